@@ -1,0 +1,1 @@
+"""Specification tests, collinearity, and the verdicts drawn from them."""

@@ -1,0 +1,1 @@
+"""Mergeable scans over partitioned data, within a memory budget."""

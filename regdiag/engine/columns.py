@@ -1,0 +1,58 @@
+"""Summaries of the columns of a tall matrix."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from regdiag.engine.plans import Plan, scan, summary, total
+from regdiag.numerics.arrays import Floats, as_matrix
+from regdiag.numerics.triangles import merge_triangles, triangle, triangle_from_gram
+
+
+@dataclass(frozen=True)
+class Extent:
+    n: int
+    sums: Floats
+    low: Floats
+    high: Floats
+
+    @classmethod
+    def of(cls, values: Floats) -> Self:
+        columns = as_matrix(values)
+        with np.errstate(over="ignore", invalid="ignore"):
+            return cls(len(columns), columns.sum(axis=0), columns.min(axis=0), columns.max(axis=0))
+
+    def merge(self, later: Self) -> Self:
+        low, high = np.minimum(self.low, later.low), np.maximum(self.high, later.high)
+        with np.errstate(over="ignore", invalid="ignore"):
+            return type(self)(self.n + later.n, self.sums + later.sums, low, high)
+
+    @property
+    def mean(self) -> Floats:
+        """Exact for a constant column."""
+        return np.clip(self.sums / self.n, self.low, self.high)
+
+
+def extent(columns: Callable[[Any], Floats]) -> Plan[Extent]:
+    return summary(lambda block: Extent.of(columns(block)))
+
+
+def factor(columns: Callable[[Any], Floats]) -> Plan[Floats]:
+    """The columns' triangle, by Householder's QR. `columns` returns a new matrix, which is overwritten."""
+    return scan(lambda block: triangle(columns(block), overwrite=True), merge_triangles)
+
+
+def gram(columns: Callable[[Any], Floats]) -> Plan[Floats]:
+    def product(block: Any) -> Floats:
+        matrix = columns(block)
+        return matrix.T @ matrix
+
+    return total(product)
+
+
+def factor_quickly(columns: Callable[[Any], Floats]) -> Plan[Floats]:
+    """`factor` for columns that are usually well conditioned: from their Gram product, or else by a second pass."""
+    quick = triangle_from_gram((yield from gram(columns)))
+    return quick if quick is not None else (yield from factor(columns))

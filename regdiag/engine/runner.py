@@ -1,0 +1,39 @@
+"""What the engine asks of the threads or the cluster that do its work."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, NewType, Protocol, TypeAlias, TypeVar
+
+R = TypeVar("R")
+N = TypeVar("N")
+
+Held = NewType("Held", object)
+"""A runner's handle on a value that it keeps. The value is let go with the last handle."""
+
+Progress: TypeAlias = Callable[[str, int, int], None]
+"""Told what is being done, how many steps of it are finished, and how many there are."""
+
+
+def no_progress(_label: str, _done: int, _steps: int) -> None:
+    """The Progress of work that nobody watches."""
+
+
+@dataclass(frozen=True)
+class Job(Generic[R]):
+    call: Callable[..., R]
+    """Called with the values behind `inputs`. It must pickle, and so must what it returns or raises."""
+    inputs: Sequence[Held] = ()
+
+
+class Runner(Protocol):
+    memory: int
+    progress: Progress
+
+    def results(self, jobs: Sequence[Job[R]], label: str) -> Iterator[R]:
+        """Run the jobs, and give their results, or their first error, in the jobs' order."""
+
+    def keep(self, jobs: Sequence[Job[Iterable[tuple[Any, N]]]], label: str) -> Iterator[list[tuple[Held, N]]]:
+        """Run jobs that yield pairs of a large value and a small note. The values stay with the runner."""
+
+    def require_visible(self, paths: Sequence[str]) -> None:
+        """Raise UserError unless jobs can open these files."""

@@ -1,0 +1,1 @@
+"""Estimators and covariances, all behind the one Fit interface."""

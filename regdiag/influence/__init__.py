@@ -1,0 +1,1 @@
+"""How much single rows, and small sets of rows, move a fit."""

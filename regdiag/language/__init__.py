@@ -1,0 +1,1 @@
+"""The model language: grammar, term algebra and the expression evaluator."""

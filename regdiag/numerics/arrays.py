@@ -1,0 +1,38 @@
+"""Array types, and the few array operations that every layer needs."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Bools: TypeAlias = NDArray[np.bool_]
+
+EPSILON = float(np.finfo(np.float64).eps)
+
+
+def side_by_side(*parts: Floats) -> Floats:
+    """Vectors and matrices joined into one new matrix, stored by column as LAPACK wants it."""
+    matrices = [as_matrix(part) for part in parts]
+    joined = np.empty((len(matrices[0]), sum(matrix.shape[1] for matrix in matrices)), order="F")
+    return np.concatenate(matrices, axis=1, out=joined)
+
+
+def as_matrix(values: Floats) -> Floats:
+    return values[:, None] if values.ndim == 1 else values
+
+
+def times(tall: Floats, small: Floats) -> Floats:
+    """`tall @ small`, stored by column."""
+    return (small.T @ tall.T).T
+
+
+def lengths(matrix: Floats) -> Floats:
+    """The Euclidean length of each column."""
+    return np.asarray(np.sqrt(np.einsum("ij,ij->j", matrix, matrix)))
+
+
+def ratio(numerator: Floats | float, denominator: Floats | float) -> Floats:
+    """A quotient that is NaN, without a warning, where the denominator is zero."""
+    return np.asarray(numerator / np.where(denominator == 0, np.nan, denominator))

@@ -1,0 +1,72 @@
+"""Moving between numpy and Arrow.
+
+pyarrow's own `to_numpy`, `array` and `scalar` import pandas, which would add half to the time of a small job.
+"""
+
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from regdiag.numerics.arrays import Bools, Floats, Ints
+
+Texts: TypeAlias = pa.StringArray
+
+
+def _values(array: pa.Array, dtype: type) -> NDArray[Any]:
+    if not len(array):
+        return np.empty(0, dtype)
+    return np.frombuffer(array.buffers()[1], dtype, count=array.offset + len(array))[array.offset :]
+
+
+def to_bools(array: pa.Array) -> Bools:
+    """Null counts as false."""
+    known = pc.and_kleene(array, array.is_valid()) if array.null_count else array
+    return _values(known.cast(pa.uint8()), np.bool_)
+
+
+def to_floats(array: pa.Array) -> Floats:
+    """Null becomes NaN."""
+    values = _values(array.cast(pa.float64(), safe=False), np.float64)
+    return np.where(to_bools(array.is_valid()), values, np.nan) if array.null_count else values
+
+
+def to_ints(array: pa.Array) -> Ints:
+    """Null becomes -1."""
+    values = _values(array.cast(pa.int64()), np.int64)
+    return np.where(to_bools(array.is_valid()), values, -1) if array.null_count else values
+
+
+def from_numpy(values: NDArray[Any], missing: Bools | None = None) -> pa.Array:
+    if values.dtype == np.bool_:
+        return from_numpy(values.view(np.uint8), missing).cast(pa.bool_())
+    validity = None if missing is None else pa.py_buffer(np.packbits(~missing, bitorder="little"))
+    data = pa.py_buffer(np.ascontiguousarray(values))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [validity, data])
+
+
+def texts(strings: Iterable[str]) -> Texts:
+    encoded = [string.encode(errors="replace") for string in strings]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    return pa.StringArray.from_buffers(len(encoded), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))
+
+
+def text(string: str) -> pa.Scalar:
+    return texts([string])[0]
+
+
+def blank_out(array: pa.Array, where: Bools) -> pa.Array:
+    """`array` with nulls at the marked places."""
+    return array.take(from_numpy(np.arange(len(array)), where)) if where.any() else array
+
+
+def positions(values: Texts, among: Iterable[str]) -> Ints:
+    """Where each value stands in `among`, or -1."""
+    return to_ints(pc.index_in(values, value_set=texts(among)))
+
+
+def matches(values: Texts, pattern: str) -> Bools:
+    return to_bools(pc.match_substring_regex(values, pattern))

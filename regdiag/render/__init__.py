@@ -1,0 +1,1 @@
+"""A Report as terminal text, a document or a picture. Nothing here computes a statistic."""

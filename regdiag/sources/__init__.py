@@ -1,0 +1,1 @@
+"""From files to typed columns. Only this package knows file formats."""

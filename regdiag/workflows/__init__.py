@@ -1,0 +1,1 @@
+"""One file for each command: a request goes in and a Report comes out."""
