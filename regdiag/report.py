@@ -1,0 +1,170 @@
+"""What a command found, as plain data. Every output format is drawn from one Report."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+from numpy.typing import ArrayLike
+
+SCHEMA_VERSION = 1
+
+Cell: TypeAlias = str | int | float | None
+"""None and NaN are undefined. Any string may come from the user's data."""
+
+Status: TypeAlias = Literal["violated", "caution", "ok", "not_checked"]
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A warning. The code is for programs and stays the same between releases."""
+
+    code: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Column:
+    heading: str
+    kind: Literal["text", "integer", "number", "p"] = "number"
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first column names the row."""
+
+    title: str
+    columns: Sequence[Column]
+    rows: Sequence[Sequence[Cell]]
+    notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Finding:
+    status: Status
+    topic: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Findings:
+    items: Sequence[Finding]
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+
+
+@dataclass(frozen=True)
+class Snippet:
+    """A command or formula to paste, which must therefore reach the reader unbroken."""
+
+    label: str
+    code: str
+
+
+Section: TypeAlias = Table | Findings | Paragraph | Snippet
+
+
+@dataclass(frozen=True)
+class Points:
+    x: ArrayLike
+    y: ArrayLike
+    labels: Sequence[str] = ()
+    """If given, one for each point, and the points stand out from the others."""
+
+
+@dataclass(frozen=True)
+class Line:
+    """NaN breaks the line. A guide is a reference, such as a limit or a contour, and does not widen the axes."""
+
+    x: ArrayLike
+    y: ArrayLike
+    name: str = ""
+    guide: bool = False
+
+
+@dataclass(frozen=True)
+class Band:
+    x: ArrayLike
+    low: ArrayLike
+    high: ArrayLike
+    name: str = ""
+
+
+@dataclass(frozen=True)
+class Stems:
+    """Vertical strokes from zero."""
+
+    x: ArrayLike
+    y: ArrayLike
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A guide right across the plot at one value of an axis, which is widened to show it."""
+
+    axis: Literal["x", "y"]
+    at: float
+    name: str = ""
+
+
+@dataclass(frozen=True)
+class Plot:
+    title: str
+    x_label: str
+    y_label: str
+    layers: Sequence[Points | Line | Band | Stems | Rule]
+    x_scale: Literal["linear", "log", "integer", "days"] = "linear"
+    """Days count from 1970-01-01 and are shown as dates."""
+    topic: str = ""
+    """The topic of the finding that this plot illustrates."""
+
+
+@dataclass(frozen=True)
+class Ladder:
+    """Named values, one a line: with intervals if they are given, and otherwise as bars from zero."""
+
+    title: str
+    x_label: str
+    names: Sequence[str]
+    values: Sequence[float]
+    intervals: Sequence[tuple[float, float]] = ()
+    topic: str = ""
+
+
+Figure: TypeAlias = Plot | Ladder
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A table of any length."""
+
+    key: str
+    """Its field in the JSON document."""
+    batches: Callable[[], Iterator[Any]]
+    """Yields at least one Arrow record batch. What is undefined is null."""
+
+
+@dataclass(frozen=True)
+class Report:
+    command: str
+    title: str
+    """The formula."""
+    facts: Sequence[str]
+    """A few words each, for the heading: '327 rows', 'R² 0.661'."""
+    document: dict[str, Any]
+    """The JSON fields that follow `command`. It may hold numpy values and NaN."""
+    sections: Sequence[Section]
+    export: str | Rows
+    """What CSV holds: these rows, or else the list of objects in this field of the document."""
+    warnings: Sequence[Notice] = ()
+    figures: Sequence[Figure] = ()
+    figures_note: str = ""
+    """Says, for one, that the plots show a sample of the rows."""
+    invocation: str = ""
+    """The command line that made this report."""
+    gate: str = ""
+    """Why `--fail-on` tripped, if it did."""
+    attachments: dict[str, Rows] = field(default_factory=dict)
+    """Further tables to write, by path."""

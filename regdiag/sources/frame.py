@@ -1,0 +1,96 @@
+"""Typed columns: what a source gives to the layers above."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+
+from regdiag.engine.dataset import Dataset
+from regdiag.numerics.arrays import Bools, Ints
+from regdiag.numerics.arrow import from_numpy, to_bools
+from regdiag.report import Notice
+
+
+class Role(Enum):
+    """How a column is used, which decides how its cells are read."""
+
+    VALUE = "value"
+    """Numbers, booleans or categories, whichever the whole column holds."""
+    NUMBER = "number"
+    """Numbers or booleans, and anything else is an error."""
+    CATEGORY = "category"
+    """Like VALUE, but a mix of numbers and words is text, and so are dates and codes that differ only as text."""
+    LABEL = "label"
+    """Text that only names a row."""
+    GROUP = "group"
+    """Text that puts rows together, so that labels which differ only in case need settling."""
+    TIME = "time"
+    """Numbers or dates."""
+
+
+class Kind(Enum):
+    NUMBER = "number"
+    BOOLEAN = "boolean"
+    DATE = "date"
+    TEXT = "text"
+
+
+class Field(NamedTuple):
+    name: str
+    """As the user typed it."""
+    role: Role
+    lag: int = 0
+    """Sources know nothing of lags. The design adds the lagged columns."""
+
+
+@dataclass(frozen=True)
+class ColumnType:
+    kind: Kind
+    order: tuple[str, ...] = ()
+    """The order of the levels, where the file declares one."""
+
+
+@dataclass(frozen=True)
+class Frame:
+    columns: dict[Field, Any]
+    """Text is an Arrow string array. The rest is float64 with NaN for missing: booleans as 0 and 1, and dates as days
+    since 1970-01-01."""
+    rows: Ints
+    """Each row's number among the data rows of the source, from 1."""
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, rows: slice | Ints) -> Self:
+        places = None if isinstance(rows, slice) else from_numpy(rows)
+        columns = {
+            field: column[rows] if places is None or isinstance(column, np.ndarray) else column.take(places)
+            for field, column in self.columns.items()
+        }
+        return type(self)(columns, self.rows[rows])
+
+    @classmethod
+    def joined(cls, frames: Sequence[Self]) -> Self:
+        def join(pieces: list[Any]) -> Any:
+            return np.concatenate(pieces) if isinstance(pieces[0], np.ndarray) else pa.concat_arrays(pieces)
+
+        columns = {field: join([frame.columns[field] for frame in frames]) for field in frames[0].columns}
+        return cls(columns, np.concatenate([frame.rows for frame in frames]))
+
+
+def is_missing(column: Any) -> Bools:
+    return np.isnan(column) if isinstance(column, np.ndarray) else to_bools(column.is_null())
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """The wanted columns of a whole source."""
+
+    frames: Dataset[Frame]
+    """One frame for each part, in file order. A frame may be empty."""
+    types: dict[Field, ColumnType]
+    rows: int
+    warnings: Sequence[Notice] = ()
