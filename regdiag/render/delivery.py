@@ -1,0 +1,119 @@
+"""Sending a Report to standard output and to files.
+
+Each renderer is imported where it is used, because its libraries would be most of a small job's time.
+"""
+
+import sys
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+from typing import BinaryIO
+
+from regdiag.errors import UserError
+from regdiag.render.destination import FORMATS, Destination, choose_destination, extension, refuse_overwriting
+from regdiag.render.files import Writer, blaming, is_regular_file, is_stream, write_files
+from regdiag.render.progress import progress_hidden
+from regdiag.render.text import printable
+from regdiag.report import Notice, Report, Rows
+
+__all__ = ["FORMATS", "Destination", "choose_destination", "deliver", "refuse_overwriting"]
+
+
+def deliver(report: Report, destination: Destination) -> None:
+    """Write the files, then the warnings, then whatever goes to standard output.
+
+    It may be called within `terminal_progress`: the bar stays while files are written, and is cleared for the rest.
+    """
+    writers = {path: _rows_writer(rows, extension(path)) for path, rows in report.attachments.items()}
+    if destination.plot_path is not None:
+        writers[destination.plot_path] = _sheet_writer(report, extension(destination.plot_path))
+    write_report = _report_writer(report, destination)
+    if destination.path is not None:
+        writers[destination.path] = write_report
+
+    streams = {path: write for path, write in writers.items() if is_stream(path)}
+    write_files({path: write for path, write in writers.items() if path not in streams})
+    if report.warnings and not destination.quiet:
+        _warn(report.warnings)
+    for path, write in streams.items():
+        with blaming(path), open(path, "ab") as sink:
+            _stream(write, sink)
+    if destination.path is None:
+        with blaming("to standard output"):
+            _stream(write_report, sys.stdout.buffer)
+
+
+def _warn(warnings: Sequence[Notice]) -> None:
+    with progress_hidden():
+        sys.stderr.flush()
+        sys.stderr.buffer.write("".join(f"Warning: {printable(notice.message)}\n" for notice in warnings).encode())
+        sys.stderr.buffer.flush()
+
+
+def _stream(write: Writer, sink: BinaryIO) -> None:
+    # What goes into a pipe may well come out on the terminal.
+    with nullcontext() if is_regular_file(sink) else progress_hidden():
+        write(sink)
+        sink.flush()
+
+
+def _report_writer(report: Report, destination: Destination) -> Writer:
+    export = report.export
+    if destination.format == "json":
+        from regdiag.render.json_output import write_json
+
+        return partial(write_json, replace(report, export=_started(export)) if isinstance(export, Rows) else report)
+    if destination.format in ("csv", "parquet"):
+        if isinstance(export, Rows):
+            return _rows_writer(_started(export), destination.format)
+        from regdiag.render.csv_output import write_records
+
+        return partial(write_records, report.document[export])
+    content = _as_text(report, destination).encode()
+    return lambda sink: sink.write(content)
+
+
+def _as_text(report: Report, destination: Destination) -> str:
+    if destination.format == "markdown":
+        from regdiag.render.markdown import markdown
+
+        return markdown(report, destination.digits)
+    if destination.format == "latex":
+        from regdiag.render.latex import latex
+
+        return latex(report, destination.digits)
+    if destination.format == "html":
+        from regdiag.render.page import page
+
+        return page(report, destination.digits)
+    from regdiag.render.terminal.screen import screen
+
+    on_terminal = destination.path is None and sys.stdout.isatty()
+    return screen(report, destination.digits, on_terminal=on_terminal, plot=destination.plot)
+
+
+def _rows_writer(rows: Rows, format: str) -> Writer:
+    if format == "parquet":
+        from regdiag.render.parquet_output import write_parquet
+
+        return partial(write_parquet, rows)
+    from regdiag.render.csv_output import write_rows
+
+    return partial(write_rows, rows)
+
+
+def _sheet_writer(report: Report, format: str) -> Writer:
+    if not report.figures:
+        raise UserError(f"This report has nothing to plot. {report.figures_note or 'Leave out --save-plot.'}")
+    from regdiag.render.pictures.sheet import write_sheet
+
+    return partial(write_sheet, report, format)
+
+
+def _started(rows: Rows) -> Rows:
+    """The same rows with their first batch in hand, so that its errors come before any output."""
+    batches = rows.batches()
+    first = next(batches)
+    return replace(rows, batches=lambda: chain([first], batches))

@@ -1,0 +1,115 @@
+"""A Report as one JSON object, at full precision.
+
+Arrays and rows are spelt by Arrow, which writes the shortest exact form of a float several times as fast as Python.
+"""
+
+import json
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any, BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from regdiag import __version__
+from regdiag.numerics import arrow
+from regdiag.render.text import INVISIBLE, printable_json
+from regdiag.report import SCHEMA_VERSION, Report, Rows
+
+_INDENT = "  "
+_ROWS_AT_ONCE = 16_384
+
+
+def write_json(report: Report, sink: BinaryIO) -> None:
+    document = {"schema_version": SCHEMA_VERSION, "regdiag_version": __version__, "command": report.command}
+    document |= report.document
+    if isinstance(report.export, Rows):
+        document[report.export.key] = report.export
+    document["warnings"] = [{"code": notice.code, "message": notice.message} for notice in report.warnings]
+    for piece in _pieces(document, "\n"):
+        sink.write(piece.encode())
+    sink.write(b"\n")
+
+
+def _pieces(value: Any, newline: str) -> Iterator[str]:
+    """`newline` carries the indentation of the line on which `value` starts."""
+    inner = newline + _INDENT
+    if isinstance(value, Rows):
+        yield from _rows(value, newline)
+    elif isinstance(value, Mapping) and value:
+        for position, (key, item) in enumerate(value.items()):
+            yield f"{',' if position else '{'}{inner}{on_one_line(str(key))}: "
+            yield from _pieces(item, inner)
+        yield newline + "}"
+    elif _holds_containers(value):
+        for position, item in enumerate(value):
+            yield ("," if position else "[") + inner
+            yield from _pieces(item, inner)
+        yield newline + "]"
+    else:
+        yield on_one_line(value)
+
+
+def _holds_containers(value: Any) -> bool:
+    if isinstance(value, np.ndarray):
+        return value.ndim > 1 and len(value) > 0
+    kinds = set(map(type, value)) if isinstance(value, list | tuple) else ()
+    return any(issubclass(kind, Mapping | list | tuple | np.ndarray) for kind in kinds)
+
+
+def on_one_line(value: Any) -> str:
+    if isinstance(value, list) and set(map(type, value)) == {float}:
+        value = np.array(value)
+    if isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype == np.float64:
+        return f"[{_joined(_column(arrow.from_numpy(value)), ', ')}]"
+    return printable_json(json.dumps(plain(value), ensure_ascii=False, allow_nan=False))
+
+
+def plain(value: Any) -> Any:
+    """`value` in Python's own types, with None for what is not finite."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _rows(rows: Rows, newline: str) -> Iterator[str]:
+    inner = newline + _INDENT
+    started = False
+    for batch in rows.batches():
+        for start in range(0, batch.num_rows, _ROWS_AT_ONCE):
+            yield ("," if started else "[") + inner
+            yield _joined(_objects(batch.slice(start, _ROWS_AT_ONCE)), "," + inner)
+            started = True
+    yield newline + "]" if started else "[]"
+
+
+def _objects(batch: pa.RecordBatch) -> arrow.Texts:
+    parts = []
+    for position, (name, column) in enumerate(zip(batch.schema.names, batch.columns, strict=True)):
+        parts += [arrow.text(f"{', ' if position else '{'}{on_one_line(name)}: "), _column(column)]
+    return pc.binary_join_element_wise(*parts, arrow.text("}"), arrow.text(""))
+
+
+def _column(column: pa.Array) -> arrow.Texts:
+    """The JSON of each value."""
+    if pa.types.is_floating(column.type):
+        spelt = arrow.blank_out(column, ~np.isfinite(arrow.to_floats(column))).cast(pa.string())
+    elif pa.types.is_integer(column.type) or pa.types.is_boolean(column.type):
+        spelt = column.cast(pa.string())
+    elif pa.types.is_string(column.type) and not arrow.matches(column, f'["\\\\\t\n\r{INVISIBLE}]').any():
+        quote = arrow.text('"')
+        spelt = pc.binary_join_element_wise(quote, column, quote, arrow.text(""))
+    else:
+        values = column if pa.types.is_nested(column.type) else column.cast(pa.string())
+        spelt = arrow.texts(map(on_one_line, values.to_pylist()))
+    return pc.coalesce(spelt, arrow.text("null"))
+
+
+def _joined(values: arrow.Texts, separator: str) -> str:
+    whole = pa.ListArray.from_arrays(arrow.from_numpy(np.array([0, len(values)], np.int32)), values)
+    return str(pc.binary_join(whole, arrow.text(separator))[0].as_py())

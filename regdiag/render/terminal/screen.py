@@ -1,0 +1,103 @@
+"""The report as it appears on the screen."""
+
+import io
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+
+from rich.cells import cell_len
+from rich.console import Console, RenderableType
+from rich.text import Text
+
+from regdiag.render.cells import STATUS_WORDS
+from regdiag.render.terminal.tables import fitted_tables
+from regdiag.render.terminal.wrapping import pack, wrap, wrap_command
+from regdiag.render.text import printable
+from regdiag.report import Finding, Findings, Paragraph, Report, Section, Snippet, Status, Table
+
+_PLAIN_WIDTH = 80
+_WIDEST_PROSE = 100
+_NARROWEST_PROSE = 30
+_UNLIMITED = 1_000_000
+_FACT_GAP = "   "
+
+_STATUS_STYLES: dict[Status, str] = {"violated": "bold red", "caution": "yellow", "ok": "green", "not_checked": "dim"}
+
+
+def screen(report: Report, digits: int, *, on_terminal: bool, plot: bool = False) -> str:
+    width = max(shutil.get_terminal_size().columns, _NARROWEST_PROSE) if on_terminal else _PLAIN_WIDTH
+    colour = on_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    return draw(report, digits, width=width, colour=colour, plot=plot)
+
+
+def draw(report: Report, digits: int, *, width: int, colour: bool = False, plot: bool = False) -> str:
+    prose_width = min(width, _WIDEST_PROSE)
+    parts: list[RenderableType] = [*_heading(report, prose_width)]
+    for previous, section in zip([None, *report.sections], report.sections, strict=False):
+        if not (isinstance(previous, Snippet) and isinstance(section, Snippet)):
+            parts.append(Text())
+        parts += _section(section, digits, width)
+    if plot:
+        from regdiag.render.terminal.plots import plots
+
+        parts += plots(report, digits, prose_width)
+
+    # Every line is already fitted, so the console is made too wide to refit any.
+    text = io.StringIO()
+    console = Console(file=text, width=_UNLIMITED, height=_UNLIMITED, color_system="standard" if colour else None)
+    for part in parts:
+        console.print(part)
+    return "".join(line.rstrip(" ") + "\n" for line in text.getvalue().splitlines())
+
+
+def _section(section: Section, digits: int, width: int) -> Iterator[RenderableType]:
+    prose_width = min(width, _WIDEST_PROSE)
+    match section:
+        case Findings(items):
+            yield from _findings(items, prose_width)
+        case Paragraph(text):
+            yield from map(Text, wrap(text, prose_width))
+        case Snippet():
+            yield from _snippet(section, width)
+        case Table():
+            yield from (Text(line, "bold") for line in wrap(section.title, prose_width))
+            for position, block in enumerate(fitted_tables(section, digits, width)):
+                yield from (Text(), block) if position else (block,)
+            yield from (Text(line) for note in section.notes for line in wrap(note, prose_width))
+
+
+def _heading(report: Report, width: int) -> list[Text]:
+    title = [Text.assemble((line, "bold")) for line in wrap(report.title, width)]
+    facts = pack((line for fact in report.facts for line in wrap(fact, width)), width, _FACT_GAP)
+    if len(title) == len(facts) == 1:
+        gap = min(width - title[0].cell_len - cell_len(facts[0]), 10)
+        if gap >= len(_FACT_GAP):
+            return [title[0].append(" " * gap + facts[0])]
+    return [*title, *map(Text, facts)]
+
+
+def _findings(findings: Sequence[Finding], width: int) -> Iterator[Text]:
+    status_width = max((len(STATUS_WORDS[finding.status]) for finding in findings), default=0) + 2
+    margin = status_width + max((cell_len(printable(finding.topic)) for finding in findings), default=0) + 2
+    beside = width - margin >= _NARROWEST_PROSE
+    indent = margin if beside else 2
+    for finding in findings:
+        word = STATUS_WORDS[finding.status]
+        lead = Text.assemble((word, _STATUS_STYLES[finding.status]), " " * (status_width - len(word)))
+        lead.append(printable(finding.topic))
+        lines = wrap(finding.text, width - indent)
+        if beside and lines:
+            lead.append(" " * (margin - lead.cell_len) + lines.pop(0))
+        yield lead
+        yield from (Text(" " * indent + line) for line in lines)
+
+
+def _snippet(snippet: Snippet, width: int) -> Iterator[Text]:
+    label, code = printable(snippet.label).removesuffix(":") + ":", printable(snippet.code)
+    if cell_len(f"{label} {code}") <= width:
+        yield Text.assemble((label, "bold"), " ", (code, "cyan"))
+        return
+    yield from (Text(line, "bold") for line in wrap(label, width))
+    first, *rest = wrap_command(code, width, indent=4) if code.startswith("regdiag ") else [code]
+    yield Text.assemble("  ", (first, "cyan"))
+    yield from (Text.assemble("    ", (line, "cyan")) for line in rest)
