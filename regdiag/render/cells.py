@@ -2,12 +2,13 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 from regdiag import phrasing
 from regdiag.render.text import printable
 from regdiag.report import Cell, Column, Status, Table
 
+DEFAULT_DIGITS = 4
 UNDEFINED = "–"
 
 STATUS_WORDS: dict[Status, str] = {
@@ -17,7 +18,7 @@ STATUS_WORDS: dict[Status, str] = {
     "not_checked": "not checked",
 }
 
-_NUMERAL = re.compile(r"((?:< )?-?[0-9]+)((?:\.[0-9]+)?(?:e[+-][0-9]+)?)")
+_NUMERAL = re.compile(r"(?:< )?-?[0-9]+((?:\.[0-9]+)?(?:e[+-][0-9]+)?)")
 
 
 def spell(cell: Cell, column: Column, digits: int) -> str:
@@ -26,28 +27,28 @@ def spell(cell: Cell, column: Column, digits: int) -> str:
     if cell is None or not math.isfinite(cell):
         return UNDEFINED
     if column.kind == "p":
-        return phrasing.p_value(cell, max(2, digits - 1))
+        return _p_value(cell, digits)
     if isinstance(cell, int) or (column.kind == "integer" and cell == int(cell)):
         return str(int(cell))
     return phrasing.number(cell, digits)
-
-
-def spell_rows(table: Table, digits: int) -> list[list[str]]:
-    return [
-        [spell(cell, column, digits) for cell, column in zip(row, table.columns, strict=True)] for row in table.rows
-    ]
 
 
 def spell_columns(table: Table, digits: int) -> list[list[str]]:
     return [[spell(row[place], column, digits) for row in table.rows] for place, column in enumerate(table.columns)]
 
 
-def is_numeral(cell: str) -> bool:
-    return _NUMERAL.fullmatch(cell) is not None
+def fraction(cell: str) -> str | None:
+    """What follows the units digit, by which a column lines up. None if the cell is not a number."""
+    found = _NUMERAL.fullmatch(cell)
+    return found[1] if found else None
 
 
-def decimal_padding(cells: Sequence[str]) -> list[int]:
-    """How many places to add after each right-aligned cell so that the decimal points line up."""
-    tails = [len(found[2]) if (found := _NUMERAL.fullmatch(cell)) else None for cell in cells]
-    longest = max((tail for tail in tails if tail is not None), default=0)
-    return [0 if tail is None else longest - tail for tail in tails]
+def longest_fraction(cells: Iterable[str]) -> str:
+    return max((fraction(cell) or "" for cell in cells), key=len, default="")
+
+
+def _p_value(p: float, digits: int) -> str:
+    """Three decimals, unless more digits than usual were asked for."""
+    if digits > DEFAULT_DIGITS and p > 0:
+        return phrasing.number(p, digits)
+    return phrasing.p_value(p) if p < 0.001 else f"{p:.3f}"

@@ -8,10 +8,10 @@ from pathlib import PurePath
 
 from regdiag.errors import UserError
 from regdiag.phrasing import listing
+from regdiag.render.cells import DEFAULT_DIGITS
 from regdiag.render.files import is_stream, require_writable, same_file
 
 FORMATS = ("table", "json", "csv", "markdown", "latex", "html")
-DEFAULT_DIGITS = 4
 
 _FORMAT_BY_EXTENSION = {
     "txt": "table",

@@ -25,5 +25,12 @@ def printable_json(document: str) -> str:
     return document if document.isascii() else _INVISIBLE.sub(lambda found: f"\\u{ord(found[0]):04x}", document)
 
 
+def shortened(text: str, limit: int) -> str:
+    """Printable and of at most `limit` characters. The middle goes, because long names differ at either end."""
+    text = printable(text)
+    kept = (limit - 1) // 2
+    return text if len(text) <= limit else f"{text[: limit - 1 - kept]}…{text[len(text) - kept :]}"
+
+
 def _python_escape(found: re.Match[str]) -> str:
     return found[0].encode("unicode_escape").decode()

@@ -9,11 +9,12 @@ from rich.cells import cell_len
 from rich.console import Console, RenderableType
 from rich.text import Text
 
+from regdiag.render.blocks import blocks
 from regdiag.render.cells import STATUS_WORDS
-from regdiag.render.terminal.tables import fitted_tables
-from regdiag.render.terminal.wrapping import pack, wrap, wrap_command
+from regdiag.render.terminal.tables import rich_table
 from regdiag.render.text import printable
-from regdiag.report import Finding, Findings, Paragraph, Report, Section, Snippet, Status, Table
+from regdiag.render.wrapping import pack, wrap, wrap_command
+from regdiag.report import Finding, Findings, Ladder, Paragraph, Report, Section, Snippet, Status, Table
 
 _PLAIN_WIDTH = 80
 _WIDEST_PROSE = 100
@@ -38,9 +39,7 @@ def draw(report: Report, digits: int, *, width: int, colour: bool = False, plot:
             parts.append(Text())
         parts += _section(section, digits, width)
     if plot:
-        from regdiag.render.terminal.plots import plots
-
-        parts += plots(report, digits, prose_width)
+        parts += _figures(report, digits, prose_width)
 
     # Every line is already fitted, so the console is made too wide to refit any.
     text = io.StringIO()
@@ -61,8 +60,10 @@ def _section(section: Section, digits: int, width: int) -> Iterator[RenderableTy
             yield from _snippet(section, width)
         case Table():
             yield from (Text(line, "bold") for line in wrap(section.title, prose_width))
-            for position, block in enumerate(fitted_tables(section, digits, width)):
-                yield from (Text(), block) if position else (block,)
+            for position, block in enumerate(blocks(section, digits, width)):
+                if position:
+                    yield Text()
+                yield rich_table(block)
             yield from (Text(line) for note in section.notes for line in wrap(note, prose_width))
 
 
@@ -101,3 +102,16 @@ def _snippet(snippet: Snippet, width: int) -> Iterator[Text]:
     first, *rest = wrap_command(code, width, indent=4) if code.startswith("regdiag ") else [code]
     yield Text.assemble("  ", (first, "cyan"))
     yield from (Text.assemble("    ", (line, "cyan")) for line in rest)
+
+
+def _figures(report: Report, digits: int, width: int) -> Iterator[Text]:
+    from regdiag.render.terminal.ladders import ladder_lines
+    from regdiag.render.terminal.plots import plot_lines
+
+    for figure in report.figures:
+        yield Text()
+        yield from (Text(line, "bold") for line in wrap(figure.title, width))
+        yield from ladder_lines(figure, digits, width) if isinstance(figure, Ladder) else plot_lines(figure, width)
+    if note := report.figures_note or ("" if report.figures else "This report has nothing to plot."):
+        yield Text()
+        yield from map(Text, wrap(note, width))

@@ -29,6 +29,12 @@ def wrap(text: str, width: int) -> list[str]:
     return pack((piece for word in words for piece in _fold(word, width)), width)
 
 
+def fitted_lines(text: str, width: int, *, most: int) -> list[str]:
+    """Wrapped, and cut short with an ellipsis if it needs more lines than there is room for."""
+    lines = wrap(text, width)
+    return lines if len(lines) <= most else [*lines[: most - 1], lines[most - 1][: width - 2] + " …"]
+
+
 def wrap_command(command: str, width: int, indent: int) -> list[str]:
     """Lines that a shell reads as `command`. An option stays with its value where the two fit on a line."""
     if indent + cell_len(command) <= width:

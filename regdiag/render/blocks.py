@@ -1,0 +1,114 @@
+"""Fitting a table into a width without cutting a number."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from rich.cells import cell_len
+
+from regdiag.render.cells import fraction, longest_fraction, spell_columns
+from regdiag.render.text import printable
+from regdiag.render.wrapping import wrap
+from regdiag.report import Column, Table
+
+GAP = 2
+_NARROWEST_TEXT = 16
+
+
+@dataclass(frozen=True)
+class FittedColumn:
+    heading: str
+    cells: Sequence[str]
+    is_text: bool
+    width: int
+    longest_fraction: str
+    """Empty if the numbers line up by their last digit rather than by their decimal point."""
+
+    def lines(self, content: str) -> list[str]:
+        return [content] if cell_len(content) <= self.width else wrap(content, self.width)
+
+    def filler(self, cell: str) -> str:
+        """The characters for which room is left after `cell`, to put its decimal point in line."""
+        return _filler(cell, self.longest_fraction)
+
+
+Block: TypeAlias = Sequence[FittedColumn]
+
+
+@dataclass(frozen=True)
+class _MeasuredColumn:
+    heading: str
+    cells: Sequence[str]
+    is_text: bool
+    longest_fraction: str
+    whole: int
+    heading_folded: int
+    all_folded: int
+
+
+def blocks(table: Table, digits: int, width: int) -> list[Block]:
+    """The table in one block if it can be made to fit, or else in several that each repeat the first column.
+
+    To make it fit, headings are folded, then decimal points are let out of line, then text is folded.
+    """
+    spelt = list(zip(table.columns, spell_columns(table, digits), strict=True))
+    aligned = [_measured(column, cells, by_point=True) for column, cells in spelt]
+    if _span([column.heading_folded for column in aligned]) <= width:
+        return [_narrowed(aligned, width)]
+    flush = [_measured(column, cells, by_point=False) for column, cells in spelt]
+    if _span([column.all_folded for column in flush]) <= width:
+        return [_narrowed(flush, width)]
+
+    names, *others = aligned
+    names_width = max(names.all_folded, min(names.heading_folded, width // 3))
+    groups: list[list[_MeasuredColumn]] = [[]]
+    for column in others:
+        if groups[-1] and _span([names_width, *(other.all_folded for other in (*groups[-1], column))]) > width:
+            groups.append([])
+        groups[-1].append(column)
+    return [_narrowed([names, *group], width) for group in groups]
+
+
+def _filler(cell: str, longest: str) -> str:
+    own = fraction(cell)
+    return "" if own is None else longest[len(own) :]
+
+
+def _measured(column: Column, cells: Sequence[str], *, by_point: bool) -> _MeasuredColumn:
+    is_text = column.kind == "text"
+    longest = longest_fraction(cells) if by_point and not is_text else ""
+    heading = printable(column.heading)
+    heading_word = min(max(map(cell_len, heading.split(" "))), _NARROWEST_TEXT)
+    widths = [cell_len(cell + _filler(cell, longest)) for cell in cells]
+    folded_widths = [
+        min(width, _NARROWEST_TEXT) if is_text or fraction(cell) is None else width
+        for cell, width in zip(cells, widths, strict=True)
+    ]
+    return _MeasuredColumn(
+        heading,
+        cells,
+        is_text,
+        longest,
+        whole=max(1, cell_len(heading), *widths),
+        heading_folded=max(1, heading_word, *widths),
+        all_folded=max(1, heading_word, *folded_widths),
+    )
+
+
+def _span(widths: Sequence[int]) -> int:
+    return sum(widths) + GAP * (len(widths) - 1)
+
+
+def _narrowed(columns: Sequence[_MeasuredColumn], width: int) -> Block:
+    """Take one character at a time from the column that has most to give."""
+    widths = [min(column.whole, max(width, column.all_folded)) for column in columns]
+    for floors in ([column.heading_folded for column in columns], [column.all_folded for column in columns]):
+        while _span(widths) > width:
+            slack = [now - floor for now, floor in zip(widths, floors, strict=True)]
+            if max(slack) <= 0:
+                break
+            widths[slack.index(max(slack))] -= 1
+    return [
+        FittedColumn(column.heading, column.cells, column.is_text, room, column.longest_fraction)
+        for column, room in zip(columns, widths, strict=True)
+    ]

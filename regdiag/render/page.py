@@ -1,0 +1,76 @@
+"""A Report as one HTML page that needs no other file, no network and no scripts."""
+
+import base64
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from regdiag import __version__
+from regdiag.render.cells import STATUS_WORDS, fraction, longest_fraction, spell_columns
+from regdiag.render.text import printable
+from regdiag.report import Figure, Finding, Findings, Ladder, Report, Table
+
+
+@dataclass(frozen=True)
+class _Cell:
+    text: str
+    is_text: bool
+    fraction: str | None
+    fraction_width: int
+
+
+def page(report: Report, digits: int) -> str:
+    findings = [item for section in report.sections if isinstance(section, Findings) for item in section.items]
+    verdicts, other_figures = _illustrated(findings, report.figures)
+    environment = Environment(
+        loader=PackageLoader("regdiag.render"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters.update(
+        printable=printable,
+        kind=lambda section: type(section).__name__,
+        rows=lambda table: _rows(table, digits),
+        data_url=_data_url,
+        description=_description,
+    )
+    return environment.get_template("page.html").render(
+        report=report, verdicts=verdicts, other_figures=other_figures, status_words=STATUS_WORDS, version=__version__
+    )
+
+
+def _illustrated(
+    findings: Sequence[Finding], figures: Sequence[Figure]
+) -> tuple[list[tuple[Finding, Figure | None]], list[Figure]]:
+    """Each finding with the first figure on its topic, and the figures that are left."""
+    left = list(figures)
+    pairs = []
+    for finding in findings:
+        place = next((place for place, figure in enumerate(left) if figure.topic == finding.topic), None)
+        pairs.append((finding, None if place is None else left.pop(place)))
+    return pairs, left
+
+
+def _rows(table: Table, digits: int) -> list[tuple[_Cell, ...]]:
+    columns = []
+    for column, cells in zip(table.columns, spell_columns(table, digits), strict=True):
+        is_text = column.kind == "text"
+        width = len(longest_fraction(cells))
+        columns.append([_Cell(cell, is_text, None if is_text else fraction(cell), width) for cell in cells])
+    return list(zip(*columns, strict=True))
+
+
+def _data_url(figure: Figure) -> str:
+    """As an image, an SVG can run nothing, and its ids cannot clash with another's."""
+    from regdiag.render.pictures.panels import panel_svg
+
+    return "data:image/svg+xml;base64," + base64.b64encode(panel_svg(figure)).decode()
+
+
+def _description(figure: Figure) -> str:
+    subject = figure.x_label if isinstance(figure, Ladder) else f"{figure.y_label} against {figure.x_label}"
+    return printable(f"{figure.title}: {subject}")

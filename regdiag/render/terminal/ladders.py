@@ -1,0 +1,44 @@
+"""A Ladder as lines of text: a name, a bar or an interval, and the value."""
+
+import math
+from collections.abc import Iterator
+
+from rich.cells import cell_len, set_cell_size
+from rich.text import Text
+
+from regdiag.render.cells import spell
+from regdiag.render.text import shortened
+from regdiag.render.window import ladder_range
+from regdiag.render.wrapping import wrap
+from regdiag.report import Column, Ladder
+
+
+def ladder_lines(ladder: Ladder, digits: int, width: int) -> Iterator[Text]:
+    names = [shortened(name, width // 3) for name in ladder.names]
+    values = [spell(value, Column(""), digits) for value in ladder.values]
+    names_width = min(max(map(cell_len, names), default=0), width // 3)
+    values_width = max(map(len, values), default=0)
+    length = max(width - names_width - values_width - 4, 2)
+    left, right = ladder_range(ladder)
+
+    def place(value: float) -> int:
+        return round((min(max(value, left), right) - left) / (right - left) * (length - 1))
+
+    for rung, value in enumerate(ladder.values):
+        track = [" "] * length
+        track[place(0)] = "│"
+        if ladder.intervals:
+            low, high = ladder.intervals[rung]
+            if not math.isnan(low) and not math.isnan(high):
+                for cell in range(place(low), place(high) + 1):
+                    track[cell] = "┼" if cell == place(0) else "─"
+            if math.isfinite(value):
+                track[place(value)] = "●"
+        elif math.isfinite(value):
+            for cell in range(place(value), place(0), -1 if value > 0 else 1):
+                track[cell] = "▇"
+        name = set_cell_size(names[rung], names_width)
+        yield Text.assemble(name, "  ", ("".join(track), "blue"), "  ", values[rung].rjust(values_width))
+    margin = " " * (names_width + 2)
+    yield Text(margin + " " * place(0) + "0")
+    yield from (Text(margin + line.center(length)) for line in wrap(ladder.x_label, length))
