@@ -1,0 +1,149 @@
+"""CSV and its relatives."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice, pairwise
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from regdiag.errors import UserError
+from regdiag.numerics.arrow import texts, to_ints
+from regdiag.phrasing import count, quoted
+from regdiag.report import Notice
+from regdiag.sources.files import not_utf8
+from regdiag.sources.footer import is_mostly_filled, rows_before_notes
+from regdiag.sources.header import Header, find_header, is_utf8
+from regdiag.sources.names import Names
+from regdiag.sources.options import ReadOptions
+from regdiag.sources.records import LONGEST_LINE, Record, TextFile, cuts, filled_end, whole_records
+from regdiag.sources.table import SAMPLE_ROWS, Batch, Body, Layout, Table
+
+PIECE_BYTES = 4 << 20
+_PIECE_BYTES_PER_COLUMN = 8 << 10
+_EDGE_BYTES = 32 << 10
+
+
+@dataclass(frozen=True)
+class _Piece:
+    file: TextFile
+    header: Header
+    columns: tuple[int, ...]
+    start: int
+    end: int
+
+    def __hash__(self) -> int:
+        return hash((self.file, self.start, self.end))
+
+    def batches(self) -> Iterator[Batch]:
+        data = self.file.read(self.start, self.end)
+        yield self._read_regular(data) or self._read_carefully(data)
+
+    def place(self, row: int) -> str:
+        records = self._records(self.file.read(self.start, self.end))
+        return self.file.place(next(islice(records, row, None)).start)
+
+    def _records(self, data: bytes) -> Iterator[Record]:
+        return self.header.dialect.records(data.splitlines(keepends=True), self.start)
+
+    def _read_regular(self, data: bytes) -> Batch | None:
+        """pyarrow's reading, unless the piece has rows that are ragged or blank, or bytes that are not UTF-8."""
+        dialect = self.header.dialect
+        if dialect.padded:
+            return None
+        wanted = [str(column) for column in self.columns or [0]]
+        names = [str(column) for column in range(len(self.header.names))]
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(data),
+                pyarrow.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
+                pyarrow.csv.ParseOptions(delimiter=dialect.separator, newlines_in_values=True),
+                pyarrow.csv.ConvertOptions(include_columns=wanted, column_types=dict.fromkeys(wanted, pa.string())),
+            )
+        except pa.ArrowInvalid:
+            return None
+        columns = [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
+        blank_line = rb'[\r\n][ \t"\xc2\xa0%b]++[\r\n]' % re.escape(dialect.separator.encode())
+        if _has_empty_row(columns) and re.search(blank_line, b"\n" + data + b"\n"):
+            return None
+        return Batch(table.num_rows, columns[: len(self.columns)])
+
+    def _read_carefully(self, data: bytes) -> Batch:
+        width, rows = len(self.header.names), []
+        for cells, start, _ in self._records(data):
+            if len(cells) != width:
+                advice = "Is a separator inside a value left unquoted?" if len(cells) > width else "Is it cut short?"
+                place = self.file.place(start)
+                raise UserError(f"{place} has {count(len(cells), 'cell')} where the header has {width}. {advice}")
+            rows.append(row := [cells[column] for column in self.columns])
+            if not (joined := "".join(row)).isascii() and not is_utf8(joined):
+                raise not_utf8(self.file.place(start))
+        return Batch(len(rows), [texts(row[index] for row in rows) for index in range(len(self.columns))])
+
+
+def _has_empty_row(columns: Sequence[pa.Array]) -> bool:
+    empty = np.ones(len(columns[0]), bool)
+    for column in columns:
+        empty &= to_ints(pc.binary_length(pc.utf8_trim_whitespace(column))) == 0
+        if not empty.any():
+            return False
+    return True
+
+
+@dataclass(eq=False, kw_only=True)
+class TextTable(Table):
+    file: TextFile
+    header: Header
+    options: ReadOptions
+    warnings: Sequence[Notice] = ()
+
+    def sample(self, columns: Sequence[int]) -> Batch:
+        width, start = len(self.header.names), self.header.end
+        lines = self.file.read(start, start + max(_EDGE_BYTES, 256 * width)).splitlines(keepends=True)
+        records = islice(self.header.dialect.records(lines[:-1] or lines), SAMPLE_ROWS)
+        rows = [record.cells for record in records if len(record.cells) == width]
+        return Batch(len(rows), [texts(row[column] for row in rows) for column in columns])
+
+    def layout(self, columns: Sequence[int], body: Body) -> Layout:
+        if not all(is_utf8(self.header.names[column]) for column in columns):
+            raise not_utf8(self.file.name)
+        width, tail = len(self.header.names), self._tail
+        rows = rows_before_notes([record.cells for record in tail], width, body.number_columns, self.options)
+        warnings = list(self.warnings)
+        for note in tail[rows:]:
+            if len(note.cells) == width and is_mostly_filled(note.cells):
+                place, words = self.file.place(note.start), quoted(self.separator.join(note.cells))
+                warnings.append(Notice("note-skipped", f"{place} was skipped as a note, having no number: {words}."))
+        rows -= body.summary_rows
+        end = tail[rows].start if rows < len(tail) else self._cuts[-1]
+        edges = [*(cut for cut in self._cuts if cut < end), end]
+        pieces = [_Piece(self.file, self.header, tuple(columns), *span) for span in pairwise(edges)]
+        return Layout(pieces, [record.cells for record in tail[:rows]], warnings)
+
+    @cached_property
+    def _cuts(self) -> list[int]:
+        dialect, start = self.header.dialect, self.header.end
+        end = filled_end(self.file, dialect, start, os.path.getsize(self.file.path))
+        scale = max(1, len(self.header.names) * _PIECE_BYTES_PER_COLUMN // (4 << 20))
+        return cuts(self.file, dialect, start, end, min(scale * PIECE_BYTES, LONGEST_LINE))
+
+    @cached_property
+    def _tail(self) -> list[Record]:
+        """The last records, among which notes and totals are looked for."""
+        end = self._cuts[-1]
+        latest = max(self._cuts[0], end - max(_EDGE_BYTES, 64 * len(self.header.names)))
+        start = max(cut for cut in self._cuts if cut <= latest)
+        start += whole_records(self.file.read(start, latest), self.header.dialect)[0]
+        return list(self.header.dialect.records(self.file.read(start, end).splitlines(keepends=True), start))
+
+
+def open_text(file: TextFile, wanted: Sequence[str], options: ReadOptions) -> TextTable:
+    header = find_header(file, wanted, options.separator)
+    names = Names(file.name, [name.encode(errors="surrogateescape").decode(errors="replace") for name in header.names])
+    separator = header.dialect.separator
+    return TextTable(names=names, path=file.path, separator=separator, file=file, header=header, options=options)

@@ -1,0 +1,117 @@
+"""Telling data from the notes and totals that people write below them."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from regdiag.numerics.arrow import matches, texts
+from regdiag.sources.numbers import numbers_in
+from regdiag.sources.options import ReadOptions
+
+Row = Sequence[str]
+
+_TOTAL = r"(?i)\W*(?:grand |overall |column )?(?:total[se]?|totaal|sum|summe|suma|somme|gesamt|insgesamt)\b.*"
+_MEAN = r"(?i)\W*(?:grand |overall |column )?(?:mean|average|avg|mittelwert|moyenne)\W*"
+_LEAST_ROWS_TOTALLED = 4
+
+
+def rows_before_notes(rows: Sequence[Row], width: int, number_columns: Sequence[int], options: ReadOptions) -> int:
+    """How many of a table's last rows remain once its trailing notes are gone."""
+    for columns in (number_columns, ()):  # where that would leave nothing, the numbers are just missing
+        end = len(rows)
+        while end and not _is_data(rows, end - 1, width, columns, options):
+            end -= 1
+        if end:
+            return end
+    return len(rows)
+
+
+def _is_data(rows: Sequence[Row], index: int, width: int, number_columns: Sequence[int], options: ReadOptions) -> bool:
+    row = rows[index]
+    cells = [row[column].strip() for column in number_columns if column < len(row)]
+    filled = [cell for cell in cells if cell not in options.missing_numbers]
+    is_number = matches(texts(filled), "(?i)^(true|false)$") | ~np.isnan(numbers_in(texts(filled), "."))
+    if len(row) != width:
+        starts_alike = index > 0 and len(rows[index - 1]) == width and _starts_like(row, rows[:index])
+        return starts_alike or bool(is_number.any() and (is_number.all() or len(row) > width))
+    return bool(is_number.any()) or not cells or (is_mostly_filled(row) and not filled)
+
+
+def is_mostly_filled(row: Row) -> bool:
+    return 2 * sum(bool(cell.strip()) for cell in row) > len(row)
+
+
+def _starts_like(row: Row, above: Sequence[Row]) -> bool:
+    """Whether a ragged row begins as the data do."""
+
+    def shape(cell: str) -> str:
+        return re.sub(r"\d+", "9", cell.strip())
+
+    start = shape(row[0])
+    return bool(start) and any(shape(other[0]).startswith(start) for other in above if len(other) != len(row))
+
+
+class Sum(NamedTuple):
+    total: float
+    cells: int
+
+
+def labelled_summaries(rows: Sequence[Row]) -> int:
+    """How many of the last rows are labelled as totals or means, under labels that the rows above do not use."""
+
+    def label(row: Row) -> str | None:
+        return next((cell for cell in row if re.fullmatch(_TOTAL, cell) or re.fullmatch(_MEAN, cell)), None)
+
+    labelled = 0
+    for row in reversed(rows[1:]):
+        if (word := label(row)) is None or any(word in other for other in rows[: -labelled - 1]):
+            break
+        labelled += 1
+    return labelled
+
+
+def summary_rows(rows: Sequence[Row], sums: Mapping[int, Sum], mark: str) -> int:
+    """How many of the last rows sum up the others. `sums` covers the whole table, those rows included."""
+    if len(rows) < 2:
+        return 0
+    labelled = labelled_summaries(rows)
+    last = rows[-max(1, labelled) :]
+    matched = []
+    for column, (total, cells) in sums.items():
+        written = [row[column] for row in last]
+        values = numbers_in(texts(written), mark).tolist()
+        found = [(text, value) for text, value in zip(written, values, strict=True) if math.isfinite(value)]
+        others = Sum(total - sum(value for _, value in found), cells - len(found))
+        if labelled and others.cells > 1:
+            matched += [_is_sum_or_mean(value, _last_place(text, mark), others) for text, value in found]
+        elif found:
+            above = numbers_in(texts(row[column] for row in rows[:-1]), mark)
+            matched.append(_is_plain_total(found[0][1], others, int(np.count_nonzero(np.nan_to_num(above)))))
+    if labelled:
+        return labelled if any(matched) else 0
+    # One column of small counts can match by chance, so a row with a single match must also look unlike the rest.
+    stands_out = any(not cell.strip() or not any(map(str.isdigit, cell)) for cell in _new_cells(rows))
+    return int(bool(matched) and all(matched) and (len(matched) > 1 or stands_out))
+
+
+def _new_cells(rows: Sequence[Row]) -> list[str]:
+    return [cell for column, cell in enumerate(rows[-1]) if all(cell not in row[column:][:1] for row in rows[:-1])]
+
+
+def _last_place(text: str, mark: str) -> float:
+    decimals = re.search(re.escape(mark) + r"(\d+)", text)
+    return 10.0 ** -((len(decimals[1]) if decimals else 0) + 2 * ("%" in text))
+
+
+def _is_sum_or_mean(value: float, last_place: float, others: Sum) -> bool:
+    """A spreadsheet adds up its exact values and then rounds each cell for show."""
+    is_sum = math.isclose(value, others.total, rel_tol=1e-9, abs_tol=last_place * math.sqrt(others.cells))
+    return is_sum or math.isclose(value, others.total / others.cells, rel_tol=1e-9, abs_tol=last_place)
+
+
+def _is_plain_total(value: float, others: Sum, nonzero_above: int) -> bool:
+    enough = others.cells >= _LEAST_ROWS_TOTALLED and nonzero_above > 1
+    return enough and value != 0 and math.isclose(value, others.total, rel_tol=1e-6)

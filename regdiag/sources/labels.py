@@ -1,0 +1,56 @@
+"""Cells as text."""
+
+import unicodedata
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from regdiag.numerics.arrays import Bools
+from regdiag.numerics.arrow import Texts, blank_out, from_numpy, positions, texts, to_bools, to_floats
+from regdiag.sources.survey import Cells, Clue, Survey
+
+CASE_STYLES = {Clue.NOT_LOWER_CASE: "utf8_lower", Clue.NOT_UPPER_CASE: "utf8_upper", Clue.NOT_TITLE_CASE: "utf8_title"}
+"""Labels that all keep to one style cannot differ only in case."""
+
+
+def as_text(cells: pa.Array) -> Texts:
+    """Any column as trimmed, NFC-normalised text."""
+    if pa.types.is_boolean(cells.type):
+        return pc.ascii_upper(cells.cast(pa.string()))
+    if pa.types.is_timestamp(cells.type):
+        written = cells.cast(pa.timestamp(cells.type.unit)).cast(pa.string())
+        return pc.replace_substring_regex(written, r"( 00:00:00)?(\.0+)?$", "", max_replacements=1)
+    if pa.types.is_floating(cells.type):
+        values = to_floats(cells)
+        is_whole = (np.abs(values) < 2.0**63) & (values == np.floor(values))
+        whole = from_numpy(np.where(is_whole, values, 0).astype(np.int64), ~is_whole)
+        return pc.coalesce(whole.cast(pa.string()), blank_out(cells, np.isnan(values)).cast(pa.string()))
+    return _normalised(pc.utf8_trim_whitespace(cells.cast(pa.string())))
+
+
+def _normalised(cells: Texts) -> Texts:
+    foreign = to_bools(pc.invert(pc.string_is_ascii(cells)))
+    if not foreign.any():
+        return cells
+    mask = from_numpy(foreign)
+    written = cells.filter(mask).to_pylist()
+    tidied = (unicodedata.normalize("NFC", cell.strip("\u200b\ufeff").strip()) for cell in written)
+    return pc.replace_with_mask(cells, mask, texts(tidied))
+
+
+def is_among(cells: Texts, tokens: Sequence[str]) -> Bools:
+    return positions(cells, tokens) >= 0
+
+
+def labels_of(cells: Cells, missing: Sequence[str], survey: Survey) -> Texts:
+    """A label for each of the distinct cells, and null for those that are missing."""
+    labels = as_text(cells.values)
+    is_missing = is_among(labels, missing)
+    for index in np.flatnonzero(is_missing):
+        survey.missing_labels[labels[index].as_py()] += int(cells.counts[index])
+    labels = blank_out(labels, is_missing)
+    for clue, style in CASE_STYLES.items():
+        survey.note(clue, cells, to_bools(pc.not_equal(labels, pc.call_function(style, [labels]))))
+    return labels

@@ -1,0 +1,149 @@
+"""Numbers as people write them."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from regdiag.numerics.arrays import Bools, Floats
+from regdiag.numerics.arrow import Texts, blank_out, from_numpy, matches, text, to_floats
+from regdiag.sources.survey import FEW, Cells, Clue, Survey, Variety
+
+_SPACES = " \u00a0\u2007\u2008\u2009\u200a\u202f"
+_SIGNS = "$¢£¤¥฿＄￡￥" + "".join(map(chr, range(0x20A0, 0x20C1)))
+_CURRENCY = f"(?:(?:US|CA|AU|NZ|HK|[ACRS])?[{_SIGNS}]|USD|EUR|GBP|CHF|JPY|kr|zł|Kč)"
+_ORNAMENTS = _SPACES + _SIGNS + "+-()%" + "ABCDEFGHJKNPRSUYZkrzłč"
+_GAP = f"[{_SPACES}]*"
+_EXPONENT = r"(?:[eE][-+]?\d+)?"
+_PROBE = 64
+
+_SHOWN_BY = {".": (Clue.DECIMAL_POINT, Clue.POINT_OR_THOUSAND), ",": (Clue.DECIMAL_COMMA, Clue.COMMA_OR_THOUSAND)}
+
+
+def _number_pattern(mark: str) -> str:
+    other = "," if mark == "." else r"\."
+    grouped = "|".join(rf"[1-9]\d{{0,2}}(?:{group}\d{{3}})+" for group in (other, f"[{_SPACES}]", "['’]"))
+    lakhs = r"|[1-9]\d?(?:,\d\d)+,\d{3}" if mark == "." else ""
+    plain = rf"(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+)"
+    digits = rf"(?:{plain}|(?:{grouped}{lakhs})(?:[{mark}]\d*)?)"
+    amount = f"(?:{plain}{_EXPONENT}|{digits}|{_CURRENCY}{_GAP}{digits}|{digits}{_GAP}(?:{_CURRENCY}|%))"
+    negative = rf"(?:-{_GAP}{digits}|\({_GAP}{digits}{_GAP}\))"
+    forms = [
+        f"(?:[-+]{_GAP})?{amount}",
+        rf"\({_GAP}{amount}{_GAP}\)",
+        f"{_CURRENCY}{_GAP}{negative}",
+        f"{negative}{_GAP}(?:{_CURRENCY}|%)",
+        f"{digits}-",
+    ]
+    return f"^(?:{'|'.join(forms)})$"
+
+
+_NUMBER = {mark: _number_pattern(mark) for mark in ".,"}
+_INFINITY = r"(?i)^[-+]?inf(?:inity)?$"
+_ORDINAL = r"^\d+(?:st|nd|rd|th)$"
+_QUANTITY = rf"^[-+]?{_CURRENCY}?\d[\d.,{_SPACES}]*"
+_MEASUREMENT = rf"{_QUANTITY}(?:[{_SPACES}]\pL|[\p{{Ll}}°\"']|[KM]$)[\pL°/²³.]*[23]?$"
+
+
+def plain_numbers(cells: Texts, mark: str, survey: Survey) -> Floats | None:
+    """The quick reading, which fails unless every cell is null or bare digits with this decimal mark."""
+    if mark == "," and _may_hold(cells, "."):
+        return None
+    try:
+        # A cast is slow to fail when many cells are bad, so the first few go ahead.
+        _cast(cells[:_PROBE], mark)
+        values = _cast(cells, mark)
+    except pa.ArrowInvalid:
+        return None
+    decimal, either = _SHOWN_BY[mark]
+    for part in (cells[:_PROBE], cells) if _may_hold(cells, mark) else ():
+        marked, unsure = matches(part, f"[{mark}]"), matches(part, rf"^[-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}}$")
+        survey.note(decimal, Cells(part), marked & ~unsure)
+        if decimal in survey.first:
+            return values
+        if part is cells:
+            survey.note(either, Cells(part), unsure)
+    is_small = np.abs(values) < 1000
+    if either in survey.first:
+        is_small &= ~matches(cells, f"[{mark}]")
+    survey.note(Clue.SMALL_INTEGER, Cells(cells), is_small)
+    return values
+
+
+def _may_hold(cells: Texts, character: str) -> bool:
+    data = cells.buffers()[2]
+    return data is not None and character.encode() in data.to_pybytes()
+
+
+def _cast(cells: Texts, mark: str) -> Floats:
+    return to_floats((cells if mark == "." else pc.replace_substring(cells, mark, ".")).cast(pa.float64()))
+
+
+def written_numbers(cells: Cells, mark: str, survey: Survey) -> Floats:
+    """NaN where a trimmed cell is no number. `mark` decides only the cells that could be read either way."""
+    written = pc.replace_substring(cells.values, "\u2212", "-")
+    values = np.full(len(written), np.nan)
+    is_infinite = matches(written, _INFINITY)
+    values[is_infinite] = _cast(_only(written, is_infinite), ".")
+    if not matches(written, r"^[^\d]{0,12}\d").any():
+        return values
+    fits = {each: matches(written, _NUMBER[each]) for each in ".,"}
+    either = fits["."] & fits[","]
+    for each, (decimal, unsure) in _SHOWN_BY.items():
+        survey.note(decimal, cells, fits[each] & ~either)
+        survey.note(unsure, cells, either & matches(written, f"[{each}]"))
+        chosen = fits[each] if each == mark else fits[each] & ~either
+        values[chosen] = _values(_only(written, chosen), each)
+    is_number = fits["."] | fits[","]
+    survey.note(Clue.SMALL_INTEGER, cells, is_number & matches(written, r"^\D*\d{1,3}\D*$"))
+    survey.note(Clue.PERCENT, cells, is_number & matches(written, "%"))
+    amounts = _only(written, is_number & matches(written, _CURRENCY))
+    survey.keep(Variety.CURRENCIES, _distinct(amounts, f"(?P<part>{_CURRENCY})"))
+    return values
+
+
+def numbers_in(cells: Texts, mark: str) -> Floats:
+    return written_numbers(Cells(pc.utf8_trim_whitespace(cells)), mark, Survey())
+
+
+def note_measurements(cells: Cells, is_word: Bools, survey: Survey) -> None:
+    """Numbers with units, such as '12 kg', would otherwise pass for categories."""
+    measured = is_word & matches(cells.values, _MEASUREMENT)
+    if measured.any():
+        measured &= ~matches(cells.values, _ORDINAL)
+        survey.note(Clue.MEASUREMENT, cells, measured)
+        survey.keep(Variety.UNITS, _distinct(_only(cells.values, measured), f"{_QUANTITY}(?P<part>.*)"))
+
+
+def without_codes(values: Floats, codes: Sequence[float]) -> Floats:
+    """-999 given as missing also covers -999.0."""
+    return np.where(np.isin(values, codes), np.nan, values) if codes else values
+
+
+def has_colliding_spellings(spellings: dict[str, float]) -> bool:
+    """Whether reading codes as numbers would merge two of them, as it would '01' and '1', though not '1.0' and '1'."""
+    codes = {re.sub(r"[.,]0+$", "", code): value for code, value in spellings.items() if value == value}
+    return len(set(codes.values())) < len(codes)
+
+
+def _only(cells: Texts, chosen: Bools) -> Texts:
+    return cells.filter(from_numpy(chosen))
+
+
+def _distinct(cells: Texts, pattern: str) -> list[str]:
+    return list(pc.extract_regex(cells, pattern).field("part").unique()[: FEW + 1].to_pylist()) if len(cells) else []
+
+
+def _values(cells: Texts, mark: str) -> Floats:
+    if not len(cells):
+        return np.empty(0)
+    digits = pc.utf8_trim(cells, _ORNAMENTS)
+    digits = pc.replace_substring_regex(digits, f"[{',' if mark == '.' else '.'}{_SPACES}'’]", "")
+    values = _cast(digits, mark)
+    if (is_percent := matches(cells, "%")).any():
+        # Dividing by 100 would round twice, and 37.8% would not equal 0.378.
+        hundredths = pc.binary_join_element_wise(blank_out(digits, ~is_percent), text("e-2"), text(""))
+        values = np.where(is_percent, _cast(hundredths, mark), values)
+    return np.where(matches(cells, r"^\D*[-(]|-$"), -values, values)

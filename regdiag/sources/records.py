@@ -1,0 +1,129 @@
+"""The records of delimited text: where they end, and what their cells are."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from regdiag.errors import LimitError, UserError
+from regdiag.sources.files import reading
+
+LONGEST_LINE = 16 << 20
+_CHUNK = 1 << 20
+
+
+class Record(NamedTuple):
+    cells: list[str]
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+    padded: bool = False
+    """Whether spaces may stand before a cell's opening quote. Spaces as separators always may."""
+
+    def records(self, lines: Iterable[bytes], offset: int = 0) -> Iterator[Record]:
+        """The records that are not blank. Bytes that are not UTF-8 become lone surrogates."""
+        start = end = offset
+
+        def decoded() -> Iterator[str]:
+            nonlocal end
+            for line in lines:
+                end += len(line)
+                text = line.decode(errors="surrogateescape")
+                yield text.replace("\t", " ").strip() + "\n" if self.separator == " " else text
+
+        csv.field_size_limit(2 * LONGEST_LINE)
+        for cells in csv.reader(decoded(), delimiter=self.separator, skipinitialspace=self.padded):
+            if any(map(str.strip, cells)):
+                yield Record(cells, start, end)
+            start = end
+
+    def quoted_text(self) -> bytes:
+        """A pattern for a quote inside a cell, which is an ordinary character, or else for a whole quoted stretch.
+
+        A stretch of several lines must end its cell. Otherwise its closing quote is most likely another cell's
+        opening one, and the rows between them would be lost.
+        """
+        ends = re.escape(self.separator.encode()) + (rb" \t" if self.padded else b"") + rb"\r\n"
+        return rb'(?:(?<=[^%b])"|"[^"]*+(?:""[^"]*+)*+"(?![^%b])|"[^"\r\n]*+(?:""[^"\r\n]*+)*+")' % (ends, ends)
+
+
+@dataclass(frozen=True)
+class TextFile:
+    path: str
+    name: str
+    unit: str = "line"
+
+    def read(self, start: int, end: int) -> bytes:
+        with reading(self.name), open(self.path, "rb") as file:
+            file.seek(start)
+            return file.read(end - start)
+
+    def place(self, offset: int) -> str:
+        line, previous = 1, b""
+        for start in range(0, offset, _CHUNK):
+            chunk = self.read(start, min(offset, start + _CHUNK))
+            line += chunk.count(b"\n") + chunk.count(b"\r") - (previous + chunk).count(b"\r\n")
+            previous = chunk[-1:]
+        return f"{self.name}, {self.unit} {line}"
+
+    def too_long(self, offset: int) -> LimitError:
+        return LimitError(f"{self.place(offset)} is longer than the limit of 16 MB. Is this a table of text?")
+
+
+def filled_end(file: TextFile, dialect: Dialect, start: int, end: int) -> int:
+    """The end of the last line that is not blank. Spreadsheets can leave a million blank ones after it."""
+    blank = b" \t\r\n" + dialect.separator.encode()
+    filled = end
+    while filled > start:
+        chunk = file.read(max(start, filled - _CHUNK), filled)
+        filled -= len(chunk) - len(kept := chunk.rstrip(blank))
+        if kept:
+            rest = file.read(filled, min(end, filled + _CHUNK))
+            return filled + len(rest.splitlines()[0]) if rest else filled
+    return start
+
+
+def cuts(file: TextFile, dialect: Dialect, start: int, end: int, size: int) -> list[int]:
+    """Offsets from `start` to `end`, about `size` apart, that lie between records."""
+    found = [start]
+    while found[-1] < end:
+        found.append(_next_cut(file, dialect, found[-1], end, size))
+    return found
+
+
+def _next_cut(file: TextFile, dialect: Dialect, start: int, end: int, size: int) -> int:
+    while True:
+        window = file.read(start, min(end, start + size))
+        is_last = start + size >= end
+        whole, open_quote = whole_records(window, dialect, is_last)
+        if whole:
+            return start + whole
+        if is_last or size > LONGEST_LINE:
+            if open_quote is None:
+                raise file.too_long(start)
+            raise UserError(f"{file.place(start + open_quote)}: a quote opens and is never closed. Close or remove it.")
+        size = min(4 * size, LONGEST_LINE + 2)
+
+
+def whole_records(window: bytes, dialect: Dialect, is_last: bool = False) -> tuple[int, int | None]:
+    """How many bytes of the window are whole records, and where a quote is left open after them."""
+    after_newline = window.rfind(b"\n") + 1
+    # A carriage return at the very end may be the first half of a line ending.
+    limit = len(window) if is_last else max(after_newline, window.rfind(b"\r", after_newline, -1) + 1)
+    if window.find(b'"', 0, limit) < 0:
+        return limit, None
+    stretch = dialect.quoted_text()
+    open_quote = window.find(b'"', _match_end(rb'(?:[^"]*+%b)*+' % stretch, window, limit), limit)
+    if open_quote < 0:
+        return limit, None
+    return _match_end(rb'(?:(?:[^"\r\n]*+%b)*+[^"\r\n]*+[\r\n])*+' % stretch, window, open_quote), open_quote
+
+
+def _match_end(pattern: bytes, window: bytes, limit: int) -> int:
+    match = re.compile(pattern).match(window, 0, limit)
+    return match.end() if match else 0

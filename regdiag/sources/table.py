@@ -1,0 +1,74 @@
+"""What every file format offers: named columns of raw cells, in pieces that can be read anywhere."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import pyarrow as pa
+
+from regdiag.report import Notice
+from regdiag.sources.names import Names
+
+SAMPLE_ROWS = 500
+
+
+class Batch(NamedTuple):
+    rows: int
+    columns: list[pa.Array]
+
+
+class Piece(Protocol):
+    """The wanted columns of a run of rows. It is hashable and it pickles."""
+
+    def batches(self) -> Iterator[Batch]: ...
+
+    def place(self, row: int) -> str:
+        """Where the piece's row, counted from 0, is to be found: 'cars.csv, line 212'."""
+
+
+@dataclass(frozen=True)
+class Body:
+    """How to tell a table's data from the rows that people add below them."""
+
+    number_columns: Sequence[int] = ()
+    """Without them, only rows that are too short can be notes."""
+    summary_rows: int = 0
+
+
+@dataclass(frozen=True)
+class Layout:
+    pieces: Sequence[Piece]
+    last_rows: Sequence[Sequence[str]] = ()
+    """Every cell of the last few rows, where the format is one that people add totals to."""
+    warnings: Sequence[Notice] = ()
+
+
+@dataclass(eq=False, kw_only=True)
+class Table:
+    names: Names
+    path: str | None = None
+    """The file that the pieces open."""
+    separator: str = ","
+    """It hints at the decimal mark."""
+    date_columns: Collection[int] = ()
+    """The columns whose cells were typed as dates before they were written out as text."""
+
+    def sample(self, columns: Sequence[int]) -> Batch:
+        """Some of the first rows."""
+        raise NotImplementedError
+
+    def layout(self, columns: Sequence[int], body: Body) -> Layout:
+        raise NotImplementedError
+
+
+def batch_rows(columns: int) -> int:
+    """How many rows make a batch of some megabytes."""
+    return max(1 << 11, min(1 << 17, (1 << 20) // max(1, columns)))
+
+
+def in_batches(table: pa.Table) -> Iterator[Batch]:
+    """Copies, so that a batch does not keep the whole table alive."""
+    size = batch_rows(table.num_columns)
+    for start in range(0, table.num_rows, size):
+        part = table.slice(start, size)
+        yield Batch(part.num_rows, [pa.concat_arrays(column.chunks) for column in part.columns])
