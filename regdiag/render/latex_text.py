@@ -76,6 +76,8 @@ def _letter(letter: str, spellings: dict[str, str]) -> str:
     base, *accents = list(unicodedata.normalize("NFD", letter))
     if len(accents) == 1 and accents[0] in _ACCENTS and base.isascii() and base.isalpha():
         return f"\\{_ACCENTS[accents[0]]}{{{base}}}"
+    if accents == ["\N{COMBINING CIRCUMFLEX ACCENT}"] and base in _MATHEMATICS:
+        return rf"$\hat{{{_MATHEMATICS[base]}}}$"
     if accents and (base in spellings or base.isascii()):
         return "".join(_letter(part, spellings) for part in (base, *accents))
     # pdflatex stops at a character that it has no font for, whereas XeTeX and LuaTeX take any.

@@ -2,22 +2,16 @@
 
 import base64
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from regdiag import __version__
-from regdiag.render.cells import STATUS_WORDS, fraction, longest_fraction, spell_columns
+from regdiag.render.blocks import blocks
+from regdiag.render.cells import STATUS_WORDS, fraction
 from regdiag.render.text import printable
-from regdiag.report import Figure, Finding, Findings, Ladder, Report, Table
+from regdiag.report import Figure, Finding, Findings, Ladder, Report
 
-
-@dataclass(frozen=True)
-class _Cell:
-    text: str
-    is_text: bool
-    fraction: str | None
-    fraction_width: int
+_WIDEST_TABLE = 100  # in characters; a wider one would run off a printed page
 
 
 def page(report: Report, digits: int) -> str:
@@ -34,7 +28,8 @@ def page(report: Report, digits: int) -> str:
     environment.filters.update(
         printable=printable,
         kind=lambda section: type(section).__name__,
-        rows=lambda table: _rows(table, digits),
+        blocks=lambda table: blocks(table, digits, _WIDEST_TABLE),
+        fraction=fraction,
         data_url=_data_url,
         description=_description,
     )
@@ -53,15 +48,6 @@ def _illustrated(
         place = next((place for place, figure in enumerate(left) if figure.topic == finding.topic), None)
         pairs.append((finding, None if place is None else left.pop(place)))
     return pairs, left
-
-
-def _rows(table: Table, digits: int) -> list[tuple[_Cell, ...]]:
-    columns = []
-    for column, cells in zip(table.columns, spell_columns(table, digits), strict=True):
-        is_text = column.kind == "text"
-        width = len(longest_fraction(cells))
-        columns.append([_Cell(cell, is_text, None if is_text else fraction(cell), width) for cell in cells])
-    return list(zip(*columns, strict=True))
 
 
 def _data_url(figure: Figure) -> str:

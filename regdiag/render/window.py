@@ -11,6 +11,7 @@ from regdiag.numerics.arrays import Bools, Floats
 from regdiag.report import Band, Ladder, Line, Plot, Points, Rule, Stems
 
 Range: TypeAlias = tuple[float, float]
+Spot: TypeAlias = tuple[float, float]
 
 _MARGIN = 0.05
 
@@ -61,18 +62,23 @@ class Window:
         across, up = self.across(x), self.up(y)
         return (across >= 0) & (across <= 1) & (up >= 0) & (up <= 1)
 
-    def end_of(self, rule: Rule) -> tuple[float, float]:
+    def end_of(self, rule: Rule) -> Spot:
         return (rule.at, self.y[1]) if rule.axis == "x" else (self.x[1], rule.at)
 
-    def name_spot(self, line: Line) -> tuple[float, float] | None:
-        """A guide is named part of the way along, and another line at the end where paths have fanned out."""
+    def spot_along(self, line: Line) -> Spot | None:
+        """A place to name a guide, away from the ends, where labelled points gather."""
+        spots = self._shown_spots(line)
+        return spots[len(spots) // 3] if spots else None
+
+    def named_ends(self, lines: Sequence[Line]) -> dict[str, Spot]:
+        """Places to name lines, all on the side where they have fanned out furthest from zero."""
+        shown = {line.name: spots for line in lines if line.name and (spots := self._shown_spots(line))}
+        side = max(-1, 0, key=lambda end: sum(abs(spots[end][1]) for spots in shown.values()))
+        return {name: spots[side] for name, spots in shown.items()}
+
+    def _shown_spots(self, line: Line) -> list[Spot]:
         shown = self.shows(line.x, line.y)
-        if not shown.any():
-            return None
-        x, y = floats(line.x)[shown], floats(line.y)[shown]
-        order = x.argsort(kind="stable")
-        place = order[len(x) // 3] if line.guide else max(order[-1], order[0], key=lambda end: abs(y[end]))
-        return float(x[place]), float(y[place])
+        return sorted(zip(floats(line.x)[shown].tolist(), floats(line.y)[shown].tolist(), strict=True))
 
 
 def ladder_range(ladder: Ladder) -> Range:

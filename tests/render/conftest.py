@@ -126,3 +126,21 @@ def report_saying():
         )
 
     return build
+
+
+@pytest.fixture
+def awkward_figures():
+    nan, inf = np.nan, np.inf
+    return [
+        Plot("Empty", "", "", [Points([], []), Line([], [], "none"), Stems([], []), Band([], [], [])]),
+        Plot("Undefined", "x", "y", [Points([1, nan], [inf, 2], ["a", "b"]), Rule("y", nan, "limit")]),
+        Plot("Single", "x", "y", [Line([3], [1e-17], "fit"), Band([3], [0], [2e-17])], "integer"),
+        Plot("Constant", "x", "y", [Points([1e15, 1e15], [0.3, 0.1 + 0.2])]),
+        Plot("Zero on a log axis", "x", "y", [Line([0, 1, 2], [1, 2, 3]), Rule("x", 0, "none")], "log"),
+        Plot("Far guide", "x", "y", [Points([0, 1], [0, 1]), Line([0.5, 0.6], [0.5, 1e12], "g", guide=True)]),
+        Plot("Earliest dates", "x", "y", [Points([-719_162, 20_000], [1, 2])], "days"),
+        Plot("One day", "x", "y", [Points([19_000, 19_000.5], [1, 2])], "days"),
+        Ladder("Aliased", "x", ["a", "b"], [nan, 1.0], [(nan, nan), (-inf, inf)]),
+        Ladder("Unbounded", "x", ["a", "b"], [inf, 0.0]),
+        Ladder("No rungs", "x", [], []),
+    ]

@@ -16,7 +16,7 @@ from regdiag.report import Figure, Ladder
 
 WIDTH = 330
 HEIGHT = 245
-DPI = 160
+_RASTER_DPI = 200
 
 _EDGE, _LEFT, _RIGHT, _TOP, _BOTTOM = 8, 58, 16, 32, 42
 _RUNG_HEIGHTS = (10.0, 18.0)
@@ -56,5 +56,5 @@ def panel_svg(figure: Figure) -> bytes:
     with house_style():
         canvas = new_canvas(WIDTH, height)
         draw_panel(canvas, Box(0, 0, WIDTH, height), figure)
-        canvas.savefig(svg, format="svg", dpi=1.25 * DPI, metadata={"Date": None, "Creator": None})
+        canvas.savefig(svg, format="svg", dpi=_RASTER_DPI, metadata={"Date": None, "Creator": None})
     return svg.getvalue()

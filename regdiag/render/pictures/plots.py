@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib import dates, ticker
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
 from regdiag.render.pictures.labels import Label, label_line_ends, place_labels
 from regdiag.render.pictures.style import BLUE, LINE_COLOURS, MUTED, RED
@@ -17,6 +18,7 @@ from regdiag.report import Band, Line, Plot, Points, Rule, Stems
 _MOST_VECTOR_MARKS = 400
 _MOST_LINES_IN_LEGEND = 4
 _MOST_CAPPED_STEMS = 60
+_CALENDAR = (-719_162, 2_932_896)  # the days of the years 1 to 9999, outside which matplotlib raises
 _DASHES = (0, (4, 3))
 
 
@@ -60,7 +62,7 @@ def _set_scales(axes: Axes, plot: Plot, window: Window) -> None:
     else:
         axes.xaxis.set_major_locator(round_ticks())
     axes.yaxis.set_major_locator(round_ticks())
-    axes.set_xlim(window.x)
+    axes.set_xlim(*np.clip(window.x, *_CALENDAR) if plot.x_scale == "days" else window.x)
     axes.set_ylim(window.y)
     axes.grid(axis="y")
 
@@ -82,22 +84,20 @@ def _draw_points(axes: Axes, points: Points, window: Window) -> list[Label]:
 
 def _draw_lines(axes: Axes, lines: Sequence[Line], window: Window) -> dict[str, Artist]:
     """Gives the legend's entries. Too many lines for a legend are named at their ends instead."""
-    drawn: dict[str, Artist] = {}
-    ends = []
+    drawn: dict[str, Line2D] = {}
     for line, colour in zip(lines, cycle(LINE_COLOURS), strict=False):
         x, y = floats(line.x), floats(line.y)
         (drawn[line.name],) = axes.plot(x, y, color=colour, lw=1.4, marker="o" if len(x) == 1 else "", zorder=3)
-        if line.name and (spot := window.name_spot(line)):
-            ends.append(Label(*spot, line.name, colour))
+    ends = window.named_ends(lines)
     if len(ends) <= _MOST_LINES_IN_LEGEND:
-        return drawn
-    label_line_ends(axes, ends)
+        return dict(drawn)
+    label_line_ends(axes, [Label(*spot, name, str(drawn[name].get_color())) for name, spot in ends.items()])
     return {}
 
 
 def _draw_guide(axes: Axes, guide: Line, window: Window) -> list[Label]:
     axes.plot(floats(guide.x), floats(guide.y), color=MUTED, linewidth=0.8, linestyle=_DASHES)
-    spot = window.name_spot(guide)
+    spot = window.spot_along(guide)
     return [Label(*spot, guide.name, MUTED, on_line=True)] if guide.name and spot else []
 
 

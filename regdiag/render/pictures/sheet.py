@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, BinaryIO
 
-from regdiag.render.pictures.panels import DPI, HEIGHT, WIDTH, characters_within, draw_panel, least_height
+from regdiag.render.pictures.panels import HEIGHT, WIDTH, characters_within, draw_panel, least_height
 from regdiag.render.pictures.style import TEXT_SIZE, Box, house_style, new_canvas, write
 from regdiag.render.wrapping import fitted_lines
 from regdiag.report import Figure, Report
@@ -14,7 +14,7 @@ _INDENT = _MARGIN + 8
 _HEADING_SIZE = 13
 _LINE_SPACING = 1.3
 _LONE_PANEL_SCALE = 1.4
-_MOST_COLUMNS = 4
+_DPI_BY_COLUMNS = {1: 200, 2: 180, 3: 150, 4: 125}  # the time to rasterise grows with the area of the sheet
 
 # A date would make each run's bytes differ, and PNG's usual compression takes longer than the drawing.
 _SAVE_OPTIONS: dict[str, dict[str, Any]] = {
@@ -42,7 +42,8 @@ def write_sheet(report: Report, format: str, sink: BinaryIO) -> None:
         write(canvas, _INDENT, remarks_top, "\n".join(remarks), TEXT_SIZE)
         for box, figure in zip(boxes, report.figures, strict=True):
             draw_panel(canvas, box._replace(left=box.left + _MARGIN, top=box.top + panels_top), figure)
-        canvas.savefig(sink, format=format, dpi=DPI, **_SAVE_OPTIONS[format])
+        columns = len({box.left for box in boxes})
+        canvas.savefig(sink, format=format, dpi=_DPI_BY_COLUMNS[columns], **_SAVE_OPTIONS[format])
 
 
 def _arrange(figures: Sequence[Figure]) -> list[Box]:
@@ -50,7 +51,7 @@ def _arrange(figures: Sequence[Figure]) -> list[Box]:
     if len(figures) == 1:
         return [Box(0, 0, _LONE_PANEL_SCALE * WIDTH, _LONE_PANEL_SCALE * max(HEIGHT, least_height(figures[0])))]
     spans = [math.ceil(least_height(figure) / HEIGHT) for figure in figures]
-    columns = 3 if sum(spans) == len(spans) == 3 else min(math.ceil(math.sqrt(sum(spans))), _MOST_COLUMNS)
+    columns = 3 if sum(spans) == len(spans) == 3 else min(math.ceil(math.sqrt(sum(spans))), max(_DPI_BY_COLUMNS))
     filled = [0] * columns
     boxes = []
     for span in spans:

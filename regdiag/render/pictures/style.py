@@ -46,10 +46,8 @@ _SETTINGS = {
     "ytick.major.pad": 1,
     "legend.fontsize": SMALL_SIZE,
     "legend.edgecolor": "none",
-    "date.converter": "concise",
     "svg.fonttype": "none",
     "svg.hashsalt": "regdiag",  # or the ids in an SVG would be random
-    "pdf.fonttype": 42,
 }
 
 

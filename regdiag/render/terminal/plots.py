@@ -17,6 +17,7 @@ from regdiag.report import Band, Line, Plot, Points, Rule, Stems
 
 _HEIGHT = 14
 _LONGEST_NAME = 26
+_REACH = 20  # in windows; uniplot visits every dot of a line, in view or not
 
 
 class _Series(NamedTuple):
@@ -109,7 +110,7 @@ def _series(plot: Plot) -> Iterator[_Series]:
 
 def _unbroken_shares(series: _Series, window: Window) -> Iterator[_Series]:
     """The stretches that can be drawn, as shares of the window."""
-    across, up = window.across(series.x), window.up(series.y)
+    across, up = np.clip([window.across(series.x), window.up(series.y)], -_REACH, _REACH)
     drawable = np.flatnonzero(~np.isnan(across + up))
     stretches = np.split(drawable, np.flatnonzero(np.diff(drawable) > 1) + 1) if series.joined else [drawable]
     for stretch in filter(len, stretches):
@@ -126,10 +127,16 @@ def _names_by_cell(plot: Plot, window: Window, columns: int) -> dict[tuple[int, 
 
 
 def _named_spots(plot: Plot, window: Window) -> Iterator[tuple[float, float, str]]:
+    lines, guides = [], []
     for layer in plot.layers:
-        if isinstance(layer, Points):
-            yield from zip(floats(layer.x), floats(layer.y), layer.labels, strict=False)
-    for layer in plot.layers:
-        line = Line(layer.x, layer.high, layer.name, guide=True) if isinstance(layer, Band) else layer
-        if isinstance(line, Line) and line.name and (spot := window.name_spot(line)):
-            yield *spot, line.name
+        match layer:
+            case Points(x, y, labels):
+                yield from zip(floats(x), floats(y), labels, strict=False)
+            case Line(guide=False):
+                lines.append(layer)
+            case Line():
+                guides.append(layer)
+            case Band(x, _, high, name):
+                guides.append(Line(x, high, name))
+    yield from ((*spot, name) for name, spot in window.named_ends(lines).items())
+    yield from ((*spot, guide.name) for guide in guides if guide.name and (spot := window.spot_along(guide)))

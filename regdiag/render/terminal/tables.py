@@ -12,7 +12,7 @@ _RULE_UNDER_HEADINGS = Box("    \n    \n ── \n    \n    \n    \n    \n    \n
 
 def rich_table(block: Block) -> Table:
     """rich is slow for each cell, so it is given each column as one tall cell."""
-    table = Table(box=_RULE_UNDER_HEADINGS, show_edge=False, padding=0, header_style="", border_style="dim")
+    table = Table(box=_RULE_UNDER_HEADINGS, show_edge=False, padding=0, header_style="")
     folded = [[_lines(cell, column) for cell in column.cells] for column in block]
     heights = [max(map(len, row)) for row in zip(*folded, strict=True)]
     bodies = []
