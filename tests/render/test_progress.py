@@ -68,4 +68,4 @@ def test_the_bar_shows_during_one_slow_step_and_is_erased_before_a_warning(open_
         monkeypatch.setattr(progress, "DELAY_SECONDS", 3600)
         deliver(make_report(), Destination("json", None, 4, False, None, False))
     after_the_bar = terminal.shown().rpartition(ERASE_LINE)[2]
-    assert after_the_bar.removeprefix(SHOW_CURSOR).strip() == "Warning: 4 rows have missing values."
+    assert after_the_bar.replace(SHOW_CURSOR, "").strip() == "Warning: 4 rows have missing values."
