@@ -28,6 +28,8 @@ def spell(cell: Cell, column: Column, digits: int) -> str:
         return UNDEFINED
     if column.kind == "p":
         return _p_value(cell, digits)
+    if column.kind == "statistic" and digits <= DEFAULT_DIGITS and abs(cell) < 1e6:
+        return f"{cell:z.2f}"
     if isinstance(cell, int) or (column.kind == "integer" and cell == int(cell)):
         return str(int(cell))
     return phrasing.number(cell, digits)

@@ -23,6 +23,8 @@ def test_a_long_name_keeps_both_ends():
         (1.23456e-30, "p", 5, "1.2346e-30"),
         (0.0, "p", 8, "< 0.001"),
         (123456.7, "number", 4, "123457"),
+        (-3.598, "statistic", 4, "-3.60"),
+        (2.5e15, "statistic", 4, "2.500e+15"),
         (3, "number", 4, "3"),
         (3.0, "integer", 4, "3"),
         (math.nan, "integer", 4, "–"),
