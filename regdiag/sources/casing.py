@@ -53,7 +53,8 @@ def _merged(tallies: Iterator[Tally]) -> Tally:
         codes = cells.by_row(np.arange(len(cells.values)))
         return cells.values, np.bincount(codes, np.concatenate([counts for _, counts in waiting])).astype(float)
 
-    waiting, added = [(texts([]), np.empty(0))], 0
+    waiting: list[Tally] = [(texts([]), np.empty(0))]
+    added = 0
     for tally in tallies:
         waiting.append(tally)
         added += len(tally[0])

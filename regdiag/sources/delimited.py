@@ -1,7 +1,6 @@
 """CSV and its relatives."""
 
 import os
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from regdiag.errors import UserError
-from regdiag.numerics.arrow import texts, to_ints
+from regdiag.numerics.arrow import matches, texts, to_ints
 from regdiag.phrasing import count, quoted
 from regdiag.report import Notice
 from regdiag.sources.files import not_utf8
@@ -68,8 +67,7 @@ class _Piece:
         except pa.ArrowInvalid:
             return None
         columns = [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
-        blank_line = rb'[\r\n][ \t"\xc2\xa0%b]++[\r\n]' % re.escape(dialect.separator.encode())
-        if _has_empty_row(columns) and re.search(blank_line, b"\n" + data + b"\n"):
+        if _has_empty_row(columns) and _may_have_blank_line(data, dialect.separator):
             return None
         return Batch(table.num_rows, columns[: len(self.columns)])
 
@@ -93,6 +91,12 @@ def _has_empty_row(columns: Sequence[pa.Array]) -> bool:
         if not empty.any():
             return False
     return True
+
+
+def _may_have_blank_line(data: bytes, separator: str) -> bool:
+    offsets = pa.py_buffer(np.array([0, len(data)], np.int32))
+    whole = pa.Array.from_buffers(pa.binary(), 1, [None, offsets, pa.py_buffer(data)])
+    return bool(matches(whole, rf'(?:^|[\r\n])[ \t"\xc2\xa0\x{ord(separator):02x}]+(?:[\r\n]|$)')[0])
 
 
 @dataclass(eq=False, kw_only=True)

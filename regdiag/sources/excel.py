@@ -28,7 +28,9 @@ def open_workbook(path: str, name: str, wanted: Sequence[str], options: ReadOpti
         book = CalamineWorkbook.from_filelike(file)
         sheets, refusals = _sheets(book, name, options.sheet), []
         for sheet in sheets:
-            rows = book.get_sheet_by_name(sheet).to_python(skip_empty_area=False, preserve_errors=True)
+            rows = book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(
+                skip_empty_area=False, preserve_errors=True
+            )
             try:
                 table = _as_text(rows, f"{name}, sheet {quoted(sheet)}", wanted, options, cleanup)
             except UserError as refusal:

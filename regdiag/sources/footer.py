@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -75,43 +75,55 @@ def labelled_summaries(rows: Sequence[Row]) -> int:
 
 def summary_rows(rows: Sequence[Row], sums: Mapping[int, Sum], mark: str) -> int:
     """How many of the last rows sum up the others. `sums` covers the whole table, those rows included."""
-    if len(rows) < 2:
-        return 0
-    labelled = labelled_summaries(rows)
-    last = rows[-max(1, labelled) :]
-    matched = []
+    if labelled := labelled_summaries(rows):
+        claims = _claims(rows[-labelled:], sums, mark)
+        return labelled if any(_is_sum_or_mean(claim, mark) for claim in claims) else 0
+    matched = 0
+    for claim in _claims(rows[-1:], sums, mark):
+        if not _is_plain_total(claim, rows[:-1], mark):
+            return 0
+        matched += 1
+    # One column of small counts can match by chance, so a row with a single match must also look unlike the rest.
+    return int(matched > 1 or (matched == 1 and _has_new_label(rows[-1], rows[:-1])))
+
+
+class _Claim(NamedTuple):
+    """A number in a last row, and the rest of its column."""
+
+    column: int
+    text: str
+    value: float
+    others: Sum
+
+
+def _claims(last: Sequence[Row], sums: Mapping[int, Sum], mark: str) -> Iterator[_Claim]:
     for column, (total, cells) in sums.items():
         written = [row[column] for row in last]
         values = numbers_in(texts(written), mark).tolist()
         found = [(text, value) for text, value in zip(written, values, strict=True) if math.isfinite(value)]
         others = Sum(total - sum(value for _, value in found), cells - len(found))
-        if labelled and others.cells > 1:
-            matched += [_is_sum_or_mean(value, _last_place(text, mark), others) for text, value in found]
-        elif found:
-            above = numbers_in(texts(row[column] for row in rows[:-1]), mark)
-            matched.append(_is_plain_total(found[0][1], others, int(np.count_nonzero(np.nan_to_num(above)))))
-    if labelled:
-        return labelled if any(matched) else 0
-    # One column of small counts can match by chance, so a row with a single match must also look unlike the rest.
-    stands_out = any(not cell.strip() or not any(map(str.isdigit, cell)) for cell in _new_cells(rows))
-    return int(bool(matched) and all(matched) and (len(matched) > 1 or stands_out))
+        yield from (_Claim(column, text, value, others) for text, value in found)
 
 
-def _new_cells(rows: Sequence[Row]) -> list[str]:
-    return [cell for column, cell in enumerate(rows[-1]) if all(cell not in row[column:][:1] for row in rows[:-1])]
+def _has_new_label(last: Row, above: Sequence[Row]) -> bool:
+    words = [(column, cell) for column, cell in enumerate(last) if not any(map(str.isdigit, cell))]
+    return any(all(row[column] != cell for row in above) for column, cell in words)
 
 
-def _last_place(text: str, mark: str) -> float:
-    decimals = re.search(re.escape(mark) + r"(\d+)", text)
-    return 10.0 ** -((len(decimals[1]) if decimals else 0) + 2 * ("%" in text))
-
-
-def _is_sum_or_mean(value: float, last_place: float, others: Sum) -> bool:
+def _is_sum_or_mean(claim: _Claim, mark: str) -> bool:
     """A spreadsheet adds up its exact values and then rounds each cell for show."""
-    is_sum = math.isclose(value, others.total, rel_tol=1e-9, abs_tol=last_place * math.sqrt(others.cells))
-    return is_sum or math.isclose(value, others.total / others.cells, rel_tol=1e-9, abs_tol=last_place)
+    total, cells = claim.others
+    decimals = re.search(re.escape(mark) + r"(\d+)", claim.text)
+    last_place = 10.0 ** -((len(decimals[1]) if decimals else 0) + 2 * ("%" in claim.text))
+    return cells > 1 and (
+        math.isclose(claim.value, total, abs_tol=last_place * math.sqrt(cells))
+        or math.isclose(claim.value, total / cells, abs_tol=last_place)
+    )
 
 
-def _is_plain_total(value: float, others: Sum, nonzero_above: int) -> bool:
-    enough = others.cells >= _LEAST_ROWS_TOTALLED and nonzero_above > 1
-    return enough and value != 0 and math.isclose(value, others.total, rel_tol=1e-6)
+def _is_plain_total(claim: _Claim, above: Sequence[Row], mark: str) -> bool:
+    total, cells = claim.others
+    if cells < _LEAST_ROWS_TOTALLED or claim.value == 0 or not math.isclose(claim.value, total, rel_tol=1e-6):
+        return False
+    # Among zeros, a repeat of the one other value is no total.
+    return bool(np.count_nonzero(np.nan_to_num(numbers_in(texts(row[claim.column] for row in above), mark))) > 1)

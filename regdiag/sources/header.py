@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate, islice, pairwise
 
 from regdiag.errors import UserError
@@ -12,7 +13,7 @@ from regdiag.sources.records import LONGEST_LINE, Dialect, Record, TextFile, cut
 
 _HEAD_BYTES = 1 << 18
 _TITLE_LINES = 1000
-_HEADER_LINES = 50
+_LINES_PARSED = 100
 _ROWS_COMPARED = 20
 _BOM = b"\xef\xbb\xbf"
 _SEP_LINE = re.compile(rb'"?sep=([\t -!#-~])"?[,;\t]*\s*', re.IGNORECASE)
@@ -27,17 +28,27 @@ class Header:
     end: int
 
 
-@dataclass(frozen=True)
 class _Candidate:
-    dialect: Dialect
-    record: Record
-    below: list[list[str]]
+    """A record that may be the header."""
 
-    @property
-    def named(self) -> int:
-        return _filled(self.record)
+    def __init__(
+        self, dialect: Dialect, record: Record, following: Iterator[Record], keys: set[str], filled_above: int
+    ) -> None:
+        self.dialect = dialect
+        self.record = record
+        self._following = following
+        cells = set(map(loosely, record.cells))
+        self.held = len(keys & cells)
+        self.filled = sum(bool(cell.strip()) for cell in record.cells)
+        self.has_number = any(map(_NUMBER.fullmatch, cells - keys))
+        # A name can also be a value. Numbers, under a row that is just as full, are data.
+        self.is_data = self.has_number and filled_above >= self.filled
 
-    @property
+    @cached_property
+    def below(self) -> list[list[str]]:
+        return [record.cells for record in islice(self._following, _ROWS_COMPARED)]
+
+    @cached_property
     def names(self) -> list[str]:
         names = self.record.cells
         widths = [len(row) for row in self.below]
@@ -60,18 +71,6 @@ class _Candidate:
         return [len(row) for row in self.below].count(len(self.names))
 
 
-def _filled(record: Record) -> int:
-    return sum(bool(cell.strip()) for cell in record.cells)
-
-
-def _is_header(record: Record, keys: set[str], above: Record | None) -> bool:
-    cells = set(map(loosely, record.cells))
-    if not keys <= cells:
-        return False
-    # A name can also be a value. Numbers, under a row that is just as full, are data.
-    return not (above and _filled(above) >= _filled(record) and any(map(_NUMBER.fullmatch, cells - keys)))
-
-
 def _are_row_names(cells: list[str]) -> bool:
     """R leaves its row names out of the header. A number split at its decimal comma must not pass for one."""
     if all(re.fullmatch(r"[0-9]{1,18}", cell) for cell in cells):
@@ -81,14 +80,14 @@ def _are_row_names(cells: list[str]) -> bool:
 
 def find_header(file: TextFile, wanted: Sequence[str], separator: str | None) -> Header:
     """The first row that holds the wanted names, or else the row that was most likely meant to."""
-    head = _Head(file)
+    keys = {loosely(name) for name in wanted}
+    head = _Head(file, keys)
     if (declared := _SEP_LINE.fullmatch(head.lines[0])) and len(head.lines) > 1:
         separator = separator or declared[1].decode()
         head.skip_line()
-    keys = {loosely(name) for name in wanted}
-    best = head.search(keys, separator)
+    best = head.search(separator)
     names = best.names
-    if not keys <= set(map(loosely, names)) and not is_utf8("".join(names)):
+    if best.held < len(keys) and not is_utf8("".join(names)):
         raise not_utf8(file.name)
     cuts(file, best.dialect, best.record.start, best.record.end, LONGEST_LINE)  # refuses an unclosed quote
     return Header(best.dialect, names, best.record.end)
@@ -101,12 +100,13 @@ def is_utf8(text: str) -> bool:
 class _Head:
     """The first lines of a file."""
 
-    def __init__(self, file: TextFile) -> None:
+    def __init__(self, file: TextFile, keys: set[str]) -> None:
         self._file = file
+        self._keys = keys
         data = file.read(0, size := _HEAD_BYTES)
         while len(data) == size <= LONGEST_LINE and len(data.splitlines()) <= _ROWS_COMPARED:
             data = file.read(0, size := min(8 * size, LONGEST_LINE + 8))
-        if b"\0" in data[:200]:
+        if b"\0" in data[:200].partition(b"\n")[0]:
             raise not_utf8(file.name)
         self.lines = data.removeprefix(_BOM).splitlines(keepends=True)
         self._starts = list(accumulate(map(len, self.lines), initial=len(_BOM) if data.startswith(_BOM) else 0))
@@ -120,59 +120,53 @@ class _Head:
     def skip_line(self) -> None:
         del self.lines[0], self._starts[0]
 
-    def search(self, keys: set[str], separator: str | None) -> _Candidate:
+    def search(self, separator: str | None) -> _Candidate:
         separators = separator or ",;\t|"
         # Any title splits at its spaces, and any line is a header of one column, so those two come last.
-        attempts = [(separators, 2), (separator or " ", 2), (separators, 1)]
-        for tried, least_cells in attempts:
-            best = None
-            above: dict[str, Record] = {}
-            for line, rows in self._rows(tried):
-                holders = [
-                    self._candidate(line, dialect, record)
-                    for dialect, record in rows
-                    if len(record.cells) >= least_cells and _is_header(record, keys, above.get(dialect.separator))
-                ]
-                above = {dialect.separator: record for dialect, record in rows}
-                if best and any(any(map(_NUMBER.fullmatch, record.cells)) for _, record in rows):
-                    break
-                for holder in sorted(holders, key=lambda each: (-each.fitting_rows, -each.named))[:1]:
-                    # A title can hold the names too, but then a fuller header follows before any data.
-                    if not best or (holder.named > best.named and holder.fits):
-                        best = holder
-            if best and (tried != " " or separator or best.fits):
-                return best
-        return self._likeliest(keys, separator or separators + " ")
+        if found := self._first_holder(separators, least_cells=2):
+            return found
+        if not separator and (found := self._first_holder(" ", least_cells=2)) and found.fitting_rows:
+            return found
+        return self._first_holder(separators, least_cells=1) or self._likeliest(separator or separators + " ")
 
-    def _likeliest(self, keys: set[str], separators: str) -> _Candidate:
-        def merit(candidate: _Candidate) -> tuple[bool, int, bool, bool]:
-            cells = candidate.record.cells
-            is_table = candidate.fits and candidate.named > 1
-            is_wordy = candidate.dialect.separator == " "
-            held = len(keys & set(map(loosely, cells)))
-            return held > 0 and (is_table or not is_wordy), held * is_table, is_table and not is_wordy, is_table
+    def _first_holder(self, separators: str, least_cells: int) -> _Candidate | None:
+        best = None
+        for rows in self._rows(separators):
+            if best and any(row.has_number for row in rows):
+                break
+            holders = [row for row in rows if len(row.record.cells) >= least_cells and row.held == len(self._keys)]
+            holder = max(holders, key=lambda row: (row.fitting_rows, row.filled), default=None)
+            # A title can hold the names too, but then a fuller header follows before any data.
+            if holder and not holder.is_data and (not best or (holder.filled > best.filled and holder.fits)):
+                best = holder
+        return best
+
+    def _likeliest(self, separators: str) -> _Candidate:
+        def merit(row: _Candidate) -> tuple[bool, int, bool, bool]:
+            is_table, is_prose = row.fits and row.filled > 1, row.dialect.separator == " "
+            return row.held > 0 and (is_table or not is_prose), row.held * is_table, is_table and not is_prose, is_table
 
         first_rows = islice(self._rows(separators), _ROWS_COMPARED)
-        candidates = [self._candidate(line, *row) for line, rows in first_rows for row in rows]
-        if not candidates:
+        if not (candidates := [row for rows in first_rows for row in rows if not row.is_data]):
             raise UserError(f"{self._file.name} is empty.")
         return max(candidates, key=merit)
 
-    def _rows(self, separators: str) -> Iterator[tuple[int, list[tuple[Dialect, Record]]]]:
-        """Each line, with the record that starts there under each separator."""
-        for line in range(min(len(self.lines), _TITLE_LINES)):
-            rows = []
-            lines = self.lines[line : line + _HEADER_LINES]
+    def _rows(self, separators: str) -> Iterator[list[_Candidate]]:
+        """For each line, the record that starts there under each separator."""
+        filled_above: dict[str, int] = {}
+        for line, start in enumerate(self._starts[: min(len(self.lines), _TITLE_LINES)]):
+            rows, lines = [], self.lines[line : line + _LINES_PARSED]
             for separator in separators if lines[0].strip() else "":
-                padding = re.escape(separator.encode()) + rb' +"[^"\r\n%b]' % re.escape(separator.encode())
-                is_padded = separator == " " or any(b'"' in text and re.search(padding, text) for text in lines)
-                dialect = Dialect(separator, is_padded)
-                record = next(dialect.records(lines, self._starts[line]), None)
-                if record and record.start == self._starts[line]:
-                    rows.append((dialect, record))
+                dialect = Dialect(separator, _is_padded(lines, separator))
+                records = dialect.records(lines, start)
+                if (record := next(records, None)) and record.start == start:
+                    rows.append(row := _Candidate(dialect, record, records, self._keys, filled_above.get(separator, 0)))
+                    filled_above[separator] = row.filled
             if rows:
-                yield line, rows
+                yield rows
 
-    def _candidate(self, line: int, dialect: Dialect, record: Record) -> _Candidate:
-        below = islice(dialect.records(islice(self.lines, line, None)), 1, 1 + _ROWS_COMPARED)
-        return _Candidate(dialect, record, [row.cells for row in below])
+
+def _is_padded(lines: Sequence[bytes], separator: str) -> bool:
+    escaped = re.escape(separator.encode())
+    space_then_quote = re.compile(rb'%b +"[^"\r\n%b]' % (escaped, escaped))
+    return separator == " " or any(b' "' in line and space_then_quote.search(line) for line in lines)

@@ -9,6 +9,7 @@ import numpy as np
 
 from regdiag.engine.dataset import Dataset, Part
 from regdiag.engine.runner import Held, Job, Runner
+from regdiag.errors import UserError
 from regdiag.report import Notice
 from regdiag.sources.conversion import Columns, Converter, Reading, Use
 from regdiag.sources.footer import Sum, labelled_summaries, summary_rows
@@ -17,6 +18,8 @@ from regdiag.sources.options import ReadOptions
 from regdiag.sources.survey import Clue, Survey
 from regdiag.sources.table import Body, Layout, Piece, Table
 from regdiag.sources.verdict import Verdict
+
+_MOST_ATTEMPTS = 10
 
 
 class _Kept(NamedTuple):
@@ -46,30 +49,20 @@ class Loading:
         self._kept: dict[Piece, list[_Kept]] = {}
 
     def run(self, runner: Runner, preview: Callable[[Frame], None] | None) -> Verdict:
-        reading, tried = self._guess(), []
-        self._lay_out(reading)
-        if preview:
-            self._preview(reading, preview)
-        while True:
+        reading = self._guess()
+        for attempt in range(_MOST_ATTEMPTS):
+            # Kinds decide which last rows are notes, and notes can change kinds. If that never settles, they are data.
+            self._lay_out(reading, with_notes=attempt < _MOST_ATTEMPTS // 2)
+            if preview and not attempt:
+                self._preview(reading, preview)
             self._read(reading, runner)
             verdict = self._verdict(self._surveys(self._pieces()))
-            if verdict.reading == reading:
-                if not self._drop_summaries(reading):
-                    return verdict
-                tried.clear()
-            elif verdict.reading in tried:
-                # The last rows are notes under one reading and change the reading if they are data: they are data.
-                self._lay_out(reading, with_notes=False)
-                self._read(reading, runner)
-                verdict = self._verdict(self._surveys(self._pieces()))
-                self._kept.clear()
-                self._read(verdict.reading, runner)
-                return verdict
-            else:
-                tried.append(reading)
+            if verdict.reading != reading:
                 reading = verdict.reading
                 self._kept.clear()
-            self._lay_out(reading)
+            elif not self._drop_summaries(reading):
+                return verdict
+        raise UserError(f"No one way of reading fits all of {self._files[0].table.names.owner}. Try --decimal.")
 
     def frames(self, runner: Runner) -> tuple[Dataset[Frame], int]:
         kept = [each for piece in self._pieces() for each in self._kept[piece]]
@@ -110,7 +103,7 @@ class Loading:
             columns, _ = Converter(self._uses, reading, self._options).convert(batch)
             preview(*_numbered(0, (columns, batch.rows)))
 
-    def _lay_out(self, reading: Reading, with_notes: bool = True) -> None:
+    def _lay_out(self, reading: Reading, with_notes: bool) -> None:
         numeric = self._having(reading, Kind.NUMBER, Kind.BOOLEAN) if with_notes and self._expected is None else []
         for file in self._files:
             body = Body([file.columns[index] for index in numeric], file.summary_rows)

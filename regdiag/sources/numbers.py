@@ -105,6 +105,9 @@ def written_numbers(cells: Cells, mark: str, survey: Survey) -> Floats:
 
 
 def numbers_in(cells: Texts, mark: str) -> Floats:
+    """NaN where a cell is no number."""
+    if (values := plain_numbers(cells, mark, Survey())) is not None:
+        return values
     return written_numbers(Cells(pc.utf8_trim_whitespace(cells)), mark, Survey())
 
 

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from regdiag.errors import LimitError, UserError
 from regdiag.sources.files import reading
 
@@ -115,13 +117,23 @@ def whole_records(window: bytes, dialect: Dialect, is_last: bool = False) -> tup
     after_newline = window.rfind(b"\n") + 1
     # A carriage return at the very end may be the first half of a line ending.
     limit = len(window) if is_last else max(after_newline, window.rfind(b"\r", after_newline, -1) + 1)
-    if window.find(b'"', 0, limit) < 0:
+    if window.find(b'"', 0, limit) < 0 or _quotes_pair_up(window, limit, dialect):
         return limit, None
     stretch = dialect.quoted_text()
     open_quote = window.find(b'"', _match_end(rb'(?:[^"]*+%b)*+' % stretch, window, limit), limit)
     if open_quote < 0:
         return limit, None
     return _match_end(rb'(?:(?:[^"\r\n]*+%b)*+[^"\r\n]*+[\r\n])*+' % stretch, window, open_quote), open_quote
+
+
+def _quotes_pair_up(window: bytes, limit: int, dialect: Dialect) -> bool:
+    """Whether every quote opens a cell, closes one or is doubled. This is several times quicker than the pattern."""
+    data = np.frombuffer(window, np.uint8, limit)
+    quotes = np.flatnonzero(data == ord('"'))
+    neighbours = np.zeros(256, bool)
+    neighbours[list(b'"\r\n' + dialect.separator.encode())] = True
+    before, after = data.take(quotes[::2] - 1, mode="clip"), data.take(quotes[1::2] + 1, mode="clip")
+    return len(quotes) % 2 == 0 and bool(neighbours[before].all() and neighbours[after].all())
 
 
 def _match_end(pattern: bytes, window: bytes, limit: int) -> int:

@@ -70,5 +70,5 @@ def in_batches(table: pa.Table) -> Iterator[Batch]:
     """Copies, so that a batch does not keep the whole table alive."""
     size = batch_rows(table.num_columns)
     for start in range(0, table.num_rows, size):
-        part = table.slice(start, size)
-        yield Batch(part.num_rows, [pa.concat_arrays(column.chunks) for column in part.columns])
+        columns = [pa.concat_arrays(column.slice(start, size).chunks) for column in table.columns]
+        yield Batch(min(size, table.num_rows - start), columns)

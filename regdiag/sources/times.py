@@ -27,12 +27,12 @@ _RESPELLINGS = {
     r"^(\d{4})[-/mM](\d\d?)$": r"\1-\2-01",
     r"^(\d\d?)[-/](\d{4})$": r"\2-\1-01",
     r"(?i)^Q([1-4])[-/ ]?(\d{4})$": r"\2Q\1",
-    r"(?i)^(\d{4})[-/: ]?Q([1-4])$": r"\1Q\2",
+    **{rf"(?i)^(\d{{4}})[-/: ]?Q{quarter}$": rf"\1-{3 * quarter - 2:02}-01" for quarter in (1, 2, 3, 4)},
 }
 # pandas would also take '12' and 'March' for dates, and would swap a month above 12 with the day.
 _COMPLETE = (
-    rf"(?i)^(?:\d{{4}}Q[1-4]|(?:\d{{4}}-{_MONTH}-\d\d?|\d{{4}}[- ]{_NAME}(?:[- ]\d\d?)?|(?:[a-z]{{3,9}},? )??"
-    rf"(?:(?:\d\d?(?:st|nd|rd|th|\.)?[-/ ]?)?{_NAME}[-/, ]*|{_NAME} \d\d?(?:st|nd|rd|th)?,? )\d{{4}}){_CLOCK})$"
+    rf"(?i)^(?:\d{{4}}-{_MONTH}-\d\d?|\d{{4}}[- ]{_NAME}(?:[- ]\d\d?)?|(?:[a-z]{{3,9}},? )??"
+    rf"(?:(?:\d\d?(?:st|nd|rd|th|\.)?[-/ ]?)?{_NAME}[-/, ]*|{_NAME} \d\d?(?:st|nd|rd|th)?,? )\d{{4}}){_CLOCK}$"
 )
 
 

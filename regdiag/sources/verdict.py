@@ -142,7 +142,7 @@ class Verdict:
             return
         spot, clue = min(strays, key=lambda stray: stray[0])
         advice = f"To treat it as missing, add --na {_for_shell(spot.text)}."
-        if survey.first.get(Clue.MEASUREMENT) == spot:
+        if survey.first.get(Clue.MEASUREMENT) == spot and survey.counts[Clue.MEASUREMENT] > 1:
             advice = "Remove the units."
         elif kind is Kind.DATE and not any(survey.counts[clue] for clue in _CELLS_OF[kind]):
             advice = "Write times as numbers, or like 2020-12-31, 31 Dec 2020, 2020-12 or 2020Q4."
