@@ -33,7 +33,9 @@ def top(rows: Callable[[Any], Floats], count: int) -> Plan[Floats]:
 
 def leading(keys: Floats, count: int) -> Ints:
     """The places of the `count` largest keys, in falling order; the earlier place wins a tie."""
-    places = np.flatnonzero(keys >= np.partition(keys, -count)[-count]) if 0 < count < len(keys) else np.arange(len(keys))
+    places = (
+        np.flatnonzero(keys >= np.partition(keys, -count)[-count]) if 0 < count < len(keys) else np.arange(len(keys))
+    )
     return places[np.argsort(-keys[places], kind="stable")[:count]]
 
 

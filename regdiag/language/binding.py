@@ -1,0 +1,140 @@
+"""Ties names to columns and parameters, checks calls, and turns lags into references to shifted columns."""
+
+import math
+import re
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+
+from regdiag.errors import LimitError, UserError, did_you_mean
+from regdiag.language.functions import SIGNATURES, standard_name
+from regdiag.language.syntax import (
+    Call,
+    ColumnRef,
+    Dot,
+    Name,
+    Node,
+    Number,
+    Operation,
+    Parameter,
+    Prefix,
+    Text,
+    Truth,
+    walk,
+)
+from regdiag.language.terms import MAX_COLUMNS
+from regdiag.sources.frame import Field, Role
+from regdiag.sources.times import parse_time
+
+CONSTANTS = {"pi": math.pi, "np.pi": math.pi}
+COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
+
+_FULL_DATE = r"\d{1,4}([-./ ])\w{1,9}\1\d{1,4}\b"
+_MAX_DIFFERENCES = 8  # each one doubles the expression
+
+
+@dataclass(frozen=True)
+class Binder:
+    has_column: Callable[[str], bool]
+    time: str | None = None
+    day_order: str | None = None
+    parameters: Collection[str] = ()
+
+    def bind(self, node: Node, role: Role = Role.NUMBER, lag: int = 0) -> Node:
+        """`role` is how a column is to be read if it alone makes up the expression."""
+        match node:
+            case Name(name=name) if name in self.parameters:
+                return Parameter(node.text, name)
+            case Name(name=name) if name in CONSTANTS and not self.has_column(name):
+                return Number(node.text, CONSTANTS[name])
+            case Name(name=name):
+                as_time = name == self.time and role is not Role.CATEGORY
+                return ColumnRef(node.text, Field(name, Role.TIME if as_time else role, lag))
+            case Dot():
+                raise UserError("'.' stands for the other columns only among a formula's terms, not in arithmetic.")
+            case Prefix():
+                return replace(node, operand=self.bind(node.operand, lag=lag))
+            case Operation() if ":" in node.operators:
+                raise UserError(f"':' is not arithmetic, as in '{node.text}'. To multiply, write '*'.")
+            case Operation() if node.operators[0] in COMPARISONS:
+                return self._comparison(node, lag)
+            case Operation():
+                return replace(node, operands=tuple(self.bind(operand, lag=lag) for operand in node.operands))
+            case Call():
+                return self._call(_with_keywords(node), role, lag)
+        return node
+
+    def _comparison(self, node: Operation, lag: int) -> Node:
+        ordered = node.operators[0] not in ("==", "!=")
+        literal = next((side for side in node.operands if isinstance(side, Text)), None)
+        if literal is None:
+            numeric = ordered or any(isinstance(side, Number | Truth) for side in node.operands)
+            role = Role.NUMBER if numeric else Role.VALUE
+            return replace(node, operands=tuple(self.bind(side, role, lag) for side in node.operands))
+        on_time = any(isinstance(side, Name) and side.name == self.time for side in node.operands)
+        may_be_time = ordered or on_time or re.match(_FULL_DATE, literal.value)
+        moment = parse_time(literal.value, self.day_order) if may_be_time else None
+        if moment is None and (ordered or on_time):
+            raise UserError(f"In '{node.text}', {literal.text} is not a number or a date such as \"2020-12-31\".")
+        if moment is None:
+            return replace(node, operands=tuple(self.bind(side, Role.CATEGORY, lag) for side in node.operands))
+        sides = [Number(side.text, moment) if side is literal else side for side in node.operands]
+        return replace(node, operands=tuple(self.bind(side, Role.TIME, lag) for side in sides))
+
+    def _call(self, call: Call, role: Role, lag: int) -> Node:
+        first = call.arguments[0]
+        if call.function in ("lag", "diff") and self.time is None:
+            raise UserError(f"{call.text} needs the rows' order. Add --time COLUMN.")
+        if call.function == "lag":
+            shifted = self.bind(first, role, lag + whole_number(call, "k", least=0, most=10**9, default=1))
+            return Call(call.text, "I", (shifted,), ("x",))
+        if call.function == "diff":
+            if sum(isinstance(node, Call) and node.function == "diff" for node in walk(call)) > _MAX_DIFFERENCES:
+                raise LimitError(f"diff() is nested more than {_MAX_DIFFERENCES} deep.")
+            return Operation(call.text, ("-",), (self.bind(first, lag=lag), self.bind(first, lag=lag + 1)))
+        if call.function in ("poly", "bs", "ns"):
+            keyword = "degree" if call.function == "poly" else "df"
+            whole_number(call, keyword, least=3 if call.function == "bs" else 1, most=MAX_COLUMNS, default=3)
+        if not isinstance(call.argument("raw"), Truth | None):
+            raise UserError(f"In {call.text}, raw must be TRUE or FALSE.")
+        if not isinstance(call.argument("ref"), Text | Number | Truth | None):
+            raise UserError(f'In {call.text}, put the level in quotes, as in ref="south".')
+        roles = {"I": {"x": role}, "factor": {"x": Role.CATEGORY}, "ifelse": {"yes": role, "no": role}}
+        arguments = [
+            self.bind(argument, roles.get(call.function, {}).get(keyword, Role.NUMBER), lag)
+            for keyword, argument in zip(call.keywords, call.arguments, strict=True)
+        ]
+        return replace(call, arguments=tuple(arguments))
+
+
+def check_calls(node: Node) -> None:
+    """Refuse an unknown function or a wrong argument, which needs no data."""
+    for each in walk(node):
+        if isinstance(each, Call):
+            _with_keywords(each)
+
+
+def whole_number(call: Call, keyword: str, *, least: int = 0, most: int = MAX_COLUMNS, default: int) -> int:
+    argument = call.argument(keyword)
+    if argument is None:
+        return default
+    if not (isinstance(argument, Number) and argument.value.is_integer() and least <= argument.value <= most):
+        raise UserError(f"In {call.text}, {keyword} must be a whole number from {least} to {most:,}.")
+    return int(argument.value)
+
+
+def _with_keywords(call: Call) -> Call:
+    """The call under its standard name, with every argument named and in the signature's order."""
+    function = standard_name(call.function)
+    if function not in SIGNATURES:
+        raise UserError(f"There is no function '{call.function}'.{did_you_mean(function, SIGNATURES)}")
+    if function in ("pmin", "pmax") and len(call.arguments) > 2 and not any(call.keywords):
+        return Call(call.text, function, call.arguments, ("x",) * len(call.arguments))
+    signature = SIGNATURES[function]
+    allowed = signature.required + signature.optional
+    free = iter([keyword for keyword in allowed if keyword not in call.keywords])
+    given = {keyword or next(free, ""): node for keyword, node in zip(call.keywords, call.arguments, strict=True)}
+    if len(given) < len(call.arguments) or not set(signature.required) <= set(given) <= set(allowed):
+        usage = ", ".join([*signature.required, *(f"{keyword}=…" for keyword in signature.optional)])
+        raise UserError(f"{call.text} has the wrong arguments. Write {call.function}({usage}).")
+    keywords = tuple(keyword for keyword in allowed if keyword in given)
+    return Call(call.text, function, tuple(given[keyword] for keyword in keywords), keywords)

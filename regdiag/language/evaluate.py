@@ -1,0 +1,113 @@
+"""The value of a bound expression on some rows. NaN is missing; true and false are 1 and 0."""
+
+import functools
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from regdiag.language.functions import ELEMENTARY
+from regdiag.language.kinds import as_number
+from regdiag.language.syntax import Call, ColumnRef, Node, Number, Operation, Parameter, Prefix, Text, Truth
+from regdiag.language.transforms import Learnt, apply_transform, is_transform
+from regdiag.numerics.arrow import from_numpy, text, texts, to_floats
+from regdiag.sources.frame import Frame
+
+
+@dataclass(frozen=True)
+class Scope:
+    frame: Frame
+    learnt: Learnt = field(default_factory=dict)
+    parameters: Mapping[str, float] = field(default_factory=dict)
+
+
+def evaluate(node: Node, scope: Scope) -> Any:
+    """One value, or one row of values, for each row: floats, or an Arrow array of text."""
+    with np.errstate(all="ignore"):
+        value = value_of(node, scope)
+    if isinstance(value, str):
+        return texts([value]).take(from_numpy(np.zeros(len(scope.frame), dtype=np.int64)))
+    return np.full(len(scope.frame), value) if _is_numeric(value) and not value.ndim else value
+
+
+def value_of(node: Node, scope: Scope) -> Any:
+    """Like `evaluate`, but a constant stays a scalar and numpy's warnings are the caller's concern."""
+    match node:
+        case ColumnRef():
+            return scope.frame.columns[node.field]
+        case Number() | Truth():
+            return np.float64(node.value)
+        case Text():
+            return node.value
+        case Parameter():
+            return np.float64(scope.parameters[node.name])
+        case Prefix():
+            return _PREFIXES[node.operator](value_of(node.operand, scope))
+        case Operation():
+            result = value_of(node.operands[0], scope)
+            for operator, operand in zip(node.operators, node.operands[1:], strict=True):
+                result = OPERATORS[operator](result, value_of(operand, scope))
+            return result
+    assert isinstance(node, Call), "the expression is bound"
+    if is_transform(node):
+        return apply_transform(node, evaluate(node.arguments[0], scope), scope.learnt)
+    if node.function == "ifelse":
+        return _choose(*(evaluate(argument, scope) for argument in node.arguments))
+    first, *others = [value_of(argument, scope) for argument in node.arguments]
+    if node.function in ("pmin", "pmax"):
+        return functools.reduce(np.minimum if node.function == "pmin" else np.maximum, others, first)
+    if node.function == "log" and others:
+        return np.log(first) / np.log(others[0])
+    return ELEMENTARY[node.function].value(first) if node.function in ELEMENTARY else first
+
+
+def _is_numeric(value: Any) -> bool:
+    return isinstance(value, np.ndarray | np.floating)
+
+
+def _choose(test: Any, yes: Any, no: Any) -> Any:
+    if _is_numeric(yes):
+        return np.where(np.isnan(test), np.nan, np.where(test != 0, yes, no))
+    return pc.if_else(from_numpy(test != 0, np.isnan(test)), yes, no)
+
+
+def _comparing(compare: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    return lambda left, right: np.where(np.isnan(left) | np.isnan(right), np.nan, compare(left, right))
+
+
+def _equal(*sides: Any) -> Any:
+    if any(map(_is_numeric, sides)):
+        return _comparing(np.equal)(*(as_number(side) if isinstance(side, str) else side for side in sides))
+    if all(isinstance(side, str) for side in sides):
+        return np.float64(sides[0] == sides[1])
+    return to_floats(pc.equal(*(text(side) if isinstance(side, str) else side for side in sides)))
+
+
+def _not(value: Any) -> Any:
+    return 1 - np.abs(np.sign(value))
+
+
+def _and(left: Any, right: Any) -> Any:
+    """False and missing is false, as in R."""
+    return np.where((left == 0) | (right == 0), 0.0, np.abs(np.sign(left) * np.sign(right)))
+
+
+_PREFIXES: dict[str, Callable[[Any], Any]] = {"+": np.positive, "-": np.negative, "!": _not}
+
+OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
+    "+": np.add,
+    "-": np.subtract,
+    "*": np.multiply,
+    "/": np.divide,
+    "^": lambda base, exponent: base**exponent,
+    "<": _comparing(np.less),
+    "<=": _comparing(np.less_equal),
+    ">": _comparing(np.greater),
+    ">=": _comparing(np.greater_equal),
+    "==": _equal,
+    "!=": lambda left, right: _not(_equal(left, right)),
+    "&": _and,
+    "|": lambda left, right: _not(_and(_not(left), _not(right))),
+}

@@ -1,0 +1,60 @@
+"""Everything that an expression may call."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+
+@dataclass(frozen=True)
+class Elementary:
+    value: Callable[[Any], Any]
+    slope: Callable[[Any], Any]
+
+
+ELEMENTARY = {
+    "log": Elementary(np.log, lambda x: 1 / x),
+    "log1p": Elementary(np.log1p, lambda x: 1 / (1 + x)),
+    "log2": Elementary(np.log2, lambda x: 1 / (x * np.log(2))),
+    "log10": Elementary(np.log10, lambda x: 1 / (x * np.log(10))),
+    "exp": Elementary(np.exp, np.exp),
+    "sqrt": Elementary(np.sqrt, lambda x: 0.5 / np.sqrt(x)),
+    "abs": Elementary(np.abs, np.sign),
+    "sin": Elementary(np.sin, np.cos),
+    "cos": Elementary(np.cos, lambda x: -np.sin(x)),
+    "atan": Elementary(np.arctan, lambda x: 1 / (1 + x * x)),
+    "pnorm": Elementary(special.ndtr, lambda x: np.exp(-x * x / 2) / np.sqrt(2 * np.pi)),
+    "plogis": Elementary(special.expit, lambda x: special.expit(x) * special.expit(-x)),
+}
+
+
+@dataclass(frozen=True)
+class Signature:
+    required: tuple[str, ...] = ("x",)
+    optional: tuple[str, ...] = ()
+
+
+SIGNATURES = {
+    **dict.fromkeys(ELEMENTARY, Signature()),
+    **dict.fromkeys(("I", "offset", "scale", "center"), Signature()),
+    "log": Signature(optional=("base",)),
+    "pmin": Signature(("x", "y")),
+    "pmax": Signature(("x", "y")),
+    "ifelse": Signature(("test", "yes", "no")),
+    "factor": Signature(optional=("ref",)),
+    "poly": Signature(("x", "degree"), ("raw",)),
+    "bs": Signature(optional=("df",)),
+    "ns": Signature(optional=("df",)),
+    "lag": Signature(optional=("k",)),
+    "diff": Signature(),
+}
+
+_SPELLINGS = {"C": "factor", "arctan": "atan", "minimum": "pmin", "maximum": "pmax", "where": "ifelse"}
+
+
+def standard_name(function: str) -> str:
+    """numpy's and patsy's spellings in R's."""
+    bare = function.removeprefix("np.").removeprefix("numpy.")
+    return _SPELLINGS.get(bare, bare) if bare != function or bare == "C" else function

@@ -1,0 +1,64 @@
+"""What kind of value a bound expression has. Mixing kinds is refused here, before any row is evaluated."""
+
+from collections.abc import Mapping
+
+from regdiag.errors import UserError
+from regdiag.language.binding import COMPARISONS
+from regdiag.language.syntax import Call, ColumnRef, Node, Operation, Prefix, Text, Truth
+from regdiag.sources.frame import ColumnType, Field, Kind
+
+_WHOLE_TERMS_ONLY = ("factor", "poly", "bs", "ns")
+
+
+def kind_of(node: Node, types: Mapping[Field, ColumnType]) -> Kind:
+    """Dates count as numbers."""
+    for child in node.children:
+        if isinstance(child, Call) and child.function in _WHOLE_TERMS_ONLY and not _is_call(node, "I"):
+            raise UserError(f"{child.text} makes several columns, so it cannot be used inside '{node.text}'.")
+    kinds = [kind_of(child, types) for child in node.children]
+    match node:
+        case Text():
+            return Kind.TEXT
+        case Truth():
+            return Kind.BOOLEAN
+        case ColumnRef():
+            kind = types[node.field._replace(lag=0)].kind
+            return Kind.NUMBER if kind is Kind.DATE else kind
+        case Call(function="I" | "factor"):
+            return kinds[0]
+        case Call(function="ifelse") if kinds[0] is not Kind.TEXT and kinds[1] is kinds[2]:
+            return kinds[1]
+        case Operation(operators=("==" | "!=",)) if kinds[0] is kinds[1]:
+            return Kind.BOOLEAN
+        case Operation(operators=("==" | "!=",)) if Kind.TEXT in kinds:
+            words, other = node.operands if kinds[0] is Kind.TEXT else node.operands[::-1]
+            if not isinstance(words, Text) or as_number(words.value) is None:
+                raise UserError(f"'{node.text}' compares text with {other.text}, which is not text.")
+            return Kind.BOOLEAN
+    if Kind.TEXT in kinds:
+        raise UserError(f"'{node.text}' needs numbers, but {node.children[kinds.index(Kind.TEXT)].text} is text.")
+    is_logical = isinstance(node, Operation) and node.operators[0] in (*COMPARISONS, "&", "|")
+    return Kind.BOOLEAN if is_logical or (isinstance(node, Prefix) and node.operator == "!") else Kind.NUMBER
+
+
+def require_number(node: Node, types: Mapping[Field, ColumnType], purpose: str) -> None:
+    inner = unwrapped(node)
+    if kind_of(node, types) is Kind.TEXT or (isinstance(inner, Call) and inner.function in _WHOLE_TERMS_ONLY):
+        raise UserError(f"{purpose} must be one column of numbers, which {node.text} is not.")
+
+
+def unwrapped(node: Node) -> Node:
+    """The node inside any I()."""
+    return unwrapped(node.children[0]) if _is_call(node, "I") else node
+
+
+def as_number(text: str) -> float | None:
+    """Quoted text that is compared with numbers or booleans."""
+    try:
+        return float({"true": "1", "false": "0"}.get(text.lower(), text))
+    except ValueError:
+        return None
+
+
+def _is_call(node: Node, function: str) -> bool:
+    return isinstance(node, Call) and node.function == function

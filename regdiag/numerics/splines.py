@@ -1,0 +1,27 @@
+"""Cubic spline bases without their constant, the same as R's bs and ns. `knots` includes both boundaries."""
+
+from typing import Any
+
+import numpy as np
+
+from regdiag.numerics.arrays import Floats
+
+
+def b_splines(x: Floats, knots: Floats) -> Floats:
+    """Beyond the boundaries the outer cubics carry on."""
+    return np.asarray(_spline(knots, np.eye(len(knots) + 2)[:, 1:])(x))
+
+
+def natural_splines(x: Floats, knots: Floats) -> Floats:
+    """The combinations of B-splines that have no curvature at the boundaries, and run straight beyond them."""
+    but_first = np.eye(len(knots) + 2)[:, 1:]
+    curvatures = _spline(knots, but_first)(knots[[0, -1]], nu=2)
+    spline = _spline(knots, but_first @ np.linalg.qr(curvatures.T, mode="complete")[0][:, 2:])
+    inside = np.clip(x, knots[0], knots[-1])
+    return np.asarray(spline(inside) + spline(inside, nu=1) * (x - inside)[:, None])
+
+
+def _spline(knots: Floats, coefficients: Floats) -> Any:
+    from scipy.interpolate import BSpline  # slow to load
+
+    return BSpline(np.pad(knots, 3, mode="edge"), coefficients, 3)
