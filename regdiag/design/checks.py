@@ -1,0 +1,128 @@
+"""What is refused, or warned of, before a model is fitted."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from regdiag.design.blocks import Block
+from regdiag.design.codebook import is_categorical, levels_in, transforms_by_depth
+from regdiag.design.mask import Mask, field_name
+from regdiag.design.statement import Statement
+from regdiag.engine.plans import Plan, scan
+from regdiag.errors import UserError
+from regdiag.language.kinds import kind_of, require_number
+from regdiag.language.parser import spell_name
+from regdiag.language.syntax import Call, ColumnRef, Node, fields_in, walk
+from regdiag.language.terms import label
+from regdiag.language.transforms import Learnt, asked_width, is_transform, width_of
+from regdiag.numerics.arrays import as_matrix
+from regdiag.phrasing import count
+from regdiag.report import Notice
+from regdiag.sources.frame import ColumnType, Field, Frame, Kind
+
+_LARGEST = 1e140  # squares must not overflow
+
+
+def check_kinds(statement: Statement, types: Mapping[Field, ColumnType]) -> None:
+    for node in [*statement.numbers, *filter(None, [statement.equation.mean])]:
+        require_number(node, types, "A response, an offset or a nonlinear mean")
+    for variable in statement.variables:
+        kind_of(variable, types)
+    if where := statement.where:
+        if learning := next(filter(is_transform, walk(where)), None):
+            raise UserError(f"--where cannot use {learning.text}, which is learnt from the rows that --where leaves.")
+        if kind_of(where, types) is not Kind.BOOLEAN:
+            raise UserError(f"--where needs a condition, such as 'x > 0', but '{where.text}' is not true or false.")
+    if statement.skedastic and statement.skedastic.offsets:
+        raise UserError("--skedastic cannot hold an offset.")
+    if statement.enlarged and statement.enlarged.offsets != statement.equation.terms.offsets:
+        raise UserError("--add cannot hold an offset.")
+
+
+def refuse_ids_early(statement: Statement, first: Frame) -> None:
+    """Count levels in the first piece of a large file, so that a column of ids is refused before the rest is read."""
+    if any(field.lag for field in statement.all_fields):
+        return
+    types = {
+        field: ColumnType(Kind.NUMBER if isinstance(column, np.ndarray) else Kind.TEXT)
+        for field, column in first.columns.items()
+    }
+    try:
+        if statement.where and (kind_of(statement.where, types) is Kind.TEXT or _learns(statement.where)):
+            return
+        categorical = [each for each in statement.variables if is_categorical(each, types) and not _learns(each)]
+    except UserError:
+        return  # the whole file decides the types
+    used = Mask(statement).apply(first)
+    for variable in categorical:
+        levels_in(variable, Block(used, used.rows, {}))
+
+
+def check_values(expressions: Sequence[Node], statement: Statement | None, source: str) -> Plan[None]:
+    """Refuse the first row in which an expression is not finite or, given the statement, a weight is negative."""
+    weights = statement.weights if statement else None
+    mean = statement.equation.mean if statement else None
+    checked = [*expressions, *(node for node in (walk(mean) if mean else ()) if isinstance(node, ColumnRef))]
+
+    def check(block: Block) -> None:
+        faults = [
+            (place, node) for node in checked if (place := _first_fault(block, node, node is weights)) is not None
+        ]
+        if faults:
+            raise UserError(_describe_fault(block, *min(faults, key=lambda fault: fault[0]), source))
+
+    return scan(check, lambda *_: None)
+
+
+def statement_notices(statement: Statement, learnt: Learnt) -> list[Notice]:
+    notices = [
+        Notice("nothing-removed", f"'- {name}' removes a term that is not there. To subtract, write I(… - {name}).")
+        for name in dict.fromkeys(label(term) for terms in statement.term_lists for term in terms.removed_in_vain)
+    ]
+    for calls in transforms_by_depth(statement.variables):
+        notices += [
+            Notice("knots-dropped", f"{call.text} has only {count(width, 'column')}, as knots fall on a boundary.")
+            for call in calls
+            if (width := width_of(call, learnt)) < asked_width(call)
+        ]
+    return notices
+
+
+def _learns(node: Node) -> bool:
+    return any(map(is_transform, walk(node)))
+
+
+def _first_fault(block: Block, node: Node, is_weight: bool) -> int | None:
+    values = block.values(node)
+    if not isinstance(values, np.ndarray):
+        return values.to_pylist().index(None) if values.null_count else None
+    least = 0 if is_weight else -_LARGEST
+    if values.min() >= least and values.max() <= _LARGEST:
+        return None
+    return int(np.argmin(as_matrix((values >= least) & (values <= _LARGEST)).all(axis=1)))
+
+
+def _describe_fault(block: Block, place: int, node: Node, source: str) -> str:
+    where = f"{source}, row {block.frame.rows[place]}"
+    values = block.values(node)
+    value = max(np.atleast_1d(values[place]), key=abs) if isinstance(values, np.ndarray) else np.nan
+    if np.isfinite(value) and abs(value) > _LARGEST:
+        return (
+            f"{where}: {node.text} is {value:g}, beyond the limit of {_LARGEST:g}. Rescale it, or use --where or --na."
+        )
+    if np.isfinite(value):
+        return f"{where}: the weight {node.text} is negative ({value:g}). Add --where '{spell_name(node.text)} > 0'."
+    columns = {field: block.frame.columns[field] for field in fields_in(node)}
+    inputs = [f"{field_name(field)} = {cells[place]:g}" for field, cells in columns.items() if hasattr(cells, "ndim")]
+    because = f" at {', '.join(inputs[:3])}" if inputs and not isinstance(node, ColumnRef) else ""
+    fault = "undefined" if np.isnan(value) else "infinite"
+    return f"{where}: {node.text} is {fault}{because}. To leave such rows out, add --where '{_guard(node)}'."
+
+
+def _guard(node: Node) -> str:
+    """A condition that holds where the expression is finite."""
+    if isinstance(node, Call) and len(node.arguments) == 1:
+        bounds = {"log": "> 0", "log2": "> 0", "log10": "> 0", "log1p": "> -1", "sqrt": ">= 0"}
+        if node.function in bounds:
+            return f"{node.arguments[0].text} {bounds[node.function]}"
+    return f"abs({node.text}) < 1e100"

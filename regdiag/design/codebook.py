@@ -1,0 +1,101 @@
+"""Every choice that depends on the data, frozen: column types, levels, and the constants of transforms."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeAlias
+
+import numpy as np
+
+from regdiag.design.blocks import Block
+from regdiag.engine.plans import Plan, scan
+from regdiag.errors import LimitError, UserError
+from regdiag.language.kinds import as_number, kind_of, unwrapped
+from regdiag.language.syntax import Call, ColumnRef, Node, Number, Text, Truth, walk
+from regdiag.language.terms import MAX_COLUMNS
+from regdiag.language.transforms import Learnt, is_transform, key_of
+from regdiag.phrasing import listing, quoted
+from regdiag.sources.frame import ColumnType, Field, Kind
+
+Level: TypeAlias = str | float | bool
+
+
+@dataclass(frozen=True)
+class Codebook:
+    types: Mapping[Field, ColumnType]
+    learnt: Learnt
+    levels: Mapping[str, Sequence[Level]]
+    """Of each categorical variable, by its text. The baseline comes first."""
+
+
+def level_name(level: Level) -> str:
+    if isinstance(level, str | bool):
+        return level if isinstance(level, str) else str(level).upper()
+    return f"{level + 0:.15g}" if float(f"{level:.15g}") == level else repr(level)
+
+
+def is_categorical(variable: Node, types: Mapping[Field, ColumnType]) -> bool:
+    return kind_of(variable, types) is not Kind.NUMBER or _factor_call(variable) is not None
+
+
+def transforms_by_depth(expressions: Sequence[Node]) -> Iterator[list[Call]]:
+    """A transform can be learnt only after those inside it."""
+    calls = {key_of(node): node for expression in expressions for node in walk(expression) if is_transform(node)}
+    depths = {key: sum(map(is_transform, walk(call))) for key, call in calls.items()}
+    for depth in sorted(set(depths.values())):
+        yield [call for key, call in calls.items() if depths[key] == depth]
+
+
+def learn_levels(variable: Node, types: Mapping[Field, ColumnType]) -> Plan[list[Level]]:
+    def merge(earlier: set[Level], later: set[Level]) -> set[Level]:
+        earlier |= later
+        refuse_too_many_levels(variable, len(earlier))
+        return earlier
+
+    if kind_of(variable, types) is Kind.BOOLEAN:
+        return _with_baseline(variable, [False, True])
+    found = yield from scan(partial(levels_in, variable), merge)
+    call = _factor_call(variable)
+    source = unwrapped(call.arguments[0] if call else variable)
+    declared = types[source.field._replace(lag=0)].order if isinstance(source, ColumnRef) else ()
+    levels: list[Level] = [level for level in dict.fromkeys(declared) if level in found]
+    levels += sorted(found - set(levels))
+    if len(levels) == 1:
+        raise UserError(
+            f"{variable.text} is {quoted(level_name(levels[0]))} in every row used, so it has no effect to estimate. "
+            "Take it out of the formula."
+        )
+    return _with_baseline(variable, levels)
+
+
+def levels_in(variable: Node, block: Block) -> set[Level]:
+    values = block.values(variable)
+    distinct = np.unique(values[np.isfinite(values)]) if isinstance(values, np.ndarray) else values.unique().drop_null()
+    refuse_too_many_levels(variable, len(distinct))
+    return set(distinct.tolist())
+
+
+def refuse_too_many_levels(variable: Node, count: int) -> None:
+    if count > MAX_COLUMNS:
+        raise LimitError(
+            f"{variable.text} has more levels than the limit of {MAX_COLUMNS:,} design columns. "
+            "If it names rows or groups, take it out of the formula and give it to --id or --cluster."
+        )
+
+
+def _factor_call(variable: Node) -> Call | None:
+    inner = unwrapped(variable)
+    return inner if isinstance(inner, Call) and inner.function == "factor" else None
+
+
+def _with_baseline(variable: Node, levels: list[Level]) -> list[Level]:
+    call = _factor_call(variable)
+    reference = call.argument("ref") if call else None
+    if not isinstance(reference, Text | Number | Truth):
+        return levels
+    typed = reference.value if isinstance(reference, Text) else reference.text
+    baseline = typed if isinstance(levels[0], str) else as_number(typed)
+    if baseline not in levels:
+        known = listing([level_name(level) for level in levels], limit=8)
+        raise UserError(f"In {variable.text}, no row used has the level {quoted(typed)}. The levels are {known}.")
+    return sorted(levels, key=lambda level: level != baseline)

@@ -1,0 +1,93 @@
+"""A statement with its codebook: all that it takes to turn rows into numbers, now or from a saved fit."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from regdiag.design.blocks import Block
+from regdiag.design.codebook import Codebook
+from regdiag.design.layout import CodedTerm, Factor, Layout, lay_out
+from regdiag.design.statement import Draft, Equation, Specification, Statement
+from regdiag.language.syntax import ColumnRef, walk
+from regdiag.numerics.arrays import Floats
+from regdiag.sources.frame import ColumnType, Field, Kind, Role
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """One formula's numbers."""
+
+    equation: Equation
+    layout: Layout
+
+    def response(self, block: Block) -> Floats:
+        return np.asarray(block.values(self.equation.response))
+
+    def offset(self, block: Block) -> Floats | float:
+        return sum((block.values(offset) for offset in self.equation.terms.offsets), 0.0)
+
+    def target(self, block: Block) -> Floats:
+        """What the regressors are to explain: the response less any offset."""
+        return self.response(block) - self.offset(block) if self.equation.terms.offsets else self.response(block)
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    statement: Statement
+    codebook: Codebook
+
+    @cached_property
+    def model(self) -> Model:
+        return self.model_of(self.statement.equation)
+
+    @cached_property
+    def regressors(self) -> Layout:
+        """The model's columns; for a free-form mean, which has no terms, the numeric columns that it reads."""
+        mean = self.statement.equation.mean
+        if mean is None:
+            return self.model.layout
+        columns = dict.fromkeys(node for node in walk(mean) if isinstance(node, ColumnRef))
+        numeric = [node for node in columns if node.field.role in (Role.NUMBER, Role.TIME)]
+        return Layout(True, [CodedTerm((node,), [Factor(node, (), [""])]) for node in numeric])
+
+    @cached_property
+    def skedastic(self) -> Layout | None:
+        return self.statement.skedastic and lay_out(self.statement.skedastic, self.codebook)
+
+    @cached_property
+    def enlarged(self) -> Layout | None:
+        return self.statement.enlarged and lay_out(self.statement.enlarged, self.codebook)
+
+    def model_of(self, equation: Equation) -> Model:
+        return Model(equation, lay_out(equation.terms, self.codebook))
+
+    def to_json(self) -> dict[str, Any]:
+        """What prediction needs, and so not the filter, clusters or candidates."""
+        spec = self.statement.spec
+        kept = (field for field in self.statement.used_fields if field.role is not Role.GROUP)
+        columns = dict.fromkeys(field._replace(lag=0) for field in kept)
+        used = {field.name for field in columns}
+        return {
+            **{option: getattr(spec, option) for option in _SAVED_OPTIONS},
+            "parameters": list(spec.parameters),
+            "dot": [name for name in self.statement.dot if name in used],
+            "columns": [
+                {"name": field.name, "role": field.role.value, "kind": self.codebook.types[field].kind.value}
+                for field in columns
+            ],
+            "levels": {text: list(levels) for text, levels in self.codebook.levels.items()},
+            "constants": {text: list(constants) for text, constants in self.codebook.learnt.items()},
+        }
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> Self:
+        options = {option: saved[option] for option in _SAVED_OPTIONS}
+        types = {Field(each["name"], Role(each["role"])): ColumnType(Kind(each["kind"])) for each in saved["columns"]}
+        draft = Draft(Specification(parameters=tuple(saved["parameters"]), **options))
+        statement = draft.bind(tuple(saved["dot"]), {field.name for field in types}.__contains__)
+        return cls(statement, Codebook(types, saved["constants"], saved["levels"]))
+
+
+_SAVED_OPTIONS = ("formula", "time", "id", "weights", "on", "skedastic", "day_order")

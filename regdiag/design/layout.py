@@ -1,0 +1,157 @@
+"""The columns that a list of terms makes, coded as R codes them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, pairwise, product
+
+import numpy as np
+
+from regdiag.design.blocks import Block
+from regdiag.design.codebook import Codebook, Level, level_name
+from regdiag.errors import LimitError
+from regdiag.language.kinds import unwrapped
+from regdiag.language.syntax import Node
+from regdiag.language.terms import MAX_COLUMNS, Term, Terms, label
+from regdiag.language.transforms import is_transform, width_of
+from regdiag.numerics.arrays import Floats, Ints, as_matrix
+from regdiag.numerics.arrow import positions
+
+INTERCEPT = "Intercept"
+
+
+@dataclass(frozen=True)
+class Factor:
+    """One variable as one term codes it."""
+
+    variable: Node
+    levels: Sequence[Level]
+    """Empty for a numeric variable."""
+    suffixes: Sequence[str]
+    """One for each column. A categorical variable without a column for its baseline has one fewer than levels."""
+
+    def codes(self, block: Block) -> Ints:
+        """Each row's place among the levels, or -1."""
+        return block.remember(("codes", self.variable.text), lambda: _codes(block.values(self.variable), self.levels))
+
+    def fill(self, columns: Floats, block: Block) -> None:
+        if not self.levels:
+            columns[:] = as_matrix(block.values(self.variable))
+            return
+        places = self.codes(block) - (len(self.levels) - len(self.suffixes))
+        rows = np.flatnonzero(places >= 0)
+        columns[:] = 0
+        columns[rows, places[rows]] = 1
+
+
+@dataclass(frozen=True)
+class CodedTerm:
+    variables: Term
+    factors: Sequence[Factor]
+
+    @property
+    def label(self) -> str:
+        return label(self.variables)
+
+    @property
+    def width(self) -> int:
+        return math.prod(len(factor.suffixes) for factor in self.factors)
+
+    @property
+    def is_categorical(self) -> bool:
+        """Whether its columns are indicators, of which each row has at most one."""
+        return all(factor.levels for factor in self.factors)
+
+    @property
+    def names(self) -> list[str]:
+        """The first variable's columns change fastest."""
+        parts = [[factor.variable.text + suffix for suffix in factor.suffixes] for factor in self.factors]
+        return [":".join(reversed(names)) for names in product(*reversed(parts))]
+
+    def fill(self, columns: Floats, block: Block) -> None:
+        filled = len(self.factors[0].suffixes)
+        self.factors[0].fill(columns[:, :filled], block)
+        for factor in self.factors[1:]:
+            multipliers = np.empty((len(block), len(factor.suffixes)), order="F")
+            factor.fill(multipliers, block)
+            for j in reversed(range(len(factor.suffixes))):
+                with np.errstate(over="ignore", invalid="ignore"):
+                    columns[:, j * filled : (j + 1) * filled] = columns[:, :filled] * multipliers[:, [j]]
+            filled *= len(factor.suffixes)
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    intercept: bool
+    terms: Sequence[CodedTerm]
+
+    @cached_property
+    def slices(self) -> list[slice]:
+        """Each term's columns."""
+        edges = accumulate((term.width for term in self.terms), initial=int(self.intercept))
+        return [slice(*pair) for pair in pairwise(edges)]
+
+    @property
+    def width(self) -> int:
+        return self.slices[-1].stop if self.terms else int(self.intercept)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [INTERCEPT] * self.intercept + [name for term in self.terms for name in term.names]
+
+    def matrix(self, block: Block) -> Floats:
+        """Stored by column, and shared with the other scans of this pass."""
+        return block.remember(self, lambda: self._build(block))
+
+    def _build(self, block: Block) -> Floats:
+        matrix = np.empty((len(block), self.width), order="F")
+        matrix[:, : int(self.intercept)] = 1
+        for term, columns in zip(self.terms, self.slices, strict=True):
+            term.fill(matrix[:, columns], block)
+        return matrix
+
+
+def lay_out(terms: Terms, codebook: Codebook) -> Layout:
+    """A categorical variable leaves out its baseline where the term without it is already in the model."""
+    coded: list[CodedTerm] = []
+    earlier: list[set[Node]] = []
+    has_constant = terms.intercept
+    for term in terms.terms:
+        factors = []
+        for variable in term:
+            levels = codebook.levels.get(variable.text, ())
+            if levels:
+                others = set(term) - {variable}
+                is_covered = has_constant and (not others or any(others <= before for before in earlier))
+                has_constant = True
+                suffixes = [f"[{level_name(level)}]" for level in levels[is_covered:]]
+            else:
+                suffixes = _numeric_suffixes(variable, codebook)
+            factors.append(Factor(variable, levels, suffixes))
+        coded.append(CodedTerm(term, factors))
+        earlier.append(set(term))
+    layout = Layout(terms.intercept, coded)
+    if layout.width > MAX_COLUMNS:
+        widest = max(coded, key=lambda term: term.width)
+        raise LimitError(
+            f"The model has {layout.width:,} design columns, and the limit is {MAX_COLUMNS:,}. "
+            f"The widest term is {widest.label}, with {widest.width:,}."
+        )
+    return layout
+
+
+def _numeric_suffixes(variable: Node, codebook: Codebook) -> list[str]:
+    inner = unwrapped(variable)
+    if not is_transform(inner) or inner.function in ("scale", "center"):
+        return [""]
+    return [f"[{j + 1}]" for j in range(width_of(inner, codebook.learnt))]
+
+
+def _codes(values: Floats, levels: Sequence[Level]) -> Ints:
+    if not isinstance(values, np.ndarray):
+        return positions(values, map(str, levels))
+    known = np.array(levels, dtype=float)
+    order = np.argsort(known)
+    nearest = order[np.minimum(np.searchsorted(known[order], values), len(known) - 1)]
+    return np.where(known[nearest] == values, nearest, -1)

@@ -1,0 +1,114 @@
+"""The one row mask: --where, then missing values, then zero weights."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+
+from regdiag.design.statement import Statement
+from regdiag.language.evaluate import Scope, evaluate
+from regdiag.language.syntax import ColumnRef, Node, Operation, Text, walk
+from regdiag.numerics.arrays import Bools
+from regdiag.phrasing import count, listing
+from regdiag.report import Notice
+from regdiag.sources.frame import Field, Frame, is_missing
+
+
+@dataclass(frozen=True)
+class Census:
+    """What became of the rows."""
+
+    used: int = 0
+    filtered: int = 0
+    missing: int = 0
+    zero_weight: int = 0
+    undecided: int = 0
+    """Those of the filtered rows for which the condition was missing."""
+    missing_by_column: Counter[str] = field(default_factory=Counter)
+    label_matches: Counter[str] = field(default_factory=Counter)
+    """How many rows hold each label that the condition quotes."""
+
+    def __add__(self, later: Self) -> Self:
+        return type(self)(*(mine + getattr(later, name) for name, mine in vars(self).items()))
+
+    @property
+    def dropped(self) -> int:
+        return self.filtered + self.missing + self.zero_weight
+
+    def causes(self) -> list[str]:
+        columns = [f"{name} ({rows:,})" for name, rows in self.missing_by_column.most_common()]
+        causes = {
+            "left out by --where": self.filtered,
+            f"with a missing value in {listing(columns, limit=6)}": self.missing,
+            "with a weight of zero": self.zero_weight,
+        }
+        return [f"{count(rows, 'row')} {cause}" for cause, rows in causes.items() if rows]
+
+
+class Mask:
+    def __init__(self, statement: Statement) -> None:
+        self._where = statement.where
+        self._used = statement.used_fields
+        self._weights = statement.weights
+        self._label_tests = _label_tests(statement.where) if statement.where else {}
+
+    def apply(self, frame: Frame) -> Frame:
+        kept, _ = self._sift(frame)
+        return frame if kept.all() else frame[np.flatnonzero(kept)]
+
+    def census(self, frame: Frame) -> Census:
+        census = self._sift(frame)[1]
+        for name, test in self._label_tests.items():
+            census.label_matches[name] = int((evaluate(test, Scope(frame)) == 1).sum())
+        return census
+
+    def notices(self, census: Census) -> list[Notice]:
+        notices = [
+            Notice("label-not-found", f"--where compares with a label that never occurs: no row has {name}.")
+            for name in self._label_tests
+            if not census.label_matches[name]
+        ]
+        if census.undecided:
+            message = f"--where left out {count(census.undecided, 'row')} for which the condition is missing."
+            notices.append(Notice("where-missing", message))
+        if census.missing or census.zero_weight:
+            notices.append(Notice("rows-dropped", f"Dropped {'; '.join(census.causes()[bool(census.filtered) :])}."))
+        return notices
+
+    def _sift(self, frame: Frame) -> tuple[Bools, Census]:
+        condition = evaluate(self._where, Scope(frame)) if self._where else np.ones(len(frame))
+        wanted = condition == 1
+        complete, gaps = _complete(frame, self._used, wanted)
+        kept = complete & (frame.columns[self._weights.field] != 0) if self._weights else complete
+        n_wanted, n_complete, n_kept = (np.count_nonzero(rows) for rows in (wanted, complete, kept))
+        counts = n_kept, len(frame) - n_wanted, n_wanted - n_complete, n_complete - n_kept, np.isnan(condition).sum()
+        used, filtered, missing, zero_weight, undecided = map(int, counts)
+        return kept, Census(used, filtered, missing, zero_weight, undecided, gaps)
+
+
+def field_name(field: Field) -> str:
+    return f"lag({field.name}, {field.lag})" if field.lag else field.name
+
+
+def _complete(frame: Frame, fields: Sequence[Field], wanted: Bools) -> tuple[Bools, Counter[str]]:
+    complete, gaps = wanted, Counter[str]()
+    for each in fields:
+        missing = is_missing(frame.columns[each])
+        if missing.any():
+            gaps[field_name(each)] = int((missing & wanted).sum())
+            complete = complete & ~missing
+    return complete, gaps
+
+
+def _label_tests(condition: Node) -> dict[str, Node]:
+    """Each comparison of a column with quoted text, as a test of equality."""
+    comparisons = [
+        node for node in walk(condition) if isinstance(node, Operation) and node.operators[0] in ("==", "!=")
+    ]
+    return {
+        " == ".join(side.text for side in node.operands): Operation("", ("==",), node.operands)
+        for node in comparisons
+        if {type(side) for side in node.operands} == {ColumnRef, Text}
+    }
