@@ -1,0 +1,95 @@
+"""Orthonormal coordinates for a model's columns. Covariances and tests are worked out in these, where nothing is
+ill-conditioned, and only the last step goes back to the user's units."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+
+from regdiag.design.blocks import Block
+from regdiag.numerics.arrays import Bools, Floats, lengths, times
+from regdiag.numerics.rank import INPUT_NOISE
+
+Values: TypeAlias = Callable[[Block], Floats]
+"""A vector or a matrix with one row for each row of the block."""
+
+Weighting: TypeAlias = Values | None
+
+
+def weighted(values: Floats, weighting: Weighting, block: Block) -> Floats:
+    """Rows times √w."""
+    if weighting is None:
+        return values
+    roots = block.remember(("roots", weighting), lambda: np.sqrt(weighting(block)))
+    return np.asarray(values * (roots if values.ndim == 1 else roots[:, None]))
+
+
+@dataclass(frozen=True, eq=False)
+class Centred:
+    """Columns less a shift, which is zero unless the first column is the constant and can make up for it."""
+
+    raw: Values
+    shift: Floats
+
+    def __call__(self, block: Block) -> Floats:
+        return block.remember(self, lambda: self.raw(block) - self.shift if self.shift.any() else self.raw(block))
+
+    def unshifted(self, slopes: Floats) -> Floats:
+        """The coefficients on the raw columns that do what `slopes` do on the centred ones."""
+        raw = slopes.copy()
+        raw[:1] -= self.shift @ slopes
+        return raw
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    columns: Centred
+    whitener: Floats
+    """Centred, weighted columns times this are orthonormal. The rows of aliased columns are zero."""
+    kept: Bools
+    aliases: Floats
+    """For each aliased column, the combination of centred columns that is zero in every row used."""
+    alias_lengths: Floats
+    noise: float
+    """About how far rounding may have moved a coordinate."""
+
+    @property
+    def rank(self) -> int:
+        return int(self.whitener.shape[1])
+
+    @property
+    def to_coefficients(self) -> Floats:
+        """Turns a step in these coordinates into a change of the coefficients."""
+        return self.columns.unshifted(self.whitener)
+
+    def coordinates(self, block: Block) -> Floats:
+        """Unweighted."""
+        return block.remember(self, lambda: times(self.columns(block), self.whitener))
+
+    def is_estimable(self, block: Block) -> Bools:
+        """Whether each row keeps the relations that made columns aliased."""
+        if not self.aliases.size:
+            return np.ones(len(block), dtype=bool)
+        centred, sizes = self.columns(block), np.abs(self.aliases)
+        scale = np.abs(centred) @ sizes + np.outer(lengths(self.coordinates(block).T), self.alias_lengths)
+        tolerance = 1e-8 * scale + 4 * INPUT_NOISE * np.abs(self.columns.raw(block)) @ sizes
+        return np.asarray((np.abs(centred @ self.aliases) <= tolerance).all(axis=1))
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "shift": self.columns.shift,
+            "whitener": self.whitener,
+            "kept": self.kept,
+            "aliases": self.aliases.T,
+            "alias_lengths": self.alias_lengths,
+        }
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any], raw: Values) -> Self:
+        shift = np.array(saved["shift"], dtype=float)
+        whitener = np.array(saved["whitener"], dtype=float).reshape(len(shift), -1)
+        aliases = np.array(saved["aliases"], dtype=float).reshape(-1, len(shift)).T
+        alias_lengths = np.array(saved["alias_lengths"], dtype=float).reshape(aliases.shape[1])
+        kept = np.array(saved["kept"], dtype=bool).reshape(len(shift))
+        return cls(Centred(raw, shift), whitener, kept, aliases, alias_lengths, 0.0)

@@ -1,0 +1,103 @@
+"""A fit with its covariance: standard errors, tests of coefficients, and the summary figures."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from regdiag.engine.plans import Plan
+from regdiag.errors import Undefined, UserError
+from regdiag.estimation.covariance import (
+    Covariance,
+    CovarianceChoice,
+    Wald,
+    estimate_covariance,
+    without_negative_variances,
+)
+from regdiag.estimation.fit import Fit
+from regdiag.numerics.arrays import Floats, ratio
+from regdiag.numerics.distributions import t_critical, two_sided_t_p
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    fit: Fit
+    covariance: Covariance
+
+    @cached_property
+    def std_errors(self) -> Floats:
+        """Zero for a coefficient that a restriction fixes, and NaN for one that has no error."""
+        errors = np.sqrt(self.covariance.variances(self.fit.to_coefficients))
+        return np.where(self.fit.basis.kept, errors, np.nan)
+
+    @property
+    def statistics(self) -> Floats:
+        return ratio(self.fit.coefficients, self.std_errors)
+
+    @cached_property
+    def p_values(self) -> Floats:
+        return two_sided_t_p(self.statistics, self.covariance.df)
+
+    @property
+    def vcov(self) -> Floats:
+        mapping = self.fit.to_coefficients
+        matrix = mapping @ self.covariance.matrix @ mapping.T
+        unknown = np.isnan(self.std_errors)
+        return np.where(unknown | unknown[:, None], np.nan, (matrix + matrix.T) / 2)
+
+    def intervals(self, level: float) -> tuple[Floats, Floats]:
+        margins = t_critical(level, self.covariance.df) * self.std_errors
+        low, high = self.fit.coefficients - margins, self.fit.coefficients + margins
+        for name, limits in self.fit.intervals.items():
+            low[self.fit.names.index(name)], high[self.fit.names.index(name)] = limits
+        return low, high
+
+    def overall_f(self) -> Wald:
+        if self.fit.slopes is None:
+            raise Undefined("the model without regressors is not a special case of this one")
+        return self.covariance.wald(*self.fit.slopes)
+
+    def test(self, multipliers: Floats, values: Floats) -> Wald:
+        """That `multipliers` @ β = `values`, where the rows are independent."""
+        distances = multipliers @ self.fit.mean.coefficients - values
+        return self.covariance.wald(multipliers @ self.fit.to_coefficients, distances)
+
+    def summary(self) -> dict[str, float]:
+        fit = self.fit
+        rss = 0.0 if fit.is_exact else fit.rss
+        unexplained = rss / fit.tss if fit.tss > fit.rounding**2 else math.nan
+        try:
+            overall = self.overall_f()
+            f_statistic, f_p_value = overall.f, overall.p_value
+        except Undefined:
+            f_statistic = f_p_value = math.nan
+        likelihood = log_likelihood(rss, fit.n, fit.unrestricted.log_weight_sum)
+        return {
+            "r_squared": 1 - unexplained,
+            "adj_r_squared": 1 - unexplained * (fit.n - fit.is_centred) / fit.df if fit.df > 0 else math.nan,
+            "sigma": math.sqrt(fit.variance),
+            "rss": rss,
+            "f_statistic": f_statistic,
+            "f_p_value": f_p_value,
+            "log_likelihood": likelihood,
+            "aic": -2 * likelihood + 2 * fit.k,
+            "bic": -2 * likelihood + fit.k * math.log(fit.n),
+        }
+
+
+def infer(fit: Fit, choice: CovarianceChoice) -> Plan[Estimates]:
+    covariance = yield from estimate_covariance(choice, fit, fit.basis.rank)
+    return Estimates(fit, without_negative_variances(covariance, fit.to_coefficients))
+
+
+def log_likelihood(rss: float, n: int, log_weight_sum: float) -> float:
+    return (log_weight_sum - n * (math.log(2 * math.pi * rss / n) + 1)) / 2 if rss > 0 else math.nan
+
+
+def require_estimated(fit: Fit, multipliers: Floats, option: str) -> None:
+    """Refuse equations that involve a coefficient with no estimate or no error."""
+    for name, involved, kept in zip(fit.names, multipliers.any(axis=0), fit.basis.kept, strict=True):
+        if involved and not kept:
+            why = "has no standard error" if name in fit.intervals else "is aliased: other terms explain it exactly"
+            raise UserError(f"{option} cannot involve {name}, which {why}.")

@@ -1,0 +1,119 @@
+"""Feasible generalised least squares: model the variance from the residuals, and refit with its inverse as weights."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from regdiag.design.blocks import Block
+from regdiag.design.design import Design
+from regdiag.design.layout import Layout
+from regdiag.design.sample import Sample
+from regdiag.engine.plans import Plan, total
+from regdiag.errors import UserError
+from regdiag.estimation.basis import Centred, Weighting
+from regdiag.estimation.fit import Fit
+from regdiag.estimation.least_squares import Line, solve_roughly
+from regdiag.numerics.arrays import Floats, lengths
+
+DEFAULT_FLOOR = 0.1
+
+_MAX_ITERATIONS = 200
+_SETTLED = 1e-8  # in standard errors
+
+
+@dataclass(frozen=True)
+class FglsChoice:
+    form: str
+    floor: float = DEFAULT_FLOOR
+    iterate: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class VarianceModel:
+    """Called with a block, it gives the weights 1/σ̃²."""
+
+    form: str
+    line: Line
+    least: float
+    """The floor under the linear form's variances."""
+
+    def __call__(self, block: Block) -> Floats:
+        def weights() -> Floats:
+            index = self.line.values(block)
+            with np.errstate(over="ignore"):
+                return np.asarray(np.exp(-index) if self.form == "log" else 1 / np.maximum(index, self.least))
+
+        return block.remember(self, weights)
+
+    def to_json(self) -> dict[str, Any]:
+        line = self.line
+        shape = {"shift": line.columns.shift, "level": line.level, "slopes": line.slopes}
+        return {"form": self.form, "least": self.least, **shape}
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any], design: Design) -> Self:
+        layout = variance_layout(design)
+        shift, slopes = (np.array(saved[key], dtype=float).reshape(layout.width) for key in ("shift", "slopes"))
+        return cls(saved["form"], Line(Centred(layout.matrix, shift), saved["level"], slopes), saved["least"])
+
+
+@dataclass(frozen=True)
+class Fgls:
+    fit: Fit
+    unweighted: Fit
+    variance: VarianceModel
+    names: Sequence[str]
+    coefficients: Floats
+    """Of the variance model; NaN where aliased."""
+    rows_floored: int
+    iterations: int
+
+
+def variance_layout(design: Design) -> Layout:
+    """A constant and z."""
+    return Layout(True, (design.skedastic or design.regressors).terms)
+
+
+def fit_fgls(sample: Sample, choice: FglsChoice, fit_with: Callable[[Weighting, Fit | None], Fit]) -> Fgls:
+    """`fit_with` fits the mean with given weights, starting near an earlier fit if it has a use for one."""
+    layout = variance_layout(sample.design)
+    unweighted = fit = fit_with(None, None)
+    for iteration in range(1, _MAX_ITERATIONS + 1):
+        if fit.is_exact:
+            raise UserError("The model fits exactly, so --fgls has no variance to model.")
+        variance, coefficients = sample.run(_model_variance(fit, layout, choice), "Modelling the variance")
+        earlier, fit = fit, fit_with(variance, fit)
+        errors = lengths(fit.to_coefficients.T) * np.sqrt(fit.variance)
+        change = np.abs(fit.mean.coefficients - earlier.mean.coefficients)
+        noise = fit.basis.noise * np.abs(fit.mean.coefficients)
+        if not choice.iterate or (change <= _SETTLED * errors + 256 * noise).all():
+            floored = sample.run(_count_floored(variance)) if choice.form == "linear" else 0
+
+            return Fgls(fit, unweighted, variance, layout.names, coefficients, floored, iteration)
+    raise UserError(
+        f"--fgls {choice.form} did not settle in {_MAX_ITERATIONS} iterations. "
+        "Drop --iterate (one step is as efficient in large samples), or try fewer --skedastic terms."
+    )
+
+
+def _model_variance(fit: Fit, layout: Layout, choice: FglsChoice) -> Plan[tuple[VarianceModel, Floats]]:
+    zero = fit.rounding / np.sqrt(fit.unrestricted.weight_sum)
+
+    def counts(block: Block) -> Floats:
+        """The log of a residual that is zero to rounding would be an arbitrary, very large number."""
+        return (np.abs(fit.raw_residuals(block)) > zero).astype(float)
+
+    def target(block: Block) -> Floats:
+        squares = fit.raw_residuals(block) ** 2
+        return np.log(np.maximum(squares, zero**2)) if choice.form == "log" else squares
+
+    solution = yield from solve_roughly(layout.matrix, target, counts if choice.form == "log" else None, intercept=True)
+    line = solution.line
+    variance = VarianceModel(choice.form, line, choice.floor * line.level if choice.form == "linear" else 0.0)
+    return variance, np.where(solution.basis.kept, line.coefficients, np.nan)
+
+
+def _count_floored(variance: VarianceModel) -> Plan[int]:
+    return total(lambda block: int((variance.line.values(block) < variance.least).sum()))

@@ -1,0 +1,137 @@
+"""Linear least squares in three passes: the columns' means, their triangle, and one refinement from the residuals."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from regdiag.design.blocks import Block
+from regdiag.engine.columns import Extent, extent, factor
+from regdiag.engine.plans import Plan, known, together, total
+from regdiag.errors import Undefined
+from regdiag.estimation.basis import Basis, Centred, Values, Weighting, weighted
+from regdiag.numerics.arrays import EPSILON, Floats, lengths, side_by_side
+from regdiag.numerics.rank import column_noise, span_of
+from regdiag.numerics.triangles import triangle
+
+_SMALLEST, _LARGEST = 1e-140, 1e140  # squares must neither underflow nor overflow
+
+
+@dataclass(frozen=True, eq=False)
+class Line:
+    """A linear function, kept in centred form so that a large offset costs its residuals no digits."""
+
+    columns: Centred
+    level: float
+    slopes: Floats
+
+    @property
+    def coefficients(self) -> Floats:
+        raw = self.columns.unshifted(self.slopes)
+        raw[:1] += self.level
+        return raw
+
+    def values(self, block: Block) -> Floats:
+        return self.level + self.columns(block) @ self.slopes
+
+    def residuals(self, target: Floats, block: Block) -> Floats:
+        return (target - self.level) - self.columns(block) @ self.slopes
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    line: Line
+    basis: Basis
+    spread: Extent
+    """Of the raw columns."""
+    triangle: Floats
+    """Of the weighted, centred columns, aliased ones too, and last the target."""
+    effects: Floats
+    """The coordinates of the centred target."""
+    constant: Floats | None
+    """The coordinates of the constant, if the columns span it."""
+    rss: float
+    centred_tss: float
+    raw_tss: float
+    rounding: float
+    """Residuals no longer than this are rounding noise."""
+    weight_sum: float
+    log_weight_sum: float
+
+    @property
+    def n(self) -> int:
+        return self.spread.n
+
+
+def solve(columns: Values, target: Values, weighting: Weighting, *, intercept: bool) -> Plan[Solution]:
+    """`intercept` says that the first column is the constant. Later columns that earlier ones explain are aliased."""
+    rough = yield from solve_roughly(columns, target, weighting, intercept=intercept)
+    line, whitener = rough.line, rough.basis.whitener
+
+    def gradient(block: Block) -> Floats:
+        residuals = line.residuals(target(block), block)
+        return (residuals if weighting is None else residuals * weighting(block)) @ line.columns(block)
+
+    def log_weights(block: Block) -> float:
+        weights = weighting(block) if weighting else np.ones(1)
+        return float(np.log(weights[weights > 0]).sum())
+
+    slope, log_weight_sum = yield from together(total(gradient), total(log_weights) if weighting else known(0.0))
+    refined = replace(line, slopes=line.slopes + whitener @ (slope @ whitener))
+    return replace(rough, line=refined, log_weight_sum=log_weight_sum)
+
+
+def solve_roughly(columns: Values, target: Values, weighting: Weighting, *, intercept: bool) -> Plan[Solution]:
+    """`solve` without the last pass, and so without `log_weight_sum`. It is still as accurate as QR."""
+    spread, target_spread = yield from together(extent(columns), extent(target))
+    for each in (spread, target_spread):
+        sizes = np.maximum(-each.low, each.high)
+        if not (((sizes >= _SMALLEST) | (sizes == 0)) & (sizes <= _LARGEST)).all():
+            raise Undefined(f"a column's size is outside {_SMALLEST:g} to {_LARGEST:g}; rescale it")
+    width = len(spread.sums)
+    shift = np.append(0, spread.mean[1:]) if intercept else np.zeros(width)
+    level = float(target_spread.mean[0]) if intercept else 0.0
+
+    def stacked(block: Block) -> Floats:
+        matrix = np.empty((len(block), width + 1 + (not intercept)), order="F")
+        np.subtract(columns(block), shift, out=matrix[:, :width])
+        matrix[:, width] = target(block) - level
+        matrix[:, width + 1 :] = 1
+        return weighted(matrix, weighting, block)
+
+    return _from_triangle((yield from factor(stacked)), Centred(columns, shift), level, spread, intercept)
+
+
+def with_constant(columns: Values) -> Values:
+    return lambda block: side_by_side(np.ones(len(block)), columns(block))
+
+
+def _from_triangle(factored: Floats, centred: Centred, level: float, spread: Extent, intercept: bool) -> Solution:
+    width = len(centred.shift)
+    ones = factored[:, 0 if intercept else -1]
+    sizes = lengths(factored)
+    raw_sizes = lengths(factored + np.outer(ones, np.append(centred.shift, [level] + [0] * (not intercept))))
+    noise = column_noise(raw_sizes, sizes)
+    span = span_of(factored, noise[:width])
+    roundings = noise[width:] + noise[:width] @ np.abs(span.coefficients)
+    if intercept:
+        constant = span.coordinates[:, 0]
+    else:
+        constant = span.effects[:, 1] if span.residual_lengths[1] <= roundings[1] else None
+    aliased = np.flatnonzero(~span.kept)
+    aliases = -span.whitener @ span.coordinates[:, aliased]
+    aliases[aliased, np.arange(len(aliased))] = 1
+    coordinate_noise = EPSILON * float((sizes[:width] @ np.abs(span.whitener)).max(initial=1))
+    return Solution(
+        Line(centred, level, span.coefficients[:, 0]),
+        Basis(centred, span.whitener, span.kept, aliases, sizes[aliased], coordinate_noise),
+        spread,
+        factored[: width + 1, : width + 1],
+        span.effects[:, 0],
+        constant,
+        rss=float(span.residual_lengths[0] ** 2),
+        centred_tss=float(triangle(side_by_side(ones, factored[:, width]))[1, 1] ** 2),
+        raw_tss=float(raw_sizes[width] ** 2),
+        rounding=float(roundings[0]),
+        weight_sum=float(ones @ ones),
+        log_weight_sum=np.nan,
+    )

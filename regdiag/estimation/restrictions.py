@@ -1,0 +1,109 @@
+"""Estimation under linear restrictions Rβ = r: restricted least squares and efficient minimum distance."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from regdiag.errors import Undefined, UserError
+from regdiag.estimation.estimates import Estimates, require_estimated
+from regdiag.estimation.fit import Fit
+from regdiag.estimation.least_squares import Line
+from regdiag.estimation.linear import beside_constant
+from regdiag.language.equations import linear_equations
+from regdiag.numerics.arrays import Bools, Floats, lengths
+from regdiag.numerics.rank import span_of
+
+
+@dataclass(frozen=True)
+class Restrictions:
+    """Independent equations."""
+
+    multipliers: Floats
+    values: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class RestrictedLine(Line):
+    """It reports a coefficient that is fixed outright as exactly the value that was asked for."""
+
+    is_fixed: Bools
+    fixed_values: Floats
+
+    @property
+    def coefficients(self) -> Floats:
+        return np.where(self.is_fixed, self.fixed_values, super().coefficients)
+
+
+def read_restrictions(text: str, fit: Fit, option: str) -> Restrictions:
+    """Equations that others imply are dropped, and ones that contradict others are refused."""
+    multipliers, values = linear_equations(text, fit.names, option)
+    require_estimated(fit, multipliers, option)
+    scaled = (multipliers * _error_scales(fit)).T
+    span = span_of(scaled, 1e-12 * lengths(scaled))
+    in_kept = span.whitener @ span.coordinates
+    if (np.abs(values - values @ in_kept) > 1e-9 * (np.abs(values) + np.abs(values).max() * ~span.kept)).any():
+        raise UserError(f"The equations of {option} contradict one another: '{text}'.")
+    return Restrictions(multipliers[span.kept], values[span.kept])
+
+
+def restricted_least_squares(fit: Fit, restrictions: Restrictions) -> Fit:
+    bound, _, gaps = _split_directions(fit, restrictions)
+    return _moved(fit, restrictions, bound @ gaps)
+
+
+def minimum_distance(unrestricted: Estimates, restrictions: Restrictions) -> Estimates:
+    """The nearest point that meets the restrictions, in the metric of the unrestricted covariance."""
+    fit, covariance = unrestricted.fit, unrestricted.covariance
+    try:
+        unrestricted.test(restrictions.multipliers, restrictions.values)
+    except Undefined as reason:
+        raise UserError(f"Minimum distance is undefined here: {reason}. Try --restrict-method rls.") from None
+    bound, free, gaps = _split_directions(fit, restrictions)
+    gain = np.linalg.solve(bound.T @ covariance.matrix @ bound, bound.T @ covariance.matrix).T
+    restricted = _moved(fit, restrictions, gain @ gaps)
+    left = free.T @ (np.eye(len(gain)) - gain @ bound.T)
+    narrowed = replace(
+        covariance,
+        matrix=left @ covariance.matrix @ left.T,
+        blind=None if covariance.blind is None else left @ covariance.blind @ left.T,
+        df=covariance.df if covariance.clusters else restricted.df,
+    )
+    return Estimates(restricted, narrowed)
+
+
+def _error_scales(fit: Fit) -> Floats:
+    """Measuring each coefficient in its own standard errors makes rank decisions free of units."""
+    return lengths(fit.unrestricted.basis.to_coefficients.T)
+
+
+def _split_directions(fit: Fit, restrictions: Restrictions) -> tuple[Floats, Floats, Floats]:
+    """The directions of the basis that the restrictions bind, those left free, and how far to go along the first."""
+    count = len(restrictions.values)
+    directions, scales = np.linalg.qr((restrictions.multipliers @ fit.basis.to_coefficients).T, mode="complete")
+    gaps = np.linalg.solve(scales[:count].T, restrictions.values - restrictions.multipliers @ fit.mean.coefficients)
+    return directions[:, :count], directions[:, count:], gaps
+
+
+def _moved(fit: Fit, restrictions: Restrictions, step: Floats) -> Fit:
+    bound, free, _ = _split_directions(fit, restrictions)
+    solution, scales = fit.unrestricted, _error_scales(fit)
+    scaled = (restrictions.multipliers * scales).T
+    implied = span_of(np.hstack([scaled, np.eye(len(scales))]), np.zeros(len(restrictions.values)))
+    is_fixed = implied.residual_lengths < 1e-12
+    fixed_values = np.array([float(f"{value:.15g}") for value in restrictions.values @ implied.coefficients * scales])
+    line = solution.line
+    mean = RestrictedLine(line.columns, line.level, line.slopes + fit.basis.whitener @ step, is_fixed, fixed_values)
+    constant = solution.constant
+    keeps_constant = constant is None or np.linalg.norm(constant @ bound) < 1e-10 * np.linalg.norm(constant)
+    slopes = None
+    if keeps_constant and not restrictions.values.any() and free.size:
+        slopes = beside_constant((solution.effects + step) @ free, None if constant is None else constant @ free)
+    return replace(
+        fit,
+        mean=mean,
+        basis=replace(fit.basis, whitener=fit.basis.whitener @ free),
+        k=free.shape[1],
+        rss=fit.rss + float(step @ step),
+        slopes=slopes,
+        fixed=[name for name, fixed in zip(fit.names, is_fixed, strict=True) if fixed],
+    )
