@@ -25,7 +25,8 @@ class Notice:
 @dataclass(frozen=True)
 class Column:
     heading: str
-    kind: Literal["text", "integer", "number", "p"] = "number"
+    kind: Literal["text", "integer", "number", "statistic", "p"] = "number"
+    """A statistic, such as t, is shown to two decimals."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,55 @@
+"""Help screens with options in groups and with examples. The man pages are made from the same parts."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import click
+
+EXIT_STATUSES = {
+    "0": "Done.",
+    "1": "A --fail-on gate tripped. The report is still written.",
+    "2": "Bad usage, data or model. Nothing is written.",
+    "70": "A bug in regdiag.",
+    "130, 141": "Interrupted; the reader of a pipe went away.",
+}
+
+
+class Option(click.Option):
+    def __init__(self, *arguments: Any, group: str = "Options", **settings: Any) -> None:
+        super().__init__(*arguments, **settings)
+        self.group = group
+
+
+class Command(click.Command):
+    def __init__(self, *arguments: Any, examples: Mapping[str, str], **settings: Any) -> None:
+        super().__init__(*arguments, **settings)
+        self.examples = examples
+
+    def option_groups(self, context: click.Context) -> dict[str, list[tuple[str, str]]]:
+        groups: dict[str, list[tuple[str, str]]] = {}
+        for parameter in self.get_params(context):
+            if isinstance(parameter, click.Option) and (record := parameter.get_help_record(context)):
+                groups.setdefault(getattr(parameter, "group", "Options"), []).append(record)
+        return groups
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, records in self.option_groups(ctx).items():
+            with formatter.section(title):
+                formatter.write_dl(records, col_max=24)
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Examples"):
+            for purpose, command in self.examples.items():
+                formatter.write_text(f"{purpose}:")
+                formatter.write(f"    {command}\n")
+        with formatter.section("Exit status"):
+            formatter.write_dl(list(EXIT_STATUSES.items()))
+
+
+class Group(Command, click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        self.format_commands(ctx, formatter)
+        super().format_options(ctx, formatter)

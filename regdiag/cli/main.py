@@ -1,0 +1,89 @@
+"""The `regdiag` group, and the one place where errors become exit statuses."""
+
+import contextlib
+import sys
+import traceback
+from collections.abc import Sequence
+
+import click
+
+from regdiag import __version__
+from regdiag.cli.fit import fit
+from regdiag.cli.help import Group
+from regdiag.cli.outliers import outliers
+from regdiag.cli.predict import predict
+from regdiag.cli.running import GateTripped
+from regdiag.cli.select import select
+from regdiag.cli.test import test
+from regdiag.errors import Undefined, UserError
+from regdiag.phrasing import sentence
+from regdiag.render.text import printable
+
+_RECURSION_LIMIT = 10_000  # each of a formula's 100 levels of nesting takes several calls
+
+
+@click.group(
+    cls=Group,
+    commands=[fit, test, select, outliers, predict],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    examples={
+        "Check a model, and learn what to do next": "regdiag test wages.csv 'wage ~ education + experience'",
+        "Estimate it with robust errors": "regdiag fit wages.csv 'wage ~ education + experience' --cov hc3",
+        "See a command's options": "regdiag test --help",
+    },
+)
+@click.version_option(__version__, prog_name="regdiag")
+def regdiag() -> None:
+    """Fit a regression and learn whether to trust it.
+
+    Each command takes DATA and a FORMULA such as 'log(y) ~ a + b*c'. DATA is a CSV, Parquet, Feather, Excel or Stata
+    file, a folder or quoted glob of files, or - for standard input.
+    """
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command line and return its exit status."""
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
+    try:
+        try:
+            _invoke(arguments)
+        finally:
+            sys.stdout.flush()
+    except click.exceptions.Exit as finished:
+        return finished.exit_code
+    except SystemExit as stopped:
+        return stopped.code if isinstance(stopped.code, int) else 0
+    except GateTripped as gate:
+        return _say(f"Failed: {gate}", 1)
+    except click.exceptions.NoArgsIsHelpError as usage:
+        return _say(usage.format_message(), 2)
+    except click.UsageError as usage:
+        command = usage.ctx.command_path if usage.ctx else "regdiag"
+        return _say(f"Error: {' '.join(usage.format_message().split())} See '{command} --help'.", 2)
+    except UserError as error:
+        return _say(f"Error: {error}", 2)
+    except Undefined as reason:
+        return _say(f"Error: {sentence(str(reason))}", 2)
+    except MemoryError:
+        return _say("Error: Out of memory. Lower --memory or --threads, or use fewer design columns.", 2)
+    except BrokenPipeError:
+        return 141
+    except KeyboardInterrupt:
+        return 130
+    except Exception:
+        return _say(f"{traceback.format_exc()}This is a bug in regdiag {__version__}. Please report it.", 70)
+    return 0
+
+
+def _invoke(arguments: Sequence[str]) -> None:
+    """click's own `main` would turn a closed pipe and Ctrl-C into status 1, which here means a tripped gate."""
+    regdiag._main_shell_completion({}, "regdiag")
+    with regdiag.make_context("regdiag", list(arguments)) as context:
+        context.meta["arguments"] = list(arguments)
+        regdiag.invoke(context)
+
+
+def _say(message: str, status: int) -> int:
+    with contextlib.suppress(OSError):  # standard error may be closed too
+        print(*map(printable, message.split("\n")), sep="\n", file=sys.stderr, flush=True)
+    return status

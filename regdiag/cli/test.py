@@ -1,0 +1,69 @@
+from typing import Any
+
+import click
+from click.shell_completion import CompletionItem
+
+from regdiag.cli.help import Command
+from regdiag.cli.options import option, shared_parameters
+from regdiag.cli.running import Run
+from regdiag.cli.values import Count, comma_list, complete_list, complete_terms
+
+
+def _complete_tests(_: click.Context, parameter: click.Parameter, incomplete: str) -> list[CompletionItem]:
+    from regdiag.diagnostics.catalogue import CATALOGUE
+
+    words = ["all"] if parameter.name == "test" else ["violated", "caution"]
+    return complete_list([*words, *CATALOGUE], incomplete)
+
+
+@click.command(
+    cls=Command,
+    short_help="Check a model's assumptions.",
+    examples={
+        "The default battery": "regdiag test wages.csv 'wage ~ education + experience'",
+        "With the time-series checks": "regdiag test us-macro.csv 'diff(unemp) ~ diff(log(realgdp))' --time quarter",
+        "A hypothesis": "regdiag test wages.csv 'log(wage) ~ education + union' --hypothesis 'union[yes] = 0' --cov hc3",
+        "Stop a build on a violation": "regdiag test wages.csv 'log(wage) ~ education' --fail-on violated",
+    },
+)
+@option(
+    "--test",
+    metavar="NAME,…",
+    multiple=True,
+    shell_complete=_complete_tests,
+    help="Run these tests, or all. Form: reset, reset-robust, squares, conditional-moment, hausman, zheng, box-cox. "
+    "Variance: breusch-pagan, breusch-pagan-1979, white, white-squares, white-reduced, white-original, skedastic-wald, "
+    "goldfeld-quandt, arch. Independence: breusch-godfrey, durbin-watson, ljung-box. Stability: sup-f, chow, cusum. "
+    "Normality: jarque-bera, shapiro-wilk.",
+)
+@option("--hypothesis", metavar="EQUATIONS", help="Test linear equations in the coefficients, as in 'a = 0, b = c'.")
+@option("--add", metavar="TERMS", shell_complete=complete_terms, help="Test whether these terms belong in the model.")
+@option("--power", type=Count(2, 10), metavar="M", help="The highest power of the fitted values in RESET. Default: 3.")
+@option("--lags", type=Count(1, 2000), metavar="N", help="Lags of the serial tests. Default: 4(n/100)^(2/9).")
+@option("--break-after", metavar="ROW", help="The last row before Chow's break: a label, a time or a row number.")
+@option(
+    "--fail-on",
+    metavar="WHAT,…",
+    multiple=True,
+    shell_complete=_complete_tests,
+    help="Exit with 1 on a verdict of violated, on caution or worse, or if a named test rejects.",
+)
+@shared_parameters()
+def test(**typed: Any) -> None:
+    """Check a model's assumptions, and say what follows for its conclusions and what to run next.
+
+    By default it checks functional form, constant variance, normality, collinearity and influential rows, and with
+    --time also independence and stability. Verdicts allow for the number of tests, so a correct model seldom fails.
+    """
+    from regdiag.diagnostics.battery import Wishes
+    from regdiag.workflows.test import run_test
+
+    run = Run(typed)
+    wishes = Wishes(
+        tests=comma_list(typed["test"]),
+        fail_on=comma_list(typed["fail_on"]),
+        **{name: typed[name] for name in ("hypothesis", "power", "lags", "break_after")},
+    )
+    request = run.request(also_uses=("on", "skedastic"))
+    with run.workspace() as workspace:
+        run.deliver(run_test(request, workspace, wishes))

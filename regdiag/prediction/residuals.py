@@ -1,0 +1,108 @@
+"""What predictions need to know of the fitted rows, in a size that does not grow with them."""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from regdiag.design.blocks import Block
+from regdiag.engine.gather import gather, order_statistics
+from regdiag.engine.plans import Plan, known, scan, summary, together, total
+from regdiag.errors import UserError
+from regdiag.estimation.fit import Fit
+from regdiag.language.kinds import unwrapped
+from regdiag.language.syntax import Call, Node
+from regdiag.numerics.arrays import Floats, Ints
+from regdiag.numerics.hashing import uniform_at
+from regdiag.numerics.quadrature import GaussRule
+
+_MOST_ROWS = 250_000
+_LEVELS = [percent / 100 for percent in range(1, 95)] + [mille / 1000 for mille in range(950, 1000)] + [0.9995, 0.9999]
+
+
+@dataclass(frozen=True)
+class Tails:
+    """Order statistics j and n + 1 − j of the studentized residuals, for some j."""
+
+    n: int
+    ranks: Ints
+    lower: Floats
+    upper: Floats
+
+    def at(self, level: float) -> tuple[float, float]:
+        j = _rank(self.n, level)
+        if j < 1:
+            raise UserError(
+                f"An empirical {100 * level:g}% interval needs {math.ceil(2 / (1 - Fraction(str(level)))) - 1:,} "
+                f"studentized residuals, and the fit has {self.n:,}. Lower --level, or use --interval normal."
+            )
+        return float(np.interp(j, self.ranks, self.lower)), float(np.interp(j, self.ranks, self.upper))
+
+
+@dataclass(frozen=True)
+class ResidualSummary:
+    reach: float
+    """The largest x'(X'WX)⁻¹x of a fitted row."""
+    tails: Tails
+    smearing: GaussRule | None
+    """For a log response: stands in for the weighted residuals, as natural logs."""
+
+
+def log_scale(response: Node) -> float | None:
+    """What turns the response into a natural log, if it is a log."""
+    call = unwrapped(response)
+    if not isinstance(call, Call) or len(call.arguments) > 1:
+        return None
+    return {"log": 1.0, "log2": math.log(2), "log10": math.log(10)}.get(call.function)
+
+
+def summarise_residuals(fit: Fit, level: float | None = None) -> Plan[ResidualSummary]:
+    """The tails are exact at `level`. Without one they cover a grid of levels, from a sample if the rows are many."""
+
+    def reach(block: Block) -> float:
+        coordinates = fit.basis.coordinates(block)
+        return float(np.einsum("ij,ij->i", coordinates, coordinates).max())
+
+    scale = log_scale(fit.model.equation.response)
+    tails = _tails_on_a_grid(fit) if level is None else _tails_at(fit, level)
+    return ResidualSummary(
+        *(yield from together(scan(reach, max), tails, _smearing(fit, scale) if scale else known(None)))
+    )
+
+
+def _rank(n: int, level: float) -> int:
+    """In exact arithmetic, since (n + 1)(1 − level)/2 is often a whole number."""
+    return math.floor((n + 1) * (1 - Fraction(str(level))) / 2)
+
+
+def _defined(values: Floats) -> Floats:
+    return values[np.isfinite(values)]
+
+
+def _tails_on_a_grid(fit: Fit) -> Plan[Tails]:
+    def sampled(block: Block) -> Floats:
+        return _defined(fit.studentized(block)[uniform_at(block.positions, seed=0) * fit.n < _MOST_ROWS])
+
+    ordered = np.sort((yield from gather(sampled)))
+    n = len(ordered)
+    ranks = np.unique([max(1, _rank(n, level)) for level in (*_LEVELS, 1, 0)])[:n]
+    return Tails(n, ranks, ordered[ranks - 1], ordered[n - ranks])
+
+
+def _tails_at(fit: Fit, level: float) -> Plan[Tails]:
+    def studentized(block: Block) -> Floats:
+        return _defined(fit.studentized(block))
+
+    n = yield from total(lambda block: len(studentized(block)))
+    j = _rank(n, level)
+    ends = (yield from order_statistics(studentized, [j - 1, n - j], n)) if j else np.full(2, np.nan)
+    return Tails(n, np.array([j]), ends[:1], ends[1:])
+
+
+def _smearing(fit: Fit, scale: float) -> Plan[GaussRule]:
+    if fit.weighting:
+        return (yield from summary(lambda block: GaussRule.of(scale * fit.residuals(block), np.ones(len(block)))))
+    # Every new row has the same variance, so one point can hold the whole answer.
+    log_sum = yield from scan(lambda block: np.logaddexp.reduce(scale * fit.residuals(block)), np.logaddexp)
+    return GaussRule(np.array([log_sum - math.log(fit.n)]), np.ones(1))

@@ -1,0 +1,130 @@
+"""A Predictor inside the JSON report of `fit`, and back. Loading runs no code: the file holds numbers and formulas."""
+
+import hashlib
+import json
+import sys
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from regdiag.design.design import Design
+from regdiag.errors import UserError
+from regdiag.estimation.basis import Basis
+from regdiag.estimation.covariance import Covariance
+from regdiag.estimation.estimator import column_weights
+from regdiag.estimation.fgls import VarianceModel
+from regdiag.estimation.fit import Mean
+from regdiag.estimation.least_squares import Line
+from regdiag.estimation.nonlinear.curves import Curve, curve_from_json
+from regdiag.numerics.quadrature import GaussRule
+from regdiag.prediction.predictor import Predictor
+from regdiag.prediction.residuals import ResidualSummary, Tails
+from regdiag.report import SCHEMA_VERSION
+
+_SEALED = ("data", "model", "coefficients", "vcov", "predictor")
+
+
+def with_predictor(document: dict[str, Any], predictor: Predictor) -> dict[str, Any]:
+    mean, covariance, residuals = predictor.mean, predictor.covariance, predictor.residuals
+    is_scalar = np.array_equal(covariance.matrix, np.eye(len(covariance.matrix)) * covariance.variance)
+    saved = {
+        "design": predictor.design.to_json(),
+        "line": {"level": mean.level, "slopes": mean.slopes} if isinstance(mean, Line) else None,
+        "curve": mean.to_json() if isinstance(mean, Curve) else None,
+        "basis": predictor.basis.to_json(),
+        "covariance": {**vars(covariance), "matrix": None if is_scalar else covariance.matrix},
+        "variance_model": predictor.weighting.to_json() if isinstance(predictor.weighting, VarianceModel) else None,
+        "reach": residuals.reach,
+        "tails": vars(residuals.tails),
+        "smearing": residuals.smearing and vars(residuals.smearing),
+    }
+    whole = {**document, "predictor": saved}
+    return {**whole, "checksum": _checksum(whole)}
+
+
+def load_saved_fit(location: str) -> tuple[dict[str, Any], Predictor]:
+    name = "standard input" if location == "-" else location
+    remedy = "Save one with: regdiag fit DATA FORMULA -o model.json"
+    try:
+        document = json.loads(sys.stdin.buffer.read() if location == "-" else _read_if_json(Path(location)))
+    except OSError as error:
+        raise UserError(f"Cannot read {name}: {error.strerror}.") from None
+    except (ValueError, RecursionError):
+        raise UserError(
+            f"{name} is not a saved fit, or is cut short. If it holds data, give a FORMULA after it."
+        ) from None
+    version = document.get("schema_version") if isinstance(document, dict) else None
+    if isinstance(version, int | float) and version > SCHEMA_VERSION:
+        raise UserError(
+            f"{name} has schema version {version}, from a later regdiag; this one reads {SCHEMA_VERSION}. Upgrade."
+        )
+    if version != SCHEMA_VERSION or document.get("command") != "fit":
+        raise UserError(f"{name} is not a saved fit. {remedy}")
+    try:
+        if document["checksum"] == _checksum(document):
+            return document, _from_json(document["predictor"])
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError):
+        pass
+    raise UserError(f"{name} is damaged, or has been edited. {remedy}")
+
+
+def _read_if_json(path: Path) -> bytes:
+    """Looks at the start first, so that a large data file given by mistake is refused at once."""
+    with path.open("rb") as file:
+        start = file.read(64)
+        return start + file.read() if b"{" in start else b""
+
+
+def _from_json(saved: dict[str, Any]) -> Predictor:
+    design = Design.from_json(saved["design"])
+    mean: Mean
+    if saved["curve"]:
+        mean = curve = curve_from_json(saved["curve"], design)
+        basis = Basis.from_json(saved["basis"], curve.jacobian)
+    else:
+        basis = Basis.from_json(saved["basis"], design.model.layout.matrix)
+        slopes = np.array(saved["line"]["slopes"], dtype=float).reshape(design.model.layout.width)
+        mean = Line(basis.columns, saved["line"]["level"], slopes)
+    variance_model = saved["variance_model"]
+    weighting = VarianceModel.from_json(variance_model, design) if variance_model else column_weights(design)
+    tails = Tails(saved["tails"]["n"], *(np.array(saved["tails"][key]) for key in ("ranks", "lower", "upper")))
+    smearing = saved["smearing"] and GaussRule(*(np.array(saved["smearing"][each.name]) for each in fields(GaussRule)))
+    covariance = _covariance_from_json(saved["covariance"], basis.rank)
+    return Predictor(design, mean, basis, covariance, weighting, ResidualSummary(saved["reach"], tails, smearing))
+
+
+def _covariance_from_json(saved: dict[str, Any], rank: int) -> Covariance:
+    def square(rows: Any) -> Any:
+        return None if rows is None else np.array(rows, dtype=float).reshape(rank, rank)
+
+    variance = np.nan if saved["variance"] is None else saved["variance"]
+    matrix = np.eye(rank) * variance if saved["matrix"] is None else square(saved["matrix"])
+    parts = {
+        "matrix": matrix,
+        "variance": variance,
+        "blind": square(saved["blind"]),
+        "clusters": tuple(saved["clusters"]),
+    }
+    return Covariance(**{**saved, **parts})
+
+
+def _checksum(document: dict[str, Any]) -> str:
+    """Of the values and not the text, so that reformatting a file with a tool such as jq does no harm."""
+    digest = hashlib.sha256()
+
+    def feed(value: Any) -> None:
+        if isinstance(value, str):
+            digest.update(value.encode(errors="replace") + b"\0")
+        elif isinstance(value, dict):
+            feed([[key, value[key]] for key in sorted(value)])
+        elif isinstance(value, list | tuple) and not all(type(item) is float for item in value):
+            for item in value:
+                feed(item)
+        else:
+            numbers = np.array(value, dtype="<f8")
+            digest.update(np.where(np.isfinite(numbers), numbers + 0.0, np.inf).tobytes())
+
+    feed([document[key] for key in _SEALED])
+    return digest.hexdigest()[:16]

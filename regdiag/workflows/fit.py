@@ -1,0 +1,170 @@
+"""`regdiag fit`."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from regdiag.design.sample import Sample
+from regdiag.engine.plans import known, together
+from regdiag.errors import Undefined
+from regdiag.estimation.covariance import CovarianceChoice
+from regdiag.estimation.estimates import Estimates, infer
+from regdiag.estimation.estimator import Estimation, estimate
+from regdiag.estimation.fgls import Fgls
+from regdiag.estimation.omitted import omit as omit_terms
+from regdiag.estimation.restrictions import read_restrictions
+from regdiag.numerics.arrays import ratio
+from regdiag.phrasing import agree, count, listing, number, p_clause, p_value, percent
+from regdiag.prediction.predictor import Predictor
+from regdiag.prediction.residuals import summarise_residuals
+from regdiag.prediction.saving import with_predictor
+from regdiag.report import Column, Paragraph, Report, Section, Snippet, Table
+from regdiag.workflows.describing import (
+    coefficient_records,
+    coefficient_table,
+    heading_facts,
+    model_warnings,
+    opening_fields,
+)
+from regdiag.workflows.omitted import describe_omission
+from regdiag.workflows.request import Request, Workspace
+
+
+def run_fit(request: Request, workspace: Workspace, *, omit: str | None, saved: bool) -> Report:
+    """`saved` adds what `predict` needs, which only JSON has room for."""
+    sample = workspace.load(request)
+    estimation = estimate(sample, request.estimator)
+    fit = estimation.fit
+    compares = not request.estimator.covariance.is_robust and estimation.method != "emd"
+    estimates, robust, residuals = sample.run(
+        together(
+            estimation.estimates(),
+            infer(fit, CovarianceChoice("hc3")) if compares else known(None),
+            summarise_residuals(fit) if saved else known(None),
+        ),
+        "Estimating errors",
+    )
+    records = coefficient_records(estimates, request.level)
+    doubts = _compare_with_robust(records, estimates, robust, request.alpha) if robust else []
+    summary = estimates.summary()
+    document = {**opening_fields(sample, estimation.method, estimates), "coefficients": records, "summary": summary}
+    sections: list[Section] = [coefficient_table(records, request.level, doubts), *_summary(estimates, summary)]
+    sections += map(Paragraph, [*fit.remarks, *_restrictions(sample, estimation)])
+    if estimation.fgls:
+        document["skedastic"], more = _variance_model(sample, estimation.fgls, estimates, request.estimator.covariance)
+        sections += more
+    if omit is not None:
+        omission = omit_terms(sample, estimates, omit, request.estimator.covariance)
+        document["omitted"], more = describe_omission(omission, request.alpha)
+        sections += more
+    document |= fit.details
+    if residuals:
+        document = with_predictor(
+            {**document, "vcov": estimates.vcov}, Predictor.of(sample.design, estimates, residuals)
+        )
+    sections.append(Snippet("Next", request.command_line.suggest("test")))
+    figures, figures_note = (), ""
+    if request.wants_figures:
+        from regdiag.workflows.figures.fit import fit_figures
+
+        figures, figures_note = fit_figures(sample, estimates, request)
+    facts = heading_facts(sample, estimation.method, estimates)
+    warnings = model_warnings(sample, estimates)
+    return Report(
+        "fit", request.spec.formula, facts, document, sections, "coefficients", warnings, figures, figures_note
+    )
+
+
+def _compare_with_robust(
+    records: Sequence[dict[str, Any]], classical: Estimates, robust: Estimates, alpha: float
+) -> list[str]:
+    """Add the HC3 errors to the records, and note each coefficient whose significance depends on the choice."""
+    notes = []
+    for record, error, p, robust_p in zip(records, robust.std_errors, classical.p_values, robust.p_values, strict=True):
+        depends = bool(p < alpha <= robust_p or robust_p < alpha <= p)
+        record |= {"robust_std_error": float(error), "significance_depends": depends}
+        if depends:
+            only = "classical" if p < alpha else "hc3"
+            both = f"p {p_value(p)} classical, {p_value(robust_p)} hc3"
+            notes.append(f"! {record['term']} is significant only with {only} errors ({both}).")
+    return notes
+
+
+def _summary(estimates: Estimates, summary: dict[str, float]) -> list[Section]:
+    fit = estimates.fit
+    parts = [f"Residual standard error {number(summary['sigma'], 4)} on {count(fit.df, 'degree')} of freedom."] * (
+        fit.df > 0
+    )
+    if not math.isnan(summary["adj_r_squared"]):
+        parts.append(f"Adjusted R² {summary['adj_r_squared']:.3f}.")
+    if fit.slopes and len(fit.slopes[1]) and not estimates.covariance.undefined:
+        try:
+            overall = estimates.overall_f()
+            parts.append(f"F({overall.restrictions}, {overall.df}) = {number(overall.f)}, {p_clause(overall.p_value)}.")
+        except Undefined as reason:
+            parts.append(f"There is no overall F: {reason}.")
+    if not math.isnan(summary["aic"]):
+        parts.append(
+            f"Log-likelihood {summary['log_likelihood']:.1f}, AIC {summary['aic']:.1f}, BIC {summary['bic']:.1f}."
+        )
+    return [Paragraph(" ".join(parts))] if parts else []
+
+
+def _restrictions(sample: Sample, estimation: Estimation) -> list[str]:
+    text = estimation.estimator.restrict
+    if not (text and estimation.unrestricted):
+        return []
+    free = sample.run(infer(estimation.unrestricted, estimation.estimator.covariance), "Testing the restrictions")
+    restrictions = read_restrictions(text, free.fit, "--restrict")
+    try:
+        wald = free.test(restrictions.multipliers, restrictions.values)
+    except Undefined:
+        return [f"Restricted to {text}."]
+    result = f"F({wald.restrictions}, {wald.df}) = {number(wald.f)}, {p_clause(wald.p_value)}"
+    return [f"Restricted to {text}. Against the unrestricted fit, {result}. A false restriction biases the estimates."]
+
+
+def _variance_model(
+    sample: Sample, fgls: Fgls, estimates: Estimates, choice: CovarianceChoice
+) -> tuple[dict[str, Any], list[Section]]:
+    # Classical errors of the unweighted fit are invalid in the very case that FGLS is for.
+    plain = sample.run(infer(fgls.unweighted, choice if choice.is_robust else CovarianceChoice("hc1")), "Comparing")
+    ratios = ratio(estimates.std_errors, plain.std_errors)
+    form = fgls.variance.form
+    fields = {
+        "form": form,
+        "coefficients": [
+            {"term": name, "estimate": value} for name, value in zip(fgls.names, fgls.coefficients, strict=True)
+        ],
+        "rows_floored": fgls.rows_floored,
+        "iterations": fgls.iterations,
+    }
+    notes = [f"Settled after {count(fgls.iterations, 'iteration')}."] * (fgls.iterations > 1)
+    if fgls.rows_floored:
+        notes.append(
+            f"{count(fgls.rows_floored, 'row')} {agree(fgls.rows_floored, 'was', 'were')} raised to the floor."
+        )
+    model = Table(
+        "Variance model: " + ("log e²" if form == "log" else "e²"),
+        [Column("term", "text"), Column("estimate")],
+        list(zip(fgls.names, map(float, fgls.coefficients), strict=True)),
+        notes,
+    )
+    headings = ["unweighted", f"{plain.covariance.kind} error", "FGLS", "error", "error ratio"]
+    columns = plain.fit.coefficients, plain.std_errors, estimates.fit.coefficients, estimates.std_errors, ratios
+    rows = [[name, *map(float, values)] for name, *values in zip(estimates.fit.names, *columns, strict=True)]
+    gain = Table(
+        "What the weights gain", [Column("term", "text"), *map(Column, headings)], rows, _gain(estimates, ratios)
+    )
+    return fields, [model, gain]
+
+
+def _gain(estimates: Estimates, ratios: Any) -> list[str]:
+    if np.isnan(ratios).all():
+        return []
+    typical = float(np.nanmedian(ratios))
+    worse = [name for name, each in zip(estimates.fit.names, ratios, strict=True) if each > 1.05]
+    note = f"The median standard error is {percent(abs(1 - typical))} {'smaller' if typical < 1 else 'larger'} than unweighted."
+    return [note + (f" It grew for {listing(worse)}: the variance model may be poor." if worse else "")]
