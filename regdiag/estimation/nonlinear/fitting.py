@@ -1,0 +1,162 @@
+"""Runs the search that suits each kind of nonlinear model, and makes a Fit of the optimum."""
+
+from dataclasses import asdict, dataclass, replace
+
+import numpy as np
+
+from regdiag.design.blocks import Block
+from regdiag.design.sample import Sample
+from regdiag.engine.plans import together, total
+from regdiag.errors import Undefined, UserError
+from regdiag.estimation.basis import Centred, Weighting, weighted
+from regdiag.estimation.covariance import CovarianceChoice
+from regdiag.estimation.fit import Fit
+from regdiag.estimation.least_squares import solve, solve_roughly
+from regdiag.estimation.linear import fit_linear
+from regdiag.estimation.nonlinear.bends import search_bend, solve_other_columns
+from regdiag.estimation.nonlinear.choice import LINKS, NonlinearChoice
+from regdiag.estimation.nonlinear.convergence import Attempt, Optimum, not_converged, polish, undetermined
+from regdiag.estimation.nonlinear.curves import Curve, Link, Threshold
+from regdiag.estimation.nonlinear.free_form import search_free_form
+from regdiag.estimation.nonlinear.kink import search_kink
+from regdiag.estimation.nonlinear.linearity import bootstrap_linearity
+from regdiag.estimation.nonlinear.links import search_link
+from regdiag.estimation.nonlinear.problem import Problem
+from regdiag.estimation.nonlinear.remarks import describe_linearity, describe_mean
+from regdiag.estimation.nonlinear.threshold import search_threshold, threshold_interval
+from regdiag.estimation.nonlinear.transition import search_transition
+from regdiag.numerics.arrays import Bools, Floats, lengths, side_by_side
+from regdiag.numerics.rank import INPUT_NOISE
+
+
+@dataclass(frozen=True, eq=False)
+class _CurveColumns(Centred):
+    """A Jacobian in a curve's parameters, whose slopes are reported as changes of its coefficients."""
+
+    curve: Curve
+
+    def unshifted(self, slopes: Floats) -> Floats:
+        return self.curve.to_coefficients(super().unshifted(slopes))
+
+
+def fit_nonlinear(
+    sample: Sample, choice: NonlinearChoice, weighting: Weighting, covariance: CovarianceChoice, near: Fit | None
+) -> Fit:
+    """`near` is an earlier fit of the same model, with other weights or more rows."""
+    problem = Problem(sample, choice.kind or "free-form", weighting, choice.seed)
+    # A search strays where the mean overflows or is undefined, and judges that by the result.
+    with np.errstate(all="ignore"):
+        if choice.kind == "threshold":
+            return _fit_threshold(problem, choice.level, covariance, is_refit=bool(near and near.n > sample.n))
+        return _fit_at(problem, _optimum(problem, choice, near))
+
+
+def _optimum(problem: Problem, choice: NonlinearChoice, near: Fit | None) -> Optimum:
+    if choice.kind is None:
+        start = dict(zip(near.names, near.mean.coefficients, strict=True)) if near else choice.start
+        return _resumed(problem, near, np.ones(len(start), dtype=bool)) or search_free_form(problem, start)
+    if choice.kind in LINKS:
+        free = _linear(problem).basis.kept
+        return _resumed(problem, near, free) or search_link(problem, free)
+    if choice.kind == "kink":
+        return search_kink(problem, _imperfect_linear(problem, copies=1, further=2))
+    if choice.kind == "smooth-transition":
+        kept = _imperfect_linear(problem, copies=2, further=2).basis.kept
+        free = np.concatenate([kept, kept, [True, True]])
+        return _resumed(problem, near, free) or search_transition(problem, free)
+    others = solve_other_columns(problem)
+    free = np.append(others.basis.kept, True)
+    free[problem.column_of_q()] = True
+    problem.require_rows(int(free.sum()))
+    return _resumed(problem, near, free) or search_bend(problem, others, free)
+
+
+def _resumed(problem: Problem, near: Fit | None, free: Bools) -> Optimum | None:
+    if not (near and isinstance(near.mean, Curve) and np.array_equal(near.basis.kept, free)):
+        return None
+    outcome = polish(problem, Attempt(near.mean, 0), free)
+    return outcome if isinstance(outcome, Optimum) else None
+
+
+def _linear(problem: Problem) -> Fit:
+    return problem.sample.run(fit_linear(problem.design.model, problem.weighting), "Fitting")
+
+
+def _imperfect_linear(problem: Problem, *, copies: int, further: int) -> Fit:
+    """The linear fit, for a model that has `copies` of its coefficients and some `further` ones."""
+    linear = _linear(problem)
+    problem.require_rows(copies * linear.k + further)
+    if linear.is_exact:
+        raise UserError(f"The linear model fits exactly, so --model {problem.kind} has no change to find. Drop it.")
+    return linear
+
+
+def _fit_threshold(problem: Problem, level: float, covariance: CovarianceChoice, *, is_refit: bool) -> Fit:
+    linear = _imperfect_linear(problem, copies=2, further=1)
+    search = search_threshold(problem, linear)
+    fit = _fit_at(problem, search.optimum)
+    interval = problem.sample.run(threshold_interval(search, fit, level, robust=covariance.is_robust))
+    fit = replace(fit, intervals={fit.names[-1]: interval})
+    if is_refit:
+        return fit
+    try:
+        test = bootstrap_linearity(problem, linear)
+    except Undefined as reason:
+        fields, remark = None, f"There is no test of linearity: {reason}."
+    else:
+        is_dependent = covariance.kind in ("hac", "cluster")
+        fields, remark = (
+            asdict(test),
+            describe_linearity(test.p_value, test.draws, test.rows, fit.n, is_dependent=is_dependent),
+        )
+    return replace(fit, details={**fit.details, "linearity": fields}, remarks=[*fit.remarks, remark])
+
+
+def _fit_at(problem: Problem, optimum: Optimum) -> Fit:
+    curve, model, weighting = optimum.curve, problem.design.model, problem.weighting
+
+    def jacobian(block: Block) -> Floats:
+        with np.errstate(all="ignore"):
+            return block.remember(curve, lambda: curve.jacobian(block))
+
+    def residuals(block: Block) -> Floats:
+        with np.errstate(all="ignore"):
+            return curve.residuals(model.target(block), block)
+
+    def squares(block: Block) -> Floats:
+        return (
+            lengths(weighted(side_by_side(jacobian(block), model.response(block), residuals(block)), weighting, block))
+            ** 2
+        )
+
+    solution, about_mean, sums = problem.sample.run(
+        together(
+            solve(jacobian, residuals, weighting, intercept=model.layout.intercept and not isinstance(curve, Link)),
+            solve_roughly(lambda block: np.ones((len(block), 1)), model.target, weighting, intercept=True),
+            total(squares),
+        ),
+        "Fitting",
+    )
+    if (lost := optimum.free != solution.basis.kept).any():
+        raise not_converged(undetermined(curve, lost), "Try fewer terms, or another model.")
+    columns = _CurveColumns(jacobian, solution.basis.columns.shift, curve)
+    basis = replace(solution.basis, columns=columns)
+    has_threshold = isinstance(curve, Threshold)
+    aliased = [name for name, is_free in zip(curve.names, optimum.free, strict=True) if not is_free]
+    return Fit(
+        model,
+        curve.names,
+        curve,
+        weighting,
+        basis,
+        replace(solution, basis=basis, line=replace(solution.line, columns=columns)),
+        k=basis.rank + has_threshold,
+        rss=float(sums[-1]),
+        tss=about_mean.centred_tss,
+        is_centred=True,
+        rounding=INPUT_NOISE * float(np.sqrt(sums[:-1]) @ np.append(np.abs(curve.parameters), 1)),
+        slopes=None,
+        aliased=aliased[:-1] if has_threshold else aliased,
+        details={"convergence": {"converged": True, "iterations": optimum.iterations}},
+        remarks=[*describe_mean(curve), *optimum.remarks],
+    )

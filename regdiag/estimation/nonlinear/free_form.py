@@ -1,0 +1,62 @@
+"""A mean that the user writes out, from the user's starting values."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from regdiag.design.blocks import Block
+from regdiag.errors import UserError
+from regdiag.estimation.nonlinear.convergence import Optimum, best_first, converge
+from regdiag.estimation.nonlinear.curves import Curve, FreeForm
+from regdiag.estimation.nonlinear.descent import descend
+from regdiag.estimation.nonlinear.problem import Problem
+from regdiag.language.syntax import Call, Operation, Parameter, walk
+from regdiag.numerics.arrays import Bools, lengths, side_by_side
+from regdiag.phrasing import listing, number
+
+
+def search_free_form(problem: Problem, start: Mapping[str, float]) -> Optimum:
+    curve = FreeForm(problem.design, problem.kind, np.array(list(start.values()), dtype=float))
+    _require_defined(problem, curve)
+    # A start says how large a parameter is. One of zero does not, so there the Jacobian has to.
+    natural = np.linalg.norm(problem.target) / lengths(problem.weigh(curve.jacobian(problem.held)))
+    sizes = np.where(np.isfinite(natural) & (natural > 0), natural, 1)
+    axes = np.diag(np.where(curve.parameters != 0, np.abs(curve.parameters), sizes))
+    # Each way of scaling the steps has starts from which it alone is led astray.
+    ways = [("trf", 1.0), ("lm", "jac"), ("trf", "jac")]
+    attempts = [descend(problem, curve, axes, *way) for way in ways]
+    # Where two solutions are mirror images, the one nearer the start is the one that was meant.
+    attempts.sort(key=lambda each: float(np.linalg.norm((each.curve.parameters - curve.parameters) / np.diag(axes))))
+    return converge(problem, best_first(problem, attempts), np.ones(len(start), dtype=bool), _advise)
+
+
+def _require_defined(problem: Problem, curve: Curve) -> None:
+    def is_undefined(block: Block) -> Bools:
+        return ~np.asarray(np.isfinite(side_by_side(curve.values(block), curve.jacobian(block))).all(axis=1))
+
+    if row := problem.first_row(is_undefined):
+        slope = curve.names[int(np.argmin(np.isfinite(curve.jacobian(row)[0])))]
+        what = f"the mean's derivative in {slope}" if np.isfinite(curve.values(row)[0]) else "the mean"
+        raise UserError(
+            f"{problem.sample.source}, row {row.frame.rows[0]}: {what} is undefined or infinite at the starting "
+            "values. Try other values in --start, or leave such rows out with --where."
+        )
+
+
+def _advise(curve: Curve) -> str:
+    reached = listing([f"{name}={number(value)}" for name, value in zip(curve.names, curve.parameters, strict=True)], 6)
+    if _has_corner(curve):
+        remedy = "The mean has a corner or a step; --model kink and --model threshold search for those."
+    else:
+        remedy = "Try other --start values, or fewer parameters."
+    return f"It stopped at {reached}. {remedy}"
+
+
+def _has_corner(curve: Curve) -> bool:
+    mean = curve.design.statement.equation.mean
+    return any(
+        any(isinstance(inner, Parameter) for inner in walk(node))
+        for node in (walk(mean) if mean else ())
+        if (isinstance(node, Call) and node.function in ("pmin", "pmax", "abs"))
+        or (isinstance(node, Operation) and node.operators[0][0] in "<>")
+    )

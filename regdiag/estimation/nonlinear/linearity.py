@@ -1,0 +1,62 @@
+"""Hansen's (1996) test of a linear model against a threshold.
+
+The threshold is not identified when the model is linear, so the largest score statistic has no standard distribution.
+Flipping the residuals' signs at random simulates it, whatever their variances.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from regdiag.errors import Undefined
+from regdiag.estimation.fit import Fit
+from regdiag.estimation.nonlinear.curves import on_values
+from regdiag.estimation.nonlinear.cuts import admissible_ranks
+from regdiag.estimation.nonlinear.problem import Problem, regress
+from regdiag.numerics.arrays import Floats
+
+_DRAWS = 999
+_MOST_ROWS = 5_000
+_MOST_CUTS = 100
+_CELLS_TO_SPEND = 3_000_000
+_NEGLIGIBLE = 1e-10
+
+
+@dataclass(frozen=True)
+class Linearity:
+    statistic: float
+    p_value: float
+    draws: int
+    rows: int
+    cuts: int
+
+
+def bootstrap_linearity(problem: Problem, linear: Fit) -> Linearity:
+    block = problem.draw(_MOST_ROWS)
+    n, q, x = len(block), on_values(problem.design, block), linear.q(block)
+    basis = x @ regress(x).whitener
+    residuals = linear.residuals(block) - basis @ (linear.residuals(block) @ basis)
+    residuals /= np.sqrt(np.mean(residuals**2))
+    cuts = _cuts(q, int(np.clip(_CELLS_TO_SPEND // x.size, 10, _MOST_CUTS)))
+    if not (len(cuts) and np.isfinite(residuals).all()):
+        raise Undefined(f"a sample of {n:,} rows has too little variation")
+    signs = np.random.default_rng(problem.seed).integers(0, 2, (_DRAWS + 1, n), dtype=np.int8).astype(np.float32)
+    signs -= 0.5
+    signs *= 2
+    signs[0] = 1  # the data as they are
+    largest, statistic = np.zeros(_DRAWS + 1), 0.0
+    for cut in cuts:
+        changes = basis * (q > cut)[:, None]
+        scores = (changes - basis @ (basis.T @ changes)) * residuals[:, None]
+        variances, directions = np.linalg.eigh(scores.T @ scores)
+        standardised = scores @ (directions[:, variances > _NEGLIGIBLE] / np.sqrt(variances[variances > _NEGLIGIBLE]))
+        largest = np.maximum(largest, ((signs @ standardised.astype(np.float32)) ** 2).sum(axis=1))
+        statistic = max(statistic, float((standardised.sum(axis=0) ** 2).sum()))
+    return Linearity(statistic, float(np.mean(largest >= largest[0] * (1 - 1e-5))), _DRAWS, n, len(cuts))
+
+
+def _cuts(q: Floats, most: int) -> Floats:
+    first, last = admissible_ranks(len(q))
+    ordered = np.sort(q)
+    values = np.unique(ordered[first:last][ordered[first:last] < ordered[last]])
+    return values if len(values) <= most else values[np.arange(most) * (len(values) - 1) // (most - 1)]
