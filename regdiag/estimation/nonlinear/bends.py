@@ -26,7 +26,7 @@ def solve_other_columns(problem: Problem) -> Solution:
     model, column = problem.design.model, problem.column_of_q()
 
     def others(block: Block) -> Floats:
-        return model.layout.matrix(block) * (np.arange(model.layout.width) != column)
+        return np.where(np.arange(model.layout.width) == column, 0, model.layout.matrix(block))
 
     return problem.sample.run(solve(others, model.target, problem.weighting, intercept=model.layout.intercept))
 

@@ -72,8 +72,7 @@ def best_first(problem: Problem, attempts: Iterable[Attempt]) -> list[Attempt]:
     """By their fit to the held rows. Of those that fit alike, only the first given is kept."""
     distinct: dict[float, Attempt] = {}
     for attempt in attempts:
-        residuals = problem.target - problem.weigh(attempt.curve.values(problem.held))
-        distance = float(np.nan_to_num(np.linalg.norm(residuals), nan=np.inf))
+        distance = float(np.nan_to_num(np.linalg.norm(problem.residuals(attempt.curve)), nan=np.inf))
         slack = _SAME_FIT * distance + INPUT_NOISE * np.linalg.norm(problem.target)
         if not any(abs(distance - other) <= slack for other in distinct):
             distinct[distance] = attempt

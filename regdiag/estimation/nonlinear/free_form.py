@@ -8,10 +8,10 @@ from regdiag.design.blocks import Block
 from regdiag.errors import UserError
 from regdiag.estimation.nonlinear.convergence import Optimum, best_first, converge
 from regdiag.estimation.nonlinear.curves import Curve, FreeForm
-from regdiag.estimation.nonlinear.descent import descend
+from regdiag.estimation.nonlinear.descent import descend, descend_separably
 from regdiag.estimation.nonlinear.problem import Problem
 from regdiag.language.syntax import Call, Operation, Parameter, walk
-from regdiag.numerics.arrays import Bools, lengths, side_by_side
+from regdiag.numerics.arrays import Bools, Floats, lengths, side_by_side
 from regdiag.phrasing import listing, number
 
 
@@ -25,9 +25,23 @@ def search_free_form(problem: Problem, start: Mapping[str, float]) -> Optimum:
     # Each way of scaling the steps has starts from which it alone is led astray.
     ways = [("trf", 1.0), ("lm", "jac"), ("trf", "jac")]
     attempts = [descend(problem, curve, axes, *way) for way in ways]
+    if (linear := _linear_parameters(problem, curve, axes)).any():
+        attempts.append(descend_separably(problem, curve, axes[:, ~linear], linear))
     # Where two solutions are mirror images, the one nearer the start is the one that was meant.
     attempts.sort(key=lambda each: float(np.linalg.norm((each.curve.parameters - curve.parameters) / np.diag(axes))))
     return converge(problem, best_first(problem, attempts), np.ones(len(start), dtype=bool), _advise)
+
+
+def _linear_parameters(problem: Problem, curve: Curve, axes: Floats) -> Bools:
+    """As many as can move together without changing their own columns of the Jacobian."""
+    generic = curve.parameters + np.diag(axes) / 64  # a start of zero would hide a dependence
+    before = curve.at(generic).jacobian(problem.held)
+    linear = np.zeros(len(axes), dtype=bool)
+    for j in range(len(linear)):
+        linear[j] = True
+        after = curve.at(np.where(linear, -2 * generic, generic)).jacobian(problem.held)
+        linear[j] = np.array_equal(before[:, linear], after[:, linear])
+    return linear
 
 
 def _require_defined(problem: Problem, curve: Curve) -> None:

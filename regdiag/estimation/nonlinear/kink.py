@@ -38,7 +38,7 @@ def search_kink(problem: Problem, linear: Fit) -> Optimum:
     if not given_cut.basis.kept[-1]:
         raise UserError(f"The other terms already allow any kink in {problem.on}. Drop those that are built on it.")
     free = np.append(given_cut.basis.kept, True)
-    attempt = Attempt(curve.at(np.append(given_cut.line.coefficients, cut)), 0)
+    attempt = Attempt(curve.at(np.append(given_cut.line.coefficients, cut)), 1)
     # Between two values the fit is smooth in the kink, so Gauss-Newton restores the digits that the sums lost.
     if cut > profile.values[best] and isinstance(polished := polish(problem, attempt, free), Optimum):
         attempt = Attempt(polished.curve, polished.iterations)

@@ -21,7 +21,7 @@ def search_link(problem: Problem, kept: Bools) -> Optimum:
     span = regress(x * kept, _INVERSES[problem.kind](_attainable_means(problem)))
     axes = span.whitener * np.sqrt(len(x))  # one unit moves the index by about one
     starts = (Link(problem.design, problem.kind, start) for start in span.coefficients.T)
-    attempts = best_first(problem, (descend(problem, start, axes, "trf") for start in starts))
+    attempts = best_first(problem, (descend(problem, start, axes) for start in starts))
     return converge(problem, attempts, kept, partial(_advise, problem))
 
 

@@ -13,7 +13,7 @@ from regdiag.engine.columns import factor
 from regdiag.engine.plans import scan
 from regdiag.errors import UserError, did_you_mean
 from regdiag.estimation.basis import Values, Weighting, weighted
-from regdiag.estimation.nonlinear.curves import on_values
+from regdiag.estimation.nonlinear.curves import Curve, on_values
 from regdiag.language.syntax import ColumnRef
 from regdiag.numerics.arrays import Bools, Floats, lengths, side_by_side
 from regdiag.numerics.hashing import uniform_at
@@ -61,6 +61,10 @@ class Problem:
     def weigh(self, values: Floats) -> Floats:
         return weighted(values, self.weighting, self.held)
 
+    def residuals(self, curve: Curve) -> Floats:
+        """In the held rows, and weighted."""
+        return self.target - self.weigh(curve.values(self.held))
+
     def draw(self, size: int) -> Block:
         """All the rows if there are no more than `size`, or else one at random from each of `size` equal runs."""
         n = self.sample.n
@@ -91,7 +95,7 @@ class Problem:
 
     def column_of_q(self) -> int:
         layout = self.design.model.layout
-        plain = {
+        plain: dict[str, int] = {
             variable.field.name: columns.start
             for term, columns in zip(layout.terms, layout.slices, strict=True)
             if isinstance(variable := term.variables[0], ColumnRef)

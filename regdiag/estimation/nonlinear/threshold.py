@@ -52,7 +52,7 @@ def search_threshold(problem: Problem, linear: Fit) -> ThresholdSearch:
         raise UserError(f"The other terms already allow any threshold in {problem.on}. Drop those built on it.")
     curve = curve.at(np.append(given_cut.line.coefficients, cuts[best]))
     remarks = search_remarks(profile.thinning, cuts[0] < cuts[-1] and cuts[best] in (low, cuts[-1]))
-    optimum = Optimum(curve, np.append(given_cut.basis.kept, False), 0, remarks)
+    optimum = Optimum(curve, np.append(given_cut.basis.kept, False), 1, remarks)
     return ThresholdSearch(optimum, curve, cuts, gains[best] - gains, high - low)
 
 

@@ -21,7 +21,7 @@ def search_transition(problem: Problem, free: Bools) -> Optimum:
     problem.require_distinct(4)
     q, width = problem.q, problem.design.model.layout.width
     middle = np.median(q)
-    spread = np.ptp(np.quantile(q, [0.15, 0.85])) / 2 or q.std()
+    spread = float(np.ptp(np.quantile(q, [0.15, 0.85])) / 2 or q.std())
     u = (q - middle) / spread
     x = problem.weigh(problem.design.model.layout.matrix(problem.held)) * free[:width]
     basis = x @ regress(x).whitener
