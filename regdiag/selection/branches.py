@@ -1,0 +1,156 @@
+"""Batches of partly decided models.
+
+A branch holds the triangle of the undecided columns and the target, after the columns taken so far. Taking the next
+term strikes out its rows and columns; skipping it strikes out the columns and rotates the rows into the rest. Only
+rotations are used, so nearly collinear columns keep their digits. The last axis of every array is the batch.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from regdiag.numerics.arrays import Bools, Floats, Ints
+from regdiag.selection.folds import Fold
+from regdiag.selection.problem import Factored
+
+
+@dataclass(frozen=True)
+class Branches:
+    chosen: Bools
+    """Term × batch."""
+    rank: Ints
+    triangles: Floats
+    """Row × column × (all the rows, then each fold's training rows) × batch."""
+    noise: Floats
+    """Column × triangle × batch. It has no columns where none can be aliased."""
+    held_out: Floats
+    """Row × column × fold × batch: the triangle of the errors with which the taken columns predict the others."""
+    probes: Floats
+    """Contrast × column × batch: minus the contrast of each column's coefficients on the taken ones."""
+    spreads: Floats
+    """Contrast × batch: its variance over the error variance."""
+
+    @classmethod
+    def root(cls, terms: int, order: Ints, whole: Factored, folds: Sequence[Fold], contrasts: Floats) -> Self:
+        """`order` lists the columns as they are to be decided."""
+        fitted = [whole, *(fold.training for fold in folds)]
+        matrices = np.array([*(each.triangle for each in fitted), *(fold.held_out for fold in folds)])
+        reordered = _factor(np.moveaxis(matrices, 0, -1)[:, np.append(order, -1), :, None])
+        noise = whole.noise[:0] if all(each.is_independent for each in fitted) else whole.noise[order]
+        return cls(
+            np.zeros((terms, 1), dtype=bool),
+            np.zeros(1, dtype=np.int64),
+            reordered[:, :, : len(fitted)],
+            np.tile(noise[:, None, None], (1, len(fitted), 1)),
+            reordered[:, :, len(fitted) :],
+            np.pad(contrasts[:, order], [(0, 0), (0, 1)])[..., None],
+            np.zeros((len(contrasts), 1)),
+        )
+
+    @classmethod
+    def joined(cls, batches: Sequence[Self]) -> Self:
+        if len(batches) == 1:
+            return batches[0]
+        return cls(**{name: np.concatenate([vars(each)[name] for each in batches], -1) for name in vars(batches[0])})
+
+    def __len__(self) -> int:
+        return len(self.rank)
+
+    def __getitem__(self, places: Ints | slice) -> Self:
+        if isinstance(places, slice):
+            return type(self)(*(array[..., places] for array in vars(self).values()))
+        return type(self)(*(array.take(places, axis=-1) for array in vars(self).values()))
+
+    def where(self, wanted: Bools) -> Self:
+        return self if wanted.all() else self[np.flatnonzero(wanted)]
+
+    @property
+    def cells(self) -> int:
+        """The numbers in one branch."""
+        return sum(int(np.prod(array.shape[:-1])) for array in (self.triangles, self.held_out, self.probes))
+
+    @property
+    def least_rss(self) -> Floats:
+        """With every undecided column taken."""
+        return np.asarray(self.triangles[-1, -1, 0] ** 2)
+
+    @property
+    def rss_by_further_columns(self) -> Floats:
+        """With the next 0, 1, 2, … columns taken."""
+        return np.cumsum(self.triangles[::-1, -1, 0] ** 2, axis=0)[::-1]
+
+    @property
+    def held_out_squares(self) -> Floats:
+        return np.asarray((self.held_out[:, -1] ** 2).sum(axis=(0, 1)))
+
+    @property
+    def estimates(self) -> Floats:
+        """Of the contrasts."""
+        return -self.probes[:, -1]
+
+    def skipping(self, width: int) -> Self:
+        return replace(
+            self,
+            triangles=_absorb(self.triangles[:width, width:], self.triangles[width:, width:]),
+            noise=self.noise[width:],
+            held_out=_absorb(self.held_out[:width, width:], self.held_out[width:, width:]),
+            probes=self.probes[:, width:],
+        )
+
+    def taking(self, terms: list[int], width: int) -> Self:
+        """A branch ends here if some fold's training rows lack the rank that all the rows have."""
+        chosen = self.chosen.copy()
+        chosen[terms] = True
+        triangles, noise, rank, probes, spreads = self.triangles, self.noise, self.rank, self.probes, self.spreads
+        errors = self.held_out[:width]
+        is_sound = np.ones(len(self), dtype=bool)
+        for _ in range(width):
+            pivots, row, triangles = triangles[0, 0], triangles[0, 1:], triangles[1:, 1:]
+            rank = rank + 1
+            if len(noise):
+                is_noise = np.abs(pivots) <= noise[0]
+                aliased = is_noise[0]
+                is_sound &= aliased | ~is_noise.any(axis=0)
+                rank, pivots = rank - aliased, np.where(is_noise | aliased, np.inf, pivots)
+                noise = noise[1:] + np.abs(row[:-1] / pivots) * noise[0]
+                if aliased.any():
+                    triangles = _absorb(row[None] * aliased, triangles)
+            errors = errors[:, 1:] - errors[:, :1] / pivots[1:] * row[:, 1:]
+            steps = probes[:, 0] / pivots[0]
+            probes, spreads = probes[:, 1:] - steps[:, None] * row[:, 0], spreads + steps**2
+        held_out = _absorb(errors, self.held_out[width:, width:])
+        return type(self)(chosen, rank, triangles, noise, held_out, probes, spreads).where(is_sound)
+
+
+def _absorb(rows: Floats, triangles: Floats) -> Floats:
+    """The triangles of these rows stacked on these triangles. Both are batched along their later axes."""
+    if not triangles.size:
+        return triangles
+    size, batch = len(triangles), triangles[0, 0].size
+    # Rough nanoseconds: numpy pays for each rotation, and LAPACK for each matrix.
+    if batch * (2_000 + 15 * size**2 + size**3 / 3) < len(rows) * size * (12_000 + 4 * size * batch):
+        return _factor(np.concatenate([rows, triangles]))
+    for row in rows:
+        triangles = _rotate_in(row, triangles)
+    return triangles
+
+
+def _factor(matrices: Floats) -> Floats:
+    triangles = np.asarray(np.linalg.qr(np.moveaxis(matrices, (0, 1), (-2, -1)), mode="r"))
+    return np.moveaxis(triangles, (-2, -1), (0, 1))
+
+
+def _rotate_in(row: Floats, triangles: Floats) -> Floats:
+    """Givens' rotations."""
+    rotated = np.zeros(triangles.shape)
+    for i in range(len(triangles)):
+        pivot, rest = triangles[i, i], triangles[i, i + 1 :]
+        length = np.sqrt(pivot * pivot + row[0] * row[0], out=rotated[i, i])
+        if len(rest):
+            is_zero = length == 0
+            cosine, sine = (pivot + is_zero) / (length + is_zero), row[0] / (length + is_zero)
+            np.add(cosine * rest, sine * row[1:], out=rotated[i, i + 1 :])
+            row = cosine * row[1:] - sine * rest
+    return rotated

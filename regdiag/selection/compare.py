@@ -1,0 +1,82 @@
+"""Named candidates on the same rows, with the response on its own scale or as a logarithm."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from regdiag.design.sample import Sample
+from regdiag.design.statement import Equation
+from regdiag.engine.plans import Plan, all_of, known, total
+from regdiag.errors import UserError
+from regdiag.estimation.estimator import column_weights
+from regdiag.language.kinds import unwrapped
+from regdiag.language.syntax import Call, Node
+from regdiag.selection.criteria import Criterion
+from regdiag.selection.folds import Split, reduce_folds
+from regdiag.selection.outcome import Outcome
+from regdiag.selection.problem import reduce_rows
+from regdiag.selection.ranking import leaders
+from regdiag.selection.scoring import Scorer
+from regdiag.selection.space import Space
+from regdiag.selection.wishes import LIKELIHOOD_CRITERIA
+
+_LOG_OF_BASE = {"log": 1.0, "log2": math.log(2), "log10": math.log(10)}
+
+
+def compare_candidates(sample: Sample, name: str, split: Split | None, top: int) -> Outcome:
+    design = sample.design
+    equations = [design.statement.equation, *design.statement.candidates]
+    jacobians = sample.run(all_of(_jacobians(equations, name)))
+    fitted = [*equations, *([_union(equations)] if name == "cp" else [])]
+    spaces = [Space(each, design.codebook, keep=range(len(each.terms.terms))) for each in fitted]
+    problems = sample.run(all_of([reduce_rows(space, column_weights(design)) for space in spaces]), "Fitting")
+    shared = Criterion.of(name, problems[-1 if name == "cp" else 0])
+    problems = problems[: len(equations)]
+    folds = sample.run(all_of([reduce_folds(each, split) if split else known(()) for each in problems]), "Folding")
+    models = []
+    for problem, own_folds, jacobian in zip(problems, folds, jacobians, strict=True):
+        model = Scorer(sample, problem, replace(shared, floor=problem.floor), own_folds).one(problem.space.full)
+        models.append(replace(model, loss=model.loss + jacobian, score=model.score + jacobian))
+    return Outcome(leaders(models, shared, top), len(models), is_exact=True, trail=models)
+
+
+def _jacobians(equations: Sequence[Equation], criterion: str) -> list[Plan[float]]:
+    """What puts each candidate's −2ℓ on the scale of the untransformed response."""
+    responses = [unwrapped(equation.response) for equation in equations]
+    if len(set(responses)) == 1:
+        return [known(0.0) for _ in responses]
+    texts = " and ".join(list(dict.fromkeys(equation.response.text for equation in equations))[:3])
+    for plain in (*responses, *filter(None, map(_logged, responses))):
+        if all(plain in (response, _logged(response)) for response in responses):
+            break
+    else:
+        raise UserError(f"Models of {texts} cannot be compared. Each response must be one variable, or its log.")
+    if criterion not in LIKELIHOOD_CRITERIA:
+        raise UserError(f"--criterion {criterion} cannot compare {texts}. Use {', '.join(LIKELIHOOD_CRITERIA)}.")
+    return [
+        _log_jacobian(plain, _LOG_OF_BASE[each.function]) if isinstance(each, Call) and each != plain else known(0.0)
+        for each in responses
+    ]
+
+
+def _logged(response: Node) -> Node | None:
+    """What the response is the logarithm of."""
+    if isinstance(response, Call) and response.function in _LOG_OF_BASE and len(response.arguments) == 1:
+        return unwrapped(response.arguments[0])
+    return None
+
+
+def _log_jacobian(plain: Node, log_of_base: float) -> Plan[float]:
+    return total(lambda block: 2 * float(np.log(block.values(plain) * log_of_base).sum()))
+
+
+def _union(equations: Sequence[Equation]) -> Equation:
+    """The model that holds every candidate, which gives Cp its error variance."""
+    if len({frozenset(equation.terms.offsets) for equation in equations}) > 1:
+        raise UserError("--criterion cp cannot compare models with different offsets. Use --criterion aic.")
+    distinct = {frozenset(term): term for equation in equations for term in equation.terms.terms}
+    terms = tuple(sorted(distinct.values(), key=len))
+    intercept = any(equation.terms.intercept for equation in equations)
+    return replace(equations[0], terms=replace(equations[0].terms, terms=terms, as_typed=terms, intercept=intercept))

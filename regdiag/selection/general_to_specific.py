@@ -1,0 +1,97 @@
+"""General to specific: drop the least significant term, refit, and stop when all that are left are significant."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from regdiag.design.blocks import Block
+from regdiag.errors import Undefined, UserError
+from regdiag.estimation.covariance import CovarianceChoice, estimate_covariance, without_negative_variances
+from regdiag.estimation.fit import leverages_of
+from regdiag.numerics.arrays import Floats, times
+from regdiag.report import Notice
+from regdiag.selection.outcome import Outcome, Step
+from regdiag.selection.problem import Problem, Subfit, WeightedRows
+from regdiag.selection.ranking import ranked
+from regdiag.selection.scoring import Scorer
+from regdiag.selection.space import Subset
+
+
+@dataclass(frozen=True, eq=False)
+class _Regression:
+    """A fit from the triangle, as covariances want it. Only a robust one reads the rows."""
+
+    rows: WeightedRows
+    fit: Subfit
+    noise: float
+    n: int
+    k: int
+    variance: float
+
+    def q(self, block: Block) -> Floats:
+        return block.remember((self, "q"), lambda: times(self.rows(block)[:, :-1], self.fit.whitener))
+
+    def residuals(self, block: Block) -> Floats:
+        return np.asarray(self.rows(block) @ np.append(-self.fit.slopes, 1))
+
+    def leverages(self, block: Block) -> Floats:
+        return block.remember((self, "leverages"), lambda: leverages_of(self.q(block), self.noise))
+
+
+def general_to_specific(scorer: Scorer, choice: CovarianceChoice, alpha: float, top: int) -> Outcome:
+    space = scorer.space
+    scorer.problem.full_variance("--method gts")
+    trail = [scorer.one(space.full)]
+    steps: list[Step] = []
+    while True:
+        subset = trail[-1].terms
+        p_values, untestable = _test_terms(scorer, subset, choice)
+        term = max(
+            p_values, key=lambda term: (math.isnan(p_values[term]), np.nan_to_num(p_values[term]), term), default=0
+        )
+        if not p_values or p_values[term] < alpha:
+            break
+        trail.append(scorer.one(subset - {term}))
+        steps.append(Step("drop", space.labels[term], trail[-1], p_values[term]))
+        scorer.progress("Testing terms", len(steps), len(space.free) + 1)
+    scorer.progress("Testing terms", 1, 1)
+    warnings = [
+        Notice("term-untestable", f"{space.labels[term]} stays without a test: {reason}.")
+        for term, reason in untestable.items()
+    ]
+    models = [trail[-1], *ranked(trail[:-1], scorer.criterion)][:top]
+    return Outcome(models, len(trail), is_exact=False, steps=steps, trail=trail, warnings=warnings)
+
+
+def _test_terms(scorer: Scorer, subset: Subset, choice: CovarianceChoice) -> tuple[dict[int, float], dict[int, str]]:
+    """Each droppable term's p, NaN if the others explain it; and why the remaining terms have none."""
+    problem = scorer.problem
+    fit = problem.fit(subset)
+    if not fit.k:
+        raise UserError("Every regressor is zero in all the rows used, so there is nothing to estimate.")
+    variance = fit.rss / (problem.n - fit.k)
+    regression = _Regression(problem.rows, fit, problem.coordinate_noise(fit), problem.n, fit.k, variance)
+    covariance = scorer.sample.run(estimate_covariance(choice, regression, fit.k), "Estimating errors")
+    covariance = without_negative_variances(covariance, problem.rows.columns.unshifted(fit.whitener))
+    p_values, untestable = {}, {}
+    for term in scorer.space.droppable(subset):
+        contrasts = _own_directions(problem, fit, term)
+        if len(contrasts) == fit.k:
+            continue
+        try:
+            values = contrasts @ fit.span.effects[:, 0]
+            p_values[term] = covariance.wald(contrasts, values).p_value if len(contrasts) else math.nan
+        except Undefined as reason:
+            untestable[term] = str(reason)
+    return p_values, untestable
+
+
+def _own_directions(problem: Problem, fit: Subfit, term: int) -> Floats:
+    """Rows that span, in the fit's basis, what the model loses with the term."""
+    is_own = np.isin(fit.columns, problem.space.term_columns[term])
+    if fit.span.kept.all():
+        return fit.span.whitener[is_own]
+    rest = problem.whole.fit(fit.columns[~is_own])
+    others = fit.span.coordinates[:, :-1][:, ~is_own] @ rest.span.whitener
+    return np.linalg.qr(others, mode="complete")[0][:, rest.k :].T

@@ -1,0 +1,145 @@
+"""The rows reduced to one triangle, from which any model of the space can be fitted."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import lapack
+
+from regdiag.design.blocks import Block
+from regdiag.design.design import Model
+from regdiag.engine.plans import Plan
+from regdiag.errors import UserError
+from regdiag.estimation.basis import Centred, Values, Weighting, weighted
+from regdiag.estimation.least_squares import Solution, solve
+from regdiag.numerics.arrays import EPSILON, Floats, Ints, lengths, side_by_side
+from regdiag.numerics.rank import Span, column_noise, span_of
+from regdiag.numerics.triangles import triangle
+from regdiag.selection.space import Space, Subset
+
+_TINY = 1e-300
+
+
+@dataclass(frozen=True, eq=False)
+class WeightedRows:
+    """The rows behind the triangle: the centred columns and last the centred target, all times √w."""
+
+    columns: Centred
+    target: Values
+    level: float
+    weighting: Weighting
+
+    def __call__(self, block: Block) -> Floats:
+        return block.remember(self, lambda: self._build(block))
+
+    def _build(self, block: Block) -> Floats:
+        return weighted(side_by_side(self.columns(block), self.target(block) - self.level), self.weighting, block)
+
+
+@dataclass(frozen=True, eq=False)
+class Subfit:
+    """Least squares on some of a triangle's columns."""
+
+    columns: Ints
+    span: Span
+    width: int
+    """Of the whole layout."""
+
+    @property
+    def k(self) -> int:
+        return self.span.rank
+
+    @property
+    def rss(self) -> float:
+        return float(self.span.residual_lengths[0] ** 2)
+
+    @cached_property
+    def whitener(self) -> Floats:
+        """With a row for every column of the layout."""
+        whitener = np.zeros((self.width, self.k))
+        whitener[self.columns] = self.span.whitener
+        return whitener
+
+    @property
+    def slopes(self) -> Floats:
+        """On the centred columns; zero for those absent or aliased."""
+        return self.whitener @ self.span.effects[:, 0]
+
+
+@dataclass(frozen=True, eq=False)
+class Factored:
+    """A triangle of the layout's columns and the target."""
+
+    triangle: Floats
+    noise: Floats
+
+    @cached_property
+    def is_independent(self) -> bool:
+        """Then no subset of the columns has an aliased one either."""
+        return bool(span_of(self.triangle, self.noise).kept.all())
+
+    def fit(self, columns: Ints) -> Subfit:
+        chosen, k = self.triangle[:, np.append(columns, -1)], len(columns)
+        if not (k and self.is_independent):
+            return Subfit(columns, span_of(chosen, self.noise[columns]), len(self.noise))
+        factored = triangle(chosen)
+        span = Span(np.ones(k, dtype=bool), lapack.dtrtri(factored[:k, :k])[0], factored[:k], factored[k:, k:])
+        return Subfit(columns, span, len(self.noise))
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    space: Space
+    rows: WeightedRows
+    whole: Factored
+    solution: Solution
+
+    @property
+    def n(self) -> int:
+        return self.solution.n
+
+    @property
+    def floor(self) -> float:
+        """A sum of squares no larger than this is rounding noise."""
+        return max(self.solution.rounding**2, _TINY)
+
+    def fit(self, subset: Subset) -> Subfit:
+        return self.whole.fit(self.space.columns(subset))
+
+    @cached_property
+    def full(self) -> Subfit:
+        return self.fit(self.space.full)
+
+    def full_variance(self, purpose: str) -> float:
+        if self.full.k >= self.n or self.full.rss <= self.floor:
+            raise UserError(
+                f"{purpose} needs the full model's error variance, but that model fits exactly. "
+                "Use fewer terms, or --method subsets with --criterion bic."
+            )
+        return self.full.rss / (self.n - self.full.k)
+
+    def coefficients(self, slopes: Floats) -> Floats:
+        """In the user's units, from those on the centred columns."""
+        raw = self.rows.columns.unshifted(slopes)
+        raw[:1] += self.rows.level
+        return raw
+
+    def coordinate_noise(self, fit: Subfit) -> float:
+        """About how far rounding may have moved a row's coordinates in the fit's basis."""
+        return EPSILON * float((self._sizes @ np.abs(fit.whitener)).max(initial=1))
+
+    @cached_property
+    def _sizes(self) -> Floats:
+        return lengths(self.whole.triangle[:, :-1])
+
+
+def reduce_rows(space: Space, weighting: Weighting) -> Plan[Problem]:
+    layout = space.layout
+    if not layout.width:
+        raise UserError("The formula has no coefficient to estimate. Add a term, or keep the intercept.")
+    target = Model(space.equation, layout).target
+    solution = yield from solve(layout.matrix, target, weighting, intercept=layout.intercept)
+    line, columns = solution.line, solution.triangle[:, :-1]
+    noise = column_noise(lengths(columns + np.outer(columns[:, 0], line.columns.shift)), lengths(columns))
+    rows = WeightedRows(line.columns, target, line.level, weighting)
+    return Problem(space, rows, Factored(solution.triangle, noise), solution)

@@ -1,0 +1,37 @@
+"""The order of models. Aliased terms make ties, which must not be broken by rounding."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from regdiag.errors import UserError
+from regdiag.numerics.arrays import Bools, Floats, Ints
+from regdiag.selection.criteria import TITLES, Criterion
+from regdiag.selection.outcome import Scored
+
+
+def best_first(losses: Floats, chosen: Bools, criterion: Criterion) -> Ints:
+    """`chosen` has a row for each term and a column for each model. Ties go to fewer terms, then to earlier ones."""
+    order = np.argsort(losses, kind="stable")
+    rising, chosen = losses[order], chosen[:, order]
+    is_worse = np.append(False, rising[1:] > rising[:-1] + criterion.tie(rising[:-1]))[: len(order)]
+    return order[np.lexsort([*~chosen[::-1], chosen.sum(axis=0), np.cumsum(is_worse)])]
+
+
+def ranked(models: Iterable[Scored], criterion: Criterion) -> list[Scored]:
+    listed = list(models)
+    chosen = np.zeros((max((len(model.space.full) for model in listed), default=0), len(listed)), dtype=bool)
+    for column, model in zip(chosen.T, listed, strict=True):
+        column[list(model.terms)] = True
+    return [listed[i] for i in best_first(np.array([model.loss for model in listed]), chosen, criterion)]
+
+
+def leaders(models: Iterable[Scored], criterion: Criterion, top: int) -> list[Scored]:
+    """The best few, of which at least the first can be chosen."""
+    best = ranked(models, criterion)[:top]
+    if np.isinf(best[0].loss):
+        raise UserError(
+            f"No model has a defined {TITLES[criterion.name]}. For {best[0].formula}, {best[0].undefined}. "
+            "Try another --criterion."
+        )
+    return best

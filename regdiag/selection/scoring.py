@@ -1,0 +1,81 @@
+"""Scores models one by one. This is the definition; faster searches only find which models to bring here."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from regdiag.design.sample import Sample
+from regdiag.engine.runner import Progress
+from regdiag.selection.criteria import Criterion
+from regdiag.selection.focus import Focus
+from regdiag.selection.folds import Fold
+from regdiag.selection.leave_one_out import LeaveOneOut
+from regdiag.selection.outcome import Scored
+from regdiag.selection.problem import Problem, Subfit
+from regdiag.selection.space import Space, Subset
+
+_CELLS_AT_ONCE = 1 << 21
+_MODELS_AT_ONCE = 2_048
+
+_UNPREDICTABLE = {
+    "cv": "one fold holds all the rows that some coefficient rests on",
+    "loo": "a row has leverage 1, so the other rows cannot predict it",
+}
+
+
+@dataclass(frozen=True)
+class Scorer:
+    sample: Sample
+    problem: Problem
+    criterion: Criterion
+    folds: Sequence[Fold] = ()
+    focus: Focus | None = None
+
+    @property
+    def space(self) -> Space:
+        return self.problem.space
+
+    @property
+    def progress(self) -> Progress:
+        return self.sample.blocks.runner.progress
+
+    def one(self, subset: Subset) -> Scored:
+        return self.each([subset])[0]
+
+    def each(self, subsets: Iterable[Subset]) -> list[Scored]:
+        listed = list(subsets)
+        size = max(1, min(_MODELS_AT_ONCE, _CELLS_AT_ONCE // self.problem.whole.triangle.size))
+        return [model for first in range(0, len(listed), size) for model in self._batch(listed[first : first + size])]
+
+    def judge(self, subset: Subset, k: int, squares: float) -> Scored:
+        """From the sum of squared errors that the criterion goes by."""
+        if math.isnan(squares):
+            return Scored(self.space, subset, k, math.inf, math.nan, _UNPREDICTABLE[self.criterion.name])
+        loss = float(self.criterion.loss(squares, k))
+        return Scored(self.space, subset, k, loss, *self.criterion.score(loss, squares))
+
+    def _batch(self, subsets: Sequence[Subset]) -> Iterator[Scored]:
+        fits = [self.problem.fit(subset) for subset in subsets]
+        squares = iter(self._squares([fit for fit in fits if fit.k]))
+        for subset, fit in zip(subsets, fits, strict=True):
+            if not fit.k:
+                yield Scored(self.space, subset, 0, math.inf, math.nan, "it has no coefficient to estimate")
+            elif self.focus:
+                risk = self.focus.risk_of(fit)
+                yield Scored(self.space, subset, fit.k, risk, risk)
+            else:
+                yield self.judge(subset, fit.k, float(next(squares)))
+
+    def _squares(self, fits: Sequence[Subfit]) -> Iterable[float]:
+        if self.criterion.name == "loo" and fits:
+            return self.sample.run(LeaveOneOut(self.problem, fits).sums_of_squares(), "Leaving each row out")
+        return [self._held_out_squares(fit) if self.folds else fit.rss for fit in fits]
+
+    def _held_out_squares(self, fit: Subfit) -> float:
+        squares = 0.0
+        for fold in self.folds:
+            trained = fold.training.fit(fit.columns[fit.span.kept])
+            if trained.k < fit.k:
+                return math.nan
+            squares += fold.squared_errors(trained.slopes[:, None])[0]
+        return squares

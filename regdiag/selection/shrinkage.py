@@ -1,0 +1,118 @@
+"""LASSO (Tibshirani 1996), SCAD (Fan and Li 2001) and MCP (Zhang 2010) along a path of λ."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from regdiag.numerics.arrays import Floats, Ints, lengths
+from regdiag.report import Notice
+from regdiag.selection.outcome import Outcome, Path, PathPoint, Scored
+from regdiag.selection.penalties import PenalisedSquares, Penalty
+from regdiag.selection.problem import Factored
+from regdiag.selection.ranking import leaders, ranked
+from regdiag.selection.scoring import Scorer
+from regdiag.selection.space import Space, Subset
+
+_PATH_LENGTH = 100
+_PATH_RANGE = 1e-4
+
+
+@dataclass(frozen=True)
+class _Standardised:
+    """A triangle's columns with weighted mean 0 and mean square 1. Without an intercept they are not centred."""
+
+    squares: PenalisedSquares
+    columns: Ints
+    scales: Floats
+    means: Floats
+    """Of all the triangle's columns and its target; empty without an intercept."""
+    width: int
+    start: Floats
+    """The fit of the unpenalised columns alone."""
+
+    @classmethod
+    def of(cls, factored: Factored, space: Space, kept: Subset, weight_sum: float) -> Self:
+        matrix, constant = factored.triangle, int(space.layout.intercept)
+        centred, means = matrix[constant:], matrix[0] / matrix[0, 0] if constant else np.zeros(0)
+        sizes = lengths(centred[:, :-1])
+        unpenalised = factored.fit(space.columns(kept))
+        is_usable = sizes > factored.noise
+        is_usable[unpenalised.columns[~unpenalised.span.kept]] = False
+        columns = np.flatnonzero(is_usable)
+        unit, root = centred[:, columns] / sizes[columns], np.sqrt(weight_sum)
+        squares = PenalisedSquares(unit.T @ unit, centred[:, -1] @ unit / root, ~np.isin(columns, unpenalised.columns))
+        scales = sizes[columns] / root
+        return cls(squares, columns, scales, means, len(sizes), unpenalised.slopes[columns] * scales)
+
+    @property
+    def strongest(self) -> float:
+        """The least λ that keeps every penalised coefficient at zero."""
+        pulls = self.squares.moments - self.squares.gram @ self.start
+        return float(np.abs(pulls[self.squares.is_penalised]).max(initial=0))
+
+    def path(self, name: str, strengths: Floats) -> Iterator[Floats]:
+        """Slopes on the triangle's columns at each λ, each found from the one before."""
+        beta = self.start
+        for strength in strengths:
+            beta = self.squares.minimise(Penalty.named(name, strength), beta)
+            slopes = np.zeros(self.width)
+            slopes[self.columns] = beta / self.scales
+            if len(self.means):
+                slopes[0] = self.means[-1] - self.means[:-1] @ slopes
+            yield slopes
+
+
+def shrink(scorer: Scorer, name: str, kept: Subset, strength: float | None, top: int) -> Outcome:
+    """The scorer's space codes the terms as the full model does. The terms of `kept` are not penalised."""
+    problem, space = scorer.problem, scorer.space
+    weight_sum = problem.solution.weight_sum
+    whole = _Standardised.of(problem.whole, space, kept, weight_sum)
+    is_settled = problem.fit(kept).rss <= problem.floor or not whole.strongest
+    strengths = np.zeros(1) if is_settled else whole.strongest * np.geomspace(1, _PATH_RANGE, _PATH_LENGTH)
+    if strength is not None:
+        strengths = np.append(strengths[strengths > strength], strength)
+    fits = len(strengths) * (1 + len(scorer.folds))
+
+    def follow(standardised: _Standardised, turn: int) -> Floats:
+        slopes = []
+        for each in standardised.path(name, strengths):
+            slopes.append(each)
+            scorer.progress("Following the path", turn * len(strengths) + len(slopes), fits)
+        return np.transpose(slopes)
+
+    slopes = follow(whole, 0)
+    squares = lengths(problem.whole.triangle[:, -1:] - problem.whole.triangle[:, :-1] @ slopes) ** 2
+    if scorer.folds:
+        squares = np.zeros(len(strengths))
+    for turn, fold in enumerate(scorer.folds, 1):
+        # Without an intercept no triangle holds the sum of a fold's weights, so the folds count as equal.
+        share = 1 - 1 / len(scorer.folds)
+        own_sum = fold.training.triangle[0, 0] ** 2 if space.layout.intercept else share * weight_sum
+        squares += fold.squared_errors(follow(_Standardised.of(fold.training, space, kept, own_sum), turn))
+    scales = np.zeros(space.layout.width)
+    scales[whole.columns] = whole.scales
+    points = [
+        PathPoint(float(each), _judge(scorer, kept, own, float(own_squares)), problem.coefficients(own), own * scales)
+        for each, own, own_squares in zip(strengths, slopes.T, squares, strict=True)
+    ]
+    candidates = points if strength is None else points[-1:]
+    by_terms: dict[Subset, Scored] = {}
+    for model in ranked((point.model for point in candidates), scorer.criterion):
+        by_terms.setdefault(model.terms, model)
+    models = leaders(by_terms.values(), scorer.criterion, top) if strength is None else [points[-1].model]
+    path = Path(points, next(point for point in points if point.model is models[0]))
+    outcome = Outcome(models, len(points), is_exact=False, path=path)
+    if strength is None and len(points) > 1 and path.chosen is points[-1]:
+        message = "The best λ is the smallest on the path, so these data call for little or no shrinkage."
+        return replace(outcome, warnings=[Notice("path-end", message)])
+    return outcome
+
+
+def _judge(scorer: Scorer, kept: Subset, slopes: Floats, squares: float) -> Scored:
+    """The degrees of freedom are the rank of the columns in use (Tibshirani and Taylor 2012)."""
+    space, whole = scorer.space, scorer.problem.whole
+    terms = kept.union(i for i, columns in enumerate(space.term_columns) if slopes[columns].any())
+    used = np.union1d(np.flatnonzero(slopes), space.columns(kept))
+    return scorer.judge(terms, len(used) if whole.is_independent else whole.fit(used).k, squares)

@@ -1,0 +1,104 @@
+"""The exact best subsets, by branch and bound (Furnival and Wilson 1974; Gatu and Kontoghiorghes 2006).
+
+No model of a branch has a smaller RSS than the one that takes every undecided term, or a smaller rank than the one
+that takes none. Held-out errors sum to at least the RSS, so the same bound serves cross-validation.
+"""
+
+import math
+
+import numpy as np
+
+from regdiag.numerics.arrays import Bools, Floats
+from regdiag.selection.branches import Branches
+from regdiag.selection.criteria import Criterion
+from regdiag.selection.outcome import Outcome
+from regdiag.selection.ranking import best_first, leaders
+from regdiag.selection.scoring import Scorer
+from regdiag.selection.space import Subset
+from regdiag.selection.tree import MOST_FREE_TERMS, MOST_WORK, OutOfReach, Tree, strongest_first
+
+_SINGLE_FIT_WORK = 20_000
+
+
+class Leaderboard:
+    def __init__(self, criterion: Criterion, terms: int, top: int) -> None:
+        self._criterion = criterion
+        self._top = top
+        self._chosen: Bools = np.zeros((terms, 0), dtype=bool)
+        self.losses: Floats = np.zeros(0)
+
+    @property
+    def subsets(self) -> list[Subset]:
+        return _subsets_of(self._chosen)
+
+    def admits(self, losses: Floats) -> Bools:
+        if len(self.losses) < self._top:
+            return np.isfinite(losses)
+        return np.asarray(losses <= self.losses[-1] + self._criterion.tie(self.losses[-1]))
+
+    def enter(self, chosen: Bools, losses: Floats) -> None:
+        admitted = self.admits(losses)
+        if not admitted.any():
+            return
+        chosen = np.concatenate([self._chosen, chosen[:, admitted]], axis=1)
+        losses = np.concatenate([self.losses, losses[admitted]])
+        distinct = np.unique(np.packbits(chosen, axis=0), axis=1, return_index=True)[1] if len(chosen) else [0]
+        best = np.take(distinct, best_first(losses[distinct], chosen[:, distinct], self._criterion)[: self._top])
+        self._chosen, self.losses = chosen[:, best], losses[best]
+
+
+def best_subsets(scorer: Scorer, top: int, most_work: float = MOST_WORK) -> Outcome:
+    problem, space, criterion = scorer.problem, scorer.space, scorer.criterion
+    if len(space.free) > MOST_FREE_TERMS:
+        raise OutOfReach
+    if not space.is_additive:
+        return _one_by_one(scorer, top, most_work)
+    # The focus coefficient depends on which aliased column is left out, and so on the order.
+    order = sorted(space.full) if scorer.focus and not problem.whole.is_independent else strongest_first(problem)
+    contrasts = scorer.focus.contrast[None] if scorer.focus else np.zeros((0, space.layout.width))
+    tree = Tree(problem, order, contrasts, scorer.folds, _single_fit_work(scorer) if criterion.name == "loo" else 0)
+    board = Leaderboard(criterion, len(space.full), top)
+
+    def matters(branches: Branches) -> Bools:
+        return board.admits(_least_losses(scorer, branches))
+
+    glimpsed = tree.promising_leaves(criterion if criterion.rests_on_rss else Criterion.of("aic", problem), top)
+    board.enter(glimpsed.chosen, _losses(scorer, glimpsed))
+    for leaves in tree.leaves(matters, most_work, scorer.progress):
+        contenders = leaves.where(matters(leaves))
+        board.enter(contenders.chosen, _losses(scorer, contenders))
+    return Outcome(leaders(scorer.each(board.subsets or [space.kept]), criterion, top), tree.visited, is_exact=True)
+
+
+def _least_losses(scorer: Scorer, branches: Branches) -> Floats:
+    if scorer.focus:
+        return np.asarray(scorer.focus.full_variance * branches.spreads[0])
+    return scorer.criterion.loss(branches.least_rss, branches.rank)
+
+
+def _losses(scorer: Scorer, leaves: Branches) -> Floats:
+    if scorer.criterion.name == "loo":
+        return np.array([model.loss for model in scorer.each(_subsets_of(leaves.chosen))])
+    if scorer.focus:
+        return scorer.focus.risk(leaves.estimates[0], leaves.spreads[0])
+    squares = leaves.held_out_squares if scorer.folds else leaves.least_rss
+    return np.where(leaves.rank > 0, scorer.criterion.loss(squares, leaves.rank), np.inf)
+
+
+def _one_by_one(scorer: Scorer, top: int, most_work: float) -> Outcome:
+    """For terms whose span depends on the others present, which the tree cannot follow."""
+    if math.ldexp(_single_fit_work(scorer), len(scorer.space.free)) > most_work / 10:
+        raise OutOfReach
+    subsets = scorer.space.all_subsets()
+    return Outcome(leaders(scorer.each(subsets), scorer.criterion, top), len(subsets), is_exact=True)
+
+
+def _single_fit_work(scorer: Scorer) -> float:
+    problem, width = scorer.problem, scorer.space.layout.width
+    fit = _SINGLE_FIT_WORK * (1 if problem.whole.is_independent else 3) + width**3 / 20
+    rows = problem.n * width * (0.25 + width / 200) if scorer.criterion.name == "loo" else 0
+    return fit * (1 + len(scorer.folds)) + rows
+
+
+def _subsets_of(chosen: Bools) -> list[Subset]:
+    return [frozenset(np.flatnonzero(column).tolist()) for column in chosen.T]

@@ -1,0 +1,25 @@
+"""What `select` is asked, beyond the model. It imports nothing heavy, as the command line's help reads it."""
+
+from dataclasses import dataclass
+
+PENALTIES = ("lasso", "scad", "mcp")
+METHODS = ("subsets", "ordered", "gts", "forward", "backward", "stepwise", "compare", *PENALTIES, "average")
+LIKELIHOOD_CRITERIA = ("bic", "aic", "aicc", "hq")
+CRITERIA = (*LIKELIHOOD_CRITERIA, "cp", "adj-r2", "cv", "loo", "fic")
+
+DEFAULT_ALPHA = 0.01
+DEFAULT_FOLDS = 10
+DEFAULT_TOP = 10
+
+
+@dataclass(frozen=True)
+class Wishes:
+    method: str
+    criterion: str
+    keep: str | None
+    folds: int | None
+    focus: str | None
+    strength: float | None
+    """The penalty's λ, if it is not to be tuned."""
+    alpha: float
+    top: int

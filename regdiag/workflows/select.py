@@ -1,0 +1,73 @@
+"""`regdiag select`."""
+
+from regdiag.design.sample import Sample
+from regdiag.language.syntax import fields_in
+from regdiag.phrasing import count, listing
+from regdiag.report import Figure, Notice, Report, Section, Snippet
+from regdiag.selection.agreement import second_opinions
+from regdiag.selection.criteria import TITLES
+from regdiag.selection.search import Search, search
+from regdiag.selection.wishes import Wishes
+from regdiag.workflows.request import Request, Workspace
+from regdiag.workflows.selecting.coefficients import describe_coefficients
+from regdiag.workflows.selecting.document import search_fields
+from regdiag.workflows.selecting.grid import model_table
+from regdiag.workflows.selecting.screen import agreement, how_found, step_table
+
+
+def run_select(request: Request, workspace: Workspace, wishes: Wishes) -> Report:
+    sample = workspace.load(request)
+    choice = request.estimator.covariance
+    found = search(sample, wishes, choice, request.seed)
+    outcome = found.outcome
+    blends = outcome.path or outcome.average
+    opinions = second_opinions(found.scorer, wishes, outcome, choice) if found.scorer and not blends else []
+    fitted = describe_coefficients(sample, found, request)
+    formula = outcome.selected.formula
+    sections: list[Section] = [
+        Snippet("Best single model" if outcome.average else "Selected", formula),
+        how_found(found),
+        *model_table(found),
+        *step_table(found),
+        *agreement(opinions, outcome.selected, wishes.alpha),
+        *fitted.sections,
+        Snippet("Next", request.command_line.suggest("test", formula, alpha=None)),
+    ]
+    figures: list[Figure] = []
+    if request.wants_figures:
+        from regdiag.workflows.figures.select import select_figures
+
+        figures = select_figures(found)
+    rows = count(sample.n, "row") if sample.n == sample.rows_read else f"{sample.n:,} of {sample.rows_read:,} rows"
+    search_name = wishes.method + ("" if wishes.method == "gts" else f" by {TITLES[wishes.criterion]}")
+    return Report(
+        "select",
+        request.spec.formula,
+        [rows, search_name, *fitted.facts],
+        {**fitted.opening, **search_fields(found, opinions), "coefficients": fitted.records},
+        sections,
+        "models",
+        [*fitted.warnings, *outcome.warnings, *_cautions(sample, found)],
+        figures,
+    )
+
+
+def _cautions(sample: Sample, found: Search) -> list[Notice]:
+    selected, spec = found.outcome.selected, sample.design.statement.spec
+    cautions = []
+    if selected.undefined:
+        message = f"The selected model has no {TITLES[found.wishes.criterion]}: {selected.undefined}."
+        cautions.append(Notice("score-undefined", message))
+    equation = selected.space.equation_of(selected.terms)
+    needed = {field.name for field in fields_in(equation.response, *equation.predictors)}
+    needed.update(filter(None, [spec.weights, spec.time, *spec.clusters]))
+    if spared := [name for name, rows in dict(sample.census.missing_by_column).items() if rows and name not in needed]:
+        message = (
+            f"Every model left out the rows that lack {listing(spared, conjunction='or')}. "
+            "Fitted on its own, the selected formula may use more rows and so differ."
+        )
+        cautions.append(Notice("rows-differ", message))
+    if not found.outcome.average:
+        message = "The same rows chose this model, so p-values for it are too small and its intervals too narrow."
+        cautions.append(Notice("post-selection", message))
+    return cautions

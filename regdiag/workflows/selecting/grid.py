@@ -1,0 +1,95 @@
+"""The runners-up. Terms go down and models across, so that the width does not grow with the terms."""
+
+import math
+from collections.abc import Sequence
+
+from regdiag.phrasing import listing, number
+from regdiag.report import Cell, Column, Table
+from regdiag.selection.criteria import TITLES
+from regdiag.selection.outcome import Scored
+from regdiag.selection.search import Search
+from regdiag.selection.wishes import LIKELIHOOD_CRITERIA, Wishes
+from regdiag.workflows.selecting.document import distance
+
+_PRESENT, _ABSENT = "x", "·"
+_MOST_SHARED_ROWS = 8
+_CLOSE = 2
+
+
+def model_table(found: Search) -> list[Table]:
+    if len(found.outcome.models) < 2:
+        return []
+    return [_candidates(found) if found.wishes.method == "compare" else _grid(found)]
+
+
+def spell_score(score: float, criterion: str) -> str:
+    """Likelihood criteria and Cp matter by their differences, and so keep their decimals however large they are."""
+    return f"{score:.2f}" if criterion in (*LIKELIHOOD_CRITERIA, "cp") and math.isfinite(score) else number(score, 4)
+
+
+def _grid(found: Search) -> Table:
+    wishes, models, average = found.wishes, found.outcome.models, found.outcome.average
+    space = models[0].space
+    present = frozenset().union(*(model.terms for model in models))
+    shared = present.intersection(*(model.terms for model in models))
+    folded = shared if len(shared) > _MOST_SHARED_ROWS else frozenset()
+    heading, gaps = _gaps(models, wishes)
+    rows: list[Sequence[Cell]] = [
+        [space.labels[term], *(_PRESENT if term in model.terms else _ABSENT for model in models)]
+        for term in sorted(present - folded)
+    ]
+    rows += [["rank k", *(model.k for model in models)], [heading, *gaps]]
+    if average:
+        rows.append(["weight, %", *(_briefly(100 * weight) for weight in average.weights)])
+    notes = [
+        f"In {which} of these: {listing([space.labels[term] for term in sorted(terms)], limit)}."
+        for which, terms, limit in (("all", folded, len(folded)), ("none", space.full - present, 12))
+        if terms
+    ]
+    columns = [Column("model", "text"), *(Column(str(rank), "integer") for rank in range(1, len(models) + 1))]
+    title = (
+        "Models on the way"
+        if wishes.method == "gts"
+        else "The best models" + ("" if found.outcome.is_exact else " seen")
+    )
+    return Table(title, columns, rows, [*notes, *_remarks(models, wishes)])
+
+
+def _candidates(found: Search) -> Table:
+    wishes, models = found.wishes, found.outcome.models
+    heading, gaps = _gaps(models, wishes)
+    columns = [Column("formula", "text"), Column("k", "integer"), Column(TITLES[wishes.criterion]), Column(heading)]
+    rows: list[Sequence[Cell]] = [
+        [model.formula, model.k, None if model.undefined else spell_score(model.score, wishes.criterion), gap]
+        for model, gap in zip(models, gaps, strict=True)
+    ]
+    notes = _remarks(models, wishes)
+    if len({model.space.equation.response for model in found.outcome.trail}) > 1:
+        notes.append("The score of a logged response includes its Jacobian, so all are on one scale.")
+    return Table("Candidates", columns, rows, notes)
+
+
+def _gaps(models: Sequence[Scored], wishes: Wishes) -> tuple[str, list[Cell]]:
+    """In units that take few digits."""
+    best = models[0].score
+    heading, unit = "behind by", 1.0
+    if wishes.criterion in ("cv", "loo", "fic"):
+        heading, unit = "% behind", best / 100 or math.nan
+    elif wishes.criterion == "adj-r2":
+        heading, unit = "points behind", 0.01
+    return heading, [_briefly(distance(model.score, best, wishes) / unit) for model in models]
+
+
+def _briefly(value: float) -> Cell:
+    if math.isnan(value):
+        return None
+    return f"{value:z.2f}" if abs(value) < 9.995 else f"{value:.1f}" if abs(value) < 99.95 else number(value)
+
+
+def _remarks(models: Sequence[Scored], wishes: Wishes) -> list[str]:
+    reasons = dict.fromkeys(model.undefined for model in models if model.undefined)
+    remarks = [f"A model without a score: {reason}." for reason in reasons]
+    is_close = any(model.score - models[0].score < _CLOSE for model in models[1:])
+    if is_close and wishes.criterion in LIKELIHOOD_CRITERIA and wishes.method != "gts":
+        remarks.append(f"The data can hardly tell apart models whose {TITLES[wishes.criterion]} is within {_CLOSE}.")
+    return remarks
