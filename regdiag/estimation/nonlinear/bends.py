@@ -1,4 +1,8 @@
-"""Power, Box-Cox and exponential regressors. Given the rate the model is linear, so the search is along one line."""
+"""Power, Box-Cox and exponential regressors. Given the rate the model is linear, so the search is along one line.
+
+The search measures t from a value inside the data, so that neither q's units nor its offset costs digits. Where the
+other columns can absorb a constant, it bends t by `growth`, which stays identified as the rate passes through zero.
+"""
 
 from dataclasses import replace
 from functools import partial
@@ -8,49 +12,66 @@ from scipy import optimize
 
 from regdiag.design.blocks import Block
 from regdiag.errors import UserError
-from regdiag.estimation.least_squares import Solution, solve
+from regdiag.estimation.least_squares import Solution, solve_roughly
 from regdiag.estimation.nonlinear.convergence import Attempt, Optimum, best_first, converge, not_converged
 from regdiag.estimation.nonlinear.curves import Bend, Curve, on_values
+from regdiag.estimation.nonlinear.growth import growth
 from regdiag.estimation.nonlinear.problem import Problem, regress
 from regdiag.language.parser import spell_name
-from regdiag.numerics.arrays import Bools, Floats
+from regdiag.numerics.arrays import Floats
 
 _GRID_RATIO = 1.25
-_PEAKS = 3
-_LARGEST_EXPONENT = 300  # beyond it, a coefficient's variance leaves the range of a float
+_MOST_DIPS = 3
 _STRAIGHT = 1e-9
+_LARGEST_EXPONENT = 300  # beyond it, a coefficient's variance leaves the range of a float
+_SMALLEST_BOX_COX_EXPONENT = -18  # below it, q^λ − 1 keeps less than half of the digits of q^λ
 
 
-def solve_other_columns(problem: Problem) -> Solution:
+def search_bend(problem: Problem, near: Bend | None) -> Optimum:
+    column = problem.column_of_q()
+    if problem.kind != "exp-regressor":
+        _require_positive(problem)
+    others = _solve_other_columns(problem, column)
+    free = np.append(others.basis.kept, True)
+    free[column] = True
+    has_constant = others.constant is not None
+    problem.require_rows(int(free.sum()))
+    problem.require_distinct(2 + has_constant)
+    blank = Bend(problem.design, problem.kind, np.zeros(len(free)), column, has_constant or problem.kind == "box-cox")
+    attempts = best_first(problem, _dips_along_rate(problem, blank, others))
+    optimum = converge(problem, attempts, free, partial(_advise, problem))
+    assert isinstance(optimum.curve, Bend)
+    rate = optimum.curve.parameters[-1]
+    if problem.kind != "box-cox" and has_constant and abs(rate) * np.ptp(blank.exponent(problem.held)) < _STRAIGHT:
+        straight = f"log({problem.on})" if problem.kind == "power" else problem.on
+        trouble = f"{blank.names[-1]} is zero, which leaves the coefficient of {problem.on} infinite"
+        raise not_converged(trouble, f"Use {straight} in a linear model.")
+    origin = near.origin if near else _reporting_origin(optimum.curve)
+    return replace(optimum, curve=_as_reported(optimum.curve, origin, others))
+
+
+def _solve_other_columns(problem: Problem, column: int) -> Solution:
     """The linear model with zeros for q, since what a straight q explains, a bent one does not."""
-    model, column = problem.design.model, problem.column_of_q()
+    model = problem.design.model
 
     def others(block: Block) -> Floats:
         return np.where(np.arange(model.layout.width) == column, 0, model.layout.matrix(block))
 
-    return problem.sample.run(solve(others, model.target, problem.weighting, intercept=model.layout.intercept))
+    plan = solve_roughly(others, model.target, problem.weighting, intercept=model.layout.intercept)
+    return problem.sample.run(plan, "Fitting")
 
 
-def search_bend(problem: Problem, others: Solution, free: Bools) -> Optimum:
-    if problem.kind != "exp-regressor":
-        _require_positive(problem)
-    problem.require_distinct(2 if others.constant is None else 3)
-    constant = np.zeros(len(free) - 1) if others.constant is None else others.basis.to_coefficients @ others.constant
-    if problem.design.model.layout.intercept:
-        constant = np.eye(1, len(constant))[0]
-    blank = Bend(problem.design, problem.kind, np.zeros(len(free)), problem.column_of_q(), 0.0, 0.0, constant)
+def _dips_along_rate(problem: Problem, blank: Bend, others: Solution) -> list[Attempt]:
     t = np.unique(blank.exponent(problem.held))
     # Without a constant to absorb it, the −1 of Box and Cox ties the curve to q = 1.
-    low, high = (0.0, 0.0) if problem.kind == "box-cox" and not constant.any() else (float(t[0]), float(t[-1]))
-
-    def bent(rate: float) -> Bend:
-        centre = high if rate > 0 else low  # so that the exponential stays below 1
-        origin = centre if abs(rate * centre) > _LARGEST_EXPONENT else 0.0
-        return replace(blank, parameters=np.append(blank.parameters[:-1], rate), centre=centre, origin=origin)
-
+    low, high = (0.0, 0.0) if blank.is_growth and others.constant is None else (float(t[0]), float(t[-1]))
     x = problem.weigh(problem.design.model.layout.matrix(problem.held)) * others.basis.kept
     basis = x @ regress(x).whitener
     residuals = problem.target - basis @ (problem.target @ basis)
+
+    def bent(rate: float) -> Bend:
+        origin = high if rate > 0 else low  # so that the exponential stays below 1
+        return replace(blank, parameters=np.append(blank.parameters[:-1], rate), origin=origin)
 
     def distance(rate: float) -> float:
         shape = problem.weigh(bent(rate).shape(problem.held))
@@ -61,21 +82,36 @@ def search_bend(problem: Problem, others: Solution, free: Bools) -> Optimum:
     def refine(below: float, above: float) -> Attempt:
         options = {"xatol": 1e-9 * (above - below)}
         found = optimize.minimize_scalar(distance, bounds=(below, above), method="bounded", options=options)
-        curve = bent(found.x)
-        x[:, curve.column] = problem.weigh(curve.shape(problem.held))
-        return Attempt(curve.at(np.append(regress(x, problem.target).coefficients[:, 0], found.x)), int(found.nit))
+        curve, columns = bent(found.x), x.copy()
+        columns[:, curve.column] = problem.weigh(curve.shape(problem.held))
+        slopes = regress(columns, problem.target).coefficients[:, 0]
+        return Attempt(curve.at(np.append(slopes, found.x)), int(found.nit))
 
     rates = _rates(t, max(t[-1], high) - min(t[0], low))
     profile = np.array([np.inf, *map(distance, rates), np.inf])
     dips = np.flatnonzero((profile[1:-1] <= profile[:-2]) & (profile[1:-1] <= profile[2:]))
-    deepest = dips[np.argsort(profile[dips + 1], kind="stable")[:_PEAKS]]
-    attempts = [refine(rates[max(dip - 1, 0)], rates[min(dip + 1, len(rates) - 1)]) for dip in deepest]
-    optimum = converge(problem, best_first(problem, attempts), free, partial(_advise, problem))
-    if problem.kind != "box-cox" and constant.any() and abs(optimum.curve.parameters[-1]) * np.ptp(t) < _STRAIGHT:
-        straight = f"log({problem.on})" if problem.kind == "power" else problem.on
-        trouble = f"{optimum.curve.names[-1]} is zero, which leaves the coefficient of {problem.on} infinite"
-        raise not_converged(trouble, f"Use {straight} in a linear model.")
-    return optimum
+    deepest = dips[np.argsort(profile[dips + 1], kind="stable")[:_MOST_DIPS]]
+    return [refine(rates[max(dip - 1, 0)], rates[min(dip + 1, len(rates) - 1)]) for dip in deepest]
+
+
+def _reporting_origin(curve: Bend) -> float:
+    """Zero, as in the model's formula, unless floats cannot hold the curve in that form."""
+    least = _SMALLEST_BOX_COX_EXPONENT if curve.kind == "box-cox" else -_LARGEST_EXPONENT
+    return 0.0 if least < curve.parameters[-1] * curve.origin < _LARGEST_EXPONENT else curve.origin
+
+
+def _as_reported(curve: Bend, origin: float, others: Solution) -> Bend:
+    """The same function, in the shape that its kind names and with t measured from `origin`."""
+    parameters = curve.parameters.copy()
+    size, rate, shift = parameters[curve.column], parameters[-1], origin - curve.origin
+    parameters[curve.column] *= np.exp(rate * shift)
+    if others.constant is not None:
+        is_box_cox = curve.kind == "box-cox"
+        intercept = curve.design.model.layout.intercept
+        constant = np.eye(1, len(parameters) - 1)[0] if intercept else others.basis.to_coefficients @ others.constant
+        parameters[:-1] += constant * size * (growth(shift, rate) if is_box_cox else -1 / rate)
+        parameters[curve.column] /= 1 if is_box_cox else rate
+    return replace(curve, parameters=parameters, is_growth=curve.kind == "box-cox", origin=origin)
 
 
 def _rates(t: Floats, width: float) -> Floats:

@@ -25,7 +25,6 @@ class Curve(ABC):
     design: Design
     kind: str
     parameters: Floats
-    """The coefficients, unless the curve has better conditioned ones to work in."""
 
     @property
     @abstractmethod
@@ -41,10 +40,6 @@ class Curve(ABC):
     @property
     def coefficients(self) -> Floats:
         return self.parameters
-
-    def to_coefficients(self, steps: Floats) -> Floats:
-        """The changes of the coefficients that small changes of the parameters make."""
-        return steps
 
     def residuals(self, target: Floats, block: Block) -> Floats:
         return target - self.values(block)
@@ -98,18 +93,13 @@ class Link(Curve):
 
 @dataclass(frozen=True, eq=False)
 class Bend(Curve):
-    """q^p, (q^λ − 1)/λ and exp(rq) are each an exponential in t, which is log q or q.
-
-    The parameters measure t from a value inside the data, so that neither q's units nor its offset costs digits.
-    Where the other columns can absorb a constant, the shape is `growth`, which stays identified as the rate nears 0.
-    """
+    """q^p, (q^λ − 1)/λ and exp(rq) are each an exponential in t, which is log q or q."""
 
     column: int
-    centre: float
-    origin: float
-    """Where the coefficients measure t from. It is 0 unless q's coefficient would then be out of range."""
-    constant: Floats
-    """The combination of the other columns that makes the constant, or zeros if none does."""
+    is_growth: bool
+    """Whether the shape is (exp(rt) − 1)/r rather than exp(rt)."""
+    origin: float = 0.0
+    """Where t is measured from."""
 
     @property
     def names(self) -> list[str]:
@@ -117,17 +107,13 @@ class Bend(Curve):
         names[self.column] += "[rebased]" if self.origin else ""
         return names
 
-    @property
-    def is_growth(self) -> bool:
-        return self.kind == "box-cox" or bool(self.constant.any())
-
     def exponent(self, block: Block) -> Floats:
         """t."""
         q = self._q(block)
-        return q if self.kind == "exp-regressor" else np.log(np.where(q > 0, q, np.nan))
+        return (q if self.kind == "exp-regressor" else np.log(np.where(q > 0, q, np.nan))) - self.origin
 
     def shape(self, block: Block) -> Floats:
-        t, rate = self.exponent(block) - self.centre, self.parameters[-1]
+        t, rate = self.exponent(block), self.parameters[-1]
         return growth(t, rate) if self.is_growth else np.exp(rate * t)
 
     def values(self, block: Block) -> Floats:
@@ -136,36 +122,11 @@ class Bend(Curve):
         return np.asarray(self._x(block) @ others + self.parameters[self.column] * self.shape(block))
 
     def jacobian(self, block: Block) -> Floats:
-        t, shape = self.exponent(block) - self.centre, self.shape(block)
+        t, shape = self.exponent(block), self.shape(block)
         by_rate = growth_slope(t, self.parameters[-1]) if self.is_growth else t * shape
         matrix = side_by_side(self._x(block), self.parameters[self.column] * by_rate)
         matrix[:, self.column] = shape
         return matrix
-
-    @property
-    def coefficients(self) -> Floats:
-        return self._converted(self.parameters)
-
-    def to_coefficients(self, steps: Floats) -> Floats:
-        by_rate = self.parameters[self.column] * self._conversion()[1]
-        return np.asarray(self._converted(steps) + np.multiply.outer(by_rate, steps[-1]))
-
-    def _converted(self, parameters: Floats) -> Floats:
-        others = parameters.copy()
-        others[self.column] = 0
-        return np.asarray(others + np.multiply.outer(self._conversion()[0], parameters[self.column]))
-
-    def _conversion(self) -> Floats:
-        """The coefficients that make one unit of `shape`, and below them their derivatives in the rate."""
-        rate, shift = self.parameters[-1], self.origin - self.centre
-        own, level = np.exp(rate * shift) * np.array([1, shift]), np.zeros(2)
-        if self.kind == "box-cox":
-            level = np.array([growth(shift, rate), growth_slope(shift, rate)])
-        elif self.is_growth:
-            own, level = (own - [0, own[0] / rate]) / rate, np.array([-1 / rate, 1 / rate**2])
-        conversion = np.outer(level, np.append(self.constant, 0))
-        conversion[:, self.column] = own
-        return conversion
 
 
 class Kink(Curve):
@@ -255,8 +216,5 @@ def on_values(design: Design, block: Block) -> Floats:
 
 
 def curve_from_json(saved: dict[str, Any], design: Design) -> Curve:
-    parts: dict[str, Any] = {
-        name: np.array(value, dtype=float) if isinstance(value, list) else value for name, value in saved.items()
-    }
-    curve = _CURVES[saved["kind"]](design, **parts)
+    curve = _CURVES[saved["kind"]](design, **{**saved, "parameters": np.array(saved["parameters"], dtype=float)})
     return curve.at(curve.parameters.reshape(len(curve.names)))

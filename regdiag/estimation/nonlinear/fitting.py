@@ -1,6 +1,6 @@
 """Runs the search that suits each kind of nonlinear model, and makes a Fit of the optimum."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 
 import numpy as np
 
@@ -8,15 +8,15 @@ from regdiag.design.blocks import Block
 from regdiag.design.sample import Sample
 from regdiag.engine.plans import together, total
 from regdiag.errors import Undefined, UserError
-from regdiag.estimation.basis import Centred, Weighting, weighted
+from regdiag.estimation.basis import Weighting, weighted
 from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.fit import Fit
 from regdiag.estimation.least_squares import solve, solve_roughly
 from regdiag.estimation.linear import fit_linear
-from regdiag.estimation.nonlinear.bends import search_bend, solve_other_columns
+from regdiag.estimation.nonlinear.bends import search_bend
 from regdiag.estimation.nonlinear.choice import LINKS, NonlinearChoice
 from regdiag.estimation.nonlinear.convergence import Attempt, Optimum, not_converged, polish, undetermined
-from regdiag.estimation.nonlinear.curves import Curve, Link, Threshold
+from regdiag.estimation.nonlinear.curves import Bend, Curve, Link, Threshold
 from regdiag.estimation.nonlinear.free_form import search_free_form
 from regdiag.estimation.nonlinear.kink import search_kink
 from regdiag.estimation.nonlinear.linearity import bootstrap_linearity
@@ -27,16 +27,6 @@ from regdiag.estimation.nonlinear.threshold import search_threshold, threshold_i
 from regdiag.estimation.nonlinear.transition import search_transition
 from regdiag.numerics.arrays import Bools, Floats, lengths, side_by_side
 from regdiag.numerics.rank import INPUT_NOISE
-
-
-@dataclass(frozen=True, eq=False)
-class _CurveColumns(Centred):
-    """A Jacobian in a curve's parameters, whose slopes are reported as changes of its coefficients."""
-
-    curve: Curve
-
-    def unshifted(self, slopes: Floats) -> Floats:
-        return self.curve.to_coefficients(super().unshifted(slopes))
 
 
 def fit_nonlinear(
@@ -64,11 +54,7 @@ def _optimum(problem: Problem, choice: NonlinearChoice, near: Fit | None) -> Opt
         kept = _imperfect_linear(problem, copies=2, further=2).basis.kept
         free = np.concatenate([kept, kept, [True, True]])
         return _resumed(problem, near, free) or search_transition(problem, free)
-    others = solve_other_columns(problem)
-    free = np.append(others.basis.kept, True)
-    free[problem.column_of_q()] = True
-    problem.require_rows(int(free.sum()))
-    return _resumed(problem, near, free) or search_bend(problem, others, free)
+    return search_bend(problem, near.mean if near and isinstance(near.mean, Bend) else None)
 
 
 def _resumed(problem: Problem, near: Fit | None, free: Bools) -> Optimum | None:
@@ -139,8 +125,6 @@ def _fit_at(problem: Problem, optimum: Optimum) -> Fit:
     )
     if (lost := optimum.free != solution.basis.kept).any():
         raise not_converged(undetermined(curve, lost), "Try fewer terms, or another model.")
-    columns = _CurveColumns(jacobian, solution.basis.columns.shift, curve)
-    basis = replace(solution.basis, columns=columns)
     has_threshold = isinstance(curve, Threshold)
     aliased = [name for name, is_free in zip(curve.names, optimum.free, strict=True) if not is_free]
     return Fit(
@@ -148,9 +132,9 @@ def _fit_at(problem: Problem, optimum: Optimum) -> Fit:
         curve.names,
         curve,
         weighting,
-        basis,
-        replace(solution, basis=basis, line=replace(solution.line, columns=columns)),
-        k=basis.rank + has_threshold,
+        solution.basis,
+        solution,
+        k=solution.basis.rank + has_threshold,
         rss=float(sums[-1]),
         tss=about_mean.centred_tss,
         is_centred=True,

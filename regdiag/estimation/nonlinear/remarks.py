@@ -34,7 +34,7 @@ def describe_mean(curve: Curve) -> list[str]:
     if isinstance(curve, Bend) and curve.origin:
         is_shift = curve.kind == "exp-regressor"
         rebased = f"({q} − {curve.origin:.15g})" if is_shift else f"({q}/{np.exp(curve.origin):.13g})"
-        notes.append("It is rebased because its coefficient would otherwise be too large or too small to hold.")
+        notes.append("It is rebased because a float could not otherwise hold its coefficient.")
     return [" ".join([_MEANS[curve.kind].format(q=q, rebased=rebased, cut=_cut(curve)), *notes])]
 
 
