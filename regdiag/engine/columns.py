@@ -35,6 +35,43 @@ class Extent:
         return np.clip(self.sums / self.n, self.low, self.high)
 
 
+@dataclass(frozen=True)
+class Moments:
+    """The mean, and the sums of squares, cubes and fourth powers about it."""
+
+    n: int
+    mean: float
+    squares: float
+    cubes: float
+    fourths: float
+
+    @classmethod
+    def of(cls, values: Floats) -> Self:
+        centred = values - (mean := values.mean())
+        squared = centred * centred
+        return cls(len(values), mean, squared.sum(), squared @ centred, squared @ squared)
+
+    def merge(self, later: Self) -> Self:
+        n = self.n + later.n
+        mean = self.mean + (later.mean - self.mean) * later.n / n
+        return type(self)(n, mean, *(self._about(mean) + later._about(mean)))
+
+    @property
+    def deviation(self) -> float:
+        """With divisor n."""
+        return float(np.sqrt(self.squares / self.n))
+
+    def _about(self, centre: float) -> Floats:
+        d = self.mean - centre
+        cubes = self.cubes + 3 * d * self.squares + self.n * d**3
+        fourths = self.fourths + 4 * d * self.cubes + 6 * d * d * self.squares + self.n * d**4
+        return np.array([self.squares + self.n * d * d, cubes, fourths])
+
+
+def moments(values: Callable[[Any], Floats]) -> Plan[Moments]:
+    return summary(lambda block: Moments.of(values(block)))
+
+
 def extent(columns: Callable[[Any], Floats]) -> Plan[Extent]:
     return summary(lambda block: Extent.of(columns(block)))
 

@@ -65,8 +65,8 @@ class Dataset(Generic[B]):
         for pieces in self.runner.keep(self._jobs(partial(_each, split)), label):
             for held, group in pieces:
                 groups.setdefault(group, []).append(held)
-        jobs = [Job(lambda *pieces: [(join(*pieces), None)], groups[group]) for group in sorted(groups)]
-        return Dataset(self.runner, [Part(held) for ((held, _),) in self.runner.keep(list(jobs), label)])
+        jobs = [Job[Any](lambda *pieces: [(join(*pieces), None)], groups[group]) for group in sorted(groups)]
+        return Dataset(self.runner, [Part(held) for ((held, _),) in self.runner.keep(jobs, label)])
 
     def _jobs(self, work: Callable[[Iterator[B]], R]) -> list[Job[R]]:
         return [Job(partial(_work_on, work, part.steps), [part.held]) for part in self.parts]

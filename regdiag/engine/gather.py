@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from regdiag.engine.plans import Plan, scan, total
 from regdiag.numerics.arrays import Floats, Ints
@@ -12,7 +13,7 @@ from regdiag.numerics.arrays import Floats, Ints
 _SKETCH_SIZE = 200_000
 
 
-def gather(values: Callable[[Any], Floats]) -> Plan[Floats]:
+def gather(values: Callable[[Any], NDArray[Any]]) -> Plan[NDArray[Any]]:
     """The blocks' arrays end to end. The caller sees to it that they are few."""
     return np.concatenate((yield from scan(lambda block: [values(block)], operator.iadd)))
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from regdiag.engine.plans import Plan, scan
 from regdiag.numerics.arrays import Floats
+from regdiag.numerics.triangles import merge_triangles, triangle, triangle_from_gram
 
 S = TypeVar("S")
 
@@ -55,3 +56,22 @@ def windows(
     whole = join(whole, zeros) if zeros_after else whole
     assert whole.inside is not None, "the series is longer than its lags"
     return whole.inside
+
+
+def factor_windows(
+    series: Callable[[Any], Floats], lags: int, arrange: Callable[[Floats], Floats], *, zeros_before: bool = False
+) -> Plan[Floats]:
+    """`factor_quickly` for columns that `arrange` makes from consecutive rows, with one row for each window."""
+
+    def product(rows: Floats) -> Floats:
+        matrix = arrange(rows)
+        return matrix.T @ matrix
+
+    quick = triangle_from_gram((yield from windows(series, lags, product, zeros_before=zeros_before)))
+    slowly = windows(series, lags, lambda rows: triangle(arrange(rows)), merge_triangles, zeros_before=zeros_before)
+    return quick if quick is not None else (yield from slowly)
+
+
+def lagged(values: Floats, lags: int) -> Floats:
+    """For each window of a vector, its values 1 to `lags` rows back."""
+    return np.lib.stride_tricks.sliding_window_view(values[:-1], len(values) - lags)[::-1].T

@@ -64,6 +64,10 @@ class Frame:
     def __len__(self) -> int:
         return len(self.rows)
 
+    def __sizeof__(self) -> int:
+        """Dask goes by this when it places and spills values."""
+        return int(self.rows.nbytes + sum(column.nbytes for column in self.columns.values()))
+
     def __getitem__(self, rows: slice | Ints) -> Self:
         places = None if isinstance(rows, slice) else from_numpy(rows)
         columns = {
