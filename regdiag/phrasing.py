@@ -53,3 +53,10 @@ def quoted(text: str, limit: int = 60) -> str:
 
 def sentence(clause: str) -> str:
     return f"{clause[:1].upper()}{clause[1:]}."
+
+
+def size_change(ratio: float) -> str:
+    """'12% smaller', '40% larger' or '3.1 times as large'."""
+    if ratio >= 2:
+        return f"{number(ratio, 2)} times as large"
+    return f"{percent(abs(ratio - 1))} {'smaller' if ratio < 1 else 'larger'}"

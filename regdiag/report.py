@@ -13,6 +13,9 @@ Cell: TypeAlias = str | int | float | None
 
 Status: TypeAlias = Literal["violated", "caution", "ok", "not_checked"]
 
+Scale: TypeAlias = Literal["linear", "log", "integer", "days"]
+"""Days count from 1970-01-01 and are shown as dates."""
+
 
 @dataclass(frozen=True)
 class Notice:
@@ -44,6 +47,16 @@ class Finding:
     status: Status
     topic: str
     text: str
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """On one assumption."""
+
+    name: str
+    status: Status
+    finding: str
+    next_step: str | None = None
 
 
 @dataclass(frozen=True)
@@ -110,14 +123,16 @@ class Rule:
     name: str = ""
 
 
+Layer: TypeAlias = Points | Line | Band | Stems | Rule
+
+
 @dataclass(frozen=True)
 class Plot:
     title: str
     x_label: str
     y_label: str
-    layers: Sequence[Points | Line | Band | Stems | Rule]
-    x_scale: Literal["linear", "log", "integer", "days"] = "linear"
-    """Days count from 1970-01-01 and are shown as dates."""
+    layers: Sequence[Layer]
+    x_scale: Scale = "linear"
     topic: str = ""
     """The topic of the finding that this plot illustrates."""
 

@@ -12,7 +12,7 @@ from regdiag.cli.values import complete_terms
     cls=Command,
     short_help="Estimate a model.",
     examples={
-        "With errors that are robust to unequal variance": "regdiag fit wages.csv 'log(wage) ~ education + gender' --cov hc3",
+        "With robust errors": "regdiag fit wages.csv 'log(wage) ~ education + gender' --cov hc3",
         "With clustered errors": "regdiag fit grunfeld.parquet 'invest ~ value + capital' --cluster firm",
         "What leaving out a term does": "regdiag fit wages.csv 'log(wage) ~ education + experience' --omit experience",
         "Save a fit for regdiag predict": "regdiag fit wages.csv 'wage ~ education' --fgls log -o model.json",

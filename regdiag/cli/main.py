@@ -17,7 +17,7 @@ from regdiag.cli.select import select
 from regdiag.cli.test import test
 from regdiag.errors import Undefined, UserError
 from regdiag.phrasing import sentence
-from regdiag.render.text import printable
+from regdiag.render.text import printable_lines
 
 _RECURSION_LIMIT = 10_000  # each of a formula's 100 levels of nesting takes several calls
 
@@ -85,5 +85,5 @@ def _invoke(arguments: Sequence[str]) -> None:
 
 def _say(message: str, status: int) -> int:
     with contextlib.suppress(OSError):  # standard error may be closed too
-        print(*map(printable, message.split("\n")), sep="\n", file=sys.stderr, flush=True)
+        print(printable_lines(message), file=sys.stderr, flush=True)
     return status

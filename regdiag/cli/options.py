@@ -53,7 +53,7 @@ _SHARED: dict[str, dict[str, dict[str, Any]]] = {
         "--model": {"type": one_of(*KINDS), "metavar": "NAME", "help": f"A nonlinear mean: {', '.join(KINDS)}."},
         "--on": {
             **_COLUMN,
-            "help": "The column that --model bends or splits on, that goldfeld-quandt sorts by, or that predict plots along.",
+            "help": "The column that --model works on, goldfeld-quandt sorts by, or predict plots along.",
         },
         "--start": {
             "metavar": "B1=X,…",

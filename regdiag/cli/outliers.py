@@ -13,8 +13,8 @@ from regdiag.cli.values import Count, Real
     short_help="Find the rows that move a model.",
     examples={
         "The most influential rows": "regdiag outliers state-crime.csv 'murder ~ poverty + single' --id state",
-        "Refit without two of them": "regdiag outliers state-crime.csv 'murder ~ poverty' --id state --without Louisiana,Utah",
-        "How few rows overturn a result": "regdiag outliers wages.csv 'wage ~ education + union' --sensitivity 'union[yes]'",
+        "Without some": "regdiag outliers state-crime.csv 'murder ~ poverty' --id state --without Louisiana,Utah",
+        "How few rows overturn a result": "regdiag outliers wages.csv 'wage ~ age' --sensitivity age",
         "Every row's measures": "regdiag outliers wages.csv 'wage ~ education' --rows influence.csv",
     },
 )
@@ -55,7 +55,9 @@ def outliers(**typed: Any) -> None:
     if typed["restrict_method"] == "emd":
         raise UserError("--restrict-method emd cannot go with outliers, whose measures are for least squares. Use rls.")
     wishes = Wishes(
-        *(typed[name] for name in ("top", "cook", "without", "sensitivity", "rows")), bool(typed["fail_on"])
+        rows_path=typed["rows"],
+        fail_on_flagged=bool(typed["fail_on"]),
+        **{name: typed[name] for name in ("top", "cook", "without", "sensitivity")},
     )
     request = run.request()
     with run.workspace() as workspace:

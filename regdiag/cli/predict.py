@@ -48,11 +48,11 @@ def predict(**typed: Any) -> None:
     refuse(typed, ["alpha"], "would do nothing here. For the intervals' coverage use --level")
     figures = run.destination.wants_figures
     wishes = Wishes(
-        *(typed[name] for name in ("new", "at", "interval", "id", "on", "chunk_rows", "seed")),
         level=typed["level"] or 0.95,
         reading=read_options(typed),
         wants_figures=figures,
         wants_table=run.destination.format not in ("json", "csv", "parquet"),
+        **{name: typed[name] for name in ("new", "at", "interval", "id", "on", "chunk_rows", "seed")},
     )
     if typed["formula"] is None:
         refuse(typed, _SETTLED_BY_A_SAVED_FIT, "cannot change a saved fit. Fit again, or give DATA and a FORMULA")

@@ -22,7 +22,7 @@ def _complete_tests(_: click.Context, parameter: click.Parameter, incomplete: st
     examples={
         "The default battery": "regdiag test wages.csv 'wage ~ education + experience'",
         "With the time-series checks": "regdiag test us-macro.csv 'diff(unemp) ~ diff(log(realgdp))' --time quarter",
-        "A hypothesis": "regdiag test wages.csv 'log(wage) ~ education + union' --hypothesis 'union[yes] = 0' --cov hc3",
+        "A hypothesis": "regdiag test wages.csv 'wage ~ education + age' --hypothesis 'education = 5*age'",
         "Stop a build on a violation": "regdiag test wages.csv 'log(wage) ~ education' --fail-on violated",
     },
 )

@@ -15,7 +15,6 @@ from regdiag.language.parser import spell_name
 from regdiag.language.syntax import Call, ColumnRef, Node, fields_in, walk
 from regdiag.language.terms import label
 from regdiag.language.transforms import Learnt, asked_width, is_transform, width_of
-from regdiag.numerics.arrays import as_matrix
 from regdiag.phrasing import count
 from regdiag.report import Notice
 from regdiag.sources.frame import ColumnType, Field, Frame, Kind
@@ -99,7 +98,7 @@ def _first_fault(block: Block, node: Node, is_weight: bool) -> int | None:
     least = 0 if is_weight else -_LARGEST
     if values.min() >= least and values.max() <= _LARGEST:
         return None
-    return int(np.argmin(as_matrix((values >= least) & (values <= _LARGEST)).all(axis=1)))
+    return int(np.argmin(((values >= least) & (values <= _LARGEST)).reshape(len(values), -1).all(axis=1)))
 
 
 def _describe_fault(block: Block, place: int, node: Node, source: str) -> str:

@@ -54,11 +54,11 @@ class Design:
 
     @cached_property
     def skedastic(self) -> Layout | None:
-        return self.statement.skedastic and lay_out(self.statement.skedastic, self.codebook)
+        return lay_out(self.statement.skedastic, self.codebook) if self.statement.skedastic else None
 
     @cached_property
     def enlarged(self) -> Layout | None:
-        return self.statement.enlarged and lay_out(self.statement.enlarged, self.codebook)
+        return lay_out(self.statement.enlarged, self.codebook) if self.statement.enlarged else None
 
     def model_of(self, equation: Equation) -> Model:
         return Model(equation, lay_out(equation.terms, self.codebook))

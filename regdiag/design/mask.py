@@ -38,10 +38,10 @@ class Census:
         return self.filtered + self.missing + self.zero_weight
 
     def causes(self) -> list[str]:
-        columns = [f"{name} ({rows:,})" for name, rows in self.missing_by_column.most_common()]
+        columns = [f"{rows:,} in {name}" for name, rows in self.missing_by_column.most_common() if rows]
         causes = {
             "left out by --where": self.filtered,
-            f"with a missing value in {listing(columns, limit=6)}": self.missing,
+            f"with a missing value ({listing(columns, limit=6)})": self.missing,
             "with a weight of zero": self.zero_weight,
         }
         return [f"{count(rows, 'row')} {cause}" for cause, rows in causes.items() if rows]

@@ -90,8 +90,8 @@ def check_times(frames: Dataset[Frame], time: Field, unit: str) -> list[Notice]:
     (smallest, closest), (largest, farthest) = steps.smallest, steps.largest
     if smallest == 0:
         raise UserError(
-            f"Rows {closest.rows[0]} and {closest.rows[1]} have the same {time.name}, {between(closest)[0]}, but --time "
-            "needs one row for each time. For a panel use --cluster, or fit one unit from a file of its own."
+            f"Rows {closest.rows[0]} and {closest.rows[1]} have the same {time.name}, {between(closest)[0]}. "
+            "--time needs one row for each time. For a panel use --cluster, or fit one unit at a time."
         )
     if largest <= _UNEVEN * smallest:
         return []
@@ -140,4 +140,4 @@ def _filled(frames: Dataset[Frame]) -> Dataset[Frame]:
 
 def _keys(time: Field, frame: Frame) -> Floats:
     """The times, with a finite stand-in after all of them for a missing one."""
-    return np.nan_to_num(frame.columns[time], nan=1e300, posinf=1e299, neginf=-1e299)
+    return np.asarray(np.nan_to_num(frame.columns[time], nan=1e300, posinf=1e299, neginf=-1e299))

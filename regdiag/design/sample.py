@@ -38,6 +38,7 @@ class Sample:
     source: str
     design: Design
     blocks: Dataset[Block]
+    unmasked: Dataset[Frame]
     rows_read: int
     census: Census
     warnings: Sequence[Notice]
@@ -90,7 +91,7 @@ def prepare(draft: Draft, source: Source, runner: Runner, chunk_rows: int | None
     width = max(lay_out(terms, codebook).width for terms in statement.term_lists)
     _require_rows(design, census, source.name)
     warnings = [*loaded.warnings, *notices, *statement_notices(statement, learnt)]
-    return Sample(source.name, design, blocks(learnt, width), loaded.rows, census, warnings)
+    return Sample(source.name, design, blocks(learnt, width), loaded.frames, loaded.rows, census, warnings)
 
 
 def rows_at(positions: Ints) -> Plan[Block]:
@@ -101,7 +102,11 @@ def rows_at(positions: Ints) -> Plan[Block]:
         first, last = np.searchsorted(wanted, [block.positions[0], block.positions[-1] + 1])
         return [Block(block.frame[wanted[first:last] - block.positions[0]], wanted[first:last], block.learnt)]
 
-    pieces = yield from scan(pick, lambda earlier, later: operator.iadd(earlier, [each for each in later if len(each)]))
+    def extend(earlier: list[Block], later: list[Block]) -> list[Block]:
+        earlier += filter(len, later)
+        return earlier
+
+    pieces = yield from scan(pick, extend)
     frame = Frame.joined([piece.frame for piece in pieces])
     return Block(frame[np.searchsorted(wanted, positions)], positions, pieces[0].learnt)
 

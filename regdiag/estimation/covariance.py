@@ -115,9 +115,7 @@ def estimate_covariance(choice: CovarianceChoice, regression: Regression, rank: 
     classical = Covariance(choice.kind, np.eye(rank) * variance, df, variance)
 
     def scores(block: Block) -> Floats:
-        return block.remember(
-            (regression, "scores"), lambda: regression.q(block) * regression.residuals(block)[:, None]
-        )
+        return block.remember(scores, lambda: regression.q(block) * regression.residuals(block)[:, None])
 
     if not variance > 0:
         return _undefined(classical, "the model fits exactly, so its residuals are rounding noise")
@@ -158,7 +156,7 @@ def _leverage_corrected(classical: Covariance, regression: Regression) -> Plan[C
         return regression.q(block) * np.where(room > 0, inflated, 0)[:, None]
 
     def rows_fitted_alone(block: Block) -> Floats:
-        return regression.q(block)[regression.leverages(block) == 1]
+        return regression.q(block)[np.flatnonzero(regression.leverages(block) == 1)]
 
     matrix, blind = yield from together(gram(corrected_scores), gram(rows_fitted_alone))
     return replace(classical, matrix=matrix, blind=blind if blind.any() else None)
@@ -173,7 +171,7 @@ def _newey_west(scores: Callable[[Block], Floats], lags: int, n: int) -> Plan[Fl
         running = np.cumsum(rows, axis=0)
         sums = running[lags:].copy(order="K")
         sums[1:] -= running[: len(rows) - lags - 1]
-        return sums.T @ sums
+        return np.asarray(sums.T @ sums)
 
     return (yield from windows(scores, lags, moving_sums_gram, zeros_before=True, zeros_after=True)) / (lags + 1)
 

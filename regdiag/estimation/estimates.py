@@ -97,7 +97,7 @@ def log_likelihood(rss: float, n: int, log_weight_sum: float) -> float:
 
 def require_estimated(fit: Fit, multipliers: Floats, option: str) -> None:
     """Refuse equations that involve a coefficient with no estimate or no error."""
-    for name, involved, kept in zip(fit.names, multipliers.any(axis=0), fit.basis.kept, strict=True):
+    for name, involved, kept in zip(fit.names, np.count_nonzero(multipliers, axis=0), fit.basis.kept, strict=True):
         if involved and not kept:
             why = "has no standard error" if name in fit.intervals else "is aliased: other terms explain it exactly"
             raise UserError(f"{option} cannot involve {name}, which {why}.")

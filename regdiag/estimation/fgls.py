@@ -103,11 +103,11 @@ def _model_variance(fit: Fit, layout: Layout, choice: FglsChoice) -> Plan[tuple[
 
     def counts(block: Block) -> Floats:
         """The log of a residual that is zero to rounding would be an arbitrary, very large number."""
-        return (np.abs(fit.raw_residuals(block)) > zero).astype(float)
+        return np.where(np.abs(fit.raw_residuals(block)) > zero, 1.0, 0.0)
 
     def target(block: Block) -> Floats:
         squares = fit.raw_residuals(block) ** 2
-        return np.log(np.maximum(squares, zero**2)) if choice.form == "log" else squares
+        return np.asarray(np.log(np.maximum(squares, zero**2)) if choice.form == "log" else squares)
 
     solution = yield from solve_roughly(layout.matrix, target, counts if choice.form == "log" else None, intercept=True)
     line = solution.line

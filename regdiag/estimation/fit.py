@@ -81,7 +81,7 @@ class Fit:
     @property
     def to_coefficients(self) -> Floats:
         """Turns a step in the basis into a change of the coefficients."""
-        return self.basis.to_coefficients * np.array([[name not in self.fixed] for name in self.names])
+        return np.where([[name in self.fixed] for name in self.names], 0, self.basis.to_coefficients)
 
     def require_residuals(self) -> None:
         if self.is_exact:
@@ -100,6 +100,10 @@ class Fit:
     def fitted(self, block: Block) -> Floats:
         """Unweighted, and with the offset."""
         return block.remember((self, "fitted"), lambda: self.mean.values(block) + self.model.offset(block))
+
+    def fitted_less(self, centre: float, block: Block) -> Floats:
+        """With all the digits that a large centre would take from `fitted`."""
+        return self.model.offset(block) - self.mean.residuals(np.full(len(block), centre), block)
 
     def q(self, block: Block) -> Floats:
         """The weighted regressors in the basis: columns that are orthonormal over all the rows."""

@@ -9,8 +9,8 @@ from regdiag.engine.columns import Extent, extent, factor
 from regdiag.engine.plans import Plan, known, together, total
 from regdiag.errors import Undefined
 from regdiag.estimation.basis import Basis, Centred, Values, Weighting, weighted
-from regdiag.numerics.arrays import EPSILON, Floats, lengths, side_by_side
-from regdiag.numerics.rank import column_noise, span_of
+from regdiag.numerics.arrays import EPSILON, Floats, Ints, lengths, side_by_side
+from regdiag.numerics.rank import FACTORING_NOISE, Span, column_noise, span_of
 from regdiag.numerics.triangles import triangle
 
 _SMALLEST, _LARGEST = 1e-140, 1e140  # squares must neither underflow nor overflow
@@ -45,6 +45,10 @@ class Solution:
     """Of the raw columns."""
     triangle: Floats
     """Of the weighted, centred columns, aliased ones too, and last the target."""
+    ones: Floats
+    """The weighted constant in the triangle's coordinates, and one more for what lies outside its span."""
+    column_noise: Floats
+    """How far off each column may be, as a length."""
     effects: Floats
     """The coordinates of the centred target."""
     constant: Floats | None
@@ -60,6 +64,16 @@ class Solution:
     @property
     def n(self) -> int:
         return self.spread.n
+
+    @property
+    def span_noise(self) -> float:
+        """How far, for its length, a column in the span may seem to lie outside it."""
+        return float(np.clip((self.column_noise @ np.abs(self.basis.whitener)).max(initial=0), FACTORING_NOISE, 1e-4))
+
+    def span_beside_constant(self, columns: Ints) -> Span:
+        """Of the constant and then these columns."""
+        matrix = side_by_side(self.ones, np.pad(self.triangle[:, columns], [(0, 1), (0, 0)]))
+        return span_of(matrix, np.append(0, self.column_noise[columns]))
 
 
 def solve(columns: Values, target: Values, weighting: Weighting, *, intercept: bool) -> Plan[Solution]:
@@ -113,6 +127,7 @@ def _from_triangle(factored: Floats, centred: Centred, level: float, spread: Ext
     noise = column_noise(raw_sizes, sizes)
     span = span_of(factored, noise[:width])
     roundings = noise[width:] + noise[:width] @ np.abs(span.coefficients)
+    constant: Floats | None
     if intercept:
         constant = span.coordinates[:, 0]
     else:
@@ -126,6 +141,8 @@ def _from_triangle(factored: Floats, centred: Centred, level: float, spread: Ext
         Basis(centred, span.whitener, span.kept, aliases, sizes[aliased], coordinate_noise),
         spread,
         factored[: width + 1, : width + 1],
+        np.pad(ones, (0, width + 2 - len(ones))),
+        noise[:width],
         span.effects[:, 0],
         constant,
         rss=float(span.residual_lengths[0] ** 2),

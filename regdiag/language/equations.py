@@ -20,7 +20,7 @@ _TOKEN = re.compile(r"`[^`]*`|[0-9.]+[eE][-+]?[0-9]+|[\w.]+(?:\[[^\]]*\])?|.", r
 
 def linear_equations(text: str, names: Sequence[str], option: str) -> tuple[Floats, Floats]:
     """R and r of Rβ = r. 'a = b = 0' is two equations, and a side that stands alone equals zero."""
-    rows = []
+    rows: list[Floats] = []
     for sides in parse_equations(_quote_names(text, names, option), option):
         forms = [_linear_form(side, names, option) for side in sides]
         rows += [left - right for left, right in pairwise(forms)] or forms

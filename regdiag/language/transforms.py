@@ -91,7 +91,8 @@ def _learn_knots(call: Call, x: Column, n: int) -> Plan[list[float]]:
 def _polynomials(x: Floats, constants: Floats) -> list[Floats]:
     """Orthonormal polynomials by their three-term recurrence. The constants are the mean, √n, and then a centre
     (measured from the mean) and a length for each degree."""
-    centred, earlier, length = x - constants[0], np.zeros(len(x)), 0.0
+    centred, length = x - constants[0], 0.0
+    earlier: Floats = np.zeros(len(x))
     polynomials: list[Floats] = [np.full(len(x), 1 / constants[1])]
     for centre, next_length in constants[2:].reshape(-1, 2):
         following = ((centred - centre) * polynomials[-1] - length * earlier) / next_length

@@ -60,7 +60,7 @@ class Predictor:
 
     @property
     def mean_fields(self) -> list[Field]:
-        return fields_in(*self._mean_inputs)
+        return fields_in(*self.mean_inputs)
 
     @property
     def variance_fields(self) -> list[Field]:
@@ -74,7 +74,7 @@ class Predictor:
     def predict(self, block: Block, level: float, multipliers: tuple[float, float]) -> Predictions:
         reasons, model = Reasons(len(block)), self.design.model
         with np.errstate(all="ignore"):
-            _find_gaps(reasons, block, self._mean_inputs, model.layout, "")
+            _find_gaps(reasons, block, self.mean_inputs, model.layout, "")
             prediction = self.mean.values(block) + model.offset(block)
             coordinates = self.basis.coordinates(block)
             distances = np.einsum("ij,ij->i", coordinates, coordinates)
@@ -101,7 +101,7 @@ class Predictor:
         return Predictions(numbers, distances > self.residuals.reach * (1 + 1e-9), reasons)
 
     @property
-    def _mean_inputs(self) -> list[Node]:
+    def mean_inputs(self) -> list[Node]:
         statement = self.design.statement
         bent_on = [statement.on] if statement.on and not isinstance(self.mean, Line) else []
         return [*statement.equation.predictors, *bent_on]
@@ -146,5 +146,5 @@ def _find_gaps(reasons: Reasons, block: Block, inputs: list[Node], layout: Layou
         if factor.levels:
             reasons.add(factor.codes(block) < 0, f"{prefix}{name} has a level that no fitted row has")
         else:
-            is_finite = np.isfinite(as_matrix(block.values(factor.variable))).all(axis=1)
+            is_finite = np.all(np.isfinite(as_matrix(block.values(factor.variable))), axis=1)
             reasons.add(~is_finite, f"{prefix}{name} is infinite or undefined")

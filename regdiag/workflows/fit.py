@@ -16,11 +16,11 @@ from regdiag.estimation.fgls import Fgls
 from regdiag.estimation.omitted import omit as omit_terms
 from regdiag.estimation.restrictions import read_restrictions
 from regdiag.numerics.arrays import ratio
-from regdiag.phrasing import agree, count, listing, number, p_clause, p_value, percent
+from regdiag.phrasing import agree, count, listing, number, p_clause, p_value, size_change
 from regdiag.prediction.predictor import Predictor
 from regdiag.prediction.residuals import summarise_residuals
 from regdiag.prediction.saving import with_predictor
-from regdiag.report import Column, Paragraph, Report, Section, Snippet, Table
+from regdiag.report import Column, Figure, Paragraph, Report, Section, Snippet, Table
 from regdiag.workflows.describing import (
     coefficient_records,
     coefficient_table,
@@ -65,7 +65,8 @@ def run_fit(request: Request, workspace: Workspace, *, omit: str | None, saved: 
             {**document, "vcov": estimates.vcov}, Predictor.of(sample.design, estimates, residuals)
         )
     sections.append(Snippet("Next", request.command_line.suggest("test")))
-    figures, figures_note = (), ""
+    figures: Sequence[Figure] = ()
+    figures_note = ""
     if request.wants_figures:
         from regdiag.workflows.figures.fit import fit_figures
 
@@ -166,5 +167,5 @@ def _gain(estimates: Estimates, ratios: Any) -> list[str]:
         return []
     typical = float(np.nanmedian(ratios))
     worse = [name for name, each in zip(estimates.fit.names, ratios, strict=True) if each > 1.05]
-    note = f"The median standard error is {percent(abs(1 - typical))} {'smaller' if typical < 1 else 'larger'} than unweighted."
+    note = f"The weights make the median standard error {size_change(typical)}."
     return [note + (f" It grew for {listing(worse)}: the variance model may be poor." if worse else "")]

@@ -7,7 +7,7 @@ import numpy as np
 
 from regdiag.errors import Undefined
 from regdiag.estimation.omitted import Omission
-from regdiag.phrasing import agree, listing, number, p_clause, percent
+from regdiag.phrasing import agree, listing, number, p_clause, percent, size_change
 from regdiag.report import Column, Paragraph, Section, Table
 
 _CORRELATED = 0.01  # a partial R² below this leaves the bias under a tenth of the omitted term's own t, in errors
@@ -76,14 +76,14 @@ def _relevance(omission: Omission) -> float:
 
 def _reading(record: dict[str, Any], them: str) -> str:
     errors = number(abs(record["bias"]) / record["std_error_long"], 2)
-    change = record["std_error_long"] / record["std_error_short"] - 1
-    precision = f"makes its error {percent(abs(change))} {'larger' if change > 0 else 'smaller'}"
+    precision = f"keeping {them} makes its error {size_change(record['std_error_long'] / record['std_error_short'])}"
     if record["relevant"] and record["correlated"]:
-        case = f"is correlated with {them}, so leaving {them} out biases it by {number(record['bias'])} ({errors} standard errors)"
+        bias = f"{number(record['bias'])} ({errors} standard errors)"
+        case = f"is correlated with {them}, so leaving {them} out biases it by {bias}"
     elif record["relevant"]:
-        case = f"is hardly correlated with {them}, so it moves by only {errors} standard errors; keeping {them} {precision}"
+        case = f"is hardly correlated with {them}, so it moves by only {errors} standard errors; {precision}"
     elif record["correlated"]:
-        case = f"is correlated with {them}, but there is no evidence of bias; keeping {them} {precision}"
+        case = f"is correlated with {them}, but there is no evidence of bias; {precision}"
     else:
         case = f"is hardly correlated with {them}, so neither its estimate nor its precision is at stake"
     strength = percent(record["robustness_value"])

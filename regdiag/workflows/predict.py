@@ -20,7 +20,7 @@ from regdiag.prediction.new_rows import NewRows, load_new_rows, parse_at
 from regdiag.prediction.predictor import Predictions, Predictor
 from regdiag.prediction.residuals import summarise_residuals
 from regdiag.prediction.saving import load_saved_fit
-from regdiag.report import Column, Notice, Report, Rows, Section, Table
+from regdiag.report import Column, Figure, Notice, Report, Rows, Section, Table
 from regdiag.sources.frame import Field
 from regdiag.sources.opening import typed_source
 from regdiag.sources.options import ReadOptions
@@ -88,7 +88,8 @@ def _predict(
     troubles, records = new.blocks.run(
         together(total(lambda block: _troubles(predictions(block))), scan(first_records, list.__add__)), "Predicting"
     )
-    figures, figures_note = (), ""
+    figures: Sequence[Figure] = ()
+    figures_note = ""
     if wishes.wants_figures:
         from regdiag.workflows.figures.predict import predict_figures
 
@@ -148,7 +149,7 @@ def _warnings(troubles: Counter[str]) -> list[Notice]:
         if reason and rows
     ]
     if far := troubles[""]:
-        message = f"{count(far, 'new row')} {agree(far, 'lies', 'lie')} farther out than any fitted row, where the model is untested."
+        message = f"{count(far, 'new row')} {agree(far, 'lies', 'lie')} farther out than any fitted row."
         warnings.append(Notice("extrapolation", message))
     return warnings
 
@@ -159,9 +160,7 @@ def _tables(records: Sequence[dict[str, Any]], total_rows: int, wishes: Wishes) 
         return Table(title, [Column("row", "text"), *map(Column, headings.values())], rows, notes)
 
     level = f"{100 * wishes.level:g}%"
-    notes = [
-        f"The mean lies within the first pair of limits, and a single outcome within the second, with {level} confidence."
-    ]
+    notes = [f"The first {level} limits are for the mean, and the second for a single outcome."]
     notes += ["Forecast limits come from the studentized residuals' quantiles."] * (wishes.interval == "empirical")
     notes += ["! Extrapolation."] * any(record["extrapolation"] for record in records)
     notes += [f"Row {record['row']}: {record['reason']}." for record in records if record["reason"]][:10]

@@ -1,0 +1,155 @@
+"""How nearly the regressors explain one another. All of it comes from the fit's triangle, with no pass."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from regdiag.commands import CommandLine
+from regdiag.errors import Undefined
+from regdiag.estimation.estimates import Estimates
+from regdiag.estimation.fit import Fit
+from regdiag.estimation.least_squares import Line
+from regdiag.language.syntax import fields_in
+from regdiag.numerics.arrays import Floats, Ints, lengths
+from regdiag.numerics.rank import span_of
+from regdiag.numerics.triangles import triangle
+from regdiag.phrasing import listing, number
+from regdiag.report import Verdict
+
+_HIGH_CONDITION = 30  # Belsley's rules of thumb
+_HIGH_PROPORTION = 0.5
+_HIGH_VIF = 10
+_MOST_TERMS_FOR_SUBSETS = 25
+
+
+@dataclass(frozen=True)
+class Inflation:
+    term: str
+    log_vif: float
+    """Of Fox and Monette's generalised VIF, which for many columns can overflow."""
+    df: int
+
+    @property
+    def vif(self) -> float:
+        return float(np.exp(self.log_vif)) if self.log_vif < 700 else np.nan
+
+    @property
+    def per_column(self) -> float:
+        return float(np.exp(self.log_vif / self.df)) if self.df else np.nan
+
+
+@dataclass(frozen=True)
+class Dependency:
+    condition_index: float
+    proportions: dict[str, float]
+    """The coefficients that owe more than half of their variance to it."""
+
+
+@dataclass(frozen=True)
+class Collinearity:
+    terms: Sequence[Inflation]
+    variables: Sequence[Inflation]
+    """With the terms that are built on the same columns, such as x and x², taken as one."""
+    condition_number: float
+    dependencies: Sequence[Dependency]
+
+
+def collinearity(fit: Fit) -> Collinearity:
+    """The VIFs match car::vif in R."""
+    solution = fit.unrestricted
+    kept = np.flatnonzero(solution.basis.kept)
+    if solution.constant is None:
+        span = span_of(solution.triangle[:, kept], solution.column_noise[kept])
+        free, factored, inverse = span.kept, span.coordinates, span.whitener
+    else:
+        span = solution.span_beside_constant(kept)
+        free, factored, inverse = span.kept[1:], span.coordinates[1:, 1:], span.whitener[1:, 1:]
+
+    def inflation(name: str, columns: Ints) -> Inflation:
+        places = np.flatnonzero(np.isin(kept, columns) & free)
+        volume = _log_volume(factored[:, places]) + _log_volume(inverse[places].T)
+        return Inflation(name, max(0.0, 2 * volume) if len(places) else np.nan, len(places))
+
+    terms = _terms(fit)
+    groups: dict[Hashable, list[tuple[str, Ints]]] = {}
+    for name, sources, columns in terms:
+        groups.setdefault(sources, []).append((name, columns))
+    variables = [inflation(group[0][0], np.concatenate([columns for _, columns in group])) for group in groups.values()]
+    return Collinearity(
+        [inflation(name, columns) for name, _, columns in terms],
+        [each for each in variables if each.df],
+        *_belsley(fit, kept),
+    )
+
+
+def _terms(fit: Fit) -> list[tuple[str, Hashable, Ints]]:
+    """Each term's name, the data that it is built on, and its columns. Each column of a Jacobian stands alone."""
+    layout, spread = fit.model.layout, fit.unrestricted.spread
+    if not isinstance(fit.mean, Line):
+        return [(name, name, np.array([j])) for j, name in enumerate(fit.names) if spread.low[j] < spread.high[j]]
+    return [
+        (term.label, frozenset((each.name, each.lag) for each in fields_in(*term.variables)), np.r_[columns])
+        for term, columns in zip(layout.terms, layout.slices, strict=True)
+    ]
+
+
+def _log_volume(columns: Floats) -> float:
+    return float(np.log(np.abs(np.diag(triangle(columns)))).sum())
+
+
+def _belsley(fit: Fit, kept: Ints) -> tuple[float, list[Dependency]]:
+    """On the columns as the user gave them, each scaled to length one."""
+    solution = fit.unrestricted
+    raw = solution.triangle[:, kept] + np.outer(solution.ones[:-1], solution.basis.columns.shift[kept])
+    sizes = lengths(raw)
+    # The inverse keeps the digits of the small singular values, which are the ones that matter.
+    vectors, inverse_values, _ = np.linalg.svd(solution.basis.to_coefficients[kept] * sizes[:, None])
+    indices = inverse_values / inverse_values[-1]
+    parts = (vectors * inverse_values) ** 2
+    proportions = parts / parts.sum(axis=1, keepdims=True)
+    dependencies = []
+    for index, shares in zip(indices[indices > _HIGH_CONDITION], proportions.T, strict=False):
+        involved = {fit.names[kept[j]]: float(shares[j]) for j in np.flatnonzero(shares > _HIGH_PROPORTION)}
+        if len(involved) > 1:
+            dependencies.append(Dependency(float(index), involved))
+    return float(indices[0]), dependencies
+
+
+def collinearity_verdict(found: Collinearity, estimates: Estimates, alpha: float, line: CommandLine) -> Verdict:
+    fit = estimates.fit
+    inflated = sorted(found.variables, key=lambda each: -each.per_column)
+    high = [each for each in inflated if each.per_column > _HIGH_VIF]
+    if not inflated and not fit.aliased:
+        return Verdict("collinearity", "not_checked", "The model has no regressors to compare.")
+    sentences = []
+    if high:
+        others = f" Also above {_HIGH_VIF}: {listing([each.term for each in high[1:]])}." if high[1:] else ""
+        sentences.append(
+            f"{high[0].term} has VIF {number(high[0].per_column)}, so its standard error is "
+            f"{number(high[0].per_column ** 0.5, 2)} times what uncorrelated regressors would give.{others}"
+        )
+    elif inflated:
+        is_pooled = max(each.vif for each in found.terms if each.df) > 1.01 * inflated[0].per_column
+        sentences.append(f"Largest VIF {number(inflated[0].per_column)}{', by variable and per column' * is_pooled}.")
+    if fit.aliased:
+        sentences.append(f"The other terms explain {listing(fit.aliased)} exactly.")
+    if has_f_without_t(estimates, alpha):
+        sentences.append("The regressors are significant together (F), but not one of them is alone (t).")
+    if not high and not fit.aliased:
+        return Verdict("collinearity", "ok", " ".join(sentences))
+    if high:
+        sentences.append("That costs precision, but causes no bias.")
+    can_select = type(fit.mean) is Line and not line.options["fgls"]
+    method = "stepwise" if len(found.terms) > _MOST_TERMS_FOR_SUBSETS else None
+    unused = dict.fromkeys(("cov", "hac_lags", "cluster", "level", "alpha"))
+    step = line.suggest("select", method=method, **unused) if can_select else line.suggest("fit")
+    return Verdict("collinearity", "caution", " ".join(sentences), step)
+
+
+def has_f_without_t(estimates: Estimates, alpha: float) -> bool:
+    slopes = estimates.p_values[int(estimates.fit.model.layout.intercept) :]
+    try:
+        return estimates.overall_f().p_value < alpha and not (slopes < alpha).any()
+    except Undefined:
+        return False

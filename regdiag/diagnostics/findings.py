@@ -1,0 +1,155 @@
+"""Each tested assumption in words: what was found, how large it is, and what it does to the conclusions."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from regdiag.diagnostics.battery import Outcome
+from regdiag.diagnostics.rulings import Ruling
+from regdiag.diagnostics.subject import Subject
+from regdiag.engine.plans import Plan
+from regdiag.estimation.covariance import CovarianceChoice
+from regdiag.estimation.estimates import Estimates, infer
+from regdiag.language.syntax import fields_in
+from regdiag.numerics.arrays import ratio
+from regdiag.phrasing import agree, listing, p_clause, p_value, percent, sentence, size_change
+from regdiag.report import Verdict
+
+_NO_EVIDENCE = {
+    "form": "No evidence of curvature",
+    "variance": "No evidence of unequal variance",
+    "independence": "No evidence of autocorrelation",
+    "stability": "No evidence of a break",
+    "normality": "No evidence against normal errors",
+}
+
+
+def finding(assumption: str, ruling: Ruling, subject: Subject, alpha: float) -> Plan[str]:
+    witness = ruling.witness
+    if witness is None:
+        needs_time = assumption in ("independence", "stability") and not subject.design.statement.time
+        return "Needs rows in time order: add --time COLUMN." if needs_time else "No test of it was run."
+    if witness.result is None:
+        return f"{witness.entry.title}: {witness.skipped}." if witness.is_decisive else sentence(str(witness.skipped))
+    result, details = witness.result, witness.result.details
+    if ruling.status == "ok":
+        if witness.rejects(alpha):
+            corrected = p_value(witness.p_adjusted)
+            return (
+                f"{witness.entry.title} {p_clause(result.p_value)}, but {corrected} allowing for the number of tests."
+            )
+        return f"{_NO_EVIDENCE[assumption]}. {witness.entry.title} {p_clause(result.p_value)}."
+    if assumption == "normality":
+        return _shape(details["skewness"], details["kurtosis"], subject.fit.df)
+    evidence = f"{witness.entry.title} {result.equation}, {p_clause(result.p_value)}."
+    if ruling.excuse == "unequal variance":
+        robust_p = details.get("robust_p_value")
+        other = f" The robust form gives {p_clause(robust_p)}." if robust_p is not None else ""
+        return f"{evidence} Unequal variance can cause that on its own, and no robust test confirms it.{other}"
+    if assumption == "form":
+        return f"{evidence} {_curvature(witness)}"
+    if assumption == "stability":
+        return f"{evidence} {_break(details)}"
+    if assumption == "independence":
+        evidence += f" Neighbouring residuals have correlation {details['autocorrelation']:.2f}."
+        if has_lagged_response(subject):
+            return f"{evidence} With the response's own lag as a regressor, that biases the estimates."
+    if ruling.excuse:
+        return f"{evidence} The {subject.choice.kind} errors allow for it, though the estimates are not efficient."
+    remedy = CovarianceChoice("hc3" if assumption == "variance" else "hac")
+    usual, robust = (yield from subject.estimates()), (yield from infer(subject.fit, remedy))
+    return f"{evidence} {_effect_on_errors(usual, robust, alpha)}"
+
+
+def has_lagged_response(subject: Subject) -> bool:
+    equation = subject.design.statement.equation
+    responses = {field.name for field in fields_in(equation.response)}
+    return any(field.lag and field.name in responses for field in fields_in(*equation.predictors))
+
+
+def conclusion(rulings: Mapping[str, Ruling], influence: Verdict, subject: Subject) -> str:
+    """What the estimator is, as far as the tests can tell."""
+    method = subject.estimation.method
+    name = {"nlls": "nonlinear least squares", "emd": "minimum distance"}.get(method, method.upper())
+    is_exact_theory = (
+        method in ("ols", "wls", "rls") and not subject.estimation.fgls and not has_lagged_response(subject)
+    )
+    unbiased = "unbiased" if is_exact_theory else "consistent"
+    failed = [assumption for assumption, ruling in rulings.items() if ruling.fails]
+    if {"form", "stability"} & set(failed) or ("independence" in failed and has_lagged_response(subject)):
+        return f"The mean is misspecified, so {name} is biased, and no choice of standard errors repairs that."
+    if unchecked := [each for each in ("form", "variance") if rulings[each].status == "not_checked"]:
+        return (
+            f"With {listing(unchecked)} not checked, these tests cannot say whether {name} is {unbiased} and efficient."
+        )
+    if wrong := [each for each in ("variance", "independence") if each in failed]:
+        are_valid = all(rulings[each].excuse for each in wrong)
+        errors = f"its {subject.choice.kind} errors are {'valid' if are_valid else 'wrong'}"
+        what = f"{unbiased} but not {'BLUE' if is_exact_theory else 'efficient'}, and {errors}"
+    elif not is_exact_theory:
+        what = "consistent, and its errors are valid in large samples"
+    elif rulings["normality"].status == "ok":
+        what = "best unbiased: no unbiased estimator is more precise"
+    else:
+        what = "BLUE: the most precise of the linear unbiased estimators"
+    but = " The estimates do lean on single rows." if influence.status == "violated" else ""
+    return f"On this evidence {name} is {what}.{but} No test here can detect an omitted cause or reverse causation."
+
+
+def _shape(skewness: float, kurtosis: float, df: int) -> str:
+    traits = [f"skewness {skewness:.2f}"] * (abs(skewness) >= 0.5) + [f"kurtosis {kurtosis:.1f}"] * (
+        abs(kurtosis - 3) >= 0.5
+    )
+    if not traits:
+        return (
+            f"Slightly non-normal: skewness {skewness:.2f}, kurtosis {kurtosis:.2f}. It matters only far in the tails."
+        )
+    rough = ", and with so few rows p-values are rough" if df < 30 else ""
+    return f"{sentence(', '.join(traits))} Estimates stand; forecast intervals do not{rough}."
+
+
+def _curvature(witness: Outcome) -> str:
+    assert witness.result
+    details = witness.result.details
+    if "lambda" in details:
+        log = "the log would do" if details["log_would_do"] else "the log itself is rejected"
+        return f"The response fits best to the power {details['lambda']:.2f}; {log}."
+    if "explained" not in details:
+        return "The model misses a curve or an interaction, so its slopes are biased."
+    share = details["explained"]
+    effect = "so the bias is likely to be slight" if share < 0.01 else "so the slopes are biased"
+    return f"Curvature explains {percent(share)} of the residual variance, {effect}."
+
+
+def _break(details: Mapping[str, float | str]) -> str:
+    label = details.get("break_label") or f"row {details.get('break_after')}"
+    when = f" after {label}" if "break_after" in details else ""
+    size = (
+        f", which explains {percent(float(details['explained']))} of the residual variance"
+        if "explained" in details
+        else ""
+    )
+    return f"The coefficients change{when}{size}. One fit blends the periods."
+
+
+def _effect_on_errors(usual: Estimates, robust: Estimates, alpha: float) -> str:
+    names, kind = usual.fit.names, "robust" if robust.covariance.kind == "hc3" else "HAC"
+    lost = np.flatnonzero((usual.p_values < alpha) & (robust.p_values >= alpha))
+    gained = np.flatnonzero((usual.p_values >= alpha) & (robust.p_values < alpha))
+    changes = []
+    for columns, (one, many) in ((lost, ("is no longer", "are no longer")), (gained, ("becomes", "become"))):
+        if len(columns):
+            j = int(columns[0])
+            figures = (
+                f" (p {p_value(robust.p_values[j])}, was {p_value(usual.p_values[j])})" if len(columns) == 1 else ""
+            )
+            changes.append(
+                f"{listing([names[j] for j in columns.tolist()])} {agree(len(columns), one, many)} significant{figures}"
+            )
+    if changes:
+        return f"With {kind} errors {' and '.join(changes)}."
+    ratios = ratio(robust.std_errors, usual.std_errors)
+    if not (ratios > 0).any():
+        return "The standard errors are unreliable."
+    j = int(np.nanargmax(np.abs(np.log(ratios))))
+    return f"With {kind} errors no conclusion changes, though the error of {names[j]} is {size_change(ratios[j])}."

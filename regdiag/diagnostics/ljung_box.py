@@ -1,0 +1,33 @@
+"""Ljung and Box's (1978) test that the residuals' first autocorrelations are all zero."""
+
+import numpy as np
+
+from regdiag.diagnostics.breusch_godfrey import serial_details
+from regdiag.diagnostics.result import Result
+from regdiag.diagnostics.subject import Subject, unit_residuals
+from regdiag.engine.plans import Plan, together
+from regdiag.engine.windows import windows
+from regdiag.errors import Undefined
+from regdiag.numerics.arrays import Floats
+
+
+def ljung_box(subject: Subject) -> Plan[Result]:
+    """Matches Box.test in R."""
+    n, lags = subject.fit.n, subject.lags
+    details, correlations = yield from together(
+        serial_details(subject, lags), autocorrelations(subject, min(lags, n - 1))
+    )
+    statistic = n * (n + 2) * (correlations**2 / (n - np.arange(1, lags + 1))).sum()
+    return Result.chi_squared(float(statistic), lags, lags=lags, **details)
+
+
+def autocorrelations(subject: Subject, lags: int) -> Plan[Floats]:
+    residuals, moments = unit_residuals(subject.fit), (yield from subject.residual_moments())
+    if moments.deviation < 1e-9:
+        raise Undefined("all the residuals are equal")
+
+    def products(values: Floats) -> Floats:
+        return np.correlate(values[:-1], values[lags:])[::-1]
+
+    sums = yield from windows(lambda block: residuals(block) - moments.mean, lags, products, zeros_before=True)
+    return sums / moments.squares

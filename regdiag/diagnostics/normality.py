@@ -1,0 +1,36 @@
+"""Are the errors normal?"""
+
+from regdiag.diagnostics.result import Result
+from regdiag.diagnostics.subject import Subject, unit_residuals
+from regdiag.engine.gather import gather
+from regdiag.engine.plans import Plan, together
+from regdiag.errors import Undefined
+
+_MOST_SHAPIRO_ROWS = 5_000
+
+
+def jarque_bera(subject: Subject) -> Plan[Result]:
+    shape = yield from _shape(subject)
+    statistic = subject.fit.n * (shape["skewness"] ** 2 / 6 + (shape["kurtosis"] - 3) ** 2 / 24)
+    return Result.chi_squared(statistic, 2, **shape)
+
+
+def shapiro_wilk(subject: Subject) -> Plan[Result]:
+    """Matches shapiro.test in R."""
+    if not 3 <= subject.fit.n <= _MOST_SHAPIRO_ROWS:
+        raise Undefined(f"it is defined for 3 to {_MOST_SHAPIRO_ROWS:,} rows")
+    from scipy.stats import shapiro  # slow to load
+
+    residuals, shape = yield from together(gather(unit_residuals(subject.fit)), _shape(subject))
+    statistic, p_value = shapiro(residuals)
+    return Result(float(statistic), "W", (), float(p_value), shape)
+
+
+def _shape(subject: Subject) -> Plan[dict[str, float]]:
+    moments = yield from subject.residual_moments()
+    if moments.deviation < 1e-9:
+        raise Undefined("all the residuals are equal")
+    return {
+        "skewness": float(moments.cubes / moments.n / moments.deviation**3),
+        "kurtosis": float(moments.fourths / moments.n / moments.deviation**4),
+    }

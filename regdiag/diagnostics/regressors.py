@@ -1,0 +1,118 @@
+"""The regressors, their squares and their cross-products, as well-conditioned columns for auxiliary regressions."""
+
+import math
+import operator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from regdiag.design.blocks import Block
+from regdiag.design.layout import Layout
+from regdiag.diagnostics.subject import Subject, unit_residuals
+from regdiag.engine.plans import Plan, scan
+from regdiag.estimation.fgls import variance_layout
+from regdiag.estimation.least_squares import Line, Solution, solve_roughly
+from regdiag.numerics.arrays import Bools, Floats, Ints, side_by_side, times
+
+
+@dataclass(frozen=True, eq=False)
+class Regressors:
+    """The columns that vary, unweighted and without aliased ones. Those with two values become 0 and 1. The rest are
+    whitened, which changes neither their span with the constant nor that of their products."""
+
+    solution: Solution
+    dense: Ints
+    binary: Ints
+    exclusive: Ints
+    """For each binary column, a number that it shares with those that are never 1 in the same row."""
+
+    @property
+    def noise(self) -> float:
+        return 4 * self.solution.span_noise
+
+    @cached_property
+    def whitener(self) -> Floats:
+        """Its first row is for the constant."""
+        return self.solution.span_beside_constant(self.dense).whitener[:, 1:] * math.sqrt(self.solution.weight_sum)
+
+    @cached_property
+    def partners(self) -> list[slice | Ints]:
+        """For each linear column, the earlier ones whose product with it is not known to be zero or a repeat."""
+        dense = self.whitener.shape[1]
+        others = [np.flatnonzero(self.exclusive[:j] != group) for j, group in enumerate(self.exclusive)]
+        return [*(slice(j + 1) for j in range(dense)), *(np.append(np.arange(dense), dense + each) for each in others)]
+
+    @cached_property
+    def uncentred_columns(self) -> Ints:
+        """The columns that correspond to the linear ones."""
+        return np.append(self.dense[self.solution.span_beside_constant(self.dense).kept[1:]], self.binary)
+
+    @property
+    def product_count(self) -> int:
+        return sum(each.stop if isinstance(each, slice) else len(each) for each in self.partners)
+
+    def linear(self, block: Block) -> Floats:
+        def build() -> Floats:
+            columns = self.solution.basis.columns
+            whitened = times(columns(block)[:, self.dense], self.whitener[1:])
+            whitened += self.whitener[0]
+            ones = columns.raw(block)[:, self.binary] == self.solution.spread.high[self.binary]
+            return side_by_side(whitened, ones) if len(self.binary) else whitened
+
+        return block.remember(self, build)
+
+    def scaled(self, block: Block, columns: Ints, *, centred: bool) -> Floats:
+        """Each column on its own, at a size of about 1."""
+        spread = self.solution.spread
+        centre = spread.mean[columns] * centred
+        size = np.maximum(spread.high[columns] - centre, centre - spread.low[columns])
+        return np.asarray((self.solution.basis.columns.raw(block)[:, columns] - centre) / size)
+
+    def fill_products(self, products: Floats, linear: Floats) -> Floats:
+        filled = 0
+        for j, partners in enumerate(self.partners):
+            factors = linear[:, partners]
+            np.multiply(factors, linear[:, j : j + 1], out=products[:, filled : filled + factors.shape[1]])
+            filled += factors.shape[1]
+        return products
+
+
+def regressors(subject: Subject) -> Plan[Regressors]:
+    fit = subject.fit
+    layout = fit.model.layout if isinstance(fit.mean, Line) else None
+    return subject.shared("regressors", lambda: _classify(fit.unrestricted, layout))
+
+
+def skedastic_regressors(subject: Subject) -> Plan[Regressors]:
+    """z: --skedastic where it is given, and else the regressors."""
+
+    def from_terms() -> Plan[Regressors]:
+        layout = variance_layout(subject.design)
+        solution = yield from solve_roughly(layout.matrix, unit_residuals(subject.fit), None, intercept=True)
+        return (yield from _classify(solution, layout))
+
+    return subject.shared("skedastic", from_terms) if subject.design.skedastic else regressors(subject)
+
+
+def _classify(solution: Solution, layout: Layout | None) -> Plan[Regressors]:
+    spread, raw = solution.spread, solution.basis.columns.raw
+    varies = solution.basis.kept & (spread.low < spread.high)
+    groups = np.arange(len(varies))
+    is_indicator = np.zeros(len(varies), dtype=bool)
+    for term, columns in zip(layout.terms, layout.slices, strict=True) if layout else ():
+        if term.is_categorical:
+            groups[columns], is_indicator[columns] = columns.start, True
+
+    def has_two_values(block: Block) -> Bools:
+        """Most columns give themselves away in their first rows."""
+        matrix, answer = raw(block), ~is_indicator
+        for rows in (matrix[:8], matrix):
+            open_columns = np.flatnonzero(answer)
+            values = rows[:, open_columns]
+            answer[open_columns] = ((values == spread.low[open_columns]) | (values == spread.high[open_columns])).all(0)
+        return answer
+
+    is_binary = is_indicator | (yield from scan(has_two_values, operator.and_))
+    binary = np.flatnonzero(varies & is_binary)
+    return Regressors(solution, np.flatnonzero(varies & ~is_binary), binary, groups[binary])

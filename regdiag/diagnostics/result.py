@@ -1,0 +1,40 @@
+"""The one shape of a test's result."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+from regdiag.estimation.covariance import Wald
+from regdiag.numerics.distributions import chi_squared_p
+from regdiag.phrasing import number
+
+
+@dataclass(frozen=True)
+class Result:
+    statistic: float
+    distribution: str
+    df: tuple[int, ...]
+    p_value: float
+    details: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def chi_squared(cls, statistic: float, df: int, **details: Any) -> Self:
+        return cls(statistic, "chi2", (df,), chi_squared_p(statistic, df), details)
+
+    @classmethod
+    def wald(cls, wald: Wald, **details: Any) -> Self:
+        chi2 = wald.restrictions * wald.f
+        details = {"chi2": chi2, "chi2_p_value": chi_squared_p(chi2, wald.restrictions), **details}
+        return cls(wald.f, "F", (wald.restrictions, wald.df), wald.p_value, details)
+
+    def with_details(self, **details: Any) -> Self:
+        return replace(self, details={**self.details, **details})
+
+    @property
+    def symbol(self) -> str:
+        """As in 'χ²(3)'."""
+        name = "χ²" if self.distribution == "chi2" else self.distribution
+        return f"{name}({', '.join(map(str, self.df))})" if self.df else name
+
+    @property
+    def equation(self) -> str:
+        return f"{self.symbol} = {number(self.statistic)}"

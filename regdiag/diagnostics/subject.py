@@ -1,0 +1,92 @@
+"""What a test is given: the fit, the user's settings, and work that several tests share."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import numpy as np
+
+from regdiag.design.blocks import Block
+from regdiag.design.design import Design
+from regdiag.engine.columns import Moments, moments
+from regdiag.engine.plans import Plan, Shared
+from regdiag.errors import Undefined
+from regdiag.estimation.basis import Values
+from regdiag.estimation.covariance import CovarianceChoice
+from regdiag.estimation.estimates import Estimates
+from regdiag.estimation.estimator import Estimation
+from regdiag.estimation.fit import Fit
+from regdiag.estimation.least_squares import Line
+from regdiag.numerics.arrays import Floats
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """The fitted values' mean and standard deviation, with divisor n."""
+
+    fit: Fit
+    mean: float
+    deviation: float
+
+    def standardised(self, block: Block) -> Floats:
+        return block.remember(self, lambda: self.fit.fitted_less(self.mean, block) / self.deviation)
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """It holds running plans, so scans must take what they need from it beforehand and not refer to it."""
+
+    design: Design
+    estimation: Estimation
+    level: float
+    seed: int
+    power: int
+    lags: int
+    rows_before_break: int | None
+    hypothesis: str | None
+    named: frozenset[str]
+    """The tests that were asked for by name, which are run even where the battery would think them unwise."""
+    _shared: dict[Hashable, Shared[Any]] = field(default_factory=dict)
+
+    @property
+    def fit(self) -> Fit:
+        return self.estimation.fit
+
+    @property
+    def choice(self) -> CovarianceChoice:
+        return self.estimation.estimator.covariance
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the model is linear and unrestricted, and spans the constant. Then added columns can be centred."""
+        return type(self.fit.mean) is Line and self.fit.is_centred
+
+    def shared(self, key: Hashable, start: Callable[[], Plan[T]]) -> Plan[T]:
+        if key not in self._shared:
+            self._shared[key] = Shared(start())
+        return self._shared[key].result()
+
+    def estimates(self) -> Plan[Estimates]:
+        return self.shared("estimates", self.estimation.estimates)
+
+    def residual_moments(self) -> Plan[Moments]:
+        return self.shared("residual moments", lambda: moments(unit_residuals(self.fit)))
+
+    def fitted(self) -> Plan[Fitted]:
+        return self.shared("fitted", lambda: _describe_fitted(self.fit))
+
+
+def unit_residuals(fit: Fit) -> Values:
+    """The weighted residuals, scaled to a mean square of 1 so that their powers cannot overflow."""
+    scale = np.sqrt(fit.rss / fit.n)
+    return lambda block: block.remember((fit, "unit"), lambda: fit.residuals(block) / scale)
+
+
+def _describe_fitted(fit: Fit) -> Plan[Fitted]:
+    scale = np.sqrt(max(fit.tss, fit.rss) / fit.unrestricted.weight_sum)
+    found = yield from moments(lambda block: fit.fitted(block) / scale)
+    if found.deviation * scale <= fit.rounding / np.sqrt(fit.unrestricted.weight_sum):
+        raise Undefined("the fitted values do not vary")
+    return Fitted(fit, found.mean * scale, found.deviation * scale)

@@ -1,0 +1,40 @@
+"""Quandt's (1960) test for a break at an unknown date, with Andrews' (1993) p-value."""
+
+import numpy as np
+
+from regdiag.design.lookup import labels_of
+from regdiag.design.sample import rows_at
+from regdiag.diagnostics.added_columns import FitsExactly
+from regdiag.diagnostics.breaks import TRIM, breaks_between, trimmed_breaks
+from regdiag.diagnostics.result import Result
+from regdiag.diagnostics.subject import Subject
+from regdiag.engine.plans import Plan
+from regdiag.errors import Undefined
+from regdiag.numerics.limit_laws import sup_wald_p
+
+
+def sup_f(subject: Subject) -> Plan[Result]:
+    """The statistic matches strucchange::Fstats in R."""
+    fit = subject.fit
+    breaks = coarse = yield from trimmed_breaks(subject)
+    df = int(coarse.ranks.max())
+    if not df:
+        raise Undefined("no coefficient can be estimated on both sides of a break")
+    peaks = [(float(breaks.wald.max()), int(breaks.rows_before[breaks.wald.argmax()]))]
+    while np.diff(breaks.rows_before).max(initial=1) > 1:
+        first, last = breaks.rows_before[np.clip(breaks.wald.argmax() + np.array([-1, 1]), 0, len(breaks.wald) - 1)]
+        breaks = yield from breaks_between(fit, int(first), int(last))
+        peaks.append((float(breaks.wald.max()), int(breaks.rows_before[breaks.wald.argmax()])))
+    statistic, rows_before = max(peaks)
+    row = (yield from rows_at(np.array([rows_before - 1]))).frame
+    if np.isinf(statistic):
+        raise FitsExactly(f"with a break after row {row.rows[0]} the model fits exactly")
+    details = {
+        "break_after": int(row.rows[0]),
+        "break_label": labels_of(subject.design.statement, row)[0],
+        "explained": statistic / (statistic + fit.df - df),
+        "robust_p_value": sup_wald_p(float(coarse.robust_lm.max()), df, TRIM),
+    }
+    if len(peaks) > 1:
+        details["thinned"] = f"{len(coarse.rows_before):,} evenly spaced breaks, then every row near the best one"
+    return Result(statistic, "sup-Wald", (df,), sup_wald_p(statistic, df, TRIM), details)

@@ -1,0 +1,94 @@
+"""The regression of squared residuals on a constant and some columns, behind most tests of the variance."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from regdiag.design.blocks import Block
+from regdiag.diagnostics.result import Result
+from regdiag.diagnostics.subject import unit_residuals
+from regdiag.engine.columns import factor_quickly
+from regdiag.engine.plans import Plan
+from regdiag.errors import Undefined
+from regdiag.estimation.basis import Values
+from regdiag.estimation.fit import Fit, leverages_of
+from regdiag.numerics.arrays import EPSILON, Floats, lengths, times
+from regdiag.numerics.rank import Span, span_of
+
+
+@dataclass(frozen=True, eq=False)
+class VarianceRegression:
+    """Of e²/mean(e²) − 1. It is a Regression for the covariances."""
+
+    matrix: Values
+    """The constant, the columns and the target."""
+    span: Span
+    n: int
+
+    @property
+    def k(self) -> int:
+        return self.span.rank
+
+    @property
+    def effects(self) -> Floats:
+        """Of the columns beside the constant."""
+        return self.span.effects[1:, 0]
+
+    @property
+    def explained_squares(self) -> float:
+        return float(self.effects @ self.effects)
+
+    @property
+    def variance(self) -> float:
+        return float(self.span.residual_lengths[0] ** 2 / (self.n - self.k))
+
+    def q(self, block: Block) -> Floats:
+        return block.remember((self, "q"), lambda: times(self.matrix(block)[:, :-1], self.span.whitener[:, 1:]))
+
+    def target(self, block: Block) -> Floats:
+        return self.matrix(block)[:, -1]
+
+    def residuals(self, block: Block) -> Floats:
+        return self.target(block) - self.q(block) @ self.effects
+
+    def leverages(self, block: Block) -> Floats:
+        return leverages_of(self.q(block), EPSILON, 1 / self.n)
+
+    def n_r_squared(self) -> Result:
+        r_squared = self.explained_squares / (self.explained_squares + self.span.residual_lengths[0] ** 2)
+        return Result.chi_squared(float(self.n * r_squared), self.k - 1, r_squared=r_squared)
+
+
+def regress_squares(
+    fit: Fit, width: int, fill: Callable[[Floats, Block], object], noise: float
+) -> Plan[VarianceRegression]:
+    """`fill` writes `width` columns, whose error as a share of their length is `noise`."""
+    if not width:
+        raise Undefined("no regressor varies")
+    residuals = unit_residuals(fit)
+
+    def matrix(block: Block) -> Floats:
+        columns = np.empty((len(block), width + 2), order="F")
+        columns[:, 0], columns[:, -1] = 1, residuals(block) ** 2 - 1
+        fill(columns[:, 1:-1], block)
+        return columns
+
+    return checked(VarianceRegression(matrix, spanned((yield from factor_quickly(matrix)), noise), fit.n), fit)
+
+
+def spanned(factored: Floats, noise: float) -> Span:
+    """Of all the columns but the last. A product that should be zero is noise beside the constant, not itself."""
+    sizes = lengths(factored[:, :-1])
+    return span_of(factored, noise * np.maximum(sizes, 1e-3 * sizes[0]))
+
+
+def checked(regression: VarianceRegression, fit: Fit) -> VarianceRegression:
+    if regression.k < 2:
+        raise Undefined("no regressor varies")
+    if regression.n <= regression.k:
+        raise Undefined(f"its regression has as many columns as there are rows, {regression.n}")
+    spread = np.sqrt(regression.explained_squares + regression.span.residual_lengths[0] ** 2)
+    if spread <= 4 * fit.rounding * np.sqrt(fit.n / fit.rss):
+        raise Undefined("all the residuals have the same size")
+    return regression

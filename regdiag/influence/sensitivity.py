@@ -1,0 +1,149 @@
+"""How few rows overturn a coefficient's sign or significance? After Broderick, Giordano and Meager (2020).
+
+Rows are ranked by first-order influence, but only an exact refit decides whether a set of them does it.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from regdiag.design.blocks import Block
+from regdiag.design.sample import Sample
+from regdiag.engine.gather import top
+from regdiag.engine.plans import Plan, all_of, total
+from regdiag.errors import Undefined, UserError
+from regdiag.estimation.estimates import Estimates
+from regdiag.estimation.estimator import Estimation
+from regdiag.estimation.least_squares import Line
+from regdiag.influence.refit import refit
+from regdiag.numerics.arrays import Floats, Ints
+from regdiag.numerics.distributions import t_critical
+
+_EVERY_PREFIX_UP_TO = 100
+
+
+@dataclass(frozen=True)
+class Removal:
+    positions: Ints
+    estimate: float
+    p_value: float
+    margin: float
+    """The estimate's critical value times its standard error."""
+
+
+@dataclass(frozen=True)
+class _Goal:
+    """To take `direction` · estimate + `errors` · margin from positive to negative."""
+
+    direction: float
+    errors: float
+    is_met: Callable[[Removal], bool]
+
+    def distance(self, removal: Removal) -> float:
+        return self.direction * removal.estimate + (self.errors * removal.margin if self.errors else 0)
+
+
+def most_removed(n: int) -> int:
+    return n // 10
+
+
+def overturn(
+    sample: Sample, estimation: Estimation, estimates: Estimates, column: int, alpha: float
+) -> tuple[Removal | None, Removal | None]:
+    """The smallest sets found that flip the sign, and the significance."""
+
+    def measured(positions: Ints, fitted: Estimates) -> Removal:
+        margin = t_critical(1 - alpha, fitted.covariance.df) * fitted.std_errors[column]
+        return Removal(positions, float(fitted.fit.coefficients[column]), float(fitted.p_values[column]), float(margin))
+
+    def without(positions: Ints) -> Removal:
+        try:
+            again = refit(sample, estimation, positions).estimates
+        except (UserError, Undefined):  # a nonlinear fit may fail without them
+            return Removal(positions, math.nan, math.nan, math.nan)
+        if _changes_meaning(estimates, again, column):
+            return Removal(positions, math.nan, math.nan, math.nan)
+        return measured(positions, again)
+
+    whole = measured(np.zeros(0, dtype=np.int64), estimates)
+    sign = math.copysign(1, whole.estimate)
+    flips = [_Goal(sign, 0, lambda removal: removal.estimate * whole.estimate < 0)]
+    if whole.p_value < alpha:
+        changes = [_Goal(sign, -1, lambda removal: removal.p_value >= alpha)]
+    else:
+        changes = [_Goal(direction, 1, lambda removal: removal.p_value < alpha) for direction in (-sign, sign)]
+    is_small = most_removed(sample.n) <= _EVERY_PREFIX_UP_TO and isinstance(estimates.fit.mean, Line)
+
+    def smallest(goals: list[_Goal]) -> Removal | None:
+        # Rank by the effect on the estimate's distance from its limit, on the estimate alone, and on t.
+        weights = [(whole.margin, 0, abs(whole.estimate))[: 1 + 2 * bool(goal.errors)] for goal in goals]
+        tried = [(goal, weight * goal.errors) for goal, each in zip(goals, weights, strict=True) for weight in each]
+        rankings = sample.run(
+            all_of([_rank(estimates, column, goal.direction, w) for goal, w in tried]), "Ranking rows"
+        )
+        best = None
+        for (goal, _), ranking in zip(tried, rankings, strict=True):
+            prefix = ranking[: len(best.positions) - 1] if best else ranking
+            best = _shortest_prefix(goal, prefix, whole, without, is_small) or best
+        return best
+
+    return smallest(flips), None if math.isnan(whole.p_value) else smallest(changes)
+
+
+def _changes_meaning(before: Estimates, after: Estimates, column: int) -> bool:
+    """Whether the coefficient now stands for something else, as when its baseline category has gone."""
+    basis = after.fit.basis
+    fresh = before.fit.basis.kept[~basis.kept]
+    relations = basis.columns.unshifted(basis.aliases[:, fresh])
+    size = np.linalg.norm(before.fit.unrestricted.triangle[:, column])
+    return bool((np.abs(relations[column]) * size > 1e-7 * basis.alias_lengths[fresh]).any())
+
+
+def _rank(estimates: Estimates, column: int, direction: float, error_weight: float) -> Plan[Floats]:
+    """Rows of (predicted progress, position), best first. `error_weight` counts a relative change of the error."""
+    fit, contrast = estimates.fit, estimates.fit.to_coefficients[column]
+    is_classical, variance = estimates.covariance.kind == "classical", float(estimates.std_errors[column] ** 2)
+    pull, spread = np.zeros(fit.basis.rank), estimates.covariance.matrix @ contrast
+    if error_weight and not is_classical:
+        pull = yield from total(lambda block: ((fit.q(block) @ contrast) ** 2 * fit.residuals(block)) @ fit.q(block))
+
+    def progress(block: Block) -> Floats:
+        q, residuals = fit.q(block), fit.residuals(block)
+        along = q @ contrast
+        gains = direction * along * residuals
+        if error_weight and not math.isnan(error_weight):
+            if is_classical:
+                growth = along**2 / (contrast @ contrast) - (residuals**2 / fit.variance - 1) / fit.df
+            else:
+                growth = (2 * along * (q @ spread) + 2 * residuals * (q @ pull) - (along * residuals) ** 2) / variance
+            gains = gains - error_weight * growth / 2
+        return np.column_stack([gains, block.positions])
+
+    return (yield from top(progress, most_removed(fit.n)))
+
+
+def _shortest_prefix(
+    goal: _Goal, ranking: Floats, whole: Removal, without: Callable[[Ints], Removal], is_small: bool
+) -> Removal | None:
+    """Where the prefixes are many, the distance is taken to fall steadily along them, and its zero is bracketed."""
+    positions = ranking[:, 1].astype(np.int64)
+    removing = cache(lambda count: without(positions[:count]) if count else whole)
+    if is_small:
+        return next(filter(goal.is_met, map(removing, range(1, len(positions) + 1))), None)
+    low, high = 0, len(positions)
+    if not high or goal.distance(removing(high)) > 0:
+        return None
+    predicted = np.append(0, np.cumsum(np.maximum(ranking[:, 0], 0)))
+    steps = 0
+    while high - low > 1:
+        above, below = goal.distance(removing(low)), goal.distance(removing(high))
+        steps += 1
+        middle = (low + high) // 2
+        if steps % 4 and above > below:  # every fourth step halves, in case the prediction is poor
+            zero = predicted[low] + (predicted[high] - predicted[low]) * above / (above - below)
+            middle = int(np.clip(np.searchsorted(predicted, zero), low + 1, high - 1))
+        low, high = (middle, high) if goal.distance(removing(middle)) > 0 else (low, middle)
+    return removing(high) if goal.is_met(removing(high)) else None

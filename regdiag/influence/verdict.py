@@ -1,0 +1,104 @@
+"""Does any single row decide the fit?"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from regdiag.commands import CommandLine
+from regdiag.design.blocks import Block
+from regdiag.design.design import Design
+from regdiag.design.layout import CodedTerm
+from regdiag.design.lookup import labels_of, names_of
+from regdiag.design.sample import rows_at
+from regdiag.engine.plans import Plan, all_of, total
+from regdiag.estimation.estimates import Estimates
+from regdiag.estimation.fit import Fit
+from regdiag.estimation.least_squares import Line
+from regdiag.influence.measures import cooks_distances, shifts_without
+from regdiag.influence.ranking import Extremes
+from regdiag.numerics.arrays import Bools, Ints, lengths, ratio
+from regdiag.phrasing import agree, count, listing, number, sentence
+from regdiag.report import Status, Verdict
+
+
+@dataclass(frozen=True)
+class Influence:
+    max_cooks_distance: float
+    row: int | None
+    label: str | None
+    verdict: Verdict
+
+
+def judge_influence(design: Design, estimates: Estimates, found: Extremes, line: CommandLine) -> Plan[Influence]:
+    fit, statement = estimates.fit, design.statement
+    if found.worst is None or fit.is_exact:
+        why = (
+            "The model fits exactly, so no row has a Cook's distance."
+            if fit.is_exact
+            else "No row has a Cook's distance."
+        )
+        return Influence(np.nan, None, None, Verdict("influence", "not_checked", why))
+    worst, pivotal = yield from all_of([rows_at(np.array([found.worst])), rows_at(found.pivotal)])
+    distance, (name,) = float(cooks_distances(fit, worst)[0]), names_of(statement, worst.frame)
+    is_alone = (yield from _alone_in_category(fit, pivotal)) if len(pivotal) else np.zeros(0, dtype=bool)
+    sentences = []
+    if len(found.influential):
+        more = len(found.influential) - 1
+        others = f" {count(more, 'more row')} {agree(more, 'is', 'are')} above the limit." if more else ""
+        sentences.append(
+            f"{_opening(name)} has Cook's distance {number(distance)} (limit 1). {_effect(estimates, worst)}{others}"
+        )
+    for rows, (one, many) in (
+        (~is_alone, ("has leverage 1: it alone fixes", "have leverage 1: each alone fixes")),
+        (is_alone, ("is alone in its category, so it alone fixes", "are alone in their categories, so each fixes")),
+    ):
+        if names := names_of(statement, pivotal.frame[np.flatnonzero(rows)]):
+            sentences.append(
+                f"{_opening(listing(names))} {agree(len(names), one, many)} a coefficient, which nothing can check."
+            )
+    if sentences:
+        status: Status = "violated" if len(found.influential) or not is_alone.all() else "caution"
+        verdict = Verdict("influence", status, " ".join(sentences), line.suggest("outliers", restrict_method=None))
+    else:
+        verdict = Verdict("influence", "ok", sentence(f"largest Cook's distance {number(distance, 2)} ({name})"))
+    return Influence(distance, int(worst.frame.rows[0]), labels_of(statement, worst.frame)[0], verdict)
+
+
+def _opening(name: str) -> str:
+    """Users' labels keep their case."""
+    return "Row" + name[3:] if name.startswith("row ") else name
+
+
+def _effect(estimates: Estimates, row: Block) -> str:
+    fit = estimates.fit
+    (shifts,) = shifts_without(fit, row)
+    usual = lengths(fit.to_coefficients.T) * np.sqrt(fit.variance)
+    sizes = np.nan_to_num(np.abs(ratio(shifts, np.where(estimates.std_errors > 0, estimates.std_errors, usual))))
+    skip = int(fit.model.layout.intercept and sizes[1:].any())
+    j = skip + int(sizes[skip:].argmax())
+    before, about = fit.coefficients[j], "" if isinstance(fit.mean, Line) else "about "
+    move = f"from {number(before)} to {about}{number(before + shifts[j])}"
+    return f"Without it {fit.names[j]} moves {move}, {number(sizes[j], 2)} standard errors."
+
+
+def _alone_in_category(fit: Fit, rows: Block) -> Plan[Bools]:
+    """Whether each row is the only one in a cell of a categorical term, or the only 1 or 0 of an indicator."""
+    spread, columns = fit.unrestricted.spread, fit.basis.columns.raw(rows)
+    odd_value = np.select([spread.sums == 1, spread.sums == fit.n - 1], [1, 0], np.nan)
+    is_alone = ((columns == odd_value) & (spread.low == 0) & (spread.high == 1)).any(axis=1)
+    terms = [term for term in fit.model.layout.terms if term.is_categorical]
+    sizes = yield from all_of([_cell_sizes(term, _cells(term, rows)) for term in terms])
+    return np.asarray(np.logical_or.reduce([is_alone, *(each == 1 for each in sizes)]))
+
+
+def _cells(term: CodedTerm, block: Block) -> Ints:
+    shape = [len(factor.levels) for factor in term.factors]
+    return np.asarray(np.ravel_multi_index([factor.codes(block) for factor in term.factors], shape))
+
+
+def _cell_sizes(term: CodedTerm, cells: Ints) -> Plan[Ints]:
+    def sizes(block: Block) -> Ints:
+        ordered = np.sort(_cells(term, block))
+        return np.searchsorted(ordered, cells, "right") - np.searchsorted(ordered, cells, "left")
+
+    return total(sizes)

@@ -1,0 +1,62 @@
+"""Tail probabilities that scipy lacks."""
+
+import numpy as np
+from scipy import linalg, special
+
+from regdiag.numerics.arrays import Floats
+
+_CELLS = 600
+
+
+def negative_form_p(eigenvalues: Floats) -> float:
+    """P(Σ λⱼzⱼ² < 0) for independent standard normal z.
+
+    This is Imhof's (1961) inversion, with the path moved to the saddle point so that a tiny p keeps its digits.
+    """
+    if eigenvalues.min() >= 0 or eigenvalues.max() <= 0:
+        return float(eigenvalues.min() < 0)
+
+    def log_integrand(s: Floats) -> Floats:
+        return np.asarray(-np.log1p(-2 * np.outer(s, eigenvalues)).sum(axis=1) / 2 - np.log(-s))
+
+    candidates = special.expit(np.linspace(-14, 14, 400)) / (2 * eigenvalues.min())
+    saddle = candidates[log_integrand(candidates).argmin()]
+    width = (2 * ((eigenvalues / (1 - 2 * saddle * eigenvalues)) ** 2).sum() + saddle**-2) ** -0.5
+    step = 0.04
+    u = np.arange(step / 2, 40 if len(eigenvalues) < 50 else 10, step)
+    heights = np.exp(log_integrand(saddle + 1j * width * np.sinh(u))).real
+    return float(np.clip(heights @ np.cosh(u) * width * step / np.pi, 0, 1))
+
+
+def sup_wald_p(statistic: float, df: int, trim: float) -> float:
+    """Andrews' (1993) limit law for the largest Wald statistic over breaks between `trim` and 1 − `trim`.
+
+    On a logit time scale the statistic is the squared length of an Ornstein-Uhlenbeck process. The chance that it ever
+    passes a level comes from the eigenvalues of its generator, and far in the tail from their asymptotic form.
+    """
+    if statistic <= 1e-6:
+        return 1.0
+    duration = 2 * np.log((1 - trim) / trim)
+    at_start = float(special.chdtrc(df, statistic))
+    if at_start < 1e-9:
+        log_density = df / 2 * np.log(statistic / 2) - statistic / 2 - special.gammaln(df / 2)
+        return float(np.exp(log_density) * ((1 - df / statistic) * duration + 4 / statistic))
+
+    def log_chi(radius: Floats) -> Floats:
+        return np.asarray((df - 1) * np.log(radius) - radius**2 / 2)
+
+    edges, step = np.linspace(max(0, min(statistic, df) ** 0.5 - 7), statistic**0.5, _CELLS + 1, retstep=True)
+    cells, walls = log_chi(edges[1:] - step / 2), log_chi(edges[1:])
+    upward, downward = np.exp(walls - cells), np.exp(walls[:-1] - cells[1:])
+    diagonal = upward + np.append(0, downward)
+    diagonal[-1] += upward[-1]  # the level absorbs, and is half a cell away
+    rates, modes = linalg.eigh_tridiagonal(diagonal, -np.sqrt(upward[:-1] * downward))
+    start = np.sqrt(special.softmax(cells) * (1 - at_start))
+    return float(min(1, at_start - (start @ modes) ** 2 @ np.expm1(-rates * duration / (2 * step**2))))
+
+
+def sup_wald_critical(alpha: float, df: int, trim: float) -> float:
+    """To three digits, from three points between which log p is nearly straight."""
+    statistics = special.chdtri(df, alpha / np.array([60, 20, 7]))
+    log_p = np.log([sup_wald_p(statistic, df, trim) for statistic in statistics])
+    return float(np.polyval(np.polyfit(log_p, statistics, 2), np.log(alpha)))

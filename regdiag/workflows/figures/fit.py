@@ -1,0 +1,74 @@
+"""Coefficients, added-variable plots, and the curve of a nonlinear model."""
+
+import numpy as np
+
+from regdiag.design.sample import Sample
+from regdiag.estimation.estimates import Estimates
+from regdiag.estimation.fit import Fit
+from regdiag.estimation.least_squares import Line as LinearMean
+from regdiag.language.syntax import fields_in
+from regdiag.report import Figure, Ladder, Layer, Line, Plot, Points
+from regdiag.workflows.figures.rows import MOST_PANELS, Shown, scale_of, shown_rows
+from regdiag.workflows.figures.slices import numeric_columns, slice_through
+from regdiag.workflows.request import Request
+
+_MOST_COEFFICIENTS = 40
+
+
+def fit_figures(sample: Sample, estimates: Estimates, request: Request) -> tuple[list[Figure], str]:
+    fit, (low, high) = estimates.fit, estimates.intervals(request.level)
+    # The intercept is in other units than the slopes, and would squash them.
+    first = int(fit.model.layout.intercept and len(fit.names) > 1)
+    slopes = [j for j in range(first, len(fit.names)) if not np.isnan(fit.coefficients[j])]
+    listed = slopes[:_MOST_COEFFICIENTS]
+    ladder = Ladder(
+        "Coefficients",
+        f"estimate and {100 * request.level:g}% interval",
+        [fit.names[j] for j in listed],
+        list(fit.coefficients[listed]),
+        list(zip(low[listed], high[listed], strict=True)),
+    )
+    shown = shown_rows(sample, fit, request.seed)
+    if not isinstance(fit.mean, LinearMean):
+        return [*_curves(shown, fit), ladder], shown.note
+    free = [j for j in slopes if fit.names[j] not in fit.fixed]
+    more = f" Added-variable plots are for the first {MOST_PANELS} coefficients." * (len(free) > MOST_PANELS)
+    return [ladder, *(_added_variable(shown, fit, j) for j in free[:MOST_PANELS])], (shown.note + more).strip()
+
+
+def _added_variable(shown: Shown, fit: Fit, column: int) -> Plot:
+    """Both axes are freed of the other regressors, so the line's slope is the coefficient."""
+    contrast, name = fit.to_coefficients[column], fit.names[column]
+    x = fit.q(shown.rows) @ contrast / (contrast @ contrast)
+    slope, residuals = fit.coefficients[column], fit.residuals(shown.rows)
+    ends = np.array([x.min(), x.max()])
+    layers: list[Layer] = [
+        *shown.scatter(x, slope * x + residuals, notable=np.abs(x * residuals)),
+        Line(ends, slope * ends),
+    ]
+    return Plot(f"Added variable: {name}", f"{name} | others", f"{fit.model.equation.response.text} | others", layers)
+
+
+def _curves(shown: Shown, fit: Fit) -> list[Plot]:
+    statement, rows = shown.design.statement, shown.rows
+    inputs = [*filter(None, [statement.on]), *statement.equation.predictors]
+    columns = list(numeric_columns(shown.design, inputs).values())[: 1 if statement.on else 2]
+    response, fitted = statement.equation.response.text, fit.fitted(rows)
+    typical = int(np.argsort(fitted)[len(fitted) // 2])
+    has_others = len({field.name for field in fields_in(*inputs)}) > 1
+    plots = []
+    for column in columns:
+        x = rows.values(column)
+        grid, along = slice_through(rows, typical, column, x)
+        with np.errstate(all="ignore"):
+            curve = fit.fitted(along)
+        y = np.interp(x, grid, curve) + fit.raw_residuals(rows) if has_others else fit.model.response(rows)
+        label = f"{response}, others as in a middle row" if has_others else response
+        plots.append(
+            Plot("Fitted curve", column.text, label, [Points(x, y), Line(grid, curve)], scale_of(column, shown.design))
+        )
+    both: list[Layer] = [
+        Line([fitted.min(), fitted.max()], [fitted.min(), fitted.max()]),
+        *shown.scatter(fitted, fit.model.response(rows), notable=np.abs(fit.residuals(rows))),
+    ]
+    return [*plots, Plot("Observed against fitted", "fitted values", response, both)]

@@ -1,0 +1,38 @@
+"""Influence plots."""
+
+import numpy as np
+
+from regdiag.design.sample import Sample
+from regdiag.estimation.fit import Fit
+from regdiag.influence.measures import Limits, cooks_distances, standardized
+from regdiag.report import Figure, Layer, Line, Plot, Rule, Stems
+from regdiag.workflows.figures.rows import Shown, shown_rows
+
+
+def outliers_figures(sample: Sample, fit: Fit, limits: Limits, seed: int) -> tuple[list[Figure], str]:
+    if fit.is_exact:
+        return [], "The model fits exactly, so there are no residuals to plot."
+    shown = shown_rows(sample, fit, seed)
+    (x, name, scale), distances = shown.order(), cooks_distances(fit, shown.rows)
+    # A limit far above every row would flatten the plot.
+    limit = [Rule("y", limits.cook, "limit")] if (distances > limits.cook / 4).any() else []
+    layers: list[Layer] = [*limit, Stems(x, distances), shown.scatter(x, distances)[1]]
+    by_row = Plot(f"Cook's distance by {name}", name, "Cook's distance", layers, scale, "outliers")
+    return [leverage_plot(shown, fit, limits), by_row], shown.note
+
+
+def leverage_plot(shown: Shown, fit: Fit, limits: Limits) -> Plot:
+    leverages, distances = fit.leverages(shown.rows), cooks_distances(fit, shown.rows)
+    grid = np.linspace(0, min(1, 1.2 * leverages.max(where=leverages < 1, initial=1e-9)), 200)[1:]
+    contours = []
+    for level in _contour_levels(limits.cook, float(np.nanmax(distances, initial=0))):
+        height = np.sqrt(level * fit.k * (1 - grid) / grid)
+        contours += [Line(grid, height, f"Cook {level:g}", guide=True), Line(grid, -height, guide=True)]
+    points = shown.scatter(leverages, standardized(fit, shown.rows), notable=distances)
+    layers: list[Layer] = [Rule("y", 0), *contours, *points]
+    return Plot("Residuals against leverage", "leverage", "standardised residual", layers, topic="influence")
+
+
+def _contour_levels(limit: float, largest: float) -> list[float]:
+    """The limit, and a round level just below the worst row, which is sure to be in view."""
+    return sorted({limit, min(limit / 2, float(f"{0.7 * largest:.1g}")) or limit})

@@ -1,0 +1,83 @@
+"""Regression and forecast bands, along one regressor or by row."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from regdiag.design.blocks import Block
+from regdiag.design.sample import Sample, rows_at
+from regdiag.estimation.fit import Fit
+from regdiag.language.syntax import ColumnRef
+from regdiag.prediction.new_rows import NewRows
+from regdiag.prediction.predictor import Predictions, Predictor
+from regdiag.report import Band, Figure, Ladder, Line, Plot, Points
+from regdiag.workflows.figures.rows import scale_of, shown_rows
+from regdiag.workflows.figures.slices import column_named, numeric_columns, slice_through
+
+_MOST_NAMED_ROWS = 30
+_MOST_MARKED_ROWS = 5
+
+
+def predict_figures(
+    predictor: Predictor,
+    predict: Callable[[Block], Predictions],
+    new: NewRows,
+    records: Sequence[dict[str, Any]],
+    fitted: tuple[Sample, Fit] | None,
+    on: str | None,
+    seed: int,
+) -> tuple[list[Figure], str]:
+    """`records` are the first rows' predictions, and `fitted` is absent for a saved fit."""
+    response = predictor.design.statement.equation.response.text
+    columns = numeric_columns(predictor.design, predictor.mean_inputs)
+    is_only_one = len({field[::2] for field in predictor.mean_fields}) == 1
+    column = column_named(on, columns) if on else next(iter(columns.values()), None) if is_only_one else None
+    figures: list[Figure] = [_by_row(records, response)]
+    notes = [f"The plots show the first {len(records):,} of the {new.count:,} new rows."] * (new.count > len(records))
+    usable = [place for place, record in enumerate(records) if record["prediction"] is not None]
+    if column and usable:
+        rows = new.blocks.run(rows_at(np.array(usable)))
+        shown = shown_rows(*fitted, seed) if fitted else None
+        known_x = shown.rows.values(column) if shown else np.empty(0)
+        grid, along = slice_through(rows, 0, column, np.append(rows.values(column), known_x))
+        layers = _bands(grid, predict(along).numbers)
+        if shown and fitted:
+            layers.insert(
+                2, Points(known_x, np.interp(known_x, grid, layers[2].y) + fitted[1].raw_residuals(shown.rows))
+            )
+            notes.append(shown.note)
+        marked = usable[: _MOST_MARKED_ROWS if is_only_one else 1]
+        heights = [records[place]["prediction"] for place in marked]
+        layers.append(Points(rows.values(column)[: len(marked)], heights, [_name(records[place]) for place in marked]))
+        held = "" if is_only_one else f", others as in {_name(records[usable[0]])}"
+        if grid[0] < grid[-1]:
+            figures.insert(0, _along(column, predictor, f"{response}{held}", layers))
+        else:
+            notes.append(f"For bands along {column.text}, give new rows that differ in it.")
+    return figures, " ".join(filter(None, notes))
+
+
+def _along(column: ColumnRef, predictor: Predictor, y_label: str, layers: list[Any]) -> Plot:
+    return Plot(f"Predictions along {column.text}", column.text, y_label, layers, scale_of(column, predictor.design))
+
+
+def _bands(x: Any, numbers: dict[str, Any]) -> list[Any]:
+    return [
+        Band(x, numbers["forecast_low"], numbers["forecast_high"], "one outcome"),
+        Band(x, numbers["conf_low"], numbers["conf_high"], "the mean"),
+        Line(x, numbers["prediction"]),
+    ]
+
+
+def _by_row(records: Sequence[dict[str, Any]], response: str) -> Figure:
+    keys = ("row", "prediction", "conf_low", "conf_high", "forecast_low", "forecast_high")
+    numbers = {key: np.array([record[key] for record in records], dtype=float) for key in keys}
+    if len(records) > _MOST_NAMED_ROWS:
+        return Plot("Predictions by row", "row", response, _bands(numbers["row"], numbers), "integer")
+    intervals = list(zip(numbers["forecast_low"], numbers["forecast_high"], strict=True))
+    return Ladder("Forecast intervals", response, list(map(_name, records)), list(numbers["prediction"]), intervals)
+
+
+def _name(record: dict[str, Any]) -> str:
+    return str(record.get("id") or f"row {record['row']}")

@@ -1,0 +1,145 @@
+"""The parts of the `outliers` report that come from fitting again without some rows."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from regdiag.design.lookup import names_of
+from regdiag.design.sample import Sample, rows_at
+from regdiag.diagnostics.battery import Wishes, choose_tests
+from regdiag.errors import Undefined, UserError
+from regdiag.estimation.estimates import Estimates
+from regdiag.estimation.estimator import Estimation
+from regdiag.influence.refit import Refit, refit
+from regdiag.influence.sensitivity import Removal, most_removed, overturn
+from regdiag.numerics.arrays import Ints, ratio
+from regdiag.phrasing import agree, count, listing, number, p_clause, p_value, percent
+from regdiag.report import Column, Paragraph, Section, Table
+from regdiag.sources.frame import Frame
+from regdiag.workflows.examining import examine
+from regdiag.workflows.request import Request
+
+_ALWAYS_RETEST_UP_TO = 100_000
+
+
+def describe_refit(
+    sample: Sample,
+    estimation: Estimation,
+    estimates: Estimates,
+    request: Request,
+    without: Ints,
+    is_asked: bool,
+    is_suspect: bool,
+) -> tuple[dict[str, Any] | None, list[Section]]:
+    """`is_suspect` says that the rows are named or influential, and not merely the worst of a harmless lot."""
+    if not len(without):
+        return None, []
+    try:
+        again = refit(sample, estimation, without)
+    except (UserError, Undefined) as reason:
+        if is_asked:
+            raise
+        return None, [Paragraph(f"There is no refit. {reason}")]
+    fit, after = estimates.fit, again.estimates
+    shifts = ratio(after.fit.coefficients - fit.coefficients, estimates.std_errors)
+    columns = fit.coefficients, after.fit.coefficients, shifts, estimates.p_values, after.p_values
+    keys = ("term", "estimate", "estimate_without", "shift_in_se", "p_value", "p_value_without")
+    rows = [[name, *map(float, values)] for name, *values in zip(fit.names, *columns, strict=True)]
+    changes = _changed_conclusions(estimates, after, request.alpha)
+    retests = is_suspect or sample.n <= _ALWAYS_RETEST_UP_TO
+    verdicts = _changed_verdicts(sample, estimation, again, request) if retests else None
+    removed = _frame_at(sample, without)
+    fields = {
+        "without": np.sort(removed.rows),
+        "coefficients": [dict(zip(keys, row, strict=True)) for row in rows],
+        "conclusions_changed": changes,
+        "verdicts_changed": verdicts,
+    }
+    headings = [Column("term", "text"), Column("all rows"), Column("without"), Column("shift in errors", "statistic")]
+    title = f"Without {_named(sample, removed)}"
+    table = Table(title, [*headings, Column("p", "p"), Column("p without", "p")], rows)
+    sentences = changes or ["No coefficient changes its sign or its significance."]
+    if verdicts is not None:
+        moves = [
+            f"{each['name']} from {each['status']} to {each['status_without']}".replace("_", " ") for each in verdicts
+        ]
+        sentences = [*sentences, f"Verdicts change: {listing(moves, limit=7)}." if moves else "No verdict changes."]
+    return fields, [table, Paragraph(" ".join(sentences))]
+
+
+def describe_sensitivity(
+    sample: Sample, estimation: Estimation, estimates: Estimates, column: int, alpha: float
+) -> tuple[dict[str, Any], list[Section]]:
+    fit = estimates.fit
+    name = fit.names[column]
+    if not fit.basis.kept[column] or name in fit.fixed:
+        raise UserError(
+            f"--sensitivity: {name} is aliased, fixed or a threshold, so no row has a smooth influence on it."
+        )
+    was_significant = estimates.p_values[column] < alpha
+    aims = {
+        "sign": "flips its sign",
+        "significance": f"makes it {'insignificant' if was_significant else 'significant'}",
+    }
+    fields: dict[str, Any] = {"term": name}
+    sentences = [f"{name} is {number(fit.coefficients[column])} ({p_clause(estimates.p_values[column])})."]
+    for (key, aim), removal in zip(aims.items(), overturn(sample, estimation, estimates, column, alpha), strict=True):
+        fields[key], sentence = _describe_removal(sample, removal, aim)
+        sentences.append(sentence)
+    return fields, [Paragraph(" ".join(sentences))]
+
+
+def _describe_removal(sample: Sample, removal: Removal | None, aim: str) -> tuple[dict[str, Any] | None, str]:
+    if removal is None:
+        return None, f"No set of up to {count(most_removed(sample.n), 'row')} (10%) was found that {aim}."
+    rows, size = _frame_at(sample, removal.positions), len(removal.positions)
+    fields = {
+        "rows_removed": size,
+        "rows": np.sort(rows.rows),
+        "estimate": removal.estimate,
+        "p_value": removal.p_value,
+    }
+    result = f"{number(removal.estimate)}, {p_clause(removal.p_value)}"
+    return (
+        fields,
+        f"Removing {count(size, 'row')} ({percent(size / sample.n)}) {aim} ({result}): {_named(sample, rows)}.",
+    )
+
+
+def _frame_at(sample: Sample, positions: Ints) -> Frame:
+    return sample.run(rows_at(positions), "Finding rows").frame
+
+
+def _named(sample: Sample, rows: Frame) -> str:
+    statement = sample.design.statement
+    if statement.labels:
+        return listing(names_of(statement, rows), limit=6)
+    return f"{agree(len(rows), 'row', 'rows')} {listing([str(row) for row in rows.rows], limit=10)}"
+
+
+def _changed_conclusions(before: Estimates, after: Estimates, alpha: float) -> list[str]:
+    sentences = []
+    columns = before.fit.coefficients, after.fit.coefficients, before.p_values, after.p_values
+    for name, old, new, old_p, new_p in zip(before.fit.names, *columns, strict=True):
+        if old * new < 0:
+            sentences.append(f"{name} changes sign.")
+        if old_p < alpha <= new_p or new_p < alpha <= old_p:
+            change = "becomes" if new_p < alpha else "is no longer"
+            sentences.append(f"{name} {change} significant (p {p_value(new_p)}, was {p_value(old_p)}).")
+    if lost := [name for name in after.fit.aliased if name not in before.fit.aliased]:
+        sentences.append(f"{listing(lost)} can no longer be estimated, which may change what the others mean.")
+    return sentences
+
+
+def _changed_verdicts(
+    sample: Sample, estimation: Estimation, again: Refit, request: Request
+) -> Sequence[dict[str, str]]:
+    entries = choose_tests(Wishes(), (), (), bool(request.spec.time))
+    before = examine(sample, estimation, request, entries, Wishes()).verdicts
+    after = examine(again.sample, again.estimation, request, entries, Wishes()).verdicts
+    return [
+        {"name": old.name, "status": old.status, "status_without": new.status}
+        for old, new in zip(before, after, strict=True)
+        if old.status != new.status
+    ]

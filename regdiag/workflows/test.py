@@ -1,0 +1,177 @@
+"""`regdiag test`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from regdiag.diagnostics.battery import Outcome, Wishes, choose_tests
+from regdiag.diagnostics.catalogue import Entry
+from regdiag.diagnostics.collinearity import Collinearity, has_f_without_t
+from regdiag.errors import UserError
+from regdiag.estimation.estimator import estimate
+from regdiag.estimation.nonlinear.choice import KINDS_ON_A_COLUMN
+from regdiag.phrasing import agree, listing, number, p_clause, percent
+from regdiag.report import Cell, Column, Figure, Finding, Findings, Paragraph, Report, Section, Snippet, Table, Verdict
+from regdiag.workflows.describing import coefficient_records, heading_facts, model_warnings, opening_fields
+from regdiag.workflows.examining import Examination, examine
+from regdiag.workflows.request import Request, Workspace
+
+_STATUS_ORDER = ("violated", "caution", "ok", "not_checked")
+_SHOWING_ORDER = ("influence", "form", "stability", "independence", "variance", "collinearity", "normality")
+_CURING_ORDER = ("form", "stability", "independence", "variance", "influence", "collinearity", "normality")
+_MOST_VIFS_SHOWN = 10
+
+
+def run_test(request: Request, workspace: Workspace, wishes: Wishes) -> Report:
+    entries = _entries(request, wishes)
+    sample = workspace.load(request)
+    estimation = estimate(sample, request.estimator)
+    found = examine(sample, estimation, request, entries, wishes)
+    estimates, collinear, influence = found.estimates, found.collinearity, found.influence
+    document = {
+        **opening_fields(sample, estimation.method, estimates),
+        "coefficients": coefficient_records(estimates, request.level),
+        "tests": [_test_record(outcome, request.alpha) for outcome in found.outcomes],
+        "collinearity": {
+            "terms": [{"term": each.term, "vif": each.vif, "df": each.df} for each in collinear.terms],
+            "condition_number": collinear.condition_number,
+            "dependencies": [vars(each) for each in collinear.dependencies],
+            "f_without_t": has_f_without_t(estimates, request.alpha),
+        },
+        "influence": {"max_cooks_distance": influence.max_cooks_distance, "row": influence.row, "id": influence.label},
+        "assumptions": [vars(verdict) for verdict in found.verdicts],
+        "conclusion": found.conclusion,
+    }
+    gate = _gate(found, wishes, request.alpha)
+    figures: Sequence[Figure] = ()
+    figures_note = ""
+    if request.wants_figures:
+        from regdiag.workflows.figures.test import test_figures
+
+        figures, figures_note = test_figures(sample, found, request.seed)
+    facts, warnings = heading_facts(sample, estimation.method, estimates), model_warnings(sample, estimates)
+    sections = _sections(found, request.alpha)
+    return Report(
+        "test", request.spec.formula, facts, document, sections, "tests", warnings, figures, figures_note, gate=gate
+    )
+
+
+def _entries(request: Request, wishes: Wishes) -> list[Entry]:
+    spec, estimator = request.spec, request.estimator
+    options = {"hypothesis": wishes.hypothesis, "power": wishes.power, "lags": wishes.lags}
+    options |= {"break-after": wishes.break_after, "add": spec.added, "on": spec.on, "skedastic": spec.skedastic}
+    bends = estimator.nonlinear is not None and estimator.nonlinear.kind in KINDS_ON_A_COLUMN
+    spoken_for = ["on"] * bends + ["skedastic"] * bool(estimator.fgls)
+    return choose_tests(
+        wishes, [name for name, value in options.items() if value is not None], spoken_for, bool(spec.time)
+    )
+
+
+def _test_record(outcome: Outcome, alpha: float) -> dict[str, Any]:
+    entry, result = outcome.entry, outcome.result
+    return {
+        "name": entry.name,
+        "title": entry.title,
+        "assumption": entry.assumption or None,
+        "null": entry.null,
+        "statistic": result and result.statistic,
+        "distribution": result and result.distribution,
+        "df": list(result.df) if result else [],
+        "p_value": result and result.p_value,
+        "p_adjusted": outcome.p_adjusted,
+        "reject": result and outcome.rejects(alpha),
+        "details": result.details if result else {},
+        "skipped": outcome.skipped,
+    }
+
+
+def _gate(found: Examination, wishes: Wishes, alpha: float) -> str:
+    named = [outcome for outcome in found.outcomes if outcome.entry.name in wishes.gate_tests]
+    for outcome in named:
+        if outcome.skipped:
+            raise UserError(f"--fail-on names {outcome.entry.name}, which could not be run: {outcome.skipped}.")
+    words = [word.lower() for word in wishes.fail_on]
+    statuses = ["violated", "caution"] if "caution" in words else ["violated"] * ("violated" in words)
+    reasons = [f"{verdict.name}: {verdict.status}" for verdict in found.verdicts if verdict.status in statuses]
+    return "; ".join(reasons + [f"{outcome.entry.name} rejects" for outcome in named if outcome.rejects(alpha)])
+
+
+def _sections(found: Examination, alpha: float) -> list[Section]:
+    tested = {outcome.entry.assumption for outcome in found.outcomes}
+    is_battery = {"form", "variance"} <= tested
+    unremarkable = ("not_checked",) if is_battery else ("not_checked", "ok")
+    shown = [each for each in found.verdicts if each.name in tested or each.status not in unremarkable]
+    shown.sort(key=lambda each: (_STATUS_ORDER.index(each.status), _SHOWING_ORDER.index(each.name)))
+    sections: list[Section] = [_stated(outcome, alpha) for outcome in found.outcomes if not outcome.entry.assumption]
+    if shown:
+        sections.append(Findings([Finding(each.status, each.name, each.finding) for each in shown]))
+    unordered = ["Independence and stability are checked only with --time."] * (
+        is_battery and "stability" not in tested
+    )
+    sections.append(_tests_table(found.outcomes, unordered))
+    if any(each.name == "collinearity" and each.status == "caution" for each in shown):
+        sections.append(_collinearity_table(found.collinearity))
+    if is_battery:
+        sections.append(Paragraph(found.conclusion))
+    return sections + _next_steps(shown)
+
+
+def _stated(outcome: Outcome, alpha: float) -> Paragraph:
+    result = outcome.result
+    if result is None:
+        return Paragraph(f"{outcome.entry.title} cannot be computed: {outcome.skipped}.")
+    evidence = f"{result.equation}, {p_clause(result.p_value)}"
+    if "hypothesis" in result.details:
+        verdict = "reject" if outcome.rejects(alpha) else "do not reject"
+        return Paragraph(
+            f"The data {verdict} {result.details['hypothesis']} at the {100 * alpha:g}% level: {evidence}."
+        )
+    verdict = "improves" if outcome.rejects(alpha) else "does not significantly improve"
+    share = percent(result.details["explained"])
+    return Paragraph(
+        f"Adding {result.details['terms']} {verdict} the fit: {evidence}. It explains {share} of what is left."
+    )
+
+
+def _tests_table(outcomes: Sequence[Outcome], notes: Sequence[str]) -> Table:
+    rows: list[list[Cell]] = [
+        [each.entry.name, each.result.symbol, each.result.statistic, each.result.p_value, each.p_adjusted]
+        if each.result
+        else [each.entry.name, "skipped", None, None, None]
+        for each in outcomes
+    ]
+    skipped: dict[str, list[str]] = {}
+    for each in outcomes:
+        if each.skipped:
+            skipped.setdefault(each.skipped, []).append(each.entry.name)
+    reasons = [f"{listing(names)} {agree(len(names), 'was', 'were')} skipped: {why}." for why, names in skipped.items()]
+    thinned = [
+        f"{each.entry.name} used {each.result.details['thinned']}."
+        for each in outcomes
+        if each.result and "thinned" in each.result.details
+    ]
+    columns = [
+        Column("test", "text"),
+        Column("law", "text"),
+        Column("statistic"),
+        Column("p", "p"),
+        Column("Holm p", "p"),
+    ]
+    return Table("Tests", columns, rows, [*reasons, *thinned, *notes])
+
+
+def _collinearity_table(found: Collinearity) -> Table:
+    worst = sorted((each for each in found.terms if each.df), key=lambda each: -each.per_column)[:_MOST_VIFS_SHOWN]
+    notes = [f"Condition number {number(found.condition_number)}."] + [
+        f"Nearly dependent: {listing(list(each.proportions), limit=8)} (index {number(each.condition_index)})."
+        for each in found.dependencies[:5]
+    ]
+    columns = [Column("term", "text"), Column("VIF"), Column("columns", "integer")]
+    return Table("Variance inflation", columns, [[each.term, each.vif, each.df] for each in worst], notes)
+
+
+def _next_steps(verdicts: Sequence[Verdict]) -> list[Section]:
+    """A cure for each violation, the most basic first; failing that, one for a caution."""
+    ordered = sorted(verdicts, key=lambda each: _CURING_ORDER.index(each.name))
+    cures = [each.next_step for each in ordered if each.status == "violated" and each.next_step]
+    cures = list(dict.fromkeys(cures)) or [each.next_step for each in ordered if each.next_step][:1]
+    return [Snippet("Also" if place else "Next", command) for place, command in enumerate(cures[:3])]
