@@ -9,7 +9,8 @@ from regdiag.design.blocks import Block
 from regdiag.errors import Undefined, UserError
 from regdiag.estimation.covariance import CovarianceChoice, estimate_covariance, without_negative_variances
 from regdiag.estimation.fit import leverages_of
-from regdiag.numerics.arrays import Floats, times
+from regdiag.numerics.arrays import Floats, ratio, times
+from regdiag.numerics.distributions import two_sided_t_p
 from regdiag.report import Notice
 from regdiag.selection.outcome import Outcome, Step
 from regdiag.selection.problem import Problem, Subfit, WeightedRows
@@ -74,8 +75,15 @@ def _test_terms(scorer: Scorer, subset: Subset, choice: CovarianceChoice) -> tup
     regression = _Regression(problem.rows, fit, problem.coordinate_noise(fit), problem.n, fit.k, variance)
     covariance = scorer.sample.run(estimate_covariance(choice, regression, fit.k), "Estimating errors")
     covariance = without_negative_variances(covariance, problem.rows.columns.unshifted(fit.whitener))
+    # Most terms are one column, and their tests come all at once.
+    t_tests = two_sided_t_p(ratio(fit.slopes, np.sqrt(covariance.variances(fit.whitener))), covariance.df)
+    has_t_tests = fit.k == len(fit.columns) > 1
     p_values, untestable = {}, {}
     for term in scorer.space.droppable(subset):
+        own = scorer.space.term_columns[term]
+        if has_t_tests and len(own) == 1 and not math.isnan(t_tests[own[0]]):
+            p_values[term] = float(t_tests[own[0]])
+            continue
         contrasts = _own_directions(problem, fit, term)
         if len(contrasts) == fit.k:
             continue

@@ -25,13 +25,12 @@ def nested_average(scorer: Scorer, top: int) -> Outcome:
     fits = [problem.fit(model.terms) for model in distinct]
     weights = _mallows_weights(fits, variance) if scorer.criterion.name == "cp" else _jackknife_weights(scorer, fits)
     by_terms = {model.terms: float(weight) for model, weight in zip(distinct, weights, strict=True)}
-    absence = [sum(weight for terms, weight in by_terms.items() if term not in terms) for term in sorted(space.full)]
-    presence = [sum(weight for terms, weight in by_terms.items() if term in terms) for term in sorted(space.full)]
+    has_term = np.array([[term in model.terms for term in sorted(space.full)] for model in distinct])
     average = Average(
         [by_terms.get(model.terms, 0.0) for model in models],
         problem.coefficients(weights @ np.array([fit.slopes for fit in fits])),
         np.full(space.layout.width, np.nan),
-        np.divide(presence, np.add(presence, absence)),
+        np.where(has_term.all(axis=0), 1, weights @ has_term),
     )
     return Outcome(models, len(trail), is_exact=True, trail=trail, average=average)
 

@@ -10,6 +10,8 @@ from regdiag.design.codebook import Codebook
 from regdiag.design.layout import CodedTerm, Layout, lay_out
 from regdiag.design.statement import Equation
 from regdiag.errors import UserError
+from regdiag.language.parser import parse_formula
+from regdiag.language.syntax import Dot, walk
 from regdiag.language.terms import Terms, label
 from regdiag.numerics.arrays import Ints
 
@@ -80,7 +82,12 @@ class Space:
         return (self.kept.union(order[:j]) for j in range(len(order) + 1))
 
     def formula(self, subset: Subset) -> str:
-        terms = self.equation.terms
+        """A formula that is not open to choice stays as typed, unless it has a '.', whose meaning rests on options."""
+        terms, typed = self.equation.terms, self.equation.text
+        if subset == self.kept == self.full and not any(
+            isinstance(node, Dot) for node in walk(parse_formula(typed)[1])
+        ):
+            return typed
         parts = [*(self.labels[i] for i in sorted(subset)), *(offset.text for offset in terms.offsets)]
         right_side = " + ".join(parts) + ("" if terms.intercept else " - 1") if parts else str(int(terms.intercept))
         return f"{self.equation.response.text} ~ {right_side}"

@@ -63,6 +63,8 @@ def best_subsets(scorer: Scorer, top: int, most_work: float = MOST_WORK) -> Outc
         return board.admits(_least_losses(scorer, branches))
 
     glimpsed = tree.promising_leaves(criterion if criterion.rests_on_rss else Criterion.of("aic", problem), top)
+    if criterion.name == "loo":
+        glimpsed = glimpsed[: 2 * top]  # each one reads the rows, and a refusal must not wait for that
     board.enter(glimpsed.chosen, _losses(scorer, glimpsed))
     for leaves in tree.leaves(matters, most_work, scorer.progress):
         contenders = leaves.where(matters(leaves))

@@ -15,14 +15,14 @@ from regdiag.selection.folds import Fold
 from regdiag.selection.problem import Problem
 
 MOST_FREE_TERMS = 100
-MOST_WORK = 1e10
+MOST_WORK = 4e10
 """Work is counted in numbers updated, so that what is within reach does not depend on the machine."""
 
 _BRANCH_WORK = 12
 _BATCH_CELLS = 1 << 18
 _SAMPLE_CELLS = 1 << 19
 _SAMPLE_SIZE = 256
-_FORECAST_ERROR = 4
+_FORECAST_ERROR = 3
 
 Filter: TypeAlias = Callable[[Branches], Bools]
 """Which branches may still lead to a model that matters."""

@@ -14,7 +14,7 @@ from regdiag.estimation.estimates import Estimates, infer
 from regdiag.estimation.estimator import column_weights
 from regdiag.estimation.linear import fit_linear
 from regdiag.numerics.arrays import Floats
-from regdiag.phrasing import count
+from regdiag.phrasing import count, listing
 from regdiag.report import Column, Notice, Section, Table
 from regdiag.selection.outcome import Average, Path
 from regdiag.selection.search import Search
@@ -47,7 +47,7 @@ def describe_coefficients(sample: Sample, found: Search, request: Request) -> Fi
         opening = opening_fields(sample, method, estimates)
         if isinstance(blend, Path):
             return Fitted(opening, *_penalised(space, blend), sample.warnings)
-        return Fitted(opening, *_averaged(space, blend), model_warnings(sample, estimates))
+        return Fitted(opening, *_averaged(space, blend), [*sample.warnings, *_aliasing(estimates.fit.aliased)])
     model = design.model_of(space.equation_of(outcome.selected.terms))
     estimates = _refit(sample, model, request.estimator.covariance)
     records = coefficient_records(estimates, request.level)
@@ -91,6 +91,11 @@ def _averaged(space: Space, average: Average) -> tuple[list[dict[str, Any]], lis
     note = "Inclusion is the weight of the models that have the term. In the others its coefficient counts as zero."
     table = Table("Averaged coefficients", [Column("term", "text"), *shown, Column("inclusion")], rows, [note])
     return _records(space, average.coefficients, average.std_errors), [table]
+
+
+def _aliasing(aliased: Sequence[str]) -> list[Notice]:
+    message = f"In models whose earlier terms explain {listing(aliased, conjunction='or')} exactly, it counts as zero."
+    return [Notice("aliased", message)] if aliased else []
 
 
 def _records(space: Space, estimates: Floats, errors: Floats) -> list[dict[str, Any]]:

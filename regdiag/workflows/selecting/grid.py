@@ -38,9 +38,9 @@ def _grid(found: Search) -> Table:
         [space.labels[term], *(_PRESENT if term in model.terms else _ABSENT for model in models)]
         for term in sorted(present - folded)
     ]
-    rows += [["rank k", *(model.k for model in models)], [heading, *gaps]]
+    rows += [["coefficients", *(model.k for model in models)], [heading, *gaps]]
     if average:
-        rows.append(["weight, %", *(_briefly(100 * weight) for weight in average.weights)])
+        rows.append(["weight", *(f"{weight:.0%}" for weight in average.weights)])
     notes = [
         f"In {which} of these: {listing([space.labels[term] for term in sorted(terms)], limit)}."
         for which, terms, limit in (("all", folded, len(folded)), ("none", space.full - present, 12))
@@ -77,13 +77,9 @@ def _gaps(models: Sequence[Scored], wishes: Wishes) -> tuple[str, list[Cell]]:
         heading, unit = "% behind", best / 100 or math.nan
     elif wishes.criterion == "adj-r2":
         heading, unit = "points behind", 0.01
-    return heading, [_briefly(distance(model.score, best, wishes) / unit) for model in models]
-
-
-def _briefly(value: float) -> Cell:
-    if math.isnan(value):
-        return None
-    return f"{value:z.2f}" if abs(value) < 9.995 else f"{value:.1f}" if abs(value) < 99.95 else number(value)
+    gaps = [distance(model.score, best, wishes) / unit for model in models]
+    decimals = 1 if any(abs(gap) >= 1 for gap in gaps) else 2
+    return heading, [None if math.isnan(gap) else f"{gap:+z.{decimals if abs(gap) < 9.95 else 0}f}" for gap in gaps]
 
 
 def _remarks(models: Sequence[Scored], wishes: Wishes) -> list[str]:
