@@ -137,12 +137,12 @@ def _trouble(problem: Problem, point: _Point, free: Bools) -> str:
     curve, span = point.curve, point.span
     if not span.kept.all():
         return undetermined(curve, _among(free, ~span.kept))
+    if point.offset > point.tolerance:
+        return "the gradient is not zero where the search ends"
     # On a plateau the gradient is as small as at a minimum. But there a move too slight to matter to the fit is a
     # long one for some parameter, and changes the Jacobian.
     nudge = span.whitener @ np.copysign(point.tolerance, span.effects[:, 0])
     probe = _linearise(problem, _moved(curve, nudge + span.coefficients[:, 0], free), free)
-    if point.offset > point.tolerance:
-        return "the gradient is not zero where the search ends"
     if probe is None or (np.abs(np.abs(np.diag(probe.jacobian) / np.diag(point.jacobian)) - 1) > _STEADY).any():
         reach = np.abs(nudge) / np.maximum(np.abs(curve.parameters[free]), np.finfo(float).tiny)
         loosest = curve.names[np.flatnonzero(free)[np.argmax(reach)]]

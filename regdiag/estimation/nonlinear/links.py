@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from scipy import special
 
-from regdiag.estimation.nonlinear.convergence import Optimum, best_first, converge
+from regdiag.estimation.nonlinear.convergence import Attempt, Optimum, best_first, converge
 from regdiag.estimation.nonlinear.curves import Curve, Link
 from regdiag.estimation.nonlinear.descent import descend
 from regdiag.estimation.nonlinear.problem import Problem, regress
@@ -20,8 +20,11 @@ def search_link(problem: Problem, kept: Bools) -> Optimum:
     x = problem.design.model.layout.matrix(problem.held)
     span = regress(x * kept, _INVERSES[problem.kind](_attainable_means(problem)))
     axes = span.whitener * np.sqrt(len(x))  # one unit moves the index by about one
-    starts = (Link(problem.design, problem.kind, start) for start in span.coefficients.T)
+    starts = [Link(problem.design, problem.kind, start) for start in span.coefficients.T]
     attempts = best_first(problem, (descend(problem, start, axes) for start in starts))
+    if len(x) < problem.sample.n:
+        # A rare category can separate the sample though not the data, and its coefficient then starts on a plateau.
+        attempts[1:] = [Attempt(starts[0], 0)]
     return converge(problem, attempts, kept, partial(_advise, problem))
 
 
