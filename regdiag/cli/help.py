@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import click
+from click.types import OptionHelpExtra
 
 EXIT_STATUSES = {
     "0": "Done.",
@@ -18,6 +19,10 @@ class Option(click.Option):
     def __init__(self, *arguments: Any, group: str = "Options", **settings: Any) -> None:
         super().__init__(*arguments, **settings)
         self.group = group
+
+    def get_help_extra(self, ctx: click.Context) -> OptionHelpExtra:
+        """Without click's notes such as [x>=0]."""
+        return {}
 
 
 class Command(click.Command):

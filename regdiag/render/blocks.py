@@ -49,17 +49,19 @@ class _MeasuredColumn:
 def blocks(table: Table, digits: int, width: int) -> list[Block]:
     """The table in one block if it can be made to fit, or else in several that each repeat the first column.
 
-    To make it fit, headings are folded, then decimal points are let out of line, then text is folded.
+    To make it fit, headings are folded, then decimal points are let out of line, then text is folded, and
+    then spare columns go.
     """
     spelt = list(zip(table.columns, spell_columns(table, digits), strict=True))
-    aligned = [_measured(column, cells, by_point=True) for column, cells in spelt]
-    if _span([column.heading_folded for column in aligned]) <= width:
-        return [_narrowed(aligned, width)]
-    flush = [_measured(column, cells, by_point=False) for column, cells in spelt]
-    if _span([column.all_folded for column in flush]) <= width:
-        return [_narrowed(flush, width)]
+    for shown in (spelt, [(column, cells) for column, cells in spelt if not column.is_spare]):
+        aligned = [_measured(column, cells, by_point=True) for column, cells in shown]
+        if _span([column.heading_folded for column in aligned]) <= width:
+            return [_narrowed(aligned, width)]
+        flush = [_measured(column, cells, by_point=False) for column, cells in shown]
+        if _span([column.all_folded for column in flush]) <= width:
+            return [_narrowed(flush, width)]
 
-    names, *others = aligned
+    names, *others = [_measured(column, cells, by_point=True) for column, cells in spelt]
     names_width = max(names.all_folded, min(names.heading_folded, width // 3))
     groups: list[list[_MeasuredColumn]] = [[]]
     for column in others:

@@ -4,12 +4,11 @@ import glob
 import io
 import os
 import re
-import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import pyarrow as pa
 
@@ -96,9 +95,11 @@ class Spool:
             ) from None
 
 
-def spooled(stream: IO[Any], name: str, cleanup: ExitStack) -> str:
+def spooled(stream: Any, name: str, cleanup: ExitStack) -> str:
     spool = Spool(name, cleanup)
-    shutil.copyfileobj(stream, spool, _CHUNK)
+    # `read` would wait for a full chunk from a pipe, deaf to Ctrl-C.
+    while data := stream.read1(_CHUNK):
+        spool.write(data)
     return spool.path
 
 

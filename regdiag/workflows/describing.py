@@ -61,7 +61,7 @@ def coefficient_table(records: Sequence[dict[str, Any]], level: float, notes: Se
     columns = {
         "estimate": Column("estimate"),
         "std_error": Column("std error"),
-        "statistic": Column("t", "statistic"),
+        "statistic": Column("t", "statistic", is_spare=True),
         "p_value": Column("p", "p"),
         "conf_low": Column(f"{100 * level:g}% low"),
         "conf_high": Column("high"),

@@ -1,0 +1,30 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+
+.PHONY: demo test lint docs
+
+demo: $(VENV)/.installed
+	$(BIN)/regdiag test sample_data/wages.csv 'wage ~ education + age + occupation'
+
+test: $(VENV)/.dev-installed
+	$(BIN)/pytest -n auto --dist loadgroup
+
+lint: $(VENV)/.dev-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Rewrites the man pages and the output shown in the manual.
+docs: $(VENV)/.dev-installed
+	$(BIN)/python -m docs.refresh
+
+$(VENV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.dev-installed: $(VENV)/.installed
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@

@@ -1,0 +1,79 @@
+import shlex
+
+import pytest
+
+from regdiag.cli.main import regdiag as group
+from regdiag.commands import CommandLine
+from regdiag.diagnostics.catalogue import CATALOGUE
+
+MODEL = ("wages.csv", "wage ~ education + age")
+
+
+@pytest.mark.parametrize(
+    ("command", "options", "named"),
+    [
+        ("fit", "--hac-lags 3", "--cov hac"),
+        ("fit", "--floor 0.2 --fgls log", "--fgls linear"),
+        ("fit", "--iterate", "--fgls"),
+        ("fit", "--skedastic age", "--fgls"),
+        ("fit", "--on age", "--model"),
+        ("fit", "--on age --model exp-link", "--on"),
+        ("fit", "--model kink", "--on"),
+        ("fit", "--restrict-method emd", "--restrict"),
+        ("fit", "--weights age --fgls log", "--weights and --fgls"),
+        ("fit", "--cluster region --cov hc1", "--cluster and --cov"),
+        ("fit", "--cluster region --cluster region", "two different"),
+        ("fit", "--model exp-link --start a=1", "--model and --start"),
+        ("fit", "--start a=one", "'a=one'"),
+        ("fit", "--omit age --restrict 'age = 0'", "--omit"),
+        ("fit", "--level 95", "--level"),
+        ("fit", "--level nan", "--level"),
+        ("fit", "--memory lots", "256M"),
+        ("fit", "--json --format csv", "--json"),
+        ("fit", "--tpo 3", "--tpo"),
+        ("test", "--lags 2", "--lags"),
+        ("test", "--test white --power 2", "--power"),
+        ("test", "--test chow", "--break-after"),
+        ("test", "--test whit", "'white'"),
+        ("outliers", "--restrict 'age = 0' --restrict-method emd", "emd"),
+        ("predict", "", "--new"),
+        ("predict", "--at education=1,age=2 --alpha 0.1", "--level"),
+        ("predict", "--at education=1,age=2 --on age", "--on"),
+    ],
+)
+def test_an_option_is_never_ignored(regdiag, command, options, named):
+    message = regdiag.error(command, *MODEL, *shlex.split(options))
+    assert named in message
+    assert message.startswith("Error: ")
+    assert message.count("\n") <= 2
+
+
+def test_a_saved_fit_cannot_be_changed(regdiag, tmp_path):
+    regdiag("fit", *MODEL, "-o", tmp_path / "fit.json")
+    assert "--cov" in regdiag.error("predict", tmp_path / "fit.json", "--at", "education=1,age=2", "--cov", "hc3")
+
+
+def test_help_names_every_test(regdiag):
+    words = set(regdiag("test", "--help").text.replace("- ", "-").replace(",", " ").replace(".", " ").split())
+    assert {name for name, entry in CATALOGUE.items() if entry.assumption} <= words
+
+
+@pytest.mark.parametrize("name", [None, *group.commands])
+def test_the_examples_in_help_run(regdiag, name, tmp_path, monkeypatch):
+    for file in ("wages.csv", "us-macro.csv", "cement.csv", "state-crime.csv", "grunfeld.parquet"):
+        (tmp_path / file).symlink_to(tmp_path.cwd() / file)
+    monkeypatch.chdir(tmp_path)
+    regdiag("fit", "wages.csv", "wage ~ education", "-o", "model.json")
+    examples = (group.commands[name] if name else group).examples.values()
+    assert examples
+    for example in examples:
+        outcome = regdiag(*shlex.split(example)[1:])
+        assert outcome.status in ((0, 1) if "--fail-on" in example else (0,)), (example, outcome.err)
+
+
+def test_a_suggested_command_survives_the_shell():
+    line = CommandLine("my data.csv", "-y ~ x", {"where": 'g == "it\'s"', "cluster": ("a", "b"), "iterate": False})
+    assert shlex.split(line.suggest("fit", hac_lags="3", where=None)) == [
+        *("regdiag", "fit", "--cluster", "a", "--cluster", "b", "--hac-lags", "3", "--", "my data.csv", "-y ~ x")
+    ]
+    assert 'g == "it\'s"' in shlex.split(line.suggest("fit"))

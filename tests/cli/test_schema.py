@@ -1,0 +1,55 @@
+import copy
+import json
+import shlex
+from importlib.resources import files
+
+import jsonschema
+import pytest
+
+SCHEMA = json.loads((files("regdiag") / "report.schema.json").read_text())
+
+COMMANDS = [
+    "fit wages.csv 'log(wage) ~ education + age + experience + gender' --omit gender",
+    "fit wages.csv 'wage ~ education + gender' --fgls linear --omit gender",
+    "fit wages.csv 'wage ~ education + age' --restrict 'age = 0.1' --restrict-method emd",
+    "fit wages.csv 'log(wage) ~ education' --model threshold --on experience",
+    "fit wages.csv 'wage ~ a * education^b' --start a=1,b=1",
+    "fit grunfeld.parquet 'invest ~ value' --cluster firm --cluster year",
+    "test us-macro.csv 'diff(unemp) ~ diff(log(realgdp))' --time quarter --test all --cov hac",
+    "test cement.csv 'heat ~ .' --hypothesis 'ferrite = 0'",
+    "test cement.csv 'I(2 * ferrite) ~ ferrite'",
+    "outliers state-crime.csv 'murder ~ poverty + urban' --id state --sensitivity urban",
+    "outliers cement.csv 'I(2 * ferrite) ~ ferrite'",
+    "predict wages.csv 'log(wage) ~ education + gender' --at education=9,gender=male --at education=9,gender=x",
+    "predict state-crime.csv 'murder ~ poverty' --new state-crime.csv --id state --interval empirical",
+    *(f"select cement.csv 'heat ~ .' --method {method}" for method in ("subsets", "gts", "stepwise", "mcp", "average")),
+    "select cement.csv 'heat ~ ferrite' --method compare --candidate 'log(heat) ~ aluminate'",
+]
+
+
+def closed(schema):
+    """A copy that allows no field which the schema does not name."""
+    schema = copy.deepcopy(schema)
+
+    def close(part):
+        for inner in part.values() if isinstance(part, dict) else part if isinstance(part, list) else ():
+            close(inner)
+        if isinstance(part, dict) and "required" in part and isinstance(part["required"], list):
+            part["unevaluatedProperties"] = False
+
+    close(schema)
+    for command in schema["properties"]["command"]["enum"]:
+        del schema["$defs"][command]["unevaluatedProperties"]  # these share their object with the common fields
+    return schema
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_the_schema_describes_every_field(regdiag, command):
+    jsonschema.validate(regdiag.json(*shlex.split(command)), closed(SCHEMA))
+
+
+def test_the_schema_refuses_a_report_that_lacks_a_field(regdiag):
+    report = regdiag.json("fit", "cement.csv", "heat ~ ferrite")
+    del report["summary"]["sigma"]
+    with pytest.raises(jsonschema.ValidationError, match="sigma"):
+        jsonschema.validate(report, SCHEMA)

@@ -1,0 +1,72 @@
+import json
+import re
+import shlex
+import shutil
+import subprocess
+from importlib.resources import files
+
+import pytest
+
+from docs.examples import PAGES, ROOT, in_shell, with_fresh_output
+from docs.manpages import man_pages
+
+STALE = "run `make docs`"
+
+
+def read(name):
+    return (ROOT / "docs" / name).read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if "```console" in page.read_text("utf-8")], ids=lambda p: p.name
+)
+def test_shown_output_is_real(page):
+    text = page.read_text("utf-8")
+    if "| jq" in text and not shutil.which("jq"):
+        pytest.skip("jq is not installed")
+    assert with_fresh_output(text) == text, STALE
+    assert "Error:" not in "".join(re.findall(r"```console.*?```", text, re.DOTALL))
+
+
+@pytest.mark.parametrize("name", ["nonlinear.md", "selection.md"])
+def test_commands_shown_without_output_run(regdiag, name):
+    blocks = "".join(re.findall(r"```sh\n(.*?)```", read(name), re.DOTALL)).replace("\\\n", "")
+    commands = [shlex.split(line, comments=True) for line in blocks.splitlines() if line.startswith("regdiag ")]
+    assert commands
+    assert [command for command in commands if regdiag(*command[1:]).status] == []
+
+
+def test_man_pages_are_fresh():
+    assert {path.name: path.read_text("utf-8") for path in (ROOT / "man").iterdir()} == man_pages(), STALE
+
+
+@pytest.mark.skipif(not shutil.which("mandoc"), reason="mandoc is not installed")
+def test_man_pages_are_clean():
+    done = subprocess.run(["mandoc", "-Tlint", "-Wwarning", *(ROOT / "man").iterdir()], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "")
+
+
+def test_the_makefile_recipe_keeps_failing_after_a_tripped_gate(tmp_path):
+    (tmp_path / "Makefile").write_text(re.search(r"```make\n(.*?)```", read("recipes.md"), re.DOTALL)[1])
+    shutil.copy(ROOT / "sample_data" / "wages.csv", tmp_path)
+    for _ in range(2):
+        assert "Failed: variance: violated" in in_shell("make", tmp_path).stdout
+    assert {path.name for path in tmp_path.iterdir()} == {"Makefile", "wages.csv", "checks.html"}
+    assert in_shell("make MODEL=\"'log(wage) ~ education + gender'\"", tmp_path).returncode == 0
+    assert (tmp_path / "model.json").exists()
+
+
+def test_every_json_field_is_documented():
+    def fields(part):
+        inner = part.values() if isinstance(part, dict) else part if isinstance(part, list) else ()
+        own = part.get("properties", {}) if isinstance(part, dict) else {}
+        return {*own, *(name for each in inner for name in fields(each))}
+
+    schema = json.loads((files("regdiag") / "report.schema.json").read_text())
+    assert fields(schema) - set(re.findall(r"`(\w+)(?:\[\])?`", read("output.md"))) == set()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\(([^)#]+)", re.sub(r"`[^`]*`", "", page.read_text("utf-8")))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
