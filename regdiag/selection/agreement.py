@@ -15,6 +15,7 @@ from regdiag.selection.wishes import Wishes
 # A second opinion must not take much longer than the search that was asked for.
 _MOST_WORK = 4e7
 _MOST_COLUMNS = 200
+_MOST_CELLS_REREAD = 5e7
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Opinion:
     name: str
     """aic, bic or gts."""
     method: str
+    """subsets or gts; or stepwise or classical-gts, which stand in for them where they would take long."""
     model: Scored
 
 
@@ -40,5 +42,11 @@ def second_opinions(scorer: Scorer, wishes: Wishes, outcome: Outcome, choice: Co
         except OutOfReach:
             return Opinion(name, "stepwise", greedy_search(by[name], "stepwise", 1).selected)
 
-    tested = outcome if wishes.method == "gts" else general_to_specific(by["bic"], choice, wishes.alpha, 1)
-    return [best_by("aic"), best_by("bic"), Opinion("gts", "gts", tested.selected)]
+    def by_tests() -> Opinion:
+        if wishes.method == "gts":
+            return Opinion("gts", "gts", outcome.selected)
+        is_slow = choice.is_robust and problem.n * space.layout.width * len(space.free) > _MOST_CELLS_REREAD
+        tested = general_to_specific(by["bic"], CovarianceChoice() if is_slow else choice, wishes.alpha, 1)
+        return Opinion("gts", "classical-gts" if is_slow else "gts", tested.selected)
+
+    return [best_by("aic"), best_by("bic"), by_tests()]

@@ -13,25 +13,25 @@ _SHORTLIST = 10
 
 
 def shortlist(scorer: Scorer, subset: Subset, terms: Sequence[int]) -> Sequence[int]:
-    """Those of `terms` that are most worth adding or dropping; all of them, where the shortcut does not hold."""
+    """Those of `terms` that are most worth adding or dropping, and all those for which the shortcut does not hold."""
     problem, space = scorer.problem, scorer.space
     fitted = [fold.training for fold in scorer.folds] or [problem.whole]
     if len(terms) <= _SHORTLIST or scorer.criterion.name in ("loo", "fic") or not space.is_additive:
         return terms
-    if not all(each.is_independent for each in fitted):
-        return terms
+    entangled = np.any([each.entangled for each in fitted], axis=0)
+    unscreened = {term for term in terms if entangled[space.term_columns[term]].any()}
     columns = space.columns(subset)
-    dropped = [term for term in terms if term in subset]
-    added = [term for term in terms if term not in subset]
+    dropped = [term for term in terms if term in subset and term not in unscreened]
+    added = [term for term in terms if term not in subset and term not in unscreened]
     drops, adds = ([space.term_columns[term] for term in each] for each in (dropped, added))
     slopes = (_slopes_after(each, columns, drops, adds) for each in fitted)
     if scorer.folds:
         squares = sum(fold.squared_errors(each) for fold, each in zip(scorer.folds, slopes, strict=True))
     else:
         squares = lengths(problem.whole.triangle[:, -1:] - problem.whole.triangle[:, :-1] @ next(slopes)) ** 2
-    ranks = len(columns) + np.array([*(-len(each) for each in drops), *map(len, adds)])
+    ranks = problem.whole.fit(columns).k + np.array([*(-len(each) for each in drops), *map(len, adds)])
     best = np.argsort(scorer.criterion.loss(squares, ranks), kind="stable")[:_SHORTLIST]
-    return [(dropped + added)[i] for i in best]
+    return sorted(unscreened.union((dropped + added)[i] for i in best))
 
 
 def _slopes_after(factored: Factored, columns: Ints, drops: Sequence[Ints], adds: Sequence[Ints]) -> Floats:

@@ -12,7 +12,7 @@ from regdiag.engine.plans import Plan
 from regdiag.errors import UserError
 from regdiag.estimation.basis import Centred, Values, Weighting, weighted
 from regdiag.estimation.least_squares import Solution, solve
-from regdiag.numerics.arrays import EPSILON, Floats, Ints, lengths, side_by_side
+from regdiag.numerics.arrays import EPSILON, Bools, Floats, Ints, lengths, side_by_side
 from regdiag.numerics.rank import Span, column_noise, span_of
 from regdiag.numerics.triangles import triangle
 from regdiag.selection.space import Space, Subset
@@ -74,13 +74,25 @@ class Factored:
     noise: Floats
 
     @cached_property
+    def _span(self) -> Span:
+        return span_of(self.triangle, self.noise)
+
+    @property
     def is_independent(self) -> bool:
         """Then no subset of the columns has an aliased one either."""
-        return bool(span_of(self.triangle, self.noise).kept.all())
+        return bool(self._span.kept.all())
+
+    @cached_property
+    def entangled(self) -> Bools:
+        """The aliased columns, and those that explain them."""
+        span, sizes = self._span, lengths(self.triangle[:, :-1])
+        aliased = np.flatnonzero(~span.kept)
+        shares = np.abs(span.whitener @ span.coordinates[:, aliased]) * sizes[:, None]
+        return np.asarray(~span.kept | (shares > self.noise[aliased]).any(axis=1))
 
     def fit(self, columns: Ints) -> Subfit:
         chosen, k = self.triangle[:, np.append(columns, -1)], len(columns)
-        if not (k and self.is_independent):
+        if not (k and self._span.kept[columns].all()):
             return Subfit(columns, span_of(chosen, self.noise[columns]), len(self.noise))
         factored = triangle(chosen)
         span = Span(np.ones(k, dtype=bool), lapack.dtrtri(factored[:k, :k])[0], factored[:k], factored[k:, k:])

@@ -11,11 +11,12 @@ from regdiag.selection.outcome import Scored
 
 
 def best_first(losses: Floats, chosen: Bools, criterion: Criterion) -> Ints:
-    """`chosen` has a row for each term and a column for each model. Ties go to fewer terms, then to earlier ones."""
+    """`chosen` has a row for each term and a column for each model. Ties go to fewer terms, then to earlier terms,
+    and then to the earlier model."""
     order = np.argsort(losses, kind="stable")
     rising, chosen = losses[order], chosen[:, order]
     is_worse = np.append(False, rising[1:] > rising[:-1] + criterion.tie(rising[:-1]))[: len(order)]
-    return order[np.lexsort([*~chosen[::-1], chosen.sum(axis=0), np.cumsum(is_worse)])]
+    return order[np.lexsort([order, *~chosen[::-1], chosen.sum(axis=0), np.cumsum(is_worse)])]
 
 
 def ranked(models: Iterable[Scored], criterion: Criterion) -> list[Scored]:

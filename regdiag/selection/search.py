@@ -53,6 +53,8 @@ def search(sample: Sample, wishes: Wishes, choice: CovarianceChoice, seed: int) 
     space = Space(design.statement.equation, design.codebook, fixed)
     if focus is not None or wishes.method == "average":
         space.require_fixed_coding("--method average" if focus is None else "--criterion fic")
+    if wishes.spans_all_subsets and len(space.free) > MOST_FREE_TERMS:
+        raise _out_of_reach(space, wishes)
     problem = sample.run(reduce_rows(space, column_weights(design)), "Fitting")
     scorer = Scorer(
         sample,
@@ -80,7 +82,7 @@ def _run(scorer: Scorer, wishes: Wishes, choice: CovarianceChoice) -> Outcome:
             return best_ordered(scorer, wishes.top)
         case "gts":
             return general_to_specific(scorer, choice, wishes.alpha, wishes.top)
-        case "average" if wishes.criterion in ("aic", "bic"):
+        case "average" if wishes.spans_all_subsets:
             return smoothed_average(scorer, wishes.top)
         case "average":
             from regdiag.selection.nested_average import nested_average  # scipy's optimisers are slow to load

@@ -17,7 +17,7 @@ _NEGLECTED_WEIGHT = 1e-16
 def smoothed_average(scorer: Scorer, top: int) -> Outcome:
     problem, space, criterion = scorer.problem, scorer.space, scorer.criterion
     problem.full_variance("--method average")
-    models = best_subsets(scorer, top, MOST_WORK / 100).models
+    models = best_subsets(scorer, top, MOST_WORK / 30).models
     best, width = models[0], space.layout.width
     # Even if every subset were this far behind, together they would weigh nothing.
     horizon = best.loss + 2 * (len(space.free) * math.log(2) - math.log(_NEGLECTED_WEIGHT))

@@ -4,8 +4,6 @@ No model of a branch has a smaller RSS than the one that takes every undecided t
 that takes none. Held-out errors sum to at least the RSS, so the same bound serves cross-validation.
 """
 
-import math
-
 import numpy as np
 
 from regdiag.numerics.arrays import Bools, Floats
@@ -15,9 +13,11 @@ from regdiag.selection.outcome import Outcome
 from regdiag.selection.ranking import best_first, leaders
 from regdiag.selection.scoring import Scorer
 from regdiag.selection.space import Subset
-from regdiag.selection.tree import MOST_FREE_TERMS, MOST_WORK, OutOfReach, Tree, strongest_first
+from regdiag.selection.tree import MOST_WORK, OutOfReach, Tree, strongest_first
 
 _SINGLE_FIT_WORK = 20_000
+_MOST_TERMS_ONE_BY_ONE = 16
+_LOO_ALLOWANCE = 4  # keeps twenty terms on a few thousand rows within reach, even if none can be ruled out
 
 
 class Leaderboard:
@@ -49,14 +49,13 @@ class Leaderboard:
 
 def best_subsets(scorer: Scorer, top: int, most_work: float = MOST_WORK) -> Outcome:
     problem, space, criterion = scorer.problem, scorer.space, scorer.criterion
-    if len(space.free) > MOST_FREE_TERMS:
-        raise OutOfReach
     if not space.is_additive:
         return _one_by_one(scorer, top, most_work)
     # The focus coefficient depends on which aliased column is left out, and so on the order.
     order = sorted(space.full) if scorer.focus and not problem.whole.is_independent else strongest_first(problem)
     contrasts = scorer.focus.contrast[None] if scorer.focus else np.zeros((0, space.layout.width))
-    tree = Tree(problem, order, contrasts, scorer.folds, _single_fit_work(scorer) if criterion.name == "loo" else 0)
+    leaf_work = _single_fit_work(scorer) / _LOO_ALLOWANCE if criterion.name == "loo" else 0
+    tree = Tree(problem, order, contrasts, scorer.folds, leaf_work)
     board = Leaderboard(criterion, len(space.full), top)
 
     def matters(branches: Branches) -> Bools:
@@ -89,7 +88,8 @@ def _losses(scorer: Scorer, leaves: Branches) -> Floats:
 
 def _one_by_one(scorer: Scorer, top: int, most_work: float) -> Outcome:
     """For terms whose span depends on the others present, which the tree cannot follow."""
-    if math.ldexp(_single_fit_work(scorer), len(scorer.space.free)) > most_work / 10:
+    free = len(scorer.space.free)
+    if free > _MOST_TERMS_ONE_BY_ONE or _single_fit_work(scorer) * 2**free > most_work:
         raise OutOfReach
     subsets = scorer.space.all_subsets()
     return Outcome(leaders(scorer.each(subsets), scorer.criterion, top), len(subsets), is_exact=True)

@@ -15,7 +15,7 @@ from regdiag.selection.folds import Fold
 from regdiag.selection.problem import Problem
 
 MOST_FREE_TERMS = 100
-MOST_WORK = 4e10
+MOST_WORK = 1e10
 """Work is counted in numbers updated, so that what is within reach does not depend on the machine."""
 
 _BRANCH_WORK = 12

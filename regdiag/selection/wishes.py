@@ -23,3 +23,7 @@ class Wishes:
     """The penalty's λ, if it is not to be tuned."""
     alpha: float
     top: int
+
+    @property
+    def spans_all_subsets(self) -> bool:
+        return self.method == "subsets" or (self.method == "average" and self.criterion in ("aic", "bic"))

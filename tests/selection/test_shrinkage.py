@@ -83,3 +83,11 @@ def test_a_large_penalty_leaves_the_mean(regdiag):
     report = regdiag.json("select", "cement.csv", "heat ~ .", "--method", "lasso", "--lambda", 1000)
     assert report["selected"]["formula"] == "heat ~ 1"
     assert [each["estimate"] for each in report["coefficients"]] == pytest.approx([1240.5 / 13, 0, 0, 0, 0])
+
+
+def test_the_largest_of_equally_good_strengths_is_chosen(select):
+    report = select(plain_data(0, 4, effect=5), "--method", "mcp", "--criterion", "bic")
+    best = pytest.approx(report["selected"]["score"], abs=1e-9)
+    tied = [point["lambda"] for point in report["path"] if point["score"] == best]
+    assert len(tied) > 1
+    assert report["selected"]["lambda"] == max(tied)

@@ -100,3 +100,12 @@ def test_ordered_models_follow_the_formula(regdiag, table, right_side, order):
     report = regdiag.json("select", table(**awkward_data(0).columns), f"y ~ {right_side}", "--method", "ordered")
     found = sorted((set(model["terms"]) for model in report["models"]), key=len)
     assert found == [set(order[:j]) for j in range(len(order) + 1)]
+
+
+@pytest.mark.parametrize("criterion", ["bic", "cv"])
+def test_screening_many_moves_allows_for_aliased_terms(select, criterion):
+    data = plain_data(6, 16)
+    data.columns["x16"] = data.columns["x1"] + data.columns["x4"]
+    report = select(data, "--method", "forward", "--criterion", criterion)
+    expected = [score for _, _, score in greedy_steps(data, "forward", criterion)]
+    assert [step["score"] for step in report["steps"]] == expected

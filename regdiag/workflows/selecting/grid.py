@@ -78,7 +78,7 @@ def _gaps(models: Sequence[Scored], wishes: Wishes) -> tuple[str, list[Cell]]:
     elif wishes.criterion == "adj-r2":
         heading, unit = "points behind", 0.01
     gaps = [distance(model.score, best, wishes) / unit for model in models]
-    decimals = 1 if any(abs(gap) >= 1 for gap in gaps) else 2
+    decimals = 1 if any(abs(gap) >= 0.3 for gap in gaps) else 2
     return heading, [None if math.isnan(gap) else f"{gap:+z.{decimals if abs(gap) < 9.95 else 0}f}" for gap in gaps]
 
 

@@ -17,6 +17,7 @@ _FOLDS = {
     "cluster": "folds of whole clusters",
     "column": "folds",
 }
+_STAND_INS = {"stepwise": " (by a stepwise search)", "classical-gts": " (with classical errors)"}
 
 
 def how_found(found: Search) -> Paragraph:
@@ -62,7 +63,7 @@ def agreement(opinions: Sequence[Opinion], selected: Scored, alpha: float) -> li
     for opinion in opinions:
         model = next((model for model in camps if model.terms == opinion.model.terms), opinion.model)
         name = f"general-to-specific at {alpha:g}" if opinion.name == "gts" else TITLES[opinion.name]
-        camps.setdefault(model, []).append(name + " (by a stepwise search)" * (opinion.method == "stepwise"))
+        camps.setdefault(model, []).append(name + _STAND_INS.get(opinion.method, ""))
     sentences = [
         f"{listing(names)} {'chooses' if len(names) == 1 else 'choose'} {_difference(model, selected)}."
         for model, names in sorted(camps.items(), key=lambda camp: camp[0].terms != selected.terms)
