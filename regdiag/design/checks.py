@@ -1,5 +1,6 @@
 """What is refused, or warned of, before a model is fitted."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -10,7 +11,7 @@ from regdiag.design.mask import Mask, field_name
 from regdiag.design.statement import Statement
 from regdiag.engine.plans import Plan, scan
 from regdiag.errors import UserError
-from regdiag.language.kinds import kind_of, require_number
+from regdiag.language.kinds import check_dates, kind_of, require_number
 from regdiag.language.parser import spell_name
 from regdiag.language.syntax import Call, ColumnRef, Node, fields_in, walk
 from regdiag.language.terms import label
@@ -20,6 +21,7 @@ from regdiag.report import Notice
 from regdiag.sources.frame import ColumnType, Field, Frame, Kind
 
 _LARGEST = 1e140  # squares must not overflow
+_DOMAINS = {"log": "> 0", "log2": "> 0", "log10": "> 0", "log1p": "> -1", "sqrt": ">= 0"}
 
 
 def check_kinds(statement: Statement, types: Mapping[Field, ColumnType]) -> None:
@@ -27,6 +29,8 @@ def check_kinds(statement: Statement, types: Mapping[Field, ColumnType]) -> None
         require_number(node, types, "A response, an offset or a nonlinear mean")
     for variable in statement.variables:
         kind_of(variable, types)
+    for node in [*statement.expressions, *filter(None, [statement.where])]:
+        check_dates(node, types)
     if where := statement.where:
         if learning := next(filter(is_transform, walk(where)), None):
             raise UserError(f"--where cannot use {learning.text}, which is learnt from the rows that --where leaves.")
@@ -115,13 +119,19 @@ def _describe_fault(block: Block, place: int, node: Node, source: str) -> str:
     inputs = [f"{field_name(field)} = {cells[place]:g}" for field, cells in columns.items() if hasattr(cells, "ndim")]
     because = f" at {', '.join(inputs[:3])}" if inputs and not isinstance(node, ColumnRef) else ""
     fault = "undefined" if np.isnan(value) else "infinite"
-    return f"{where}: {node.text} is {fault}{because}. To leave such rows out, add --where '{_guard(node)}'."
+    return (
+        f"{where}: {node.text} is {fault}{because}. To leave such rows out, add --where {_guard(block, place, node)}."
+    )
 
 
-def _guard(node: Node) -> str:
-    """A condition that holds where the expression is finite."""
-    if isinstance(node, Call) and len(node.arguments) == 1:
-        bounds = {"log": "> 0", "log2": "> 0", "log10": "> 0", "log1p": "> -1", "sqrt": ">= 0"}
-        if node.function in bounds:
-            return f"{node.arguments[0].text} {bounds[node.function]}"
-    return f"abs({node.text}) < 1e100"
+def _guard(block: Block, place: int, node: Node) -> str:
+    """A condition, quoted for a shell, that leaves out the rows where the innermost faulty part is not finite."""
+    function = node.function if isinstance(node, Call) else ""
+    if function != "ifelse":  # the branch not taken may be at fault
+        for child in node.children:
+            values = block.values(child)
+            if isinstance(values, np.ndarray) and not np.isfinite(values[place]).all():
+                return _guard(block, place, child)
+    if function in _DOMAINS:
+        return shlex.quote(f"{node.children[0].text} {_DOMAINS[function]}")
+    return shlex.quote(f"abs({node.text}) < 1e100")

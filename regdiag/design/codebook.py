@@ -11,7 +11,7 @@ from regdiag.design.blocks import Block
 from regdiag.engine.plans import Plan, scan
 from regdiag.errors import LimitError, UserError
 from regdiag.language.kinds import as_number, kind_of, unwrapped
-from regdiag.language.syntax import Call, ColumnRef, Node, Number, Text, Truth, walk
+from regdiag.language.syntax import Call, ColumnRef, Node, Number, Text, Truth, fields_in, walk
 from regdiag.language.terms import MAX_COLUMNS
 from regdiag.language.transforms import Learnt, is_transform, key_of
 from regdiag.phrasing import listing, quoted
@@ -39,8 +39,10 @@ def is_categorical(variable: Node, types: Mapping[Field, ColumnType]) -> bool:
 
 
 def transforms_by_depth(expressions: Sequence[Node]) -> Iterator[list[Call]]:
-    """A transform can be learnt only after those inside it."""
-    calls = {key_of(node): node for expression in expressions for node in walk(expression) if is_transform(node)}
+    """A transform can be learnt only after those inside it. Of a call and its lags, the latest is learnt from."""
+    found = [node for expression in expressions for node in walk(expression) if is_transform(node)]
+    found.sort(key=lambda call: -sum(field.lag for field in fields_in(call)))
+    calls = {key_of(call): call for call in found}
     depths = {key: sum(map(is_transform, walk(call))) for key, call in calls.items()}
     for depth in sorted(set(depths.values())):
         yield [call for key, call in calls.items() if depths[key] == depth]

@@ -31,7 +31,9 @@ class Census:
     """How many rows hold each label that the condition quotes."""
 
     def __add__(self, later: Self) -> Self:
-        return type(self)(*(mine + getattr(later, name) for name, mine in vars(self).items()))
+        both = type(self)(*(mine + getattr(later, name) for name, mine in vars(self).items()))
+        both.label_matches.update(dict.fromkeys([*self.label_matches, *later.label_matches], 0))  # + drops zeros
+        return both
 
     @property
     def dropped(self) -> int:
@@ -39,8 +41,9 @@ class Census:
 
     def causes(self) -> list[str]:
         columns = [f"{rows:,} in {name}" for name, rows in self.missing_by_column.most_common() if rows]
+        absent = [name for name, rows in self.label_matches.items() if not rows]
         causes = {
-            "left out by --where": self.filtered,
+            "left out by --where" + f" (no row has {listing(absent)})" * bool(absent): self.filtered,
             f"with a missing value ({listing(columns, limit=6)})": self.missing,
             "with a weight of zero": self.zero_weight,
         }

@@ -10,6 +10,7 @@ from regdiag.language.functions import SIGNATURES, standard_name
 from regdiag.language.syntax import (
     Call,
     ColumnRef,
+    Date,
     Dot,
     Name,
     Node,
@@ -29,6 +30,8 @@ CONSTANTS = {"pi": math.pi, "np.pi": math.pi}
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 
 _FULL_DATE = r"\d{1,4}([-./ ])\w{1,9}\1\d{1,4}\b"
+_UNQUOTED_DATE = r"\d{4}-\d\d-\d\d|\d\d?/\d\d?/\d{4}"
+_PLAIN_NUMBER = r"[-+]?[\d,]*\.?\d*([eE][-+]?\d+)?"
 _MAX_DIFFERENCES = 8  # each one doubles the expression
 
 
@@ -66,9 +69,14 @@ class Binder:
     def _comparison(self, node: Operation, lag: int) -> Node:
         ordered = node.operators[0] not in ("==", "!=")
         literal = next((side for side in node.operands if isinstance(side, Text)), None)
+        if bare := next((side.text for side in node.operands if re.fullmatch(_UNQUOTED_DATE, side.text)), None):
+            raise UserError(f"In '{node.text}', {bare} is arithmetic. For the date, write \"{bare}\" in quotes.")
         if literal is None:
             numeric = ordered or any(isinstance(side, Number | Truth) for side in node.operands)
             role = Role.NUMBER if numeric else Role.VALUE
+            names = [side.name for side in node.operands if isinstance(side, Name) and side.name not in self.parameters]
+            if len(names) == 2 and (ordered or self.time in names):  # two columns, which may hold dates
+                role = Role.TIME
             return replace(node, operands=tuple(self.bind(side, role, lag) for side in node.operands))
         on_time = any(isinstance(side, Name) and side.name == self.time for side in node.operands)
         may_be_time = ordered or on_time or re.match(_FULL_DATE, literal.value)
@@ -77,7 +85,8 @@ class Binder:
             raise UserError(f"In '{node.text}', {literal.text} is not a number or a date such as \"2020-12-31\".")
         if moment is None:
             return replace(node, operands=tuple(self.bind(side, Role.CATEGORY, lag) for side in node.operands))
-        sides = [Number(side.text, moment) if side is literal else side for side in node.operands]
+        kind = Number if re.fullmatch(_PLAIN_NUMBER, literal.value) else Date
+        sides = [kind(side.text, moment) if side is literal else side for side in node.operands]
         return replace(node, operands=tuple(self.bind(side, Role.TIME, lag) for side in sides))
 
     def _call(self, call: Call, role: Role, lag: int) -> Node:

@@ -16,6 +16,7 @@ from regdiag.numerics.arrays import Floats
 from regdiag.sources.frame import Frame
 
 _TOKEN = re.compile(r"`[^`]*`|[0-9.]+[eE][-+]?[0-9]+|[\w.]+(?:\[[^\]]*\])?|.", re.DOTALL)
+_LARGEST = 1e50  # squares must neither underflow nor overflow
 
 
 def linear_equations(text: str, names: Sequence[str], option: str) -> tuple[Floats, Floats]:
@@ -23,10 +24,14 @@ def linear_equations(text: str, names: Sequence[str], option: str) -> tuple[Floa
     rows: list[Floats] = []
     for sides in parse_equations(_quote_names(text, names, option), option):
         forms = [_linear_form(side, names, option) for side in sides]
-        rows += [left - right for left, right in pairwise(forms)] or forms
+        with np.errstate(all="ignore"):
+            rows += [left - right for left, right in pairwise(forms)] or forms
     table = np.array(rows)
     if not np.isfinite(table).all():
         raise UserError(f"{option} '{text}' holds a number that is infinite or undefined.")
+    sizes = np.abs(table[:, :-1][table[:, :-1] != 0])
+    if ((sizes > _LARGEST) | (sizes < 1 / _LARGEST)).any():
+        raise UserError(f"{option} '{text}' has a multiplier outside {1 / _LARGEST:g} to {_LARGEST:g}. Rescale it.")
     if not table[:, :-1].any(axis=1).all():
         raise UserError(f"Each equation of {option} must involve a coefficient, as in '{names[-1]} = 0'.")
     return table[:, :-1], -table[:, -1]

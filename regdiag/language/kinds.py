@@ -1,10 +1,11 @@
 """What kind of value a bound expression has. Mixing kinds is refused here, before any row is evaluated."""
 
 from collections.abc import Mapping
+from itertools import permutations
 
 from regdiag.errors import UserError
 from regdiag.language.binding import COMPARISONS
-from regdiag.language.syntax import Call, ColumnRef, Node, Operation, Prefix, Text, Truth
+from regdiag.language.syntax import Call, ColumnRef, Date, Node, Number, Operation, Prefix, Text, Truth, walk
 from regdiag.sources.frame import ColumnType, Field, Kind
 
 _WHOLE_TERMS_ONLY = ("factor", "poly", "bs", "ns")
@@ -45,6 +46,24 @@ def require_number(node: Node, types: Mapping[Field, ColumnType], purpose: str) 
     inner = unwrapped(node)
     if kind_of(node, types) is Kind.TEXT or (isinstance(inner, Call) and inner.function in _WHOLE_TERMS_ONLY):
         raise UserError(f"{purpose} must be one column of numbers, which {node.text} is not.")
+
+
+def check_dates(node: Node, types: Mapping[Field, ColumnType]) -> None:
+    """Dates count days, so `day > 1980` would quietly mean a day in 1975."""
+
+    def is_date(side: Node) -> bool:
+        if isinstance(side, ColumnRef):
+            return types[side.field._replace(lag=0)].kind is Kind.DATE
+        return isinstance(side, Date)
+
+    for each in walk(node):
+        if not (isinstance(each, Operation) and each.operators[0] in COMPARISONS):
+            continue
+        for column, value in permutations(map(unwrapped, each.operands)):
+            are_plain = isinstance(column, ColumnRef) and isinstance(value, Number | ColumnRef)
+            if are_plain and is_date(column) != is_date(value):
+                held = 'dates. Write one in quotes, as in "2020-12-31"' if is_date(column) else "numbers, not dates"
+                raise UserError(f"'{each.text}' compares unlike things: {column.text} holds {held}.")
 
 
 def unwrapped(node: Node) -> Node:

@@ -121,10 +121,18 @@ def _explain(text: str, place: int, what: str) -> str:
         hint = "To compare, write '=='."
     elif rest[0] == "~":
         hint = "A formula has one '~', with the response on its left; a list of terms has none."
-    elif rest[0] in "+-*/^:(),<>&|":
+    elif re.match(r"(and|or)\b", rest, re.IGNORECASE) or re.search(r"\bnot$", before, re.IGNORECASE):
+        hint = "Write '&' for and, '|' for or, and '!' for not."
+    elif re.match(r"%in%|in\b", rest):
+        hint = "Test each value by itself, as in 'x == 1 | x == 2'."
+    elif rest[0] == "%":
+        hint = "Write a percentage as a fraction, such as 0.5."
+    elif rest[0] in "<>":
+        hint = "Make one comparison at a time, as in '1 < x & x < 3'."
+    elif rest[0] in "+-*/^:(),&|":
         hint = "Look for a stray operator or bracket."
     else:
-        hint = "Join terms with '+', and put `backticks` round a name that has spaces or signs in it."
+        hint = "Look for a missing operator, and put `backticks` round a name that has spaces or signs in it."
     where = f"after {quoted(before[-30:])}" if before else "at the start"
     return f"{what} has an unexpected {quoted(rest.split()[0], 20)} {where}. {hint}"
 

@@ -22,6 +22,11 @@ class Number(Node):
 
 
 @dataclass(frozen=True)
+class Date(Number):
+    """Quoted text once it is bound as a date, in days since 1970-01-01."""
+
+
+@dataclass(frozen=True)
 class Truth(Node):
     value: bool
 

@@ -118,10 +118,13 @@ class _Algebra:
                 for term in right:
                     left.pop(term, None)
             elif not (left and right) or (len(left) == 1 and left == right):
-                raise UserError(f"In a formula, '{node.text}' is not arithmetic. For that, write I({node.text}).")
+                arithmetic = node.text.replace(":", "*")
+                raise UserError(f"In a formula, '{node.text}' is not arithmetic. For that, write I({arithmetic}).")
             elif operator == "/":
                 outer = sum(bit for bit in self._bits.values() if any(term & bit for term in left))
                 left |= _distinct(outer | term for term in right)
+            elif len(left) * len(right) > MAX_COLUMNS**2:
+                raise _too_many()
             else:
                 products = _distinct(first | second for first in left for second in right)
                 left = products if operator == ":" else left | right | products

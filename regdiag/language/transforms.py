@@ -10,7 +10,7 @@ from regdiag.engine.gather import quantiles
 from regdiag.engine.plans import Plan, together, total
 from regdiag.errors import UserError
 from regdiag.language.binding import whole_number
-from regdiag.language.syntax import Call, Node, Truth, fields_in
+from regdiag.language.syntax import Call, Node, Truth
 from regdiag.numerics.arrays import Floats, side_by_side
 from regdiag.numerics.splines import b_splines, natural_splines
 
@@ -25,8 +25,8 @@ def is_transform(node: Node) -> TypeGuard[Call]:
 
 
 def key_of(call: Call) -> str:
-    lag = min((field.lag for field in fields_in(call)), default=0)
-    return f"lag({call.text}, {lag})" if lag else call.text
+    """A call shares its constants with its lags, or diff(scale(x)) would subtract values on two scales."""
+    return call.text
 
 
 def width_of(call: Call, learnt: Learnt) -> int:
@@ -53,7 +53,7 @@ def learn(call: Call, x: Column, n: int) -> Plan[list[float]]:
     if spread.low[0] == spread.high[0]:
         raise _constant(call)
     if call.function == "poly":
-        return (yield from _learn_recurrence(call, x, n, mean))
+        return (yield from _learn_recurrence(call, x, n, mean, float(spread.high[0] - spread.low[0])))
     squares = yield from total(lambda block: ((x(block) - mean) ** 2).sum())
     return [mean, float(np.sqrt(squares / (n - 1)))]
 
@@ -101,18 +101,18 @@ def _polynomials(x: Floats, constants: Floats) -> list[Floats]:
     return polynomials
 
 
-def _learn_recurrence(call: Call, x: Column, n: int, mean: float) -> Plan[list[float]]:
+def _learn_recurrence(call: Call, x: Column, n: int, mean: float, span: float) -> Plan[list[float]]:
     """Stieltjes' procedure: one pass for each degree."""
     constants, centre = [mean, float(np.sqrt(n))], 0.0
     for degree in range(1, asked_width(call) + 1):
 
         def moments(block: Any, unscaled: Floats = np.array([*constants, centre, 1.0])) -> Floats:  # noqa: B008
             squares = _polynomials(x(block), unscaled)[-1] ** 2
-            return np.array([squares.sum(), squares @ (x(block) - mean)])
+            return np.array([squares.sum(), squares @ ((x(block) - mean) / span)])
 
         square, moment = yield from total(moments)
         constants += [centre, float(np.sqrt(square))]
         if not constants[-1] > 1e-7 * constants[3]:
             raise UserError(f"{call.text} needs more distinct values. The highest degree possible is {degree - 1}.")
-        centre = float(moment / square)
+        centre = float(moment / square) * span
     return constants
