@@ -13,6 +13,8 @@ from regdiag.language.equations import linear_equations
 from regdiag.numerics.arrays import Bools, Floats, lengths
 from regdiag.numerics.rank import span_of
 
+_FARTHEST = 1e100  # squared residuals must not overflow
+
 
 @dataclass(frozen=True)
 class Restrictions:
@@ -38,10 +40,14 @@ def read_restrictions(text: str, fit: Fit, option: str) -> Restrictions:
     """Equations that others imply are dropped, and ones that contradict others are refused."""
     multipliers, values = linear_equations(text, fit.names, option)
     require_estimated(fit, multipliers, option)
-    scaled = (multipliers * _error_scales(fit)).T
+    sizes = np.abs(multipliers * _error_scales(fit)).max(axis=1)
+    if not (np.abs(values) / _FARTHEST < sizes).all():
+        raise UserError(f"{option} '{text}' puts a coefficient too far from the data to compute with.")
+    scaled, targets = (multipliers * _error_scales(fit)).T / sizes, values / sizes
     span = span_of(scaled, 1e-12 * lengths(scaled))
     in_kept = span.whitener @ span.coordinates
-    if (np.abs(values - values @ in_kept) > 1e-9 * (np.abs(values) + np.abs(values).max() * ~span.kept)).any():
+    tolerance = 1e-9 * np.abs(targets) @ np.abs(in_kept) + 1e-14 * np.abs(targets).max()
+    if (np.abs(targets - targets @ in_kept) > tolerance)[~span.kept].any():
         raise UserError(f"The equations of {option} contradict one another: '{text}'.")
     return Restrictions(multipliers[span.kept], values[span.kept])
 

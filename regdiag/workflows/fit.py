@@ -95,9 +95,10 @@ def _compare_with_robust(
 
 def _summary(estimates: Estimates, summary: dict[str, float]) -> list[Section]:
     fit = estimates.fit
-    parts = [f"Residual standard error {number(summary['sigma'], 4)} on {count(fit.df, 'degree')} of freedom."] * (
-        fit.df > 0
-    )
+    parts = []
+    if fit.df > 0:
+        name = "Weighted residual standard error" if fit.weighting else "Residual standard error"
+        parts.append(f"{name} {number(summary['sigma'], 4)} on {count(fit.df, 'degree')} of freedom.")
     if not math.isnan(summary["adj_r_squared"]):
         parts.append(f"Adjusted R² {summary['adj_r_squared']:.3f}.")
     if fit.slopes and len(fit.slopes[1]) and not estimates.covariance.undefined:

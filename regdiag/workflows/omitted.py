@@ -17,7 +17,10 @@ _MOST_READINGS = 6
 def describe_omission(omission: Omission, alpha: float) -> tuple[list[dict[str, Any]], list[Section]]:
     long, short = omission.long, omission.short
     labels = [term.label for term in omission.terms]
-    p_value = _relevance(omission)
+    try:
+        p_value, untested = _relevance(omission), ""
+    except Undefined as reason:
+        p_value, untested = math.nan, f"The relevance of {listing(labels)} cannot be tested: {reason}."
     relevant = None if math.isnan(p_value) else bool(p_value < alpha)
     records = [
         {
@@ -53,7 +56,9 @@ def describe_omission(omission: Omission, alpha: float) -> tuple[list[dict[str, 
         sections.append(
             Table("Each omitted term's part of the bias", [Column("term", "text"), *map(Column, labels)], rows)
         )
-    if relevant is not None:
+    if untested:
+        sections.append(Paragraph(untested))
+    else:
         verb = agree(len(labels), "is", "are")
         finding = f"{verb} relevant" if relevant else f"{verb} not shown to be relevant"
         sections.append(Paragraph(f"{listing(labels)} {finding} ({p_clause(p_value)})."))
@@ -68,22 +73,20 @@ def describe_omission(omission: Omission, alpha: float) -> tuple[list[dict[str, 
 def _relevance(omission: Omission) -> float:
     fit = omission.long.fit
     tested = [column for column in omission.omitted if fit.basis.kept[column]]
-    try:
-        return omission.long.test(np.eye(len(fit.names))[tested], np.zeros(len(tested))).p_value
-    except Undefined:
-        return math.nan
+    return omission.long.test(np.eye(len(fit.names))[tested], np.zeros(len(tested))).p_value
 
 
 def _reading(record: dict[str, Any], them: str) -> str:
     errors = number(abs(record["bias"]) / record["std_error_long"], 2)
-    precision = f"keeping {them} makes its error {size_change(record['std_error_long'] / record['std_error_short'])}"
+    cost = record["std_error_long"] / record["std_error_short"]
+    precision = "" if math.isnan(cost) else f"; keeping {them} makes its error {size_change(cost)}"
     if record["relevant"] and record["correlated"]:
         bias = f"{number(record['bias'])} ({errors} standard errors)"
         case = f"is correlated with {them}, so leaving {them} out biases it by {bias}"
     elif record["relevant"]:
-        case = f"is hardly correlated with {them}, so it moves by only {errors} standard errors; {precision}"
+        case = f"is hardly correlated with {them}, so it moves by only {errors} standard errors{precision}"
     elif record["correlated"]:
-        case = f"is correlated with {them}, but there is no evidence of bias; {precision}"
+        case = f"is correlated with {them}, but there is no evidence of bias{precision}"
     else:
         case = f"is hardly correlated with {them}, so neither its estimate nor its precision is at stake"
     strength = percent(record["robustness_value"])

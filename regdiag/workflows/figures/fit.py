@@ -18,9 +18,8 @@ _MOST_COEFFICIENTS = 40
 def fit_figures(sample: Sample, estimates: Estimates, request: Request) -> tuple[list[Figure], str]:
     fit, (low, high) = estimates.fit, estimates.intervals(request.level)
     # The intercept is in other units than the slopes, and would squash them.
-    first = int(fit.model.layout.intercept and len(fit.names) > 1)
-    slopes = [j for j in range(first, len(fit.names)) if not np.isnan(fit.coefficients[j])]
-    listed = slopes[:_MOST_COEFFICIENTS]
+    slopes = [j for j in range(fit.model.layout.intercept, len(fit.names)) if not np.isnan(fit.coefficients[j])]
+    listed = slopes[:_MOST_COEFFICIENTS] or [0]
     ladder = Ladder(
         "Coefficients",
         f"estimate and {100 * request.level:g}% interval",
@@ -46,7 +45,8 @@ def _added_variable(shown: Shown, fit: Fit, column: int) -> Plot:
         *shown.scatter(x, slope * x + residuals, notable=np.abs(x * residuals)),
         Line(ends, slope * ends),
     ]
-    return Plot(f"Added variable: {name}", f"{name} | others", f"{fit.model.equation.response.text} | others", layers)
+    given = "| others, weighted" if fit.weighting else "| others"
+    return Plot(f"Added variable: {name}", f"{name} {given}", f"{fit.model.equation.response.text} {given}", layers)
 
 
 def _curves(shown: Shown, fit: Fit) -> list[Plot]:
