@@ -10,11 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from regdiag.design.blocks import Block, cut_into_blocks, rows_per_block
+from regdiag.design.design import Design
 from regdiag.design.mask import field_name
 from regdiag.design.ordering import is_in_time_order, with_lags
 from regdiag.engine.dataset import Dataset
 from regdiag.engine.runner import Runner
 from regdiag.errors import UserError, did_you_mean
+from regdiag.language.syntax import Text, fields_in, walk
 from regdiag.numerics.arrow import Texts, texts
 from regdiag.phrasing import quoted
 from regdiag.prediction.predictor import Predictor
@@ -23,6 +25,7 @@ from regdiag.sources.frame import Field, Frame, Kind, Role
 from regdiag.sources.source import Source
 
 _PIECE = re.compile(r"""(?:"[^"]*"|`[^`]*`|\([^()]*\)|[^,])+""")
+_NAMED = re.compile(r"(\s*(?:`(?:[^`]|``)+`|lag\([^()]*\))\s*)(=)(.*)", re.DOTALL)  # such a name may hold '='
 
 
 @dataclass(frozen=True)
@@ -36,23 +39,26 @@ class NewRows:
 def parse_at(text: str, predictor: Predictor, labels: Sequence[str]) -> dict[str, str]:
     """'x=1,g=a' by column. A comma that no 'name=' follows is part of the value, as in 'x=1,5'."""
     fields = [*predictor.mean_fields, *predictor.variance_fields]
-    spellings = {spelling: field_name(field) for field in fields for spelling in _spellings(field)}
-    spellings |= {name: name for name in [*(field.name for field in fields), *labels]}
+    spellings = {name: name for name in labels}
+    spellings |= {spelling: field_name(field) for field in fields for spelling in _spellings(field)}
+    loose = {_loosely(spelling): name for spelling, name in spellings.items()}
     values: dict[str, str] = {}
     for piece in _PIECE.findall(text):
-        typed, equals, value = piece.partition("=")
+        named = _NAMED.fullmatch(piece)
+        typed, equals, value = named.groups() if named else piece.partition("=")
         if not equals and values:
             values[next(reversed(values))] += "," + piece if piece.strip() else ""
             continue
-        typed = typed.strip().strip("`")
-        name = spellings.get(typed) or {key.casefold(): each for key, each in spellings.items()}.get(typed.casefold())
+        typed = typed.strip().strip("`").replace("``", "`")
+        name = spellings.get(typed) or loose.get(_loosely(typed))
         if not equals or name in values:
             raise UserError(f"--at takes each name once, with a value, as in 'x=1,g=a'; not {quoted(text)}.")
         if name is None:
             raise UserError(f"--at: the model does not use {quoted(typed)}.{did_you_mean(typed, spellings.values())}")
         values[name] = value
     if lacking := [field_name(field) for field in predictor.mean_fields if field_name(field) not in values]:
-        raise UserError(f"--at {quoted(text)} gives no value for {', '.join(dict.fromkeys(lacking))}.")
+        hint = " Put commas between the values." * any("=" in value for value in values.values())
+        raise UserError(f"--at {quoted(text)} gives no value for {', '.join(dict.fromkeys(lacking))}.{hint}")
     return {name: re.sub(r"""^(["'])(.*)\1$""", r"\2", value.strip()) for name, value in values.items()}
 
 
@@ -95,8 +101,8 @@ def load_new_rows(
                 f"To take lags, the rows of {source.name} must be in rising order of {time.name}. Sort them."
             )
         frames = with_lags(frames, to_lag, loaded.rows)
-    levels = [level for each in design.codebook.levels.values() for level in each if isinstance(level, str)]
-    frames = frames.map(partial(_completed, kinds, given, levels if fold_case else []))
+    known = {field: _labels_known(design, field) for field in fields if fold_case and kinds[field] is Kind.TEXT}
+    frames = frames.map(partial(_completed, kinds, given, known))
     size = chunk_rows or rows_per_block(design.model.layout.width)
     blocks = frames.expand(
         lambda frame: cut_into_blocks(int(frame.rows[:1].sum()) - 1, size, design.codebook.learnt, frame)
@@ -108,10 +114,24 @@ def _spellings(field: Field) -> list[str]:
     """The names under which new rows may give a field."""
     if not field.lag:
         return [field.name]
-    return [field_name(field), f"lag({field.name},{field.lag})", *[f"lag({field.name})"] * (field.lag == 1)]
+    steps = [f", {field.lag}", f",{field.lag}", f", k={field.lag}", *[""] * (field.lag == 1)]
+    return [f"lag({field.name}{step})" for step in steps]
 
 
-def _completed(kinds: Mapping[Field, Kind], given: Mapping[Field, Field], levels: Sequence[str], frame: Frame) -> Frame:
+def _loosely(name: str) -> str:
+    return re.sub(r"[\s`]", "", name).casefold()
+
+
+def _labels_known(design: Design, field: Field) -> list[str]:
+    """The levels of the variables that read this column, and the text that they compare it with."""
+    users = [each for each in design.statement.expressions if field in fields_in(each)]
+    levels = [level for each in users for level in design.codebook.levels.get(each.text, ()) if isinstance(level, str)]
+    return levels + [node.value for each in users for node in walk(each) if isinstance(node, Text)]
+
+
+def _completed(
+    kinds: Mapping[Field, Kind], given: Mapping[Field, Field], known: Mapping[Field, Sequence[str]], frame: Frame
+) -> Frame:
     """With a column for every field: all missing, if the source lacks it."""
     columns = dict(frame.columns)
     for field, kind in kinds.items():
@@ -119,8 +139,8 @@ def _completed(kinds: Mapping[Field, Kind], given: Mapping[Field, Field], levels
             columns[field] = frame.columns[given[field]]
         elif field not in columns:
             columns[field] = pa.nulls(len(frame), pa.string()) if kind is Kind.TEXT else np.full(len(frame), np.nan)
-        if levels and kind is Kind.TEXT:
-            columns[field] = _in_the_case_of(texts(levels), columns[field])
+        if known.get(field):
+            columns[field] = _in_the_case_of(texts(known[field]), columns[field])
     return Frame(columns, frame.rows)
 
 

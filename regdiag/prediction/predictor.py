@@ -84,7 +84,7 @@ class Predictor:
 
             mean_variance = np.where(reasons.codes < 0, self.covariance.variances(coordinates), np.nan)
             why = self.covariance.undefined or f"the {self.covariance.kind} variance of this row is undefined"
-            reasons.add(np.isnan(mean_variance), f"no intervals: {why}")
+            reasons.add(np.isnan(mean_variance), f"there are no intervals: {why}")
             weights = self._weights(reasons, block)
             error, forecast_error = np.sqrt(mean_variance), np.sqrt(mean_variance + self.covariance.variance / weights)
             margin = t_critical(level, self.covariance.df) * error
@@ -98,6 +98,8 @@ class Predictor:
                 "forecast_high": prediction + multipliers[1] * forecast_error,
             }
             numbers |= self._on_original_scale(numbers, weights)
+            for values in numbers.values():
+                reasons.add(np.isinf(values), "a result is too large to represent")
         return Predictions(numbers, distances > self.residuals.reach * (1 + 1e-9), reasons)
 
     @property
@@ -117,9 +119,9 @@ class Predictor:
             return np.ones(len(block))
         gaps = Reasons(len(block))
         layout = variance_layout(self.design) if isinstance(self.weighting, VarianceModel) else Layout(False, [])
-        _find_gaps(gaps, block, self._variance_inputs, layout, "no forecast interval: ")
+        _find_gaps(gaps, block, self._variance_inputs, layout, "there is no forecast interval: ")
         weights = self.weighting(block)
-        gaps.add(~((weights > 0) & np.isfinite(weights)), "no forecast interval: the weight is not positive")
+        gaps.add(~((weights > 0) & np.isfinite(weights)), "there is no forecast interval: the weight is not positive")
         for code, text in enumerate(gaps.texts):
             reasons.add(gaps.codes == code, text)
         return np.where(gaps.codes < 0, weights, np.nan)

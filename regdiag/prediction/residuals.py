@@ -12,7 +12,7 @@ from regdiag.engine.plans import Plan, known, scan, summary, together, total
 from regdiag.errors import UserError
 from regdiag.estimation.fit import Fit
 from regdiag.language.kinds import unwrapped
-from regdiag.language.syntax import Call, Node
+from regdiag.language.syntax import Call, Node, Number
 from regdiag.numerics.arrays import Floats, Ints
 from regdiag.numerics.hashing import uniform_at
 from regdiag.numerics.quadrature import GaussRule
@@ -52,8 +52,10 @@ class ResidualSummary:
 def log_scale(response: Node) -> float | None:
     """What turns the response into a natural log, if it is a log."""
     call = unwrapped(response)
-    if not isinstance(call, Call) or len(call.arguments) > 1:
+    if not isinstance(call, Call):
         return None
+    if base := call.argument("base"):
+        return math.log(base.value) if isinstance(base, Number) and base.value > 1 else None
     return {"log": 1.0, "log2": math.log(2), "log10": math.log(10)}.get(call.function)
 
 

@@ -119,12 +119,20 @@ def _checksum(document: dict[str, Any]) -> str:
             digest.update(value.encode(errors="replace") + b"\0")
         elif isinstance(value, dict):
             feed([[key, value[key]] for key in sorted(value)])
-        elif isinstance(value, list | tuple) and not all(type(item) is float for item in value):
-            for item in value:
-                feed(item)
+        elif isinstance(value, list | tuple) or np.ndim(value):
+            digest.update(b"[")
+            if getattr(value, "ndim", 0) == 1 or all(type(item) is float for item in value):
+                feed_numbers(value)
+            else:
+                for item in value:
+                    feed(item)
+            digest.update(b"]")
         else:
-            numbers = np.array(value, dtype="<f8")
-            digest.update(np.where(np.isfinite(numbers), numbers + 0.0, np.inf).tobytes())
+            feed_numbers(value)
+
+    def feed_numbers(value: Any) -> None:
+        numbers = np.array(value, dtype="<f8")
+        digest.update(np.where(np.isfinite(numbers), numbers + 0.0, np.inf).tobytes())
 
     feed([document[key] for key in _SEALED])
     return digest.hexdigest()[:16]

@@ -10,12 +10,14 @@ import numpy as np
 import pyarrow as pa
 
 from regdiag.design.blocks import Block
-from regdiag.design.sample import Sample
+from regdiag.design.sample import Sample, prepare
+from regdiag.design.statement import Draft
 from regdiag.engine.plans import scan, together, total
 from regdiag.estimation.estimator import estimate
 from regdiag.estimation.fit import Fit
+from regdiag.estimation.nonlinear.choice import KINDS_ON_A_COLUMN
 from regdiag.numerics.arrow import from_numpy, texts
-from regdiag.phrasing import agree, count
+from regdiag.phrasing import agree, count, listing
 from regdiag.prediction.new_rows import NewRows, load_new_rows, parse_at
 from regdiag.prediction.predictor import Predictions, Predictor
 from regdiag.prediction.residuals import summarise_residuals
@@ -28,6 +30,7 @@ from regdiag.workflows.describing import errors_name, model_warnings, opening_fi
 from regdiag.workflows.request import Request, Workspace
 
 _MOST_ROWS_SHOWN = 1_000
+_LONGEST_AT_SHOWN = 20
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,7 @@ class Wishes:
 
 
 def predict_from_data(request: Request, workspace: Workspace, wishes: Wishes) -> Report:
-    sample = workspace.load(request)
+    sample = _load(request, workspace)
     estimation = estimate(sample, request.estimator)
     summary = summarise_residuals(estimation.fit, wishes.level if wishes.interval == "empirical" else None)
     estimates, residuals = sample.run(together(estimation.estimates(), summary), "Estimating errors")
@@ -63,6 +66,18 @@ def predict_from_saved(location: str, workspace: Workspace, wishes: Wishes) -> R
     return _predict(predictor, {key: saved[key] for key in ("data", "model")}, workspace, wishes, None)
 
 
+def _load(request: Request, workspace: Workspace) -> Sample:
+    """--on may only choose the plot's axis, and --id may be a column of the new rows alone."""
+    spec, nonlinear = request.spec, request.estimator.nonlinear
+    if not (nonlinear and nonlinear.kind in KINDS_ON_A_COLUMN):
+        spec = replace(spec, on=None)
+    draft = Draft(replace(spec, id=None))
+    source = workspace.open(request.data, draft.required_names, request.reading)
+    if spec.id and source.resolve(spec.id) is not None:
+        draft = Draft(spec)
+    return prepare(draft, source, workspace.runner, request.chunk_rows)
+
+
 def _predict(
     predictor: Predictor,
     opening: dict[str, Any],
@@ -71,7 +86,7 @@ def _predict(
     fitted: tuple[Sample, Fit] | None,
 ) -> Report:
     multipliers = predictor.multipliers(wishes.level, empirical=wishes.interval == "empirical")
-    new = _new_rows(predictor, workspace, wishes, insists_on_id=fitted is None)
+    new = _new_rows(predictor, workspace, wishes, insists_on_id=not (fitted and fitted[0].design.statement.spec.id))
     predict = partial(predictor.predict, level=wishes.level, multipliers=multipliers)
     label, shown = new.label, _MOST_ROWS_SHOWN if wishes.wants_table or wishes.wants_figures else 0
 
@@ -88,6 +103,8 @@ def _predict(
     troubles, records = new.blocks.run(
         together(total(lambda block: _troubles(predictions(block))), scan(first_records, list.__add__)), "Predicting"
     )
+    if wishes.at and max(map(len, wishes.at)) <= _LONGEST_AT_SHOWN:
+        records = [{**record, "id": record.get("id") or wishes.at[record["row"] - 1]} for record in records]
     figures: Sequence[Figure] = ()
     figures_note = ""
     if wishes.wants_figures:
@@ -156,14 +173,19 @@ def _warnings(troubles: Counter[str]) -> list[Notice]:
 
 def _tables(records: Sequence[dict[str, Any]], total_rows: int, wishes: Wishes) -> list[Section]:
     def table(title: str, headings: dict[str, str], notes: Sequence[str]) -> Table:
-        rows = [[_name(record, wishes), *(record[key] for key in headings)] for record in records]
+        rows = [
+            [_name(record) + " !" * bool(record["extrapolation"]), *(record[key] for key in headings)]
+            for record in records
+        ]
         return Table(title, [Column("row", "text"), *map(Column, headings.values())], rows, notes)
 
     level = f"{100 * wishes.level:g}%"
     notes = [f"The first {level} limits are for the mean, and the second for a single outcome."]
     notes += ["Forecast limits come from the studentized residuals' quantiles."] * (wishes.interval == "empirical")
-    notes += ["! Extrapolation."] * any(record["extrapolation"] for record in records)
-    notes += [f"Row {record['row']}: {record['reason']}." for record in records if record["reason"]][:10]
+    notes += ["! Extrapolation: farther out than any fitted row."] * any(record["extrapolation"] for record in records)
+    for reason in dict.fromkeys(record["reason"] for record in records if record["reason"]):
+        names = [_name(record) for record in records if record["reason"] == reason]
+        notes.append(f"In {agree(len(names), 'row', 'rows')} {listing(names, limit=8)}, {reason}.")
     if total_rows > len(records):
         notes.append(
             f"These are the first {len(records):,} of {total_rows:,} rows. For all, add -o FILE.csv or .parquet."
@@ -183,6 +205,5 @@ def _tables(records: Sequence[dict[str, Any]], total_rows: int, wishes: Wishes) 
     return tables
 
 
-def _name(record: dict[str, Any], wishes: Wishes) -> str:
-    typed = wishes.at[record["row"] - 1] if wishes.at and max(map(len, wishes.at)) <= 20 else None
-    return f"{record.get('id') or typed or record['row']}{' !' * bool(record['extrapolation'])}"
+def _name(record: dict[str, Any]) -> str:
+    return str(record.get("id") or record["row"])

@@ -50,11 +50,14 @@ def predict_figures(
         marked = usable[: _MOST_MARKED_ROWS if is_only_one else 1]
         heights = [records[place]["prediction"] for place in marked]
         layers.append(Points(rows.values(column)[: len(marked)], heights, [_name(records[place]) for place in marked]))
-        held = "" if is_only_one else f", others as in {_name(records[usable[0]])}"
+        is_alone = len({field[::2] for field in [*predictor.mean_fields, *predictor.variance_fields]}) == 1
+        held = "" if is_alone else f", others as in {_name(records[usable[0]])}"
         if grid[0] < grid[-1]:
             figures.insert(0, _along(column, predictor, f"{response}{held}", layers))
         else:
             notes.append(f"For bands along {column.text}, give new rows that differ in it.")
+    elif columns and not column:
+        notes.append("For bands along one regressor, add --on COLUMN.")
     return figures, " ".join(filter(None, notes))
 
 

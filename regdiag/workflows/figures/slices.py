@@ -22,11 +22,12 @@ def numeric_columns(design: Design, inputs: list[Node]) -> dict[str, ColumnRef]:
 
 
 def column_named(name: str, columns: dict[str, ColumnRef]) -> ColumnRef:
-    if name not in columns:
+    column = columns.get(name) or {key.casefold(): each for key, each in columns.items()}.get(name.casefold())
+    if column is None:
         raise UserError(
             f"--on {name} is not a numeric regressor, so there is no curve along it.{did_you_mean(name, columns)}"
         )
-    return columns[name]
+    return column
 
 
 def slice_through(rows: Block, place: int, column: ColumnRef, values: Floats) -> tuple[Floats, Block]:
