@@ -59,9 +59,9 @@ def collinearity(fit: Fit) -> Collinearity:
     """The VIFs match car::vif in R."""
     solution = fit.unrestricted
     kept = np.flatnonzero(solution.basis.kept)
-    if solution.constant is None:
-        span = span_of(solution.triangle[:, kept], solution.column_noise[kept])
-        free, factored, inverse = span.kept, span.coordinates, span.whitener
+    if solution.constant is None or _has_curved_intercept(fit):
+        span, skip = span_of(solution.triangle[:, kept], solution.column_noise[kept]), int(_has_curved_intercept(fit))
+        free, factored, inverse = span.kept, span.coordinates[skip:], span.whitener[:, skip:]
     else:
         span = solution.span_beside_constant(kept)
         free, factored, inverse = span.kept[1:], span.coordinates[1:, 1:], span.whitener[1:, 1:]
@@ -83,11 +83,18 @@ def collinearity(fit: Fit) -> Collinearity:
     )
 
 
+def _has_curved_intercept(fit: Fit) -> bool:
+    """Under a link the intercept's column varies, and takes the constant's place. Else offsets would inflate VIFs."""
+    spread = fit.unrestricted.spread
+    return bool(fit.model.layout.intercept and spread.low[0] < spread.high[0])
+
+
 def _terms(fit: Fit) -> list[tuple[str, Hashable, Ints]]:
     """Each term's name, the data that it is built on, and its columns. Each column of a Jacobian stands alone."""
     layout, spread = fit.model.layout, fit.unrestricted.spread
     if not isinstance(fit.mean, Line):
-        return [(name, name, np.array([j])) for j, name in enumerate(fit.names) if spread.low[j] < spread.high[j]]
+        slopes = range(layout.intercept, len(fit.names))
+        return [(fit.names[j], j, np.array([j])) for j in slopes if spread.low[j] < spread.high[j]]
     return [
         (term.label, frozenset((each.name, each.lag) for each in fields_in(*term.variables)), np.r_[columns])
         for term, columns in zip(layout.terms, layout.slices, strict=True)
@@ -131,7 +138,8 @@ def collinearity_verdict(found: Collinearity, estimates: Estimates, alpha: float
         )
     elif inflated:
         is_pooled = max(each.vif for each in found.terms if each.df) > 1.01 * inflated[0].per_column
-        sentences.append(f"Largest VIF {number(inflated[0].per_column)}{', by variable and per column' * is_pooled}.")
+        pooling = ", taking each variable's columns together" * is_pooled
+        sentences.append(f"Largest VIF {number(inflated[0].per_column)}{pooling}.")
     if fit.aliased:
         sentences.append(f"The other terms explain {listing(fit.aliased)} exactly.")
     if has_f_without_t(estimates, alpha):

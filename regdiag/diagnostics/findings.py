@@ -22,9 +22,11 @@ _NO_EVIDENCE = {
     "stability": "No evidence of a break",
     "normality": "No evidence against normal errors",
 }
+_FEW_DF = 30
 
 
-def finding(assumption: str, ruling: Ruling, subject: Subject, alpha: float) -> Plan[str]:
+def finding(assumption: str, rulings: Mapping[str, Ruling], subject: Subject, alpha: float) -> Plan[str]:
+    ruling = rulings[assumption]
     witness = ruling.witness
     if witness is None:
         needs_time = assumption in ("independence", "stability") and not subject.design.statement.time
@@ -33,32 +35,54 @@ def finding(assumption: str, ruling: Ruling, subject: Subject, alpha: float) -> 
         return f"{witness.entry.title}: {witness.skipped}." if witness.is_decisive else sentence(str(witness.skipped))
     result, details = witness.result, witness.result.details
     if ruling.status == "ok":
-        if witness.rejects(alpha):
-            corrected = p_value(witness.p_adjusted)
-            return (
-                f"{witness.entry.title} {p_clause(result.p_value)}, but {corrected} allowing for the number of tests."
-            )
-        return f"{_NO_EVIDENCE[assumption]}. {witness.entry.title} {p_clause(result.p_value)}."
+        opening = "Weak evidence only" if witness.rejects(alpha) else _NO_EVIDENCE[assumption]
+        return f"{opening}: {_unconvincing(witness, alpha)}."
     if assumption == "normality":
         return _shape(details["skewness"], details["kurtosis"], subject.fit.df)
     evidence = f"{witness.entry.title} {result.equation}, {p_clause(result.p_value)}."
     if ruling.excuse == "unequal variance":
-        robust_p = details.get("robust_p_value")
-        other = f" The robust form gives {p_clause(robust_p)}." if robust_p is not None else ""
-        return f"{evidence} Unequal variance can cause that on its own, and no robust test confirms it.{other}"
+        return f"{evidence} Unequal variance alone can cause that. {_second_opinion(ruling, alpha)}"
     if assumption == "form":
         return f"{evidence} {_curvature(witness)}"
     if assumption == "stability":
-        return f"{evidence} {_break(details)}"
+        doubt = " Autocorrelation alone can look like a break." * _may_be_autocorrelation(rulings)
+        return f"{evidence} {_break(details)}{doubt}"
     if assumption == "independence":
         evidence += f" Neighbouring residuals have correlation {details['autocorrelation']:.2f}."
         if has_lagged_response(subject):
             return f"{evidence} With the response's own lag as a regressor, that biases the estimates."
     if ruling.excuse:
-        return f"{evidence} The {subject.choice.kind} errors allow for it, though the estimates are not efficient."
+        return f"{evidence} The {_errors(subject)} allow for it, though the estimates are not efficient."
     remedy = CovarianceChoice("hc3" if assumption == "variance" else "hac")
     usual, robust = (yield from subject.estimates()), (yield from infer(subject.fit, remedy))
     return f"{evidence} {_effect_on_errors(usual, robust, alpha)}"
+
+
+def _unconvincing(outcome: Outcome, alpha: float) -> str:
+    assert outcome.result
+    corrected = f", or {p_value(outcome.p_adjusted)} allowing for the number of tests" * outcome.rejects(alpha)
+    return f"{outcome.entry.title.replace('Robust', 'robust')} {p_clause(outcome.result.p_value)}{corrected}"
+
+
+def _second_opinion(ruling: Ruling, alpha: float) -> str:
+    assert ruling.witness
+    assert ruling.witness.result
+    details = ruling.witness.result.details
+    if "lambda" in details:
+        return _curvature(ruling.witness)
+    if ruling.robust_form:
+        return f"It is not confirmed: {_unconvincing(ruling.robust_form, alpha)}."
+    if (robust_p := details.get("robust_p_value")) is not None:
+        return f"It is not confirmed: the robust form has {p_clause(robust_p)}."
+    return "No robust test confirms it."
+
+
+def _may_be_autocorrelation(rulings: Mapping[str, Ruling]) -> bool:
+    return rulings["independence"].fails and rulings["stability"].fails
+
+
+def _errors(subject: Subject) -> str:
+    return f"{'clustered' if subject.choice.clusters else subject.choice.kind} errors"
 
 
 def has_lagged_response(subject: Subject) -> bool:
@@ -76,24 +100,32 @@ def conclusion(rulings: Mapping[str, Ruling], influence: Verdict, subject: Subje
     )
     unbiased = "unbiased" if is_exact_theory else "consistent"
     failed = [assumption for assumption, ruling in rulings.items() if ruling.fails]
-    if {"form", "stability"} & set(failed) or ("independence" in failed and has_lagged_response(subject)):
-        return f"The mean is misspecified, so {name} is biased, and no choice of standard errors repairs that."
+    if "form" in failed or ("independence" in failed and has_lagged_response(subject)):
+        return f"The formula misses a pattern in the data, so {name} is biased. Robust errors do not repair that."
+    if "stability" in failed:
+        opening = "If the break is real," if _may_be_autocorrelation(rulings) else "With a break in the data,"
+        return f"{opening} {name} describes neither period. Robust errors do not repair that."
     if unchecked := [each for each in ("form", "variance") if rulings[each].status == "not_checked"]:
         return (
             f"With {listing(unchecked)} not checked, these tests cannot say whether {name} is {unbiased} and efficient."
         )
     if wrong := [each for each in ("variance", "independence") if each in failed]:
         are_valid = all(rulings[each].excuse for each in wrong)
-        errors = f"its {subject.choice.kind} errors are {'valid' if are_valid else 'wrong'}"
+        errors = f"its {_errors(subject)} are {'valid' if are_valid else 'wrong'}"
         what = f"{unbiased} but not {'BLUE' if is_exact_theory else 'efficient'}, and {errors}"
-    elif not is_exact_theory:
-        what = "consistent, and its errors are valid in large samples"
+    elif not is_exact_theory or subject.choice.clusters:  # errors that move together in a cluster rule out BLUE
+        what = f"{unbiased}, and its errors are valid in large samples"
     elif rulings["normality"].status == "ok":
         what = "best unbiased: no unbiased estimator is more precise"
     else:
         what = "BLUE: the most precise of the linear unbiased estimators"
-    but = " The estimates do lean on single rows." if influence.status == "violated" else ""
-    return f"On this evidence {name} is {what}.{but} No test here can detect an omitted cause or reverse causation."
+    caveats = {
+        "That takes the restrictions to be true.": subject.estimation.unrestricted is not None,
+        "The estimates do lean on single rows.": influence.status == "violated",
+        "With so few rows, though, the tests miss most faults.": subject.fit.df < _FEW_DF,
+        "No test here can detect an omitted cause or reverse causation.": True,
+    }
+    return " ".join([f"On this evidence {name} is {what}.", *(text for text, applies in caveats.items() if applies)])
 
 
 def _shape(skewness: float, kurtosis: float, df: int) -> str:
@@ -104,7 +136,7 @@ def _shape(skewness: float, kurtosis: float, df: int) -> str:
         return (
             f"Slightly non-normal: skewness {skewness:.2f}, kurtosis {kurtosis:.2f}. It matters only far in the tails."
         )
-    rough = ", and with so few rows p-values are rough" if df < 30 else ""
+    rough = ", and with so few rows p-values are rough" if df < _FEW_DF else ""
     return f"{sentence(', '.join(traits))} Estimates stand; forecast intervals do not{rough}."
 
 
@@ -151,5 +183,8 @@ def _effect_on_errors(usual: Estimates, robust: Estimates, alpha: float) -> str:
     ratios = ratio(robust.std_errors, usual.std_errors)
     if not (ratios > 0).any():
         return "The standard errors are unreliable."
-    j = int(np.nanargmax(np.abs(np.log(ratios))))
-    return f"With {kind} errors no conclusion changes, though the error of {names[j]} is {size_change(ratios[j])}."
+    sizes = np.abs(np.log(np.where(ratios > 0, ratios, np.nan)))
+    skip = int(usual.fit.model.layout.intercept and np.isfinite(sizes[1:]).any())  # slopes matter more
+    j = skip + int(np.nanargmax(sizes[skip:]))
+    though = f", though the error of {names[j]} is {size_change(ratios[j])}" * bool(sizes[j] > 0.01)
+    return f"With {kind} errors no conclusion changes{though}."

@@ -37,4 +37,5 @@ class Result:
 
     @property
     def equation(self) -> str:
-        return f"{self.symbol} = {number(self.statistic)}"
+        """To follow a test's title, which already names any law of its own."""
+        return f"{self.symbol + ' =' if self.distribution in ('F', 'chi2') else 'statistic'} {number(self.statistic)}"

@@ -21,6 +21,8 @@ class Ruling:
     """The test that says most; for an assumption that was not checked, one that was skipped."""
     excuse: Literal["", "allowed for", "unequal variance"] = ""
     """Why a rejection is only a caution."""
+    robust_form: Outcome | None = None
+    """Of a witness that unequal variance may have fooled, where that form is a test of its own."""
 
     @property
     def fails(self) -> bool:
@@ -44,7 +46,8 @@ def rule(assumption: str, outcomes: Sequence[Outcome], choice: CovarianceChoice,
         return Ruling("caution", rejecting[0])
     standing = [each for each in rejecting if not is_suspect or _holds_under_unequal_variance(each, alpha)]
     if not standing:
-        return Ruling("caution", rejecting[0], "unequal variance")
+        robust = (each for each in ran if (rejecting[0].entry.name, each.entry.name) == ("reset", "reset-robust"))
+        return Ruling("caution", rejecting[0], "unequal variance", next(robust, None))
     if (assumption == "variance" and choice.is_robust) or (assumption == "independence" and choice.kind == "hac"):
         return Ruling("caution", standing[0], "allowed for")
     return Ruling("violated", standing[0])

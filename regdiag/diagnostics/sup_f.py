@@ -29,9 +29,11 @@ def sup_f(subject: Subject) -> Plan[Result]:
     row = (yield from rows_at(np.array([rows_before - 1]))).frame
     if np.isinf(statistic):
         raise FitsExactly(f"with a break after row {row.rows[0]} the model fits exactly")
+    statement = subject.design.statement
     details = {
         "break_after": int(row.rows[0]),
-        "break_label": labels_of(subject.design.statement, row)[0],
+        "break_label": labels_of(statement, row)[0],
+        "break_time": row.columns[statement.labels[-1]].to_pylist()[0] if statement.time else None,
         "explained": statistic / (statistic + fit.df - df),
         "robust_p_value": sup_wald_p(float(coarse.robust_lm.max()), df, TRIM),
     }

@@ -28,6 +28,16 @@ def cooks_distances(fit: Fit, block: Block) -> Floats:
     return block.remember((fit, "cook"), distances)
 
 
+def is_influential(fit: Fit, block: Block, limits: Limits) -> Bools:
+    """Tidy data can put a distance exactly at the limit, and then rounding must not decide."""
+    return cooks_distances(fit, block) > limits.cook * (1 + 1e-10)
+
+
+def denoised(coefficients: Floats, fit: Fit) -> Floats:
+    """Zero where they are zero to rounding, and so have no sign to change."""
+    return np.where(np.abs(coefficients) <= fit.rounding * lengths(fit.to_coefficients.T), 0.0, coefficients)
+
+
 def shifts_without(fit: Fit, block: Block) -> Floats:
     """How far each coefficient moves when each row is left out. For a nonlinear fit this is one Gauss-Newton step."""
     return times(fit.q(block), fit.to_coefficients.T) * -ratio(fit.residuals(block), 1 - fit.leverages(block))[:, None]
@@ -35,7 +45,7 @@ def shifts_without(fit: Fit, block: Block) -> Floats:
 
 def flags(fit: Fit, block: Block, limits: Limits) -> dict[str, Bools]:
     return {
-        "influential": cooks_distances(fit, block) > limits.cook,
+        "influential": is_influential(fit, block, limits),
         "outlier": np.abs(fit.studentized(block)) > t_critical(1 - limits.alpha / fit.n, fit.df - 1),
         "fixes-coefficient": fit.leverages(block) == 1,
     }

@@ -8,7 +8,7 @@ from regdiag.design.blocks import Block
 from regdiag.engine.gather import gather, top
 from regdiag.engine.plans import Plan, together, total
 from regdiag.estimation.fit import Fit
-from regdiag.influence.measures import Limits, cooks_distances, flags
+from regdiag.influence.measures import Limits, cooks_distances, flags, is_influential
 from regdiag.numerics.arrays import Bools, Floats, Ints
 
 MOST_FLAGGED_LISTED = 1_000
@@ -32,7 +32,7 @@ def extremes(fit: Fit, limits: Limits) -> Plan[Extremes]:
 
     ((largest, worst),), influential, pivotal = yield from together(
         top(distances, 1),
-        gather(lambda block: block.positions[cooks_distances(fit, block) > limits.cook]),
+        gather(lambda block: block.positions[is_influential(fit, block, limits)]),
         gather(lambda block: block.positions[fit.leverages(block) == 1]),
     )
     return Extremes(int(worst) if largest >= 0 else None, influential, pivotal)

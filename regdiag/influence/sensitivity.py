@@ -18,6 +18,7 @@ from regdiag.errors import Undefined, UserError
 from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.estimator import Estimation
 from regdiag.estimation.least_squares import Line
+from regdiag.influence.measures import denoised
 from regdiag.influence.refit import refit
 from regdiag.numerics.arrays import Floats, Ints
 from regdiag.numerics.distributions import t_critical
@@ -57,7 +58,8 @@ def overturn(
 
     def measured(positions: Ints, fitted: Estimates) -> Removal:
         margin = t_critical(1 - alpha, fitted.covariance.df) * fitted.std_errors[column]
-        return Removal(positions, float(fitted.fit.coefficients[column]), float(fitted.p_values[column]), float(margin))
+        estimate = denoised(fitted.fit.coefficients, fitted.fit)[column]
+        return Removal(positions, float(estimate), float(fitted.p_values[column]), float(margin))
 
     def without(positions: Ints) -> Removal:
         try:

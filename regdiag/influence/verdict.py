@@ -14,7 +14,7 @@ from regdiag.engine.plans import Plan, all_of, total
 from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.fit import Fit
 from regdiag.estimation.least_squares import Line
-from regdiag.influence.measures import cooks_distances, shifts_without
+from regdiag.influence.measures import cooks_distances, denoised, shifts_without
 from regdiag.influence.ranking import Extremes
 from regdiag.numerics.arrays import Bools, Ints, lengths, ratio
 from regdiag.phrasing import agree, count, listing, number, sentence
@@ -40,13 +40,13 @@ def judge_influence(design: Design, estimates: Estimates, found: Extremes, line:
         return Influence(np.nan, None, None, Verdict("influence", "not_checked", why))
     worst, pivotal = yield from all_of([rows_at(np.array([found.worst])), rows_at(found.pivotal)])
     distance, (name,) = float(cooks_distances(fit, worst)[0]), names_of(statement, worst.frame)
-    is_alone = (yield from _alone_in_category(fit, pivotal)) if len(pivotal) else np.zeros(0, dtype=bool)
+    is_alone = (yield from alone_in_category(fit, pivotal)) if len(pivotal) else np.zeros(0, dtype=bool)
     sentences = []
     if len(found.influential):
         more = len(found.influential) - 1
         others = f" {count(more, 'more row')} {agree(more, 'is', 'are')} above the limit." if more else ""
         sentences.append(
-            f"{_opening(name)} has Cook's distance {number(distance)} (limit 1). {_effect(estimates, worst)}{others}"
+            f"{opening(name)} has Cook's distance {number(distance)} (limit 1). {_effect(estimates, worst)}{others}"
         )
     for rows, (one, many) in (
         (~is_alone, ("has leverage 1: it alone fixes", "have leverage 1: each alone fixes")),
@@ -54,7 +54,7 @@ def judge_influence(design: Design, estimates: Estimates, found: Extremes, line:
     ):
         if names := names_of(statement, pivotal.frame[np.flatnonzero(rows)]):
             sentences.append(
-                f"{_opening(listing(names))} {agree(len(names), one, many)} a coefficient, which nothing can check."
+                f"{opening(listing(names))} {agree(len(names), one, many)} a coefficient, which nothing can check."
             )
     if sentences:
         status: Status = "violated" if len(found.influential) or not is_alone.all() else "caution"
@@ -64,7 +64,7 @@ def judge_influence(design: Design, estimates: Estimates, found: Extremes, line:
     return Influence(distance, int(worst.frame.rows[0]), labels_of(statement, worst.frame)[0], verdict)
 
 
-def _opening(name: str) -> str:
+def opening(name: str) -> str:
     """Users' labels keep their case."""
     return "Row" + name[3:] if name.startswith("row ") else name
 
@@ -76,12 +76,12 @@ def _effect(estimates: Estimates, row: Block) -> str:
     sizes = np.nan_to_num(np.abs(ratio(shifts, np.where(estimates.std_errors > 0, estimates.std_errors, usual))))
     skip = int(fit.model.layout.intercept and sizes[1:].any())
     j = skip + int(sizes[skip:].argmax())
-    before, about = fit.coefficients[j], "" if isinstance(fit.mean, Line) else "about "
-    move = f"from {number(before)} to {about}{number(before + shifts[j])}"
+    before, about = denoised(fit.coefficients, fit)[j], "" if isinstance(fit.mean, Line) else "about "
+    move = f"from {number(before)} to {about}{number(denoised(fit.coefficients + shifts, fit)[j])}"
     return f"Without it {fit.names[j]} moves {move}, {number(sizes[j], 2)} standard errors."
 
 
-def _alone_in_category(fit: Fit, rows: Block) -> Plan[Bools]:
+def alone_in_category(fit: Fit, rows: Block) -> Plan[Bools]:
     """Whether each row is the only one in a cell of a categorical term, or the only 1 or 0 of an indicator."""
     spread, columns = fit.unrestricted.spread, fit.basis.columns.raw(rows)
     odd_value = np.select([spread.sums == 1, spread.sums == fit.n - 1], [1, 0], np.nan)

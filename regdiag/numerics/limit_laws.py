@@ -5,7 +5,7 @@ from scipy import linalg, special
 
 from regdiag.numerics.arrays import Floats
 
-_CELLS = 600
+_CELLS = 80
 
 
 def negative_form_p(eigenvalues: Floats) -> float:
@@ -41,18 +41,25 @@ def sup_wald_p(statistic: float, df: int, trim: float) -> float:
     if at_start < 1e-9:
         log_density = df / 2 * np.log(statistic / 2) - statistic / 2 - special.gammaln(df / 2)
         return float(np.exp(log_density) * ((1 - df / statistic) * duration + 4 / statistic))
+    coarse, fine = (_crossing_p(statistic, df, duration, cells) for cells in (_CELLS, 2 * _CELLS))
+    crossing = fine * (fine / coarse) ** (1 / 3)  # Richardson's step: the error falls as the cells' width squared
+    return float(min(1, at_start + (1 - at_start) * crossing))
+
+
+def _crossing_p(statistic: float, df: int, duration: float, cell_count: int) -> float:
+    """For a process that starts below the level."""
 
     def log_chi(radius: Floats) -> Floats:
         return np.asarray((df - 1) * np.log(radius) - radius**2 / 2)
 
-    edges, step = np.linspace(max(0, min(statistic, df) ** 0.5 - 7), statistic**0.5, _CELLS + 1, retstep=True)
+    edges, step = np.linspace(max(0, min(statistic, df) ** 0.5 - 7), statistic**0.5, cell_count + 1, retstep=True)
     cells, walls = log_chi(edges[1:] - step / 2), log_chi(edges[1:])
     upward, downward = np.exp(walls - cells), np.exp(walls[:-1] - cells[1:])
     diagonal = upward + np.append(0, downward)
     diagonal[-1] += upward[-1]  # the level absorbs, and is half a cell away
     rates, modes = linalg.eigh_tridiagonal(diagonal, -np.sqrt(upward[:-1] * downward))
-    start = np.sqrt(special.softmax(cells) * (1 - at_start))
-    return float(min(1, at_start - (start @ modes) ** 2 @ np.expm1(-rates * duration / (2 * step**2))))
+    start = np.sqrt(special.softmax(cells))
+    return float(-((start @ modes) ** 2) @ np.expm1(-rates * duration / (2 * step**2)))
 
 
 def sup_wald_critical(alpha: float, df: int, trim: float) -> float:

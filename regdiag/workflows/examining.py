@@ -56,9 +56,7 @@ def examine(
     rulings = {name: rule(name, outcomes, subject.choice, alpha) for name in TESTED_ASSUMPTIONS}
 
     def verdict(name: str) -> Plan[Verdict]:
-        words = yield from together(
-            finding(name, rulings[name], subject, alpha), next_step(name, rulings, subject, line)
-        )
+        words = yield from together(finding(name, rulings, subject, alpha), next_step(name, rulings, subject, line))
         return Verdict(name, rulings[name].status, *words)
 
     tested, influence = sample.run(

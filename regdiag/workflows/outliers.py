@@ -18,15 +18,19 @@ from regdiag.estimation.estimator import estimate
 from regdiag.estimation.fit import Fit
 from regdiag.influence.measures import Limits, dfbetas, flags, measures
 from regdiag.influence.ranking import MOST_FLAGGED_LISTED, extremes, listed_rows
+from regdiag.influence.sensitivity import most_removed
+from regdiag.influence.verdict import alone_in_category, opening
 from regdiag.language.equations import coefficient_index
 from regdiag.numerics.arrays import Ints
 from regdiag.numerics.arrow import from_numpy, texts
 from regdiag.phrasing import agree, count, listing
-from regdiag.report import Column, Figure, Finding, Findings, Report, Rows, Section, Table
+from regdiag.report import Column, Figure, Finding, Findings, Paragraph, Report, Rows, Section, Snippet, Table
 from regdiag.sources.frame import Field
 from regdiag.workflows.describing import coefficient_records, heading_facts, model_warnings, opening_fields
 from regdiag.workflows.refitting import describe_refit, describe_sensitivity
 from regdiag.workflows.request import Request, Workspace
+
+_ADVICE = "Check the flagged rows for mistakes. Keep those that are right, and report any result that depends on them."
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,9 @@ def run_outliers(request: Request, workspace: Workspace, wishes: Wishes) -> Repo
         "rows": records,
         "flagged": flagged,
     }
-    sections: list[Section] = [_findings(records, names_of(statement, listed.frame), flagged, limits, fit)]
+    pivotal = sample.run(rows_at(found.pivotal)) if len(found.pivotal) and not fit.is_exact else None
+    is_excused = pivotal is None or bool(sample.run(alone_in_category(fit, pivotal)).all())
+    sections: list[Section] = [_findings(records, names_of(statement, listed.frame), flagged, limits, fit, is_excused)]
     sections += [_rows_table(records, flagged)] if records else []
 
     worst = np.array([] if found.worst is None else [found.worst], dtype=np.int64)
@@ -69,6 +75,11 @@ def run_outliers(request: Request, workspace: Workspace, wishes: Wishes) -> Repo
     if focus is not None:
         document["sensitivity"], more = describe_sensitivity(sample, estimation, estimates, focus, request.alpha)
         sections += more
+
+    if flagged and not fit.is_exact:
+        sections.append(Paragraph(_ADVICE))
+    if focus is None and document["refit"] and (term := _most_moved(document["refit"]["coefficients"], fit)):
+        sections.append(Snippet("Next", request.command_line.suggest("outliers", sensitivity=term)))
 
     figures: Sequence[Figure] = ()
     figures_note = ""
@@ -100,6 +111,12 @@ def _named_positions(sample: Sample, lists: Sequence[str]) -> Ints:
     if lists and not values:
         raise UserError("--without names no row.")
     return positions_of(sample, values, "--without") if values else np.zeros(0, dtype=np.int64)
+
+
+def _most_moved(coefficients: Sequence[dict[str, Any]], fit: Fit) -> str | None:
+    slopes = coefficients[fit.model.layout.intercept :]
+    shifts = {each["term"]: abs(each["shift_in_se"]) for each in slopes if abs(each["shift_in_se"]) > 0}
+    return max(shifts, key=shifts.__getitem__, default=None) if most_removed(fit.n) else None
 
 
 def _records(fit: Fit, rows: Block, labels: Sequence[str | None], limits: Limits) -> list[dict[str, Any]]:
@@ -137,14 +154,16 @@ def _batch(fit: Fit, limits: Limits, label: Field | None, block: Block) -> pa.Re
 
 
 def _findings(
-    records: Sequence[dict[str, Any]], names: Sequence[str], flagged: int, limits: Limits, fit: Fit
+    records: Sequence[dict[str, Any]], names: Sequence[str], flagged: int, limits: Limits, fit: Fit, is_excused: bool
 ) -> Findings:
+    """`is_excused` says that any row of leverage 1 is merely alone in its category."""
+
     def named(flag: str) -> list[str]:
         return [name for name, record in zip(names, records, strict=True) if flag in record["flags"]]
 
     def subject(flag: str, one: str, many: str) -> str:
         who = listing(named(flag)) if flagged <= MOST_FLAGGED_LISTED else f"{named(flag)[0]} and others"
-        return f"{who} {agree(len(named(flag)), one, many)}"
+        return f"{opening(who)} {agree(len(named(flag)), one, many)}"
 
     findings = []
     if fit.is_exact:
@@ -161,7 +180,7 @@ def _findings(
         findings.append(Finding("ok", "outliers", "No residual is larger than chance would make it (Bonferroni test)."))
     if named("fixes-coefficient"):
         text = f"{subject('fixes-coefficient', 'has', 'have')} leverage 1, so a coefficient rests on one row alone."
-        findings.append(Finding("caution", "leverage", text))
+        findings.append(Finding("caution" if is_excused else "violated", "leverage", text))
     return Findings(sorted(findings, key=lambda each: each.status != "violated" and 1 + (each.status != "caution")))
 
 

@@ -11,6 +11,7 @@ from regdiag.diagnostics.battery import Wishes, choose_tests
 from regdiag.errors import Undefined, UserError
 from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.estimator import Estimation
+from regdiag.influence.measures import denoised
 from regdiag.influence.refit import Refit, refit
 from regdiag.influence.sensitivity import Removal, most_removed, overturn
 from regdiag.numerics.arrays import Ints, ratio
@@ -42,8 +43,8 @@ def describe_refit(
             raise
         return None, [Paragraph(f"There is no refit. {reason}")]
     fit, after = estimates.fit, again.estimates
-    shifts = ratio(after.fit.coefficients - fit.coefficients, estimates.std_errors)
-    columns = fit.coefficients, after.fit.coefficients, shifts, estimates.p_values, after.p_values
+    old, new = denoised(fit.coefficients, fit), denoised(after.fit.coefficients, after.fit)
+    columns = old, new, ratio(new - old, estimates.std_errors), estimates.p_values, after.p_values
     keys = ("term", "estimate", "estimate_without", "shift_in_se", "p_value", "p_value_without")
     rows = [[name, *map(float, values)] for name, *values in zip(fit.names, *columns, strict=True)]
     changes = _changed_conclusions(estimates, after, request.alpha)
@@ -56,10 +57,14 @@ def describe_refit(
         "conclusions_changed": changes,
         "verdicts_changed": verdicts,
     }
-    headings = [Column("term", "text"), Column("all rows"), Column("without"), Column("shift in errors", "statistic")]
+    headings = [Column("term", "text"), Column("all rows"), Column("without"), Column("shift", "statistic")]
     title = f"Without {_named(sample, removed)}"
-    table = Table(title, [*headings, Column("p", "p"), Column("p without", "p")], rows)
+    table = Table(
+        title, [*headings, Column("p", "p"), Column("p without", "p")], rows, ["Shifts are in standard errors."]
+    )
     sentences = changes or ["No coefficient changes its sign or its significance."]
+    if after.fit.is_exact and not fit.is_exact:
+        sentences = ["The other rows fit the model exactly.", *changes]
     if verdicts is not None:
         moves = [
             f"{each['name']} from {each['status']} to {each['status_without']}".replace("_", " ") for each in verdicts
@@ -83,7 +88,10 @@ def describe_sensitivity(
         "significance": f"makes it {'insignificant' if was_significant else 'significant'}",
     }
     fields: dict[str, Any] = {"term": name}
-    sentences = [f"{name} is {number(fit.coefficients[column])} ({p_clause(estimates.p_values[column])})."]
+    if not most_removed(sample.n):
+        why = f"--sensitivity removes at most 10% of the rows, and of {sample.n} that is not even one."
+        return fields | dict.fromkeys(aims), [Paragraph(why)]
+    sentences = [f"{name} is {number(denoised(fit.coefficients, fit)[column])} ({_p(estimates.p_values[column])})."]
     for (key, aim), removal in zip(aims.items(), overturn(sample, estimation, estimates, column, alpha), strict=True):
         fields[key], sentence = _describe_removal(sample, removal, aim)
         sentences.append(sentence)
@@ -100,11 +108,15 @@ def _describe_removal(sample: Sample, removal: Removal | None, aim: str) -> tupl
         "estimate": removal.estimate,
         "p_value": removal.p_value,
     }
-    result = f"{number(removal.estimate)}, {p_clause(removal.p_value)}"
+    result = f"{number(removal.estimate)}, {_p(removal.p_value)}"
     return (
         fields,
         f"Removing {count(size, 'row')} ({percent(size / sample.n)}) {aim} ({result}): {_named(sample, rows)}.",
     )
+
+
+def _p(p: float) -> str:
+    return "with no p-value" if np.isnan(p) else p_clause(p)
 
 
 def _frame_at(sample: Sample, positions: Ints) -> Frame:
@@ -120,7 +132,8 @@ def _named(sample: Sample, rows: Frame) -> str:
 
 def _changed_conclusions(before: Estimates, after: Estimates, alpha: float) -> list[str]:
     sentences = []
-    columns = before.fit.coefficients, after.fit.coefficients, before.p_values, after.p_values
+    coefficients = (denoised(each.fit.coefficients, each.fit) for each in (before, after))
+    columns = *coefficients, before.p_values, after.p_values
     for name, old, new, old_p, new_p in zip(before.fit.names, *columns, strict=True):
         if old * new < 0:
             sentences.append(f"{name} changes sign.")

@@ -49,7 +49,7 @@ def run_test(request: Request, workspace: Workspace, wishes: Wishes) -> Report:
 
         figures, figures_note = test_figures(sample, found, request.seed)
     facts, warnings = heading_facts(sample, estimation.method, estimates), model_warnings(sample, estimates)
-    sections = _sections(found, request.alpha)
+    sections = _sections(found, request.alpha, bool(request.spec.time))
     return Report(
         "test", request.spec.formula, facts, document, sections, "tests", warnings, figures, figures_note, gate=gate
     )
@@ -95,7 +95,7 @@ def _gate(found: Examination, wishes: Wishes, alpha: float) -> str:
     return "; ".join(reasons + [f"{outcome.entry.name} rejects" for outcome in named if outcome.rejects(alpha)])
 
 
-def _sections(found: Examination, alpha: float) -> list[Section]:
+def _sections(found: Examination, alpha: float, has_time: bool) -> list[Section]:
     tested = {outcome.entry.assumption for outcome in found.outcomes}
     is_battery = {"form", "variance"} <= tested
     unremarkable = ("not_checked",) if is_battery else ("not_checked", "ok")
@@ -104,9 +104,8 @@ def _sections(found: Examination, alpha: float) -> list[Section]:
     sections: list[Section] = [_stated(outcome, alpha) for outcome in found.outcomes if not outcome.entry.assumption]
     if shown:
         sections.append(Findings([Finding(each.status, each.name, each.finding) for each in shown]))
-    unordered = ["Independence and stability are checked only with --time."] * (
-        is_battery and "stability" not in tested
-    )
+    untested = [name for name in ("independence", "stability") if is_battery and name not in tested]
+    unordered = [f"To check {listing(untested)}, add --time COLUMN."] * bool(untested and not has_time)
     sections.append(_tests_table(found.outcomes, unordered))
     if any(each.name == "collinearity" and each.status == "caution" for each in shown):
         sections.append(_collinearity_table(found.collinearity))
