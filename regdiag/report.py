@@ -30,8 +30,8 @@ class Column:
     heading: str
     kind: Literal["text", "integer", "number", "statistic", "p"] = "number"
     """A statistic, such as t, is shown to two decimals."""
-    is_spare: bool = False
-    """It follows from the other columns, so it may go if the table then fits the width."""
+    is_secondary: bool = False
+    """Where a table is too wide for one block, the secondary columns go together into a later one."""
 
 
 @dataclass(frozen=True)

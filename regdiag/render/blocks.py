@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import TypeAlias
 
 from rich.cells import cell_len
@@ -49,26 +50,26 @@ class _MeasuredColumn:
 def blocks(table: Table, digits: int, width: int) -> list[Block]:
     """The table in one block if it can be made to fit, or else in several that each repeat the first column.
 
-    To make it fit, headings are folded, then decimal points are let out of line, then text is folded, and
-    then spare columns go.
+    To make it fit, headings are folded, then decimal points are let out of line, then text is folded.
     """
     spelt = list(zip(table.columns, spell_columns(table, digits), strict=True))
-    for shown in (spelt, [(column, cells) for column, cells in spelt if not column.is_spare]):
-        aligned = [_measured(column, cells, by_point=True) for column, cells in shown]
-        if _span([column.heading_folded for column in aligned]) <= width:
-            return [_narrowed(aligned, width)]
-        flush = [_measured(column, cells, by_point=False) for column, cells in shown]
-        if _span([column.all_folded for column in flush]) <= width:
-            return [_narrowed(flush, width)]
+    aligned = [_measured(column, cells, by_point=True) for column, cells in spelt]
+    if _span([column.heading_folded for column in aligned]) <= width:
+        return [_narrowed(aligned, width)]
+    flush = [_measured(column, cells, by_point=False) for column, cells in spelt]
+    if _span([column.all_folded for column in flush]) <= width:
+        return [_narrowed(flush, width)]
 
-    names, *others = [_measured(column, cells, by_point=True) for column, cells in spelt]
+    names, *others = aligned
     names_width = max(names.all_folded, min(names.heading_folded, width // 3))
-    groups: list[list[_MeasuredColumn]] = [[]]
-    for column in others:
-        if groups[-1] and _span([names_width, *(other.all_folded for other in (*groups[-1], column))]) > width:
-            groups.append([])
-        groups[-1].append(column)
-    return [_narrowed([names, *group], width) for group in groups]
+    groups: list[list[_MeasuredColumn]] = []
+    for is_secondary in (False, True):
+        groups.append([])
+        for column in compress(others, (each.is_secondary == is_secondary for each in table.columns[1:])):
+            if groups[-1] and _span([names_width, *(other.all_folded for other in (*groups[-1], column))]) > width:
+                groups.append([])
+            groups[-1].append(column)
+    return [_narrowed([names, *group], width) for group in groups if group] or [_narrowed([names], width)]
 
 
 def _filler(cell: str, longest: str) -> str:

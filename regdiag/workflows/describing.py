@@ -61,10 +61,10 @@ def coefficient_table(records: Sequence[dict[str, Any]], level: float, notes: Se
     columns = {
         "estimate": Column("estimate"),
         "std_error": Column("std error"),
-        "statistic": Column("t", "statistic", is_spare=True),
+        "statistic": Column("t", "statistic"),
         "p_value": Column("p", "p"),
-        "conf_low": Column(f"{100 * level:g}% low"),
-        "conf_high": Column("high"),
+        "conf_low": Column(f"{100 * level:g}% low", is_secondary=True),
+        "conf_high": Column("high", is_secondary=True),
         "robust_std_error": Column("hc3 error"),
     }
     shown = [key for key in columns if any(not math.isnan(record.get(key, math.nan)) for record in records)]
