@@ -80,7 +80,7 @@ def add_columns(fit: Fit, columns: Values, what: str, noise: Floats | float = 0.
     )
 
     def freed(block: Block) -> Floats:
-        return block.remember(freed, lambda: with_residuals(block) - times(fit.q(block), projection))
+        return block.remember((columns, "freed"), lambda: with_residuals(block) - times(fit.q(block), projection))
 
     errors = (np.asarray(noise) + 4 * fit.unrestricted.span_noise) * np.sqrt(squares[:-1])
     span = span_of((yield from factor_quickly(lambda block: freed(block).copy(order="F"))), errors)

@@ -12,7 +12,7 @@ from regdiag.design.layout import Layout
 from regdiag.diagnostics.subject import Subject, unit_residuals
 from regdiag.engine.plans import Plan, scan
 from regdiag.estimation.fgls import variance_layout
-from regdiag.estimation.least_squares import Line, Solution, solve_roughly
+from regdiag.estimation.least_squares import Line, Solution, solve
 from regdiag.numerics.arrays import Bools, Floats, Ints, side_by_side, times
 
 
@@ -89,7 +89,7 @@ def skedastic_regressors(subject: Subject) -> Plan[Regressors]:
 
     def from_terms() -> Plan[Regressors]:
         layout = variance_layout(subject.design)
-        solution = yield from solve_roughly(layout.matrix, unit_residuals(subject.fit), None, intercept=True)
+        solution = yield from solve(layout.matrix, unit_residuals(subject.fit), None, intercept=True)
         return (yield from _classify(solution, layout))
 
     return subject.shared("skedastic", from_terms) if subject.design.skedastic else regressors(subject)

@@ -3,11 +3,13 @@ ill-conditioned, and only the last step goes back to the user's units."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from regdiag.design.blocks import Block
+from regdiag.estimation.levels import Levels, Mapped
 from regdiag.numerics.arrays import Bools, Floats, lengths, times
 from regdiag.numerics.rank import INPUT_NOISE
 
@@ -31,6 +33,7 @@ class Centred:
 
     raw: Values
     shift: Floats
+    levels: Levels | None = None
 
     def __call__(self, block: Block) -> Floats:
         return block.remember(self, lambda: self.raw(block) - self.shift if self.shift.any() else self.raw(block))
@@ -65,7 +68,22 @@ class Basis:
 
     def coordinates(self, block: Block) -> Floats:
         """Unweighted."""
-        return block.remember(self, lambda: times(self.columns(block), self.whitener))
+        mapped = self.by_level
+        return block.remember(self, lambda: mapped.rows(block) if mapped else times(self.columns(block), self.whitener))
+
+    def squared_lengths(self, block: Block) -> Floats:
+        """Of each row's coordinates: x'(X'WX)⁻¹x."""
+
+        def compute() -> Floats:
+            if self.by_level:
+                return self.by_level.squared_lengths(block)
+            return np.asarray(np.einsum("ij,ij->i", self.coordinates(block), self.coordinates(block)))
+
+        return block.remember((self, "squared lengths"), compute)
+
+    @cached_property
+    def by_level(self) -> Mapped | None:
+        return self.columns.levels.mapped(self.whitener) if self.columns.levels else None
 
     def is_estimable(self, block: Block) -> Bools:
         """Whether each row keeps the relations that made columns aliased."""

@@ -10,9 +10,11 @@ import pyarrow.compute as pc
 from regdiag.design.blocks import Block
 from regdiag.engine.columns import gram
 from regdiag.engine.groups import group_sums
-from regdiag.engine.plans import Plan, all_of, together
+from regdiag.engine.plans import Plan, all_of, together, total
 from regdiag.engine.windows import windows
 from regdiag.errors import Undefined, UserError
+from regdiag.estimation.basis import Values
+from regdiag.estimation.fit import Fit
 from regdiag.numerics.arrays import Floats, ratio
 from regdiag.numerics.arrow import Texts, text
 from regdiag.numerics.distributions import f_p
@@ -115,14 +117,17 @@ def estimate_covariance(choice: CovarianceChoice, regression: Regression, rank: 
     classical = Covariance(choice.kind, np.eye(rank) * variance, df, variance)
 
     def scores(block: Block) -> Floats:
-        return block.remember(scores, lambda: regression.q(block) * regression.residuals(block)[:, None])
+        return regression.q(block) * regression.residuals(block)[:, None]
 
     if not variance > 0:
         return _undefined(classical, "the model fits exactly, so its residuals are rounding noise")
     if choice.kind == "classical":
         return classical
     if choice.kind in ("hc0", "hc1"):
-        return replace(classical, matrix=(yield from gram(scores)) * (n / df if choice.kind == "hc1" else 1))
+        return replace(
+            classical,
+            matrix=(yield from _meat(regression, regression.residuals)) * (n / df if choice.kind == "hc1" else 1),
+        )
     if choice.kind in ("hc2", "hc3"):
         return (yield from _leverage_corrected(classical, regression))
     if choice.kind == "hac":
@@ -149,17 +154,24 @@ def _undefined(covariance: Covariance, reason: str) -> Covariance:
     return replace(covariance, matrix=np.full_like(covariance.matrix, np.nan), undefined=reason)
 
 
+def _meat(regression: Regression, multipliers: Values) -> Plan[Floats]:
+    """The Gram product of the rows of q, each times its multiplier."""
+    if isinstance(regression, Fit) and (by_level := regression.basis.by_level):
+        return by_level.gram(lambda block: regression.weigh(multipliers(block), block))
+    return gram(lambda block: regression.q(block) * multipliers(block)[:, None])
+
+
 def _leverage_corrected(classical: Covariance, regression: Regression) -> Plan[Covariance]:
-    def corrected_scores(block: Block) -> Floats:
+    def inflated(block: Block) -> Floats:
         room = 1 - regression.leverages(block)
-        inflated = ratio(regression.residuals(block), room if classical.kind == "hc3" else np.sqrt(room))
-        return regression.q(block) * np.where(room > 0, inflated, 0)[:, None]
+        residuals = ratio(regression.residuals(block), room if classical.kind == "hc3" else np.sqrt(room))
+        return np.where(room > 0, residuals, 0)
 
-    def rows_fitted_alone(block: Block) -> Floats:
-        return regression.q(block)[np.flatnonzero(regression.leverages(block) == 1)]
+    def is_fitted_alone(block: Block) -> Floats:
+        return np.where(regression.leverages(block) == 1, 1.0, 0.0)
 
-    matrix, blind = yield from together(gram(corrected_scores), gram(rows_fitted_alone))
-    return replace(classical, matrix=matrix, blind=blind if blind.any() else None)
+    matrix, alone = yield from together(_meat(regression, inflated), total(lambda block: is_fitted_alone(block).sum()))
+    return replace(classical, matrix=matrix, blind=(yield from _meat(regression, is_fitted_alone)) if alone else None)
 
 
 def _newey_west(scores: Callable[[Block], Floats], lags: int, n: int) -> Plan[Floats]:

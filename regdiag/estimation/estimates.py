@@ -54,6 +54,10 @@ class Estimates:
         return low, high
 
     def overall_f(self) -> Wald:
+        return self._overall_f
+
+    @cached_property
+    def _overall_f(self) -> Wald:
         if self.fit.slopes is None:
             raise Undefined("the model without regressors is not a special case of this one")
         return self.covariance.wald(*self.fit.slopes)

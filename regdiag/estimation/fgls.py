@@ -14,7 +14,7 @@ from regdiag.engine.plans import Plan, total
 from regdiag.errors import UserError
 from regdiag.estimation.basis import Centred, Weighting
 from regdiag.estimation.fit import Fit
-from regdiag.estimation.least_squares import Line, solve_roughly
+from regdiag.estimation.least_squares import Line, solve
 from regdiag.numerics.arrays import Floats, lengths
 
 DEFAULT_FLOOR = 0.1
@@ -108,7 +108,7 @@ def _model_variance(fit: Fit, layout: Layout, choice: FglsChoice) -> Plan[tuple[
         squares = fit.raw_residuals(block) ** 2
         return np.asarray(np.log(np.maximum(squares, zero**2)) if choice.form == "log" else squares)
 
-    solution = yield from solve_roughly(layout.matrix, target, counts if choice.form == "log" else None, intercept=True)
+    solution = yield from solve(layout.matrix, target, counts if choice.form == "log" else None, intercept=True)
     line = solution.line
     variance = VarianceModel(choice.form, line, choice.floor * line.level if choice.form == "linear" else 0.0)
     return variance, np.where(solution.basis.kept, line.coefficients, np.nan)

@@ -110,7 +110,11 @@ class Fit:
         return block.remember((self, "q"), lambda: self.weigh(self.basis.coordinates(block), block))
 
     def leverages(self, block: Block) -> Floats:
-        return block.remember((self, "leverages"), lambda: leverages_of(self.q(block), self.basis.noise))
+        def compute() -> Floats:
+            weights = self.weighting(block) if self.weighting else 1
+            return _rounded_to_one(weights * self.basis.squared_lengths(block), self.basis.noise)
+
+        return block.remember((self, "leverages"), compute)
 
     def variances_without(self, block: Block) -> Floats:
         """s² of the fit without each row: zero where that fit is exact, and NaN where it is undefined."""
@@ -126,6 +130,9 @@ class Fit:
 
 def leverages_of(q: Floats, noise: float, earlier: Floats | float = 0.0) -> Floats:
     """Exactly 1 where they are 1 to rounding. `earlier` is the leverage from other, orthogonal columns."""
-    leverages = earlier + np.einsum("ij,ij->i", q, q)
+    return _rounded_to_one(earlier + np.einsum("ij,ij->i", q, q), noise)
+
+
+def _rounded_to_one(leverages: Floats, noise: float) -> Floats:
     leverages[leverages > 1 - min(1e-6, 256 * noise)] = 1
     return np.asarray(leverages)

@@ -1,19 +1,25 @@
-"""Linear least squares in three passes: the columns' means, their triangle, and one refinement from the residuals."""
+"""Linear least squares. One pass finds the columns' means and a second their Gram product.
+
+Only where that is not well conditioned do two more follow: Householder's QR, and one refinement from the residuals.
+"""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from regdiag.design.blocks import Block
-from regdiag.engine.columns import Extent, extent, factor
+from regdiag.engine.columns import Extent, extent, factor, gram
 from regdiag.engine.plans import Plan, known, together, total
 from regdiag.errors import Undefined
 from regdiag.estimation.basis import Basis, Centred, Values, Weighting, weighted
+from regdiag.estimation.levels import Levels, Mapped, Split, factor_by_level
 from regdiag.numerics.arrays import EPSILON, Floats, Ints, lengths, side_by_side
 from regdiag.numerics.rank import FACTORING_NOISE, Span, column_noise, span_of
-from regdiag.numerics.triangles import triangle
+from regdiag.numerics.triangles import triangle, triangle_from_gram
 
 _SMALLEST, _LARGEST = 1e-140, 1e140  # squares must neither underflow nor overflow
+_WELL_CONDITIONED = 1e3  # the Gram product's, target included; it then loses at most three digits
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,10 +37,17 @@ class Line:
         return raw
 
     def values(self, block: Block) -> Floats:
-        return self.level + self.columns(block) @ self.slopes
+        return self.level + self._centred_values(block)
 
     def residuals(self, target: Floats, block: Block) -> Floats:
-        return (target - self.level) - self.columns(block) @ self.slopes
+        return (target - self.level) - self._centred_values(block)
+
+    @cached_property
+    def _by_level(self) -> Mapped | None:
+        return self.columns.levels.mapped(self.slopes) if self.columns.levels else None
+
+    def _centred_values(self, block: Block) -> Floats:
+        return self._by_level.rows(block) if self._by_level else self.columns(block) @ self.slopes
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,27 +89,16 @@ class Solution:
         return span_of(matrix, np.append(0, self.column_noise[columns]))
 
 
-def solve(columns: Values, target: Values, weighting: Weighting, *, intercept: bool) -> Plan[Solution]:
-    """`intercept` says that the first column is the constant. Later columns that earlier ones explain are aliased."""
-    rough = yield from solve_roughly(columns, target, weighting, intercept=intercept)
-    line, whitener = rough.line, rough.basis.whitener
+def solve(
+    columns: Values, target: Values, weighting: Weighting, *, intercept: bool, split: Split | None = None
+) -> Plan[Solution]:
+    """`intercept` says that the first column is the constant. Later columns that earlier ones explain are aliased.
 
-    def gradient(block: Block) -> Floats:
-        residuals = line.residuals(target(block), block)
-        return (residuals if weighting is None else residuals * weighting(block)) @ line.columns(block)
-
-    def log_weights(block: Block) -> float:
-        weights = weighting(block) if weighting else np.ones(1)
-        return float(np.log(weights[weights > 0]).sum())
-
-    slope, log_weight_sum = yield from together(total(gradient), total(log_weights) if weighting else known(0.0))
-    refined = replace(line, slopes=line.slopes + whitener @ (slope @ whitener))
-    return replace(rough, line=refined, log_weight_sum=log_weight_sum)
-
-
-def solve_roughly(columns: Values, target: Values, weighting: Weighting, *, intercept: bool) -> Plan[Solution]:
-    """`solve` without the last pass, and so without `log_weight_sum`. It is still as accurate as QR."""
-    spread, target_spread = yield from together(extent(columns), extent(target))
+    The rows must have no level that `split` lacks.
+    """
+    (spread, target_spread, log_weight_sum) = yield from together(
+        split.extent() if split else extent(columns), extent(target), _log_weight_sum(weighting)
+    )
     for each in (spread, target_spread):
         sizes = np.maximum(-each.low, each.high)
         if not (((sizes >= _SMALLEST) | (sizes == 0)) & (sizes <= _LARGEST)).all():
@@ -112,14 +114,36 @@ def solve_roughly(columns: Values, target: Values, weighting: Weighting, *, inte
         matrix[:, width + 1 :] = 1
         return weighted(matrix, weighting, block)
 
-    return _from_triangle((yield from factor(stacked)), Centred(columns, shift), level, spread, intercept)
+    def solution(factored: Floats, levels: Levels | None = None) -> Solution:
+        return _from_triangle(factored, Centred(columns, shift, levels), level, spread, intercept, log_weight_sum)
+
+    if split:
+        return solution(*(yield from factor_by_level(split, shift, lambda block: target(block) - level, weighting)))
+    if (quick := triangle_from_gram((yield from gram(stacked)), _WELL_CONDITIONED)) is not None:
+        return solution(quick)
+    return (yield from _refined(solution((yield from factor(stacked))), target, weighting))
 
 
-def with_constant(columns: Values) -> Values:
-    return lambda block: side_by_side(np.ones(len(block)), columns(block))
+def _log_weight_sum(weighting: Weighting) -> Plan[float]:
+    if weighting is None:
+        return known(0.0)
+    return total(lambda block: float(np.log(weighting(block)[weighting(block) > 0]).sum()))
 
 
-def _from_triangle(factored: Floats, centred: Centred, level: float, spread: Extent, intercept: bool) -> Solution:
+def _refined(rough: Solution, target: Values, weighting: Weighting) -> Plan[Solution]:
+    line, whitener = rough.line, rough.basis.whitener
+
+    def gradient(block: Block) -> Floats:
+        residuals = line.residuals(target(block), block)
+        return (residuals if weighting is None else residuals * weighting(block)) @ line.columns(block)
+
+    step = whitener @ ((yield from total(gradient)) @ whitener)
+    return replace(rough, line=replace(line, slopes=line.slopes + step))
+
+
+def _from_triangle(
+    factored: Floats, centred: Centred, level: float, spread: Extent, intercept: bool, log_weight_sum: float
+) -> Solution:
     width = len(centred.shift)
     ones = factored[:, 0 if intercept else -1]
     sizes = lengths(factored)
@@ -150,5 +174,5 @@ def _from_triangle(factored: Floats, centred: Centred, level: float, spread: Ext
         raw_tss=float(raw_sizes[width] ** 2),
         rounding=float(roundings[0]),
         weight_sum=float(ones @ ones),
-        log_weight_sum=np.nan,
+        log_weight_sum=log_weight_sum,
     )

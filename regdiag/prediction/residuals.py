@@ -63,8 +63,7 @@ def summarise_residuals(fit: Fit, level: float | None = None) -> Plan[ResidualSu
     """The tails are exact at `level`. Without one they cover a grid of levels, from a sample if the rows are many."""
 
     def reach(block: Block) -> float:
-        coordinates = fit.basis.coordinates(block)
-        return float(np.einsum("ij,ij->i", coordinates, coordinates).max())
+        return float(fit.basis.squared_lengths(block).max())
 
     scale = log_scale(fit.model.equation.response)
     tails = _tails_on_a_grid(fit) if level is None else _tails_at(fit, level)

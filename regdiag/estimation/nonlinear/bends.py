@@ -12,7 +12,7 @@ from scipy import optimize
 
 from regdiag.design.blocks import Block
 from regdiag.errors import UserError
-from regdiag.estimation.least_squares import Solution, solve_roughly
+from regdiag.estimation.least_squares import Solution, solve
 from regdiag.estimation.nonlinear.convergence import Attempt, Optimum, best_first, converge, not_converged
 from regdiag.estimation.nonlinear.curves import Bend, Curve, on_values
 from regdiag.estimation.nonlinear.growth import growth
@@ -57,7 +57,7 @@ def _solve_other_columns(problem: Problem, column: int) -> Solution:
     def others(block: Block) -> Floats:
         return np.where(np.arange(model.layout.width) == column, 0, model.layout.matrix(block))
 
-    plan = solve_roughly(others, model.target, problem.weighting, intercept=model.layout.intercept)
+    plan = solve(others, model.target, problem.weighting, intercept=model.layout.intercept)
     return problem.sample.run(plan, "Fitting")
 
 

@@ -11,7 +11,7 @@ from regdiag.errors import Undefined, UserError
 from regdiag.estimation.basis import Weighting, weighted
 from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.fit import Fit
-from regdiag.estimation.least_squares import solve, solve_roughly
+from regdiag.estimation.least_squares import solve
 from regdiag.estimation.linear import fit_linear
 from regdiag.estimation.nonlinear.bends import search_bend
 from regdiag.estimation.nonlinear.choice import LINKS, NonlinearChoice
@@ -118,7 +118,7 @@ def _fit_at(problem: Problem, optimum: Optimum) -> Fit:
     solution, about_mean, sums = problem.sample.run(
         together(
             solve(jacobian, residuals, weighting, intercept=model.layout.intercept and not isinstance(curve, Link)),
-            solve_roughly(lambda block: np.ones((len(block), 1)), model.target, weighting, intercept=True),
+            solve(lambda block: np.ones((len(block), 1)), model.target, weighting, intercept=True),
             total(squares),
         ),
         "Fitting",

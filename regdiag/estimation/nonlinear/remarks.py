@@ -41,7 +41,7 @@ def describe_mean(curve: Curve) -> list[str]:
 def search_remarks(thinning: str, is_at_edge: bool) -> list[str]:
     thinned = f"The rows are too many to try every threshold. It was tried {thinning}."
     edge = "The threshold is at the edge of the search, which leaves 15% of the rows on either side. It may lie beyond."
-    return [thinned] * bool(thinning) + [edge] * is_at_edge
+    return [thinned] * bool(thinning) + [edge] * bool(is_at_edge)
 
 
 def describe_linearity(p_value: float, draws: int, rows: int, n: int, *, is_dependent: bool) -> str:

@@ -1,0 +1,154 @@
+"""A short cut for a model with a categorical term of many levels, such as firm effects.
+
+Within a level the term's columns are constant, so each row is its level's mean plus a deviation in the few other
+columns. The work then grows with those columns, and not with the square of the levels. The results are the same.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self, TypeAlias
+
+import numpy as np
+
+from regdiag.design.blocks import Block
+from regdiag.design.layout import Factor, Layout
+from regdiag.engine.columns import Extent, extent, factor
+from regdiag.engine.plans import Plan, together, total
+from regdiag.numerics.arrays import Floats, Ints, ratio, side_by_side, times
+from regdiag.numerics.triangles import triangle
+
+_LEAST_LEVELS = 50
+
+_Values: TypeAlias = Callable[[Block], Floats]
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """A layout as the indicators of one factor, and the rest."""
+
+    factor: Factor
+    indicators: slice
+    rest: Layout
+
+    @classmethod
+    def of(cls, layout: Layout) -> Self | None:
+        terms = [term for term in layout.terms if term.is_categorical and len(term.factors) == 1]
+        widest = max(terms, key=lambda term: term.width, default=None)
+        if widest is None or widest.width < _LEAST_LEVELS or not layout.intercept:
+            return None
+        rest = Layout(True, [term for term in layout.terms if term is not widest])
+        return cls(widest.factors[0], layout.slices[layout.terms.index(widest)], rest)
+
+    @property
+    def others(self) -> Ints:
+        """Where the rest's columns stand in the whole layout."""
+        return np.delete(np.arange(self.rest.width + len(self.factor.suffixes)), self.indicators)
+
+    def sums(self, block: Block, values: Floats) -> Floats:
+        """A row for each level."""
+        codes, size = self.factor.codes(block), len(self.factor.levels)
+        return np.column_stack([np.bincount(codes, column, size) for column in values.T])
+
+    def whole(self, rest: Floats, indicators: Floats) -> Floats:
+        """Vectors or rows for the two parts, joined in the layout's order."""
+        start = self.indicators.start
+        return np.concatenate([rest[..., :start], indicators, rest[..., start:]], axis=-1)
+
+    def extent(self) -> Plan[Extent]:
+        counting = total(lambda block: np.bincount(self.factor.codes(block), minlength=len(self.factor.levels)))
+        rest, by_level = yield from together(extent(self.rest.matrix), counting)
+        counts = by_level[1:].astype(float)
+        low, high = self.whole(rest.low, 1.0 * (counts == rest.n)), self.whole(rest.high, 1.0 * (counts > 0))
+        return Extent(rest.n, self.whole(rest.sums, counts), low, high)
+
+
+@dataclass(frozen=True, eq=False)
+class Levels:
+    split: Split
+    shift: Floats
+    means: Floats
+    """For each level, the weighted mean of the whole layout's centred columns."""
+
+    @cached_property
+    def _rest_means(self) -> Floats:
+        return self.means[:, self.split.others]
+
+    def deviations(self, block: Block) -> Floats:
+        """Of the rest's columns from their level's means."""
+
+        def compute() -> Floats:
+            centred = self.split.rest.matrix(block) - self.shift[self.split.others]
+            return np.asarray(centred - self._rest_means[self.split.factor.codes(block)])
+
+        return block.remember(self, compute)
+
+    def mapped(self, matrix: Floats) -> "Mapped":
+        """The centred columns times `matrix`."""
+        return Mapped(self, self.means @ matrix, matrix[self.split.others])
+
+
+@dataclass(frozen=True, eq=False)
+class Mapped:
+    """A tall matrix whose every row is its level's row of `between`, plus its deviations times `within`."""
+
+    levels: Levels
+    between: Floats
+    within: Floats
+
+    def rows(self, block: Block) -> Floats:
+        rows = self.between[self.levels.split.factor.codes(block)]
+        rows += self.levels.deviations(block) @ self.within
+        return rows
+
+    @cached_property
+    def _products(self) -> tuple[Floats, Floats, Floats]:
+        """`within` is taken through its triangle, since squaring it would square its condition number."""
+        squares = np.einsum("ij,ij->i", self.between, self.between)
+        return squares, self.between @ self.within.T, triangle(self.within.T).T
+
+    def squared_lengths(self, block: Block) -> Floats:
+        codes, deviations = self.levels.split.factor.codes(block), self.levels.deviations(block)
+        squares, crossed, root = self._products
+        within = times(deviations, root)
+        return np.asarray(
+            squares[codes] + np.einsum("ij,ij->i", within, within) + 2 * (crossed[codes] * deviations).sum(1)
+        )
+
+    def gram(self, multipliers: _Values) -> Plan[Floats]:
+        """Of the rows, each times its multiplier."""
+        directions, root = np.linalg.qr(self.within.T)
+        levels = self.levels
+
+        def sums(block: Block) -> Floats:
+            squares, within = multipliers(block)[:, None] ** 2, times(levels.deviations(block), root.T)
+            both = side_by_side(np.ones(len(block)), within) * squares
+            return np.vstack([levels.split.sums(block, both), within.T @ both])
+
+        by_level, inside = np.split((yield from total(sums)), [len(self.between)])
+        crossed = self.between.T @ by_level[:, 1:] @ directions.T
+        between = (self.between.T * by_level[:, 0]) @ self.between
+        return np.asarray(between + crossed + crossed.T + directions @ inside[:, 1:] @ directions.T)
+
+
+def factor_by_level(
+    split: Split, shift: Floats, target: _Values, weights: _Values | None
+) -> Plan[tuple[Floats, Levels]]:
+    """The triangle of the weighted, centred columns and the target: that of the deviations, stacked on the means."""
+    rest_shift = shift[split.others]
+
+    def columns(block: Block) -> Floats:
+        return side_by_side(split.rest.matrix(block) - rest_shift, target(block))
+
+    def weights_of(block: Block) -> Floats:
+        return weights(block)[:, None] if weights else np.ones((len(block), 1))
+
+    sums = yield from total(lambda block: split.sums(block, columns(block) * weights_of(block)))
+    means = np.nan_to_num(ratio(sums, sums[:, :1]))
+    within = yield from factor(
+        lambda block: (columns(block) - means[split.factor.codes(block)]) * np.sqrt(weights_of(block))
+    )
+    whole_means = split.whole(means, np.eye(len(means))[:, 1:] - shift[split.indicators])
+    whole_within = split.whole(within, np.zeros((len(within), len(means) - 1)))
+    stacked = np.vstack([whole_means * np.sqrt(sums[:, :1]), whole_within])
+    return triangle(stacked), Levels(split, shift, whole_means[:, :-1])
