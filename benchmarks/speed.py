@@ -2,8 +2,8 @@
 
     python benchmarks/speed.py [peers] [scale] [--only TEXT] [--runs 3] [--folder DIR]
 
-It needs GNU time. A peer that is not installed is left out; FIXEST_RSCRIPT may name an Rscript that has fixest. The data
-are generated once, from a fixed seed, and take about 8 GB.
+It needs GNU time. A peer that is not installed is left out; FIXEST_RSCRIPT may name an Rscript that has fixest. The
+data are generated once, from a fixed seed, and take about 8 GB.
 """
 
 import argparse
@@ -43,16 +43,26 @@ def white(report):
     return next(test["statistic"] for test in report["tests"] if test["name"] == "white")
 
 
-# The file (rows, regressors, kind), regdiag's arguments, each peer's command and job, and the number that they must agree on.
+# The file (rows, regressors, kind), regdiag's arguments, each peer's command and job, and a number to agree on.
 RACES = [
     ((500, 5, "csv"), "test", {"statsmodels": (STATSMODELS, "test")}, white),
     (
         (2_000_000, 10, "csv"),
         "fit --cov hc1",
-        {"fixest": (FIXEST, "fixest-fit"), "statsmodels": (STATSMODELS, "fit"), "gretl": (GRETL, "fit"), "R": (R, "lm-fit")},
+        {
+            "fixest": (FIXEST, "fixest-fit"),
+            "statsmodels": (STATSMODELS, "fit"),
+            "gretl": (GRETL, "fit"),
+            "R": (R, "lm-fit"),
+        },
         lambda report: report["coefficients"][1]["std_error"],
     ),
-    ((2_000_000, 10, "csv"), "test", {"gretl": (GRETL, "test"), "R": (R, "lm-test"), "statsmodels": (STATSMODELS, "test")}, white),
+    (
+        (2_000_000, 10, "csv"),
+        "test",
+        {"gretl": (GRETL, "test"), "R": (R, "lm-test"), "statsmodels": (STATSMODELS, "test")},
+        white,
+    ),
     ((2_000, 42, "csv"), "select", {"R's leaps": (R, "subsets")}, lambda report: report["selected"]["score"]),
     ((2_000, 20, "csv"), "select --criterion cv", {"an R loop over 2¹⁰ of the 2²⁰ subsets": (R, "cv")}, None),
 ]
@@ -92,9 +102,13 @@ def dataset(folder, rows, regressors, kind):
         columns = {"y": y.round(6), **{f"x{j + 1}": column.round(6) for j, column in enumerate(x)}}
         if times is not None:
             columns["shuffled"] = times[start : start + step]
-            columns |= {f"of_{size}": np.char.add("g", random.integers(size, size=step).astype(str)) for size in (1000, 10**6)}
+            columns |= {
+                f"of_{size}": np.char.add("g", random.integers(size, size=step).astype(str)) for size in (1000, 10**6)
+            }
         table = pa.table(columns)
-        writer = writer or (pyarrow.csv.CSVWriter if kind == "csv" else pyarrow.parquet.ParquetWriter)(partial, table.schema)
+        writer = writer or (pyarrow.csv.CSVWriter if kind == "csv" else pyarrow.parquet.ParquetWriter)(
+            partial, table.schema
+        )
         writer.write_table(table)
     writer.close()
     return partial.rename(path)
@@ -129,7 +143,10 @@ def race(options):
     print("| Data | Job | regdiag | Peers | Share of the fastest | Merely reading |\n" + "| --- " * 6 + "|")
     for file, job, peers, answer in (each for each in RACES if options.only in each[1]):
         path, (command, *rest) = dataset(options.folder, *file), job.split()
-        commands = {"regdiag": [*REGDIAG, command, path, "y ~ .", *rest, "--json"], "read": [sys.executable, "-c", MERELY_READ, path]}
+        commands = {
+            "regdiag": [*REGDIAG, command, path, "y ~ .", *rest, "--json"],
+            "read": [sys.executable, "-c", MERELY_READ, path],
+        }
         results = in_turns(commands | {name: [*peer, path, task] for name, (peer, task) in peers.items()}, options.runs)
         ours, reading = results.pop("regdiag"), results.pop("read")
         for name, theirs in results.items():
@@ -137,7 +154,9 @@ def race(options):
                 sys.exit(f"regdiag and {name} disagree on {job}")
         others = ", ".join(f"{name} {theirs[0]:.1f} s" for name, theirs in results.items())
         share = f"{ours[0] / min(theirs[0] for theirs in results.values()):.2f}" if results else ""
-        print(f"| {described(file)} | `{job}` | {ours[0]:.2f} s | {others} | {share} | {reading[0]:.2f} s |", flush=True)
+        print(
+            f"| {described(file)} | `{job}` | {ours[0]:.2f} s | {others} | {share} | {reading[0]:.2f} s |", flush=True
+        )
 
 
 def scale(options):
@@ -150,7 +169,10 @@ def scale(options):
         command, *rest = shlex.split(typed.replace("DATA", str(path)))
         arguments = [command, *rest] if command == "predict" else [command, path, *rest, "--json"]
         seconds, memory, _ = in_turns({"": [*REGDIAG, *arguments, "--memory", "256M"]}, options.runs)[""]
-        print(f"| {described(file)} | `{job.replace('TEN', 'x1 + … + x10')}` | {seconds:.1f} s | {memory:.0f} MB |", flush=True)
+        print(
+            f"| {described(file)} | `{job.replace('TEN', 'x1 + … + x10')}` | {seconds:.1f} s | {memory:.0f} MB |",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -149,6 +149,8 @@ class Ladder:
     values: Sequence[float]
     intervals: Sequence[tuple[float, float]] = ()
     topic: str = ""
+    shows_zero: bool = True
+    """Bars start there, and a coefficient's interval is read against it."""
 
 
 Figure: TypeAlias = Plot | Ladder

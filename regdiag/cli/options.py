@@ -70,7 +70,11 @@ _SHARED: dict[str, dict[str, dict[str, Any]]] = {
         "--hac-lags": {"type": Count(0), "metavar": "N", "help": "Lags for --cov hac. Default: 4(n/100)^(2/9)."},
         "--cluster": {**_COLUMN, "multiple": True, "help": "Cluster the errors by this column. Twice for two ways."},
         "--level": {"type": SHARE, "metavar": "SHARE", "help": "The coverage of intervals. Default: 0.95."},
-        "--alpha": {"type": SHARE, "metavar": "SHARE", "help": "The significance level. Default: 0.05; in select, 0.01."},
+        "--alpha": {
+            "type": SHARE,
+            "metavar": "SHARE",
+            "help": "The significance level. Default: 0.05; in select, 0.01.",
+        },
     },
     "Reading": {
         "--sep": {"metavar": "CHAR", "help": "The separator, such as ';' or tab. Default: the one the header uses."},

@@ -57,6 +57,7 @@ def make_request(typed: Typed, repeated: Collection[str], *, figures: bool, also
         added=typed.get("add"),
         candidates=typed.get("candidate", ()),
         day_order=typed["dates"],
+        folds_case=typed["case"] == "fold",
         **{name: typed[name] for name in ("where", "time", "id", "weights", "on", "skedastic")},
     )
     estimator = Estimator(

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from regdiag.language.evaluate import Scope, evaluate
-from regdiag.language.syntax import Node
+from regdiag.language.syntax import ColumnRef, Node
 from regdiag.language.transforms import Learnt
 from regdiag.numerics.arrays import Ints
 from regdiag.sources.frame import Frame
@@ -33,6 +33,8 @@ class Block:
         return self._memory[key]  # type: ignore[no-any-return]
 
     def values(self, expression: Node) -> Any:
+        if isinstance(expression, ColumnRef):
+            return self.frame.columns[expression.field]
         return self.remember(expression, lambda: evaluate(expression, Scope(self.frame, self.learnt)))
 
 
@@ -46,4 +48,4 @@ def cut_into_blocks(start: int, size: int, learnt: Learnt, frame: Frame) -> Iter
 
 def rows_per_block(columns: int) -> int:
     """Narrow blocks should fit the cache. Wide ones need many more rows than columns for QR to pay."""
-    return max(2_048, min(8_192, (1 << 21) // max(1, columns)))
+    return max(2_048, min(16_384, (1 << 20) // max(1, columns)))

@@ -1,12 +1,13 @@
 """What is refused, or warned of, before a model is fitted."""
 
+import re
 import shlex
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from regdiag.design.blocks import Block
-from regdiag.design.codebook import is_categorical, levels_in, transforms_by_depth
+from regdiag.design.codebook import Codebook, is_categorical, levels_in, transforms_by_depth
 from regdiag.design.mask import Mask, field_name
 from regdiag.design.statement import Statement
 from regdiag.engine.plans import Plan, scan
@@ -15,12 +16,13 @@ from regdiag.language.kinds import check_dates, kind_of, require_number
 from regdiag.language.parser import spell_name
 from regdiag.language.syntax import Call, ColumnRef, Node, fields_in, walk
 from regdiag.language.terms import label
-from regdiag.language.transforms import Learnt, asked_width, is_transform, width_of
+from regdiag.language.transforms import asked_width, is_transform, width_of
 from regdiag.phrasing import count
 from regdiag.report import Notice
 from regdiag.sources.frame import ColumnType, Field, Frame, Kind
 
 _LARGEST = 1e140  # squares must not overflow
+_LIKE_A_DATE = r"\d{4}[-/Q]\d|\d\d?[-./ ]\w{1,9}[-./ ]\d\d"
 _DOMAINS = {"log": "> 0", "log2": "> 0", "log10": "> 0", "log1p": "> -1", "sqrt": ">= 0"}
 
 
@@ -77,7 +79,7 @@ def check_values(expressions: Sequence[Node], statement: Statement | None, sourc
     return scan(check, lambda *_: None)
 
 
-def statement_notices(statement: Statement, learnt: Learnt) -> list[Notice]:
+def statement_notices(statement: Statement, codebook: Codebook) -> list[Notice]:
     notices = [
         Notice("nothing-removed", f"'- {name}' removes a term that is not there. To subtract, write I(… - {name}).")
         for name in dict.fromkeys(label(term) for terms in statement.term_lists for term in terms.removed_in_vain)
@@ -86,8 +88,15 @@ def statement_notices(statement: Statement, learnt: Learnt) -> list[Notice]:
         notices += [
             Notice("knots-dropped", f"{call.text} has only {count(width, 'column')}, as knots fall on a boundary.")
             for call in calls
-            if (width := width_of(call, learnt)) < asked_width(call)
+            if (width := width_of(call, codebook.learnt)) < asked_width(call)
         ]
+    for name in (variable.text for variable in statement.variables if isinstance(variable, ColumnRef)):
+        if (levels := codebook.levels.get(name)) and all(re.match(_LIKE_A_DATE, str(level)) for level in levels):
+            message = (
+                f"{name} holds dates as text, which are used as {len(levels):,} categories. "
+                f"For a trend add --time {name}; to keep the categories, write factor({name})."
+            )
+            notices.append(Notice("dates-as-categories", message))
     return notices
 
 

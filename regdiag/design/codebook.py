@@ -96,6 +96,8 @@ def _with_baseline(variable: Node, levels: list[Level]) -> list[Level]:
     if not isinstance(reference, Text | Number | Truth):
         return levels
     typed = reference.value if isinstance(reference, Text) else reference.text
+    if isinstance(reference, Text) and reference.ignores_case:
+        typed = next((level for level in map(str, levels) if level.lower() == typed.lower()), typed)
     baseline = typed if isinstance(levels[0], str) else as_number(typed)
     if baseline not in levels:
         known = listing([level_name(level) for level in levels], limit=8)

@@ -90,4 +90,4 @@ class Design:
         return cls(statement, Codebook(types, saved["constants"], saved["levels"]))
 
 
-_SAVED_OPTIONS = ("formula", "time", "id", "weights", "on", "skedastic", "day_order")
+_SAVED_OPTIONS = ("formula", "time", "id", "weights", "on", "skedastic", "day_order", "folds_case")

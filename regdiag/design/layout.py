@@ -16,7 +16,7 @@ from regdiag.language.syntax import Node
 from regdiag.language.terms import MAX_COLUMNS, Term, Terms, label
 from regdiag.language.transforms import is_transform, width_of
 from regdiag.numerics.arrays import Floats, Ints, as_matrix
-from regdiag.numerics.arrow import positions
+from regdiag.numerics.arrow import Texts, positions, texts
 
 INTERCEPT = "Intercept"
 
@@ -33,7 +33,19 @@ class Factor:
 
     def codes(self, block: Block) -> Ints:
         """Each row's place among the levels, or -1."""
-        return block.remember(("codes", self.variable.text), lambda: _codes(block.values(self.variable), self.levels))
+        return block.remember(("codes", self.variable.text), lambda: self._codes(block.values(self.variable)))
+
+    @cached_property
+    def _labels(self) -> Texts:
+        return texts(map(str, self.levels))
+
+    def _codes(self, values: Floats | Texts) -> Ints:
+        if not isinstance(values, np.ndarray):
+            return positions(values, self._labels)
+        known = np.array(self.levels, dtype=float)
+        order = np.argsort(known)
+        nearest = order[np.minimum(np.searchsorted(known[order], values), len(known) - 1)]
+        return np.where(known[nearest] == values, nearest, -1)
 
     def fill(self, columns: Floats, block: Block) -> None:
         if not self.levels:
@@ -146,12 +158,3 @@ def _numeric_suffixes(variable: Node, codebook: Codebook) -> list[str]:
     if not is_transform(inner) or inner.function in ("scale", "center"):
         return [""]
     return [f"[{j + 1}]" for j in range(width_of(inner, codebook.learnt))]
-
-
-def _codes(values: Floats, levels: Sequence[Level]) -> Ints:
-    if not isinstance(values, np.ndarray):
-        return positions(values, map(str, levels))
-    known = np.array(levels, dtype=float)
-    order = np.argsort(known)
-    nearest = order[np.minimum(np.searchsorted(known[order], values), len(known) - 1)]
-    return np.where(known[nearest] == values, nearest, -1)

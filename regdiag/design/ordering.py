@@ -59,8 +59,8 @@ def in_time_order(frames: Dataset[Frame], time: Field, n: int, columns: int) -> 
     if is_in_time_order(frames, time):
         return frames
     filled = _filled(frames)
-    row_bytes = 16 * (columns + 1)
-    group_rows = int(np.clip(frames.runner.memory // (16 * row_bytes), 50_000, 250_000))
+    row_bytes = 8 * (columns + 2)
+    group_rows = int(np.clip(frames.runner.memory // (10 * row_bytes), 50_000, 1_000_000))
     ranks = range(group_rows, n, group_rows)
     edges = filled.run(order_statistics(partial(_keys, time), ranks, n), "Sorting") if ranks else np.empty(0)
 

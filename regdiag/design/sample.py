@@ -90,7 +90,7 @@ def prepare(draft: Draft, source: Source, runner: Runner, chunk_rows: int | None
     design = Design(statement, codebook)
     width = max(lay_out(terms, codebook).width for terms in statement.term_lists)
     _require_rows(design, census, source.name)
-    warnings = [*loaded.warnings, *notices, *statement_notices(statement, learnt)]
+    warnings = [*loaded.warnings, *notices, *statement_notices(statement, codebook)]
     return Sample(source.name, design, blocks(learnt, width), loaded.frames, loaded.rows, census, warnings)
 
 

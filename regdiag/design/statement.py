@@ -7,7 +7,7 @@ from regdiag.errors import UserError
 from regdiag.language.binding import CONSTANTS, Binder, check_calls
 from regdiag.language.kinds import unwrapped
 from regdiag.language.parser import parse_expression, parse_formula, spell_name
-from regdiag.language.syntax import ColumnRef, Name, Node, Operation, fields_in, names_in
+from regdiag.language.syntax import ColumnRef, Name, Node, Operation, fields_in, names_in, walk
 from regdiag.language.terms import Term, Terms, expand
 from regdiag.sources.frame import Field, Role
 
@@ -32,6 +32,7 @@ class Specification:
     added: str | None = None
     candidates: tuple[str, ...] = ()
     day_order: str | None = None
+    folds_case: bool = False
 
 
 @dataclass(frozen=True)
@@ -127,7 +128,13 @@ class Draft:
             raise UserError(f"--start names '{unused[0]}', which is not on the right side of the formula.")
         self._serving = [name for name in (spec.weights, *spec.clusters, spec.time, spec.id, spec.folds) if name]
         named = dict.fromkeys([*names_in(*trees), *self._serving, *filter(None, [spec.on])])
+        self._compared = _names_compared_with(self._options["--where"]) if spec.where is not None else []
         self.required_names = [name for name in named if name not in spec.parameters and name not in CONSTANTS]
+
+    @property
+    def header_names(self) -> list[str]:
+        """The names by which to find the header, without those that may be labels whose quotes the shell took."""
+        return [name for name in self.required_names if name not in self._compared]
 
     def dot(self, columns: Sequence[str], resolve: Callable[[str], str | None]) -> tuple[str, ...]:
         """What '.' stands for. A column that is also named keeps the spelling that it was given."""
@@ -138,7 +145,11 @@ class Draft:
 
     def bind(self, dot: tuple[str, ...], has_column: Callable[[str], bool]) -> Statement:
         spec, options = self._spec, self._options
-        binder = Binder(has_column, spec.time, spec.day_order)
+        if absent := [name for name in self._compared if name in self.required_names and not has_column(name)]:
+            raise UserError(
+                f"--where: there is no column '{absent[0]}'. If it is a label, write \"{absent[0]}\" in quotes."
+            )
+        binder = Binder(has_column, spec.time, spec.day_order, folds_case=spec.folds_case)
         others = [Name(spell_name(name), name) for name in dot]
 
         def terms_of(right_side: Node) -> Terms:
@@ -170,6 +181,11 @@ class Draft:
             None if spec.weights is None else ColumnRef(spec.weights, Field(spec.weights, Role.NUMBER)),
             None if spec.on is None else binder.bind(Name(spell_name(spec.on), spec.on)),
         )
+
+
+def _names_compared_with(condition: Node) -> list[str]:
+    tests = [node for node in walk(condition) if isinstance(node, Operation) and node.operators[0] in ("==", "!=")]
+    return [test.operands[1].name for test in tests if isinstance(test.operands[1], Name)]
 
 
 def _refuse_response_among(variables: Sequence[Node], response: Node) -> None:

@@ -45,10 +45,10 @@ def listed_rows(fit: Fit, limits: Limits, count: int) -> Plan[tuple[Ints, int]]:
         """Leverage 1 comes first. In an exact fit there are no distances, and leverage decides."""
         leverages = fit.leverages(block)
         keys = np.where(leverages == 1, np.inf, leverages if fit.is_exact else cooks_distances(fit, block))
-        return block.remember(keyed, lambda: np.column_stack([np.nan_to_num(keys, nan=0), block.positions]))
+        return block.remember((fit, "keyed"), lambda: np.column_stack([np.nan_to_num(keys, nan=0), block.positions]))
 
     def is_flagged(block: Block) -> Bools:
-        return block.remember(is_flagged, lambda: np.asarray(sum(flags(fit, block, limits).values()), dtype=bool))
+        return block.remember((fit, limits), lambda: np.asarray(sum(flags(fit, block, limits).values()), dtype=bool))
 
     first, flagged, flagged_count = yield from together(
         top(keyed, count),

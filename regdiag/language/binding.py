@@ -32,6 +32,7 @@ COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 _FULL_DATE = r"\d{1,4}([-./ ])\w{1,9}\1\d{1,4}\b"
 _UNQUOTED_DATE = r"\d{4}-\d\d-\d\d|\d\d?/\d\d?/\d{4}"
 _PLAIN_NUMBER = r"[-+]?[\d,]*\.?\d*([eE][-+]?\d+)?"
+_LEARNT = ("scale", "center", "poly", "bs", "ns", "factor")
 _MAX_DIFFERENCES = 8  # each one doubles the expression
 
 
@@ -41,6 +42,7 @@ class Binder:
     time: str | None = None
     day_order: str | None = None
     parameters: Collection[str] = ()
+    folds_case: bool = False
 
     def bind(self, node: Node, role: Role = Role.NUMBER, lag: int = 0) -> Node:
         """`role` is how a column is to be read if it alone makes up the expression."""
@@ -52,6 +54,8 @@ class Binder:
             case Name(name=name):
                 as_time = name == self.time and role is not Role.CATEGORY
                 return ColumnRef(node.text, Field(name, Role.TIME if as_time else role, lag))
+            case Text():
+                return replace(node, ignores_case=self.folds_case)
             case Dot():
                 raise UserError("'.' stands for the other columns only among a formula's terms, not in arithmetic.")
             case Prefix():
@@ -112,6 +116,8 @@ class Binder:
             self.bind(argument, roles.get(call.function, {}).get(keyword, Role.NUMBER), lag)
             for keyword, argument in zip(call.keywords, call.arguments, strict=True)
         ]
+        if call.function in _LEARNT and any(isinstance(node, Parameter) for node in walk(arguments[0])):
+            raise UserError(f"{call.text} is learnt from the data alone, so it cannot hold a parameter.")
         return replace(call, arguments=tuple(arguments))
 
 

@@ -23,6 +23,10 @@ class Scope:
     parameters: Mapping[str, float] = field(default_factory=dict)
 
 
+class _AnyCase(str):
+    """Quoted text under --case fold, where the user cannot know which spelling of a label was kept."""
+
+
 def evaluate(node: Node, scope: Scope) -> Any:
     """One value, or one row of values, for each row: floats, or an Arrow array of text."""
     with np.errstate(all="ignore"):
@@ -40,7 +44,7 @@ def value_of(node: Node, scope: Scope) -> Any:
         case Number() | Truth():
             return np.float64(node.value)
         case Text():
-            return node.value
+            return _AnyCase(node.value) if node.ignores_case else node.value
         case Parameter():
             return np.float64(scope.parameters[node.name])
         case Prefix():
@@ -82,7 +86,9 @@ def _equal(*sides: Any) -> Any:
         return _comparing(np.equal)(*(as_number(side) if isinstance(side, str) else side for side in sides))
     if all(isinstance(side, str) for side in sides):
         return np.float64(sides[0] == sides[1])
-    return to_floats(pc.equal(*(text(side) if isinstance(side, str) else side for side in sides)))
+    labels = [text(side) if isinstance(side, str) else side for side in sides]
+    ignores_case = any(isinstance(side, _AnyCase) for side in sides)
+    return to_floats(pc.equal(*(map(pc.utf8_lower, labels) if ignores_case else labels)))
 
 
 def _not(value: Any) -> Any:

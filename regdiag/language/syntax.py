@@ -34,6 +34,7 @@ class Truth(Node):
 @dataclass(frozen=True)
 class Text(Node):
     value: str
+    ignores_case: bool = False
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ def to_bools(array: pa.Array) -> Bools:
 
 def to_floats(array: pa.Array) -> Floats:
     """Null becomes NaN."""
-    values = _values(array.cast(pa.float64(), safe=False), np.float64)
+    values = _values(array if array.type == pa.float64() else array.cast(pa.float64(), safe=False), np.float64)
     return np.where(to_bools(array.is_valid()), values, np.nan) if array.null_count else values
 
 
@@ -63,9 +63,9 @@ def blank_out(array: pa.Array, where: Bools) -> pa.Array:
     return array.take(from_numpy(np.arange(len(array)), where)) if where.any() else array
 
 
-def positions(values: Texts, among: Iterable[str]) -> Ints:
+def positions(values: Texts, among: Iterable[str] | Texts) -> Ints:
     """Where each value stands in `among`, or -1."""
-    return to_ints(pc.index_in(values, value_set=texts(among)))
+    return to_ints(pc.index_in(values, value_set=among if isinstance(among, pa.Array) else texts(among)))
 
 
 def matches(values: Texts, pattern: str) -> Bools:

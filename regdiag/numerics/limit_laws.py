@@ -1,7 +1,7 @@
 """Tail probabilities that scipy lacks."""
 
 import numpy as np
-from scipy import linalg, special
+from scipy import special
 
 from regdiag.numerics.arrays import Floats
 
@@ -57,7 +57,9 @@ def _crossing_p(statistic: float, df: int, duration: float, cell_count: int) -> 
     upward, downward = np.exp(walls - cells), np.exp(walls[:-1] - cells[1:])
     diagonal = upward + np.append(0, downward)
     diagonal[-1] += upward[-1]  # the level absorbs, and is half a cell away
-    rates, modes = linalg.eigh_tridiagonal(diagonal, -np.sqrt(upward[:-1] * downward))
+    from scipy.linalg import eigh_tridiagonal  # slow to load
+
+    rates, modes = eigh_tridiagonal(diagonal, -np.sqrt(upward[:-1] * downward))
     start = np.sqrt(special.softmax(cells))
     return float(-((start @ modes) ** 2) @ np.expm1(-rates * duration / (2 * step**2)))
 

@@ -1,19 +1,22 @@
 """Triangular factors. The R of a matrix's QR has the same column lengths and angles, so it can stand in for it."""
 
 import numpy as np
-from scipy.linalg import lapack
 
 from regdiag.numerics.arrays import Floats
 
 _PANEL = 32
+_SMALL = 20_000  # cells; below this, loading scipy.linalg would cost more than it saves
 
 
 def triangle(matrix: Floats, *, overwrite: bool = False) -> Floats:
     """The square R of Householder's QR."""
     rows, width = matrix.shape
     square = np.zeros((width, width), order="F")
-    if matrix.size:
-        # Unlike numpy's qr, this wrapper lets other threads run.
+    if 0 < matrix.size < _SMALL:
+        square[: min(rows, width)] = np.linalg.qr(matrix, mode="r")
+    elif matrix.size:
+        from scipy.linalg import lapack  # unlike numpy's qr, it lets other threads run
+
         packed = lapack.dgeqrf(matrix, lwork=2 * _PANEL * width, overwrite_a=overwrite)[0]
         square[: min(rows, width)] = np.triu(packed[:width])
     return square
@@ -21,6 +24,8 @@ def triangle(matrix: Floats, *, overwrite: bool = False) -> Floats:
 
 def merge_triangles(upper: Floats, lower: Floats) -> Floats:
     """The triangle of two matrices stacked, from their triangles."""
+    from scipy.linalg import lapack
+
     width = len(upper)
     return np.asarray(lapack.dtpqrt(width, min(width, _PANEL), upper, lower)[0]) if width else upper
 

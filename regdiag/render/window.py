@@ -82,8 +82,7 @@ class Window:
 
 
 def ladder_range(ladder: Ladder) -> Range:
-    """Zero is always in view, since bars start there and intervals are read against it."""
-    return _range([0, ladder.values, ladder.intervals])
+    return _range([[0] * ladder.shows_zero, ladder.values, ladder.intervals])
 
 
 def _log10(values: Floats) -> Floats:

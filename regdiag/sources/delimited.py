@@ -61,7 +61,7 @@ class _Piece:
             table = pyarrow.csv.read_csv(
                 pa.BufferReader(data),
                 pyarrow.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
-                pyarrow.csv.ParseOptions(delimiter=dialect.separator, newlines_in_values=True),
+                pyarrow.csv.ParseOptions(delimiter=dialect.separator, newlines_in_values=b'"' in data),
                 pyarrow.csv.ConvertOptions(include_columns=wanted, column_types=dict.fromkeys(wanted, pa.string())),
             )
         except pa.ArrowInvalid:

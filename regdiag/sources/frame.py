@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import Enum
+from enum import Enum, StrEnum
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -14,7 +14,7 @@ from regdiag.numerics.arrow import from_numpy, to_bools
 from regdiag.report import Notice
 
 
-class Role(Enum):
+class Role(StrEnum):
     """How a column is used, which decides how its cells are read."""
 
     VALUE = "value"

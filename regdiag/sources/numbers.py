@@ -74,7 +74,7 @@ def plain_numbers(cells: Texts, mark: str, survey: Survey) -> Floats | None:
 
 def _may_hold(cells: Texts, character: str) -> bool:
     data = cells.buffers()[2]
-    return data is not None and character.encode() in data.to_pybytes()
+    return data is not None and any(character.encode() in part.to_pybytes() for part in (data[:_PROBE], data))
 
 
 def _cast(cells: Texts, mark: str) -> Floats:

@@ -113,7 +113,9 @@ class Cells:
         return cls(encoded.dictionary, to_ints(encoded.indices))
 
     def text(self, index: int) -> str:
-        return str(self.values[index : index + 1].cast(pa.string())[0].as_py()).strip()[:200]
+        is_temporal = pa.types.is_temporal(self.values.type)  # as_py would load pandas for those
+        cell = self.values[index : index + 1].cast(pa.string())[0] if is_temporal else self.values[index]
+        return str(cell.as_py()).strip()[:200]
 
     def by_row(self, each: Any) -> Any:
         """Something known of each of these values, for each row."""

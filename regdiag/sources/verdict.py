@@ -146,6 +146,8 @@ class Verdict:
             advice = "Remove the units."
         elif kind is Kind.DATE and not any(survey.counts[clue] for clue in _CELLS_OF[kind]):
             advice = "Write times as numbers, or like 2020-12-31, 31 Dec 2020, 2020-12 or 2020Q4."
+        elif kind is Kind.NUMBER and not survey.counts[Clue.NUMBER] and not self.expected:
+            advice = "The whole column is text, and this use of it needs numbers."
         elif clue is not Clue.WORD and survey.counts[clue] > survey.counts[_CELLS_OF[kind][0]]:
             advice = ""
         if field.role is Role.VALUE and not self.expected:

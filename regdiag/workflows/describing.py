@@ -93,10 +93,12 @@ def errors_name(covariance: Covariance) -> str:
 def model_warnings(sample: Sample, estimates: Estimates) -> list[Notice]:
     fit, covariance = estimates.fit, estimates.covariance
     warnings = list(sample.warnings)
-    if fit.aliased:
-        it, them = agree(len(fit.aliased), "is", "are"), agree(len(fit.aliased), "it", "them")
-        message = f"{listing(fit.aliased)} {it} aliased, and left out: the earlier terms explain {them} exactly."
-        warnings.append(Notice("aliased", message))
+    spread = fit.unrestricted.spread
+    zeros = {name for name, low, high in zip(fit.names, spread.low, spread.high, strict=True) if low == high == 0}
+    for is_zero, why in {False: "the earlier terms explain {} exactly", True: "every row used has zero for {}"}.items():
+        if names := [name for name in fit.aliased if (name in zeros) == is_zero]:
+            verb, them = agree(len(names), "is", "are"), agree(len(names), "it", "them")
+            warnings.append(Notice("aliased", f"{listing(names)} {verb} aliased, and left out: {why.format(them)}."))
     if covariance.undefined:
         return [
             *warnings,

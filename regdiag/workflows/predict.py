@@ -134,7 +134,7 @@ def _new_rows(predictor: Predictor, workspace: Workspace, wishes: Wishes, *, ins
         names = [field.name for field in predictor.mean_fields if not field.lag]
         names += [wishes.id] if wishes.id and insists_on_id else []
         source = workspace.open(wishes.new, list(dict.fromkeys(names)), wishes.reading)
-    fold_case = wishes.reading.case == "fold"
+    fold_case = wishes.reading.case == "fold" or (spec.folds_case and wishes.reading.case is None)
     return load_new_rows(predictor, source, workspace.runner, labels, fold_case=fold_case, chunk_rows=wishes.chunk_rows)
 
 

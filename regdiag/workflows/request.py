@@ -42,5 +42,5 @@ class Workspace:
 
     def load(self, request: Request) -> Sample:
         draft = Draft(request.spec)
-        source = self.open(request.data, draft.required_names, request.reading)
+        source = self.open(request.data, draft.header_names, request.reading)
         return prepare(draft, source, self.runner, request.chunk_rows)

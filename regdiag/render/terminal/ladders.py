@@ -24,14 +24,14 @@ def ladder_lines(ladder: Ladder, digits: int, width: int) -> Iterator[Text]:
     def place(value: float) -> int:
         return round((min(max(value, left), right) - left) / (right - left) * (length - 1))
 
+    zero = place(0) if left <= 0 <= right else None
     for rung, value in enumerate(ladder.values):
-        track = [" "] * length
-        track[place(0)] = "│"
+        track = ["│" if cell == zero else " " for cell in range(length)]
         if ladder.intervals:
             low, high = ladder.intervals[rung]
             if not math.isnan(low) and not math.isnan(high):
                 for cell in range(place(low), place(high) + 1):
-                    track[cell] = "┼" if cell == place(0) else "─"
+                    track[cell] = "┼" if cell == zero else "─"
             if math.isfinite(value):
                 track[place(value)] = "●"
         elif math.isfinite(value):
@@ -40,5 +40,6 @@ def ladder_lines(ladder: Ladder, digits: int, width: int) -> Iterator[Text]:
         name = set_cell_size(names[rung], names_width)
         yield Text.assemble(name, "  ", ("".join(track), "blue"), "  ", values[rung].rjust(values_width))
     margin = " " * (names_width + 2)
-    yield Text(margin + " " * place(0) + "0")
+    least, most = (spell(end, Column(""), digits) for end in (left, right))
+    yield Text(margin + (least + most.rjust(length - len(least)) if zero is None else " " * zero + "0"))
     yield from (Text(margin + line.center(length)) for line in wrap(ladder.x_label, length))

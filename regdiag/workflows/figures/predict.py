@@ -79,7 +79,14 @@ def _by_row(records: Sequence[dict[str, Any]], response: str) -> Figure:
     if len(records) > _MOST_NAMED_ROWS:
         return Plot("Predictions by row", "row", response, _bands(numbers["row"], numbers), "integer")
     intervals = list(zip(numbers["forecast_low"], numbers["forecast_high"], strict=True))
-    return Ladder("Forecast intervals", response, list(map(_name, records)), list(numbers["prediction"]), intervals)
+    return Ladder(
+        "Forecast intervals",
+        response,
+        list(map(_name, records)),
+        list(numbers["prediction"]),
+        intervals,
+        shows_zero=False,
+    )
 
 
 def _name(record: dict[str, Any]) -> str:

@@ -1,0 +1,33 @@
+import pytest
+
+
+@pytest.fixture
+def cities(table):
+    return table(y=[1, 2, 3, 10, 12, 20, 24], g=["South", "South", "SOUTH", "North", "north", "East", "East"])
+
+
+def test_a_quoted_label_matches_in_any_case_under_fold(regdiag, cities):
+    report = regdiag.json("fit", cities, 'y ~ factor(g, ref="NORTH")', "--case", "fold", "--where", 'g != "south"')
+    assert [each["estimate"] for each in report["coefficients"]] == pytest.approx([11, 11])
+
+
+def test_a_saved_fit_remembers_to_fold_case(regdiag, cities, tmp_path):
+    regdiag("fit", cities, "y ~ g", "--case", "fold", "-o", tmp_path / "fit.json")
+    (row,) = regdiag.json("predict", tmp_path / "fit.json", "--at", "g=east")["predictions"]
+    assert row["prediction"] == pytest.approx(22)
+
+
+def test_a_label_without_quotes_is_explained(regdiag):
+    assert '"male" in quotes' in regdiag.error("fit", "wages.csv", "wage ~ age", "--where", "gender == male")
+
+
+def test_dates_used_as_categories_are_pointed_out(regdiag, table):
+    path = table(y=[1, 2, 4, 3], day=["2020-01-01", "2020-01-02"] * 2)
+    codes = [
+        [each["code"] for each in regdiag.json("fit", path, f"y ~ {x}")["warnings"]] for x in ("day", "factor(day)")
+    ]
+    assert codes == [["dates-as-categories"], []]
+
+
+def test_a_transform_cannot_hold_a_parameter(regdiag):
+    assert "parameter" in regdiag.error("fit", "wages.csv", "wage ~ a * scale(age * b)", "--start", "a=1,b=1")
