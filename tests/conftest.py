@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # as in the program itself, and before numpy loads
+os.environ.pop("COLUMNS", None)
 
 import pandas as pd
 import pytest

@@ -30,6 +30,18 @@ class Command(click.Command):
         super().__init__(*arguments, **settings)
         self.examples = examples
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """click keeps only the last value of a repeated option, which would drop a filter or a restriction unseen."""
+        given = [] if ctx.resilient_parsing else self.make_parser(ctx).parse_args(list(args))[2]
+        for each in given:
+            states_the_model = isinstance(each, Option) and each.group in ("Options", "Rows", "Estimator")
+            is_text = isinstance(each.type, click.types.StringParamType | click.Path)
+            if states_the_model and is_text and not each.multiple and given.count(each) > 1:
+                joins = {"CONDITION": "&", "TERMS": "+", "EQUATIONS": ",", "B1=X,…": ","}.get(each.metavar or "")
+                hint = f" Join the two with '{joins}'." if joins else ""
+                raise click.UsageError(f"{each.opts[-1]} is given twice.{hint}", ctx)
+        return super().parse_args(ctx, args)
+
     def option_groups(self, context: click.Context) -> dict[str, list[tuple[str, str]]]:
         groups: dict[str, list[tuple[str, str]]] = {}
         for parameter in self.get_params(context):

@@ -60,6 +60,7 @@ def predict(**typed: Any) -> None:
         with run.workspace() as workspace:
             run.deliver(predict_from_saved(typed["data"], workspace, wishes))
         return
+    refuse(typed, [] if figures or typed["model"] else ["on"], "would do nothing without a plot or --model")
     request = run.request(also_uses=["on"] * figures)
     with run.workspace() as workspace:
         run.deliver(predict_from_data(request, workspace, wishes))

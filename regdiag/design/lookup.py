@@ -23,11 +23,15 @@ def labels_of(statement: Statement, frame: Frame) -> list[str | None]:
 
 
 def names_of(statement: Statement, frame: Frame) -> list[str]:
-    """For sentences."""
-    return [
-        f"row {row}" if label is None else label if not label.isdigit() else f"{statement.labels[0].name} {label}"
-        for label, row in zip(labels_of(statement, frame), frame.rows, strict=True)
-    ]
+    """For sentences. A time names one row, but an id may be shared by many, so it comes with the row's number."""
+
+    def name(label: str | None, row: int) -> str:
+        if label is None:
+            return f"row {row}"
+        shown = f"{statement.labels[0].name} {label}" if label.isdigit() else label
+        return shown if statement.spec.id in (None, statement.spec.time) else f"{shown} (row {row})"
+
+    return list(map(name, labels_of(statement, frame), frame.rows.tolist()))
 
 
 def positions_of(sample: Sample, values: Sequence[str], option: str) -> Ints:

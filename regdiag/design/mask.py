@@ -55,7 +55,7 @@ class Mask:
         self._where = statement.where
         self._used = statement.used_fields
         self._weights = statement.weights
-        self._label_tests = _label_tests(statement.where) if statement.where else {}
+        self._label_tests = _label_tests([*filter(None, [statement.where]), *statement.expressions])
 
     def apply(self, frame: Frame) -> Frame:
         kept, _ = self._sift(frame)
@@ -69,7 +69,7 @@ class Mask:
 
     def notices(self, census: Census) -> list[Notice]:
         notices = [
-            Notice("label-not-found", f"--where compares with a label that never occurs: no row has {name}.")
+            Notice("label-not-found", f"A quoted label never occurs: no row has {name}.")
             for name in self._label_tests
             if not census.label_matches[name]
         ]
@@ -105,10 +105,13 @@ def _complete(frame: Frame, fields: Sequence[Field], wanted: Bools) -> tuple[Boo
     return complete, gaps
 
 
-def _label_tests(condition: Node) -> dict[str, Node]:
+def _label_tests(expressions: Sequence[Node]) -> dict[str, Node]:
     """Each comparison of a column with quoted text, as a test of equality."""
     comparisons = [
-        node for node in walk(condition) if isinstance(node, Operation) and node.operators[0] in ("==", "!=")
+        node
+        for each in expressions
+        for node in walk(each)
+        if isinstance(node, Operation) and node.operators[0] in ("==", "!=")
     ]
     return {
         " == ".join(side.text for side in node.operands): Operation("", ("==",), node.operands)

@@ -15,7 +15,7 @@ from regdiag.errors import UserError
 from regdiag.numerics.arrays import Floats
 from regdiag.phrasing import number
 from regdiag.report import Notice
-from regdiag.sources.frame import Field, Frame, Role
+from regdiag.sources.frame import Field, Frame, Kind, Role
 
 _UNEVEN = 1.25  # months, and the last trading days of months, differ by less
 
@@ -77,7 +77,7 @@ def in_time_order(frames: Dataset[Frame], time: Field, n: int, columns: int) -> 
     return filled.regroup(split, join, "Sorting")
 
 
-def check_times(frames: Dataset[Frame], time: Field, unit: str) -> list[Notice]:
+def check_times(frames: Dataset[Frame], time: Field, kind: Kind) -> list[Notice]:
     """Refuse a repeated time, and notice uneven steps. The frames are in time order."""
 
     def between(pair: Frame) -> list[str]:
@@ -91,14 +91,14 @@ def check_times(frames: Dataset[Frame], time: Field, unit: str) -> list[Notice]:
     if smallest == 0:
         raise UserError(
             f"Rows {closest.rows[0]} and {closest.rows[1]} have the same {time.name}, {between(closest)[0]}. "
-            "--time needs one row for each time. For a panel use --cluster, or fit one unit at a time."
+            "--time needs one row for each time. For a panel use --cluster; for lags, give each unit its own file."
         )
     if largest <= _UNEVEN * smallest:
         return []
     sizes = " to ".join(f"{step:,.0f}" if step.is_integer() else number(step) for step in (smallest, largest))
     message = (
-        f"The steps of {time.name} are uneven, from {sizes}{unit}; the longest follows {between(farthest)[0]}. "
-        "Lags count rows, not time."
+        f"The steps of {time.name} are uneven, from {sizes}{' days' * (kind is Kind.DATE)}; "
+        f"the longest follows {between(farthest)[0]}. Lags count rows, not time."
     )
     return [Notice("uneven-time", message)]
 

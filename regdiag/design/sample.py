@@ -25,7 +25,7 @@ from regdiag.language.transforms import Learnt, key_of, learn
 from regdiag.numerics.arrays import Ints
 from regdiag.phrasing import count
 from regdiag.report import Notice
-from regdiag.sources.frame import Frame, Kind, Loaded
+from regdiag.sources.frame import Frame, Loaded
 from regdiag.sources.source import Source
 
 R = TypeVar("R")
@@ -128,7 +128,7 @@ def _rows_used(statement: Statement, loaded: Loaded, name: str) -> tuple[Dataset
     notices = mask.notices(census)
     if time:
         # Lags reach into rows that the mask drops, so then the times of those matter too.
-        notices += check_times(frames if lagged else used, time, " days" * (loaded.types[time].kind is Kind.DATE))
+        notices += check_times(frames if lagged else used, time, loaded.types[time].kind)
     return used, censuses, notices
 
 

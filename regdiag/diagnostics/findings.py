@@ -10,7 +10,6 @@ from regdiag.diagnostics.subject import Subject
 from regdiag.engine.plans import Plan
 from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.estimates import Estimates, infer
-from regdiag.language.syntax import fields_in
 from regdiag.numerics.arrays import ratio
 from regdiag.phrasing import agree, listing, p_clause, p_value, percent, sentence, size_change
 from regdiag.report import Verdict
@@ -23,6 +22,7 @@ _NO_EVIDENCE = {
     "normality": "No evidence against normal errors",
 }
 _FEW_DF = 30
+_NEAR_UNIT_ROOT = 0.9
 
 
 def finding(assumption: str, rulings: Mapping[str, Ruling], subject: Subject, alpha: float) -> Plan[str]:
@@ -43,14 +43,19 @@ def finding(assumption: str, rulings: Mapping[str, Ruling], subject: Subject, al
     if ruling.excuse == "unequal variance":
         return f"{evidence} Unequal variance alone can cause that. {_second_opinion(ruling, alpha)}"
     if assumption == "form":
-        return f"{evidence} {_curvature(witness)}"
+        suspects = ["a false restriction"] * bool(subject.estimation.unrestricted)
+        suspects += ["the missing intercept"] * (not subject.fit.is_centred)
+        other_cause = f" The cause may also be {' or '.join(suspects)}." if suspects else ""
+        return f"{evidence} {_curvature(witness)}{other_cause}"
     if assumption == "stability":
         doubt = " Autocorrelation alone can look like a break." * _may_be_autocorrelation(rulings)
         return f"{evidence} {_break(details)}{doubt}"
     if assumption == "independence":
         evidence += f" Neighbouring residuals have correlation {details['autocorrelation']:.2f}."
-        if has_lagged_response(subject):
+        if subject.has_lagged_response:
             return f"{evidence} With the response's own lag as a regressor, that biases the estimates."
+        if _may_be_spurious(ruling):
+            return f"{evidence} So near 1, mere trends can make a fit. Try diff() on both sides."
     if ruling.excuse:
         return f"{evidence} The {_errors(subject)} allow for it, though the estimates are not efficient."
     remedy = CovarianceChoice("hc3" if assumption == "variance" else "hac")
@@ -81,14 +86,13 @@ def _may_be_autocorrelation(rulings: Mapping[str, Ruling]) -> bool:
     return rulings["independence"].fails and rulings["stability"].fails
 
 
+def _may_be_spurious(independence: Ruling) -> bool:
+    result = independence.witness.result if independence.witness else None
+    return independence.fails and result is not None and result.details["autocorrelation"] > _NEAR_UNIT_ROOT
+
+
 def _errors(subject: Subject) -> str:
     return f"{'clustered' if subject.choice.clusters else subject.choice.kind} errors"
-
-
-def has_lagged_response(subject: Subject) -> bool:
-    equation = subject.design.statement.equation
-    responses = {field.name for field in fields_in(equation.response)}
-    return any(field.lag and field.name in responses for field in fields_in(*equation.predictors))
 
 
 def conclusion(rulings: Mapping[str, Ruling], influence: Verdict, subject: Subject) -> str:
@@ -96,11 +100,15 @@ def conclusion(rulings: Mapping[str, Ruling], influence: Verdict, subject: Subje
     method = subject.estimation.method
     name = {"nlls": "nonlinear least squares", "emd": "minimum distance"}.get(method, method.upper())
     is_exact_theory = (
-        method in ("ols", "wls", "rls") and not subject.estimation.fgls and not has_lagged_response(subject)
+        method in ("ols", "wls", "rls") and not subject.estimation.fgls and not subject.has_lagged_response
     )
     unbiased = "unbiased" if is_exact_theory else "consistent"
     failed = [assumption for assumption, ruling in rulings.items() if ruling.fails]
-    if "form" in failed or ("independence" in failed and has_lagged_response(subject)):
+    if _may_be_spurious(rulings["independence"]):
+        return "The residuals wander like a random walk, so the relation may be spurious and the tests mean little."
+    if "independence" in failed and subject.has_lagged_response:
+        return f"The errors are correlated with the lagged response, so {name} is biased. More lags may repair that."
+    if "form" in failed:
         return f"The formula misses a pattern in the data, so {name} is biased. Robust errors do not repair that."
     if "stability" in failed:
         opening = "If the break is real," if _may_be_autocorrelation(rulings) else "With a break in the data,"
@@ -120,6 +128,8 @@ def conclusion(rulings: Mapping[str, Ruling], influence: Verdict, subject: Subje
     else:
         what = "BLUE: the most precise of the linear unbiased estimators"
     caveats = {
+        "That takes the rows to be independent.": rulings["independence"].status == "not_checked"
+        and subject.choice.kind not in ("hac", "cluster"),
         "That takes the restrictions to be true.": subject.estimation.unrestricted is not None,
         "The estimates do lean on single rows.": influence.status == "violated",
         "With so few rows, though, the tests miss most faults.": subject.fit.df < _FEW_DF,

@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping
 
 from regdiag.commands import CommandLine
-from regdiag.diagnostics.findings import has_lagged_response
 from regdiag.diagnostics.rulings import Ruling
 from regdiag.diagnostics.squares import shares_of_squares
 from regdiag.diagnostics.subject import Subject
@@ -41,7 +40,7 @@ def next_step(assumption: str, rulings: Mapping[str, Ruling], subject: Subject, 
         if can_reread and subject.fit.n >= _LEAST_ROWS_FOR_TAILS and subject.level <= 0.98:
             return line.suggest("predict", alpha=None, new=line.data, interval="empirical")
         return line.suggest("outliers", restrict_method=None)
-    if assumption == "independence" and has_lagged_response(subject):
+    if assumption == "independence" and subject.has_lagged_response:
         return look
     if not ruling.excuse:
         return line.suggest("fit", cov="hac" if rulings["independence"].fails else "hc3", cluster=None)

@@ -30,7 +30,13 @@ class Ruling:
         return self.status in ("violated", "caution") and self.excuse != "unequal variance"
 
 
-def rule(assumption: str, outcomes: Sequence[Outcome], choice: CovarianceChoice, alpha: float) -> Ruling:
+def rule(
+    assumption: str,
+    outcomes: Sequence[Outcome],
+    choice: CovarianceChoice,
+    alpha: float,
+    has_lagged_response: bool = False,
+) -> Ruling:
     own = [each for each in outcomes if each.entry.assumption == assumption]
     if decisive := [each for each in own if each.is_decisive]:
         return Ruling("violated", decisive[0])
@@ -44,13 +50,26 @@ def rule(assumption: str, outcomes: Sequence[Outcome], choice: CovarianceChoice,
         return Ruling("ok", (trusted or ran)[0])
     if assumption == "normality":
         return Ruling("caution", rejecting[0])
-    standing = [each for each in rejecting if not is_suspect or _holds_under_unequal_variance(each, alpha)]
+    # With no robust form beside it, RESET under a robust covariance is its own.
+    is_own_proof = choice.is_robust and all(each.entry.name != "reset-robust" for each in ran)
+    standing = [
+        each
+        for each in rejecting
+        if not is_suspect or _holds_under_unequal_variance(each, alpha) or (is_own_proof and each.entry.name == "reset")
+    ]
     if not standing:
         robust = (each for each in ran if (rejecting[0].entry.name, each.entry.name) == ("reset", "reset-robust"))
         return Ruling("caution", rejecting[0], "unequal variance", next(robust, None))
-    if (assumption == "variance" and choice.is_robust) or (assumption == "independence" and choice.kind == "hac"):
+    if _is_allowed_for(assumption, choice, has_lagged_response):
         return Ruling("caution", standing[0], "allowed for")
     return Ruling("violated", standing[0])
+
+
+def _is_allowed_for(assumption: str, choice: CovarianceChoice, has_lagged_response: bool) -> bool:
+    """Beside a lag of the response, autocorrelation biases the estimates, which no covariance repairs."""
+    if assumption == "independence":
+        return choice.kind == "hac" and choice.lags != 0 and not has_lagged_response
+    return assumption == "variance" and choice.is_robust
 
 
 def _weight_of_evidence(outcome: Outcome) -> tuple[float, float]:

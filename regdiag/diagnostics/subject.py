@@ -17,6 +17,7 @@ from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.estimator import Estimation
 from regdiag.estimation.fit import Fit
 from regdiag.estimation.least_squares import Line
+from regdiag.language.syntax import fields_in
 from regdiag.numerics.arrays import Floats
 
 T = TypeVar("T")
@@ -62,6 +63,12 @@ class Subject:
     def is_plain(self) -> bool:
         """Whether the model is linear and unrestricted, and spans the constant. Then added columns can be centred."""
         return type(self.fit.mean) is Line and self.fit.is_centred
+
+    @property
+    def has_lagged_response(self) -> bool:
+        equation = self.design.statement.equation
+        responses = {each.name for each in fields_in(equation.response)}
+        return any(each.lag and each.name in responses for each in fields_in(*equation.predictors))
 
     def shared(self, key: Hashable, start: Callable[[], Plan[T]]) -> Plan[T]:
         if key not in self._shared:

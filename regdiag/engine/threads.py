@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Self, TypeVar, cast
 
+import pyarrow as pa
+
 from regdiag.engine.runner import Held, Job, Progress, no_progress
 from regdiag.engine.shelf import Shelf
 
@@ -12,6 +14,7 @@ R = TypeVar("R")
 N = TypeVar("N")
 
 _WORKING_BYTES_PER_THREAD = 64 << 20
+_TIGHT_MEMORY = 1 << 30
 
 
 class Threads:
@@ -19,6 +22,9 @@ class Threads:
         self.memory = memory
         self.progress = progress
         self._threads = max(1, min(threads, max(2, memory // _WORKING_BYTES_PER_THREAD)))
+        if memory <= _TIGHT_MEMORY:
+            # Arrow's own allocator is a little quicker, but holds on to about 100 MB that it has freed.
+            pa.set_memory_pool(pa.system_memory_pool())
         self._pool = ThreadPoolExecutor(self._threads)
         self._shelf = Shelf(memory // 2)  # the other half is for blocks in flight and for summaries
 

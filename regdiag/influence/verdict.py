@@ -60,7 +60,7 @@ def judge_influence(design: Design, estimates: Estimates, found: Extremes, line:
         status: Status = "violated" if len(found.influential) or not is_alone.all() else "caution"
         verdict = Verdict("influence", status, " ".join(sentences), line.suggest("outliers", restrict_method=None))
     else:
-        verdict = Verdict("influence", "ok", sentence(f"largest Cook's distance {number(distance, 2)} ({name})"))
+        verdict = Verdict("influence", "ok", sentence(f"largest Cook's distance {number(distance, 2)}, for {name}"))
     return Influence(distance, int(worst.frame.rows[0]), labels_of(statement, worst.frame)[0], verdict)
 
 

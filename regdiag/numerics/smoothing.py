@@ -15,7 +15,7 @@ def local_trend(x: Floats, y: Floats) -> tuple[Floats, Floats]:
     if len(x) < 10 or len(np.unique(x)) < 4:
         return np.empty(0), np.empty(0)
     # The outermost rows would each pull the line to themselves.
-    low, high = np.quantile(x, [0.01, 0.99], method="nearest")
+    low, high = np.sort(x)[[margin := max(2, len(x) // 100), -1 - margin]]
     grid = np.linspace(low, high, _POINTS)
     offsets = (x - grid[:, None]) / np.ptp(x)
     reach = np.quantile(np.abs(offsets), _SPAN, axis=1, keepdims=True) * 1.0001 + 1e-12

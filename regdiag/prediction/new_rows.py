@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from regdiag.design.blocks import Block, cut_into_blocks, rows_per_block
 from regdiag.design.design import Design
 from regdiag.design.mask import field_name
-from regdiag.design.ordering import is_in_time_order, with_lags
+from regdiag.design.ordering import check_times, is_in_time_order, with_lags
 from regdiag.engine.dataset import Dataset
 from regdiag.engine.runner import Runner
 from regdiag.errors import UserError, did_you_mean
@@ -54,7 +54,9 @@ def parse_at(text: str, predictor: Predictor, labels: Sequence[str]) -> dict[str
         if not equals or name in values:
             raise UserError(f"--at takes each name once, with a value, as in 'x=1,g=a'; not {quoted(text)}.")
         if name is None:
-            raise UserError(f"--at: the model does not use {quoted(typed)}.{did_you_mean(typed, spellings.values())}")
+            raise UserError(
+                f"--at: {quoted(typed)} is not among the model's regressors.{did_you_mean(typed, spellings.values())}"
+            )
         values[name] = value
     if lacking := [field_name(field) for field in predictor.mean_fields if field_name(field) not in values]:
         hint = " Put commas between the values." * any("=" in value for value in values.values())
@@ -92,14 +94,15 @@ def load_new_rows(
         raise UserError(
             f"{source.name} needs the column {quoted(time.name)} for lags, or one called {field_name(to_lag[0])}."
         )
-    wanted = list(dict.fromkeys([*expected, *filter(None, [label, time])]))
+    wanted = list(dict.fromkeys([*expected, *filter(None, [label, time, time and Field(time.name, Role.LABEL)])]))
     loaded = source.load(wanted, runner, expected=expected | ({label: Kind.TEXT} if label else {}))
-    frames = loaded.frames
+    frames, warnings = loaded.frames, list(loaded.warnings)
     if time:
         if not is_in_time_order(frames, time):
             raise UserError(
                 f"To take lags, the rows of {source.name} must be in rising order of {time.name}. Sort them."
             )
+        warnings += check_times(frames, time, loaded.types[time].kind)
         frames = with_lags(frames, to_lag, loaded.rows)
     known = {field: _labels_known(design, field) for field in fields if fold_case and kinds[field] is Kind.TEXT}
     frames = frames.map(partial(_completed, kinds, given, known))
@@ -107,7 +110,7 @@ def load_new_rows(
     blocks = frames.expand(
         lambda frame: cut_into_blocks(int(frame.rows[:1].sum()) - 1, size, design.codebook.learnt, frame)
     )
-    return NewRows(blocks, loaded.rows, label, loaded.warnings)
+    return NewRows(blocks, loaded.rows, label, warnings)
 
 
 def _spellings(field: Field) -> list[str]:

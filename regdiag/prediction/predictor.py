@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from regdiag.design.blocks import Block
+from regdiag.design.codebook import level_name
 from regdiag.design.design import Design
 from regdiag.design.layout import Layout
 from regdiag.design.mask import field_name
@@ -18,6 +19,7 @@ from regdiag.estimation.least_squares import Line
 from regdiag.language.syntax import Node, fields_in
 from regdiag.numerics.arrays import Bools, Floats, Ints, as_matrix
 from regdiag.numerics.distributions import t_critical
+from regdiag.phrasing import listing
 from regdiag.prediction.residuals import ResidualSummary, log_scale
 from regdiag.sources.frame import Field, is_missing
 
@@ -146,7 +148,9 @@ def _find_gaps(reasons: Reasons, block: Block, inputs: list[Node], layout: Layou
     for factor in {factor.variable.text: factor for term in layout.terms for factor in term.factors}.values():
         name = factor.variable.text
         if factor.levels:
-            reasons.add(factor.codes(block) < 0, f"{prefix}{name} has a level that no fitted row has")
+            known = listing([level_name(level) for level in factor.levels[:6]], limit=6, conjunction="or")
+            known = f" (not {known})" if len(factor.levels) <= 6 else ""
+            reasons.add(factor.codes(block) < 0, f"{prefix}{name} has a level that no fitted row has{known}")
         else:
             is_finite = np.all(np.isfinite(as_matrix(block.values(factor.variable))), axis=1)
             reasons.add(~is_finite, f"{prefix}{name} is infinite or undefined")

@@ -40,6 +40,7 @@ class Clue(Enum):
     MONTH_FIRST = auto()
     DAY_OR_MONTH = auto()
     SHORT_YEAR = auto()
+    YEAR_OF_EITHER_CENTURY = auto()
     NOT_LOWER_CASE = auto()
     NOT_UPPER_CASE = auto()
     NOT_TITLE_CASE = auto()

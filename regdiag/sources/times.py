@@ -59,6 +59,7 @@ def written_days(cells: Cells, order: str, survey: Survey) -> Floats:
     if (days := iso_days(written)) is not None:
         return days
     survey.note(Clue.SHORT_YEAR, cells, matches(written, _BEFORE_SHORT_YEAR + r"\d\d($| )"))
+    survey.note(Clue.YEAR_OF_EITHER_CENTURY, cells, matches(written, _BEFORE_SHORT_YEAR + r"([45]\d|6[0-8])($| )"))
     for year, with_century in _CENTURIES.items() if Clue.SHORT_YEAR in survey.first else ():
         written = pc.replace_substring_regex(written, _BEFORE_SHORT_YEAR + year, with_century)
     written = _year_first(written, cells, order, survey)

@@ -92,6 +92,10 @@ class Verdict:
         self._check_mark(place)
         for use, survey in self._columns(Kind.DATE):
             self._check_order(use, survey, place)
+            if spot := survey.first.get(Clue.YEAR_OF_EITHER_CENTURY):
+                raise UserError(
+                    f"{_cell(place, spot, use.name)}, which may be in either century. Save four-digit years."
+                )
         for use, survey in self._columns(Kind.NUMBER):
             if len(signs := sorted(survey.examples[Variety.CURRENCIES])) > 1:
                 owner = place(survey.first[Clue.NUMBER].row)
@@ -104,7 +108,7 @@ class Verdict:
                 yield Notice("percent", message)
         for use, survey in self._columns(Kind.DATE):
             if spot := survey.first.get(Clue.SHORT_YEAR):
-                message = f"{quoted(use.name)} has two-digit years, as in {quoted(spot.text)}, read as 1969 to 2068."
+                message = f"{quoted(use.name)} has two-digit years, as in {quoted(spot.text)}, read as 1969 to 2039."
                 yield Notice("short-years", message)
             if not self.expected and any(self._is(field, Kind.DATE, Role.VALUE) for field in use.fields):
                 yield Notice("dates-as-days", f"{quoted(use.name)} holds dates, which count in days since 1970-01-01.")

@@ -53,7 +53,9 @@ def examine(
     outcomes, estimates, found = sample.run(
         together(run_tests(subject, entries), subject.estimates(), extremes(fit, Limits())), "Testing"
     )
-    rulings = {name: rule(name, outcomes, subject.choice, alpha) for name in TESTED_ASSUMPTIONS}
+    rulings = {
+        name: rule(name, outcomes, subject.choice, alpha, subject.has_lagged_response) for name in TESTED_ASSUMPTIONS
+    }
 
     def verdict(name: str) -> Plan[Verdict]:
         words = yield from together(finding(name, rulings, subject, alpha), next_step(name, rulings, subject, line))

@@ -1,5 +1,6 @@
 """`regdiag predict`."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -16,6 +17,8 @@ from regdiag.engine.plans import scan, together, total
 from regdiag.estimation.estimator import estimate
 from regdiag.estimation.fit import Fit
 from regdiag.estimation.nonlinear.choice import KINDS_ON_A_COLUMN
+from regdiag.language.kinds import unwrapped
+from regdiag.language.syntax import Node
 from regdiag.numerics.arrow import from_numpy, texts
 from regdiag.phrasing import agree, count, listing
 from regdiag.prediction.new_rows import NewRows, load_new_rows, parse_at
@@ -72,7 +75,7 @@ def _load(request: Request, workspace: Workspace) -> Sample:
     if not (nonlinear and nonlinear.kind in KINDS_ON_A_COLUMN):
         spec = replace(spec, on=None)
     draft = Draft(replace(spec, id=None))
-    source = workspace.open(request.data, draft.required_names, request.reading)
+    source = workspace.open(request.data, draft.header_names, request.reading)
     if spec.id and source.resolve(spec.id) is not None:
         draft = Draft(spec)
     return prepare(draft, source, workspace.runner, request.chunk_rows)
@@ -117,9 +120,9 @@ def _predict(
         opening["model"]["formula"],
         facts,
         {**opening, "level": wishes.level, "interval": wishes.interval},
-        _tables(records, new.count, wishes) if records else [],
+        _tables(records, new.count, wishes, predictor.design.statement.equation.response) if records else [],
         Rows("predictions", lambda: new.blocks.stream(batch, "Writing predictions")),
-        [*new.warnings, *_warnings(troubles)],
+        [*new.warnings, *_comma_warnings(wishes), *_warnings(troubles)],
         figures,
         figures_note,
     )
@@ -159,6 +162,12 @@ def _troubles(predictions: Predictions) -> Counter[str]:
     )
 
 
+def _comma_warnings(wishes: Wishes) -> list[Notice]:
+    found = (re.search(r"=\s*(-?\d+,\d+)\s*(,|$)", text) for text in wishes.at if not wishes.reading.decimal)
+    message = "--at reads '{}' as one value. For several rows, repeat --at."
+    return [Notice("comma-in-value", message.format(match[1])) for match in found if match][:1]
+
+
 def _warnings(troubles: Counter[str]) -> list[Notice]:
     warnings = [
         Notice("prediction-undefined", f"In {count(rows, 'new row')}, {reason}.")
@@ -171,7 +180,7 @@ def _warnings(troubles: Counter[str]) -> list[Notice]:
     return warnings
 
 
-def _tables(records: Sequence[dict[str, Any]], total_rows: int, wishes: Wishes) -> list[Section]:
+def _tables(records: Sequence[dict[str, Any]], total_rows: int, wishes: Wishes, response: Node) -> list[Section]:
     def table(title: str, headings: dict[str, str], notes: Sequence[str]) -> Table:
         rows = [
             [_name(record) + " !" * bool(record["extrapolation"]), *(record[key] for key in headings)]
@@ -195,13 +204,14 @@ def _tables(records: Sequence[dict[str, Any]], total_rows: int, wishes: Wishes) 
         table("Predictions", {**headings, "forecast_low": "forecast low", "forecast_high": "high"}, notes)
     ]
     if "original_mean" in records[0]:
+        logged = unwrapped(response).children[0].text
         headings = {
             "original_median": "median",
             "original_mean": "mean",
             "original_low": "forecast low",
             "original_high": "high",
         }
-        tables.append(table("With the log undone", headings, ["The mean uses Duan's smearing factor."]))
+        tables.append(table(f"With the log undone: {logged}", headings, ["The mean uses Duan's smearing factor."]))
     return tables
 
 

@@ -10,7 +10,20 @@ from regdiag.errors import UserError
 from regdiag.estimation.estimator import estimate
 from regdiag.estimation.nonlinear.choice import KINDS_ON_A_COLUMN
 from regdiag.phrasing import agree, listing, number, p_clause, percent
-from regdiag.report import Cell, Column, Figure, Finding, Findings, Paragraph, Report, Section, Snippet, Table, Verdict
+from regdiag.report import (
+    Cell,
+    Column,
+    Figure,
+    Finding,
+    Findings,
+    Notice,
+    Paragraph,
+    Report,
+    Section,
+    Snippet,
+    Table,
+    Verdict,
+)
 from regdiag.workflows.describing import coefficient_records, heading_facts, model_warnings, opening_fields
 from regdiag.workflows.examining import Examination, examine
 from regdiag.workflows.request import Request, Workspace
@@ -49,6 +62,7 @@ def run_test(request: Request, workspace: Workspace, wishes: Wishes) -> Report:
 
         figures, figures_note = test_figures(sample, found, request.seed)
     facts, warnings = heading_facts(sample, estimation.method, estimates), model_warnings(sample, estimates)
+    warnings += _gate_warnings(found, wishes)
     sections = _sections(found, request.alpha, bool(request.spec.time))
     return Report(
         "test", request.spec.formula, facts, document, sections, "tests", warnings, figures, figures_note, gate=gate
@@ -93,6 +107,22 @@ def _gate(found: Examination, wishes: Wishes, alpha: float) -> str:
     statuses = ["violated", "caution"] if "caution" in words else ["violated"] * ("violated" in words)
     reasons = [f"{verdict.name}: {verdict.status}" for verdict in found.verdicts if verdict.status in statuses]
     return "; ".join(reasons + [f"{outcome.entry.name} rejects" for outcome in named if outcome.rejects(alpha)])
+
+
+def _gate_warnings(found: Examination, wishes: Wishes) -> list[Notice]:
+    """What a gate on the verdicts lets through unseen."""
+    if len(wishes.gate_tests) == len(wishes.fail_on):
+        return []
+    tried = {outcome.entry.assumption for outcome in found.outcomes}
+    unchecked = [each.name for each in found.verdicts if each.name in tried and each.status == "not_checked"]
+    stated = [each.entry.name for each in found.outcomes if not each.entry.assumption]
+    messages = [f"--fail-on cannot trip on {listing(unchecked)}, which could not be checked."] * bool(unchecked)
+    messages += [
+        f"No verdict rests on the {name} test. To fail on it, add --fail-on {name}."
+        for name in stated
+        if name not in wishes.gate_tests
+    ]
+    return [Notice("gate-incomplete", message) for message in messages]
 
 
 def _sections(found: Examination, alpha: float, has_time: bool) -> list[Section]:

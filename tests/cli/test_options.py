@@ -77,3 +77,17 @@ def test_a_suggested_command_survives_the_shell():
         *("regdiag", "fit", "--cluster", "a", "--cluster", "b", "--hac-lags", "3", "--", "my data.csv", "-y ~ x")
     ]
     assert 'g == "it\'s"' in shlex.split(line.suggest("fit"))
+
+
+@pytest.mark.parametrize(
+    ("option", "first", "second", "joint"),
+    [
+        ("--where", "age > 30", "age < 40", "'&'"),
+        ("--restrict", "age = 0", "education = 1", "','"),
+        ("--id", "a", "b", ""),
+    ],
+)
+def test_a_repeated_option_does_not_lose_its_first_value(regdiag, option, first, second, joint):
+    message = regdiag.error("fit", *MODEL, option, first, option, second)
+    assert f"{option} is given twice" in message
+    assert joint in message

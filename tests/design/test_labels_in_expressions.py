@@ -31,3 +31,19 @@ def test_dates_used_as_categories_are_pointed_out(regdiag, table):
 
 def test_a_transform_cannot_hold_a_parameter(regdiag):
     assert "parameter" in regdiag.error("fit", "wages.csv", "wage ~ a * scale(age * b)", "--start", "a=1,b=1")
+
+
+def test_a_mistyped_label_in_a_formula_is_pointed_out(regdiag):
+    assert '"Sales"' in regdiag("fit", "wages.csv", 'wage ~ I(occupation == "worker" | occupation == "Sales")').err
+
+
+def test_a_two_digit_year_of_either_century_is_refused(regdiag, table):
+    path = table(y=[1, 2, 4, 3], day=["03/31/59", "03/31/65", "03/31/70", "03/31/99"])
+    assert "four-digit" in regdiag.error("fit", path, "y ~ 1", "--time", "day")
+
+
+def test_a_gap_between_new_rows_is_pointed_out_when_they_supply_lags(regdiag, table):
+    new = table(quarter=["2009Q3", "2009Q4", "2015Q1"], realdpi=[1, 2, 3])
+    assert (
+        "uneven" in regdiag("predict", "us-macro.csv", "realcons ~ lag(realdpi)", "--time", "quarter", "--new", new).err
+    )

@@ -155,8 +155,9 @@ def test_the_screen_puts_the_worst_first_within_eighty_columns(regdiag):
     outcome = regdiag(*CRIME)
     assert max(map(len, outcome.out.splitlines())) <= 80
     assert outcome.out.index("VIOLATED") < outcome.out.index("caution") < outcome.out.index("\nok")
-    assert "District of Columbia has Cook's distance 4.45 (limit 1). Without it single moves from 0.614 to 0.414" in (
-        outcome.text
+    assert (
+        "District of Columbia (row 9) has Cook's distance 4.45 (limit 1). Without it single moves from 0.614 to 0.414"
+        in (outcome.text)
     )
 
 

@@ -22,7 +22,7 @@ def test_rows_that_cannot_be_predicted_keep_their_place_and_say_why(regdiag, tab
     assert predicted(report) == pytest.approx([a, np.nan, np.nan, np.nan, a + b * np.log(2) + c], nan_ok=True)
     assert reasons(report)[1:4] == [
         "w is missing",
-        "g has a level that no fitted row has",
+        "g has a level that no fitted row has (not a, b or c)",
         "log(w) is infinite or undefined",
     ]
 
@@ -107,7 +107,7 @@ def test_case_is_folded_to_each_columns_own_labels(regdiag, table, formula):
     [
         ("x=1", "no value for g"),
         ("x=1 g=a", "Put commas between the values"),
-        ("x=1,g=a,xx=2", "does not use 'xx'"),
+        ("x=1,g=a,xx=2", "'xx' is not among"),
         ("x=1,g=a,x=2", "each name once"),
         ("x=one,g=a", "'one'"),
     ],
@@ -128,7 +128,7 @@ class TestLags:
         assert predicted(regdiag.json(*command, "--at", at)) == pytest.approx([self.coefficients @ [1, 2, 4]])
 
     def test_a_value_that_would_be_ignored_is_refused(self, regdiag, command):
-        assert "does not use 'y'" in regdiag.error(*command, "--at", "y=3,lag(y)=2,x=5,lag(x)=1")
+        assert "'y' is not among" in regdiag.error(*command, "--at", "y=3,lag(y)=2,x=5,lag(x)=1")
 
     def test_taken_within_the_new_file(self, regdiag, command, table):
         report = regdiag.json(*command, "--new", table("new.csv", day=DATA.day[:2], y=[2, None], x=[1, 5]))

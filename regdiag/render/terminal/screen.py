@@ -26,7 +26,8 @@ _STATUS_STYLES: dict[Status, str] = {"violated": "bold red", "caution": "yellow"
 
 
 def screen(report: Report, digits: int, *, on_terminal: bool, plot: bool = False) -> str:
-    width = max(shutil.get_terminal_size().columns, _NARROWEST_PROSE) if on_terminal else _PLAIN_WIDTH
+    is_measured = on_terminal or "COLUMNS" in os.environ
+    width = max(shutil.get_terminal_size().columns, _NARROWEST_PROSE) if is_measured else _PLAIN_WIDTH
     colour = on_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     return draw(report, digits, width=width, colour=colour, plot=plot)
 

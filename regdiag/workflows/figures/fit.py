@@ -17,9 +17,10 @@ _MOST_COEFFICIENTS = 40
 
 def fit_figures(sample: Sample, estimates: Estimates, request: Request) -> tuple[list[Figure], str]:
     fit, (low, high) = estimates.fit, estimates.intervals(request.level)
-    # The intercept is in other units than the slopes, and would squash them.
+    # The intercept and a threshold are in other units than the slopes, and would squash them.
     slopes = [j for j in range(fit.model.layout.intercept, len(fit.names)) if not np.isnan(fit.coefficients[j])]
-    listed = slopes[:_MOST_COEFFICIENTS] or [0]
+    is_cut = not isinstance(fit.mean, LinearMean) and sample.design.statement.on is not None
+    listed = [j for j in slopes if not (is_cut and fit.names[j] in ("threshold", "scale"))][:_MOST_COEFFICIENTS] or [0]
     ladder = Ladder(
         "Coefficients",
         f"estimate and {100 * request.level:g}% interval",

@@ -1,0 +1,51 @@
+"""Cases in which the usual wording, or the usual excuse, would be wrong."""
+
+import numpy as np
+import pytest
+
+
+@pytest.fixture
+def series(table):
+    random = np.random.default_rng(5)
+    x, shocks, other = random.normal(size=(3, 400))
+    errors, y = np.zeros((2, 400))
+    for t in range(1, 400):
+        errors[t] = 0.6 * errors[t - 1] + shocks[t]
+        y[t] = 0.5 * y[t - 1] + x[t] + errors[t]
+    return table(t=range(400), x=x, ar=x + errors, y=y, walk=shocks.cumsum(), other=other.cumsum(), exact=1 + 2 * x)
+
+
+def independence(report):
+    return next(each for each in report["assumptions"] if each["name"] == "independence")
+
+
+@pytest.mark.parametrize(
+    ("formula", "lags", "status"),
+    [("ar ~ x", 5, "caution"), ("ar ~ x", 0, "violated"), ("y ~ lag(y) + x", 5, "violated")],
+)
+def test_hac_excuses_only_what_it_allows_for(regdiag, series, formula, lags, status):
+    report = regdiag.json("test", series, formula, "--time", "t", "--cov", "hac", "--hac-lags", lags)
+    assert independence(report)["status"] == status
+
+
+def test_two_random_walks_are_called_spurious(regdiag, series):
+    report = regdiag.json("test", series, "walk ~ other", "--time", "t", "--cov", "hac")
+    assert "diff()" in independence(report)["finding"]
+    assert "spurious" in report["conclusion"]
+
+
+def test_unchecked_independence_is_stated_as_an_assumption(regdiag, series):
+    assert "rows to be independent" in regdiag.json("test", series, "ar ~ x")["conclusion"]
+
+
+@pytest.mark.parametrize(("formula", "more"), [("exact ~ x", []), ("ar ~ x", ["--hypothesis", "x = 0"])])
+def test_a_gate_says_what_it_cannot_see(regdiag, series, formula, more):
+    report = regdiag.json("test", series, formula, "--fail-on", "violated", *more)
+    assert "gate-incomplete" in [each["code"] for each in report["warnings"]]
+
+
+def test_one_row_of_a_firm_is_not_called_the_firm(regdiag):
+    assert (
+        "Without General Motors (row 20)"
+        in regdiag("outliers", "grunfeld.parquet", "invest ~ value + capital", "--id", "firm").text
+    )
