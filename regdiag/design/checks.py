@@ -1,5 +1,6 @@
 """What is refused, or warned of, before a model is fitted."""
 
+import math
 import re
 import shlex
 from collections.abc import Mapping, Sequence
@@ -8,11 +9,12 @@ import numpy as np
 
 from regdiag.design.blocks import Block
 from regdiag.design.codebook import Codebook, is_categorical, levels_in, transforms_by_depth
+from regdiag.design.layout import require_width
 from regdiag.design.mask import Mask, field_name
 from regdiag.design.statement import Statement
 from regdiag.engine.plans import Plan, scan
 from regdiag.errors import UserError
-from regdiag.language.kinds import check_dates, kind_of, require_number
+from regdiag.language.kinds import check_dates, kind_of, require_number, unwrapped
 from regdiag.language.parser import spell_name
 from regdiag.language.syntax import Call, ColumnRef, Node, fields_in, walk
 from regdiag.language.terms import label
@@ -59,8 +61,18 @@ def refuse_ids_early(statement: Statement, first: Frame) -> None:
     except UserError:
         return  # the whole file decides the types
     used = Mask(statement).apply(first)
-    for variable in categorical:
-        levels_in(variable, Block(used, used.rows, {}))
+    refuse_width_early(statement, {each: len(levels_in(each, Block(used, used.rows, {}))) for each in categorical})
+
+
+def refuse_width_early(statement: Statement, levels_seen: Mapping[Node, int]) -> None:
+    """From the fewest columns that each term can have, before the passes that would tell for certain."""
+
+    def least_width(variable: Node) -> int:
+        inner = unwrapped(variable)
+        return asked_width(inner) if is_transform(inner) else max(1, levels_seen.get(variable, 0) - 1)
+
+    for terms in statement.term_lists:
+        require_width({label(term): math.prod(map(least_width, term)) for term in terms.terms}, terms.intercept)
 
 
 def check_values(expressions: Sequence[Node], statement: Statement | None, source: str) -> Plan[None]:

@@ -1,7 +1,7 @@
 """The columns that a list of terms makes, coded as R codes them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise, product
@@ -143,14 +143,17 @@ def lay_out(terms: Terms, codebook: Codebook) -> Layout:
             factors.append(Factor(variable, levels, suffixes))
         coded.append(CodedTerm(term, factors))
         earlier.append(set(term))
-    layout = Layout(terms.intercept, coded)
-    if layout.width > MAX_COLUMNS:
-        widest = max(coded, key=lambda term: term.width)
+    require_width({term.label: term.width for term in coded}, terms.intercept)
+    return Layout(terms.intercept, coded)
+
+
+def require_width(widths: Mapping[str, int], intercept: bool) -> None:
+    if (columns := intercept + sum(widths.values())) > MAX_COLUMNS:
+        widest = max(widths, key=widths.__getitem__)
         raise LimitError(
-            f"The model has {layout.width:,} design columns, and the limit is {MAX_COLUMNS:,}. "
-            f"The widest term is {widest.label}, with {widest.width:,}."
+            f"The model has at least {columns:,} design columns, and the limit is {MAX_COLUMNS:,}. "
+            f"The widest term is {widest}, with {widths[widest]:,}."
         )
-    return layout
 
 
 def _numeric_suffixes(variable: Node, codebook: Codebook) -> list[str]:

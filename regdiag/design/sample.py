@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from regdiag.design.blocks import Block, cut_into_blocks, rows_per_block
-from regdiag.design.checks import check_kinds, check_values, refuse_ids_early, statement_notices
+from regdiag.design.checks import check_kinds, check_values, refuse_ids_early, refuse_width_early, statement_notices
 from regdiag.design.codebook import Codebook, is_categorical, learn_levels, transforms_by_depth
 from regdiag.design.design import Design
 from regdiag.design.layout import lay_out
@@ -65,6 +65,7 @@ class Sample:
 
 def prepare(draft: Draft, source: Source, runner: Runner, chunk_rows: int | None = None) -> Sample:
     statement = draft.bind(draft.dot(source.columns, source.resolve), lambda name: source.resolve(name) is not None)
+    refuse_width_early(statement, {})
     fields = list(dict.fromkeys(field._replace(lag=0) for field in statement.all_fields))
     loaded = source.load(fields, runner, preview=partial(refuse_ids_early, statement))
     check_kinds(statement, loaded.types)

@@ -25,6 +25,8 @@ N = TypeVar("N")
 _PATIENCE_SECONDS = 5
 _REPLACEMENT_SECONDS = 60
 _JOBS_AHEAD_PER_THREAD = 4
+# With this set, glibc gives each block's arrays back to the system, and faults them in again for the next block.
+_TRIM_SETTING = "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_"
 
 
 @contextmanager
@@ -43,7 +45,7 @@ def connect(address: str, threads: int, memory: int, progress: Progress) -> Iter
         target = address
         if address == "local":
             folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="regdiag-"))
-            cleanup.enter_context(dask.config.set({"temporary-directory": folder}))
+            cleanup.enter_context(dask.config.set({"temporary-directory": folder, _TRIM_SETTING: None}))
             target = cleanup.enter_context(LocalCluster(**_local_settings(threads, memory)))
         try:
             client = cleanup.enter_context(Client(target, timeout=_PATIENCE_SECONDS, set_as_default=False))

@@ -91,3 +91,8 @@ def test_a_repeated_option_does_not_lose_its_first_value(regdiag, option, first,
     message = regdiag.error("fit", *MODEL, option, first, option, second)
     assert f"{option} is given twice" in message
     assert joint in message
+
+
+def test_a_model_that_is_too_wide_is_refused_before_the_rows_are_read(regdiag, table):
+    unreadable = table(y=[1, 2, "oops"], a=[1, 2, 3], b=[1, 2, 3])
+    assert "10,001 design columns" in regdiag.error("fit", unreadable, "y ~ poly(a, 100):poly(b, 100)")
