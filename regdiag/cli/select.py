@@ -81,11 +81,6 @@ def select(**typed: Any) -> None:
         run.deliver(run_select(request, workspace, wishes))
 
 
-next(
-    each for each in select.params if isinstance(each, click.Option) and each.name == "alpha"
-).help = f"The level at which --method gts keeps a term. Default: {DEFAULT_ALPHA}."
-
-
 def _read_wishes(typed: Mapping[str, Any]) -> Wishes:
     method = typed["method"]
     criterion = typed["criterion"] or ("cv" if method in PENALTIES else "bic")

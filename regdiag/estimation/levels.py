@@ -143,11 +143,15 @@ def factor_by_level(
     def weights_of(block: Block) -> Floats:
         return weights(block)[:, None] if weights else np.ones((len(block), 1))
 
+    def deviations(block: Block) -> Floats:
+        return np.asarray(columns(block) - means[split.factor.codes(block)])
+
     sums = yield from total(lambda block: split.sums(block, columns(block) * weights_of(block)))
     means = np.nan_to_num(ratio(sums, sums[:, :1]))
-    within = yield from factor(
-        lambda block: (columns(block) - means[split.factor.codes(block)]) * np.sqrt(weights_of(block))
-    )
+    # A long sum drifts, and in a column that is constant within levels the drift would pass for variation.
+    drift = yield from total(lambda block: split.sums(block, deviations(block) * weights_of(block)))
+    means = means + np.nan_to_num(ratio(drift, sums[:, :1]))
+    within = yield from factor(lambda block: deviations(block) * np.sqrt(weights_of(block)))
     whole_means = split.whole(means, np.eye(len(means))[:, 1:] - shift[split.indicators])
     whole_within = split.whole(within, np.zeros((len(within), len(means) - 1)))
     stacked = np.vstack([whole_means * np.sqrt(sums[:, :1]), whole_within])

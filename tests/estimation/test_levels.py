@@ -1,6 +1,7 @@
 """The short cut for a factor of many levels must change nothing but the time."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from regdiag.estimation.levels import Split
@@ -53,3 +54,13 @@ def test_the_results_are_those_of_the_plain_path(regdiag, panel, monkeypatch, ar
     assert taken
     monkeypatch.setattr(Split, "of", lambda layout: None)
     assert numbers(quick) == pytest.approx(numbers(regdiag.json(*typed)), rel=1e-7, abs=1e-9, nan_ok=True)
+
+
+def test_a_column_that_is_constant_within_large_levels_is_aliased(regdiag, tmp_path):
+    """A long sum of one value drifts, and the drift must not pass for variation within the level."""
+    random = np.random.default_rng(0)
+    firm = np.repeat(np.arange(60), [60_000] * 2 + [5] * 58)
+    columns = {"y": random.normal(size=len(firm)), "firm": firm, "size": random.uniform(size=60)[firm]}
+    pd.DataFrame(columns).to_parquet(tmp_path / "panel.parquet")
+    report = regdiag.json("fit", tmp_path / "panel.parquet", "y ~ factor(firm) + size", "--chunk-rows", 10**6)
+    assert report["model"]["aliased"] == ["size"]
