@@ -70,7 +70,8 @@ def make_request(typed: Typed, repeated: Collection[str], *, figures: bool, also
     options = {
         name: str(value) if isinstance(value, float) or type(value) is int else value for name, value in typed.items()
     }
-    carried = {name: options[name] for name in repeated if name not in _idle_elsewhere(typed)}
+    idle = _idle_elsewhere(typed)
+    carried = {name: options[name] for name in repeated if name not in idle}
     return Request(
         typed["data"],
         spec,

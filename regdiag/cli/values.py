@@ -1,6 +1,7 @@
 """The types of options' values, and their completion in a shell."""
 
 import math
+import os
 import re
 from contextlib import ExitStack
 from typing import Any
@@ -67,8 +68,6 @@ def complete_terms(context: click.Context, _: click.Parameter, incomplete: str) 
 
 
 def _columns(context: click.Context) -> list[str]:
-    import os
-
     from regdiag.cli.requests import read_options
     from regdiag.errors import UserError
     from regdiag.sources.opening import open_source

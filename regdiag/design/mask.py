@@ -9,7 +9,7 @@ import numpy as np
 
 from regdiag.design.statement import Statement
 from regdiag.language.evaluate import Scope, evaluate
-from regdiag.language.syntax import ColumnRef, Node, Operation, Text, walk
+from regdiag.language.syntax import ColumnRef, Node, Operation, Text, equality_tests
 from regdiag.numerics.arrays import Bools
 from regdiag.phrasing import count, listing
 from regdiag.report import Notice
@@ -107,14 +107,8 @@ def _complete(frame: Frame, fields: Sequence[Field], wanted: Bools) -> tuple[Boo
 
 def _label_tests(expressions: Sequence[Node]) -> dict[str, Node]:
     """Each comparison of a column with quoted text, as a test of equality."""
-    comparisons = [
-        node
-        for each in expressions
-        for node in walk(each)
-        if isinstance(node, Operation) and node.operators[0] in ("==", "!=")
-    ]
     return {
         " == ".join(side.text for side in node.operands): Operation("", ("==",), node.operands)
-        for node in comparisons
+        for node in equality_tests(*expressions)
         if {type(side) for side in node.operands} == {ColumnRef, Text}
     }

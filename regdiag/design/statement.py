@@ -7,7 +7,7 @@ from regdiag.errors import UserError
 from regdiag.language.binding import CONSTANTS, Binder, check_calls
 from regdiag.language.kinds import unwrapped
 from regdiag.language.parser import parse_expression, parse_formula, spell_name
-from regdiag.language.syntax import ColumnRef, Name, Node, Operation, fields_in, names_in, walk
+from regdiag.language.syntax import ColumnRef, Name, Node, Operation, equality_tests, fields_in, names_in
 from regdiag.language.terms import Term, Terms, expand
 from regdiag.sources.frame import Field, Role
 
@@ -184,8 +184,7 @@ class Draft:
 
 
 def _names_compared_with(condition: Node) -> list[str]:
-    tests = [node for node in walk(condition) if isinstance(node, Operation) and node.operators[0] in ("==", "!=")]
-    return [test.operands[1].name for test in tests if isinstance(test.operands[1], Name)]
+    return [test.operands[1].name for test in equality_tests(condition) if isinstance(test.operands[1], Name)]
 
 
 def _refuse_response_among(variables: Sequence[Node], response: Node) -> None:

@@ -158,6 +158,6 @@ def collinearity_verdict(found: Collinearity, estimates: Estimates, alpha: float
 def has_f_without_t(estimates: Estimates, alpha: float) -> bool:
     slopes = estimates.p_values[int(estimates.fit.model.layout.intercept) :]
     try:
-        return estimates.overall_f().p_value < alpha and not (slopes < alpha).any()
+        return estimates.overall_f.p_value < alpha and not (slopes < alpha).any()
     except Undefined:
         return False

@@ -53,11 +53,8 @@ class Estimates:
             low[self.fit.names.index(name)], high[self.fit.names.index(name)] = limits
         return low, high
 
-    def overall_f(self) -> Wald:
-        return self._overall_f
-
     @cached_property
-    def _overall_f(self) -> Wald:
+    def overall_f(self) -> Wald:
         if self.fit.slopes is None:
             raise Undefined("the model without regressors is not a special case of this one")
         return self.covariance.wald(*self.fit.slopes)
@@ -72,7 +69,7 @@ class Estimates:
         rss = 0.0 if fit.is_exact else fit.rss
         unexplained = rss / fit.tss if fit.tss > fit.rounding**2 else math.nan
         try:
-            overall = self.overall_f()
+            overall = self.overall_f
             f_statistic, f_p_value = overall.f, overall.p_value
         except Undefined:
             f_statistic = f_p_value = math.nan

@@ -61,7 +61,6 @@ class VarianceModel:
 
 @dataclass(frozen=True)
 class Fgls:
-    fit: Fit
     unweighted: Fit
     variance: VarianceModel
     names: Sequence[str]
@@ -90,7 +89,7 @@ def fit_fgls(sample: Sample, choice: FglsChoice, fit_with: Callable[[Weighting, 
         noise = fit.basis.noise * np.abs(fit.mean.coefficients)
         if not choice.iterate or (change <= _SETTLED * errors + 256 * noise).all():
             floored = sample.run(_count_floored(variance)) if choice.form == "linear" else 0
-            return Fgls(fit, unweighted, variance, layout.names, coefficients, floored, iteration)
+            return Fgls(unweighted, variance, layout.names, coefficients, floored, iteration)
     raise UserError(
         f"--fgls {choice.form} did not settle in {_MAX_ITERATIONS} iterations. "
         "Drop --iterate (one step is as efficient in large samples), or try fewer --skedastic terms."

@@ -12,6 +12,7 @@ from regdiag.errors import Undefined
 from regdiag.estimation.basis import Basis, Weighting, weighted
 from regdiag.estimation.least_squares import Solution
 from regdiag.numerics.arrays import EPSILON, Floats, ratio
+from regdiag.numerics.rank import leverage_noise
 
 
 class Mean(Protocol):
@@ -134,5 +135,5 @@ def leverages_of(q: Floats, noise: float, earlier: Floats | float = 0.0) -> Floa
 
 
 def _rounded_to_one(leverages: Floats, noise: float) -> Floats:
-    leverages[leverages > 1 - min(1e-6, 256 * noise)] = 1
+    leverages[leverages > 1 - leverage_noise(noise)] = 1
     return np.asarray(leverages)

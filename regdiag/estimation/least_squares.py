@@ -14,8 +14,8 @@ from regdiag.engine.plans import Plan, known, together, total
 from regdiag.errors import Undefined
 from regdiag.estimation.basis import Basis, Centred, Values, Weighting, weighted
 from regdiag.estimation.levels import Levels, Mapped, Split, factor_by_level
-from regdiag.numerics.arrays import EPSILON, Floats, Ints, lengths, side_by_side
-from regdiag.numerics.rank import FACTORING_NOISE, Span, column_noise, span_of
+from regdiag.numerics.arrays import Floats, Ints, lengths, side_by_side
+from regdiag.numerics.rank import FACTORING_NOISE, Span, column_noise, coordinate_noise, span_of
 from regdiag.numerics.triangles import triangle, triangle_from_gram
 
 _SMALLEST, _LARGEST = 1e-140, 1e140  # squares must neither underflow nor overflow
@@ -159,10 +159,11 @@ def _from_triangle(
     aliased = np.flatnonzero(~span.kept)
     aliases = -span.whitener @ span.coordinates[:, aliased]
     aliases[aliased, np.arange(len(aliased))] = 1
-    coordinate_noise = EPSILON * float((sizes[:width] @ np.abs(span.whitener)).max(initial=1))
     return Solution(
         Line(centred, level, span.coefficients[:, 0]),
-        Basis(centred, span.whitener, span.kept, aliases, sizes[aliased], coordinate_noise),
+        Basis(
+            centred, span.whitener, span.kept, aliases, sizes[aliased], coordinate_noise(sizes[:width], span.whitener)
+        ),
         spread,
         factored[: width + 1, : width + 1],
         np.pad(ones, (0, width + 2 - len(ones))),

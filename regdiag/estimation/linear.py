@@ -7,18 +7,20 @@ from regdiag.engine.plans import Plan
 from regdiag.errors import UserError
 from regdiag.estimation.basis import Weighting
 from regdiag.estimation.fit import Fit
-from regdiag.estimation.least_squares import solve
+from regdiag.estimation.least_squares import Solution, solve
 from regdiag.estimation.levels import Split
 from regdiag.numerics.arrays import Floats
 
 
-def fit_linear(model: Model, weighting: Weighting) -> Plan[Fit]:
+def solve_linear(model: Model, weighting: Weighting, split: Split | None = None) -> Plan[Solution]:
     layout = model.layout
     if not layout.width:
         raise UserError("The formula has no coefficient to estimate. Add a term, or keep the intercept.")
-    solution = yield from solve(
-        layout.matrix, model.target, weighting, intercept=layout.intercept, split=Split.of(layout)
-    )
+    return solve(layout.matrix, model.target, weighting, intercept=layout.intercept, split=split)
+
+
+def fit_linear(model: Model, weighting: Weighting) -> Plan[Fit]:
+    layout, solution = model.layout, (yield from solve_linear(model, weighting, Split.of(model.layout)))
     if not solution.basis.rank:
         raise UserError("Every regressor is zero in all the rows used, so there is nothing to estimate.")
     is_centred = solution.constant is not None

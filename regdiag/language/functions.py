@@ -1,5 +1,6 @@
 """Everything that an expression may call."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -28,6 +29,10 @@ ELEMENTARY = {
     "pnorm": Elementary(special.ndtr, lambda x: np.exp(-x * x / 2) / np.sqrt(2 * np.pi)),
     "plogis": Elementary(special.expit, lambda x: special.expit(x) * special.expit(-x)),
 }
+
+
+LOG_OF_BASE = {"log": 1.0, "log2": math.log(2), "log10": math.log(10)}
+"""What turns each logarithm into a natural one."""
 
 
 @dataclass(frozen=True)

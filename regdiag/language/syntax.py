@@ -111,3 +111,8 @@ def names_in(*nodes: Node) -> list[str]:
 
 def fields_in(*nodes: Node) -> list[Field]:
     return list(dict.fromkeys(each.field for node in nodes for each in walk(node) if isinstance(each, ColumnRef)))
+
+
+def equality_tests(*nodes: Node) -> list[Operation]:
+    every = (each for node in nodes for each in walk(node))
+    return [each for each in every if isinstance(each, Operation) and each.operators[0] in ("==", "!=")]

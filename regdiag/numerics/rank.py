@@ -21,6 +21,16 @@ def column_noise(raw_lengths: Floats, factored_lengths: Floats) -> Floats:
     return np.asarray(INPUT_NOISE * raw_lengths + FACTORING_NOISE * factored_lengths)
 
 
+def coordinate_noise(column_lengths: Floats, whitener: Floats) -> float:
+    """About how far rounding may have moved a row's orthonormal coordinates."""
+    return EPSILON * float((column_lengths @ np.abs(whitener)).max(initial=1))
+
+
+def leverage_noise(noise: float) -> float:
+    """A leverage closer to 1 than this is 1, given the coordinates' noise."""
+    return min(1e-6, 256 * noise)
+
+
 @dataclass(frozen=True)
 class Span:
     """The space that some columns X span, and where some further columns Y stand to it."""

@@ -79,7 +79,7 @@ class Predictor:
             _find_gaps(reasons, block, self.mean_inputs, model.layout, "")
             prediction = self.mean.values(block) + model.offset(block)
             coordinates = self.basis.coordinates(block)
-            distances = np.einsum("ij,ij->i", coordinates, coordinates)
+            distances = self.basis.squared_lengths(block)
             reasons.add(~np.isfinite(prediction + distances), "the model is undefined at these values")
             reasons.add(~self.basis.is_estimable(block), "the row breaks a relation that all the fitted rows keep")
             prediction = np.where(reasons.codes < 0, prediction, np.nan)

@@ -11,6 +11,7 @@ from regdiag.engine.gather import gather, order_statistics
 from regdiag.engine.plans import Plan, known, scan, summary, together, total
 from regdiag.errors import UserError
 from regdiag.estimation.fit import Fit
+from regdiag.language.functions import LOG_OF_BASE
 from regdiag.language.kinds import unwrapped
 from regdiag.language.syntax import Call, Node, Number
 from regdiag.numerics.arrays import Floats, Ints
@@ -56,7 +57,7 @@ def log_scale(response: Node) -> float | None:
         return None
     if base := call.argument("base"):
         return math.log(base.value) if isinstance(base, Number) and base.value > 1 else None
-    return {"log": 1.0, "log2": math.log(2), "log10": math.log(10)}.get(call.function)
+    return LOG_OF_BASE.get(call.function)
 
 
 def summarise_residuals(fit: Fit, level: float | None = None) -> Plan[ResidualSummary]:

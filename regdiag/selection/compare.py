@@ -1,6 +1,5 @@
 """Named candidates on the same rows, with the response on its own scale or as a logarithm."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -11,6 +10,7 @@ from regdiag.design.statement import Equation
 from regdiag.engine.plans import Plan, all_of, known, total
 from regdiag.errors import UserError
 from regdiag.estimation.estimator import column_weights
+from regdiag.language.functions import LOG_OF_BASE
 from regdiag.language.kinds import unwrapped
 from regdiag.language.syntax import Call, Node
 from regdiag.selection.criteria import Criterion
@@ -21,8 +21,6 @@ from regdiag.selection.ranking import leaders
 from regdiag.selection.scoring import Scorer
 from regdiag.selection.space import Space
 from regdiag.selection.wishes import LIKELIHOOD_CRITERIA
-
-_LOG_OF_BASE = {"log": 1.0, "log2": math.log(2), "log10": math.log(10)}
 
 
 def compare_candidates(sample: Sample, name: str, split: Split | None, top: int) -> Outcome:
@@ -56,14 +54,14 @@ def _jacobians(equations: Sequence[Equation], criterion: str) -> list[Plan[float
     if criterion not in LIKELIHOOD_CRITERIA:
         raise UserError(f"--criterion {criterion} cannot compare {texts}. Use {', '.join(LIKELIHOOD_CRITERIA)}.")
     return [
-        _log_jacobian(plain, _LOG_OF_BASE[each.function]) if isinstance(each, Call) and each != plain else known(0.0)
+        _log_jacobian(plain, LOG_OF_BASE[each.function]) if isinstance(each, Call) and each != plain else known(0.0)
         for each in responses
     ]
 
 
 def _logged(response: Node) -> Node | None:
     """What the response is the logarithm of."""
-    if isinstance(response, Call) and response.function in _LOG_OF_BASE and len(response.arguments) == 1:
+    if isinstance(response, Call) and response.function in LOG_OF_BASE and len(response.arguments) == 1:
         return unwrapped(response.arguments[0])
     return None
 

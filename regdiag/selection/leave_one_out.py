@@ -7,6 +7,7 @@ import numpy as np
 from regdiag.design.blocks import Block
 from regdiag.engine.plans import Plan, total
 from regdiag.numerics.arrays import Floats, ratio
+from regdiag.numerics.rank import leverage_noise
 from regdiag.selection.problem import Problem, Subfit
 
 _CELLS_AT_ONCE = 1 << 18
@@ -20,7 +21,7 @@ class LeaveOneOut:
         self._directions = np.concatenate([fit.whitener.T for fit in fits])
         self._edges = np.cumsum([0, *(fit.k for fit in fits)])
         self._slopes = np.array([fit.slopes for fit in fits])
-        self._least_room = np.minimum(1e-6, 256 * np.array([[problem.coordinate_noise(fit)] for fit in fits]))
+        self._least_room = np.array([[leverage_noise(problem.coordinate_noise(fit))] for fit in fits])
 
     def errors(self, block: Block) -> Floats:
         """A column for each model."""

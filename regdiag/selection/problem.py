@@ -1,6 +1,6 @@
 """The rows reduced to one triangle, from which any model of the space can be fitted."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,9 +11,10 @@ from regdiag.design.design import Model
 from regdiag.engine.plans import Plan
 from regdiag.errors import UserError
 from regdiag.estimation.basis import Centred, Values, Weighting, weighted
-from regdiag.estimation.least_squares import Solution, solve
-from regdiag.numerics.arrays import EPSILON, Bools, Floats, Ints, lengths, side_by_side
-from regdiag.numerics.rank import Span, column_noise, span_of
+from regdiag.estimation.least_squares import Solution
+from regdiag.estimation.linear import solve_linear
+from regdiag.numerics.arrays import Bools, Floats, Ints, lengths, side_by_side
+from regdiag.numerics.rank import Span, coordinate_noise, span_of
 from regdiag.numerics.triangles import triangle
 from regdiag.selection.space import Space, Subset
 
@@ -132,13 +133,11 @@ class Problem:
 
     def coefficients(self, slopes: Floats) -> Floats:
         """In the user's units, from those on the centred columns."""
-        raw = self.rows.columns.unshifted(slopes)
-        raw[:1] += self.rows.level
-        return raw
+        return replace(self.solution.line, slopes=slopes).coefficients
 
     def coordinate_noise(self, fit: Subfit) -> float:
         """About how far rounding may have moved a row's coordinates in the fit's basis."""
-        return EPSILON * float((self._sizes @ np.abs(fit.whitener)).max(initial=1))
+        return coordinate_noise(self._sizes, fit.whitener)
 
     @cached_property
     def _sizes(self) -> Floats:
@@ -146,12 +145,7 @@ class Problem:
 
 
 def reduce_rows(space: Space, weighting: Weighting) -> Plan[Problem]:
-    layout = space.layout
-    if not layout.width:
-        raise UserError("The formula has no coefficient to estimate. Add a term, or keep the intercept.")
-    target = Model(space.equation, layout).target
-    solution = yield from solve(layout.matrix, target, weighting, intercept=layout.intercept)
-    line, columns = solution.line, solution.triangle[:, :-1]
-    noise = column_noise(lengths(columns + np.outer(columns[:, 0], line.columns.shift)), lengths(columns))
-    rows = WeightedRows(line.columns, target, line.level, weighting)
-    return Problem(space, rows, Factored(solution.triangle, noise), solution)
+    model = Model(space.equation, space.layout)
+    solution = yield from solve_linear(model, weighting)
+    rows = WeightedRows(solution.line.columns, model.target, solution.line.level, weighting)
+    return Problem(space, rows, Factored(solution.triangle, solution.column_noise), solution)

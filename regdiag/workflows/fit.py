@@ -103,7 +103,7 @@ def _summary(estimates: Estimates, summary: dict[str, float]) -> list[Section]:
         parts.append(f"Adjusted R² {summary['adj_r_squared']:.3f}.")
     if fit.slopes and len(fit.slopes[1]) and not estimates.covariance.undefined:
         try:
-            overall = estimates.overall_f()
+            overall = estimates.overall_f
             parts.append(f"F({overall.restrictions}, {overall.df}) = {number(overall.f)}, {p_clause(overall.p_value)}.")
         except Undefined as reason:
             parts.append(f"There is no overall F: {reason}.")
