@@ -3,9 +3,24 @@
 import difflib
 from collections.abc import Iterable
 
+from regdiag.mentions import Keywords, Option, mentioned, spell
 
-class UserError(Exception):
+
+class UserError(ValueError):
     """Bad usage, data or model. The message says what is wrong, where, and what to try."""
+
+    @property
+    def message(self) -> str:
+        """With its mentions unspelt, for use inside another message."""
+        return str(self.args[0])
+
+    @property
+    def options(self) -> list[str]:
+        """The names of the options that the message speaks of."""
+        return [each.name for each in mentioned(self.message) if isinstance(each, Option)]
+
+    def __str__(self) -> str:
+        return spell(self.message, Keywords())
 
 
 class LimitError(UserError):

@@ -1,10 +1,12 @@
 """What a command found, as plain data. Every output format is drawn from one Report."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 from numpy.typing import ArrayLike
+
+from regdiag.mentions import Spelling, spell
 
 SCHEMA_VERSION = 1
 
@@ -188,3 +190,19 @@ class Report:
     """Why `--fail-on` tripped, if it did."""
     attachments: dict[str, Rows] = field(default_factory=dict)
     """Further tables to write, by path."""
+
+    def spelt(self, spelling: Spelling) -> "Report":
+        """With every option and call that it mentions written out for one client."""
+        return _spelt(self, spelling)  # type: ignore[no-any-return]
+
+
+def _spelt(value: Any, spelling: Spelling) -> Any:
+    if isinstance(value, str):
+        return spell(value, spelling)
+    if isinstance(value, dict):
+        return {key: _spelt(each, spelling) for key, each in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(_spelt(each, spelling) for each in value)
+    if is_dataclass(value) and not isinstance(value, type):
+        return replace(value, **{each.name: _spelt(getattr(value, each.name), spelling) for each in fields(value)})
+    return value

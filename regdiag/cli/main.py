@@ -14,8 +14,10 @@ from regdiag.cli.outliers import outliers
 from regdiag.cli.predict import predict
 from regdiag.cli.running import GateTripped
 from regdiag.cli.select import select
+from regdiag.cli.spelling import Flags
 from regdiag.cli.test import test
 from regdiag.errors import Undefined, UserError
+from regdiag.mentions import spell
 from regdiag.phrasing import sentence
 from regdiag.render.text import printable_lines
 
@@ -61,7 +63,7 @@ def run(arguments: Sequence[str]) -> int:
         command = usage.ctx.command_path if usage.ctx else "regdiag"
         return _say(f"Error: {' '.join(usage.format_message().split())} See '{command} --help'.", 2)
     except UserError as error:
-        return _say(f"Error: {error}", 2)
+        return _say(f"Error: {error.message}", 2)
     except Undefined as reason:
         return _say(f"Error: {sentence(str(reason))}", 2)
     except MemoryError:
@@ -85,5 +87,5 @@ def _invoke(arguments: Sequence[str]) -> None:
 
 def _say(message: str, status: int) -> int:
     with contextlib.suppress(OSError):  # standard error may be closed too
-        print(printable_lines(message), file=sys.stderr, flush=True)
+        print(printable_lines(spell(message, Flags())), file=sys.stderr, flush=True)
     return status

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from regdiag.cli.options import MODEL_GROUPS
+from regdiag.cli.spelling import Flags
 from regdiag.engine.resources import default_memory, default_threads
 from regdiag.engine.runner import Runner
 from regdiag.errors import UserError
@@ -65,7 +66,7 @@ class Run:
 
     def deliver(self, report: "Report") -> None:
         invocation = shlex.join(["regdiag", *self._context.meta["arguments"]])
-        deliver(replace(report, invocation=invocation), self.destination)
+        deliver(replace(report, invocation=invocation).spelt(Flags()), self.destination)
         if report.gate:
             raise GateTripped(report.gate)
 
