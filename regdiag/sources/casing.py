@@ -13,7 +13,7 @@ from regdiag.numerics.arrays import Floats
 from regdiag.numerics.arrow import Texts, texts, to_floats
 from regdiag.phrasing import count, quoted
 from regdiag.sources.frame import Field, Frame
-from regdiag.sources.survey import Cells
+from regdiag.sources.profile import Cells
 
 Tally = tuple[Texts, Floats]
 

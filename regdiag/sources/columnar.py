@@ -9,7 +9,7 @@ import pyarrow as pa
 from regdiag.sources.files import reading
 from regdiag.sources.memory import MemoryTable
 from regdiag.sources.names import Names
-from regdiag.sources.table import SAMPLE_ROWS, Batch, Body, Layout, Table, batch_rows, in_batches
+from regdiag.sources.table import SAMPLE_ROWS, Batch, Body, Partitioning, RawTable, batch_rows, in_batches
 
 _ARROW_PIECE_BYTES = 8 << 20
 
@@ -41,7 +41,7 @@ class _ParquetPiece:
 
 
 @dataclass(eq=False, kw_only=True)
-class _ParquetTable(Table):
+class _ParquetTable(RawTable):
     path: str
     stored_names: list[str]
     group_rows: list[int]
@@ -50,8 +50,8 @@ class _ParquetTable(Table):
         pieces = self._pieces(columns)
         return next(pieces[0].batches(SAMPLE_ROWS), Batch(0, [])) if pieces else Batch(0, [])
 
-    def layout(self, columns: Sequence[int], body: Body) -> Layout:
-        return Layout(self._pieces(columns))
+    def layout(self, columns: Sequence[int], body: Body) -> Partitioning:
+        return Partitioning(self._pieces(columns))
 
     def _pieces(self, columns: Sequence[int]) -> list[_ParquetPiece]:
         stored = tuple(self.stored_names[column] for column in columns)
@@ -64,7 +64,7 @@ class _ParquetTable(Table):
         return pieces
 
 
-def open_parquet(path: str, name: str) -> Table:
+def open_parquet(path: str, name: str) -> RawTable:
     with reading(name, "Parquet"), _parquet(path) as file:
         stored = file.schema_arrow.names
         rows = [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
@@ -98,7 +98,7 @@ class _ArrowPiece:
 
 
 @dataclass(eq=False, kw_only=True)
-class _ArrowTable(Table):
+class _ArrowTable(RawTable):
     path: str
     runs: list[range]
 
@@ -107,11 +107,11 @@ class _ArrowTable(Table):
         rows, arrays = next(pieces[0].batches(), Batch(0, [])) if pieces else Batch(0, [])
         return Batch(min(rows, SAMPLE_ROWS), [array[:SAMPLE_ROWS] for array in arrays])
 
-    def layout(self, columns: Sequence[int], body: Body) -> Layout:
-        return Layout([_ArrowPiece(self.path, self.names.owner, tuple(columns), run) for run in self.runs])
+    def layout(self, columns: Sequence[int], body: Body) -> Partitioning:
+        return Partitioning([_ArrowPiece(self.path, self.names.owner, tuple(columns), run) for run in self.runs])
 
 
-def open_arrow(path: str, name: str) -> Table:
+def open_arrow(path: str, name: str) -> RawTable:
     with reading(name, "Arrow"), pa.memory_map(path) as file:
         reader = pa.ipc.open_file(file)
         stored = range(reader.num_record_batches)
@@ -120,7 +120,7 @@ def open_arrow(path: str, name: str) -> Table:
         return _ArrowTable(names=Names(name, reader.schema.names), path=path, runs=runs)
 
 
-def open_arrow_stream(path: str, name: str) -> Table:
+def open_arrow_stream(path: str, name: str) -> RawTable:
     with reading(name, "Arrow"), pa.memory_map(path) as file:
         table = pa.ipc.open_stream(file).read_all()
         table.validate(full=True)

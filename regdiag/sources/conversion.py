@@ -1,4 +1,4 @@
-"""From raw cells to typed columns, noting on the way whatever would call for another reading."""
+"""From raw cells to typed columns, noting on the way whatever would call for another settings."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from regdiag.sources.frame import Field, Kind, Role
 from regdiag.sources.labels import as_text, is_among, labels_of
 from regdiag.sources.numbers import note_measurements, numbers_in, plain_numbers, without_codes, written_numbers
 from regdiag.sources.options import ReadOptions
-from regdiag.sources.survey import FEW, MOST_LEVELS, Cells, Clue, Spot, Survey, Variety
+from regdiag.sources.profile import FEW, MOST_LEVELS, Cells, ColumnProfile, ExampleKind, Occurrence, Trait
 from regdiag.sources.table import Batch, Piece
 from regdiag.sources.times import iso_days, typed_days, written_days
 
@@ -22,7 +22,7 @@ Columns = dict[Field, Floats | Texts]
 
 
 @dataclass(frozen=True)
-class Use:
+class ColumnRequest:
     """One column, and the fields that want it."""
 
     name: str
@@ -33,12 +33,12 @@ class Use:
     dates_were_typed: bool
 
     @property
-    def date_clue(self) -> Clue:
-        return Clue.TYPED_DATE if self.dates_were_typed else Clue.WRITTEN_DATE
+    def date_trait(self) -> Trait:
+        return Trait.TYPED_DATE if self.dates_were_typed else Trait.WRITTEN_DATE
 
 
 @dataclass(frozen=True)
-class Reading:
+class ParseSettings:
     """The choices that hold for a whole source."""
 
     kinds: Mapping[Field, Kind]
@@ -49,111 +49,111 @@ class Reading:
 
 @dataclass(frozen=True)
 class Converter:
-    uses: Sequence[Use]
-    reading: Reading
+    requests: Sequence[ColumnRequest]
+    settings: ParseSettings
     options: ReadOptions
 
-    def read(self, piece: Piece) -> Iterator[tuple[tuple[Columns, int], tuple[int, list[Survey]]]]:
+    def read(self, piece: Piece) -> Iterator[tuple[tuple[Columns, int], tuple[int, list[ColumnProfile]]]]:
         for batch in piece.batches():
-            columns, surveys = self.convert(batch)
-            yield (columns, batch.rows), (batch.rows, surveys)
+            columns, profiles = self.convert(batch)
+            yield (columns, batch.rows), (batch.rows, profiles)
 
-    def convert(self, batch: Batch) -> tuple[Columns, list[Survey]]:
+    def convert(self, batch: Batch) -> tuple[Columns, list[ColumnProfile]]:
         columns: Columns = {}
-        surveys = [Survey(batch.rows) for _ in self.uses]
-        raw = batch.columns if batch.rows else [texts([])] * len(self.uses)
-        for use, cells, order, survey in zip(self.uses, raw, self.reading.day_orders, surveys, strict=True):
-            is_text = {field: self.reading.kinds[field] is Kind.TEXT for field in use.fields}
-            roles = {field.role for field in use.fields}
-            cells = _simplified(cells, bool(roles & {Role.VALUE, Role.CATEGORY}), survey)
-            values = self._values(cells, use, order, survey) if use.is_judged else None
+        profiles = [ColumnProfile(batch.rows) for _ in self.requests]
+        raw = batch.columns if batch.rows else [texts([])] * len(self.requests)
+        for request, cells, order, profile in zip(self.requests, raw, self.settings.day_orders, profiles, strict=True):
+            is_text = {field: self.settings.kinds[field] is Kind.TEXT for field in request.fields}
+            roles = {field.role for field in request.fields}
+            cells = _simplified(cells, bool(roles & {Role.VALUE, Role.CATEGORY}), profile)
+            values = self._values(cells, request, order, profile) if request.is_judged else None
             labels = None
             if any(is_text.values()) or Role.CATEGORY in roles:
                 distinct = Cells.distinct(cells)
-                each = labels_of(distinct, self.options.missing_labels, survey)
+                each = labels_of(distinct, self.options.missing_labels, profile)
                 labels = distinct.by_row(each)
                 if Role.CATEGORY in roles and values is not None:
-                    _note_spellings(distinct, each, values, survey)
-            columns.update({field: labels if is_text[field] else values for field in use.fields})
-        return columns, surveys
+                    _note_spellings(distinct, each, values, profile)
+            columns.update({field: labels if is_text[field] else values for field in request.fields})
+        return columns, profiles
 
     @cached_property
     def _missing_codes(self) -> list[float]:
-        codes = numbers_in(texts(self.options.na), self.reading.mark) if self.options.na else np.empty(0)
+        codes = numbers_in(texts(self.options.na), self.settings.mark) if self.options.na else np.empty(0)
         return list(codes[~np.isnan(codes)])
 
-    def _values(self, cells: pa.Array, use: Use, order: str, survey: Survey) -> Floats:
+    def _values(self, cells: pa.Array, request: ColumnRequest, order: str, profile: ColumnProfile) -> Floats:
         if pa.types.is_string(cells.type):
-            return self._written_values(cells, use, order, survey)
+            return self._written_values(cells, request, order, profile)
         if pa.types.is_boolean(cells.type):
-            values, clues = to_floats(cells), [Clue.BOOLEAN]
+            values, traits = to_floats(cells), [Trait.BOOLEAN]
         elif pa.types.is_temporal(cells.type):
-            values, clues = typed_days(cells), [Clue.TYPED_DATE]
+            values, traits = typed_days(cells), [Trait.TYPED_DATE]
         else:
-            values, clues = without_codes(to_floats(cells), self._missing_codes), [Clue.NUMBER, Clue.TYPED_NUMBER]
+            values, traits = without_codes(to_floats(cells), self._missing_codes), [Trait.NUMBER, Trait.TYPED_NUMBER]
         is_known = ~np.isnan(values)
-        for clue in clues:
-            survey.note(clue, Cells(cells), is_known)
+        for trait in traits:
+            profile.note(trait, Cells(cells), is_known)
         return values
 
-    def _written_values(self, cells: Texts, use: Use, order: str, survey: Survey) -> Floats:
-        mark = self.reading.mark
-        values = None if self.options.na else plain_numbers(cells, mark, survey)
+    def _written_values(self, cells: Texts, request: ColumnRequest, order: str, profile: ColumnProfile) -> Floats:
+        mark = self.settings.mark
+        values = None if self.options.na else plain_numbers(cells, mark, profile)
         if values is None:
             cells = pc.utf8_trim_whitespace(cells)
             cells = blank_out(cells, is_among(cells, self.options.missing_numbers))
-            values = plain_numbers(cells, mark, survey)
+            values = plain_numbers(cells, mark, profile)
         if values is not None:
-            return self._counted(Cells(cells), values, survey)
-        if use.may_be_dates and (days := iso_days(cells)) is not None:
-            survey.note(use.date_clue, Cells(cells), ~np.isnan(days))
+            return self._counted(Cells(cells), values, profile)
+        if request.may_be_dates and (days := iso_days(cells)) is not None:
+            profile.note(request.date_trait, Cells(cells), ~np.isnan(days))
             return days
-        return self._mixed_values(Cells.distinct(cells), use, order, survey)
+        return self._mixed_values(Cells.distinct(cells), request, order, profile)
 
-    def _counted(self, cells: Cells, numbers: Floats, survey: Survey) -> Floats:
+    def _counted(self, cells: Cells, numbers: Floats, profile: ColumnProfile) -> Floats:
         numbers = without_codes(numbers, self._missing_codes)
         is_number = ~np.isnan(numbers)
-        survey.note(Clue.NUMBER, cells, is_number)
+        profile.note(Trait.NUMBER, cells, is_number)
         known = numbers if is_number.all() else numbers[is_number]
-        survey.keep(Variety.NUMBERS, known[: 10 * FEW].tolist())
+        profile.keep(ExampleKind.NUMBERS, known[: 10 * FEW].tolist())
         with np.errstate(all="ignore"):
-            survey.total = float(known.sum() if cells.codes is None else (known * cells.counts[is_number]).sum())
+            profile.total = float(known.sum() if cells.codes is None else (known * cells.counts[is_number]).sum())
         return numbers
 
-    def _mixed_values(self, cells: Cells, use: Use, order: str, survey: Survey) -> Floats:
-        numbers = written_numbers(cells, self.reading.mark, survey)
+    def _mixed_values(self, cells: Cells, request: ColumnRequest, order: str, profile: ColumnProfile) -> Floats:
+        numbers = written_numbers(cells, self.settings.mark, profile)
         is_word = np.isnan(numbers) & to_bools(cells.values.is_valid())
-        values = self._counted(cells, numbers, survey)
+        values = self._counted(cells, numbers, profile)
         if is_word.any():
             is_word &= ~matches(cells.values, r"(?i)^[-+]?nan$")
             is_boolean = matches(cells.values, "(?i)^(true|false)$")
-            survey.note(Clue.BOOLEAN, cells, is_boolean)
+            profile.note(Trait.BOOLEAN, cells, is_boolean)
             values[is_boolean] = matches(cells.values, "^[tT]")[is_boolean]
             is_word &= ~is_boolean
-        if use.may_be_dates and is_word.any():
-            days = written_days(cells, order, survey)
+        if request.may_be_dates and is_word.any():
+            days = written_days(cells, order, profile)
             is_date = is_word & ~np.isnan(days)
-            survey.note(use.date_clue, cells, is_date)
+            profile.note(request.date_trait, cells, is_date)
             values[is_date] = days[is_date]
             is_word &= ~is_date
         if is_word.any():
-            survey.note(Clue.WORD, cells, is_word)
-            survey.keep(Variety.WORDS, cells.values.filter(from_numpy(is_word))[: FEW + 1].to_pylist())
-            note_measurements(cells, is_word, survey)
+            profile.note(Trait.WORD, cells, is_word)
+            profile.keep(ExampleKind.WORDS, cells.values.filter(from_numpy(is_word))[: FEW + 1].to_pylist())
+            note_measurements(cells, is_word, profile)
         return np.asarray(cells.by_row(values))
 
 
-def _simplified(cells: pa.Array, may_be_categories: bool, survey: Survey) -> pa.Array:
+def _simplified(cells: pa.Array, may_be_categories: bool, profile: ColumnProfile) -> pa.Array:
     """The cells as strings, integers, floats, booleans, dates or timestamps."""
     kind, types = cells.type, pa.types
     if types.is_dictionary(kind):
-        levels = _simplified(cells.dictionary, False, survey)
+        levels = _simplified(cells.dictionary, False, profile)
         if may_be_categories:
-            survey.counts[Clue.CATEGORY] = len(cells)
-            survey.order = dict.fromkeys(as_text(levels[:MOST_LEVELS]).drop_null().to_pylist())
+            profile.counts[Trait.CATEGORY] = len(cells)
+            profile.order = dict.fromkeys(as_text(levels[:MOST_LEVELS]).drop_null().to_pylist())
         return levels.take(cells.indices)
     if isinstance(kind, pa.BaseExtensionType):
-        return _simplified(cells.storage, may_be_categories, survey)
+        return _simplified(cells.storage, may_be_categories, profile)
     if types.is_decimal(kind):
         # Arrow's direct cast is not correctly rounded. Databases export long ids as decimals, so those stay text.
         return cells.cast(pa.string()) if kind.scale == 0 else cells.cast(pa.string()).cast(pa.float64())
@@ -165,12 +165,12 @@ def _simplified(cells: pa.Array, may_be_categories: bool, survey: Survey) -> pa.
     try:
         return cells.cast(pa.string())
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        survey.first[Clue.UNREADABLE_TYPE] = Spot(0, str(kind))
+        profile.first[Trait.UNREADABLE_TYPE] = Occurrence(0, str(kind))
         return pa.nulls(len(cells), pa.string())
 
 
-def _note_spellings(cells: Cells, labels: Texts, values: Floats, survey: Survey) -> None:
+def _note_spellings(cells: Cells, labels: Texts, values: Floats, profile: ColumnProfile) -> None:
     numbers = np.empty(len(labels))
     numbers[cells.codes] = values
     pairs = zip(labels[:MOST_LEVELS].to_pylist(), numbers[:MOST_LEVELS].tolist(), strict=True)
-    survey.spellings = {label: number for label, number in pairs if label is not None}
+    profile.spellings = {label: number for label, number in pairs if label is not None}

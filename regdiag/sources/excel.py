@@ -19,10 +19,10 @@ from regdiag.sources.delimited import TextTable, open_text
 from regdiag.sources.files import Spool, reading
 from regdiag.sources.options import ReadOptions
 from regdiag.sources.records import TextFile
-from regdiag.sources.table import Table
+from regdiag.sources.table import RawTable
 
 
-def open_workbook(path: str, name: str, wanted: Sequence[str], options: ReadOptions, cleanup: ExitStack) -> Table:
+def open_workbook(path: str, name: str, wanted: Sequence[str], options: ReadOptions, cleanup: ExitStack) -> RawTable:
     """The sheet that --sheet names, or else the first that has the wanted columns."""
     with reading(name, "a workbook", CalamineError), open(path, "rb") as file:
         book = CalamineWorkbook.from_filelike(file)

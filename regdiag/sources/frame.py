@@ -28,7 +28,14 @@ class Role(StrEnum):
     GROUP = "group"
     """Text that puts rows together, so that labels which differ only in case need settling."""
     TIME = "time"
-    """Numbers or dates."""
+    """Numbers or dates. A period counts in its own unit, and a time with a zone in UTC."""
+    DATE = "date"
+    """Like TIME, but as the column's own calendar and clock show it: a period's first day, a zone's local time."""
+    REMAINDER = "remainder"
+    """What rounding to a double took from TIME, in its unit. It tells apart times that are nanoseconds apart."""
+
+
+TIME_ROLES = (Role.TIME, Role.DATE, Role.REMAINDER)
 
 
 class Kind(Enum):
@@ -51,6 +58,8 @@ class ColumnType:
     kind: Kind
     order: tuple[str, ...] = ()
     """The order of the levels, where the file declares one."""
+    single_precision: bool = False
+    """Whether the numbers were rounded to 32 bits."""
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,13 @@ import pyarrow.compute as pc
 
 from regdiag.numerics.arrays import Bools
 from regdiag.numerics.arrow import Texts, blank_out, from_numpy, positions, texts, to_bools, to_floats
-from regdiag.sources.survey import Cells, Clue, Survey
+from regdiag.sources.profile import Cells, ColumnProfile, Trait
 
-CASE_STYLES = {Clue.NOT_LOWER_CASE: "utf8_lower", Clue.NOT_UPPER_CASE: "utf8_upper", Clue.NOT_TITLE_CASE: "utf8_title"}
+CASE_STYLES = {
+    Trait.NOT_LOWER_CASE: "utf8_lower",
+    Trait.NOT_UPPER_CASE: "utf8_upper",
+    Trait.NOT_TITLE_CASE: "utf8_title",
+}
 """Labels that all keep to one style cannot differ only in case."""
 
 
@@ -44,13 +48,13 @@ def is_among(cells: Texts, tokens: Sequence[str]) -> Bools:
     return positions(cells, tokens) >= 0
 
 
-def labels_of(cells: Cells, missing: Sequence[str], survey: Survey) -> Texts:
+def labels_of(cells: Cells, missing: Sequence[str], profile: ColumnProfile) -> Texts:
     """A label for each of the distinct cells, and null for those that are missing."""
     labels = as_text(cells.values)
     is_missing = is_among(labels, missing)
     for index in np.flatnonzero(is_missing):
-        survey.missing_labels[labels[index].as_py()] += int(cells.counts[index])
+        profile.missing_labels[labels[index].as_py()] += int(cells.counts[index])
     labels = blank_out(labels, is_missing)
-    for clue, style in CASE_STYLES.items():
-        survey.note(clue, cells, to_bools(pc.not_equal(labels, pc.call_function(style, [labels]))))
+    for trait, style in CASE_STYLES.items():
+        profile.note(trait, cells, to_bools(pc.not_equal(labels, pc.call_function(style, [labels]))))
     return labels

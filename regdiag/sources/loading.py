@@ -11,13 +11,13 @@ from regdiag.engine.dataset import Dataset, Part
 from regdiag.engine.runner import Held, Job, Runner
 from regdiag.errors import UserError
 from regdiag.report import Notice
-from regdiag.sources.conversion import Columns, Converter, Reading, Use
+from regdiag.sources.conversion import ColumnRequest, Columns, Converter, ParseSettings
 from regdiag.sources.footer import Sum, labelled_summaries, summary_rows
 from regdiag.sources.frame import Field, Frame, Kind, Role
 from regdiag.sources.options import ReadOptions
-from regdiag.sources.survey import Clue, Survey
-from regdiag.sources.table import Body, Layout, Piece, Table
-from regdiag.sources.verdict import Verdict
+from regdiag.sources.profile import ColumnProfile, Trait
+from regdiag.sources.table import Body, Partitioning, Piece, RawTable
+from regdiag.sources.type_inference import TypeInference
 
 _MOST_ATTEMPTS = 10
 
@@ -25,14 +25,14 @@ _MOST_ATTEMPTS = 10
 class _Kept(NamedTuple):
     held: Held
     rows: int
-    surveys: list[Survey]
+    profiles: list[ColumnProfile]
 
 
 @dataclass
 class _File:
-    table: Table
+    table: RawTable
     columns: list[int]
-    layout: Layout
+    layout: Partitioning
     summary_rows: int = 0
 
 
@@ -40,28 +40,35 @@ class Loading:
     """The reading is guessed from a sample. Pieces are read again only if the whole source shows it to be wrong."""
 
     def __init__(
-        self, tables: Sequence[Table], uses: Sequence[Use], options: ReadOptions, expected: Mapping[Field, Kind] | None
+        self,
+        tables: Sequence[RawTable],
+        requests: Sequence[ColumnRequest],
+        options: ReadOptions,
+        expected: Mapping[Field, Kind] | None,
     ) -> None:
-        self._uses = uses
+        self._requests = requests
         self._options = options
         self._expected = expected
-        self._files = [_File(table, [table.names.position(use.name) for use in uses], Layout([])) for table in tables]
+        self._files = [
+            _File(table, [table.names.position(request.name) for request in requests], Partitioning([]))
+            for table in tables
+        ]
         self._kept: dict[Piece, list[_Kept]] = {}
 
-    def run(self, runner: Runner, preview: Callable[[Frame], None] | None) -> Verdict:
-        reading = self._guess()
+    def run(self, runner: Runner, preview: Callable[[Frame], None] | None) -> TypeInference:
+        settings = self._guess()
         for attempt in range(_MOST_ATTEMPTS):
             # Kinds decide which last rows are notes, and notes can change kinds. If that never settles, they are data.
-            self._lay_out(reading, with_notes=attempt < _MOST_ATTEMPTS // 2)
+            self._lay_out(settings, with_notes=attempt < _MOST_ATTEMPTS // 2)
             if preview and not attempt:
-                self._preview(reading, preview)
-            self._read(reading, runner)
-            verdict = self._verdict(self._surveys(self._pieces()))
-            if verdict.reading != reading:
-                reading = verdict.reading
+                self._preview(settings, preview)
+            self._read(settings, runner)
+            inference = self._inference(self._profiles(self._pieces()))
+            if inference.settings != settings:
+                settings = inference.settings
                 self._kept.clear()
-            elif not self._drop_summaries(reading):
-                return verdict
+            elif not self._drop_summaries(settings):
+                return inference
         raise UserError(f"No one way of reading fits all of {self._files[0].table.names.owner}. Try --decimal.")
 
     def frames(self, runner: Runner) -> tuple[Dataset[Frame], int]:
@@ -90,47 +97,52 @@ class Loading:
                 message = f"{place} is labelled like a total but does not match the other rows, so it is read as data."
                 yield Notice("totals-row-kept", message)
 
-    def _guess(self) -> Reading:
+    def _guess(self) -> ParseSettings:
         first = self._files[0]
-        blind = self._verdict([Survey() for _ in self._uses]).reading
-        _, surveys = Converter(self._uses, blind, self._options).convert(first.table.sample(first.columns))
-        return self._verdict(surveys).reading
+        default = self._inference([ColumnProfile() for _ in self._requests]).settings
+        _, profiles = Converter(self._requests, default, self._options).convert(first.table.sample(first.columns))
+        return self._inference(profiles).settings
 
-    def _preview(self, reading: Reading, preview: Callable[[Frame], None]) -> None:
+    def _preview(self, settings: ParseSettings, preview: Callable[[Frame], None]) -> None:
         pieces = self._pieces()
-        has_levels = any(kind is Kind.TEXT or field.role is Role.CATEGORY for field, kind in reading.kinds.items())
+        has_levels = any(kind is Kind.TEXT or field.role is Role.CATEGORY for field, kind in settings.kinds.items())
         if len(pieces) > 1 and has_levels and (batch := next(pieces[0].batches(), None)):
-            columns, _ = Converter(self._uses, reading, self._options).convert(batch)
+            columns, _ = Converter(self._requests, settings, self._options).convert(batch)
             preview(*_numbered(0, (columns, batch.rows)))
 
-    def _lay_out(self, reading: Reading, with_notes: bool) -> None:
-        numeric = self._having(reading, Kind.NUMBER, Kind.BOOLEAN) if with_notes and self._expected is None else []
+    def _lay_out(self, settings: ParseSettings, with_notes: bool) -> None:
+        numeric = self._having(settings, Kind.NUMBER, Kind.BOOLEAN) if with_notes and self._expected is None else []
         for file in self._files:
             body = Body([file.columns[index] for index in numeric], file.summary_rows)
             file.layout = file.table.layout(file.columns, body)
 
-    def _read(self, reading: Reading, runner: Runner) -> None:
+    def _read(self, settings: ParseSettings, runner: Runner) -> None:
         unread = [piece for piece in self._pieces() if piece not in self._kept]
-        converter = Converter(self._uses, reading, self._options)
+        converter = Converter(self._requests, settings, self._options)
         results = runner.keep([Job(partial(converter.read, piece)) for piece in unread], "Reading") if unread else ()
         for piece, kept in zip(unread, results, strict=True):
             self._kept[piece] = [_Kept(held, *note) for held, note in kept]
 
-    def _drop_summaries(self, reading: Reading) -> bool:
+    def _drop_summaries(self, settings: ParseSettings) -> bool:
         found = False
         for file in self._files if self._expected is None else ():
             if file.layout.last_rows and not file.summary_rows:
-                surveys = self._surveys(file.layout.pieces)
+                profiles = self._profiles(file.layout.pieces)
                 sums = {
-                    file.columns[index]: Sum(surveys[index].total, surveys[index].counts[Clue.NUMBER])
-                    for index in self._having(reading, Kind.NUMBER)
+                    file.columns[index]: Sum(profiles[index].total, profiles[index].counts[Trait.NUMBER])
+                    for index in self._having(settings, Kind.NUMBER)
+                    if file.columns[index] not in file.table.folder_columns
                 }
-                file.summary_rows = summary_rows(file.layout.last_rows, sums, reading.mark)
+                file.summary_rows = summary_rows(file.layout.last_rows, sums, settings.mark)
                 found |= file.summary_rows > 0
         return found
 
-    def _having(self, reading: Reading, *kinds: Kind) -> list[int]:
-        return [index for index, use in enumerate(self._uses) if any(reading.kinds[f] in kinds for f in use.fields)]
+    def _having(self, settings: ParseSettings, *kinds: Kind) -> list[int]:
+        return [
+            index
+            for index, request in enumerate(self._requests)
+            if any(settings.kinds[f] in kinds for f in request.fields)
+        ]
 
     def _pieces(self) -> list[Piece]:
         return [piece for file in self._files for piece in file.layout.pieces]
@@ -138,16 +150,18 @@ class Loading:
     def _rows(self, pieces: Sequence[Piece]) -> int:
         return sum(each.rows for piece in pieces for each in self._kept[piece])
 
-    def _surveys(self, pieces: Sequence[Piece]) -> list[Survey]:
-        surveys = [Survey() for _ in self._uses]
+    def _profiles(self, pieces: Sequence[Piece]) -> list[ColumnProfile]:
+        profiles = [ColumnProfile() for _ in self._requests]
         for piece in pieces:
             for each in self._kept[piece]:
-                for survey, later in zip(surveys, each.surveys, strict=True):
-                    survey.extend(later)
-        return surveys
+                for profile, later in zip(profiles, each.profiles, strict=True):
+                    profile.extend(later)
+        return profiles
 
-    def _verdict(self, surveys: list[Survey]) -> Verdict:
-        return Verdict(self._uses, surveys, self._options, self._expected or {}, self._files[0].table.separator)
+    def _inference(self, profiles: list[ColumnProfile]) -> TypeInference:
+        return TypeInference(
+            self._requests, profiles, self._options, self._expected or {}, self._files[0].table.separator
+        )
 
 
 def _numbered(before: int, converted: tuple[Columns, int]) -> tuple[Frame]:

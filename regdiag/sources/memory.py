@@ -2,14 +2,17 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import pyarrow as pa
 
-from regdiag.sources.table import SAMPLE_ROWS, Batch, Body, Layout, Table, in_batches
+from regdiag.sources.names import Names
+from regdiag.sources.pandas_schema import RangeIndex, columns_of
+from regdiag.sources.table import SAMPLE_ROWS, Batch, Body, Partitioning, RawTable, in_batches
 
 
 @dataclass(frozen=True, eq=False)
-class _Piece:
+class _MemoryPiece:
     batch: Batch
     name: str
     first_row: int | None
@@ -22,7 +25,7 @@ class _Piece:
 
 
 @dataclass(eq=False, kw_only=True)
-class MemoryTable(Table):
+class MemoryTable(RawTable):
     select: Callable[[tuple[int, ...]], pa.Table]
     numbered: bool = True
     """Whether a row's number helps the user to find it."""
@@ -30,9 +33,34 @@ class MemoryTable(Table):
     def sample(self, columns: Sequence[int]) -> Batch:
         return next(in_batches(self.select(tuple(columns)).slice(0, SAMPLE_ROWS)), Batch(0, []))
 
-    def layout(self, columns: Sequence[int], body: Body) -> Layout:
+    def layout(self, columns: Sequence[int], body: Body) -> Partitioning:
         pieces, row = [], 0
         for batch in in_batches(self.select(tuple(columns))):
-            pieces.append(_Piece(batch, self.names.owner, row if self.numbered else None))
+            pieces.append(_MemoryPiece(batch, self.names.owner, row if self.numbered else None))
             row += batch.rows
-        return Layout(pieces)
+        return Partitioning(pieces)
+
+
+def table_of_columns(names: Names, rows: int, column: Callable[[int], pa.Array | pa.ChunkedArray]) -> RawTable:
+    """A table that asks for each column once, by position, and only if it is wanted."""
+
+    @cache
+    def select(columns: tuple[int, ...]) -> pa.Table:
+        # The extra column carries the number of rows when no column is wanted.
+        table = pa.Table.from_arrays([*map(column, columns), pa.nulls(rows)], names=[*map(str, columns), ""])
+        return table.select(range(len(columns)))
+
+    return MemoryTable(names=names, select=select)
+
+
+def arrow_table(table: pa.Table, name: str) -> RawTable:
+    """An Arrow table, read by the rules of an Arrow file."""
+    names, columns = columns_of(table.schema, name, table.num_rows)
+
+    def column(position: int) -> pa.Array | pa.ChunkedArray:
+        if isinstance(wanted := columns[position], RangeIndex):
+            return wanted.cells(0, table.num_rows)
+        chunks = [wanted.read(chunk, table.field(position)) for chunk in table.column(position).chunks]
+        return pa.chunked_array(chunks) if chunks else pa.nulls(0)
+
+    return table_of_columns(names, table.num_rows, column)

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from regdiag.errors import UserError, did_you_mean
 from regdiag.phrasing import listing, quoted
@@ -21,14 +21,23 @@ def loosely(name: str) -> str:
 class Names:
     """The names of one file's columns, by position."""
 
-    def __init__(self, owner: str, header: Sequence[str]) -> None:
+    def __init__(self, owner: str, header: Sequence[str], index: Collection[int] = ()) -> None:
+        """`index` has the positions of columns that name the rows. Those are left out of `columns`."""
         self.owner = owner
         self.header = [tidy(name) for name in header]
-        self.columns = [name for name in self.header if name and not _INDEX.fullmatch(name)]
+        unnamed = [position for position, name in enumerate(self.header) if _INDEX.fullmatch(name)]
+        self.index = {*index, *unnamed}
+        self.columns = [name for position, name in enumerate(self.header) if name and position not in self.index]
         self._alike: dict[str, list[int]] = {}
         for position, name in enumerate(self.header):
             if name:
                 self._alike.setdefault(loosely(name), []).append(position)
+        if "index" not in self._alike:
+            if self.header and not self.header[0]:
+                self.header[0], self._alike["index"] = "index", [0]
+                self.index.add(0)
+            elif labels := [each for each in unnamed if each == 0 or not self.header[each].startswith("Unnamed")]:
+                self._alike["index"] = labels[:1]
 
     def find(self, name: str) -> int | None:
         alike = self._alike.get(loosely(name), [])

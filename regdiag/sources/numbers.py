@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from regdiag.numerics.arrays import Bools, Floats
 from regdiag.numerics.arrow import Texts, blank_out, from_numpy, matches, text, to_floats
-from regdiag.sources.survey import FEW, Cells, Clue, Survey, Variety
+from regdiag.sources.profile import FEW, Cells, ColumnProfile, ExampleKind, Trait
 
 _SPACES = " \u00a0\u2007\u2008\u2009\u200a\u202f"
 _SIGNS = "$¢£¤¥฿＄￡￥" + "".join(map(chr, range(0x20A0, 0x20C1)))
@@ -19,7 +19,7 @@ _GAP = f"[{_SPACES}]*"
 _EXPONENT = r"(?:[eE][-+]?\d+)?"
 _PROBE = 64
 
-_SHOWN_BY = {".": (Clue.DECIMAL_POINT, Clue.POINT_OR_THOUSAND), ",": (Clue.DECIMAL_COMMA, Clue.COMMA_OR_THOUSAND)}
+_SHOWN_BY = {".": (Trait.DECIMAL_POINT, Trait.POINT_OR_THOUSAND), ",": (Trait.DECIMAL_COMMA, Trait.COMMA_OR_THOUSAND)}
 
 
 def _number_pattern(mark: str) -> str:
@@ -47,7 +47,7 @@ _QUANTITY = rf"^[-+]?{_CURRENCY}?\d[\d.,{_SPACES}]*"
 _MEASUREMENT = rf"{_QUANTITY}(?:[{_SPACES}]\pL|[\p{{Ll}}°\"']|[KM]$)[\pL°/²³.]*[23]?$"
 
 
-def plain_numbers(cells: Texts, mark: str, survey: Survey) -> Floats | None:
+def plain_numbers(cells: Texts, mark: str, profile: ColumnProfile) -> Floats | None:
     """The quick reading, which fails unless every cell is null or bare digits with this decimal mark."""
     if mark == "," and _may_hold(cells, "."):
         return None
@@ -60,15 +60,15 @@ def plain_numbers(cells: Texts, mark: str, survey: Survey) -> Floats | None:
     decimal, either = _SHOWN_BY[mark]
     for part in (cells[:_PROBE], cells) if _may_hold(cells, mark) else ():
         marked, unsure = matches(part, f"[{mark}]"), matches(part, rf"^[-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}}$")
-        survey.note(decimal, Cells(part), marked & ~unsure)
-        if decimal in survey.first:
+        profile.note(decimal, Cells(part), marked & ~unsure)
+        if decimal in profile.first:
             return values
         if part is cells:
-            survey.note(either, Cells(part), unsure)
+            profile.note(either, Cells(part), unsure)
     is_small = np.abs(values) < 1000
-    if either in survey.first:
+    if either in profile.first:
         is_small &= ~matches(cells, f"[{mark}]")
-    survey.note(Clue.SMALL_INTEGER, Cells(cells), is_small)
+    profile.note(Trait.SMALL_INTEGER, Cells(cells), is_small)
     return values
 
 
@@ -81,7 +81,7 @@ def _cast(cells: Texts, mark: str) -> Floats:
     return to_floats((cells if mark == "." else pc.replace_substring(cells, mark, ".")).cast(pa.float64()))
 
 
-def written_numbers(cells: Cells, mark: str, survey: Survey) -> Floats:
+def written_numbers(cells: Cells, mark: str, profile: ColumnProfile) -> Floats:
     """NaN where a trimmed cell is no number. `mark` decides only the cells that could be read either way."""
     written = pc.replace_substring(cells.values, "\u2212", "-")
     values = np.full(len(written), np.nan)
@@ -92,32 +92,32 @@ def written_numbers(cells: Cells, mark: str, survey: Survey) -> Floats:
     fits = {each: matches(written, _NUMBER[each]) for each in ".,"}
     either = fits["."] & fits[","]
     for each, (decimal, unsure) in _SHOWN_BY.items():
-        survey.note(decimal, cells, fits[each] & ~either)
-        survey.note(unsure, cells, either & matches(written, f"[{each}]"))
+        profile.note(decimal, cells, fits[each] & ~either)
+        profile.note(unsure, cells, either & matches(written, f"[{each}]"))
         chosen = fits[each] if each == mark else fits[each] & ~either
         values[chosen] = _values(_only(written, chosen), each)
     is_number = fits["."] | fits[","]
-    survey.note(Clue.SMALL_INTEGER, cells, is_number & matches(written, r"^\D*\d{1,3}\D*$"))
-    survey.note(Clue.PERCENT, cells, is_number & matches(written, "%"))
+    profile.note(Trait.SMALL_INTEGER, cells, is_number & matches(written, r"^\D*\d{1,3}\D*$"))
+    profile.note(Trait.PERCENT, cells, is_number & matches(written, "%"))
     amounts = _only(written, is_number & matches(written, _CURRENCY))
-    survey.keep(Variety.CURRENCIES, _distinct(amounts, f"(?P<part>{_CURRENCY})"))
+    profile.keep(ExampleKind.CURRENCIES, _distinct(amounts, f"(?P<part>{_CURRENCY})"))
     return values
 
 
 def numbers_in(cells: Texts, mark: str) -> Floats:
     """NaN where a cell is no number."""
-    if (values := plain_numbers(cells, mark, Survey())) is not None:
+    if (values := plain_numbers(cells, mark, ColumnProfile())) is not None:
         return values
-    return written_numbers(Cells(pc.utf8_trim_whitespace(cells)), mark, Survey())
+    return written_numbers(Cells(pc.utf8_trim_whitespace(cells)), mark, ColumnProfile())
 
 
-def note_measurements(cells: Cells, is_word: Bools, survey: Survey) -> None:
+def note_measurements(cells: Cells, is_word: Bools, profile: ColumnProfile) -> None:
     """Numbers with units, such as '12 kg', would otherwise pass for categories."""
     measured = is_word & matches(cells.values, _MEASUREMENT)
     if measured.any():
         measured &= ~matches(cells.values, _ORDINAL)
-        survey.note(Clue.MEASUREMENT, cells, measured)
-        survey.keep(Variety.UNITS, _distinct(_only(cells.values, measured), f"{_QUANTITY}(?P<part>.*)"))
+        profile.note(Trait.MEASUREMENT, cells, measured)
+        profile.keep(ExampleKind.UNITS, _distinct(_only(cells.values, measured), f"{_QUANTITY}(?P<part>.*)"))
 
 
 def without_codes(values: Floats, codes: Sequence[float]) -> Floats:

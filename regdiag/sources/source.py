@@ -6,16 +6,16 @@ from regdiag.engine.runner import Runner
 from regdiag.errors import UserError
 from regdiag.phrasing import quoted
 from regdiag.sources.casing import settle_case
-from regdiag.sources.conversion import Use
+from regdiag.sources.conversion import ColumnRequest
 from regdiag.sources.frame import ColumnType, Field, Frame, Kind, Loaded, Role
 from regdiag.sources.labels import CASE_STYLES
 from regdiag.sources.loading import Loading
 from regdiag.sources.options import ReadOptions
-from regdiag.sources.table import Table
+from regdiag.sources.table import RawTable
 
 
 class Source:
-    def __init__(self, name: str, paths: list[str], tables: Sequence[Table], options: ReadOptions) -> None:
+    def __init__(self, name: str, paths: list[str], tables: Sequence[RawTable], options: ReadOptions) -> None:
         self.name = name
         self.paths = paths
         self.columns = tables[0].names.columns
@@ -41,31 +41,31 @@ class Source:
         `expected` fixes their kinds, for new rows to predict. `preview` sees the first rows of a large source that has
         categories before the rest is read.
         """
-        uses = self._uses(fields, expected or {})
+        requests = self._requests(fields, expected or {})
         runner.require_visible([table.path for table in self._tables if table.path])
-        loading = Loading(self._tables, uses, self._options, expected)
-        verdict = loading.run(runner, preview)
+        loading = Loading(self._tables, requests, self._options, expected)
+        inference = loading.run(runner, preview)
         frames, rows = loading.frames(runner)
         if not rows:
             raise UserError(f"{self.name} has no data rows.")
-        verdict.check(loading.place)
+        inference.check(loading.place)
         types = {}
         settles_case = expected is None and self._options.case != "keep"
-        for use, survey in zip(uses, verdict.surveys, strict=True):
-            mixes_cases = all(clue in survey.first for clue in CASE_STYLES)
-            for field in use.fields:
-                kind, order = verdict.kinds[field], list(survey.order)
+        for request, profile in zip(requests, inference.profiles, strict=True):
+            mixes_cases = all(trait in profile.first for trait in CASE_STYLES)
+            for field in request.fields:
+                kind, order = inference.kinds[field], list(profile.order)
                 if kind is Kind.TEXT and field.role is not Role.LABEL and settles_case and mixes_cases:
                     frames, respelt = settle_case(frames, field, self.name, fold=self._options.case == "fold")
                     order = [level for level in order if level not in respelt]
                 types[field] = ColumnType(kind, tuple(order) if kind is Kind.TEXT else ())
-        return Loaded(frames, types, rows, [*loading.warnings(), *verdict.warnings()])
+        return Loaded(frames, types, rows, [*loading.warnings(), *inference.warnings()])
 
-    def _uses(self, fields: Sequence[Field], expected: Mapping[Field, Kind]) -> list[Use]:
+    def _requests(self, fields: Sequence[Field], expected: Mapping[Field, Kind]) -> list[ColumnRequest]:
         wanting: dict[int, list[Field]] = {}
         for field in dict.fromkeys(fields):
             wanting.setdefault(self._names.position(field.name), []).append(field)
-        uses = []
+        requests = []
         for position, group in wanting.items():
             name = self._names.header[position]
             if other := next((field.name for field in group if field.name != group[0].name), None):
@@ -76,5 +76,7 @@ class Source:
             is_text = [field.role in (Role.LABEL, Role.GROUP) or expected.get(field) is Kind.TEXT for field in group]
             has_date_cells = position in self._tables[0].date_columns
             is_time = any(field.role is Role.TIME or expected.get(field) is Kind.DATE for field in group)
-            uses.append(Use(name, tuple(group), not all(is_text), is_time or has_date_cells, has_date_cells))
-        return uses
+            requests.append(
+                ColumnRequest(name, tuple(group), not all(is_text), is_time or has_date_cells, has_date_cells)
+            )
+        return requests

@@ -11,12 +11,12 @@ import pyarrow as pa
 from regdiag.sources.files import reading
 from regdiag.sources.memory import MemoryTable
 from regdiag.sources.names import Names
-from regdiag.sources.table import Table
+from regdiag.sources.table import RawTable
 
 _FAULTS = (ValueError, LookupError, ArithmeticError, struct.error, StopIteration, MemoryError)
 
 
-def open_stata(path: str, name: str) -> Table:
+def open_stata(path: str, name: str) -> RawTable:
     with reading(name, "Stata data", *_FAULTS), pd.read_stata(path, iterator=True, compression=None) as reader:
         stored = list(reader.variable_labels())
 

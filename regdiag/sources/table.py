@@ -1,7 +1,7 @@
 """What every file format offers: named columns of raw cells, in pieces that can be read anywhere."""
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 import pyarrow as pa
@@ -36,7 +36,7 @@ class Body:
 
 
 @dataclass(frozen=True)
-class Layout:
+class Partitioning:
     pieces: Sequence[Piece]
     last_rows: Sequence[Sequence[str]] = ()
     """Every cell of the last few rows, where the format is one that people add totals to."""
@@ -44,7 +44,7 @@ class Layout:
 
 
 @dataclass(eq=False, kw_only=True)
-class Table:
+class RawTable:
     names: Names
     path: str | None = None
     """The file that the pieces open."""
@@ -52,12 +52,14 @@ class Table:
     """It hints at the decimal mark."""
     date_columns: Collection[int] = ()
     """The columns whose cells were typed as dates before they were written out as text."""
+    folder_columns: Mapping[int, str] = field(default_factory=dict)
+    """The value of each column that comes from a folder's name."""
 
     def sample(self, columns: Sequence[int]) -> Batch:
         """Some of the first rows."""
         raise NotImplementedError
 
-    def layout(self, columns: Sequence[int], body: Body) -> Layout:
+    def layout(self, columns: Sequence[int], body: Body) -> Partitioning:
         raise NotImplementedError
 
 
@@ -72,3 +74,7 @@ def in_batches(table: pa.Table) -> Iterator[Batch]:
     for start in range(0, table.num_rows, size):
         columns = [pa.concat_arrays(column.slice(start, size).chunks) for column in table.columns]
         yield Batch(min(size, table.num_rows - start), columns)
+
+
+Table = RawTable
+Layout = Partitioning
