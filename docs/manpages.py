@@ -37,10 +37,14 @@ def page(typed: str, command: Command, all_names: list[str]) -> str:
         lines += [".SH COMMANDS", *definitions({each: sub.short_help for each, sub in command.commands.items()})]
     lines.append(".SH OPTIONS")
     for group, records in command.option_groups(context).items():
-        lines += [f".SS {group}"] * (group != "Options") + definitions(dict(records))
+        if group != "Options":
+            lines.append(f".SS {group}")
+        lines += definitions(dict(records))
     lines.append(".SH EXAMPLES")
     for place, (purpose, example) in enumerate(command.examples.items()):
-        lines += [*[".PP"] * bool(place), filled(f"{purpose}:"), ".IP", ".EX", escaped(example), ".EE"]
+        if place:
+            lines.append(".PP")
+        lines += [filled(f"{purpose}:"), ".IP", ".EX", escaped(example), ".EE"]
     lines += [".SH ENVIRONMENT", *definitions(ENVIRONMENT), ".SH EXIT STATUS", *definitions(EXIT_STATUSES)]
     lines += [".SH SEE ALSO", ",\n".join(f".BR {escaped(other)} (1)" for other in all_names if other != name)]
     return "\n".join(lines) + "\n"
@@ -58,4 +62,4 @@ def escaped(text: str) -> str:
     """So that what is copied from the page is what a shell needs."""
     signs = {"\\": "\\e", "-": "\\-", "'": "\\(aq", '"': "\\(dq", "~": "\\(ti", "^": "\\(ha", "`": "\\(ga", "…": "..."}
     plain = re.sub(r"[^\x00-\x7f]", lambda letter: f"\\[u{ord(letter[0]):04X}]", text.translate(str.maketrans(signs)))
-    return "\\&" * plain.startswith(".") + plain
+    return "\\&" + plain if plain.startswith(".") else plain

@@ -1,33 +1,54 @@
 """The process: what must be settled before numpy loads, and a quick exit."""
 
 import gc
-import importlib.util
 import os
-import signal
 import sys
 from typing import NoReturn
+
+from regdiag.cli.signals import stop_on_signals, stopped_status
 
 _ONE_THREAD = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
 def main() -> NoReturn:
+    """Run the command line as a process of its own."""
+    stop_on_signals()
     # The engine's threads work on separate blocks. More threads inside BLAS would make sums depend on the machine.
     os.environ.update(dict.fromkeys(_ONE_THREAD, "1"))
+    # Pictures go only to files, and matplotlib will not load if this names a backend that is not installed here.
+    os.environ.pop("MPLBACKEND", None)
     # Imports make many objects and no garbage.
     gc.set_threshold(200_000)
-    # A request to stop unwinds the stack as Ctrl-C does, which removes temporary files.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    _defer_unused_parts_of_numpy()
+    _settle_streams()
+    try:
+        import logging
 
-    from regdiag.cli.main import run
+        # What libraries log, such as matplotlib on its font cache, would pass for regdiag's warnings.
+        logging.disable()
+        _defer_unused_parts_of_numpy()
+        from regdiag.cli.main import run
 
-    status = run(sys.argv[1:])
+        status = run(sys.argv[1:])
+    except BaseException:
+        if (stopped := stopped_status()) is None:
+            raise
+        status = stopped
     # Everything is flushed and closed by now, and tearing down the libraries would take a tenth of a small job.
     os._exit(status)
 
 
+def _settle_streams() -> None:
+    """Python has None for a closed stream. Here writing to it fails, as writing to a full disk does."""
+    for name in ("stdout", "stderr"):
+        stream = getattr(sys, name) or os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
+        stream.reconfigure(errors="backslashreplace")
+        setattr(sys, name, stream)
+
+
 def _defer_unused_parts_of_numpy() -> None:
     """scipy touches every name in numpy, which loads these and takes a tenth of a small job."""
+    import importlib.util
+
     import numpy
 
     for name in ("f2py", "testing"):

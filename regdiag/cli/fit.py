@@ -2,10 +2,10 @@ from typing import Any
 
 import click
 
+from regdiag.cli.completion import complete_terms
 from regdiag.cli.help import Command
 from regdiag.cli.options import option, shared_parameters
 from regdiag.cli.running import Run
-from regdiag.cli.values import complete_terms
 
 
 @click.command(
@@ -42,4 +42,4 @@ def fit(**typed: Any) -> None:
         )
     request = run.request()
     with run.workspace() as workspace:
-        run.deliver(run_fit(request, workspace, omit=typed["omit"], saved=run.destination.format == "json"))
+        run.deliver(run_fit(request, workspace, omit=typed["omit"], saved="json" in run.destination.formats))

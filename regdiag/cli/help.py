@@ -6,16 +6,19 @@ from typing import Any
 import click
 from click.types import OptionHelpExtra
 
+from regdiag.render.files import blaming
+
 EXIT_STATUSES = {
     "0": "Done.",
     "1": "A --fail-on gate tripped. The report is still written.",
     "2": "Bad usage, data or model. Nothing is written.",
     "70": "A bug in regdiag.",
-    "130, 141": "Interrupted; the reader of a pipe went away.",
+    "129, 130, 143": "Stopped by SIGHUP, Ctrl-C or SIGTERM.",
+    "141": "The reader of a pipe went away.",
 }
 
 
-class Option(click.Option):
+class GroupedOption(click.Option):
     def __init__(self, *arguments: Any, group: str = "Options", **settings: Any) -> None:
         super().__init__(*arguments, **settings)
         self.group = group
@@ -34,13 +37,14 @@ class Command(click.Command):
         """click keeps only the last value of a repeated option, which would drop a filter or a restriction unseen."""
         given = [] if ctx.resilient_parsing else self.make_parser(ctx).parse_args(list(args))[2]
         for each in given:
-            states_the_model = isinstance(each, Option) and each.group in ("Options", "Rows", "Estimator")
+            states_the_model = isinstance(each, GroupedOption) and each.group in ("Options", "Rows", "Estimator")
             is_text = isinstance(each.type, click.types.StringParamType | click.Path)
             if states_the_model and is_text and not each.multiple and given.count(each) > 1:
-                joins = {"CONDITION": "&", "TERMS": "+", "EQUATIONS": ",", "B1=X,…": ","}.get(each.metavar or "")
+                joins = {"CONDITION": "&", "TERMS": "+", "EQUATIONS": ",", "B1=X,...": ","}.get(each.metavar or "")
                 hint = f" Join the two with '{joins}'." if joins else ""
                 raise click.UsageError(f"{each.opts[-1]} is given twice.{hint}", ctx)
-        return super().parse_args(ctx, args)
+        with blaming("to standard output"):  # --help and --version are printed from here
+            return super().parse_args(ctx, args)
 
     def option_groups(self, context: click.Context) -> dict[str, list[tuple[str, str]]]:
         groups: dict[str, list[tuple[str, str]]] = {}

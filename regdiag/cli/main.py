@@ -1,6 +1,7 @@
 """The `regdiag` group, and the one place where errors become exit statuses."""
 
 import contextlib
+import os
 import sys
 import traceback
 from collections.abc import Sequence
@@ -8,20 +9,21 @@ from collections.abc import Sequence
 import click
 
 from regdiag import __version__
+from regdiag.cli import completion
 from regdiag.cli.fit import fit
 from regdiag.cli.help import Group
 from regdiag.cli.outliers import outliers
 from regdiag.cli.predict import predict
 from regdiag.cli.running import GateTripped
 from regdiag.cli.select import select
+from regdiag.cli.signals import stopped_status
 from regdiag.cli.spelling import Flags
 from regdiag.cli.test import test
+from regdiag.engine.limits import RECURSION_LIMIT
 from regdiag.errors import Undefined, UserError
 from regdiag.mentions import spell
 from regdiag.phrasing import sentence
 from regdiag.render.text import printable_lines
-
-_RECURSION_LIMIT = 10_000  # each of a formula's 100 levels of nesting takes several calls
 
 
 @click.group(
@@ -45,12 +47,9 @@ def regdiag() -> None:
 
 def run(arguments: Sequence[str]) -> int:
     """Run one command line and return its exit status."""
-    sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), RECURSION_LIMIT))
     try:
-        try:
-            _invoke(arguments)
-        finally:
-            sys.stdout.flush()
+        _invoke(arguments)
     except click.exceptions.Exit as finished:
         return finished.exit_code
     except SystemExit as stopped:
@@ -73,13 +72,16 @@ def run(arguments: Sequence[str]) -> int:
     except KeyboardInterrupt:
         return 130
     except Exception:
-        return _say(f"{traceback.format_exc()}This is a bug in regdiag {__version__}. Please report it.", 70)
+        return stopped_status() or _say(
+            f"{traceback.format_exc()}This is a bug in regdiag {__version__}. Please report it.", 70
+        )
     return 0
 
 
 def _invoke(arguments: Sequence[str]) -> None:
     """click's own `main` would turn a closed pipe and Ctrl-C into status 1, which here means a tripped gate."""
-    regdiag._main_shell_completion({}, "regdiag")
+    if os.environ.get(completion.VARIABLE):
+        raise click.exceptions.Exit(completion.answer_shell(regdiag))
     with regdiag.make_context("regdiag", list(arguments)) as context:
         context.meta["arguments"] = list(arguments)
         regdiag.invoke(context)

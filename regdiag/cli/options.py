@@ -5,8 +5,9 @@ from typing import Any, TypeVar
 
 import click
 
-from regdiag.cli.help import Option
-from regdiag.cli.values import SHARE, Count, Real, Size, complete_column, complete_terms
+from regdiag.cli.completion import complete_column, complete_terms
+from regdiag.cli.help import GroupedOption
+from regdiag.cli.values import SHARE, Count, Real, Size
 from regdiag.estimation.nonlinear.choice import KINDS
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -18,7 +19,7 @@ _COLUMN: dict[str, Any] = {"metavar": "COLUMN", "shell_complete": complete_colum
 
 
 def option(*names: str, **settings: Any) -> Callable[[F], F]:
-    return click.option(*names, cls=Option, **settings)
+    return click.option(*names, cls=GroupedOption, **settings)
 
 
 def one_of(*choices: str) -> click.Choice[str]:
@@ -56,7 +57,7 @@ _SHARED: dict[str, dict[str, dict[str, Any]]] = {
             "help": "The column that --model works on, goldfeld-quandt sorts by, or predict plots along.",
         },
         "--start": {
-            "metavar": "B1=X,…",
+            "metavar": "B1=X,...",
             "help": "Read the right side as an expression in these parameters, and start the search at these values.",
         },
     },
@@ -82,7 +83,7 @@ _SHARED: dict[str, dict[str, dict[str, Any]]] = {
         "--na": {
             "metavar": "TOKEN",
             "multiple": True,
-            "help": "Read this as missing, in place of the usual list. Repeats.",
+            "help": "Read this as missing too. Repeats. An empty TOKEN turns off the usual list.",
         },
         "--encoding": {"metavar": "NAME", "help": "The text encoding, such as cp1252. Default: UTF-8."},
         "--sheet": {"metavar": "NAME", "help": "The sheet of an Excel workbook."},
@@ -118,14 +119,16 @@ _SHARED: dict[str, dict[str, dict[str, Any]]] = {
         "-o --output": {
             "type": click.Path(readable=False),
             "metavar": "FILE",
-            "help": "Write to this file, in the format that its extension names.",
+            "multiple": True,
+            "help": "Write to this file, in the format that its extension names. Repeats; - is standard output.",
         },
         "--digits": {"type": Count(1, 17), "metavar": "N", "help": "Significant digits in tables. Default: 4."},
         "--plot": {"is_flag": True, "help": "Draw the plots in the terminal."},
         "--save-plot": {
             "type": click.Path(readable=False),
             "metavar": "FILE",
-            "help": "Save them as .png, .svg or .pdf.",
+            "multiple": True,
+            "help": "Save them as .png, .svg or .pdf. Repeats.",
         },
     },
 }

@@ -28,7 +28,7 @@ from regdiag.cli.values import Count, Real
 )
 @option(
     "--without",
-    metavar="ROW,…",
+    metavar="ROW,...",
     multiple=True,
     help="Refit without these rows, by label or number. Default: the influential rows, or else the worst one.",
 )

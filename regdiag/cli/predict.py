@@ -22,7 +22,7 @@ _SETTLED_BY_A_SAVED_FIT = (
     },
 )
 @option("--new", type=click.Path(readable=False), metavar="FILE", help="Predict each row of this file.")
-@option("--at", metavar="NAME=X,…", multiple=True, help="Predict at these values, as in 'x=1,g=a'. Repeats.")
+@option("--at", metavar="NAME=X,...", multiple=True, help="Predict at these values, as in 'x=1,g=a'. Repeats.")
 @option(
     "--interval",
     type=one_of("normal", "empirical"),
@@ -51,7 +51,7 @@ def predict(**typed: Any) -> None:
         level=typed["level"] or 0.95,
         reading=read_options(typed),
         wants_figures=figures,
-        wants_table=run.destination.format not in ("json", "csv", "parquet"),
+        wants_table=not run.destination.formats <= {"json", "csv", "parquet"},
         **{name: typed[name] for name in ("new", "at", "interval", "id", "on", "chunk_rows", "seed")},
     )
     if typed["formula"] is None:

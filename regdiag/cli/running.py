@@ -1,6 +1,5 @@
 """What every command does round its own work: settle the output, start a runner, deliver the report."""
 
-import shlex
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -8,17 +7,21 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from regdiag.cli.delivery import deliver
+from regdiag.cli.destination import choose_destination
 from regdiag.cli.options import MODEL_GROUPS
-from regdiag.cli.spelling import Flags
+from regdiag.cli.spelling import Flags, command_line
 from regdiag.engine.resources import default_memory, default_threads
 from regdiag.engine.runner import Runner
 from regdiag.errors import UserError
-from regdiag.render.delivery import choose_destination, deliver, refuse_overwriting
+from regdiag.render.files import refuse_overwriting
 from regdiag.render.progress import terminal_progress
 
 if TYPE_CHECKING:
     from regdiag.report import Report
     from regdiag.workflows.request import Request, Workspace
+
+_TIGHT_MEMORY = 1 << 30
 
 
 class GateTripped(Exception):
@@ -37,15 +40,17 @@ class Run:
         self._context = click.get_current_context()
         self.destination = choose_destination(
             format="json" if typed["json"] else typed["format"],
-            path=typed["output"],
+            paths=typed["output"],
             digits=typed["digits"],
             plot=typed["plot"],
-            plot_path=typed["save_plot"],
+            plot_paths=typed["save_plot"],
             quiet=typed["quiet"],
             parquet_allowed=parquet_allowed,
             attachments=attachments,
         )
-        self._outputs = [*filter(None, [self.destination.path, self.destination.plot_path]), *attachments]
+        self._outputs = [*self.destination.paths, *attachments]
+        if "-" in (typed["data"], typed.get("new")):
+            refuse_overwriting(self._outputs, ["-"])
 
     def request(self, also_uses: Collection[str] = ()) -> "Request":
         from regdiag.cli.requests import make_request
@@ -65,7 +70,7 @@ class Run:
             yield Workspace(self._start_runner(cleanup), spools, lambda paths: refuse_overwriting(self._outputs, paths))
 
     def deliver(self, report: "Report") -> None:
-        invocation = shlex.join(["regdiag", *self._context.meta["arguments"]])
+        invocation = command_line(["regdiag", *self._context.meta["arguments"]])
         deliver(replace(report, invocation=invocation).spelt(Flags()), self.destination)
         if report.gate:
             raise GateTripped(report.gate)
@@ -78,6 +83,11 @@ class Run:
             from regdiag.engine.cluster import connect
 
             return cleanup.enter_context(connect(typed["scheduler"], threads, memory, progress))
+        import pyarrow as pa
+
         from regdiag.engine.threads import Threads
 
+        if memory <= _TIGHT_MEMORY:
+            # Arrow's own allocator is a little quicker, but holds on to about 100 MB that it has freed.
+            pa.set_memory_pool(pa.system_memory_pool())
         return cleanup.enter_context(Threads(threads, memory, progress))

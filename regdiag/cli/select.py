@@ -3,10 +3,11 @@ from typing import Any
 
 import click
 
+from regdiag.cli.completion import complete_column, complete_terms
 from regdiag.cli.help import Command
 from regdiag.cli.options import one_of, option, shared_parameters
 from regdiag.cli.running import Run
-from regdiag.cli.values import Count, Real, complete_column, complete_terms
+from regdiag.cli.values import Count, Real
 from regdiag.errors import UserError
 from regdiag.selection.wishes import (
     CRITERIA,

@@ -3,10 +3,11 @@ from typing import Any
 import click
 from click.shell_completion import CompletionItem
 
+from regdiag.cli.completion import complete_list, complete_terms
 from regdiag.cli.help import Command
 from regdiag.cli.options import option, shared_parameters
 from regdiag.cli.running import Run
-from regdiag.cli.values import Count, comma_list, complete_list, complete_terms
+from regdiag.cli.values import Count, comma_list
 
 
 def _complete_tests(_: click.Context, parameter: click.Parameter, incomplete: str) -> list[CompletionItem]:
@@ -28,7 +29,7 @@ def _complete_tests(_: click.Context, parameter: click.Parameter, incomplete: st
 )
 @option(
     "--test",
-    metavar="NAME,…",
+    metavar="NAME,...",
     multiple=True,
     shell_complete=_complete_tests,
     help="Run these tests, or all. Form: reset, reset-robust, squares, conditional-moment, hausman, zheng, box-cox. "
@@ -43,7 +44,7 @@ def _complete_tests(_: click.Context, parameter: click.Parameter, incomplete: st
 @option("--break-after", metavar="ROW", help="The last row before Chow's break: a label, a time or a row number.")
 @option(
     "--fail-on",
-    metavar="WHAT,…",
+    metavar="WHAT,...",
     multiple=True,
     shell_complete=_complete_tests,
     help="Exit with 1 on a verdict of violated, on caution or worse, or if a named test rejects.",

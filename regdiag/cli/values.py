@@ -1,13 +1,10 @@
-"""The types of options' values, and their completion in a shell."""
+"""The types of options' values."""
 
 import math
-import os
 import re
-from contextlib import ExitStack
 from typing import Any
 
 import click
-from click.shell_completion import CompletionItem
 
 _UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
 _LEAST_MEMORY = 1 << 20
@@ -46,38 +43,3 @@ SHARE = Real(0, 1, min_open=True, max_open=True)
 def comma_list(texts: tuple[str, ...]) -> list[str]:
     """The items of an option that takes a comma list and may be repeated."""
     return list(dict.fromkeys(item.strip() for text in texts for item in text.split(",") if item.strip()))
-
-
-def complete_list(choices: list[str], incomplete: str) -> list[CompletionItem]:
-    """Complete the last item of a comma list."""
-    done, comma, last = incomplete.rpartition(",")
-    return [CompletionItem(done + comma + choice) for choice in choices if choice.startswith(last)]
-
-
-def complete_column(context: click.Context, _: click.Parameter, incomplete: str) -> list[str]:
-    return [column for column in _columns(context) if column.startswith(incomplete)]
-
-
-def complete_terms(context: click.Context, _: click.Parameter, incomplete: str) -> list[str]:
-    """Complete the last name of a formula."""
-    from regdiag.language.parser import spell_name
-
-    last = re.split(r"[^\w.]", incomplete)[-1]
-    names = map(spell_name, _columns(context))
-    return [incomplete.removesuffix(last) + name for name in names if name.startswith(last)]
-
-
-def _columns(context: click.Context) -> list[str]:
-    from regdiag.cli.requests import read_options
-    from regdiag.errors import UserError
-    from regdiag.sources.opening import open_source
-
-    # While an option still lacks its value, click leaves the arguments unparsed.
-    location = os.path.expanduser(context.params.get("data") or next(iter(context.args), ""))
-    if not (os.path.isfile(location) or os.path.isdir(location)):
-        return []
-    try:
-        with ExitStack() as cleanup:
-            return open_source(location, [], read_options(context.params), cleanup).columns
-    except UserError:
-        return []

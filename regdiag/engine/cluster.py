@@ -7,6 +7,7 @@ scheduler can make it again if its worker dies.
 import logging
 import os
 import tempfile
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -15,9 +16,11 @@ from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
 
-from regdiag import __version__
+from regdiag.engine.limits import working_limits
 from regdiag.engine.runner import Held, Job, Progress
+from regdiag.engine.versions import require_same_code
 from regdiag.errors import UserError
+from regdiag.mentions import option
 
 R = TypeVar("R")
 N = TypeVar("N")
@@ -35,23 +38,40 @@ def connect(address: str, threads: int, memory: int, progress: Progress) -> Iter
     try:
         import dask.config
         from distributed import Client, LocalCluster
+        from distributed.versions import VersionMismatchWarning
     except ImportError:
         raise UserError(
-            "--scheduler needs the cluster extra. In regdiag's folder, run: pip install '.[cluster]'"
+            f"{option('scheduler')} needs the cluster extra. In regdiag's folder, run: pip install '.[cluster]'"
         ) from None
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
     with ExitStack() as cleanup:
+        log = logging.getLogger("distributed")
+        cleanup.callback(log.setLevel, log.level)
+        log.setLevel(logging.CRITICAL)
         cleanup.enter_context(dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}))
         target = address
         if address == "local":
+            cleanup.enter_context(_environment_restored())
             folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="regdiag-"))
             cleanup.enter_context(dask.config.set({"temporary-directory": folder, _TRIM_SETTING: None}))
             target = cleanup.enter_context(LocalCluster(**_local_settings(threads, memory)))
         try:
-            client = cleanup.enter_context(Client(target, timeout=_PATIENCE_SECONDS, set_as_default=False))
+            with warnings.catch_warnings(action="ignore", category=VersionMismatchWarning):  # Cluster checks
+                client = cleanup.enter_context(Client(target, timeout=_PATIENCE_SECONDS, set_as_default=False))
         except (OSError, ValueError):
             raise UserError(f"No Dask scheduler answers at '{address}'. Start one with: dask scheduler") from None
         yield Cluster(client, memory, progress)
+
+
+@contextmanager
+def _environment_restored() -> Iterator[None]:
+    """Dask hands settings to new workers through this process's environment, and leaves them there."""
+    before = dict(os.environ)
+    try:
+        yield
+    finally:
+        for name in os.environ.keys() - before:
+            del os.environ[name]
+        os.environ.update(before)
 
 
 def _local_settings(threads: int, memory: int) -> dict[str, Any]:
@@ -84,17 +104,7 @@ class Cluster:
             _PATIENCE_SECONDS, "The Dask scheduler has no workers. Start some with: dask worker ADDRESS"
         )
         self._ahead = _JOBS_AHEAD_PER_THREAD * sum(client.nthreads().values())
-
-        def installed_version() -> str | None:
-            """Defined here, so that it travels by value to a worker that lacks regdiag."""
-            import importlib
-            import importlib.util
-
-            return importlib.import_module("regdiag").__version__ if importlib.util.find_spec("regdiag") else None
-
-        if any(version != __version__ for version in client.run(installed_version).values()):
-            raise UserError(f"Every Dask worker needs regdiag {__version__} installed, and some lack it.")
-        client.run(_use_one_blas_thread)
+        require_same_code(client)
 
     def results(self, jobs: Sequence[Job[R]], label: str) -> Iterator[R]:
         return self._in_order((self._submit(job.call, job.inputs) for job in jobs), len(jobs), label)
@@ -158,7 +168,8 @@ def _guarded(call: Callable[..., Any], *values: Any) -> Any:
     if failures := [value for value in values if isinstance(value, _Failure)]:
         return failures[0]
     try:
-        return call(*values)
+        with working_limits():
+            return call(*values)
     except UserError as error:
         return _Failure(error)
 
@@ -177,11 +188,3 @@ def _value(place: int, pairs: list[tuple[Any, Any]]) -> Any:
 
 def _sizes(paths: Sequence[str]) -> list[int | None]:
     return [os.path.getsize(path) if os.access(path, os.R_OK) else None for path in paths]
-
-
-def _use_one_blas_thread() -> None:
-    """As on one machine, so that sums are the same."""
-    import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be limited)
-    from threadpoolctl import threadpool_limits
-
-    threadpool_limits(1)

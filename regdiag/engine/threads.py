@@ -5,16 +5,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Self, TypeVar, cast
 
-import pyarrow as pa
-
+from regdiag.engine.cache import BlockCache
 from regdiag.engine.runner import Held, Job, Progress, no_progress
-from regdiag.engine.shelf import Shelf
 
 R = TypeVar("R")
 N = TypeVar("N")
 
 _WORKING_BYTES_PER_THREAD = 64 << 20
-_TIGHT_MEMORY = 1 << 30
 
 
 class Threads:
@@ -22,27 +19,24 @@ class Threads:
         self.memory = memory
         self.progress = progress
         self._threads = max(1, min(threads, max(2, memory // _WORKING_BYTES_PER_THREAD)))
-        if memory <= _TIGHT_MEMORY:
-            # Arrow's own allocator is a little quicker, but holds on to about 100 MB that it has freed.
-            pa.set_memory_pool(pa.system_memory_pool())
         self._pool = ThreadPoolExecutor(self._threads)
-        self._shelf = Shelf(memory // 2)  # the other half is for blocks in flight and for summaries
+        self._cache = BlockCache(memory // 2)  # the other half is for blocks in flight and for summaries
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self._pool.shutdown(cancel_futures=True)
-        self._shelf.close()
+        self._cache.close()
 
     def results(self, jobs: Sequence[Job[R]], label: str) -> Iterator[R]:
         return self._in_order(_run, jobs, label)
 
     def keep(self, jobs: Sequence[Job[Iterable[tuple[Any, N]]]], label: str) -> Iterator[list[tuple[Held, N]]]:
-        def shelve(job: Job[Iterable[tuple[Any, N]]]) -> list[tuple[Held, N]]:
-            return [(Held(self._shelf.put(value)), note) for value, note in _run(job)]
+        def store(job: Job[Iterable[tuple[Any, N]]]) -> list[tuple[Held, N]]:
+            return [(Held(self._cache.put(value)), note) for value, note in _run(job)]
 
-        return self._in_order(shelve, jobs, label)
+        return self._in_order(store, jobs, label)
 
     def require_visible(self, paths: Sequence[str]) -> None:
         """Threads see every file that this process does."""

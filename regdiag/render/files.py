@@ -1,11 +1,12 @@
 """Writing files whole or not at all."""
 
 import os
-import secrets
 import shutil
 import stat
-from collections.abc import Callable, Iterator, Mapping
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import product
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
@@ -35,6 +36,21 @@ def same_file(first: str, second: str) -> bool:
     return os.path.realpath(first) == os.path.realpath(second)
 
 
+def refuse_overwriting(outputs: Sequence[str], inputs: Sequence[str]) -> None:
+    """Raise UserError if an output is one of the inputs, of which '-' is standard input."""
+    for output, source in product(outputs, inputs):
+        if _feeds_standard_input(output) if source == "-" else os.path.isfile(source) and same_file(output, source):
+            name = "that is redirected from it" if source == "-" else source
+            raise UserError(f"Writing to {output} would overwrite the input {name}. Choose another name.")
+
+
+def _feeds_standard_input(path: str) -> bool:
+    try:
+        return os.path.isfile(path) and os.path.samestat(os.stat(path), os.fstat(sys.stdin.fileno()))
+    except (OSError, AttributeError):  # there is none
+        return False
+
+
 def require_writable(path: str) -> None:
     if is_stream(path):
         return
@@ -60,10 +76,17 @@ def blaming(name: str) -> Iterator[None]:
         raise UserError(f"Cannot write {name}: {error.strerror or error}.") from error
 
 
-def write_files(writers: Mapping[str, Writer]) -> None:
-    """Write a draft beside each path, and put the drafts in place only once all are complete."""
+@contextmanager
+def files_written(writers: Mapping[str, Writer]) -> Iterator[None]:
+    """Write a draft beside each path. The drafts take their places only once all, and the body, have succeeded."""
     targets = {path: Path(os.path.realpath(path)) for path in writers}
-    drafts = {path: target.with_name(f".regdiag-{secrets.token_hex(8)}.tmp") for path, target in targets.items()}
+    drafts = {path: target.with_name(f".regdiag-{os.urandom(8).hex()}.tmp") for path, target in targets.items()}
+
+    def put_in_place() -> None:
+        for path, draft in drafts.items():
+            with blaming(path):
+                draft.replace(targets[path])
+
     with ExitStack() as cleanup:
         for path, write in writers.items():
             cleanup.callback(drafts[path].unlink, missing_ok=True)
@@ -71,6 +94,9 @@ def write_files(writers: Mapping[str, Writer]) -> None:
                 if targets[path].exists():
                     shutil.copymode(targets[path], drafts[path])
                 write(sink)
-        for path, draft in drafts.items():
-            with blaming(path):
-                draft.replace(targets[path])
+        try:
+            yield
+        except BrokenPipeError:  # a reader such as head has seen enough, which is no failure
+            put_in_place()
+            raise
+        put_in_place()

@@ -9,7 +9,7 @@ from regdiag import __version__
 from regdiag.render.blocks import blocks
 from regdiag.render.cells import STATUS_WORDS, fraction
 from regdiag.render.text import printable
-from regdiag.report import Figure, Finding, Findings, Ladder, Report
+from regdiag.report import Figure, Finding, Findings, Ladder, Paragraph, Report, Snippet, Table
 
 _WIDEST_TABLE = 100  # in characters; a wider one would run off a printed page
 
@@ -27,11 +27,15 @@ def page(report: Report, digits: int) -> str:
     )
     environment.filters.update(
         printable=printable,
-        kind=lambda section: type(section).__name__,
         blocks=lambda table: blocks(table, digits, _WIDEST_TABLE),
         fraction=fraction,
         data_url=_data_url,
         description=_description,
+    )
+    environment.tests.update(
+        table=lambda section: isinstance(section, Table),
+        paragraph=lambda section: isinstance(section, Paragraph),
+        snippet=lambda section: isinstance(section, Snippet),
     )
     return environment.get_template("page.html").render(
         report=report, verdicts=verdicts, other_figures=other_figures, status_words=STATUS_WORDS, version=__version__

@@ -82,7 +82,7 @@ class Window:
 
 
 def ladder_range(ladder: Ladder) -> Range:
-    return _range([[0] * ladder.shows_zero, ladder.values, ladder.intervals])
+    return _range([[0] if ladder.shows_zero else [], ladder.values, ladder.intervals])
 
 
 def _log10(values: Floats) -> Floats:

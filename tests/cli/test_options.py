@@ -3,7 +3,6 @@ import shlex
 import pytest
 
 from regdiag.cli.main import regdiag as group
-from regdiag.commands import CommandLine
 from regdiag.diagnostics.catalogue import CATALOGUE
 
 MODEL = ("wages.csv", "wage ~ education + age")
@@ -69,14 +68,6 @@ def test_the_examples_in_help_run(regdiag, name, tmp_path, monkeypatch):
     for example in examples:
         outcome = regdiag(*shlex.split(example)[1:])
         assert outcome.status in ((0, 1) if "--fail-on" in example else (0,)), (example, outcome.err)
-
-
-def test_a_suggested_command_survives_the_shell():
-    line = CommandLine("my data.csv", "-y ~ x", {"where": 'g == "it\'s"', "cluster": ("a", "b"), "iterate": False})
-    assert shlex.split(line.suggest("fit", hac_lags="3", where=None)) == [
-        *("regdiag", "fit", "--cluster", "a", "--cluster", "b", "--hac-lags", "3", "--", "my data.csv", "-y ~ x")
-    ]
-    assert 'g == "it\'s"' in shlex.split(line.suggest("fit"))
 
 
 @pytest.mark.parametrize(

@@ -47,7 +47,7 @@ def test_a_fit_can_be_piped_into_predict():
     assert [row["prediction"] for row in json.loads(done.stdout)["predictions"]] == [pytest.approx(3)] * 13
 
 
-@pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+@pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGHUP, 129)])
 def test_a_signal_leaves_the_old_output_and_no_temporary_file(tmp_path, stop, status):
     (tmp_path / "out.json").write_text("old")
     command = [*REGDIAG, "fit", "-", "y ~ x", "-o", "out.json"]
@@ -81,7 +81,9 @@ def test_an_input_is_never_overwritten(regdiag, table, option):
 
 @pytest.mark.parametrize("command", ["fit", "test", "select", "outliers"])
 def test_a_plain_run_loads_no_slow_library(command):
-    imports = run(command, "wages.csv", "wage ~ education + gender", "--json", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    imports = run(
+        command, "wages.csv", "wage ~ education + gender", "--json", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    )
     loaded = {line.rpartition("|")[2].strip() for line in imports.stderr.splitlines()}
     assert "numpy" in loaded
     assert not loaded & {"pandas", "rich", "matplotlib", "scipy.stats", "scipy.optimize", "distributed"}
@@ -95,11 +97,15 @@ def test_a_plain_run_loads_no_slow_library(command):
         ("regdiag fit wages.csv f --cluster reg", ["region"]),
         ("regdiag fit grunfeld.parquet invest~value+ca", ["invest~value+capital"]),
         ("regdiag fit absent.csv f --id a", []),
+        # bash makes a word of each '='
+        ("regdiag fit wages.csv f --cluster = reg", ["region"]),
+        ("regdiag fit wages.csv f --fgls =", ["log", "linear"]),
+        ("regdiag fit --cov = hc1 grunfeld.parquet invest~ca", ["invest~capital"]),
     ],
 )
 def test_completion(line, expected):
     asking = {"_REGDIAG_COMPLETE": "bash_complete", "COMP_WORDS": line, "COMP_CWORD": str(line.count(" "))}
-    done = run(env=asking)
+    done = run(env=os.environ | asking)
     assert ([item.partition(",")[2] for item in done.stdout.split()], done.stderr) == (expected, "")
 
 
@@ -108,3 +114,11 @@ def test_each_shell_has_a_completion_script(shell):
     assert (
         f"_REGDIAG_COMPLETE={shell}_complete" in run(env={**os.environ, "_REGDIAG_COMPLETE": f"{shell}_source"}).stdout
     )
+
+
+@pytest.mark.parametrize(("shell", "position"), [("zsh", "4"), ("fish", "--cluster=reg")])
+def test_a_shell_that_replaces_whole_words_gets_the_option_back(regdiag, monkeypatch, shell, position):
+    monkeypatch.setenv("_REGDIAG_COMPLETE", f"{shell}_complete")
+    monkeypatch.setenv("COMP_WORDS", "regdiag fit wages.csv f --cluster=reg")
+    monkeypatch.setenv("COMP_CWORD", position)
+    assert "--cluster=region" in regdiag().out

@@ -9,7 +9,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import LocalCluster
+from distributed import Client, LocalCluster
 
 from regdiag.engine.cluster import connect
 from regdiag.engine.dataset import Dataset, Part
@@ -124,3 +124,25 @@ def test_a_scheduler_without_workers_says_so(regdiag, monkeypatch):
 def test_a_missing_extra_is_named(regdiag, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     assert "[cluster]" in regdiag.error("fit", "wages.csv", "wage ~ age", "--scheduler", "local")
+
+
+def test_a_worker_with_another_python_is_named(regdiag, address, monkeypatch):
+    real = Client.get_versions
+
+    def versions(client):
+        found = real(client)
+        next(iter(found["workers"].values()))["packages"]["python"] = "3.9.1.final.0"
+        return found
+
+    monkeypatch.setattr(Client, "get_versions", versions)
+    assert "has Python 3.9, and this" in regdiag.error("fit", "wages.csv", "wage ~ age", "--scheduler", address)
+
+
+@pytest.mark.parametrize("differs", ["version", "code"])
+def test_a_worker_with_another_regdiag_is_named(address, monkeypatch, tmp_path, differs):
+    if differs == "version":
+        monkeypatch.setattr("regdiag.__version__", "9.9")
+    else:
+        monkeypatch.setattr("importlib.resources.files", lambda _: tmp_path)
+    with pytest.raises(UserError, match=r"worker at \S+ has regdiag "), connect(address, 1, 1 << 30, no_progress):
+        pass

@@ -3,11 +3,11 @@ import threading
 import numpy as np
 import pytest
 
+from regdiag.engine.cache import BlockCache
 from regdiag.engine.dataset import Dataset, Part
 from regdiag.engine.plans import Shared, all_of, attempt, known, together, total
 from regdiag.engine.resources import default_memory, default_threads
 from regdiag.engine.runner import Job
-from regdiag.engine.shelf import Shelf
 from regdiag.engine.threads import Threads
 from regdiag.errors import Undefined, UserError
 from regdiag.numerics.arrow import texts
@@ -81,23 +81,23 @@ def test_the_error_is_that_of_the_earliest_job(runner):
 
 
 def test_values_beyond_the_budget_come_back_from_disk():
-    shelf = Shelf(1000)
+    cache = BlockCache(1000)
     values = [(np.arange(100.0) + i, texts(["é", str(i)])) for i in range(3)]
-    loaded = [held.load() for held in [shelf.put(value) for value in values]]
+    loaded = [held.load() for held in [cache.put(value) for value in values]]
     assert [found is value for found, value in zip(loaded, values, strict=True)] == [True, False, False]
     assert [(list(a), b) for a, b in loaded] == [(list(a), b) for a, b in values]
-    shelf.close()
+    cache.close()
 
 
 def test_room_is_given_back_with_the_last_handle():
-    shelf, value = Shelf(1000), np.arange(100.0)
-    assert all(shelf.put(value).load() is value for _ in range(3))
+    cache, value = BlockCache(1000), np.arange(100.0)
+    assert all(cache.put(value).load() is value for _ in range(3))
 
 
 def test_a_failed_spill_names_the_remedies(monkeypatch, tmp_path):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "absent"))
-    with pytest.raises(UserError, match=r"--memory.*TMPDIR"):
-        Shelf(0).put(np.arange(10.0))
+    with pytest.raises(UserError, match=r"memory=.*TMPDIR"):
+        BlockCache(0).put(np.arange(10.0))
 
 
 @pytest.mark.parametrize(
@@ -114,3 +114,18 @@ def test_defaults_respect_a_container(tmp_path, membership, files):
         (tmp_path / name).write_text(text)
     assert default_memory(tmp_path) == 1 << 20
     assert default_threads(tmp_path) == (1 if membership.startswith("0") else default_threads(tmp_path / "none"))
+
+
+@pytest.mark.parametrize("mount", ["cpu", "cpu,cpuacct"])
+@pytest.mark.parametrize(("quota", "threads"), [("250000", 3), ("-1", 64)])
+def test_a_version_1_quota_limits_the_threads(tmp_path, monkeypatch, mount, quota, threads):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64), raising=False)
+    files = {
+        "proc/self/cgroup": "5:cpuset:/\n3:cpu,cpuacct:/docker/a",
+        f"sys/fs/cgroup/{mount}/cpu.cfs_quota_us": quota,
+        f"sys/fs/cgroup/{mount}/cpu.cfs_period_us": "100000",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    assert default_threads(tmp_path) == threads

@@ -9,13 +9,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from regdiag.cli.delivery import deliver
+from regdiag.cli.destination import Destination
 from regdiag.errors import UserError
-from regdiag.render.delivery import Destination, deliver
 from regdiag.report import Rows
 
 
 def to(format, path=None, *, plot_path=None, quiet=False):
-    return Destination(format, path and str(path), 4, False, plot_path and str(plot_path), quiet)
+    return Destination({str(path or "-"): format}, plot_paths=[str(plot_path)] if plot_path else [], quiet=quiet)
 
 
 def rows_that_fail(error, *, after):
@@ -104,13 +105,14 @@ def test_json_and_csv_load_no_heavy_library_and_write_utf8_in_any_locale():
 import sys
 import numpy as np, pyarrow as pa
 from regdiag.numerics import arrow
-from regdiag.render.delivery import Destination, deliver
+from regdiag.cli.delivery import deliver
+from regdiag.cli.destination import Destination
 from regdiag.report import Report, Rows
 
 columns = [arrow.texts(["=\\u03bb", "\\x1b"]), arrow.from_numpy(np.array([1.5, np.nan]))]
 rows = Rows("rows", lambda: iter([pa.RecordBatch.from_arrays(columns, ["id", "x"])]))
 for format in ("json", "csv"):
-    deliver(Report("fit", "", [], {"vcov": np.eye(2)}, [], rows), Destination(format, None, 4, False, None, False))
+    deliver(Report("fit", "", [], {"vcov": np.eye(2)}, [], rows), Destination({"-": format}))
 sys.exit(", ".join({"rich", "jinja2", "matplotlib", "uniplot", "pandas"} & set(sys.modules)) or 0)
 """
     environment = os.environ | {"PYTHONIOENCODING": "ascii"}

@@ -4,9 +4,10 @@ import threading
 
 import pytest
 
+from regdiag.cli.delivery import deliver
+from regdiag.cli.destination import Destination
 from regdiag.engine.runner import no_progress
 from regdiag.render import progress
-from regdiag.render.delivery import Destination, deliver
 
 ERASE_LINE = "\x1b[2K"
 SHOW_CURSOR = "\x1b[?25h"
@@ -66,6 +67,6 @@ def test_the_bar_shows_during_one_slow_step_and_is_erased_before_a_warning(open_
         report_progress("Reading [red]", 0, 1)
         assert terminal.bar_drawn.wait(timeout=30)
         monkeypatch.setattr(progress, "DELAY_SECONDS", 3600)
-        deliver(make_report(), Destination("json", None, 4, False, None, False))
+        deliver(make_report(), Destination({"-": "json"}))
     after_the_bar = terminal.shown().rpartition(ERASE_LINE)[2]
     assert after_the_bar.replace(SHOW_CURSOR, "").strip() == "Warning: 4 rows have missing values."

@@ -31,7 +31,7 @@ def least_height(figure: Figure) -> float:
 def draw_panel(canvas: Canvas, box: Box, figure: Figure) -> None:
     title = fitted_lines(figure.title, characters_within(box.width - 2 * _EDGE, TITLE_SIZE, bold=True), most=2)
     write(canvas, box.left + _EDGE, box.top + _EDGE, "\n".join(title), TITLE_SIZE, bold=True)
-    top = _TOP + 1.2 * TITLE_SIZE * (len(title) > 1)
+    top = _TOP + 1.2 * TITLE_SIZE if len(title) > 1 else _TOP
     left = min(_EDGE + names_width(figure), box.width * 0.6) if isinstance(figure, Ladder) else _LEFT
     inner = Box(box.left + left, box.top + top, box.width - left - _RIGHT, box.height - top - _BOTTOM)
     axes = add_axes(canvas, inner)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import IO, Any
 
 from regdiag.errors import UserError
+from regdiag.mentions import option
 
 _ALIGNMENT = 64
 
@@ -35,7 +36,7 @@ class _Spilled:
         return pickle.loads(self.skeleton, buffers=[view[place] for place in self.buffers])
 
 
-class Shelf:
+class BlockCache:
     def __init__(self, budget: int) -> None:
         self._room = budget
         self._lock = threading.RLock()  # a finaliser may run while this thread holds it
@@ -75,7 +76,7 @@ class Shelf:
             file.flush()
         except OSError as error:
             raise UserError(
-                f"The data exceed --memory, and the rest cannot be written to {tempfile.gettempdir()}: "
-                f"{error.strerror}. Raise --memory, or point TMPDIR at a folder with room."
+                f"The data exceed {option('memory')}, and the rest cannot be written to {tempfile.gettempdir()}: "
+                f"{error.strerror}. Raise {option('memory')}, or point TMPDIR at a folder with room."
             ) from None
         return _Spilled(file, offset, skeleton, places)

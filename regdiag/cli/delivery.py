@@ -5,48 +5,44 @@ Each renderer is imported where it is used, because its libraries would be most 
 
 import sys
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import BinaryIO
 
+from regdiag.cli.destination import STANDARD_OUTPUT, Destination, extension
 from regdiag.errors import UserError
-from regdiag.render.destination import FORMATS, Destination, choose_destination, extension, refuse_overwriting
-from regdiag.render.files import Writer, blaming, is_regular_file, is_stream, write_files
+from regdiag.render.files import Writer, blaming, files_written, is_regular_file, is_stream
 from regdiag.render.progress import progress_hidden
 from regdiag.render.text import printable
 from regdiag.report import Notice, Report, Rows
 
-__all__ = ["FORMATS", "Destination", "choose_destination", "deliver", "refuse_overwriting"]
-
 
 def deliver(report: Report, destination: Destination) -> None:
-    """Write the files, then the warnings, then whatever goes to standard output.
+    """Draft the files, write the warnings and whatever goes to streams, and only then put the files in place.
 
     It may be called within `terminal_progress`: the bar stays while files are written, and is cleared for the rest.
     """
     writers = {path: _rows_writer(rows, extension(path)) for path, rows in report.attachments.items()}
-    if destination.plot_path is not None:
-        writers[destination.plot_path] = _sheet_writer(report, extension(destination.plot_path))
-    write_report = _report_writer(report, destination)
-    if destination.path is not None:
-        writers[destination.path] = write_report
+    writers |= {path: _sheet_writer(report, extension(path)) for path in destination.plot_paths}
+    writers |= {path: _report_writer(report, destination, path) for path in destination.reports}
+    write_standard_output = writers.pop(STANDARD_OUTPUT, None)
+    streams = {path: writers.pop(path) for path in list(writers) if is_stream(path)}
 
-    streams = {path: write for path, write in writers.items() if is_stream(path)}
-    write_files({path: write for path, write in writers.items() if path not in streams})
-    if report.warnings and not destination.quiet:
-        _warn(report.warnings)
-    for path, write in streams.items():
-        with blaming(path), open(path, "ab") as sink:
-            _stream(write, sink)
-    if destination.path is None:
-        with blaming("to standard output"):
-            _stream(write_report, sys.stdout.buffer)
+    with files_written(writers):
+        if report.warnings and not destination.quiet:
+            _warn(report.warnings)
+        for path, write in streams.items():
+            with blaming(path), open(path, "ab") as sink:
+                _stream(write, sink)
+        if write_standard_output:
+            with blaming("to standard output"):
+                _stream(write_standard_output, sys.stdout.buffer)
 
 
 def _warn(warnings: Sequence[Notice]) -> None:
-    with progress_hidden():
+    with progress_hidden(), suppress(OSError):  # the report is wanted even if standard error is closed or full
         sys.stderr.flush()
         sys.stderr.buffer.write("".join(f"Warning: {printable(notice.message)}\n" for notice in warnings).encode())
         sys.stderr.buffer.flush()
@@ -59,38 +55,39 @@ def _stream(write: Writer, sink: BinaryIO) -> None:
         sink.flush()
 
 
-def _report_writer(report: Report, destination: Destination) -> Writer:
-    export = report.export
-    if destination.format == "json":
+def _report_writer(report: Report, destination: Destination, path: str) -> Writer:
+    export, format = report.export, destination.reports[path]
+    if format == "json":
         from regdiag.render.json_output import write_json
 
         return partial(write_json, replace(report, export=_started(export)) if isinstance(export, Rows) else report)
-    if destination.format in ("csv", "parquet"):
+    if format in ("csv", "parquet"):
         if isinstance(export, Rows):
-            return _rows_writer(_started(export), destination.format)
+            return _rows_writer(_started(export), format)
         from regdiag.render.csv_output import write_records
 
         return partial(write_records, report.document[export])
-    content = _as_text(report, destination).encode()
+    content = _as_text(report, destination, path).encode()
     return lambda sink: sink.write(content)
 
 
-def _as_text(report: Report, destination: Destination) -> str:
-    if destination.format == "markdown":
+def _as_text(report: Report, destination: Destination, path: str) -> str:
+    format = destination.reports[path]
+    if format == "markdown":
         from regdiag.render.markdown import markdown
 
         return markdown(report, destination.digits)
-    if destination.format == "latex":
+    if format == "latex":
         from regdiag.render.latex import latex
 
         return latex(report, destination.digits)
-    if destination.format == "html":
+    if format == "html":
         from regdiag.render.page import page
 
         return page(report, destination.digits)
     from regdiag.render.terminal.screen import screen
 
-    on_terminal = destination.path is None and sys.stdout.isatty()
+    on_terminal = path == STANDARD_OUTPUT and sys.stdout.isatty()
     return screen(report, destination.digits, on_terminal=on_terminal, plot=destination.plot)
 
 

@@ -2,10 +2,9 @@ import os
 
 import pytest
 
+from regdiag.cli.destination import choose_destination
 from regdiag.errors import UserError
-from regdiag.render.delivery import choose_destination, refuse_overwriting
-
-DEFAULTS = {"format": None, "path": None, "digits": None, "plot": False, "plot_path": None, "quiet": False}
+from regdiag.render.files import refuse_overwriting
 
 
 @pytest.fixture(autouse=True)
@@ -13,8 +12,8 @@ def _in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def choose(parquet_allowed=False, **options):
-    return choose_destination(**DEFAULTS | options, parquet_allowed=parquet_allowed)
+def choose(path=None, plot_path=None, **options):
+    return choose_destination(paths=[path] if path else [], plot_paths=[plot_path] if plot_path else [], **options)
 
 
 @pytest.mark.parametrize(
@@ -31,11 +30,11 @@ def choose(parquet_allowed=False, **options):
     ],
 )
 def test_format_follows_the_option_or_the_extension(options, expected):
-    assert choose(**options).format == expected
+    assert choose(**options).formats == {expected}
 
 
 def test_a_dash_is_standard_output():
-    assert choose(path="-").path is None
+    assert choose(path="-").paths == []
 
 
 def test_figures_are_wanted_only_where_they_are_shown():
@@ -77,3 +76,10 @@ def test_an_input_is_protected_through_links(tmp_path, link):
     refuse_overwriting(["new.csv", "-"], ["data.csv", "-"])
     with pytest.raises(UserError, match="would overwrite the input"):
         refuse_overwriting(["alias.csv"], ["data.csv"])
+
+
+def test_a_named_format_is_for_the_outputs_whose_names_tell_none():
+    chosen = choose_destination(format="markdown", paths=["a.json", "-", "a.out"])
+    assert chosen.reports == {"a.json": "json", "-": "markdown", "a.out": "markdown"}
+    with pytest.raises(UserError, match="Two outputs"):
+        choose_destination(paths=["a.json", "a.json"])

@@ -1,9 +1,8 @@
 """Where a report goes and in what format, settled before any work is done."""
 
-import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations, product
+from itertools import combinations
 from pathlib import PurePath
 
 from regdiag.errors import UserError
@@ -24,74 +23,82 @@ _FORMAT_BY_EXTENSION = {
 }
 
 
+STANDARD_OUTPUT = "-"
+
+
 @dataclass(frozen=True)
 class Destination:
-    format: str
-    """One of FORMATS, or 'parquet'."""
-    path: str | None
-    """None is standard output."""
-    digits: int
+    reports: Mapping[str, str]
+    """By path, one of FORMATS or 'parquet'."""
+    digits: int = DEFAULT_DIGITS
     """Significant digits in tables. JSON and CSV keep full precision."""
-    plot: bool
-    plot_path: str | None
-    quiet: bool
+    plot: bool = False
+    plot_paths: Sequence[str] = ()
+    quiet: bool = False
+
+    @property
+    def formats(self) -> set[str]:
+        return set(self.reports.values())
+
+    @property
+    def paths(self) -> list[str]:
+        return [path for path in (*self.reports, *self.plot_paths) if path != STANDARD_OUTPUT]
 
     @property
     def wants_figures(self) -> bool:
-        return self.plot or self.plot_path is not None or self.format == "html"
+        return self.plot or bool(self.plot_paths) or "html" in self.formats
 
 
 def choose_destination(
     *,
-    format: str | None,
-    path: str | None,
-    digits: int | None,
-    plot: bool,
-    plot_path: str | None,
-    quiet: bool,
-    parquet_allowed: bool,
+    format: str | None = None,
+    paths: Sequence[str] = (),
+    digits: int | None = None,
+    plot: bool = False,
+    plot_paths: Sequence[str] = (),
+    quiet: bool = False,
+    parquet_allowed: bool = False,
     attachments: Sequence[str] = (),
 ) -> Destination:
     """Raise UserError for any output that could not be delivered."""
-    path = None if path == "-" else path
-    chosen = _choose_format(format, path, parquet_allowed)
-    if plot and chosen != "table":
-        raise UserError(f"--plot draws in the terminal and cannot go with {chosen} output. Try --save-plot plots.png.")
-    if plot_path is not None:
-        _require_extension(plot_path, ("png", "svg", "pdf"))
-    for attachment in attachments:
-        _require_extension(attachment, ("csv", "parquet"))
+    reports = {path: _choose_format(format, path, parquet_allowed) for path in paths or [STANDARD_OUTPUT]}
+    first_path, first_format = next(iter(reports.items()))
+    if format and format not in reports.values():
+        raise UserError(
+            f"The format {format} contradicts the name {first_path}, which means {first_format}. Change one of them."
+        )
+    if plot and "table" not in reports.values():
+        raise UserError(
+            f"--plot draws in the terminal and cannot go with {first_format} output. Try --save-plot plots.png."
+        )
+    for path in plot_paths:
+        _require_extension(path, ("png", "svg", "pdf"))
+    for path in attachments:
+        _require_extension(path, ("csv", "parquet"))
 
-    outputs = [output for output in (path, plot_path, *attachments) if output is not None]
+    outputs = [*paths, *plot_paths, *attachments]
     for output in outputs:
-        require_writable(output)
+        if output != STANDARD_OUTPUT:
+            require_writable(output)
     for first, second in combinations(outputs, 2):
         if same_file(first, second):
             raise UserError(f"Two outputs would be written to {second}. Give each its own file.")
-    return Destination(chosen, path, DEFAULT_DIGITS if digits is None else digits, plot, plot_path, quiet)
-
-
-def refuse_overwriting(outputs: Sequence[str], inputs: Sequence[str]) -> None:
-    for output, source in product(outputs, inputs):
-        if "-" not in (output, source) and os.path.isfile(source) and same_file(output, source):
-            raise UserError(f"Writing to {output} would overwrite the input {source}. Choose another name.")
+    return Destination(reports, digits or DEFAULT_DIGITS, plot, plot_paths, quiet)
 
 
 def extension(path: str) -> str:
     return PurePath(path).suffix.lower().removeprefix(".")
 
 
-def _choose_format(asked: str | None, path: str | None, parquet_allowed: bool) -> str:
-    implied = _FORMAT_BY_EXTENSION.get(extension(path or ""))
+def _choose_format(asked: str | None, path: str, parquet_allowed: bool) -> str:
+    implied = _FORMAT_BY_EXTENSION.get(extension(path))
     if implied is None:
-        if asked or path is None or is_stream(path):
+        if asked or path == STANDARD_OUTPUT or is_stream(path):
             return asked or "table"
         known = [name for name in _FORMAT_BY_EXTENSION if parquet_allowed or name != "parquet"]
         raise UserError(f"Cannot tell a format from the name {path!r}. End it in {_any_of(known)}, or add --format.")
     if implied == "parquet" and not parquet_allowed:
         raise UserError(f"This report cannot be written as Parquet ({path}). Try .csv or .json.")
-    if asked not in (None, implied):
-        raise UserError(f"The format {asked} contradicts the name {path}, which means {implied}. Change one of them.")
     return implied
 
 
