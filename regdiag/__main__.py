@@ -25,7 +25,6 @@ def main() -> NoReturn:
 
         # What libraries log, such as matplotlib on its font cache, would pass for regdiag's warnings.
         logging.disable()
-        _defer_unused_parts_of_numpy()
         from regdiag.cli.main import run
 
         status = run(sys.argv[1:])
@@ -43,21 +42,6 @@ def _settle_streams() -> None:
         stream = getattr(sys, name) or os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
         stream.reconfigure(errors="backslashreplace")
         setattr(sys, name, stream)
-
-
-def _defer_unused_parts_of_numpy() -> None:
-    """scipy touches every name in numpy, which loads these and takes a tenth of a small job."""
-    import importlib.util
-
-    import numpy
-
-    for name in ("f2py", "testing"):
-        spec = importlib.util.find_spec(f"numpy.{name}")
-        if spec and spec.loader and spec.name not in sys.modules:
-            spec.loader = importlib.util.LazyLoader(spec.loader)
-            sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
-            spec.loader.exec_module(module)
-            setattr(numpy, name, module)
 
 
 if __name__ == "__main__":
