@@ -8,13 +8,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from regdiag.design.blocks import Block
-from regdiag.diagnostics.result import Result
+from regdiag.diagnostics.result import TestResult
 from regdiag.engine.columns import factor_quickly, gram
 from regdiag.engine.plans import Plan, attempt, together, total
 from regdiag.errors import Undefined
 from regdiag.estimation.basis import Values
 from regdiag.estimation.covariance import CovarianceChoice, estimate_covariance
-from regdiag.estimation.fit import Fit, leverages_of
+from regdiag.estimation.fit import AuxiliaryFit
+from regdiag.estimation.regression import RegressionFit, leverages_of
 from regdiag.numerics.arrays import Floats, lengths, side_by_side, times
 from regdiag.numerics.rank import Span, span_of
 
@@ -24,10 +25,10 @@ class FitsExactly(Undefined):
 
 
 @dataclass(frozen=True, eq=False)
-class Enlarged:
-    """The model with the columns added, as a Regression for the covariances."""
+class AugmentedFit(AuxiliaryFit):
+    """The model with the columns added. Its coefficients are those of the added columns."""
 
-    fit: Fit
+    fit: RegressionFit
     freed: Values
     """The added columns and last the residuals, less what the regressors explain of them."""
     span: Span
@@ -42,23 +43,27 @@ class Enlarged:
         return self.fit.k + self.span.rank
 
     @property
-    def effects(self) -> Floats:
+    def df_residual(self) -> int:
+        return self.n - self.k
+
+    @property
+    def coefficients(self) -> Floats:
         return self.span.effects[:, 0]
 
     @property
     def variance(self) -> float:
-        return float(self.span.residual_lengths[0] ** 2 / (self.n - self.k))
+        return float(self.span.residual_lengths[0] ** 2 / self.df_residual)
 
     @property
     def explained(self) -> float:
         """The share of the residuals' sum of squares that the added columns take."""
-        return float(self.effects @ self.effects / self.fit.rss)
+        return float(self.coefficients @ self.coefficients / self.fit.rss)
 
     def q(self, block: Block) -> Floats:
         return block.remember((self, "q"), lambda: times(self.freed(block)[:, :-1], self.span.whitener))
 
     def residuals(self, block: Block) -> Floats:
-        return self.freed(block)[:, -1] - self.q(block) @ self.effects
+        return self.freed(block)[:, -1] - self.q(block) @ self.coefficients
 
     def leverages(self, block: Block) -> Floats:
         noise = self.fit.basis.noise * float(
@@ -67,7 +72,7 @@ class Enlarged:
         return leverages_of(self.q(block), max(noise, self.fit.basis.noise), self.fit.leverages(block))
 
 
-def add_columns(fit: Fit, columns: Values, what: str, noise: Floats | float = 0.0) -> Plan[Enlarged]:
+def add_columns(fit: RegressionFit, columns: Values, what: str, noise: Floats | float = 0.0) -> Plan[AugmentedFit]:
     """`columns` are already weighted. `noise` is their error as a share of their length, where that is more than the
     regressors' own. `what` names them, in the plural."""
 
@@ -82,38 +87,40 @@ def add_columns(fit: Fit, columns: Values, what: str, noise: Floats | float = 0.
     def freed(block: Block) -> Floats:
         return block.remember((columns, "freed"), lambda: with_residuals(block) - times(fit.q(block), projection))
 
-    errors = (np.asarray(noise) + 4 * fit.unrestricted.span_noise) * np.sqrt(squares[:-1])
+    errors = (np.asarray(noise) + 4 * fit.span_noise) * np.sqrt(squares[:-1])
     span = span_of((yield from factor_quickly(lambda block: freed(block).copy(order="F"))), errors)
     if not span.rank:
         raise Undefined(f"the regressors already explain {what} exactly")
-    if fit.df <= span.rank:
+    if fit.df_residual <= span.rank:
         raise Undefined(f"there are too few rows to add {what}")
-    return Enlarged(fit, freed, span, fit.rounding + float(errors @ np.abs(span.coefficients[:, 0])))
+    return AugmentedFit(fit, freed, span, fit.rounding + float(errors @ np.abs(span.coefficients[:, 0])))
 
 
-def wald_test(enlarged: Enlarged, choice: CovarianceChoice) -> Plan[Result]:
-    if enlarged.span.residual_lengths[0] <= enlarged.rounding:
+def wald_test(augmented: AugmentedFit, choice: CovarianceChoice) -> Plan[TestResult]:
+    if augmented.span.residual_lengths[0] <= augmented.rounding:
         raise FitsExactly("with the added terms the model fits exactly")
-    covariance = yield from estimate_covariance(choice, enlarged, enlarged.span.rank)
-    return Result.wald(covariance.wald(np.eye(enlarged.span.rank), enlarged.effects), explained=enlarged.explained)
+    covariance = yield from estimate_covariance(choice, augmented)
+    return TestResult.wald(
+        covariance.wald(np.eye(augmented.span.rank), augmented.coefficients), explained=augmented.explained
+    )
 
 
-def robust_lm_test(enlarged: Enlarged) -> Plan[Result]:
+def robust_lm_test(augmented: AugmentedFit) -> Plan[TestResult]:
     """Wooldridge's (1990) form, which holds under unequal variance."""
-    fit = enlarged.fit
-    meat = yield from gram(lambda block: enlarged.q(block) * fit.residuals(block)[:, None])
-    return score_test(enlarged.effects, meat, fit.variance).with_details(explained=enlarged.explained)
+    fit = augmented.fit
+    meat = yield from gram(lambda block: augmented.q(block) * fit.residuals(block)[:, None])
+    return score_test(augmented.coefficients, meat, fit.variance).with_details(explained=augmented.explained)
 
 
-def wald_test_with_robust_p(enlarged: Enlarged, choice: CovarianceChoice) -> Plan[Result]:
-    result, robust = yield from together(wald_test(enlarged, choice), attempt(robust_lm_test(enlarged)))
+def wald_test_with_robust_p(augmented: AugmentedFit, choice: CovarianceChoice) -> Plan[TestResult]:
+    result, robust = yield from together(wald_test(augmented, choice), attempt(robust_lm_test(augmented)))
     return result.with_details(robust_p_value=None if isinstance(robust, Undefined) else robust.p_value)
 
 
-def score_test(sums: Floats, meat: Floats, usual: float) -> Result:
+def score_test(sums: Floats, meat: Floats, usual: float) -> TestResult:
     """n less the RSS of ones on the scores, from their sums and Gram product. `usual` is an eigenvalue's usual size."""
     values, vectors = np.linalg.eigh(meat)
     live = values > 1e-13 * max(usual, values[-1])
     if not live.any():
         raise Undefined("the residuals are zero wherever the tested columns are not")
-    return Result.chi_squared(float(((sums @ vectors[:, live]) ** 2 / values[live]).sum()), int(live.sum()))
+    return TestResult.chi_squared(float(((sums @ vectors[:, live]) ** 2 / values[live]).sum()), int(live.sum()))

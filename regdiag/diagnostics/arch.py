@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from regdiag.diagnostics.result import Result
-from regdiag.diagnostics.subject import Subject, unit_residuals
+from regdiag.diagnostics.fitted_model import FittedModel, unit_residuals
+from regdiag.diagnostics.result import TestResult
 from regdiag.diagnostics.variance_regression import VarianceRegression, checked, spanned
 from regdiag.engine.plans import Plan
 from regdiag.engine.windows import factor_windows, lagged
@@ -12,9 +12,9 @@ from regdiag.numerics.arrays import Floats, side_by_side
 from regdiag.phrasing import count
 
 
-def arch(subject: Subject) -> Plan[Result]:
+def arch(model: FittedModel) -> Plan[TestResult]:
     """Matches het_arch in statsmodels."""
-    fit, lags, residuals = subject.fit, subject.lags, unit_residuals(subject.fit)
+    fit, lags, residuals = model.fit, model.lags, unit_residuals(model.fit)
     if fit.n - lags <= lags + 1:
         raise Undefined(f"there are too few rows for {count(lags, 'lag')}")
 

@@ -8,12 +8,12 @@ from scipy import special
 
 from regdiag.design.blocks import Block
 from regdiag.diagnostics.added_columns import FitsExactly
-from regdiag.diagnostics.result import Result
-from regdiag.diagnostics.subject import Subject
+from regdiag.diagnostics.fitted_model import FittedModel
+from regdiag.diagnostics.result import TestResult
 from regdiag.engine.columns import extent
 from regdiag.engine.plans import Plan, total
 from regdiag.errors import Undefined
-from regdiag.estimation.fit import Fit
+from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Floats, lengths
 from regdiag.numerics.distributions import chi_squared_p
 
@@ -22,17 +22,17 @@ _NODES = 17
 _ROUNDS = 10
 
 
-def box_cox(subject: Subject) -> Plan[Result]:
+def box_cox(model: FittedModel) -> Plan[TestResult]:
     """Matches MASS::boxcox in R. λ is sought from −5 to 5."""
-    fit = subject.fit
-    if not subject.is_plain or fit.model.equation.terms.offsets:
+    fit = model.fit
+    if not model.can_centre or fit.model.equation.terms.offsets:
         raise Undefined("it needs a linear model with a constant, and no offset or restriction")
     response = yield from extent(fit.model.response)
     if response.low[0] <= 0:
         raise Undefined("the response is not always positive")
     logs = yield from extent(lambda block: np.log(fit.model.response(block)))
     profile = _profile(fit, float(np.exp(logs.mean[0])))
-    allowance = np.exp(special.chdtri(1, 1 - subject.level) / fit.n)
+    allowance = np.exp(special.chdtri(1, 1 - model.level) / fit.n)
     widest = min(_WIDEST, 150 / float(logs.high[0] - logs.low[0]))
     curve = yield from _close_in(profile, widest, allowance)
 
@@ -48,12 +48,12 @@ def box_cox(subject: Subject) -> Plan[Result]:
         "lambda_low": inside[0] if inside[0] > -widest else None,
         "lambda_high": inside[-1] if inside[-1] < widest else None,
         "log_p_value": log_p,
-        "log_would_do": bool(log_p >= 1 - subject.level),
+        "log_would_do": bool(log_p >= 1 - model.level),
     }
-    return Result.chi_squared(max(0.0, float(fit.n * np.log(as_is / least))), 1, **details)
+    return TestResult.chi_squared(max(0.0, float(fit.n * np.log(as_is / least))), 1, **details)
 
 
-def _profile(fit: Fit, geometric_mean: float) -> Callable[[Floats], Plan[Floats]]:
+def _profile(fit: RegressionFit, geometric_mean: float) -> Callable[[Floats], Plan[Floats]]:
     """The RSS at several λ in one pass. Scaled by the geometric mean, the powers need no Jacobian."""
 
     def rss(powers: Floats) -> Plan[Floats]:

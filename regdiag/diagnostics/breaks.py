@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from regdiag.design.blocks import Block
-from regdiag.diagnostics.subject import Subject, unit_residuals
+from regdiag.diagnostics.fitted_model import FittedModel, unit_residuals
 from regdiag.engine.plans import Plan, scan
 from regdiag.errors import Undefined
-from regdiag.estimation.fit import Fit
+from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Floats, Ints, side_by_side
 
 TRIM = 0.15
@@ -31,7 +31,7 @@ class Breaks:
     """Of q·e before the break."""
     robust_covariances: Floats
     """Of those sums."""
-    fit: Fit
+    fit: RegressionFit
 
     @property
     def can_change(self) -> Floats:
@@ -48,7 +48,9 @@ class Breaks:
         variances = np.where(self.can_change, self.shares * (1 - self.shares), np.inf)
         gains = (self.sums**2 / variances).sum(axis=1)
         left = self.fit.n - gains
-        return np.where(left > 1e-11 * self.fit.n, gains * (self.fit.df - self.ranks) / np.maximum(left, 1e-99), np.inf)
+        return np.where(
+            left > 1e-11 * self.fit.n, gains * (self.fit.df_residual - self.ranks) / np.maximum(left, 1e-99), np.inf
+        )
 
     @property
     def robust_lm(self) -> Floats:
@@ -63,16 +65,16 @@ class Breaks:
         return np.asarray((rotated * self.sums).sum(axis=1) ** 2 / (variances + 1e-14 * direction @ direction))
 
 
-def trimmed_breaks(subject: Subject) -> Plan[Breaks]:
+def trimmed_breaks(model: FittedModel) -> Plan[Breaks]:
     """Over the middle 70% of the rows."""
-    fit = subject.fit
+    fit = model.fit
     margin = 15 * fit.n // 100
     if margin < max(1, fit.basis.rank) or not fit.basis.rank:
         raise Undefined(f"15% of the rows are too few to estimate {fit.basis.rank} coefficients")
-    return (yield from subject.shared("breaks", lambda: breaks_between(fit, margin, fit.n - margin)))
+    return (yield from model.shared("breaks", lambda: breaks_between(fit, margin, fit.n - margin)))
 
 
-def breaks_between(fit: Fit, first: int, last: int) -> Plan[Breaks]:
+def breaks_between(fit: RegressionFit, first: int, last: int) -> Plan[Breaks]:
     """After every row from `first` to `last`, or after evenly spaced ones if those are too many."""
     k, residuals = fit.basis.rank, unit_residuals(fit)
     most = int(np.clip(_MOST_CELLS // k**2, 10, _MOST_CANDIDATES))

@@ -11,15 +11,15 @@ from regdiag.diagnostics.chow import chow
 from regdiag.diagnostics.conditional_moment import conditional_moment
 from regdiag.diagnostics.cusum import cusum
 from regdiag.diagnostics.durbin_watson import durbin_watson
+from regdiag.diagnostics.fitted_model import FittedModel
 from regdiag.diagnostics.goldfeld_quandt import goldfeld_quandt
 from regdiag.diagnostics.hausman import hausman
 from regdiag.diagnostics.hypotheses import added, hypothesis
 from regdiag.diagnostics.ljung_box import ljung_box
 from regdiag.diagnostics.normality import jarque_bera, shapiro_wilk
 from regdiag.diagnostics.reset import reset, reset_robust
-from regdiag.diagnostics.result import Result
+from regdiag.diagnostics.result import TestResult
 from regdiag.diagnostics.squares import squares
-from regdiag.diagnostics.subject import Subject
 from regdiag.diagnostics.sup_f import sup_f
 from regdiag.diagnostics.white import white, white_original, white_reduced, white_squares
 from regdiag.diagnostics.zheng import zheng
@@ -36,13 +36,13 @@ _NULLS = {
 
 
 @dataclass(frozen=True)
-class Entry:
-    run: Callable[[Subject], Plan[Result]]
+class Diagnostic:
+    run: Callable[[FittedModel], Plan[TestResult]]
     title: str
     assumption: str
     default: bool = False
     serial: bool = False
-    """It reads the rows' order, so without --time it runs only if asked for by name."""
+    """It reads the rows' order, so without a time it runs only if asked for by name."""
     takes: str = ""
     """An option that it uses."""
     needs: str = ""
@@ -58,34 +58,34 @@ class Entry:
 
 
 CATALOGUE = {
-    entry.name: entry
-    for entry in (
-        Entry(reset, "RESET", "form", default=True, takes="power"),
-        Entry(reset_robust, "Robust RESET", "form", default=True, takes="power"),
-        Entry(squares, "Added squares", "form"),
-        Entry(conditional_moment, "Conditional moment", "form", takes="add"),
-        Entry(hausman, "Hausman", "form"),
-        Entry(zheng, "Zheng", "form"),
-        Entry(box_cox, "Box-Cox", "form"),
-        Entry(breusch_pagan, "Breusch-Pagan (Koenker)", "variance", default=True, takes="skedastic"),
-        Entry(breusch_pagan_1979, "Breusch-Pagan (1979)", "variance", takes="skedastic"),
-        Entry(white, "White", "variance", default=True),
-        Entry(white_squares, "White (squares only)", "variance"),
-        Entry(white_reduced, "White (fitted values)", "variance", default=True),
-        Entry(white_original, "White (original form)", "variance"),
-        Entry(skedastic_wald, "Skedastic Wald", "variance", takes="skedastic"),
-        Entry(goldfeld_quandt, "Goldfeld-Quandt", "variance", needs="on"),
-        Entry(arch, "ARCH", "variance", default=True, serial=True, takes="lags"),
-        Entry(breusch_godfrey, "Breusch-Godfrey", "independence", default=True, serial=True, takes="lags"),
-        Entry(durbin_watson, "Durbin-Watson", "independence", serial=True),
-        Entry(ljung_box, "Ljung-Box", "independence", serial=True, takes="lags"),
-        Entry(sup_f, "Sup-F", "stability", default=True, serial=True),
-        Entry(chow, "Chow", "stability", needs="break-after"),
-        Entry(cusum, "OLS-CUSUM", "stability", serial=True),
-        Entry(jarque_bera, "Jarque-Bera", "normality", default=True),
-        Entry(shapiro_wilk, "Shapiro-Wilk", "normality"),
-        Entry(hypothesis, "Wald (hypothesis)", "", needs="hypothesis"),
-        Entry(added, "Wald (added terms)", "", needs="add"),
+    diagnostic.name: diagnostic
+    for diagnostic in (
+        Diagnostic(reset, "RESET", "form", default=True, takes="power"),
+        Diagnostic(reset_robust, "Robust RESET", "form", default=True, takes="power"),
+        Diagnostic(squares, "Added squares", "form"),
+        Diagnostic(conditional_moment, "Conditional moment", "form", takes="add"),
+        Diagnostic(hausman, "Hausman", "form"),
+        Diagnostic(zheng, "Zheng", "form"),
+        Diagnostic(box_cox, "Box-Cox", "form"),
+        Diagnostic(breusch_pagan, "Breusch-Pagan (Koenker)", "variance", default=True, takes="skedastic"),
+        Diagnostic(breusch_pagan_1979, "Breusch-Pagan (1979)", "variance", takes="skedastic"),
+        Diagnostic(white, "White", "variance", default=True),
+        Diagnostic(white_squares, "White (squares only)", "variance"),
+        Diagnostic(white_reduced, "White (fitted values)", "variance", default=True),
+        Diagnostic(white_original, "White (original form)", "variance"),
+        Diagnostic(skedastic_wald, "Skedastic Wald", "variance", takes="skedastic"),
+        Diagnostic(goldfeld_quandt, "Goldfeld-Quandt", "variance", needs="on"),
+        Diagnostic(arch, "ARCH", "variance", default=True, serial=True, takes="lags"),
+        Diagnostic(breusch_godfrey, "Breusch-Godfrey", "independence", default=True, serial=True, takes="lags"),
+        Diagnostic(durbin_watson, "Durbin-Watson", "independence", serial=True),
+        Diagnostic(ljung_box, "Ljung-Box", "independence", serial=True, takes="lags"),
+        Diagnostic(sup_f, "Sup-F", "stability", default=True, serial=True),
+        Diagnostic(chow, "Chow", "stability", needs="break_after"),
+        Diagnostic(cusum, "OLS-CUSUM", "stability", serial=True),
+        Diagnostic(jarque_bera, "Jarque-Bera", "normality", default=True),
+        Diagnostic(shapiro_wilk, "Shapiro-Wilk", "normality"),
+        Diagnostic(hypothesis, "Wald (hypothesis)", "", needs="hypothesis"),
+        Diagnostic(added, "Wald (added terms)", "", needs="add"),
     )
 }
 

@@ -1,15 +1,15 @@
 """How nearly the regressors explain one another. All of it comes from the fit's triangle, with no pass."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from regdiag.commands import CommandLine
 from regdiag.errors import Undefined
 from regdiag.estimation.estimates import Estimates
-from regdiag.estimation.fit import Fit
+from regdiag.estimation.fgls import VarianceModel
 from regdiag.estimation.least_squares import Line
+from regdiag.estimation.regression import RegressionFit
 from regdiag.language.syntax import fields_in
 from regdiag.numerics.arrays import Floats, Ints, lengths
 from regdiag.numerics.rank import span_of
@@ -55,9 +55,9 @@ class Collinearity:
     dependencies: Sequence[Dependency]
 
 
-def collinearity(fit: Fit) -> Collinearity:
+def collinearity(fit: RegressionFit) -> Collinearity:
     """The VIFs match car::vif in R."""
-    solution = fit.unrestricted
+    solution = fit.solution
     kept = np.flatnonzero(solution.basis.kept)
     if solution.constant is None or _has_curved_intercept(fit):
         span, skip = span_of(solution.triangle[:, kept], solution.column_noise[kept]), int(_has_curved_intercept(fit))
@@ -83,16 +83,16 @@ def collinearity(fit: Fit) -> Collinearity:
     )
 
 
-def _has_curved_intercept(fit: Fit) -> bool:
+def _has_curved_intercept(fit: RegressionFit) -> bool:
     """Under a link the intercept's column varies, and takes the constant's place. Else offsets would inflate VIFs."""
-    spread = fit.unrestricted.spread
+    spread = fit.spread
     return bool(fit.model.layout.intercept and spread.low[0] < spread.high[0])
 
 
-def _terms(fit: Fit) -> list[tuple[str, Hashable, Ints]]:
+def _terms(fit: RegressionFit) -> list[tuple[str, Hashable, Ints]]:
     """Each term's name, the data that it is built on, and its columns. Each column of a Jacobian stands alone."""
-    layout, spread = fit.model.layout, fit.unrestricted.spread
-    if not isinstance(fit.mean, Line):
+    layout, spread = fit.model.layout, fit.spread
+    if not fit.is_linear:
         slopes = range(layout.intercept, len(fit.names))
         return [(fit.names[j], j, np.array([j])) for j in slopes if spread.low[j] < spread.high[j]]
     return [
@@ -105,9 +105,9 @@ def _log_volume(columns: Floats) -> float:
     return float(np.log(np.abs(np.diag(triangle(columns)))).sum())
 
 
-def _belsley(fit: Fit, kept: Ints) -> tuple[float, list[Dependency]]:
+def _belsley(fit: RegressionFit, kept: Ints) -> tuple[float, list[Dependency]]:
     """On the columns as the user gave them, each scaled to length one."""
-    solution = fit.unrestricted
+    solution = fit.solution
     raw = solution.triangle[:, kept] + np.outer(solution.ones[:-1], solution.basis.columns.shift[kept])
     sizes = lengths(raw)
     # The inverse keeps the digits of the small singular values, which are the ones that matter.
@@ -123,7 +123,9 @@ def _belsley(fit: Fit, kept: Ints) -> tuple[float, list[Dependency]]:
     return float(indices[0]), dependencies
 
 
-def collinearity_verdict(found: Collinearity, estimates: Estimates, alpha: float, line: CommandLine) -> Verdict:
+def collinearity_verdict(
+    found: Collinearity, estimates: Estimates, alpha: float, suggest: Callable[..., str]
+) -> Verdict:
     fit = estimates.fit
     inflated = sorted(found.variables, key=lambda each: -each.per_column)
     high = [each for each in inflated if each.per_column > _HIGH_VIF]
@@ -148,10 +150,10 @@ def collinearity_verdict(found: Collinearity, estimates: Estimates, alpha: float
         return Verdict("collinearity", "ok", " ".join(sentences))
     if high:
         sentences.append("That costs precision, but causes no bias.")
-    can_select = type(fit.mean) is Line and not line.options["fgls"]
+    can_select = type(fit.mean) is Line and not isinstance(fit.weighting, VarianceModel)
     method = "stepwise" if len(found.terms) > _MOST_TERMS_FOR_SUBSETS else None
     unused = dict.fromkeys(("cov", "hac_lags", "cluster", "level", "alpha"))
-    step = line.suggest("select", method=method, **unused) if can_select else line.suggest("fit")
+    step = suggest("select", method=method, **unused) if can_select else suggest("fit")
     return Verdict("collinearity", "caution", " ".join(sentences), step)
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import special
 
 from regdiag.diagnostics.breaks import TRIM, trimmed_breaks
-from regdiag.diagnostics.result import Result
-from regdiag.diagnostics.subject import Subject
+from regdiag.diagnostics.fitted_model import FittedModel
+from regdiag.diagnostics.result import TestResult
 from regdiag.engine.plans import Plan, attempt, summary, together, total
 from regdiag.errors import Undefined
 from regdiag.numerics.arrays import Floats
@@ -34,16 +34,16 @@ class Walk:
         )
 
 
-def cusum(subject: Subject) -> Plan[Result]:
+def cusum(model: FittedModel) -> Plan[TestResult]:
     """Matches strucchange's OLS-CUSUM in R."""
-    fit = subject.fit
+    fit = model.fit
     constant, walk, breaks = yield from together(
         total(lambda block: fit.q(block).sum(axis=0)),
         summary(lambda block: Walk.of(fit.residuals(block))),
-        attempt(trimmed_breaks(subject)),
+        attempt(trimmed_breaks(model)),
     )
-    if fit.n - constant @ constant > fit.n * max(1e-10, fit.unrestricted.span_noise):
+    if fit.n - constant @ constant > fit.n * max(1e-10, fit.span_noise):
         raise Undefined("the weighted model does not span the constant, so its residuals need not sum to zero")
     statistic = float(max(walk.high, -walk.low) / np.sqrt(fit.variance * fit.n))
     robust = None if isinstance(breaks, Undefined) else sup_wald_p(breaks.robust_lm_along(constant).max(), 1, TRIM)
-    return Result(statistic, "Kolmogorov", (), float(special.kolmogorov(statistic)), {"robust_p_value": robust})
+    return TestResult(statistic, "Kolmogorov", (), float(special.kolmogorov(statistic)), {"robust_p_value": robust})

@@ -3,12 +3,12 @@
 import numpy as np
 
 from regdiag.diagnostics.breusch_godfrey import serial_details
-from regdiag.diagnostics.result import Result
-from regdiag.diagnostics.subject import Subject, unit_residuals
+from regdiag.diagnostics.fitted_model import FittedModel, unit_residuals
+from regdiag.diagnostics.result import TestResult
 from regdiag.engine.gather import gather
 from regdiag.engine.plans import Plan, together
 from regdiag.engine.windows import windows
-from regdiag.estimation.fit import Fit
+from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Floats
 from regdiag.numerics.distributions import normal_p
 from regdiag.numerics.limit_laws import negative_form_p
@@ -16,23 +16,23 @@ from regdiag.numerics.limit_laws import negative_form_p
 _MOST_EXACT_ROWS = 1_000
 
 
-def durbin_watson(subject: Subject) -> Plan[Result]:
+def durbin_watson(model: FittedModel) -> Plan[TestResult]:
     """Matches lmtest::dwtest in R."""
-    fit = subject.fit
+    fit = model.fit
     steps = windows(unit_residuals(fit), 1, lambda values: float((np.diff(values) ** 2).sum()))
-    squared_steps, details = yield from together(steps, serial_details(subject, 1))
+    squared_steps, details = yield from together(steps, serial_details(model, 1))
     statistic, is_exact = squared_steps / fit.n, fit.n <= _MOST_EXACT_ROWS
     p_value = yield from (_exact_p if is_exact else _normal_p)(fit, statistic)
-    return Result(statistic, "DW", (), p_value, {"exact": is_exact, **details})
+    return TestResult(statistic, "DW", (), p_value, {"exact": is_exact, **details})
 
 
-def _exact_p(fit: Fit, statistic: float) -> Plan[float]:
+def _exact_p(fit: RegressionFit, statistic: float) -> Plan[float]:
     residual_space = np.linalg.qr((yield from gather(fit.q)), mode="complete")[0][:, fit.basis.rank :]
     steps = np.diff(residual_space, axis=0)
     return negative_form_p(np.linalg.eigvalsh(steps.T @ steps) - statistic)
 
 
-def _normal_p(fit: Fit, statistic: float) -> Plan[float]:
+def _normal_p(fit: RegressionFit, statistic: float) -> Plan[float]:
     """With the statistic's exact mean and variance, from the traces of MA and (MA)²."""
 
     def step_gram(q: Floats) -> Floats:

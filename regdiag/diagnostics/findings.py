@@ -4,12 +4,13 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from regdiag.diagnostics.battery import Outcome
+from regdiag.diagnostics.battery import TestOutcome
+from regdiag.diagnostics.fitted_model import FittedModel
 from regdiag.diagnostics.rulings import Ruling
-from regdiag.diagnostics.subject import Subject
 from regdiag.engine.plans import Plan
 from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.estimates import Estimates, infer
+from regdiag.mentions import option
 from regdiag.numerics.arrays import ratio
 from regdiag.phrasing import agree, listing, p_clause, p_value, percent, sentence, size_change
 from regdiag.report import Verdict
@@ -25,26 +26,32 @@ _FEW_DF = 30
 _NEAR_UNIT_ROOT = 0.9
 
 
-def finding(assumption: str, rulings: Mapping[str, Ruling], subject: Subject, alpha: float) -> Plan[str]:
+def finding(assumption: str, rulings: Mapping[str, Ruling], model: FittedModel, alpha: float) -> Plan[str]:
     ruling = rulings[assumption]
     witness = ruling.witness
     if witness is None:
-        needs_time = assumption in ("independence", "stability") and not subject.design.statement.time
-        return "Needs rows in time order: add --time COLUMN." if needs_time else "No test of it was run."
+        needs_time = assumption in ("independence", "stability") and not model.design.statement.time
+        return (
+            f"Needs rows in time order: add {option('time', placeholder='COLUMN')}."
+            if needs_time
+            else "No test of it was run."
+        )
     if witness.result is None:
-        return f"{witness.entry.title}: {witness.skipped}." if witness.is_decisive else sentence(str(witness.skipped))
+        return (
+            f"{witness.diagnostic.title}: {witness.skipped}." if witness.is_decisive else sentence(str(witness.skipped))
+        )
     result, details = witness.result, witness.result.details
     if ruling.status == "ok":
         opening = "Weak evidence only" if witness.rejects(alpha) else _NO_EVIDENCE[assumption]
         return f"{opening}: {_unconvincing(witness, alpha)}."
     if assumption == "normality":
-        return _shape(details["skewness"], details["kurtosis"], subject.fit.df)
-    evidence = f"{witness.entry.title} {result.equation}, {p_clause(result.p_value)}."
+        return _shape(details["skewness"], details["kurtosis"], model.fit.df_residual)
+    evidence = f"{witness.diagnostic.title} {result.equation}, {p_clause(result.p_value)}."
     if ruling.excuse == "unequal variance":
         return f"{evidence} Unequal variance alone can cause that. {_second_opinion(ruling, alpha)}"
     if assumption == "form":
-        suspects = ["a false restriction"] * bool(subject.estimation.unrestricted)
-        suspects += ["the missing intercept"] * (not subject.fit.is_centred)
+        suspects = ["a false restriction"] * bool(model.estimation.unrestricted)
+        suspects += ["the missing intercept"] * (not model.fit.is_centred)
         other_cause = f" The cause may also be {' or '.join(suspects)}." if suspects else ""
         return f"{evidence} {_curvature(witness)}{other_cause}"
     if assumption == "stability":
@@ -52,21 +59,21 @@ def finding(assumption: str, rulings: Mapping[str, Ruling], subject: Subject, al
         return f"{evidence} {_break(details)}{doubt}"
     if assumption == "independence":
         evidence += f" Neighbouring residuals have correlation {details['autocorrelation']:.2f}."
-        if subject.has_lagged_response:
+        if model.has_lagged_response:
             return f"{evidence} With the response's own lag as a regressor, that biases the estimates."
         if _may_be_spurious(ruling):
             return f"{evidence} So near 1, mere trends can make a fit. Try diff() on both sides."
     if ruling.excuse:
-        return f"{evidence} The {_errors(subject)} allow for it, though the estimates are not efficient."
+        return f"{evidence} The {_errors(model)} allow for it, though the estimates are not efficient."
     remedy = CovarianceChoice("hc3" if assumption == "variance" else "hac")
-    usual, robust = (yield from subject.estimates()), (yield from infer(subject.fit, remedy))
+    usual, robust = (yield from model.estimates()), (yield from infer(model.fit, remedy))
     return f"{evidence} {_effect_on_errors(usual, robust, alpha)}"
 
 
-def _unconvincing(outcome: Outcome, alpha: float) -> str:
+def _unconvincing(outcome: TestOutcome, alpha: float) -> str:
     assert outcome.result
     corrected = f", or {p_value(outcome.p_adjusted)} allowing for the number of tests" * outcome.rejects(alpha)
-    return f"{outcome.entry.title.replace('Robust', 'robust')} {p_clause(outcome.result.p_value)}{corrected}"
+    return f"{outcome.diagnostic.title.replace('Robust', 'robust')} {p_clause(outcome.result.p_value)}{corrected}"
 
 
 def _second_opinion(ruling: Ruling, alpha: float) -> str:
@@ -91,22 +98,20 @@ def _may_be_spurious(independence: Ruling) -> bool:
     return independence.fails and result is not None and result.details["autocorrelation"] > _NEAR_UNIT_ROOT
 
 
-def _errors(subject: Subject) -> str:
-    return f"{'clustered' if subject.choice.clusters else subject.choice.kind} errors"
+def _errors(model: FittedModel) -> str:
+    return f"{'clustered' if model.covariance.clusters else model.covariance.kind} errors"
 
 
-def conclusion(rulings: Mapping[str, Ruling], influence: Verdict, subject: Subject) -> str:
+def conclusion(rulings: Mapping[str, Ruling], influence: Verdict, model: FittedModel) -> str:
     """What the estimator is, as far as the tests can tell."""
-    method = subject.estimation.method
+    method = model.estimation.method
     name = {"nlls": "nonlinear least squares", "emd": "minimum distance"}.get(method, method.upper())
-    is_exact_theory = (
-        method in ("ols", "wls", "rls") and not subject.estimation.fgls and not subject.has_lagged_response
-    )
+    is_exact_theory = method in ("ols", "wls", "rls") and not model.estimation.fgls and not model.has_lagged_response
     unbiased = "unbiased" if is_exact_theory else "consistent"
     failed = [assumption for assumption, ruling in rulings.items() if ruling.fails]
     if _may_be_spurious(rulings["independence"]):
         return "The residuals wander like a random walk, so the relation may be spurious and the tests mean little."
-    if "independence" in failed and subject.has_lagged_response:
+    if "independence" in failed and model.has_lagged_response:
         return f"The errors are correlated with the lagged response, so {name} is biased. More lags may repair that."
     if "form" in failed:
         return f"The formula misses a pattern in the data, so {name} is biased. Robust errors do not repair that."
@@ -119,9 +124,9 @@ def conclusion(rulings: Mapping[str, Ruling], influence: Verdict, subject: Subje
         )
     if wrong := [each for each in ("variance", "independence") if each in failed]:
         are_valid = all(rulings[each].excuse for each in wrong)
-        errors = f"its {_errors(subject)} are {'valid' if are_valid else 'wrong'}"
+        errors = f"its {_errors(model)} are {'valid' if are_valid else 'wrong'}"
         what = f"{unbiased} but not {'BLUE' if is_exact_theory else 'efficient'}, and {errors}"
-    elif not is_exact_theory or subject.choice.clusters:  # errors that move together in a cluster rule out BLUE
+    elif not is_exact_theory or model.covariance.clusters:  # errors that move together in a cluster rule out BLUE
         what = f"{unbiased}, and its errors are valid in large samples"
     elif rulings["normality"].status == "ok":
         what = "best unbiased: no unbiased estimator is more precise"
@@ -129,10 +134,10 @@ def conclusion(rulings: Mapping[str, Ruling], influence: Verdict, subject: Subje
         what = "BLUE: the most precise of the linear unbiased estimators"
     caveats = {
         "That takes the rows to be independent.": rulings["independence"].status == "not_checked"
-        and subject.choice.kind not in ("hac", "cluster"),
-        "That takes the restrictions to be true.": subject.estimation.unrestricted is not None,
+        and model.covariance.kind not in ("hac", "cluster"),
+        "That takes the restrictions to be true.": model.estimation.unrestricted is not None,
         "The estimates do lean on single rows.": influence.status == "violated",
-        "With so few rows, though, the tests miss most faults.": subject.fit.df < _FEW_DF,
+        "With so few rows, though, the tests miss most faults.": model.fit.df_residual < _FEW_DF,
         "No test here can detect an omitted cause or reverse causation.": True,
     }
     return " ".join([f"On this evidence {name} is {what}.", *(text for text, applies in caveats.items() if applies)])
@@ -150,7 +155,7 @@ def _shape(skewness: float, kurtosis: float, df: int) -> str:
     return f"{sentence(', '.join(traits))} Estimates stand; forecast intervals do not{rough}."
 
 
-def _curvature(witness: Outcome) -> str:
+def _curvature(witness: TestOutcome) -> str:
     assert witness.result
     details = witness.result.details
     if "lambda" in details:

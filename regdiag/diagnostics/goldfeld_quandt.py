@@ -3,22 +3,22 @@
 import numpy as np
 
 from regdiag.design.blocks import Block
-from regdiag.diagnostics.result import Result
-from regdiag.diagnostics.subject import Subject
+from regdiag.diagnostics.fitted_model import FittedModel
+from regdiag.diagnostics.result import TestResult
 from regdiag.engine.columns import factor
 from regdiag.engine.gather import order_statistics
 from regdiag.engine.plans import Plan, together, total
 from regdiag.errors import Undefined
 from regdiag.estimation.basis import Values
-from regdiag.estimation.fit import Fit
+from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Bools, side_by_side
 from regdiag.numerics.distributions import f_p
 from regdiag.numerics.rank import span_of
 
 
-def goldfeld_quandt(subject: Subject) -> Plan[Result]:
+def goldfeld_quandt(model: FittedModel) -> Plan[TestResult]:
     """Matches lmtest::gqtest in R. Rows with equal values keep their order."""
-    fit, on = subject.fit, subject.design.statement.on
+    fit, on = model.fit, model.design.statement.on
     assert on is not None
     half = fit.n // 2
     least, cut, most = yield from order_statistics(lambda block: block.values(on), [0, half - 1, fit.n - 1], fit.n)
@@ -38,11 +38,11 @@ def goldfeld_quandt(subject: Subject) -> Plan[Result]:
     (lower, lower_df), (upper, upper_df) = yield from together(
         _variance(fit, rows(True), half), _variance(fit, rows(False), fit.n - half)
     )
-    return Result(upper / lower, "F", (upper_df, lower_df), f_p(upper / lower, upper_df, lower_df), {"on": on.text})
+    return TestResult(upper / lower, "F", (upper_df, lower_df), f_p(upper / lower, upper_df, lower_df), {"on": on.text})
 
 
-def _variance(fit: Fit, rows: Values, n: int) -> Plan[tuple[float, int]]:
-    span = span_of((yield from factor(rows)), np.full(fit.basis.rank, fit.unrestricted.span_noise))
+def _variance(fit: RegressionFit, rows: Values, n: int) -> Plan[tuple[float, int]]:
+    span = span_of((yield from factor(rows)), np.full(fit.basis.rank, fit.span_noise))
     if n <= span.rank:
         raise Undefined("there are too few rows to fit each half alone")
     if span.residual_lengths[0] <= fit.rounding:

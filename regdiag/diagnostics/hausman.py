@@ -2,19 +2,21 @@
 
 from regdiag.design.blocks import Block
 from regdiag.diagnostics.added_columns import add_columns, wald_test
-from regdiag.diagnostics.result import Result
-from regdiag.diagnostics.subject import Subject
+from regdiag.diagnostics.fitted_model import FittedModel
+from regdiag.diagnostics.result import TestResult
 from regdiag.engine.plans import Plan
 from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.numerics.arrays import Floats
 
 
-def hausman(subject: Subject) -> Plan[Result]:
-    fit = subject.fit
-    fitted = yield from subject.fitted()
+def hausman(model: FittedModel) -> Plan[TestResult]:
+    fit = model.fit
+    fitted = yield from model.fitted()
 
     def reweighted(block: Block) -> Floats:
         return fit.q(block) / (1 + fitted.standardised(block) ** 2)[:, None]
 
-    enlarged = yield from add_columns(fit, reweighted, "the reweighted regressors")
-    return (yield from wald_test(enlarged, subject.choice if subject.choice.is_robust else CovarianceChoice("hc3")))
+    augmented = yield from add_columns(fit, reweighted, "the reweighted regressors")
+    return (
+        yield from wald_test(augmented, model.covariance if model.covariance.is_robust else CovarianceChoice("hc3"))
+    )

@@ -3,26 +3,24 @@
 import numpy as np
 
 from regdiag.diagnostics.breusch_godfrey import serial_details
-from regdiag.diagnostics.result import Result
-from regdiag.diagnostics.subject import Subject, unit_residuals
+from regdiag.diagnostics.fitted_model import FittedModel, unit_residuals
+from regdiag.diagnostics.result import TestResult
 from regdiag.engine.plans import Plan, together
 from regdiag.engine.windows import windows
 from regdiag.errors import Undefined
 from regdiag.numerics.arrays import Floats
 
 
-def ljung_box(subject: Subject) -> Plan[Result]:
+def ljung_box(model: FittedModel) -> Plan[TestResult]:
     """Matches Box.test in R."""
-    n, lags = subject.fit.n, subject.lags
-    details, correlations = yield from together(
-        serial_details(subject, lags), autocorrelations(subject, min(lags, n - 1))
-    )
+    n, lags = model.fit.n, model.lags
+    details, correlations = yield from together(serial_details(model, lags), autocorrelations(model, min(lags, n - 1)))
     statistic = n * (n + 2) * (correlations**2 / (n - np.arange(1, lags + 1))).sum()
-    return Result.chi_squared(float(statistic), lags, lags=lags, **details)
+    return TestResult.chi_squared(float(statistic), lags, lags=lags, **details)
 
 
-def autocorrelations(subject: Subject, lags: int) -> Plan[Floats]:
-    residuals, moments = unit_residuals(subject.fit), (yield from subject.residual_moments())
+def autocorrelations(model: FittedModel, lags: int) -> Plan[Floats]:
+    residuals, moments = unit_residuals(model.fit), (yield from model.residual_moments())
     if moments.deviation < 1e-9:
         raise Undefined("all the residuals are equal")
 

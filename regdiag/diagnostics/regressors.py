@@ -9,10 +9,10 @@ import numpy as np
 
 from regdiag.design.blocks import Block
 from regdiag.design.layout import Layout
-from regdiag.diagnostics.subject import Subject, unit_residuals
+from regdiag.diagnostics.fitted_model import FittedModel, unit_residuals
 from regdiag.engine.plans import Plan, scan
 from regdiag.estimation.fgls import variance_layout
-from regdiag.estimation.least_squares import Line, Solution, solve
+from regdiag.estimation.least_squares import Solution, solve
 from regdiag.numerics.arrays import Bools, Floats, Ints, side_by_side, times
 
 
@@ -78,21 +78,21 @@ class Regressors:
         return products
 
 
-def regressors(subject: Subject) -> Plan[Regressors]:
-    fit = subject.fit
-    layout = fit.model.layout if isinstance(fit.mean, Line) else None
-    return subject.shared("regressors", lambda: _classify(fit.unrestricted, layout))
+def regressors(model: FittedModel) -> Plan[Regressors]:
+    fit = model.fit
+    layout = fit.model.layout if fit.is_linear else None
+    return model.shared("regressors", lambda: _classify(fit.solution, layout))
 
 
-def skedastic_regressors(subject: Subject) -> Plan[Regressors]:
-    """z: --skedastic where it is given, and else the regressors."""
+def skedastic_regressors(model: FittedModel) -> Plan[Regressors]:
+    """z: the skedastic terms where they are given, and else the regressors."""
 
     def from_terms() -> Plan[Regressors]:
-        layout = variance_layout(subject.design)
-        solution = yield from solve(layout.matrix, unit_residuals(subject.fit), None, intercept=True)
+        layout = variance_layout(model.design)
+        solution = yield from solve(layout.matrix, unit_residuals(model.fit), None, intercept=True)
         return (yield from _classify(solution, layout))
 
-    return subject.shared("skedastic", from_terms) if subject.design.skedastic else regressors(subject)
+    return model.shared("skedastic", from_terms) if model.design.skedastic else regressors(model)
 
 
 def _classify(solution: Solution, layout: Layout | None) -> Plan[Regressors]:

@@ -3,28 +3,28 @@
 import numpy as np
 
 from regdiag.design.blocks import Block
-from regdiag.diagnostics.added_columns import Enlarged, add_columns, robust_lm_test, wald_test
-from regdiag.diagnostics.result import Result
-from regdiag.diagnostics.subject import Subject
+from regdiag.diagnostics.added_columns import AugmentedFit, add_columns, robust_lm_test, wald_test
+from regdiag.diagnostics.fitted_model import FittedModel
+from regdiag.diagnostics.result import TestResult
 from regdiag.engine.plans import Plan
 from regdiag.numerics.arrays import Floats
 
 
-def reset(subject: Subject) -> Plan[Result]:
+def reset(model: FittedModel) -> Plan[TestResult]:
     """Matches lmtest::resettest in R."""
-    return (yield from wald_test((yield from subject.shared("powers", lambda: _add_powers(subject))), subject.choice))
+    return (yield from wald_test((yield from model.shared("powers", lambda: _add_powers(model))), model.covariance))
 
 
-def reset_robust(subject: Subject) -> Plan[Result]:
-    return (yield from robust_lm_test((yield from subject.shared("powers", lambda: _add_powers(subject)))))
+def reset_robust(model: FittedModel) -> Plan[TestResult]:
+    return (yield from robust_lm_test((yield from model.shared("powers", lambda: _add_powers(model)))))
 
 
-def _add_powers(subject: Subject) -> Plan[Enlarged]:
+def _add_powers(model: FittedModel) -> Plan[AugmentedFit]:
     """ŷ², ŷ³, … span the same as ŷ² times 1, u, u², … for u the standardised ŷ. Where the model spans the constant and
     ŷ, u² can take the place of ŷ², and then a large mean costs no digits."""
-    fit, count = subject.fit, subject.power - 1
-    fitted = yield from subject.fitted()
-    centre = 0 if subject.is_plain and not fit.model.equation.terms.offsets else fitted.mean / fitted.deviation
+    fit, count = model.fit, model.power - 1
+    fitted = yield from model.fitted()
+    centre = 0 if model.can_centre and not fit.model.equation.terms.offsets else fitted.mean / fitted.deviation
 
     def powers(block: Block) -> Floats:
         u = fitted.standardised(block)

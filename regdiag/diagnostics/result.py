@@ -9,7 +9,9 @@ from regdiag.phrasing import number
 
 
 @dataclass(frozen=True)
-class Result:
+class TestResult:
+    __test__ = False  # not one for pytest to collect
+
     statistic: float
     distribution: str
     df: tuple[int, ...]

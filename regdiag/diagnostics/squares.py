@@ -2,31 +2,31 @@
 
 import numpy as np
 
-from regdiag.diagnostics.added_columns import Enlarged, add_columns, wald_test_with_robust_p
+from regdiag.diagnostics.added_columns import AugmentedFit, add_columns, wald_test_with_robust_p
+from regdiag.diagnostics.fitted_model import FittedModel
 from regdiag.diagnostics.regressors import regressors
-from regdiag.diagnostics.result import Result
-from regdiag.diagnostics.subject import Subject
+from regdiag.diagnostics.result import TestResult
 from regdiag.engine.plans import Plan
 from regdiag.errors import Undefined
 from regdiag.numerics.arrays import lengths, ratio
 
 
-def squares(subject: Subject) -> Plan[Result]:
-    return (yield from wald_test_with_robust_p((yield from _with_squares(subject)), subject.choice))
+def squares(model: FittedModel) -> Plan[TestResult]:
+    return (yield from wald_test_with_robust_p((yield from _with_squares(model)), model.covariance))
 
 
-def shares_of_squares(subject: Subject) -> Plan[dict[str, float]]:
+def shares_of_squares(model: FittedModel) -> Plan[dict[str, float]]:
     """For each regressor, the share of the residuals' sum of squares that its square alone would explain."""
-    enlarged = yield from _with_squares(subject)
-    freed = enlarged.span.coordinates[:, :-1]
-    shares = ratio(enlarged.effects @ freed, lengths(freed)) ** 2 / subject.fit.rss
-    dense = (yield from regressors(subject)).dense
-    return {subject.fit.names[dense[j]]: float(shares[j]) for j in np.flatnonzero(enlarged.span.kept)}
+    augmented = yield from _with_squares(model)
+    freed = augmented.span.coordinates[:, :-1]
+    shares = ratio(augmented.coefficients @ freed, lengths(freed)) ** 2 / model.fit.rss
+    dense = (yield from regressors(model)).dense
+    return {model.fit.names[dense[j]]: float(shares[j]) for j in np.flatnonzero(augmented.span.kept)}
 
 
-def _with_squares(subject: Subject) -> Plan[Enlarged]:
-    fit, centred = subject.fit, subject.is_plain
-    x = yield from regressors(subject)
+def _with_squares(model: FittedModel) -> Plan[AugmentedFit]:
+    fit, centred = model.fit, model.can_centre
+    x = yield from regressors(model)
     if not len(x.dense):
         raise Undefined("no regressor has more than two values")
     return (

@@ -6,20 +6,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from regdiag.design.blocks import Block
-from regdiag.diagnostics.result import Result
-from regdiag.diagnostics.subject import unit_residuals
+from regdiag.diagnostics.fitted_model import unit_residuals
+from regdiag.diagnostics.result import TestResult
 from regdiag.engine.columns import factor_quickly
 from regdiag.engine.plans import Plan
 from regdiag.errors import Undefined
 from regdiag.estimation.basis import Values
-from regdiag.estimation.fit import Fit, leverages_of
+from regdiag.estimation.fit import AuxiliaryFit
+from regdiag.estimation.regression import RegressionFit, leverages_of
 from regdiag.numerics.arrays import EPSILON, Floats, lengths, times
 from regdiag.numerics.rank import Span, span_of
 
 
 @dataclass(frozen=True, eq=False)
-class VarianceRegression:
-    """Of e²/mean(e²) − 1. It is a Regression for the covariances."""
+class VarianceRegression(AuxiliaryFit):
+    """Of e²/mean(e²) − 1."""
 
     matrix: Values
     """The constant, the columns and the target."""
@@ -31,17 +32,21 @@ class VarianceRegression:
         return self.span.rank
 
     @property
-    def effects(self) -> Floats:
+    def df_residual(self) -> int:
+        return self.n - self.k
+
+    @property
+    def coefficients(self) -> Floats:
         """Of the columns beside the constant."""
         return self.span.effects[1:, 0]
 
     @property
     def explained_squares(self) -> float:
-        return float(self.effects @ self.effects)
+        return float(self.coefficients @ self.coefficients)
 
     @property
     def variance(self) -> float:
-        return float(self.span.residual_lengths[0] ** 2 / (self.n - self.k))
+        return float(self.span.residual_lengths[0] ** 2 / self.df_residual)
 
     def q(self, block: Block) -> Floats:
         return block.remember((self, "q"), lambda: times(self.matrix(block)[:, :-1], self.span.whitener[:, 1:]))
@@ -50,18 +55,18 @@ class VarianceRegression:
         return self.matrix(block)[:, -1]
 
     def residuals(self, block: Block) -> Floats:
-        return self.target(block) - self.q(block) @ self.effects
+        return self.target(block) - self.q(block) @ self.coefficients
 
     def leverages(self, block: Block) -> Floats:
         return leverages_of(self.q(block), EPSILON, 1 / self.n)
 
-    def n_r_squared(self) -> Result:
+    def n_r_squared(self) -> TestResult:
         r_squared = self.explained_squares / (self.explained_squares + self.span.residual_lengths[0] ** 2)
-        return Result.chi_squared(float(self.n * r_squared), self.k - 1, r_squared=r_squared)
+        return TestResult.chi_squared(float(self.n * r_squared), self.k - 1, r_squared=r_squared)
 
 
 def regress_squares(
-    fit: Fit, width: int, fill: Callable[[Floats, Block], object], noise: float
+    fit: RegressionFit, width: int, fill: Callable[[Floats, Block], object], noise: float
 ) -> Plan[VarianceRegression]:
     """`fill` writes `width` columns, whose error as a share of their length is `noise`."""
     if not width:
@@ -83,7 +88,7 @@ def spanned(factored: Floats, noise: float) -> Span:
     return span_of(factored, noise * np.maximum(sizes, 1e-3 * sizes[0]))
 
 
-def checked(regression: VarianceRegression, fit: Fit) -> VarianceRegression:
+def checked(regression: VarianceRegression, fit: RegressionFit) -> VarianceRegression:
     if regression.k < 2:
         raise Undefined("no regressor varies")
     if regression.n <= regression.k:

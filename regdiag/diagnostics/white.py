@@ -5,14 +5,15 @@ import numpy as np
 from regdiag.design.blocks import Block
 from regdiag.design.sample import rows_at
 from regdiag.diagnostics.added_columns import score_test
+from regdiag.diagnostics.fitted_model import FittedModel
 from regdiag.diagnostics.regressors import Regressors, regressors
-from regdiag.diagnostics.result import Result
-from regdiag.diagnostics.subject import Subject
+from regdiag.diagnostics.result import TestResult
 from regdiag.diagnostics.variance_regression import VarianceRegression, regress_squares, spanned
 from regdiag.engine.columns import gram
 from regdiag.engine.plans import Plan
 from regdiag.errors import Undefined
 from regdiag.language.terms import MAX_COLUMNS
+from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, side_by_side
 from regdiag.numerics.triangles import triangle
 
@@ -20,35 +21,35 @@ _BATTERY_COLUMNS = 300
 _PROBE_ROWS = 1_000
 
 
-def white(subject: Subject) -> Plan[Result]:
-    return (yield from _on_products(subject, "white")).n_r_squared()
+def white(model: FittedModel) -> Plan[TestResult]:
+    return (yield from _on_products(model, "white")).n_r_squared()
 
 
-def white_original(subject: Subject) -> Plan[Result]:
+def white_original(model: FittedModel) -> Plan[TestResult]:
     """As White stated it, with a covariance that does not assume constant kurtosis."""
-    regression = yield from _on_products(subject, "white-original")
+    regression = yield from _on_products(model, "white-original")
     meat = yield from gram(lambda block: regression.q(block) * regression.target(block)[:, None])
-    return score_test(regression.effects, meat, regression.variance)
+    return score_test(regression.coefficients, meat, regression.variance)
 
 
-def white_squares(subject: Subject) -> Plan[Result]:
-    x = yield from regressors(subject)
+def white_squares(model: FittedModel) -> Plan[TestResult]:
+    x = yield from regressors(model)
     linear = len(x.partners)
 
     def fill(columns: Floats, block: Block) -> None:
         columns[:, :linear], columns[:, linear:] = x.linear(block), x.scaled(block, x.dense, centred=True) ** 2
 
-    return (yield from regress_squares(subject.fit, linear + len(x.dense), fill, x.noise)).n_r_squared()
+    return (yield from regress_squares(model.fit, linear + len(x.dense), fill, x.noise)).n_r_squared()
 
 
-def white_reduced(subject: Subject) -> Plan[Result]:
+def white_reduced(model: FittedModel) -> Plan[TestResult]:
     """On ŷ and ŷ² alone, which keeps two degrees of freedom however many regressors there are."""
-    fitted = yield from subject.fitted()
+    fitted = yield from model.fitted()
 
     def fill(columns: Floats, block: Block) -> None:
         columns[:, 0], columns[:, 1] = fitted.standardised(block), fitted.standardised(block) ** 2
 
-    return (yield from regress_squares(subject.fit, 2, fill, 4 * subject.fit.unrestricted.span_noise)).n_r_squared()
+    return (yield from regress_squares(model.fit, 2, fill, 4 * model.fit.span_noise)).n_r_squared()
 
 
 def require_few_columns(x: Regressors, is_named: bool, *, by_rows: bool = True) -> Plan[None]:
@@ -67,22 +68,24 @@ def require_few_columns(x: Regressors, is_named: bool, *, by_rows: bool = True) 
 
 def _require_rank(rank: int, n: int | None) -> None:
     if rank > _BATTERY_COLUMNS:
-        raise Undefined(f"it has more than {_BATTERY_COLUMNS} distinct columns; name it in --test to run it anyway")
+        raise Undefined(
+            f"it has more than {_BATTERY_COLUMNS} distinct columns; name it in {option('test')} to run it anyway"
+        )
     if n is not None and rank > n / 2:
         raise Undefined(f"its distinct columns number more than half of the {n:,} rows, so it has little power")
 
 
-def _on_products(subject: Subject, name: str) -> Plan[VarianceRegression]:
-    x = yield from regressors(subject)
-    linear, is_named = len(x.partners), name in subject.named
+def _on_products(model: FittedModel, name: str) -> Plan[VarianceRegression]:
+    x = yield from regressors(model)
+    linear, is_named = len(x.partners), name in model.named
     yield from require_few_columns(x, is_named)
 
     def fill(columns: Floats, block: Block) -> None:
         columns[:, :linear] = x.linear(block)
         x.fill_products(columns[:, linear:], x.linear(block))
 
-    regression = yield from subject.shared(
-        "white", lambda: regress_squares(subject.fit, linear + x.product_count, fill, x.noise)
+    regression = yield from model.shared(
+        "white", lambda: regress_squares(model.fit, linear + x.product_count, fill, x.noise)
     )
     if not is_named:
         _require_rank(regression.k - 1, regression.n)

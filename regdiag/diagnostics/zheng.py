@@ -3,8 +3,8 @@
 import numpy as np
 
 from regdiag.design.sample import rows_at
-from regdiag.diagnostics.result import Result
-from regdiag.diagnostics.subject import Subject, unit_residuals
+from regdiag.diagnostics.fitted_model import FittedModel, unit_residuals
+from regdiag.diagnostics.result import TestResult
 from regdiag.engine.plans import Plan
 from regdiag.errors import Undefined
 from regdiag.numerics.arrays import Floats, ratio, side_by_side
@@ -16,17 +16,17 @@ _DRAWS = 999
 _ROWS_AT_ONCE = 256
 
 
-def zheng(subject: Subject) -> Plan[Result]:
+def zheng(model: FittedModel) -> Plan[TestResult]:
     """The pairs grow as n², so a large sample is tested on a seeded part of it, fitted on its own."""
-    fit, random = subject.fit, np.random.default_rng(subject.seed)
+    fit, random = model.fit, np.random.default_rng(model.seed)
     n = min(fit.n, _MOST_ROWS)
     rows = yield from rows_at(np.sort(random.choice(fit.n, n, replace=False, shuffle=False)))
-    x = fit.unrestricted.basis.columns(rows)[:, fit.unrestricted.basis.kept]
+    x = fit.solution.basis.columns(rows)[:, fit.solution.basis.kept]
     x = x[:, np.ptp(x, axis=0) > 0]
     if not x.size:
         raise Undefined("no regressor varies")
     bandwidth = n ** (-1 / (4 + x.shape[1]))
-    q = fit.q(rows) @ span_of(fit.q(rows), np.full(fit.basis.rank, fit.unrestricted.span_noise)).whitener
+    q = fit.q(rows) @ span_of(fit.q(rows), np.full(fit.basis.rank, fit.span_noise)).whitener
     residuals = unit_residuals(fit)(rows)
     residuals = residuals - q @ (residuals @ q)
     draws = residuals[:, None] * random.choice([-1.0, 1.0], (n, _DRAWS))
@@ -38,7 +38,7 @@ def zheng(subject: Subject) -> Plan[Result]:
     details = {"asymptotic_p_value": normal_p(observed), "bandwidth": bandwidth, "draws": _DRAWS, "rows": n}
     if n < fit.n:
         details["thinned"] = f"a seeded sample of {n:,} rows"
-    return Result(float(observed), "bootstrap", (), float(p_value), details)
+    return TestResult(float(observed), "bootstrap", (), float(p_value), details)
 
 
 def _statistics(points: Floats, residuals: Floats) -> Floats:

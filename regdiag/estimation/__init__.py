@@ -1,1 +1,1 @@
-"""Estimators and covariances, all behind the one Fit interface."""
+"""Estimators and covariances, all behind the one RegressionFit interface."""

@@ -1,8 +1,7 @@
-"""Every covariance, from two things: a regression's orthonormal columns and its residuals."""
+"""Every covariance, from a fit's scores."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Protocol
 
 import numpy as np
 import pyarrow.compute as pc
@@ -14,7 +13,9 @@ from regdiag.engine.plans import Plan, all_of, together, total
 from regdiag.engine.windows import windows
 from regdiag.errors import Undefined, UserError
 from regdiag.estimation.basis import Values
-from regdiag.estimation.fit import Fit
+from regdiag.estimation.fit import ProjectionFit
+from regdiag.estimation.regression import RegressionFit
+from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, ratio
 from regdiag.numerics.arrow import Texts, text
 from regdiag.numerics.distributions import f_p
@@ -23,20 +24,6 @@ from regdiag.phrasing import count
 from regdiag.sources.frame import Field
 
 _NEGLIGIBLE = 1e-13
-
-
-class Regression(Protocol):
-    """A Fit, or one with columns added; then `q` is the added columns alone."""
-
-    @property
-    def n(self) -> int: ...
-    @property
-    def k(self) -> int: ...
-    @property
-    def variance(self) -> float: ...
-    def q(self, block: Block) -> Floats: ...
-    def residuals(self, block: Block) -> Floats: ...
-    def leverages(self, block: Block) -> Floats: ...
 
 
 @dataclass(frozen=True)
@@ -73,7 +60,7 @@ class Covariance:
     """s², the size that `matrix` would have on its diagonal if the errors were well behaved."""
     undefined: str = ""
     """Why the matrix is all NaN, if it is."""
-    blind: Floats | None = None
+    unit_leverage: Floats | None = None
     """Projects on the directions that rest on rows of leverage 1, whose errors no residual shows."""
     clusters: tuple[int, ...] = ()
     lags: int | None = None
@@ -84,8 +71,8 @@ class Covariance:
         sizes = np.einsum("ij,ij->i", contrasts, contrasts)
         variances = np.einsum("ij,ij->i", contrasts @ self.matrix, contrasts)
         unknown = variances < _NEGLIGIBLE * self.variance * sizes
-        if self.blind is not None:
-            unknown |= np.einsum("ij,ij->i", contrasts @ self.blind, contrasts) > _NEGLIGIBLE * sizes
+        if self.unit_leverage is not None:
+            unknown |= np.einsum("ij,ij->i", contrasts @ self.unit_leverage, contrasts) > _NEGLIGIBLE * sizes
         return np.where(unknown, np.nan, variances)
 
     def wald(self, contrasts: Floats, values: Floats) -> Wald:
@@ -98,7 +85,9 @@ class Covariance:
             clusters = count(self.df + 1, "cluster")
             raise Undefined(f"{clusters} can test at most {count(self.df, 'restriction')}, and this has {len(values)}")
         directions, scales = np.linalg.qr(contrasts.T)
-        if self.blind is not None and np.trace(directions.T @ self.blind @ directions) > _NEGLIGIBLE * len(values):
+        if self.unit_leverage is not None and np.trace(
+            directions.T @ self.unit_leverage @ directions
+        ) > _NEGLIGIBLE * len(values):
             raise Undefined(f"it rests on a row of leverage 1, whose variance {self.kind} cannot estimate")
         covariance = directions.T @ self.matrix @ directions
         statistic = inverse_form(covariance, np.linalg.solve(scales.T, values), floor=_NEGLIGIBLE * self.variance)
@@ -111,14 +100,10 @@ def default_lags(n: int) -> int:
     return min(n - 1, int(4 * (n / 100) ** (2 / 9) + 1e-12))
 
 
-def estimate_covariance(choice: CovarianceChoice, regression: Regression, rank: int) -> Plan[Covariance]:
-    """`rank` is the number of columns of `regression.q`."""
-    n, df, variance = regression.n, regression.n - regression.k, regression.variance
-    classical = Covariance(choice.kind, np.eye(rank) * variance, df, variance)
-
-    def scores(block: Block) -> Floats:
-        return regression.q(block) * regression.residuals(block)[:, None]
-
+def estimate_covariance(choice: CovarianceChoice, fit: ProjectionFit) -> Plan[Covariance]:
+    """Of the sum of the scores."""
+    n, df, variance = fit.n, fit.df_residual, fit.variance
+    classical = Covariance(choice.kind, np.eye(fit.bread.shape[1]) * variance, df, variance)
     if not variance > 0:
         return _undefined(classical, "the model fits exactly, so its residuals are rounding noise")
     if choice.kind == "classical":
@@ -126,14 +111,14 @@ def estimate_covariance(choice: CovarianceChoice, regression: Regression, rank: 
     if choice.kind in ("hc0", "hc1"):
         return replace(
             classical,
-            matrix=(yield from _meat(regression, regression.residuals)) * (n / df if choice.kind == "hc1" else 1),
+            matrix=(yield from _meat(fit, fit.residuals)) * (n / df if choice.kind == "hc1" else 1),
         )
     if choice.kind in ("hc2", "hc3"):
-        return (yield from _leverage_corrected(classical, regression))
+        return (yield from _leverage_corrected(classical, fit))
     if choice.kind == "hac":
         lags = default_lags(n) if choice.lags is None else choice.lags
-        return replace(classical, matrix=(yield from _newey_west(scores, lags, n)) * n / df, lags=lags)
-    return (yield from _clustered(classical, scores, choice.clusters, n))
+        return replace(classical, matrix=(yield from _newey_west(fit.scores, lags, n)) * n / df, lags=lags)
+    return (yield from _clustered(classical, fit.scores, choice.clusters, n))
 
 
 def without_negative_variances(covariance: Covariance, to_coefficients: Floats) -> Covariance:
@@ -154,30 +139,30 @@ def _undefined(covariance: Covariance, reason: str) -> Covariance:
     return replace(covariance, matrix=np.full_like(covariance.matrix, np.nan), undefined=reason)
 
 
-def _meat(regression: Regression, multipliers: Values) -> Plan[Floats]:
+def _meat(fit: ProjectionFit, multipliers: Values) -> Plan[Floats]:
     """The Gram product of the rows of q, each times its multiplier."""
-    if isinstance(regression, Fit) and (by_level := regression.basis.by_level):
-        return by_level.gram(lambda block: regression.weigh(multipliers(block), block))
-    return gram(lambda block: regression.q(block) * multipliers(block)[:, None])
+    if isinstance(fit, RegressionFit) and (by_level := fit.basis.by_level):
+        return by_level.gram(lambda block: fit.weigh(multipliers(block), block))
+    return gram(lambda block: fit.q(block) * multipliers(block)[:, None])
 
 
-def _leverage_corrected(classical: Covariance, regression: Regression) -> Plan[Covariance]:
+def _leverage_corrected(classical: Covariance, fit: ProjectionFit) -> Plan[Covariance]:
     def inflated(block: Block) -> Floats:
-        room = 1 - regression.leverages(block)
-        residuals = ratio(regression.residuals(block), room if classical.kind == "hc3" else np.sqrt(room))
+        room = 1 - fit.leverages(block)
+        residuals = ratio(fit.residuals(block), room if classical.kind == "hc3" else np.sqrt(room))
         return np.where(room > 0, residuals, 0)
 
     def is_fitted_alone(block: Block) -> Floats:
-        return np.where(regression.leverages(block) == 1, 1.0, 0.0)
+        return np.where(fit.leverages(block) == 1, 1.0, 0.0)
 
-    matrix, alone = yield from together(_meat(regression, inflated), total(lambda block: is_fitted_alone(block).sum()))
-    return replace(classical, matrix=matrix, blind=(yield from _meat(regression, is_fitted_alone)) if alone else None)
+    matrix, alone = yield from together(_meat(fit, inflated), total(lambda block: is_fitted_alone(block).sum()))
+    return replace(classical, matrix=matrix, unit_leverage=(yield from _meat(fit, is_fitted_alone)) if alone else None)
 
 
 def _newey_west(scores: Callable[[Block], Floats], lags: int, n: int) -> Plan[Floats]:
     """Bartlett's weights are the overlaps of moving sums, so the cost does not grow with the lags."""
     if lags >= n:
-        raise UserError(f"--hac-lags must be less than the {count(n, 'row')} used.")
+        raise UserError(f"{option('hac_lags')} must be less than the {count(n, 'row')} used.")
 
     def moving_sums_gram(rows: Floats) -> Floats:
         running = np.cumsum(rows, axis=0)

@@ -15,20 +15,20 @@ from regdiag.estimation.covariance import (
     estimate_covariance,
     without_negative_variances,
 )
-from regdiag.estimation.fit import Fit
+from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Floats, ratio
 from regdiag.numerics.distributions import t_critical, two_sided_t_p
 
 
 @dataclass(frozen=True, eq=False)
 class Estimates:
-    fit: Fit
+    fit: RegressionFit
     covariance: Covariance
 
     @cached_property
     def std_errors(self) -> Floats:
         """Zero for a coefficient that a restriction fixes, and NaN for one that has no error."""
-        errors = np.sqrt(self.covariance.variances(self.fit.to_coefficients))
+        errors = np.sqrt(self.covariance.variances(self.fit.bread))
         return np.where(self.fit.basis.kept, errors, np.nan)
 
     @property
@@ -41,7 +41,7 @@ class Estimates:
 
     @property
     def vcov(self) -> Floats:
-        mapping = self.fit.to_coefficients
+        mapping = self.fit.bread
         matrix = mapping @ self.covariance.matrix @ mapping.T
         unknown = np.isnan(self.std_errors)
         return np.where(unknown | unknown[:, None], np.nan, (matrix + matrix.T) / 2)
@@ -62,7 +62,7 @@ class Estimates:
     def test(self, multipliers: Floats, values: Floats) -> Wald:
         """That `multipliers` @ β = `values`, where the rows are independent."""
         distances = multipliers @ self.fit.mean.coefficients - values
-        return self.covariance.wald(multipliers @ self.fit.to_coefficients, distances)
+        return self.covariance.wald(multipliers @ self.fit.bread, distances)
 
     def summary(self) -> dict[str, float]:
         fit = self.fit
@@ -73,10 +73,12 @@ class Estimates:
             f_statistic, f_p_value = overall.f, overall.p_value
         except Undefined:
             f_statistic = f_p_value = math.nan
-        likelihood = log_likelihood(rss, fit.n, fit.unrestricted.log_weight_sum)
+        likelihood = log_likelihood(rss, fit.n, fit.solution.log_weight_sum)
         return {
             "r_squared": 1 - unexplained,
-            "adj_r_squared": 1 - unexplained * (fit.n - fit.is_centred) / fit.df if fit.df > 0 else math.nan,
+            "adj_r_squared": 1 - unexplained * (fit.n - fit.is_centred) / fit.df_residual
+            if fit.df_residual > 0
+            else math.nan,
             "sigma": math.sqrt(fit.variance),
             "rss": rss,
             "f_statistic": f_statistic,
@@ -87,16 +89,16 @@ class Estimates:
         }
 
 
-def infer(fit: Fit, choice: CovarianceChoice) -> Plan[Estimates]:
-    covariance = yield from estimate_covariance(choice, fit, fit.basis.rank)
-    return Estimates(fit, without_negative_variances(covariance, fit.to_coefficients))
+def infer(fit: RegressionFit, choice: CovarianceChoice) -> Plan[Estimates]:
+    covariance = yield from estimate_covariance(choice, fit)
+    return Estimates(fit, without_negative_variances(covariance, fit.bread))
 
 
 def log_likelihood(rss: float, n: int, log_weight_sum: float) -> float:
     return (log_weight_sum - n * (math.log(2 * math.pi * rss / n) + 1)) / 2 if rss > 0 else math.nan
 
 
-def require_estimated(fit: Fit, multipliers: Floats, option: str) -> None:
+def require_estimated(fit: RegressionFit, multipliers: Floats, option: str) -> None:
     """Refuse equations that involve a coefficient with no estimate or no error."""
     for name, involved, kept in zip(fit.names, np.count_nonzero(multipliers, axis=0), fit.basis.kept, strict=True):
         if involved and not kept:

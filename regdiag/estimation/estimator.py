@@ -6,14 +6,16 @@ from operator import methodcaller
 from regdiag.design.design import Design
 from regdiag.design.sample import Sample
 from regdiag.engine.plans import Plan, known
+from regdiag.errors import UserError
 from regdiag.estimation.basis import Weighting
 from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.estimates import Estimates, infer
-from regdiag.estimation.fgls import Fgls, FglsChoice, fit_fgls
-from regdiag.estimation.fit import Fit
+from regdiag.estimation.fgls import MAX_ITERATIONS, Fgls, FglsChoice, has_settled, model_variance, rows_floored
 from regdiag.estimation.linear import fit_linear
 from regdiag.estimation.nonlinear.choice import NonlinearChoice
+from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.restrictions import minimum_distance, read_restrictions, restricted_least_squares
+from regdiag.mentions import option
 
 
 @dataclass(frozen=True)
@@ -28,9 +30,9 @@ class Estimator:
 @dataclass(frozen=True)
 class Estimation:
     estimator: Estimator
-    fit: Fit
+    fit: RegressionFit
     fgls: Fgls | None = None
-    unrestricted: Fit | None = None
+    unrestricted: RegressionFit | None = None
     settled: Estimates | None = None
     """Minimum distance brings its covariance with it."""
 
@@ -47,32 +49,39 @@ class Estimation:
         return known(self.settled) if self.settled else infer(self.fit, self.estimator.covariance)
 
 
-def estimate(sample: Sample, estimator: Estimator) -> Estimation:
+def estimate(sample: Sample, estimator: Estimator) -> Plan[Estimation]:
     if not estimator.fgls:
-        return estimate_with(sample, estimator, column_weights(sample.design))
-    steps: list[Estimation] = []
+        return (yield from estimate_with(sample, estimator, column_weights(sample.design)))
+    unweighted = weighted = yield from estimate_with(sample, estimator, None)
+    for iteration in range(1, MAX_ITERATIONS + 1):
+        variance = yield from model_variance(weighted.fit, sample.design, estimator.fgls)
+        earlier, weighted = weighted, (yield from estimate_with(sample, estimator, variance.model, weighted.fit))
+        if not estimator.fgls.iterate or has_settled(earlier.fit, weighted.fit):
+            return replace(
+                weighted, fgls=Fgls(unweighted.fit, variance, (yield from rows_floored(variance.model)), iteration)
+            )
+    raise UserError(
+        f"{option('fgls', estimator.fgls.form)} did not settle in {MAX_ITERATIONS} iterations. "
+        f"Drop {option('iterate')} (one step is as efficient in large samples), "
+        f"or try fewer {option('skedastic')} terms."
+    )
 
-    def fit_with(weighting: Weighting, near: Fit | None) -> Fit:
-        steps[:] = [estimate_with(sample, estimator, weighting, near)]
-        return steps[0].fit
 
-    fgls = fit_fgls(sample, estimator.fgls, fit_with)
-    return replace(steps[0], fgls=fgls)
-
-
-def estimate_with(sample: Sample, estimator: Estimator, weighting: Weighting, near: Fit | None = None) -> Estimation:
+def estimate_with(
+    sample: Sample, estimator: Estimator, weighting: Weighting, near: RegressionFit | None = None
+) -> Plan[Estimation]:
     """With the weights given. A nonlinear fit starts from `near`."""
     if estimator.nonlinear:
         from regdiag.estimation.nonlinear.fitting import fit_nonlinear  # scipy's optimisers are slow to load
 
         return Estimation(estimator, fit_nonlinear(sample, estimator.nonlinear, weighting, estimator.covariance, near))
-    fit = sample.run(fit_linear(sample.design.model, weighting), "Fitting")
+    fit = yield from fit_linear(sample.design.model, weighting)
     if not estimator.restrict:
         return Estimation(estimator, fit)
-    restrictions = read_restrictions(estimator.restrict, fit, "--restrict")
+    restrictions = read_restrictions(estimator.restrict, fit, option("restrict"))
     if estimator.restrict_method == "rls":
         return Estimation(estimator, restricted_least_squares(fit, restrictions), unrestricted=fit)
-    settled = minimum_distance(sample.run(infer(fit, estimator.covariance), "Fitting"), restrictions)
+    settled = minimum_distance((yield from infer(fit, estimator.covariance)), restrictions)
     return Estimation(estimator, settled.fit, unrestricted=fit, settled=settled)
 
 

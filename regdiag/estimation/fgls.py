@@ -1,6 +1,6 @@
 """Feasible generalised least squares: model the variance from the residuals, and refit with its inverse as weights."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -9,17 +9,17 @@ import numpy as np
 from regdiag.design.blocks import Block
 from regdiag.design.design import Design
 from regdiag.design.layout import Layout
-from regdiag.design.sample import Sample
-from regdiag.engine.plans import Plan, total
+from regdiag.engine.plans import Plan, known, total
 from regdiag.errors import UserError
-from regdiag.estimation.basis import Centred, Weighting
-from regdiag.estimation.fit import Fit
+from regdiag.estimation.basis import Centred
 from regdiag.estimation.least_squares import Line, solve
+from regdiag.estimation.regression import RegressionFit
+from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, lengths
 
 DEFAULT_FLOOR = 0.1
 
-_MAX_ITERATIONS = 200
+MAX_ITERATIONS = 200
 _SETTLED = 1e-8  # in standard errors
 
 
@@ -60,12 +60,17 @@ class VarianceModel:
 
 
 @dataclass(frozen=True)
-class Fgls:
-    unweighted: Fit
-    variance: VarianceModel
+class VarianceFit:
+    model: VarianceModel
     names: Sequence[str]
     coefficients: Floats
-    """Of the variance model; NaN where aliased."""
+    """NaN where aliased."""
+
+
+@dataclass(frozen=True)
+class Fgls:
+    unweighted: RegressionFit
+    variance: VarianceFit
     rows_floored: int
     iterations: int
 
@@ -75,29 +80,17 @@ def variance_layout(design: Design) -> Layout:
     return Layout(True, (design.skedastic or design.regressors).terms)
 
 
-def fit_fgls(sample: Sample, choice: FglsChoice, fit_with: Callable[[Weighting, Fit | None], Fit]) -> Fgls:
-    """`fit_with` fits the mean with given weights, starting near an earlier fit if it has a use for one."""
-    layout = variance_layout(sample.design)
-    unweighted = fit = fit_with(None, None)
-    for iteration in range(1, _MAX_ITERATIONS + 1):
-        if fit.is_exact:
-            raise UserError("The model fits exactly, so --fgls has no variance to model.")
-        variance, coefficients = sample.run(_model_variance(fit, layout, choice), "Modelling the variance")
-        earlier, fit = fit, fit_with(variance, fit)
-        errors = lengths(fit.to_coefficients.T) * np.sqrt(fit.variance)
-        change = np.abs(fit.mean.coefficients - earlier.mean.coefficients)
-        noise = fit.basis.noise * np.abs(fit.mean.coefficients)
-        if not choice.iterate or (change <= _SETTLED * errors + 256 * noise).all():
-            floored = sample.run(_count_floored(variance)) if choice.form == "linear" else 0
-            return Fgls(unweighted, variance, layout.names, coefficients, floored, iteration)
-    raise UserError(
-        f"--fgls {choice.form} did not settle in {_MAX_ITERATIONS} iterations. "
-        "Drop --iterate (one step is as efficient in large samples), or try fewer --skedastic terms."
-    )
+def has_settled(earlier: RegressionFit, fit: RegressionFit) -> bool:
+    errors = lengths(fit.bread.T) * np.sqrt(fit.variance)
+    change = np.abs(fit.mean.coefficients - earlier.mean.coefficients)
+    return bool((change <= _SETTLED * errors + 256 * fit.basis.noise * np.abs(fit.mean.coefficients)).all())
 
 
-def _model_variance(fit: Fit, layout: Layout, choice: FglsChoice) -> Plan[tuple[VarianceModel, Floats]]:
-    zero = fit.rounding / np.sqrt(fit.unrestricted.weight_sum)
+def model_variance(fit: RegressionFit, design: Design, choice: FglsChoice) -> Plan[VarianceFit]:
+    if fit.is_exact:
+        raise UserError(f"The model fits exactly, so {option('fgls')} has no variance to model.")
+    layout = variance_layout(design)
+    zero = fit.rounding / np.sqrt(fit.weight_sum)
 
     def counts(block: Block) -> Floats:
         """The log of a residual that is zero to rounding would be an arbitrary, very large number."""
@@ -110,8 +103,10 @@ def _model_variance(fit: Fit, layout: Layout, choice: FglsChoice) -> Plan[tuple[
     solution = yield from solve(layout.matrix, target, counts if choice.form == "log" else None, intercept=True)
     line = solution.line
     variance = VarianceModel(choice.form, line, choice.floor * line.level if choice.form == "linear" else 0.0)
-    return variance, np.where(solution.basis.kept, line.coefficients, np.nan)
+    return VarianceFit(variance, layout.names, np.where(solution.basis.kept, line.coefficients, np.nan))
 
 
-def _count_floored(variance: VarianceModel) -> Plan[int]:
+def rows_floored(variance: VarianceModel) -> Plan[int]:
+    if variance.form == "log":
+        return known(0)
     return total(lambda block: int((variance.line.values(block) < variance.least).sum()))

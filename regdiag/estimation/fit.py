@@ -1,139 +1,63 @@
-"""The one interface of every estimator. A Fit holds no rows, and gives residuals and leverages for any block."""
+"""What every estimator offers, and all that a sandwich covariance needs."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Protocol
+from abc import ABC, abstractmethod
+from typing import Protocol
 
 import numpy as np
 
 from regdiag.design.blocks import Block
-from regdiag.design.design import Model
-from regdiag.errors import Undefined
-from regdiag.estimation.basis import Basis, Weighting, weighted
-from regdiag.estimation.least_squares import Solution
-from regdiag.numerics.arrays import EPSILON, Floats, ratio
-from regdiag.numerics.rank import leverage_noise
+from regdiag.numerics.arrays import Floats
 
 
-class Mean(Protocol):
-    """The fitted function, less any offset."""
+class Fit(Protocol):
+    """It holds no rows. Its scores are in coordinates in which the information is the identity, so that nothing is
+    ill-conditioned, and only the bread goes back to the user's units."""
 
     @property
-    def coefficients(self) -> Floats:
-        """Zero where aliased."""
-
-    def values(self, block: Block) -> Floats: ...
-
-    def residuals(self, target: Floats, block: Block) -> Floats: ...
-
-
-@dataclass(frozen=True, eq=False)
-class Fit:
-    model: Model
-    names: Sequence[str]
-    mean: Mean
-    weighting: Weighting
-    basis: Basis
-    """Spans the regressors or the Jacobian; under restrictions, only the directions that they leave free."""
-    unrestricted: Solution
-    """The regression on all the regressors, or on the Jacobian."""
-    k: int
-    """Free parameters. A threshold counts here but has no direction in the basis."""
-    rss: float
-    tss: float
-    is_centred: bool
-    rounding: float
-    """Residuals no longer than this are rounding noise."""
-    slopes: tuple[Floats, Floats] | None
-    """What the overall F tests: contrasts in the basis, and their values."""
-    aliased: Sequence[str] = ()
-    fixed: Sequence[str] = ()
-    """Coefficients that restrictions fix outright."""
-    intervals: Mapping[str, tuple[float, float]] = field(default_factory=dict)
-    """For a parameter that has no standard error."""
-    details: Mapping[str, Any] = field(default_factory=dict)
-    """Further fields for the JSON report."""
-    remarks: Sequence[str] = ()
-    """Further sentences for the screen."""
+    def coefficients(self) -> Floats: ...
 
     @property
-    def n(self) -> int:
-        return self.unrestricted.n
+    def bread(self) -> Floats:
+        """The coefficients' error is this times the sum of the scores."""
 
     @property
-    def df(self) -> int:
-        return self.n - self.k
+    def n(self) -> int: ...
 
     @property
-    def is_exact(self) -> bool:
-        return self.df <= 0 or self.rss <= self.rounding**2
+    def df_residual(self) -> int: ...
 
     @property
     def variance(self) -> float:
-        """s²."""
-        return np.nan if self.df <= 0 else 0.0 if self.is_exact else self.rss / self.df
+        """Of each coordinate of the scores' sum, if the model is right. It is s² for least squares."""
+
+    def scores(self, block: Block) -> Floats:
+        """Each row's part in the estimating equations."""
+
+
+class ProjectionFit(Fit, Protocol):
+    """A fit whose scores are orthonormal columns times residuals, as the leverage corrections need."""
+
+    def q(self, block: Block) -> Floats: ...
+    def residuals(self, block: Block) -> Floats: ...
+    def leverages(self, block: Block) -> Floats: ...
+
+
+class AuxiliaryFit(ABC):
+    """A ProjectionFit made for a test. Unless it says otherwise, its coefficients are on the orthonormal columns."""
 
     @property
-    def coefficients(self) -> Floats:
-        """NaN where aliased."""
-        aliased = set(self.aliased)
-        return np.where([name in aliased for name in self.names], np.nan, self.mean.coefficients + 0.0)
+    @abstractmethod
+    def coefficients(self) -> Floats: ...
+
+    @abstractmethod
+    def q(self, block: Block) -> Floats: ...
+
+    @abstractmethod
+    def residuals(self, block: Block) -> Floats: ...
 
     @property
-    def to_coefficients(self) -> Floats:
-        """Turns a step in the basis into a change of the coefficients."""
-        return np.where([[name in self.fixed] for name in self.names], 0, self.basis.to_coefficients)
+    def bread(self) -> Floats:
+        return np.eye(len(self.coefficients))
 
-    def require_residuals(self) -> None:
-        if self.is_exact:
-            raise Undefined("the model fits exactly, so its residuals are rounding noise")
-
-    def weigh(self, values: Floats, block: Block) -> Floats:
-        return weighted(values, self.weighting, block)
-
-    def raw_residuals(self, block: Block) -> Floats:
-        return block.remember((self, "raw"), lambda: self.mean.residuals(self.model.target(block), block))
-
-    def residuals(self, block: Block) -> Floats:
-        """Weighted."""
-        return block.remember((self, "residuals"), lambda: self.weigh(self.raw_residuals(block), block))
-
-    def fitted(self, block: Block) -> Floats:
-        """Unweighted, and with the offset."""
-        return block.remember((self, "fitted"), lambda: self.mean.values(block) + self.model.offset(block))
-
-    def fitted_less(self, centre: float, block: Block) -> Floats:
-        """With all the digits that a large centre would take from `fitted`."""
-        return self.model.offset(block) - self.mean.residuals(np.full(len(block), centre), block)
-
-    def q(self, block: Block) -> Floats:
-        """The weighted regressors in the basis: columns that are orthonormal over all the rows."""
-        return block.remember((self, "q"), lambda: self.weigh(self.basis.coordinates(block), block))
-
-    def leverages(self, block: Block) -> Floats:
-        def compute() -> Floats:
-            weights = self.weighting(block) if self.weighting else 1
-            return _rounded_to_one(weights * self.basis.squared_lengths(block), self.basis.noise)
-
-        return block.remember((self, "leverages"), compute)
-
-    def variances_without(self, block: Block) -> Floats:
-        """s² of the fit without each row: zero where that fit is exact, and NaN where it is undefined."""
-        rest = self.rss - ratio(self.residuals(block) ** 2, 1 - self.leverages(block))
-        rest[rest <= self.rounding**2 + 256 * EPSILON * self.rss] = 0
-        return rest / (self.df - 1 if self.df > 1 and not self.is_exact else np.nan)
-
-    def studentized(self, block: Block) -> Floats:
-        """Infinite for a row without which the model fits exactly."""
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return self.residuals(block) / np.sqrt(self.variances_without(block) * (1 - self.leverages(block)))
-
-
-def leverages_of(q: Floats, noise: float, earlier: Floats | float = 0.0) -> Floats:
-    """Exactly 1 where they are 1 to rounding. `earlier` is the leverage from other, orthogonal columns."""
-    return _rounded_to_one(earlier + np.einsum("ij,ij->i", q, q), noise)
-
-
-def _rounded_to_one(leverages: Floats, noise: float) -> Floats:
-    leverages[leverages > 1 - leverage_noise(noise)] = 1
-    return np.asarray(leverages)
+    def scores(self, block: Block) -> Floats:
+        return self.q(block) * self.residuals(block)[:, None]

@@ -6,9 +6,9 @@ from regdiag.design.design import Model
 from regdiag.engine.plans import Plan
 from regdiag.errors import UserError
 from regdiag.estimation.basis import Weighting
-from regdiag.estimation.fit import Fit
 from regdiag.estimation.least_squares import Solution, solve
 from regdiag.estimation.levels import Split
+from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Floats
 
 
@@ -19,12 +19,12 @@ def solve_linear(model: Model, weighting: Weighting, split: Split | None = None)
     return solve(layout.matrix, model.target, weighting, intercept=layout.intercept, split=split)
 
 
-def fit_linear(model: Model, weighting: Weighting) -> Plan[Fit]:
+def fit_linear(model: Model, weighting: Weighting) -> Plan[RegressionFit]:
     layout, solution = model.layout, (yield from solve_linear(model, weighting, Split.of(model.layout)))
     if not solution.basis.rank:
         raise UserError("Every regressor is zero in all the rows used, so there is nothing to estimate.")
     is_centred = solution.constant is not None
-    return Fit(
+    return RegressionFit(
         model,
         layout.names,
         solution.line,

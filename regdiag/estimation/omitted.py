@@ -7,13 +7,14 @@ import numpy as np
 
 from regdiag.design.design import Model
 from regdiag.design.layout import CodedTerm, Layout
-from regdiag.design.sample import Sample
+from regdiag.engine.plans import Plan
 from regdiag.errors import UserError, did_you_mean
 from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.estimates import Estimates, infer
 from regdiag.estimation.linear import fit_linear
 from regdiag.language.parser import parse_expression
 from regdiag.language.terms import expand, label
+from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, Ints, lengths, ratio
 
 
@@ -38,49 +39,49 @@ class Omission:
     def robustness_values(self) -> Floats:
         """Cinelli and Hazlett's (2020), from the long model's classical t."""
         fit = self.long.fit
-        f = ratio(np.abs(fit.coefficients), lengths(fit.to_coefficients.T) * np.sqrt(fit.variance * fit.df))
+        f = ratio(np.abs(fit.coefficients), lengths(fit.bread.T) * np.sqrt(fit.variance * fit.df_residual))
         return np.asarray(2 * f / (np.sqrt(f * f + 4) + f))[self.kept]
 
 
-def named_terms(text: str, layout: Layout, option: str) -> list[CodedTerm]:
+def named_terms(text: str, layout: Layout, source: str) -> list[CodedTerm]:
     """The model's terms that TERMS names, in the model's order. Neither spaces nor the order within a:b matter."""
 
     def key(texts: Sequence[str]) -> frozenset[str]:
         return frozenset("".join(text.replace("`", "").split()) for text in texts)
 
     known = {key([variable.text for variable in term.variables]): term for term in layout.terms}
-    wanted = {key([variable.text for variable in term]): term for term in expand(parse_expression(text, option)).terms}
+    wanted = {key([variable.text for variable in term]): term for term in expand(parse_expression(text, source)).terms}
     if not wanted:
-        raise UserError(f"{option} '{text}' names no term.")
+        raise UserError(f"{source} '{text}' names no term.")
     if absent := [label(term) for name, term in wanted.items() if name not in known]:
         labels = [term.label for term in layout.terms]
-        raise UserError(f"{option}: {absent[0]} is not a term of the formula.{did_you_mean(absent[0], labels)}")
+        raise UserError(f"{source}: {absent[0]} is not a term of the formula.{did_you_mean(absent[0], labels)}")
     return [term for name, term in known.items() if name in wanted]
 
 
-def omit(sample: Sample, long: Estimates, text: str, choice: CovarianceChoice) -> Omission:
+def omit(long: Estimates, text: str, choice: CovarianceChoice) -> Plan[Omission]:
     """Both models have the same rows, weights and coding of the columns."""
     fit = long.fit
     layout = fit.model.layout
-    terms = named_terms(text, layout, "--omit")
+    terms = named_terms(text, layout, option("omit"))
     short_layout = Layout(layout.intercept, [term for term in layout.terms if term not in terms])
     if not short_layout.width:
-        raise UserError("--omit would leave no coefficient to estimate.")
+        raise UserError(f"{option('omit')} would leave no coefficient to estimate.")
     groups = [np.arange(layout.width)[layout.slices[layout.terms.index(term)]] for term in terms]
     omitted = np.concatenate(groups)
     kept = np.delete(np.arange(layout.width), omitted)
-    short_fit = sample.run(fit_linear(Model(fit.model.equation, short_layout), fit.weighting), "Fitting")
+    short_fit = yield from fit_linear(Model(fit.model.equation, short_layout), fit.weighting)
     if (short_fit.basis.kept != fit.basis.kept[kept]).any():
         raise UserError(
-            f"--omit cannot compare the models, as {fit.aliased[0]} is aliased. Take it out of the formula."
+            f"{option('omit')} cannot compare the models, as {fit.aliased[0]} is aliased. Take it out of the formula."
         )
-    short = sample.run(infer(short_fit, choice), "Fitting")
+    short = yield from infer(short_fit, choice)
 
-    factored, shift = fit.unrestricted.triangle[:, :-1], fit.basis.columns.shift
+    factored, shift = fit.solution.triangle[:, :-1], fit.basis.columns.shift
     q = factored[:, kept] @ short_fit.basis.whitener
-    gamma = short_fit.to_coefficients @ (q.T @ factored[:, omitted])
+    gamma = short_fit.bread @ (q.T @ factored[:, omitted])
     gamma[0] += shift[omitted]
     parts = gamma * fit.mean.coefficients[omitted]
     shares = np.add.reduceat(parts, np.cumsum([0, *map(len, groups[:-1])]), axis=1)
-    inflation = ratio(lengths(short_fit.to_coefficients.T), lengths(fit.to_coefficients.T)[kept])
+    inflation = ratio(lengths(short_fit.bread.T), lengths(fit.bread.T)[kept])
     return Omission(long, short, terms, kept, omitted, shares, np.maximum(1 - inflation**2, 0))

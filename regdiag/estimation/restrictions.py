@@ -6,10 +6,11 @@ import numpy as np
 
 from regdiag.errors import Undefined, UserError
 from regdiag.estimation.estimates import Estimates, require_estimated
-from regdiag.estimation.fit import Fit
 from regdiag.estimation.least_squares import Line
 from regdiag.estimation.linear import beside_constant
+from regdiag.estimation.regression import RegressionFit
 from regdiag.language.equations import linear_equations
+from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools, Floats, lengths
 from regdiag.numerics.rank import span_of
 
@@ -36,23 +37,23 @@ class RestrictedLine(Line):
         return np.where(self.is_fixed, self.fixed_values, super().coefficients)
 
 
-def read_restrictions(text: str, fit: Fit, option: str) -> Restrictions:
+def read_restrictions(text: str, fit: RegressionFit, source: str) -> Restrictions:
     """Equations that others imply are dropped, and ones that contradict others are refused."""
-    multipliers, values = linear_equations(text, fit.names, option)
-    require_estimated(fit, multipliers, option)
+    multipliers, values = linear_equations(text, fit.names, source)
+    require_estimated(fit, multipliers, source)
     sizes = np.abs(multipliers * _error_scales(fit)).max(axis=1)
     if not (np.abs(values) / _FARTHEST < sizes).all():
-        raise UserError(f"{option} '{text}' puts a coefficient too far from the data to compute with.")
+        raise UserError(f"{source} '{text}' puts a coefficient too far from the data to compute with.")
     scaled, targets = (multipliers * _error_scales(fit)).T / sizes, values / sizes
     span = span_of(scaled, 1e-12 * lengths(scaled))
     in_kept = span.whitener @ span.coordinates
     tolerance = 1e-9 * np.abs(targets) @ np.abs(in_kept) + 1e-14 * np.abs(targets).max()
     if (np.abs(targets - targets @ in_kept) > tolerance)[~span.kept].any():
-        raise UserError(f"The equations of {option} contradict one another: '{text}'.")
+        raise UserError(f"The equations of {source} contradict one another: '{text}'.")
     return Restrictions(multipliers[span.kept], values[span.kept])
 
 
-def restricted_least_squares(fit: Fit, restrictions: Restrictions) -> Fit:
+def restricted_least_squares(fit: RegressionFit, restrictions: Restrictions) -> RegressionFit:
     bound, _, gaps = _split_directions(fit, restrictions)
     return _moved(fit, restrictions, bound @ gaps)
 
@@ -63,7 +64,9 @@ def minimum_distance(unrestricted: Estimates, restrictions: Restrictions) -> Est
     try:
         unrestricted.test(restrictions.multipliers, restrictions.values)
     except Undefined as reason:
-        raise UserError(f"Minimum distance is undefined here: {reason}. Try --restrict-method rls.") from None
+        raise UserError(
+            f"Minimum distance is undefined here: {reason}. Try {option('restrict_method', 'rls')}."
+        ) from None
     bound, free, gaps = _split_directions(fit, restrictions)
     gain = np.linalg.solve(bound.T @ covariance.matrix @ bound, bound.T @ covariance.matrix).T
     restricted = _moved(fit, restrictions, gain @ gaps)
@@ -71,18 +74,18 @@ def minimum_distance(unrestricted: Estimates, restrictions: Restrictions) -> Est
     narrowed = replace(
         covariance,
         matrix=left @ covariance.matrix @ left.T,
-        blind=None if covariance.blind is None else left @ covariance.blind @ left.T,
-        df=covariance.df if covariance.clusters else restricted.df,
+        unit_leverage=None if covariance.unit_leverage is None else left @ covariance.unit_leverage @ left.T,
+        df=covariance.df if covariance.clusters else restricted.df_residual,
     )
     return Estimates(restricted, narrowed)
 
 
-def _error_scales(fit: Fit) -> Floats:
+def _error_scales(fit: RegressionFit) -> Floats:
     """Measuring each coefficient in its own standard errors makes rank decisions free of units."""
-    return lengths(fit.unrestricted.basis.to_coefficients.T)
+    return lengths(fit.solution.basis.to_coefficients.T)
 
 
-def _split_directions(fit: Fit, restrictions: Restrictions) -> tuple[Floats, Floats, Floats]:
+def _split_directions(fit: RegressionFit, restrictions: Restrictions) -> tuple[Floats, Floats, Floats]:
     """The directions of the basis that the restrictions bind, those left free, and how far to go along the first."""
     count = len(restrictions.values)
     directions, scales = np.linalg.qr((restrictions.multipliers @ fit.basis.to_coefficients).T, mode="complete")
@@ -90,9 +93,9 @@ def _split_directions(fit: Fit, restrictions: Restrictions) -> tuple[Floats, Flo
     return directions[:, :count], directions[:, count:], gaps
 
 
-def _moved(fit: Fit, restrictions: Restrictions, step: Floats) -> Fit:
+def _moved(fit: RegressionFit, restrictions: Restrictions, step: Floats) -> RegressionFit:
     bound, free, _ = _split_directions(fit, restrictions)
-    solution, scales = fit.unrestricted, _error_scales(fit)
+    solution, scales = fit.solution, _error_scales(fit)
     scaled = (restrictions.multipliers * scales).T
     implied = span_of(np.hstack([scaled, np.eye(len(scales))]), np.zeros(len(restrictions.values)))
     is_fixed = implied.residual_lengths < 1e-12

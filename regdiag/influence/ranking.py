@@ -7,7 +7,7 @@ import numpy as np
 from regdiag.design.blocks import Block
 from regdiag.engine.gather import gather, top
 from regdiag.engine.plans import Plan, together, total
-from regdiag.estimation.fit import Fit
+from regdiag.estimation.regression import RegressionFit
 from regdiag.influence.measures import Limits, cooks_distances, flags, is_influential
 from regdiag.numerics.arrays import Bools, Floats, Ints
 
@@ -25,7 +25,7 @@ class Extremes:
     """The rows of leverage 1."""
 
 
-def extremes(fit: Fit, limits: Limits) -> Plan[Extremes]:
+def extremes(fit: RegressionFit, limits: Limits) -> Plan[Extremes]:
     def distances(block: Block) -> Floats:
         values = np.nan_to_num(cooks_distances(fit, block), nan=-1)
         return np.array([[values.max(), block.positions[values.argmax()]]])
@@ -38,7 +38,7 @@ def extremes(fit: Fit, limits: Limits) -> Plan[Extremes]:
     return Extremes(int(worst) if largest >= 0 else None, influential, pivotal)
 
 
-def listed_rows(fit: Fit, limits: Limits, count: int) -> Plan[tuple[Ints, int]]:
+def listed_rows(fit: RegressionFit, limits: Limits, count: int) -> Plan[tuple[Ints, int]]:
     """The positions of the first `count` rows by Cook's distance and of the flagged ones, and how many are flagged."""
 
     def keyed(block: Block) -> Floats:

@@ -21,5 +21,5 @@ def refit(sample: Sample, estimation: Estimation, without: Ints) -> Refit:
     fewer, fit = sample.without(without), estimation.fit
     if fewer.n < max(1, fit.k):
         raise UserError(f"Without {count(len(without), 'row')}, too few are left for {count(fit.k, 'coefficient')}.")
-    again = estimate_with(fewer, estimation.estimator, fit.weighting, near=fit)
+    again = fewer.run(estimate_with(fewer, estimation.estimator, fit.weighting, near=fit), "Refitting")
     return Refit(fewer, again, fewer.run(again.estimates(), "Refitting"))

@@ -17,7 +17,6 @@ from regdiag.engine.plans import Plan, all_of, total
 from regdiag.errors import Undefined, UserError
 from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.estimator import Estimation
-from regdiag.estimation.least_squares import Line
 from regdiag.influence.measures import denoised
 from regdiag.influence.refit import refit
 from regdiag.numerics.arrays import Floats, Ints
@@ -77,7 +76,7 @@ def overturn(
         changes = [_Goal(sign, -1, lambda removal: removal.p_value >= alpha)]
     else:
         changes = [_Goal(direction, 1, lambda removal: removal.p_value < alpha) for direction in (-sign, sign)]
-    is_small = most_removed(sample.n) <= _EVERY_PREFIX_UP_TO and isinstance(estimates.fit.mean, Line)
+    is_small = most_removed(sample.n) <= _EVERY_PREFIX_UP_TO and estimates.fit.is_linear
 
     def smallest(goals: list[_Goal]) -> Removal | None:
         # Rank by the effect on the estimate's distance from its limit, on the estimate alone, and on t.
@@ -100,13 +99,13 @@ def _changes_meaning(before: Estimates, after: Estimates, column: int) -> bool:
     basis = after.fit.basis
     fresh = before.fit.basis.kept[~basis.kept]
     relations = basis.columns.unshifted(basis.aliases[:, fresh])
-    size = np.linalg.norm(before.fit.unrestricted.triangle[:, column])
+    size = np.linalg.norm(before.fit.solution.triangle[:, column])
     return bool((np.abs(relations[column]) * size > 1e-7 * basis.alias_lengths[fresh]).any())
 
 
 def _rank(estimates: Estimates, column: int, direction: float, error_weight: float) -> Plan[Floats]:
     """Rows of (predicted progress, position), best first. `error_weight` counts a relative change of the error."""
-    fit, contrast = estimates.fit, estimates.fit.to_coefficients[column]
+    fit, contrast = estimates.fit, estimates.fit.bread[column]
     is_classical, variance = estimates.covariance.kind == "classical", float(estimates.std_errors[column] ** 2)
     pull, spread = np.zeros(fit.basis.rank), estimates.covariance.matrix @ contrast
     if error_weight and not is_classical:
@@ -118,7 +117,7 @@ def _rank(estimates: Estimates, column: int, direction: float, error_weight: flo
         gains = direction * along * residuals
         if error_weight and not math.isnan(error_weight):
             if is_classical:
-                growth = along**2 / (contrast @ contrast) - (residuals**2 / fit.variance - 1) / fit.df
+                growth = along**2 / (contrast @ contrast) - (residuals**2 / fit.variance - 1) / fit.df_residual
             else:
                 growth = (2 * along * (q @ spread) + 2 * residuals * (q @ pull) - (along * residuals) ** 2) / variance
             gains = gains - error_weight * growth / 2

@@ -1,10 +1,10 @@
 """Does any single row decide the fit?"""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from regdiag.commands import CommandLine
 from regdiag.design.blocks import Block
 from regdiag.design.design import Design
 from regdiag.design.layout import CodedTerm
@@ -12,8 +12,7 @@ from regdiag.design.lookup import labels_of, names_of
 from regdiag.design.sample import rows_at
 from regdiag.engine.plans import Plan, all_of, total
 from regdiag.estimation.estimates import Estimates
-from regdiag.estimation.fit import Fit
-from regdiag.estimation.least_squares import Line
+from regdiag.estimation.regression import RegressionFit
 from regdiag.influence.measures import cooks_distances, denoised, shifts_without
 from regdiag.influence.ranking import Extremes
 from regdiag.numerics.arrays import Bools, Ints, lengths, ratio
@@ -29,7 +28,9 @@ class Influence:
     verdict: Verdict
 
 
-def judge_influence(design: Design, estimates: Estimates, found: Extremes, line: CommandLine) -> Plan[Influence]:
+def judge_influence(
+    design: Design, estimates: Estimates, found: Extremes, suggest: Callable[..., str]
+) -> Plan[Influence]:
     fit, statement = estimates.fit, design.statement
     if found.worst is None or fit.is_exact:
         why = (
@@ -58,7 +59,7 @@ def judge_influence(design: Design, estimates: Estimates, found: Extremes, line:
             )
     if sentences:
         status: Status = "violated" if len(found.influential) or not is_alone.all() else "caution"
-        verdict = Verdict("influence", status, " ".join(sentences), line.suggest("outliers", restrict_method=None))
+        verdict = Verdict("influence", status, " ".join(sentences), suggest("outliers", restrict_method=None))
     else:
         verdict = Verdict("influence", "ok", sentence(f"largest Cook's distance {number(distance, 2)}, for {name}"))
     return Influence(distance, int(worst.frame.rows[0]), labels_of(statement, worst.frame)[0], verdict)
@@ -72,18 +73,18 @@ def opening(name: str) -> str:
 def _effect(estimates: Estimates, row: Block) -> str:
     fit = estimates.fit
     (shifts,) = shifts_without(fit, row)
-    usual = lengths(fit.to_coefficients.T) * np.sqrt(fit.variance)
+    usual = lengths(fit.bread.T) * np.sqrt(fit.variance)
     sizes = np.nan_to_num(np.abs(ratio(shifts, np.where(estimates.std_errors > 0, estimates.std_errors, usual))))
     skip = int(fit.model.layout.intercept and sizes[1:].any())
     j = skip + int(sizes[skip:].argmax())
-    before, about = denoised(fit.coefficients, fit)[j], "" if isinstance(fit.mean, Line) else "about "
+    before, about = denoised(fit.coefficients, fit)[j], "" if fit.is_linear else "about "
     move = f"from {number(before)} to {about}{number(denoised(fit.coefficients + shifts, fit)[j])}"
     return f"Without it {fit.names[j]} moves {move}, {number(sizes[j], 2)} standard errors."
 
 
-def alone_in_category(fit: Fit, rows: Block) -> Plan[Bools]:
+def alone_in_category(fit: RegressionFit, rows: Block) -> Plan[Bools]:
     """Whether each row is the only one in a cell of a categorical term, or the only 1 or 0 of an indicator."""
-    spread, columns = fit.unrestricted.spread, fit.basis.columns.raw(rows)
+    spread, columns = fit.spread, fit.basis.columns.raw(rows)
     odd_value = np.select([spread.sums == 1, spread.sums == fit.n - 1], [1, 0], np.nan)
     is_alone = ((columns == odd_value) & (spread.low == 0) & (spread.high == 1)).any(axis=1)
     terms = [term for term in fit.model.layout.terms if term.is_categorical]

@@ -17,6 +17,7 @@ from regdiag.engine.dataset import Dataset
 from regdiag.engine.runner import Runner
 from regdiag.errors import UserError, did_you_mean
 from regdiag.language.syntax import Text, fields_in, walk
+from regdiag.mentions import option
 from regdiag.numerics.arrow import Texts, texts
 from regdiag.phrasing import quoted
 from regdiag.prediction.predictor import Predictor
@@ -52,15 +53,16 @@ def parse_at(text: str, predictor: Predictor, labels: Sequence[str]) -> dict[str
         typed = typed.strip().strip("`").replace("``", "`")
         name = spellings.get(typed) or loose.get(_loosely(typed))
         if not equals or name in values:
-            raise UserError(f"--at takes each name once, with a value, as in 'x=1,g=a'; not {quoted(text)}.")
+            raise UserError(f"{option('at')} takes each name once, with a value, as in 'x=1,g=a'; not {quoted(text)}.")
         if name is None:
             raise UserError(
-                f"--at: {quoted(typed)} is not among the model's regressors.{did_you_mean(typed, spellings.values())}"
+                f"{option('at')}: {quoted(typed)} is not among the model's regressors."
+                f"{did_you_mean(typed, spellings.values())}"
             )
         values[name] = value
     if lacking := [field_name(field) for field in predictor.mean_fields if field_name(field) not in values]:
         hint = " Put commas between the values." * any("=" in value for value in values.values())
-        raise UserError(f"--at {quoted(text)} gives no value for {', '.join(dict.fromkeys(lacking))}.{hint}")
+        raise UserError(f"{option('at')} {quoted(text)} gives no value for {', '.join(dict.fromkeys(lacking))}.{hint}")
     return {name: re.sub(r"""^(["'])(.*)\1$""", r"\2", value.strip()) for name, value in values.items()}
 
 

@@ -14,8 +14,8 @@ from regdiag.estimation.basis import Basis, Weighting
 from regdiag.estimation.covariance import Covariance
 from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.fgls import VarianceModel, variance_layout
-from regdiag.estimation.fit import Mean
 from regdiag.estimation.least_squares import Line
+from regdiag.estimation.regression import Mean
 from regdiag.language.syntax import Node, fields_in
 from regdiag.numerics.arrays import Bools, Floats, Ints, as_matrix
 from regdiag.numerics.distributions import t_critical

@@ -10,10 +10,11 @@ from regdiag.design.blocks import Block
 from regdiag.engine.gather import gather, order_statistics
 from regdiag.engine.plans import Plan, known, scan, summary, together, total
 from regdiag.errors import UserError
-from regdiag.estimation.fit import Fit
+from regdiag.estimation.regression import RegressionFit
 from regdiag.language.functions import LOG_OF_BASE
 from regdiag.language.kinds import unwrapped
 from regdiag.language.syntax import Call, Node, Number
+from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, Ints
 from regdiag.numerics.hashing import uniform_at
 from regdiag.numerics.quadrature import GaussRule
@@ -36,7 +37,8 @@ class Tails:
         if j < 1:
             raise UserError(
                 f"An empirical {100 * level:g}% interval needs {math.ceil(2 / (1 - Fraction(str(level)))) - 1:,} "
-                f"studentized residuals, and the fit has {self.n:,}. Lower --level, or use --interval normal."
+                f"studentized residuals, and the fit has {self.n:,}. "
+                f"Lower {option('level')}, or use {option('interval', 'normal')}."
             )
         return float(np.interp(j, self.ranks, self.lower)), float(np.interp(j, self.ranks, self.upper))
 
@@ -60,7 +62,7 @@ def log_scale(response: Node) -> float | None:
     return LOG_OF_BASE.get(call.function)
 
 
-def summarise_residuals(fit: Fit, level: float | None = None) -> Plan[ResidualSummary]:
+def summarise_residuals(fit: RegressionFit, level: float | None = None) -> Plan[ResidualSummary]:
     """The tails are exact at `level`. Without one they cover a grid of levels, from a sample if the rows are many."""
 
     def reach(block: Block) -> float:
@@ -82,7 +84,7 @@ def _defined(values: Floats) -> Floats:
     return values[np.isfinite(values)]
 
 
-def _tails_on_a_grid(fit: Fit) -> Plan[Tails]:
+def _tails_on_a_grid(fit: RegressionFit) -> Plan[Tails]:
     def sampled(block: Block) -> Floats:
         return _defined(fit.studentized(block)[uniform_at(block.positions, seed=0) * fit.n < _MOST_ROWS])
 
@@ -92,7 +94,7 @@ def _tails_on_a_grid(fit: Fit) -> Plan[Tails]:
     return Tails(n, ranks, ordered[ranks - 1], ordered[n - ranks])
 
 
-def _tails_at(fit: Fit, level: float) -> Plan[Tails]:
+def _tails_at(fit: RegressionFit, level: float) -> Plan[Tails]:
     def studentized(block: Block) -> Floats:
         return _defined(fit.studentized(block))
 
@@ -102,7 +104,7 @@ def _tails_at(fit: Fit, level: float) -> Plan[Tails]:
     return Tails(n, np.array([j]), ends[:1], ends[1:])
 
 
-def _smearing(fit: Fit, scale: float) -> Plan[GaussRule]:
+def _smearing(fit: RegressionFit, scale: float) -> Plan[GaussRule]:
     if fit.weighting:
         return (yield from summary(lambda block: GaussRule.of(scale * fit.residuals(block), np.ones(len(block)))))
     # Every new row has the same variance, so one point can hold the whole answer.

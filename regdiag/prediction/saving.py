@@ -3,7 +3,6 @@
 import hashlib
 import json
 import sys
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +14,10 @@ from regdiag.estimation.basis import Basis
 from regdiag.estimation.covariance import Covariance
 from regdiag.estimation.estimator import column_weights
 from regdiag.estimation.fgls import VarianceModel
-from regdiag.estimation.fit import Mean
 from regdiag.estimation.least_squares import Line
 from regdiag.estimation.nonlinear.curves import Curve, curve_from_json
+from regdiag.estimation.regression import Mean
+from regdiag.mentions import Call, mention
 from regdiag.numerics.quadrature import GaussRule
 from regdiag.prediction.predictor import Predictor
 from regdiag.prediction.residuals import ResidualSummary, Tails
@@ -28,17 +28,16 @@ _SEALED = ("data", "model", "coefficients", "vcov", "predictor")
 
 def with_predictor(document: dict[str, Any], predictor: Predictor) -> dict[str, Any]:
     mean, covariance, residuals = predictor.mean, predictor.covariance, predictor.residuals
-    is_scalar = np.array_equal(covariance.matrix, np.eye(len(covariance.matrix)) * covariance.variance)
     saved = {
         "design": predictor.design.to_json(),
         "line": {"level": mean.level, "slopes": mean.slopes} if isinstance(mean, Line) else None,
         "curve": mean.to_json() if isinstance(mean, Curve) else None,
         "basis": predictor.basis.to_json(),
-        "covariance": {**vars(covariance), "matrix": None if is_scalar else covariance.matrix},
+        "covariance": _covariance_to_json(covariance),
         "variance_model": predictor.weighting.to_json() if isinstance(predictor.weighting, VarianceModel) else None,
         "reach": residuals.reach,
-        "tails": vars(residuals.tails),
-        "smearing": residuals.smearing and vars(residuals.smearing),
+        "tails": {key: getattr(residuals.tails, key) for key in ("n", "ranks", "lower", "upper")},
+        "smearing": residuals.smearing and {"nodes": residuals.smearing.nodes, "weights": residuals.smearing.weights},
     }
     whole = {**document, "predictor": saved}
     return {**whole, "checksum": _checksum(whole)}
@@ -46,7 +45,6 @@ def with_predictor(document: dict[str, Any], predictor: Predictor) -> dict[str, 
 
 def load_saved_fit(location: str) -> tuple[dict[str, Any], Predictor]:
     name = "standard input" if location == "-" else location
-    remedy = "Save one with: regdiag fit DATA FORMULA -o model.json"
     try:
         document = json.loads(sys.stdin.buffer.read() if location == "-" else _read_if_json(Path(location)))
     except OSError as error:
@@ -55,6 +53,11 @@ def load_saved_fit(location: str) -> tuple[dict[str, Any], Predictor]:
         raise UserError(
             f"{name} is not a saved fit, or is cut short. If it holds data, give a FORMULA after it."
         ) from None
+    return document, restore(document, name)
+
+
+def restore(document: Any, name: str) -> Predictor:
+    remedy = f"Save one with: {mention(Call('fit', 'DATA', 'FORMULA', {'output': 'model.json'}))}"
     version = document.get("schema_version") if isinstance(document, dict) else None
     if isinstance(version, int | float) and version > SCHEMA_VERSION:
         raise UserError(
@@ -64,7 +67,7 @@ def load_saved_fit(location: str) -> tuple[dict[str, Any], Predictor]:
         raise UserError(f"{name} is not a saved fit. {remedy}")
     try:
         if document["checksum"] == _checksum(document):
-            return document, _from_json(document["predictor"])
+            return _from_json(document["predictor"])
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError):
         pass
     raise UserError(f"{name} is damaged, or has been edited. {remedy}")
@@ -90,9 +93,24 @@ def _from_json(saved: dict[str, Any]) -> Predictor:
     variance_model = saved["variance_model"]
     weighting = VarianceModel.from_json(variance_model, design) if variance_model else column_weights(design)
     tails = Tails(saved["tails"]["n"], *(np.array(saved["tails"][key]) for key in ("ranks", "lower", "upper")))
-    smearing = saved["smearing"] and GaussRule(*(np.array(saved["smearing"][each.name]) for each in fields(GaussRule)))
+    smearing = saved["smearing"] and GaussRule(*(np.array(saved["smearing"][key]) for key in ("nodes", "weights")))
     covariance = _covariance_from_json(saved["covariance"], basis.rank)
     return Predictor(design, mean, basis, covariance, weighting, ResidualSummary(saved["reach"], tails, smearing))
+
+
+def _covariance_to_json(covariance: Covariance) -> dict[str, Any]:
+    is_scalar = np.array_equal(covariance.matrix, np.eye(len(covariance.matrix)) * covariance.variance)
+    return {
+        "kind": covariance.kind,
+        "matrix": None if is_scalar else covariance.matrix,
+        "df": covariance.df,
+        "variance": covariance.variance,
+        "undefined": covariance.undefined,
+        "blind": covariance.unit_leverage,
+        "clusters": covariance.clusters,
+        "lags": covariance.lags,
+        "was_repaired": covariance.was_repaired,
+    }
 
 
 def _covariance_from_json(saved: dict[str, Any], rank: int) -> Covariance:
@@ -101,13 +119,17 @@ def _covariance_from_json(saved: dict[str, Any], rank: int) -> Covariance:
 
     variance = np.nan if saved["variance"] is None else saved["variance"]
     matrix = np.eye(rank) * variance if saved["matrix"] is None else square(saved["matrix"])
-    parts = {
-        "matrix": matrix,
-        "variance": variance,
-        "blind": square(saved["blind"]),
-        "clusters": tuple(saved["clusters"]),
-    }
-    return Covariance(**{**saved, **parts})
+    return Covariance(
+        saved["kind"],
+        matrix,
+        saved["df"],
+        variance,
+        saved["undefined"],
+        square(saved["blind"]),
+        tuple(saved["clusters"]),
+        saved["lags"],
+        saved["was_repaired"],
+    )
 
 
 def _checksum(document: dict[str, Any]) -> str:

@@ -8,7 +8,8 @@ import numpy as np
 from regdiag.design.blocks import Block
 from regdiag.errors import Undefined, UserError
 from regdiag.estimation.covariance import CovarianceChoice, estimate_covariance, without_negative_variances
-from regdiag.estimation.fit import leverages_of
+from regdiag.estimation.fit import AuxiliaryFit
+from regdiag.estimation.regression import leverages_of
 from regdiag.numerics.arrays import Floats, ratio, times
 from regdiag.numerics.distributions import two_sided_t_p
 from regdiag.report import Notice
@@ -20,15 +21,23 @@ from regdiag.selection.space import Subset
 
 
 @dataclass(frozen=True, eq=False)
-class _Regression:
+class _Regression(AuxiliaryFit):
     """A fit from the triangle, as covariances want it. Only a robust one reads the rows."""
 
     rows: WeightedRows
     fit: Subfit
     noise: float
     n: int
-    k: int
+    df_residual: int
     variance: float
+
+    @property
+    def coefficients(self) -> Floats:
+        return self.fit.slopes
+
+    @property
+    def bread(self) -> Floats:
+        return self.fit.whitener
 
     def q(self, block: Block) -> Floats:
         return block.remember((self, "q"), lambda: times(self.rows(block)[:, :-1], self.fit.whitener))
@@ -72,8 +81,8 @@ def _test_terms(scorer: Scorer, subset: Subset, choice: CovarianceChoice) -> tup
     if not fit.k:
         raise UserError("Every regressor is zero in all the rows used, so there is nothing to estimate.")
     variance = fit.rss / (problem.n - fit.k)
-    regression = _Regression(problem.rows, fit, problem.coordinate_noise(fit), problem.n, fit.k, variance)
-    covariance = scorer.sample.run(estimate_covariance(choice, regression, fit.k), "Estimating errors")
+    regression = _Regression(problem.rows, fit, problem.coordinate_noise(fit), problem.n, problem.n - fit.k, variance)
+    covariance = scorer.sample.run(estimate_covariance(choice, regression), "Estimating errors")
     covariance = without_negative_variances(covariance, problem.rows.columns.unshifted(fit.whitener))
     # Most terms are one column, and their tests come all at once.
     t_tests = two_sided_t_p(ratio(fit.slopes, np.sqrt(covariance.variances(fit.whitener))), covariance.df)

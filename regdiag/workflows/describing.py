@@ -31,7 +31,7 @@ def opening_fields(sample: Sample, method: str, estimates: Estimates) -> dict[st
             "covariance": covariance.kind,
             "n": fit.n,
             "rank": fit.k,
-            "df_resid": fit.df,
+            "df_resid": fit.df_residual,
             "aliased": list(fit.aliased),
             "df_inference": covariance.df,
             "clusters": list(covariance.clusters),
@@ -93,7 +93,7 @@ def errors_name(covariance: Covariance) -> str:
 def model_warnings(sample: Sample, estimates: Estimates) -> list[Notice]:
     fit, covariance = estimates.fit, estimates.covariance
     warnings = list(sample.warnings)
-    spread = fit.unrestricted.spread
+    spread = fit.spread
     zeros = {name for name, low, high in zip(fit.names, spread.low, spread.high, strict=True) if low == high == 0}
     for is_zero, why in {False: "the earlier terms explain {} exactly", True: "every row used has zero for {}"}.items():
         if names := [name for name in fit.aliased if (name in zeros) == is_zero]:
@@ -108,7 +108,7 @@ def model_warnings(sample: Sample, estimates: Estimates) -> list[Notice]:
     if unknown := [name for name, error, kept in errors if kept and math.isnan(error)]:
         why = (
             "rests on a row of leverage 1"
-            if covariance.blind is not None
+            if covariance.unit_leverage is not None
             else "has no variation in the residuals to go by"
         )
         warnings.append(

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from regdiag.design.lookup import rows_through
 from regdiag.design.sample import Sample
-from regdiag.diagnostics.battery import Outcome, Wishes, run_tests
-from regdiag.diagnostics.catalogue import Entry
+from regdiag.diagnostics.battery import Battery, TestOutcome, run_tests
+from regdiag.diagnostics.catalogue import Diagnostic
 from regdiag.diagnostics.collinearity import Collinearity, collinearity, collinearity_verdict
 from regdiag.diagnostics.findings import conclusion, finding
+from regdiag.diagnostics.fitted_model import FittedModel
 from regdiag.diagnostics.remedies import next_step
 from regdiag.diagnostics.rulings import TESTED_ASSUMPTIONS, rule
-from regdiag.diagnostics.subject import Subject
 from regdiag.engine.plans import Plan, all_of, together
 from regdiag.errors import UserError
 from regdiag.estimation.covariance import default_lags
@@ -20,15 +20,17 @@ from regdiag.estimation.estimator import Estimation
 from regdiag.influence.measures import Limits
 from regdiag.influence.ranking import extremes
 from regdiag.influence.verdict import Influence, judge_influence
+from regdiag.mentions import option
+from regdiag.options import ModelOptions
 from regdiag.report import Verdict
 from regdiag.workflows.request import Request
 
 
 @dataclass(frozen=True)
 class Examination:
-    subject: Subject
+    model: FittedModel
     estimates: Estimates
-    outcomes: Sequence[Outcome]
+    outcomes: Sequence[TestOutcome]
     collinearity: Collinearity
     influence: Influence
     verdicts: Sequence[Verdict]
@@ -36,29 +38,33 @@ class Examination:
 
 
 def examine(
-    sample: Sample, estimation: Estimation, request: Request, entries: Sequence[Entry], wishes: Wishes
+    sample: Sample,
+    estimation: Estimation,
+    request: Request[ModelOptions],
+    diagnostics: Sequence[Diagnostic],
+    battery: Battery,
 ) -> Examination:
-    fit, alpha, line = estimation.fit, request.alpha, request.command_line
-    subject = Subject(
+    fit, alpha, line = estimation.fit, request.alpha, request.suggest
+    model = FittedModel(
         sample.design,
         estimation,
         request.level,
         request.seed,
-        wishes.power or 3,
-        wishes.lags or max(1, default_lags(fit.n)),
-        None if wishes.break_after is None else _rows_before_break(sample, wishes.break_after),
-        wishes.hypothesis,
-        frozenset(wishes.named),
+        battery.power or 3,
+        battery.lags or max(1, default_lags(fit.n)),
+        None if battery.break_after is None else _rows_before_break(sample, battery.break_after),
+        battery.hypothesis,
+        frozenset(battery.named),
     )
     outcomes, estimates, found = sample.run(
-        together(run_tests(subject, entries), subject.estimates(), extremes(fit, Limits())), "Testing"
+        together(run_tests(model, diagnostics), model.estimates(), extremes(fit, Limits())), "Testing"
     )
     rulings = {
-        name: rule(name, outcomes, subject.choice, alpha, subject.has_lagged_response) for name in TESTED_ASSUMPTIONS
+        name: rule(name, outcomes, model.covariance, alpha, model.has_lagged_response) for name in TESTED_ASSUMPTIONS
     }
 
     def verdict(name: str) -> Plan[Verdict]:
-        words = yield from together(finding(name, rulings, subject, alpha), next_step(name, rulings, subject, line))
+        words = yield from together(finding(name, rulings, model, alpha), next_step(name, rulings, model, line))
         return Verdict(name, rulings[name].status, *words)
 
     tested, influence = sample.run(
@@ -67,12 +73,12 @@ def examine(
     )
     collinear = collinearity(fit)
     verdicts = [*tested, collinearity_verdict(collinear, estimates, alpha, line), influence.verdict]
-    summary = conclusion(rulings, influence.verdict, subject)
-    return Examination(subject, estimates, outcomes, collinear, influence, verdicts, summary)
+    summary = conclusion(rulings, influence.verdict, model)
+    return Examination(model, estimates, outcomes, collinear, influence, verdicts, summary)
 
 
 def _rows_before_break(sample: Sample, value: str) -> int:
-    before = rows_through(sample, value.strip(), "--break-after")
+    before = rows_through(sample, value.strip(), option("break_after"))
     if before in (0, sample.n):
-        raise UserError(f"--break-after {value} leaves no rows {'after' if before else 'before'} the break.")
+        raise UserError(f"{option('break_after')} {value} leaves no rows {'after' if before else 'before'} the break.")
     return before

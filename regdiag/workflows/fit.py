@@ -2,10 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
+from regdiag.design.blocks import Block
 from regdiag.design.sample import Sample
 from regdiag.engine.plans import known, together
 from regdiag.errors import Undefined
@@ -13,14 +16,18 @@ from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.estimates import Estimates, infer
 from regdiag.estimation.estimator import Estimation, estimate
 from regdiag.estimation.fgls import Fgls
-from regdiag.estimation.omitted import omit as omit_terms
+from regdiag.estimation.omitted import omit
+from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.restrictions import read_restrictions
+from regdiag.mentions import option
 from regdiag.numerics.arrays import ratio
+from regdiag.numerics.arrow import from_numpy
+from regdiag.options import FitOptions
 from regdiag.phrasing import agree, count, listing, number, p_clause, p_value, size_change
 from regdiag.prediction.predictor import Predictor
 from regdiag.prediction.residuals import summarise_residuals
 from regdiag.prediction.saving import with_predictor
-from regdiag.report import Column, Figure, Paragraph, Report, Section, Snippet, Table
+from regdiag.report import Column, Figure, Paragraph, Report, Rows, Section, Snippet, Table
 from regdiag.workflows.describing import (
     coefficient_records,
     coefficient_table,
@@ -29,20 +36,26 @@ from regdiag.workflows.describing import (
     opening_fields,
 )
 from regdiag.workflows.omitted import describe_omission
-from regdiag.workflows.request import Request, Workspace
+from regdiag.workflows.request import Request
+from regdiag.workflows.workspace import Data, Workspace
 
 
-def run_fit(request: Request, workspace: Workspace, *, omit: str | None, saved: bool) -> Report:
-    """`saved` adds what `predict` needs, which only JSON has room for."""
-    sample = workspace.load(request)
-    estimation = estimate(sample, request.estimator)
+def run(data: Data, options: FitOptions, workspace: Workspace) -> Report:
+    return run_with_residuals(data, options, workspace)[0]
+
+
+def run_with_residuals(data: Data, options: FitOptions, workspace: Workspace) -> tuple[Report, Rows]:
+    """The rows are each used row's number, fitted value and residual."""
+    request = Request(data, options)
+    sample = workspace.load(data, request.spec(), request.reading, options.chunk_rows)
+    estimation = sample.run(estimate(sample, request.estimator), "Fitting")
     fit = estimation.fit
     compares = not request.estimator.covariance.is_robust and estimation.method != "emd"
     estimates, robust, residuals = sample.run(
         together(
             estimation.estimates(),
             infer(fit, CovarianceChoice("hc3")) if compares else known(None),
-            summarise_residuals(fit) if saved else known(None),
+            summarise_residuals(fit) if workspace.wants_saved_fit else known(None),
         ),
         "Estimating errors",
     )
@@ -55,8 +68,8 @@ def run_fit(request: Request, workspace: Workspace, *, omit: str | None, saved: 
     if estimation.fgls:
         document["skedastic"], more = _variance_model(sample, estimation.fgls, estimates, request.estimator.covariance)
         sections += more
-    if omit is not None:
-        omission = omit_terms(sample, estimates, omit, request.estimator.covariance)
+    if options.omit is not None:
+        omission = sample.run(omit(estimates, options.omit, request.estimator.covariance), "Fitting")
         document["omitted"], more = describe_omission(omission, request.alpha)
         sections += more
     document |= fit.details
@@ -64,18 +77,24 @@ def run_fit(request: Request, workspace: Workspace, *, omit: str | None, saved: 
         document = with_predictor(
             {**document, "vcov": estimates.vcov}, Predictor.of(sample.design, estimates, residuals)
         )
-    sections.append(Snippet("Next", request.command_line.suggest("test")))
+    sections.append(Snippet("Next", request.suggest("test")))
     figures: Sequence[Figure] = ()
     figures_note = ""
-    if request.wants_figures:
+    if workspace.wants_figures:
         from regdiag.workflows.figures.fit import fit_figures
 
         figures, figures_note = fit_figures(sample, estimates, request)
     facts = heading_facts(sample, estimation.method, estimates)
     warnings = model_warnings(sample, estimates)
-    return Report(
-        "fit", request.spec.formula, facts, document, sections, "coefficients", warnings, figures, figures_note
-    )
+    report = Report("fit", options.formula, facts, document, sections, "coefficients", warnings, figures, figures_note)
+    by_row = Rows("residuals", lambda: sample.blocks.stream(partial(_residuals, fit), "Writing rows"))
+    return report, by_row
+
+
+def _residuals(fit: RegressionFit, block: Block) -> pa.RecordBatch:
+    fitted = fit.fitted(block)
+    columns = {"row": block.frame.rows, "fitted": fitted, "residual": fit.raw_residuals(block)}
+    return pa.RecordBatch.from_arrays([from_numpy(values) for values in columns.values()], names=list(columns))
 
 
 def _compare_with_robust(
@@ -96,9 +115,9 @@ def _compare_with_robust(
 def _summary(estimates: Estimates, summary: dict[str, float]) -> list[Section]:
     fit = estimates.fit
     parts = []
-    if fit.df > 0:
+    if fit.df_residual > 0:
         name = "Weighted residual standard error" if fit.weighting else "Residual standard error"
-        parts.append(f"{name} {number(summary['sigma'], 4)} on {count(fit.df, 'degree')} of freedom.")
+        parts.append(f"{name} {number(summary['sigma'], 4)} on {count(fit.df_residual, 'degree')} of freedom.")
     if not math.isnan(summary["adj_r_squared"]):
         parts.append(f"Adjusted R² {summary['adj_r_squared']:.3f}.")
     if fit.slopes and len(fit.slopes[1]) and not estimates.covariance.undefined:
@@ -119,7 +138,7 @@ def _restrictions(sample: Sample, estimation: Estimation) -> list[str]:
     if not (text and estimation.unrestricted):
         return []
     free = sample.run(infer(estimation.unrestricted, estimation.estimator.covariance), "Testing the restrictions")
-    restrictions = read_restrictions(text, free.fit, "--restrict")
+    restrictions = read_restrictions(text, free.fit, option("restrict"))
     try:
         wald = free.test(restrictions.multipliers, restrictions.values)
     except Undefined:
@@ -134,11 +153,12 @@ def _variance_model(
     # Classical errors of the unweighted fit are invalid in the very case that FGLS is for.
     plain = sample.run(infer(fgls.unweighted, choice if choice.is_robust else CovarianceChoice("hc1")), "Comparing")
     ratios = ratio(estimates.std_errors, plain.std_errors)
-    form = fgls.variance.form
+    form = fgls.variance.model.form
     fields = {
         "form": form,
         "coefficients": [
-            {"term": name, "estimate": value} for name, value in zip(fgls.names, fgls.coefficients, strict=True)
+            {"term": name, "estimate": value}
+            for name, value in zip(fgls.variance.names, fgls.variance.coefficients, strict=True)
         ],
         "rows_floored": fgls.rows_floored,
         "iterations": fgls.iterations,
@@ -151,7 +171,7 @@ def _variance_model(
     model = Table(
         "Variance model: " + ("log e²" if form == "log" else "e²"),
         [Column("term", "text"), Column("estimate")],
-        list(zip(fgls.names, map(float, fgls.coefficients), strict=True)),
+        list(zip(fgls.variance.names, map(float, fgls.variance.coefficients), strict=True)),
         notes,
     )
     headings = ["unweighted", f"{plain.covariance.kind} error", "FGLS", "error", "error ratio"]

@@ -1,4 +1,4 @@
-"""The report of `fit --omit`."""
+"""The report of leaving terms out."""
 
 import math
 from typing import Any

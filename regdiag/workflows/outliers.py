@@ -2,7 +2,6 @@
 
 import csv
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -15,42 +14,46 @@ from regdiag.design.sample import Sample, rows_at
 from regdiag.engine.plans import together
 from regdiag.errors import UserError
 from regdiag.estimation.estimator import estimate
-from regdiag.estimation.fit import Fit
+from regdiag.estimation.regression import RegressionFit
 from regdiag.influence.measures import Limits, dfbetas, flags, measures
 from regdiag.influence.ranking import MOST_FLAGGED_LISTED, extremes, listed_rows
 from regdiag.influence.sensitivity import most_removed
 from regdiag.influence.verdict import alone_in_category, opening
 from regdiag.language.equations import coefficient_index
+from regdiag.mentions import option
 from regdiag.numerics.arrays import Ints
 from regdiag.numerics.arrow import from_numpy, texts
+from regdiag.options import OutliersOptions
 from regdiag.phrasing import agree, count, listing
 from regdiag.report import Column, Figure, Finding, Findings, Paragraph, Report, Rows, Section, Snippet, Table
 from regdiag.sources.frame import Field
 from regdiag.workflows.describing import coefficient_records, heading_facts, model_warnings, opening_fields
 from regdiag.workflows.refitting import describe_refit, describe_sensitivity
-from regdiag.workflows.request import Request, Workspace
+from regdiag.workflows.request import Request
+from regdiag.workflows.workspace import Data, Workspace
 
+_DEFAULT_TOP = 10
 _ADVICE = "Check the flagged rows for mistakes. Keep those that are right, and report any result that depends on them."
 
 
-@dataclass(frozen=True)
-class Wishes:
-    top: int
-    cook: float
-    without: Sequence[str]
-    sensitivity: str | None
-    rows_path: str | None
-    fail_on_flagged: bool
-
-
-def run_outliers(request: Request, workspace: Workspace, wishes: Wishes) -> Report:
-    sample = workspace.load(request)
-    named = _named_positions(sample, wishes.without)
-    estimation = estimate(sample, request.estimator)
-    fit, limits, statement = estimation.fit, Limits(wishes.cook, request.alpha), sample.design.statement
-    focus = None if wishes.sensitivity is None else coefficient_index(wishes.sensitivity, fit.names, "--sensitivity")
+def run(data: Data, options: OutliersOptions, workspace: Workspace) -> Report:
+    request = Request(data, options)
+    sample = workspace.load(data, request.spec(), request.reading, options.chunk_rows)
+    named = _named_positions(sample, options.without)
+    estimation = sample.run(estimate(sample, request.estimator), "Fitting")
+    fit, limits, statement = estimation.fit, Limits(options.cook or 1.0, request.alpha), sample.design.statement
+    focus = (
+        None
+        if options.sensitivity is None
+        else coefficient_index(options.sensitivity, fit.names, option("sensitivity"))
+    )
     estimates, found, (positions, flagged) = sample.run(
-        together(estimation.estimates(), extremes(fit, limits), listed_rows(fit, limits, wishes.top)), "Measuring rows"
+        together(
+            estimation.estimates(),
+            extremes(fit, limits),
+            listed_rows(fit, limits, _DEFAULT_TOP if options.top is None else options.top),
+        ),
+        "Measuring rows",
     )
     listed = sample.run(rows_at(positions), "Measuring rows")
     records = _records(fit, listed, labels_of(statement, listed.frame), limits)
@@ -79,11 +82,11 @@ def run_outliers(request: Request, workspace: Workspace, wishes: Wishes) -> Repo
     if flagged and not fit.is_exact:
         sections.append(Paragraph(_ADVICE))
     if focus is None and document["refit"] and (term := _most_moved(document["refit"]["coefficients"], fit)):
-        sections.append(Snippet("Next", request.command_line.suggest("outliers", sensitivity=term)))
+        sections.append(Snippet("Next", request.suggest("outliers", sensitivity=term)))
 
     figures: Sequence[Figure] = ()
     figures_note = ""
-    if request.wants_figures:
+    if workspace.wants_figures:
         from regdiag.workflows.figures.outliers import outliers_figures
 
         figures, figures_note = outliers_figures(sample, fit, limits, request.seed)
@@ -91,7 +94,7 @@ def run_outliers(request: Request, workspace: Workspace, wishes: Wishes) -> Repo
     every_row = Rows("rows", lambda: sample.blocks.stream(batch, "Writing rows"))
     return Report(
         "outliers",
-        request.spec.formula,
+        request.options.formula,
         heading_facts(sample, estimation.method, estimates),
         document,
         sections,
@@ -99,8 +102,8 @@ def run_outliers(request: Request, workspace: Workspace, wishes: Wishes) -> Repo
         model_warnings(sample, estimates),
         figures,
         figures_note,
-        gate=f"{count(flagged, 'row')} flagged" if flagged and wishes.fail_on_flagged else "",
-        attachments={wishes.rows_path: every_row} if wishes.rows_path else {},
+        gate=f"{count(flagged, 'row')} flagged" if flagged and options.fail_on else "",
+        attachments={options.rows: every_row} if options.rows else {},
     )
 
 
@@ -109,17 +112,17 @@ def _named_positions(sample: Sample, lists: Sequence[str]) -> Ints:
     lines = [text.replace("\n", ",").replace("\r", ",") for text in lists]
     values = [value.strip() for row in csv.reader(lines, skipinitialspace=True) for value in row if value.strip()]
     if lists and not values:
-        raise UserError("--without names no row.")
-    return positions_of(sample, values, "--without") if values else np.zeros(0, dtype=np.int64)
+        raise UserError(f"{option('without')} names no row.")
+    return positions_of(sample, values, option("without")) if values else np.zeros(0, dtype=np.int64)
 
 
-def _most_moved(coefficients: Sequence[dict[str, Any]], fit: Fit) -> str | None:
+def _most_moved(coefficients: Sequence[dict[str, Any]], fit: RegressionFit) -> str | None:
     slopes = coefficients[fit.model.layout.intercept :]
     shifts = {each["term"]: abs(each["shift_in_se"]) for each in slopes if abs(each["shift_in_se"]) > 0}
     return max(shifts, key=shifts.__getitem__, default=None) if most_removed(fit.n) else None
 
 
-def _records(fit: Fit, rows: Block, labels: Sequence[str | None], limits: Limits) -> list[dict[str, Any]]:
+def _records(fit: RegressionFit, rows: Block, labels: Sequence[str | None], limits: Limits) -> list[dict[str, Any]]:
     if not len(rows):
         return []
     columns = {name: values.tolist() for name, values in measures(fit, rows).items()}
@@ -136,7 +139,7 @@ def _records(fit: Fit, rows: Block, labels: Sequence[str | None], limits: Limits
     ]
 
 
-def _batch(fit: Fit, limits: Limits, label: Field | None, block: Block) -> pa.RecordBatch:
+def _batch(fit: RegressionFit, limits: Limits, label: Field | None, block: Block) -> pa.RecordBatch:
     numbers = measures(fit, block) | dict(
         zip((f"dfbetas.{name}" for name in fit.names), dfbetas(fit, block).T, strict=True)
     )
@@ -154,7 +157,12 @@ def _batch(fit: Fit, limits: Limits, label: Field | None, block: Block) -> pa.Re
 
 
 def _findings(
-    records: Sequence[dict[str, Any]], names: Sequence[str], flagged: int, limits: Limits, fit: Fit, is_excused: bool
+    records: Sequence[dict[str, Any]],
+    names: Sequence[str],
+    flagged: int,
+    limits: Limits,
+    fit: RegressionFit,
+    is_excused: bool,
 ) -> Findings:
     """`is_excused` says that any row of leverage 1 is merely alone in its category."""
 
@@ -176,7 +184,7 @@ def _findings(
     if named("outlier"):
         text = f"{subject('outlier', 'lies', 'lie')} farther from the fit than normal errors would in {fit.n:,} rows."
         findings.append(Finding("caution", "outliers", text))
-    elif not fit.is_exact and fit.df > 1:
+    elif not fit.is_exact and fit.df_residual > 1:
         findings.append(Finding("ok", "outliers", "No residual is larger than chance would make it (Bonferroni test)."))
     if named("fixes-coefficient"):
         text = f"{subject('fixes-coefficient', 'has', 'have')} leverage 1, so a coefficient rests on one row alone."
@@ -210,5 +218,7 @@ def _rows_table(records: Sequence[dict[str, Any]], flagged: int) -> Table:
         Column("flags", "text"),
     ]
     notes = ["I influential, O outlier, F fixes a coefficient."] * bool(flagged)
-    notes += [f"{flagged:,} rows are flagged. For all of them, add --rows FILE."] * (flagged > MOST_FLAGGED_LISTED)
+    notes += [f"{flagged:,} rows are flagged. For all of them, add {option('rows', placeholder='FILE')}."] * (
+        flagged > MOST_FLAGGED_LISTED
+    )
     return Table("Rows by Cook's distance", columns, rows, notes)

@@ -7,14 +7,16 @@ import numpy as np
 
 from regdiag.design.lookup import names_of
 from regdiag.design.sample import Sample, rows_at
-from regdiag.diagnostics.battery import Wishes, choose_tests
+from regdiag.diagnostics.battery import Battery, choose_tests
 from regdiag.errors import Undefined, UserError
 from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.estimator import Estimation
 from regdiag.influence.measures import denoised
 from regdiag.influence.refit import Refit, refit
 from regdiag.influence.sensitivity import Removal, most_removed, overturn
+from regdiag.mentions import option
 from regdiag.numerics.arrays import Ints, ratio
+from regdiag.options import ModelOptions
 from regdiag.phrasing import agree, count, listing, number, p_clause, p_value, percent
 from regdiag.report import Column, Paragraph, Section, Table
 from regdiag.sources.frame import Frame
@@ -28,7 +30,7 @@ def describe_refit(
     sample: Sample,
     estimation: Estimation,
     estimates: Estimates,
-    request: Request,
+    request: Request[ModelOptions],
     without: Ints,
     is_asked: bool,
     is_suspect: bool,
@@ -80,7 +82,7 @@ def describe_sensitivity(
     name = fit.names[column]
     if not fit.basis.kept[column] or name in fit.fixed:
         raise UserError(
-            f"--sensitivity: {name} is aliased, fixed or a threshold, so no row has a smooth influence on it."
+            f"{option('sensitivity')}: {name} is aliased, fixed or a threshold, so no row has a smooth influence on it."
         )
     was_significant = estimates.p_values[column] < alpha
     aims = {
@@ -89,7 +91,7 @@ def describe_sensitivity(
     }
     fields: dict[str, Any] = {"term": name}
     if not most_removed(sample.n):
-        why = f"--sensitivity removes at most 10% of the rows, and of {sample.n} that is not even one."
+        why = f"{option('sensitivity')} removes at most 10% of the rows, and of {sample.n} that is not even one."
         return fields | dict.fromkeys(aims), [Paragraph(why)]
     sentences = [f"{name} is {number(denoised(fit.coefficients, fit)[column])} ({_p(estimates.p_values[column])})."]
     for (key, aim), removal in zip(aims.items(), overturn(sample, estimation, estimates, column, alpha), strict=True):
@@ -146,11 +148,11 @@ def _changed_conclusions(before: Estimates, after: Estimates, alpha: float) -> l
 
 
 def _changed_verdicts(
-    sample: Sample, estimation: Estimation, again: Refit, request: Request
+    sample: Sample, estimation: Estimation, again: Refit, request: Request[ModelOptions]
 ) -> Sequence[dict[str, str]]:
-    entries = choose_tests(Wishes(), (), (), bool(request.spec.time))
-    before = examine(sample, estimation, request, entries, Wishes()).verdicts
-    after = examine(again.sample, again.estimation, request, entries, Wishes()).verdicts
+    diagnostics = choose_tests(Battery(), (), (), bool(request.options.time))
+    before = examine(sample, estimation, request, diagnostics, Battery()).verdicts
+    after = examine(again.sample, again.estimation, request, diagnostics, Battery()).verdicts
     return [
         {"name": old.name, "status": old.status, "status_without": new.status}
         for old, new in zip(before, after, strict=True)

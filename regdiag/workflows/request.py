@@ -1,46 +1,101 @@
-"""What a command is asked, and where it does its work."""
+"""A command's data and options, in the terms of the layers below."""
 
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Generic, TypeVar
 
-from regdiag.commands import CommandLine
-from regdiag.design.sample import Sample, prepare
-from regdiag.design.statement import Draft, Specification
-from regdiag.engine.runner import Runner
+from regdiag.design.statement import Specification
+from regdiag.errors import UserError
+from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.estimator import Estimator
-from regdiag.sources.opening import open_source
+from regdiag.estimation.fgls import DEFAULT_FLOOR, FglsChoice
+from regdiag.estimation.nonlinear.choice import NonlinearChoice
+from regdiag.mentions import Call, Setting, mention, option
+from regdiag.options import ModelOptions
+from regdiag.phrasing import quoted
+from regdiag.sources.frame import Field, Role
 from regdiag.sources.options import ReadOptions
-from regdiag.sources.source import Source
+from regdiag.workflows.workspace import Data, name_of
+
+Options = TypeVar("Options", bound=ModelOptions, covariant=True)
 
 
-@dataclass(frozen=True)
-class Request:
-    data: str
-    spec: Specification
-    estimator: Estimator
-    reading: ReadOptions
-    command_line: CommandLine
-    level: float
-    alpha: float
-    seed: int
-    chunk_rows: int | None
-    wants_figures: bool
+@dataclass(frozen=True, eq=False)
+class Request(Generic[Options]):
+    data: Data
+    options: Options
 
+    @property
+    def level(self) -> float:
+        return self.options.level or 0.95
 
-@dataclass(frozen=True)
-class Workspace:
-    runner: Runner
-    cleanup: ExitStack
-    protect: Callable[[Sequence[str]], None]
-    """Raises UserError if an output would overwrite one of these inputs."""
+    @property
+    def alpha(self) -> float:
+        return self.options.alpha or 0.05
 
-    def open(self, location: str, names: Sequence[str], reading: ReadOptions) -> Source:
-        source = open_source(location, names, reading, self.cleanup)
-        self.protect(source.paths)
-        return source
+    @property
+    def seed(self) -> int:
+        return self.options.seed or 0
 
-    def load(self, request: Request) -> Sample:
-        draft = Draft(request.spec)
-        source = self.open(request.data, draft.header_names, request.reading)
-        return prepare(draft, source, self.runner, request.chunk_rows)
+    @cached_property
+    def reading(self) -> ReadOptions:
+        names = ("sep", "decimal", "encoding", "sheet", "case", "dates")
+        return ReadOptions(na=self.options.na or None, **{name: getattr(self.options, name) for name in names})
+
+    def spec(self, **more: Any) -> Specification:
+        """`more` are the columns and terms that only one command takes."""
+        options = self.options
+        shared = {name: getattr(options, name) for name in ("where", "time", "id", "weights", "on", "skedastic")}
+        return Specification(
+            options.formula,
+            parameters=tuple(self._start),
+            clusters=options.cluster,
+            day_order=options.dates,
+            folds_case=options.case == "fold",
+            **shared | more,
+        )
+
+    @cached_property
+    def estimator(self) -> Estimator:
+        options = self.options
+        is_nonlinear = options.model or self._start
+        return Estimator(
+            self._covariance,
+            FglsChoice(options.fgls, options.floor or DEFAULT_FLOOR, options.iterate) if options.fgls else None,
+            options.restrict,
+            options.restrict_method or "rls",
+            NonlinearChoice(options.model, self._start, self.level, self.seed) if is_nonlinear else None,
+        )
+
+    def suggest(self, command: str, formula: str | None = None, **changes: Setting) -> str:
+        """The mention of a command on the same data and model, with something changed."""
+        options = self.options
+        return mention(Call(command, name_of(self.data), formula or options.formula, options.shared | changes))
+
+    @property
+    def _covariance(self) -> CovarianceChoice:
+        options = self.options
+        if options.cluster:
+            return CovarianceChoice("cluster", clusters=tuple(Field(name, Role.GROUP) for name in options.cluster))
+        default = "hc1" if options.fgls or options.restrict_method == "emd" else "classical"
+        return CovarianceChoice(options.cov or default, options.hac_lags)
+
+    @cached_property
+    def _start(self) -> Mapping[str, float]:
+        values: dict[str, float] = {}
+        for item in () if self.options.start is None else self.options.start.split(","):
+            name, _, value = (part.strip() for part in item.partition("="))
+            try:
+                number = float(value)
+            except ValueError:
+                number = math.nan
+            if not name or not math.isfinite(number):
+                raise UserError(
+                    f"{option('start')} takes names and numbers, as in b1=500,b2=1e-4, and not {quoted(item)}."
+                )
+            if name in values:
+                raise UserError(f"{option('start')} gives {name} twice.")
+            values[name] = number
+        return values

@@ -2,21 +2,37 @@
 
 from regdiag.design.sample import Sample
 from regdiag.language.syntax import fields_in
+from regdiag.options import SelectOptions
 from regdiag.phrasing import count, listing
 from regdiag.report import Figure, Notice, Report, Section, Snippet
 from regdiag.selection.agreement import second_opinions
 from regdiag.selection.criteria import TITLES
 from regdiag.selection.search import Search, search
-from regdiag.selection.wishes import Wishes
-from regdiag.workflows.request import Request, Workspace
+from regdiag.selection.wishes import DEFAULT_ALPHA, DEFAULT_TOP, Wishes
+from regdiag.workflows.request import Request
 from regdiag.workflows.selecting.coefficients import describe_coefficients
 from regdiag.workflows.selecting.document import search_fields
 from regdiag.workflows.selecting.grid import model_table
 from regdiag.workflows.selecting.screen import agreement, how_found, step_table
+from regdiag.workflows.workspace import Data, Workspace
 
 
-def run_select(request: Request, workspace: Workspace, wishes: Wishes) -> Report:
-    sample = workspace.load(request)
+def run(data: Data, options: SelectOptions, workspace: Workspace) -> Report:
+    request = Request(data, options)
+    alpha, top = options.alpha or DEFAULT_ALPHA, options.top or DEFAULT_TOP
+    wishes = Wishes(
+        options.method,
+        options.chosen_criterion,
+        options.keep,
+        options.folds,
+        options.focus,
+        options.lambda_,
+        alpha,
+        top,
+    )
+    sample = workspace.load(
+        data, request.spec(folds=options.fold_column, candidates=options.candidate), request.reading, options.chunk_rows
+    )
     choice = request.estimator.covariance
     found = search(sample, wishes, choice, request.seed)
     outcome = found.outcome
@@ -31,10 +47,10 @@ def run_select(request: Request, workspace: Workspace, wishes: Wishes) -> Report
         *step_table(found),
         *agreement(opinions, outcome.selected, wishes.alpha),
         *fitted.sections,
-        Snippet("Next", request.command_line.suggest("test", formula, alpha=None)),
+        Snippet("Next", request.suggest("test", formula, alpha=None)),
     ]
     figures: list[Figure] = []
-    if request.wants_figures:
+    if workspace.wants_figures:
         from regdiag.workflows.figures.select import select_figures
 
         figures = select_figures(found)
@@ -42,7 +58,7 @@ def run_select(request: Request, workspace: Workspace, wishes: Wishes) -> Report
     search_name = wishes.method + ("" if wishes.method == "gts" else f" by {TITLES[wishes.criterion]}")
     return Report(
         "select",
-        request.spec.formula,
+        request.options.formula,
         [rows, search_name, *fitted.facts],
         {**fitted.opening, **search_fields(found, opinions), "coefficients": fitted.records},
         sections,

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from regdiag.diagnostics.battery import Outcome, Wishes, choose_tests
-from regdiag.diagnostics.catalogue import Entry
+from regdiag.diagnostics.battery import Battery, TestOutcome, choose_tests
+from regdiag.diagnostics.catalogue import Diagnostic
 from regdiag.diagnostics.collinearity import Collinearity, has_f_without_t
 from regdiag.errors import UserError
 from regdiag.estimation.estimator import estimate
-from regdiag.estimation.nonlinear.choice import KINDS_ON_A_COLUMN
+from regdiag.mentions import option
+from regdiag.options import TestOptions, comma_list
 from regdiag.phrasing import agree, listing, number, p_clause, percent
 from regdiag.report import (
     Cell,
@@ -26,7 +27,8 @@ from regdiag.report import (
 )
 from regdiag.workflows.describing import coefficient_records, heading_facts, model_warnings, opening_fields
 from regdiag.workflows.examining import Examination, examine
-from regdiag.workflows.request import Request, Workspace
+from regdiag.workflows.request import Request
+from regdiag.workflows.workspace import Data, Workspace
 
 _STATUS_ORDER = ("violated", "caution", "ok", "not_checked")
 _SHOWING_ORDER = ("influence", "form", "stability", "independence", "variance", "collinearity", "normality")
@@ -34,11 +36,20 @@ _CURING_ORDER = ("form", "stability", "independence", "variance", "influence", "
 _MOST_VIFS_SHOWN = 10
 
 
-def run_test(request: Request, workspace: Workspace, wishes: Wishes) -> Report:
-    entries = _entries(request, wishes)
-    sample = workspace.load(request)
-    estimation = estimate(sample, request.estimator)
-    found = examine(sample, estimation, request, entries, wishes)
+def run(data: Data, options: TestOptions, workspace: Workspace) -> Report:
+    request = Request(data, options)
+    battery = Battery(
+        comma_list(options.test),
+        comma_list(options.fail_on),
+        options.hypothesis,
+        options.power,
+        options.lags,
+        options.break_after,
+    )
+    diagnostics = _diagnostics(options, battery)
+    sample = workspace.load(data, request.spec(added=options.add), request.reading, options.chunk_rows)
+    estimation = sample.run(estimate(sample, request.estimator), "Fitting")
+    found = examine(sample, estimation, request, diagnostics, battery)
     estimates, collinear, influence = found.estimates, found.collinearity, found.influence
     document = {
         **opening_fields(sample, estimation.method, estimates),
@@ -47,46 +58,45 @@ def run_test(request: Request, workspace: Workspace, wishes: Wishes) -> Report:
         "collinearity": {
             "terms": [{"term": each.term, "vif": each.vif, "df": each.df} for each in collinear.terms],
             "condition_number": collinear.condition_number,
-            "dependencies": [vars(each) for each in collinear.dependencies],
+            "dependencies": [
+                {"condition_index": each.condition_index, "proportions": each.proportions}
+                for each in collinear.dependencies
+            ],
             "f_without_t": has_f_without_t(estimates, request.alpha),
         },
         "influence": {"max_cooks_distance": influence.max_cooks_distance, "row": influence.row, "id": influence.label},
         "assumptions": [vars(verdict) for verdict in found.verdicts],
         "conclusion": found.conclusion,
     }
-    gate = _gate(found, wishes, request.alpha)
+    gate = _gate(found, battery, request.alpha)
     figures: Sequence[Figure] = ()
     figures_note = ""
-    if request.wants_figures:
+    if workspace.wants_figures:
         from regdiag.workflows.figures.test import test_figures
 
         figures, figures_note = test_figures(sample, found, request.seed)
     facts, warnings = heading_facts(sample, estimation.method, estimates), model_warnings(sample, estimates)
-    warnings += _gate_warnings(found, wishes)
-    sections = _sections(found, request.alpha, bool(request.spec.time))
+    warnings += _gate_warnings(found, battery)
+    sections = _sections(found, request.alpha, bool(request.options.time))
     return Report(
-        "test", request.spec.formula, facts, document, sections, "tests", warnings, figures, figures_note, gate=gate
+        "test", request.options.formula, facts, document, sections, "tests", warnings, figures, figures_note, gate=gate
     )
 
 
-def _entries(request: Request, wishes: Wishes) -> list[Entry]:
-    spec, estimator = request.spec, request.estimator
-    options = {"hypothesis": wishes.hypothesis, "power": wishes.power, "lags": wishes.lags}
-    options |= {"break-after": wishes.break_after, "add": spec.added, "on": spec.on, "skedastic": spec.skedastic}
-    bends = estimator.nonlinear is not None and estimator.nonlinear.kind in KINDS_ON_A_COLUMN
-    spoken_for = ["on"] * bends + ["skedastic"] * bool(estimator.fgls)
-    return choose_tests(
-        wishes, [name for name, value in options.items() if value is not None], spoken_for, bool(spec.time)
-    )
+def _diagnostics(options: TestOptions, battery: Battery) -> list[Diagnostic]:
+    given = [
+        name for name in ("hypothesis", "power", "lags", "break_after", "add", "on", "skedastic") if options.has(name)
+    ]
+    return choose_tests(battery, given, options.shared, bool(options.time))
 
 
-def _test_record(outcome: Outcome, alpha: float) -> dict[str, Any]:
-    entry, result = outcome.entry, outcome.result
+def _test_record(outcome: TestOutcome, alpha: float) -> dict[str, Any]:
+    diagnostic, result = outcome.diagnostic, outcome.result
     return {
-        "name": entry.name,
-        "title": entry.title,
-        "assumption": entry.assumption or None,
-        "null": entry.null,
+        "name": diagnostic.name,
+        "title": diagnostic.title,
+        "assumption": diagnostic.assumption or None,
+        "null": diagnostic.null,
         "statistic": result and result.statistic,
         "distribution": result and result.distribution,
         "df": list(result.df) if result else [],
@@ -98,44 +108,52 @@ def _test_record(outcome: Outcome, alpha: float) -> dict[str, Any]:
     }
 
 
-def _gate(found: Examination, wishes: Wishes, alpha: float) -> str:
-    named = [outcome for outcome in found.outcomes if outcome.entry.name in wishes.gate_tests]
+def _gate(found: Examination, battery: Battery, alpha: float) -> str:
+    named = [outcome for outcome in found.outcomes if outcome.diagnostic.name in battery.gate_tests]
     for outcome in named:
         if outcome.skipped:
-            raise UserError(f"--fail-on names {outcome.entry.name}, which could not be run: {outcome.skipped}.")
-    words = [word.lower() for word in wishes.fail_on]
+            raise UserError(
+                f"{option('fail_on')} names {outcome.diagnostic.name}, which could not be run: {outcome.skipped}."
+            )
+    words = [word.lower() for word in battery.fail_on]
     statuses = ["violated", "caution"] if "caution" in words else ["violated"] * ("violated" in words)
     reasons = [f"{verdict.name}: {verdict.status}" for verdict in found.verdicts if verdict.status in statuses]
-    return "; ".join(reasons + [f"{outcome.entry.name} rejects" for outcome in named if outcome.rejects(alpha)])
+    return "; ".join(reasons + [f"{outcome.diagnostic.name} rejects" for outcome in named if outcome.rejects(alpha)])
 
 
-def _gate_warnings(found: Examination, wishes: Wishes) -> list[Notice]:
+def _gate_warnings(found: Examination, battery: Battery) -> list[Notice]:
     """What a gate on the verdicts lets through unseen."""
-    if len(wishes.gate_tests) == len(wishes.fail_on):
+    if len(battery.gate_tests) == len(battery.fail_on):
         return []
-    tried = {outcome.entry.assumption for outcome in found.outcomes}
+    tried = {outcome.diagnostic.assumption for outcome in found.outcomes}
     unchecked = [each.name for each in found.verdicts if each.name in tried and each.status == "not_checked"]
-    stated = [each.entry.name for each in found.outcomes if not each.entry.assumption]
-    messages = [f"--fail-on cannot trip on {listing(unchecked)}, which could not be checked."] * bool(unchecked)
+    stated = [each.diagnostic.name for each in found.outcomes if not each.diagnostic.assumption]
+    messages = [f"{option('fail_on')} cannot trip on {listing(unchecked)}, which could not be checked."] * bool(
+        unchecked
+    )
     messages += [
-        f"No verdict rests on the {name} test. To fail on it, add --fail-on {name}."
+        f"No verdict rests on the {name} test. To fail on it, add {option('fail_on')} {name}."
         for name in stated
-        if name not in wishes.gate_tests
+        if name not in battery.gate_tests
     ]
     return [Notice("gate-incomplete", message) for message in messages]
 
 
 def _sections(found: Examination, alpha: float, has_time: bool) -> list[Section]:
-    tested = {outcome.entry.assumption for outcome in found.outcomes}
+    tested = {outcome.diagnostic.assumption for outcome in found.outcomes}
     is_battery = {"form", "variance"} <= tested
     unremarkable = ("not_checked",) if is_battery else ("not_checked", "ok")
     shown = [each for each in found.verdicts if each.name in tested or each.status not in unremarkable]
     shown.sort(key=lambda each: (_STATUS_ORDER.index(each.status), _SHOWING_ORDER.index(each.name)))
-    sections: list[Section] = [_stated(outcome, alpha) for outcome in found.outcomes if not outcome.entry.assumption]
+    sections: list[Section] = [
+        _stated(outcome, alpha) for outcome in found.outcomes if not outcome.diagnostic.assumption
+    ]
     if shown:
         sections.append(Findings([Finding(each.status, each.name, each.finding) for each in shown]))
     untested = [name for name in ("independence", "stability") if is_battery and name not in tested]
-    unordered = [f"To check {listing(untested)}, add --time COLUMN."] * bool(untested and not has_time)
+    unordered = [f"To check {listing(untested)}, add {option('time', placeholder='COLUMN')}."] * bool(
+        untested and not has_time
+    )
     sections.append(_tests_table(found.outcomes, unordered))
     if any(each.name == "collinearity" and each.status == "caution" for each in shown):
         sections.append(_collinearity_table(found.collinearity))
@@ -144,10 +162,10 @@ def _sections(found: Examination, alpha: float, has_time: bool) -> list[Section]
     return sections + _next_steps(shown)
 
 
-def _stated(outcome: Outcome, alpha: float) -> Paragraph:
+def _stated(outcome: TestOutcome, alpha: float) -> Paragraph:
     result = outcome.result
     if result is None:
-        return Paragraph(f"{outcome.entry.title} cannot be computed: {outcome.skipped}.")
+        return Paragraph(f"{outcome.diagnostic.title} cannot be computed: {outcome.skipped}.")
     evidence = f"{result.equation}, {p_clause(result.p_value)}"
     if "hypothesis" in result.details:
         verdict = "reject" if outcome.rejects(alpha) else "do not reject"
@@ -161,20 +179,20 @@ def _stated(outcome: Outcome, alpha: float) -> Paragraph:
     )
 
 
-def _tests_table(outcomes: Sequence[Outcome], notes: Sequence[str]) -> Table:
+def _tests_table(outcomes: Sequence[TestOutcome], notes: Sequence[str]) -> Table:
     rows: list[list[Cell]] = [
-        [each.entry.name, each.result.symbol, each.result.statistic, each.result.p_value, each.p_adjusted]
+        [each.diagnostic.name, each.result.symbol, each.result.statistic, each.result.p_value, each.p_adjusted]
         if each.result
-        else [each.entry.name, "skipped", None, None, None]
+        else [each.diagnostic.name, "skipped", None, None, None]
         for each in outcomes
     ]
     skipped: dict[str, list[str]] = {}
     for each in outcomes:
         if each.skipped:
-            skipped.setdefault(each.skipped, []).append(each.entry.name)
+            skipped.setdefault(each.skipped, []).append(each.diagnostic.name)
     reasons = [f"{listing(names)} {agree(len(names), 'was', 'were')} skipped: {why}." for why, names in skipped.items()]
     thinned = [
-        f"{each.entry.name} used {each.result.details['thinned']}."
+        f"{each.diagnostic.name} used {each.result.details['thinned']}."
         for each in outcomes
         if each.result and "thinned" in each.result.details
     ]

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import special
 
-from regdiag.diagnostics.battery import Outcome
+from regdiag.diagnostics.battery import TestOutcome
 from regdiag.diagnostics.catalogue import CATALOGUE
-from regdiag.diagnostics.result import Result
+from regdiag.diagnostics.result import TestResult
 from regdiag.diagnostics.rulings import rule
 from regdiag.estimation.covariance import CovarianceChoice
 from tests.diagnostics.definitions import columns
@@ -17,7 +17,7 @@ OKUN = ("test", "us-macro.csv", "diff(unemp) ~ diff(log(realgdp))", "--time", "q
 
 
 def ran(name, p, adjusted=None, **details):
-    return Outcome(CATALOGUE[name], Result(1.0, "chi2", (1,), p, details), None, adjusted or p)
+    return TestOutcome(CATALOGUE[name], TestResult(1.0, "chi2", (1,), p, details), None, adjusted or p)
 
 
 def verdicts(report):
@@ -47,7 +47,7 @@ UNEQUAL = ran("white", 0.04, 0.2)  # its plain p is what casts doubt on the othe
         ("form", [ran("box-cox", 0.01), UNEQUAL], "classical", "caution"),
         ("form", [ran("box-cox", 0.01)], "classical", "violated"),
         ("form", [ran("zheng", 0.01), UNEQUAL], "hc3", "violated"),
-        ("form", [Outcome(CATALOGUE["reset"], None, "why")], "classical", "not_checked"),
+        ("form", [TestOutcome(CATALOGUE["reset"], None, "why")], "classical", "not_checked"),
         ("form", [UNEQUAL], "classical", "not_checked"),
         ("variance", [ran("white", 0.01)], "classical", "violated"),
         *[("variance", [ran("white", 0.01)], kind, "caution") for kind in ("hc0", "hc3", "hac", "cluster")],

@@ -35,7 +35,7 @@ class Curve(ABC):
 
     @abstractmethod
     def jacobian(self, block: Block) -> Floats:
-        """One column for each parameter. The Fit's basis is built on exactly these columns."""
+        """One column for each parameter. The RegressionFit's basis is built on exactly these columns."""
 
     @property
     def coefficients(self) -> Floats:

@@ -1,4 +1,4 @@
-"""Runs the search that suits each kind of nonlinear model, and makes a Fit of the optimum."""
+"""Runs the search that suits each kind of nonlinear model, and makes a RegressionFit of the optimum."""
 
 from dataclasses import asdict, replace
 
@@ -10,7 +10,6 @@ from regdiag.engine.plans import together, total
 from regdiag.errors import Undefined, UserError
 from regdiag.estimation.basis import Weighting, weighted
 from regdiag.estimation.covariance import CovarianceChoice
-from regdiag.estimation.fit import Fit
 from regdiag.estimation.least_squares import solve
 from regdiag.estimation.linear import fit_linear
 from regdiag.estimation.nonlinear.bends import search_bend
@@ -25,13 +24,18 @@ from regdiag.estimation.nonlinear.problem import Problem
 from regdiag.estimation.nonlinear.remarks import describe_linearity, describe_mean
 from regdiag.estimation.nonlinear.threshold import search_threshold, threshold_interval
 from regdiag.estimation.nonlinear.transition import search_transition
+from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Bools, Floats, lengths, side_by_side
 from regdiag.numerics.rank import INPUT_NOISE
 
 
 def fit_nonlinear(
-    sample: Sample, choice: NonlinearChoice, weighting: Weighting, covariance: CovarianceChoice, near: Fit | None
-) -> Fit:
+    sample: Sample,
+    choice: NonlinearChoice,
+    weighting: Weighting,
+    covariance: CovarianceChoice,
+    near: RegressionFit | None,
+) -> RegressionFit:
     """`near` is an earlier fit of the same model, with other weights or more rows."""
     problem = Problem(sample, choice.kind or "free-form", weighting, choice.seed)
     # A search strays where the mean overflows or is undefined, and judges that by the result.
@@ -41,7 +45,7 @@ def fit_nonlinear(
         return _fit_at(problem, _optimum(problem, choice, near))
 
 
-def _optimum(problem: Problem, choice: NonlinearChoice, near: Fit | None) -> Optimum:
+def _optimum(problem: Problem, choice: NonlinearChoice, near: RegressionFit | None) -> Optimum:
     if choice.kind is None:
         start = dict(zip(near.names, near.mean.coefficients, strict=True)) if near else choice.start
         return _resumed(problem, near, np.ones(len(start), dtype=bool)) or search_free_form(problem, start)
@@ -57,18 +61,18 @@ def _optimum(problem: Problem, choice: NonlinearChoice, near: Fit | None) -> Opt
     return search_bend(problem, near.mean if near and isinstance(near.mean, Bend) else None)
 
 
-def _resumed(problem: Problem, near: Fit | None, free: Bools) -> Optimum | None:
+def _resumed(problem: Problem, near: RegressionFit | None, free: Bools) -> Optimum | None:
     if not (near and isinstance(near.mean, Curve) and np.array_equal(near.basis.kept, free)):
         return None
     outcome = polish(problem, Attempt(near.mean, 0), free)
     return outcome if isinstance(outcome, Optimum) else None
 
 
-def _linear(problem: Problem) -> Fit:
+def _linear(problem: Problem) -> RegressionFit:
     return problem.sample.run(fit_linear(problem.design.model, problem.weighting), "Fitting")
 
 
-def _imperfect_linear(problem: Problem, *, copies: int, further: int) -> Fit:
+def _imperfect_linear(problem: Problem, *, copies: int, further: int) -> RegressionFit:
     """The linear fit, for a model that has `copies` of its coefficients and some `further` ones."""
     linear = _linear(problem)
     problem.require_rows(copies * linear.k + further)
@@ -77,7 +81,7 @@ def _imperfect_linear(problem: Problem, *, copies: int, further: int) -> Fit:
     return linear
 
 
-def _fit_threshold(problem: Problem, level: float, covariance: CovarianceChoice, *, is_refit: bool) -> Fit:
+def _fit_threshold(problem: Problem, level: float, covariance: CovarianceChoice, *, is_refit: bool) -> RegressionFit:
     linear = _imperfect_linear(problem, copies=2, further=1)
     search = search_threshold(problem, linear)
     fit = _fit_at(problem, search.optimum)
@@ -98,7 +102,7 @@ def _fit_threshold(problem: Problem, level: float, covariance: CovarianceChoice,
     return replace(fit, details={**fit.details, "linearity": fields}, remarks=[*fit.remarks, remark])
 
 
-def _fit_at(problem: Problem, optimum: Optimum) -> Fit:
+def _fit_at(problem: Problem, optimum: Optimum) -> RegressionFit:
     curve, model, weighting = optimum.curve, problem.design.model, problem.weighting
 
     def jacobian(block: Block) -> Floats:
@@ -127,7 +131,7 @@ def _fit_at(problem: Problem, optimum: Optimum) -> Fit:
         raise not_converged(undetermined(curve, lost), "Try fewer terms, or another model.")
     has_threshold = isinstance(curve, Threshold)
     aliased = [name for name, is_free in zip(curve.names, optimum.free, strict=True) if not is_free]
-    return Fit(
+    return RegressionFit(
         model,
         curve.names,
         curve,

@@ -6,19 +6,19 @@ import numpy as np
 
 from regdiag.design.blocks import Block
 from regdiag.errors import UserError
-from regdiag.estimation.fit import Fit
 from regdiag.estimation.least_squares import solve
 from regdiag.estimation.nonlinear.convergence import Attempt, Optimum, polish
 from regdiag.estimation.nonlinear.curves import Kink, on_values
 from regdiag.estimation.nonlinear.cuts import Criterion, admissible_range, search_cuts
 from regdiag.estimation.nonlinear.problem import Problem
 from regdiag.estimation.nonlinear.remarks import search_remarks
+from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Floats, side_by_side
 
 _NEGLIGIBLE = 1e-13
 
 
-def search_kink(problem: Problem, linear: Fit) -> Optimum:
+def search_kink(problem: Problem, linear: RegressionFit) -> Optimum:
     design, layout = problem.design, problem.design.model.layout
     problem.column_of_q()
     problem.require_distinct(4)

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from regdiag.errors import Undefined
-from regdiag.estimation.fit import Fit
 from regdiag.estimation.nonlinear.curves import on_values
 from regdiag.estimation.nonlinear.cuts import admissible_ranks
 from regdiag.estimation.nonlinear.problem import Problem, regress
+from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Floats
 
 _DRAWS = 999
@@ -31,7 +31,7 @@ class Linearity:
     cuts: int
 
 
-def bootstrap_linearity(problem: Problem, linear: Fit) -> Linearity:
+def bootstrap_linearity(problem: Problem, linear: RegressionFit) -> Linearity:
     block = problem.draw(_MOST_ROWS)
     n, q, x = len(block), on_values(problem.design, block), linear.q(block)
     basis = x @ regress(x).whitener

@@ -8,13 +8,13 @@ import numpy as np
 from regdiag.design.blocks import Block
 from regdiag.engine.plans import Plan, total
 from regdiag.errors import UserError
-from regdiag.estimation.fit import Fit
 from regdiag.estimation.least_squares import solve
 from regdiag.estimation.nonlinear.convergence import Optimum
 from regdiag.estimation.nonlinear.curves import Threshold, on_values
 from regdiag.estimation.nonlinear.cuts import Criterion, admissible_range, search_cuts
 from regdiag.estimation.nonlinear.problem import Problem
 from regdiag.estimation.nonlinear.remarks import search_remarks
+from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Floats, side_by_side
 
 # A regime's Gram matrix has eigenvalues from 0 to 1. This gives no weight to a direction that the regime lacks.
@@ -33,7 +33,7 @@ class ThresholdSearch:
     admissible_width: float
 
 
-def search_threshold(problem: Problem, linear: Fit) -> ThresholdSearch:
+def search_threshold(problem: Problem, linear: RegressionFit) -> ThresholdSearch:
     design, layout = problem.design, problem.design.model.layout
     low, high = admissible_range(problem)
 
@@ -56,7 +56,9 @@ def search_threshold(problem: Problem, linear: Fit) -> ThresholdSearch:
     return ThresholdSearch(optimum, curve, cuts, gains[best] - gains, high - low)
 
 
-def threshold_interval(search: ThresholdSearch, fit: Fit, level: float, *, robust: bool) -> Plan[tuple[float, float]]:
+def threshold_interval(
+    search: ThresholdSearch, fit: RegressionFit, level: float, *, robust: bool
+) -> Plan[tuple[float, float]]:
     """From the least to the greatest cut that the likelihood ratio does not reject."""
     if fit.is_exact:
         return np.nan, np.nan
@@ -65,7 +67,7 @@ def threshold_interval(search: ThresholdSearch, fit: Fit, level: float, *, robus
     return float(accepted[0]), float(accepted[-1])
 
 
-def _variance_at_threshold(search: ThresholdSearch, fit: Fit) -> Plan[float]:
+def _variance_at_threshold(search: ThresholdSearch, fit: RegressionFit) -> Plan[float]:
     """Hansen's η²σ²: the mean of (x'δ)²e² over that of (x'δ)², both by kernel regression on q."""
     curve, bandwidth = search.curve, _BANDWIDTH * search.admissible_width * fit.n**-0.2
 

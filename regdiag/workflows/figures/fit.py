@@ -4,9 +4,9 @@ import numpy as np
 
 from regdiag.design.sample import Sample
 from regdiag.estimation.estimates import Estimates
-from regdiag.estimation.fit import Fit
-from regdiag.estimation.least_squares import Line as LinearMean
+from regdiag.estimation.regression import RegressionFit
 from regdiag.language.syntax import fields_in
+from regdiag.options import ModelOptions
 from regdiag.report import Figure, Ladder, Layer, Line, Plot, Points
 from regdiag.workflows.figures.rows import MOST_PANELS, Shown, scale_of, shown_rows
 from regdiag.workflows.figures.slices import numeric_columns, slice_through
@@ -15,11 +15,11 @@ from regdiag.workflows.request import Request
 _MOST_COEFFICIENTS = 40
 
 
-def fit_figures(sample: Sample, estimates: Estimates, request: Request) -> tuple[list[Figure], str]:
+def fit_figures(sample: Sample, estimates: Estimates, request: Request[ModelOptions]) -> tuple[list[Figure], str]:
     fit, (low, high) = estimates.fit, estimates.intervals(request.level)
     # The intercept and a threshold are in other units than the slopes, and would squash them.
     slopes = [j for j in range(fit.model.layout.intercept, len(fit.names)) if not np.isnan(fit.coefficients[j])]
-    is_cut = not isinstance(fit.mean, LinearMean) and sample.design.statement.on is not None
+    is_cut = not fit.is_linear and sample.design.statement.on is not None
     listed = [j for j in slopes if not (is_cut and fit.names[j] in ("threshold", "scale"))][:_MOST_COEFFICIENTS] or [0]
     ladder = Ladder(
         "Coefficients",
@@ -29,16 +29,16 @@ def fit_figures(sample: Sample, estimates: Estimates, request: Request) -> tuple
         list(zip(low[listed], high[listed], strict=True)),
     )
     shown = shown_rows(sample, fit, request.seed)
-    if not isinstance(fit.mean, LinearMean):
+    if not fit.is_linear:
         return [*_curves(shown, fit), ladder], shown.note
     free = [j for j in slopes if fit.names[j] not in fit.fixed]
     more = f" Added-variable plots are for the first {MOST_PANELS} coefficients." * (len(free) > MOST_PANELS)
     return [ladder, *(_added_variable(shown, fit, j) for j in free[:MOST_PANELS])], (shown.note + more).strip()
 
 
-def _added_variable(shown: Shown, fit: Fit, column: int) -> Plot:
+def _added_variable(shown: Shown, fit: RegressionFit, column: int) -> Plot:
     """Both axes are freed of the other regressors, so the line's slope is the coefficient."""
-    contrast, name = fit.to_coefficients[column], fit.names[column]
+    contrast, name = fit.bread[column], fit.names[column]
     x = fit.q(shown.rows) @ contrast / (contrast @ contrast)
     slope, residuals = fit.coefficients[column], fit.residuals(shown.rows)
     ends = np.array([x.min(), x.max()])
@@ -50,7 +50,7 @@ def _added_variable(shown: Shown, fit: Fit, column: int) -> Plot:
     return Plot(f"Added variable: {name}", f"{name} {given}", f"{fit.model.equation.response.text} {given}", layers)
 
 
-def _curves(shown: Shown, fit: Fit) -> list[Plot]:
+def _curves(shown: Shown, fit: RegressionFit) -> list[Plot]:
     statement, rows = shown.design.statement, shown.rows
     inputs = [*filter(None, [statement.on]), *statement.equation.predictors]
     columns = list(numeric_columns(shown.design, inputs).values())[: 1 if statement.on else 2]

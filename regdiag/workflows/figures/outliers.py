@@ -3,13 +3,13 @@
 import numpy as np
 
 from regdiag.design.sample import Sample
-from regdiag.estimation.fit import Fit
+from regdiag.estimation.regression import RegressionFit
 from regdiag.influence.measures import Limits, cooks_distances, standardized
 from regdiag.report import Figure, Layer, Line, Plot, Rule, Stems
 from regdiag.workflows.figures.rows import Shown, shown_rows
 
 
-def outliers_figures(sample: Sample, fit: Fit, limits: Limits, seed: int) -> tuple[list[Figure], str]:
+def outliers_figures(sample: Sample, fit: RegressionFit, limits: Limits, seed: int) -> tuple[list[Figure], str]:
     if fit.is_exact:
         return [], "The model fits exactly, so there are no residuals to plot."
     shown = shown_rows(sample, fit, seed)
@@ -21,7 +21,7 @@ def outliers_figures(sample: Sample, fit: Fit, limits: Limits, seed: int) -> tup
     return [leverage_plot(shown, fit, limits), by_row], shown.note
 
 
-def leverage_plot(shown: Shown, fit: Fit, limits: Limits) -> Plot:
+def leverage_plot(shown: Shown, fit: RegressionFit, limits: Limits) -> Plot:
     leverages, distances = fit.leverages(shown.rows), cooks_distances(fit, shown.rows)
     grid = np.linspace(0, min(1, 1.2 * leverages.max(where=leverages < 1, initial=1e-9)), 200)[1:]
     contours = []

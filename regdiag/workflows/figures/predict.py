@@ -7,8 +7,9 @@ import numpy as np
 
 from regdiag.design.blocks import Block
 from regdiag.design.sample import Sample, rows_at
-from regdiag.estimation.fit import Fit
+from regdiag.estimation.regression import RegressionFit
 from regdiag.language.syntax import ColumnRef
+from regdiag.mentions import option
 from regdiag.prediction.new_rows import NewRows
 from regdiag.prediction.predictor import Predictions, Predictor
 from regdiag.report import Band, Figure, Ladder, Line, Plot, Points
@@ -24,7 +25,7 @@ def predict_figures(
     predict: Callable[[Block], Predictions],
     new: NewRows,
     records: Sequence[dict[str, Any]],
-    fitted: tuple[Sample, Fit] | None,
+    fitted: tuple[Sample, RegressionFit] | None,
     on: str | None,
     seed: int,
 ) -> tuple[list[Figure], str]:
@@ -57,7 +58,7 @@ def predict_figures(
         else:
             notes.append(f"For bands along {column.text}, give new rows that differ in it.")
     elif columns and not column:
-        notes.append("For bands along one regressor, add --on COLUMN.")
+        notes.append(f"For bands along one regressor, add {option('on', placeholder='COLUMN')}.")
     return figures, " ".join(filter(None, notes))
 
 

@@ -11,7 +11,7 @@ from regdiag.design.sample import Sample, rows_at
 from regdiag.engine.gather import leading, top
 from regdiag.engine.plans import Plan, all_of
 from regdiag.estimation.basis import Values
-from regdiag.estimation.fit import Fit
+from regdiag.estimation.regression import RegressionFit
 from regdiag.influence.measures import cooks_distances
 from regdiag.language.kinds import unwrapped
 from regdiag.language.syntax import ColumnRef, Node
@@ -58,7 +58,7 @@ class Shown:
         return self.rows.frame.columns[time], time.name, scale_of(ColumnRef("", time), self.design)
 
 
-def shown_rows(sample: Sample, fit: Fit, seed: int) -> Shown:
+def shown_rows(sample: Sample, fit: RegressionFit, seed: int) -> Shown:
     if sample.n <= _RANDOM_ROWS + 5 * EXTREME_ROWS:
         return Shown(sample.design, sample.run(rows_at(np.arange(sample.n))), np.ones(sample.n, dtype=bool), "")
 

@@ -6,6 +6,7 @@ from regdiag.design.blocks import Block
 from regdiag.design.design import Design
 from regdiag.errors import UserError, did_you_mean
 from regdiag.language.syntax import ColumnRef, Node, walk
+from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
 from regdiag.sources.frame import Frame, Role
 
@@ -25,7 +26,8 @@ def column_named(name: str, columns: dict[str, ColumnRef]) -> ColumnRef:
     column = columns.get(name) or {key.casefold(): each for key, each in columns.items()}.get(name.casefold())
     if column is None:
         raise UserError(
-            f"--on {name} is not a numeric regressor, so there is no curve along it.{did_you_mean(name, columns)}"
+            f"{option('on')} {name} is not a numeric regressor, so there is no curve along it."
+            f"{did_you_mean(name, columns)}"
         )
     return column
 

@@ -7,8 +7,8 @@ from regdiag.design.codebook import level_name
 from regdiag.design.layout import Factor
 from regdiag.design.sample import Sample, rows_at
 from regdiag.diagnostics.breaks import TRIM, trimmed_breaks
+from regdiag.diagnostics.fitted_model import FittedModel
 from regdiag.diagnostics.ljung_box import autocorrelations
-from regdiag.diagnostics.subject import Subject
 from regdiag.engine.plans import attempt, together
 from regdiag.errors import Undefined
 from regdiag.influence.measures import Limits, standardized
@@ -45,7 +45,7 @@ def test_figures(sample: Sample, found: Examination, seed: int) -> tuple[list[Fi
         against(*shown.order()),
     ]
     if sample.design.statement.time:
-        figures += _serial_figures(sample, found.subject, shown)
+        figures += _serial_figures(sample, found.model, shown)
     factors = [
         factor
         for term in sample.design.regressors.terms
@@ -91,10 +91,10 @@ def _by_level(shown: Shown, factor: Factor, residuals: Floats) -> Ladder:
     )
 
 
-def _serial_figures(sample: Sample, subject: Subject, shown: Shown) -> list[Figure]:
+def _serial_figures(sample: Sample, model: FittedModel, shown: Shown) -> list[Figure]:
     lags = max(1, min(sample.n // 4, int(10 * np.log10(sample.n))))
     correlations, breaks = sample.run(
-        together(attempt(autocorrelations(subject, lags)), attempt(trimmed_breaks(subject))), "Plotting"
+        together(attempt(autocorrelations(model, lags)), attempt(trimmed_breaks(model))), "Plotting"
     )
     figures: list[Figure] = []
     if not isinstance(correlations, Undefined):

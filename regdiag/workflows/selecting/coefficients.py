@@ -14,6 +14,7 @@ from regdiag.estimation.estimates import Estimates, infer
 from regdiag.estimation.estimator import column_weights
 from regdiag.estimation.linear import fit_linear
 from regdiag.numerics.arrays import Floats
+from regdiag.options import ModelOptions
 from regdiag.phrasing import count, listing
 from regdiag.report import Column, Notice, Section, Table
 from regdiag.selection.outcome import Average, Path
@@ -38,7 +39,7 @@ class Fitted:
     facts: Sequence[str] = ()
 
 
-def describe_coefficients(sample: Sample, found: Search, request: Request) -> Fitted:
+def describe_coefficients(sample: Sample, found: Search, request: Request[ModelOptions]) -> Fitted:
     """`model` in the JSON is the selected model, or the full one under a penalty or an average."""
     outcome, design = found.outcome, sample.design
     space, method = outcome.selected.space, "wls" if design.statement.weights else "ols"

@@ -15,8 +15,8 @@ from regdiag.estimation.basis import Values
 from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.estimator import Estimation
-from regdiag.estimation.fit import Fit
 from regdiag.estimation.least_squares import Line
+from regdiag.estimation.regression import RegressionFit
 from regdiag.language.syntax import fields_in
 from regdiag.numerics.arrays import Floats
 
@@ -24,10 +24,10 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Fitted:
+class FittedValues:
     """The fitted values' mean and standard deviation, with divisor n."""
 
-    fit: Fit
+    fit: RegressionFit
     mean: float
     deviation: float
 
@@ -36,7 +36,7 @@ class Fitted:
 
 
 @dataclass(frozen=True, eq=False)
-class Subject:
+class FittedModel:
     """It holds running plans, so scans must take what they need from it beforehand and not refer to it."""
 
     design: Design
@@ -52,15 +52,15 @@ class Subject:
     _shared: dict[Hashable, Shared[Any]] = field(default_factory=dict)
 
     @property
-    def fit(self) -> Fit:
+    def fit(self) -> RegressionFit:
         return self.estimation.fit
 
     @property
-    def choice(self) -> CovarianceChoice:
+    def covariance(self) -> CovarianceChoice:
         return self.estimation.estimator.covariance
 
     @property
-    def is_plain(self) -> bool:
+    def can_centre(self) -> bool:
         """Whether the model is linear and unrestricted, and spans the constant. Then added columns can be centred."""
         return type(self.fit.mean) is Line and self.fit.is_centred
 
@@ -81,19 +81,19 @@ class Subject:
     def residual_moments(self) -> Plan[Moments]:
         return self.shared("residual moments", lambda: moments(unit_residuals(self.fit)))
 
-    def fitted(self) -> Plan[Fitted]:
+    def fitted(self) -> Plan[FittedValues]:
         return self.shared("fitted", lambda: _describe_fitted(self.fit))
 
 
-def unit_residuals(fit: Fit) -> Values:
+def unit_residuals(fit: RegressionFit) -> Values:
     """The weighted residuals, scaled to a mean square of 1 so that their powers cannot overflow."""
     scale = np.sqrt(fit.rss / fit.n)
     return lambda block: block.remember((fit, "unit"), lambda: fit.residuals(block) / scale)
 
 
-def _describe_fitted(fit: Fit) -> Plan[Fitted]:
-    scale = np.sqrt(max(fit.tss, fit.rss) / fit.unrestricted.weight_sum)
+def _describe_fitted(fit: RegressionFit) -> Plan[FittedValues]:
+    scale = np.sqrt(max(fit.tss, fit.rss) / fit.weight_sum)
     found = yield from moments(lambda block: fit.fitted(block) / scale)
-    if found.deviation * scale <= fit.rounding / np.sqrt(fit.unrestricted.weight_sum):
+    if found.deviation * scale <= fit.rounding / np.sqrt(fit.weight_sum):
         raise Undefined("the fitted values do not vary")
-    return Fitted(fit, found.mean * scale, found.deviation * scale)
+    return FittedValues(fit, found.mean * scale, found.deviation * scale)

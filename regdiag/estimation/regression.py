@@ -1,0 +1,160 @@
+"""A Fit that is a weighted regression at its optimum, and so has residuals and leverages for any block."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+
+from regdiag.design.blocks import Block
+from regdiag.design.design import Model
+from regdiag.engine.columns import Extent
+from regdiag.errors import Undefined
+from regdiag.estimation.basis import Basis, Weighting, weighted
+from regdiag.estimation.least_squares import Line, Solution
+from regdiag.numerics.arrays import EPSILON, Floats, ratio
+from regdiag.numerics.rank import leverage_noise
+
+
+class Mean(Protocol):
+    """The fitted function, less any offset."""
+
+    @property
+    def coefficients(self) -> Floats:
+        """Zero where aliased."""
+
+    def values(self, block: Block) -> Floats: ...
+
+    def residuals(self, target: Floats, block: Block) -> Floats: ...
+
+
+@dataclass(frozen=True, eq=False)
+class RegressionFit:
+    model: Model
+    names: Sequence[str]
+    mean: Mean
+    weighting: Weighting
+    basis: Basis
+    """Spans the regressors or the Jacobian; under restrictions, only the directions that they leave free."""
+    solution: Solution
+    """The regression on all the regressors, or on the Jacobian."""
+    k: int
+    """Free parameters. A threshold counts here but has no direction in the basis."""
+    rss: float
+    tss: float
+    is_centred: bool
+    rounding: float
+    """Residuals no longer than this are rounding noise."""
+    slopes: tuple[Floats, Floats] | None
+    """What the overall F tests: contrasts in the basis, and their values."""
+    aliased: Sequence[str] = ()
+    fixed: Sequence[str] = ()
+    """Coefficients that restrictions fix outright."""
+    intervals: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    """For a parameter that has no standard error."""
+    details: Mapping[str, Any] = field(default_factory=dict)
+    """Further fields for the JSON report."""
+    remarks: Sequence[str] = ()
+    """Further sentences for the screen."""
+
+    @property
+    def n(self) -> int:
+        return self.solution.n
+
+    @property
+    def df_residual(self) -> int:
+        return self.n - self.k
+
+    @property
+    def is_exact(self) -> bool:
+        return self.df_residual <= 0 or self.rss <= self.rounding**2
+
+    @property
+    def variance(self) -> float:
+        """s²."""
+        return np.nan if self.df_residual <= 0 else 0.0 if self.is_exact else self.rss / self.df_residual
+
+    @property
+    def coefficients(self) -> Floats:
+        """NaN where aliased."""
+        aliased = set(self.aliased)
+        return np.where([name in aliased for name in self.names], np.nan, self.mean.coefficients + 0.0)
+
+    @property
+    def bread(self) -> Floats:
+        """Turns a step in the basis into a change of the coefficients."""
+        return np.where([[name in self.fixed] for name in self.names], 0, self.basis.to_coefficients)
+
+    @property
+    def is_linear(self) -> bool:
+        return isinstance(self.mean, Line)
+
+    @property
+    def spread(self) -> Extent:
+        """Of the regressors, or of the Jacobian's columns."""
+        return self.solution.spread
+
+    @property
+    def span_noise(self) -> float:
+        return self.solution.span_noise
+
+    @property
+    def weight_sum(self) -> float:
+        return self.solution.weight_sum
+
+    def scores(self, block: Block) -> Floats:
+        return self.q(block) * self.residuals(block)[:, None]
+
+    def require_residuals(self) -> None:
+        if self.is_exact:
+            raise Undefined("the model fits exactly, so its residuals are rounding noise")
+
+    def weigh(self, values: Floats, block: Block) -> Floats:
+        return weighted(values, self.weighting, block)
+
+    def raw_residuals(self, block: Block) -> Floats:
+        return block.remember((self, "raw"), lambda: self.mean.residuals(self.model.target(block), block))
+
+    def residuals(self, block: Block) -> Floats:
+        """Weighted."""
+        return block.remember((self, "residuals"), lambda: self.weigh(self.raw_residuals(block), block))
+
+    def fitted(self, block: Block) -> Floats:
+        """Unweighted, and with the offset."""
+        return block.remember((self, "fitted"), lambda: self.mean.values(block) + self.model.offset(block))
+
+    def fitted_less(self, centre: float, block: Block) -> Floats:
+        """With all the digits that a large centre would take from `fitted`."""
+        return self.model.offset(block) - self.mean.residuals(np.full(len(block), centre), block)
+
+    def q(self, block: Block) -> Floats:
+        """The weighted regressors in the basis: columns that are orthonormal over all the rows."""
+        return block.remember((self, "q"), lambda: self.weigh(self.basis.coordinates(block), block))
+
+    def leverages(self, block: Block) -> Floats:
+        def compute() -> Floats:
+            weights = self.weighting(block) if self.weighting else 1
+            return _rounded_to_one(weights * self.basis.squared_lengths(block), self.basis.noise)
+
+        return block.remember((self, "leverages"), compute)
+
+    def variances_without(self, block: Block) -> Floats:
+        """s² of the fit without each row: zero where that fit is exact, and NaN where it is undefined."""
+        rest = self.rss - ratio(self.residuals(block) ** 2, 1 - self.leverages(block))
+        rest[rest <= self.rounding**2 + 256 * EPSILON * self.rss] = 0
+        return rest / (self.df_residual - 1 if self.df_residual > 1 and not self.is_exact else np.nan)
+
+    def studentized(self, block: Block) -> Floats:
+        """Infinite for a row without which the model fits exactly."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return self.residuals(block) / np.sqrt(self.variances_without(block) * (1 - self.leverages(block)))
+
+
+def leverages_of(q: Floats, noise: float, earlier: Floats | float = 0.0) -> Floats:
+    """Exactly 1 where they are 1 to rounding. `earlier` is the leverage from other, orthogonal columns."""
+    return _rounded_to_one(earlier + np.einsum("ij,ij->i", q, q), noise)
+
+
+def _rounded_to_one(leverages: Floats, noise: float) -> Floats:
+    leverages[leverages > 1 - leverage_noise(noise)] = 1
+    return np.asarray(leverages)

@@ -1,0 +1,55 @@
+"""Where a command does its work, and what its client will do with the report."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from regdiag.design.sample import Sample, prepare
+from regdiag.design.statement import Draft, Specification
+from regdiag.engine.runner import Runner
+from regdiag.sources.opening import open_source
+from regdiag.sources.options import ReadOptions
+from regdiag.sources.source import Source
+
+
+@dataclass(frozen=True, eq=False)
+class InMemory:
+    """A DataFrame or an Arrow table; for `predict`, also the document of a saved fit."""
+
+    value: Any
+    name: str = "data"
+
+
+Data: TypeAlias = str | InMemory
+"""A string is a path, a pattern or '-'."""
+
+
+def name_of(data: Data) -> str:
+    return data if isinstance(data, str) else data.name
+
+
+@dataclass(frozen=True)
+class Workspace:
+    runner: Runner
+    cleanup: ExitStack
+    protect: Callable[[Sequence[str]], None]
+    """Raises UserError if an output would overwrite one of these inputs."""
+    wants_figures: bool = False
+    wants_sections: bool = True
+    """False where only JSON, CSV or Parquet is written."""
+    wants_saved_fit: bool = False
+    """That `fit` add to its document what `predict` needs."""
+
+    def open(self, data: Data, names: Sequence[str], reading: ReadOptions) -> Source:
+        if isinstance(data, InMemory):
+            from regdiag.sources.in_memory import memory_source
+
+            return memory_source(data.value, data.name, names, reading)
+        source = open_source(data, names, reading, self.cleanup)
+        self.protect(source.paths)
+        return source
+
+    def load(self, data: Data, spec: Specification, reading: ReadOptions, chunk_rows: int | None) -> Sample:
+        draft = Draft(spec)
+        return prepare(draft, self.open(data, draft.header_names, reading), self.runner, chunk_rows)
