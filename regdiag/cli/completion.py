@@ -79,16 +79,17 @@ def complete_terms(context: click.Context, _: click.Parameter, incomplete: str) 
 
 
 def _columns(context: click.Context) -> list[str]:
-    from regdiag.cli.requests import read_options
     from regdiag.errors import UserError
     from regdiag.sources.opening import open_source
+    from regdiag.sources.options import ReadOptions
 
     # While an option still lacks its value, click leaves the arguments unparsed.
     location = os.path.expanduser(context.params.get("data") or next(iter(context.args), ""))
     if not (os.path.isfile(location) or os.path.isdir(location)):
         return []
+    reading = ReadOptions(**{name: context.params.get(name) for name in ("sep", "encoding", "sheet")})
     try:
         with ExitStack() as cleanup:
-            return open_source(location, [], read_options(context.params), cleanup).columns
+            return open_source(location, [], reading, cleanup).columns
     except UserError:
         return []

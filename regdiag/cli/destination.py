@@ -10,8 +10,6 @@ from regdiag.phrasing import listing
 from regdiag.render.cells import DEFAULT_DIGITS
 from regdiag.render.files import is_stream, require_writable, same_file
 
-FORMATS = ("table", "json", "csv", "markdown", "latex", "html")
-
 _FORMAT_BY_EXTENSION = {
     "txt": "table",
     "json": "json",
@@ -29,7 +27,7 @@ STANDARD_OUTPUT = "-"
 @dataclass(frozen=True)
 class Destination:
     reports: Mapping[str, str]
-    """By path, one of FORMATS or 'parquet'."""
+    """The format for each path."""
     digits: int = DEFAULT_DIGITS
     """Significant digits in tables. JSON and CSV keep full precision."""
     plot: bool = False

@@ -6,6 +6,7 @@ from regdiag.cli.completion import complete_terms
 from regdiag.cli.help import Command
 from regdiag.cli.options import option, shared_parameters
 from regdiag.cli.running import Run
+from regdiag.options import FitOptions
 
 
 @click.command(
@@ -32,14 +33,9 @@ def fit(**typed: Any) -> None:
     ones, and says where the two lead to different conclusions. Its JSON output is a saved fit that regdiag predict can
     use without the data.
     """
-    from regdiag.cli.requests import refuse
-    from regdiag.workflows.fit import run_fit
-
     run = Run(typed)
-    if typed["omit"] is not None:
-        refuse(
-            typed, ("restrict", "model", "start"), "cannot go with --omit, whose algebra is for linear least squares"
-        )
-    request = run.request()
+    options = run.options(FitOptions)
+    from regdiag.workflows import fit as workflow
+
     with run.workspace() as workspace:
-        run.deliver(run_fit(request, workspace, omit=typed["omit"], saved="json" in run.destination.formats))
+        run.deliver(workflow.run(typed["data"], options, workspace))

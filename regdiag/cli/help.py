@@ -6,6 +6,8 @@ from typing import Any
 import click
 from click.types import OptionHelpExtra
 
+from regdiag.allowed import allowed
+from regdiag.cli.values import click_type
 from regdiag.render.files import blaming
 
 EXIT_STATUSES = {
@@ -32,6 +34,9 @@ class Command(click.Command):
     def __init__(self, *arguments: Any, examples: Mapping[str, str], **settings: Any) -> None:
         super().__init__(*arguments, **settings)
         self.examples = examples
+        for parameter in self.params:
+            if values := allowed(str(self.name), str(parameter.name)):
+                parameter.type = click_type(values)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """click keeps only the last value of a repeated option, which would drop a filter or a restriction unseen."""

@@ -7,23 +7,15 @@ import click
 
 from regdiag.cli.completion import complete_column, complete_terms
 from regdiag.cli.help import GroupedOption
-from regdiag.cli.values import SHARE, Count, Real, Size
 from regdiag.estimation.nonlinear.choice import KINDS
 
 F = TypeVar("F", bound=Callable[..., Any])
-
-MODEL_GROUPS = ("Rows", "Estimator", "Inference", "Reading")
-"""The groups of options that a suggested command must repeat."""
 
 _COLUMN: dict[str, Any] = {"metavar": "COLUMN", "shell_complete": complete_column}
 
 
 def option(*names: str, **settings: Any) -> Callable[[F], F]:
     return click.option(*names, cls=GroupedOption, **settings)
-
-
-def one_of(*choices: str) -> click.Choice[str]:
-    return click.Choice(choices, case_sensitive=False)
 
 
 _SHARED: dict[str, dict[str, dict[str, Any]]] = {
@@ -34,24 +26,22 @@ _SHARED: dict[str, dict[str, dict[str, Any]]] = {
     },
     "Estimator": {
         "--weights": {**_COLUMN, "help": "Weighted least squares. A weight is a precision: variance is 1/weight."},
-        "--fgls": {"type": one_of("log", "linear"), "help": "Model the error variance, and weight by its inverse."},
+        "--fgls": {"help": "Model the error variance, and weight by its inverse."},
         "--skedastic": {
             "metavar": "TERMS",
             "shell_complete": complete_terms,
             "help": "What the variance may depend on, for --fgls and the variance tests. Default: the regressors.",
         },
         "--floor": {
-            "type": Real(0, 1, min_open=True),
             "metavar": "SHARE",
             "help": "The least variance under --fgls linear, as a share of the mean. Default: 0.1.",
         },
         "--iterate": {"is_flag": True, "help": "Repeat --fgls until the coefficients settle."},
         "--restrict": {"metavar": "EQUATIONS", "help": "Impose linear restrictions, as in 'a + b = 1, c = 0'."},
         "--restrict-method": {
-            "type": one_of("rls", "emd"),
             "help": "Restricted least squares (the default) or efficient minimum distance.",
         },
-        "--model": {"type": one_of(*KINDS), "metavar": "NAME", "help": f"A nonlinear mean: {', '.join(KINDS)}."},
+        "--model": {"metavar": "NAME", "help": f"A nonlinear mean: {', '.join(KINDS)}."},
         "--on": {
             **_COLUMN,
             "help": "The column that --model works on, goldfeld-quandt sorts by, or predict plots along.",
@@ -63,55 +53,48 @@ _SHARED: dict[str, dict[str, dict[str, Any]]] = {
     },
     "Inference": {
         "--cov": {
-            "type": one_of("classical", "hc0", "hc1", "hc2", "hc3", "hac"),
             "metavar": "NAME",
             "help": "classical; hc0 to hc3, robust to unequal variance; or hac, robust to autocorrelation too. "
             "Default: classical, but hc1 under --fgls and emd.",
         },
-        "--hac-lags": {"type": Count(0), "metavar": "N", "help": "Lags for --cov hac. Default: 4(n/100)^(2/9)."},
+        "--hac-lags": {"metavar": "N", "help": "Lags for --cov hac. Default: 4(n/100)^(2/9)."},
         "--cluster": {**_COLUMN, "multiple": True, "help": "Cluster the errors by this column. Twice for two ways."},
-        "--level": {"type": SHARE, "metavar": "SHARE", "help": "The coverage of intervals. Default: 0.95."},
+        "--level": {"metavar": "SHARE", "help": "The coverage of intervals. Default: 0.95."},
         "--alpha": {
-            "type": SHARE,
             "metavar": "SHARE",
             "help": "The significance level. Default: 0.05; in select, 0.01.",
         },
     },
     "Reading": {
         "--sep": {"metavar": "CHAR", "help": "The separator, such as ';' or tab. Default: the one the header uses."},
-        "--decimal": {"type": one_of(".", ","), "help": "The decimal mark, where the numbers do not settle it."},
+        "--decimal": {"help": "The decimal mark, where the numbers do not settle it."},
         "--na": {
             "metavar": "TOKEN",
             "multiple": True,
-            "help": "Read this as missing too. Repeats. An empty TOKEN turns off the usual list.",
+            "help": "Read this as missing too. Repeats. An empty TOKEN keeps NA and 999 as values.",
         },
         "--encoding": {"metavar": "NAME", "help": "The text encoding, such as cp1252. Default: UTF-8."},
         "--sheet": {"metavar": "NAME", "help": "The sheet of an Excel workbook."},
-        "--case": {"type": one_of("fold", "keep"), "help": "Merge, or keep apart, labels that differ only in case."},
+        "--case": {"help": "Merge, or keep apart, labels that differ only in case."},
         "--dates": {
-            "type": one_of("dmy", "mdy"),
             "help": "Day first or month first, where the dates do not settle it.",
         },
     },
     "Running": {
         "--memory": {
-            "type": Size(),
             "help": "Memory for data, such as 256M; the rest goes to disk. Default: half of all.",
         },
-        "--threads": {"type": Count(1), "metavar": "N", "help": "Default: all cores. Results do not depend on it."},
-        "--chunk-rows": {"type": Count(1), "metavar": "N", "help": "The rows in a block of work."},
+        "--threads": {"metavar": "N", "help": "Default: all cores. Results do not depend on it."},
+        "--chunk-rows": {"metavar": "N", "help": "The rows in a block of work."},
         "--scheduler": {"metavar": "ADDRESS", "help": "Run on this Dask cluster; 'local' starts one."},
         "--seed": {
-            "type": Count(0),
             "metavar": "N",
-            "default": 0,
             "help": "For folds, bootstraps and samples. Default: 0.",
         },
         "--quiet": {"is_flag": True, "help": "Show no warnings or progress."},
     },
     "Output": {
         "--format": {
-            "type": one_of("table", "json", "csv", "markdown", "latex", "html"),
             "metavar": "NAME",
             "help": "table (the default), json, csv, markdown, latex or html.",
         },
@@ -122,7 +105,7 @@ _SHARED: dict[str, dict[str, dict[str, Any]]] = {
             "multiple": True,
             "help": "Write to this file, in the format that its extension names. Repeats; - is standard output.",
         },
-        "--digits": {"type": Count(1, 17), "metavar": "N", "help": "Significant digits in tables. Default: 4."},
+        "--digits": {"metavar": "N", "help": "Significant digits in tables. Default: 4."},
         "--plot": {"is_flag": True, "help": "Draw the plots in the terminal."},
         "--save-plot": {
             "type": click.Path(readable=False),

@@ -1,25 +1,28 @@
 """What every command does round its own work: settle the output, start a runner, deliver the report."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import fields, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from regdiag.cli.delivery import deliver
 from regdiag.cli.destination import choose_destination
-from regdiag.cli.options import MODEL_GROUPS
 from regdiag.cli.spelling import Flags, command_line
-from regdiag.engine.resources import default_memory, default_threads
-from regdiag.engine.runner import Runner
+from regdiag.engine.resources import default_memory
+from regdiag.engine.starting import start_runner
 from regdiag.errors import UserError
+from regdiag.options import ModelOptions
 from regdiag.render.files import refuse_overwriting
 from regdiag.render.progress import terminal_progress
 
 if TYPE_CHECKING:
     from regdiag.report import Report
-    from regdiag.workflows.request import Request, Workspace
+    from regdiag.workflows.workspace import Workspace
+
+Options = TypeVar("Options", bound=ModelOptions)
 
 _TIGHT_MEMORY = 1 << 30
 
@@ -52,42 +55,36 @@ class Run:
         if "-" in (typed["data"], typed.get("new")):
             refuse_overwriting(self._outputs, ["-"])
 
-    def request(self, also_uses: Collection[str] = ()) -> "Request":
-        from regdiag.cli.requests import make_request
-
-        parameters = self._context.command.params
-        repeated = [str(each.name) for each in parameters if getattr(each, "group", "") in MODEL_GROUPS]
-        return make_request(self._typed, repeated, figures=self.destination.wants_figures, also_uses=also_uses)
+    def options(self, kind: type[Options]) -> Options:
+        """Those of the typed options that the command's statistics take."""
+        return kind(**{each.name: value for each in fields(kind) if (value := self._typed[each.name]) is not None})
 
     @contextmanager
     def workspace(self) -> Iterator["Workspace"]:
-        from regdiag.workflows.request import Workspace
+        import pyarrow as pa
 
-        with ExitStack() as cleanup:
-            spools = cleanup.enter_context(
-                ExitStack()
-            )  # entered first, so that they outlast the workers that read them
-            yield Workspace(self._start_runner(cleanup), spools, lambda paths: refuse_overwriting(self._outputs, paths))
+        from regdiag.workflows.workspace import Workspace
+
+        typed, formats = self._typed, self.destination.formats
+        if (typed["memory"] or default_memory()) <= _TIGHT_MEMORY:
+            # Arrow's own allocator is a little quicker, but holds on to about 100 MB that it has freed.
+            pa.set_memory_pool(pa.system_memory_pool())
+        with (
+            ExitStack() as spools,  # entered first, so that they outlast the workers that read them
+            terminal_progress(typed["quiet"]) as progress,
+            start_runner(typed["threads"], typed["memory"], typed["scheduler"], progress) as runner,
+        ):
+            yield Workspace(
+                runner,
+                spools,
+                partial(refuse_overwriting, self._outputs),
+                wants_figures=self.destination.wants_figures,
+                wants_sections=not formats <= {"json", "csv", "parquet"},
+                wants_saved_fit="json" in formats,
+            )
 
     def deliver(self, report: "Report") -> None:
         invocation = command_line(["regdiag", *self._context.meta["arguments"]])
         deliver(replace(report, invocation=invocation).spelt(Flags()), self.destination)
         if report.gate:
             raise GateTripped(report.gate)
-
-    def _start_runner(self, cleanup: ExitStack) -> Runner:
-        typed = self._typed
-        progress = cleanup.enter_context(terminal_progress(typed["quiet"]))
-        threads, memory = typed["threads"] or default_threads(), typed["memory"] or default_memory()
-        if typed["scheduler"] is not None:
-            from regdiag.engine.cluster import connect
-
-            return cleanup.enter_context(connect(typed["scheduler"], threads, memory, progress))
-        import pyarrow as pa
-
-        from regdiag.engine.threads import Threads
-
-        if memory <= _TIGHT_MEMORY:
-            # Arrow's own allocator is a little quicker, but holds on to about 100 MB that it has freed.
-            pa.set_memory_pool(pa.system_memory_pool())
-        return cleanup.enter_context(Threads(threads, memory, progress))

@@ -7,7 +7,7 @@ from regdiag.cli.completion import complete_list, complete_terms
 from regdiag.cli.help import Command
 from regdiag.cli.options import option, shared_parameters
 from regdiag.cli.running import Run
-from regdiag.cli.values import Count, comma_list
+from regdiag.options import TestOptions
 
 
 def _complete_tests(_: click.Context, parameter: click.Parameter, incomplete: str) -> list[CompletionItem]:
@@ -39,8 +39,8 @@ def _complete_tests(_: click.Context, parameter: click.Parameter, incomplete: st
 )
 @option("--hypothesis", metavar="EQUATIONS", help="Test linear equations in the coefficients, as in 'a = 0, b = c'.")
 @option("--add", metavar="TERMS", shell_complete=complete_terms, help="Test whether these terms belong in the model.")
-@option("--power", type=Count(2, 10), metavar="M", help="The highest power of the fitted values in RESET. Default: 3.")
-@option("--lags", type=Count(1, 2000), metavar="N", help="Lags of the serial tests. Default: 4(n/100)^(2/9).")
+@option("--power", metavar="M", help="The highest power of the fitted values in RESET. Default: 3.")
+@option("--lags", metavar="N", help="Lags of the serial tests. Default: 4(n/100)^(2/9).")
 @option("--break-after", metavar="ROW", help="The last row before Chow's break: a label, a time or a row number.")
 @option(
     "--fail-on",
@@ -56,15 +56,9 @@ def test(**typed: Any) -> None:
     By default it checks functional form, constant variance, normality, collinearity and influential rows, and with
     --time also independence and stability. Verdicts allow for the number of tests, so a correct model seldom fails.
     """
-    from regdiag.diagnostics.battery import Wishes
-    from regdiag.workflows.test import run_test
-
     run = Run(typed)
-    wishes = Wishes(
-        tests=comma_list(typed["test"]),
-        fail_on=comma_list(typed["fail_on"]),
-        **{name: typed[name] for name in ("hypothesis", "power", "lags", "break_after")},
-    )
-    request = run.request(also_uses=("on", "skedastic"))
+    options = run.options(TestOptions)
+    from regdiag.workflows import test as workflow
+
     with run.workspace() as workspace:
-        run.deliver(run_test(request, workspace, wishes))
+        run.deliver(workflow.run(typed["data"], options, workspace))

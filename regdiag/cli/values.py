@@ -1,27 +1,34 @@
-"""The types of options' values."""
+"""click's types for the values that options may take."""
 
 import math
-import re
 from typing import Any
 
 import click
 
-_UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
-_LEAST_MEMORY = 1 << 20
+from regdiag.allowed import Allowed, Integers, Reals, Sizes
 
 
-class Size(click.types.IntParamType):
+def click_type(allowed: Allowed) -> "click.ParamType[Any]":
+    """The type that lets only these values through."""
+    match allowed:
+        case Integers(least, most):
+            return _WholeNumber(least, most)
+        case Reals(low, high, low_open, high_open):
+            return _FiniteNumber(low, high, min_open=low_open, max_open=high_open)
+        case Sizes():
+            return _Size()
+        case choices:
+            return click.Choice(choices, case_sensitive=False)
+
+
+class _Size(click.types.IntParamType):
     name = "size"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
-        match = re.fullmatch(r"(\d{1,15}\.?\d*) *([kmgt]?)(?:i?b)?", str(value).strip().lower())
-        size = int(float(match[1]) * _UNITS[match[2]]) if match else 0
-        if size < _LEAST_MEMORY:
-            self.fail(f"{value!r} is not a size of at least 1M, such as 256M or 4G.", param, ctx)
-        return size
+        return Sizes().in_bytes(value) or self.fail(f"{value!r} is not {Sizes.wanted}.", param, ctx)
 
 
-class Real(click.FloatRange):
+class _FiniteNumber(click.FloatRange):
     """click's own range lets NaN through."""
 
     name = "number"
@@ -33,13 +40,5 @@ class Real(click.FloatRange):
         return number
 
 
-class Count(click.IntRange):
+class _WholeNumber(click.IntRange):
     name = "whole number"
-
-
-SHARE = Real(0, 1, min_open=True, max_open=True)
-
-
-def comma_list(texts: tuple[str, ...]) -> list[str]:
-    """The items of an option that takes a comma list and may be repeated."""
-    return list(dict.fromkeys(item.strip() for text in texts for item in text.split(",") if item.strip()))
