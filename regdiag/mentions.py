@@ -26,7 +26,7 @@ class Option:
 
 
 @dataclass(frozen=True)
-class Call:
+class CommandCall:
     """One of the five commands. Without data it is only the command's name."""
 
     command: str
@@ -37,7 +37,7 @@ class Call:
 
 class Spelling(Protocol):
     def option(self, option: Option) -> str: ...
-    def call(self, call: Call) -> str: ...
+    def call(self, call: CommandCall) -> str: ...
 
 
 class Keywords:
@@ -51,7 +51,7 @@ class Keywords:
         value = option.placeholder if option.value is None else _literal(option.value)
         return f"{'lambda_' if option.name == 'lambda' else option.name}={value}"
 
-    def call(self, call: Call) -> str:
+    def call(self, call: CommandCall) -> str:
         data = call.data if call.data in self._variables else call.data and _literal(call.data)
         keywords = [self.option(Option(*item)) for item in given(call.options).items()]
         arguments = filter(None, [data, call.formula and _literal(call.formula), *keywords])
@@ -63,11 +63,11 @@ def option(name: str, value: Setting = None, *, placeholder: str = "") -> str:
     return mention(Option(name, value, placeholder))
 
 
-def mention(subject: Option | Call) -> str:
+def mention(subject: Option | CommandCall) -> str:
     return f"\ufdd0{json.dumps(asdict(subject))}\ufdd1"
 
 
-def mentioned(text: str) -> list[Option | Call]:
+def mentioned(text: str) -> list[Option | CommandCall]:
     return [subject for match in _MENTION.finditer(text) if (subject := _subject(match))]
 
 
@@ -86,11 +86,11 @@ def given(options: Mapping[str, Setting]) -> dict[str, Setting]:
     return {name: value for name, value in options.items() if value is not False and value not in (None, (), [])}
 
 
-def _subject(match: re.Match[str]) -> Option | Call | None:
+def _subject(match: re.Match[str]) -> Option | CommandCall | None:
     """None where the user's own text happens to hold the two characters."""
     try:
         fields = json.loads(match[1])
-        return Call(**fields) if "command" in fields else Option(**fields)
+        return CommandCall(**fields) if "command" in fields else Option(**fields)
     except (ValueError, TypeError):
         return None
 

@@ -142,7 +142,7 @@ class Plot:
 
 
 @dataclass(frozen=True)
-class Ladder:
+class DotChart:
     """Named values, one a line: with intervals if they are given, and otherwise as bars from zero."""
 
     title: str
@@ -155,7 +155,7 @@ class Ladder:
     """Bars start there, and a coefficient's interval is read against it."""
 
 
-Figure: TypeAlias = Plot | Ladder
+Figure: TypeAlias = Plot | DotChart
 
 
 @dataclass(frozen=True)

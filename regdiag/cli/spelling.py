@@ -5,7 +5,7 @@ import re
 import shlex
 from collections.abc import Iterable, Sequence
 
-from regdiag.mentions import Call, Option, Setting, given
+from regdiag.mentions import CommandCall, Option, Setting, given
 from regdiag.render.text import printable
 
 _QUOTED_OR_BREAK = re.compile(r"""(`[^`]*`|"[^"]*"|'[^']*')| *[\t\r\n][ \t\r\n]*""")
@@ -19,7 +19,7 @@ class Flags:
             return f"{flag(option.name)} {option.placeholder}".rstrip()
         return command_line(_words(option.name, option.value))
 
-    def call(self, call: Call) -> str:
+    def call(self, call: CommandCall) -> str:
         positional = [word for word in (call.data, call.formula and _on_one_line(call.formula)) if word is not None]
         words = [word for name, value in given(call.options).items() for word in _words(name, value)]
         if any(word.startswith("-") and word != "-" for word in positional):

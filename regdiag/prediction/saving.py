@@ -17,7 +17,7 @@ from regdiag.estimation.fgls import VarianceModel
 from regdiag.estimation.least_squares import Line
 from regdiag.estimation.nonlinear.curves import Curve, curve_from_json
 from regdiag.estimation.regression import Mean
-from regdiag.mentions import Call, mention
+from regdiag.mentions import CommandCall, mention
 from regdiag.numerics.quadrature import GaussRule
 from regdiag.prediction.predictor import Predictor
 from regdiag.prediction.residuals import ResidualSummary, Tails
@@ -57,7 +57,7 @@ def load_saved_fit(location: str) -> tuple[dict[str, Any], Predictor]:
 
 
 def restore(document: Any, name: str) -> Predictor:
-    remedy = f"Save one with: {mention(Call('fit', 'DATA', 'FORMULA', {'output': 'model.json'}))}"
+    remedy = f"Save one with: {mention(CommandCall('fit', 'DATA', 'FORMULA', {'output': 'model.json'}))}"
     version = document.get("schema_version") if isinstance(document, dict) else None
     if isinstance(version, int | float) and version > SCHEMA_VERSION:
         raise UserError(

@@ -9,7 +9,7 @@ from regdiag import __version__
 from regdiag.render.blocks import blocks
 from regdiag.render.cells import STATUS_WORDS, fraction
 from regdiag.render.text import printable
-from regdiag.report import Figure, Finding, Findings, Ladder, Paragraph, Report, Snippet, Table
+from regdiag.report import DotChart, Figure, Finding, Findings, Paragraph, Report, Snippet, Table
 
 _WIDEST_TABLE = 100  # in characters; a wider one would run off a printed page
 
@@ -62,5 +62,5 @@ def _data_url(figure: Figure) -> str:
 
 
 def _description(figure: Figure) -> str:
-    subject = figure.x_label if isinstance(figure, Ladder) else f"{figure.y_label} against {figure.x_label}"
+    subject = figure.x_label if isinstance(figure, DotChart) else f"{figure.y_label} against {figure.x_label}"
     return printable(f"{figure.title}: {subject}")

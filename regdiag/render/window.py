@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from regdiag.numerics.arrays import Bools, Floats
-from regdiag.report import Band, Ladder, Line, Plot, Points, Rule, Stems
+from regdiag.report import Band, DotChart, Line, Plot, Points, Rule, Stems
 
 Range: TypeAlias = tuple[float, float]
 Spot: TypeAlias = tuple[float, float]
@@ -81,8 +81,8 @@ class Window:
         return sorted(zip(floats(line.x)[shown].tolist(), floats(line.y)[shown].tolist(), strict=True))
 
 
-def ladder_range(ladder: Ladder) -> Range:
-    return _range([[0] if ladder.shows_zero else [], ladder.values, ladder.intervals])
+def dot_chart_range(chart: DotChart) -> Range:
+    return _range([[0] if chart.shows_zero else [], chart.values, chart.intervals])
 
 
 def _log10(values: Floats) -> Floats:

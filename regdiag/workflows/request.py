@@ -12,7 +12,7 @@ from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.estimator import Estimator
 from regdiag.estimation.fgls import DEFAULT_FLOOR, FglsChoice
 from regdiag.estimation.nonlinear.choice import NonlinearChoice
-from regdiag.mentions import Call, Setting, mention, option
+from regdiag.mentions import CommandCall, Setting, mention, option
 from regdiag.options import ModelOptions
 from regdiag.phrasing import quoted
 from regdiag.sources.frame import Field, Role
@@ -72,7 +72,7 @@ class Request(Generic[Options]):
     def suggest(self, command: str, formula: str | None = None, **changes: Setting) -> str:
         """The mention of a command on the same data and model, with something changed."""
         options = self.options
-        return mention(Call(command, name_of(self.data), formula or options.formula, options.shared | changes))
+        return mention(CommandCall(command, name_of(self.data), formula or options.formula, options.shared | changes))
 
     @property
     def _covariance(self) -> CovarianceChoice:

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from regdiag.cli.spelling import Flags, command_line
-from regdiag.mentions import Call
+from regdiag.mentions import CommandCall
 from regdiag.render.text import printable
 from regdiag.render.wrapping import wrap_command
 
@@ -26,11 +26,13 @@ def test_a_shell_reads_back_any_words_from_the_wrapped_line(words):
 
 
 def test_a_formula_is_put_on_one_line_but_its_names_are_kept():
-    assert Flags().call(Call("fit", "a.csv", "y ~ a +\n    b")) == "regdiag fit a.csv 'y ~ a + b'"
-    assert as_read_by_sh(Flags().call(Call("fit", "a.csv", "y ~\n`a\tb`")))[2] == "y ~ `a\tb`"
+    assert Flags().call(CommandCall("fit", "a.csv", "y ~ a +\n    b")) == "regdiag fit a.csv 'y ~ a + b'"
+    assert as_read_by_sh(Flags().call(CommandCall("fit", "a.csv", "y ~\n`a\tb`")))[2] == "y ~ `a\tb`"
 
 
 def test_a_call_keeps_leading_dashes_apart_from_options():
-    call = Call("fit", "my data.csv", "-y ~ x", {"cluster": ("a", "b"), "iterate": False, "hac_lags": 0, "where": None})
+    call = CommandCall(
+        "fit", "my data.csv", "-y ~ x", {"cluster": ("a", "b"), "iterate": False, "hac_lags": 0, "where": None}
+    )
     expected = "regdiag fit --cluster a --cluster b --hac-lags 0 -- 'my data.csv' '-y ~ x'"
     assert shlex.split(Flags().call(call)) == shlex.split(expected)

@@ -5,9 +5,9 @@ import pytest
 from regdiag.report import (
     Band,
     Column,
+    DotChart,
     Finding,
     Findings,
-    Ladder,
     Line,
     Notice,
     Paragraph,
@@ -84,8 +84,8 @@ def build_figures():
         Plot("Forecast", "date", "sales", [Band(x * 400, x - 1, x + 1, "95% band"), Line(x * 400, x)], "days"),
         Plot("Autocorrelations", "lag", "r", [Stems([1, 2, 3], [0.5, -0.2, 0.1])], "integer"),
         Plot("Path", "λ", "estimate", [Line(10**-x, x, "SMB"), Line([1e-30, 1], [0, 900], guide=True)], "log"),
-        Ladder("Estimates", "estimate", ["SMB", "HML"], [-0.16, 0.33], [(-0.25, -0.07), (0.2, 0.46)]),
-        Ladder("Inclusion", "probability", ["SMB", "HML"], [0.98, 0.21]),
+        DotChart("Estimates", "estimate", ["SMB", "HML"], [-0.16, 0.33], [(-0.25, -0.07), (0.2, 0.46)]),
+        DotChart("Inclusion", "probability", ["SMB", "HML"], [0.98, 0.21]),
     ]
 
 
@@ -120,7 +120,7 @@ def report_saying():
             facts=[text],
             sections=[Findings([Finding("ok", text, text)]), table, Paragraph(text), Snippet(text, text)],
             warnings=[Notice("code", text)],
-            figures=[Plot(text, text, text, layers), Ladder(text, text, [text], [1.0])],
+            figures=[Plot(text, text, text, layers), DotChart(text, text, [text], [1.0])],
             figures_note=text,
             invocation=text,
         )
@@ -140,7 +140,7 @@ def awkward_figures():
         Plot("Far guide", "x", "y", [Points([0, 1], [0, 1]), Line([0.5, 0.6], [0.5, 1e12], "g", guide=True)]),
         Plot("Earliest dates", "x", "y", [Points([-719_162, 20_000], [1, 2])], "days"),
         Plot("One day", "x", "y", [Points([19_000, 19_000.5], [1, 2])], "days"),
-        Ladder("Aliased", "x", ["a", "b"], [nan, 1.0], [(nan, nan), (-inf, inf)]),
-        Ladder("Unbounded", "x", ["a", "b"], [inf, 0.0]),
-        Ladder("No rungs", "x", [], []),
+        DotChart("Aliased", "x", ["a", "b"], [nan, 1.0], [(nan, nan), (-inf, inf)]),
+        DotChart("Unbounded", "x", ["a", "b"], [inf, 0.0]),
+        DotChart("No lines", "x", [], []),
     ]

@@ -47,7 +47,7 @@ def write_sheet(report: Report, format: str, sink: BinaryIO) -> None:
 
 
 def _arrange(figures: Sequence[Figure]) -> list[Box]:
-    """A grid that is about square, filled in reading order. A long ladder takes two cells of its column."""
+    """A grid that is about square, filled in reading order. A long dot chart takes two cells of its column."""
     if len(figures) == 1:
         return [Box(0, 0, _LONE_PANEL_SCALE * WIDTH, _LONE_PANEL_SCALE * max(HEIGHT, least_height(figures[0])))]
     spans = [math.ceil(least_height(figure) / HEIGHT) for figure in figures]

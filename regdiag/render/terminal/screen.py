@@ -14,7 +14,7 @@ from regdiag.render.cells import STATUS_WORDS
 from regdiag.render.terminal.tables import rich_table
 from regdiag.render.text import printable
 from regdiag.render.wrapping import pack, wrap, wrap_command
-from regdiag.report import Finding, Findings, Ladder, Paragraph, Report, Section, Snippet, Status, Table
+from regdiag.report import DotChart, Finding, Findings, Paragraph, Report, Section, Snippet, Status, Table
 
 _PLAIN_WIDTH = 80
 _WIDEST_PROSE = 100
@@ -106,13 +106,13 @@ def _snippet(snippet: Snippet, width: int) -> Iterator[Text]:
 
 
 def _figures(report: Report, digits: int, width: int) -> Iterator[Text]:
-    from regdiag.render.terminal.ladders import ladder_lines
+    from regdiag.render.terminal.dot_charts import dot_chart_lines
     from regdiag.render.terminal.plots import plot_lines
 
     for figure in report.figures:
         yield Text()
         yield from (Text(line, "bold") for line in wrap(figure.title, width))
-        yield from ladder_lines(figure, digits, width) if isinstance(figure, Ladder) else plot_lines(figure, width)
+        yield from dot_chart_lines(figure, digits, width) if isinstance(figure, DotChart) else plot_lines(figure, width)
     if note := report.figures_note or ("" if report.figures else "This report has nothing to plot."):
         yield Text()
         yield from map(Text, wrap(note, width))

@@ -7,7 +7,7 @@ from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.regression import RegressionFit
 from regdiag.language.syntax import fields_in
 from regdiag.options import ModelOptions
-from regdiag.report import Figure, Ladder, Layer, Line, Plot, Points
+from regdiag.report import DotChart, Figure, Layer, Line, Plot, Points
 from regdiag.workflows.figures.rows import MOST_PANELS, Shown, scale_of, shown_rows
 from regdiag.workflows.figures.slices import numeric_columns, slice_through
 from regdiag.workflows.request import Request
@@ -21,7 +21,7 @@ def fit_figures(sample: Sample, estimates: Estimates, request: Request[ModelOpti
     slopes = [j for j in range(fit.model.layout.intercept, len(fit.names)) if not np.isnan(fit.coefficients[j])]
     is_cut = not fit.is_linear and sample.design.statement.on is not None
     listed = [j for j in slopes if not (is_cut and fit.names[j] in ("threshold", "scale"))][:_MOST_COEFFICIENTS] or [0]
-    ladder = Ladder(
+    chart = DotChart(
         "Coefficients",
         f"estimate and {100 * request.level:g}% interval",
         [fit.names[j] for j in listed],
@@ -30,10 +30,10 @@ def fit_figures(sample: Sample, estimates: Estimates, request: Request[ModelOpti
     )
     shown = shown_rows(sample, fit, request.seed)
     if not fit.is_linear:
-        return [*_curves(shown, fit), ladder], shown.note
+        return [*_curves(shown, fit), chart], shown.note
     free = [j for j in slopes if fit.names[j] not in fit.fixed]
     more = f" Added-variable plots are for the first {MOST_PANELS} coefficients." * (len(free) > MOST_PANELS)
-    return [ladder, *(_added_variable(shown, fit, j) for j in free[:MOST_PANELS])], (shown.note + more).strip()
+    return [chart, *(_added_variable(shown, fit, j) for j in free[:MOST_PANELS])], (shown.note + more).strip()
 
 
 def _added_variable(shown: Shown, fit: RegressionFit, column: int) -> Plot:

@@ -12,7 +12,7 @@ from regdiag.language.syntax import ColumnRef
 from regdiag.mentions import option
 from regdiag.prediction.new_rows import NewRows
 from regdiag.prediction.predictor import Predictions, Predictor
-from regdiag.report import Band, Figure, Ladder, Line, Plot, Points
+from regdiag.report import Band, DotChart, Figure, Line, Plot, Points
 from regdiag.workflows.figures.rows import scale_of, shown_rows
 from regdiag.workflows.figures.slices import column_named, numeric_columns, slice_through
 
@@ -80,7 +80,7 @@ def _by_row(records: Sequence[dict[str, Any]], response: str) -> Figure:
     if len(records) > _MOST_NAMED_ROWS:
         return Plot("Predictions by row", "row", response, _bands(numbers["row"], numbers), "integer")
     intervals = list(zip(numbers["forecast_low"], numbers["forecast_high"], strict=True))
-    return Ladder(
+    return DotChart(
         "Forecast intervals",
         response,
         list(map(_name, records)),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from regdiag.report import Figure, Ladder, Line, Plot, Points, Rule
+from regdiag.report import DotChart, Figure, Line, Plot, Points, Rule
 from regdiag.selection.criteria import TITLES
 from regdiag.selection.greedy import forward_trail
 from regdiag.selection.outcome import Path, Scored
@@ -23,7 +23,7 @@ def select_figures(found: Search) -> list[Figure]:
     if outcome.average and space.labels:
         order = np.argsort(-outcome.average.inclusion, kind="stable")
         names, shares = [space.labels[i] for i in order], outcome.average.inclusion[order].tolist()
-        figures.insert(0, Ladder("Inclusion probabilities", "weight of the models with the term", names, shares))
+        figures.insert(0, DotChart("Inclusion probabilities", "weight of the models with the term", names, shares))
     return figures
 
 

@@ -14,7 +14,7 @@ from regdiag.errors import Undefined
 from regdiag.influence.measures import Limits, standardized
 from regdiag.numerics.arrays import Floats
 from regdiag.numerics.limit_laws import sup_wald_critical
-from regdiag.report import Figure, Ladder, Layer, Line, Plot, Points, Rule, Scale, Stems
+from regdiag.report import DotChart, Figure, Layer, Line, Plot, Points, Rule, Scale, Stems
 from regdiag.workflows.examining import Examination
 from regdiag.workflows.figures.outliers import leverage_plot
 from regdiag.workflows.figures.rows import EXTREME_ROWS, MOST_PANELS, Shown, plotted_value, scale_of, shown_rows
@@ -78,11 +78,11 @@ def _normal_quantiles(shown: Shown, residuals: Floats, n: int) -> Plot:
     return Plot("Normal Q-Q", "normal quantile", _RESIDUAL, layers, topic="normality")
 
 
-def _by_level(shown: Shown, factor: Factor, residuals: Floats) -> Ladder:
+def _by_level(shown: Shown, factor: Factor, residuals: Floats) -> DotChart:
     codes = np.where(shown.is_random & ~np.isnan(residuals), factor.codes(shown.rows), -1)
     groups = {level_name(level): residuals[codes == code] for code, level in enumerate(factor.levels)}
     quantiles = {name: np.quantile(values, [0.5, 0.1, 0.9]) for name, values in groups.items() if len(values)}
-    return Ladder(
+    return DotChart(
         f"Residuals by {factor.variable.text}",
         "median and middle 80%",
         list(quantiles),
