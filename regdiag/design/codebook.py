@@ -14,6 +14,7 @@ from regdiag.language.kinds import as_number, kind_of, unwrapped
 from regdiag.language.syntax import Call, ColumnRef, Node, Number, Text, Truth, fields_in, walk
 from regdiag.language.terms import MAX_COLUMNS
 from regdiag.language.transforms import Learnt, is_transform, key_of
+from regdiag.mentions import option
 from regdiag.phrasing import listing, quoted
 from regdiag.sources.frame import ColumnType, Field, Kind
 
@@ -81,7 +82,8 @@ def refuse_too_many_levels(variable: Node, count: int) -> None:
     if count > MAX_COLUMNS:
         raise LimitError(
             f"{variable.text} has more levels than the limit of {MAX_COLUMNS:,} design columns. "
-            "If it names rows or groups, take it out of the formula and give it to --id or --cluster."
+            "If it names rows or groups, take it out of the formula "
+            f"and give it to {option('id')} or {option('cluster')}."
         )
 
 

@@ -12,7 +12,7 @@ from regdiag.design.layout import CodedTerm, Factor, Layout, lay_out
 from regdiag.design.statement import Draft, Equation, Specification, Statement
 from regdiag.language.syntax import ColumnRef, walk
 from regdiag.numerics.arrays import Floats
-from regdiag.sources.frame import ColumnType, Field, Kind, Role
+from regdiag.sources.frame import TIME_ROLES, ColumnType, Field, Kind, Role
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,7 @@ class Design:
         if mean is None:
             return self.model.layout
         columns = dict.fromkeys(node for node in walk(mean) if isinstance(node, ColumnRef))
-        numeric = [node for node in columns if node.field.role in (Role.NUMBER, Role.TIME)]
+        numeric = [node for node in columns if node.field.role in (Role.NUMBER, *TIME_ROLES)]
         return Layout(True, [CodedTerm((node,), [Factor(node, (), [""])]) for node in numeric])
 
     @cached_property
@@ -85,6 +85,8 @@ class Design:
     def from_json(cls, saved: dict[str, Any]) -> Self:
         options = {option: saved[option] for option in _SAVED_OPTIONS}
         types = {Field(each["name"], Role(each["role"])): ColumnType(Kind(each["kind"])) for each in saved["columns"]}
+        # Earlier releases gave a column that is compared with a date the role of a time.
+        types = {Field(field.name, Role.DATE): types[field] for field in types if field.role is Role.TIME} | types
         draft = Draft(Specification(parameters=tuple(saved["parameters"]), **options))
         statement = draft.bind(tuple(saved["dot"]), {field.name for field in types}.__contains__)
         return cls(statement, Codebook(types, saved["constants"], saved["levels"]))

@@ -12,11 +12,12 @@ from regdiag.design.blocks import Block
 from regdiag.design.codebook import Codebook, Level, level_name
 from regdiag.errors import LimitError
 from regdiag.language.kinds import unwrapped
-from regdiag.language.syntax import Node
+from regdiag.language.syntax import Node, fields_in
 from regdiag.language.terms import MAX_COLUMNS, Term, Terms, label
 from regdiag.language.transforms import is_transform, width_of
 from regdiag.numerics.arrays import Floats, Ints, as_matrix
 from regdiag.numerics.arrow import Texts, positions, texts
+from regdiag.sources.frame import Field
 
 INTERCEPT = "Intercept"
 
@@ -97,6 +98,8 @@ class CodedTerm:
 class Layout:
     intercept: bool
     terms: Sequence[CodedTerm]
+    single_precision: Sequence[Field] = ()
+    """The inputs that were rounded to 32 bits."""
 
     @cached_property
     def slices(self) -> list[slice]:
@@ -110,7 +113,8 @@ class Layout:
 
     @cached_property
     def names(self) -> list[str]:
-        return [INTERCEPT] * self.intercept + [name for term in self.terms for name in term.names]
+        names = [name for term in self.terms for name in term.names]
+        return [INTERCEPT, *names] if self.intercept else names
 
     def matrix(self, block: Block) -> Floats:
         """Stored by column, and shared with the other scans of this pass."""
@@ -144,7 +148,10 @@ def lay_out(terms: Terms, codebook: Codebook) -> Layout:
         coded.append(CodedTerm(term, factors))
         earlier.append(set(term))
     require_width({term.label: term.width for term in coded}, terms.intercept)
-    return Layout(terms.intercept, coded)
+    inputs = fields_in(*(variable for term in terms.terms for variable in term))
+    return Layout(
+        terms.intercept, coded, [each for each in inputs if codebook.types[each._replace(lag=0)].single_precision]
+    )
 
 
 def require_width(widths: Mapping[str, int], intercept: bool) -> None:

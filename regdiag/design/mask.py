@@ -1,4 +1,4 @@
-"""The one row mask: --where, then missing values, then zero weights."""
+"""The one row mask: the filter, then missing values, then zero weights."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -10,6 +10,7 @@ import numpy as np
 from regdiag.design.statement import Statement
 from regdiag.language.evaluate import Scope, evaluate
 from regdiag.language.syntax import ColumnRef, Node, Operation, Text, equality_tests
+from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools
 from regdiag.phrasing import count, listing
 from regdiag.report import Notice
@@ -42,8 +43,11 @@ class Census:
     def causes(self) -> list[str]:
         columns = [f"{rows:,} in {name}" for name, rows in self.missing_by_column.most_common() if rows]
         absent = [name for name, rows in self.label_matches.items() if not rows]
+        filtered = f"left out by {option('where')}"
+        if absent:
+            filtered += f" (no row has {listing(absent)})"
         causes = {
-            "left out by --where" + f" (no row has {listing(absent)})" * bool(absent): self.filtered,
+            filtered: self.filtered,
             f"with a missing value ({listing(columns, limit=6)})": self.missing,
             "with a weight of zero": self.zero_weight,
         }
@@ -74,7 +78,8 @@ class Mask:
             if not census.label_matches[name]
         ]
         if census.undecided:
-            message = f"--where left out {count(census.undecided, 'row')} for which the condition is missing."
+            rows = count(census.undecided, "row")
+            message = f"{option('where')} left out {rows} for which the condition is missing."
             notices.append(Notice("where-missing", message))
         if census.missing or census.zero_weight:
             notices.append(Notice("rows-dropped", f"Dropped {'; '.join(census.causes()[bool(census.filtered) :])}."))

@@ -9,6 +9,7 @@ from regdiag.language.kinds import unwrapped
 from regdiag.language.parser import parse_expression, parse_formula, spell_name
 from regdiag.language.syntax import ColumnRef, Name, Node, Operation, equality_tests, fields_in, names_in
 from regdiag.language.terms import Term, Terms, expand
+from regdiag.mentions import option
 from regdiag.sources.frame import Field, Role
 
 _NO_TERMS = Terms((), (), False, (), ())
@@ -56,7 +57,7 @@ class Statement:
     candidates: tuple[Equation, ...]
     skedastic: Terms | None
     enlarged: Terms | None
-    """The formula's terms together with those of --add."""
+    """The formula's terms together with the added ones."""
     where: Node | None
     weights: ColumnRef | None
     on: Node | None
@@ -64,6 +65,11 @@ class Statement:
     @property
     def time(self) -> Field | None:
         return None if self.spec.time is None else Field(self.spec.time, Role.TIME)
+
+    @property
+    def dates(self) -> Field | None:
+        """The times on their own calendar and clock, to compare with a date that the user types."""
+        return None if self.spec.time is None else Field(self.spec.time, Role.DATE)
 
     @property
     def clusters(self) -> list[Field]:
@@ -107,7 +113,8 @@ class Statement:
 
     @property
     def all_fields(self) -> list[Field]:
-        return list(dict.fromkeys([*self.used_fields, *fields_in(*filter(None, [self.where])), *self.labels]))
+        filtering = fields_in(*filter(None, [self.where]))
+        return list(dict.fromkeys([*self.used_fields, *filtering, *self.labels, *filter(None, [self.dates])]))
 
 
 class Draft:
@@ -117,18 +124,18 @@ class Draft:
         self._spec = spec
         self._formulas = [
             parse_formula(spec.formula),
-            *(parse_formula(text, "--candidate") for text in spec.candidates),
+            *(parse_formula(text, option("candidate")) for text in spec.candidates),
         ]
-        typed = {"--where": spec.where, "--skedastic": spec.skedastic, "--add": spec.added}
-        self._options = {name: parse_expression(text, name) for name, text in typed.items() if text is not None}
+        typed = {"where": spec.where, "skedastic": spec.skedastic, "add": spec.added}
+        self._options = {name: parse_expression(text, option(name)) for name, text in typed.items() if text is not None}
         trees = [*(side for sides in self._formulas for side in sides), *self._options.values()]
         for tree in trees:
             check_calls(tree)
         if unused := [name for name in spec.parameters if name not in names_in(self._formulas[0][1])]:
-            raise UserError(f"--start names '{unused[0]}', which is not on the right side of the formula.")
+            raise UserError(f"{option('start')} names '{unused[0]}', which is not on the right side of the formula.")
         self._serving = [name for name in (spec.weights, *spec.clusters, spec.time, spec.id, spec.folds) if name]
         named = dict.fromkeys([*names_in(*trees), *self._serving, *filter(None, [spec.on])])
-        self._compared = _names_compared_with(self._options["--where"]) if spec.where is not None else []
+        self._compared = _names_compared_with(self._options["where"]) if spec.where is not None else []
         self.required_names = [name for name in named if name not in spec.parameters and name not in CONSTANTS]
 
     @property
@@ -147,7 +154,8 @@ class Draft:
         spec, options = self._spec, self._options
         if absent := [name for name in self._compared if name in self.required_names and not has_column(name)]:
             raise UserError(
-                f"--where: there is no column '{absent[0]}'. If it is a label, write \"{absent[0]}\" in quotes."
+                f"{option('where')}: there is no column '{absent[0]}'. "
+                f'If it is a label, write "{absent[0]}" in quotes.'
             )
         binder = Binder(has_column, spec.time, spec.day_order, folds_case=spec.folds_case)
         others = [Name(spell_name(name), name) for name in dot]
@@ -166,7 +174,7 @@ class Draft:
         texts = (spec.formula, *spec.candidates)
         main, *candidates = [equation(text, *sides) for text, sides in zip(texts, self._formulas, strict=True)]
         enlarged = None
-        if added := options.get("--add"):
+        if added := options.get("add"):
             response, right_side = self._formulas[0]
             _refuse_response_among(expand(added, others).variables, response)
             enlarged = terms_of(added if spec.parameters else Operation("", ("+",), (right_side, added)))
@@ -175,9 +183,9 @@ class Draft:
             dot,
             main,
             tuple(candidates),
-            terms_of(options["--skedastic"]) if "--skedastic" in options else None,
+            terms_of(options["skedastic"]) if "skedastic" in options else None,
             enlarged,
-            binder.bind(options["--where"]) if "--where" in options else None,
+            binder.bind(options["where"]) if "where" in options else None,
             None if spec.weights is None else ColumnRef(spec.weights, Field(spec.weights, Role.NUMBER)),
             None if spec.on is None else binder.bind(Name(spell_name(spec.on), spec.on)),
         )

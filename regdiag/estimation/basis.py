@@ -18,6 +18,8 @@ Values: TypeAlias = Callable[[Block], Floats]
 
 Weighting: TypeAlias = Values | None
 
+ALIAS_TOLERANCE = 1e-8
+
 
 def weighted(values: Floats, weighting: Weighting, block: Block) -> Floats:
     """Rows times √w."""
@@ -54,6 +56,7 @@ class Basis:
     aliases: Floats
     """For each aliased column, the combination of centred columns that is zero in every row used."""
     alias_lengths: Floats
+    """A row keeps a relation if it is off by no more than its share of ALIAS_TOLERANCE times this."""
     noise: float
     """About how far rounding may have moved a coordinate."""
 
@@ -91,7 +94,7 @@ class Basis:
             return np.ones(len(block), dtype=bool)
         centred, sizes = self.columns(block), np.abs(self.aliases)
         scale = np.abs(centred) @ sizes + np.outer(lengths(self.coordinates(block).T), self.alias_lengths)
-        tolerance = 1e-8 * scale + 4 * INPUT_NOISE * np.abs(self.columns.raw(block)) @ sizes
+        tolerance = ALIAS_TOLERANCE * scale + 4 * INPUT_NOISE * np.abs(self.columns.raw(block)) @ sizes
         return np.asarray((np.abs(centred @ self.aliases) <= tolerance).all(axis=1))
 
     def to_json(self) -> dict[str, Any]:

@@ -3,19 +3,22 @@
 Only where that is not well conditioned do two more follow: Householder's QR, and one refinement from the residuals.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from regdiag.design.blocks import Block
+from regdiag.design.layout import Layout
+from regdiag.design.precision import InputRounding, input_roundings
 from regdiag.engine.columns import Extent, extent, factor, gram
-from regdiag.engine.plans import Plan, known, together, total
+from regdiag.engine.plans import Plan, all_of, known, together, total
 from regdiag.errors import Undefined
-from regdiag.estimation.basis import Basis, Centred, Values, Weighting, weighted
+from regdiag.estimation.basis import ALIAS_TOLERANCE, Basis, Centred, Values, Weighting, weighted
 from regdiag.estimation.levels import Levels, Mapped, Split, factor_by_level
 from regdiag.numerics.arrays import Floats, Ints, lengths, side_by_side
-from regdiag.numerics.rank import FACTORING_NOISE, Span, column_noise, coordinate_noise, span_of
+from regdiag.numerics.rank import FACTORING_NOISE, INPUT_NOISE, Span, column_noise, coordinate_noise, span_of
 from regdiag.numerics.triangles import triangle, triangle_from_gram
 
 _SMALLEST, _LARGEST = 1e-140, 1e140  # squares must neither underflow nor overflow
@@ -90,14 +93,16 @@ class Solution:
 
 
 def solve(
-    columns: Values, target: Values, weighting: Weighting, *, intercept: bool, split: Split | None = None
+    columns: Values | Layout, target: Values, weighting: Weighting, *, intercept: bool, split: Split | None = None
 ) -> Plan[Solution]:
     """`intercept` says that the first column is the constant. Later columns that earlier ones explain are aliased.
 
-    The rows must have no level that `split` lacks.
+    Given a layout, that is judged at the precision of its inputs. The rows must have no level that `split` lacks.
     """
+    roundings = input_roundings(columns) if isinstance(columns, Layout) else []
+    values = columns.matrix if isinstance(columns, Layout) else columns
     (spread, target_spread, log_weight_sum) = yield from together(
-        split.extent() if split else extent(columns), extent(target), _log_weight_sum(weighting)
+        split.extent() if split else extent(values), extent(target), _log_weight_sum(weighting)
     )
     for each in (spread, target_spread):
         sizes = np.maximum(-each.low, each.high)
@@ -109,19 +114,53 @@ def solve(
 
     def stacked(block: Block) -> Floats:
         matrix = np.empty((len(block), width + 1 + (not intercept)), order="F")
-        np.subtract(columns(block), shift, out=matrix[:, :width])
+        np.subtract(values(block), shift, out=matrix[:, :width])
         matrix[:, width] = target(block) - level
         matrix[:, width + 1 :] = 1
         return weighted(matrix, weighting, block)
 
-    def solution(factored: Floats, levels: Levels | None = None) -> Solution:
-        return _from_triangle(factored, Centred(columns, shift, levels), level, spread, intercept, log_weight_sum)
+    def solution(factored: Floats, levels: Levels | None = None) -> Plan[Solution]:
+        solved = partial(
+            _from_triangle, factored, Centred(values, shift, levels), level, spread, intercept, log_weight_sum
+        )
+        return _at_input_precision(solved, roundings, weighting)
 
     if split:
-        return solution(*(yield from factor_by_level(split, shift, lambda block: target(block) - level, weighting)))
+        factored, levels = yield from factor_by_level(split, shift, lambda block: target(block) - level, weighting)
+        return (yield from solution(factored, levels))
     if (quick := triangle_from_gram((yield from gram(stacked)), _WELL_CONDITIONED)) is not None:
-        return solution(quick)
-    return (yield from _refined(solution((yield from factor(stacked))), target, weighting))
+        return (yield from solution(quick))
+    rough = yield from solution((yield from factor(stacked)))
+    return (yield from _refined(rough, target, weighting))
+
+
+def _at_input_precision(
+    solved: Callable[[Floats | float], Solution], roundings: Sequence[InputRounding], weighting: Weighting
+) -> Plan[Solution]:
+    """Alias each column that differs from the earlier ones by no more than rounding the inputs may have moved them.
+
+    Powers of one input move together, so they stay distinct. `solved` takes the least noise of each column.
+    """
+    solution = solved(0.0)
+    if not roundings or (solution.column_noise @ np.abs(solution.basis.whitener)).max(initial=0) < 1e3 * INPUT_NOISE:
+        return solution
+
+    def products(rounding: InputRounding) -> Plan[Floats]:
+        return gram(lambda block: weighted(rounding.changes(block), weighting, block))
+
+    grams = yield from all_of([products(rounding) for rounding in roundings])
+    least_noise = np.zeros(len(solution.column_noise))
+    while True:
+        whitener, moved = solution.basis.whitener, np.zeros(solution.basis.rank)
+        for rounding, product in zip(roundings, grams, strict=True):
+            rows = whitener[rounding.columns]
+            moved += np.abs((rows * (product @ rows)).sum(axis=0))
+        if not (moved >= 1).any():
+            return solution
+        first = int(np.argmax(moved >= 1))
+        column = np.flatnonzero(solution.basis.kept)[first]
+        least_noise[column] = 2 * np.sqrt(moved[first]) / abs(whitener[column, first])
+        solution = solved(least_noise)
 
 
 def _log_weight_sum(weighting: Weighting) -> Plan[float]:
@@ -142,13 +181,21 @@ def _refined(rough: Solution, target: Values, weighting: Weighting) -> Plan[Solu
 
 
 def _from_triangle(
-    factored: Floats, centred: Centred, level: float, spread: Extent, intercept: bool, log_weight_sum: float
+    factored: Floats,
+    centred: Centred,
+    level: float,
+    spread: Extent,
+    intercept: bool,
+    log_weight_sum: float,
+    least_noise: Floats | float,
 ) -> Solution:
     width = len(centred.shift)
     ones = factored[:, 0 if intercept else -1]
     sizes = lengths(factored)
-    raw_sizes = lengths(factored + np.outer(ones, np.append(centred.shift, [level] + [0] * (not intercept))))
+    raw_sizes = lengths(factored + np.outer(ones, np.append(centred.shift, [level] if intercept else [level, 0])))
     noise = column_noise(raw_sizes, sizes)
+    noise[:width] = np.maximum(noise[:width], least_noise)
+    alias_lengths = np.maximum(sizes[:width], 4 * least_noise / ALIAS_TOLERANCE)
     span = span_of(factored, noise[:width])
     roundings = noise[width:] + noise[:width] @ np.abs(span.coefficients)
     constant: Floats | None
@@ -162,7 +209,12 @@ def _from_triangle(
     return Solution(
         Line(centred, level, span.coefficients[:, 0]),
         Basis(
-            centred, span.whitener, span.kept, aliases, sizes[aliased], coordinate_noise(sizes[:width], span.whitener)
+            centred,
+            span.whitener,
+            span.kept,
+            aliases,
+            alias_lengths[aliased],
+            coordinate_noise(sizes[:width], span.whitener),
         ),
         spread,
         factored[: width + 1, : width + 1],

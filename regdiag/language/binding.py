@@ -23,8 +23,10 @@ from regdiag.language.syntax import (
     walk,
 )
 from regdiag.language.terms import MAX_COLUMNS
+from regdiag.mentions import option
 from regdiag.sources.frame import Field, Role
 from regdiag.sources.times import parse_time
+from regdiag.sources.typed_times import ZONE
 
 CONSTANTS = {"pi": math.pi, "np.pi": math.pi}
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
@@ -52,7 +54,7 @@ class Binder:
             case Name(name=name) if name in CONSTANTS and not self.has_column(name):
                 return Number(node.text, CONSTANTS[name])
             case Name(name=name):
-                as_time = name == self.time and role is not Role.CATEGORY
+                as_time = name == self.time and role not in (Role.CATEGORY, Role.DATE)
                 return ColumnRef(node.text, Field(name, Role.TIME if as_time else role, lag))
             case Text():
                 return replace(node, ignores_case=self.folds_case)
@@ -91,12 +93,13 @@ class Binder:
             return replace(node, operands=tuple(self.bind(side, Role.CATEGORY, lag) for side in node.operands))
         kind = Number if re.fullmatch(_PLAIN_NUMBER, literal.value) else Date
         sides = [kind(side.text, moment) if side is literal else side for side in node.operands]
-        return replace(node, operands=tuple(self.bind(side, Role.TIME, lag) for side in sides))
+        role = Role.DATE if kind is Date and not re.search(ZONE, literal.value) else Role.TIME
+        return replace(node, operands=tuple(self.bind(side, role, lag) for side in sides))
 
     def _call(self, call: Call, role: Role, lag: int) -> Node:
         first = call.arguments[0]
         if call.function in ("lag", "diff") and self.time is None:
-            raise UserError(f"{call.text} needs the rows' order. Add --time COLUMN.")
+            raise UserError(f"{call.text} needs the rows' order. Add {option('time', placeholder='COLUMN')}.")
         if call.function == "lag":
             shifted = self.bind(first, role, lag + whole_number(call, "k", least=0, most=10**9, default=1))
             return Call(call.text, "I", (shifted,), ("x",))

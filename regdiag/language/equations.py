@@ -1,4 +1,4 @@
-"""Linear equations in a model's coefficients, for --hypothesis and --restrict."""
+"""Linear equations in a model's coefficients, for hypotheses and restrictions."""
 
 import re
 from collections.abc import Sequence

@@ -24,7 +24,7 @@ class Scope:
 
 
 class _AnyCase(str):
-    """Quoted text under --case fold, where the user cannot know which spelling of a label was kept."""
+    """Quoted text where case is folded, so that the user cannot know which spelling of a label was kept."""
 
 
 def evaluate(node: Node, scope: Scope) -> Any:

@@ -14,6 +14,12 @@ from regdiag.numerics.triangles import triangle
 # R and spreadsheets write 15 significant digits, which is up to 23 units in the last place.
 INPUT_NOISE = 32 * EPSILON
 FACTORING_NOISE = 512 * EPSILON
+SINGLE_NOISE = 2.0**-22  # a 32-bit float that a few operations have rounded
+
+
+def is_rounded(singles: Floats) -> Bools:
+    """Which of these 32-bit values may have lost digits. Whole numbers up to 2^24 have not."""
+    return np.asarray((singles > np.floor(singles)) | (np.isfinite(singles) & (np.abs(singles) > 2**24)))
 
 
 def column_noise(raw_lengths: Floats, factored_lengths: Floats) -> Floats:

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from regdiag.engine.dataset import Dataset
 from regdiag.errors import UserError
+from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
 from regdiag.numerics.arrow import Texts, texts, to_floats
 from regdiag.phrasing import count, quoted
@@ -34,7 +35,8 @@ def settle_case(frames: Dataset[Frame], field: Field, owner: str, fold: bool) ->
             fewer, other = others[0]
             raise UserError(
                 f"{owner}: {quoted(field.name)} holds {quoted(commonest)} ({count(most, 'row')}) and {quoted(other)} "
-                f"({count(fewer, 'row')}), which differ only in case. Add --case fold to merge them, or --case keep."
+                f"({count(fewer, 'row')}), which differ only in case. "
+                f"Add {option('case', 'fold')} to merge them, or {option('case', 'keep')}."
             )
         respelt.update({other: commonest for _, other in others})
     if respelt:

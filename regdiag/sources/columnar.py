@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 import pyarrow as pa
 
 from regdiag.sources.files import reading
-from regdiag.sources.memory import MemoryTable
-from regdiag.sources.names import Names
+from regdiag.sources.memory import arrow_table
+from regdiag.sources.pandas_schema import SchemaColumn, StoredColumn, columns_of
 from regdiag.sources.table import SAMPLE_ROWS, Batch, Body, Partitioning, RawTable, batch_rows, in_batches
 
 _ARROW_PIECE_BYTES = 8 << 20
@@ -17,24 +18,41 @@ _ARROW_PIECE_BYTES = 8 << 20
 def _parquet(path: str) -> Any:
     import pyarrow.parquet
 
-    # With these two settings a column is streamed, however large its row group.
-    return pyarrow.parquet.ParquetFile(path, pre_buffer=False, buffer_size=1 << 18)
+    # With the two buffer settings a column is streamed, however large its row group.
+    # In nanoseconds, INT96 times would wrap round outside the years 1678 to 2262.
+    return pyarrow.parquet.ParquetFile(path, pre_buffer=False, buffer_size=1 << 18, coerce_int96_timestamp_unit="us")
+
+
+def _stored(columns: Sequence[SchemaColumn]) -> list[StoredColumn]:
+    return [column for column in columns if isinstance(column, StoredColumn)]
+
+
+def _batch(batch: pa.RecordBatch, columns: Sequence[SchemaColumn], first_row: int) -> Batch:
+    arrays = [
+        column.read(batch.column(column.name), batch.schema.field(column.name))
+        if isinstance(column, StoredColumn)
+        else column.cells(first_row, batch.num_rows)
+        for column in columns
+    ]
+    return Batch(batch.num_rows, arrays)
 
 
 @dataclass(frozen=True)
 class _ParquetPiece:
     path: str
     name: str
-    columns: tuple[str, ...]
+    columns: tuple[SchemaColumn, ...]
     groups: range
     first_row: int
 
     def batches(self, rows: int = 0) -> Iterator[Batch]:
         rows = rows or batch_rows(len(self.columns))
         with reading(self.name, "Parquet"), _parquet(self.path) as file:
-            for batch in file.iter_batches(rows, list(self.groups), list(self.columns), use_threads=False):
+            first_row, names = self.first_row, [column.name for column in _stored(self.columns)]
+            for batch in file.iter_batches(rows, list(self.groups), names, use_threads=False):
                 batch.validate(full=True)
-                yield Batch(batch.num_rows, [batch.column(column) for column in self.columns])
+                yield _batch(batch, self.columns, first_row)
+                first_row += batch.num_rows
 
     def place(self, row: int) -> str:
         return f"{self.name}, row {self.first_row + row + 1}"
@@ -43,7 +61,7 @@ class _ParquetPiece:
 @dataclass(eq=False, kw_only=True)
 class _ParquetTable(RawTable):
     path: str
-    stored_names: list[str]
+    columns: list[SchemaColumn]
     group_rows: list[int]
 
     def sample(self, columns: Sequence[int]) -> Batch:
@@ -54,7 +72,7 @@ class _ParquetTable(RawTable):
         return Partitioning(self._pieces(columns))
 
     def _pieces(self, columns: Sequence[int]) -> list[_ParquetPiece]:
-        stored = tuple(self.stored_names[column] for column in columns)
+        stored = tuple(self.columns[column] for column in columns)
         pieces, first_group, first_row, row = [], 0, 0, 0
         for end, rows in enumerate(self.group_rows, 1):
             row += rows
@@ -66,41 +84,41 @@ class _ParquetTable(RawTable):
 
 def open_parquet(path: str, name: str) -> RawTable:
     with reading(name, "Parquet"), _parquet(path) as file:
-        stored = file.schema_arrow.names
         rows = [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
-    return _ParquetTable(names=Names(name, stored), path=path, stored_names=stored, group_rows=rows)
+        names, columns = columns_of(file.schema_arrow, name, sum(rows))
+    return _ParquetTable(names=names, path=path, columns=columns, group_rows=rows)
 
 
 @dataclass(frozen=True)
 class _ArrowPiece:
     path: str
     name: str
-    columns: tuple[int, ...]
+    columns: tuple[SchemaColumn, ...]
     indices: range
+    first_row: int
 
     def batches(self) -> Iterator[Batch]:
-        with reading(self.name, "Arrow"):
-            table = pa.Table.from_batches(self._stored(self.indices))
+        included = sorted(column.position for column in _stored(self.columns)) or [0]
+        with reading(self.name, "Arrow"), pa.memory_map(self.path) as file:
+            reader = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(included_fields=included, use_threads=False))
+            table = pa.Table.from_batches(map(reader.get_batch, self.indices))
             table.validate(full=True)
-            yield from in_batches(table)
+            first_row = self.first_row
+            for batch in in_batches(table):
+                yield _batch(pa.record_batch(batch.columns, schema=table.schema), self.columns, first_row)
+                first_row += batch.rows
 
     def place(self, row: int) -> str:
-        before = sum(batch.num_rows for batch in self._stored(range(self.indices.start)))
-        return f"{self.name}, row {before + row + 1}"
-
-    def _stored(self, indices: range) -> Iterator[pa.RecordBatch]:
-        included = sorted(self.columns) or [0]
-        order = [included.index(column) for column in self.columns]
-        with pa.memory_map(self.path) as file:
-            reader = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(included_fields=included, use_threads=False))
-            for index in indices:
-                yield reader.get_batch(index).select(order)
+        return f"{self.name}, row {self.first_row + row + 1}"
 
 
 @dataclass(eq=False, kw_only=True)
 class _ArrowTable(RawTable):
     path: str
+    columns: list[SchemaColumn]
     runs: list[range]
+    first_rows: list[int]
+    """Of each stored batch."""
 
     def sample(self, columns: Sequence[int]) -> Batch:
         pieces = self.layout(columns, Body()).pieces
@@ -108,20 +126,24 @@ class _ArrowTable(RawTable):
         return Batch(min(rows, SAMPLE_ROWS), [array[:SAMPLE_ROWS] for array in arrays])
 
     def layout(self, columns: Sequence[int], body: Body) -> Partitioning:
-        return Partitioning([_ArrowPiece(self.path, self.names.owner, tuple(columns), run) for run in self.runs])
+        wanted, name = tuple(self.columns[column] for column in columns), self.names.owner
+        return Partitioning([_ArrowPiece(self.path, name, wanted, run, self.first_rows[run[0]]) for run in self.runs])
 
 
 def open_arrow(path: str, name: str) -> RawTable:
     with reading(name, "Arrow"), pa.memory_map(path) as file:
-        reader = pa.ipc.open_file(file)
+        schema = pa.ipc.open_file(file).schema
+        reader = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(included_fields=[0] if schema else []))
         stored = range(reader.num_record_batches)
+        *first_rows, rows = accumulate((reader.get_batch(index).num_rows for index in stored), initial=0)
         step = max(1, _ARROW_PIECE_BYTES * len(stored) // file.size())
         runs = [stored[start : start + step] for start in stored[::step]]
-        return _ArrowTable(names=Names(name, reader.schema.names), path=path, runs=runs)
+        names, columns = columns_of(schema, name, rows)
+        return _ArrowTable(names=names, path=path, columns=columns, runs=runs, first_rows=first_rows)
 
 
 def open_arrow_stream(path: str, name: str) -> RawTable:
     with reading(name, "Arrow"), pa.memory_map(path) as file:
         table = pa.ipc.open_stream(file).read_all()
         table.validate(full=True)
-        return MemoryTable(names=Names(name, table.column_names), select=table.select)
+        return arrow_table(table, name)

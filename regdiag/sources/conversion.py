@@ -1,6 +1,6 @@
-"""From raw cells to typed columns, noting on the way whatever would call for another settings."""
+"""From raw cells to typed columns, noting on the way whatever would call for other settings."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,12 +11,21 @@ import pyarrow.compute as pc
 from regdiag.numerics.arrays import Floats
 from regdiag.numerics.arrow import Texts, blank_out, from_numpy, matches, texts, to_bools, to_floats
 from regdiag.sources.frame import Field, Kind, Role
-from regdiag.sources.labels import as_text, is_among, labels_of
-from regdiag.sources.numbers import note_measurements, numbers_in, plain_numbers, without_codes, written_numbers
+from regdiag.sources.labels import is_among, labels_of
+from regdiag.sources.numbers import (
+    note_measurements,
+    numbered_groups,
+    numbers_in,
+    plain_numbers,
+    without_codes,
+    written_numbers,
+)
 from regdiag.sources.options import ReadOptions
-from regdiag.sources.profile import FEW, MOST_LEVELS, Cells, ColumnProfile, ExampleKind, Occurrence, Trait
+from regdiag.sources.profile import FEW, MOST_LEVELS, Cells, ColumnProfile, ExampleKind, Trait
 from regdiag.sources.table import Batch, Piece
 from regdiag.sources.times import iso_days, typed_days, written_days
+from regdiag.sources.typed_cells import note_ranks, typed_cells
+from regdiag.sources.typed_times import on_own_clock
 
 Columns = dict[Field, Floats | Texts]
 
@@ -27,7 +36,7 @@ class ColumnRequest:
 
     name: str
     fields: tuple[Field, ...]
-    is_judged: bool
+    is_parsed: bool
     """False where the cells are text whatever they hold."""
     may_be_dates: bool
     dates_were_typed: bool
@@ -45,6 +54,8 @@ class ParseSettings:
     mark: str = "."
     day_orders: Sequence[str] = ()
     """One for each column."""
+    numbered: Collection[Field] = ()
+    """The groups whose labels are all numbers."""
 
 
 @dataclass(frozen=True)
@@ -63,23 +74,48 @@ class Converter:
         profiles = [ColumnProfile(batch.rows) for _ in self.requests]
         raw = batch.columns if batch.rows else [texts([])] * len(self.requests)
         for request, cells, order, profile in zip(self.requests, raw, self.settings.day_orders, profiles, strict=True):
-            is_text = {field: self.settings.kinds[field] is Kind.TEXT for field in request.fields}
-            roles = {field.role for field in request.fields}
-            cells = _simplified(cells, bool(roles & {Role.VALUE, Role.CATEGORY}), profile)
-            values = self._values(cells, request, order, profile) if request.is_judged else None
-            labels = None
-            if any(is_text.values()) or Role.CATEGORY in roles:
-                distinct = Cells.distinct(cells)
-                each = labels_of(distinct, self.options.missing_labels, profile)
-                labels = distinct.by_row(each)
-                if Role.CATEGORY in roles and values is not None:
-                    _note_spellings(distinct, each, values, profile)
-            columns.update({field: labels if is_text[field] else values for field in request.fields})
+            columns |= self._fields(request, cells, order, profile)
         return columns, profiles
+
+    def _fields(self, request: ColumnRequest, raw: pa.Array, order: str, profile: ColumnProfile) -> Columns:
+        kinds, roles = self.settings.kinds, {field.role for field in request.fields}
+        cells = typed_cells(raw, bool(roles & {Role.VALUE, Role.CATEGORY}), profile)
+        if self.options.missing_tokens:
+            cells = cells.without(self._missing_codes, self.options.missing_tokens)
+        values = self._values(cells.values, request, order, profile) if request.is_parsed else None
+        columns: Columns = dict.fromkeys(request.fields, values)
+        worded = [field for field in request.fields if kinds[field] is Kind.TEXT]
+        if worded or Role.CATEGORY in roles:
+            distinct = Cells.distinct(cells.values if cells.labels is None else cells.labels)
+            labels = labels_of(distinct, self.options.missing_labels, profile)
+            if cells.ranks is not None and roles & {Role.VALUE, Role.CATEGORY}:
+                note_ranks(distinct, labels, cells.ranks, profile)
+            if Role.CATEGORY in roles and values is not None:
+                _note_spellings(distinct, labels, values, profile)
+            for field in worded:
+                each = self._groups(field, distinct, labels, profile) if field.role is Role.GROUP else labels
+                columns[field] = distinct.by_row(each)
+        for field in request.fields:
+            if field.role is Role.DATE and kinds[field] is Kind.DATE:
+                local = on_own_clock(cells.values) if cells.starts is None else cells.starts
+                if local is not None:
+                    columns[field] = self._values(local, request, order, ColumnProfile())
+        return columns
+
+    def _groups(self, field: Field, cells: Cells, labels: Texts, profile: ColumnProfile) -> Texts:
+        """Among numbered groups 3.0 is 3, though 03 is not."""
+        is_gap = numbered_groups(cells, labels, self.options.missing_numbers, profile)
+        if field not in self.settings.numbered:
+            return labels
+        labels, mark = blank_out(labels, is_gap), self.settings.mark
+        if self._missing_codes:
+            labels = blank_out(labels, np.isin(numbers_in(labels, mark), self._missing_codes))
+        return pc.replace_substring_regex(labels, rf"(\d)[{mark}]0*$", r"\1")
 
     @cached_property
     def _missing_codes(self) -> list[float]:
-        codes = numbers_in(texts(self.options.na), self.settings.mark) if self.options.na else np.empty(0)
+        tokens = self.options.missing_tokens
+        codes = numbers_in(texts(tokens), self.settings.mark) if tokens else np.empty(0)
         return list(codes[~np.isnan(codes)])
 
     def _values(self, cells: pa.Array, request: ColumnRequest, order: str, profile: ColumnProfile) -> Floats:
@@ -90,7 +126,7 @@ class Converter:
         elif pa.types.is_temporal(cells.type):
             values, traits = typed_days(cells), [Trait.TYPED_DATE]
         else:
-            values, traits = without_codes(to_floats(cells), self._missing_codes), [Trait.NUMBER, Trait.TYPED_NUMBER]
+            values, traits = to_floats(cells), [Trait.NUMBER, Trait.TYPED_NUMBER]
         is_known = ~np.isnan(values)
         for trait in traits:
             profile.note(trait, Cells(cells), is_known)
@@ -98,7 +134,7 @@ class Converter:
 
     def _written_values(self, cells: Texts, request: ColumnRequest, order: str, profile: ColumnProfile) -> Floats:
         mark = self.settings.mark
-        values = None if self.options.na else plain_numbers(cells, mark, profile)
+        values = None if self.options.missing_tokens else plain_numbers(cells, mark, profile)
         if values is None:
             cells = pc.utf8_trim_whitespace(cells)
             cells = blank_out(cells, is_among(cells, self.options.missing_numbers))
@@ -141,32 +177,6 @@ class Converter:
             profile.keep(ExampleKind.WORDS, cells.values.filter(from_numpy(is_word))[: FEW + 1].to_pylist())
             note_measurements(cells, is_word, profile)
         return np.asarray(cells.by_row(values))
-
-
-def _simplified(cells: pa.Array, may_be_categories: bool, profile: ColumnProfile) -> pa.Array:
-    """The cells as strings, integers, floats, booleans, dates or timestamps."""
-    kind, types = cells.type, pa.types
-    if types.is_dictionary(kind):
-        levels = _simplified(cells.dictionary, False, profile)
-        if may_be_categories:
-            profile.counts[Trait.CATEGORY] = len(cells)
-            profile.order = dict.fromkeys(as_text(levels[:MOST_LEVELS]).drop_null().to_pylist())
-        return levels.take(cells.indices)
-    if isinstance(kind, pa.BaseExtensionType):
-        return _simplified(cells.storage, may_be_categories, profile)
-    if types.is_decimal(kind):
-        # Arrow's direct cast is not correctly rounded. Databases export long ids as decimals, so those stay text.
-        return cells.cast(pa.string()) if kind.scale == 0 else cells.cast(pa.string()).cast(pa.float64())
-    if types.is_float16(kind):
-        return cells.cast(pa.float32())
-    kept = (types.is_string, types.is_floating, types.is_integer, types.is_boolean, types.is_date, types.is_timestamp)
-    if any(is_kind(kind) for is_kind in kept):
-        return cells
-    try:
-        return cells.cast(pa.string())
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        profile.first[Trait.UNREADABLE_TYPE] = Occurrence(0, str(kind))
-        return pa.nulls(len(cells), pa.string())
 
 
 def _note_spellings(cells: Cells, labels: Texts, values: Floats, profile: ColumnProfile) -> None:

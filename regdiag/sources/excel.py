@@ -4,45 +4,115 @@ import csv
 import datetime
 import io
 import re
+import zipfile
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
-from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    CellError,
+    MergedCellsNotSupported,
+    PasswordError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from regdiag.errors import UserError, did_you_mean
+from regdiag.mentions import option
 from regdiag.phrasing import quoted
 from regdiag.report import Notice
 from regdiag.sources.delimited import TextTable, open_text
+from regdiag.sources.excel_formulas import unsaved_formulas
 from regdiag.sources.files import Spool, reading
-from regdiag.sources.options import ReadOptions
+from regdiag.sources.names import loosely
+from regdiag.sources.options import CELL_ERROR, ReadOptions
 from regdiag.sources.records import TextFile
-from regdiag.sources.table import RawTable
+from regdiag.sources.table import Batch, Body, Partitioning, RawTable
+
+_FAULTS = (CalamineError, zipfile.BadZipFile, KeyError, SyntaxError)
+_HEADER_ROWS = 1_000
+
+_Range = tuple[tuple[int, int], tuple[int, int]]
+
+
+@dataclass(eq=False, kw_only=True)
+class _Sheet(RawTable):
+    text: TextTable
+    unsaved: Mapping[int, int]
+    """For each column that has a formula without a result, the row of the first."""
+
+    def sample(self, columns: Sequence[int]) -> Batch:
+        return self.text.sample(columns)
+
+    def layout(self, columns: Sequence[int], body: Body) -> Partitioning:
+        if (column := next((each for each in columns if each in self.unsaved), None)) is not None:
+            raise UserError(
+                f"{self.names.owner}, row {self.unsaved[column] + 1}: {quoted(self.names.header[column])} holds a "
+                "formula with no saved result. Open the file in a spreadsheet program, and save it."
+            )
+        return self.text.layout(columns, body)
 
 
 def open_workbook(path: str, name: str, wanted: Sequence[str], options: ReadOptions, cleanup: ExitStack) -> RawTable:
-    """The sheet that --sheet names, or else the first that has the wanted columns."""
-    with reading(name, "a workbook", CalamineError), open(path, "rb") as file:
-        book = CalamineWorkbook.from_filelike(file)
+    """The sheet that the options name, or else the first that has the wanted columns."""
+    with reading(name, "a workbook", *_FAULTS), open(path, "rb") as file:
+        try:
+            book = CalamineWorkbook.from_filelike(file)
+        except PasswordError:
+            raise UserError(f"{name} is protected by a password. Open it, and save a copy without one.") from None
         sheets, refusals = _sheets(book, name, options.sheet), []
-        for sheet in sheets:
-            rows = book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(
-                skip_empty_area=False, preserve_errors=True
-            )
+        for title in sheets:
+            sheet, merged = _sheet(book, title)
+            rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+            header = _header_row(rows, wanted)
+            _fill_merged(merged, rows, header)
             try:
-                table = _as_text(rows, f"{name}, sheet {quoted(sheet)}", wanted, options, cleanup)
+                table = _as_text(rows, f"{name}, sheet {quoted(title)}", wanted, options, cleanup)
             except UserError as refusal:
                 refusals.append((not rows, refusal))
                 continue
             if len(sheets) > 1:
-                message = f"{name} has {len(sheets)} sheets, and {quoted(sheet)} was read. Choose another with --sheet."
-                table.warnings = [Notice("sheet-chosen", message)]
-            return table
+                chosen = f"{name} has {len(sheets)} sheets, and {quoted(title)} was read."
+                table.warnings = [
+                    *table.warnings,
+                    Notice("sheet-chosen", f"{chosen} Choose another with {option('sheet')}."),
+                ]
+            unsaved = {column: row for row, column in reversed(unsaved_formulas(path, title)) if row > header}
+            return _Sheet(
+                names=table.names, path=table.path, date_columns=table.date_columns, text=table, unsaved=unsaved
+            )
     if not refusals:
-        raise UserError(f"{name} has no visible sheet. Name one with --sheet.")
+        raise UserError(f"{name} has no visible sheet. Name one with {option('sheet')}.")
     raise min(refusals, key=lambda each: each[0])[1]
+
+
+def _sheet(book: CalamineWorkbook, title: str) -> tuple[CalamineSheet, Sequence[_Range]]:
+    """With its merged cells, which calamine cannot find in an OpenDocument file."""
+    try:
+        sheet = book.get_sheet_by_name(title, load_merged_cells=True)
+    except MergedCellsNotSupported:
+        return book.get_sheet_by_name(title, load_merged_cells=False), []
+    return sheet, sheet.merged_cell_ranges
+
+
+def _header_row(rows: Sequence[Sequence[Any]], wanted: Sequence[str]) -> int:
+    """The first row that has the most of the wanted names."""
+    names = set(map(loosely, wanted))
+    found = [len(names.intersection(loosely(str(cell)) for cell in row)) for row in rows[:_HEADER_ROWS]]
+    return found.index(max(found)) if found else 0
+
+
+def _fill_merged(ranges: Sequence[_Range], rows: list[list[Any]], header: int) -> None:
+    """Below the header, a merged cell's value belongs to every row that it spans."""
+    for (top, left), (bottom, _) in ranges:
+        for row in rows[top + 1 : bottom + 1] if top > header else ():
+            if left < len(row):
+                row[left] = rows[top][left]
 
 
 def _sheets(book: CalamineWorkbook, name: str, chosen: str | None) -> list[str]:
@@ -76,11 +146,15 @@ def _as_text(
 def _text(cell: Any, mark: str) -> str:
     if isinstance(cell, bool):
         return str(cell).upper()
+    if isinstance(cell, datetime.time):
+        cell = datetime.datetime.combine(datetime.date.min, cell) - datetime.datetime.min
+    if isinstance(cell, datetime.timedelta):
+        cell /= datetime.timedelta(days=1)
     if isinstance(cell, float):
         digits = repr(cell).removesuffix(".0")
         # A fourth decimal keeps 1.234 from being taken for a thousand.
         return (digits + "0" if re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", digits) else digits).replace(".", mark)
     if isinstance(cell, CellError):
-        return cell.value
+        return CELL_ERROR
     # One line for each row keeps the row numbers of the sheet.
     return re.sub(r"[\r\n]+", " ", str(cell).removesuffix(" 00:00:00"))

@@ -31,11 +31,9 @@ class Role(StrEnum):
     """Numbers or dates. A period counts in its own unit, and a time with a zone in UTC."""
     DATE = "date"
     """Like TIME, but as the column's own calendar and clock show it: a period's first day, a zone's local time."""
-    REMAINDER = "remainder"
-    """What rounding to a double took from TIME, in its unit. It tells apart times that are nanoseconds apart."""
 
 
-TIME_ROLES = (Role.TIME, Role.DATE, Role.REMAINDER)
+TIME_ROLES = (Role.TIME, Role.DATE)
 
 
 class Kind(Enum):

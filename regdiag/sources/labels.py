@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from regdiag.numerics.arrays import Bools
 from regdiag.numerics.arrow import Texts, blank_out, from_numpy, positions, texts, to_bools, to_floats
 from regdiag.sources.profile import Cells, ColumnProfile, Trait
+from regdiag.sources.typed_times import time_labels
 
 CASE_STYLES = {
     Trait.NOT_LOWER_CASE: "utf8_lower",
@@ -24,8 +25,7 @@ def as_text(cells: pa.Array) -> Texts:
     if pa.types.is_boolean(cells.type):
         return pc.ascii_upper(cells.cast(pa.string()))
     if pa.types.is_timestamp(cells.type):
-        written = cells.cast(pa.timestamp(cells.type.unit)).cast(pa.string())
-        return pc.replace_substring_regex(written, r"( 00:00:00)?(\.0+)?$", "", max_replacements=1)
+        return time_labels(cells)
     if pa.types.is_floating(cells.type):
         values = to_floats(cells)
         is_whole = (np.abs(values) < 2.0**63) & (values == np.floor(values))

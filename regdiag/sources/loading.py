@@ -10,6 +10,7 @@ import numpy as np
 from regdiag.engine.dataset import Dataset, Part
 from regdiag.engine.runner import Held, Job, Runner
 from regdiag.errors import UserError
+from regdiag.mentions import option
 from regdiag.report import Notice
 from regdiag.sources.conversion import ColumnRequest, Columns, Converter, ParseSettings
 from regdiag.sources.footer import Sum, labelled_summaries, summary_rows
@@ -37,7 +38,7 @@ class _File:
 
 
 class Loading:
-    """The reading is guessed from a sample. Pieces are read again only if the whole source shows it to be wrong."""
+    """Settings are guessed from a sample. Pieces are read again only if the whole source shows them to be wrong."""
 
     def __init__(
         self,
@@ -69,7 +70,8 @@ class Loading:
                 self._kept.clear()
             elif not self._drop_summaries(settings):
                 return inference
-        raise UserError(f"No one way of reading fits all of {self._files[0].table.names.owner}. Try --decimal.")
+        owner = self._files[0].table.names.owner
+        raise UserError(f"No one way of reading fits all of {owner}. Try {option('decimal')}.")
 
     def frames(self, runner: Runner) -> tuple[Dataset[Frame], int]:
         kept = [each for piece in self._pieces() for each in self._kept[piece]]

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from regdiag.numerics.arrays import Bools, Floats
-from regdiag.numerics.arrow import Texts, blank_out, from_numpy, matches, text, to_floats
+from regdiag.numerics.arrow import Texts, blank_out, from_numpy, matches, positions, text, to_bools, to_floats
 from regdiag.sources.profile import FEW, Cells, ColumnProfile, ExampleKind, Trait
 
 _SPACES = " \u00a0\u2007\u2008\u2009\u200a\u202f"
@@ -123,6 +123,14 @@ def note_measurements(cells: Cells, is_word: Bools, profile: ColumnProfile) -> N
 def without_codes(values: Floats, codes: Sequence[float]) -> Floats:
     """-999 given as missing also covers -999.0."""
     return np.where(np.isin(values, codes), np.nan, values) if codes else values
+
+
+def numbered_groups(cells: Cells, labels: Texts, missing: Sequence[str], profile: ColumnProfile) -> Bools:
+    """Which labels are missing if the groups are numbered. Notes any label which shows that they are not."""
+    is_gap = (positions(labels, missing) >= 0) | matches(labels, "(?i)^[-+]?nan$")
+    is_number = matches(labels, rf"^[-+]?(?:\d+[.,]?\d*|[.,]\d+){_EXPONENT}$")
+    profile.note(Trait.WORD_AMONG_GROUPS, cells, to_bools(labels.is_valid()) & ~is_gap & ~is_number)
+    return is_gap
 
 
 def has_colliding_spellings(spellings: dict[str, float]) -> bool:

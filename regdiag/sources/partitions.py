@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import PurePath
-from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
@@ -12,18 +10,10 @@ from regdiag.numerics.arrow import from_numpy, texts
 from regdiag.sources.names import Names
 from regdiag.sources.table import Batch, Body, Partitioning, Piece, RawTable
 
-_NULL = "__HIVE_DEFAULT_PARTITION__"
 
-
-def folder_values(path: str) -> dict[str, str]:
-    """The name and value in each folder of this path that has them. A missing value is empty."""
-    pairs = (folder.partition("=") for folder in PurePath(path).parent.parts)
-    return {unquote(name): "" if value == _NULL else unquote(value) for name, equals, value in pairs if name and equals}
-
-
-def with_folder_columns(table: RawTable, values: Mapping[str, str]) -> RawTable:
+def with_folder_columns(table: RawTable, values: Mapping[str, str | None]) -> RawTable:
     """The table with a constant column for each value. A column that the file itself has is left as it is."""
-    added = {name: value for name, value in values.items() if table.names.find(name) is None}
+    added = {name: value or "" for name, value in values.items() if table.names.find(name) is None}
     if not added:
         return table
     return _PartitionTable(

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from itertools import islice
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -29,6 +28,9 @@ class Trait(Enum):
 
     TYPED_NUMBER = auto()
     CATEGORY = auto()
+    PERIOD = auto()
+    SINGLE_PRECISION = auto()
+    WORD_AMONG_GROUPS = auto()
     MEASUREMENT = auto()
     PERCENT = auto()
     DECIMAL_POINT = auto()
@@ -68,8 +70,8 @@ class ColumnProfile:
     missing_labels: Counter[str] = field(default_factory=Counter)
     spellings: dict[str, float] = field(default_factory=dict)
     """The number that each code stands for."""
-    order: dict[str, None] = field(default_factory=dict)
-    """The levels that the file declares."""
+    ranks: dict[str, float] = field(default_factory=dict)
+    """The levels that the file declares. Those of equal rank keep the order in which they came."""
     total: float = 0.0
 
     def note(self, trait: Trait, cells: "Cells", marked: Bools) -> None:
@@ -86,6 +88,11 @@ class ColumnProfile:
                 break
             kept.add(example)
 
+    def rank_levels(self, ranks: Iterable[tuple[str | None, float]]) -> None:
+        for level, rank in ranks if len(self.ranks) < MOST_LEVELS else ():
+            if level is not None:
+                self.ranks[level] = min(rank, self.ranks.get(level, rank))
+
     def extend(self, later: Self) -> None:
         self.counts.update(later.counts)
         for trait, cell in later.first.items():
@@ -95,7 +102,7 @@ class ColumnProfile:
         self.missing_labels.update(later.missing_labels)
         if len(self.spellings) < MOST_LEVELS:
             self.spellings.update(later.spellings)
-        self.order.update(islice(later.order.items(), MOST_LEVELS if len(self.order) < MOST_LEVELS else 0))
+        self.rank_levels(later.ranks.items())
         self.total += later.total
         self.rows += later.rows
 

@@ -7,11 +7,13 @@ from regdiag.errors import UserError
 from regdiag.phrasing import quoted
 from regdiag.sources.casing import settle_case
 from regdiag.sources.conversion import ColumnRequest
-from regdiag.sources.frame import ColumnType, Field, Frame, Kind, Loaded, Role
+from regdiag.sources.frame import TIME_ROLES, ColumnType, Field, Frame, Kind, Loaded, Role
 from regdiag.sources.labels import CASE_STYLES
 from regdiag.sources.loading import Loading
 from regdiag.sources.options import ReadOptions
+from regdiag.sources.profile import Trait
 from regdiag.sources.table import RawTable
+from regdiag.sources.type_checks import check_types, type_warnings
 
 
 class Source:
@@ -21,7 +23,7 @@ class Source:
         self.columns = tables[0].names.columns
         self._names = tables[0].names
         self._tables = tables
-        self._options = options
+        self.options = options
 
     def resolve(self, name: str) -> str | None:
         """The column that a typed name means."""
@@ -43,23 +45,26 @@ class Source:
         """
         requests = self._requests(fields, expected or {})
         runner.require_visible([table.path for table in self._tables if table.path])
-        loading = Loading(self._tables, requests, self._options, expected)
+        loading = Loading(self._tables, requests, self.options, expected)
         inference = loading.run(runner, preview)
         frames, rows = loading.frames(runner)
         if not rows:
             raise UserError(f"{self.name} has no data rows.")
-        inference.check(loading.place)
+        check_types(inference, loading.place)
         types = {}
-        settles_case = expected is None and self._options.case != "keep"
+        settles_case = expected is None and self.options.case != "keep"
         for request, profile in zip(requests, inference.profiles, strict=True):
             mixes_cases = all(trait in profile.first for trait in CASE_STYLES)
+            is_single = Trait.SINGLE_PRECISION in profile.counts
             for field in request.fields:
-                kind, order = inference.kinds[field], list(profile.order)
+                kind, order = inference.kinds[field], sorted(profile.ranks, key=profile.ranks.__getitem__)
                 if kind is Kind.TEXT and field.role is not Role.LABEL and settles_case and mixes_cases:
-                    frames, respelt = settle_case(frames, field, self.name, fold=self._options.case == "fold")
+                    frames, respelt = settle_case(frames, field, self.name, fold=self.options.case == "fold")
                     order = [level for level in order if level not in respelt]
-                types[field] = ColumnType(kind, tuple(order) if kind is Kind.TEXT else ())
-        return Loaded(frames, types, rows, [*loading.warnings(), *inference.warnings()])
+                types[field] = ColumnType(
+                    kind, tuple(order) if kind is Kind.TEXT else (), is_single and kind is Kind.NUMBER
+                )
+        return Loaded(frames, types, rows, [*loading.warnings(), *type_warnings(inference)])
 
     def _requests(self, fields: Sequence[Field], expected: Mapping[Field, Kind]) -> list[ColumnRequest]:
         wanting: dict[int, list[Field]] = {}
@@ -75,7 +80,7 @@ class Source:
                 )
             is_text = [field.role in (Role.LABEL, Role.GROUP) or expected.get(field) is Kind.TEXT for field in group]
             has_date_cells = position in self._tables[0].date_columns
-            is_time = any(field.role is Role.TIME or expected.get(field) is Kind.DATE for field in group)
+            is_time = any(field.role in TIME_ROLES or expected.get(field) is Kind.DATE for field in group)
             requests.append(
                 ColumnRequest(name, tuple(group), not all(is_text), is_time or has_date_cells, has_date_cells)
             )
