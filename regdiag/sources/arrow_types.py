@@ -36,8 +36,9 @@ def interpreted(cells: pa.Array, field: pa.Field | None = None) -> pa.Array:
         levels = interpreted(cells.dictionary, field)
         if pa.types.is_string_view(levels.type):
             levels = levels.cast(pa.string())
-        if pa.types.is_struct(levels.type):
-            return levels.take(cells.indices)
+        if pa.types.is_struct(levels.type) and levels.type.get_field_index(LABEL) >= 0:
+            ranked = [from_numpy(np.arange(len(levels))), levels.field(LABEL)]
+            return pa.StructArray.from_arrays(ranked, [RANK, LABEL]).take(cells.indices)
         return pa.DictionaryArray.from_arrays(cells.indices, levels)
     if isinstance(cells.type, pa.BaseExtensionType):
         name = cells.type.extension_name

@@ -4,6 +4,8 @@ import csv
 import datetime
 import io
 import re
+import shutil
+import tempfile
 import zipfile
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -63,7 +65,9 @@ def open_workbook(path: str, name: str, wanted: Sequence[str], options: ReadOpti
     with reading(name, "a workbook", *_FAULTS), open(path, "rb") as file:
         try:
             book = CalamineWorkbook.from_filelike(file)
-        except PasswordError:
+        except CalamineError:
+            if not _has_password(path):
+                raise
             raise UserError(f"{name} is protected by a password. Open it, and save a copy without one.") from None
         sheets, refusals = _sheets(book, name, options.sheet), []
         for title in sheets:
@@ -89,6 +93,18 @@ def open_workbook(path: str, name: str, wanted: Sequence[str], options: ReadOpti
     if not refusals:
         raise UserError(f"{name} has no visible sheet. Name one with {option('sheet')}.")
     raise min(refusals, key=lambda each: each[0])[1]
+
+
+def _has_password(path: str) -> bool:
+    """calamine tells so only if an extension names the format."""
+    with tempfile.TemporaryDirectory() as folder:
+        for extension in ("xlsx", "xls", "ods"):
+            try:
+                CalamineWorkbook.from_path(shutil.copyfile(path, f"{folder}/book.{extension}")).close()
+            except CalamineError as error:
+                if isinstance(error, PasswordError):
+                    return True
+    return False
 
 
 def _sheet(book: CalamineWorkbook, title: str) -> tuple[CalamineSheet, Sequence[_Range]]:

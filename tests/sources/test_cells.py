@@ -51,7 +51,7 @@ def test_numbers(read, cell, value):
 def test_a_stray_is_named_with_its_line(read, cell):
     message = read.refusal(f'y,x\n1,1\n2,"{cell}"\n3,3\n')
     assert f"line 3: 'x' holds {cell!r}" in message
-    assert "--na" in message
+    assert "na=" in message
 
 
 @pytest.mark.parametrize(
@@ -71,13 +71,13 @@ def test_any_used_column_settles_the_mark(read, content, values):
 
 @pytest.mark.parametrize("content", ['y,x\n1,"1,234"\n', "y;x;z\n1;1.234;0,5\n", "y\tx\n1\t1.234\n2\t567\n"])
 def test_an_unsettled_mark_asks_for_the_option(read, content):
-    assert "--decimal" in read.refusal(content)
+    assert "decimal=" in read.refusal(content)
     assert {read(content, decimal=mark)["x"][0] for mark in ".,"} == {1.234, 1234}
 
 
 def test_a_file_has_one_decimal_mark(read):
     assert "line 3" in read.refusal("y;x\n1.5;1\n2;2,5\n")
-    assert "--decimal ," in read.refusal("y;x\n1.5;1\n", decimal=",")
+    assert 'decimal=","' in read.refusal("y;x\n1.5;1\n", decimal=",")
 
 
 def test_a_column_has_one_currency(read):
@@ -89,9 +89,23 @@ def test_missing_numbers(read):
     assert read.column([*tokens, "1"])["x"] == [None] * len(tokens) + [1]
 
 
-def test_missing_tokens_replace_the_defaults_and_compare_as_numbers(read):
+def test_missing_tokens_add_to_the_defaults_and_compare_as_numbers(read):
     assert read.column(["-99.0", "", "n.d.", "1"], na=("-99", "n.d."))["x"] == [None, None, None, 1]
-    assert "'NA'" in read.refusal("y,x\n1,1\n2,NA\n3,3\n", na=("-99",))
+    assert read.column(["1", "NA", "-99", "3"], na=("-99",))["x"] == [1, None, None, 3]
+    assert read.column(["1", "NA", "3"], na=("",))["x"] == [1, None, 3]
+    labels = read.column(["EU", "NA", "none"], na=("none",))
+    assert labels["x"] == ["EU", None, None]
+    assert "'none'" not in labels.warnings["missing-label"]
+    assert read.column(["EU", "NA", "none"], na=("none", ""))["x"] == ["EU", "NA", None]
+
+
+def test_numbered_groups_follow_the_rules_of_numbers(read):
+    cells = ["3", "3.0", "NaN", ".", "01", "001", "-99.0", "30", "2.5"]
+    result = read.column(cells, "group", na=("-99",))
+    assert result["x:group"] == ["3", "3", None, None, "01", "001", None, "30", "2.5"]
+    assert read.column(["3", "3.0", ".", "a"], "group")["x:group"] == ["3", "3.0", ".", "a"]
+    late_word = read("y,x\n" + "1,3.0\n" * 600 + "1,a\n", "y x:group")
+    assert late_word["x:group"][0] == "3.0"
 
 
 def test_missing_labels(read):
@@ -138,7 +152,7 @@ def test_labels_are_tidied(read):
 
 def test_labels_that_differ_in_case(read):
     cells = ["AYR", "Ayr", "Ayr", "elgin"]
-    with pytest.raises(UserError, match=r"'Ayr'.*'AYR'.*--case"):
+    with pytest.raises(UserError, match=r"'Ayr'.*'AYR'.*case="):
         read.column(cells)
     assert read.column(cells, case="fold")["x"] == ["Ayr", "Ayr", "Ayr", "elgin"]
     assert read.column(cells, case="keep")["x"] == read.column(cells, "label")["x:label"] == cells
@@ -185,9 +199,9 @@ def test_day_against_month(read):
     assert read.column(["01/02/2020", "13/02/2020"], "time")["x:time"][0] == day(2020, 2, 1)
     assert read.column(["01/02/2020", "02/13/2020"], "time")["x:time"][0] == day(2020, 1, 2)
     assert read.column(["01/02/2020"], "time", dates="mdy")["x:time"] == [parse_time("1/2/2020", "mdy")]
-    with pytest.raises(UserError, match="--dates"):
+    with pytest.raises(UserError, match="dates"):
         read.column(["01/02/2020"], "time")
-    with pytest.raises(UserError, match="--dates"):
+    with pytest.raises(UserError, match="dates"):
         parse_time("01/02/2020", None)
     with pytest.raises(UserError, match=r"line 3.*order"):
         read.column(["13/02/2020", "02/13/2020"], "time")

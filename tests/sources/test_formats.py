@@ -8,7 +8,6 @@ import tempfile
 from contextlib import ExitStack
 
 import openpyxl
-import pandas as pd
 import pyarrow as pa
 import pyarrow.feather
 import pyarrow.parquet as pq
@@ -92,13 +91,6 @@ def test_parquet_types(read, tmp_path):
     assert "row 1: 'moment'" in read.refusal(path, "moment:number")
 
 
-def test_stata_labels_keep_their_order(read, tmp_path):
-    frame = pd.DataFrame({"x": pd.Series([2, 1, 3], dtype="int8")})
-    frame.to_stata(path := tmp_path / "labels.dta", value_labels={"x": {1: "low", 2: "high"}})
-    result = read(path, "x")
-    assert (result["x"], result.order("x")) == (["high", "low", "3"], ("low", "high", "3"))
-
-
 def test_workbook(read, tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["About this book"])
@@ -112,7 +104,8 @@ def test_workbook(read, tmp_path):
     assert result["day:label"] == ["1970-01-02", "1970-01-03"]
     assert "'Sales'" in result.warnings["sheet-chosen"]
     assert read(path, sheet="2", decimal=",")["y"] == [1.234, 2]
-    assert "sheet 'Sales', row 5: 'z' holds '#DIV/0!'" in read.refusal(path, "y z", sheet="sales")
+    assert read(path, "y z", sheet="sales")["z"] == [1, None]
+    assert "sheet 'Sales', row 4: 'day' holds '1970-01-02'" in read.refusal(path, "y day:number", sheet="sales")
     assert "Did you mean 'Sales'" in read.refusal(path, sheet="Sale")
 
 

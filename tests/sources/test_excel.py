@@ -1,0 +1,69 @@
+import datetime
+import struct
+import zipfile
+
+import openpyxl
+import pytest
+
+
+@pytest.fixture
+def book(tmp_path):
+    def write(rows, merged=(), rewrite=(b"", b"")):
+        workbook = openpyxl.Workbook()
+        for row in rows:
+            workbook.active.append(row)
+        for cells in merged:
+            workbook.active.merge_cells(cells)
+        workbook.save(tmp_path / "draft.xlsx")
+        with zipfile.ZipFile(tmp_path / "draft.xlsx") as draft, zipfile.ZipFile(tmp_path / "book.xlsx", "w") as final:
+            for name in draft.namelist():
+                final.writestr(name, draft.read(name).replace(b"<v />", b"<v></v>").replace(*rewrite))
+        return tmp_path / "book.xlsx"
+
+    return write
+
+
+@pytest.mark.parametrize("na", [None, ("",)])
+def test_error_cells_are_missing(read, book, na):
+    result = read(book([["y", "x"], [1, "a"], ["#REF!", "#VALUE!"], [3, "#N/A"], ["#DIV/0!", "b"]]), na=na)
+    assert (result["y"], result["x"]) == ([1, None, 3, None], ["a", None, None, "b"])
+
+
+def test_a_merged_label_belongs_to_every_row_that_it_spans(read, book):
+    rows = [["x", "y"], [], ["coast", 1], [None, 2], [None, 3], [None, 4], ["hills", 5], [None, 6]]
+    result = read(book(rows, ["A1:A2", "B1:B2", "A3:A5", "A7:A8"]))
+    assert result["x"] == ["coast", "coast", "coast", None, "hills", "hills"]
+
+
+def test_durations_count_in_days(read, book):
+    result = read(book([["y", "x"], [datetime.timedelta(hours=36), datetime.time(6)]]))
+    assert (result["y"], result["x"]) == ([1.5], [0.25])
+
+
+@pytest.mark.parametrize("stored", [b"<v></v>", b"", b"<v>0</v>"])
+def test_a_formula_needs_a_saved_result(read, book, stored):
+    path = book([["y", "x"], [1, 2], [2, "=A3*2"]], rewrite=(b"<v></v>", stored))
+    assert "row 3: 'x' holds a formula with no saved result" in read.refusal(path)
+    assert read(path, "y")["y"] == [1, 2]
+
+
+def test_saved_results_are_read(read, book):
+    rows = [["y", "x"], [1, 2], [2, "=A3*2"]]
+    assert read(book(rows, rewrite=(b"<v></v>", b"<v>4</v>")))["x"] == [2, 4]
+    assert read(book(rows, rewrite=(b'"B3"><f>', b'"B3" t="str"><f>')))["x"] == [2, None]
+
+
+def test_a_password_is_named(read, tmp_path):
+    """An encrypted workbook is a compound file with a stream called EncryptedPackage. See [MS-CFB]."""
+    free, end = 0xFFFFFFFF, 0xFFFFFFFE
+
+    def entry(name, kind, child):
+        written = (name + "\0").encode("utf-16-le")
+        return struct.pack("<64sHBB3I36xIQ", written, len(written), kind, 1, free, free, child, end, 0)
+
+    signature = bytes.fromhex("d0cf11e0a1b11ae1")
+    header = struct.pack("<8s16x5H6x10I", signature, 62, 3, 0xFFFE, 9, 6, 0, 1, 1, 0, 4096, end, 0, end, 0, 0)
+    sectors = [header, struct.pack("<2I", 0xFFFFFFFD, end)]
+    directory = (entry("Root Entry", 5, 1) + entry("EncryptedPackage", 2, free)).ljust(512, b"\0")
+    (path := tmp_path / "book.xlsx").write_bytes(b"".join(each.ljust(512, b"\xff") for each in sectors) + directory)
+    assert "protected by a password" in read.refusal(path)
