@@ -89,7 +89,7 @@ def skedastic_regressors(model: FittedModel) -> Plan[Regressors]:
 
     def from_terms() -> Plan[Regressors]:
         layout = variance_layout(model.design)
-        solution = yield from solve(layout.matrix, unit_residuals(model.fit), None, intercept=True)
+        solution = yield from solve(layout, unit_residuals(model.fit), None, intercept=True)
         return (yield from _classify(solution, layout))
 
     return model.shared("skedastic", from_terms) if model.design.skedastic else regressors(model)

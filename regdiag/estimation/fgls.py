@@ -100,7 +100,7 @@ def model_variance(fit: RegressionFit, design: Design, choice: FglsChoice) -> Pl
         squares = fit.raw_residuals(block) ** 2
         return np.asarray(np.log(np.maximum(squares, zero**2)) if choice.form == "log" else squares)
 
-    solution = yield from solve(layout.matrix, target, counts if choice.form == "log" else None, intercept=True)
+    solution = yield from solve(layout, target, counts if choice.form == "log" else None, intercept=True)
     line = solution.line
     variance = VarianceModel(choice.form, line, choice.floor * line.level if choice.form == "linear" else 0.0)
     return VarianceFit(variance, layout.names, np.where(solution.basis.kept, line.coefficients, np.nan))

@@ -16,7 +16,7 @@ def solve_linear(model: Model, weighting: Weighting, split: Split | None = None)
     layout = model.layout
     if not layout.width:
         raise UserError("The formula has no coefficient to estimate. Add a term, or keep the intercept.")
-    return solve(layout.matrix, model.target, weighting, intercept=layout.intercept, split=split)
+    return solve(layout, model.target, weighting, intercept=layout.intercept, split=split)
 
 
 def fit_linear(model: Model, weighting: Weighting) -> Plan[RegressionFit]:
