@@ -2,7 +2,6 @@
 
 import math
 import re
-import shlex
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -19,12 +18,14 @@ from regdiag.language.parser import spell_name
 from regdiag.language.syntax import Call, ColumnRef, Node, fields_in, walk
 from regdiag.language.terms import label
 from regdiag.language.transforms import asked_width, is_transform, width_of
+from regdiag.mentions import option
 from regdiag.phrasing import count
 from regdiag.report import Notice
 from regdiag.sources.frame import ColumnType, Field, Frame, Kind
 
 _LARGEST = 1e140  # squares must not overflow
-_LIKE_A_DATE = r"\d{4}[-/Q]\d|\d\d?[-./ ]\w{1,9}[-./ ]\d\d"
+_MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_LIKE_A_DATE = rf"\d{{4}}(?:[-/Q]\d| Q\d| ?{_MONTH})|\d\d?[-./ ]\w{{1,9}}[-./ ]\d\d|{_MONTH}[- ]\d\d"
 _DOMAINS = {"log": "> 0", "log2": "> 0", "log10": "> 0", "log1p": "> -1", "sqrt": ">= 0"}
 
 
@@ -37,13 +38,17 @@ def check_kinds(statement: Statement, types: Mapping[Field, ColumnType]) -> None
         check_dates(node, types)
     if where := statement.where:
         if learning := next(filter(is_transform, walk(where)), None):
-            raise UserError(f"--where cannot use {learning.text}, which is learnt from the rows that --where leaves.")
+            raise UserError(
+                f"{option('where')} cannot use {learning.text}, which is learnt from the rows that it leaves."
+            )
         if kind_of(where, types) is not Kind.BOOLEAN:
-            raise UserError(f"--where needs a condition, such as 'x > 0', but '{where.text}' is not true or false.")
+            raise UserError(
+                f"{option('where')} needs a condition, such as 'x > 0', but '{where.text}' is not true or false."
+            )
     if statement.skedastic and statement.skedastic.offsets:
-        raise UserError("--skedastic cannot hold an offset.")
+        raise UserError(f"{option('skedastic')} cannot hold an offset.")
     if statement.enlarged and statement.enlarged.offsets != statement.equation.terms.offsets:
-        raise UserError("--add cannot hold an offset.")
+        raise UserError(f"{option('add')} cannot hold an offset.")
 
 
 def refuse_ids_early(statement: Statement, first: Frame) -> None:
@@ -106,7 +111,7 @@ def statement_notices(statement: Statement, codebook: Codebook) -> list[Notice]:
         if (levels := codebook.levels.get(name)) and all(re.match(_LIKE_A_DATE, str(level)) for level in levels):
             message = (
                 f"{name} holds dates as text, which are used as {len(levels):,} categories. "
-                f"For a trend add --time {name}; to keep the categories, write factor({name})."
+                f"For a trend add {option('time', name)}; to keep the categories, write factor({name})."
             )
             notices.append(Notice("dates-as-categories", message))
     return notices
@@ -131,22 +136,21 @@ def _describe_fault(block: Block, place: int, node: Node, source: str) -> str:
     values = block.values(node)
     value = max(np.atleast_1d(values[place]), key=abs) if isinstance(values, np.ndarray) else np.nan
     if np.isfinite(value) and abs(value) > _LARGEST:
-        return (
-            f"{where}: {node.text} is {value:g}, beyond the limit of {_LARGEST:g}. Rescale it, or use --where or --na."
-        )
+        advice = f"Rescale it, or use {option('where')} or {option('na')}."
+        return f"{where}: {node.text} is {value:g}, beyond the limit of {_LARGEST:g}. {advice}"
     if np.isfinite(value):
-        return f"{where}: the weight {node.text} is negative ({value:g}). Add --where '{spell_name(node.text)} > 0'."
+        positive = option("where", f"{spell_name(node.text)} > 0")
+        return f"{where}: the weight {node.text} is negative ({value:g}). Add {positive}."
     columns = {field: block.frame.columns[field] for field in fields_in(node)}
     inputs = [f"{field_name(field)} = {cells[place]:g}" for field, cells in columns.items() if hasattr(cells, "ndim")]
     because = f" at {', '.join(inputs[:3])}" if inputs and not isinstance(node, ColumnRef) else ""
     fault = "undefined" if np.isnan(value) else "infinite"
-    return (
-        f"{where}: {node.text} is {fault}{because}. To leave such rows out, add --where {_guard(block, place, node)}."
-    )
+    guard = option("where", _guard(block, place, node))
+    return f"{where}: {node.text} is {fault}{because}. To leave such rows out, add {guard}."
 
 
 def _guard(block: Block, place: int, node: Node) -> str:
-    """A condition, quoted for a shell, that leaves out the rows where the innermost faulty part is not finite."""
+    """A condition that leaves out the rows where the innermost faulty part is not finite."""
     function = node.function if isinstance(node, Call) else ""
     if function != "ifelse":  # the branch not taken may be at fault
         for child in node.children:
@@ -154,5 +158,5 @@ def _guard(block: Block, place: int, node: Node) -> str:
             if isinstance(values, np.ndarray) and not np.isfinite(values[place]).all():
                 return _guard(block, place, child)
     if function in _DOMAINS:
-        return shlex.quote(f"{node.children[0].text} {_DOMAINS[function]}")
-    return shlex.quote(f"abs({node.text}) < 1e100")
+        return f"{node.children[0].text} {_DOMAINS[function]}"
+    return f"abs({node.text}) < 1e100"

@@ -1,5 +1,6 @@
 """Rows by what users call them: a label, a time or a row number."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,11 +11,14 @@ from regdiag.design.statement import Statement
 from regdiag.engine.gather import gather
 from regdiag.engine.plans import Plan, all_of, total
 from regdiag.errors import UserError
+from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools, Ints
-from regdiag.numerics.arrow import positions
+from regdiag.numerics.arrow import positions, texts
 from regdiag.phrasing import quoted
 from regdiag.sources.frame import Field, Frame, Kind, Role
+from regdiag.sources.numbers import numbers_in
 from regdiag.sources.times import parse_time
+from regdiag.sources.typed_times import ZONE
 
 
 def labels_of(statement: Statement, frame: Frame) -> list[str | None]:
@@ -34,9 +38,9 @@ def names_of(statement: Statement, frame: Frame) -> list[str]:
     return list(map(name, labels_of(statement, frame), frame.rows.tolist()))
 
 
-def positions_of(sample: Sample, values: Sequence[str], option: str) -> Ints:
-    """A label that several rows share stands for all of them."""
-    numbers = _row_numbers(sample, values, option)
+def positions_of(sample: Sample, values: Sequence[str], asker: str) -> Ints:
+    """A label that several rows share stands for all of them. `asker` mentions the option that gave them."""
+    numbers = _row_numbers(sample, values, asker)
     wanted = np.concatenate(numbers)
 
     def used(block: Block) -> Ints:
@@ -46,34 +50,34 @@ def positions_of(sample: Sample, values: Sequence[str], option: str) -> Ints:
     for value, rows in zip(values, numbers, strict=True):
         if not np.isin(rows, found[:, 0]).any():
             raise UserError(
-                f"{option}: {quoted(value)} is already left out, by --where, a missing value or its weight."
+                f"{asker}: {quoted(value)} is already left out, by {option('where')}, a missing value or its weight."
             )
     return found[:, 1].astype(np.int64)
 
 
-def rows_through(sample: Sample, value: str, option: str) -> int:
+def rows_through(sample: Sample, value: str, asker: str) -> int:
     """How many of the rows used come no later than this row, or this date."""
     time = sample.design.statement.time
     if time is None:
-        last = _row_numbers(sample, [value], option)[0].max()
+        last = _row_numbers(sample, [value], asker)[0].max()
         return sample.run(total(lambda block: int((block.frame.rows <= last).sum())))
-    moment = _as_time(sample, value)
-    if moment is None or sample.design.codebook.types[time].kind is not Kind.DATE:
-        rows = _row_numbers(sample, [value], option)[0]
+    field, moment = _as_time(sample, value, time)
+    if moment is None or sample.design.codebook.types[field].kind is not Kind.DATE:
+        field, rows = time, _row_numbers(sample, [value], asker)[0]
         moment = sample.unmasked.run(gather(lambda frame: frame.columns[time][np.isin(frame.rows, rows)])).max()
-    return sample.run(total(lambda block: int((block.frame.columns[time] <= moment).sum())))
+    return sample.run(total(lambda block: int((block.frame.columns[field] <= moment).sum())))
 
 
-def _as_time(sample: Sample, value: str) -> float | None:
-    statement = sample.design.statement
-    if statement.time is None:
-        return None
-    if sample.design.codebook.types[statement.time].kind is Kind.DATE and value.isdigit():
-        return None
-    return parse_time(value, statement.spec.day_order)
+def _as_time(sample: Sample, value: str, time: Field) -> tuple[Field, float | None]:
+    """The column to compare the value with, and the value in its units, or None if it is no time of that column."""
+    statement, types = sample.design.statement, sample.design.codebook.types
+    if not np.isnan(numbers_in(texts([value]), ".")[0]):
+        return time, None if types[time].kind is Kind.DATE else parse_time(value, None)
+    field = time if re.search(ZONE, value) or statement.dates is None else statement.dates
+    return field, parse_time(value, statement.spec.day_order) if types[field].kind is Kind.DATE else None
 
 
-def _row_numbers(sample: Sample, values: Sequence[str], option: str) -> list[Ints]:
+def _row_numbers(sample: Sample, values: Sequence[str], asker: str) -> list[Ints]:
     """Dropped rows are searched too, or the label of one might be taken for another row's number."""
     statement = sample.design.statement
 
@@ -83,8 +87,8 @@ def _row_numbers(sample: Sample, values: Sequence[str], option: str) -> list[Int
     def search(value: str, field: Field) -> Plan[Ints]:
         if field.role is Role.LABEL:
             return gather(lambda frame: frame.rows[labelled(field, value, frame)])
-        moment = _as_time(sample, value)
-        return gather(lambda frame: frame.rows[frame.columns[field] == moment])
+        column, moment = _as_time(sample, value, field)
+        return gather(lambda frame: frame.rows[frame.columns[column] == moment])
 
     numbers: dict[str, Ints] = {}
     for field in [*statement.labels, *filter(None, [statement.time])]:
@@ -95,9 +99,9 @@ def _row_numbers(sample: Sample, values: Sequence[str], option: str) -> list[Int
         if value not in numbers:
             if not (value.isdecimal() and len(value) < 19 and 1 <= int(value) <= sample.rows_read):
                 known = f"a value of {statement.labels[0].name} nor " if statement.labels else ""
-                hint = "" if known else " To name rows by a label, add --id COLUMN."
+                hint = "" if known else f" To name rows by a label, add {option('id', placeholder='COLUMN')}."
                 raise UserError(
-                    f"{option}: {quoted(value)} is {'neither' if known else 'not'} {known}a row number "
+                    f"{asker}: {quoted(value)} is {'neither' if known else 'not'} {known}a row number "
                     f"from 1 to {sample.rows_read:,}.{hint}"
                 )
             numbers[value] = np.array([int(value)])

@@ -13,19 +13,22 @@ from regdiag.design.blocks import Block, cut_into_blocks, rows_per_block
 from regdiag.design.checks import check_kinds, check_values, refuse_ids_early, refuse_width_early, statement_notices
 from regdiag.design.codebook import Codebook, is_categorical, learn_levels, transforms_by_depth
 from regdiag.design.design import Design
+from regdiag.design.lags import Series, rows_of, series_picked_by, with_lags
 from regdiag.design.layout import lay_out
 from regdiag.design.mask import Census, Mask
-from regdiag.design.ordering import check_times, in_time_order, with_lags
+from regdiag.design.missing_codes import refuse_missing_codes
+from regdiag.design.ordering import check_times, coded_unit, in_time_order, times_repeat
 from regdiag.design.statement import Draft, Statement
 from regdiag.engine.dataset import Dataset
-from regdiag.engine.plans import Plan, all_of, scan, together
+from regdiag.engine.plans import Plan, all_of, known, scan, together
 from regdiag.engine.runner import Runner
 from regdiag.errors import UserError
+from regdiag.language.syntax import fields_in
 from regdiag.language.transforms import Learnt, key_of, learn
 from regdiag.numerics.arrays import Ints
 from regdiag.phrasing import count
 from regdiag.report import Notice
-from regdiag.sources.frame import Frame, Loaded
+from regdiag.sources.frame import Frame, Kind, Loaded
 from regdiag.sources.source import Source
 
 R = TypeVar("R")
@@ -86,7 +89,9 @@ def prepare(draft: Draft, source: Source, runner: Runner, chunk_rows: int | None
     categorical = [variable for variable in statement.variables if is_categorical(variable, loaded.types)]
     checking = check_values([*statement.numbers, *statement.variables], statement, source.name)
     learning = all_of([learn_levels(variable, loaded.types) for variable in categorical])
-    _, levels = blocks(learnt, len(fields)).run(together(checking, learning), "Checking values")
+    has_looked = source.options.keeps_lookalikes
+    codes = known(None) if has_looked else refuse_missing_codes(statement, loaded.types, source.name)
+    _, _, levels = blocks(learnt, len(fields)).run(together(checking, codes, learning), "Checking values")
     codebook = Codebook(loaded.types, learnt, dict(zip((each.text for each in categorical), levels, strict=True)))
     design = Design(statement, codebook)
     width = max(lay_out(terms, codebook).width for terms in statement.term_lists)
@@ -118,7 +123,10 @@ def _rows_used(statement: Statement, loaded: Loaded, name: str) -> tuple[Dataset
     lagged = [field for field in statement.all_fields if field.lag]
     if time:
         frames = in_time_order(frames, time, loaded.rows, len(loaded.types))
-    whole = with_lags(frames, lagged, loaded.rows) if lagged else frames
+    series: Series = ()
+    if time and lagged and statement.where and times_repeat(frames, time):
+        series = series_picked_by(statement.where)
+    whole = with_lags(frames, lagged, loaded.rows, series) if lagged else frames
     censuses = list(whole.stream(mask.census, "Counting rows"))
     census = sum(censuses, Census())
     if not census.used:
@@ -129,7 +137,15 @@ def _rows_used(statement: Statement, loaded: Loaded, name: str) -> tuple[Dataset
     notices = mask.notices(census)
     if time:
         # Lags reach into rows that the mask drops, so then the times of those matter too.
-        notices += check_times(frames if lagged else used, time, loaded.types[time].kind)
+        kind = loaded.types[time].kind
+        notices += check_times(frames.map(partial(rows_of, series)) if lagged else used, time, kind)
+        is_trend = any(field.name == time.name for field in fields_in(*statement.equation.predictors))
+        if is_trend and kind is Kind.NUMBER and (unit := coded_unit(used, time)):
+            message = (
+                f"{time.name} is written like {'192607' if unit == 'months' else '19260701'}, and enters the formula "
+                f"as that number, which jumps at each new year. For a trend, write the times as dates."
+            )
+            notices.append(Notice("coded-time", message))
     return used, censuses, notices
 
 

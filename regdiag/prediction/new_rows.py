@@ -11,8 +11,9 @@ import pyarrow.compute as pc
 
 from regdiag.design.blocks import Block, cut_into_blocks, rows_per_block
 from regdiag.design.design import Design
+from regdiag.design.lags import with_lags
 from regdiag.design.mask import field_name
-from regdiag.design.ordering import check_times, is_in_time_order, with_lags
+from regdiag.design.ordering import check_times, is_in_time_order
 from regdiag.engine.dataset import Dataset
 from regdiag.engine.runner import Runner
 from regdiag.errors import UserError, did_you_mean

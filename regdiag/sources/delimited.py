@@ -21,7 +21,9 @@ from regdiag.sources.header import Header, find_header, is_utf8
 from regdiag.sources.names import Names
 from regdiag.sources.options import ReadOptions
 from regdiag.sources.records import LONGEST_LINE, Record, TextFile, cuts, filled_end, whole_records
-from regdiag.sources.table import SAMPLE_ROWS, Batch, Body, Layout, Table
+from regdiag.sources.sections import next_table
+from regdiag.sources.subheader import without_subheader, yfinance_header
+from regdiag.sources.table import SAMPLE_ROWS, Batch, Body, Partitioning, RawTable
 
 PIECE_BYTES = 4 << 20
 _PIECE_BYTES_PER_COLUMN = 8 << 10
@@ -29,7 +31,7 @@ _EDGE_BYTES = 32 << 10
 
 
 @dataclass(frozen=True)
-class _Piece:
+class _TextPiece:
     file: TextFile
     header: Header
     columns: tuple[int, ...]
@@ -100,25 +102,30 @@ def _may_have_blank_line(data: bytes, separator: str) -> bool:
 
 
 @dataclass(eq=False, kw_only=True)
-class TextTable(Table):
+class TextTable(RawTable):
     file: TextFile
     header: Header
     options: ReadOptions
+    end: int
+    """Where the file ends, or the next table in it begins."""
+    skipped: Sequence[Notice] = ()
+    """What was left out around the table."""
     warnings: Sequence[Notice] = ()
 
     def sample(self, columns: Sequence[int]) -> Batch:
         width, start = len(self.header.names), self.header.end
-        lines = self.file.read(start, start + max(_EDGE_BYTES, 256 * width)).splitlines(keepends=True)
+        end = min(self.end, start + max(_EDGE_BYTES, 256 * width))
+        lines = self.file.read(start, end).splitlines(keepends=True)
         records = islice(self.header.dialect.records(lines[:-1] or lines), SAMPLE_ROWS)
         rows = [record.cells for record in records if len(record.cells) == width]
         return Batch(len(rows), [texts(row[column] for row in rows) for column in columns])
 
-    def layout(self, columns: Sequence[int], body: Body) -> Layout:
+    def layout(self, columns: Sequence[int], body: Body) -> Partitioning:
         if not all(is_utf8(self.header.names[column]) for column in columns):
             raise not_utf8(self.file.name)
         width, tail = len(self.header.names), self._tail
         rows = rows_before_notes([record.cells for record in tail], width, body.number_columns, self.options)
-        warnings = list(self.warnings)
+        warnings = [*self.warnings, *self.skipped]
         for note in tail[rows:]:
             if len(note.cells) == width and is_mostly_filled(note.cells):
                 place, words = self.file.place(note.start), quoted(self.separator.join(note.cells))
@@ -126,13 +133,13 @@ class TextTable(Table):
         rows -= body.summary_rows
         end = tail[rows].start if rows < len(tail) else self._cuts[-1]
         edges = [*(cut for cut in self._cuts if cut < end), end]
-        pieces = [_Piece(self.file, self.header, tuple(columns), *span) for span in pairwise(edges)]
-        return Layout(pieces, [record.cells for record in tail[:rows]], warnings)
+        pieces = [_TextPiece(self.file, self.header, tuple(columns), *span) for span in pairwise(edges)]
+        return Partitioning(pieces, [record.cells for record in tail[:rows]], warnings)
 
     @cached_property
     def _cuts(self) -> list[int]:
         dialect, start = self.header.dialect, self.header.end
-        end = filled_end(self.file, dialect, start, os.path.getsize(self.file.path))
+        end = filled_end(self.file, dialect, start, self.end)
         scale = max(1, len(self.header.names) * _PIECE_BYTES_PER_COLUMN // (4 << 20))
         return cuts(self.file, dialect, start, end, min(scale * PIECE_BYTES, LONGEST_LINE))
 
@@ -147,7 +154,34 @@ class TextTable(Table):
 
 
 def open_text(file: TextFile, wanted: Sequence[str], options: ReadOptions) -> TextTable:
-    header = find_header(file, wanted, options.separator)
+    """The first table in the file that has the wanted columns, or else the likeliest one."""
+    first = table = _table_from(0, file, wanted, options)
+    size = os.path.getsize(file.path)
+    while not all(table.names.find(name) is not None for name in wanted):
+        if table.end == size:
+            return first
+        table = _table_from(table.end, file, wanted, options)
+    return table
+
+
+def _table_from(start: int, file: TextFile, wanted: Sequence[str], options: ReadOptions) -> TextTable:
+    missing = options.missing_numbers
+    found = None if start else yfinance_header(file, options.separator)
+    header, skipped = found or without_subheader(
+        file, find_header(file, wanted, options.separator, start), wanted, missing
+    )
+    if end := next_table(file, header, missing):
+        last_line = file.place(filled_end(file, header.dialect, header.end, end))
+        message = f"The table that was read ends at {last_line}. The tables below it were skipped."
+        skipped.append(Notice("tables-skipped", message))
     names = Names(file.name, [name.encode(errors="surrogateescape").decode(errors="replace") for name in header.names])
-    separator = header.dialect.separator
-    return TextTable(names=names, path=file.path, separator=separator, file=file, header=header, options=options)
+    return TextTable(
+        names=names,
+        path=file.path,
+        separator=header.dialect.separator,
+        file=file,
+        header=header,
+        options=options,
+        end=end or os.path.getsize(file.path),
+        skipped=skipped,
+    )

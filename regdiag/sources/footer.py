@@ -76,18 +76,18 @@ def labelled_summaries(rows: Sequence[Row]) -> int:
 def summary_rows(rows: Sequence[Row], sums: Mapping[int, Sum], mark: str) -> int:
     """How many of the last rows sum up the others. `sums` covers the whole table, those rows included."""
     if labelled := labelled_summaries(rows):
-        claims = _claims(rows[-labelled:], sums, mark)
-        return labelled if any(_is_sum_or_mean(claim, mark) for claim in claims) else 0
+        values = _last_values(rows[-labelled:], sums, mark)
+        return labelled if any(_is_sum_or_mean(last, mark) for last in values) else 0
     matched = 0
-    for claim in _claims(rows[-1:], sums, mark):
-        if not _is_plain_total(claim, rows[:-1], mark):
+    for last in _last_values(rows[-1:], sums, mark):
+        if not _is_plain_total(last, rows[:-1], mark):
             return 0
         matched += 1
     # One column of small counts can match by chance, so a row with a single match must also look unlike the rest.
     return int(matched > 1 or (matched == 1 and _has_new_label(rows[-1], rows[:-1])))
 
 
-class _Claim(NamedTuple):
+class _LastValue(NamedTuple):
     """A number in a last row, and the rest of its column."""
 
     column: int
@@ -96,13 +96,13 @@ class _Claim(NamedTuple):
     others: Sum
 
 
-def _claims(last: Sequence[Row], sums: Mapping[int, Sum], mark: str) -> Iterator[_Claim]:
+def _last_values(last: Sequence[Row], sums: Mapping[int, Sum], mark: str) -> Iterator[_LastValue]:
     for column, (total, cells) in sums.items():
         written = [row[column] for row in last]
         values = numbers_in(texts(written), mark).tolist()
         found = [(text, value) for text, value in zip(written, values, strict=True) if math.isfinite(value)]
         others = Sum(total - sum(value for _, value in found), cells - len(found))
-        yield from (_Claim(column, text, value, others) for text, value in found)
+        yield from (_LastValue(column, text, value, others) for text, value in found)
 
 
 def _has_new_label(last: Row, above: Sequence[Row]) -> bool:
@@ -110,20 +110,20 @@ def _has_new_label(last: Row, above: Sequence[Row]) -> bool:
     return any(all(row[column] != cell for row in above) for column, cell in words)
 
 
-def _is_sum_or_mean(claim: _Claim, mark: str) -> bool:
+def _is_sum_or_mean(last: _LastValue, mark: str) -> bool:
     """A spreadsheet adds up its exact values and then rounds each cell for show."""
-    total, cells = claim.others
-    decimals = re.search(re.escape(mark) + r"(\d+)", claim.text)
-    last_place = 10.0 ** -((len(decimals[1]) if decimals else 0) + 2 * ("%" in claim.text))
+    total, cells = last.others
+    decimals = re.search(re.escape(mark) + r"(\d+)", last.text)
+    last_place = 10.0 ** -((len(decimals[1]) if decimals else 0) + 2 * ("%" in last.text))
     return cells > 1 and (
-        math.isclose(claim.value, total, abs_tol=last_place * math.sqrt(cells))
-        or math.isclose(claim.value, total / cells, abs_tol=last_place)
+        math.isclose(last.value, total, abs_tol=last_place * math.sqrt(cells))
+        or math.isclose(last.value, total / cells, abs_tol=last_place)
     )
 
 
-def _is_plain_total(claim: _Claim, above: Sequence[Row], mark: str) -> bool:
-    total, cells = claim.others
-    if cells < _LEAST_ROWS_TOTALLED or claim.value == 0 or not math.isclose(claim.value, total, rel_tol=1e-6):
+def _is_plain_total(last: _LastValue, above: Sequence[Row], mark: str) -> bool:
+    total, cells = last.others
+    if cells < _LEAST_ROWS_TOTALLED or last.value == 0 or not math.isclose(last.value, total, rel_tol=1e-6):
         return False
     # Among zeros, a repeat of the one other value is no total.
-    return bool(np.count_nonzero(np.nan_to_num(numbers_in(texts(row[claim.column] for row in above), mark))) > 1)
+    return bool(np.count_nonzero(np.nan_to_num(numbers_in(texts(row[last.column] for row in above), mark))) > 1)

@@ -25,7 +25,9 @@ class Header:
     dialect: Dialect
     names: list[str]
     """One for each cell of a data row."""
+    start: int
     end: int
+    """Where the data begin."""
 
 
 class _Candidate:
@@ -38,6 +40,8 @@ class _Candidate:
         self.record = record
         self._following = following
         cells = set(map(loosely, record.cells))
+        if "index" in keys - cells and cells & keys and self.names[0].strip() in ("", "Unnamed: 0"):
+            cells.add("index")
         self.held = len(keys & cells)
         self.filled = sum(bool(cell.strip()) for cell in record.cells)
         self.has_number = any(map(_NUMBER.fullmatch, cells - keys))
@@ -78,10 +82,10 @@ def _are_row_names(cells: list[str]) -> bool:
     return len(set(cells)) == len(cells) and not any(map(_NUMBER.fullmatch, cells))
 
 
-def find_header(file: TextFile, wanted: Sequence[str], separator: str | None) -> Header:
-    """The first row that holds the wanted names, or else the row that was most likely meant to."""
+def find_header(file: TextFile, wanted: Sequence[str], separator: str | None, start: int = 0) -> Header:
+    """The first row from `start` on that holds the wanted names, or else the row that was most likely meant to."""
     keys = {loosely(name) for name in wanted}
-    head = _Head(file, keys)
+    head = _Head(file, keys, start)
     if (declared := _SEP_LINE.fullmatch(head.lines[0])) and len(head.lines) > 1:
         separator = separator or declared[1].decode()
         head.skip_line()
@@ -90,7 +94,7 @@ def find_header(file: TextFile, wanted: Sequence[str], separator: str | None) ->
     if best.held < len(keys) and not is_utf8("".join(names)):
         raise not_utf8(file.name)
     cuts(file, best.dialect, best.record.start, best.record.end, LONGEST_LINE)  # refuses an unclosed quote
-    return Header(best.dialect, names, best.record.end)
+    return Header(best.dialect, names, best.record.start, best.record.end)
 
 
 def is_utf8(text: str) -> bool:
@@ -100,20 +104,21 @@ def is_utf8(text: str) -> bool:
 class _Head:
     """The first lines of a file."""
 
-    def __init__(self, file: TextFile, keys: set[str]) -> None:
+    def __init__(self, file: TextFile, keys: set[str], start: int) -> None:
         self._file = file
         self._keys = keys
-        data = file.read(0, size := _HEAD_BYTES)
+        data = file.read(start, start + (size := _HEAD_BYTES))
         while len(data) == size <= LONGEST_LINE and len(data.splitlines()) <= _ROWS_COMPARED:
-            data = file.read(0, size := min(8 * size, LONGEST_LINE + 8))
+            data = file.read(start, start + (size := min(8 * size, LONGEST_LINE + 8)))
         if b"\0" in data[:200].partition(b"\n")[0]:
             raise not_utf8(file.name)
         self.lines = data.removeprefix(_BOM).splitlines(keepends=True)
-        self._starts = list(accumulate(map(len, self.lines), initial=len(_BOM) if data.startswith(_BOM) else 0))
+        first = start + len(_BOM) if data.startswith(_BOM) else start
+        self._starts = list(accumulate(map(len, self.lines), initial=first))
         if len(data) == size:
             self.lines.pop()
             if not self.lines:
-                raise file.too_long(0)
+                raise file.too_long(start)
         if not any(map(bytes.strip, self.lines)):
             raise UserError(f"{file.name} is empty.")
 

@@ -10,18 +10,27 @@ import pyarrow as pa
 from regdiag.errors import UserError
 from regdiag.numerics.arrow import texts
 from regdiag.phrasing import quoted
+from regdiag.sources.archives import COMPRESSED_SUFFIX, decompressed, is_archive, table_in_zip
 from regdiag.sources.columnar import open_arrow, open_arrow_stream, open_parquet
 from regdiag.sources.delimited import open_text
-from regdiag.sources.files import decompressed, files_at, reading, recoded, spooled
+from regdiag.sources.files import reading, recoded, spooled
+from regdiag.sources.folders import files_at, folder_values
 from regdiag.sources.memory import MemoryTable
 from regdiag.sources.names import Names, loosely
 from regdiag.sources.options import ReadOptions
+from regdiag.sources.partitions import with_folder_columns
 from regdiag.sources.records import TextFile
 from regdiag.sources.source import Source
-from regdiag.sources.table import Table
+from regdiag.sources.table import RawTable
 
-_CODECS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\x28\xb5\x2f\xfd": "zstd"}
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_ZIP = (b"PK\x03\x04", b"PK\x05\x06")
+_PACKAGES = {
+    "dta": (b"<stata_dta>",),
+    "sav": (b"$FL2", b"$FL3"),
+    "xpt": (b"HEADER RECORD***",),
+    "sas7bdat": (bytes(12) + b"\xc2\xea\x81\x60",),
+}
+_OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
 
 
 def open_source(location: str, names: Sequence[str], options: ReadOptions, cleanup: ExitStack) -> Source:
@@ -34,7 +43,7 @@ def open_source(location: str, names: Sequence[str], options: ReadOptions, clean
             tables = [_open_table(spooled(sys.stdin.buffer, location, cleanup), location, names, options, cleanup)]
     else:
         paths = files_at(location)
-        tables = [_open_table(_rereadable(path, cleanup), path, names, options, cleanup) for path in paths]
+        tables = [_open_file(path, location, names, options, cleanup) for path in paths]
     for table in tables:
         _require_same_columns(tables[0].names, table.names)
         for name in names:
@@ -43,7 +52,7 @@ def open_source(location: str, names: Sequence[str], options: ReadOptions, clean
 
 
 def typed_source(name: str, rows: Sequence[dict[str, str]], options: ReadOptions) -> Source:
-    """Rows given on the command line. A key that a row lacks is missing there."""
+    """Rows that the user typed. A key that a row lacks is missing there."""
     keys = list(dict.fromkeys(key for row in rows for key in row))
 
     def select(columns: tuple[int, ...]) -> pa.Table:
@@ -55,6 +64,12 @@ def typed_source(name: str, rows: Sequence[dict[str, str]], options: ReadOptions
     return Source(name, [], [MemoryTable(names=Names(name, keys), select=select, numbered=False)], options)
 
 
+def _open_file(path: str, location: str, wanted: Sequence[str], options: ReadOptions, cleanup: ExitStack) -> RawTable:
+    values = folder_values(location, path)
+    inside = [name for name in wanted if loosely(name) not in map(loosely, values)]
+    return with_folder_columns(_open_table(_rereadable(path, cleanup), path, inside, options, cleanup), values)
+
+
 def _rereadable(path: str, cleanup: ExitStack) -> str:
     if os.path.isfile(real := os.path.realpath(path)):
         return real
@@ -62,23 +77,37 @@ def _rereadable(path: str, cleanup: ExitStack) -> str:
         return spooled(stream, path, cleanup)
 
 
-def _open_table(path: str, name: str, wanted: Sequence[str], options: ReadOptions, cleanup: ExitStack) -> Table:
-    # A pipe has no extension, so a format is known by its signature.
-    start = TextFile(path, name).read(0, 16)
-    if codec := next((codec for signature, codec in _CODECS.items() if start.startswith(signature)), None):
-        path = decompressed(path, codec, name, cleanup)
-        start = TextFile(path, name).read(0, 16)
-    if start.startswith(b"PAR1\x15") or name.lower().endswith(".parquet"):
+def _open_table(path: str, name: str, wanted: Sequence[str], options: ReadOptions, cleanup: ExitStack) -> RawTable:
+    def open_member(path: str, name: str, cleanup: ExitStack) -> RawTable:
+        table = _open_plain(decompressed(path, name, cleanup), name, wanted, options, cleanup)
+        for column in wanted:
+            table.names.position(column)
+        return table
+
+    path = decompressed(path, name, cleanup)
+    if TextFile(path, name).read(0, 4) in _ZIP and is_archive(path, name):
+        return table_in_zip(path, name, open_member, cleanup)
+    return _open_plain(path, name, wanted, options, cleanup)
+
+
+def _open_plain(path: str, name: str, wanted: Sequence[str], options: ReadOptions, cleanup: ExitStack) -> RawTable:
+    # A pipe has no extension, so a format is known by its signature where it has one.
+    start = TextFile(path, name).read(0, 64)
+    extension = os.path.splitext(COMPRESSED_SUFFIX.sub("", name))[1].lower()
+    if start.startswith(b"PAR1\x15") or extension == ".parquet":
         return open_parquet(path, name)
-    if start.startswith(b"ARROW1\0") or name.lower().endswith(".feather"):
+    if start.startswith(b"ARROW1\0") or extension == ".feather":
         return open_arrow(path, name)
     if start.startswith(b"\xff\xff\xff\xff"):
         return open_arrow_stream(path, name)
-    if start.startswith(b"<stata_dta>") or name.lower().endswith(".dta"):
-        from regdiag.sources.stata import open_stata
+    for package, signatures in _PACKAGES.items():
+        if start.startswith(signatures) or extension == f".{package}":
+            from regdiag.sources.statistical import open_statistical
 
-        return open_stata(path, name)
-    if start.startswith(_WORKBOOKS):
+            return open_statistical(path, name, package, options)
+    if start.startswith(_ZIP) and is_archive(path, name):
+        raise UserError(f"{name} is a zip file inside another. Unpack the outer one.")
+    if start.startswith((*_ZIP, _OLD_WORKBOOK)):
         from regdiag.sources.excel import open_workbook
 
         return open_workbook(path, name, wanted, options, cleanup)

@@ -1,10 +1,11 @@
 """The records of delimited text: where they end, and what their cells are."""
 
-import csv
+import importlib.util
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,18 @@ from regdiag.sources.files import reading
 
 LONGEST_LINE = 16 << 20
 _CHUNK = 1 << 20
+
+
+def _private_csv() -> Any:
+    """The csv module's parser, loaded anew. Each instance has its own field limit, so the host's stays as it is."""
+    spec: Any = importlib.util.find_spec("_csv")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.field_size_limit(2 * LONGEST_LINE)
+    return module
+
+
+_CSV = _private_csv()
 
 
 class Record(NamedTuple):
@@ -38,8 +51,7 @@ class Dialect:
                 text = line.decode(errors="surrogateescape")
                 yield text.replace("\t", " ").strip() + "\n" if self.separator == " " else text
 
-        csv.field_size_limit(2 * LONGEST_LINE)
-        for cells in csv.reader(decoded(), delimiter=self.separator, skipinitialspace=self.padded):
+        for cells in _CSV.reader(decoded(), delimiter=self.separator, skipinitialspace=self.padded):
             if any(map(str.strip, cells)):
                 yield Record(cells, start, end)
             start = end
@@ -64,6 +76,12 @@ class TextFile:
         with reading(self.name), open(self.path, "rb") as file:
             file.seek(start)
             return file.read(end - start)
+
+    def first_records(self, dialect: Dialect, start: int, size: int, most: int) -> list[Record]:
+        """Up to `most` records from the whole lines among `size` bytes."""
+        data = self.read(start, start + size)
+        lines = data.splitlines(keepends=True)
+        return list(islice(dialect.records(lines[:-1] if len(data) == size else lines, start), most))
 
     def place(self, offset: int) -> str:
         line, previous = 1, b""

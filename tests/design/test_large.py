@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from regdiag.engine.shelf import Shelf
+from regdiag.engine.cache import BlockCache
 from tests.design.loading import column, least_squares, simulated
 
 N = 110_000
@@ -26,8 +26,8 @@ def folder(data, tmp_path_factory):
 
 
 def test_sorting_and_lags_on_disk_match_numpy(regdiag, data, folder, monkeypatch):
-    spills, spill = [], Shelf._spill
-    monkeypatch.setattr(Shelf, "_spill", lambda *arguments: spills.append(1) or spill(*arguments))
+    spills, spill = [], BlockCache._spill
+    monkeypatch.setattr(BlockCache, "_spill", lambda *arguments: spills.append(1) or spill(*arguments))
     report = regdiag.json("fit", folder, FORMULA, "--time", "t", "--memory", "1M", "--cov", "hac", "--hac-lags", 2)
     x = np.column_stack([np.ones(N), data.x, data.z.shift(), data.x.shift(3), data.g == "b", data.g == "c"])[3:]
     estimates = least_squares(data.y[3:], x[:, 1:])

@@ -56,8 +56,8 @@ def test_layouts_give_the_same_table(read, content):
         ('y,x,z\n1,2,"a\n3,4,"b"\n', "line 2: a quote"),
         ('y,x,"z\n1,2,a\n3,4,b\n', "line 1: a quote"),
         ('y,x,z\n1,2,"a\nb"\n3,oops,c\n4,5,d\n', "line 4: 'x' holds 'oops'"),
-        (b"y,x\n1,caf\xe9\n", "--encoding"),
-        ("y,x\n1,2\n".encode("utf-16"), "--encoding"),
+        (b"y,x\n1,caf\xe9\n", "encoding="),
+        ("y,x\n1,2\n".encode("utf-16"), "encoding="),
     ],
 )
 def test_damage_is_refused_with_its_place(read, content, words):

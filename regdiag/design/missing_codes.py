@@ -1,0 +1,110 @@
+"""Codes such as -99 and 999, which many publishers write for a missing value."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from regdiag.design.blocks import Block
+from regdiag.design.statement import Statement
+from regdiag.engine.plans import Plan, scan
+from regdiag.errors import UserError
+from regdiag.language.syntax import ColumnRef, Node, Operation
+from regdiag.mentions import option
+from regdiag.numerics.arrays import Floats
+from regdiag.phrasing import count, listing, quoted
+from regdiag.sources.frame import ColumnType, Field, Kind, Role
+
+# 0.99 and 9.99 are prices far more often than codes.
+_NINES = re.compile(r"-?99+(\.9+)?|-9\.9+")
+_ENDS_LIKE_A_PRICE = re.compile(r"\d*(99|\.99)")
+
+
+@dataclass(frozen=True)
+class _Extremes:
+    """The values made of nines at either end of a column, and the range of the rest."""
+
+    nines: Counter[float]
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, values: Floats) -> Self:
+        nines = Counter[float]()
+        while len(values):
+            low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+            if math.isnan(low):
+                break
+            code = next(filter(_is_nines, (low, high)), None)
+            if code is None:
+                return cls(nines, low, high)
+            is_code = values == code
+            nines[code], values = int(is_code.sum()), values[~is_code]
+        return cls(nines, math.inf, -math.inf)
+
+    def merge(self, later: Self) -> Self:
+        return type(self)(self.nines + later.nines, min(self.low, later.low), max(self.high, later.high))
+
+    def codes(self) -> list[float]:
+        """Those that lie far outside the other values. One that does not is a value too, and widens their range."""
+        low, high, codes = self.low, self.high, sorted(self.nines)
+        if low > high:
+            return []
+        if all(_ENDS_LIKE_A_PRICE.fullmatch(_written(end)) for end in (low, high)):
+            codes = [code for code in codes if code < 0]
+        while near := [code for code in codes if not _is_far(code, low, high)]:
+            low, high = min(low, *near), max(high, *near)
+            codes = [code for code in codes if code not in near]
+        return codes
+
+
+def refuse_missing_codes(statement: Statement, types: Mapping[Field, ColumnType], source: str) -> Plan[None]:
+    """Refuse a number column in which such codes stand apart from all the other values of the rows used."""
+    nodes = [*statement.expressions, *filter(None, [statement.where])]
+    fields = [
+        field
+        for field in dict.fromkeys(field for node in nodes for field in _quantities(node))
+        if field.role in (Role.VALUE, Role.NUMBER) and types[field._replace(lag=0)].kind is Kind.NUMBER
+    ]
+
+    def summarise(block: Block) -> list[_Extremes]:
+        return [_Extremes.of(block.frame.columns[field]) for field in fields]
+
+    found = yield from scan(summarise, lambda earlier, later: list(map(_Extremes.merge, earlier, later)))
+    for field, extremes in zip(fields, found, strict=True):
+        if codes := extremes.codes():
+            held = listing([f"{_written(code)} in {count(extremes.nines[code], 'row')}" for code in codes])
+            raise UserError(
+                f"{source}: {quoted(field.name)} holds {held}, far from its other values. "
+                f"If that stands for missing, add {option('na', [_written(code) for code in codes])}. "
+                f"If it is real, add {option('na', '')}."
+            )
+
+
+def _quantities(node: Node) -> Iterator[Field]:
+    """The columns whose size matters, as it does not in a test such as x == 99."""
+    if isinstance(node, ColumnRef):
+        yield node.field
+    elif not (isinstance(node, Operation) and node.operators[0] in ("==", "!=")):
+        for child in node.children:
+            yield from _quantities(child)
+
+
+def _is_far(code: float, low: float, high: float) -> bool:
+    gap = max(low - code, code - high)
+    # A narrow range alone does not make 999 a code among prices of 949 and 959, nor a single other value.
+    return gap > 2 * (high - low or abs(low)) and gap > abs(code) / 5
+
+
+def _is_nines(value: float) -> bool:
+    return 9.8 < abs(value) < 1e16 and _NINES.fullmatch(_written(value)) is not None
+
+
+def _written(value: float) -> str:
+    """As the file shows it, also if that holds 32-bit floats."""
+    is_single = abs(value) < 2**24 and float(np.float32(value)) == value
+    return (str(np.float32(value)) if is_single and not value.is_integer() else repr(value)).removesuffix(".0")

@@ -1,0 +1,85 @@
+"""Finding the files that a path, a folder or a pattern stands for."""
+
+import glob
+import os
+import re
+from collections.abc import Iterable
+from itertools import takewhile
+from pathlib import Path
+from urllib.parse import unquote
+
+from regdiag.errors import UserError, did_you_mean
+from regdiag.phrasing import quoted
+
+_TEXT_FILE = re.compile(r"\.(csv|tsv)(\.(gz|bz2|xz|zst))?$", re.IGNORECASE)
+_TYPED_FILE = re.compile(r"\.(parquet|pq|feather|arrow)$", re.IGNORECASE)
+_WILDCARD = re.compile(r"[*?[]")
+_TABLE_LOGS = {"_delta_log": "a Delta", "metadata/*.metadata.json*": "an Iceberg", ".hoodie": "a Hudi"}
+
+
+def files_at(location: str) -> list[str]:
+    """The files to read as one table, in order."""
+    if os.path.isdir(location):
+        return _in_folder(location)
+    if os.path.exists(location):
+        return [location]
+    if _WILDCARD.search(location):
+        if found := [path for path in glob.glob(os.path.expanduser(location), recursive=True) if os.path.isfile(path)]:
+            _refuse_versioned_tables(path for path in found if not _TEXT_FILE.search(path))
+            return sorted(found, key=_naturally)
+        raise UserError(f"No file matches {quoted(location, 200)}.")
+    if "://" in location:
+        raise UserError(f"{location} is not a local file. Download it, or pipe it in and give - as the data.")
+    neighbours = glob.glob(os.path.join(glob.escape(os.path.dirname(location)), "*"))
+    hint = did_you_mean(location, neighbours)
+    raise UserError(f"There is no file {quoted(location, 200)}.{hint if hint.endswith('?') else ''}")
+
+
+def _in_folder(folder: str) -> list[str]:
+    """Spark and its like keep their bookkeeping under names that start with a dot or an underscore."""
+    paths = [
+        os.path.join(folder, path)
+        for path in glob.glob("**", root_dir=folder, recursive=True)
+        if not any(part.startswith("_") for part in Path(path).parts) and os.path.isfile(os.path.join(folder, path))
+    ]
+    text, typed = (sorted(filter(kind.search, paths), key=_naturally) for kind in (_TEXT_FILE, _TYPED_FILE))
+    _refuse_versioned_tables(typed or ([] if text else [os.path.join(folder, "")]))
+    if text and typed:
+        raise UserError(
+            f"{folder} holds files of two kinds, such as {text[0]} and {typed[0]}. "
+            f"Choose with a quoted pattern, such as {os.path.join(folder, '*' + Path(typed[0]).suffix)!r}."
+        )
+    if not text and not typed:
+        raise UserError(f"The folder {folder} holds no CSV or Parquet files.")
+    return text or typed
+
+
+def _naturally(path: str) -> tuple[list[int | str], str]:
+    """Puts part-2 before part-10."""
+    return [int(run) if index % 2 else run for index, run in enumerate(re.split(r"([0-9]+)", path))], path
+
+
+def folder_values(location: str, path: str) -> dict[str, str | None]:
+    """What folders such as year=2020 say of a file, below the folder given or from the first wildcard on."""
+    if path == location:
+        return {}
+    given = Path(os.path.expanduser(location)).parts
+    fixed = given if os.path.isdir(location) else list(takewhile(lambda part: not _WILDCARD.search(part), given))
+    pairs = (folder.partition("=") for folder in Path(path).parts[len(fixed) : -1])
+    return {
+        unquote(name): None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
+        for name, equals, value in pairs
+        if name and equals
+    }
+
+
+def _refuse_versioned_tables(paths: Iterable[str]) -> None:
+    """Only its log tells which files of such a table are current."""
+    folders = {Path(folder).resolve() for folder in {os.path.dirname(path) for path in paths}}
+    for folder in sorted({each for inner in folders for each in (inner, *inner.parents)}):
+        for log, kind in _TABLE_LOGS.items():
+            if glob.glob(log, root_dir=folder):
+                raise UserError(
+                    f"{folder} is {kind} table, whose files also hold deleted and outdated rows. "
+                    "Export its current rows to Parquet or CSV, and read that."
+                )
