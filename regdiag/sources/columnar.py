@@ -131,7 +131,7 @@ class _ArrowTable(RawTable):
 
 
 def open_arrow(path: str, name: str) -> RawTable:
-    with reading(name, "Arrow"), pa.memory_map(path) as file:
+    with reading(name, "Arrow", TypeError), pa.memory_map(path) as file:
         schema = pa.ipc.open_file(file).schema
         reader = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(included_fields=[0] if schema else []))
         stored = range(reader.num_record_batches)

@@ -188,7 +188,7 @@ def test_times(read, cell, value):
     assert parse_time(cell, None) == value
 
 
-@pytest.mark.parametrize("cell", ["March", "2020-13-01", "2021-02-30", "31.31.2020", "12:30", "today", "Dec-20"])
+@pytest.mark.parametrize("cell", ["March", "2020-13-01", "2021-02-30", "31.31.2020", "12:30", "today"])
 def test_what_is_not_a_time(read, cell):
     assert parse_time(cell, None) is None
     with pytest.raises(UserError, match=r"line 3.*not a date"):

@@ -46,10 +46,12 @@ def test_durations_count_in_days(load):
     assert load(pd.DataFrame({"x": pd.to_timedelta(["36h", None, "-6h"])}), "x")["x"] == [1.5, None, -0.25]
 
 
-def test_intervals_are_categories_in_rising_order(load):
-    result = load(pd.DataFrame({"x": pd.cut([50, 7, 15], [5, 10, 20, 100], right=False)}), "x")
-    assert result["x"] == ["[20, 100)", "[5, 10)", "[10, 20)"]
-    assert result.order("x") == ("[5, 10)", "[10, 20)", "[20, 100)")
+def test_intervals_are_categories_in_rising_order(load, read):
+    bands = pd.cut([50, 7, 15], [5, 10, 20, 100], right=False)
+    plain, cut = pd.DataFrame({"x": pd.IntervalIndex(bands)}), pd.DataFrame({"x": bands})
+    for result in (load(plain, "x"), read.load(source_of(cut), "x")):
+        assert result["x"] == ["[20, 100)", "[5, 10)", "[10, 20)"]
+        assert result.order("x") == ("[5, 10)", "[10, 20)", "[20, 100)")
 
 
 def test_a_category_of_numbers(load):
