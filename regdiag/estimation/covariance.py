@@ -29,13 +29,20 @@ _NEGLIGIBLE = 1e-13
 @dataclass(frozen=True)
 class CovarianceChoice:
     kind: str = "classical"
-    """classical, hc0 to hc3, hac or cluster."""
+    """classical, hc0 to hc3, hac, ewc, cluster (which is cr1), cr2 or cr3."""
     lags: int | None = None
     clusters: tuple[Field, ...] = ()
+    period: Field | None = None
+    """In a panel, the time. Then hac is Driscoll and Kraay's."""
 
     @property
     def is_robust(self) -> bool:
         return self.kind != "classical"
+
+    @property
+    def allows_dependence(self) -> bool:
+        """Whether the errors of different rows may be correlated."""
+        return self.kind in ("hac", "ewc") or bool(self.clusters)
 
 
 @dataclass(frozen=True)

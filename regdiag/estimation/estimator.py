@@ -7,6 +7,7 @@ from regdiag.design.design import Design
 from regdiag.design.sample import Sample
 from regdiag.engine.plans import Plan, known
 from regdiag.errors import UserError
+from regdiag.estimation.ar1 import Ar1
 from regdiag.estimation.basis import Weighting
 from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.estimates import Estimates, infer
@@ -25,6 +26,11 @@ class Estimator:
     restrict: str | None = None
     restrict_method: str = "rls"
     nonlinear: NonlinearChoice | None = None
+    ar1: bool = False
+    resistant: bool = False
+    family: str | None = None
+    """logit, probit or poisson."""
+    seed: int = 0
 
 
 @dataclass(frozen=True)
@@ -35,9 +41,16 @@ class Estimation:
     unrestricted: RegressionFit | None = None
     settled: Estimates | None = None
     """Minimum distance brings its covariance with it."""
+    ar1: Ar1 | None = None
 
     @property
     def method(self) -> str:
+        if self.estimator.family:
+            return self.estimator.family
+        if self.estimator.resistant:
+            return "mm"
+        if self.ar1:
+            return "ar1"
         if self.estimator.nonlinear:
             return "nlls"
         if self.estimator.restrict:
