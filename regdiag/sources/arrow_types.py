@@ -36,6 +36,10 @@ def interpreted(cells: pa.Array, field: pa.Field | None = None) -> pa.Array:
         levels = interpreted(cells.dictionary, field)
         if pa.types.is_string_view(levels.type):
             levels = levels.cast(pa.string())
+        if any(key.startswith(b"_PL_CATEGORICAL") for key in metadata):
+            # polars sorts these by their text, whatever order they are stored in.
+            unranked = [pa.nulls(len(cells), pa.int8()), levels.take(cells.indices)]
+            return pa.StructArray.from_arrays(unranked, [RANK, LABEL])
         if pa.types.is_struct(levels.type) and levels.type.get_field_index(LABEL) >= 0:
             ranked = [from_numpy(np.arange(len(levels))), levels.field(LABEL)]
             return pa.StructArray.from_arrays(ranked, [RANK, LABEL]).take(cells.indices)

@@ -74,7 +74,3 @@ def in_batches(table: pa.Table) -> Iterator[Batch]:
     for start in range(0, table.num_rows, size):
         columns = [pa.concat_arrays(column.slice(start, size).chunks) for column in table.columns]
         yield Batch(min(size, table.num_rows - start), columns)
-
-
-Table = RawTable
-Layout = Partitioning

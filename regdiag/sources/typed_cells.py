@@ -55,10 +55,11 @@ def typed_cells(cells: pa.Array, may_be_categories: bool, profile: ColumnProfile
 
 
 def note_ranks(cells: Cells, labels: Texts, ranks: pa.Array, profile: ColumnProfile) -> None:
-    """A label that several codes share stands where the lowest does."""
+    """A label that several codes share stands where the lowest does. One with no rank is left to be sorted."""
     lowest = np.full(len(labels), np.inf)
     np.fmin.at(lowest, cells.by_row(np.arange(len(labels))), to_floats(ranks))
-    profile.rank_levels(zip(labels[:MOST_LEVELS].to_pylist(), lowest.tolist(), strict=False))
+    ranked = zip(labels[:MOST_LEVELS].to_pylist(), lowest.tolist(), strict=False)
+    profile.rank_levels((label, rank) for label, rank in ranked if rank < np.inf)
 
 
 def _simplified(cells: pa.Array, may_be_categories: bool, profile: ColumnProfile) -> pa.Array:

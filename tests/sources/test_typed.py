@@ -150,3 +150,10 @@ def test_what_is_no_table(data):
 def test_a_stream_in_several_chunks(read):
     chunks = [pa.array(words, pa.string_view()).dictionary_encode() for words in (["b", "a"], ["c", None])]
     assert read.load(source_of(pa.table({"x": pa.chunked_array(chunks)})), "x")["x"] == ["b", "a", "c", None]
+
+
+def test_a_polars_categorical_declares_no_order(read):
+    cells = pa.array(["9", "10"]).dictionary_encode()
+    schema = pa.schema([pa.field("x", cells.type, metadata={"_PL_CATEGORICAL2": "0;0;u32;"})])
+    result = read.load(source_of(pa.table([cells], schema=schema)), "x")
+    assert (result["x"], result.order("x")) == (["9", "10"], ())
