@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from regdiag.design.statement import Specification
 from regdiag.diagnostics.added_columns import FitsExactly
-from regdiag.diagnostics.catalogue import ALIASES, CATALOGUE, Diagnostic
+from regdiag.diagnostics.catalogue import ALIASES, CATALOGUE
+from regdiag.diagnostics.diagnostic import Diagnostic
 from regdiag.diagnostics.fitted_model import FittedModel
 from regdiag.diagnostics.result import TestResult
 from regdiag.engine.plans import Plan, all_of
@@ -54,57 +56,84 @@ class TestOutcome:
         """By the plain p."""
         return self.result is not None and self.result.p_value < alpha
 
+    @property
+    def notes(self) -> list[str]:
+        """Sentences to show under the table of tests."""
+        if self.result is None:
+            return []
+        notes = [self.diagnostic.note, self.result.note]
+        if "thinned" in self.result.details:
+            notes.append(f"{self.diagnostic.name} used {self.result.details['thinned']}.")
+        return [note for note in notes if note]
+
 
 def choose_tests(
-    battery: Battery, given: Collection[str], spoken_for: Collection[str], has_time: bool
+    battery: Battery, given: Collection[str], spoken_for: Collection[str], spec: Specification | bool
 ) -> list[Diagnostic]:
-    """`given` are the tests' options that were typed, of which the estimator already uses those `spoken_for`."""
+    """The tests that are named, or else the default ones for this kind of model.
+
+    `given` are the tests' options that were typed, of which the estimator already uses those `spoken_for`.
+    """
+    if isinstance(spec, bool):
+        spec = Specification("", time="time" if spec else None)
     diagnostics = CATALOGUE.values()
+    suitable = [each for each in diagnostics if each.suits(spec) and each.requires in ("", *given)]
+    stated = {each.name for each in suitable if not each.assumption}
     names = set(battery.named)
-    stated = {diagnostic.name for diagnostic in diagnostics if not diagnostic.assumption and diagnostic.needs in given}
     if "all" in map(str.lower, battery.tests):
-        names |= {
-            diagnostic.name
-            for diagnostic in diagnostics
-            if diagnostic.needs in ("", *given) and (has_time or not diagnostic.serial)
-        }
+        names |= {each.name for each in suitable}
     elif not battery.tests and not stated:
-        names |= {
-            diagnostic.name for diagnostic in diagnostics if diagnostic.default and (has_time or not diagnostic.serial)
-        }
-    names |= stated - ({"added"} if "conditional-moment" in battery.named else set())
-    chosen = [diagnostic for diagnostic in diagnostics if diagnostic.name in names]
+        names |= {each.name for each in suitable if each.default}
+    if "conditional-moment" in battery.named:
+        stated.discard("added")  # the added terms are that test's moments
+    chosen = [each for each in diagnostics if each.name in names | stated]
     for diagnostic in chosen:
-        if diagnostic.needs and diagnostic.needs not in given:
-            raise UserError(f"The test {diagnostic.name} needs {option(diagnostic.needs)}.")
+        if diagnostic.requires and diagnostic.requires not in given:
+            raise UserError(f"The test {diagnostic.name} needs {option(diagnostic.requires)}.")
     for name in given:
-        users = [diagnostic.name for diagnostic in diagnostics if name in (diagnostic.takes, diagnostic.needs)]
-        if name not in spoken_for and not names.intersection(users):
-            raise UserError(
-                f"{option(name)} would do nothing without {option('test')} {listing(users, conjunction='or')}."
-            )
+        if name not in spoken_for and not any(name in (each.takes, each.requires) for each in chosen):
+            raise UserError(_unused(name, spec))
     return chosen
 
 
 def run_tests(model: FittedModel, diagnostics: Sequence[Diagnostic]) -> Plan[list[TestOutcome]]:
+    """One outcome for each test, in order. The tests share their passes."""
     outcomes = yield from all_of([_run(model, diagnostic) for diagnostic in diagnostics])
     plain = {each.diagnostic: each.result.p_value for each in outcomes if each.result}
-    family = [diagnostic for diagnostic in plain if diagnostic.assumption in _HOLM_FAMILY]
-    adjusted = plain | dict(
-        zip(family, map(float, holm(np.array([plain[diagnostic] for diagnostic in family]))), strict=True)
-    )
+    family = {each: p for each, p in plain.items() if each.assumption in _HOLM_FAMILY and not np.isnan(p)}
+    adjusted = plain | dict(zip(family, holm(np.array(list(family.values()))).tolist(), strict=True))
     return [replace(each, p_adjusted=adjusted.get(each.diagnostic, np.nan)) for each in outcomes]
 
 
 def _run(model: FittedModel, diagnostic: Diagnostic) -> Plan[TestOutcome]:
+    spec = model.design.statement.spec
+    if need := diagnostic.unmet_need(spec):
+        return TestOutcome(diagnostic, None, need.refusal + _instead(diagnostic, spec))
     try:
         if diagnostic.name != "hypothesis":  # whose slips of typing must be reported whatever the fit
             model.fit.require_residuals()
         if diagnostic.assumption and model.fit.df_residual < 2:
             raise Undefined("with one degree of freedom the residuals' pattern is fixed by the regressors")
-        return TestOutcome(diagnostic, (yield from diagnostic.run(model)))
+        return TestOutcome(diagnostic, (yield from diagnostic.procedure(spec)(model)))
     except Undefined as reason:
         return TestOutcome(diagnostic, None, str(reason), is_decisive=isinstance(reason, FitsExactly))
+
+
+def _instead(refused: Diagnostic, spec: Specification) -> str:
+    """A clause that names the default tests of the same assumption that do suit the model."""
+    names = [
+        each.name
+        for each in CATALOGUE.values()
+        if each.assumption == refused.assumption and each.default and each.suits(spec)
+    ]
+    return f"; here {refused.assumption} is tested by {listing(names)}" if names else ""
+
+
+def _unused(name: str, spec: Specification) -> str:
+    users = [each for each in CATALOGUE.values() if name in (each.takes, each.requires)]
+    if names := [each.name for each in users if not each.unmet_need(spec)]:
+        return f"{option(name)} would do nothing without {option('test')} {listing(names, conjunction='or')}."
+    return f"{option(name)} would do nothing: {listing([each.name for each in users])} cannot test this kind of model."
 
 
 def _standard(typed: str, source: str, words: Sequence[str]) -> str:

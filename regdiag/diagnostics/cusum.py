@@ -12,7 +12,7 @@ from regdiag.diagnostics.result import TestResult
 from regdiag.engine.plans import Plan, attempt, summary, together, total
 from regdiag.errors import Undefined
 from regdiag.numerics.arrays import Floats
-from regdiag.numerics.limit_laws import sup_wald_p
+from regdiag.numerics.limit_distributions import sup_wald_p
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from regdiag.engine.windows import windows
 from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Floats
 from regdiag.numerics.distributions import normal_p
-from regdiag.numerics.limit_laws import negative_form_p
+from regdiag.numerics.limit_distributions import negative_form_p
 
 _MOST_EXACT_ROWS = 1_000
 

@@ -8,8 +8,14 @@ from regdiag.engine.plans import Plan
 from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.numerics.arrays import Floats
 
+NOT_THE_OTHER_HAUSMAN_TESTS = (
+    "hausman is White's test of functional form. For fixed against random effects use mundlak, "
+    "and for whether instruments are needed, wu-hausman."
+)
+
 
 def hausman(model: FittedModel) -> Plan[TestResult]:
+    """An F for the regressors times 1/(1 + u²), with u the standardised fitted values."""
     fit = model.fit
     fitted = yield from model.fitted()
 

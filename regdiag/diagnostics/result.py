@@ -6,6 +6,7 @@ from typing import Any, Self
 from regdiag.estimation.covariance import Wald
 from regdiag.numerics.distributions import chi_squared_p
 from regdiag.phrasing import number
+from regdiag.report import Table
 
 
 @dataclass(frozen=True)
@@ -16,7 +17,15 @@ class TestResult:
     distribution: str
     df: tuple[int, ...]
     p_value: float
+    """NaN for a method that has none."""
     details: dict[str, Any] = field(default_factory=dict)
+    """Further fields for the JSON report."""
+    evidence: object = None
+    """What a verdict may build on: a small dataclass of the test's own."""
+    table: Table | None = None
+    """To show with the result."""
+    note: str = ""
+    """A sentence to show with the result."""
 
     @classmethod
     def chi_squared(cls, statistic: float, df: int, **details: Any) -> Self:
@@ -31,6 +40,9 @@ class TestResult:
     def with_details(self, **details: Any) -> Self:
         return replace(self, details={**self.details, **details})
 
+    def with_evidence(self, evidence: object) -> Self:
+        return replace(self, evidence=evidence)
+
     @property
     def symbol(self) -> str:
         """As in 'χ²(3)'."""
@@ -39,5 +51,5 @@ class TestResult:
 
     @property
     def equation(self) -> str:
-        """To follow a test's title, which already names any law of its own."""
+        """To follow a test's title, which already names any distribution of its own."""
         return f"{self.symbol + ' =' if self.distribution in ('F', 'chi2') else 'statistic'} {number(self.statistic)}"

@@ -10,7 +10,7 @@ from regdiag.diagnostics.fitted_model import FittedModel
 from regdiag.diagnostics.result import TestResult
 from regdiag.engine.plans import Plan
 from regdiag.errors import Undefined
-from regdiag.numerics.limit_laws import sup_wald_p
+from regdiag.numerics.limit_distributions import sup_wald_p
 
 
 def sup_f(model: FittedModel) -> Plan[TestResult]:

@@ -5,7 +5,7 @@ import pytest
 from scipy import special, stats
 
 from regdiag.diagnostics import breaks
-from regdiag.numerics.limit_laws import negative_form_p, sup_wald_critical, sup_wald_p
+from regdiag.numerics.limit_distributions import negative_form_p, sup_wald_critical, sup_wald_p
 from tests.diagnostics.definitions import Model, columns, lagged, residuals
 
 DATA = columns()

@@ -6,7 +6,7 @@ from scipy import stats
 
 from regdiag.numerics.distributions import chi_squared_p, f_p, holm, normal_p, t_critical, two_sided_t_p
 from regdiag.numerics.hashing import uniform_at
-from regdiag.numerics.limit_laws import negative_form_p
+from regdiag.numerics.limit_distributions import negative_form_p
 from regdiag.numerics.quadrature import GaussRule
 from regdiag.numerics.smoothing import local_trend
 

@@ -13,7 +13,7 @@ from regdiag.engine.plans import attempt, together
 from regdiag.errors import Undefined
 from regdiag.influence.measures import Limits, standardized
 from regdiag.numerics.arrays import Floats
-from regdiag.numerics.limit_laws import sup_wald_critical
+from regdiag.numerics.limit_distributions import sup_wald_critical
 from regdiag.report import DotChart, Figure, Layer, Line, Plot, Points, Rule, Scale, Stems
 from regdiag.workflows.examining import Examination
 from regdiag.workflows.figures.outliers import leverage_plot

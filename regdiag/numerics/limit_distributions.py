@@ -29,7 +29,7 @@ def negative_form_p(eigenvalues: Floats) -> float:
 
 
 def sup_wald_p(statistic: float, df: int, trim: float) -> float:
-    """Andrews' (1993) limit law for the largest Wald statistic over breaks between `trim` and 1 − `trim`.
+    """Andrews' (1993) limit distribution for the largest Wald statistic over breaks between `trim` and 1 − `trim`.
 
     On a logit time scale the statistic is the squared length of an Ornstein-Uhlenbeck process. The chance that it ever
     passes a level comes from the eigenvalues of its generator, and far in the tail from their asymptotic form.

@@ -1,0 +1,65 @@
+"""A line of the catalogue."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from regdiag.design.statement import Specification
+from regdiag.diagnostics.fitted_model import FittedModel
+from regdiag.diagnostics.needs import Need
+from regdiag.diagnostics.result import TestResult
+from regdiag.engine.plans import Plan
+
+Procedure: TypeAlias = Callable[[FittedModel], Plan[TestResult]]
+
+_NULLS = {
+    "form": "the mean is correctly specified",
+    "variance": "the error variance is constant",
+    "independence": "the errors are not autocorrelated",
+    "stability": "the coefficients are the same throughout",
+    "normality": "the errors are normal",
+    "": "the stated coefficients, or combinations of them, have the stated values",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnostic:
+    """A test, and the models that it applies to."""
+
+    run: Procedure
+    """The test has this function's name."""
+    title: str
+    assumption: str
+    needs: tuple[Need, ...] = ()
+    """Where one is not met, the test is left out of the battery, and skipped if it is named."""
+    default: bool = False
+    serial: bool = False
+    """It reads the rows' order. Without a time it runs only if it is named, and then in the file's order."""
+    takes: str = ""
+    """An option that it uses."""
+    requires: str = ""
+    """An option that it cannot run without."""
+    variants: Mapping[Need, Procedure] = field(default_factory=dict)
+    """The forms that it takes for other kinds of model. The first whose need is met replaces `run`."""
+    hypothesis: str = ""
+    """Its null hypothesis, where that is not simply its assumption."""
+    note: str = ""
+    """A sentence to show beside its result."""
+
+    @property
+    def name(self) -> str:
+        return self.run.__name__.replace("_", "-")
+
+    @property
+    def null(self) -> str:
+        return self.hypothesis or _NULLS[self.assumption]
+
+    def unmet_need(self, spec: Specification) -> Need | None:
+        return next((need for need in self.needs if not need.is_met(spec)), None)
+
+    def suits(self, spec: Specification) -> bool:
+        """Whether it may run on such a model without being named."""
+        return not self.unmet_need(spec) and (bool(spec.time) or not self.serial)
+
+    def procedure(self, spec: Specification) -> Procedure:
+        return next((run for need, run in self.variants.items() if need.is_met(spec)), self.run)
