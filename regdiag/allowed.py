@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from regdiag.estimation.nonlinear.choice import KINDS
-from regdiag.selection.wishes import CRITERIA, METHODS
+from regdiag.selection.settings import CRITERIA, METHODS
 
 _UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
 _LEAST_MEMORY = 1 << 20

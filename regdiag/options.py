@@ -11,7 +11,7 @@ from regdiag.errors import UserError
 from regdiag.estimation.nonlinear.choice import KINDS_ON_A_COLUMN
 from regdiag.mentions import Setting, given, option
 from regdiag.phrasing import listing
-from regdiag.selection.wishes import CRITERIA, PENALTIES
+from regdiag.selection.settings import CRITERIA, PENALTIES
 
 _EXCLUSIVE = {
     ("weights", "fgls"): f"{option('fgls')} estimates the weights itself",

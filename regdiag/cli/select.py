@@ -7,7 +7,7 @@ from regdiag.cli.help import Command
 from regdiag.cli.options import option, shared_parameters
 from regdiag.cli.running import Run
 from regdiag.options import SelectOptions
-from regdiag.selection.wishes import (
+from regdiag.selection.settings import (
     DEFAULT_FOLDS,
     DEFAULT_TOP,
 )

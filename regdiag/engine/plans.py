@@ -12,7 +12,10 @@ Plans run `together` share their passes.
 import operator
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Generic, Protocol, Self, TypeAlias, TypeVar, overload
+
+import numpy as np
 
 from regdiag.errors import Undefined
 
@@ -63,6 +66,25 @@ def attempt(plan: Plan[T]) -> Plan[T | Undefined]:
         return (yield from plan)
     except Undefined as reason:
         return reason
+
+
+def ignoring_float_errors(plan: Plan[T]) -> Plan[T]:
+    """Run a plan and its scans without numpy's warnings.
+
+    A `with np.errstate` around a yield would also silence whatever runs while the plan waits.
+    """
+    summaries: Any = None
+    while True:
+        try:
+            scans = _quietly(plan.send, summaries)
+        except StopIteration as finished:
+            return finished.value  # type: ignore[no-any-return]
+        summaries = yield [Scan(partial(_quietly, each.summarise), partial(_quietly, each.merge)) for each in scans]
+
+
+def _quietly(function: Callable[..., T], *arguments: Any) -> T:
+    with np.errstate(all="ignore"):
+        return function(*arguments)
 
 
 def all_of(plans: Sequence[Plan[T]]) -> Plan[list[T]]:

@@ -87,7 +87,8 @@ def estimate_with(
     if estimator.nonlinear:
         from regdiag.estimation.nonlinear.fitting import fit_nonlinear  # scipy's optimisers are slow to load
 
-        return Estimation(estimator, fit_nonlinear(sample, estimator.nonlinear, weighting, estimator.covariance, near))
+        fit = yield from fit_nonlinear(sample, estimator.nonlinear, weighting, estimator.covariance, near)
+        return Estimation(estimator, fit)
     fit = yield from fit_linear(sample.design.model, weighting)
     if not estimator.restrict:
         return Estimation(estimator, fit)

@@ -13,22 +13,23 @@ from regdiag.estimation.estimator import column_weights
 from regdiag.language.functions import LOG_OF_BASE
 from regdiag.language.kinds import unwrapped
 from regdiag.language.syntax import Call, Node
+from regdiag.mentions import option
 from regdiag.selection.criteria import Criterion
-from regdiag.selection.folds import Split, reduce_folds
-from regdiag.selection.outcome import Outcome
+from regdiag.selection.folds import FoldAssignment, reduce_folds
 from regdiag.selection.problem import reduce_rows
 from regdiag.selection.ranking import leaders
+from regdiag.selection.results import SearchResult
 from regdiag.selection.scoring import Scorer
-from regdiag.selection.space import Space
-from regdiag.selection.wishes import LIKELIHOOD_CRITERIA
+from regdiag.selection.settings import LIKELIHOOD_CRITERIA
+from regdiag.selection.space import ModelSpace
 
 
-def compare_candidates(sample: Sample, name: str, split: Split | None, top: int) -> Outcome:
+def compare_candidates(sample: Sample, name: str, split: FoldAssignment | None, top: int) -> SearchResult:
     design = sample.design
     equations = [design.statement.equation, *design.statement.candidates]
     jacobians = sample.run(all_of(_jacobians(equations, name)))
     fitted = [*equations, *([_union(equations)] if name == "cp" else [])]
-    spaces = [Space(each, design.codebook, keep=range(len(each.terms.terms))) for each in fitted]
+    spaces = [ModelSpace(each, design.codebook, keep=range(len(each.terms.terms))) for each in fitted]
     problems = sample.run(all_of([reduce_rows(space, column_weights(design)) for space in spaces]), "Fitting")
     shared = Criterion.of(name, problems[-1 if name == "cp" else 0])
     problems = problems[: len(equations)]
@@ -37,7 +38,7 @@ def compare_candidates(sample: Sample, name: str, split: Split | None, top: int)
     for problem, own_folds, jacobian in zip(problems, folds, jacobians, strict=True):
         model = Scorer(sample, problem, replace(shared, floor=problem.floor), own_folds).one(problem.space.full)
         models.append(replace(model, loss=model.loss + jacobian, score=model.score + jacobian))
-    return Outcome(leaders(models, shared, top), len(models), is_exact=True, trail=models)
+    return SearchResult(leaders(models, shared, top), len(models), is_exact=True, trail=models)
 
 
 def _jacobians(equations: Sequence[Equation], criterion: str) -> list[Plan[float]]:
@@ -52,7 +53,9 @@ def _jacobians(equations: Sequence[Equation], criterion: str) -> list[Plan[float
     else:
         raise UserError(f"Models of {texts} cannot be compared. Each response must be one variable, or its log.")
     if criterion not in LIKELIHOOD_CRITERIA:
-        raise UserError(f"--criterion {criterion} cannot compare {texts}. Use {', '.join(LIKELIHOOD_CRITERIA)}.")
+        raise UserError(
+            f"{option('criterion', criterion)} cannot compare {texts}. Use {', '.join(LIKELIHOOD_CRITERIA)}."
+        )
     return [
         _log_jacobian(plain, LOG_OF_BASE[each.function]) if isinstance(each, Call) and each != plain else known(0.0)
         for each in responses
@@ -73,7 +76,8 @@ def _log_jacobian(plain: Node, log_of_base: float) -> Plan[float]:
 def _union(equations: Sequence[Equation]) -> Equation:
     """The model that holds every candidate, which gives Cp its error variance."""
     if len({frozenset(equation.terms.offsets) for equation in equations}) > 1:
-        raise UserError("--criterion cp cannot compare models with different offsets. Use --criterion aic.")
+        cp, aic = option("criterion", "cp"), option("criterion", "aic")
+        raise UserError(f"{cp} cannot compare models with different offsets. Use {aic}.")
     distinct = {frozenset(term): term for equation in equations for term in equation.terms.terms}
     terms = tuple(sorted(distinct.values(), key=len))
     intercept = any(equation.terms.intercept for equation in equations)

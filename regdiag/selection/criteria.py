@@ -6,9 +6,10 @@ from typing import Self
 
 import numpy as np
 
+from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, Ints
-from regdiag.selection.problem import Problem
-from regdiag.selection.wishes import LIKELIHOOD_CRITERIA
+from regdiag.selection.problem import ReducedProblem
+from regdiag.selection.settings import LIKELIHOOD_CRITERIA
 
 TITLES = {
     "bic": "BIC",
@@ -37,7 +38,7 @@ class Criterion:
     """What adjusted R² compares s² with. It is the same for every model, or they could not be ranked."""
 
     @classmethod
-    def of(cls, name: str, problem: Problem) -> Self:
+    def of(cls, name: str, problem: ReducedProblem) -> Self:
         solution, n = problem.solution, problem.n
         is_centred = solution.constant is not None
         tss = solution.centred_tss if is_centred else solution.raw_tss
@@ -46,7 +47,7 @@ class Criterion:
             n,
             solution.log_weight_sum,
             problem.floor,
-            problem.full_variance("--criterion cp") if name == "cp" else math.nan,
+            problem.full_variance(option("criterion", "cp")) if name == "cp" else math.nan,
             tss / (n - is_centred) if tss > problem.floor else math.nan,
         )
 

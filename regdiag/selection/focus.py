@@ -6,8 +6,9 @@ from typing import Self
 import numpy as np
 
 from regdiag.errors import UserError
+from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
-from regdiag.selection.problem import Problem, Subfit
+from regdiag.selection.problem import ReducedProblem, Subfit
 
 
 @dataclass(frozen=True)
@@ -20,12 +21,14 @@ class Focus:
     """A spread is the coefficient's variance over the error variance."""
 
     @classmethod
-    def on(cls, column: int, problem: Problem) -> Self:
+    def on(cls, column: int, problem: ReducedProblem) -> Self:
         if not problem.full.span.kept[column]:
             name = problem.space.layout.names[column]
-            raise UserError(f"--focus cannot be {name}, which is aliased: other terms explain it exactly.")
+            raise UserError(f"{option('focus')} cannot be {name}, which is aliased: other terms explain it exactly.")
         contrast = problem.rows.columns.unshifted(np.eye(problem.space.layout.width))[column]
-        return cls(contrast, problem.full_variance("--criterion fic"), *_estimate_and_spread(contrast, problem.full))
+        return cls(
+            contrast, problem.full_variance(option("criterion", "fic")), *_estimate_and_spread(contrast, problem.full)
+        )
 
     def risk(self, estimate: Floats | float, spread: Floats | float) -> Floats:
         noise = self.full_variance * (self.full_spread - spread)

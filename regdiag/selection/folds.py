@@ -12,13 +12,14 @@ from regdiag.design.statement import Statement
 from regdiag.engine.groups import group_sums
 from regdiag.engine.plans import Plan, scan
 from regdiag.errors import LimitError, UserError
+from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, Ints
 from regdiag.numerics.arrow import to_ints
 from regdiag.numerics.hashing import uniform_at
 from regdiag.numerics.triangles import merge_triangles, triangle
 from regdiag.phrasing import count
-from regdiag.selection.problem import Factored, Problem
-from regdiag.selection.wishes import DEFAULT_FOLDS
+from regdiag.selection.problem import Factored, ReducedProblem
+from regdiag.selection.settings import DEFAULT_FOLDS
 from regdiag.sources.frame import Field
 
 _MOST_FOLDS = 10_000
@@ -27,7 +28,7 @@ _SHUFFLE_ROUNDS = 6
 
 
 @dataclass(frozen=True)
-class Split:
+class FoldAssignment:
     count: int
     kind: str
     """random, time, cluster or column."""
@@ -46,20 +47,20 @@ class Fold:
         return np.asarray(np.einsum("ij,ij->j", errors, errors))
 
 
-def split_rows(statement: Statement, n: int, wanted: int | None, seed: int) -> Plan[Split]:
+def split_rows(statement: Statement, n: int, wanted: int | None, seed: int) -> Plan[FoldAssignment]:
     field = statement.folds or next(iter(statement.clusters), None)
     if field is None:
         m = _fold_count(wanted, n, "row")
         if statement.time:
-            return Split(m, "time", lambda block: block.positions * m // n)
-        return Split(m, "random", lambda block: shuffled(block.positions, n, seed) % m)
+            return FoldAssignment(m, "time", lambda block: block.positions * m // n)
+        return FoldAssignment(m, "random", lambda block: shuffled(block.positions, n, seed) % m)
     found, _ = yield from group_sums(lambda block: block.frame.columns[field], lambda block: np.ones(len(block)))
     labels = sorted(found.to_pylist())
     m = _fold_count(len(labels) if statement.folds else wanted, len(labels), f"{field.name} value")
     places = np.arange(len(labels))
     folds = places if statement.folds else shuffled(places, len(labels), seed) % m
     by_label = dict(zip(labels, folds.tolist(), strict=True))
-    return Split(m, "column" if statement.folds else "cluster", partial(_look_up, field, by_label))
+    return FoldAssignment(m, "column" if statement.folds else "cluster", partial(_look_up, field, by_label))
 
 
 def shuffled(positions: Ints, n: int, seed: int) -> Ints:
@@ -79,13 +80,13 @@ def shuffled(positions: Ints, n: int, seed: int) -> Ints:
     return places
 
 
-def reduce_folds(problem: Problem, split: Split) -> Plan[Sequence[Fold]]:
+def reduce_folds(problem: ReducedProblem, split: FoldAssignment) -> Plan[Sequence[Fold]]:
     rows, fold_of, size = problem.rows, split.fold_of, len(problem.whole.triangle)
     most = max(2, min(_MOST_FOLDS, _MOST_CELLS // size**2))
     if split.count > most:
         raise LimitError(
             f"{split.count:,} folds are too many: with {count(size - 1, 'column')} the limit is {most:,}. "
-            "Use fewer folds, or --criterion loo."
+            f"Use fewer folds, or {option('criterion', 'loo')}."
         )
 
     def summarise(block: Block) -> dict[int, Floats]:
@@ -107,7 +108,7 @@ def _fold_count(wanted: int | None, units: int, noun: str) -> int:
     if units < 2:
         raise UserError(f"Cross-validation needs two folds or more, and the rows used have only {count(units, noun)}.")
     if wanted and wanted > units:
-        raise UserError(f"--folds {wanted} is more than the {count(units, noun)} used.")
+        raise UserError(f"{option('folds', wanted)} is more than the {count(units, noun)} used.")
     return wanted or min(DEFAULT_FOLDS, units)
 
 

@@ -10,12 +10,13 @@ from regdiag.errors import Undefined, UserError
 from regdiag.estimation.covariance import CovarianceChoice, estimate_covariance, without_negative_variances
 from regdiag.estimation.fit import AuxiliaryFit
 from regdiag.estimation.regression import leverages_of
+from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, ratio, times
 from regdiag.numerics.distributions import two_sided_t_p
 from regdiag.report import Notice
-from regdiag.selection.outcome import Outcome, Step
-from regdiag.selection.problem import Problem, Subfit, WeightedRows
+from regdiag.selection.problem import ReducedProblem, Subfit, WeightedRows
 from regdiag.selection.ranking import ranked
+from regdiag.selection.results import SearchResult, SelectionStep
 from regdiag.selection.scoring import Scorer
 from regdiag.selection.space import Subset
 
@@ -49,11 +50,11 @@ class _Regression(AuxiliaryFit):
         return block.remember((self, "leverages"), lambda: leverages_of(self.q(block), self.noise))
 
 
-def general_to_specific(scorer: Scorer, choice: CovarianceChoice, alpha: float, top: int) -> Outcome:
+def general_to_specific(scorer: Scorer, choice: CovarianceChoice, alpha: float, top: int) -> SearchResult:
     space = scorer.space
-    scorer.problem.full_variance("--method gts")
+    scorer.problem.full_variance(option("method", "gts"))
     trail = [scorer.one(space.full)]
-    steps: list[Step] = []
+    steps: list[SelectionStep] = []
     while True:
         subset = trail[-1].terms
         p_values, untestable = _test_terms(scorer, subset, choice)
@@ -63,7 +64,7 @@ def general_to_specific(scorer: Scorer, choice: CovarianceChoice, alpha: float, 
         if not p_values or p_values[term] < alpha:
             break
         trail.append(scorer.one(subset - {term}))
-        steps.append(Step("drop", space.labels[term], trail[-1], p_values[term]))
+        steps.append(SelectionStep("drop", space.labels[term], trail[-1], p_values[term]))
         scorer.progress("Testing terms", len(steps), len(space.free) + 1)
     scorer.progress("Testing terms", 1, 1)
     warnings = [
@@ -71,7 +72,7 @@ def general_to_specific(scorer: Scorer, choice: CovarianceChoice, alpha: float, 
         for term, reason in untestable.items()
     ]
     models = [trail[-1], *ranked(trail[:-1], scorer.criterion)][:top]
-    return Outcome(models, len(trail), is_exact=False, steps=steps, trail=trail, warnings=warnings)
+    return SearchResult(models, len(trail), is_exact=False, steps=steps, trail=trail, warnings=warnings)
 
 
 def _test_terms(scorer: Scorer, subset: Subset, choice: CovarianceChoice) -> tuple[dict[int, float], dict[int, str]]:
@@ -104,7 +105,7 @@ def _test_terms(scorer: Scorer, subset: Subset, choice: CovarianceChoice) -> tup
     return p_values, untestable
 
 
-def _own_directions(problem: Problem, fit: Subfit, term: int) -> Floats:
+def _own_directions(problem: ReducedProblem, fit: Subfit, term: int) -> Floats:
     """Rows that span, in the fit's basis, what the model loses with the term."""
     is_own = np.isin(fit.columns, problem.space.term_columns[term])
     if fit.span.kept.all():

@@ -8,7 +8,7 @@ from regdiag.design.blocks import Block
 from regdiag.engine.plans import Plan, total
 from regdiag.numerics.arrays import Floats, ratio
 from regdiag.numerics.rank import leverage_noise
-from regdiag.selection.problem import Problem, Subfit
+from regdiag.selection.problem import ReducedProblem, Subfit
 
 _CELLS_AT_ONCE = 1 << 18
 
@@ -16,7 +16,7 @@ _CELLS_AT_ONCE = 1 << 18
 class LeaveOneOut:
     """An error is NaN in a row of leverage 1. Each model has at least one coefficient."""
 
-    def __init__(self, problem: Problem, fits: Sequence[Subfit]) -> None:
+    def __init__(self, problem: ReducedProblem, fits: Sequence[Subfit]) -> None:
         self._rows = problem.rows
         self._directions = np.concatenate([fit.whitener.T for fit in fits])
         self._edges = np.cumsum([0, *(fit.k for fit in fits)])

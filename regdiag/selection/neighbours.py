@@ -18,8 +18,8 @@ def shortlist(scorer: Scorer, subset: Subset, terms: Sequence[int]) -> Sequence[
     fitted = [fold.training for fold in scorer.folds] or [problem.whole]
     if len(terms) <= _SHORTLIST or scorer.criterion.name in ("loo", "fic") or not space.is_additive:
         return terms
-    entangled = np.any([each.entangled for each in fitted], axis=0)
-    unscreened = {term for term in terms if entangled[space.term_columns[term]].any()}
+    collinear = np.any([each.collinear for each in fitted], axis=0)
+    unscreened = {term for term in terms if collinear[space.term_columns[term]].any()}
     columns = space.columns(subset)
     dropped = [term for term in terms if term in subset and term not in unscreened]
     added = [term for term in terms if term not in subset and term not in unscreened]

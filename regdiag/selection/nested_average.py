@@ -7,17 +7,18 @@ import numpy as np
 from scipy.optimize import isotonic_regression, nnls
 
 from regdiag.engine.columns import factor
+from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, lengths
 from regdiag.selection.leave_one_out import LeaveOneOut
-from regdiag.selection.outcome import Average, Outcome
 from regdiag.selection.problem import Subfit
 from regdiag.selection.ranking import leaders
+from regdiag.selection.results import Average, SearchResult
 from regdiag.selection.scoring import Scorer
 
 
-def nested_average(scorer: Scorer, top: int) -> Outcome:
+def nested_average(scorer: Scorer, top: int) -> SearchResult:
     problem, space = scorer.problem, scorer.space
-    variance = problem.full_variance("--method average")
+    variance = problem.full_variance(option("method", "average"))
     trail = scorer.each(space.nested_subsets())
     models = leaders(trail, scorer.criterion, top)
     # A model that only adds an aliased term repeats the one before it.
@@ -32,7 +33,7 @@ def nested_average(scorer: Scorer, top: int) -> Outcome:
         np.full(space.layout.width, np.nan),
         np.where(has_term.all(axis=0), 1, weights @ has_term),
     )
-    return Outcome(models, len(trail), is_exact=True, trail=trail, average=average)
+    return SearchResult(models, len(trail), is_exact=True, trail=trail, average=average)
 
 
 def _mallows_weights(fits: Sequence[Subfit], variance: float) -> Floats:

@@ -1,10 +1,10 @@
 """The best of the nested models that the formula's order defines."""
 
-from regdiag.selection.outcome import Outcome
 from regdiag.selection.ranking import leaders
+from regdiag.selection.results import SearchResult
 from regdiag.selection.scoring import Scorer
 
 
-def best_ordered(scorer: Scorer, top: int) -> Outcome:
+def best_ordered(scorer: Scorer, top: int) -> SearchResult:
     models = scorer.each(scorer.space.nested_subsets())
-    return Outcome(leaders(models, scorer.criterion, top), len(models), is_exact=True, trail=models)
+    return SearchResult(leaders(models, scorer.criterion, top), len(models), is_exact=True, trail=models)

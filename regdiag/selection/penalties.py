@@ -12,6 +12,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from regdiag.errors import UserError
+from regdiag.mentions import option
 from regdiag.numerics.arrays import EPSILON, Bools, Floats, Ints
 
 _SCAD_A = 3.7
@@ -30,7 +31,7 @@ class Penalty:
     bends: Floats
 
     @classmethod
-    def named(cls, name: str, strength: float) -> Self:
+    def named(cls, name: str, lambda_: float) -> Self:
         a, gamma = _SCAD_A, _MCP_GAMMA
         pieces = {
             "lasso": [(0, 1, 0)],
@@ -38,7 +39,7 @@ class Penalty:
             "mcp": [(0, 1, 1 / gamma), (gamma, 0, 0)],
         }
         starts, slopes, bends = np.array(pieces[name], dtype=float).T
-        return cls(np.append(starts * strength, np.inf), slopes * strength, bends)
+        return cls(np.append(starts * lambda_, np.inf), slopes * lambda_, bends)
 
     def pieces(self, coefficients: Floats) -> Ints:
         return np.searchsorted(self.knots, np.abs(coefficients), side="right") - 1
@@ -74,7 +75,7 @@ class PenalisedSquares:
                     beta[j] = moved
         raise UserError(
             f"The penalised fit did not converge at λ = {penalty.slopes[0]:.4g}. "
-            "Try a larger --lambda, or take out terms that are nearly collinear."
+            f"Try a larger {option('lambda')}, or take out terms that are nearly collinear."
         )
 
     def _pull(self, penalty: Penalty, beta: Floats, pieces: Ints) -> Floats:

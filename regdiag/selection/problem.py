@@ -13,10 +13,11 @@ from regdiag.errors import UserError
 from regdiag.estimation.basis import Centred, Values, Weighting, weighted
 from regdiag.estimation.least_squares import Solution
 from regdiag.estimation.linear import solve_linear
+from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools, Floats, Ints, lengths, side_by_side
 from regdiag.numerics.rank import Span, coordinate_noise, span_of
 from regdiag.numerics.triangles import triangle
-from regdiag.selection.space import Space, Subset
+from regdiag.selection.space import ModelSpace, Subset
 
 _TINY = 1e-300
 
@@ -84,7 +85,7 @@ class Factored:
         return bool(self._span.kept.all())
 
     @cached_property
-    def entangled(self) -> Bools:
+    def collinear(self) -> Bools:
         """The aliased columns, and those that explain them."""
         span, sizes = self._span, lengths(self.triangle[:, :-1])
         aliased = np.flatnonzero(~span.kept)
@@ -101,8 +102,8 @@ class Factored:
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
-    space: Space
+class ReducedProblem:
+    space: ModelSpace
     rows: WeightedRows
     whole: Factored
     solution: Solution
@@ -127,7 +128,7 @@ class Problem:
         if self.full.k >= self.n or self.full.rss <= self.floor:
             raise UserError(
                 f"{purpose} needs the full model's error variance, but that model fits exactly. "
-                "Use fewer terms, or --method subsets with --criterion bic."
+                f"Use fewer terms, or {option('method', 'subsets')} with {option('criterion', 'bic')}."
             )
         return self.full.rss / (self.n - self.full.k)
 
@@ -144,8 +145,8 @@ class Problem:
         return lengths(self.whole.triangle[:, :-1])
 
 
-def reduce_rows(space: Space, weighting: Weighting) -> Plan[Problem]:
+def reduce_rows(space: ModelSpace, weighting: Weighting) -> Plan[ReducedProblem]:
     model = Model(space.equation, space.layout)
     solution = yield from solve_linear(model, weighting)
     rows = WeightedRows(solution.line.columns, model.target, solution.line.level, weighting)
-    return Problem(space, rows, Factored(solution.triangle, solution.column_noise), solution)
+    return ReducedProblem(space, rows, Factored(solution.triangle, solution.column_noise), solution)

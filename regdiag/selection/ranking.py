@@ -5,9 +5,10 @@ from collections.abc import Iterable
 import numpy as np
 
 from regdiag.errors import UserError
+from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools, Floats, Ints
 from regdiag.selection.criteria import TITLES, Criterion
-from regdiag.selection.outcome import Scored
+from regdiag.selection.results import ScoredModel
 
 
 def best_first(losses: Floats, chosen: Bools, criterion: Criterion) -> Ints:
@@ -19,7 +20,7 @@ def best_first(losses: Floats, chosen: Bools, criterion: Criterion) -> Ints:
     return order[np.lexsort([order, *~chosen[::-1], chosen.sum(axis=0), np.cumsum(is_worse)])]
 
 
-def ranked(models: Iterable[Scored], criterion: Criterion) -> list[Scored]:
+def ranked(models: Iterable[ScoredModel], criterion: Criterion) -> list[ScoredModel]:
     listed = list(models)
     chosen = np.zeros((max((len(model.space.full) for model in listed), default=0), len(listed)), dtype=bool)
     for column, model in zip(chosen.T, listed, strict=True):
@@ -27,12 +28,12 @@ def ranked(models: Iterable[Scored], criterion: Criterion) -> list[Scored]:
     return [listed[i] for i in best_first(np.array([model.loss for model in listed]), chosen, criterion)]
 
 
-def leaders(models: Iterable[Scored], criterion: Criterion, top: int) -> list[Scored]:
+def leaders(models: Iterable[ScoredModel], criterion: Criterion, top: int) -> list[ScoredModel]:
     """The best few, of which at least the first can be chosen."""
     best = ranked(models, criterion)[:top]
     if np.isinf(best[0].loss):
         raise UserError(
             f"No model has a defined {TITLES[criterion.name]}. For {best[0].formula}, {best[0].undefined}. "
-            "Try another --criterion."
+            f"Try another {option('criterion')}."
         )
     return best

@@ -10,9 +10,9 @@ from regdiag.selection.criteria import Criterion
 from regdiag.selection.focus import Focus
 from regdiag.selection.folds import Fold
 from regdiag.selection.leave_one_out import LeaveOneOut
-from regdiag.selection.outcome import Scored
-from regdiag.selection.problem import Problem, Subfit
-from regdiag.selection.space import Space, Subset
+from regdiag.selection.problem import ReducedProblem, Subfit
+from regdiag.selection.results import ScoredModel
+from regdiag.selection.space import ModelSpace, Subset
 
 _CELLS_AT_ONCE = 1 << 21
 _MODELS_AT_ONCE = 2_048
@@ -26,45 +26,45 @@ _UNPREDICTABLE = {
 @dataclass(frozen=True)
 class Scorer:
     sample: Sample
-    problem: Problem
+    problem: ReducedProblem
     criterion: Criterion
     folds: Sequence[Fold] = ()
     focus: Focus | None = None
 
     @property
-    def space(self) -> Space:
+    def space(self) -> ModelSpace:
         return self.problem.space
 
     @property
     def progress(self) -> Progress:
         return self.sample.blocks.runner.progress
 
-    def one(self, subset: Subset) -> Scored:
+    def one(self, subset: Subset) -> ScoredModel:
         return self.each([subset])[0]
 
-    def each(self, subsets: Iterable[Subset]) -> list[Scored]:
+    def each(self, subsets: Iterable[Subset]) -> list[ScoredModel]:
         listed = list(subsets)
         size = max(1, min(_MODELS_AT_ONCE, _CELLS_AT_ONCE // self.problem.whole.triangle.size))
         return [model for first in range(0, len(listed), size) for model in self._batch(listed[first : first + size])]
 
-    def judge(self, subset: Subset, k: int, squares: float) -> Scored:
+    def from_squares(self, subset: Subset, k: int, squares: float) -> ScoredModel:
         """From the sum of squared errors that the criterion goes by."""
         if math.isnan(squares):
-            return Scored(self.space, subset, k, math.inf, math.nan, _UNPREDICTABLE[self.criterion.name])
+            return ScoredModel(self.space, subset, k, math.inf, math.nan, _UNPREDICTABLE[self.criterion.name])
         loss = float(self.criterion.loss(squares, k))
-        return Scored(self.space, subset, k, loss, *self.criterion.score(loss, squares))
+        return ScoredModel(self.space, subset, k, loss, *self.criterion.score(loss, squares))
 
-    def _batch(self, subsets: Sequence[Subset]) -> Iterator[Scored]:
+    def _batch(self, subsets: Sequence[Subset]) -> Iterator[ScoredModel]:
         fits = [self.problem.fit(subset) for subset in subsets]
         squares = iter(self._squares([fit for fit in fits if fit.k]))
         for subset, fit in zip(subsets, fits, strict=True):
             if not fit.k:
-                yield Scored(self.space, subset, 0, math.inf, math.nan, "it has no coefficient to estimate")
+                yield ScoredModel(self.space, subset, 0, math.inf, math.nan, "it has no coefficient to estimate")
             elif self.focus:
                 risk = self.focus.risk_of(fit)
-                yield Scored(self.space, subset, fit.k, risk, risk)
+                yield ScoredModel(self.space, subset, fit.k, risk, risk)
             else:
-                yield self.judge(subset, fit.k, float(next(squares)))
+                yield self.from_squares(subset, fit.k, float(next(squares)))
 
     def _squares(self, fits: Sequence[Subfit]) -> Iterable[float]:
         if self.criterion.name == "loo" and fits:

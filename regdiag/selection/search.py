@@ -1,4 +1,4 @@
-"""Sets up the problem that the wishes describe, and runs their method on it."""
+"""Sets up the problem that the settings describe, and runs their method on it."""
 
 import math
 from dataclasses import dataclass, replace
@@ -10,90 +10,115 @@ from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.estimator import column_weights
 from regdiag.estimation.omitted import named_terms
 from regdiag.language.equations import coefficient_index
+from regdiag.mentions import option
 from regdiag.phrasing import count, listing
 from regdiag.report import Notice
 from regdiag.selection.compare import compare_candidates
 from regdiag.selection.criteria import TITLES, Criterion
 from regdiag.selection.focus import Focus
-from regdiag.selection.folds import Split, reduce_folds, split_rows
+from regdiag.selection.folds import FoldAssignment, reduce_folds, split_rows
 from regdiag.selection.general_to_specific import general_to_specific
 from regdiag.selection.greedy import greedy_search
 from regdiag.selection.ordered import best_ordered
-from regdiag.selection.outcome import Outcome
 from regdiag.selection.problem import reduce_rows
+from regdiag.selection.results import SearchResult
 from regdiag.selection.scoring import Scorer
+from regdiag.selection.settings import LIKELIHOOD_CRITERIA, PENALTIES, SearchSettings
 from regdiag.selection.shrinkage import shrink
 from regdiag.selection.smoothed_average import smoothed_average
-from regdiag.selection.space import Space, Subset
+from regdiag.selection.space import ModelSpace, Subset
 from regdiag.selection.subsets import best_subsets
 from regdiag.selection.tree import MOST_FREE_TERMS, OutOfReach
-from regdiag.selection.wishes import PENALTIES, Wishes
+
+CLOSE_SCORES = 2
 
 
 @dataclass(frozen=True)
 class Search:
-    wishes: Wishes
-    outcome: Outcome
-    split: Split | None
+    """A finished search."""
+
+    settings: SearchSettings
+    result: SearchResult
+    split: FoldAssignment | None
     kept: Subset = frozenset()
     scorer: Scorer | None = None
     """None when the candidates are separate formulas."""
 
+    @property
+    def distances(self) -> list[float]:
+        """How much worse each listed model's score is than the selected one's."""
+        best, scores = self.result.selected.score, [model.score for model in self.result.models]
+        return [best - score if self.settings.criterion == "adj-r2" else score - best for score in scores]
 
-def search(sample: Sample, wishes: Wishes, choice: CovarianceChoice, seed: int) -> Search:
+    @property
+    def has_close_rival(self) -> bool:
+        """Whether a likelihood criterion chose the model by too little to tell it from another."""
+        if self.settings.criterion not in LIKELIHOOD_CRITERIA or self.settings.method == "gts":
+            return False
+        return any(distance < CLOSE_SCORES for distance in self.distances[1:])
+
+
+def search(sample: Sample, settings: SearchSettings, choice: CovarianceChoice, seed: int) -> Search:
+    """Choose among the terms of the sample's formula. `choice` serves the tests of general-to-specific."""
     design, split = sample.design, None
-    if wishes.criterion == "cv":
-        split = sample.run(split_rows(design.statement, sample.n, wishes.folds, seed), "Folding")
-    if wishes.method == "compare":
-        return Search(wishes, compare_candidates(sample, wishes.criterion, split, wishes.top), split)
-    focus = None if wishes.focus is None else coefficient_index(wishes.focus, design.model.layout.names, "--focus")
-    kept = _terms_to_keep(design, wishes.keep, focus)
+    if settings.criterion == "cv":
+        split = sample.run(split_rows(design.statement, sample.n, settings.folds, seed), "Folding")
+    if settings.method == "compare":
+        return Search(settings, compare_candidates(sample, settings.criterion, split, settings.top), split)
+    focus = (
+        None
+        if settings.focus is None
+        else coefficient_index(settings.focus, design.model.layout.names, option("focus"))
+    )
+    kept = _terms_to_keep(design, settings.keep, focus)
     # A penalty acts on the full model's columns, so no term is ever recoded.
-    fixed = range(len(design.model.layout.terms)) if wishes.method in PENALTIES else kept
-    space = Space(design.statement.equation, design.codebook, fixed)
-    if focus is not None or wishes.method == "average":
-        space.require_fixed_coding("--method average" if focus is None else "--criterion fic")
-    if wishes.spans_all_subsets and len(space.free) > MOST_FREE_TERMS:
-        raise _out_of_reach(space, wishes)
+    fixed = range(len(design.model.layout.terms)) if settings.method in PENALTIES else kept
+    space = ModelSpace(design.statement.equation, design.codebook, fixed)
+    if focus is not None or settings.method == "average":
+        space.require_fixed_coding(option("method", "average") if focus is None else option("criterion", "fic"))
+    if settings.spans_all_subsets and len(space.free) > MOST_FREE_TERMS:
+        raise _out_of_reach(space, settings)
     problem = sample.run(reduce_rows(space, column_weights(design)), "Fitting")
     scorer = Scorer(
         sample,
         problem,
-        Criterion.of(wishes.criterion, problem),
+        Criterion.of(settings.criterion, problem),
         sample.run(reduce_folds(problem, split), "Folding") if split else (),
         None if focus is None else Focus.on(focus, problem),
     )
-    if wishes.method in PENALTIES:
-        return Search(wishes, shrink(scorer, wishes.method, kept, wishes.strength, wishes.top), split, kept, scorer)
+    if settings.method in PENALTIES:
+        return Search(
+            settings, shrink(scorer, settings.method, kept, settings.lambda_, settings.top), split, kept, scorer
+        )
     try:
-        outcome = _run(scorer, wishes, choice)
+        result = _run(scorer, settings, choice)
     except OutOfReach:
-        raise _out_of_reach(space, wishes) from None
+        raise _out_of_reach(space, settings) from None
     return Search(
-        wishes, replace(outcome, warnings=[*outcome.warnings, *_passed_over(scorer)]), split, space.kept, scorer
+        settings, replace(result, warnings=[*result.warnings, *_passed_over(scorer)]), split, space.kept, scorer
     )
 
 
-def _run(scorer: Scorer, wishes: Wishes, choice: CovarianceChoice) -> Outcome:
-    match wishes.method:
+def _run(scorer: Scorer, settings: SearchSettings, choice: CovarianceChoice) -> SearchResult:
+    match settings.method:
         case "subsets":
-            return best_subsets(scorer, wishes.top)
+            return best_subsets(scorer, settings.top)
         case "ordered":
-            return best_ordered(scorer, wishes.top)
+            return best_ordered(scorer, settings.top)
         case "gts":
-            return general_to_specific(scorer, choice, wishes.alpha, wishes.top)
-        case "average" if wishes.spans_all_subsets:
-            return smoothed_average(scorer, wishes.top)
+            return general_to_specific(scorer, choice, settings.alpha, settings.top)
+        case "average" if settings.spans_all_subsets:
+            return smoothed_average(scorer, settings.top)
         case "average":
             from regdiag.selection.nested_average import nested_average  # scipy's optimisers are slow to load
 
-            return nested_average(scorer, wishes.top)
-    return greedy_search(scorer, wishes.method, wishes.top)
+            return nested_average(scorer, settings.top)
+    return greedy_search(scorer, settings.method, settings.top)
 
 
 def _terms_to_keep(design: Design, keep: str | None, focus: int | None) -> Subset:
     layout = design.model.layout
-    named = [] if keep is None else named_terms(keep, layout, "--keep")
+    named = [] if keep is None else named_terms(keep, layout, option("keep"))
     return frozenset(
         i
         for i, (term, columns) in enumerate(zip(layout.terms, layout.slices, strict=True))
@@ -101,20 +126,21 @@ def _terms_to_keep(design: Design, keep: str | None, focus: int | None) -> Subse
     )
 
 
-def _out_of_reach(space: Space, wishes: Wishes) -> LimitError:
+def _out_of_reach(space: ModelSpace, settings: SearchSettings) -> LimitError:
     terms = count(len(space.free), "term")
-    if wishes.method == "average":
+    if settings.method == "average":
         return LimitError(
             f"An average over all subsets of {terms} is out of reach. "
-            "Use --criterion cp or loo, which average the ordered models, or --keep some terms."
+            f"Use {option('criterion', 'cp')} or loo, which average the ordered models, or {option('keep')} some terms."
         )
-    sharper = " --criterion bic rules out more subsets, and may be within reach." * (
-        wishes.criterion != "bic" and len(space.free) <= MOST_FREE_TERMS
+    message = (
+        f"An exact search of {terms} by {TITLES[settings.criterion]} is out of reach on these data. "
+        f"Use {option('method', 'stepwise')} or {option('method', 'lasso')}, which are not exact, "
+        f"or {option('keep')} some terms."
     )
-    return LimitError(
-        f"An exact search of {terms} by {TITLES[wishes.criterion]} is out of reach on these data. "
-        f"Use --method stepwise or --method lasso, which are not exact, or --keep some terms.{sharper}"
-    )
+    if settings.criterion != "bic" and len(space.free) <= MOST_FREE_TERMS:
+        message += f" {option('criterion', 'bic')} rules out more subsets, and may be within reach."
+    return LimitError(message)
 
 
 def _passed_over(scorer: Scorer) -> list[Notice]:

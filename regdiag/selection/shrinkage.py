@@ -8,12 +8,12 @@ import numpy as np
 
 from regdiag.numerics.arrays import Floats, Ints, lengths
 from regdiag.report import Notice
-from regdiag.selection.outcome import Outcome, Path, PathPoint, Scored
 from regdiag.selection.penalties import PenalisedSquares, Penalty
 from regdiag.selection.problem import Factored
 from regdiag.selection.ranking import leaders, ranked
+from regdiag.selection.results import PathPoint, PenaltyPath, ScoredModel, SearchResult
 from regdiag.selection.scoring import Scorer
-from regdiag.selection.space import Space, Subset
+from regdiag.selection.space import ModelSpace, Subset
 
 _PATH_LENGTH = 100
 _PATH_RANGE = 1e-4
@@ -33,7 +33,7 @@ class _Standardised:
     """The fit of the unpenalised columns alone."""
 
     @classmethod
-    def of(cls, factored: Factored, space: Space, kept: Subset, weight_sum: float) -> Self:
+    def of(cls, factored: Factored, space: ModelSpace, kept: Subset, weight_sum: float) -> Self:
         matrix, constant = factored.triangle, int(space.layout.intercept)
         centred, means = matrix[constant:], matrix[0] / matrix[0, 0] if constant else np.zeros(0)
         sizes = lengths(centred[:, :-1])
@@ -47,16 +47,16 @@ class _Standardised:
         return cls(squares, columns, scales, means, len(sizes), unpenalised.slopes[columns] * scales)
 
     @property
-    def strongest(self) -> float:
+    def lambda_max(self) -> float:
         """The least λ that keeps every penalised coefficient at zero."""
         pulls = self.squares.moments - self.squares.gram @ self.start
         return float(np.abs(pulls[self.squares.is_penalised]).max(initial=0))
 
-    def path(self, name: str, strengths: Floats) -> Iterator[Floats]:
+    def path(self, name: str, lambdas: Floats) -> Iterator[Floats]:
         """Slopes on the triangle's columns at each λ, each found from the one before."""
         beta = self.start
-        for strength in strengths:
-            beta = self.squares.minimise(Penalty.named(name, strength), beta)
+        for lambda_ in lambdas:
+            beta = self.squares.minimise(Penalty.named(name, lambda_), beta)
             slopes = np.zeros(self.width)
             slopes[self.columns] = beta / self.scales
             if len(self.means):
@@ -64,28 +64,28 @@ class _Standardised:
             yield slopes
 
 
-def shrink(scorer: Scorer, name: str, kept: Subset, strength: float | None, top: int) -> Outcome:
+def shrink(scorer: Scorer, name: str, kept: Subset, lambda_: float | None, top: int) -> SearchResult:
     """The scorer's space codes the terms as the full model does. The terms of `kept` are not penalised."""
     problem, space = scorer.problem, scorer.space
     weight_sum = problem.solution.weight_sum
     whole = _Standardised.of(problem.whole, space, kept, weight_sum)
-    is_settled = problem.fit(kept).rss <= problem.floor or not whole.strongest
-    strengths = np.zeros(1) if is_settled else whole.strongest * np.geomspace(1, _PATH_RANGE, _PATH_LENGTH)
-    if strength is not None:
-        strengths = np.append(strengths[strengths > strength], strength)
-    fits = len(strengths) * (1 + len(scorer.folds))
+    is_settled = problem.fit(kept).rss <= problem.floor or not whole.lambda_max
+    lambdas = np.zeros(1) if is_settled else whole.lambda_max * np.geomspace(1, _PATH_RANGE, _PATH_LENGTH)
+    if lambda_ is not None:
+        lambdas = np.append(lambdas[lambdas > lambda_], lambda_)
+    fits = len(lambdas) * (1 + len(scorer.folds))
 
     def follow(standardised: _Standardised, turn: int) -> Floats:
         slopes = []
-        for each in standardised.path(name, strengths):
+        for each in standardised.path(name, lambdas):
             slopes.append(each)
-            scorer.progress("Following the path", turn * len(strengths) + len(slopes), fits)
+            scorer.progress("Following the path", turn * len(lambdas) + len(slopes), fits)
         return np.transpose(slopes)
 
     slopes = follow(whole, 0)
     squares = lengths(problem.whole.triangle[:, -1:] - problem.whole.triangle[:, :-1] @ slopes) ** 2
     if scorer.folds:
-        squares = np.zeros(len(strengths))
+        squares = np.zeros(len(lambdas))
     for turn, fold in enumerate(scorer.folds, 1):
         # Without an intercept no triangle holds the sum of a fold's weights, so the folds count as equal.
         share = 1 - 1 / len(scorer.folds)
@@ -94,25 +94,25 @@ def shrink(scorer: Scorer, name: str, kept: Subset, strength: float | None, top:
     scales = np.zeros(space.layout.width)
     scales[whole.columns] = whole.scales
     points = [
-        PathPoint(float(each), _judge(scorer, kept, own, float(own_squares)), problem.coefficients(own), own * scales)
-        for each, own, own_squares in zip(strengths, slopes.T, squares, strict=True)
+        PathPoint(float(each), _score(scorer, kept, own, float(own_squares)), problem.coefficients(own), own * scales)
+        for each, own, own_squares in zip(lambdas, slopes.T, squares, strict=True)
     ]
-    candidates = points if strength is None else points[-1:]
-    by_terms: dict[Subset, Scored] = {}
+    candidates = points if lambda_ is None else points[-1:]
+    by_terms: dict[Subset, ScoredModel] = {}
     for model in ranked((point.model for point in candidates), scorer.criterion):
         by_terms.setdefault(model.terms, model)
-    models = leaders(by_terms.values(), scorer.criterion, top) if strength is None else [points[-1].model]
-    path = Path(points, next(point for point in points if point.model is models[0]))
-    outcome = Outcome(models, len(points), is_exact=False, path=path)
-    if strength is None and len(points) > 1 and path.chosen is points[-1]:
+    models = leaders(by_terms.values(), scorer.criterion, top) if lambda_ is None else [points[-1].model]
+    path = PenaltyPath(points, next(point for point in points if point.model is models[0]))
+    result = SearchResult(models, len(points), is_exact=False, path=path)
+    if lambda_ is None and len(points) > 1 and path.chosen is points[-1]:
         message = "The best λ is the smallest on the path, so these data call for little or no shrinkage."
-        return replace(outcome, warnings=[Notice("path-end", message)])
-    return outcome
+        return replace(result, warnings=[Notice("path-end", message)])
+    return result
 
 
-def _judge(scorer: Scorer, kept: Subset, slopes: Floats, squares: float) -> Scored:
+def _score(scorer: Scorer, kept: Subset, slopes: Floats, squares: float) -> ScoredModel:
     """The degrees of freedom are the rank of the columns in use (Tibshirani and Taylor 2012)."""
     space, whole = scorer.space, scorer.problem.whole
     terms = kept.union(i for i, columns in enumerate(space.term_columns) if slopes[columns].any())
     used = np.union1d(np.flatnonzero(slopes), space.columns(kept))
-    return scorer.judge(terms, len(used) if whole.is_independent else whole.fit(used).k, squares)
+    return scorer.from_squares(terms, len(used) if whole.is_independent else whole.fit(used).k, squares)

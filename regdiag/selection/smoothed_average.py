@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
+from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools
 from regdiag.selection.branches import Branches
-from regdiag.selection.outcome import Average, Outcome
+from regdiag.selection.results import Average, SearchResult
 from regdiag.selection.scoring import Scorer
 from regdiag.selection.subsets import best_subsets
 from regdiag.selection.tree import MOST_WORK, Tree, strongest_first
@@ -14,9 +15,9 @@ from regdiag.selection.tree import MOST_WORK, Tree, strongest_first
 _NEGLECTED_WEIGHT = 1e-16
 
 
-def smoothed_average(scorer: Scorer, top: int) -> Outcome:
+def smoothed_average(scorer: Scorer, top: int) -> SearchResult:
     problem, space, criterion = scorer.problem, scorer.space, scorer.criterion
-    problem.full_variance("--method average")
+    problem.full_variance(option("method", "average"))
     models = best_subsets(scorer, top, MOST_WORK / 30).models
     best, width = models[0], space.layout.width
     # Even if every subset were this far behind, together they would weigh nothing.
@@ -48,4 +49,4 @@ def smoothed_average(scorer: Scorer, top: int) -> Outcome:
         np.sqrt(np.maximum(second / total - (first / total) ** 2, 0)),
         np.minimum(inclusion / total, 1),
     )
-    return Outcome(models, tree.visited, is_exact=True, average=average)
+    return SearchResult(models, tree.visited, is_exact=True, average=average)

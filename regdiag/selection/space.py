@@ -13,13 +13,14 @@ from regdiag.errors import UserError
 from regdiag.language.parser import parse_formula
 from regdiag.language.syntax import Dot, walk
 from regdiag.language.terms import Terms, label
+from regdiag.mentions import option
 from regdiag.numerics.arrays import Ints
 
 Subset: TypeAlias = frozenset[int]
 """Terms, by their places in R's order."""
 
 
-class Space:
+class ModelSpace:
     """R codes a categorical variable with or without its baseline according to the other terms present. `layout` has
     each term at its widest, so that every model's columns are among its own."""
 
@@ -100,7 +101,8 @@ class Space:
             cure = "Add its lower-order terms" if self.layout.intercept else "Keep the intercept"
             raise UserError(
                 f"{purpose} needs coefficients that mean the same in every model, but the coding of "
-                f"{self.labels[self.recoded[0]]} depends on the other terms. {cure}, or --keep the terms before it."
+                f"{self.labels[self.recoded[0]]} depends on the other terms. {cure}, or "
+                f"{option('keep')} the terms before it."
             )
 
     def _terms(self, subset: Subset) -> Terms:

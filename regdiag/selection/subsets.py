@@ -9,8 +9,8 @@ import numpy as np
 from regdiag.numerics.arrays import Bools, Floats
 from regdiag.selection.branches import Branches
 from regdiag.selection.criteria import Criterion
-from regdiag.selection.outcome import Outcome
 from regdiag.selection.ranking import best_first, leaders
+from regdiag.selection.results import SearchResult
 from regdiag.selection.scoring import Scorer
 from regdiag.selection.space import Subset
 from regdiag.selection.tree import MOST_WORK, OutOfReach, Tree, strongest_first
@@ -20,7 +20,7 @@ _MOST_TERMS_ONE_BY_ONE = 16
 _LOO_ALLOWANCE = 4  # keeps twenty terms on a few thousand rows within reach, even if none can be ruled out
 
 
-class Leaderboard:
+class BestModels:
     def __init__(self, criterion: Criterion, terms: int, top: int) -> None:
         self._criterion = criterion
         self._top = top
@@ -47,7 +47,7 @@ class Leaderboard:
         self._chosen, self.losses = chosen[:, best], losses[best]
 
 
-def best_subsets(scorer: Scorer, top: int, most_work: float = MOST_WORK) -> Outcome:
+def best_subsets(scorer: Scorer, top: int, most_work: float = MOST_WORK) -> SearchResult:
     problem, space, criterion = scorer.problem, scorer.space, scorer.criterion
     if not space.is_additive:
         return _one_by_one(scorer, top, most_work)
@@ -56,19 +56,19 @@ def best_subsets(scorer: Scorer, top: int, most_work: float = MOST_WORK) -> Outc
     contrasts = scorer.focus.contrast[None] if scorer.focus else np.zeros((0, space.layout.width))
     leaf_work = _single_fit_work(scorer) / _LOO_ALLOWANCE if criterion.name == "loo" else 0
     tree = Tree(problem, order, contrasts, scorer.folds, leaf_work)
-    board = Leaderboard(criterion, len(space.full), top)
+    best = BestModels(criterion, len(space.full), top)
 
     def matters(branches: Branches) -> Bools:
-        return board.admits(_least_losses(scorer, branches))
+        return best.admits(_least_losses(scorer, branches))
 
-    glimpsed = tree.promising_leaves(criterion if criterion.rests_on_rss else Criterion.of("aic", problem), top)
+    promising = tree.promising_leaves(criterion if criterion.rests_on_rss else Criterion.of("aic", problem), top)
     if criterion.name == "loo":
-        glimpsed = glimpsed[: 2 * top]  # each one reads the rows, and a refusal must not wait for that
-    board.enter(glimpsed.chosen, _losses(scorer, glimpsed))
+        promising = promising[: 2 * top]  # each one reads the rows, and a refusal must not wait for that
+    best.enter(promising.chosen, _losses(scorer, promising))
     for leaves in tree.leaves(matters, most_work, scorer.progress):
         contenders = leaves.where(matters(leaves))
-        board.enter(contenders.chosen, _losses(scorer, contenders))
-    return Outcome(leaders(scorer.each(board.subsets or [space.kept]), criterion, top), tree.visited, is_exact=True)
+        best.enter(contenders.chosen, _losses(scorer, contenders))
+    return SearchResult(leaders(scorer.each(best.subsets or [space.kept]), criterion, top), tree.visited, is_exact=True)
 
 
 def _least_losses(scorer: Scorer, branches: Branches) -> Floats:
@@ -86,13 +86,13 @@ def _losses(scorer: Scorer, leaves: Branches) -> Floats:
     return np.where(leaves.rank > 0, scorer.criterion.loss(squares, leaves.rank), np.inf)
 
 
-def _one_by_one(scorer: Scorer, top: int, most_work: float) -> Outcome:
+def _one_by_one(scorer: Scorer, top: int, most_work: float) -> SearchResult:
     """For terms whose span depends on the others present, which the tree cannot follow."""
     free = len(scorer.space.free)
     if free > _MOST_TERMS_ONE_BY_ONE or _single_fit_work(scorer) * 2**free > most_work:
         raise OutOfReach
     subsets = scorer.space.all_subsets()
-    return Outcome(leaders(scorer.each(subsets), scorer.criterion, top), len(subsets), is_exact=True)
+    return SearchResult(leaders(scorer.each(subsets), scorer.criterion, top), len(subsets), is_exact=True)
 
 
 def _single_fit_work(scorer: Scorer) -> float:

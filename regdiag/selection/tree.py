@@ -12,7 +12,7 @@ from regdiag.numerics.rank import span_of
 from regdiag.selection.branches import Branches
 from regdiag.selection.criteria import Criterion
 from regdiag.selection.folds import Fold
-from regdiag.selection.problem import Problem
+from regdiag.selection.problem import ReducedProblem
 
 MOST_FREE_TERMS = 100
 MOST_WORK = 1e10
@@ -35,7 +35,7 @@ class OutOfReach(Exception):
 class Tree:
     def __init__(
         self,
-        problem: Problem,
+        problem: ReducedProblem,
         order: Sequence[int],
         contrasts: Floats,
         folds: Sequence[Fold] = (),
@@ -72,7 +72,7 @@ class Tree:
             level = full[-1] if full else levels[0]
             branches = Branches.joined(waiting[level])
             size = 2 * _batch_size(branches)
-            branches, waiting[level] = branches[:size], [branches[size:]] * (len(branches) > size)
+            branches, waiting[level] = branches[:size], [branches[size:]] if len(branches) > size else []
             done += len(branches) * self._work(level, branches)
             if done > _FORECAST_ERROR * most_work:
                 raise OutOfReach
@@ -113,7 +113,7 @@ class Tree:
         return _BRANCH_WORK + branches.cells * float(np.sqrt(len(self._space.term_columns[self._order[level]])))
 
 
-def strongest_first(problem: Problem) -> list[int]:
+def strongest_first(problem: ReducedProblem) -> list[int]:
     """A rough forward selection. To skip a strong term ends a branch, and the sooner the better."""
     space, noise = problem.space, problem.whole.noise
     order = sorted(space.kept)

@@ -1,4 +1,4 @@
-"""`regdiag select`."""
+"""The `select` command."""
 
 from regdiag.design.sample import Sample
 from regdiag.language.syntax import fields_in
@@ -8,7 +8,7 @@ from regdiag.report import Figure, Notice, Report, Section, Snippet
 from regdiag.selection.agreement import second_opinions
 from regdiag.selection.criteria import TITLES
 from regdiag.selection.search import Search, search
-from regdiag.selection.wishes import DEFAULT_ALPHA, DEFAULT_TOP, Wishes
+from regdiag.selection.settings import DEFAULT_ALPHA, DEFAULT_TOP, SearchSettings
 from regdiag.workflows.request import Request
 from regdiag.workflows.selecting.coefficients import describe_coefficients
 from regdiag.workflows.selecting.document import search_fields
@@ -18,34 +18,33 @@ from regdiag.workflows.workspace import Data, Workspace
 
 
 def run(data: Data, options: SelectOptions, workspace: Workspace) -> Report:
+    """Search among the formula's terms, and report the best models."""
     request = Request(data, options)
-    alpha, top = options.alpha or DEFAULT_ALPHA, options.top or DEFAULT_TOP
-    wishes = Wishes(
-        options.method,
-        options.chosen_criterion,
-        options.keep,
-        options.folds,
-        options.focus,
-        options.lambda_,
-        alpha,
-        top,
+    settings = SearchSettings(
+        method=options.method,
+        criterion=options.chosen_criterion,
+        keep=options.keep,
+        folds=options.folds,
+        focus=options.focus,
+        lambda_=options.lambda_,
+        alpha=options.alpha or DEFAULT_ALPHA,
+        top=options.top or DEFAULT_TOP,
     )
     sample = workspace.load(
         data, request.spec(folds=options.fold_column, candidates=options.candidate), request.reading, options.chunk_rows
     )
     choice = request.estimator.covariance
-    found = search(sample, wishes, choice, request.seed)
-    outcome = found.outcome
-    blends = outcome.path or outcome.average
-    opinions = second_opinions(found.scorer, wishes, outcome, choice) if found.scorer and not blends else []
+    found = search(sample, settings, choice, request.seed)
+    result = found.result
+    opinions = second_opinions(found, choice)
     fitted = describe_coefficients(sample, found, request)
-    formula = outcome.selected.formula
+    formula = result.selected.formula
     sections: list[Section] = [
-        Snippet("Best single model" if outcome.average else "Selected", formula),
+        Snippet("Best single model" if result.average else "Selected", formula),
         how_found(found),
         *model_table(found),
         *step_table(found),
-        *agreement(opinions, outcome.selected, wishes.alpha),
+        *agreement(opinions, result.selected, settings.alpha),
         *fitted.sections,
         Snippet("Next", request.suggest("test", formula, alpha=None)),
     ]
@@ -55,7 +54,7 @@ def run(data: Data, options: SelectOptions, workspace: Workspace) -> Report:
 
         figures = select_figures(found)
     rows = count(sample.n, "row") if sample.n == sample.rows_read else f"{sample.n:,} of {sample.rows_read:,} rows"
-    search_name = wishes.method + ("" if wishes.method == "gts" else f" by {TITLES[wishes.criterion]}")
+    search_name = settings.method + ("" if settings.method == "gts" else f" by {TITLES[settings.criterion]}")
     return Report(
         "select",
         request.options.formula,
@@ -63,16 +62,16 @@ def run(data: Data, options: SelectOptions, workspace: Workspace) -> Report:
         {**fitted.opening, **search_fields(found, opinions), "coefficients": fitted.records},
         sections,
         "models",
-        [*fitted.warnings, *outcome.warnings, *_cautions(sample, found)],
+        [*fitted.warnings, *result.warnings, *_cautions(sample, found)],
         figures,
     )
 
 
 def _cautions(sample: Sample, found: Search) -> list[Notice]:
-    selected, spec = found.outcome.selected, sample.design.statement.spec
+    selected, spec = found.result.selected, sample.design.statement.spec
     cautions = []
     if selected.undefined:
-        message = f"The selected model has no {TITLES[found.wishes.criterion]}: {selected.undefined}."
+        message = f"The selected model has no {TITLES[found.settings.criterion]}: {selected.undefined}."
         cautions.append(Notice("score-undefined", message))
     equation = selected.space.equation_of(selected.terms)
     needed = {field.name for field in fields_in(equation.response, *equation.predictors)}
@@ -83,7 +82,7 @@ def _cautions(sample: Sample, found: Search) -> list[Notice]:
             "Fitted on its own, the selected formula may use more rows and so differ."
         )
         cautions.append(Notice("rows-differ", message))
-    if not found.outcome.average:
+    if not found.result.average:
         message = "The same rows chose this model, so p-values for it are too small and its intervals too narrow."
         cautions.append(Notice("post-selection", message))
     return cautions

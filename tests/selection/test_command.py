@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from regdiag.cli.select import select as command
-from regdiag.selection.wishes import METHODS
+from regdiag.selection.settings import METHODS
 from tests.selection.refitting import plain_data
 
 

@@ -11,38 +11,41 @@ import numpy as np
 from scipy import optimize
 
 from regdiag.design.blocks import Block
+from regdiag.engine.plans import Plan
 from regdiag.errors import UserError
 from regdiag.estimation.least_squares import Solution, solve
 from regdiag.estimation.nonlinear.convergence import Attempt, Optimum, best_first, converge, not_converged
 from regdiag.estimation.nonlinear.curves import Bend, Curve, on_values
 from regdiag.estimation.nonlinear.growth import growth
-from regdiag.estimation.nonlinear.problem import Problem, regress
+from regdiag.estimation.nonlinear.problem import NonlinearProblem, first_row, regress
 from regdiag.language.parser import spell_name
+from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
 
 _GRID_RATIO = 1.25
-_MOST_DIPS = 3
+_MOST_MINIMA = 3
 _STRAIGHT = 1e-9
 _LARGEST_EXPONENT = 300  # beyond it, a coefficient's variance leaves the range of a float
 _SMALLEST_BOX_COX_EXPONENT = -18  # below it, q^λ − 1 keeps less than half of the digits of q^λ
 
 
-def search_bend(problem: Problem, near: Bend | None) -> Optimum:
+def search_bend(problem: NonlinearProblem, near: Bend | None) -> Plan[Optimum]:
+    """`near` is an earlier fit, whose origin is kept so that the coefficients stay comparable."""
     column = problem.column_of_q()
     if problem.kind != "exp-regressor":
-        _require_positive(problem)
-    others = _solve_other_columns(problem, column)
+        yield from _require_positive(problem)
+    others = yield from _solve_other_columns(problem, column)
     free = np.append(others.basis.kept, True)
     free[column] = True
     has_constant = others.constant is not None
     problem.require_rows(int(free.sum()))
     problem.require_distinct(2 + has_constant)
     blank = Bend(problem.design, problem.kind, np.zeros(len(free)), column, has_constant or problem.kind == "box-cox")
-    attempts = best_first(problem, _dips_along_rate(problem, blank, others))
-    optimum = converge(problem, attempts, free, partial(_advise, problem))
+    attempts = best_first(problem, _minima_along_rate(problem, blank, others))
+    optimum = yield from converge(problem, attempts, free, partial(_advise, problem))
     assert isinstance(optimum.curve, Bend)
     rate = optimum.curve.parameters[-1]
-    if problem.kind != "box-cox" and has_constant and abs(rate) * np.ptp(blank.exponent(problem.held)) < _STRAIGHT:
+    if problem.kind != "box-cox" and has_constant and abs(rate) * np.ptp(blank.exponent(problem.subsample)) < _STRAIGHT:
         straight = f"log({problem.on})" if problem.kind == "power" else problem.on
         trouble = f"{blank.names[-1]} is zero, which leaves the coefficient of {problem.on} infinite"
         raise not_converged(trouble, f"Use {straight} in a linear model.")
@@ -50,22 +53,21 @@ def search_bend(problem: Problem, near: Bend | None) -> Optimum:
     return replace(optimum, curve=_as_reported(optimum.curve, origin, others))
 
 
-def _solve_other_columns(problem: Problem, column: int) -> Solution:
+def _solve_other_columns(problem: NonlinearProblem, column: int) -> Plan[Solution]:
     """The linear model with zeros for q, since what a straight q explains, a bent one does not."""
     model = problem.design.model
 
     def others(block: Block) -> Floats:
         return np.where(np.arange(model.layout.width) == column, 0, model.layout.matrix(block))
 
-    plan = solve(others, model.target, problem.weighting, intercept=model.layout.intercept)
-    return problem.sample.run(plan, "Fitting")
+    return solve(others, model.target, problem.weighting, intercept=model.layout.intercept)
 
 
-def _dips_along_rate(problem: Problem, blank: Bend, others: Solution) -> list[Attempt]:
-    t = np.unique(blank.exponent(problem.held))
+def _minima_along_rate(problem: NonlinearProblem, blank: Bend, others: Solution) -> list[Attempt]:
+    t = np.unique(blank.exponent(problem.subsample))
     # Without a constant to absorb it, the −1 of Box and Cox ties the curve to q = 1.
     low, high = (0.0, 0.0) if blank.is_growth and others.constant is None else (float(t[0]), float(t[-1]))
-    x = problem.weigh(problem.design.model.layout.matrix(problem.held)) * others.basis.kept
+    x = problem.weigh(problem.design.model.layout.matrix(problem.subsample)) * others.basis.kept
     basis = x @ regress(x).whitener
     residuals = problem.target - basis @ (problem.target @ basis)
 
@@ -74,7 +76,7 @@ def _dips_along_rate(problem: Problem, blank: Bend, others: Solution) -> list[At
         return replace(blank, parameters=np.append(blank.parameters[:-1], rate), origin=origin)
 
     def distance(rate: float) -> float:
-        shape = problem.weigh(bent(rate).shape(problem.held))
+        shape = problem.weigh(bent(rate).shape(problem.subsample))
         shape = shape - basis @ (shape @ basis)
         left = np.linalg.norm(residuals - shape * (shape @ residuals) / (shape @ shape))
         return float(left if np.isfinite(left) else np.linalg.norm(residuals))
@@ -83,15 +85,15 @@ def _dips_along_rate(problem: Problem, blank: Bend, others: Solution) -> list[At
         options = {"xatol": 1e-9 * (above - below)}
         found = optimize.minimize_scalar(distance, bounds=(below, above), method="bounded", options=options)
         curve, columns = bent(found.x), x.copy()
-        columns[:, curve.column] = problem.weigh(curve.shape(problem.held))
+        columns[:, curve.column] = problem.weigh(curve.shape(problem.subsample))
         slopes = regress(columns, problem.target).coefficients[:, 0]
         return Attempt(curve.at(np.append(slopes, found.x)), int(found.nit))
 
     rates = _rates(t, max(t[-1], high) - min(t[0], low))
     profile = np.array([np.inf, *map(distance, rates), np.inf])
-    dips = np.flatnonzero((profile[1:-1] <= profile[:-2]) & (profile[1:-1] <= profile[2:]))
-    deepest = dips[np.argsort(profile[dips + 1], kind="stable")[:_MOST_DIPS]]
-    return [refine(rates[max(dip - 1, 0)], rates[min(dip + 1, len(rates) - 1)]) for dip in deepest]
+    minima = np.flatnonzero((profile[1:-1] <= profile[:-2]) & (profile[1:-1] <= profile[2:]))
+    deepest = minima[np.argsort(profile[minima + 1], kind="stable")[:_MOST_MINIMA]]
+    return [refine(rates[max(i - 1, 0)], rates[min(i + 1, len(rates) - 1)]) for i in deepest]
 
 
 def _reporting_origin(curve: Bend) -> float:
@@ -124,18 +126,18 @@ def _rates(t: Floats, width: float) -> Floats:
     return np.concatenate([-up_to(t[1] - t[0])[::-1], up_to(t[-1] - t[-2])])
 
 
-def _require_positive(problem: Problem) -> None:
+def _require_positive(problem: NonlinearProblem) -> Plan[None]:
     design = problem.design
-    if row := problem.first_row(lambda block: on_values(design, block) <= 0):
+    if row := (yield from first_row(lambda block: on_values(design, block) <= 0)):
         raise UserError(
-            f"{problem.sample.source}, row {row.frame.rows[0]}: {problem.on} is {on_values(design, row)[0]:g}, but "
-            f"--model {problem.kind} needs it positive. Add --where '{spell_name(problem.on)} > 0', or try "
-            "--model exp-regressor."
+            f"{problem.source}, row {row.frame.rows[0]}: {problem.on} is {on_values(design, row)[0]:g}, but "
+            f"{problem.model_option} needs it positive. Add {option('where', f'{spell_name(problem.on)} > 0')}, "
+            f"or try {option('model', 'exp-regressor')}."
         )
 
 
-def _advise(problem: Problem, _: Curve) -> str:
+def _advise(problem: NonlinearProblem, _: Curve) -> str:
     return (
         f"The effect of {problem.on} may be too weak to have a shape, or rest on its most extreme rows. "
-        f"Try the linear model, poly({problem.on}, 2) or --model kink."
+        f"Try the linear model, poly({problem.on}, 2) or {option('model', 'kink')}."
     )

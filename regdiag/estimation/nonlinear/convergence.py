@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from regdiag.design.blocks import Block
+from regdiag.engine.plans import Plan
 from regdiag.errors import UserError
 from regdiag.estimation.nonlinear.curves import Curve
-from regdiag.estimation.nonlinear.problem import Problem, regress
+from regdiag.estimation.nonlinear.problem import NonlinearProblem, regress
 from regdiag.numerics.arrays import EPSILON, Bools, Floats, lengths, side_by_side
 from regdiag.numerics.rank import INPUT_NOISE, Span
 from regdiag.phrasing import agree, listing
@@ -68,8 +69,8 @@ class _Point:
         return _ACCEPTED * self.distance + INPUT_NOISE * self.magnitude
 
 
-def best_first(problem: Problem, attempts: Iterable[Attempt]) -> list[Attempt]:
-    """By their fit to the held rows. Of those that fit alike, only the first given is kept."""
+def best_first(problem: NonlinearProblem, attempts: Iterable[Attempt]) -> list[Attempt]:
+    """By their fit to the subsample. Of those that fit alike, only the first given is kept."""
     distinct: dict[float, Attempt] = {}
     for attempt in attempts:
         distance = float(np.nan_to_num(np.linalg.norm(problem.residuals(attempt.curve)), nan=np.inf))
@@ -79,18 +80,20 @@ def best_first(problem: Problem, attempts: Iterable[Attempt]) -> list[Attempt]:
     return [distinct[distance] for distance in sorted(distinct)]
 
 
-def converge(problem: Problem, attempts: Sequence[Attempt], free: Bools, advise: Callable[[Curve], str]) -> Optimum:
+def converge(
+    problem: NonlinearProblem, attempts: Sequence[Attempt], free: Bools, advise: Callable[[Curve], str]
+) -> Plan[Optimum]:
     """The first attempt that ends at a minimum, unless one that does not fits clearly better."""
-    best = polish(problem, attempts[0], free)
+    best = yield from polish(problem, attempts[0], free)
     if isinstance(best, Optimum):
         return best
     for attempt in attempts[1:]:
-        other = polish(problem, attempt, free)
-        if isinstance(other, Optimum) and (point := _linearise(problem, other.curve, free)):
-            if point.distance**2 > best.distance**2 * (1 + _AS_GOOD / problem.sample.n):
+        other = yield from polish(problem, attempt, free)
+        if isinstance(other, Optimum) and (point := (yield from _linearise(problem, other.curve, free))):
+            if point.distance**2 > best.distance**2 * (1 + _AS_GOOD / problem.n):
                 continue
             caveat = f"This minimum is local. The fit is slightly better where {best.trouble}."
-            return Optimum(other.curve, free, other.iterations, [caveat] * (best.distance < point.distance))
+            return Optimum(other.curve, free, other.iterations, [caveat] if best.distance < point.distance else [])
     raise not_converged(best.trouble, advise(best.curve))
 
 
@@ -104,8 +107,9 @@ def undetermined(curve: Curve, which: Bools) -> str:
     return f"the data do not determine {listing(names)}, whose {effect} nil or the same as that of other parameters"
 
 
-def polish(problem: Problem, attempt: Attempt, free: Bools) -> Optimum | Failure:
-    point = _linearise(problem, attempt.curve, free)
+def polish(problem: NonlinearProblem, attempt: Attempt, free: Bools) -> Plan[Optimum | Failure]:
+    """Take Gauss-Newton steps on all the rows, and judge where they end."""
+    point = yield from _linearise(problem, attempt.curve, free)
     if point is None:
         return Failure(attempt.curve, "the mean or its slope is undefined in some rows", np.inf)
     steps, length = 0, 1.0
@@ -113,14 +117,14 @@ def polish(problem: Problem, attempt: Attempt, free: Bools) -> Optimum | Failure
         if point.offset <= _AIM * point.distance + EPSILON * point.magnitude:
             break
         direction = point.span.coefficients[:, 0]
-        trial = _linearise(problem, _moved(point.curve, length * direction, free), free)
+        trial = yield from _linearise(problem, _moved(point.curve, length * direction, free), free)
         if trial is None or trial.distance > point.distance + 4 * EPSILON * point.magnitude:
             length /= 4
             continue
         if point.offset <= min(point.tolerance, trial.offset) and length != 1:
             break
         point, length, steps = trial, _next_length(point, trial, length), steps + 1
-    if trouble := _trouble(problem, point, free):
+    if trouble := (yield from _trouble(problem, point, free)):
         return Failure(point.curve, trouble, point.distance)
     return Optimum(point.curve, free, attempt.iterations + steps)
 
@@ -133,7 +137,7 @@ def _next_length(before: _Point, after: _Point, length: float) -> float:
     return float(np.clip(length / fall, 0.05, 20)) if fall > 0 else 1.0
 
 
-def _trouble(problem: Problem, point: _Point, free: Bools) -> str:
+def _trouble(problem: NonlinearProblem, point: _Point, free: Bools) -> Plan[str]:
     curve, span = point.curve, point.span
     if not span.kept.all():
         return undetermined(curve, _among(free, ~span.kept))
@@ -142,7 +146,7 @@ def _trouble(problem: Problem, point: _Point, free: Bools) -> str:
     # On a plateau the gradient is as small as at a minimum. But there a move too slight to matter to the fit is a
     # long one for some parameter, and changes the Jacobian.
     nudge = span.whitener @ np.copysign(point.tolerance, span.effects[:, 0])
-    probe = _linearise(problem, _moved(curve, nudge + span.coefficients[:, 0], free), free)
+    probe = yield from _linearise(problem, _moved(curve, nudge + span.coefficients[:, 0], free), free)
     if probe is None or (np.abs(np.abs(np.diag(probe.jacobian) / np.diag(point.jacobian)) - 1) > _STEADY).any():
         reach = np.abs(nudge) / np.maximum(np.abs(curve.parameters[free]), np.finfo(float).tiny)
         loosest = curve.names[np.flatnonzero(free)[np.argmax(reach)]]
@@ -150,13 +154,13 @@ def _trouble(problem: Problem, point: _Point, free: Bools) -> str:
     return ""
 
 
-def _linearise(problem: Problem, curve: Curve, free: Bools) -> _Point | None:
+def _linearise(problem: NonlinearProblem, curve: Curve, free: Bools) -> Plan[_Point | None]:
     def columns(block: Block) -> Floats:
         target = curve.design.model.target(block)
         jacobian = curve.jacobian(block)
         return side_by_side(jacobian if free.all() else jacobian[:, free], curve.residuals(target, block), target)
 
-    factored = problem.factor(columns)
+    factored = yield from problem.factor(columns)
     sizes = lengths(factored)
     if not np.isfinite(sizes).all():
         return None

@@ -1,7 +1,7 @@
 """Nonlinear means at given parameters. This file loads nothing slow."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -48,7 +48,7 @@ class Curve(ABC):
         return replace(self, parameters=parameters)
 
     def to_json(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self) if field.name != "design"}
+        return {"kind": self.kind, "parameters": self.parameters}
 
     def _x(self, block: Block) -> Floats:
         return self.design.model.layout.matrix(block)
@@ -106,6 +106,9 @@ class Bend(Curve):
         names = self._names_with({"power": "power", "box-cox": "lambda", "exp-regressor": "rate"}[self.kind])
         names[self.column] += "[rebased]" if self.origin else ""
         return names
+
+    def to_json(self) -> dict[str, Any]:
+        return {**super().to_json(), "column": self.column, "is_growth": self.is_growth, "origin": self.origin}
 
     def exponent(self, block: Block) -> Floats:
         """t."""
@@ -211,10 +214,16 @@ _CURVES: dict[str, type[Curve]] = {
 
 def on_values(design: Design, block: Block) -> Floats:
     """q."""
-    assert design.statement.on, "this kind of model requires --on"
+    assert design.statement.on, "this kind of model works on a column"
     return np.asarray(block.values(design.statement.on))
 
 
 def curve_from_json(saved: dict[str, Any], design: Design) -> Curve:
-    curve = _CURVES[saved["kind"]](design, **{**saved, "parameters": np.array(saved["parameters"], dtype=float)})
-    return curve.at(curve.parameters.reshape(len(curve.names)))
+    """The inverse of `Curve.to_json`."""
+    kind, parameters = saved["kind"], np.array(saved["parameters"], dtype=float)
+    curve: Curve
+    if _CURVES[kind] is Bend:
+        curve = Bend(design, kind, parameters, saved["column"], saved["is_growth"], saved["origin"])
+    else:
+        curve = _CURVES[kind](design, kind, parameters)
+    return curve.at(parameters.reshape(len(curve.names)))

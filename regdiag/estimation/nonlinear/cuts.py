@@ -17,7 +17,8 @@ from regdiag.engine.plans import Plan, together, total
 from regdiag.errors import UserError
 from regdiag.estimation.basis import Values
 from regdiag.estimation.nonlinear.curves import on_values
-from regdiag.estimation.nonlinear.problem import Problem
+from regdiag.estimation.nonlinear.problem import NonlinearProblem
+from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools, Floats, Ints, side_by_side
 
 _TRIM_PERCENT = 15
@@ -28,7 +29,7 @@ _OPERATIONS = 40_000_000_000
 
 
 @dataclass(frozen=True)
-class Criterion:
+class CutObjective:
     columns: Values
     width: int
     changing: int
@@ -54,31 +55,29 @@ def admissible_ranks(n: int) -> tuple[int, int]:
     return least - 1, n - least
 
 
-def admissible_range(problem: Problem) -> tuple[float, float]:
-    n = problem.sample.n
-    low, high = problem.sample.run(order_statistics(partial(on_values, problem.design), admissible_ranks(n), n))
+def admissible_range(problem: NonlinearProblem) -> Plan[tuple[float, float]]:
+    """The least and the greatest q at which a cut may lie."""
+    n = problem.n
+    low, high = yield from order_statistics(partial(on_values, problem.design), admissible_ranks(n), n)
     if not low < high:
         raise UserError(
-            f"{problem.on} has too few distinct values for --model {problem.kind}: no cut leaves "
-            f"{_TRIM_PERCENT}% of the rows on either side. Try another --on column."
+            f"{problem.on} has too few distinct values for {problem.model_option}: no cut leaves "
+            f"{_TRIM_PERCENT}% of the rows on either side. Try another {option('on')} column."
         )
     return float(low), float(high)
 
 
-def search_cuts(problem: Problem, criterion: Criterion) -> Profile:
+def search_cuts(problem: NonlinearProblem, objective: CutObjective) -> Plan[Profile]:
     """Over the admissible range, both ends included."""
-    return problem.sample.run(_search(partial(on_values, problem.design), criterion, problem.sample.n), "Searching")
-
-
-def _search(q: Values, criterion: Criterion, n: int) -> Plan[Profile]:
+    q, n = partial(on_values, problem.design), problem.n
     first, last = admissible_ranks(n)
-    budget = max(2, min(_CELLS_TO_FETCH // (criterion.width + 1), _OPERATIONS // criterion.changing**3))
-    cells = int(np.clip(_CELLS_AT_ONCE // (criterion.changing * criterion.width), 4, _MOST_GRID_CELLS))
+    budget = max(2, min(_CELLS_TO_FETCH // (objective.width + 1), _OPERATIONS // objective.changing**3))
+    cells = int(np.clip(_CELLS_AT_ONCE // (objective.changing * objective.width), 4, _MOST_GRID_CELLS))
     ranks = _spaced(first, last, cells if last - first > budget else 1)
     while True:
         edges = np.unique((yield from order_statistics(q, ranks.tolist(), n)))
-        above, tally = yield from together(_sums_above(q, criterion, edges), _tally(q, edges))
-        at_edges = np.array([edges, *criterion.gains(edges, edges, above)])
+        above, tally = yield from together(_sums_above(q, objective, edges), _tally(q, edges))
+        at_edges = np.array([edges, *objective.gains(edges, edges, above)])
         inside, up_to = tally[2:-1:2], np.cumsum(tally)[1::2]
         by_promise = np.argsort(-np.maximum(at_edges[2, :-1], at_edges[2, 1:]), kind="stable")
         if inside[by_promise[:2]].sum() <= budget:
@@ -87,12 +86,12 @@ def _search(q: Values, criterion: Criterion, n: int) -> Plan[Profile]:
         ranks = np.unique(np.concatenate([ranks, *finer]))
     chosen = inside == 0
     chosen[by_promise[np.cumsum(inside[by_promise]) <= budget]] = True
-    rows = yield from gather(partial(_rows_inside, q, criterion, edges, chosen))
+    rows = yield from gather(partial(_rows_inside, q, objective, edges, chosen))
     order = np.argsort(rows[:, 0], kind="stable")
     starts = np.searchsorted(rows[order, 0], edges)
     pieces = [at_edges]
     for cell in np.flatnonzero(chosen):
-        pieces += _cross(criterion, rows, order[starts[cell] : starts[cell + 1]], edges[cell : cell + 2], above[cell])
+        pieces += _cross(objective, rows, order[starts[cell] : starts[cell + 1]], edges[cell : cell + 2], above[cell])
     found = np.concatenate(pieces, axis=1)
     rule = f"at {len(edges):,} quantiles, and then at each of the {len(rows):,} rows between the best of those"
     values, cuts, gains = found[:, np.argsort(found[1], kind="stable")]
@@ -112,31 +111,31 @@ def _tally(q: Values, edges: Floats) -> Plan[Ints]:
     return total(lambda block: np.bincount(_slots(q(block), edges), minlength=2 * len(edges) + 1))
 
 
-def _sums_above(q: Values, criterion: Criterion, edges: Floats) -> Plan[Floats]:
+def _sums_above(q: Values, objective: CutObjective, edges: Floats) -> Plan[Floats]:
     def by_cell(block: Block) -> Floats:
         order = np.argsort(q(block), kind="stable")
-        runs = np.split(criterion.columns(block)[order], np.searchsorted(q(block)[order], edges, "right"))[1:]
-        return np.array([run[:, -criterion.changing :].T @ run for run in runs])
+        runs = np.split(objective.columns(block)[order], np.searchsorted(q(block)[order], edges, "right"))[1:]
+        return np.array([run[:, -objective.changing :].T @ run for run in runs])
 
     sums = yield from total(by_cell)
     return np.cumsum(sums[::-1], axis=0)[::-1]
 
 
-def _rows_inside(q: Values, criterion: Criterion, edges: Floats, chosen: Bools, block: Block) -> Floats:
+def _rows_inside(q: Values, objective: CutObjective, edges: Floats, chosen: Bools, block: Block) -> Floats:
     wanted = np.zeros(2 * len(edges) + 1, dtype=bool)
     wanted[2:-1:2] = chosen
-    return side_by_side(q(block), criterion.columns(block))[wanted[_slots(q(block), edges)]]
+    return side_by_side(q(block), objective.columns(block))[wanted[_slots(q(block), edges)]]
 
 
-def _cross(criterion: Criterion, rows: Floats, order: Ints, ends: Floats, above: Floats) -> Iterator[Floats]:
+def _cross(objective: CutObjective, rows: Floats, order: Ints, ends: Floats, above: Floats) -> Iterator[Floats]:
     """The cuts of one cell, from its lower end. `order` picks its rows by rising q."""
     values = np.concatenate([ends[:1], rows[order, 0], ends[1:]])
-    yield np.array([values[:1], *criterion.gains(values[:1], values[1:2], above[None])])
+    yield np.array([values[:1], *objective.gains(values[:1], values[1:2], above[None])])
     size = max(1, _CELLS_AT_ONCE // above.size)
     for start in range(0, len(order), size):
         run = rows[order[start : start + size], 1:]
-        sums = above - np.cumsum(run[:, -criterion.changing :, None] * run[:, None, :], axis=0)
+        sums = above - np.cumsum(run[:, -objective.changing :, None] * run[:, None, :], axis=0)
         here, following = (values[start + shift : start + shift + len(run)] for shift in (1, 2))
         is_last = here < following
-        yield np.array([here[is_last], *criterion.gains(here[is_last], following[is_last], sums[is_last])])
+        yield np.array([here[is_last], *objective.gains(here[is_last], following[is_last], sums[is_last])])
         above = sums[-1]

@@ -1,4 +1,4 @@
-"""scipy's least-squares optimisers, on the held rows."""
+"""scipy's least-squares optimisers, on the subsample."""
 
 import functools
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from scipy import optimize
 
 from regdiag.estimation.nonlinear.convergence import Attempt
 from regdiag.estimation.nonlinear.curves import Curve
-from regdiag.estimation.nonlinear.problem import Problem, regress
+from regdiag.estimation.nonlinear.problem import NonlinearProblem, regress
 from regdiag.numerics.arrays import Bools, Floats
 
 _TOLERANCE = 1e-14
@@ -17,40 +17,40 @@ _FAR = 1e50  # stands for an undefined residual, so that the step which led to i
 _CELLS_TO_SPEND = 20_000_000
 
 
-def descend(problem: Problem, start: Curve, axes: Floats, method: str = "trf", scaling: Any = 1.0) -> Attempt:
+def descend(problem: NonlinearProblem, start: Curve, axes: Floats, method: str = "trf", scaling: Any = 1.0) -> Attempt:
     """Search start + axes·z. One unit of z is the length of the first step."""
 
     def at(z: Floats) -> Curve:
         return start.at(start.parameters + axes @ z)
 
     def jacobian(z: Floats) -> Floats:
-        return problem.weigh(at(z).jacobian(problem.held)) @ axes
+        return problem.weigh(at(z).jacobian(problem.subsample)) @ axes
 
     return _minimise(problem, at, jacobian, axes.shape[1], method, scaling)
 
 
-def descend_separably(problem: Problem, start: Curve, axes: Floats, linear: Bools) -> Attempt:
+def descend_separably(problem: NonlinearProblem, start: Curve, axes: Floats, linear: Bools) -> Attempt:
     """Variable projection, with Kaufman's Jacobian: the `linear` parameters are solved for at every step, so their
     starts do not matter, and no valley forms between them and the others."""
 
     @functools.lru_cache(maxsize=1)
     def solved(z: tuple[float, ...]) -> tuple[Curve, Floats]:
         curve = start.at(np.where(linear, 0, start.parameters + axes @ z))
-        columns = problem.weigh(curve.jacobian(problem.held)[:, linear])
+        columns = problem.weigh(curve.jacobian(problem.subsample)[:, linear])
         span = regress(columns, problem.residuals(curve))
         curve.parameters[linear] = span.coefficients[:, 0]
         return curve, columns @ span.whitener
 
     def jacobian(z: Floats) -> Floats:
         curve, basis = solved(tuple(z))
-        slopes = problem.weigh(curve.jacobian(problem.held)) @ axes
+        slopes = problem.weigh(curve.jacobian(problem.subsample)) @ axes
         return slopes - basis @ (basis.T @ slopes)
 
     return _minimise(problem, lambda z: solved(tuple(z))[0], jacobian, axes.shape[1], "trf", 1.0)
 
 
 def _minimise(
-    problem: Problem,
+    problem: NonlinearProblem,
     at: Callable[[Floats], Curve],
     jacobian: Callable[[Floats], Floats],
     size: int,
@@ -70,7 +70,7 @@ def _minimise(
         ftol=_TOLERANCE,
         xtol=_TOLERANCE,
         gtol=_TOLERANCE,
-        max_nfev=int(np.clip(_CELLS_TO_SPEND // (len(problem.held) * len(start.parameters)), 200, 3_000)),
+        max_nfev=int(np.clip(_CELLS_TO_SPEND // (len(problem.subsample) * len(start.parameters)), 200, 3_000)),
     )
     return Attempt(at(result.x), int(result.njev))
 

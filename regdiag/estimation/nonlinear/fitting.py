@@ -1,12 +1,12 @@
 """Runs the search that suits each kind of nonlinear model, and makes a RegressionFit of the optimum."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 
 from regdiag.design.blocks import Block
 from regdiag.design.sample import Sample
-from regdiag.engine.plans import together, total
+from regdiag.engine.plans import Plan, attempt, ignoring_float_errors, together, total
 from regdiag.errors import Undefined, UserError
 from regdiag.estimation.basis import Weighting, weighted
 from regdiag.estimation.covariance import CovarianceChoice
@@ -20,7 +20,7 @@ from regdiag.estimation.nonlinear.free_form import search_free_form
 from regdiag.estimation.nonlinear.kink import search_kink
 from regdiag.estimation.nonlinear.linearity import bootstrap_linearity
 from regdiag.estimation.nonlinear.links import search_link
-from regdiag.estimation.nonlinear.problem import Problem
+from regdiag.estimation.nonlinear.problem import NonlinearProblem, set_up
 from regdiag.estimation.nonlinear.remarks import describe_linearity, describe_mean
 from regdiag.estimation.nonlinear.threshold import search_threshold, threshold_interval
 from regdiag.estimation.nonlinear.transition import search_transition
@@ -35,74 +35,77 @@ def fit_nonlinear(
     weighting: Weighting,
     covariance: CovarianceChoice,
     near: RegressionFit | None,
-) -> RegressionFit:
+) -> Plan[RegressionFit]:
     """`near` is an earlier fit of the same model, with other weights or more rows."""
-    problem = Problem(sample, choice.kind or "free-form", weighting, choice.seed)
+    problem = yield from set_up(sample, choice.kind or "free-form", weighting, choice.seed)
+    if choice.kind == "threshold":
+        plan = _fit_threshold(problem, choice.level, covariance, is_refit=bool(near and near.n > sample.n))
+    else:
+        plan = _fit_smooth(problem, choice, near)
     # A search strays where the mean overflows or is undefined, and judges that by the result.
-    with np.errstate(all="ignore"):
-        if choice.kind == "threshold":
-            return _fit_threshold(problem, choice.level, covariance, is_refit=bool(near and near.n > sample.n))
-        return _fit_at(problem, _optimum(problem, choice, near))
+    return (yield from ignoring_float_errors(plan))
 
 
-def _optimum(problem: Problem, choice: NonlinearChoice, near: RegressionFit | None) -> Optimum:
+def _fit_smooth(problem: NonlinearProblem, choice: NonlinearChoice, near: RegressionFit | None) -> Plan[RegressionFit]:
+    optimum = yield from _optimum(problem, choice, near)
+    return (yield from _fit_at(problem, optimum))
+
+
+def _optimum(problem: NonlinearProblem, choice: NonlinearChoice, near: RegressionFit | None) -> Plan[Optimum]:
     if choice.kind is None:
         start = dict(zip(near.names, near.mean.coefficients, strict=True)) if near else choice.start
-        return _resumed(problem, near, np.ones(len(start), dtype=bool)) or search_free_form(problem, start)
+        free = np.ones(len(start), dtype=bool)
+        return (yield from _resumed(problem, near, free)) or (yield from search_free_form(problem, start))
     if choice.kind in LINKS:
-        free = _linear(problem).basis.kept
-        return _resumed(problem, near, free) or search_link(problem, free)
+        free = (yield from fit_linear(problem.design.model, problem.weighting)).basis.kept
+        return (yield from _resumed(problem, near, free)) or (yield from search_link(problem, free))
     if choice.kind == "kink":
-        return search_kink(problem, _imperfect_linear(problem, copies=1, further=2))
+        linear = yield from _imperfect_linear(problem, copies=1, further=2)
+        return (yield from search_kink(problem, linear))
     if choice.kind == "smooth-transition":
-        kept = _imperfect_linear(problem, copies=2, further=2).basis.kept
+        kept = (yield from _imperfect_linear(problem, copies=2, further=2)).basis.kept
         free = np.concatenate([kept, kept, [True, True]])
-        return _resumed(problem, near, free) or search_transition(problem, free)
-    return search_bend(problem, near.mean if near and isinstance(near.mean, Bend) else None)
+        return (yield from _resumed(problem, near, free)) or (yield from search_transition(problem, free))
+    return (yield from search_bend(problem, near.mean if near and isinstance(near.mean, Bend) else None))
 
 
-def _resumed(problem: Problem, near: RegressionFit | None, free: Bools) -> Optimum | None:
+def _resumed(problem: NonlinearProblem, near: RegressionFit | None, free: Bools) -> Plan[Optimum | None]:
     if not (near and isinstance(near.mean, Curve) and np.array_equal(near.basis.kept, free)):
         return None
-    outcome = polish(problem, Attempt(near.mean, 0), free)
-    return outcome if isinstance(outcome, Optimum) else None
+    polished = yield from polish(problem, Attempt(near.mean, 0), free)
+    return polished if isinstance(polished, Optimum) else None
 
 
-def _linear(problem: Problem) -> RegressionFit:
-    return problem.sample.run(fit_linear(problem.design.model, problem.weighting), "Fitting")
-
-
-def _imperfect_linear(problem: Problem, *, copies: int, further: int) -> RegressionFit:
+def _imperfect_linear(problem: NonlinearProblem, *, copies: int, further: int) -> Plan[RegressionFit]:
     """The linear fit, for a model that has `copies` of its coefficients and some `further` ones."""
-    linear = _linear(problem)
+    linear = yield from fit_linear(problem.design.model, problem.weighting)
     problem.require_rows(copies * linear.k + further)
     if linear.is_exact:
-        raise UserError(f"The linear model fits exactly, so --model {problem.kind} has no change to find. Drop it.")
+        raise UserError(f"The linear model fits exactly, so {problem.model_option} has no change to find. Drop it.")
     return linear
 
 
-def _fit_threshold(problem: Problem, level: float, covariance: CovarianceChoice, *, is_refit: bool) -> RegressionFit:
-    linear = _imperfect_linear(problem, copies=2, further=1)
-    search = search_threshold(problem, linear)
-    fit = _fit_at(problem, search.optimum)
-    interval = problem.sample.run(threshold_interval(search, fit, level, robust=covariance.is_robust))
+def _fit_threshold(
+    problem: NonlinearProblem, level: float, covariance: CovarianceChoice, *, is_refit: bool
+) -> Plan[RegressionFit]:
+    linear = yield from _imperfect_linear(problem, copies=2, further=1)
+    search = yield from search_threshold(problem, linear)
+    fit = yield from _fit_at(problem, search.optimum)
+    interval = yield from threshold_interval(search, fit, level, robust=covariance.is_robust)
     fit = replace(fit, intervals={fit.names[-1]: interval})
     if is_refit:
         return fit
-    try:
-        test = bootstrap_linearity(problem, linear)
-    except Undefined as reason:
-        fields, remark = None, f"There is no test of linearity: {reason}."
+    test = yield from attempt(bootstrap_linearity(problem, linear))
+    if isinstance(test, Undefined):
+        fields, remark = None, f"There is no test of linearity: {test}."
     else:
         is_dependent = covariance.kind in ("hac", "cluster")
-        fields, remark = (
-            asdict(test),
-            describe_linearity(test.p_value, test.draws, test.rows, fit.n, is_dependent=is_dependent),
-        )
+        fields = test.to_json()
+        remark = describe_linearity(test.p_value, test.draws, test.rows, fit.n, is_dependent=is_dependent)
     return replace(fit, details={**fit.details, "linearity": fields}, remarks=[*fit.remarks, remark])
 
 
-def _fit_at(problem: Problem, optimum: Optimum) -> RegressionFit:
+def _fit_at(problem: NonlinearProblem, optimum: Optimum) -> Plan[RegressionFit]:
     curve, model, weighting = optimum.curve, problem.design.model, problem.weighting
 
     def jacobian(block: Block) -> Floats:
@@ -119,13 +122,10 @@ def _fit_at(problem: Problem, optimum: Optimum) -> RegressionFit:
             ** 2
         )
 
-    solution, about_mean, sums = problem.sample.run(
-        together(
-            solve(jacobian, residuals, weighting, intercept=model.layout.intercept and not isinstance(curve, Link)),
-            solve(lambda block: np.ones((len(block), 1)), model.target, weighting, intercept=True),
-            total(squares),
-        ),
-        "Fitting",
+    solution, about_mean, sums = yield from together(
+        solve(jacobian, residuals, weighting, intercept=model.layout.intercept and not isinstance(curve, Link)),
+        solve(lambda block: np.ones((len(block), 1)), model.target, weighting, intercept=True),
+        total(squares),
     )
     if (lost := optimum.free != solution.basis.kept).any():
         raise not_converged(undetermined(curve, lost), "Try fewer terms, or another model.")

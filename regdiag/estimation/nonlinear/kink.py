@@ -5,12 +5,13 @@ from functools import partial
 import numpy as np
 
 from regdiag.design.blocks import Block
+from regdiag.engine.plans import Plan
 from regdiag.errors import UserError
 from regdiag.estimation.least_squares import solve
 from regdiag.estimation.nonlinear.convergence import Attempt, Optimum, polish
 from regdiag.estimation.nonlinear.curves import Kink, on_values
-from regdiag.estimation.nonlinear.cuts import Criterion, admissible_range, search_cuts
-from regdiag.estimation.nonlinear.problem import Problem
+from regdiag.estimation.nonlinear.cuts import CutObjective, admissible_range, search_cuts
+from regdiag.estimation.nonlinear.problem import NonlinearProblem
 from regdiag.estimation.nonlinear.remarks import search_remarks
 from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Floats, side_by_side
@@ -18,29 +19,28 @@ from regdiag.numerics.arrays import Floats, side_by_side
 _NEGLIGIBLE = 1e-13
 
 
-def search_kink(problem: Problem, linear: RegressionFit) -> Optimum:
+def search_kink(problem: NonlinearProblem, linear: RegressionFit) -> Plan[Optimum]:
+    """The global minimum over the admissible range."""
     design, layout = problem.design, problem.design.model.layout
     problem.column_of_q()
     problem.require_distinct(4)
-    low, high = admissible_range(problem)
+    low, high = yield from admissible_range(problem)
 
     def columns(block: Block) -> Floats:
         line = side_by_side(np.ones(len(block)), (on_values(design, block) - low) / (high - low))
         return side_by_side(linear.residuals(block), linear.q(block), linear.weigh(line, block))
 
-    profile = search_cuts(problem, Criterion(columns, linear.k + 3, 2, partial(_gains, low, high - low)))
+    profile = yield from search_cuts(problem, CutObjective(columns, linear.k + 3, 2, partial(_gains, low, high - low)))
     best = int(np.argmax(profile.gains))
     cut = profile.cuts[best]
     curve = Kink(design, problem.kind, np.append(np.zeros(layout.width + 1), cut))
-    given_cut = problem.sample.run(
-        solve(curve.columns, design.model.target, problem.weighting, intercept=layout.intercept), "Fitting"
-    )
+    given_cut = yield from solve(curve.columns, design.model.target, problem.weighting, intercept=layout.intercept)
     if not given_cut.basis.kept[-1]:
         raise UserError(f"The other terms already allow any kink in {problem.on}. Drop those that are built on it.")
     free = np.append(given_cut.basis.kept, True)
     attempt = Attempt(curve.at(np.append(given_cut.line.coefficients, cut)), 1)
     # Between two values the fit is smooth in the kink, so Gauss-Newton restores the digits that the sums lost.
-    if cut > profile.values[best] and isinstance(polished := polish(problem, attempt, free), Optimum):
+    if cut > profile.values[best] and isinstance(polished := (yield from polish(problem, attempt, free)), Optimum):
         attempt = Attempt(polished.curve, polished.iterations)
     return Optimum(attempt.curve, free, attempt.iterations, search_remarks(profile.thinning, cut in (low, high)))
 

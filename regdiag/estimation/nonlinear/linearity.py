@@ -8,10 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from regdiag.engine.plans import Plan
 from regdiag.errors import Undefined
 from regdiag.estimation.nonlinear.curves import on_values
 from regdiag.estimation.nonlinear.cuts import admissible_ranks
-from regdiag.estimation.nonlinear.problem import Problem, regress
+from regdiag.estimation.nonlinear.problem import NonlinearProblem, draw_rows, regress
 from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Floats
 
@@ -30,9 +31,19 @@ class Linearity:
     rows: int
     cuts: int
 
+    def to_json(self) -> dict[str, float]:
+        return {
+            "statistic": self.statistic,
+            "p_value": self.p_value,
+            "draws": self.draws,
+            "rows": self.rows,
+            "cuts": self.cuts,
+        }
 
-def bootstrap_linearity(problem: Problem, linear: RegressionFit) -> Linearity:
-    block = problem.draw(_MOST_ROWS)
+
+def bootstrap_linearity(problem: NonlinearProblem, linear: RegressionFit) -> Plan[Linearity]:
+    """The largest robust score statistic over the cuts, and its bootstrap p."""
+    block = yield from draw_rows(problem.n, _MOST_ROWS, problem.seed)
     n, q, x = len(block), on_values(problem.design, block), linear.q(block)
     basis = x @ regress(x).whitener
     residuals = linear.residuals(block) - basis @ (linear.residuals(block) @ basis)

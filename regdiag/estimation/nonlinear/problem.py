@@ -1,4 +1,4 @@
-"""What every search starts from: the sample, and as many of its rows as may be held in memory."""
+"""What every search starts from: the model, and as many of the rows as may be held in memory."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,11 +10,12 @@ from regdiag.design.blocks import Block
 from regdiag.design.design import Design
 from regdiag.design.sample import Sample, rows_at
 from regdiag.engine.columns import factor
-from regdiag.engine.plans import scan
+from regdiag.engine.plans import Plan, scan
 from regdiag.errors import UserError, did_you_mean
 from regdiag.estimation.basis import Values, Weighting, weighted
 from regdiag.estimation.nonlinear.curves import Curve, on_values
 from regdiag.language.syntax import ColumnRef
+from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools, Floats, lengths, side_by_side
 from regdiag.numerics.hashing import uniform_at
 from regdiag.numerics.rank import Span, column_noise, span_of
@@ -27,71 +28,50 @@ _LEAST_ROWS_PER_COLUMN = 6
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
-    """It holds the Sample, so scans must not hold on to it."""
+class NonlinearProblem:
+    """Scans must not hold on to it, or the subsample would be sent with them."""
 
-    sample: Sample
+    source: str
+    design: Design
+    n: int
     kind: str
     weighting: Weighting
     seed: int
-
-    @property
-    def design(self) -> Design:
-        return self.sample.design
+    subsample: Block
+    """The rows on which starting values are found: all of them, unless they are too many."""
 
     @property
     def on(self) -> str:
         return self.design.statement.spec.on or ""
 
-    @cached_property
-    def held(self) -> Block:
-        """The rows on which starting values are found."""
-        return self.draw(self._rows_held)
+    @property
+    def model_option(self) -> str:
+        """For messages."""
+        return option("model", self.kind)
 
     @cached_property
     def q(self) -> Floats:
-        """In the held rows."""
-        return on_values(self.design, self.held)
+        """In the subsample."""
+        return on_values(self.design, self.subsample)
 
     @cached_property
     def target(self) -> Floats:
-        """In the held rows, and weighted."""
-        return self.weigh(self.design.model.target(self.held))
+        """In the subsample, and weighted."""
+        return self.weigh(self.design.model.target(self.subsample))
 
     def weigh(self, values: Floats) -> Floats:
-        return weighted(values, self.weighting, self.held)
+        return weighted(values, self.weighting, self.subsample)
 
     def residuals(self, curve: Curve) -> Floats:
-        """In the held rows, and weighted."""
-        return self.target - self.weigh(curve.values(self.held))
+        """In the subsample, and weighted."""
+        return self.target - self.weigh(curve.values(self.subsample))
 
-    def draw(self, size: int) -> Block:
-        """All the rows if there are no more than `size`, or else one at random from each of `size` equal runs."""
-        n = self.sample.n
-        size = min(size, n)
-        edges = np.arange(size + 1) * n // size
-        positions = edges[:-1] + (uniform_at(np.arange(size), self.seed) * np.diff(edges)).astype(int)
-        return self.sample.run(rows_at(positions), "Finding starting values")
-
-    def factor(self, columns: Values) -> Floats:
+    def factor(self, columns: Values) -> Plan[Floats]:
         """The triangle of the weighted columns, over all the rows."""
         weighting = self.weighting
-
-        def weighted_columns(block: Block) -> Floats:
-            with np.errstate(all="ignore"):
-                return weighted(columns(block), weighting, block)
-
-        if self.sample.n <= self._rows_held:
-            return triangle(weighted_columns(self.held))
-        return self.sample.run(factor(weighted_columns), "Fitting")
-
-    def first_row(self, where: Callable[[Block], Bools]) -> Block | None:
-        def first(block: Block) -> Block | None:
-            with np.errstate(all="ignore"):
-                places = np.flatnonzero(where(block))[:1]
-            return Block(block.frame[places], block.positions[places], block.learnt) if len(places) else None
-
-        return self.sample.run(scan(first, lambda earlier, later: earlier or later), "Checking values")
+        if len(self.subsample) == self.n:
+            return triangle(self.weigh(columns(self.subsample)))
+        return (yield from factor(lambda block: weighted(columns(block), weighting, block)))
 
     def column_of_q(self) -> int:
         layout = self.design.model.layout
@@ -105,30 +85,52 @@ class Problem:
         alike = (column for name, column in plain.items() if name.strip().casefold() == self.on.strip().casefold())
         if (column := plain.get(self.on, next(alike, None))) is None:
             raise UserError(
-                f"--model {self.kind} needs {self.on} as a numeric term of its own. "
-                f"Add it to the formula, or change --on.{did_you_mean(self.on, plain)}"
+                f"{self.model_option} needs {self.on} as a numeric term of its own. "
+                f"Add it to the formula, or change {option('on')}.{did_you_mean(self.on, plain)}"
             )
         return column
 
     def require_rows(self, coefficients: int) -> None:
-        if self.sample.n <= coefficients:
+        if self.n <= coefficients:
             raise UserError(
-                f"{self.sample.source} has {count(self.sample.n, 'row')} to use, too few for the "
-                f"{coefficients:,} coefficients of --model {self.kind}. Use fewer terms."
+                f"{self.source} has {count(self.n, 'row')} to use, too few for the "
+                f"{coefficients:,} coefficients of {self.model_option}. Use fewer terms."
             )
 
     def require_distinct(self, least: int) -> None:
         if (distinct := len(np.unique(self.q))) < least:
-            among = "" if len(self.held) == self.sample.n else f" in a sample of {len(self.held):,} rows"
+            among = "" if len(self.subsample) == self.n else f" in a sample of {len(self.subsample):,} rows"
             raise UserError(
-                f"--model {self.kind} needs at least {least} distinct values of {self.on}, "
+                f"{self.model_option} needs at least {least} distinct values of {self.on}, "
                 f"which has {distinct}{among}. Try factor({self.on}) in a linear model."
             )
 
-    @property
-    def _rows_held(self) -> int:
-        width = len(self.design.statement.spec.parameters) or self.design.model.layout.width
-        return max(_LEAST_ROWS_PER_COLUMN * width, min(_MOST_ROWS, _MOST_CELLS // width))
+
+def set_up(sample: Sample, kind: str, weighting: Weighting, seed: int) -> Plan[NonlinearProblem]:
+    """Draw as many rows as may be held in memory."""
+    design = sample.design
+    width = len(design.statement.spec.parameters) or design.model.layout.width
+    size = max(_LEAST_ROWS_PER_COLUMN * width, min(_MOST_ROWS, _MOST_CELLS // width))
+    return NonlinearProblem(
+        sample.source, design, sample.n, kind, weighting, seed, (yield from draw_rows(sample.n, size, seed))
+    )
+
+
+def draw_rows(n: int, size: int, seed: int) -> Plan[Block]:
+    """All `n` rows if there are no more than `size`, or else one at random from each of `size` equal runs."""
+    size = min(size, n)
+    edges = np.arange(size + 1) * n // size
+    return rows_at(edges[:-1] + (uniform_at(np.arange(size), seed) * np.diff(edges)).astype(int))
+
+
+def first_row(where: Callable[[Block], Bools]) -> Plan[Block | None]:
+    """The first row that meets a condition, if any does."""
+
+    def first(block: Block) -> Block | None:
+        places = np.flatnonzero(where(block))[:1]
+        return Block(block.frame[places], block.positions[places], block.learnt) if len(places) else None
+
+    return scan(first, lambda earlier, later: earlier or later)
 
 
 def regress(columns: Floats, *targets: Floats) -> Span:

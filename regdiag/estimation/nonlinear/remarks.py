@@ -39,9 +39,16 @@ def describe_mean(curve: Curve) -> list[str]:
 
 
 def search_remarks(thinning: str, is_at_edge: bool) -> list[str]:
-    thinned = f"The rows are too many to try every threshold. It was tried {thinning}."
-    edge = "The threshold is at the edge of the search, which leaves 15% of the rows on either side. It may lie beyond."
-    return [thinned] * bool(thinning) + [edge] * bool(is_at_edge)
+    """What limited the search for a cut."""
+    remarks = []
+    if thinning:
+        remarks.append(f"The rows are too many to try every threshold. It was tried {thinning}.")
+    if is_at_edge:
+        remarks.append(
+            "The threshold is at the edge of the search, which leaves 15% of the rows on either side. "
+            "It may lie beyond."
+        )
+    return remarks
 
 
 def describe_linearity(p_value: float, draws: int, rows: int, n: int, *, is_dependent: bool) -> str:

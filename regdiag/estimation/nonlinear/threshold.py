@@ -11,8 +11,8 @@ from regdiag.errors import UserError
 from regdiag.estimation.least_squares import solve
 from regdiag.estimation.nonlinear.convergence import Optimum
 from regdiag.estimation.nonlinear.curves import Threshold, on_values
-from regdiag.estimation.nonlinear.cuts import Criterion, admissible_range, search_cuts
-from regdiag.estimation.nonlinear.problem import Problem
+from regdiag.estimation.nonlinear.cuts import CutObjective, admissible_range, search_cuts
+from regdiag.estimation.nonlinear.problem import NonlinearProblem
 from regdiag.estimation.nonlinear.remarks import search_remarks
 from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Floats, side_by_side
@@ -33,21 +33,22 @@ class ThresholdSearch:
     admissible_width: float
 
 
-def search_threshold(problem: Problem, linear: RegressionFit) -> ThresholdSearch:
+def search_threshold(problem: NonlinearProblem, linear: RegressionFit) -> Plan[ThresholdSearch]:
+    """The global minimum over the admissible range, with what every other cut would lose."""
     design, layout = problem.design, problem.design.model.layout
-    low, high = admissible_range(problem)
+    low, high = yield from admissible_range(problem)
 
     def columns(block: Block) -> Floats:
         return side_by_side(linear.residuals(block), linear.q(block))
 
-    whole = problem.sample.run(total(lambda block: linear.q(block).T @ columns(block)), "Searching")
-    profile = search_cuts(problem, Criterion(columns, linear.k + 1, linear.k, partial(_gains, whole, high)))
+    whole = yield from total(lambda block: linear.q(block).T @ columns(block))
+    profile = yield from search_cuts(
+        problem, CutObjective(columns, linear.k + 1, linear.k, partial(_gains, whole, high))
+    )
     cuts, gains = profile.cuts[profile.cuts < high], profile.gains[profile.cuts < high]
     best = int(np.argmax(gains >= gains.max() - _TIE * linear.rss))
     curve = Threshold(design, problem.kind, np.append(np.zeros(2 * layout.width), cuts[best]))
-    given_cut = problem.sample.run(
-        solve(curve.columns, design.model.target, problem.weighting, intercept=layout.intercept), "Fitting"
-    )
+    given_cut = yield from solve(curve.columns, design.model.target, problem.weighting, intercept=layout.intercept)
     if given_cut.basis.rank == linear.k:
         raise UserError(f"The other terms already allow any threshold in {problem.on}. Drop those built on it.")
     curve = curve.at(np.append(given_cut.line.coefficients, cuts[best]))

@@ -5,9 +5,11 @@ from functools import partial
 import numpy as np
 from scipy import optimize, special
 
+from regdiag.engine.plans import Plan
 from regdiag.estimation.nonlinear.convergence import Attempt, Optimum, best_first, converge
 from regdiag.estimation.nonlinear.curves import Curve, Transition
-from regdiag.estimation.nonlinear.problem import Problem, regress
+from regdiag.estimation.nonlinear.problem import NonlinearProblem, regress
+from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools, Floats
 
 _SHARES = np.linspace(0.05, 0.95, 19)
@@ -17,13 +19,13 @@ _WIDEST_LOG_SCALE = 20
 _RIDGE = 1e-13
 
 
-def search_transition(problem: Problem, free: Bools) -> Optimum:
+def search_transition(problem: NonlinearProblem, free: Bools) -> Plan[Optimum]:
     problem.require_distinct(4)
     q, width = problem.q, problem.design.model.layout.width
     middle = np.median(q)
     spread = float(np.ptp(np.quantile(q, [0.15, 0.85])) / 2 or q.std())
     u = (q - middle) / spread
-    x = problem.weigh(problem.design.model.layout.matrix(problem.held)) * free[:width]
+    x = problem.weigh(problem.design.model.layout.matrix(problem.subsample)) * free[:width]
     basis = x @ regress(x).whitener
     linear_residuals = problem.target - basis @ (problem.target @ basis)
     unit = np.linalg.norm(linear_residuals) or 1.0
@@ -41,25 +43,26 @@ def search_transition(problem: Problem, free: Bools) -> Optimum:
         found = optimize.least_squares(lambda step: residuals(start + step), np.zeros(2), x_scale=0.25, max_nfev=50)
         shape = [middle + spread * (start + found.x)[0], spread * scale_of(start + found.x)]
         curve = Transition(problem.design, problem.kind, np.append(np.zeros(2 * width), shape))
-        slopes = regress(problem.weigh(curve.columns(problem.held)) * free[:-2], problem.target).coefficients[:, 0]
+        slopes = regress(problem.weigh(curve.columns(problem.subsample)) * free[:-2], problem.target).coefficients[:, 0]
         return Attempt(curve.at(np.append(slopes, shape)), int(found.njev))
 
     grid = np.array([[(place, size) for size in _LOG_SCALES] for place in np.unique(np.quantile(u, _SHARES))])
     distances = np.array([[np.linalg.norm(residuals(point)) for point in row] for row in grid])
     attempts = best_first(
-        problem, map(refine, grid[_dips(distances)][np.argsort(distances[_dips(distances)])[:_STARTS]])
+        problem, map(refine, grid[_local_minima(distances)][np.argsort(distances[_local_minima(distances)])[:_STARTS]])
     )
     return converge(problem, attempts, free, partial(_advise, problem, spread))
 
 
-def _dips(surface: Floats) -> Bools:
+def _local_minima(surface: Floats) -> Bools:
     """The cells that no neighbour lies below."""
     around = np.lib.stride_tricks.sliding_window_view(np.pad(surface, 1, constant_values=np.inf), (3, 3))
     return np.asarray(surface <= around.min(axis=(2, 3)))
 
 
-def _advise(problem: Problem, spread: float, curve: Curve) -> str:
+def _advise(problem: NonlinearProblem, spread: float, curve: Curve) -> str:
     threshold, scale = curve.parameters[-2:]
     if scale < spread / 10 and problem.q.min() < threshold < problem.q.max():
-        return "The change looks abrupt: try --model threshold."
-    return f"No transition begins and ends within the range of {problem.on}. Try --model kink, or the linear model."
+        return f"The change looks abrupt: try {option('model', 'threshold')}."
+    kink = option("model", "kink")
+    return f"No transition begins and ends within the range of {problem.on}. Try {kink}, or the linear model."

@@ -1,4 +1,4 @@
-"""The plots of `regdiag select`: the criterion by model size, a penalty's path, and inclusion probabilities."""
+"""The plots of `select`: the criterion by model size, a penalty's path, and inclusion probabilities."""
 
 import math
 from collections.abc import Sequence
@@ -8,56 +8,56 @@ import numpy as np
 from regdiag.report import DotChart, Figure, Line, Plot, Points, Rule
 from regdiag.selection.criteria import TITLES
 from regdiag.selection.greedy import forward_trail
-from regdiag.selection.outcome import Path, Scored
+from regdiag.selection.results import PenaltyPath, ScoredModel
 from regdiag.selection.search import Search
 
 _NAMED_PATHS = 8
 
 
 def select_figures(found: Search) -> list[Figure]:
-    outcome = found.outcome
-    space, title = outcome.selected.space, TITLES[found.wishes.criterion]
-    if outcome.path:
-        return _along_path(outcome.path, space.layout.names, title)
+    result = found.result
+    space, title = result.selected.space, TITLES[found.settings.criterion]
+    if result.path:
+        return _along_path(result.path, space.layout.names, title)
     figures = _by_size(found, title)
-    if outcome.average and space.labels:
-        order = np.argsort(-outcome.average.inclusion, kind="stable")
-        names, shares = [space.labels[i] for i in order], outcome.average.inclusion[order].tolist()
+    if result.average and space.labels:
+        order = np.argsort(-result.average.inclusion, kind="stable")
+        names, shares = [space.labels[i] for i in order], result.average.inclusion[order].tolist()
         figures.insert(0, DotChart("Inclusion probabilities", "weight of the models with the term", names, shares))
     return figures
 
 
 def _by_size(found: Search, title: str) -> list[Figure]:
-    outcome = found.outcome
-    listed = [model for model in outcome.models if not math.isnan(model.score)]
+    result = found.result
+    listed = [model for model in result.models if not math.isnan(model.score)]
     if not listed:
         return []
     layers: list[Line | Points] = []
     if found.scorer:
         # The exact search rules out most sizes unseen, so a forward search draws the curve for it.
-        trail = outcome.trail or list(forward_trail(found.scorer))
-        layers.append(Line(*_sizes_and_scores(trail), "path of the search" if outcome.trail else "forward selection"))
+        trail = result.trail or list(forward_trail(found.scorer))
+        layers.append(Line(*_sizes_and_scores(trail), "path of the search" if result.trail else "forward selection"))
     layers.append(Points(*_sizes_and_scores(listed)))
-    if not outcome.selected.undefined:
-        layers.append(Points(*_sizes_and_scores([outcome.selected]), ["selected"]))
+    if not result.selected.undefined:
+        layers.append(Points(*_sizes_and_scores([result.selected]), ["selected"]))
     return [Plot(f"{title[0].upper()}{title[1:]} by model size", "coefficients", title, layers, "integer")]
 
 
-def _sizes_and_scores(models: Sequence[Scored]) -> tuple[list[int], list[float]]:
+def _sizes_and_scores(models: Sequence[ScoredModel]) -> tuple[list[int], list[float]]:
     return [model.k for model in models], [model.score for model in models]
 
 
-def _along_path(path: Path, names: Sequence[str], title: str) -> list[Figure]:
-    points = [point for point in path.points if point.strength > 0]
+def _along_path(path: PenaltyPath, names: Sequence[str], title: str) -> list[Figure]:
+    points = [point for point in path.points if point.lambda_ > 0]
     if len(points) < 2:
         return []
-    strengths = [point.strength for point in points]
-    chosen = [Rule("x", path.chosen.strength, "chosen λ")] * (path.chosen.strength > 0)
+    lambdas = [point.lambda_ for point in points]
+    chosen = [Rule("x", path.chosen.lambda_, "chosen λ")] if path.chosen.lambda_ > 0 else []
     curves = np.array([point.standardised for point in points]).T
     moving = [j for j in np.argsort(-np.abs(path.chosen.standardised), kind="stable") if curves[j].any()]
     named = [j for j in moving[:_NAMED_PATHS] if path.chosen.standardised[j]]
-    lines = [Line(strengths, curves[j], names[j] if j in named else "") for j in moving]
-    scores = Line(strengths, [point.model.score for point in points])
+    lines = [Line(lambdas, curves[j], names[j] if j in named else "") for j in moving]
+    scores = Line(lambdas, [point.model.score for point in points])
     return [
         Plot("Penalty path", "λ", "coefficient per sd", [*lines, *chosen], "log"),
         Plot(f"{title[0].upper()}{title[1:]} along the path", "λ", title, [scores, *chosen], "log"),

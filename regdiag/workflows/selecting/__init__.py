@@ -1,1 +1,1 @@
-"""The parts of the report of `regdiag select`."""
+"""The parts of the report of `select`."""

@@ -7,19 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from regdiag.design.design import Model
 from regdiag.design.sample import Sample
-from regdiag.estimation.covariance import CovarianceChoice
-from regdiag.estimation.estimates import Estimates, infer
-from regdiag.estimation.estimator import column_weights
-from regdiag.estimation.linear import fit_linear
 from regdiag.numerics.arrays import Floats
 from regdiag.options import ModelOptions
 from regdiag.phrasing import count, listing
 from regdiag.report import Column, Notice, Section, Table
-from regdiag.selection.outcome import Average, Path
+from regdiag.selection.refit import refit
+from regdiag.selection.results import Average, PenaltyPath
 from regdiag.selection.search import Search
-from regdiag.selection.space import Space
+from regdiag.selection.space import ModelSpace
 from regdiag.workflows.describing import (
     coefficient_records,
     coefficient_table,
@@ -31,7 +27,7 @@ from regdiag.workflows.request import Request
 
 
 @dataclass(frozen=True)
-class Fitted:
+class CoefficientReport:
     opening: dict[str, Any]
     records: Sequence[dict[str, Any]]
     sections: Sequence[Section]
@@ -39,22 +35,21 @@ class Fitted:
     facts: Sequence[str] = ()
 
 
-def describe_coefficients(sample: Sample, found: Search, request: Request[ModelOptions]) -> Fitted:
+def describe_coefficients(sample: Sample, found: Search, request: Request[ModelOptions]) -> CoefficientReport:
     """`model` in the JSON is the selected model, or the full one under a penalty or an average."""
-    outcome, design = found.outcome, sample.design
-    space, method = outcome.selected.space, "wls" if design.statement.weights else "ols"
-    if blend := outcome.path or outcome.average:
-        estimates = _refit(sample, design.model, CovarianceChoice())
-        opening = opening_fields(sample, method, estimates)
-        if isinstance(blend, Path):
-            return Fitted(opening, *_penalised(space, blend), sample.warnings)
-        return Fitted(opening, *_averaged(space, blend), [*sample.warnings, *_aliasing(estimates.fit.aliased)])
-    model = design.model_of(space.equation_of(outcome.selected.terms))
-    estimates = _refit(sample, model, request.estimator.covariance)
+    result, design = found.result, sample.design
+    space, method = result.selected.space, "wls" if design.statement.weights else "ols"
+    estimates = sample.run(refit(design, result, request.estimator.covariance), "Fitting")
+    opening = opening_fields(sample, method, estimates)
+    if result.path:
+        return CoefficientReport(opening, *_penalised(space, result.path), sample.warnings)
+    if result.average:
+        warnings = [*sample.warnings, *_aliasing(estimates.fit.aliased)]
+        return CoefficientReport(opening, *_averaged(space, result.average), warnings)
     records = coefficient_records(estimates, request.level)
     note = "These p-values are too small: they take no account of the search."
-    return Fitted(
-        opening_fields(sample, method, estimates),
+    return CoefficientReport(
+        opening,
         records,
         [coefficient_table(records, request.level, [] if estimates.covariance.undefined else [note])],
         model_warnings(sample, estimates),
@@ -62,17 +57,12 @@ def describe_coefficients(sample: Sample, found: Search, request: Request[ModelO
     )
 
 
-def _refit(sample: Sample, model: Model, choice: CovarianceChoice) -> Estimates:
-    fit = sample.run(fit_linear(model, column_weights(sample.design)), "Fitting")
-    return sample.run(infer(fit, choice), "Estimating errors")
-
-
-def _penalised(space: Space, path: Path) -> tuple[list[dict[str, Any]], list[Section]]:
+def _penalised(space: ModelSpace, path: PenaltyPath) -> tuple[list[dict[str, Any]], list[Section]]:
     chosen = path.chosen
     columns = zip(space.layout.names, chosen.coefficients.tolist(), chosen.standardised.tolist(), strict=True)
     rows = [[name, estimate, scaled or None] for name, estimate, scaled in columns if estimate]
     zeros = space.layout.width - len(rows)
-    notes = [f"The penalty sets {count(zeros, 'other coefficient')} to zero."] * (zeros > 0)
+    notes = [f"The penalty sets {count(zeros, 'other coefficient')} to zero."] if zeros else []
     notes.append(
         "Penalised estimates are biased towards zero and have no standard errors. A refit undoes the shrinking."
     )
@@ -80,9 +70,8 @@ def _penalised(space: Space, path: Path) -> tuple[list[dict[str, Any]], list[Sec
     return _records(space, chosen.coefficients, np.full(space.layout.width, np.nan)), [table]
 
 
-def _averaged(space: Space, average: Average) -> tuple[list[dict[str, Any]], list[Section]]:
-    widths = [len(columns) for columns in space.term_columns]
-    inclusion = np.append([1.0] * space.layout.intercept, np.repeat(average.inclusion, widths))
+def _averaged(space: ModelSpace, average: Average) -> tuple[list[dict[str, Any]], list[Section]]:
+    inclusion = average.inclusion_by_column(space)
     shown = {Column("estimate"): average.coefficients, Column("std error"): average.std_errors}
     shown = {column: values for column, values in shown.items() if not np.isnan(values).all()}
     rows = [
@@ -99,7 +88,7 @@ def _aliasing(aliased: Sequence[str]) -> list[Notice]:
     return [Notice("aliased", message)] if aliased else []
 
 
-def _records(space: Space, estimates: Floats, errors: Floats) -> list[dict[str, Any]]:
+def _records(space: ModelSpace, estimates: Floats, errors: Floats) -> list[dict[str, Any]]:
     untested = dict.fromkeys(("statistic", "p_value", "conf_low", "conf_high"), math.nan)
     return [
         {"term": name, "estimate": estimate + 0.0, "std_error": error, **untested}

@@ -4,41 +4,40 @@ from collections.abc import Sequence
 from typing import Any
 
 from regdiag.selection.agreement import Opinion
-from regdiag.selection.outcome import Scored
+from regdiag.selection.results import ScoredModel
 from regdiag.selection.search import Search
-from regdiag.selection.wishes import Wishes
 
 
 def search_fields(found: Search, opinions: Sequence[Opinion]) -> dict[str, Any]:
-    wishes, outcome, split = found.wishes, found.outcome, found.split
-    space, best = outcome.selected.space, outcome.selected.score
+    settings, result, split = found.settings, found.result, found.split
+    space = result.selected.space
     fields: dict[str, Any] = {
         "search": {
-            "method": wishes.method,
-            "criterion": wishes.criterion,
-            "models_evaluated": outcome.evaluated,
-            "exact": outcome.is_exact,
+            "method": settings.method,
+            "criterion": settings.criterion,
+            "models_evaluated": result.evaluated,
+            "exact": result.is_exact,
             "kept": [space.labels[term] for term in sorted(found.kept)],
             "folds": split.count if split else None,
-            "focus": wishes.focus,
-            "alpha": wishes.alpha if wishes.method == "gts" else None,
+            "focus": settings.focus,
+            "alpha": settings.alpha if settings.method == "gts" else None,
         },
-        "selected": _model(outcome.selected),
+        "selected": _model(result.selected),
         "models": [
-            {"rank": rank, **_model(model), "distance": distance(model.score, best, wishes)}
-            for rank, model in enumerate(outcome.models, 1)
+            {"rank": rank, **_model(model), "distance": distance}
+            for rank, (model, distance) in enumerate(zip(result.models, found.distances, strict=True), 1)
         ],
         "steps": [
             {"step": i, "action": step.action, "term": step.term, "score": step.after.score, "p_value": step.p_value}
-            for i, step in enumerate(outcome.steps, 1)
+            for i, step in enumerate(result.steps, 1)
         ],
         "agreement": [{"name": each.name, "method": each.method, "terms": each.model.labels} for each in opinions],
     }
-    if path := outcome.path:
-        fields["selected"]["lambda"] = path.chosen.strength
+    if path := result.path:
+        fields["selected"]["lambda"] = path.chosen.lambda_
         fields["path"] = [
             {
-                "lambda": point.strength,
+                "lambda": point.lambda_,
                 "terms": point.model.labels,
                 "k": point.model.k,
                 "score": point.model.score,
@@ -46,7 +45,7 @@ def search_fields(found: Search, opinions: Sequence[Opinion]) -> dict[str, Any]:
             }
             for point in path.points
         ]
-    if average := outcome.average:
+    if average := result.average:
         for record, weight in zip(fields["models"], average.weights, strict=True):
             record["weight"] = weight
         shares = zip(space.labels, average.inclusion.tolist(), strict=True)
@@ -54,12 +53,7 @@ def search_fields(found: Search, opinions: Sequence[Opinion]) -> dict[str, Any]:
     return fields
 
 
-def distance(score: float, best: float, wishes: Wishes) -> float:
-    """How much worse than the selected model's score."""
-    return best - score if wishes.criterion == "adj-r2" else score - best
-
-
-def _model(model: Scored) -> dict[str, Any]:
+def _model(model: ScoredModel) -> dict[str, Any]:
     return {
         "terms": model.labels,
         "formula": model.formula,

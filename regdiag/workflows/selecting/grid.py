@@ -6,20 +6,17 @@ from collections.abc import Sequence
 from regdiag.phrasing import listing, number
 from regdiag.report import Cell, Column, Table
 from regdiag.selection.criteria import TITLES
-from regdiag.selection.outcome import Scored
-from regdiag.selection.search import Search
-from regdiag.selection.wishes import LIKELIHOOD_CRITERIA, Wishes
-from regdiag.workflows.selecting.document import distance
+from regdiag.selection.search import CLOSE_SCORES, Search
+from regdiag.selection.settings import LIKELIHOOD_CRITERIA
 
 _PRESENT, _ABSENT = "x", "·"
 _MOST_SHARED_ROWS = 8
-_CLOSE = 2
 
 
 def model_table(found: Search) -> list[Table]:
-    if len(found.outcome.models) < 2:
+    if len(found.result.models) < 2:
         return []
-    return [_candidates(found) if found.wishes.method == "compare" else _grid(found)]
+    return [_candidates(found) if found.settings.method == "compare" else _grid(found)]
 
 
 def spell_score(score: float, criterion: str) -> str:
@@ -28,12 +25,12 @@ def spell_score(score: float, criterion: str) -> str:
 
 
 def _grid(found: Search) -> Table:
-    wishes, models, average = found.wishes, found.outcome.models, found.outcome.average
+    settings, models, average = found.settings, found.result.models, found.result.average
     space = models[0].space
     present = frozenset().union(*(model.terms for model in models))
     shared = present.intersection(*(model.terms for model in models))
     folded = shared if len(shared) > _MOST_SHARED_ROWS else frozenset()
-    heading, gaps = _gaps(models, wishes)
+    heading, gaps = _gaps(found)
     rows: list[Sequence[Cell]] = [
         [space.labels[term], *(_PRESENT if term in model.terms else _ABSENT for model in models)]
         for term in sorted(present - folded)
@@ -49,43 +46,43 @@ def _grid(found: Search) -> Table:
     columns = [Column("model", "text"), *(Column(str(rank), "integer") for rank in range(1, len(models) + 1))]
     title = (
         "Models on the way"
-        if wishes.method == "gts"
-        else "The best models" + ("" if found.outcome.is_exact else " seen")
+        if settings.method == "gts"
+        else "The best models" + ("" if found.result.is_exact else " seen")
     )
-    return Table(title, columns, rows, [*notes, *_remarks(models, wishes)])
+    return Table(title, columns, rows, [*notes, *_remarks(found)])
 
 
 def _candidates(found: Search) -> Table:
-    wishes, models = found.wishes, found.outcome.models
-    heading, gaps = _gaps(models, wishes)
-    columns = [Column("formula", "text"), Column("k", "integer"), Column(TITLES[wishes.criterion]), Column(heading)]
+    settings, models = found.settings, found.result.models
+    heading, gaps = _gaps(found)
+    columns = [Column("formula", "text"), Column("k", "integer"), Column(TITLES[settings.criterion]), Column(heading)]
     rows: list[Sequence[Cell]] = [
-        [model.formula, model.k, None if model.undefined else spell_score(model.score, wishes.criterion), gap]
+        [model.formula, model.k, None if model.undefined else spell_score(model.score, settings.criterion), gap]
         for model, gap in zip(models, gaps, strict=True)
     ]
-    notes = _remarks(models, wishes)
-    if len({model.space.equation.response for model in found.outcome.trail}) > 1:
+    notes = _remarks(found)
+    if len({model.space.equation.response for model in found.result.trail}) > 1:
         notes.append("The score of a logged response includes its Jacobian, so all are on one scale.")
     return Table("Candidates", columns, rows, notes)
 
 
-def _gaps(models: Sequence[Scored], wishes: Wishes) -> tuple[str, list[Cell]]:
+def _gaps(found: Search) -> tuple[str, list[Cell]]:
     """In units that take few digits."""
-    best = models[0].score
+    settings, best = found.settings, found.result.selected.score
     heading, unit = "behind by", 1.0
-    if wishes.criterion in ("cv", "loo", "fic"):
+    if settings.criterion in ("cv", "loo", "fic"):
         heading, unit = "% behind", best / 100 or math.nan
-    elif wishes.criterion == "adj-r2":
+    elif settings.criterion == "adj-r2":
         heading, unit = "points behind", 0.01
-    gaps = [distance(model.score, best, wishes) / unit for model in models]
+    gaps = [distance / unit for distance in found.distances]
     decimals = 1 if any(abs(gap) >= 0.3 for gap in gaps) else 2
     return heading, [None if math.isnan(gap) else f"{gap:+z.{decimals if abs(gap) < 9.95 else 0}f}" for gap in gaps]
 
 
-def _remarks(models: Sequence[Scored], wishes: Wishes) -> list[str]:
-    reasons = dict.fromkeys(model.undefined for model in models if model.undefined)
+def _remarks(found: Search) -> list[str]:
+    reasons = dict.fromkeys(model.undefined for model in found.result.models if model.undefined)
     remarks = [f"A model without a score: {reason}." for reason in reasons]
-    is_close = any(model.score - models[0].score < _CLOSE for model in models[1:])
-    if is_close and wishes.criterion in LIKELIHOOD_CRITERIA and wishes.method != "gts":
-        remarks.append(f"The data can hardly tell apart models whose {TITLES[wishes.criterion]} is within {_CLOSE}.")
+    if found.has_close_rival:
+        title = TITLES[found.settings.criterion]
+        remarks.append(f"The data can hardly tell apart models whose {title} is within {CLOSE_SCORES}.")
     return remarks

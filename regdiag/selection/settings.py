@@ -13,13 +13,13 @@ DEFAULT_TOP = 10
 
 
 @dataclass(frozen=True)
-class Wishes:
+class SearchSettings:
     method: str
     criterion: str
     keep: str | None
     folds: int | None
     focus: str | None
-    strength: float | None
+    lambda_: float | None
     """The penalty's λ, if it is not to be tuned."""
     alpha: float
     top: int

@@ -4,14 +4,16 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from regdiag.numerics.arrays import Floats
 from regdiag.report import Notice
-from regdiag.selection.space import Space, Subset
+from regdiag.selection.space import ModelSpace, Subset
 
 
 @dataclass(frozen=True)
-class Scored:
-    space: Space
+class ScoredModel:
+    space: ModelSpace
     terms: Subset
     k: int
     loss: float
@@ -30,25 +32,25 @@ class Scored:
 
 
 @dataclass(frozen=True)
-class Step:
+class SelectionStep:
     action: str
     """add or drop."""
     term: str
-    after: Scored
+    after: ScoredModel
     p_value: float = math.nan
 
 
 @dataclass(frozen=True)
 class PathPoint:
-    strength: float
-    model: Scored
+    lambda_: float
+    model: ScoredModel
     coefficients: Floats
     standardised: Floats
     """The coefficients times their columns' standard deviations."""
 
 
 @dataclass(frozen=True)
-class Path:
+class PenaltyPath:
     points: Sequence[PathPoint]
     chosen: PathPoint
 
@@ -62,21 +64,33 @@ class Average:
     inclusion: Floats
     """For each term, the weight of the models that have it."""
 
+    def inclusion_by_column(self, space: ModelSpace) -> Floats:
+        """Each term's inclusion, repeated for its columns."""
+        shares = np.ones(space.layout.width)
+        for columns, share in zip(space.term_columns, self.inclusion, strict=True):
+            shares[columns] = share
+        return shares
+
 
 @dataclass(frozen=True)
-class Outcome:
-    models: Sequence[Scored]
+class SearchResult:
+    models: Sequence[ScoredModel]
     """The selected model, and then the runners-up from the best down."""
     evaluated: int
     is_exact: bool
     """Whether no candidate can have a better score."""
-    steps: Sequence[Step] = ()
-    trail: Sequence[Scored] = ()
+    steps: Sequence[SelectionStep] = ()
+    trail: Sequence[ScoredModel] = ()
     """The models that the method went through, in order."""
-    path: Path | None = None
+    path: PenaltyPath | None = None
     average: Average | None = None
     warnings: Sequence[Notice] = ()
 
     @property
-    def selected(self) -> Scored:
+    def selected(self) -> ScoredModel:
         return self.models[0]
+
+    @property
+    def has_own_coefficients(self) -> bool:
+        """A penalty or an average gives coefficients that are not those of least squares on the selected terms."""
+        return bool(self.path or self.average)
