@@ -17,7 +17,7 @@ from regdiag.estimation.least_squares import Solution, solve
 from regdiag.estimation.nonlinear.convergence import Attempt, Optimum, best_first, converge, not_converged
 from regdiag.estimation.nonlinear.curves import Bend, Curve, on_values
 from regdiag.estimation.nonlinear.growth import growth
-from regdiag.estimation.nonlinear.problem import NonlinearProblem, first_row, regress
+from regdiag.estimation.nonlinear.problem import NonlinearProblem, first_row, partial_out
 from regdiag.language.parser import spell_name
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
@@ -67,16 +67,18 @@ def _minima_along_rate(problem: NonlinearProblem, blank: Bend, others: Solution)
     t = np.unique(blank.exponent(problem.subsample))
     # Without a constant to absorb it, the −1 of Box and Cox ties the curve to q = 1.
     low, high = (0.0, 0.0) if blank.is_growth and others.constant is None else (float(t[0]), float(t[-1]))
-    x = problem.weigh(problem.design.model.layout.matrix(problem.subsample)) * others.basis.kept
-    basis = x @ regress(x).whitener
-    residuals = problem.target - basis @ (problem.target @ basis)
+    model, rows = problem.design.model, problem.subsample
+    x = problem.weigh(model.layout.matrix(rows)) * others.basis.kept
+    basis, residuals = partial_out(
+        problem.weigh(others.basis.coordinates(rows)), problem.weigh(others.line.residuals(model.target(rows), rows))
+    )
 
     def bent(rate: float) -> Bend:
         origin = high if rate > 0 else low  # so that the exponential stays below 1
         return replace(blank, parameters=np.append(blank.parameters[:-1], rate), origin=origin)
 
     def distance(rate: float) -> float:
-        shape = problem.weigh(bent(rate).shape(problem.subsample))
+        shape = problem.weigh(bent(rate).shape(rows))
         shape = shape - basis @ (shape @ basis)
         left = np.linalg.norm(residuals - shape * (shape @ residuals) / (shape @ shape))
         return float(left if np.isfinite(left) else np.linalg.norm(residuals))
@@ -85,8 +87,8 @@ def _minima_along_rate(problem: NonlinearProblem, blank: Bend, others: Solution)
         options = {"xatol": 1e-9 * (above - below)}
         found = optimize.minimize_scalar(distance, bounds=(below, above), method="bounded", options=options)
         curve, columns = bent(found.x), x.copy()
-        columns[:, curve.column] = problem.weigh(curve.shape(problem.subsample))
-        slopes = regress(columns, problem.target).coefficients[:, 0]
+        columns[:, curve.column] = problem.weigh(curve.shape(rows))
+        slopes = problem.slopes_on(columns)
         return Attempt(curve.at(np.append(slopes, found.x)), int(found.nit))
 
     rates = _rates(t, max(t[-1], high) - min(t[0], low))

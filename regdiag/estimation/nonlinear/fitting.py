@@ -63,9 +63,9 @@ def _optimum(problem: NonlinearProblem, choice: NonlinearChoice, near: Regressio
         linear = yield from _imperfect_linear(problem, copies=1, further=2)
         return (yield from search_kink(problem, linear))
     if choice.kind == "smooth-transition":
-        kept = (yield from _imperfect_linear(problem, copies=2, further=2)).basis.kept
-        free = np.concatenate([kept, kept, [True, True]])
-        return (yield from _resumed(problem, near, free)) or (yield from search_transition(problem, free))
+        linear = yield from _imperfect_linear(problem, copies=2, further=2)
+        free = np.concatenate([linear.basis.kept, linear.basis.kept, [True, True]])
+        return (yield from _resumed(problem, near, free)) or (yield from search_transition(problem, linear, free))
     return (yield from search_bend(problem, near.mean if near and isinstance(near.mean, Bend) else None))
 
 

@@ -12,7 +12,7 @@ from regdiag.engine.plans import Plan
 from regdiag.errors import Undefined
 from regdiag.estimation.nonlinear.curves import on_values
 from regdiag.estimation.nonlinear.cuts import admissible_ranks
-from regdiag.estimation.nonlinear.problem import NonlinearProblem, draw_rows, regress
+from regdiag.estimation.nonlinear.problem import NonlinearProblem, draw_rows, partial_out
 from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Floats
 
@@ -45,8 +45,7 @@ def bootstrap_linearity(problem: NonlinearProblem, linear: RegressionFit) -> Pla
     """The largest robust score statistic over the cuts, and its bootstrap p."""
     block = yield from draw_rows(problem.n, _MOST_ROWS, problem.seed)
     n, q, x = len(block), on_values(problem.design, block), linear.q(block)
-    basis = x @ regress(x).whitener
-    residuals = linear.residuals(block) - basis @ (linear.residuals(block) @ basis)
+    basis, residuals = partial_out(x, linear.residuals(block))
     residuals /= np.sqrt(np.mean(residuals**2))
     cuts = _cuts(q, int(np.clip(_CELLS_TO_SPEND // x.size, 10, _MOST_CUTS)))
     if not (len(cuts) and np.isfinite(residuals).all()):

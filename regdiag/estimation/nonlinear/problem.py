@@ -25,6 +25,7 @@ from regdiag.phrasing import count
 _MOST_ROWS = 20_000
 _MOST_CELLS = 1_000_000
 _LEAST_ROWS_PER_COLUMN = 6
+_REFINEMENTS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +66,17 @@ class NonlinearProblem:
     def residuals(self, curve: Curve) -> Floats:
         """In the subsample, and weighted."""
         return self.target - self.weigh(curve.values(self.subsample))
+
+    def slopes_on(self, columns: Floats) -> Floats:
+        """Least squares in the subsample, on weighted columns.
+
+        Under large offsets the first solution can fit far worse than it should, so it is refined from its residuals.
+        """
+        span = regress(columns, self.target)
+        slopes, basis = span.coefficients[:, 0], columns @ span.whitener
+        for _ in range(_REFINEMENTS):
+            slopes = slopes + span.whitener @ ((self.target - columns @ slopes) @ basis)
+        return slopes
 
     def factor(self, columns: Values) -> Plan[Floats]:
         """The triangle of the weighted columns, over all the rows."""
@@ -137,3 +149,13 @@ def regress(columns: Floats, *targets: Floats) -> Span:
     """Least squares on rows that are in memory, or on their triangle."""
     sizes = lengths(columns)
     return span_of(side_by_side(columns, *targets), column_noise(sizes, sizes))
+
+
+def partial_out(columns: Floats, target: Floats) -> tuple[Floats, Floats]:
+    """An orthonormal basis of the columns, and the target's residuals on it.
+
+    Give it a fit's coordinates and residuals. On raw values, an offset in a column would skew the basis a little, and
+    an offset in the target would turn that into a large error.
+    """
+    basis = columns @ regress(columns).whitener
+    return basis, target - basis @ (target @ basis)

@@ -1,6 +1,11 @@
-"""A smooth transition. Given its place and scale the model is linear, so the search is over those two alone."""
+"""A smooth transition. Given its threshold and scale the model is linear, so the search is over those two alone.
 
-from functools import partial
+What is a long way along q depends on how dense the rows are there, so no single unit suits a skewed q. The grid's
+scales reach down to the local spacing, and each descent measures its steps in the scale that it starts from.
+"""
+
+import functools
+from collections.abc import Callable
 
 import numpy as np
 from scipy import optimize, special
@@ -8,61 +13,89 @@ from scipy import optimize, special
 from regdiag.engine.plans import Plan
 from regdiag.estimation.nonlinear.convergence import Attempt, Optimum, best_first, converge
 from regdiag.estimation.nonlinear.curves import Curve, Transition
-from regdiag.estimation.nonlinear.problem import NonlinearProblem, regress
+from regdiag.estimation.nonlinear.problem import NonlinearProblem, partial_out
+from regdiag.estimation.regression import RegressionFit
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools, Floats
 
 _SHARES = np.linspace(0.05, 0.95, 19)
-_LOG_SCALES = np.log(2) * np.arange(-6, 1)
-_STARTS = 4
-_WIDEST_LOG_SCALE = 20
-_RIDGE = 1e-13
+_TAIL_SHARES = np.array([0.003, 0.01, 0.025])
+_EVEN_PLACES = 9
+_SCALES_IN_A_GAP = 8
+_MOST_SCALES = 48
+_STARTS = 5
+_WIDEST_LOG_STEP = 20
+_WORST_CONDITION = 1e8  # of the normal equations
+_NEGLIGIBLE = 1e-12
 
 
-def search_transition(problem: NonlinearProblem, free: Bools) -> Plan[Optimum]:
+def search_transition(problem: NonlinearProblem, linear: RegressionFit, free: Bools) -> Plan[Optimum]:
+    """The best of several descents from the local minima of a grid."""
     problem.require_distinct(4)
-    q, width = problem.q, problem.design.model.layout.width
-    middle = np.median(q)
-    spread = float(np.ptp(np.quantile(q, [0.15, 0.85])) / 2 or q.std())
-    u = (q - middle) / spread
-    x = problem.weigh(problem.design.model.layout.matrix(problem.subsample)) * free[:width]
-    basis = x @ regress(x).whitener
-    linear_residuals = problem.target - basis @ (problem.target @ basis)
-    unit = np.linalg.norm(linear_residuals) or 1.0
+    rows, middle = problem.subsample, float(np.median(problem.q))
+    q = problem.q - middle
+    basis, linear_residuals = partial_out(linear.q(rows), linear.residuals(rows))
+    linear_residuals /= np.linalg.norm(linear_residuals) or 1.0
 
-    def scale_of(point: Floats) -> float:
-        return float(np.exp(np.clip(point[1], -_WIDEST_LOG_SCALE, _WIDEST_LOG_SCALE)))
+    def residuals(threshold: float, scale: float) -> Floats:
+        # Either regime's share spans the same model. That of the rarer one loses fewer digits to the projection.
+        changes = basis * special.expit((q - threshold) / np.copysign(scale, threshold))[:, None]
+        return _residuals_on(changes - basis @ (basis.T @ changes), linear_residuals)
 
-    def residuals(point: Floats) -> Floats:
-        changes = basis * special.expit((u - point[0]) / scale_of(point))[:, None]
-        changes -= basis @ (basis.T @ changes)
-        slopes = np.linalg.solve(changes.T @ changes + _RIDGE * np.eye(basis.shape[1]), linear_residuals @ changes)
-        return np.asarray((linear_residuals - changes @ slopes) / unit)
+    def descend(threshold: float, scale: float) -> Attempt:
+        def moved(step: Floats) -> tuple[float, float]:
+            return threshold + scale * step[0], scale * np.exp(np.clip(step[1], -_WIDEST_LOG_STEP, _WIDEST_LOG_STEP))
 
-    def refine(start: Floats) -> Attempt:
-        found = optimize.least_squares(lambda step: residuals(start + step), np.zeros(2), x_scale=0.25, max_nfev=50)
-        shape = [middle + spread * (start + found.x)[0], spread * scale_of(start + found.x)]
-        curve = Transition(problem.design, problem.kind, np.append(np.zeros(2 * width), shape))
-        slopes = regress(problem.weigh(curve.columns(problem.subsample)) * free[:-2], problem.target).coefficients[:, 0]
+        found = optimize.least_squares(lambda step: residuals(*moved(step)), np.zeros(2), max_nfev=50)
+        shape = np.add(moved(found.x), [middle, 0])
+        curve = Transition(problem.design, problem.kind, np.append(np.zeros(len(free) - 2), shape))
+        slopes = problem.slopes_on(problem.weigh(curve.columns(rows)) * free[:-2])
         return Attempt(curve.at(np.append(slopes, shape)), int(found.njev))
 
-    grid = np.array([[(place, size) for size in _LOG_SCALES] for place in np.unique(np.quantile(u, _SHARES))])
-    distances = np.array([[np.linalg.norm(residuals(point)) for point in row] for row in grid])
-    attempts = best_first(
-        problem, map(refine, grid[_local_minima(distances)][np.argsort(distances[_local_minima(distances)])[:_STARTS]])
-    )
-    return converge(problem, attempts, free, partial(_advise, problem, spread))
+    starts = _grid_minima(_places(q, linear.k), lambda *point: float(np.linalg.norm(residuals(*point))))
+    attempts = best_first(problem, (descend(*start) for start in starts[:_STARTS]))
+    return (yield from converge(problem, attempts, free, functools.partial(_advise, problem)))
 
 
-def _local_minima(surface: Floats) -> Bools:
-    """The cells that no neighbour lies below."""
+def _residuals_on(columns: Floats, target: Floats) -> Floats:
+    gram = columns.T @ columns
+    eigenvalues = np.linalg.eigvalsh(gram)
+    if eigenvalues[0] * _WORST_CONDITION > eigenvalues[-1] > _NEGLIGIBLE**2:
+        return target - columns @ np.linalg.solve(gram, target @ columns)
+    directions, sizes, _ = np.linalg.svd(columns, full_matrices=False)
+    directions = directions[:, sizes > _NEGLIGIBLE]
+    return np.asarray(target - directions @ (target @ directions))
+
+
+def _places(q: Floats, coefficients: int) -> Floats:
+    """Quantiles, as far into the tails as leaves a regime enough rows; and even steps, for where the rows are thin."""
+    tails = _TAIL_SHARES[_TAIL_SHARES * len(q) >= coefficients + 2]
+    places = np.unique(np.quantile(q, np.concatenate([tails, _SHARES, 1 - tails]), method="nearest"))
+    if len(places) < 4:  # one value fills most of the rows
+        return _places(np.unique(q), coefficients)
+    return np.union1d(places, np.linspace(places[0], places[-1], _EVEN_PLACES)[1:-1])
+
+
+def _grid_minima(places: Floats, distance: Callable[[float, float], float]) -> list[tuple[float, float]]:
+    """The thresholds and scales that no neighbour on the grid betters, best first."""
+    gaps = np.gradient(places)
+    widest, finest = np.ptp(places) / 2, gaps / _SCALES_IN_A_GAP
+    scales = np.geomspace(finest.min(), widest, min(_MOST_SCALES, int(np.log2(widest / finest.min())) + 2))
+    # Thresholds much less than a scale apart give the same curve, so they share a point.
+    points = [[(float(np.round(2 * place / scale) * scale / 2), float(scale)) for scale in scales] for place in places]
+    distance = functools.cache(distance)
+    surface = np.full((len(places), len(scales)), np.inf)
+    for i, j in np.argwhere(scales >= finest[:, None]):
+        surface[i, j] = distance(*points[i][j])
     around = np.lib.stride_tricks.sliding_window_view(np.pad(surface, 1, constant_values=np.inf), (3, 3))
-    return np.asarray(surface <= around.min(axis=(2, 3)))
+    minima = np.argwhere(np.isfinite(surface) & (surface <= around.min(axis=(2, 3))))
+    return sorted({points[i][j] for i, j in minima}, key=lambda point: (distance(*point), point))
 
 
-def _advise(problem: NonlinearProblem, spread: float, curve: Curve) -> str:
+def _advise(problem: NonlinearProblem, curve: Curve) -> str:
     threshold, scale = curve.parameters[-2:]
-    if scale < spread / 10 and problem.q.min() < threshold < problem.q.max():
+    u = (problem.q - threshold) / scale
+    if len(np.unique(u[np.abs(u) < 2])) < min(np.sum(u < -4), np.sum(u > 4)):
         return f"The change looks abrupt: try {option('model', 'threshold')}."
     kink = option("model", "kink")
     return f"No transition begins and ends within the range of {problem.on}. Try {kink}, or the linear model."
