@@ -46,11 +46,12 @@ Allowed: TypeAlias = tuple[str, ...] | Integers | Reals | Sizes
 _SHARE = Reals(0, 1, low_open=True, high_open=True)
 
 ALLOWED: dict[str, Allowed] = {
+    "family": ("logit", "probit", "poisson"),
     "fgls": ("log", "linear"),
     "floor": Reals(0, 1, low_open=True),
     "restrict_method": ("rls", "emd"),
     "model": KINDS,
-    "cov": ("classical", "hc0", "hc1", "hc2", "hc3", "hac"),
+    "cov": ("classical", "hc0", "hc1", "hc2", "hc3", "hac", "ewc", "cr1", "cr2", "cr3"),
     "hac_lags": Integers(0),
     "level": _SHARE,
     "alpha": _SHARE,
@@ -65,6 +66,7 @@ ALLOWED: dict[str, Allowed] = {
     "format": ("table", "json", "csv", "markdown", "latex", "html"),
     "test.power": Integers(2, 10),
     "test.lags": Integers(1, 2000),
+    "test.holdout": Reals(0, low_open=True),
     "select.method": METHODS,
     "select.criterion": CRITERIA,
     "select.folds": Integers(2),
@@ -73,7 +75,8 @@ ALLOWED: dict[str, Allowed] = {
     "outliers.top": Integers(0, 100_000),
     "outliers.cook": Reals(0, low_open=True),
     "outliers.fail_on": ("flagged",),
-    "predict.interval": ("normal", "empirical"),
+    "predict.ahead": Integers(1, 100_000),
+    "interval": ("normal", "empirical"),
 }
 """By keyword, after the command's name if not every command has the option. A tuple lists choices."""
 

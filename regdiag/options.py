@@ -15,11 +15,24 @@ from regdiag.selection.settings import CRITERIA, PENALTIES
 
 _EXCLUSIVE = {
     ("weights", "fgls"): f"{option('fgls')} estimates the weights itself",
-    ("cluster", "cov"): f"{option('cluster')} is a covariance of its own",
     ("model", "start"): f"{option('model')} finds its own starting values",
     ("restrict", "model"): f"write the restriction into a {option('start')} model instead",
     ("restrict", "start"): "write the restriction into the formula instead",
 }
+_OTHER_ESTIMATORS = ("fgls", "restrict", "model", "start")
+_NOT_BUILT_WITH = {
+    "absorb": (*_OTHER_ESTIMATORS, "ar1", "resistant"),
+    "ar1": (*_OTHER_ESTIMATORS, "weights", "unit", "resistant", "instrument", "family"),
+    "resistant": (*_OTHER_ESTIMATORS, "weights", "instrument", "family"),
+    "instrument": (*_OTHER_ESTIMATORS, "family"),
+    "family": _OTHER_ESTIMATORS,
+}
+_CLUSTERED = ("cr1", "cr2", "cr3")
+
+WHICH_ROBUST = (
+    f"'Robust' means two things. For errors that allow unequal variance, use {option('cov', 'hc3')}. "
+    f"For a fit that bad rows cannot move, use {option('resistant', True)}."
+)
 
 
 def comma_list(texts: Iterable[str]) -> list[str]:
@@ -35,6 +48,12 @@ class ModelOptions:
     where: str | None = None
     time: str | None = None
     id: str | None = None
+    unit: str | None = None
+    absorb: str | None = None
+    instrument: str | None = None
+    family: str | None = None
+    ar1: bool = False
+    resistant: bool = False
     weights: str | None = None
     fgls: str | None = None
     skedastic: str | None = None
@@ -66,6 +85,17 @@ class ModelOptions:
         for (first, second), why in _EXCLUSIVE.items():
             if self.has(first) and self.has(second):
                 raise UserError(f"{option(first)} and {option(second)} cannot go together: {why}.")
+        for first, others in _NOT_BUILT_WITH.items():
+            if self.has(first):
+                self.refuse(others, f"cannot go with {option(first)}: no estimator here does both")
+        self._check_covariance()
+        if self.absorb and self.family in ("logit", "probit"):
+            raise UserError(
+                f"{option('absorb')} cannot go with {option('family', self.family)}, whose estimates many effects "
+                "would bias. Put a few effects in the formula as factor(), or fit by least squares."
+            )
+        if self.ar1 and not self.time:
+            raise UserError(f"{option('ar1', True)} needs the rows' order. Add {option('time', placeholder='COLUMN')}.")
         needs = {
             "hac_lags": (self.cov == "hac", option("cov", "hac")),
             "floor": (self.fgls == "linear", option("fgls", "linear")),
@@ -78,9 +108,22 @@ class ModelOptions:
         if self.bends and not self.on:
             column = option("on", placeholder="COLUMN")
             raise UserError(f"{option('model', self.model)} needs {column}, the column that it works on.")
+        self.refuse_empty(["restrict", "time", "id", "unit", "absorb", "instrument", "weights", "on"])
+
+    def _check_covariance(self) -> None:
+        cluster, cov = option("cluster"), option("cov", self.cov)
         if len(self.cluster) > min(2, len(set(self.cluster))):
-            raise UserError(f"{option('cluster')} takes one column, or two different ones.")
-        self.refuse_empty(["restrict", "time", "id", "weights", "on"])
+            raise UserError(f"{cluster} takes one column, or two different ones.")
+        if self.cluster and self.cov not in (None, *_CLUSTERED):
+            raise UserError(f"{cluster} and {cov} cannot go together: clustered errors are cr1, cr2 or cr3.")
+        if self.cov in _CLUSTERED and not (self.cluster or self.unit):
+            raise UserError(f"{cov} needs the clusters. Add {option('cluster', placeholder='COLUMN')}.")
+        if self.cov in ("cr2", "cr3") and len(self.cluster) > 1:
+            raise UserError(f"{cov} takes one {cluster} column. For two, use {option('cov', 'cr1')}.")
+        if self.unit and self.cov == "hac" and not self.time:
+            raise UserError(f"In a panel, {cov} sums over periods. Add {option('time', placeholder='COLUMN')}.")
+        if self.unit and self.cov == "ewc":
+            raise UserError(f"{cov} is for a single series. With {option('unit')}, use {option('cov', 'hac')}.")
 
     @property
     def bends(self) -> bool:
@@ -116,16 +159,37 @@ class ModelOptions:
 @dataclass(frozen=True, kw_only=True)
 class FitOptions(ModelOptions):
     omit: str | None = None
+    estimate: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.omit is not None:
             why = f"cannot go with {option('omit')}, whose algebra is for linear least squares"
-            self.refuse(["restrict", "model", "start"], why)
+            self.refuse(["restrict", "model", "start", "instrument", "family", "ar1", "resistant"], why)
         super().__post_init__()
 
 
 @dataclass(frozen=True, kw_only=True)
-class TestOptions(ModelOptions):
+class NewRowsOptions(ModelOptions):
+    """Those of the commands that can take a saved fit to new rows."""
+
+    formula: str = ""
+    """Empty for a saved fit."""
+    interval: str | None = None
+
+    _FREE_BESIDE_A_SAVED_FIT: ClassVar[Collection[str]] = (
+        *("id", "on", "level", "alpha", "sep", "decimal", "na", "encoding", "sheet", "case", "dates"),
+        *("seed", "chunk_rows"),
+    )
+
+    def __post_init__(self) -> None:
+        if not self.formula:
+            settled = [each.name for each in fields(ModelOptions)[1:] if each.name not in self._FREE_BESIDE_A_SAVED_FIT]
+            self.refuse(settled, "cannot change a saved fit. Fit again, or give DATA and a FORMULA")
+        super().__post_init__()
+
+
+@dataclass(frozen=True, kw_only=True)
+class TestOptions(NewRowsOptions):
     __test__ = False  # not one for pytest to collect
 
     test: tuple[str, ...] = ()
@@ -135,8 +199,28 @@ class TestOptions(ModelOptions):
     lags: int | None = None
     break_after: str | None = None
     fail_on: tuple[str, ...] = ()
+    cure: bool = False
+    holdout: float | None = None
+    """A count of rows, or below 1 a share of them."""
 
     _HAS_ITS_OWN_USE_FOR = ("on", "skedastic")
+
+    def __post_init__(self) -> None:
+        if not self.formula:
+            self.refuse(["hypothesis", "add", "cure", "holdout"], "needs the fitted rows. Give DATA and a FORMULA")
+        if self.holdout is not None and self.holdout > 1 and self.holdout % 1:
+            raise UserError(f"{option('holdout')} takes a whole number of rows, or a share below 1.")
+        super().__post_init__()
+
+    def check_new_rows(self, *, has_new: bool) -> None:
+        """The new rows are data and no option, so what goes with them is checked apart."""
+        new = option("new", placeholder="FILE")
+        if has_new:
+            self.refuse(["holdout"], f"cannot go with {option('new')}: choose one source of new rows")
+        elif not self.formula:
+            raise UserError(f"Give a FORMULA after the data. To check a saved fit on new rows, add {new}.")
+        elif self.holdout is None:
+            self.refuse(["interval"], f"would do nothing without {new} or {option('holdout')}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -158,22 +242,16 @@ class OutliersOptions(ModelOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class PredictOptions(ModelOptions):
-    formula: str = ""
-    """Empty for a saved fit."""
+class PredictOptions(NewRowsOptions):
     at: tuple[str, ...] = ()
-    interval: str | None = None
+    ahead: int | None = None
 
     _HAS_ITS_OWN_USE_FOR = ("on",)
-    _FREE_BESIDE_A_SAVED_FIT: ClassVar[Collection[str]] = (
-        *("id", "on", "level", "sep", "decimal", "na", "encoding", "sheet", "case", "dates", "seed", "chunk_rows"),
-    )
 
     def __post_init__(self) -> None:
         self.refuse(["alpha"], f"would do nothing here. For the intervals' coverage use {option('level')}")
-        if not self.formula:
-            settled = [each.name for each in fields(ModelOptions)[1:] if each.name not in self._FREE_BESIDE_A_SAVED_FIT]
-            self.refuse(settled, "cannot change a saved fit. Fit again, or give DATA and a FORMULA")
+        if self.ahead and self.formula and not self.time:
+            raise UserError(f"{option('ahead')} needs the rows' order. Add {option('time', placeholder='COLUMN')}.")
         super().__post_init__()
 
 
@@ -220,6 +298,7 @@ class SelectOptions(ModelOptions):
 
     def _refuse_idle_options(self) -> None:
         method, criterion = option("method", self.method), self.chosen_criterion
+        self.refuse(["instrument", "ar1", "resistant"], "cannot go with select, which has no criterion for such fits")
         estimators = ("model", "start", "restrict", "fgls", "restrict_method", "skedastic", "floor", "iterate", "on")
         self.refuse(estimators, "cannot go with select, which compares linear least-squares fits")
         self.refuse_empty(["fold_column"])

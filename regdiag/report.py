@@ -190,6 +190,8 @@ class Report:
     """Why `--fail-on` tripped, if it did."""
     attachments: dict[str, Rows] = field(default_factory=dict)
     """Further tables to write, by path."""
+    by_row: Rows | None = None
+    """Each used row's fitted value and residual, for a client that wants them."""
 
     def spelt(self, spelling: Spelling) -> "Report":
         """With every option and call that it mentions written out for one client."""

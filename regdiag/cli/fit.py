@@ -25,6 +25,12 @@ from regdiag.options import FitOptions
     shell_complete=complete_terms,
     help="Show the bias and the change in precision from leaving out these terms of the formula.",
 )
+@option(
+    "--estimate",
+    metavar="NAME=EXPRESSION",
+    multiple=True,
+    help="A function of the coefficients, with its delta-method error, as in 'ratio = a / b'. Repeats.",
+)
 @shared_parameters()
 def fit(**typed: Any) -> None:
     """Estimate a model: coefficients, standard errors, intervals and measures of fit.

@@ -7,7 +7,9 @@ import click
 
 from regdiag.cli.completion import complete_column, complete_terms
 from regdiag.cli.help import GroupedOption
+from regdiag.errors import UserError
 from regdiag.estimation.nonlinear.choice import KINDS
+from regdiag.options import WHICH_ROBUST
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -18,13 +20,33 @@ def option(*names: str, **settings: Any) -> Callable[[F], F]:
     return click.option(*names, cls=GroupedOption, **settings)
 
 
+def _ask_which_robust(context: click.Context, _: click.Parameter, is_given: bool) -> None:
+    if is_given and not context.resilient_parsing:
+        raise UserError(WHICH_ROBUST)
+
+
 _SHARED: dict[str, dict[str, dict[str, Any]]] = {
     "Rows": {
         "--where": {"metavar": "CONDITION", "help": "Use only these rows, as in 'age >= 30 & region == \"south\"'."},
         "--time": {**_COLUMN, "help": "Order and label the rows by this column, and turn on the time-series checks."},
         "--id": {**_COLUMN, "help": "Label the rows by this column."},
+        "--unit": {**_COLUMN, "help": "The firm, person or country of a panel. Errors are clustered by it."},
     },
     "Estimator": {
+        "--absorb": {
+            "metavar": "TERMS",
+            "shell_complete": complete_terms,
+            "help": "Fixed effects, as in 'firm + year', with any number of levels.",
+        },
+        "--instrument": {
+            "metavar": "FORMULA",
+            "shell_complete": complete_terms,
+            "help": "Two-stage least squares: endogenous terms ~ outside instruments.",
+        },
+        "--family": {"metavar": "NAME", "help": "logit or probit for yes or no; poisson for counts."},
+        "--ar1": {"is_flag": True, "help": "Model errors that follow an AR(1), by Prais-Winsten."},
+        "--resistant": {"is_flag": True, "help": "An MM-estimate, which bad rows cannot move."},
+        "--robust": {"is_flag": True, "hidden": True, "expose_value": False, "callback": _ask_which_robust},
         "--weights": {**_COLUMN, "help": "Weighted least squares. A weight is a precision: variance is 1/weight."},
         "--fgls": {"help": "Model the error variance, and weight by its inverse."},
         "--skedastic": {
@@ -41,6 +63,8 @@ _SHARED: dict[str, dict[str, dict[str, Any]]] = {
         "--restrict-method": {
             "help": "Restricted least squares (the default) or efficient minimum distance.",
         },
+    },
+    "Nonlinear models": {
         "--model": {"metavar": "NAME", "help": f"A nonlinear mean: {', '.join(KINDS)}."},
         "--on": {
             **_COLUMN,
@@ -54,8 +78,9 @@ _SHARED: dict[str, dict[str, dict[str, Any]]] = {
     "Inference": {
         "--cov": {
             "metavar": "NAME",
-            "help": "classical; hc0 to hc3, robust to unequal variance; or hac, robust to autocorrelation too. "
-            "Default: classical, but hc1 under --fgls and emd.",
+            "help": "classical; hc0 to hc3, robust to unequal variance; hac or, for short series, ewc, robust to "
+            "autocorrelation too; cr1 or, for few clusters, cr2 or cr3. Default: classical, but cr1 with clusters, "
+            "and hc1 under --fgls, emd and poisson.",
         },
         "--hac-lags": {"metavar": "N", "help": "Lags for --cov hac. Default: 4(n/100)^(2/9)."},
         "--cluster": {**_COLUMN, "multiple": True, "help": "Cluster the errors by this column. Twice for two ways."},

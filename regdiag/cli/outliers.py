@@ -46,7 +46,7 @@ def outliers(**typed: Any) -> None:
     A row is flagged as influential by Cook's distance, as an outlier by the Bonferroni test, or as fixing a coefficient
     if its leverage is 1. No row is ever removed from your data.
     """
-    run = Run(typed, attachments=[] if typed["rows"] is None else [typed["rows"]])
+    run = Run(typed)
     options = run.options(OutliersOptions)
     from regdiag.workflows import outliers as workflow
 

@@ -19,6 +19,7 @@ from regdiag.options import PredictOptions
 )
 @option("--new", type=click.Path(readable=False), metavar="FILE", help="Predict each row of this file.")
 @option("--at", metavar="NAME=X,...", multiple=True, help="Predict at these values, as in 'x=1,g=a'. Repeats.")
+@option("--ahead", metavar="H", help="Forecast this many periods past the last fitted row.")
 @option(
     "--interval",
     help="Forecast limits from the t distribution (the default), or from the residuals' own quantiles.",
@@ -30,7 +31,7 @@ def predict(**typed: Any) -> None:
     Give DATA and a FORMULA, or only a saved fit from regdiag fit -o FILE.json. There is one output row for each new
     row, in order. A row outside the range of the fitted data is marked, and one that cannot be predicted says why.
     """
-    run = Run(typed, parquet_allowed=True)
+    run = Run(typed)
     options = run.options(PredictOptions)
     from regdiag.workflows import predict as workflow
 

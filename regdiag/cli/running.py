@@ -1,6 +1,6 @@
 """What every command does round its own work: settle the output, start a runner, deliver the report."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import fields, replace
 from functools import partial
@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from regdiag.cli.delivery import deliver
-from regdiag.cli.destination import choose_destination
 from regdiag.cli.spelling import Flags, command_line
 from regdiag.engine.resources import default_memory
 from regdiag.engine.starting import start_runner
-from regdiag.errors import UserError
 from regdiag.options import ModelOptions
+from regdiag.render.delivery import DATA_FORMATS, deliver
+from regdiag.render.destination import destination_of
 from regdiag.render.files import refuse_overwriting
 from regdiag.render.progress import terminal_progress
 
@@ -34,26 +33,12 @@ class GateTripped(Exception):
 class Run:
     """The statistics are imported only once they are needed, so that help and completion are instant."""
 
-    def __init__(
-        self, typed: Mapping[str, Any], *, parquet_allowed: bool = False, attachments: Sequence[str] = ()
-    ) -> None:
-        if typed["json"] and typed["format"] not in (None, "json"):
-            raise UserError(f"--json and --format {typed['format']} cannot go together.")
+    def __init__(self, typed: Mapping[str, Any]) -> None:
         self._typed = typed
         self._context = click.get_current_context()
-        self.destination = choose_destination(
-            format="json" if typed["json"] else typed["format"],
-            paths=typed["output"],
-            digits=typed["digits"],
-            plot=typed["plot"],
-            plot_paths=typed["save_plot"],
-            quiet=typed["quiet"],
-            parquet_allowed=parquet_allowed,
-            attachments=attachments,
-        )
-        self._outputs = [*self.destination.paths, *attachments]
+        self.destination = destination_of(str(self._context.command.name), typed)
         if "-" in (typed["data"], typed.get("new")):
-            refuse_overwriting(self._outputs, ["-"])
+            refuse_overwriting(self.destination.paths, ["-"])
 
     def options(self, kind: type[Options]) -> Options:
         """Those of the typed options that the command's statistics take."""
@@ -77,9 +62,9 @@ class Run:
             yield Workspace(
                 runner,
                 spools,
-                partial(refuse_overwriting, self._outputs),
+                partial(refuse_overwriting, self.destination.paths),
                 wants_figures=self.destination.wants_figures,
-                wants_sections=not formats <= {"json", "csv", "parquet"},
+                wants_sections=not formats.issubset(DATA_FORMATS),
                 wants_saved_fit="json" in formats,
             )
 

@@ -47,9 +47,21 @@ def _complete_tests(_: click.Context, parameter: click.Parameter, incomplete: st
     metavar="WHAT,...",
     multiple=True,
     shell_complete=_complete_tests,
-    help="Exit with 1 on a verdict of violated, on caution or worse, or if a named test rejects.",
+    help="Exit with 1 on a verdict of violated, on caution or worse, or if a named assumption or test fails.",
 )
-@shared_parameters()
+@option("--cure", is_flag=True, help="Apply the advised cures one after another, and report the last model.")
+@option(
+    "--new",
+    group="Backtest",
+    type=click.Path(readable=False),
+    metavar="FILE",
+    help="Check the model's forecasts of these rows. DATA may then be a saved fit, with no FORMULA.",
+)
+@option(
+    "--holdout", group="Backtest", metavar="N", help="Fit without this many rows, or this share, and forecast them."
+)
+@option("--interval", group="Backtest", help="The forecast limits to check, as in regdiag predict.")
+@shared_parameters(formula_required=False)
 def test(**typed: Any) -> None:
     """Check a model's assumptions, and say what follows for its conclusions and what to run next.
 
@@ -58,7 +70,9 @@ def test(**typed: Any) -> None:
     """
     run = Run(typed)
     options = run.options(TestOptions)
+    options.check_new_rows(has_new=typed["new"] is not None)
+    new = [] if typed["new"] is None else [typed["new"]]
     from regdiag.workflows import test as workflow
 
     with run.workspace() as workspace:
-        run.deliver(workflow.run(typed["data"], options, workspace))
+        run.deliver(workflow.run(typed["data"], options, workspace, *new))

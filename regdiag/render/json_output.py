@@ -21,13 +21,22 @@ _INDENT = "  "
 _ROWS_AT_ONCE = 16_384
 
 
-def write_json(report: Report, sink: BinaryIO) -> None:
-    document = {"schema_version": SCHEMA_VERSION, "regdiag_version": __version__, "command": report.command}
+def json_fields(report: Report) -> dict[str, Any]:
+    """The report's object, still with its numpy values and Rows."""
+    document: dict[str, Any] = {
+        "schema_version": SCHEMA_VERSION,
+        "regdiag_version": __version__,
+        "command": report.command,
+    }
     document |= report.document
     if isinstance(report.export, Rows):
         document[report.export.key] = report.export
     document["warnings"] = [{"code": notice.code, "message": notice.message} for notice in report.warnings]
-    for piece in _pieces(document, "\n"):
+    return document
+
+
+def write_json(report: Report, sink: BinaryIO) -> None:
+    for piece in _pieces(json_fields(report), "\n"):
         sink.write(piece.encode())
     sink.write(b"\n")
 

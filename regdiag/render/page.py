@@ -15,6 +15,16 @@ _WIDEST_TABLE = 100  # in characters; a wider one would run off a printed page
 
 
 def page(report: Report, digits: int) -> str:
+    """A whole document."""
+    return _filled("page.html", report, digits)
+
+
+def fragment(report: Report, digits: int) -> str:
+    """One element, whose style does not reach the page around it."""
+    return _filled("fragment.html", report, digits)
+
+
+def _filled(template: str, report: Report, digits: int) -> str:
     findings = [item for section in report.sections if isinstance(section, Findings) for item in section.items]
     verdicts, other_figures = _illustrated(findings, report.figures)
     environment = Environment(
@@ -37,7 +47,7 @@ def page(report: Report, digits: int) -> str:
         paragraph=lambda section: isinstance(section, Paragraph),
         snippet=lambda section: isinstance(section, Snippet),
     )
-    return environment.get_template("page.html").render(
+    return environment.get_template(template).render(
         report=report, verdicts=verdicts, other_figures=other_figures, status_words=STATUS_WORDS, version=__version__
     )
 

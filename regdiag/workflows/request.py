@@ -12,7 +12,7 @@ from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.estimator import Estimator
 from regdiag.estimation.fgls import DEFAULT_FLOOR, FglsChoice
 from regdiag.estimation.nonlinear.choice import NonlinearChoice
-from regdiag.mentions import CommandCall, Setting, mention, option
+from regdiag.mentions import CommandCall, Setting, given, mention, option
 from regdiag.options import ModelOptions
 from regdiag.phrasing import quoted
 from regdiag.sources.frame import Field, Role
@@ -48,6 +48,7 @@ class Request(Generic[Options]):
         """`more` are the columns and terms that only one command takes."""
         options = self.options
         shared = {name: getattr(options, name) for name in ("where", "time", "id", "weights", "on", "skedastic")}
+        shared |= given({name: getattr(options, name) for name in ("unit", "absorb", "instrument", "family")})
         return Specification(
             options.formula,
             parameters=tuple(self._start),
@@ -61,12 +62,16 @@ class Request(Generic[Options]):
     def estimator(self) -> Estimator:
         options = self.options
         is_nonlinear = options.model or self._start
+        more: dict[str, Any] = given({"ar1": options.ar1, "resistant": options.resistant, "family": options.family})
+        if "seed" in Estimator.__dataclass_fields__:
+            more["seed"] = self.seed
         return Estimator(
             self._covariance,
             FglsChoice(options.fgls, options.floor or DEFAULT_FLOOR, options.iterate) if options.fgls else None,
             options.restrict,
             options.restrict_method or "rls",
             NonlinearChoice(options.model, self._start, self.level, self.seed) if is_nonlinear else None,
+            **more,
         )
 
     def suggest(self, command: str, formula: str | None = None, **changes: Setting) -> str:
@@ -77,9 +82,12 @@ class Request(Generic[Options]):
     @property
     def _covariance(self) -> CovarianceChoice:
         options = self.options
-        if options.cluster:
-            return CovarianceChoice("cluster", clusters=tuple(Field(name, Role.GROUP) for name in options.cluster))
-        default = "hc1" if options.fgls or options.restrict_method == "emd" else "classical"
+        clusters = options.cluster or ((options.unit,) if options.unit else ())
+        if clusters and options.cov in (None, "cr1", "cr2", "cr3"):
+            kind = "cluster" if options.cov in (None, "cr1") else str(options.cov)
+            return CovarianceChoice(kind, clusters=tuple(Field(name, Role.GROUP) for name in clusters))
+        doubts_variance = options.fgls or options.restrict_method == "emd" or options.family == "poisson"
+        default = "hc1" if doubts_variance else "classical"
         return CovarianceChoice(options.cov or default, options.hac_lags)
 
     @cached_property

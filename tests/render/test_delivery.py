@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from regdiag.cli.delivery import deliver
-from regdiag.cli.destination import Destination
 from regdiag.errors import UserError
+from regdiag.render.delivery import deliver
+from regdiag.render.destination import Destination
 from regdiag.report import Rows
 
 
@@ -105,8 +105,8 @@ def test_json_and_csv_load_no_heavy_library_and_write_utf8_in_any_locale():
 import sys
 import numpy as np, pyarrow as pa
 from regdiag.numerics import arrow
-from regdiag.cli.delivery import deliver
-from regdiag.cli.destination import Destination
+from regdiag.render.delivery import deliver
+from regdiag.render.destination import Destination
 from regdiag.report import Report, Rows
 
 columns = [arrow.texts(["=\\u03bb", "\\x1b"]), arrow.from_numpy(np.array([1.5, np.nan]))]

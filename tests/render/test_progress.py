@@ -4,10 +4,10 @@ import threading
 
 import pytest
 
-from regdiag.cli.delivery import deliver
-from regdiag.cli.destination import Destination
 from regdiag.engine.runner import no_progress
 from regdiag.render import progress
+from regdiag.render.delivery import deliver
+from regdiag.render.destination import Destination
 
 ERASE_LINE = "\x1b[2K"
 SHOW_CURSOR = "\x1b[?25h"

@@ -4,8 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import Any, BinaryIO
 
+from regdiag.errors import UserError
 from regdiag.render.pictures.panels import HEIGHT, WIDTH, characters_within, draw_panel, least_height
-from regdiag.render.pictures.style import TEXT_SIZE, Box, house_style, new_canvas, write
+from regdiag.render.pictures.style import TEXT_SIZE, Box, Canvas, house_style, new_canvas, write
 from regdiag.render.wrapping import fitted_lines
 from regdiag.report import Figure, Report
 
@@ -25,6 +26,16 @@ _SAVE_OPTIONS: dict[str, dict[str, Any]] = {
 
 
 def write_sheet(report: Report, format: str, sink: BinaryIO) -> None:
+    """`format` is png, svg or pdf."""
+    canvas, columns = draw_sheet(report), len({box.left for box in _arrange(report.figures)})
+    with house_style():
+        canvas.savefig(sink, format=format, dpi=_DPI_BY_COLUMNS[columns], **_SAVE_OPTIONS[format])
+
+
+def draw_sheet(report: Report) -> Canvas:
+    """Raise UserError if the report has no figures."""
+    if not report.figures:
+        raise UserError(f"This report has nothing to plot. {report.figures_note}".strip())
     boxes = _arrange(report.figures)
     width = max(box.left + box.width for box in boxes) + 2 * _MARGIN
     room = width - 2 * _INDENT
@@ -42,8 +53,7 @@ def write_sheet(report: Report, format: str, sink: BinaryIO) -> None:
         write(canvas, _INDENT, remarks_top, "\n".join(remarks), TEXT_SIZE)
         for box, figure in zip(boxes, report.figures, strict=True):
             draw_panel(canvas, box._replace(left=box.left + _MARGIN, top=box.top + panels_top), figure)
-        columns = len({box.left for box in boxes})
-        canvas.savefig(sink, format=format, dpi=_DPI_BY_COLUMNS[columns], **_SAVE_OPTIONS[format])
+    return canvas
 
 
 def _arrange(figures: Sequence[Figure]) -> list[Box]:

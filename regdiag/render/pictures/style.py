@@ -1,5 +1,6 @@
 """The look of every picture. Lengths are in points."""
 
+import io
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,7 +8,7 @@ from typing import NamedTuple
 
 import matplotlib.style
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure as Canvas
+from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
@@ -49,6 +50,15 @@ _SETTINGS = {
     "svg.fonttype": "none",
     "svg.hashsalt": "regdiag",  # or the ids in an SVG would be random
 }
+
+
+class Canvas(Figure):
+    def _repr_png_(self) -> bytes:
+        """A notebook shows matplotlib's own figures only once pyplot has been used."""
+        png = io.BytesIO()
+        with house_style():
+            self.savefig(png, format="png", dpi=100)
+        return png.getvalue()
 
 
 class Box(NamedTuple):

@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from regdiag.cli.destination import choose_destination
 from regdiag.errors import UserError
+from regdiag.render.destination import destination_of
 from regdiag.render.files import refuse_overwriting
 
 
@@ -12,8 +12,8 @@ def _in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def choose(path=None, plot_path=None, **options):
-    return choose_destination(paths=[path] if path else [], plot_paths=[plot_path] if plot_path else [], **options)
+def choose(path=None, command="outliers", **options):
+    return destination_of(command, {"output": [path] if path else [], **options})
 
 
 @pytest.mark.parametrize(
@@ -25,7 +25,7 @@ def choose(path=None, plot_path=None, **options):
         ({"path": "a.md"}, "markdown"),
         ({"path": "a.tex", "format": "latex"}, "latex"),
         ({"path": "a.out", "format": "csv"}, "csv"),
-        ({"path": "a.parquet", "parquet_allowed": True}, "parquet"),
+        ({"path": "a.parquet", "command": "predict"}, "parquet"),
         ({"path": os.devnull}, "table"),
     ],
 )
@@ -39,22 +39,22 @@ def test_a_dash_is_standard_output():
 
 def test_figures_are_wanted_only_where_they_are_shown():
     assert not choose(format="json").wants_figures
-    assert all(choose(**options).wants_figures for options in ({"plot": True}, {"plot_path": "a.svg"}))
+    assert all(choose(**options).wants_figures for options in ({"plot": True}, {"save_plot": ["a.svg"]}))
     assert choose(path="a.html").wants_figures
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"path": "a.xlsx"}, "add --format"),
+        ({"path": "a.xlsx"}, "add format="),
         ({"path": "a.csv", "format": "json"}, "contradicts"),
         ({"path": "a.parquet"}, "cannot be written as Parquet"),
         ({"path": "nowhere/a.csv"}, "no folder"),
         ({"path": ".", "format": "csv"}, "names a folder"),
-        ({"path": "a.csv", "attachments": ["./a.csv"]}, "Two outputs"),
-        ({"plot": True, "format": "json"}, "--save-plot"),
-        ({"plot_path": "a.jpg"}, ".png, .svg or .pdf"),
-        ({"attachments": ["a.json"]}, ".csv or .parquet"),
+        ({"path": "a.csv", "rows": "./a.csv"}, "Two outputs"),
+        ({"plot": True, "format": "json"}, "save_plot="),
+        ({"save_plot": ["a.jpg"]}, ".png, .svg or .pdf"),
+        ({"rows": "a.json"}, ".csv or .parquet"),
     ],
 )
 def test_an_output_that_cannot_be_delivered_is_refused(options, message):
@@ -79,7 +79,7 @@ def test_an_input_is_protected_through_links(tmp_path, link):
 
 
 def test_a_named_format_is_for_the_outputs_whose_names_tell_none():
-    chosen = choose_destination(format="markdown", paths=["a.json", "-", "a.out"])
+    chosen = choose(format="markdown", output=["a.json", "-", "a.out"])
     assert chosen.reports == {"a.json": "json", "-": "markdown", "a.out": "markdown"}
     with pytest.raises(UserError, match="Two outputs"):
-        choose_destination(paths=["a.json", "a.json"])
+        choose(output=["a.json", "a.json"])

@@ -11,22 +11,28 @@ from functools import partial
 from itertools import chain
 from typing import BinaryIO
 
-from regdiag.cli.destination import STANDARD_OUTPUT, Destination, extension
-from regdiag.errors import UserError
+from regdiag.render.destination import STANDARD_OUTPUT, Destination, extension
 from regdiag.render.files import Writer, blaming, files_written, is_regular_file, is_stream
 from regdiag.render.progress import progress_hidden
 from regdiag.render.text import printable
 from regdiag.report import Notice, Report, Rows
 
+DATA_FORMATS = ("json", "csv", "parquet")
 
-def deliver(report: Report, destination: Destination) -> None:
+
+def deliver(report: Report, destination: Destination, as_data: Report | None = None) -> None:
     """Draft the files, write the warnings and whatever goes to streams, and only then put the files in place.
+
+    `as_data` stands in for the report in the formats that programs read.
 
     It may be called within `terminal_progress`: the bar stays while files are written, and is cleared for the rest.
     """
     writers = {path: _rows_writer(rows, extension(path)) for path, rows in report.attachments.items()}
     writers |= {path: _sheet_writer(report, extension(path)) for path in destination.plot_paths}
-    writers |= {path: _report_writer(report, destination, path) for path in destination.reports}
+    for path, format in destination.reports.items():
+        on_terminal = path == STANDARD_OUTPUT and sys.stdout.isatty()
+        shown = as_data if as_data and format in DATA_FORMATS else report
+        writers[path] = report_writer(shown, format, destination, on_terminal=on_terminal)
     write_standard_output = writers.pop(STANDARD_OUTPUT, None)
     streams = {path: writers.pop(path) for path in list(writers) if is_stream(path)}
 
@@ -55,8 +61,9 @@ def _stream(write: Writer, sink: BinaryIO) -> None:
         sink.flush()
 
 
-def _report_writer(report: Report, destination: Destination, path: str) -> Writer:
-    export, format = report.export, destination.reports[path]
+def report_writer(report: Report, format: str, destination: Destination, *, on_terminal: bool = False) -> Writer:
+    """What writes the report in one format."""
+    export = report.export
     if format == "json":
         from regdiag.render.json_output import write_json
 
@@ -67,12 +74,11 @@ def _report_writer(report: Report, destination: Destination, path: str) -> Write
         from regdiag.render.csv_output import write_records
 
         return partial(write_records, report.document[export])
-    content = _as_text(report, destination, path).encode()
+    content = _as_text(report, format, destination, on_terminal).encode()
     return lambda sink: sink.write(content)
 
 
-def _as_text(report: Report, destination: Destination, path: str) -> str:
-    format = destination.reports[path]
+def _as_text(report: Report, format: str, destination: Destination, on_terminal: bool) -> str:
     if format == "markdown":
         from regdiag.render.markdown import markdown
 
@@ -87,7 +93,6 @@ def _as_text(report: Report, destination: Destination, path: str) -> str:
         return page(report, destination.digits)
     from regdiag.render.terminal.screen import screen
 
-    on_terminal = path == STANDARD_OUTPUT and sys.stdout.isatty()
     return screen(report, destination.digits, on_terminal=on_terminal, plot=destination.plot)
 
 
@@ -102,8 +107,6 @@ def _rows_writer(rows: Rows, format: str) -> Writer:
 
 
 def _sheet_writer(report: Report, format: str) -> Writer:
-    if not report.figures:
-        raise UserError(f"This report has nothing to plot. {report.figures_note or 'Leave out --save-plot.'}")
     from regdiag.render.pictures.sheet import write_sheet
 
     return partial(write_sheet, report, format)

@@ -4,8 +4,10 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import PurePath
+from typing import Any
 
 from regdiag.errors import UserError
+from regdiag.mentions import option
 from regdiag.phrasing import listing
 from regdiag.render.cells import DEFAULT_DIGITS
 from regdiag.render.files import is_stream, require_writable, same_file
@@ -21,6 +23,7 @@ _FORMAT_BY_EXTENSION = {
 }
 
 
+PICTURE_FORMATS = ("png", "svg", "pdf")
 STANDARD_OUTPUT = "-"
 
 
@@ -33,6 +36,8 @@ class Destination:
     plot: bool = False
     plot_paths: Sequence[str] = ()
     quiet: bool = False
+    attachments: Sequence[str] = ()
+    """The paths of further tables."""
 
     @property
     def formats(self) -> set[str]:
@@ -40,25 +45,23 @@ class Destination:
 
     @property
     def paths(self) -> list[str]:
-        return [path for path in (*self.reports, *self.plot_paths) if path != STANDARD_OUTPUT]
+        return [path for path in (*self.reports, *self.plot_paths, *self.attachments) if path != STANDARD_OUTPUT]
 
     @property
     def wants_figures(self) -> bool:
         return self.plot or bool(self.plot_paths) or "html" in self.formats
 
 
-def choose_destination(
-    *,
-    format: str | None = None,
-    paths: Sequence[str] = (),
-    digits: int | None = None,
-    plot: bool = False,
-    plot_paths: Sequence[str] = (),
-    quiet: bool = False,
-    parquet_allowed: bool = False,
-    attachments: Sequence[str] = (),
-) -> Destination:
-    """Raise UserError for any output that could not be delivered."""
+def destination_of(command: str, options: Mapping[str, Any]) -> Destination:
+    """Where these options send the command's report. Raise UserError for any output that could not be delivered."""
+    format, plot = options.get("format"), bool(options.get("plot"))
+    if options.get("json"):
+        if format not in (None, "json"):
+            raise UserError(f"{option('json', True)} and {option('format', format)} cannot go together.")
+        format = "json"
+    paths, plot_paths = options.get("output", ()), options.get("save_plot", ())
+    attachments = [] if options.get("rows") is None else [options["rows"]]
+    parquet_allowed = command == "predict"
     reports = {path: _choose_format(format, path, parquet_allowed) for path in paths or [STANDARD_OUTPUT]}
     first_path, first_format = next(iter(reports.items()))
     if format and format not in reports.values():
@@ -67,10 +70,11 @@ def choose_destination(
         )
     if plot and "table" not in reports.values():
         raise UserError(
-            f"--plot draws in the terminal and cannot go with {first_format} output. Try --save-plot plots.png."
+            f"{option('plot', True)} draws in the terminal and cannot go with {first_format} output. "
+            f"Try {option('save_plot', 'plots.png')}."
         )
     for path in plot_paths:
-        _require_extension(path, ("png", "svg", "pdf"))
+        _require_extension(path, PICTURE_FORMATS)
     for path in attachments:
         _require_extension(path, ("csv", "parquet"))
 
@@ -81,7 +85,9 @@ def choose_destination(
     for first, second in combinations(outputs, 2):
         if same_file(first, second):
             raise UserError(f"Two outputs would be written to {second}. Give each its own file.")
-    return Destination(reports, digits or DEFAULT_DIGITS, plot, plot_paths, quiet)
+    return Destination(
+        reports, options.get("digits") or DEFAULT_DIGITS, plot, plot_paths, bool(options.get("quiet")), attachments
+    )
 
 
 def extension(path: str) -> str:
@@ -94,7 +100,9 @@ def _choose_format(asked: str | None, path: str, parquet_allowed: bool) -> str:
         if asked or path == STANDARD_OUTPUT or is_stream(path):
             return asked or "table"
         known = [name for name in _FORMAT_BY_EXTENSION if parquet_allowed or name != "parquet"]
-        raise UserError(f"Cannot tell a format from the name {path!r}. End it in {_any_of(known)}, or add --format.")
+        raise UserError(
+            f"Cannot tell a format from the name {path!r}. End it in {_any_of(known)}, or add {option('format')}."
+        )
     if implied == "parquet" and not parquet_allowed:
         raise UserError(f"This report cannot be written as Parquet ({path}). Try .csv or .json.")
     return implied

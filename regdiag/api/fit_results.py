@@ -1,0 +1,91 @@
+"""A fitted model: made now, or loaded from a file."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, Unpack
+
+import pandas as pd
+
+from regdiag.api.frames import by_row_number, on_index_of
+from regdiag.api.keywords import PredictKeywords
+from regdiag.api.results import PredictResults, Results
+from regdiag.api.running import Analysis, AnyData
+from regdiag.errors import UserError
+from regdiag.phrasing import count
+from regdiag.report import Column, Notice, Report, Table
+from regdiag.workflows.workspace import InMemory
+
+_NO_ROWS = "A saved fit holds no rows. Fit the data again for residuals, fitted values and plots."
+
+
+class FitResults(Results):
+    """Of `regdiag.fit` and `regdiag.load`."""
+
+    coefficients: pd.DataFrame
+    summary: dict[str, float | None]
+
+    @property
+    def residuals(self) -> pd.Series:
+        """The response less the fitted value, unweighted, on the data's index. NaN where a row was dropped."""
+        return self._by_row["residual"].copy()
+
+    @property
+    def fitted(self) -> pd.Series:
+        """On the data's index. NaN where a row was dropped."""
+        return self._by_row["fitted"].copy()
+
+    @cached_property
+    def vcov(self) -> pd.DataFrame:
+        """The covariance matrix of the coefficients."""
+        terms = self.coefficients.index
+        return pd.DataFrame(self._report.document["vcov"], index=terms, columns=terms, dtype=float, copy=True)
+
+    def predict(self, new: AnyData | None = None, **keywords: Unpack[PredictKeywords]) -> pd.DataFrame:
+        """Predictions and intervals, on the index of the new rows. The keywords are those of `regdiag.predict`.
+
+        >>> fit = regdiag.fit("wages.csv", "wage ~ education")
+        >>> fit.predict(pd.DataFrame({"education": [12, 16]}, index=["school", "college"]))["prediction"].round(2)
+        school      8.26
+        college    11.26
+        Name: prediction, dtype: float64
+        """
+        analysis = Analysis.of("predict", as_saved(self), "", keywords, new)
+        predictions = PredictResults(analysis, analysis.perform()).predictions
+        return on_index_of(analysis.new, len(predictions), predictions)
+
+    @cached_property
+    def _by_row(self) -> pd.DataFrame:
+        if self._report.by_row is None:
+            raise UserError(_NO_ROWS)
+        return on_index_of(self._analysis.data, self.data["rows_read"], by_row_number(self._report.by_row))
+
+
+def as_saved(fit: FitResults) -> InMemory:
+    """What `predict` takes in place of a saved fit's file."""
+    return InMemory(fit.to_dict(), "fit")
+
+
+def loaded_fit(document: Mapping[str, Any]) -> FitResults:
+    """The results that a saved fit's JSON holds."""
+    model = document["model"]
+    columns = {
+        "term": Column("term", "text"),
+        "estimate": Column("estimate"),
+        "std_error": Column("error"),
+        "statistic": Column("t", "statistic"),
+        "p_value": Column("p", "p"),
+        "conf_low": Column("low"),
+        "conf_high": Column("high"),
+    }
+    table = Table("", list(columns.values()), [[each[key] for key in columns] for each in document["coefficients"]])
+    report = Report(
+        "fit",
+        model["formula"],
+        [count(model["n"], "row"), model["method"].upper(), f"{model['covariance']} errors"],
+        dict(document),
+        [table],
+        "coefficients",
+        [Notice(each["code"], each["message"]) for each in document.get("warnings", ())],
+        figures_note=_NO_ROWS,
+    )
+    return FitResults(Analysis.of("fit", document["data"]["source"], model["formula"], {}), report)

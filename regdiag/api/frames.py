@@ -1,0 +1,43 @@
+"""The parts of a report as pandas objects."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from regdiag.report import Rows
+from regdiag.workflows.workspace import Data, InMemory
+
+# An empty list does not show that it is one of records.
+_FIELDS_IF_EMPTY = {
+    "warnings": ["code", "message"],
+    "dependencies": ["condition_index", "proportions"],
+    "verdicts_changed": ["name", "status", "status_without"],
+}
+
+
+def with_frames(name: str, value: Any, *, is_nested: bool = False) -> Any:
+    """A field of the JSON, with each list of records in it as a DataFrame that is indexed by the first field."""
+    if isinstance(value, dict):
+        return {key: with_frames(key, each, is_nested=True) for key, each in value.items()}
+    if value == [] and (name in _FIELDS_IF_EMPTY or not is_nested):
+        frame = pd.DataFrame(columns=_FIELDS_IF_EMPTY.get(name))
+    elif value and isinstance(value, list) and isinstance(value[0], dict):
+        frame = pd.DataFrame(value)
+        frame = frame.astype(dict.fromkeys(frame.columns[frame.isna().all()], float))
+    else:
+        return value
+    return frame.set_index(frame.columns[0]) if len(frame.columns) else frame
+
+
+def by_row_number(rows: Rows) -> pd.DataFrame:
+    """Indexed by `row`, which counts from 1. A struct becomes columns such as 'dfbetas.age'."""
+    return pa.Table.from_batches(rows.batches()).flatten().to_pandas().set_index("row")
+
+
+def on_index_of(data: Data | None, length: int, frame: pd.DataFrame) -> pd.DataFrame:
+    """From `by_row_number` to the data's own index, or else to 0, 1, …, with NaN for the rows that were dropped."""
+    has_index = isinstance(data, InMemory) and isinstance(data.value, pd.DataFrame)
+    index = data.value.index if isinstance(data, InMemory) and has_index else pd.RangeIndex(length)
+    return frame.reindex(np.arange(1, length + 1)).set_axis(index)

@@ -1,0 +1,129 @@
+"""The five commands as functions, and `load`."""
+
+import os
+from typing import Any, Unpack
+
+from regdiag.api.fit_results import FitResults, as_saved, loaded_fit
+from regdiag.api.keywords import (
+    FitKeywords,
+    OutliersKeywords,
+    PredictKeywords,
+    SelectKeywords,
+    TestKeywords,
+    listing_keywords,
+)
+from regdiag.api.results import OutliersResults, PredictResults, SelectResults, TestResults
+from regdiag.api.running import Analysis, AnyData, as_the_command
+from regdiag.api.values import AnyPath, KeywordError, read_path
+from regdiag.prediction.saving import load_saved_fit
+
+
+@listing_keywords
+def fit(data: AnyData, formula: str, **keywords: Unpack[FitKeywords]) -> FitResults:
+    """Estimate a model: coefficients, standard errors, intervals and measures of fit.
+
+    `data` is a path, a pandas DataFrame, or a table from polars, pyarrow or DuckDB. The keywords are the command's
+    options, with a list where one repeats. Bad data, models and keywords raise `regdiag.Error`.
+
+    >>> fit = regdiag.fit("wages.csv", "log(wage) ~ education + age", cov="hc3")
+    >>> print(fit.coefficients.loc["education", "estimate"].round(3))
+    0.083
+    >>> round(fit.summary["r_squared"], 2)
+    0.21
+    """
+    analysis = Analysis.of("fit", data, formula, keywords)
+    return FitResults(analysis, analysis.perform())
+
+
+@listing_keywords
+def test(
+    data: AnyData | FitResults,
+    formula: str | None = None,
+    *,
+    new: AnyData | None = None,
+    **keywords: Unpack[TestKeywords],
+) -> TestResults:
+    """Check a model's assumptions, and say what follows for its conclusions and what to run next.
+
+    It takes data and keywords as `fit` does. `time` turns on the time-series checks, and `test` names tests to run.
+    With `new`, it checks the forecasts of those rows, and `data` may be a fit or the path of a saved one.
+
+    >>> checked = regdiag.test("wages.csv", "wage ~ education + age", test=["white", "reset"])
+    >>> sorted(checked.tests.index)
+    ['reset', 'white']
+    """
+    analysis = Analysis.of("test", *_model(data, formula), keywords, new)
+    return TestResults(analysis, analysis.perform())
+
+
+test.__test__ = False  # type: ignore[attr-defined]  # or pytest would collect it wherever it is imported
+
+
+@listing_keywords
+def select(data: AnyData, formula: str, **keywords: Unpack[SelectKeywords]) -> SelectResults:
+    """Choose among a model's terms: by default the best of all subsets by BIC.
+
+    It takes data and keywords as `fit` does. `method` and `criterion` choose the search.
+
+    >>> chosen = regdiag.select("wages.csv", "log(wage) ~ education + age + gender", criterion="aic")
+    >>> chosen.selected["formula"]
+    'log(wage) ~ education + age + gender'
+    """
+    analysis = Analysis.of("select", data, formula, keywords)
+    return SelectResults(analysis, analysis.perform())
+
+
+@listing_keywords
+def outliers(data: AnyData, formula: str, **keywords: Unpack[OutliersKeywords]) -> OutliersResults:
+    """Find the rows that move a model, and show what changes without them.
+
+    It takes data and keywords as `fit` does. Row numbers count from 1, as in the command.
+
+    >>> found = regdiag.outliers("state-crime.csv", "murder ~ poverty + single", id="state")
+    >>> found.rows["id"].iloc[0]
+    'District of Columbia'
+    """
+    analysis = Analysis.of("outliers", data, formula, keywords)
+    return OutliersResults(analysis, analysis.perform())
+
+
+@listing_keywords
+def predict(
+    data: AnyData | FitResults,
+    formula: str | None = None,
+    *,
+    new: AnyData | None = None,
+    **keywords: Unpack[PredictKeywords],
+) -> PredictResults:
+    """Predict new rows, with an interval for the mean and a forecast interval for a single outcome.
+
+    Give data and a formula, or only a fit or the path of a saved one. The new rows are the table `new`, or `at`.
+
+    >>> predicted = regdiag.predict("wages.csv", "wage ~ education", at=[{"education": 12}, {"education": 16}])
+    >>> predicted.predictions["prediction"].round(2).tolist()
+    [8.26, 11.26]
+    """
+    analysis = Analysis.of("predict", *_model(data, formula), keywords, new)
+    return PredictResults(analysis, analysis.perform())
+
+
+def load(path: AnyPath) -> FitResults:
+    """Open a fit that `save`, or the command, wrote as JSON. It runs no code, and refuses a file that was edited.
+
+    >>> regdiag.fit("wages.csv", "wage ~ education").save("model.json")
+    >>> regdiag.load("model.json").predict(at={"education": 12})["prediction"].round(2).tolist()
+    [8.26]
+    """
+    with as_the_command():
+        return loaded_fit(load_saved_fit(read_path("path", path))[0])
+
+
+def _model(data: AnyData | FitResults, formula: str | None) -> tuple[Any, str]:
+    """Data and a formula, or a saved fit and none."""
+    if isinstance(data, FitResults):
+        if formula is not None:
+            raise KeywordError("A fit has its formula already. Give the new rows as new=.")
+        return as_saved(data), ""
+    if not formula and not isinstance(data, str | os.PathLike):
+        raise KeywordError("Give a formula with the data, or a fit in their place.")
+    return data, "" if formula is None else formula

@@ -1,0 +1,182 @@
+"""What the functions return: one report, as attributes, as the command's JSON and screen, and as plots."""
+
+import io
+import json
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from regdiag.api.frames import by_row_number, on_index_of, with_frames
+from regdiag.api.running import Analysis
+from regdiag.api.values import AnyPath, read_path
+from regdiag.cli.spelling import Flags
+from regdiag.errors import UserError, did_you_mean
+from regdiag.render.delivery import DATA_FORMATS, report_writer
+from regdiag.render.destination import PICTURE_FORMATS, STANDARD_OUTPUT, destination_of, extension
+from regdiag.render.json_output import json_fields, plain, write_json
+from regdiag.report import Report, Rows
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Results:
+    """Each field of the command's JSON is an attribute, and each list of records in it a DataFrame.
+
+    `str()` gives the command's screen, and a notebook shows it as HTML.
+    """
+
+    data: dict[str, Any]
+    model: dict[str, Any]
+    warnings: pd.DataFrame
+
+    def __init__(self, analysis: Analysis, report: Report) -> None:
+        self._analysis = analysis
+        self._report = report
+
+    def to_dict(self) -> dict[str, Any]:
+        """The command's JSON, exactly, so its advice is in command lines.
+
+        >>> regdiag.fit("wages.csv", "wage ~ education").to_dict()["model"]["n"]
+        534
+        """
+        document: dict[str, Any] = json.loads(_json(self._report))
+        return document
+
+    def plot(self) -> "Figure":
+        """The command's plots on one matplotlib figure. The first call reads the data again.
+
+        >>> regdiag.test("wages.csv", "wage ~ education").plot().savefig("checks.png", dpi=150)
+        """
+        from regdiag.render.pictures.sheet import draw_sheet
+
+        return draw_sheet(self._illustrated.spelt(self._analysis.spelling))
+
+    def save(self, path: AnyPath) -> None:
+        """Write the report, or its plots, in the format that the extension names. A fit's JSON is a saved fit.
+
+        >>> regdiag.test("wages.csv", "wage ~ education").save("checks.html")
+        """
+        name = read_path("path", path)
+        if name == STANDARD_OUTPUT:
+            raise UserError("save() takes the name of a file. To show the report, print it.")
+        keyword = "save_plot" if extension(name) in PICTURE_FORMATS else "output"
+        destination = destination_of(self._report.command, {keyword: [name], "digits": self._digits})
+        self._analysis.write(self._illustrated if destination.wants_figures else self._report, destination)
+
+    def __str__(self) -> str:
+        destination = self._analysis.destination
+        format = destination.reports.get(STANDARD_OUTPUT, "table")
+        report = self._report.spelt(Flags()) if format in DATA_FORMATS else self._spelt
+        text = io.BytesIO()
+        report_writer(report, format, destination)(text)
+        return text.getvalue().decode().removesuffix("\n")
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        from regdiag.render.page import fragment
+
+        return fragment(self._spelt, self._digits)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if name not in self._fields:
+            raise AttributeError(f"These results have no {name!r}.{did_you_mean(name, self._public_names())}")
+        value = self._fields[name]
+        value = by_row_number(value) if isinstance(value, Rows) else with_frames(name, plain(value))
+        setattr(self, name, value)
+        return value
+
+    def __dir__(self) -> list[str]:
+        return sorted({*super().__dir__(), *self._fields})
+
+    def _public_names(self) -> list[str]:
+        return [name for name in dir(self) if not name.startswith("_")]
+
+    @property
+    def _digits(self) -> int:
+        return self._analysis.destination.digits
+
+    @cached_property
+    def _spelt(self) -> Report:
+        return self._report.spelt(self._analysis.spelling)
+
+    @cached_property
+    def _fields(self) -> dict[str, Any]:
+        return {name: value for name, value in json_fields(self._spelt).items() if name != "predictor"}
+
+    @cached_property
+    def _illustrated(self) -> Report:
+        if self._report.figures or self._report.figures_note:
+            return self._report
+        with self._analysis.running(figures=True) as again:
+            self._require_unchanged(again)
+            return replace(self._report, figures=again.figures, figures_note=again.figures_note)
+
+    def _require_unchanged(self, again: Report) -> None:
+        if _json(again) != _json(self._report):
+            raise UserError(f"The data have changed since this call of regdiag.{again.command}(). Call it again.")
+
+
+class GatedResults(Results):
+    @property
+    def failed(self) -> str | None:
+        """Why `fail_on` tripped, where the command would exit with 1; or else None."""
+        return self._spelt.gate or None
+
+
+class TestResults(GatedResults):
+    """Of `regdiag.test`."""
+
+    __test__ = False  # not one for pytest to collect
+
+    assumptions: pd.DataFrame
+    tests: pd.DataFrame
+    coefficients: pd.DataFrame
+    collinearity: dict[str, Any]
+    influence: dict[str, Any]
+    conclusion: str
+
+
+class SelectResults(Results):
+    """Of `regdiag.select`."""
+
+    selected: dict[str, Any]
+    search: dict[str, Any]
+    models: pd.DataFrame
+    coefficients: pd.DataFrame
+
+
+class OutliersResults(GatedResults):
+    """Of `regdiag.outliers`."""
+
+    rows: pd.DataFrame
+    flagged: int
+    coefficients: pd.DataFrame
+    refit: dict[str, Any] | None
+    sensitivity: dict[str, Any] | None
+
+    @cached_property
+    def measures(self) -> pd.DataFrame:
+        """Every row's measures, on the data's index. The first use reads the data again."""
+        analysis = replace(self._analysis, options=replace(self._analysis.options, rows="measures"))
+        with analysis.running(figures=False) as again:
+            self._require_unchanged(again)
+            frame = by_row_number(again.attachments["measures"])
+        return on_index_of(analysis.data, self.data["rows_read"], frame)
+
+
+class PredictResults(Results):
+    """Of `regdiag.predict`."""
+
+    predictions: pd.DataFrame
+
+
+def _json(report: Report) -> bytes:
+    text = io.BytesIO()
+    write_json(report.spelt(Flags()), text)
+    return text.getvalue()

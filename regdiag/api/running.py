@@ -1,0 +1,166 @@
+"""What every function does round its command: read the keywords, run, write the files asked for, and warn."""
+
+import inspect
+import os
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, fields, replace
+from functools import partial
+from typing import Any, Protocol, Self, TypeAlias
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from regdiag.api.keywords import read_keywords
+from regdiag.api.values import AnyPath, read_path, read_text
+from regdiag.cli.spelling import Flags
+from regdiag.engine.limits import working_limits
+from regdiag.engine.starting import start_runner
+from regdiag.errors import Undefined, UserError
+from regdiag.mentions import CommandCall, Keywords, mention, spell
+from regdiag.options import FitOptions, OutliersOptions, PredictOptions, SelectOptions, TestOptions
+from regdiag.phrasing import sentence
+from regdiag.render.delivery import deliver
+from regdiag.render.destination import STANDARD_OUTPUT, Destination, destination_of
+from regdiag.render.files import refuse_overwriting
+from regdiag.render.text import printable
+from regdiag.report import Notice, Report, Rows
+from regdiag.workflows import fit, outliers, predict, select, test
+from regdiag.workflows.workspace import Data, InMemory, Workspace, name_of
+
+_OPTIONS = {
+    "fit": FitOptions,
+    "test": TestOptions,
+    "select": SelectOptions,
+    "outliers": OutliersOptions,
+    "predict": PredictOptions,
+}
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
+
+class ArrowStream(Protocol):
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
+AnyData: TypeAlias = AnyPath | pd.DataFrame | ArrowStream
+
+
+class RegdiagWarning(UserWarning):
+    """Something about the data or the model that its user should know. `code` stays the same between releases."""
+
+    def __init__(self, message: str, code: str = "") -> None:
+        super().__init__(message)
+        self.code = code
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    """One call. Its results keep it, and run it again for what is seldom wanted, such as the plots."""
+
+    command: str
+    data: Data
+    options: Any
+    keywords: Mapping[str, Any]
+    destination: Destination
+    new: Data | None = None
+    inputs: set[str] = field(default_factory=set)
+    """The files that it has read."""
+
+    @classmethod
+    def of(cls, command: str, data: Any, formula: Any, keywords: Mapping[str, Any], new: Any = None) -> Self:
+        """Raise UserError for whatever the command would refuse before it reads the data."""
+        given = read_keywords(command, keywords)
+        kind = _OPTIONS[command]
+        settings = {each.name: given[each.name] for each in fields(kind) if each.name in given}
+        options = kind(formula=read_text("formula", formula), **settings)
+        if isinstance(options, TestOptions):
+            options.check_new_rows(has_new=new is not None)
+        destination = destination_of(command, given)
+        return cls(
+            command, _held(data, "data"), options, given, destination, None if new is None else _held(new, "new")
+        )
+
+    @property
+    def spelling(self) -> Keywords:
+        return Keywords([each.name for each in (self.data, self.new) if isinstance(each, InMemory)])
+
+    def perform(self) -> Report:
+        """Run, write the files that the keywords name, and give the warnings."""
+        plots_along = self.command == "predict" and self.options.has("on")
+        with self.running(figures=self.destination.wants_figures or plots_along) as report:
+            report = replace(report, export=in_memory(report.export), by_row=in_memory(report.by_row))
+            if self.destination.paths:
+                self.write(report, self.destination)
+        notices = [] if self.destination.quiet else list(report.warnings)
+        if report.gate:
+            notices.append(Notice("failed", f"Failed: {report.gate}"))
+        for notice in notices:
+            message = printable(spell(notice.message, self.spelling))
+            warnings.warn(RegdiagWarning(message, notice.code), stacklevel=_callers_level())
+        return replace(report, attachments={})
+
+    @contextmanager
+    def running(self, *, figures: bool) -> Iterator[Report]:
+        """The report's rows can be read only while this is open."""
+        threads, memory, scheduler = map(self.keywords.get, ("threads", "memory", "scheduler"))
+        with as_the_command(), ExitStack() as spools, start_runner(threads, memory, scheduler) as runner:
+            workspace = Workspace(runner, spools, self._protect, wants_figures=figures, wants_saved_fit=True)
+            if self.command == "fit":
+                report, rows = fit.run_with_residuals(self.data, self.options, workspace)
+                yield replace(report, by_row=rows)
+            else:
+                workflow: Any = {"test": test, "select": select, "outliers": outliers, "predict": predict}[self.command]
+                yield workflow.run(self.data, self.options, workspace, *([] if self.new is None else [self.new]))
+
+    def write(self, report: Report, destination: Destination) -> None:
+        """Write the destination's files, and print nothing."""
+        refuse_overwriting(destination.paths, sorted(self.inputs))
+        files = {path: format for path, format in destination.reports.items() if path != STANDARD_OUTPUT}
+        settings = {**self.keywords, "new": self.new and name_of(self.new)}
+        call = CommandCall(self.command, name_of(self.data), self.options.formula or None, settings)
+        report = replace(report, invocation=mention(call))
+        deliver(report.spelt(self.spelling), replace(destination, reports=files, quiet=True), report.spelt(Flags()))
+
+    def _protect(self, paths: Sequence[str]) -> None:
+        self.inputs.update(map(os.path.abspath, paths))
+        refuse_overwriting(self.destination.paths, paths)
+
+
+@contextmanager
+def as_the_command() -> Iterator[None]:
+    """With the settings of the command's own process, whatever the host's are, and with its two kinds of refusal."""
+    try:
+        with working_limits(), np.errstate(all="warn", under="ignore"):
+            yield
+    except Undefined as reason:
+        raise UserError(sentence(str(reason))) from None
+
+
+def in_memory(rows: Any) -> Any:
+    """Rows that outlast their run. Anything else is left as it is."""
+    return replace(rows, batches=partial(iter, list(rows.batches()))) if isinstance(rows, Rows) else rows
+
+
+def _held(data: Any, name: str) -> Data:
+    """In a form that can be read again, whatever the caller then does to the original."""
+    if isinstance(data, str | os.PathLike):
+        return read_path(name, data)
+    if isinstance(data, InMemory):
+        return data
+    if isinstance(data, pd.DataFrame):
+        return InMemory(data.copy(deep=False), name)
+    if hasattr(data, "__arrow_c_stream__"):
+        try:
+            return InMemory(pa.RecordBatchReader.from_stream(data).read_all(), name)
+        except (pa.ArrowException, OSError) as error:
+            raise UserError(f"Cannot read {name}, of type {type(data).__name__}, as a table: {error}") from None
+    return InMemory(data, name)  # which the reader refuses
+
+
+def _callers_level() -> int:
+    level, frame = 0, inspect.currentframe()
+    while frame and frame.f_code.co_filename.startswith(_PACKAGE):
+        level, frame = level + 1, frame.f_back
+    return level
