@@ -50,7 +50,10 @@ class _Candidate:
 
     @cached_property
     def below(self) -> list[list[str]]:
-        return [record.cells for record in islice(self._following, _ROWS_COMPARED)]
+        records = list(islice(self._following, _ROWS_COMPARED))
+        # What follows a blank line may be another table.
+        gaps = (row for row in range(2, len(records)) if records[row].start > records[row - 1].end)
+        return [record.cells for record in records[: next(gaps, None)]]
 
     @cached_property
     def names(self) -> list[str]:

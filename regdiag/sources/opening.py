@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
@@ -23,8 +24,11 @@ from regdiag.sources.records import TextFile
 from regdiag.sources.source import Source
 from regdiag.sources.table import RawTable
 
+if TYPE_CHECKING:
+    from regdiag.sources.statistical import Package
+
 _ZIP = (b"PK\x03\x04", b"PK\x05\x06")
-_PACKAGES = {
+_PACKAGES: "dict[Package, tuple[bytes, ...]]" = {
     "dta": (b"<stata_dta>",),
     "sav": (b"$FL2", b"$FL3"),
     "xpt": (b"HEADER RECORD***",),

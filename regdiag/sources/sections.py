@@ -45,13 +45,17 @@ def _gaps(file: TextFile, header: Header) -> Iterator[int]:
 
 def _starts_table(rows: Sequence[Sequence[str]], names: Sequence[str], missing: Collection[str]) -> bool:
     """Whether the rows begin with a header, after any titles."""
-    for row, below in pairwise(rows):
+    known = {loosely(name) for name in names if name.strip()}
+    for titles, (row, below) in enumerate(pairwise(rows)):
         filled = [cell.strip() for cell in row if cell.strip()]
         if list(map(loosely, filled)) == [loosely(name) for name in names if name.strip()]:
             return True
         if are_values(row).any() and len(filled) > 1:
             return False
-        if len(row) == len(below) and len(set(filled)) == len(filled) and not any(cell in missing for cell in filled):
+        # Without a title, a row of words as wide as the data may be a row of bad values.
+        is_set_apart = titles or len(row) != len(names) or not row[0].strip() or known & set(map(loosely, filled))
+        are_names = len(set(filled)) == len(filled) and not any(cell in missing for cell in filled)
+        if is_set_apart and are_names and len(row) == len(below):
             is_value = are_values(below)
             named = sum(bool(cell.strip()) for cell, value in zip(row, is_value, strict=True) if value)
             if named > 1 or (named == 1 and not row[0].strip() and is_value[0]):

@@ -91,7 +91,7 @@ def _describes(row: Sequence[str], data: Sequence[Sequence[str]], missing: Colle
             return False
         values = int(are_values(below).sum()) if below else 0
         above_values += values > 1 and 2 * values > len(below)
-    return above_values > 1 or above_values == sum(map(bool, row)) == 1 < len(row)
+    return above_values > 1 or above_values == sum(cell not in ("", "-") for cell in row) == 1 < len(row)
 
 
 def _notice(file: TextFile, dialect: Dialect, skipped: Sequence[Record]) -> Notice:

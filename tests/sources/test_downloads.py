@@ -70,6 +70,15 @@ def test_a_blank_line_alone_ends_no_table(read, content):
     assert (result["x"][-1], result.warnings) == (7, {})
 
 
+def test_a_row_of_words_after_a_blank_line_ends_no_table(read):
+    assert "line 5: 'y' holds 'ask'" in read.refusal("n,y,x\na,1,2\nb,3,4\n\nc,ask,later\nd,5,6\ne,1,1\n")
+
+
+def test_short_tables_aligned_with_spaces(read):
+    content = "A title\n\n   y  x\n192607  1  4\n192608  2  7\n\n Annual factors: January-December\n   y  x\n1927 9 9\n"
+    assert read(content, "index y x")["index"] == [192607, 192608]
+
+
 @pytest.mark.parametrize("levels", [["Price", "Ticker"], ["Ticker", "Price"], None])
 @pytest.mark.parametrize("tickers", [["AAA"], ["AAA", "BB"]])
 @pytest.mark.parametrize("layout", ["index", "column", "both"])
@@ -89,7 +98,7 @@ def test_yfinance(read, levels, tickers, layout, time):
 
 SUBHEADERS = {
     "units": "y,x\nm3/s,%\n",
-    "one unit": "y,x\n,cm\n",
+    "one unit": "y,x\n-,cm\n",
     "a logger": "Station 4\ny,x\nvolts,deg C\nAvg,Smp\n",
     "a survey": 'y,x\nHow old are you?,"Rooms, in all"\n"{""ImportId"":""QID1""}","{""ImportId"":""QID2""}"\n',
     "Eurostat by country": "Dataset: crops\n\ny,x\nGEO (Labels),\n",
