@@ -10,6 +10,8 @@ import numpy as np
 from regdiag.design.blocks import Block
 from regdiag.engine.plans import Plan, scan
 from regdiag.errors import LimitError, UserError
+from regdiag.language.calendar import SEASONS
+from regdiag.language.functions import OUTCOME
 from regdiag.language.kinds import as_number, kind_of, unwrapped
 from regdiag.language.syntax import Call, ColumnRef, Node, Number, Text, Truth, fields_in, walk
 from regdiag.language.terms import MAX_COLUMNS
@@ -36,7 +38,9 @@ def level_name(level: Level) -> str:
 
 
 def is_categorical(variable: Node, types: Mapping[Field, ColumnType]) -> bool:
-    return kind_of(variable, types) is not Kind.NUMBER or _factor_call(variable) is not None
+    inner = unwrapped(_without_outcome(variable))
+    makes_levels = isinstance(inner, Call) and inner.function in ("factor", *SEASONS)
+    return kind_of(variable, types) is not Kind.NUMBER or makes_levels
 
 
 def transforms_by_depth(expressions: Sequence[Node]) -> Iterator[list[Call]]:
@@ -59,10 +63,15 @@ def learn_levels(variable: Node, types: Mapping[Field, ColumnType]) -> Plan[list
         return _with_baseline(variable, [False, True])
     found = yield from scan(partial(levels_in, variable), merge)
     call = _factor_call(variable)
-    source = unwrapped(call.arguments[0] if call else variable)
+    source = unwrapped(call.arguments[0] if call else _without_outcome(variable))
     declared = types[source.field._replace(lag=0)].order if isinstance(source, ColumnRef) else ()
     levels: list[Level] = [level for level in dict.fromkeys(declared) if level in found]
     levels += sorted(found - set(levels))
+    if _without_outcome(variable) is not variable and len(levels) != 2:
+        held = listing([quoted(level_name(level)) for level in levels], limit=5)
+        raise UserError(
+            f"A yes-or-no response needs two labels, but in the rows used {variable.text} has {len(levels):,}: {held}."
+        )
     if len(levels) == 1:
         raise UserError(
             f"{variable.text} is {quoted(level_name(levels[0]))} in every row used, so it has no effect to estimate. "
@@ -87,8 +96,12 @@ def refuse_too_many_levels(variable: Node, count: int) -> None:
         )
 
 
+def _without_outcome(variable: Node) -> Node:
+    return variable.arguments[0] if isinstance(variable, Call) and variable.function == OUTCOME else variable
+
+
 def _factor_call(variable: Node) -> Call | None:
-    inner = unwrapped(variable)
+    inner = unwrapped(_without_outcome(variable))
     return inner if isinstance(inner, Call) and inner.function == "factor" else None
 
 

@@ -1,6 +1,7 @@
 """A statement with its codebook: all that it takes to turn rows into numbers, now or from a saved fit."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -11,6 +12,7 @@ from regdiag.design.codebook import Codebook
 from regdiag.design.layout import CodedTerm, Factor, Layout, lay_out
 from regdiag.design.statement import Draft, Equation, Specification, Statement
 from regdiag.language.syntax import ColumnRef, walk
+from regdiag.language.terms import Term
 from regdiag.numerics.arrays import Floats
 from regdiag.sources.frame import TIME_ROLES, ColumnType, Field, Kind, Role
 
@@ -21,8 +23,16 @@ class Model:
 
     equation: Equation
     layout: Layout
+    outcomes: Factor | None = None
+    """Of a yes-or-no response that is not given as numbers. The second level is the event."""
+    endogenous: Sequence[Term] = ()
+    outside: Layout | None = None
+    """The instruments that are not regressors."""
 
     def response(self, block: Block) -> Floats:
+        if self.outcomes:
+            codes = self.outcomes.codes(block)
+            return np.where(codes < 0, np.nan, codes)
         return np.asarray(block.values(self.equation.response))
 
     def offset(self, block: Block) -> Floats | float:
@@ -61,16 +71,24 @@ class Design:
         return lay_out(self.statement.enlarged, self.codebook) if self.statement.enlarged else None
 
     def model_of(self, equation: Equation) -> Model:
-        return Model(equation, lay_out(equation.terms, self.codebook))
+        levels = self.codebook.levels.get(equation.response.text) if self.statement.spec.is_binary else None
+        outcomes = Factor(equation.response, levels, [""]) if levels else None
+        outside = None
+        if instruments := self.statement.instruments:
+            every = lay_out(instruments.terms, self.codebook)
+            outside = replace(every, intercept=False, terms=every.terms[-len(instruments.outside) :])
+        return Model(equation, lay_out(equation.terms, self.codebook), outcomes, self.statement.endogenous, outside)
 
     def to_json(self) -> dict[str, Any]:
         """What prediction needs, and so not the filter, clusters or candidates."""
         spec = self.statement.spec
-        kept = (field for field in self.statement.used_fields if field.role is not Role.GROUP)
+        groups = {self.statement.unit, *(field for term in self.statement.absorbed for field in term)}
+        kept = (field for field in self.statement.used_fields if field.role is not Role.GROUP or field in groups)
         columns = dict.fromkeys(field._replace(lag=0) for field in kept)
         used = {field.name for field in columns}
         return {
             **{option: getattr(spec, option) for option in _SAVED_OPTIONS},
+            **{option: getattr(spec, option) for option in _SAVED_IF_SET if getattr(spec, option)},
             "parameters": list(spec.parameters),
             "dot": [name for name in self.statement.dot if name in used],
             "columns": [
@@ -84,6 +102,7 @@ class Design:
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:
         options = {option: saved[option] for option in _SAVED_OPTIONS}
+        options |= {option: saved[option] for option in _SAVED_IF_SET if option in saved}
         types = {Field(each["name"], Role(each["role"])): ColumnType(Kind(each["kind"])) for each in saved["columns"]}
         # Earlier releases gave a column that is compared with a date the role of a time.
         types = {Field(field.name, Role.DATE): types[field] for field in types if field.role is Role.TIME} | types
@@ -93,3 +112,4 @@ class Design:
 
 
 _SAVED_OPTIONS = ("formula", "time", "id", "weights", "on", "skedastic", "day_order", "folds_case")
+_SAVED_IF_SET = ("unit", "absorb", "instrument", "family")

@@ -3,14 +3,28 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from regdiag.design.instruments import Instruments, sort_instruments
 from regdiag.errors import UserError
+from regdiag.language.bars import refuse_bars
 from regdiag.language.binding import CONSTANTS, Binder, check_calls
+from regdiag.language.functions import OUTCOME
 from regdiag.language.kinds import unwrapped
 from regdiag.language.parser import parse_expression, parse_formula, spell_name
-from regdiag.language.syntax import ColumnRef, Name, Node, Operation, equality_tests, fields_in, names_in
-from regdiag.language.terms import Term, Terms, expand
+from regdiag.language.syntax import (
+    Call,
+    ColumnRef,
+    Dot,
+    Name,
+    Node,
+    Operation,
+    equality_tests,
+    fields_in,
+    names_in,
+    walk,
+)
+from regdiag.language.terms import Term, Terms, expand, label
 from regdiag.mentions import option
-from regdiag.sources.frame import Field, Role
+from regdiag.sources.frame import PERIOD, Field, Role
 
 _NO_TERMS = Terms((), (), False, (), ())
 
@@ -34,6 +48,17 @@ class Specification:
     candidates: tuple[str, ...] = ()
     day_order: str | None = None
     folds_case: bool = False
+    unit: str | None = None
+    absorb: str | None = None
+    instrument: str | None = None
+    family: str | None = None
+    ar1: bool = False
+    """The rows then carry the row before them."""
+
+    @property
+    def is_binary(self) -> bool:
+        """Whether the response is yes or no."""
+        return self.family in ("logit", "probit")
 
 
 @dataclass(frozen=True)
@@ -61,6 +86,8 @@ class Statement:
     where: Node | None
     weights: ColumnRef | None
     on: Node | None
+    instruments: Instruments | None = None
+    absorbed_terms: tuple[Term, ...] = ()
 
     @property
     def time(self) -> Field | None:
@@ -70,6 +97,32 @@ class Statement:
     def dates(self) -> Field | None:
         """The times on their own calendar and clock, to compare with a date that the user types."""
         return None if self.spec.time is None else Field(self.spec.time, Role.DATE)
+
+    @property
+    def period(self) -> Field | None:
+        """The column behind trend(), which the design counts. It is among `all_fields` only if trend() is used."""
+        return None if self.spec.time is None else PERIOD
+
+    @property
+    def unit(self) -> Field | None:
+        return None if self.spec.unit is None else Field(self.spec.unit, Role.GROUP)
+
+    @property
+    def absorbed(self) -> list[tuple[Field, ...]]:
+        """The columns of each term of fixed effects."""
+        return [tuple(fields_in(*term)) for term in self.absorbed_terms]
+
+    @property
+    def absorbed_labels(self) -> list[str]:
+        return list(map(label, self.absorbed_terms))
+
+    @property
+    def endogenous(self) -> tuple[Term, ...]:
+        return self.instruments.endogenous if self.instruments else ()
+
+    @property
+    def responses(self) -> list[Node]:
+        return [equation.response for equation in (self.equation, *self.candidates)]
 
     @property
     def clusters(self) -> list[Field]:
@@ -87,17 +140,19 @@ class Statement:
     @property
     def term_lists(self) -> list[Terms]:
         equations = (self.equation, *self.candidates)
-        return [*(equation.terms for equation in equations), *filter(None, [self.skedastic, self.enlarged])]
+        others = [self.skedastic, self.enlarged, self.instruments.terms if self.instruments else None]
+        return [*(equation.terms for equation in equations), *filter(None, others)]
 
     @property
     def variables(self) -> list[Node]:
-        """Those that make up terms. One that is spaced in two ways is there twice, as it has two names."""
-        return list({variable.text: variable for terms in self.term_lists for variable in terms.variables}.values())
+        """What may have levels: the parts of terms, and a yes-or-no response. Each spelling of one is listed."""
+        found = [variable for terms in self.term_lists for variable in terms.variables]
+        return list({each.text: each for each in (found + self.responses if self.spec.is_binary else found)}.values())
 
     @property
     def numbers(self) -> list[Node]:
         """The other expressions, each of which is one column of numbers."""
-        responses = [equation.response for equation in (self.equation, *self.candidates)]
+        responses = [] if self.spec.is_binary else self.responses
         offsets = [offset for terms in self.term_lists for offset in terms.offsets]
         return [*responses, *offsets, *filter(None, [self.on, self.weights])]
 
@@ -108,7 +163,8 @@ class Statement:
     @property
     def used_fields(self) -> list[Field]:
         """A row that lacks any of these is dropped."""
-        roles = [*self.clusters, *filter(None, [self.time, self.folds])]
+        effects = [field for term in self.absorbed for field in term]
+        roles = [*self.clusters, *effects, *filter(None, [self.time, self.folds, self.unit])]
         return list(dict.fromkeys([*fields_in(*self.expressions), *roles]))
 
     @property
@@ -122,18 +178,24 @@ class Draft:
 
     def __init__(self, spec: Specification) -> None:
         self._spec = spec
+        for formula in (spec.formula, *spec.candidates):
+            refuse_bars(formula)
+        self._instrument = [] if spec.instrument is None else _two_sides(spec.instrument)
+        self._absorbed = () if spec.absorb is None else _absorbed_terms(spec.absorb)
         self._formulas = [
             parse_formula(spec.formula),
             *(parse_formula(text, option("candidate")) for text in spec.candidates),
         ]
         typed = {"where": spec.where, "skedastic": spec.skedastic, "add": spec.added}
         self._options = {name: parse_expression(text, option(name)) for name, text in typed.items() if text is not None}
-        trees = [*(side for sides in self._formulas for side in sides), *self._options.values()]
+        trees = [*(side for sides in self._formulas for side in sides), *self._options.values(), *self._instrument]
         for tree in trees:
             check_calls(tree)
         if unused := [name for name in spec.parameters if name not in names_in(self._formulas[0][1])]:
             raise UserError(f"{option('start')} names '{unused[0]}', which is not on the right side of the formula.")
-        self._serving = [name for name in (spec.weights, *spec.clusters, spec.time, spec.id, spec.folds) if name]
+        effects = [field.name for term in self._absorbed for field in fields_in(*term)]
+        serving = (spec.weights, *spec.clusters, spec.time, spec.id, spec.folds, spec.unit, *effects)
+        self._serving = [name for name in serving if name]
         named = dict.fromkeys([*names_in(*trees), *self._serving, *filter(None, [spec.on])])
         self._compared = _names_compared_with(self._options["where"]) if spec.where is not None else []
         self.required_names = [name for name in named if name not in spec.parameters and name not in CONSTANTS]
@@ -146,7 +208,8 @@ class Draft:
     def dot(self, columns: Sequence[str], resolve: Callable[[str], str | None]) -> tuple[str, ...]:
         """What '.' stands for. A column that is also named keeps the spelling that it was given."""
         responses = names_in(*(response for response, _ in self._formulas))
-        left_out = {resolve(name) for name in (*responses, *self._serving)}
+        outside = set(names_in(*self._instrument)) - set(names_in(*self._instrument[:1]))
+        left_out = {resolve(name) for name in (*responses, *self._serving, *outside)}
         as_typed = {resolve(name): name for name in self.required_names}
         return tuple(as_typed.get(column, column) for column in columns if column not in left_out)
 
@@ -161,15 +224,22 @@ class Draft:
         others = [Name(spell_name(name), name) for name in dot]
 
         def terms_of(right_side: Node) -> Terms:
-            return _bound(expand(right_side, others), binder)
+            terms = _bound(expand(right_side, others), binder)
+            # Fixed effects span the constant, so categories keep their baselines.
+            return replace(terms, intercept=True) if self._absorbed else terms
+
+        def bound_response(response: Node) -> Node:
+            if spec.is_binary:
+                return Call(response.text, OUTCOME, (binder.bind(response, Role.VALUE),), ("x",))
+            return binder.bind(response)
 
         def equation(text: str, response: Node, right_side: Node) -> Equation:
             if spec.parameters:
                 _refuse_response_among([Name("", name) for name in names_in(right_side)], response)
                 mean = replace(binder, parameters=spec.parameters).bind(right_side)
-                return Equation(text, binder.bind(response), _NO_TERMS, mean)
+                return Equation(text, bound_response(response), _NO_TERMS, mean)
             _refuse_response_among(expand(right_side, others).variables, response)
-            return Equation(text, binder.bind(response), terms_of(right_side))
+            return Equation(text, bound_response(response), terms_of(right_side))
 
         texts = (spec.formula, *spec.candidates)
         main, *candidates = [equation(text, *sides) for text, sides in zip(texts, self._formulas, strict=True)]
@@ -178,6 +248,9 @@ class Draft:
             response, right_side = self._formulas[0]
             _refuse_response_among(expand(added, others).variables, response)
             enlarged = terms_of(added if spec.parameters else Operation("", ("+",), (right_side, added)))
+        instruments = None
+        if self._instrument:
+            instruments = sort_instruments(main.response, main.terms, *map(terms_of, self._instrument))
         return Statement(
             spec,
             dot,
@@ -188,7 +261,31 @@ class Draft:
             binder.bind(options["where"]) if "where" in options else None,
             None if spec.weights is None else ColumnRef(spec.weights, Field(spec.weights, Role.NUMBER)),
             None if spec.on is None else binder.bind(Name(spell_name(spec.on), spec.on)),
+            instruments,
+            self._absorbed,
         )
+
+
+def _two_sides(text: str) -> list[Node]:
+    if "~" not in text:
+        raise UserError(f"{option('instrument')} takes endogenous terms ~ outside instruments, as in 'educ ~ nearc4'.")
+    sides = list(parse_formula(text, option("instrument")))
+    if any(isinstance(node, Dot) for side in sides for node in walk(side)):
+        raise UserError(f"{option('instrument')} cannot use '.'. Name its terms.")
+    return sides
+
+
+def _absorbed_terms(text: str) -> tuple[Term, ...]:
+    def labels(variable: Node) -> Node:
+        match variable:
+            case Name(name=name) | Call(function="factor" | "C", arguments=(Name(name=name),)):
+                return ColumnRef(spell_name(name), Field(name, Role.GROUP))
+        raise UserError(f"{option('absorb')} takes columns, as in 'firm + state:year', and {variable.text} is not one.")
+
+    terms = expand(parse_expression(text, option("absorb")), [Dot(".")])
+    if not terms.terms or terms.offsets:
+        raise UserError(f"{option('absorb')} takes columns, as in 'firm + state:year'.")
+    return tuple(dict.fromkeys(tuple(map(labels, term)) for term in terms.as_typed))
 
 
 def _names_compared_with(condition: Node) -> list[str]:

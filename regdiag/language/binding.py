@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
 from regdiag.errors import LimitError, UserError, did_you_mean
+from regdiag.language.calendar import CALENDAR
 from regdiag.language.functions import SIGNATURES, standard_name
 from regdiag.language.syntax import (
     Call,
@@ -24,7 +25,7 @@ from regdiag.language.syntax import (
 )
 from regdiag.language.terms import MAX_COLUMNS
 from regdiag.mentions import option
-from regdiag.sources.frame import Field, Role
+from regdiag.sources.frame import PERIOD, Field, Role
 from regdiag.sources.times import parse_time
 from regdiag.sources.typed_times import ZONE
 
@@ -97,16 +98,26 @@ class Binder:
         return replace(node, operands=tuple(self.bind(side, role, lag) for side in sides))
 
     def _call(self, call: Call, role: Role, lag: int) -> Node:
-        first = call.arguments[0]
-        if call.function in ("lag", "diff") and self.time is None:
+        if call.function in ("lag", "diff", "trend") and self.time is None:
             raise UserError(f"{call.text} needs the rows' order. Add {option('time', placeholder='COLUMN')}.")
+        if call.function == "trend":
+            return ColumnRef(call.text, PERIOD._replace(lag=lag))
+        first = call.arguments[0]
+        if call.function in CALENDAR:
+            return replace(call, arguments=(self.bind(first, Role.DATE, lag),))
         if call.function == "lag":
+            if isinstance(steps := call.argument("k"), Operation) and ":" in steps.operators:
+                raise UserError(
+                    f"In {call.text}, a range of lags runs between two whole numbers and makes several terms, "
+                    "so it cannot be part of an expression."
+                )
             shifted = self.bind(first, role, lag + whole_number(call, "k", least=0, most=10**9, default=1))
             return Call(call.text, "I", (shifted,), ("x",))
         if call.function == "diff":
             if sum(isinstance(node, Call) and node.function == "diff" for node in walk(call)) > _MAX_DIFFERENCES:
                 raise LimitError(f"diff() is nested more than {_MAX_DIFFERENCES} deep.")
-            return Operation(call.text, ("-",), (self.bind(first, lag=lag), self.bind(first, lag=lag + 1)))
+            earlier = lag + whole_number(call, "k", least=1, most=10**9, default=1)
+            return Operation(call.text, ("-",), (self.bind(first, lag=lag), self.bind(first, lag=earlier)))
         if call.function in ("poly", "bs", "ns"):
             keyword = "degree" if call.function == "poly" else "df"
             whole_number(call, keyword, least=3 if call.function == "bs" else 1, most=MAX_COLUMNS, default=3)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
+from regdiag.language.calendar import CALENDAR, calendar_part
 from regdiag.language.functions import ELEMENTARY
 from regdiag.language.kinds import as_number
 from regdiag.language.syntax import Call, ColumnRef, Node, Number, Operation, Parameter, Prefix, Text, Truth
@@ -60,6 +61,8 @@ def value_of(node: Node, scope: Scope) -> Any:
     if node.function == "ifelse":
         return _choose(*(evaluate(argument, scope) for argument in node.arguments))
     first, *others = [value_of(argument, scope) for argument in node.arguments]
+    if node.function in CALENDAR:
+        return calendar_part(node.function, first)
     if node.function in ("pmin", "pmax"):
         return functools.reduce(np.minimum if node.function == "pmin" else np.maximum, others, first)
     if node.function == "log" and others:

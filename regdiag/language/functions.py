@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from regdiag.language.calendar import CALENDAR
+
 
 @dataclass(frozen=True)
 class Elementary:
@@ -53,8 +55,13 @@ SIGNATURES = {
     "bs": Signature(optional=("df",)),
     "ns": Signature(optional=("df",)),
     "lag": Signature(optional=("k",)),
-    "diff": Signature(),
+    "diff": Signature(optional=("k",)),
+    "trend": Signature(()),
+    **dict.fromkeys(CALENDAR, Signature()),
 }
+
+OUTCOME = "the outcome"
+"""Marks a response that may be two labels. No user can write this call."""
 
 _SPELLINGS = {"C": "factor", "arctan": "atan", "minimum": "pmin", "maximum": "pmax", "where": "ifelse"}
 

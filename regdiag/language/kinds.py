@@ -5,6 +5,8 @@ from itertools import permutations
 
 from regdiag.errors import UserError
 from regdiag.language.binding import COMPARISONS
+from regdiag.language.calendar import CALENDAR
+from regdiag.language.functions import OUTCOME
 from regdiag.language.syntax import Call, ColumnRef, Date, Node, Number, Operation, Prefix, Text, Truth, walk
 from regdiag.sources.frame import ColumnType, Field, Kind
 
@@ -13,6 +15,10 @@ _WHOLE_TERMS_ONLY = ("factor", "poly", "bs", "ns")
 
 def kind_of(node: Node, types: Mapping[Field, ColumnType]) -> Kind:
     """Dates count as numbers."""
+    if isinstance(node, Call) and node.function == OUTCOME:
+        if not _is_call(unwrapped(node.arguments[0]), "factor"):
+            _refuse_several_columns(node.arguments[0], "A response")
+        return kind_of(node.arguments[0], types)
     for child in node.children:
         if isinstance(child, Call) and child.function in _WHOLE_TERMS_ONLY and not _is_call(node, "I"):
             raise UserError(f"{child.text} makes several columns, so it cannot be used inside '{node.text}'.")
@@ -25,6 +31,10 @@ def kind_of(node: Node, types: Mapping[Field, ColumnType]) -> Kind:
         case ColumnRef():
             kind = types[node.field._replace(lag=0)].kind
             return Kind.NUMBER if kind is Kind.DATE else kind
+        case Call(arguments=(time,)) if node.function in CALENDAR:
+            if not _is_date(unwrapped(time), types):
+                raise UserError(f"{node.text} needs a column of dates, which {time.text} is not.")
+            return Kind.NUMBER
         case Call(function="I" | "factor"):
             return kinds[0]
         case Call(function="ifelse") if kinds[0] is not Kind.TEXT and kinds[1] is kinds[2]:
@@ -43,26 +53,32 @@ def kind_of(node: Node, types: Mapping[Field, ColumnType]) -> Kind:
 
 
 def require_number(node: Node, types: Mapping[Field, ColumnType], purpose: str) -> None:
-    inner = unwrapped(node)
-    if kind_of(node, types) is Kind.TEXT or (isinstance(inner, Call) and inner.function in _WHOLE_TERMS_ONLY):
+    if kind_of(node, types) is Kind.TEXT:
         raise UserError(f"{purpose} must be one column of numbers, which {node.text} is not.")
+    _refuse_several_columns(node, purpose)
+
+
+def _refuse_several_columns(node: Node, purpose: str) -> None:
+    if isinstance(inner := unwrapped(node), Call) and inner.function in _WHOLE_TERMS_ONLY:
+        raise UserError(f"{purpose} must be one column of numbers, which {node.text} is not.")
+
+
+def _is_date(node: Node, types: Mapping[Field, ColumnType]) -> bool:
+    if isinstance(node, ColumnRef):
+        return types[node.field._replace(lag=0)].kind is Kind.DATE
+    return isinstance(node, Date)
 
 
 def check_dates(node: Node, types: Mapping[Field, ColumnType]) -> None:
     """Dates count days, so `day > 1980` would quietly mean a day in 1975."""
-
-    def is_date(side: Node) -> bool:
-        if isinstance(side, ColumnRef):
-            return types[side.field._replace(lag=0)].kind is Kind.DATE
-        return isinstance(side, Date)
-
     for each in walk(node):
         if not (isinstance(each, Operation) and each.operators[0] in COMPARISONS):
             continue
         for column, value in permutations(map(unwrapped, each.operands)):
-            are_plain = isinstance(column, ColumnRef) and isinstance(value, Number | ColumnRef)
-            if are_plain and is_date(column) != is_date(value):
-                held = 'dates. Write one in quotes, as in "2020-12-31"' if is_date(column) else "numbers, not dates"
+            is_plain = isinstance(column, ColumnRef) or (isinstance(column, Call) and column.function in CALENDAR)
+            is_date = _is_date(column, types)
+            if is_plain and isinstance(value, Number | ColumnRef) and is_date != _is_date(value, types):
+                held = 'dates. Write one in quotes, as in "2020-12-31"' if is_date else "numbers, not dates"
                 raise UserError(f"'{each.text}' compares unlike things: {column.text} holds {held}.")
 
 

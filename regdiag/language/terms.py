@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from regdiag.errors import LimitError, UserError
-from regdiag.language.syntax import Call, Dot, Node, Number, Operation, Prefix, Text, Truth
+from regdiag.language.syntax import Call, Dot, Name, Node, Number, Operation, Prefix, Text, Truth
 
 MAX_COLUMNS = 2_000
 _MAX_UNPRUNED_TERMS = 10 * MAX_COLUMNS  # a later '-' may still take some away
@@ -55,6 +55,20 @@ def _is_offset(variable: Node) -> bool:
     return isinstance(variable, Call) and variable.function == "offset"
 
 
+def _lags(lagged: Node, steps: Operation) -> list[Node]:
+    """The terms of lag(x, 1:4). Lag 0 is x itself."""
+    ends = [end.value for end in steps.operands if isinstance(end, Number)]
+    if not all(end.is_integer() for end in ends):
+        raise UserError(f"The range of lags {steps.text} must run between two whole numbers, as in 1:4.")
+    if max(ends) - min(ends) > MAX_COLUMNS:
+        raise _too_many()
+    itself = lagged if isinstance(lagged, Name | Call) else Call(f"I({lagged.text})", "I", (lagged,), ("",))
+    return [
+        Call(f"lag({lagged.text}, {k})", "lag", (lagged, Number(str(k), float(k))), ("", "")) if k else itself
+        for k in range(int(min(ends)), int(max(ends)) + 1)
+    ]
+
+
 def _too_many() -> LimitError:
     return LimitError(f"The formula has more terms than the limit of {MAX_COLUMNS:,} design columns.")
 
@@ -96,6 +110,10 @@ class _Algebra:
                 return self._power(node, self.terms_of(base, adding), exponent)
             case Operation() if node.operators[0] in "+-*/:":
                 return self._combine(node, adding)
+            case Call(
+                function="lag", arguments=(lagged, Operation(operators=(":",), operands=(Number(), Number())) as steps)
+            ):
+                return _distinct(map(self._bit, _lags(lagged, steps)))
             case Number() | Text() | Truth():
                 raise UserError(f"{node.text} is not a term. Name a column, in `backticks` if need be, or use I(…).")
             case Operation() | Prefix():

@@ -31,6 +31,8 @@ class Role(StrEnum):
     """Numbers or dates. A period counts in its own unit, and a time with a zone in UTC."""
     DATE = "date"
     """Like TIME, but as the column's own calendar and clock show it: a period's first day, a zone's local time."""
+    PERIOD = "period"
+    """The number of the row's time, from 1. No source has it: the design counts it."""
 
 
 TIME_ROLES = (Role.TIME, Role.DATE)
@@ -49,6 +51,9 @@ class Field(NamedTuple):
     role: Role
     lag: int = 0
     """Sources know nothing of lags. The design adds the lagged columns."""
+
+
+PERIOD = Field("trend()", Role.PERIOD)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,51 @@
+"""A '|' between the parts of a formula, which fixest reads as fixed effects and ivreg as instruments."""
+
+import re
+
+from regdiag.errors import UserError
+from regdiag.language.parser import parse_expression
+from regdiag.language.terms import expand, label
+from regdiag.mentions import option
+from regdiag.phrasing import quoted
+
+_PIECES = re.compile(r"""`[^`]*`|"[^"]*"|'[^']*'|\|+|.""", re.DOTALL)
+
+
+def refuse_bars(formula: str) -> None:
+    """The error offers the formula rewritten for each meaning."""
+    first, *others = _parts(formula)
+    if not others or "~" not in first or not all(others):
+        return
+    if "~" in others[-1]:
+        *effects, instrumented = others
+        rewritten = quoted(f"{first} + {instrumented.partition('~')[0].strip()}", 200)
+        options = [*(option("absorb", each) for each in effects[:1]), option("instrument", instrumented)]
+        raise UserError(f"A formula has no '|'. Write {rewritten} with {' and '.join(options)}.")
+    with_instruments, instrumented = _as_ivreg(first, others)
+    raise UserError(
+        f"A '|' in a formula can mean two things. For fixed effects, write {quoted(first, 200)} with "
+        f"{option('absorb', ' + '.join(others))}. For instruments, write {quoted(with_instruments, 200)} with "
+        f"{option('instrument', instrumented)}."
+    )
+
+
+def _parts(formula: str) -> list[str]:
+    parts, depth = [""], 0
+    for piece in _PIECES.findall(formula) if "|" in formula else [formula]:
+        depth += {"(": 1, ")": -1}.get(piece, 0)
+        if piece.startswith("|") and not depth:
+            parts.append("")
+        else:
+            parts[-1] += piece
+    return [part.strip() for part in parts]
+
+
+def _as_ivreg(first: str, others: list[str]) -> tuple[str, str]:
+    """It takes 'y ~ regressors | all instruments', and 'y ~ exogenous | endogenous | instruments'."""
+    if len(others) > 1:
+        return f"{first} + {others[0]}", f"{others[0]} ~ {others[1]}"
+    sides = (first.partition("~")[2], others[0])
+    regressors, instruments = (expand(parse_expression(side, "The formula")).as_typed for side in sides)
+    endogenous = " + ".join(label(term) for term in regressors if term not in instruments)
+    outside = " + ".join(label(term) for term in instruments if term not in regressors)
+    return first, f"{endogenous or 'ENDOGENOUS'} ~ {outside or 'INSTRUMENTS'}"
