@@ -1,4 +1,4 @@
-"""Sums within the groups that labels define."""
+"""Sums within groups. A block's summary is no larger than the block, however many groups there are."""
 
 from collections.abc import Callable
 from typing import Any, Self
@@ -7,46 +7,108 @@ import numpy as np
 import pyarrow as pa
 
 from regdiag.engine.plans import Plan, summary
-from regdiag.numerics.arrays import Floats, as_matrix
+from regdiag.numerics.arrays import Floats, Ints, as_matrix
 from regdiag.numerics.arrow import Texts, to_ints
+from regdiag.numerics.labels import LabelIndex
 
-_SMALLEST_BACKLOG = 50_000
+_SMALLEST_BACKLOG = 1 << 19  # cells
+
+
+def sums_by_code(codes: Ints, values: Floats, size: int) -> Floats:
+    """A row for each code below `size`, stored by column."""
+    columns = as_matrix(values).T
+    sums = np.empty((len(columns), size))
+    for total, column in zip(sums, columns, strict=True):
+        total[:] = np.bincount(codes, column, size)
+    return sums.T
 
 
 class GroupSums:
-    """Merging only queues the later rows. They are added in once they rival the groups in number, so that a million
-    groups cost a few passes over the table of sums, not one for each block."""
+    """Sums by label. Merging queues the later blocks' sums, which are then looked up many at a time."""
 
     def __init__(self, labels: Texts, values: Floats) -> None:
-        self._labels = labels[:0]
-        self._sums = as_matrix(values)[:0].T
-        self._backlog = [(labels, as_matrix(values).T)]
-        self._waiting = len(labels)
-        self._catch_up()
+        encoded = labels.dictionary_encode()
+        sums = sums_by_code(to_ints(encoded.indices), values, len(encoded.dictionary)).T
+        self._index = LabelIndex()
+        self._sums = np.zeros((len(sums), 0))
+        self._backlog = [(encoded.dictionary, sums)]
+        self._waiting = sums.size + sums.shape[1]
 
     def merge(self, later: Self) -> Self:
-        self._backlog += [(later._labels, later._sums), *later._backlog]
-        self._waiting += len(later._labels) + later._waiting
-        if self._waiting > max(_SMALLEST_BACKLOG, len(self._labels) // 2):
+        if len(later._index):
+            self._backlog.append((later._index.labels, later._sums[:, : len(later._index)]))
+            self._catch_up()
+        self._backlog += later._backlog
+        self._waiting += later._waiting
+        if self._waiting > _SMALLEST_BACKLOG:
             self._catch_up()
         return self
 
-    def finish(self) -> tuple[Texts, Floats]:
+    def finish(self) -> tuple[LabelIndex, Floats]:
         """The labels in order of first appearance, and one row of sums for each."""
         self._catch_up()
-        return self._labels, self._sums.T
+        return self._index, self._sums[:, : len(self._index)].T
 
     def _catch_up(self) -> None:
         if not self._backlog:
             return
-        encoded = pa.concat_arrays([self._labels, *(labels for labels, _ in self._backlog)]).dictionary_encode()
-        groups, size = to_ints(encoded.indices[len(self._labels) :]), len(encoded.dictionary)
-        sums = np.empty((len(self._sums), size))
-        for j, column in enumerate(sums):
-            column[:] = np.bincount(groups, np.concatenate([values[j] for _, values in self._backlog]), size)
-            column[: len(self._labels)] += self._sums[j]
-        self._labels, self._sums, self._backlog, self._waiting = encoded.dictionary, sums, [], 0
+        codes = self._index.add(pa.concat_arrays([labels for labels, _ in self._backlog]))
+        if (size := len(self._index)) > self._sums.shape[1]:
+            self._sums = np.pad(self._sums, [(0, 0), (0, size + size // 4 - self._sums.shape[1])])
+        for total, column in zip(self._sums, np.hstack([sums for _, sums in self._backlog]), strict=True):
+            np.add.at(total, codes, column)
+        self._backlog, self._waiting = [], 0
+
+
+def indexed_sums(labels: Callable[[Any], Texts], values: Callable[[Any], Floats]) -> Plan[tuple[LabelIndex, Floats]]:
+    """An index of the labels, in order of first appearance, and a row of sums for each."""
+    return (yield from summary(lambda block: GroupSums(labels(block), values(block)))).finish()
 
 
 def group_sums(labels: Callable[[Any], Texts], values: Callable[[Any], Floats]) -> Plan[tuple[Texts, Floats]]:
-    return (yield from summary(lambda block: GroupSums(labels(block), values(block)))).finish()
+    """The labels in order of first appearance, and a row of sums for each."""
+    index, sums = yield from indexed_sums(labels, values)
+    return index.labels, sums
+
+
+class _CodeTable:
+    """Rows wait as they came until they outnumber the codes, and only then is a table made for them."""
+
+    def __init__(self, codes: Ints, values: Floats, size: int, combine: np.ufunc, start: float) -> None:
+        self._size, self._combine, self._start = size, combine, start
+        self._table: Floats | None = None
+        self._backlog = [(codes, as_matrix(values).T)]
+        self._waiting = len(codes)
+        if self._waiting >= size:
+            self.finish()
+
+    def merge(self, later: Self) -> Self:
+        if self._table is None:
+            self._table = later._table
+        elif later._table is not None:
+            self._combine(self._table, later._table, out=self._table)
+        self._backlog += later._backlog
+        self._waiting += later._waiting
+        if self._table is not None or self._waiting >= self._size // 2:
+            self.finish()
+        return self
+
+    def finish(self) -> Floats:
+        if self._table is None:
+            self._table = np.full((len(self._backlog[0][1]), self._size), self._start)
+        for codes, columns in self._backlog:
+            for total, column in zip(self._table, columns, strict=True):
+                self._combine.at(total, codes, column)
+        self._backlog, self._waiting = [], 0
+        return self._table.T
+
+
+def code_sums(codes: Callable[[Any], Ints], values: Callable[[Any], Floats], size: int) -> Plan[Floats]:
+    """A row of sums for each code from 0 to `size` - 1."""
+    return (yield from summary(lambda block: _CodeTable(codes(block), values(block), size, np.add, 0.0))).finish()
+
+
+def code_maxima(codes: Callable[[Any], Ints], values: Callable[[Any], Floats], size: int) -> Plan[Floats]:
+    """A row of maxima for each code, which are -inf where it has no rows."""
+    table = yield from summary(lambda block: _CodeTable(codes(block), values(block), size, np.maximum, -np.inf))
+    return table.finish()
