@@ -3,6 +3,7 @@
 The columns are first freed of the regressors (Frisch, Waugh and Lovell), so the model itself is never fitted again.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +19,7 @@ from regdiag.estimation.fit import AuxiliaryFit
 from regdiag.estimation.regression import RegressionFit, leverages_of
 from regdiag.numerics.arrays import Floats, lengths, side_by_side, times
 from regdiag.numerics.rank import Span, span_of
+from regdiag.sources.frame import Field
 
 
 class FitsExactly(Undefined):
@@ -58,6 +60,13 @@ class AugmentedFit(AuxiliaryFit):
     def explained(self) -> float:
         """The share of the residuals' sum of squares that the added columns take."""
         return float(self.coefficients @ self.coefficients / self.fit.rss)
+
+    def df_clustered(self, clusters: Sequence[Field]) -> Plan[int]:
+        return (yield from self.fit.df_clustered(clusters)) - self.span.rank
+
+    def partialled(self, cluster: Field) -> Plan[Values | None]:
+        fit, effects = self.fit, (yield from self.fit.partialled(cluster))
+        return fit.q if effects is None else lambda block: side_by_side(fit.q(block), effects(block))
 
     def q(self, block: Block) -> Floats:
         return block.remember((self, "q"), lambda: times(self.freed(block)[:, :-1], self.span.whitener))

@@ -1,12 +1,16 @@
 """What every estimator offers, and all that a sandwich covariance needs."""
 
 from abc import ABC, abstractmethod
-from typing import Protocol
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
 from regdiag.design.blocks import Block
+from regdiag.engine.plans import Plan, known
+from regdiag.estimation.basis import Values
 from regdiag.numerics.arrays import Floats
+from regdiag.sources.frame import Field
 
 
 class Fit(Protocol):
@@ -41,9 +45,27 @@ class ProjectionFit(Fit, Protocol):
     def residuals(self, block: Block) -> Floats: ...
     def leverages(self, block: Block) -> Floats: ...
 
+    @property
+    def df_inference(self) -> float:
+        """Of t, unless the covariance has its own. It is infinite where tests are normal."""
+
+    def df_clustered(self, clusters: Sequence[Field]) -> Plan[int]:
+        """The n − k in the factor of cr1, where effects that are nested in the clusters do not count."""
+
+    def partialled(self, cluster: Field) -> Plan[Values | None]:
+        """Orthonormal columns for what the model spans beyond q and the effects that are nested in the cluster.
+
+        It is Undefined where they are too many.
+        """
+
 
 class AuxiliaryFit(ABC):
     """A ProjectionFit made for a test. Unless it says otherwise, its coefficients are on the orthonormal columns."""
+
+    if TYPE_CHECKING:  # a subclass may make it a field
+
+        @property
+        def df_residual(self) -> int: ...
 
     @property
     @abstractmethod
@@ -58,6 +80,16 @@ class AuxiliaryFit(ABC):
     @property
     def bread(self) -> Floats:
         return np.eye(len(self.coefficients))
+
+    @property
+    def df_inference(self) -> float:
+        return self.df_residual
+
+    def df_clustered(self, clusters: Sequence[Field]) -> Plan[int]:
+        return known(self.df_residual)
+
+    def partialled(self, cluster: Field) -> Plan[Values | None]:
+        return known(None)
 
     def scores(self, block: Block) -> Floats:
         return self.q(block) * self.residuals(block)[:, None]

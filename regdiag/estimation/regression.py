@@ -9,11 +9,13 @@ import numpy as np
 from regdiag.design.blocks import Block
 from regdiag.design.design import Model
 from regdiag.engine.columns import Extent
+from regdiag.engine.plans import Plan, known
 from regdiag.errors import Undefined
-from regdiag.estimation.basis import Basis, Weighting, weighted
+from regdiag.estimation.basis import Basis, Values, Weighting, weighted
 from regdiag.estimation.least_squares import Line, Solution
 from regdiag.numerics.arrays import EPSILON, Floats, ratio
 from regdiag.numerics.rank import leverage_noise
+from regdiag.sources.frame import Field
 
 
 class Mean(Protocol):
@@ -66,6 +68,20 @@ class RegressionFit:
         return self.n - self.k
 
     @property
+    def df_inference(self) -> float:
+        return self.df_residual
+
+    def df_clustered(self, clusters: Sequence[Field]) -> Plan[int]:
+        return known(self.df_residual)
+
+    def partialled(self, cluster: Field) -> Plan[Values | None]:
+        return known(None)
+
+    def summary(self, of_least_squares: dict[str, float]) -> dict[str, float]:
+        """The summary figures. Another estimator adds to those of least squares, or gives its own."""
+        return of_least_squares
+
+    @property
     def is_exact(self) -> bool:
         return self.df_residual <= 0 or self.rss <= self.rounding**2
 
@@ -112,6 +128,10 @@ class RegressionFit:
     def weigh(self, values: Floats, block: Block) -> Floats:
         return weighted(values, self.weighting, block)
 
+    def weighed(self, columns: Values) -> Values:
+        """Further columns, transformed as the regressors are. That may take more than a row's own values."""
+        return lambda block: self.weigh(columns(block), block)
+
     def raw_residuals(self, block: Block) -> Floats:
         return block.remember((self, "raw"), lambda: self.mean.residuals(self.model.target(block), block))
 
@@ -143,6 +163,10 @@ class RegressionFit:
         rest = self.rss - ratio(self.residuals(block) ** 2, 1 - self.leverages(block))
         rest[rest <= self.rounding**2 + 256 * EPSILON * self.rss] = 0
         return rest / (self.df_residual - 1 if self.df_residual > 1 and not self.is_exact else np.nan)
+
+    def standardized(self, block: Block) -> Floats:
+        """NaN for a row of leverage 1, and in an exact fit."""
+        return ratio(self.residuals(block), np.sqrt(self.variance * (1 - self.leverages(block))))
 
     def studentized(self, block: Block) -> Floats:
         """Infinite for a row without which the model fits exactly."""
