@@ -22,7 +22,7 @@ _EXCLUSIVE = {
 _OTHER_ESTIMATORS = ("fgls", "restrict", "model", "start")
 _NOT_BUILT_WITH = {
     "absorb": (*_OTHER_ESTIMATORS, "ar1", "resistant"),
-    "ar1": (*_OTHER_ESTIMATORS, "weights", "unit", "resistant", "instrument", "family"),
+    "ar1": ("fgls", "model", "start", "weights", "resistant", "instrument", "family"),
     "resistant": (*_OTHER_ESTIMATORS, "weights", "instrument", "family"),
     "instrument": (*_OTHER_ESTIMATORS, "family"),
     "family": _OTHER_ESTIMATORS,
@@ -94,6 +94,8 @@ class ModelOptions:
                 f"{option('absorb')} cannot go with {option('family', self.family)}, whose estimates many effects "
                 "would bias. Put a few effects in the formula as factor(), or fit by least squares."
             )
+        if self.ar1 and self.restrict_method == "emd":
+            raise UserError(f"{option('restrict_method', 'emd')} cannot go with {option('ar1', True)}. Use rls.")
         if self.ar1 and not self.time:
             raise UserError(f"{option('ar1', True)} needs the rows' order. Add {option('time', placeholder='COLUMN')}.")
         needs = {
@@ -120,10 +122,8 @@ class ModelOptions:
             raise UserError(f"{cov} needs the clusters. Add {option('cluster', placeholder='COLUMN')}.")
         if self.cov in ("cr2", "cr3") and len(self.cluster) > 1:
             raise UserError(f"{cov} takes one {cluster} column. For two, use {option('cov', 'cr1')}.")
-        if self.unit and self.cov == "hac" and not self.time:
+        if self.unit and self.cov in ("hac", "ewc") and not self.time:
             raise UserError(f"In a panel, {cov} sums over periods. Add {option('time', placeholder='COLUMN')}.")
-        if self.unit and self.cov == "ewc":
-            raise UserError(f"{cov} is for a single series. With {option('unit')}, use {option('cov', 'hac')}.")
 
     @property
     def bends(self) -> bool:
@@ -182,6 +182,10 @@ class NewRowsOptions(ModelOptions):
     )
 
     def __post_init__(self) -> None:
+        if self.family and self.interval == "empirical":
+            raise UserError(
+                f"{option('interval', 'empirical')} cannot go with {option('family')}, which has no such errors."
+            )
         if not self.formula:
             settled = [each.name for each in fields(ModelOptions)[1:] if each.name not in self._FREE_BESIDE_A_SAVED_FIT]
             self.refuse(settled, "cannot change a saved fit. Fit again, or give DATA and a FORMULA")

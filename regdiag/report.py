@@ -195,16 +195,17 @@ class Report:
 
     def spelt(self, spelling: Spelling) -> "Report":
         """With every option and call that it mentions written out for one client."""
-        return _spelt(self, spelling)  # type: ignore[no-any-return]
+        return spelt(self, spelling)  # type: ignore[no-any-return]
 
 
-def _spelt(value: Any, spelling: Spelling) -> Any:
+def spelt(value: Any, spelling: Spelling) -> Any:
+    """Any part of a report, with its mentions written out."""
     if isinstance(value, str):
         return spell(value, spelling)
     if isinstance(value, dict):
-        return {key: _spelt(each, spelling) for key, each in value.items()}
+        return {key: spelt(each, spelling) for key, each in value.items()}
     if type(value) in (list, tuple):
-        return type(value)(_spelt(each, spelling) for each in value)
+        return type(value)(spelt(each, spelling) for each in value)
     if is_dataclass(value) and not isinstance(value, type):
-        return replace(value, **{each.name: _spelt(getattr(value, each.name), spelling) for each in fields(value)})
+        return replace(value, **{each.name: spelt(getattr(value, each.name), spelling) for each in fields(value)})
     return value

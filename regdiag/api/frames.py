@@ -1,5 +1,6 @@
 """The parts of a report as pandas objects."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,13 +23,28 @@ def with_frames(name: str, value: Any, *, is_nested: bool = False) -> Any:
     if isinstance(value, dict):
         return {key: with_frames(key, each, is_nested=True) for key, each in value.items()}
     if value == [] and (name in _FIELDS_IF_EMPTY or not is_nested):
-        frame = pd.DataFrame(columns=_FIELDS_IF_EMPTY.get(name))
-    elif value and isinstance(value, list) and isinstance(value[0], dict):
-        frame = pd.DataFrame(value)
-        frame = frame.astype(dict.fromkeys(frame.columns[frame.isna().all()], float))
-    else:
-        return value
-    return frame.set_index(frame.columns[0]) if len(frame.columns) else frame
+        return from_records([], _FIELDS_IF_EMPTY.get(name, [name]))
+    if value and isinstance(value, list) and isinstance(value[0], dict):
+        return from_records(value, list({key: None for record in value for key in record}))
+    return value
+
+
+def from_records(records: Sequence[Mapping[str, Any]], names: Sequence[str]) -> pd.DataFrame:
+    """Indexed by the first name. A column that is undefined throughout holds NaN."""
+    first, *others = names
+    columns = {name: [record.get(name) for record in records] for name in others}
+    return pd.DataFrame(
+        {name: _array(values) for name, values in columns.items()},
+        index=pd.Index([record[first] for record in records], name=first),
+    )
+
+
+def _array(values: list[Any]) -> Any:
+    """pandas is slow to find out that a list holds numbers."""
+    kinds = set(map(type, values))
+    if kinds in ({int}, {bool}):
+        return np.array(values)
+    return np.array(values, dtype=float) if kinds <= {float, int, type(None)} else values
 
 
 def by_row_number(rows: Rows) -> pd.DataFrame:

@@ -27,7 +27,7 @@ def fit(data: AnyData, formula: str, **keywords: Unpack[FitKeywords]) -> FitResu
 
     >>> fit = regdiag.fit("wages.csv", "log(wage) ~ education + age", cov="hc3")
     >>> print(fit.coefficients.loc["education", "estimate"].round(3))
-    0.083
+    0.085
     >>> round(fit.summary["r_squared"], 2)
     0.21
     """

@@ -16,7 +16,7 @@ from regdiag.errors import UserError, did_you_mean
 from regdiag.render.delivery import DATA_FORMATS, report_writer
 from regdiag.render.destination import PICTURE_FORMATS, STANDARD_OUTPUT, destination_of, extension
 from regdiag.render.json_output import json_fields, plain, write_json
-from regdiag.report import Report, Rows
+from regdiag.report import Report, Rows, spelt
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -87,7 +87,11 @@ class Results:
         if name not in self._fields:
             raise AttributeError(f"These results have no {name!r}.{did_you_mean(name, self._public_names())}")
         value = self._fields[name]
-        value = by_row_number(value) if isinstance(value, Rows) else with_frames(name, plain(value))
+        value = (
+            by_row_number(value)
+            if isinstance(value, Rows)
+            else with_frames(name, plain(spelt(value, self._analysis.spelling)))
+        )
         setattr(self, name, value)
         return value
 
@@ -107,7 +111,7 @@ class Results:
 
     @cached_property
     def _fields(self) -> dict[str, Any]:
-        return {name: value for name, value in json_fields(self._spelt).items() if name != "predictor"}
+        return {name: value for name, value in json_fields(self._report).items() if name != "predictor"}
 
     @cached_property
     def _illustrated(self) -> Report:

@@ -2,11 +2,13 @@
 
 import math
 import os
+from functools import cache
 from pathlib import Path
 
 _ASSUMED_MEMORY = 4 << 30
 
 
+@cache
 def default_memory(root: Path = Path("/")) -> int:
     """Half of the physical memory or of the container's limit, whichever is less."""
     physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else _ASSUMED_MEMORY
@@ -15,6 +17,7 @@ def default_memory(root: Path = Path("/")) -> int:
     return min([physical, *(int(limit) for limit in limits if limit.isdigit())]) // 2
 
 
+@cache
 def default_threads(root: Path = Path("/")) -> int:
     """The cores that this process may use, or the container's share of them if that is less."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -40,6 +40,8 @@ class Workspace:
     """False where only JSON, CSV or Parquet is written."""
     wants_saved_fit: bool = False
     """That `fit` add to its document what `predict` needs."""
+    models: int = 1
+    """How many models this run judges, so that each verdict can allow for the others."""
 
     def open(self, data: Data, names: Sequence[str], reading: ReadOptions) -> Source:
         if isinstance(data, InMemory):

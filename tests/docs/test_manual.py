@@ -9,6 +9,7 @@ import pytest
 
 from docs.examples import PAGES, ROOT, in_shell, with_fresh_output
 from docs.manpages import man_pages
+from docs.python_examples import with_fresh_python_output
 
 STALE = "run `make docs`"
 
@@ -26,6 +27,14 @@ def test_shown_output_is_real(page):
         pytest.skip("jq is not installed")
     assert with_fresh_output(text) == text, STALE
     assert "Error:" not in "".join(re.findall(r"```console.*?```", text, re.DOTALL))
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if "```pycon" in page.read_text("utf-8")], ids=lambda p: p.name
+)
+def test_shown_python_output_is_real(page):
+    text = page.read_text("utf-8")
+    assert with_fresh_python_output(text) == text, STALE
 
 
 @pytest.mark.parametrize("name", ["nonlinear.md", "selection.md"])
