@@ -12,7 +12,7 @@ from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.estimator import Estimator
 from regdiag.estimation.fgls import DEFAULT_FLOOR, FglsChoice
 from regdiag.estimation.nonlinear.choice import NonlinearChoice
-from regdiag.mentions import CommandCall, Setting, given, mention, option
+from regdiag.mentions import CommandCall, Setting, mention, option
 from regdiag.options import ModelOptions
 from regdiag.phrasing import quoted
 from regdiag.sources.frame import Field, Role
@@ -47,8 +47,8 @@ class Request(Generic[Options]):
     def spec(self, **more: Any) -> Specification:
         """`more` are the columns and terms that only one command takes."""
         options = self.options
-        shared = {name: getattr(options, name) for name in ("where", "time", "id", "weights", "on", "skedastic")}
-        shared |= given({name: getattr(options, name) for name in ("unit", "absorb", "instrument", "family")})
+        names = ("where", "time", "id", "unit", "absorb", "instrument", "family", "ar1", "weights", "on", "skedastic")
+        shared = {name: getattr(options, name) for name in names}
         return Specification(
             options.formula,
             parameters=tuple(self._start),
@@ -62,16 +62,16 @@ class Request(Generic[Options]):
     def estimator(self) -> Estimator:
         options = self.options
         is_nonlinear = options.model or self._start
-        more: dict[str, Any] = given({"ar1": options.ar1, "resistant": options.resistant, "family": options.family})
-        if "seed" in Estimator.__dataclass_fields__:
-            more["seed"] = self.seed
         return Estimator(
             self._covariance,
             FglsChoice(options.fgls, options.floor or DEFAULT_FLOOR, options.iterate) if options.fgls else None,
             options.restrict,
             options.restrict_method or "rls",
             NonlinearChoice(options.model, self._start, self.level, self.seed) if is_nonlinear else None,
-            **more,
+            ar1=options.ar1,
+            resistant=options.resistant,
+            family=options.family,
+            seed=self.seed,
         )
 
     def suggest(self, command: str, formula: str | None = None, **changes: Setting) -> str:
@@ -88,7 +88,9 @@ class Request(Generic[Options]):
             return CovarianceChoice(kind, clusters=tuple(Field(name, Role.GROUP) for name in clusters))
         doubts_variance = options.fgls or options.restrict_method == "emd" or options.family == "poisson"
         default = "hc1" if doubts_variance else "classical"
-        return CovarianceChoice(options.cov or default, options.hac_lags)
+        sums_by_period = options.unit and options.cov in ("hac", "ewc")
+        period = Field(options.time, Role.TIME) if sums_by_period and options.time else None
+        return CovarianceChoice(options.cov or default, options.hac_lags, period=period)
 
     @cached_property
     def _start(self) -> Mapping[str, float]:
