@@ -10,6 +10,7 @@ from regdiag.design.blocks import Block
 from regdiag.design.codebook import Codebook, is_categorical, levels_in, transforms_by_depth
 from regdiag.design.layout import require_width
 from regdiag.design.mask import Mask, field_name
+from regdiag.design.row_index import counts_periods
 from regdiag.design.statement import Statement
 from regdiag.engine.plans import Plan, scan
 from regdiag.errors import UserError
@@ -53,7 +54,7 @@ def check_kinds(statement: Statement, types: Mapping[Field, ColumnType]) -> None
 
 def refuse_ids_early(statement: Statement, first: Frame) -> None:
     """Count levels in the first piece of a large file, so that a column of ids is refused before the rest is read."""
-    if any(field.lag for field in statement.all_fields):
+    if counts_periods(statement):
         return
     types = {
         field: ColumnType(Kind.NUMBER if isinstance(column, np.ndarray) else Kind.TEXT)

@@ -29,13 +29,17 @@ def labels_of(statement: Statement, frame: Frame) -> list[str | None]:
 def names_of(statement: Statement, frame: Frame) -> list[str]:
     """For sentences. A time names one row, but an id may be shared by many, so it comes with the row's number."""
 
-    def name(label: str | None, row: int) -> str:
+    def name(label: str | None, row: int, unit: str | None) -> str:
+        if unit is not None and statement.unit and statement.spec.id is None:
+            shown = f"{statement.unit.name} {unit}" if unit.isdigit() else unit
+            return f"{shown} (row {row})" if label is None else f"{shown}, {label} (row {row})"
         if label is None:
             return f"row {row}"
         shown = f"{statement.labels[0].name} {label}" if label.isdigit() else label
         return shown if statement.spec.id in (None, statement.spec.time) else f"{shown} (row {row})"
 
-    return list(map(name, labels_of(statement, frame), frame.rows.tolist()))
+    units = frame.columns[statement.unit].to_pylist() if statement.unit else [None] * len(frame)
+    return list(map(name, labels_of(statement, frame), frame.rows.tolist(), units))
 
 
 def positions_of(sample: Sample, values: Sequence[str], asker: str) -> Ints:

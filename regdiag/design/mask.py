@@ -2,16 +2,17 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
+from regdiag.design.lags import AGE
 from regdiag.design.statement import Statement
 from regdiag.language.evaluate import Scope, evaluate
 from regdiag.language.syntax import ColumnRef, Node, Operation, Text, equality_tests
 from regdiag.mentions import option
-from regdiag.numerics.arrays import Bools
+from regdiag.numerics.arrays import Bools, Floats
 from regdiag.phrasing import count, listing
 from regdiag.report import Notice
 from regdiag.sources.frame import Field, Frame, is_missing
@@ -25,6 +26,12 @@ class Census:
     filtered: int = 0
     missing: int = 0
     zero_weight: int = 0
+    singleton: int = 0
+    """Alone in a level of an absorbed effect."""
+    all_zero: int = 0
+    """In a level of an absorbed effect whose counts are all zero."""
+    before_lags: int = 0
+    """Those of the rows with a missing value that lack only lags, at the start of their series."""
     undecided: int = 0
     """Those of the filtered rows for which the condition was missing."""
     missing_by_column: Counter[str] = field(default_factory=Counter)
@@ -38,7 +45,7 @@ class Census:
 
     @property
     def dropped(self) -> int:
-        return self.filtered + self.missing + self.zero_weight
+        return self.filtered + self.missing + self.zero_weight + self.singleton + self.all_zero
 
     def causes(self) -> list[str]:
         columns = [f"{rows:,} in {name}" for name, rows in self.missing_by_column.most_common() if rows]
@@ -50,6 +57,8 @@ class Census:
             filtered: self.filtered,
             f"with a missing value ({listing(columns, limit=6)})": self.missing,
             "with a weight of zero": self.zero_weight,
+            "alone in a level of an absorbed effect": self.singleton,
+            "in a level whose counts are all zero": self.all_zero,
         }
         return [f"{count(rows, 'row')} {cause}" for cause, rows in causes.items() if rows]
 
@@ -67,6 +76,10 @@ class Mask:
 
     def census(self, frame: Frame) -> Census:
         census = self._sift(frame)[1]
+        if census.missing and (depth := max(each.lag for each in self._used)):
+            early = frame[np.flatnonzero(frame.columns[AGE] < depth)]
+            unlagged = [each for each in self._used if not each.lag]
+            census = replace(census, before_lags=int(_complete(early, unlagged, self._condition(early) == 1)[0].sum()))
         for name, test in self._label_tests.items():
             census.label_matches[name] = int((evaluate(test, Scope(frame)) == 1).sum())
         return census
@@ -81,19 +94,22 @@ class Mask:
             rows = count(census.undecided, "row")
             message = f"{option('where')} left out {rows} for which the condition is missing."
             notices.append(Notice("where-missing", message))
-        if census.missing or census.zero_weight:
+        if census.dropped > census.filtered + census.before_lags:
             notices.append(Notice("rows-dropped", f"Dropped {'; '.join(census.causes()[bool(census.filtered) :])}."))
         return notices
 
+    def _condition(self, frame: Frame) -> Floats:
+        return np.asarray(evaluate(self._where, Scope(frame))) if self._where else np.ones(len(frame))
+
     def _sift(self, frame: Frame) -> tuple[Bools, Census]:
-        condition = evaluate(self._where, Scope(frame)) if self._where else np.ones(len(frame))
+        condition = self._condition(frame)
         wanted = condition == 1
         complete, gaps = _complete(frame, self._used, wanted)
         kept = complete & (frame.columns[self._weights.field] != 0) if self._weights else complete
         n_wanted, n_complete, n_kept = (np.count_nonzero(rows) for rows in (wanted, complete, kept))
         counts = n_kept, len(frame) - n_wanted, n_wanted - n_complete, n_complete - n_kept, np.isnan(condition).sum()
         used, filtered, missing, zero_weight, undecided = map(int, counts)
-        return kept, Census(used, filtered, missing, zero_weight, undecided, gaps)
+        return kept, Census(used, filtered, missing, zero_weight, undecided=undecided, missing_by_column=gaps)
 
 
 def field_name(field: Field) -> str:

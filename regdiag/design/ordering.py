@@ -98,8 +98,8 @@ def check_times(frames: Dataset[Frame], time: Field, kind: Kind) -> list[Notice]
         closest = steps.smallest[1]
         raise UserError(
             f"Rows {closest.rows[0]} and {closest.rows[1]} have the same {time.name}, {between(closest)[0]}. "
-            f"{option('time')} needs one row for each time. For a panel use {option('cluster')}; "
-            f"for lags, pick one unit with {option('where')}."
+            f"{option('time')} needs one row for each time. For a panel, add {option('unit', placeholder='COLUMN')}, "
+            f"or pick one series with {option('where')}."
         )
     unit = "days" if kind is Kind.DATE else ""
     if kind is Kind.NUMBER and steps.is_uneven and (coded := coded_unit(frames, time)):
@@ -115,10 +115,10 @@ def check_times(frames: Dataset[Frame], time: Field, kind: Kind) -> list[Notice]
     return [Notice("uneven-time", message)]
 
 
-def times_repeat(frames: Dataset[Frame], time: Field) -> bool:
-    """Whether two rows have the same time. The frames are in time order."""
+def first_repeat(frames: Dataset[Frame], time: Field) -> Frame | None:
+    """The first two rows that have the same time. The frames are in time order."""
     steps = _measured(_timed(frames, time), partial(steps_of, time))
-    return bool(steps and steps.smallest and steps.smallest[0] == 0)
+    return steps.smallest[1] if steps and steps.smallest and steps.smallest[0] == 0 else None
 
 
 def coded_unit(frames: Dataset[Frame], time: Field) -> str | None:

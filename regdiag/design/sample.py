@@ -1,7 +1,7 @@
 """The rows that a command works on, and the passes that prepare them."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
@@ -13,22 +13,21 @@ from regdiag.design.blocks import Block, cut_into_blocks, rows_per_block
 from regdiag.design.checks import check_kinds, check_values, refuse_ids_early, refuse_width_early, statement_notices
 from regdiag.design.codebook import Codebook, is_categorical, learn_levels, transforms_by_depth
 from regdiag.design.design import Design
-from regdiag.design.lags import Series, rows_of, series_picked_by, with_lags
+from regdiag.design.effects import EffectLevels
 from regdiag.design.layout import lay_out
-from regdiag.design.mask import Census, Mask
+from regdiag.design.mask import Census
 from regdiag.design.missing_codes import refuse_missing_codes
-from regdiag.design.ordering import check_times, coded_unit, in_time_order, times_repeat
 from regdiag.design.statement import Draft, Statement
+from regdiag.design.used_rows import used_rows
 from regdiag.engine.dataset import Dataset
 from regdiag.engine.plans import Plan, all_of, known, scan, together
 from regdiag.engine.runner import Runner
 from regdiag.errors import UserError
-from regdiag.language.syntax import fields_in
 from regdiag.language.transforms import Learnt, key_of, learn
-from regdiag.numerics.arrays import Ints
+from regdiag.numerics.arrays import Bools, Ints
 from regdiag.phrasing import count
 from regdiag.report import Notice
-from regdiag.sources.frame import Frame, Kind, Loaded
+from regdiag.sources.frame import ColumnType, Field, Frame, Kind, Loaded
 from regdiag.sources.source import Source
 
 R = TypeVar("R")
@@ -41,10 +40,25 @@ class Sample:
     source: str
     design: Design
     blocks: Dataset[Block]
-    unmasked: Dataset[Frame]
-    rows_read: int
+    """In order of unit and time, where the model has those."""
+    loaded: Loaded
+    history: Dataset[Frame]
+    """The rows in that order before the mask, with their periods and lags."""
     census: Census
     warnings: Sequence[Notice]
+    effects: Sequence[EffectLevels] = ()
+    """One for each absorbed term."""
+    chunk_rows: int | None = None
+    refuses_codes: bool = True
+
+    @property
+    def unmasked(self) -> Dataset[Frame]:
+        """Every row, in the file's order."""
+        return self.loaded.frames
+
+    @property
+    def rows_read(self) -> int:
+        return self.loaded.rows
 
     @property
     def n(self) -> int:
@@ -65,16 +79,60 @@ class Sample:
 
         return replace(self, blocks=self.blocks.expand(drop), census=replace(self.census, used=self.n - len(gone)))
 
+    def where(self, keep: Callable[[Block], Bools]) -> "Sample":
+        """The same design on the rows that `keep` marks, whose positions close up. It must pickle, like a scan."""
 
-def prepare(draft: Draft, source: Source, runner: Runner, chunk_rows: int | None = None) -> Sample:
-    statement = draft.bind(draft.dot(source.columns, source.resolve), lambda name: source.resolve(name) is not None)
+        def count_kept(block: Block) -> tuple[int, int]:
+            return int(block.positions[0]), int(np.count_nonzero(keep(block)))
+
+        def drop(starts: Mapping[int, int], block: Block) -> list[Block]:
+            kept, start = np.flatnonzero(keep(block)), starts[int(block.positions[0])]
+            frame = block.frame if len(kept) == len(block) else block.frame[kept]
+            return [Block(frame, np.arange(start, start + len(kept)), block.learnt)] if len(kept) else []
+
+        steps, n = [], 0
+        for counts in self.blocks.by_part(lambda blocks: list(map(count_kept, blocks)), "Counting rows"):
+            starts = {}
+            for first, rows in counts:
+                starts[first], n = n, n + rows
+            steps.append(partial(drop, starts))
+        return replace(self, blocks=self.blocks.expand_each(steps), census=replace(self.census, used=n))
+
+    def restated(self, statement: Statement) -> "Sample":
+        """Another model on the columns that are already loaded, which must include its `fields_to_load`."""
+        return sample_of(statement, self.loaded, self.source, self.chunk_rows, refuses_codes=self.refuses_codes)
+
+
+def prepare(
+    draft: Draft, source: Source, runner: Runner, chunk_rows: int | None = None, also: Sequence[Field] = ()
+) -> Sample:
+    """Read the model's columns, and `also` those that a restated model may need."""
+    statement = bound(draft, source)
     refuse_width_early(statement, {})
-    fields = list(dict.fromkeys(field._replace(lag=0) for field in statement.all_fields))
+    fields = list(dict.fromkeys([*fields_to_load(statement), *also]))
     loaded = source.load(fields, runner, preview=partial(refuse_ids_early, statement))
-    check_kinds(statement, loaded.types)
-    frames, censuses, notices = _rows_used(statement, loaded, source.name)
-    census = sum(censuses, Census())
-    starts = [0, *accumulate(each.used for each in censuses)][:-1]
+    return sample_of(statement, loaded, source.name, chunk_rows, refuses_codes=not source.options.keeps_lookalikes)
+
+
+def bound(draft: Draft, source: Source) -> Statement:
+    """The model, tied to the columns of this source."""
+    return draft.bind(draft.dot(source.columns, source.resolve), lambda name: source.resolve(name) is not None)
+
+
+def fields_to_load(statement: Statement) -> list[Field]:
+    """The columns from which all the model's fields are made."""
+    fields = dict.fromkeys(field._replace(lag=0) for field in statement.all_fields)
+    return [field for field in fields if field != statement.period]
+
+
+def sample_of(
+    statement: Statement, loaded: Loaded, source: str, chunk_rows: int | None = None, *, refuses_codes: bool = True
+) -> Sample:
+    """Order and mask the loaded rows, and learn the model's levels and constants from those that are left."""
+    types = loaded.types | ({statement.period: ColumnType(Kind.NUMBER)} if statement.period else {})
+    check_kinds(statement, types)
+    frames, sizes, census, effects, history, notices = used_rows(statement, loaded, source)
+    starts, fields = list(accumulate(sizes[:-1], initial=0)), fields_to_load(statement)
 
     def blocks(learnt: Learnt, width: int) -> Dataset[Block]:
         size = chunk_rows or rows_per_block(width)
@@ -83,21 +141,22 @@ def prepare(draft: Draft, source: Source, runner: Runner, chunk_rows: int | None
     learnt: Learnt = {}
     for calls in transforms_by_depth(statement.expressions):
         rows = blocks(learnt, len(fields))
-        rows.run(check_values([call.arguments[0] for call in calls], None, source.name), "Checking values")
+        rows.run(check_values([call.arguments[0] for call in calls], None, source), "Checking values")
         plans = [learn(call, operator.methodcaller("values", call.arguments[0]), census.used) for call in calls]
         learnt = {**learnt, **dict(zip(map(key_of, calls), rows.run(all_of(plans), "Learning"), strict=True))}
-    categorical = [variable for variable in statement.variables if is_categorical(variable, loaded.types)]
-    checking = check_values([*statement.numbers, *statement.variables], statement, source.name)
-    learning = all_of([learn_levels(variable, loaded.types) for variable in categorical])
-    has_looked = source.options.keeps_lookalikes
-    codes = known(None) if has_looked else refuse_missing_codes(statement, loaded.types, source.name)
+    categorical = [variable for variable in statement.variables if is_categorical(variable, types)]
+    checking = check_values([*statement.numbers, *statement.variables], statement, source)
+    learning = all_of([learn_levels(variable, types) for variable in categorical])
+    codes = refuse_missing_codes(statement, types, source) if refuses_codes else known(None)
     _, _, levels = blocks(learnt, len(fields)).run(together(checking, codes, learning), "Checking values")
-    codebook = Codebook(loaded.types, learnt, dict(zip((each.text for each in categorical), levels, strict=True)))
+    codebook = Codebook(types, learnt, dict(zip((each.text for each in categorical), levels, strict=True)))
     design = Design(statement, codebook)
     width = max(lay_out(terms, codebook).width for terms in statement.term_lists)
-    _require_rows(design, census, source.name)
+    _require_rows(design, census, source)
     warnings = [*loaded.warnings, *notices, *statement_notices(statement, codebook)]
-    return Sample(source.name, design, blocks(learnt, width), loaded.frames, loaded.rows, census, warnings)
+    return Sample(
+        source, design, blocks(learnt, width), loaded, history, census, warnings, effects, chunk_rows, refuses_codes
+    )
 
 
 def rows_at(positions: Ints) -> Plan[Block]:
@@ -115,38 +174,6 @@ def rows_at(positions: Ints) -> Plan[Block]:
     pieces = yield from scan(pick, extend)
     frame = Frame.joined([piece.frame for piece in pieces])
     return Block(frame[np.searchsorted(wanted, positions)], positions, pieces[0].learnt)
-
-
-def _rows_used(statement: Statement, loaded: Loaded, name: str) -> tuple[Dataset[Frame], list[Census], list[Notice]]:
-    """The frames in order and masked, with the census of each."""
-    frames, time, mask = loaded.frames, statement.time, Mask(statement)
-    lagged = [field for field in statement.all_fields if field.lag]
-    if time:
-        frames = in_time_order(frames, time, loaded.rows, len(loaded.types))
-    series: Series = ()
-    if time and lagged and statement.where and times_repeat(frames, time):
-        series = series_picked_by(statement.where)
-    whole = with_lags(frames, lagged, loaded.rows, series) if lagged else frames
-    censuses = list(whole.stream(mask.census, "Counting rows"))
-    census = sum(censuses, Census())
-    if not census.used:
-        raise UserError(f"No rows of {name} are left: it has {'; '.join(census.causes())}.")
-    used = whole.expand_each(
-        (lambda frame: [mask.apply(frame)]) if each.dropped else (lambda frame: [frame]) for each in censuses
-    )
-    notices = mask.notices(census)
-    if time:
-        # Lags reach into rows that the mask drops, so then the times of those matter too.
-        kind = loaded.types[time].kind
-        notices += check_times(frames.map(partial(rows_of, series)) if lagged else used, time, kind)
-        is_trend = any(field.name == time.name for field in fields_in(*statement.equation.predictors))
-        if is_trend and kind is Kind.NUMBER and (unit := coded_unit(used, time)):
-            message = (
-                f"{time.name} is written like {'192607' if unit == 'months' else '19260701'}, and enters the formula "
-                f"as that number, which jumps at each new year. For a trend, write the times as dates."
-            )
-            notices.append(Notice("coded-time", message))
-    return used, censuses, notices
 
 
 def _require_rows(design: Design, census: Census, name: str) -> None:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from regdiag.design.blocks import Block, cut_into_blocks, rows_per_block
 from regdiag.design.design import Design
-from regdiag.design.lags import with_lags
+from regdiag.design.lags import with_lags, with_periods
 from regdiag.design.mask import field_name
 from regdiag.design.ordering import check_times, is_in_time_order
 from regdiag.engine.dataset import Dataset
@@ -106,7 +106,7 @@ def load_new_rows(
                 f"To take lags, the rows of {source.name} must be in rising order of {time.name}. Sort them."
             )
         warnings += check_times(frames, time, loaded.types[time].kind)
-        frames = with_lags(frames, to_lag, loaded.rows)
+        frames = with_lags(with_periods(frames, time), to_lag)
     known = {field: _labels_known(design, field) for field in fields if fold_case and kinds[field] is Kind.TEXT}
     frames = frames.map(partial(_completed, kinds, given, known))
     size = chunk_rows or rows_per_block(design.model.layout.width)

@@ -19,7 +19,7 @@ def lag_fit(data):
 def test_numbers_that_spell_dates_step_by_the_calendar(regdiag, table, step, pattern, gap):
     data = DATA.assign(t=pd.date_range("1927-12-20", periods=48, freq=step).strftime(pattern))
     report = regdiag.json("fit", table(**data[::-1]), "y ~ lag(x)", "--time", "t")
-    assert (column(report), codes(report)) == (lag_fit(data), ["rows-dropped"])
+    assert (column(report), codes(report)) == (lag_fit(data), [])
     (warning,) = regdiag.json("fit", table(**data.drop(30)), "y ~ x", "--time", "t")["warnings"]
     assert f"from 1 to {gap}; the longest follows {data.t[29]}" in warning["message"]
     assert codes(regdiag.json("fit", table(**data), "y ~ t", "--time", "t")) == ["coded-time"]
@@ -35,7 +35,7 @@ def test_times_100_ns_apart_are_distinct(regdiag, tmp_path, form):
     data = DATA.assign(t={"timestamps": times, "text": times.astype(str), "integers": times.astype("int64")}[form])
     data.sample(frac=1, random_state=0).to_parquet(path := tmp_path / "ticks.parquet", index=False)
     report = regdiag.json("fit", path, "y ~ lag(x)", "--time", "t")
-    assert (column(report), codes(report)) == (lag_fit(data), ["rows-dropped"])
+    assert (column(report), codes(report)) == (lag_fit(data), [])
     pd.concat([data, data[7:8]]).to_parquet(path, index=False)
     assert "Rows 8 and 49 have the same t" in regdiag.error("fit", path, "y ~ x", "--time", "t")
 
