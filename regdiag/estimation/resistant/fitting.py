@@ -1,0 +1,131 @@
+"""Fits a linear model by the MM-estimate, with the defaults of R's lmrob."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from regdiag.design.blocks import Block
+from regdiag.design.design import Model
+from regdiag.design.sample import Sample
+from regdiag.engine.gather import gather, top
+from regdiag.engine.plans import Plan, together, total
+from regdiag.errors import UserError
+from regdiag.estimation.basis import Weighting, weighted
+from regdiag.estimation.covariance import CovarianceChoice
+from regdiag.estimation.estimates import Estimates
+from regdiag.estimation.linear import fit_linear
+from regdiag.estimation.regression import RegressionFit
+from regdiag.estimation.resistant.fit import ResistantFit, derivatives_at, infer_resistant, require_covariance
+from regdiag.estimation.resistant.iteration import MMEstimate, Problem, mm_estimate
+from regdiag.estimation.resistant.pilot import pilot_rows
+from regdiag.estimation.resistant.search import THOROUGH
+from regdiag.mentions import option
+from regdiag.numerics.arrays import EPSILON, Bools, Floats, Ints
+from regdiag.phrasing import count, listing, number, percent
+
+if TYPE_CHECKING:
+    from regdiag.estimation.estimator import Estimation
+
+MOST_REJECTED_LISTED = 1_000
+_SETTLED = 1e-10  # in standard errors
+
+
+def fit_resistant(model: Model, weighting: Weighting, choice: CovarianceChoice, seed: int) -> Plan[Estimates]:
+    """The fit with its errors. Weights scale the rows by their square roots, as in least squares."""
+    require_covariance(choice)
+    plain = yield from fit_linear(model, weighting)
+    if plain.df_residual < 2:
+        raise UserError(
+            f"{option('resistant')} cannot tell good rows from bad with {count(plain.n, 'row')} for "
+            f"{count(plain.k, 'coefficient')}. Use fewer terms."
+        )
+    pilot = yield from pilot_rows(plain, seed)
+    mm = yield from mm_estimate(_centred_problem(plain, pilot), pilot, THOROUGH, seed, _SETTLED)
+    last = yield from fit_linear(model, _Weights(mm, weighting))
+    derivatives, (rows, rejected) = yield from together(derivatives_at(mm, last.basis, weighting), rejected_rows(mm))
+    own = {
+        "solution": replace(last.solution, log_weight_sum=math.nan),  # there is no likelihood
+        "details": {"resistant": {"scale": mm.scale, "rows_rejected": rows, "rejected": rejected}},
+        "remarks": [_remark(mm.scale, rows, rejected, plain.n)],
+    }
+    fit = ResistantFit(**vars(last) | own, mm=mm, prior=weighting, derivatives=derivatives)
+    return (yield from infer_resistant(fit, choice))
+
+
+def kept_rows(sample: Sample, estimation: "Estimation") -> tuple[Sample, "Estimation"]:
+    """The rows to which a resistant fit gives any weight, with their least-squares fit."""
+    fit = estimation.fit
+    assert isinstance(fit, ResistantFit)
+    kept = sample.without(sample.run(rejected_positions(fit.mm), "Finding rows"))
+    plain = kept.run(fit_linear(fit.model, fit.prior_weighting), "Fitting")
+    return kept, replace(estimation, estimator=replace(estimation.estimator, resistant=False), fit=plain, settled=None)
+
+
+def rejected_positions(mm: MMEstimate) -> Plan[Ints]:
+    """Of all the rows of weight zero."""
+    return gather(lambda block: block.positions[mm.room(block) == 0])
+
+
+def rejected_rows(mm: MMEstimate) -> Plan[tuple[Ints, int]]:
+    """The first numbers of the rows of weight zero, and how many such rows there are."""
+
+    def is_rejected(block: Block) -> Bools:
+        return np.asarray(mm.room(block) == 0)
+
+    first, rejected = yield from together(
+        top(lambda block: -block.frame.rows[is_rejected(block), None].astype(float), MOST_REJECTED_LISTED),
+        total(lambda block: int(is_rejected(block).sum())),
+    )
+    return -first[:, 0].astype(np.int64), rejected
+
+
+@dataclass(frozen=True, eq=False)
+class _Weights:
+    mm: MMEstimate
+    prior: Weighting
+
+    def __call__(self, block: Block) -> Floats:
+        weights = self.mm.room(block) ** 2
+        return weights * self.prior(block) if self.prior else weights
+
+
+def _centred_problem(plain: RegressionFit, pilot: Block) -> Problem:
+    """About the medians, since a wild value would drag a mean so far that the other rows lost their digits."""
+    model, weighting, kept = plain.model, plain.weighting, np.flatnonzero(plain.basis.kept)
+    layout, targets = model.layout, model.target(pilot)
+    shift, level = np.zeros(len(kept)), 0.0
+    if layout.intercept:
+        shift[1:], level = np.median(layout.matrix(pilot)[:, kept[1:]], axis=0), float(np.median(targets))
+
+    def columns(block: Block) -> Floats:
+        def compute() -> Floats:
+            matrix = layout.matrix(block)
+            return weighted((matrix if len(kept) == layout.width else matrix[:, kept]) - shift, weighting, block)
+
+        return block.remember((plain, "about the medians"), compute)
+
+    def target(block: Block) -> Floats:
+        return weighted(model.target(block) - level, weighting, block)
+
+    noise = 64 * _usual_size(weighted(targets, weighting, pilot)) + 4096 * _usual_size(target(pilot))
+    return Problem(columns, target, plain.n, EPSILON * noise or 1e-150)
+
+
+def _usual_size(values: Floats) -> float:
+    return float(np.median(np.abs(values[values != 0]))) if values.any() else 0.0
+
+
+def _remark(scale: float, rows: Ints, rejected: int, n: int) -> str:
+    names = [str(row) for row in rows] if rejected <= 10 else [*map(str, rows[:8]), f"{rejected - 8:,} more"]
+    which = f"{count(rejected, 'row')} ({percent(rejected / n)}): {listing(names, limit=10)}"
+    if not rejected:
+        return f"The resistant fit rejects no row. The scale of its residuals is {number(scale)}."
+    if not scale:
+        return (
+            f"Over half of the rows lie exactly on this fit, so it rejects the other {which}. "
+            f"If the response is mostly one value, such as zero, these are no bad rows: "
+            f"drop {option('resistant')}."
+        )
+    return f"The resistant fit gives no weight to {which}. The scale of its residuals is {number(scale)}."
