@@ -73,6 +73,7 @@ ALLOWED: dict[str, Allowed] = {
     "select.lambda_": Reals(0),
     "select.top": Integers(1, 10_000),
     "outliers.top": Integers(0, 100_000),
+    "outliers.rank_by": ("cook", "residual", "leverage"),
     "outliers.cook": Reals(0, low_open=True),
     "outliers.fail_on": ("flagged",),
     "predict.ahead": Integers(1, 100_000),

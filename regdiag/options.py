@@ -21,9 +21,9 @@ _EXCLUSIVE = {
 }
 _OTHER_ESTIMATORS = ("fgls", "restrict", "model", "start")
 _NOT_BUILT_WITH = {
-    "absorb": (*_OTHER_ESTIMATORS, "ar1", "resistant"),
+    "absorb": ("model", "start", "ar1", "resistant"),
     "ar1": ("fgls", "model", "start", "weights", "resistant", "instrument", "family"),
-    "resistant": (*_OTHER_ESTIMATORS, "weights", "instrument", "family"),
+    "resistant": (*_OTHER_ESTIMATORS, "instrument", "family"),
     "instrument": (*_OTHER_ESTIMATORS, "family"),
     "family": _OTHER_ESTIMATORS,
 }
@@ -96,6 +96,11 @@ class ModelOptions:
             )
         if self.ar1 and self.restrict_method == "emd":
             raise UserError(f"{option('restrict_method', 'emd')} cannot go with {option('ar1', True)}. Use rls.")
+        if self.resistant and self.cov == "classical":
+            raise UserError(
+                f"{option('resistant', True)} has no classical errors: its own allow for unequal variance. "
+                f"Drop {option('cov')}."
+            )
         if self.ar1 and not self.time:
             raise UserError(f"{option('ar1', True)} needs the rows' order. Add {option('time', placeholder='COLUMN')}.")
         needs = {
@@ -230,6 +235,7 @@ class TestOptions(NewRowsOptions):
 @dataclass(frozen=True, kw_only=True)
 class OutliersOptions(ModelOptions):
     top: int | None = None
+    rank_by: str | None = None
     cook: float | None = None
     without: tuple[str, ...] = ()
     sensitivity: str | None = None

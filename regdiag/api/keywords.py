@@ -113,6 +113,7 @@ class SelectKeywords(SharedKeywords, total=False):
 class OutliersKeywords(SharedKeywords, total=False):
     top: int | None
     cook: float | None
+    rank_by: str | None
     without: Labels
     sensitivity: Text
     rows: File

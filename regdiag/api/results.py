@@ -161,6 +161,7 @@ class OutliersResults(GatedResults):
     rows: pd.DataFrame
     flagged: int
     coefficients: pd.DataFrame
+    masked: dict[str, Any] | None
     refit: dict[str, Any] | None
     sensitivity: dict[str, Any] | None
 

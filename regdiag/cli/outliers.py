@@ -19,6 +19,7 @@ from regdiag.options import OutliersOptions
     },
 )
 @option("--top", metavar="N", help="How many rows to list. Default: 10.")
+@option("--rank-by", help="What the listed rows are largest in. Default: cook.")
 @option(
     "--cook",
     metavar="X",
@@ -28,7 +29,7 @@ from regdiag.options import OutliersOptions
     "--without",
     metavar="ROW,...",
     multiple=True,
-    help="Refit without these rows, by label or number. Default: the influential rows, or else the worst one.",
+    help="Refit without these rows, by label or number. Default: the influential and masked rows, or the worst one.",
 )
 @option(
     "--sensitivity",
@@ -44,7 +45,8 @@ def outliers(**typed: Any) -> None:
     """Find the rows that move a model, and show what changes without them.
 
     A row is flagged as influential by Cook's distance, as an outlier by the Bonferroni test, or as fixing a coefficient
-    if its leverage is 1. No row is ever removed from your data.
+    if its leverage is 1. Bad rows that hide one another are found by a resistant fit, and flagged as masked. No row is
+    ever removed from your data.
     """
     run = Run(typed)
     options = run.options(OutliersOptions)

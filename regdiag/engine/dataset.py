@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Generic, TypeAlias, TypeVar
 
+from regdiag.engine.budget import BUDGET
 from regdiag.engine.plans import Plan, Scan
 from regdiag.engine.runner import Held, Job, Runner
 
@@ -55,7 +56,9 @@ class Dataset(Generic[B]):
                 scans = plan.send(summaries)
             except StopIteration as finished:
                 return finished.value  # type: ignore[no-any-return]
-            summaries = _merged(scans, self.by_part(partial(_summarise, scans), label)) if scans else []
+            wanted = [scan for scan in scans if scan is not BUDGET]
+            found = iter((_merged(wanted, self.by_part(partial(_summarise, wanted), label)) or ()) if wanted else ())
+            summaries = [self.runner.memory if scan is BUDGET else next(found, None) for scan in scans]
 
     def regroup(
         self, split: Callable[[B], Iterable[tuple[C, int]]], join: Callable[..., B], label: str
