@@ -9,10 +9,11 @@ import numpy as np
 
 from regdiag.design.blocks import Block
 from regdiag.design.codebook import Codebook
+from regdiag.design.effects import EffectLevels
 from regdiag.design.layout import CodedTerm, Factor, Layout, lay_out
 from regdiag.design.statement import Draft, Equation, Specification, Statement
 from regdiag.language.syntax import ColumnRef, walk
-from regdiag.language.terms import Term
+from regdiag.language.terms import Term, Terms
 from regdiag.numerics.arrays import Floats
 from regdiag.sources.frame import TIME_ROLES, ColumnType, Field, Kind, Role
 
@@ -28,6 +29,7 @@ class Model:
     endogenous: Sequence[Term] = ()
     outside: Layout | None = None
     """The instruments that are not regressors."""
+    effects: Sequence[EffectLevels] = ()
 
     def response(self, block: Block) -> Floats:
         if self.outcomes:
@@ -47,6 +49,7 @@ class Model:
 class Design:
     statement: Statement
     codebook: Codebook
+    effects: Sequence[EffectLevels] = ()
 
     @cached_property
     def model(self) -> Model:
@@ -68,7 +71,7 @@ class Design:
 
     @cached_property
     def enlarged(self) -> Layout | None:
-        return lay_out(self.statement.enlarged, self.codebook) if self.statement.enlarged else None
+        return self._beside_effects(self.statement.enlarged) if self.statement.enlarged else None
 
     def model_of(self, equation: Equation) -> Model:
         levels = self.codebook.levels.get(equation.response.text) if self.statement.spec.is_binary else None
@@ -77,7 +80,13 @@ class Design:
         if instruments := self.statement.instruments:
             every = lay_out(instruments.terms, self.codebook)
             outside = replace(every, intercept=False, terms=every.terms[-len(instruments.outside) :])
-        return Model(equation, lay_out(equation.terms, self.codebook), outcomes, self.statement.endogenous, outside)
+        layout = self._beside_effects(equation.terms)
+        return Model(equation, layout, outcomes, self.statement.endogenous, outside, self.effects)
+
+    def _beside_effects(self, terms: Terms) -> Layout:
+        """Absorbed effects span the constant, so terms are coded as beside an intercept, but without its column."""
+        layout = lay_out(terms, self.codebook)
+        return replace(layout, intercept=False) if self.statement.absorbed else layout
 
     def to_json(self) -> dict[str, Any]:
         """What prediction needs, and so not the filter, clusters or candidates."""

@@ -111,6 +111,11 @@ class Layout:
     def width(self) -> int:
         return self.slices[-1].stop if self.terms else int(self.intercept)
 
+    @property
+    def fields(self) -> list[Field]:
+        """The data columns that it reads."""
+        return fields_in(*(variable for term in self.terms for variable in term.variables))
+
     @cached_property
     def names(self) -> list[str]:
         names = [name for term in self.terms for name in term.names]

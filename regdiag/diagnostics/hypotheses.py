@@ -18,7 +18,7 @@ def hypothesis(model: FittedModel) -> Plan[TestResult]:
     """Matches car::linearHypothesis in R."""
     assert model.hypothesis is not None
     fit = model.fit
-    equations = read_restrictions(model.hypothesis, fit, option("hypothesis"))
+    equations = read_restrictions(model.hypothesis, fit, option("hypothesis"), whole_terms=True)
     whole = lengths((equations.multipliers @ fit.solution.basis.to_coefficients).T)
     free = span_of((equations.multipliers @ fit.bread).T, 1e-10 * whole)
     if model.estimation.unrestricted and not free.kept.all():

@@ -37,9 +37,12 @@ class RestrictedLine(Line):
         return np.where(self.is_fixed, self.fixed_values, super().coefficients)
 
 
-def read_restrictions(text: str, fit: RegressionFit, source: str) -> Restrictions:
-    """Equations that others imply are dropped, and ones that contradict others are refused."""
-    multipliers, values = linear_equations(text, fit.names, source)
+def read_restrictions(text: str, fit: RegressionFit, source: str, *, whole_terms: bool = False) -> Restrictions:
+    """Equations that others imply are dropped, and ones that contradict others are refused.
+
+    With `whole_terms`, a term's name sets all its coefficients to zero, but for any that are aliased.
+    """
+    multipliers, values = linear_equations(text, fit.names, source, _columns_by_term(fit) if whole_terms else None)
     require_estimated(fit, multipliers, source)
     sizes = np.abs(multipliers * _error_scales(fit)).max(axis=1)
     if not (np.abs(values) / _FARTHEST < sizes).all():
@@ -78,6 +81,12 @@ def minimum_distance(unrestricted: Estimates, restrictions: Restrictions) -> Est
         df=covariance.df if covariance.clusters else restricted.df_residual,
     )
     return Estimates(restricted, narrowed)
+
+
+def _columns_by_term(fit: RegressionFit) -> dict[str, list[int]]:
+    places = {name: place for place, name in enumerate(fit.names)}
+    listed = {term.label: [places[name] for name in term.names if name in places] for term in fit.model.layout.terms}
+    return {label: [at for at in each if fit.basis.kept[at]] or each for label, each in listed.items() if each}
 
 
 def _error_scales(fit: RegressionFit) -> Floats:

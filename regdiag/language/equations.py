@@ -1,7 +1,7 @@
 """Linear equations in a model's coefficients, for hypotheses and restrictions."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -9,20 +9,35 @@ import numpy as np
 from regdiag.errors import UserError, did_you_mean
 from regdiag.language.binding import Binder
 from regdiag.language.evaluate import Scope, evaluate
-from regdiag.language.kinds import require_number
-from regdiag.language.parser import parse_equations
-from regdiag.language.syntax import Name, Node, Operation, Prefix, names_in
+from regdiag.language.functions import ELEMENTARY, standard_name
+from regdiag.language.kinds import kind_of, require_number
+from regdiag.language.parser import parse_equations, parse_expression
+from regdiag.language.syntax import Call, Name, Node, Number, Operation, Prefix, names_in, walk
 from regdiag.numerics.arrays import Floats
-from regdiag.sources.frame import Frame
+from regdiag.sources.frame import Frame, Kind
 
 _TOKEN = re.compile(r"`[^`]*`|[0-9.]+[eE][-+]?[0-9]+|[\w.]+(?:\[[^\]]*\])?|.", re.DOTALL)
 _LARGEST = 1e50  # squares must neither underflow nor overflow
 
 
-def linear_equations(text: str, names: Sequence[str], option: str) -> tuple[Floats, Floats]:
-    """R and r of Rβ = r. 'a = b = 0' is two equations, and a side that stands alone equals zero."""
+def linear_equations(
+    text: str, names: Sequence[str], option: str, terms: Mapping[str, Sequence[int]] | None = None
+) -> tuple[Floats, Floats]:
+    """R and r of Rβ = r. 'a = b = 0' is two equations, and a side that stands alone equals zero.
+
+    `terms` has the coefficients of each whole term that may be set to zero by its name.
+    """
     rows: list[Floats] = []
-    for sides in parse_equations(_quote_names(text, names, option), option):
+    whole = {label: columns for label, columns in (terms or {}).items() if label not in names}
+    for sides in parse_equations(_quote_names(text, [*names, *whole], option), option):
+        if named := [name for name in names_in(*sides) if name in whole]:
+            if [side for side in sides if side != Number("", 0)] != [Name("", named[0])]:
+                raise UserError(
+                    f"{option}: {named[0]} is a whole term, and can only be set to zero, by itself. "
+                    f"Otherwise name a coefficient, such as '{names[whole[named[0]][0]]}'."
+                )
+            rows += list(np.eye(len(names) + 1)[list(whole[named[0]])])
+            continue
         forms = [_linear_form(side, names, option) for side in sides]
         with np.errstate(all="ignore"):
             rows += [left - right for left, right in pairwise(forms)] or forms
@@ -35,6 +50,23 @@ def linear_equations(text: str, names: Sequence[str], option: str) -> tuple[Floa
     if not table[:, :-1].any(axis=1).all():
         raise UserError(f"Each equation of {option} must involve a coefficient, as in '{names[-1]} = 0'.")
     return table[:, :-1], -table[:, -1]
+
+
+def function_of_coefficients(text: str, names: Sequence[str], option: str) -> tuple[Node, dict[str, int]]:
+    """Any arithmetic on the printed names, bound with those as its parameters, and the coefficient that each is."""
+    tree = parse_expression(_quote_names(text, names, option), option)
+    for node in walk(tree):
+        if isinstance(node, Call) and standard_name(node.function) not in (*ELEMENTARY, "pmin", "pmax"):
+            typed = node.text.replace("`", "")
+            raise UserError(f"{option}: the model has no coefficient '{typed}'.{did_you_mean(typed, names)}")
+    typed_names = [name for name in names_in(tree) if name != "pi" or "pi" in names]
+    if not typed_names:
+        raise UserError(f"{option} must involve a coefficient, as in 'double = 2 * {names[-1]}'.")
+    places = {name: coefficient_index(name, names, option) for name in typed_names}
+    function = Binder(has_column=lambda _: False, parameters=places).bind(tree)
+    if kind_of(function, {}) is not Kind.NUMBER:
+        raise UserError(f"{option} needs arithmetic on the coefficients, which '{text.strip()}' is not.")
+    return function, places
 
 
 def coefficient_index(typed: str, names: Sequence[str], option: str) -> int:

@@ -91,11 +91,11 @@ def spell_name(column: str) -> str:
 
 
 @functools.cache
-def _parser() -> Lark:
+def _parser(start: str) -> Lark:
     # lark would turn the \x escapes into the characters themselves, some of which mean something in a class.
     pattern = re.sub(r"\\x(5b|5e)", lambda escape: "\\" + chr(int(escape[1], 16)), _PLAIN_NAME)
     grammar = _GRAMMAR.replace("NAME_PATTERN", pattern)
-    return Lark(grammar, parser="lalr", lexer="basic", start=["formula", "expression", "equations"])
+    return Lark(grammar, parser="lalr", lexer="basic", start=start)
 
 
 def _parse(text: str, start: str, what: str) -> Any:
@@ -104,7 +104,7 @@ def _parse(text: str, start: str, what: str) -> Any:
             f"{what} has {len(text):,} characters; the limit is {MAX_LENGTH:,}. '.' stands for all columns."
         )
     try:
-        return _parser().parse(text, start=start)
+        return _parser(start).parse(text)
     except UnexpectedInput as error:
         ended = getattr(getattr(error, "token", None), "type", "") == "$END"
         raise UserError(_explain(text, len(text) if ended else error.pos_in_stream or 0, what)) from None

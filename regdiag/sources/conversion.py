@@ -13,6 +13,7 @@ from regdiag.numerics.arrow import Texts, blank_out, from_numpy, matches, texts,
 from regdiag.sources.frame import Field, Kind, Role
 from regdiag.sources.labels import is_among, labels_of
 from regdiag.sources.numbers import (
+    may_match,
     note_measurements,
     numbered_groups,
     numbers_in,
@@ -160,7 +161,7 @@ class Converter:
         numbers = written_numbers(cells, self.settings.mark, profile)
         is_word = np.isnan(numbers) & to_bools(cells.values.is_valid())
         values = self._counted(cells, numbers, profile)
-        if is_word.any():
+        if is_word.any() and may_match(cells.values, rb"(?i)nan|true|false"):
             is_word &= ~matches(cells.values, r"(?i)^[-+]?nan$")
             is_boolean = matches(cells.values, "(?i)^(true|false)$")
             profile.note(Trait.BOOLEAN, cells, is_boolean)

@@ -77,12 +77,20 @@ def _may_hold(cells: Texts, character: str) -> bool:
     return data is not None and any(character.encode() in part.to_pybytes() for part in (data[:_PROBE], data))
 
 
+def may_match(cells: Texts, pattern: bytes) -> bool:
+    """Whether the pattern occurs in the cells' bytes. Arrow would compile it anew on every call."""
+    data = cells.buffers()[2]
+    return data is not None and re.search(pattern, data) is not None
+
+
 def _cast(cells: Texts, mark: str) -> Floats:
     return to_floats((cells if mark == "." else pc.replace_substring(cells, mark, ".")).cast(pa.float64()))
 
 
 def written_numbers(cells: Cells, mark: str, profile: ColumnProfile) -> Floats:
     """NaN where a trimmed cell is no number. `mark` decides only the cells that could be read either way."""
+    if not may_match(cells.values, rb"(?i)\d|inf"):
+        return np.full(len(cells.values), np.nan)
     written = pc.replace_substring(cells.values, "\u2212", "-")
     values = np.full(len(written), np.nan)
     is_infinite = matches(written, _INFINITY)
@@ -113,6 +121,8 @@ def numbers_in(cells: Texts, mark: str) -> Floats:
 
 def note_measurements(cells: Cells, is_word: Bools, profile: ColumnProfile) -> None:
     """Numbers with units, such as '12 kg', would otherwise pass for categories."""
+    if not may_match(cells.values, rb"\d"):
+        return
     measured = is_word & matches(cells.values, _MEASUREMENT)
     if measured.any():
         measured &= ~matches(cells.values, _ORDINAL)

@@ -1,6 +1,10 @@
 """One or more tables with the same columns, read as one."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import pyarrow as pa
 
 from regdiag.engine.runner import Runner
 from regdiag.errors import UserError
@@ -8,12 +12,34 @@ from regdiag.phrasing import quoted
 from regdiag.sources.casing import settle_case
 from regdiag.sources.conversion import ColumnRequest
 from regdiag.sources.frame import TIME_ROLES, ColumnType, Field, Frame, Kind, Loaded, Role
-from regdiag.sources.labels import CASE_STYLES
+from regdiag.sources.labels import CASE_STYLES, as_text
 from regdiag.sources.loading import Loading
+from regdiag.sources.memory import table_of_columns
+from regdiag.sources.names import Names
 from regdiag.sources.options import ReadOptions
-from regdiag.sources.profile import Trait
-from regdiag.sources.table import RawTable
+from regdiag.sources.profile import ColumnProfile, Trait
+from regdiag.sources.table import Batch, Body, RawTable
 from regdiag.sources.type_checks import check_types, type_warnings
+from regdiag.sources.type_inference import kind_in_role
+from regdiag.sources.typed_cells import typed_cells
+
+_AS_NUMBERS = (Role.VALUE, Role.NUMBER)
+
+
+@dataclass(frozen=True)
+class _Remembered:
+    loaded: Loaded
+    serving: Mapping[Field, Field]
+    """The loaded field that holds each one that could be asked for."""
+
+    def part(self, fields: Sequence[Field]) -> Loaded:
+        held = {field: self.serving[field] for field in fields}
+        types = {field: self.loaded.types[same] for field, same in held.items()}
+        return replace(self.loaded, frames=self.loaded.frames.map(partial(_renamed, held)), types=types)
+
+
+def _renamed(held: Mapping[Field, Field], frame: Frame) -> Frame:
+    return Frame({field: frame.columns[same] for field, same in held.items()}, frame.rows)
 
 
 class Source:
@@ -24,6 +50,7 @@ class Source:
         self._names = tables[0].names
         self._tables = tables
         self.options = options
+        self._last: _Remembered | None = None
 
     def resolve(self, name: str) -> str | None:
         """The column that a typed name means."""
@@ -41,8 +68,12 @@ class Source:
         """Read the fields.
 
         `expected` fixes their kinds, for new rows to predict. `preview` sees the first rows of a large source that has
-        categories before the rest is read.
+        categories before the rest is read. Fields that the last call loaded are not read again.
         """
+        last = self._last if expected is None else None
+        if last and last.loaded.frames.runner is runner and last.serving.keys() >= set(fields):
+            return last.part(fields)
+        self._last = None
         requests = self._requests(fields, expected or {})
         runner.require_visible([table.path for table in self._tables if table.path])
         loading = Loading(self._tables, requests, self.options, expected)
@@ -51,7 +82,7 @@ class Source:
         if not rows:
             raise UserError(f"{self.name} has no data rows.")
         check_types(inference, loading.place)
-        types = {}
+        types, serving = {}, {}
         settles_case = expected is None and self.options.case != "keep"
         for request, profile in zip(requests, inference.profiles, strict=True):
             mixes_cases = all(trait in profile.first for trait in CASE_STYLES)
@@ -64,7 +95,46 @@ class Source:
                 types[field] = ColumnType(
                     kind, tuple(order) if kind is Kind.TEXT else (), is_single and kind is Kind.NUMBER
                 )
-        return Loaded(frames, types, rows, [*loading.warnings(), *type_warnings(inference)])
+                if field.role in _AS_NUMBERS and {kind_in_role(role, profile) for role in _AS_NUMBERS} == {Kind.NUMBER}:
+                    serving |= {field._replace(role=role): field for role in _AS_NUMBERS}
+        loaded = Loaded(frames, types, rows, [*loading.warnings(), *type_warnings(inference)])
+        if expected is None:
+            self._last = _Remembered(loaded, serving | {field: field for field in types})
+        return loaded
+
+    def head(self, names: Sequence[str], rows: int) -> "Source":
+        """These columns of the first rows, in memory."""
+        header = Names(self.name, [self._names.header[self._names.position(name)] for name in names])
+        first = self._tables[0]
+        dates = [at for at, name in enumerate(names) if self._names.position(name) in first.date_columns]
+        tables = [
+            replace(
+                table_of_columns(header, batch.rows, batch.columns.__getitem__),
+                separator=first.separator,
+                date_columns=dates,
+            )
+            for batch in list(self._first_batches(names, rows)) or [Batch(0, [pa.nulls(0)] * len(names))]
+        ]
+        return Source(self.name, [], tables, self.options)
+
+    def first_cells(self, names: Sequence[str], rows: int) -> dict[str, list[str]]:
+        """As text, without those that are missing. There are at most a few hundred."""
+        first, found = self._tables[0], {}
+        sample = first.sample([first.names.position(name) for name in names])
+        for name, raw in zip(names, sample.columns if sample.rows else [pa.nulls(0)] * len(names), strict=True):
+            cells = typed_cells(raw[:rows], False, ColumnProfile())
+            written = as_text(cells.values if cells.labels is None else cells.labels).drop_null().to_pylist()
+            found[name] = [cell for cell in written if cell not in self.options.missing_numbers]
+        return found
+
+    def _first_batches(self, names: Sequence[str], rows: int) -> Iterator[Batch]:
+        for table in self._tables:
+            for piece in table.layout([table.names.position(name) for name in names], Body()).pieces:
+                for batch in piece.batches():
+                    if batch.rows:
+                        yield Batch(min(rows, batch.rows), [column[:rows] for column in batch.columns])
+                    if (rows := rows - batch.rows) <= 0:
+                        return
 
     def _requests(self, fields: Sequence[Field], expected: Mapping[Field, Kind]) -> list[ColumnRequest]:
         wanting: dict[int, list[Field]] = {}

@@ -20,7 +20,8 @@ MARKS = {".": Trait.DECIMAL_POINT, ",": Trait.DECIMAL_COMMA}
 ORDERS = {"dmy": Trait.DAY_FIRST, "mdy": Trait.MONTH_FIRST}
 
 
-def _kind(role: Role, profile: ColumnProfile) -> Kind:
+def kind_in_role(role: Role, profile: ColumnProfile) -> Kind:
+    """The type that a column with this profile has when it is used so."""
     if role in (Role.LABEL, Role.GROUP):
         return Kind.TEXT
     cells = {kind: sum(profile.counts[trait] for trait in traits) for kind, traits in CELLS_OF.items()}
@@ -62,7 +63,7 @@ class TypeInference:
     @cached_property
     def kinds(self) -> dict[Field, Kind]:
         return {
-            field: self.expected.get(field) or _kind(field.role, profile)
+            field: self.expected.get(field) or kind_in_role(field.role, profile)
             for request, profile in zip(self.requests, self.profiles, strict=True)
             for field in request.fields
         }

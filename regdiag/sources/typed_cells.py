@@ -66,8 +66,8 @@ def _simplified(cells: pa.Array, may_be_categories: bool, profile: ColumnProfile
     kind, types = cells.type, pa.types
     if types.is_dictionary(kind):
         levels = _simplified(cells.dictionary, False, profile)
+        profile.counts[Trait.CATEGORY] = len(cells)
         if may_be_categories:
-            profile.counts[Trait.CATEGORY] = len(cells)
             profile.rank_levels((level, 0.0) for level in as_text(levels[:MOST_LEVELS]).to_pylist())
         return levels.take(cells.indices)
     if types.is_decimal(kind):
