@@ -36,8 +36,13 @@ class Estimates:
         return ratio(self.fit.coefficients, self.std_errors)
 
     @cached_property
+    def dfs(self) -> Floats:
+        """Of each coefficient's t."""
+        return self.covariance.dfs(self.fit.bread)
+
+    @cached_property
     def p_values(self) -> Floats:
-        return two_sided_t_p(self.statistics, self.covariance.df)
+        return two_sided_t_p(self.statistics, self.dfs)
 
     @property
     def vcov(self) -> Floats:
@@ -47,7 +52,10 @@ class Estimates:
         return np.where(unknown | unknown[:, None], np.nan, (matrix + matrix.T) / 2)
 
     def intervals(self, level: float) -> tuple[Floats, Floats]:
-        margins = t_critical(level, self.covariance.df) * self.std_errors
+        # A coefficient that a restriction fixes has no degrees of freedom under cr2, and needs none.
+        margins = (
+            np.array([t_critical(level, df) for df in np.where(np.isnan(self.dfs), 1, self.dfs)]) * self.std_errors
+        )
         low, high = self.fit.coefficients - margins, self.fit.coefficients + margins
         for name, limits in self.fit.intervals.items():
             low[self.fit.names.index(name)], high[self.fit.names.index(name)] = limits
@@ -74,7 +82,7 @@ class Estimates:
         except Undefined:
             f_statistic = f_p_value = math.nan
         likelihood = log_likelihood(rss, fit.n, fit.solution.log_weight_sum)
-        return {
+        figures = {
             "r_squared": 1 - unexplained,
             "adj_r_squared": 1 - unexplained * (fit.n - fit.is_centred) / fit.df_residual
             if fit.df_residual > 0
@@ -87,6 +95,7 @@ class Estimates:
             "aic": -2 * likelihood + 2 * fit.k,
             "bic": -2 * likelihood + fit.k * math.log(fit.n),
         }
+        return fit.summary(figures)
 
 
 def infer(fit: RegressionFit, choice: CovarianceChoice) -> Plan[Estimates]:

@@ -1,20 +1,22 @@
 """Chooses and combines the estimators: weights or FGLS outside, and a linear, restricted or nonlinear mean inside."""
 
+import math
 from dataclasses import dataclass, replace
 from operator import methodcaller
 
 from regdiag.design.design import Design
 from regdiag.design.sample import Sample
-from regdiag.engine.plans import Plan, known
-from regdiag.errors import UserError
-from regdiag.estimation.ar1 import Ar1
+from regdiag.engine.plans import Plan, attempt, known, together
+from regdiag.errors import Undefined, UserError
+from regdiag.estimation.ar1 import Ar1, pair_rows
 from regdiag.estimation.basis import Weighting
-from regdiag.estimation.covariance import CovarianceChoice
+from regdiag.estimation.covariance import CovarianceChoice, is_one_pass
 from regdiag.estimation.estimates import Estimates, infer
 from regdiag.estimation.fgls import MAX_ITERATIONS, Fgls, FglsChoice, has_settled, model_variance, rows_floored
 from regdiag.estimation.linear import fit_linear
 from regdiag.estimation.nonlinear.choice import NonlinearChoice
 from regdiag.estimation.regression import RegressionFit
+from regdiag.estimation.resistant import fit_resistant
 from regdiag.estimation.restrictions import minimum_distance, read_restrictions, restricted_least_squares
 from regdiag.mentions import option
 
@@ -40,7 +42,7 @@ class Estimation:
     fgls: Fgls | None = None
     unrestricted: RegressionFit | None = None
     settled: Estimates | None = None
-    """Minimum distance brings its covariance with it."""
+    """Minimum distance and the resistant fit bring their covariances with them."""
     ar1: Ar1 | None = None
 
     @property
@@ -61,8 +63,26 @@ class Estimation:
         """A plan, so that the covariance can share its pass with whatever else a command needs."""
         return known(self.settled) if self.settled else infer(self.fit, self.estimator.covariance)
 
+    def estimates_with_check(self) -> Plan[tuple[Estimates, Estimates | None]]:
+        """With the more cautious errors that stand beside them: hc3 beside classical ones, and cr3 beside cr1."""
+        choice, fit = self.estimator.covariance, self.fit
+        if choice.kind == "classical" and not self.settled:
+            return (yield from together(self.estimates(), infer(fit, CovarianceChoice("hc3"))))
+        estimates = yield from self.estimates()
+        # For other estimators the jackknife proper would take a refit for each cluster.
+        has_jackknife = self.method in ("ols", "wls", "fgls", "rls", "ar1") and not estimates.covariance.undefined
+        if choice.kind != "cluster" or len(choice.clusters) > 1 or not has_jackknife:
+            return estimates, None
+        if not is_one_pass(fit.n, estimates.covariance.clusters[0], fit.basis.rank):
+            return estimates, None
+        if isinstance((yield from attempt(fit.partialled(choice.clusters[0]))), Undefined):
+            return estimates, None
+        return estimates, (yield from infer(fit, replace(choice, kind="cr3")))
+
 
 def estimate(sample: Sample, estimator: Estimator) -> Plan[Estimation]:
+    if estimator.ar1:
+        return (yield from _prais_winsten(sample, estimator))
     if not estimator.fgls:
         return (yield from estimate_with(sample, estimator, column_weights(sample.design)))
     unweighted = weighted = yield from estimate_with(sample, estimator, None)
@@ -83,13 +103,21 @@ def estimate(sample: Sample, estimator: Estimator) -> Plan[Estimation]:
 def estimate_with(
     sample: Sample, estimator: Estimator, weighting: Weighting, near: RegressionFit | None = None
 ) -> Plan[Estimation]:
-    """With the weights given. A nonlinear fit starts from `near`."""
+    """With the weights given, or the ρ of `near`, an earlier fit from which an iterative one starts."""
+    if estimator.ar1:
+        return (yield from _prais_winsten(sample, estimator, near.details["ar1"]["rho"] if near else None))
     if estimator.nonlinear:
         from regdiag.estimation.nonlinear.fitting import fit_nonlinear  # scipy's optimisers are slow to load
 
         fit = yield from fit_nonlinear(sample, estimator.nonlinear, weighting, estimator.covariance, near)
         return Estimation(estimator, fit)
-    fit = yield from fit_linear(sample.design.model, weighting)
+    if estimator.resistant:
+        estimates = yield from fit_resistant(sample.design.model, weighting, estimator.covariance, estimator.seed)
+        return Estimation(estimator, estimates.fit, settled=estimates)
+    return (yield from _restricted(estimator, (yield from fit_linear(sample.design.model, weighting))))
+
+
+def _restricted(estimator: Estimator, fit: RegressionFit) -> Plan[Estimation]:
     if not estimator.restrict:
         return Estimation(estimator, fit)
     restrictions = read_restrictions(estimator.restrict, fit, option("restrict"))
@@ -97,6 +125,18 @@ def estimate_with(
         return Estimation(estimator, restricted_least_squares(fit, restrictions), unrestricted=fit)
     settled = minimum_distance((yield from infer(fit, estimator.covariance)), restrictions)
     return Estimation(estimator, settled.fit, unrestricted=fit, settled=settled)
+
+
+def _prais_winsten(sample: Sample, estimator: Estimator, held: float | None = None) -> Plan[Estimation]:
+    time = sample.design.statement.time
+    assert time, "the options see to it"
+    plain = yield from fit_linear(sample.design.model, None)
+    start, pairs = yield from together(_restricted(estimator, plain), pair_rows(plain, time))
+    rho, iterations = pairs.autocorrelation(start.fit) if held is None else (held, 0)
+    details = {"ar1": {"rho": rho, "iterations": iterations, "gaps": pairs.gaps}}
+    estimation = yield from _restricted(estimator, replace(pairs.fit_at(rho), details=details))
+    last_residual = math.nan if sample.design.statement.unit else pairs.last_residual(estimation.fit)
+    return replace(estimation, ar1=Ar1(rho, iterations, start.fit, pairs.gaps, last_residual, pairs.last_time))
 
 
 def column_weights(design: Design) -> Weighting:

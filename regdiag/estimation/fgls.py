@@ -1,21 +1,23 @@
 """Feasible generalised least squares: model the variance from the residuals, and refit with its inverse as weights."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 
 from regdiag.design.blocks import Block
-from regdiag.design.design import Design
+from regdiag.design.design import Design, Model
 from regdiag.design.layout import Layout
-from regdiag.engine.plans import Plan, known, total
+from regdiag.engine.plans import Plan, known, together, total
 from regdiag.errors import UserError
-from regdiag.estimation.basis import Centred
-from regdiag.estimation.least_squares import Line, solve
+from regdiag.estimation.basis import Centred, Values
+from regdiag.estimation.covariance import CovarianceChoice
+from regdiag.estimation.estimates import Estimates, infer
+from regdiag.estimation.least_squares import Line
+from regdiag.estimation.linear import fit_linear
 from regdiag.estimation.regression import RegressionFit
 from regdiag.mentions import option
-from regdiag.numerics.arrays import Floats, lengths
+from regdiag.numerics.arrays import Floats, lengths, ratio
 
 DEFAULT_FLOOR = 0.1
 
@@ -62,9 +64,16 @@ class VarianceModel:
 @dataclass(frozen=True)
 class VarianceFit:
     model: VarianceModel
-    names: Sequence[str]
-    coefficients: Floats
-    """NaN where aliased."""
+    regression: RegressionFit
+    """Of e², or its log, on z."""
+
+
+@dataclass(frozen=True, eq=False)
+class _SquaresModel(Model):
+    squares: Values = field(kw_only=True)
+
+    def target(self, block: Block) -> Floats:
+        return self.squares(block)
 
 
 @dataclass(frozen=True)
@@ -100,13 +109,38 @@ def model_variance(fit: RegressionFit, design: Design, choice: FglsChoice) -> Pl
         squares = fit.raw_residuals(block) ** 2
         return np.asarray(np.log(np.maximum(squares, zero**2)) if choice.form == "log" else squares)
 
-    solution = yield from solve(layout, target, counts if choice.form == "log" else None, intercept=True)
-    line = solution.line
+    model = _SquaresModel(fit.model.equation, layout, squares=target)
+    regression = yield from fit_linear(model, counts if choice.form == "log" else None)
+    line = regression.solution.line
     variance = VarianceModel(choice.form, line, choice.floor * line.level if choice.form == "linear" else 0.0)
-    return VarianceFit(variance, layout.names, np.where(solution.basis.kept, line.coefficients, np.nan))
+    return VarianceFit(variance, regression)
 
 
 def rows_floored(variance: VarianceModel) -> Plan[int]:
     if variance.form == "log":
         return known(0)
     return total(lambda block: int((variance.line.values(block) < variance.least).sum()))
+
+
+@dataclass(frozen=True)
+class Gain:
+    """The fits without and with the weights, under one covariance."""
+
+    unweighted: Estimates
+    weighted: Estimates
+
+    @property
+    def ratios(self) -> Floats:
+        """Of each standard error with the weights to that without."""
+        return ratio(self.weighted.std_errors, self.unweighted.std_errors)
+
+    @property
+    def median_ratio(self) -> float:
+        return np.nan if np.isnan(self.ratios).all() else float(np.nanmedian(self.ratios))
+
+
+def gain_from_weights(fgls: Fgls, weighted: Estimates, choice: CovarianceChoice) -> Plan[Gain]:
+    """Classical errors of the unweighted fit are invalid in the very case that FGLS is for, so hc1 stands in."""
+    robust = choice if choice.is_robust else CovarianceChoice("hc1")
+    again = known(weighted) if choice.is_robust else infer(weighted.fit, robust)
+    return Gain(*(yield from together(infer(fgls.unweighted, robust), again)))

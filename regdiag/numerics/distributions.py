@@ -11,6 +11,9 @@ def chi_squared_p(statistic: float, df: float) -> float:
 
 
 def f_p(statistic: float, df: float, denominator_df: float) -> float:
+    """With infinitely many degrees of freedom below, it is the χ² test of `df` times the statistic."""
+    if np.isinf(denominator_df):
+        return chi_squared_p(df * statistic, df)
     return float(special.fdtrc(df, denominator_df, max(statistic, 0.0)))
 
 
@@ -19,12 +22,15 @@ def normal_p(statistic: float) -> float:
     return float(special.ndtr(-statistic))
 
 
-def two_sided_t_p(statistic: Floats | float, df: float) -> Floats:
-    return np.asarray(2 * special.stdtr(df, -np.abs(statistic)) if df > 0 else np.nan * statistic)
+def two_sided_t_p(statistic: Floats | float, df: Floats | float) -> Floats:
+    """Normal where `df` is infinite."""
+    return np.asarray(2 * special.stdtr(np.where(df > 0, df, np.nan), -np.abs(statistic)))
 
 
 def t_critical(level: float, df: float) -> float:
     """The half-width, in standard errors, of an interval with coverage `level`."""
+    if np.isinf(df):
+        return -float(special.ndtri((1 - level) / 2))
     return -float(special.stdtrit(df, (1 - level) / 2)) if df > 0 else np.nan
 
 

@@ -1,23 +1,31 @@
 """The parts of a report that every command shares: the data, the model and its coefficients."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from regdiag.design.sample import Sample
 from regdiag.estimation.covariance import Covariance
 from regdiag.estimation.estimates import Estimates
+from regdiag.estimation.regression import RegressionFit
+from regdiag.mentions import option
 from regdiag.phrasing import agree, count, listing, sentence
 from regdiag.report import Column, Notice, Table
 
-_FEW_CLUSTERS = 20
+_FEW_GROUPS = 20
+_METHOD_NAMES = {"ar1": "Prais-Winsten", "logit": "logit", "probit": "probit", "poisson": "Poisson"}
 
 
 def opening_fields(sample: Sample, method: str, estimates: Estimates) -> dict[str, Any]:
-    """`data` and `model`."""
+    """`data` and `model`, and what the estimator has to say of itself."""
     fit, covariance, census = estimates.fit, estimates.covariance, sample.census
+    spec = sample.design.statement.spec
     dropped = {"filtered": census.filtered, "missing": census.missing, "zero_weight": census.zero_weight}
-    return {
+    if spec.absorb:
+        dropped["singleton"] = census.singleton
+    if spec.absorb and spec.family:
+        dropped["all_zero"] = census.all_zero
+    fields = {
         "data": {
             "source": sample.source,
             "rows_read": sample.rows_read,
@@ -38,86 +46,106 @@ def opening_fields(sample: Sample, method: str, estimates: Estimates) -> dict[st
             "hac_lags": covariance.lags,
         },
     }
+    return fields | {name: fit.details[name] for name in ("ar1", "resistant") if name in fit.details}
 
 
 def coefficient_records(estimates: Estimates, level: float) -> list[dict[str, Any]]:
-    fit = estimates.fit
-    columns = (
-        fit.coefficients,
-        estimates.std_errors,
-        estimates.statistics,
-        estimates.p_values,
-        *estimates.intervals(level),
-    )
-    keys = ("estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high")
+    """The JSON's `coefficients`."""
+    low, high = estimates.intervals(level)
+    columns = {"estimate": estimates.fit.coefficients, "std_error": estimates.std_errors}
+    columns |= {"statistic": estimates.statistics, "p_value": estimates.p_values, "conf_low": low, "conf_high": high}
+    if estimates.covariance.kind == "cr2":
+        columns["df"] = estimates.dfs
     return [
-        {"term": name, **dict(zip(keys, map(float, values), strict=True))}
-        for name, *values in zip(fit.names, *columns, strict=True)
+        {"term": name, **{key: float(values[j]) for key, values in columns.items()}}
+        for j, name in enumerate(estimates.fit.names)
     ]
 
 
-def coefficient_table(records: Sequence[dict[str, Any]], level: float, notes: Sequence[str] = ()) -> Table:
+def coefficient_table(
+    records: Sequence[dict[str, Any]],
+    level: float,
+    notes: Sequence[str] = (),
+    covariance: Covariance | None = None,
+    title: str = "Coefficients",
+) -> Table:
     """A column that is undefined throughout is left out."""
     columns = {
         "estimate": Column("estimate"),
         "std_error": Column("std error"),
-        "statistic": Column("t", "statistic"),
+        "statistic": Column("z" if covariance and math.isinf(covariance.df) else "t", "statistic"),
+        "df": Column("df"),
         "p_value": Column("p", "p"),
         "conf_low": Column(f"{100 * level:g}% low", is_secondary=True),
         "conf_high": Column("high", is_secondary=True),
-        "robust_std_error": Column("hc3 error"),
+        "robust_std_error": Column("cr3 error" if covariance and covariance.clusters else "hc3 error"),
     }
     shown = [key for key in columns if any(not math.isnan(record.get(key, math.nan)) for record in records)]
     rows = [[record["term"], *(record[key] for key in shown)] for record in records]
-    return Table("Coefficients", [Column("term", "text"), *(columns[key] for key in shown)], rows, notes)
+    return Table(title, [Column("term", "text"), *(columns[key] for key in shown)], rows, notes)
 
 
 def heading_facts(sample: Sample, method: str, estimates: Estimates) -> list[str]:
-    r_squared = estimates.summary()["r_squared"]
-    rows = count(sample.n, "row") if sample.n == sample.rows_read else f"{sample.n:,} of {sample.rows_read:,} rows"
-    centring = "" if estimates.fit.is_centred else "uncentred "
-    return [
-        rows,
-        *([] if math.isnan(r_squared) else [f"{centring}R² {r_squared:.3f}"]),
-        *([] if method == "ols" else [method.upper()]),
-        errors_name(estimates.covariance),
-    ]
+    """The few words after the formula."""
+    summary = estimates.summary()
+    facts = [count(sample.n, "row") if sample.n == sample.rows_read else f"{sample.n:,} of {sample.rows_read:,} rows"]
+    if not math.isnan(summary.get("r_squared", math.nan)):
+        facts.append(f"{'R²' if estimates.fit.is_centred else 'uncentred R²'} {summary['r_squared']:.3f}")
+    if method != "ols":
+        facts.append(_METHOD_NAMES.get(method, method.upper()))
+    return [*facts, errors_name(estimates.covariance)]
 
 
 def errors_name(covariance: Covariance) -> str:
+    """As in 'hac errors, 4 lags' or '48 clusters'."""
+    kind = covariance.kind
     if covariance.clusters:
-        return f"{' × '.join(f'{groups:,}' for groups in covariance.clusters)} clusters"
-    return f"{covariance.kind} errors" + (f", {count(covariance.lags, 'lag')}" if covariance.lags is not None else "")
+        clusters = f"{' × '.join(f'{groups:,}' for groups in covariance.clusters)} clusters"
+        return clusters if kind == "cluster" else f"{kind} errors, {clusters}"
+    if kind == "ewc":
+        return f"ewc errors, {count(int(covariance.df), 'cosine')}"
+    name = "Driscoll-Kraay errors" if covariance.periods else f"{kind} errors"
+    return name if covariance.lags is None else f"{name}, {count(covariance.lags, 'lag')}"
 
 
 def model_warnings(sample: Sample, estimates: Estimates) -> list[Notice]:
-    fit, covariance = estimates.fit, estimates.covariance
-    warnings = list(sample.warnings)
+    """About the data, the aliased columns and the errors."""
+    return [*sample.warnings, *_alias_warnings(estimates.fit), *_covariance_warnings(estimates)]
+
+
+def _alias_warnings(fit: RegressionFit) -> Iterator[Notice]:
     spread = fit.spread
     zeros = {name for name, low, high in zip(fit.names, spread.low, spread.high, strict=True) if low == high == 0}
     for is_zero, why in {False: "the earlier terms explain {} exactly", True: "every row used has zero for {}"}.items():
         if names := [name for name in fit.aliased if (name in zeros) == is_zero]:
             verb, them = agree(len(names), "is", "are"), agree(len(names), "it", "them")
-            warnings.append(Notice("aliased", f"{listing(names)} {verb} aliased, and left out: {why.format(them)}."))
+            yield Notice("aliased", f"{listing(names)} {verb} aliased, and left out: {why.format(them)}.")
+
+
+def _covariance_warnings(estimates: Estimates) -> Iterator[Notice]:
+    fit, covariance = estimates.fit, estimates.covariance
     if covariance.undefined:
-        return [
-            *warnings,
-            Notice("errors-undefined", sentence(f"there are no standard errors: {covariance.undefined}")),
-        ]
+        yield Notice("errors-undefined", sentence(f"there are no standard errors: {covariance.undefined}"))
+        return
     errors = zip(fit.names, estimates.std_errors, fit.basis.kept, strict=True)
     if unknown := [name for name, error, kept in errors if kept and math.isnan(error)]:
-        why = (
-            "rests on a row of leverage 1"
-            if covariance.unit_leverage is not None
-            else "has no variation in the residuals to go by"
-        )
-        warnings.append(
-            Notice("errors-undefined", f"There is no {covariance.kind} error for {listing(unknown)}: it {why}.")
+        is_lone = covariance.unit_leverage is not None
+        why = f"rests on {covariance.lone_support}" if is_lone else "has no variation in the residuals to go by"
+        subject = agree(len(unknown), "it", "each")
+        yield Notice(
+            "errors-undefined", f"There is no {covariance.kind} error for {listing(unknown)}: {subject} {why}."
         )
     if covariance.was_repaired:
         message = "The two-way clustered covariance had negative eigenvalues, which were set to zero."
-        warnings.append(Notice("covariance-repaired", message))
-    if covariance.clusters and min(covariance.clusters) < _FEW_CLUSTERS:
+        yield Notice("covariance-repaired", message)
+    if covariance.holds_effects_fixed:
+        message = f"Too many effects cross the clusters for exact {covariance.kind} errors, so they are held fixed."
+        yield Notice("effects-held-fixed", message)
+    if covariance.kind == "cluster" and min(covariance.clusters) < _FEW_GROUPS:
         message = f"With only {min(covariance.clusters)} clusters, the standard errors may well be too small."
-        warnings.append(Notice("few-clusters", message))
-    return warnings
+        if len(covariance.clusters) == 1 and "resistant" not in fit.details:
+            message += f" {option('cov', 'cr2')} allows for that."
+        yield Notice("few-clusters", message)
+    if covariance.kind == "hac" and covariance.periods and covariance.periods < _FEW_GROUPS:
+        message = f"With only {covariance.periods} periods, Driscoll-Kraay errors may well be too small."
+        yield Notice("few-periods", message)

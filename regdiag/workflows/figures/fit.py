@@ -32,7 +32,7 @@ def fit_figures(sample: Sample, estimates: Estimates, request: Request[ModelOpti
     if not fit.is_linear:
         return [*_curves(shown, fit), chart], shown.note
     free = [j for j in slopes if fit.names[j] not in fit.fixed]
-    more = f" Added-variable plots are for the first {MOST_PANELS} coefficients." * (len(free) > MOST_PANELS)
+    more = f" Added-variable plots are for the first {MOST_PANELS} coefficients." if len(free) > MOST_PANELS else ""
     return [chart, *(_added_variable(shown, fit, j) for j in free[:MOST_PANELS])], (shown.note + more).strip()
 
 

@@ -1,0 +1,92 @@
+"""Signs of trouble that a fit can see in the pass for its errors. Only those far beyond chance are reported."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from regdiag.design.blocks import Block
+from regdiag.design.design import Design
+from regdiag.design.layout import INTERCEPT
+from regdiag.engine.plans import Plan, known, scan, together
+from regdiag.engine.windows import windows
+from regdiag.estimation.estimates import Estimates
+from regdiag.estimation.estimator import Estimation
+from regdiag.estimation.regression import RegressionFit
+from regdiag.numerics.arrays import Floats, ratio
+from regdiag.numerics.distributions import t_critical
+
+_STRONG = 0.3  # at this autocorrelation, errors that assume none can be a quarter too small
+_CHANCE = 0.001
+_ROBUST_Z = 2.6  # lower than _CHANCE asks, since this z cannot pass √n
+_LARGE_COOK = 1.0
+_FAR_ABOVE = 1.5
+
+
+@dataclass(frozen=True)
+class DominantRow:
+    row: int
+    cooks_distance: float
+
+
+@dataclass(frozen=True)
+class Symptoms:
+    autocorrelation: float | None = None
+    dominant_row: DominantRow | None = None
+
+
+def find_symptoms(estimation: Estimation, design: Design) -> Plan[Symptoms]:
+    """One pass."""
+    fit, statement = estimation.fit, design.statement
+    if estimation.estimator.resistant:
+        return Symptoms()
+    is_series = statement.time and not statement.unit
+    return Symptoms(*(yield from together(_autocorrelation(fit) if is_series else known(None), _dominant_row(fit))))
+
+
+def _autocorrelation(fit: RegressionFit) -> Plan[float | None]:
+    """The residuals' correlation with their lag, if it is both strong and sure under unequal variance."""
+    if fit.is_exact or fit.df_residual < 10:
+        return None
+    scale = np.sqrt(fit.rss / fit.n)
+
+    def sums(residuals: Floats) -> Floats:
+        products = residuals[1:] * residuals[:-1]
+        return np.array([products.sum(), products @ products])
+
+    products, squares = yield from windows(lambda block: fit.residuals(block) / scale, 1, sums)
+    correlation = float(products / fit.n)
+    # Each coefficient can pull the correlation down by about 1/n.
+    bias = fit.k / fit.df_residual if correlation < 0 else 0
+    is_sure = (abs(correlation) - bias) * np.sqrt(fit.df_residual) > t_critical(1 - _CHANCE, np.inf)
+    return (
+        correlation
+        if abs(correlation) >= _STRONG and is_sure and abs(products) > _ROBUST_Z * np.sqrt(squares)
+        else None
+    )
+
+
+def _dominant_row(fit: RegressionFit) -> Plan[DominantRow | None]:
+    """The row of largest Cook's distance above 1, among outliers. Leverage alone gives such distances by chance."""
+    if fit.is_exact or fit.df_residual < 3:
+        return None
+    variance, df = fit.rss / fit.df_residual, fit.df_residual
+    squared_t = t_critical(1 - 5 * _CHANCE / fit.n, df - 1) ** 2
+    least = df / (1 + (df - 1) / squared_t)  # the squared standardized residual at which the studentized one is t
+
+    def worst(block: Block) -> tuple[float, int]:
+        leverages = fit.leverages(block)
+        squares = ratio(fit.residuals(block) ** 2, variance * (1 - leverages))
+        if not len(far := np.flatnonzero(squares > least)):
+            return 0.0, 0
+        distances = squares[far] * leverages[far] / (fit.k * (1 - leverages[far]))
+        return float(distances.max()), int(block.frame.rows[far[distances.argmax()]])
+
+    distance, row = yield from scan(worst, max)
+    return DominantRow(row, distance) if distance > _LARGE_COOK else None
+
+
+def understated_errors(cr1: Estimates, cr3: Estimates) -> dict[str, float]:
+    """The slopes whose jackknife error is far above their cr1 error, with the ratio, largest first."""
+    ratios = ratio(cr3.std_errors, cr1.std_errors)
+    first = int(cr1.fit.names[0] == INTERCEPT)
+    return {cr1.fit.names[j]: float(ratios[j]) for j in np.argsort(-ratios) if j >= first and ratios[j] > _FAR_ABOVE}

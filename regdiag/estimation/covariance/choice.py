@@ -1,0 +1,29 @@
+"""Which covariance is wanted."""
+
+from dataclasses import dataclass
+
+from regdiag.sources.frame import Field
+
+
+@dataclass(frozen=True)
+class CovarianceChoice:
+    kind: str = "classical"
+    """classical, hc0 to hc3, hac, ewc, cluster (which is cr1), cr2 or cr3."""
+    lags: int | None = None
+    clusters: tuple[Field, ...] = ()
+    period: Field | None = None
+    """In a panel, the time. Then hac and ewc work on the scores summed by period, as Driscoll and Kraay's do."""
+
+    @property
+    def is_robust(self) -> bool:
+        return self.kind != "classical"
+
+    @property
+    def allows_dependence(self) -> bool:
+        """Whether the errors of different rows may be correlated."""
+        return self.kind in ("hac", "ewc") or bool(self.clusters)
+
+
+def default_lags(n: int) -> int:
+    """Newey and West's (1994) rule, within what `n` periods allow."""
+    return min(n - 1, int(4 * (n / 100) ** (2 / 9) + 1e-12))

@@ -1,0 +1,117 @@
+"""Covariances for errors that are correlated within clusters: cr1, cr2 and cr3."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow.compute as pc
+
+from regdiag.design.blocks import Block
+from regdiag.engine.group_factors import MOST_CELLS, group_factors
+from regdiag.engine.groups import group_sums
+from regdiag.engine.plans import Plan, all_of, attempt, together
+from regdiag.errors import Undefined
+from regdiag.estimation.covariance.matrix import Covariance
+from regdiag.estimation.covariance.satterthwaite import ClusterShares
+from regdiag.estimation.fit import ProjectionFit
+from regdiag.numerics.arrays import Floats, side_by_side
+from regdiag.numerics.arrow import Texts, text
+from regdiag.sources.frame import Field
+
+_ROOM = 1e-8  # a cluster's leverage that is this close to 1 is 1
+_ONE_CLUSTER = "all the rows are in one cluster"
+
+
+def clustered(classical: Covariance, fit: ProjectionFit, fields: Sequence[Field]) -> Plan[Covariance]:
+    """Liang and Zeger's (1986), and for two columns Cameron, Gelbach and Miller's (2011). Matches sandwich::vcovCL."""
+
+    def part(*by: Field) -> Plan[tuple[int, Floats]]:
+        def labels(block: Block) -> Texts:
+            columns = [block.frame.columns[field] for field in by]
+            return columns[0] if len(by) == 1 else pc.binary_join_element_wise(*columns, text("\0"))
+
+        _, sums = yield from group_sums(labels, fit.scores)
+        groups = len(sums)
+        return groups, sums.T @ sums * (groups / max(1, groups - 1))
+
+    plans = [*map(part, fields), part(*fields)] if len(fields) == 2 else [part(*fields)]
+    parts, df = yield from together(all_of(plans), fit.df_clustered(fields))
+    counts = tuple(groups for groups, _ in parts[: len(fields)])
+    meat = parts[0][1] if len(fields) == 1 else parts[0][1] + parts[1][1] - parts[2][1]
+    covariance = replace(classical, matrix=meat * (fit.n - 1) / df, df=min(counts) - 1, clusters=counts)
+    return covariance if min(counts) > 1 else covariance.undefined_because(_ONE_CLUSTER)
+
+
+def is_one_pass(n: int, clusters: int, rank: int) -> bool:
+    """Whether cr2 and cr3 can hold what they need of all the clusters at once."""
+    return min(n, clusters * rank) * (rank + 1) <= MOST_CELLS
+
+
+def bias_reduced(classical: Covariance, fit: ProjectionFit, field: Field) -> Plan[Covariance]:
+    """Bell and McCaffrey's (2002) cr2, or the jackknife, cr3. Matches clubSandwich::vcovCR in R.
+
+    Both multiply a cluster's residuals by a power of I − QQ', where Q is its rows of the orthonormal columns. Any rows
+    with the same Gram product give the same result, so a large cluster is first cut down to as many rows as columns.
+    """
+    crossing = yield from attempt(fit.partialled(field))
+    beside = None if isinstance(crossing, Undefined) else crossing
+
+    def rows(block: Block) -> Floats:
+        if beside is None:
+            return side_by_side(fit.q(block), fit.residuals(block))
+        return side_by_side(fit.q(block), beside(block), fit.residuals(block))
+
+    sums = _ClusterSums(classical.kind, len(classical.matrix))
+    yield from group_factors(lambda block: block.frame.columns[field], rows, fit.n, sums.rank + 1, sums.add)
+    groups = sums.groups
+    covariance = replace(
+        classical,
+        matrix=sums.meat * ((groups - 1) / groups if classical.kind == "cr3" else 1),
+        df=groups - 1,
+        clusters=(groups,),
+        unit_leverage=sums.lone if sums.lone.any() else None,
+        shares=sums.shares,
+    )
+    if groups < 2:
+        return covariance.undefined_because(_ONE_CLUSTER)
+    if isinstance(crossing, Undefined):
+        # The effects then get the allowance that cr1 makes for them.
+        allowance = max(1, (fit.n - sums.rank) / (yield from fit.df_clustered([field])))
+        return replace(covariance, matrix=covariance.matrix * allowance, holds_effects_fixed=True)
+    return covariance
+
+
+class _ClusterSums:
+    """What cr2 and cr3 add up over the clusters. Only the first `rank` columns are the fit's own."""
+
+    def __init__(self, kind: str, rank: int) -> None:
+        self.kind, self.rank, self.groups = kind, rank, 0
+        self.meat, self.lone = np.zeros((rank, rank)), np.zeros((rank, rank))
+        self.shares: ClusterShares | None = None
+
+    def add(self, stacks: Sequence[Floats]) -> None:
+        """Each stack holds clusters with equally many rows, whose last column is the residuals."""
+        spectra = []
+        for stack in stacks:
+            self.groups += len(stack)
+            q, residuals = stack[:, :, :-1], stack[:, :, -1:]
+            hats = q @ q.mT
+            if self.kind == "cr3":
+                # Solving is quicker than eigenvalues, and safe where even the sum of the leverages is well below 1.
+                is_light = np.einsum("gii->g", hats) < 0.9
+                self._add_scores(q[is_light], np.linalg.solve(np.eye(q.shape[1]) - hats[is_light], residuals[is_light]))
+                q, residuals, hats = q[~is_light], residuals[~is_light], hats[~is_light]
+            leverages, vectors = np.linalg.eigh(hats)
+            rotated, is_lone = vectors.mT @ q, leverages > 1 - _ROOM
+            inflation = np.where(is_lone, np.inf, 1 - leverages) ** (-1 if self.kind == "cr3" else -0.5)
+            self._add_scores(rotated, inflation[:, :, None] * (vectors.mT @ residuals))
+            lone = rotated[is_lone][:, : self.rank]
+            self.lone += lone.T @ lone
+            spectra.append((rotated, inflation))
+        if self.kind == "cr2":
+            shares = ClusterShares.of(spectra, self.rank)
+            self.shares = (self.shares.joined(shares) if self.shares else shares).within(MOST_CELLS)
+
+    def _add_scores(self, q: Floats, residuals: Floats) -> None:
+        scores = (q[:, :, : self.rank] * residuals).sum(axis=1)
+        self.meat += scores.T @ scores

@@ -1,0 +1,62 @@
+"""The choice among the covariances, and those that take the rows to be independent."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from regdiag.design.blocks import Block
+from regdiag.engine.columns import gram
+from regdiag.engine.plans import Plan, together, total
+from regdiag.estimation.basis import Values
+from regdiag.estimation.covariance.choice import CovarianceChoice
+from regdiag.estimation.covariance.clustered import bias_reduced, clustered
+from regdiag.estimation.covariance.matrix import Covariance
+from regdiag.estimation.covariance.serial import by_period, cosine_weighted, newey_west
+from regdiag.estimation.fit import ProjectionFit
+from regdiag.estimation.regression import RegressionFit
+from regdiag.numerics.arrays import Floats, ratio
+
+
+def estimate_covariance(choice: CovarianceChoice, fit: ProjectionFit) -> Plan[Covariance]:
+    """Of the sum of the scores."""
+    classical = Covariance(choice.kind, np.eye(fit.bread.shape[1]) * fit.variance, fit.df_inference, fit.variance)
+    if not fit.variance > 0:
+        return classical.undefined_because("the model fits exactly, so its residuals are rounding noise")
+    if choice.kind == "classical":
+        return classical
+    if fit.df_residual <= 0:
+        return classical.undefined_because("the model has as many coefficients as rows")
+    if choice.kind in ("hc0", "hc1"):
+        meat = yield from _meat(fit, fit.residuals)
+        return replace(classical, matrix=meat * (fit.n / fit.df_residual if choice.kind == "hc1" else 1))
+    if choice.kind in ("hc2", "hc3"):
+        return (yield from _leverage_corrected(classical, fit))
+    if choice.kind == "cluster":
+        return (yield from clustered(classical, fit, choice.clusters))
+    if choice.kind in ("cr2", "cr3"):
+        return (yield from bias_reduced(classical, fit, choice.clusters[0]))
+    if choice.period:
+        return (yield from by_period(classical, fit, choice.period, choice.lags))
+    if choice.kind == "ewc":
+        return (yield from cosine_weighted(classical, fit))
+    return (yield from newey_west(classical, fit, choice.lags))
+
+
+def _meat(fit: ProjectionFit, multipliers: Values) -> Plan[Floats]:
+    """The Gram product of the rows of q, each times its multiplier."""
+    if isinstance(fit, RegressionFit) and (by_level := fit.basis.by_level):
+        return by_level.gram(lambda block: fit.weigh(multipliers(block), block))
+    return gram(lambda block: fit.q(block) * multipliers(block)[:, None])
+
+
+def _leverage_corrected(classical: Covariance, fit: ProjectionFit) -> Plan[Covariance]:
+    def inflated(block: Block) -> Floats:
+        room = 1 - fit.leverages(block)
+        residuals = ratio(fit.residuals(block), room if classical.kind == "hc3" else np.sqrt(room))
+        return np.where(room > 0, residuals, 0)
+
+    def is_fitted_alone(block: Block) -> Floats:
+        return np.where(fit.leverages(block) == 1, 1.0, 0.0)
+
+    matrix, alone = yield from together(_meat(fit, inflated), total(lambda block: is_fitted_alone(block).sum()))
+    return replace(classical, matrix=matrix, unit_leverage=(yield from _meat(fit, is_fitted_alone)) if alone else None)

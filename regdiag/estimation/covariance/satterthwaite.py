@@ -1,0 +1,99 @@
+"""The degrees of freedom of cr2: Satterthwaite's for one contrast, and Pustejovsky and Tipton's (2018) for several."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from regdiag.numerics.arrays import Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class ClusterShares:
+    """Each cluster's share of the information, as orthogonal rows whose squared lengths are its leverages."""
+
+    rows: Floats
+    """Cluster by cluster, in orthonormal coordinates of the whole model."""
+    inflation: Floats
+    """1/√(1 − leverage) for each row."""
+    sizes: Ints
+    """The rows of each cluster."""
+    to_span: Floats
+    """Takes a contrast to the coordinates of `rows`."""
+    pooled: Floats
+    """The Gram product of the clusters that there was no room for. They are the lightest, and count as equal."""
+    pooled_count: int = 0
+
+    @classmethod
+    def of(cls, spectra: Sequence[tuple[Floats, Floats]], rank: int) -> Self:
+        """From stacks of clusters' rows, each with their inflation, which is zero for a row of leverage 1."""
+        width = spectra[0][0].shape[2]
+        inflation = np.concatenate([factors.ravel() for _, factors in spectra])
+        rows = np.concatenate([stack.reshape(-1, width) for stack, _ in spectra])
+        rows[inflation == 0] = 0
+        sizes = np.concatenate([np.full(len(stack), stack.shape[1]) for stack, _ in spectra])
+        return cls(rows, inflation, sizes, np.eye(rank, width), np.zeros((width, width)))
+
+    def joined(self, later: Self) -> Self:
+        """With further clusters, none of which is pooled yet."""
+        return replace(
+            self,
+            rows=np.concatenate([self.rows, later.rows]),
+            inflation=np.concatenate([self.inflation, later.inflation]),
+            sizes=np.concatenate([self.sizes, later.sizes]),
+        )
+
+    def within(self, cells: int) -> Self:
+        """With the lightest clusters pooled, if there are more than `cells` numbers to hold."""
+        if self.rows.size <= cells:
+            return self
+        order = np.argsort(-self._by_cluster(np.einsum("ij,ij->i", self.rows, self.rows)), kind="stable")
+        is_kept = np.zeros(len(order), dtype=bool)
+        is_kept[order] = np.cumsum(self.sizes[order]) * self.rows.shape[1] <= cells
+        kept = np.repeat(is_kept, self.sizes)
+        light = self.rows[~kept]
+        return replace(
+            self,
+            rows=self.rows[kept],
+            inflation=self.inflation[kept],
+            sizes=self.sizes[is_kept],
+            pooled=self.pooled + light.T @ light,
+            pooled_count=self.pooled_count + int((~is_kept).sum()),
+        )
+
+    def df(self, contrasts: Floats) -> float:
+        """Of the Wishart distribution whose mean and total variance are those of the contrasts' cr2 covariance.
+
+        Matches the HTZ test of clubSandwich::Wald_test in R, and for one contrast its coef_test.
+        """
+        directions = np.linalg.qr((contrasts @ self.to_span).T)[0]
+        count = directions.shape[1]
+        along = self.rows @ directions
+        # Residuals tie the clusters together, each pair by the inner products of these.
+        ties = np.stack([self._by_cluster(self.rows * (self.inflation * each)[:, None]) for each in along.T], axis=2)
+        own = np.stack([self._by_cluster(along * each[:, None]) for each in along.T], axis=2)
+        variance = _variance(own) + _variance_of_pairs(ties) - _variance(ties.mT @ ties)
+        if self.pooled_count:
+            variance += _variance((directions.T @ self.pooled @ directions)[None]) / self.pooled_count
+        return count * (count + 1) / variance
+
+    def _by_cluster(self, values: Floats) -> Floats:
+        return np.add.reduceat(values, np.cumsum(self.sizes) - self.sizes)
+
+
+def _variance(blocks: Floats) -> float:
+    """Σ tr(P²) + tr(P)² over a stack of square matrices."""
+    return float(np.einsum("gst,gts->", blocks, blocks) + (np.einsum("gss->g", blocks) ** 2).sum())
+
+
+def _variance_of_pairs(ties: Floats) -> float:
+    """The same over U_g'U_h for every pair of clusters. It loops over the shorter side."""
+    groups, width, count = ties.shape
+    if groups < width:
+        return sum(_variance(each.T @ ties) for each in ties)
+    flat, variance = ties.reshape(groups, -1), 0.0
+    for column in range(count):
+        products = (ties[:, :, column].T @ flat).reshape(width, width, count)
+        variance += float((products * (products + products.transpose(1, 0, 2))).sum())
+    return variance

@@ -1,0 +1,82 @@
+"""Covariances for errors that are correlated over time: Newey-West, Driscoll-Kraay and equal-weighted cosines."""
+
+import math
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from regdiag.engine.groups import code_sums
+from regdiag.engine.plans import Plan, scan, summary
+from regdiag.engine.windows import windows
+from regdiag.errors import UserError
+from regdiag.estimation.covariance.choice import default_lags
+from regdiag.estimation.covariance.matrix import Covariance
+from regdiag.estimation.fit import ProjectionFit
+from regdiag.mentions import option
+from regdiag.numerics.arrays import Floats
+from regdiag.numerics.cosines import CosineSums
+from regdiag.phrasing import count
+from regdiag.sources.frame import Field
+
+
+def cosine_count(n: int) -> int:
+    """⌊0.4 n^(2/3)⌋, settled in whole numbers: floats make it 9 for 125."""
+    nearest = round(math.pow(n, 2 / 3) * 0.4)
+    return nearest if 125 * nearest**3 <= 8 * n**2 else nearest - 1
+
+
+def newey_west(classical: Covariance, fit: ProjectionFit, lags: int | None) -> Plan[Covariance]:
+    """Matches sandwich::NeweyWest in R, without prewhitening and with its adjustment."""
+    lags = _checked_lags(lags, fit.n, "row")
+    meat = yield from windows(fit.scores, lags, partial(_bartlett, lags), zeros_before=True, zeros_after=True)
+    return replace(classical, matrix=meat * fit.n / fit.df_residual, lags=lags)
+
+
+def cosine_weighted(classical: Covariance, fit: ProjectionFit) -> Plan[Covariance]:
+    """Lazarus, Lewis, Stock and Watson's (2018)."""
+    n, cosines = fit.n, cosine_count(fit.n)
+    if not cosines:
+        return replace(classical, df=0).undefined_because("ewc needs at least 4 rows")
+    sums = yield from summary(lambda block: CosineSums(fit.scores(block), int(block.positions[0]), n, cosines))
+    return _from_cosines(classical, sums)
+
+
+def by_period(classical: Covariance, fit: ProjectionFit, period: Field, lags: int | None) -> Plan[Covariance]:
+    """Driscoll and Kraay's (1998): the scores of a panel, summed by period, are one series. Matches plm::vcovSCC."""
+    times = yield from scan(lambda block: np.unique(block.frame.columns[period]), np.union1d)
+    periods = len(times)
+    series = yield from code_sums(
+        lambda block: np.searchsorted(times, block.frame.columns[period]), fit.scores, periods
+    )
+    classical = replace(classical, df=periods - 1, periods=periods)
+    if periods < 2:
+        return classical.undefined_because("all the rows are in one period")
+    if classical.kind == "ewc":
+        if not (cosines := cosine_count(periods)):
+            return classical.undefined_because("ewc needs at least 4 periods")
+        return _from_cosines(classical, CosineSums(series, 0, periods, cosines))
+    lags = _checked_lags(lags, periods, "period")
+    meat = _bartlett(lags, np.pad(series, [(lags, lags), (0, 0)]))
+    return replace(classical, matrix=meat * periods / (periods - 1) * (fit.n - 1) / fit.df_residual, lags=lags)
+
+
+def _checked_lags(lags: int | None, length: int, unit: str) -> int:
+    if lags is None:
+        return default_lags(length)
+    if lags >= length:
+        raise UserError(f"{option('hac_lags')} must be less than the {count(length, unit)} used.")
+    return lags
+
+
+def _bartlett(lags: int, rows: Floats) -> Floats:
+    """Bartlett's weights are the overlaps of moving sums, so the cost does not grow with the lags."""
+    running = np.cumsum(rows, axis=0)
+    sums = running[lags:].copy(order="K")
+    sums[1:] -= running[: len(rows) - lags - 1]
+    return np.asarray(sums.T @ sums / (lags + 1))
+
+
+def _from_cosines(classical: Covariance, sums: CosineSums) -> Covariance:
+    transform = sums.finish()
+    return replace(classical, matrix=2 * transform.T @ transform / len(transform), df=len(transform))

@@ -1,0 +1,30 @@
+"""What `fit` says of the trouble that it can see without testing."""
+
+from collections.abc import Iterator
+
+from regdiag.diagnostics.symptoms import Symptoms, understated_errors
+from regdiag.estimation.estimates import Estimates
+from regdiag.mentions import CommandCall, mention, option
+from regdiag.phrasing import listing, number
+from regdiag.report import Notice
+
+_BEYOND_HAC = 0.8
+
+
+def symptom_warnings(symptoms: Symptoms, estimates: Estimates, cautious: Estimates | None) -> Iterator[Notice]:
+    """One sentence or two for each."""
+    covariance = estimates.covariance
+    if (correlation := symptoms.autocorrelation) is not None:
+        seen = f"The residuals are autocorrelated ({correlation:.2f} at lag 1)"
+        see_test = f"Run {mention(CommandCall('test'))}."
+        if covariance.kind not in ("hac", "ewc") and not covariance.clusters:
+            yield Notice("autocorrelated", f"{seen}, so these standard errors are wrong. {see_test}")
+        elif correlation > _BEYOND_HAC:
+            yield Notice("autocorrelated", f"{seen}, more than these errors allow for. {see_test}")
+    if row := symptoms.dominant_row:
+        message = f"Row {row.row} alone moves the fit (Cook's distance {number(row.cooks_distance, 2)})."
+        yield Notice("influential-row", f"{message} Run {mention(CommandCall('outliers'))}.")
+    if cautious and covariance.clusters and (ratios := understated_errors(estimates, cautious)):
+        largest = f"{'up to ' if len(ratios) > 1 else ''}{number(max(ratios.values()), 2)} times as large"
+        message = f"A few clusters dominate {listing(list(ratios))}: the cr3 error is {largest}."
+        yield Notice("dominant-cluster", f"{message} Use {option('cov', 'cr3')}.")
