@@ -1,6 +1,8 @@
 """Every test, one line each."""
 
+from regdiag.diagnostics.adf import adf
 from regdiag.diagnostics.arch import arch
+from regdiag.diagnostics.bai_perron import bai_perron
 from regdiag.diagnostics.box_cox import box_cox
 from regdiag.diagnostics.breusch_godfrey import breusch_godfrey
 from regdiag.diagnostics.breusch_pagan import breusch_pagan, breusch_pagan_1979, skedastic_wald
@@ -9,9 +11,11 @@ from regdiag.diagnostics.conditional_moment import conditional_moment
 from regdiag.diagnostics.cusum import cusum
 from regdiag.diagnostics.diagnostic import Diagnostic
 from regdiag.diagnostics.durbin_watson import durbin_watson
+from regdiag.diagnostics.engle_granger import engle_granger
 from regdiag.diagnostics.goldfeld_quandt import goldfeld_quandt
 from regdiag.diagnostics.hausman import NOT_THE_OTHER_HAUSMAN_TESTS, hausman
 from regdiag.diagnostics.hypotheses import added, hypothesis
+from regdiag.diagnostics.kpss import kpss
 from regdiag.diagnostics.ljung_box import ljung_box
 from regdiag.diagnostics.needs import LEAST_SQUARES, NO_ABSORBED_EFFECTS, NO_FAMILY, SINGLE_SERIES
 from regdiag.diagnostics.normality import jarque_bera, shapiro_wilk
@@ -24,6 +28,7 @@ from regdiag.diagnostics.zheng import zheng
 __all__ = ["ALIASES", "CATALOGUE", "Diagnostic"]
 
 _SERIES = (SINGLE_SERIES, *LEAST_SQUARES)
+_WHOLE_SERIES = (*_SERIES, NO_ABSORBED_EFFECTS)
 
 _FORM = (
     Diagnostic(reset, "RESET", "form", default=True, takes="power"),
@@ -47,13 +52,37 @@ _VARIANCE = (
 )
 _INDEPENDENCE = (
     Diagnostic(breusch_godfrey, "Breusch-Godfrey", "independence", _SERIES, default=True, serial=True, takes="lags"),
-    Diagnostic(durbin_watson, "Durbin-Watson", "independence", _SERIES, serial=True),
+    Diagnostic(durbin_watson, "Durbin-Watson", "independence", _WHOLE_SERIES, serial=True),
     Diagnostic(ljung_box, "Ljung-Box", "independence", _SERIES, serial=True, takes="lags"),
 )
 _STABILITY = (
-    Diagnostic(sup_f, "Sup-F", "stability", _SERIES, default=True, serial=True),
+    Diagnostic(sup_f, "Sup-F", "stability", _WHOLE_SERIES, default=True, serial=True),
     Diagnostic(chow, "Chow", "stability", _SERIES, requires="break_after"),
-    Diagnostic(cusum, "OLS-CUSUM", "stability", _SERIES, serial=True),
+    Diagnostic(cusum, "OLS-CUSUM", "stability", _WHOLE_SERIES, serial=True),
+    Diagnostic(bai_perron, "Bai-Perron", "stability", _WHOLE_SERIES, serial=True),
+)
+_STATIONARITY = (
+    Diagnostic(
+        adf,
+        "Augmented Dickey-Fuller",
+        "stationarity",
+        (SINGLE_SERIES, NO_FAMILY),
+        default=True,
+        serial=True,
+        hypothesis="the response has a unit root",
+    ),
+    Diagnostic(
+        kpss, "KPSS", "stationarity", (SINGLE_SERIES, NO_FAMILY), serial=True, hypothesis="the response is stationary"
+    ),
+    Diagnostic(
+        engle_granger,
+        "Engle-Granger",
+        "stationarity",
+        _SERIES,
+        default=True,
+        serial=True,
+        hypothesis="the residuals have a unit root, so the series are not cointegrated",
+    ),
 )
 _NORMALITY = (
     Diagnostic(jarque_bera, "Jarque-Bera", "normality", (NO_FAMILY,), default=True),
@@ -66,7 +95,7 @@ _STATED = (
 
 CATALOGUE = {
     diagnostic.name: diagnostic
-    for diagnostic in (*_FORM, *_VARIANCE, *_INDEPENDENCE, *_STABILITY, *_NORMALITY, *_STATED)
+    for diagnostic in (*_FORM, *_VARIANCE, *_INDEPENDENCE, *_STABILITY, *_STATIONARITY, *_NORMALITY, *_STATED)
 }
 
 ALIASES = {"koenker": "breusch-pagan"}

@@ -6,9 +6,10 @@ from typing import Self
 import numpy as np
 from scipy import special
 
-from regdiag.diagnostics.breaks import TRIM, trimmed_breaks
+from regdiag.diagnostics.breaks import trimmed_breaks
 from regdiag.diagnostics.fitted_model import FittedModel
 from regdiag.diagnostics.result import TestResult
+from regdiag.diagnostics.segments import TRIM
 from regdiag.engine.plans import Plan, attempt, summary, together, total
 from regdiag.errors import Undefined
 from regdiag.numerics.arrays import Floats

@@ -17,28 +17,24 @@ class Need:
 _TIME = option("time", placeholder="COLUMN")
 
 TIME = Need(lambda spec: spec.time, f"it needs the rows' time; add {_TIME}")
-SINGLE_SERIES = Need(
-    lambda spec: not getattr(spec, "unit", None), "it is made for a single series, and these rows are a panel"
-)
-PANEL = Need(lambda spec: getattr(spec, "unit", None), f"it needs a panel; add {option('unit', placeholder='COLUMN')}")
+SINGLE_SERIES = Need(lambda spec: not spec.unit, "it is made for a single series, and these rows are a panel")
+PANEL = Need(lambda spec: spec.unit, f"it needs a panel; add {option('unit', placeholder='COLUMN')}")
 INSTRUMENTS = Need(
-    lambda spec: getattr(spec, "instrument", None),
+    lambda spec: spec.instrument,
     f"it needs instruments; add {option('instrument', placeholder='FORMULA')}",
 )
-NO_INSTRUMENTS = Need(
-    lambda spec: not getattr(spec, "instrument", None), "it does not hold for a model with instruments"
-)
+NO_INSTRUMENTS = Need(lambda spec: not spec.instrument, "it does not hold for a model with instruments")
 FAMILY = Need(
-    lambda spec: getattr(spec, "family", None),
+    lambda spec: spec.family,
     f"it needs a logit, probit or Poisson model; add {option('family', placeholder='NAME')}",
 )
 NO_FAMILY = Need(
-    lambda spec: not getattr(spec, "family", None),
+    lambda spec: not spec.family,
     "it is made for least squares, not for a logit, probit or Poisson model",
 )
-POISSON = Need(lambda spec: getattr(spec, "family", None) == "poisson", f"it needs {option('family', 'poisson')}")
+POISSON = Need(lambda spec: spec.family == "poisson", f"it needs {option('family', 'poisson')}")
 NO_ABSORBED_EFFECTS = Need(
-    lambda spec: not getattr(spec, "absorb", None),
+    lambda spec: not spec.absorb,
     "it needs all the coefficients, and the absorbed effects are not listed",
 )
 

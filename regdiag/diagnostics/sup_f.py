@@ -1,42 +1,102 @@
 """Quandt's (1960) test for a break at an unknown date, with Andrews' (1993) p-value."""
 
+from dataclasses import asdict, dataclass
+
 import numpy as np
 
-from regdiag.design.lookup import labels_of
-from regdiag.design.sample import rows_at
+from regdiag.design.layout import INTERCEPT
 from regdiag.diagnostics.added_columns import FitsExactly
-from regdiag.diagnostics.breaks import TRIM, breaks_between, trimmed_breaks
+from regdiag.diagnostics.break_changes import CoefficientChange, changes_at
+from regdiag.diagnostics.breaks import Breaks, breaks_between, trimmed_breaks
 from regdiag.diagnostics.fitted_model import FittedModel
 from regdiag.diagnostics.result import TestResult
-from regdiag.engine.plans import Plan
+from regdiag.diagnostics.segments import TRIM, BreakDate, break_dates, shortest_segment
+from regdiag.engine.plans import Plan, together
 from regdiag.errors import Undefined
 from regdiag.numerics.limit_distributions import sup_wald_p
+from regdiag.phrasing import listing, number
+from regdiag.report import Column, Table
+
+_LARGE_T = 3.0  # about the 5% limit for one coefficient, once the date has been searched for
+
+
+@dataclass(frozen=True)
+class Break(BreakDate):
+    """The likeliest single break."""
+
+    is_at_edge: bool
+    """Then the date is only where the search stopped: the break may lie beyond it, or the coefficients may drift."""
+    explained: float
+    """The share of the RSS that it takes."""
+    changes: tuple[CoefficientChange, ...]
+
+    @property
+    def moved(self) -> list[CoefficientChange]:
+        """Those that change beyond chance, the clearest first. The level speaks for the intercept."""
+        changes = [each for each in self.changes if each.term != INTERCEPT] or list(self.changes)
+        return sorted(
+            (each for each in changes if abs(each.statistic) > _LARGE_T), key=lambda each: -abs(each.statistic)
+        )
 
 
 def sup_f(model: FittedModel) -> Plan[TestResult]:
-    """The statistic matches strucchange::Fstats in R."""
+    """Chow's Wald statistic at the least-squares date, as in Bai and Perron (1998).
+
+    Under the classical covariance that is the largest one, and matches strucchange::Fstats in R.
+    """
     fit = model.fit
-    breaks = coarse = yield from trimmed_breaks(model)
+    coarse = yield from trimmed_breaks(model)
     df = int(coarse.ranks.max())
     if not df:
         raise Undefined("no coefficient can be estimated on both sides of a break")
-    peaks = [(float(breaks.wald.max()), int(breaks.rows_before[breaks.wald.argmax()]))]
+    breaks = yield from _close_in(coarse)
+    best = int(breaks.wald.argmax())
+    classical, rows_before = float(breaks.wald[best]), int(breaks.rows_before[best])
+    dating = break_dates(model.design.statement, np.array([rows_before]))
+    if np.isinf(classical):
+        raise FitsExactly(f"with a break after row {(yield from dating)[0].row} the model fits exactly")
+    (date,), (wald, changes) = yield from together(
+        dating, changes_at(fit, model.covariance, rows_before, breaks.grams[best], breaks.grams[-1])
+    )
+    is_at_edge = min(rows_before, fit.n - rows_before) <= shortest_segment(fit) + fit.n // 100
+    explained = classical / (classical + fit.df_residual - df)
+    found = Break(date.rows_before, date.row, date.label, date.time, is_at_edge, explained, tuple(changes))
+    details = {
+        "break_after": None if is_at_edge else date.row,
+        "break_label": None if is_at_edge else date.label,
+        "break_time": None if is_at_edge else date.time,
+        "explained": explained,
+        "robust_p_value": sup_wald_p(float(coarse.robust_lm.max()), df, TRIM),
+        "changes": [asdict(each) for each in changes],
+        "moved": [each.term for each in found.moved],
+    }
+    if np.diff(coarse.rows_before).max(initial=1) > 1:
+        details["thinned"] = f"{len(coarse.rows_before):,} evenly spaced breaks, then every row near the best one"
+    statistic = wald.f * wald.restrictions
+    return TestResult(
+        statistic, "sup-Wald", (df,), sup_wald_p(statistic, df, TRIM), details, found, _table(found, fit.n)
+    )
+
+
+def _close_in(breaks: Breaks) -> Plan[Breaks]:
+    """The candidates that hold the best break, after searching ever more finely around it."""
+    best = breaks
     while np.diff(breaks.rows_before).max(initial=1) > 1:
         first, last = breaks.rows_before[np.clip(breaks.wald.argmax() + np.array([-1, 1]), 0, len(breaks.wald) - 1)]
-        breaks = yield from breaks_between(fit, int(first), int(last))
-        peaks.append((float(breaks.wald.max()), int(breaks.rows_before[breaks.wald.argmax()])))
-    statistic, rows_before = max(peaks)
-    row = (yield from rows_at(np.array([rows_before - 1]))).frame
-    if np.isinf(statistic):
-        raise FitsExactly(f"with a break after row {row.rows[0]} the model fits exactly")
-    statement = model.design.statement
-    details = {
-        "break_after": int(row.rows[0]),
-        "break_label": labels_of(statement, row)[0],
-        "break_time": row.columns[statement.labels[-1]].to_pylist()[0] if statement.time else None,
-        "explained": statistic / (statistic + fit.df_residual - df),
-        "robust_p_value": sup_wald_p(float(coarse.robust_lm.max()), df, TRIM),
-    }
-    if len(peaks) > 1:
-        details["thinned"] = f"{len(coarse.rows_before):,} evenly spaced breaks, then every row near the best one"
-    return TestResult(statistic, "sup-Wald", (df,), sup_wald_p(statistic, df, TRIM), details)
+        breaks = yield from breaks_between(breaks.fit, int(first), int(last))
+        best = max(best, breaks, key=lambda each: each.wald.max())
+    return best
+
+
+def _table(found: Break, n: int) -> Table:
+    moves = [f"{each.term} from {number(each.before)} to {number(each.after)}" for each in found.moved]
+    notes = [f"Moved: {listing(moves)}." if moves else f"No coefficient alone moves clearly (|t| > {_LARGE_T:g})."]
+    title = f"Likeliest break, after {found.name}"
+    if found.is_at_edge:
+        end = "first" if 2 * found.rows_before < n else "last"
+        title = f"The {end} 15% of the rows against the rest"
+        notes.append("The evidence peaks at the edge of the search, so it gives no date: any break may lie beyond.")
+    columns = [Column("term", "text"), Column("before"), Column("after"), Column("t", "statistic")]
+    return Table(
+        title, columns, [(each.term, each.before, each.after, each.statistic) for each in found.changes], notes
+    )

@@ -69,3 +69,25 @@ def sup_wald_critical(alpha: float, df: int, trim: float) -> float:
     statistics = special.chdtri(df, alpha / np.array([60, 20, 7]))
     log_p = np.log([sup_wald_p(statistic, df, trim) for statistic in statistics])
     return float(np.polyval(np.polyfit(log_p, statistics, 2), np.log(alpha)))
+
+
+def kpss_p(statistic: float, *, has_trend: bool) -> float:
+    """The upper tail of the integral of a squared Brownian bridge, or with a trend of a second-level one.
+
+    This is Smirnov's alternating series of integrals between the zeros of the bridge's Fredholm determinant.
+    """
+    if statistic < 0.004:
+        return 1.0
+    j = np.arange(1, 41)
+    if has_trend:
+        halves = (j + 0.5) * np.pi
+        for _ in range(20):
+            halves = j * np.pi + np.arctan(halves)  # the roots of tan x = x
+        low, high = 2 * np.pi * j, 2 * halves
+    else:
+        low, high = (2 * j - 1) * np.pi, 2 * j * np.pi
+    angles = (np.arange(256)[:, None] + 0.5) * np.pi / 256
+    r = low + (high - low) * np.sin(angles / 2) ** 2
+    determinant = 12 * (2 - r * np.sin(r) - 2 * np.cos(r)) / r**4 if has_trend else np.sin(r) / r
+    heights = np.exp(-statistic * r**2 / 2) / (r * np.sqrt(-determinant)) * (high - low) * np.sin(angles)
+    return float(np.clip(heights.mean(axis=0) @ (-1.0) ** (j + 1), 0, 1))

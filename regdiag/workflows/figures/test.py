@@ -6,9 +6,10 @@ from scipy import special
 from regdiag.design.codebook import level_name
 from regdiag.design.layout import Factor
 from regdiag.design.sample import Sample, rows_at
-from regdiag.diagnostics.breaks import TRIM, trimmed_breaks
+from regdiag.diagnostics.breaks import trimmed_breaks
 from regdiag.diagnostics.fitted_model import FittedModel
 from regdiag.diagnostics.ljung_box import autocorrelations
+from regdiag.diagnostics.segments import TRIM
 from regdiag.engine.plans import attempt, together
 from regdiag.errors import Undefined
 from regdiag.influence.measures import Limits, standardized

@@ -1,0 +1,81 @@
+"""Which of a model's variables are time series that could wander, and whether it has a trend."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from regdiag.design.blocks import Block
+from regdiag.design.design import Design
+from regdiag.diagnostics.fitted_model import FittedModel
+from regdiag.engine.plans import Plan, all_of, scan
+from regdiag.language.kinds import unwrapped
+from regdiag.language.syntax import Call, ColumnRef, Node, Operation, Prefix, fields_in
+from regdiag.language.transforms import is_transform
+from regdiag.sources.frame import Role
+
+
+def has_trend(design: Design) -> bool:
+    """Whether trend(), or the time itself, is among the regressors."""
+    statement = design.statement
+    trends = (statement.time, statement.period)
+    plain = [unwrapped(variable) for variable in _numeric_variables(design)]
+    if any(isinstance(variable, ColumnRef) and variable.field in trends for variable in plain):
+        return True
+    return statement.period in fields_in(*plain)
+
+
+def regressor_series(model: FittedModel) -> Plan[list[Node]]:
+    """The numeric regressors, without dummies, functions of the time, and lags of a series that is already there."""
+    return model.shared("series", lambda: _find_series(model.design))
+
+
+def _find_series(design: Design) -> Plan[list[Node]]:
+    statement = design.statement
+    clock = {field.name for field in (statement.time, statement.period) if field}
+    variables = [each for each in _numeric_variables(design) if {field.name for field in fields_in(each)} - clock]
+    distinct = {_unlagged(statement.equation.response): statement.equation.response}
+    for variable in sorted(variables, key=_lag):
+        distinct.setdefault(_unlagged(variable), variable)
+    candidates = list(distinct.values())[1:]
+    values = yield from all_of([_three_values(variable) for variable in candidates])
+    return [variable for variable, seen in zip(candidates, values, strict=True) if len(seen) > 2]
+
+
+def _numeric_variables(design: Design) -> list[Node]:
+    """A polynomial or a spline stands for its argument."""
+    variables = [factor.variable for term in design.regressors.terms for factor in term.factors if not factor.levels]
+    return [unwrapped(each).children[0] if is_transform(unwrapped(each)) else each for each in variables]
+
+
+def _three_values(variable: Node) -> Plan[set[float]]:
+    """At least three of its values, if it has that many."""
+
+    def some(block: Block) -> set[float]:
+        values = block.values(variable)
+        first = set(values[:8].tolist())
+        return first if len(first) > 2 else set(np.unique(values)[:3].tolist())
+
+    return scan(some, lambda earlier, later: earlier if len(earlier) > 2 else earlier | later)
+
+
+def _lag(variable: Node) -> int:
+    return min((field.lag for field in fields_in(variable)), default=0)
+
+
+def _unlagged(variable: Node) -> Node:
+    """The same for a variable and all its lags."""
+    lag = _lag(variable)
+
+    def shifted(node: Node) -> Node:
+        match node := unwrapped(node):
+            case ColumnRef(field=field):
+                return replace(node, field=field._replace(role=Role.NUMBER, lag=field.lag - lag))
+            case Call():
+                return replace(node, arguments=tuple(map(shifted, node.arguments)))
+            case Operation():
+                return replace(node, operands=tuple(map(shifted, node.operands)))
+            case Prefix():
+                return replace(node, operand=shifted(node.operand))
+        return node
+
+    return shifted(variable)
