@@ -57,10 +57,13 @@ def _profile(fit: RegressionFit, geometric_mean: float) -> Callable[[Floats], Pl
     """The RSS at several λ in one pass. Scaled by the geometric mean, the powers need no Jacobian."""
 
     def rss(powers: Floats) -> Plan[Floats]:
+        safe = np.where(powers == 0, 1e-30, powers)
+        responses = fit.weighed(
+            lambda block: np.expm1(np.outer(np.log(fit.model.response(block) / geometric_mean), safe)) / safe
+        )
+
         def sums(block: Block) -> Floats:
-            logs = np.log(fit.model.response(block) / geometric_mean)[:, None]
-            safe = np.where(powers == 0, 1e-30, powers)
-            transformed = fit.weigh(np.expm1(logs * safe) / safe, block)
+            transformed = responses(block)
             return np.vstack([lengths(transformed) ** 2, fit.q(block).T @ transformed])
 
         squares, *effects = yield from total(sums)

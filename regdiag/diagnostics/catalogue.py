@@ -15,11 +15,12 @@ from regdiag.diagnostics.engle_granger import engle_granger
 from regdiag.diagnostics.goldfeld_quandt import goldfeld_quandt
 from regdiag.diagnostics.hausman import NOT_THE_OTHER_HAUSMAN_TESTS, hausman
 from regdiag.diagnostics.hypotheses import added, hypothesis
+from regdiag.diagnostics.jarque_bera import jarque_bera
 from regdiag.diagnostics.kpss import kpss
 from regdiag.diagnostics.ljung_box import ljung_box
 from regdiag.diagnostics.needs import LEAST_SQUARES, NO_ABSORBED_EFFECTS, NO_FAMILY, SINGLE_SERIES
-from regdiag.diagnostics.normality import jarque_bera, shapiro_wilk
 from regdiag.diagnostics.reset import reset, reset_robust
+from regdiag.diagnostics.shapiro_wilk import shapiro_wilk
 from regdiag.diagnostics.squares import squares
 from regdiag.diagnostics.sup_f import sup_f
 from regdiag.diagnostics.white import white, white_original, white_reduced, white_squares

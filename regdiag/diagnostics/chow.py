@@ -7,6 +7,7 @@ from regdiag.engine.plans import Plan
 
 
 def chow(model: FittedModel) -> Plan[TestResult]:
+    """An F for the regressors' values after the break. Matches sctest(type = "Chow") in R."""
     fit, before = model.fit, model.rows_before_break
     assert before is not None
     augmented = yield from add_columns(

@@ -15,6 +15,7 @@ from regdiag.numerics.arrays import Floats
 
 
 def conditional_moment(model: FittedModel) -> Plan[TestResult]:
+    """The robust LM test for the added terms, or else for the regressors' squares and cross-products."""
     if model.design.enlarged:
         return (yield from robust_lm_test((yield from with_added_terms(model))))
     fit, can_centre = model.fit, model.can_centre
@@ -26,6 +27,7 @@ def conditional_moment(model: FittedModel) -> Plan[TestResult]:
     def products(block: Block) -> Floats:
         # Centring changes the products' span unless the model holds the constant and each regressor freely.
         linear = x.linear(block) if can_centre else x.scaled(block, x.uncentred_columns, centred=False)
-        return fit.weigh(x.fill_products(np.empty((len(block), x.product_count), order="F"), linear), block)
+        return x.fill_products(np.empty((len(block), x.product_count), order="F"), linear)
 
-    return (yield from robust_lm_test((yield from add_columns(fit, products, "their squares and cross-products"))))
+    augmented = yield from add_columns(fit, fit.weighed(products), "their squares and cross-products")
+    return (yield from robust_lm_test(augmented))

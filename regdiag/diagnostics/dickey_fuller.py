@@ -45,7 +45,7 @@ def thinning(n: int) -> dict[str, str]:
 
 
 def dickey_fuller(series: Values, n: int, deterministic: int, name: str) -> Plan[tuple[float, int]]:
-    """The t of the last level, and the lags that BIC chose. `deterministic` is 0, 1 for a constant, or 2 with a trend."""
+    """The t of the last level, and the lags that BIC chose. `deterministic` counts the constant and the trend."""
     most = most_lags(min(n, MOST_SEARCHED_ROWS), deterministic)
     head, spread = yield from together(
         gather(lambda block: series(block)[: max(0, MOST_SEARCHED_ROWS - block.positions[0])].copy()), extent(series)

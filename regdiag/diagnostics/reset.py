@@ -32,6 +32,6 @@ def _add_powers(model: FittedModel) -> Plan[AugmentedFit]:
         columns[:, 0] = ((u + centre) / (1 + abs(centre))) ** 2
         for j in range(1, count):
             columns[:, j] = columns[:, j - 1] * u
-        return fit.weigh(columns, block)
+        return columns
 
-    return (yield from add_columns(fit, powers, "the powers of the fitted values"))
+    return (yield from add_columns(fit, fit.weighed(powers), "the powers of the fitted values"))

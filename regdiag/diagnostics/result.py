@@ -44,6 +44,11 @@ class TestResult:
         return replace(self, evidence=evidence)
 
     @property
+    def robust_p_value(self) -> float | None:
+        """That of a form of the test that holds under unequal variance, where it has one."""
+        return self.details.get("robust_p_value")
+
+    @property
     def symbol(self) -> str:
         """As in 'χ²(3)'."""
         name = "χ²" if self.distribution == "chi2" else self.distribution

@@ -1,5 +1,6 @@
 """Which of a model's variables are time series that could wander, and whether it has a trend."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -25,14 +26,15 @@ def has_trend(design: Design) -> bool:
 
 
 def regressor_series(model: FittedModel) -> Plan[list[Node]]:
-    """The numeric regressors, without dummies, functions of the time, and lags of a series that is already there."""
-    return model.shared("series", lambda: _find_series(model.design))
+    """The numeric regressors, without aliased ones, dummies, functions of the time and further lags of a series."""
+    return model.shared("series", lambda: _find_series(model.design, model.fit.aliased))
 
 
-def _find_series(design: Design) -> Plan[list[Node]]:
+def _find_series(design: Design, aliased: Sequence[str]) -> Plan[list[Node]]:
     statement = design.statement
     clock = {field.name for field in (statement.time, statement.period) if field}
-    variables = [each for each in _numeric_variables(design) if {field.name for field in fields_in(each)} - clock]
+    numeric = _numeric_variables(design, aliased)
+    variables = [each for each in numeric if {field.name for field in fields_in(each)} - clock]
     distinct = {_unlagged(statement.equation.response): statement.equation.response}
     for variable in sorted(variables, key=_lag):
         distinct.setdefault(_unlagged(variable), variable)
@@ -41,9 +43,10 @@ def _find_series(design: Design) -> Plan[list[Node]]:
     return [variable for variable, seen in zip(candidates, values, strict=True) if len(seen) > 2]
 
 
-def _numeric_variables(design: Design) -> list[Node]:
+def _numeric_variables(design: Design, aliased: Sequence[str] = ()) -> list[Node]:
     """A polynomial or a spline stands for its argument."""
-    variables = [factor.variable for term in design.regressors.terms for factor in term.factors if not factor.levels]
+    terms = [term for term in design.regressors.terms if not set(term.names) <= set(aliased)]
+    variables = [factor.variable for term in terms for factor in term.factors if not factor.levels]
     return [unwrapped(each).children[0] if is_transform(unwrapped(each)) else each for each in variables]
 
 

@@ -12,6 +12,7 @@ from regdiag.numerics.arrays import lengths, ratio
 
 
 def squares(model: FittedModel) -> Plan[TestResult]:
+    """An F for the squares of the regressors that have more than two values."""
     return (yield from wald_test_with_robust_p((yield from _with_squares(model)), model.covariance))
 
 
@@ -29,8 +30,5 @@ def _with_squares(model: FittedModel) -> Plan[AugmentedFit]:
     x = yield from regressors(model)
     if not len(x.dense):
         raise Undefined("no regressor has more than two values")
-    return (
-        yield from add_columns(
-            fit, lambda block: fit.weigh(x.scaled(block, x.dense, centred=centred) ** 2, block), "their squares"
-        )
-    )
+    columns = fit.weighed(lambda block: x.scaled(block, x.dense, centred=centred) ** 2)
+    return (yield from add_columns(fit, columns, "their squares"))

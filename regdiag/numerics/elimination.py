@@ -10,7 +10,7 @@ _WIDEST_ELIMINATED = 40
 def inverse_forms(matrices: Floats, vectors: Floats, floor: float) -> tuple[Floats, Ints]:
     """v'M⁻v and the rank, for each of a stack of positive semidefinite M. A variance below `floor` counts as zero.
 
-    Cholesky's elimination runs on all the matrices together, which beats a call to LAPACK for each while they are small.
+    Cholesky's elimination runs on all the matrices together, which for small ones beats calling LAPACK on each.
     """
     count, width = vectors.shape
     if width > _WIDEST_ELIMINATED:

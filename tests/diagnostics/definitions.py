@@ -105,14 +105,14 @@ class Model:
         return self.x * (np.arange(self.n) >= rows_before)[:, None]
 
     def sup_f(self):
-        """The statistic, and the row after which it is reached."""
-        margin, whole = 15 * self.n // 100, self.e @ self.e
+        """Chow's statistic at the least-squares break, and the row after which that lies."""
+        margin = 15 * self.n // 100
         parts = [
             (rss(self.y[:cut], self.x[:cut]) + rss(self.y[cut:], self.x[cut:]), cut)
             for cut in range(margin, self.n - margin + 1)
         ]
-        least, cut = min(parts)
-        return (whole - least) / least * (self.n - 2 * self.k), cut
+        _, cut = min(parts)
+        return self.k * self.added(self.after(cut) / self.root)[0], cut
 
     def tests(self, lags, rows_before, on, extra):
         """(statistic, df, p), or the statistic alone where the p has a test of its own."""

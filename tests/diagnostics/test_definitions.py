@@ -55,7 +55,8 @@ def test_every_test_follows_its_definition(regdiag, table, typed, chunks):
     for name, expected in naive.tests(3, 50, DATA["tied"], DATA["v"]).items():
         for key, value in zip(("statistic", "df", "p_value"), expected, strict=False):
             assert found[name][key] == pytest.approx(value, rel=1e-7, abs=0), (name, key)
-    assert found["sup-f"]["details"]["break_after"] == naive.sup_f()[1]
+    cut = naive.sup_f()[1]
+    assert found["sup-f"]["details"]["break_after"] == (cut if 19 < cut < 101 else None)
     robust = {"squares": naive.squares * naive.root, "chow": naive.after(50), "breusch-godfrey": lagged(naive.e, 3)}
     for name, added in robust.items():
         assert found[name]["details"]["robust_p_value"] == pytest.approx(naive.robust_lm(added)[2], rel=1e-7, abs=0)
@@ -140,13 +141,13 @@ def test_zheng_samples_large_data_by_the_seed_alone(regdiag, table):
 
 
 @pytest.mark.parametrize(("top", "bottom", "ratio"), [(1, 1, 2), (2, 7, 0.5), (5, 300, 3), (40, 900, 12)])
-def test_the_quadratic_form_law_gives_the_f_distribution_far_into_its_tail(top, bottom, ratio):
+def test_the_quadratic_form_distribution_gives_the_f_distribution_far_into_its_tail(top, bottom, ratio):
     eigenvalues = np.append(np.full(top, -1 / top), np.full(bottom, ratio / bottom))
     assert negative_form_p(eigenvalues) == pytest.approx(stats.f.sf(ratio, top, bottom), rel=1e-7, abs=0)
 
 
 @pytest.mark.parametrize("df", [1, 4])
-def test_andrews_law_matches_a_simulated_bridge(df):
+def test_andrews_distribution_matches_a_simulated_bridge(df):
     random, steps = np.random.default_rng(df), 400
     duration, position = 2 * np.log(0.85 / 0.15), random.normal(size=(20_000, df))
     keep, peaks = np.exp(-duration / steps / 2), np.zeros(20_000)
@@ -160,6 +161,6 @@ def test_andrews_law_matches_a_simulated_bridge(df):
 
 
 @pytest.mark.parametrize("df", [1, 5, 300])
-def test_andrews_law_joins_its_tail_formula(df):
+def test_andrews_distribution_joins_its_tail_formula(df):
     seam = special.chdtri(df, 1e-9)
     assert sup_wald_p(seam - 1e-6, df, 0.15) == pytest.approx(sup_wald_p(seam + 1e-6, df, 0.15), rel=0.02, abs=0)

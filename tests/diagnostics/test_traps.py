@@ -149,7 +149,8 @@ def test_degenerate_data_give_results_or_reasons(regdiag, table, seed, formula, 
     if outcome.status == 0:
         rechunked = regdiag.json("test", *model, *EVERYTHING, "--chunk-rows", 5)["tests"]
         for test, again in zip(json.loads(outcome.out)["tests"], rechunked, strict=True):
-            assert (test["statistic"] is None) == (test["p_value"] is None) == bool(test["skipped"])
+            assert (test["statistic"] is None) == bool(test["skipped"])
+            assert (test["p_value"] is None) == bool(test["skipped"] or test["name"] == "bai-perron")
             assert abs(test["statistic"] or 0) < 1e12
             assert again["p_value"] == pytest.approx(test["p_value"], abs=1e-4)  # rounding noise would not repeat
     for command in (["test", "--time", "t"], ["outliers", "--sensitivity", "x"]):
