@@ -14,13 +14,13 @@ from regdiag.sources.options import ReadOptions
 
 
 def test_the_first_rows_of_several_files(read, tmp_path):
-    (tmp_path / "1.csv").write_text("y;x;z\n1;0,5;a\n2;NA;b\n")
+    (tmp_path / "1.csv").write_text("y;x;z\n1;NA;a\n2;0,5;b\n")
     (tmp_path / "2.csv").write_text("z;x;y\nc;1,5;3\nd;2,5;4\n")
     with ExitStack() as cleanup:
         source = open_source(str(tmp_path), ["y"], ReadOptions(), cleanup)
         head = read.load(source.head(["z", "x"], 3), "x z")
-        assert (head["x"], head["z"], head.frame.rows.tolist()) == ([0.5, None, 1.5], ["a", "b", "c"], [1, 2, 3])
-        assert source.first_cells(["x", "z"], 2) == {"x": ["0,5"], "z": ["a", "b"]}
+        assert (head["x"], head["z"], head.frame.rows.tolist()) == ([None, 0.5, 1.5], ["a", "b", "c"], [1, 2, 3])
+        assert source.first_cells(["x", "z"], 1) == {"x": [], "z": ["a"]}
 
 
 def test_loaded_numbers_serve_either_role_but_codes_do_not(monkeypatch):
