@@ -74,13 +74,7 @@ def minimum_distance(unrestricted: Estimates, restrictions: Restrictions) -> Est
     gain = np.linalg.solve(bound.T @ covariance.matrix @ bound, bound.T @ covariance.matrix).T
     restricted = _moved(fit, restrictions, gain @ gaps)
     left = free.T @ (np.eye(len(gain)) - gain @ bound.T)
-    narrowed = replace(
-        covariance,
-        matrix=left @ covariance.matrix @ left.T,
-        unit_leverage=None if covariance.unit_leverage is None else left @ covariance.unit_leverage @ left.T,
-        df=covariance.df if covariance.clusters else restricted.df_residual,
-    )
-    return Estimates(restricted, narrowed)
+    return Estimates(restricted, covariance.mapped(left, restricted.df_residual))
 
 
 def _columns_by_term(fit: RegressionFit) -> dict[str, list[int]]:
