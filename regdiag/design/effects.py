@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regdiag.design.codes import Coder, LocalCodes, in_batches, local_codes
+from regdiag.design.codes import coded, labels_in
 from regdiag.design.keeping import held, kept
 from regdiag.design.singletons import LevelTotals
 from regdiag.engine.dataset import Dataset, Part
 from regdiag.numerics.arrays import Bools, Ints
 from regdiag.numerics.arrow import Texts, from_numpy
+from regdiag.numerics.labels import LabelIndex
 from regdiag.sources.frame import Field, Frame, Role
 
 _LABEL = "Coding the effects"
@@ -58,16 +59,18 @@ def with_effect_codes(
     With `is_positive`, levels in which it holds for no row go too.
     """
 
-    def encode(frame: Frame) -> list[LocalCodes]:
-        own = [local_codes(term, frame) for term in terms]
-        return [*own, LocalCodes(own[0].labels[:0], is_positive(frame).astype(np.int32))] if is_positive else own
+    def labels_of(frame: Frame) -> tuple[list[Texts], list[Bools]]:
+        return [labels_in(term, frame) for term in terms], [is_positive(frame)] if is_positive else []
 
-    runner, coders, totals = frames.runner, [Coder() for _ in terms], LevelTotals(len(terms))
-    tables = []
-    for batch in in_batches(frames.stream(encode, _LABEL), [*coders, _AsTheyAre()] if is_positive else coders):
-        stacked = [np.stack(codes) for codes in batch]
-        totals.add(np.concatenate(stacked, axis=1), [len(coder.labels) for coder in coders])
-        tables += held(runner, stacked, _LABEL)
+    runner, indexes, totals = frames.runner, [LabelIndex() for _ in terms], LevelTotals(len(terms))
+    tables, waiting = [], []
+    for part, (each_term, flags) in enumerate(frames.stream(labels_of, _LABEL), 1):
+        waiting.append(np.stack([*map(coded, indexes, each_term), *flags], dtype=np.int32))
+        # Adding to the totals takes time in proportion to the levels, so wait for as many rows.
+        if part == len(frames.parts) or sum(table.shape[1] for table in waiting) >= max(map(len, indexes)):
+            totals.add(np.concatenate(waiting, axis=1), list(map(len, indexes)))
+            tables += held(runner, waiting, _LABEL)
+            waiting = []
     singletons = all_zero = 0
     while True:
         singletons += totals.drop_singletons()
@@ -82,16 +85,9 @@ def with_effect_codes(
         all_zero -= int(totals.rows[0].sum())
     alive = [rows > 0 for rows in totals.rows]
     new_codes = [np.where(each, np.cumsum(each) - 1, -1).astype(np.int32) for each in alive]
-    coded, sizes = kept(frames, tables, partial(_with_codes, list(map(code_field, terms)), new_codes), _LABEL)
-    labels = [coder.labels.filter(from_numpy(each)) for coder, each in zip(coders, alive, strict=True)]
-    return CodedFrames(coded, list(map(EffectLevels, terms, labels)), sizes, singletons, all_zero)
-
-
-class _AsTheyAre(Coder):
-    """Carries a row of ones and zeros along with the codes."""
-
-    def shared(self, frames: Sequence[LocalCodes]) -> list[Any]:
-        return [frame.codes for frame in frames]
+    left, sizes = kept(frames, tables, partial(_with_codes, list(map(code_field, terms)), new_codes), _LABEL)
+    labels = [index.labels.filter(from_numpy(each)) for index, each in zip(indexes, alive, strict=True)]
+    return CodedFrames(left, list(map(EffectLevels, terms, labels)), sizes, singletons, all_zero)
 
 
 def _rows_alive(alive: Sequence[Bools], table: Ints) -> Ints:

@@ -1,9 +1,9 @@
 """The one row mask: the filter, then missing values, then zero weights."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 
@@ -16,6 +16,9 @@ from regdiag.numerics.arrays import Bools, Floats
 from regdiag.phrasing import count, listing
 from regdiag.report import Notice
 from regdiag.sources.frame import Field, Frame, is_missing
+
+RowChoice: TypeAlias = Callable[[Frame], Bools]
+"""Marks some of a frame's rows."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,8 @@ class Census:
     """Alone in a level of an absorbed effect."""
     all_zero: int = 0
     """In a level of an absorbed effect whose counts are all zero."""
+    held_out: int = 0
+    """Kept back for a backtest."""
     before_lags: int = 0
     """Those of the rows with a missing value that lack only lags, at the start of their series."""
     undecided: int = 0
@@ -45,7 +50,7 @@ class Census:
 
     @property
     def dropped(self) -> int:
-        return self.filtered + self.missing + self.zero_weight + self.singleton + self.all_zero
+        return self.filtered + self.missing + self.zero_weight + self.singleton + self.all_zero + self.held_out
 
     def causes(self) -> list[str]:
         columns = [f"{rows:,} in {name}" for name, rows in self.missing_by_column.most_common() if rows]
@@ -59,12 +64,14 @@ class Census:
             "with a weight of zero": self.zero_weight,
             "alone in a level of an absorbed effect": self.singleton,
             "in a level whose counts are all zero": self.all_zero,
+            "held out": self.held_out,
         }
         return [f"{count(rows, 'row')} {cause}" for cause, rows in causes.items() if rows]
 
 
 class Mask:
-    def __init__(self, statement: Statement) -> None:
+    def __init__(self, statement: Statement, held_out: RowChoice | None = None) -> None:
+        self._held_out = held_out
         self._where = statement.where
         self._used = statement.used_fields
         self._weights = statement.weights
@@ -94,8 +101,10 @@ class Mask:
             rows = count(census.undecided, "row")
             message = f"{option('where')} left out {rows} for which the condition is missing."
             notices.append(Notice("where-missing", message))
-        if census.dropped > census.filtered + census.before_lags:
-            notices.append(Notice("rows-dropped", f"Dropped {'; '.join(census.causes()[bool(census.filtered) :])}."))
+        if census.dropped > census.filtered + census.before_lags + census.held_out:
+            notices.append(
+                Notice("rows-dropped", f"Dropped {'; '.join(replace(census, filtered=0, held_out=0).causes())}.")
+            )
         return notices
 
     def _condition(self, frame: Frame) -> Floats:
@@ -109,7 +118,11 @@ class Mask:
         n_wanted, n_complete, n_kept = (np.count_nonzero(rows) for rows in (wanted, complete, kept))
         counts = n_kept, len(frame) - n_wanted, n_wanted - n_complete, n_complete - n_kept, np.isnan(condition).sum()
         used, filtered, missing, zero_weight, undecided = map(int, counts)
-        return kept, Census(used, filtered, missing, zero_weight, undecided=undecided, missing_by_column=gaps)
+        census = Census(used, filtered, missing, zero_weight, undecided=undecided, missing_by_column=gaps)
+        if self._held_out:
+            kept = kept & ~self._held_out(frame)
+            census = replace(census, used=int(kept.sum()), held_out=used - int(kept.sum()))
+        return kept, census
 
 
 def field_name(field: Field) -> str:

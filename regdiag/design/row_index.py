@@ -1,21 +1,25 @@
 """The rows in order of unit and time, with their periods and lags."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from regdiag.design.codes import Coder, Codes, in_batches, local_codes
+from regdiag.design.codes import Codes, coded
 from regdiag.design.keeping import held, kept
 from regdiag.design.lags import KEY, Series, belongs, rows_of, series_picked_by, with_lags, with_periods
 from regdiag.design.ordering import first_repeat, in_time_order
 from regdiag.design.statement import Statement
 from regdiag.engine.dataset import Dataset
 from regdiag.engine.plans import scan
-from regdiag.errors import UserError
+from regdiag.errors import LimitError, UserError
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
+from regdiag.numerics.labels import LabelIndex
 from regdiag.sources.frame import PERIOD, Field, Frame, Loaded, Role
+
+MOST_PERIODS = 50_000_000  # leaves the keys of 180 million units exact
 
 
 class IndexedRows(NamedTuple):
@@ -32,7 +36,10 @@ def indexed(statement: Statement, loaded: Loaded) -> IndexedRows:
     if order is None:
         return IndexedRows(frames)
     if unit:
-        frames = with_panel_keys(frames, unit, time, distinct_times(frames, time) if time else np.empty(0))
+        times = distinct_times(frames, time) if time else np.empty(0)
+        if len(times) > MOST_PERIODS:
+            raise LimitError(f"{statement.spec.time} has more distinct times than a panel's limit of {MOST_PERIODS:,}.")
+        frames = with_panel_keys(frames, unit, LabelIndex(), partial(periods_among, times, time))
     frames = in_time_order(frames, order, loaded.rows, len(loaded.types) + 2)
     if time is None or not (unit or counts_periods(statement)):
         return IndexedRows(frames)
@@ -58,23 +65,33 @@ def distinct_times(frames: Dataset[Frame], time: Field) -> Floats:
     return times[~np.isnan(times)]
 
 
-def with_panel_keys(frames: Dataset[Frame], unit: Field, time: Field | None, times: Floats) -> Dataset[Frame]:
-    """Units are in order of first appearance, and the periods are the `times`."""
+def with_panel_keys(
+    frames: Dataset[Frame], unit: Field, units: LabelIndex, periods_of: Callable[[Frame], Floats]
+) -> Dataset[Frame]:
+    """The index gains the units that it lacks, in order of first appearance."""
 
     def add_keys(frame: Frame, codes: Codes) -> tuple[Frame, None]:
-        periods = np.ones(len(frame))
-        if time:
-            periods = np.where(np.isnan(own := frame.columns[time]), np.nan, np.searchsorted(times, own) + 1.0)
-        keys = np.where(codes < 0, np.nan, codes * (len(times) + 2.0) + periods)
-        return Frame(frame.columns | {PERIOD: periods, KEY: keys}, frame.rows), None
+        periods = periods_of(frame)
+        return Frame(frame.columns | {PERIOD: periods, KEY: panel_keys(codes, periods)}, frame.rows), None
 
-    own_codes = frames.stream(lambda frame: [local_codes([unit], frame)], "Finding units")
+    label = "Finding units"
     codes = [
-        handle
-        for batch in in_batches(own_codes, [Coder()])
-        for handle in held(frames.runner, [each for (each,) in batch], "Finding units")
+        held(frames.runner, [coded(units, labels)], label)[0]
+        for labels in frames.stream(lambda frame: frame.columns[unit], label)
     ]
-    return kept(frames, codes, add_keys, "Finding units")[0]
+    return kept(frames, codes, add_keys, label)[0]
+
+
+def panel_keys(units: Codes, periods: Floats) -> Floats:
+    """NaN where either is missing."""
+    return np.where(units < 0, np.nan, units * float(MOST_PERIODS + 2) + periods)
+
+
+def periods_among(times: Floats, time: Field | None, frame: Frame) -> Floats:
+    """Each row's place among the distinct times, from 1. Without a time there is one period."""
+    if time is None:
+        return np.ones(len(frame))
+    return np.where(np.isnan(own := frame.columns[time]), np.nan, np.searchsorted(times, own) + 1.0)
 
 
 def refuse_repeats(frames: Dataset[Frame], unit: Field, time: Field) -> None:

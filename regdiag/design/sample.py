@@ -15,10 +15,10 @@ from regdiag.design.codebook import Codebook, is_categorical, learn_levels, tran
 from regdiag.design.design import Design
 from regdiag.design.effects import EffectLevels
 from regdiag.design.layout import lay_out
-from regdiag.design.mask import Census
+from regdiag.design.mask import Census, RowChoice
 from regdiag.design.missing_codes import refuse_missing_codes
 from regdiag.design.statement import Draft, Statement
-from regdiag.design.used_rows import used_rows
+from regdiag.design.used_rows import UsedRows, used_rows
 from regdiag.engine.dataset import Dataset
 from regdiag.engine.plans import Plan, all_of, known, scan, together
 from regdiag.engine.runner import Runner
@@ -27,10 +27,12 @@ from regdiag.language.transforms import Learnt, key_of, learn
 from regdiag.numerics.arrays import Bools, Ints
 from regdiag.phrasing import count
 from regdiag.report import Notice
-from regdiag.sources.frame import ColumnType, Field, Frame, Kind, Loaded
+from regdiag.sources.frame import PERIOD, ColumnType, Field, Frame, Kind, Loaded
 from regdiag.sources.source import Source
 
 R = TypeVar("R")
+
+_DERIVED_TYPES = {PERIOD: ColumnType(Kind.NUMBER)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,9 +100,11 @@ class Sample:
             steps.append(partial(drop, starts))
         return replace(self, blocks=self.blocks.expand_each(steps), census=replace(self.census, used=n))
 
-    def restated(self, statement: Statement) -> "Sample":
+    def restated(self, statement: Statement, held_out: RowChoice | None = None) -> "Sample":
         """Another model on the columns that are already loaded, which must include its `fields_to_load`."""
-        return sample_of(statement, self.loaded, self.source, self.chunk_rows, refuses_codes=self.refuses_codes)
+        return sample_of(
+            statement, self.loaded, self.source, self.chunk_rows, refuses_codes=self.refuses_codes, held_out=held_out
+        )
 
 
 def prepare(
@@ -126,12 +130,32 @@ def fields_to_load(statement: Statement) -> list[Field]:
 
 
 def sample_of(
-    statement: Statement, loaded: Loaded, source: str, chunk_rows: int | None = None, *, refuses_codes: bool = True
+    statement: Statement,
+    loaded: Loaded,
+    source: str,
+    chunk_rows: int | None = None,
+    *,
+    refuses_codes: bool = True,
+    held_out: RowChoice | None = None,
 ) -> Sample:
     """Order and mask the loaded rows, and learn the model's levels and constants from those that are left."""
-    types = loaded.types | ({statement.period: ColumnType(Kind.NUMBER)} if statement.period else {})
-    check_kinds(statement, types)
-    frames, sizes, census, effects, history, notices = used_rows(statement, loaded, source)
+    check_kinds(statement, loaded.types | _DERIVED_TYPES)
+    rows = used_rows(statement, loaded, source, held_out)
+    return sample_of_rows(statement, loaded, rows, source, chunk_rows, refuses_codes=refuses_codes)
+
+
+def sample_of_rows(
+    statement: Statement,
+    loaded: Loaded,
+    used: UsedRows,
+    source: str,
+    chunk_rows: int | None = None,
+    *,
+    refuses_codes: bool = True,
+) -> Sample:
+    """Learn the model's levels and constants from rows that are already ordered, lagged and masked."""
+    types = loaded.types | _DERIVED_TYPES
+    frames, sizes, census, effects, history, notices = used
     starts, fields = list(accumulate(sizes[:-1], initial=0)), fields_to_load(statement)
 
     def blocks(learnt: Learnt, width: int) -> Dataset[Block]:

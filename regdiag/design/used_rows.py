@@ -8,7 +8,7 @@ import numpy as np
 
 from regdiag.design.effects import EffectLevels, with_effect_codes
 from regdiag.design.lags import keyed, rows_of
-from regdiag.design.mask import Census, Mask
+from regdiag.design.mask import Census, Mask, RowChoice
 from regdiag.design.ordering import check_times, coded_unit
 from regdiag.design.row_index import IndexedRows, counts_periods, indexed
 from regdiag.design.statement import Statement
@@ -32,9 +32,9 @@ class UsedRows(NamedTuple):
     notices: list[Notice]
 
 
-def used_rows(statement: Statement, loaded: Loaded, source: str) -> UsedRows:
+def used_rows(statement: Statement, loaded: Loaded, source: str, held_out: RowChoice | None = None) -> UsedRows:
     """Refuses a model that has no rows left."""
-    index, mask = indexed(statement, loaded), Mask(statement)
+    index, mask = indexed(statement, loaded), Mask(statement, held_out)
     censuses = list(index.frames.stream(mask.census, "Counting rows"))
     census, sizes = sum(censuses, Census()), [each.used for each in censuses]
     frames = index.frames.expand_each(

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cache
 
 import numpy as np
 
@@ -77,7 +78,13 @@ def summarise_residuals(fit: RegressionFit, level: float | None = None) -> Plan[
 
 def _rank(n: int, level: float) -> int:
     """In exact arithmetic, since (n + 1)(1 − level)/2 is often a whole number."""
-    return math.floor((n + 1) * (1 - Fraction(str(level))) / 2)
+    numerator, denominator = _tail(level)
+    return (n + 1) * numerator // denominator
+
+
+@cache
+def _tail(level: float) -> tuple[int, int]:
+    return ((1 - Fraction(str(level))) / 2).as_integer_ratio()
 
 
 def _defined(values: Floats) -> Floats:

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import math
+import struct
 import sys
 from pathlib import Path
 from typing import Any
@@ -39,8 +41,12 @@ def with_predictor(document: dict[str, Any], predictor: Predictor) -> dict[str, 
         "tails": {key: getattr(residuals.tails, key) for key in ("n", "ranks", "lower", "upper")},
         "smearing": residuals.smearing and {"nodes": residuals.smearing.nodes, "weights": residuals.smearing.weights},
     }
-    whole = {**document, "predictor": saved}
-    return {**whole, "checksum": _checksum(whole)}
+    return sealed({**document, "predictor": saved})
+
+
+def sealed(document: dict[str, Any]) -> dict[str, Any]:
+    """With the checksum of its present contents."""
+    return {**document, "checksum": _checksum(document)}
 
 
 def load_saved_fit(location: str) -> tuple[dict[str, Any], Predictor]:
@@ -141,6 +147,8 @@ def _checksum(document: dict[str, Any]) -> str:
             digest.update(value.encode(errors="replace") + b"\0")
         elif isinstance(value, dict):
             feed([[key, value[key]] for key in sorted(value)])
+        elif value is None or isinstance(value, int | float):
+            digest.update(struct.pack("<d", value + 0.0 if value is not None and math.isfinite(value) else math.inf))
         elif isinstance(value, list | tuple) or np.ndim(value):
             digest.update(b"[")
             if getattr(value, "ndim", 0) == 1 or all(type(item) is float for item in value):

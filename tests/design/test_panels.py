@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from regdiag.design import codes as coding
 from regdiag.design.singletons import LevelTotals
 from regdiag.engine.gather import gather
+from regdiag.numerics.labels import SEPARATOR
 from regdiag.sources import delimited
 from tests.design.loading import codes, column, least_squares, loaded, simulated
 
@@ -16,7 +16,6 @@ YEARS = [2000, 2001, 2002, 2005, 2006, 2010, 2011]
 @pytest.fixture(params=[200, 1 << 20], ids=["in pieces", "whole"])
 def pieces(request, monkeypatch):
     monkeypatch.setattr(delimited, "PIECE_BYTES", request.param)
-    monkeypatch.setattr(coding, "_LEAST_BATCH", request.param // 20)
 
 
 def panel(share=0.8):
@@ -106,7 +105,7 @@ def test_singletons_are_dropped_repeatedly(table, absorb, family):
         assert sample.census.singleton + sample.census.all_zero == 200 - len(expected) > 0
         for term, effect in zip(terms, sample.effects, strict=True):
             found = sample.run(gather(lambda block, field=effect.field: block.frame.columns[field]))
-            labels = expected[term].astype(str).agg(coding.LABEL_SEPARATOR.join, axis=1)
+            labels = expected[term].astype(str).agg(SEPARATOR.join, axis=1)
             assert (effect.labels.take(found).to_pylist(), effect.count) == (list(labels), labels.nunique())
 
 
