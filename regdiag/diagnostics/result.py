@@ -1,5 +1,6 @@
 """The one shape of a test's result."""
 
+import math
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -15,7 +16,7 @@ class TestResult:
 
     statistic: float
     distribution: str
-    df: tuple[int, ...]
+    df: tuple[float, ...]
     p_value: float
     """NaN for a method that has none."""
     details: dict[str, Any] = field(default_factory=dict)
@@ -33,7 +34,10 @@ class TestResult:
 
     @classmethod
     def wald(cls, wald: Wald, **details: Any) -> Self:
-        chi2 = wald.restrictions * wald.f
+        """An F, or a χ² for a fit whose tests are normal."""
+        chi2 = wald.chi_squared
+        if math.isinf(wald.df):
+            return cls.chi_squared(chi2, wald.restrictions, **details)
         details = {"chi2": chi2, "chi2_p_value": chi_squared_p(chi2, wald.restrictions), **details}
         return cls(wald.f, "F", (wald.restrictions, wald.df), wald.p_value, details)
 
@@ -52,7 +56,8 @@ class TestResult:
     def symbol(self) -> str:
         """As in 'χ²(3)'."""
         name = "χ²" if self.distribution == "chi2" else self.distribution
-        return f"{name}({', '.join(map(str, self.df))})" if self.df else name
+        df = ", ".join(f"{round(each, 1):.12g}" for each in self.df)
+        return f"{name}({df})" if df else name
 
     @property
     def equation(self) -> str:

@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass
 
 import numpy as np
+from scipy import special
 
 from regdiag.design.layout import INTERCEPT
 from regdiag.diagnostics.added_columns import FitsExactly
@@ -13,6 +14,7 @@ from regdiag.diagnostics.result import TestResult
 from regdiag.diagnostics.segments import TRIM, BreakDate, break_dates, shortest_segment
 from regdiag.engine.plans import Plan, together
 from regdiag.errors import Undefined
+from regdiag.estimation.covariance import Wald
 from regdiag.numerics.limit_distributions import sup_wald_p
 from regdiag.phrasing import listing, number
 from regdiag.report import Column, Table
@@ -72,10 +74,17 @@ def sup_f(model: FittedModel) -> Plan[TestResult]:
     }
     if np.diff(coarse.rows_before).max(initial=1) > 1:
         details["thinned"] = f"{len(coarse.rows_before):,} evenly spaced breaks, then every row near the best one"
-    statistic = wald.f * wald.restrictions
+    statistic = _as_chi_squared(wald) if wald.df < fit.df_residual - df else wald.chi_squared
     return TestResult(
         statistic, "sup-Wald", (df,), sup_wald_p(statistic, df, TRIM), details, found, _table(found, fit.n)
     )
+
+
+def _as_chi_squared(wald: Wald) -> float:
+    """Andrews' distribution takes the covariance as known, so one with few degrees of freedom is allowed for first."""
+    if wald.p_value == 0:
+        return wald.restrictions * wald.f
+    return float(special.chdtri(wald.restrictions, wald.p_value))
 
 
 def _close_in(breaks: Breaks) -> Plan[Breaks]:
