@@ -17,6 +17,7 @@ from regdiag.design.effects import EffectLevels
 from regdiag.design.layout import lay_out
 from regdiag.design.mask import Census, RowChoice
 from regdiag.design.missing_codes import refuse_missing_codes
+from regdiag.design.previous import with_previous_rows
 from regdiag.design.statement import Draft, Statement
 from regdiag.design.used_rows import UsedRows, used_rows
 from regdiag.engine.dataset import Dataset
@@ -174,13 +175,14 @@ def sample_of_rows(
     codes = refuse_missing_codes(statement, types, source) if refuses_codes else known(None)
     _, _, levels = blocks(learnt, len(fields)).run(together(checking, codes, learning), "Checking values")
     codebook = Codebook(types, learnt, dict(zip((each.text for each in categorical), levels, strict=True)))
-    design = Design(statement, codebook)
+    design = Design(statement, codebook, effects)
     width = max(lay_out(terms, codebook).width for terms in statement.term_lists)
     _require_rows(design, census, source)
     warnings = [*loaded.warnings, *notices, *statement_notices(statement, codebook)]
-    return Sample(
-        source, design, blocks(learnt, width), loaded, history, census, warnings, effects, chunk_rows, refuses_codes
-    )
+    rows = blocks(learnt, width)
+    if statement.spec.ar1:
+        rows = with_previous_rows(rows, design, census.used)
+    return Sample(source, design, rows, loaded, history, census, warnings, effects, chunk_rows, refuses_codes)
 
 
 def rows_at(positions: Ints) -> Plan[Block]:
