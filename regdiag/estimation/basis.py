@@ -9,6 +9,8 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from regdiag.design.blocks import Block
+from regdiag.engine.columns import Extent
+from regdiag.errors import Undefined
 from regdiag.estimation.levels import Levels, Mapped
 from regdiag.numerics.arrays import Bools, Floats, lengths, times
 from regdiag.numerics.rank import INPUT_NOISE
@@ -19,6 +21,14 @@ Values: TypeAlias = Callable[[Block], Floats]
 Weighting: TypeAlias = Values | None
 
 ALIAS_TOLERANCE = 1e-8
+_SMALLEST, _LARGEST = 1e-140, 1e140  # squares must neither underflow nor overflow
+
+
+def require_moderate(spread: Extent) -> None:
+    """Refuse columns that are too large or too small to square."""
+    sizes = np.maximum(-spread.low, spread.high)
+    if not (((sizes >= _SMALLEST) | (sizes == 0)) & (sizes <= _LARGEST)).all():
+        raise Undefined(f"a column's size is outside {_SMALLEST:g} to {_LARGEST:g}; rescale it")
 
 
 def weighted(values: Floats, weighting: Weighting, block: Block) -> Floats:
@@ -59,6 +69,8 @@ class Basis:
     """A row keeps a relation if it is off by no more than its share of ALIAS_TOLERANCE times this."""
     noise: float
     """About how far rounding may have moved a coordinate."""
+    least_length: float = 0.0
+    """Under absorbed effects, the coordinate that the constant would have."""
 
     @property
     def rank(self) -> int:
@@ -93,7 +105,8 @@ class Basis:
         if not self.aliases.size:
             return np.ones(len(block), dtype=bool)
         centred, sizes = self.columns(block), np.abs(self.aliases)
-        scale = np.abs(centred) @ sizes + np.outer(lengths(self.coordinates(block).T), self.alias_lengths)
+        reach = lengths(self.coordinates(block).T) + self.least_length
+        scale = np.abs(centred) @ sizes + np.outer(reach, self.alias_lengths)
         tolerance = ALIAS_TOLERANCE * scale + 4 * INPUT_NOISE * np.abs(self.columns.raw(block)) @ sizes
         return np.asarray((np.abs(centred @ self.aliases) <= tolerance).all(axis=1))
 
@@ -104,6 +117,7 @@ class Basis:
             "kept": self.kept,
             "aliases": self.aliases.T,
             "alias_lengths": self.alias_lengths,
+            **({"least_length": self.least_length} if self.least_length else {}),
         }
 
     @classmethod
@@ -113,4 +127,6 @@ class Basis:
         aliases = np.array(saved["aliases"], dtype=float).reshape(-1, len(shift)).T
         alias_lengths = np.array(saved["alias_lengths"], dtype=float).reshape(aliases.shape[1])
         kept = np.array(saved["kept"], dtype=bool).reshape(len(shift))
-        return cls(Centred(raw, shift), whitener, kept, aliases, alias_lengths, 0.0)
+        return cls(
+            Centred(raw, shift), whitener, kept, aliases, alias_lengths, 0.0, float(saved.get("least_length", 0))
+        )

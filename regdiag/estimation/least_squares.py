@@ -4,8 +4,8 @@ Only where that is not well conditioned do two more follow: Householder's QR, an
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -14,100 +14,45 @@ from regdiag.design.layout import Layout
 from regdiag.design.precision import InputRounding, input_roundings
 from regdiag.engine.columns import Extent, extent, factor, gram
 from regdiag.engine.plans import Plan, all_of, known, together, total
-from regdiag.errors import Undefined
-from regdiag.estimation.basis import ALIAS_TOLERANCE, Basis, Centred, Values, Weighting, weighted
-from regdiag.estimation.levels import Levels, Mapped, Split, factor_by_level
-from regdiag.numerics.arrays import Floats, Ints, lengths, side_by_side
-from regdiag.numerics.rank import FACTORING_NOISE, INPUT_NOISE, Span, column_noise, coordinate_noise, span_of
-from regdiag.numerics.triangles import triangle, triangle_from_gram
+from regdiag.estimation.absorb.absorption import Absorption
+from regdiag.estimation.absorb.demeaning import Demeaned, demean
+from regdiag.estimation.absorb.effects import Explained, Within
+from regdiag.estimation.basis import Centred, Values, Weighting, require_moderate, weighted
+from regdiag.estimation.levels import Levels, Split, factor_by_level
+from regdiag.estimation.solution import Line, Solution, from_triangle
+from regdiag.numerics.arrays import Floats, side_by_side
+from regdiag.numerics.rank import INPUT_NOISE, coordinate_noise
+from regdiag.numerics.triangles import triangle_from_gram
 
-_SMALLEST, _LARGEST = 1e-140, 1e140  # squares must neither underflow nor overflow
+__all__ = ["Line", "Solution", "solve"]
+
+_JOINT_NOISE = 1e-12  # in the leverages of several absorbed terms
 _WELL_CONDITIONED = 1e3  # the Gram product's, target included; it then loses at most three digits
 
 
-@dataclass(frozen=True, eq=False)
-class Line:
-    """A linear function, kept in centred form so that a large offset costs its residuals no digits."""
-
-    columns: Centred
-    level: float
-    slopes: Floats
-
-    @property
-    def coefficients(self) -> Floats:
-        raw = self.columns.unshifted(self.slopes)
-        raw[:1] += self.level
-        return raw
-
-    def values(self, block: Block) -> Floats:
-        return self.level + self._centred_values(block)
-
-    def residuals(self, target: Floats, block: Block) -> Floats:
-        return (target - self.level) - self._centred_values(block)
-
-    @cached_property
-    def _by_level(self) -> Mapped | None:
-        return self.columns.levels.mapped(self.slopes) if self.columns.levels else None
-
-    def _centred_values(self, block: Block) -> Floats:
-        return self._by_level.rows(block) if self._by_level else self.columns(block) @ self.slopes
-
-
-@dataclass(frozen=True, eq=False)
-class Solution:
-    line: Line
-    basis: Basis
-    spread: Extent
-    """Of the raw columns."""
-    triangle: Floats
-    """Of the weighted, centred columns, aliased ones too, and last the target."""
-    ones: Floats
-    """The weighted constant in the triangle's coordinates, and one more for what lies outside its span."""
-    column_noise: Floats
-    """How far off each column may be, as a length."""
-    effects: Floats
-    """The coordinates of the centred target."""
-    constant: Floats | None
-    """The coordinates of the constant, if the columns span it."""
-    rss: float
-    centred_tss: float
-    raw_tss: float
-    rounding: float
-    """Residuals no longer than this are rounding noise."""
-    weight_sum: float
-    log_weight_sum: float
-
-    @property
-    def n(self) -> int:
-        return self.spread.n
-
-    @property
-    def span_noise(self) -> float:
-        """How far, for its length, a column in the span may seem to lie outside it."""
-        return float(np.clip((self.column_noise @ np.abs(self.basis.whitener)).max(initial=0), FACTORING_NOISE, 1e-4))
-
-    def span_beside_constant(self, columns: Ints) -> Span:
-        """Of the constant and then these columns."""
-        matrix = side_by_side(self.ones, np.pad(self.triangle[:, columns], [(0, 1), (0, 0)]))
-        return span_of(matrix, np.append(0, self.column_noise[columns]))
-
-
 def solve(
-    columns: Values | Layout, target: Values, weighting: Weighting, *, intercept: bool, split: Split | None = None
+    columns: Values | Layout,
+    target: Values,
+    weighting: Weighting,
+    *,
+    intercept: bool,
+    split: Split | None = None,
+    within: Absorption | None = None,
 ) -> Plan[Solution]:
     """`intercept` says that the first column is the constant. Later columns that earlier ones explain are aliased.
 
     Given a layout, that is judged at the precision of its inputs. The rows must have no level that `split` lacks.
+    `within` has absorbed effects under the same weighting. They take the place of the intercept.
     """
     roundings = input_roundings(columns) if isinstance(columns, Layout) else []
     values = columns.matrix if isinstance(columns, Layout) else columns
+    if within:
+        return (yield from _solve_within(within, values, target, roundings))
     (spread, target_spread, log_weight_sum) = yield from together(
         split.extent() if split else extent(values), extent(target), _log_weight_sum(weighting)
     )
-    for each in (spread, target_spread):
-        sizes = np.maximum(-each.low, each.high)
-        if not (((sizes >= _SMALLEST) | (sizes == 0)) & (sizes <= _LARGEST)).all():
-            raise Undefined(f"a column's size is outside {_SMALLEST:g} to {_LARGEST:g}; rescale it")
+    require_moderate(spread)
+    require_moderate(target_spread)
     width = len(spread.sums)
     shift = np.append(0, spread.mean[1:]) if intercept else np.zeros(width)
     level = float(target_spread.mean[0]) if intercept else 0.0
@@ -121,7 +66,7 @@ def solve(
 
     def solution(factored: Floats, levels: Levels | None = None) -> Plan[Solution]:
         solved = partial(
-            _from_triangle, factored, Centred(values, shift, levels), level, spread, intercept, log_weight_sum
+            from_triangle, factored, Centred(values, shift, levels), level, spread, intercept, log_weight_sum
         )
         return _at_input_precision(solved, roundings, weighting)
 
@@ -132,6 +77,50 @@ def solve(
         return (yield from solution(quick))
     rough = yield from solution((yield from factor(stacked)))
     return (yield from _refined(rough, target, weighting))
+
+
+def _solve_within(
+    within: Absorption, columns: Values, target: Values, roundings: Sequence[InputRounding]
+) -> Plan[Solution]:
+    """By Frisch, Waugh and Lovell: regress the demeaned target on the demeaned columns."""
+    weighting = within.weighting
+
+    def both(block: Block) -> Floats:
+        return side_by_side(columns(block), target(block))
+
+    demeaned, log_weight_sum = yield from together(demean(within, both), _log_weight_sum(weighting))
+    factored = quick = triangle_from_gram(demeaned.gram, _WELL_CONDITIONED)
+    if factored is None:
+        factored = yield from factor(lambda block: weighted(demeaned(block), weighting, block).copy(order="F"))
+    solved = partial(_within_from_triangle, within, demeaned, columns, factored, log_weight_sum)
+    solution = yield from _at_input_precision(solved, roundings, weighting)
+    return solution if quick is not None else (yield from _refined(solution, target, weighting))
+
+
+def _within_from_triangle(
+    within: Absorption,
+    demeaned: Demeaned,
+    columns: Values,
+    factored: Floats,
+    log_weight_sum: float,
+    least_noise: Floats | float,
+) -> Solution:
+    effects, both, width = demeaned.explained.effects, demeaned.spread, len(factored) - 1
+    with_constant = np.pad(factored, (0, 1))
+    with_constant[-1, -1] = root = np.sqrt(within.weight_sum)
+    centred = Centred(Within(columns, Explained(effects, slice(width))), np.zeros(width))
+    spread = Extent(both.n, both.sums[:-1], both.low[:-1], both.high[:-1])
+    noise = np.maximum(least_noise, demeaned.noise[:-1])
+    found = from_triangle(with_constant, centred, 0.0, spread, False, log_weight_sum, noise, demeaned.noise[-1])
+    moved = max(coordinate_noise(demeaned.centred_lengths[:-1], found.basis.whitener), found.basis.noise)
+    return replace(
+        found,
+        line=replace(found.line, target_effects=Explained(effects, width)),
+        basis=replace(found.basis, noise=max(moved, _JOINT_NOISE) if within.joint else moved, least_length=1 / root),
+        constant=None,
+        centred_tss=float(demeaned.centred_lengths[-1] ** 2),
+        within=within,
+    )
 
 
 def _at_input_precision(
@@ -178,54 +167,3 @@ def _refined(rough: Solution, target: Values, weighting: Weighting) -> Plan[Solu
 
     step = whitener @ ((yield from total(gradient)) @ whitener)
     return replace(rough, line=replace(line, slopes=line.slopes + step))
-
-
-def _from_triangle(
-    factored: Floats,
-    centred: Centred,
-    level: float,
-    spread: Extent,
-    intercept: bool,
-    log_weight_sum: float,
-    least_noise: Floats | float,
-) -> Solution:
-    width = len(centred.shift)
-    ones = factored[:, 0 if intercept else -1]
-    sizes = lengths(factored)
-    raw_sizes = lengths(factored + np.outer(ones, np.append(centred.shift, [level] if intercept else [level, 0])))
-    noise = column_noise(raw_sizes, sizes)
-    noise[:width] = np.maximum(noise[:width], least_noise)
-    alias_lengths = np.maximum(sizes[:width], 4 * least_noise / ALIAS_TOLERANCE)
-    span = span_of(factored, noise[:width])
-    roundings = noise[width:] + noise[:width] @ np.abs(span.coefficients)
-    constant: Floats | None
-    if intercept:
-        constant = span.coordinates[:, 0]
-    else:
-        constant = span.effects[:, 1] if span.residual_lengths[1] <= roundings[1] else None
-    aliased = np.flatnonzero(~span.kept)
-    aliases = -span.whitener @ span.coordinates[:, aliased]
-    aliases[aliased, np.arange(len(aliased))] = 1
-    return Solution(
-        Line(centred, level, span.coefficients[:, 0]),
-        Basis(
-            centred,
-            span.whitener,
-            span.kept,
-            aliases,
-            alias_lengths[aliased],
-            coordinate_noise(sizes[:width], span.whitener),
-        ),
-        spread,
-        factored[: width + 1, : width + 1],
-        np.pad(ones, (0, width + 2 - len(ones))),
-        noise[:width],
-        span.effects[:, 0],
-        constant,
-        rss=float(span.residual_lengths[0] ** 2),
-        centred_tss=float(triangle(side_by_side(ones, factored[:, width]))[1, 1] ** 2),
-        raw_tss=float(raw_sizes[width] ** 2),
-        rounding=float(roundings[0]),
-        weight_sum=float(ones @ ones),
-        log_weight_sum=log_weight_sum,
-    )

@@ -5,25 +5,44 @@ import numpy as np
 from regdiag.design.design import Model
 from regdiag.engine.plans import Plan
 from regdiag.errors import UserError
+from regdiag.estimation.absorb.absorption import absorption
 from regdiag.estimation.basis import Weighting
 from regdiag.estimation.least_squares import Solution, solve
 from regdiag.estimation.levels import Split
 from regdiag.estimation.regression import RegressionFit
+from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
+from regdiag.phrasing import listing
 
 
 def solve_linear(model: Model, weighting: Weighting, split: Split | None = None) -> Plan[Solution]:
     layout = model.layout
     if not layout.width:
-        raise UserError("The formula has no coefficient to estimate. Add a term, or keep the intercept.")
-    return solve(layout, model.target, weighting, intercept=layout.intercept, split=split)
+        advice = (
+            "Add a term: absorbed effects are not listed." if model.effects else "Add a term, or keep the intercept."
+        )
+        raise UserError(f"The formula has no coefficient to estimate. {advice}")
+    within = yield from absorption(model.effects, weighting)
+    return (yield from solve(layout, model.target, weighting, intercept=layout.intercept, split=split, within=within))
 
 
 def fit_linear(model: Model, weighting: Weighting) -> Plan[RegressionFit]:
-    layout, solution = model.layout, (yield from solve_linear(model, weighting, Split.of(model.layout)))
+    """Least squares, within the model's absorbed effects if it has any."""
+    return fit_of(model, weighting, (yield from solve_linear(model, weighting, Split.of(model.layout))))
+
+
+def fit_of(model: Model, weighting: Weighting, solution: Solution) -> RegressionFit:
+    """The fit whose regression is `solution`, which has a column for each of the model's."""
+    layout, within = model.layout, solution.within
+    if within and not solution.basis.rank:
+        raise UserError(
+            f"The effects of {listing([term.label for term in within.terms])} explain {listing(layout.names)} exactly, "
+            f"so there is nothing to estimate. Add a regressor that varies within them, "
+            f"or take a term out of {option('absorb')}."
+        )
     if not solution.basis.rank:
         raise UserError("Every regressor is zero in all the rows used, so there is nothing to estimate.")
-    is_centred = solution.constant is not None
+    is_centred = solution.constant is not None or within is not None
     return RegressionFit(
         model,
         layout.names,
@@ -31,7 +50,7 @@ def fit_linear(model: Model, weighting: Weighting) -> Plan[RegressionFit]:
         weighting,
         solution.basis,
         solution,
-        k=solution.basis.rank,
+        k=solution.rank,
         rss=solution.rss,
         tss=solution.centred_tss if is_centred else solution.raw_tss,
         is_centred=is_centred,

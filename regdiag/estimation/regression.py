@@ -11,6 +11,8 @@ from regdiag.design.design import Model
 from regdiag.engine.columns import Extent
 from regdiag.engine.plans import Plan, known
 from regdiag.errors import Undefined
+from regdiag.estimation.absorb.absorption import Absorption
+from regdiag.estimation.absorb.nesting import crossing_columns, rank_beside_clusters
 from regdiag.estimation.basis import Basis, Values, Weighting, weighted
 from regdiag.estimation.least_squares import Line, Solution
 from regdiag.numerics.arrays import EPSILON, Floats, ratio
@@ -72,14 +74,31 @@ class RegressionFit:
         return self.df_residual
 
     def df_clustered(self, clusters: Sequence[Field]) -> Plan[int]:
-        return known(self.df_residual)
+        if self.within is None:
+            return self.df_residual
+        return self.df_residual + self.within.rank - (yield from rank_beside_clusters(self.within, clusters))
 
     def partialled(self, cluster: Field) -> Plan[Values | None]:
-        return known(None)
+        return crossing_columns(self.within, cluster) if self.within else known(None)
 
     def summary(self, of_least_squares: dict[str, float]) -> dict[str, float]:
         """The summary figures. Another estimator adds to those of least squares, or gives its own."""
-        return of_least_squares
+        if self.within is None:
+            return of_least_squares
+        within_tss = self.solution.raw_tss
+        unexplained = of_least_squares["rss"] / within_tss if within_tss > self.rounding**2 else np.nan
+        return {**of_least_squares, "within_r_squared": 1 - unexplained}
+
+    @property
+    def within(self) -> Absorption | None:
+        """The absorbed effects."""
+        return self.solution.within
+
+    @property
+    def absorbed_records(self) -> list[dict[str, Any]]:
+        """Each absorbed term, with the number of its levels that have rows."""
+        levels = zip(self.within.terms, self.within.levels, strict=True) if self.within else ()
+        return [{"term": term.label, "levels": count} for term, count in levels]
 
     @property
     def is_exact(self) -> bool:
@@ -154,7 +173,8 @@ class RegressionFit:
     def leverages(self, block: Block) -> Floats:
         def compute() -> Floats:
             weights = self.weighting(block) if self.weighting else 1
-            return _rounded_to_one(weights * self.basis.squared_lengths(block), self.basis.noise)
+            listed = weights * self.basis.squared_lengths(block)
+            return _rounded_to_one(self.within.leverages(block, listed) if self.within else listed, self.basis.noise)
 
         return block.remember((self, "leverages"), compute)
 

@@ -1,0 +1,72 @@
+"""Taking the effects out of columns, with a bound on the error that this leaves in them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from regdiag.design.blocks import Block
+from regdiag.engine.columns import Extent, extent, gram
+from regdiag.engine.plans import Plan, together, total
+from regdiag.estimation.absorb.absorption import Absorption
+from regdiag.estimation.absorb.effects import Effects, Explained, Within
+from regdiag.estimation.basis import Values, require_moderate, weighted
+from regdiag.numerics.arrays import Floats, as_matrix, lengths
+from regdiag.numerics.rank import column_noise
+
+_TOLERANCE, _REFINED_TOLERANCE = 1e-11, 1e-13
+_JOINT_NOISE = 1e-9
+"""Several terms' equations can be ill-conditioned, so less than this share of a column's spread counts as nothing."""
+_LEAST_SHARE = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Demeaned(Within):
+    spread: Extent
+    """Of the columns as they were."""
+    centred_lengths: Floats
+    """Theirs too, weighted and about their means."""
+    gram: Floats
+    """Of the weighted columns as they are now."""
+    noise: Floats
+    """How far off each column may be, as a length. One that is no longer than this is explained by the effects."""
+
+
+def demean(within: Absorption, columns: Values) -> Plan[Demeaned]:
+    """The residuals of each column's weighted regression on the dummies. Neither they nor `columns` are weighted."""
+    weighting, weight_sum = within.weighting, within.weight_sum
+    spread = yield from extent(columns)
+    require_moderate(spread)
+    within.require_room(len(spread.sums))
+    shift = spread.mean
+
+    def shifted(block: Block) -> Floats:
+        return block.remember(shifted, lambda: as_matrix(columns(block)) - shift)
+
+    def squares_of(block: Block) -> Floats:
+        return lengths(weighted(shifted(block), weighting, block)) ** 2
+
+    def without(tables: list[Floats]) -> Plan[tuple[Within, Floats]]:
+        left = Within(columns, Explained(Effects(within.needed_terms, shift, tables), slice(None)))
+        return left, (yield from gram(lambda block: weighted(left(block), weighting, block)))
+
+    sums, squares = yield from together(within.sums(shifted), total(squares_of))
+    totals, sizes = sums[-1].sum(axis=0), np.sqrt(squares)
+    tables = yield from within.solve(sums, _TOLERANCE * sizes)
+    del sums
+    left, products = yield from without(tables)
+    if _is_nearly_explained(products, sizes):
+        # Long sums drift and iterations stop early, and what they leave must not pass for variation.
+        steps = yield from within.solve((yield from within.sums(left)), _REFINED_TOLERANCE * np.sqrt(np.diag(products)))
+        left, products = yield from without([np.add(*pair, out=pair[0]) for pair in zip(steps, tables, strict=True)])
+    noise = column_noise(sizes + np.abs(shift) * np.sqrt(weight_sum), sizes)
+    if within.joint:
+        noise += _JOINT_NOISE * sizes
+    centred = np.sqrt(np.maximum(squares - totals * (totals / weight_sum), 0))
+    return Demeaned(columns, left.explained, spread, centred, products, noise)
+
+
+def _is_nearly_explained(products: Floats, sizes: Floats) -> bool:
+    """Whether the effects leave very little of some combination of the columns."""
+    varies = sizes > 0
+    scaled = products[np.ix_(varies, varies)] / sizes[varies] / sizes[varies, None]
+    return bool(varies.any() and np.linalg.eigvalsh(scaled)[0] < _LEAST_SHARE)

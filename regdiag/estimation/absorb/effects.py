@@ -1,0 +1,103 @@
+"""The estimated effects of some columns, and what is left of the columns without them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from regdiag.design.blocks import Block
+from regdiag.design.effects import EffectLevels
+from regdiag.engine.groups import code_sums
+from regdiag.engine.plans import Plan, all_of
+from regdiag.estimation.basis import Values, Weighting
+from regdiag.numerics.arrays import Floats, Ints, as_matrix
+from regdiag.sources.frame import Field
+
+
+@dataclass(frozen=True)
+class Dummies:
+    """One absorbed term without its labels, which no scan needs."""
+
+    field: Field
+    count: int
+    columns: tuple[Field, ...]
+
+    @classmethod
+    def of(cls, levels: EffectLevels) -> "Dummies":
+        return cls(levels.field, levels.count, levels.columns)
+
+    @property
+    def label(self) -> str:
+        return ":".join(column.name for column in self.columns)
+
+    def codes(self, block: Block) -> Ints:
+        """Each row's level. In new rows it is -1 where that is unknown."""
+        return np.asarray(block.frame.columns[self.field])
+
+
+@dataclass(frozen=True, eq=False)
+class Effects:
+    """What the dummies explain of each column: its shift, plus its effect in each of the row's levels."""
+
+    terms: Sequence[Dummies]
+    shift: Floats
+    tables: Sequence[Floats]
+    """For each term, a row for each level."""
+
+    def summed(self, block: Block) -> Floats:
+        """Without the shift."""
+        return block.remember(self, lambda: sum_over_terms(self.terms, self.tables, block))
+
+
+@dataclass(frozen=True, eq=False)
+class Explained:
+    """The effects of one of the columns, or of a run of them."""
+
+    effects: Effects
+    columns: slice | int
+
+    def values(self, block: Block) -> Floats:
+        return np.asarray(self.effects.shift[self.columns] + self.effects.summed(block)[:, self.columns])
+
+    def taken_from(self, values: Floats, block: Block) -> Floats:
+        """The shift goes first, so that a large offset costs no digits."""
+        left = np.subtract(values, self.effects.shift[self.columns], order="F")
+        left -= self.effects.summed(block)[:, self.columns]
+        return np.asarray(left)
+
+
+@dataclass(frozen=True, eq=False)
+class Within:
+    """Columns less their effects. They are not weighted."""
+
+    raw: Values
+    explained: Explained
+
+    def __call__(self, block: Block) -> Floats:
+        return block.remember(self, lambda: self.explained.taken_from(as_matrix(self.raw(block)), block))
+
+
+def sum_over_terms(terms: Sequence[Dummies], tables: Sequence[Floats], block: Block) -> Floats:
+    """Each row's entries in the tables, added up."""
+    total = tables[0].take(terms[0].codes(block), axis=0)
+    for term, table in zip(terms[1:], tables[1:], strict=True):
+        total += table.take(term.codes(block), axis=0)
+    return total
+
+
+def level_sums(terms: Sequence[Dummies], columns: Values, weighting: Weighting) -> Plan[list[Floats]]:
+    """D'Wz: for each term, a row for each level."""
+
+    def products(block: Block) -> Floats:
+        values = as_matrix(columns(block))
+        return values * weighting(block)[:, None] if weighting else values
+
+    def shared(block: Block) -> Floats:
+        return block.remember(products, lambda: products(block))
+
+    return all_of([code_sums(term.codes, shared, term.count) for term in terms])
+
+
+def reciprocal(weights: Floats) -> Floats:
+    """Zero for a level without weight."""
+    return 1 / np.where(weights > 0, weights, np.inf)

@@ -1,0 +1,135 @@
+"""The effects of two or more terms, which must be found together."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate, combinations
+
+import numpy as np
+from scipy import sparse
+
+from regdiag.design.blocks import Block
+from regdiag.engine.pairs import connected_sets, cross_sums, sets_in
+from regdiag.engine.plans import Plan, all_of, known
+from regdiag.estimation.absorb.effects import Dummies, level_sums, reciprocal, sum_over_terms
+from regdiag.estimation.absorb.equations import Cells, Inverse, conjugate_gradients
+from regdiag.estimation.absorb.structure import Structure
+from regdiag.estimation.basis import Weighting
+from regdiag.numerics.arrays import Floats, Ints
+
+_BYTES_PER_CELL = 64  # a cell takes 12, but the table is copied as it grows, and half of the budget is the data's
+_FEW_CELLS = 1 << 18
+
+
+@dataclass(frozen=True, eq=False)
+class Passes:
+    """What `Cells` does, where its table is too large to hold. Each product takes a pass over the rows."""
+
+    terms: Sequence[Dummies]
+    weights: Sequence[Floats]
+    weighting: Weighting
+
+    def cross_times(self, columns: Floats) -> Plan[Floats]:
+        (sums,) = yield from level_sums(self.terms[:1], self._rest(columns), self.weighting)
+        return sums
+
+    def transposed_times(self, columns: Floats) -> Plan[Floats]:
+        rows = partial(sum_over_terms, self.terms[:1], [columns])
+        return np.vstack((yield from level_sums(self.terms[1:], rows, self.weighting)))
+
+    def reduced_times(self, columns: Floats) -> Plan[Floats]:
+        means = np.multiply((yield from self.cross_times(columns)), -reciprocal(self.weights[0])[:, None], order="C")
+        rows = partial(sum_over_terms, self.terms, [means, *_by_term(columns, self.terms[1:])])
+        return np.vstack((yield from level_sums(self.terms[1:], rows, self.weighting)))
+
+    def reduced_diagonal(self) -> Floats:
+        return np.concatenate(self.weights[1:])
+
+    def _rest(self, columns: Floats) -> Callable[[Block], Floats]:
+        return partial(sum_over_terms, self.terms[1:], _by_term(columns, self.terms[1:]))
+
+
+@dataclass(frozen=True, eq=False)
+class Joint:
+    terms: Sequence[Dummies]
+    """The largest first."""
+    reciprocals: Floats
+    """Of the weights of its levels."""
+    products: Cells | Passes
+    diagonal: Floats
+    inverse: Inverse | None
+
+    def solve(self, sums: Sequence[Floats], tolerances: Floats) -> Plan[list[Floats]]:
+        """Each term's effects, from its levels' sums. Those of the first term are overwritten."""
+        means = sums[0]
+        means *= self.reciprocals[:, None]
+        means = np.ascontiguousarray(means)
+        reduced = np.vstack(sums[1:]) - (yield from self.products.transposed_times(means))
+        if self.inverse:
+            rest = self.inverse.matrix @ reduced
+        else:
+            rest = yield from conjugate_gradients(self.products.reduced_times, reduced, self.diagonal, tolerances)
+        taken = yield from self.products.cross_times(rest)
+        taken *= self.reciprocals[:, None]
+        means -= taken
+        return [means, *_by_term(rest, self.terms[1:])]
+
+    def rest_codes(self, block: Block) -> list[Ints]:
+        """Each row's places among the levels of all the terms but the first."""
+        starts = accumulate((term.count for term in self.terms[1:-1]), initial=0)
+        return [term.codes(block) + start for term, start in zip(self.terms[1:], starts, strict=True)]
+
+
+def relate(
+    terms: Sequence[Dummies], weights: Sequence[Floats], weighting: Weighting, budget: int, structure: Structure | None
+) -> Plan[tuple[Structure, list[int], Joint | None]]:
+    """How the terms hang together, unless that is known; those that add something; and their equations, if several."""
+    by_size = sorted(range(len(terms)), key=lambda term: -terms[term].count)
+    pairs = list(combinations(by_size, 2))
+    most_cells = max(_FEW_CELLS, budget // _BYTES_PER_CELL // len(pairs))
+    rows = {
+        (s, t): (partial(_cells, terms[s], terms[t], weighting), (terms[s].count, terms[t].count)) for s, t in pairs
+    }
+    found = yield from all_of([cross_sums(*rows[pair], most_cells) for pair in pairs])
+    tables = {pair: table for pair, table in zip(pairs, found, strict=True) if table is not None}
+    if structure is None:
+        sets = yield from all_of(
+            [known(sets_in(tables[pair])) if pair in tables else connected_sets(*rows[pair]) for pair in pairs]
+        )
+        halves = {
+            (s, t): (each[: terms[s].count], each[terms[s].count :]) for (s, t), each in zip(pairs, sets, strict=True)
+        }
+        structure = Structure([each > 0 for each in weights], halves)
+    needed = [term for term in by_size if term in structure.needed(by_size)]
+    if len(needed) < 2:
+        return structure, needed, None
+    kept = [terms[term] for term in needed]
+    products: Cells | Passes = Passes(kept, [weights[term] for term in needed], weighting)
+    inverse = None
+    if all(pair in tables for pair in combinations(needed, 2)):
+        products = _in_blocks(needed, weights, tables)
+        inverse = Inverse.of(products) if products.can_invert(budget) else None
+    joint = Joint(kept, reciprocal(weights[needed[0]]), products, products.reduced_diagonal(), inverse)
+    return structure, needed, joint
+
+
+def _cells(first: Dummies, second: Dummies, weighting: Weighting, block: Block) -> tuple[Ints, Ints, Floats]:
+    if weighting is None:
+        return first.codes(block), second.codes(block), np.broadcast_to(1.0, len(block))
+    counts = weighting(block) > 0
+    return first.codes(block)[counts], second.codes(block)[counts], weighting(block)[counts]
+
+
+def _in_blocks(
+    needed: Sequence[int], weights: Sequence[Floats], tables: dict[tuple[int, int], sparse.csr_array]
+) -> Cells:
+    def table(s: int, t: int) -> sparse.sparray:
+        return sparse.diags_array(weights[s]) if s == t else tables[s, t] if (s, t) in tables else tables[t, s].T
+
+    largest, *rest = needed
+    cross = table(largest, rest[0]) if len(rest) == 1 else sparse.hstack([table(largest, t) for t in rest], "csr")
+    return Cells(weights[largest], cross, sparse.block_array([[table(s, t) for t in rest] for s in rest], format="csr"))
+
+
+def _by_term(rows: Floats, terms: Sequence[Dummies]) -> list[Floats]:
+    return np.split(np.ascontiguousarray(rows), np.cumsum([term.count for term in terms[:-1]], dtype=int))
