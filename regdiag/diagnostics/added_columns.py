@@ -1,10 +1,12 @@
 """Tests of columns added to a model, in Wald and in robust Lagrange multiplier form.
 
-The columns are first freed of the regressors (Frisch, Waugh and Lovell), so the model itself is never fitted again.
+The columns are first freed of the absorbed effects and the regressors (Frisch, Waugh and Lovell), so the model itself
+is never fitted again.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -13,11 +15,13 @@ from regdiag.diagnostics.result import TestResult
 from regdiag.engine.columns import factor_quickly, gram
 from regdiag.engine.plans import Plan, attempt, together, total
 from regdiag.errors import Undefined
+from regdiag.estimation.absorb.demeaning import demean
+from regdiag.estimation.absorb.effects import reciprocal
 from regdiag.estimation.basis import Values
 from regdiag.estimation.covariance import CovarianceChoice, estimate_covariance
 from regdiag.estimation.fit import AuxiliaryFit
 from regdiag.estimation.regression import RegressionFit, leverages_of
-from regdiag.numerics.arrays import Floats, lengths, side_by_side, times
+from regdiag.numerics.arrays import Floats, as_matrix, lengths, side_by_side, times
 from regdiag.numerics.rank import Span, span_of
 from regdiag.sources.frame import Field
 
@@ -84,6 +88,10 @@ class AugmentedFit(AuxiliaryFit):
 def add_columns(fit: RegressionFit, columns: Values, what: str, noise: Floats | float = 0.0) -> Plan[AugmentedFit]:
     """`columns` are already weighted. `noise` is their error as a share of their length, where that is more than the
     regressors' own. `what` names them, in the plural."""
+    input_errors: Floats | float = 0.0
+    if fit.within:
+        demeaned = yield from demean(fit.within, partial(_unweighted, fit, columns))
+        columns, input_errors = fit.weighed(demeaned), demeaned.noise + noise * demeaned.raw_lengths
 
     def with_residuals(block: Block) -> Floats:
         return block.remember((columns, fit), lambda: side_by_side(columns(block), fit.residuals(block)))
@@ -96,13 +104,18 @@ def add_columns(fit: RegressionFit, columns: Values, what: str, noise: Floats | 
     def freed(block: Block) -> Floats:
         return block.remember((columns, "freed"), lambda: with_residuals(block) - times(fit.q(block), projection))
 
-    errors = (np.asarray(noise) + 4 * fit.span_noise) * np.sqrt(squares[:-1])
+    errors = (np.asarray(noise) + 4 * fit.span_noise) * np.sqrt(squares[:-1]) + input_errors
     span = span_of((yield from factor_quickly(lambda block: freed(block).copy(order="F"))), errors)
     if not span.rank:
-        raise Undefined(f"the regressors already explain {what} exactly")
+        raise Undefined(f"the regressors{' and effects' if fit.within else ''} already explain {what} exactly")
     if fit.df_residual <= span.rank:
         raise Undefined(f"there are too few rows to add {what}")
     return AugmentedFit(fit, freed, span, fit.rounding + float(errors @ np.abs(span.coefficients[:, 0])))
+
+
+def _unweighted(fit: RegressionFit, columns: Values, block: Block) -> Floats:
+    roots = fit.weigh(np.ones(len(block)), block)
+    return np.asarray(as_matrix(columns(block)) * reciprocal(roots)[:, None])
 
 
 def wald_test(augmented: AugmentedFit, choice: CovarianceChoice) -> Plan[TestResult]:

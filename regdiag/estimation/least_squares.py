@@ -48,14 +48,21 @@ def solve(
     values = columns.matrix if isinstance(columns, Layout) else columns
     if within:
         return (yield from _solve_within(within, values, target, roundings))
-    (spread, target_spread, log_weight_sum) = yield from together(
-        split.extent() if split else extent(values), extent(target), _log_weight_sum(weighting)
+    (spread, target_spread), log_weight_sum, weighted_sums = yield from together(
+        together(split.extent() if split else extent(values), extent(target)),
+        _log_weight_sum(weighting),
+        _weighted_sums(split.rest.matrix if split else values, target, weighting if intercept else None),
     )
     require_moderate(spread)
     require_moderate(target_spread)
-    width = len(spread.sums)
-    shift = np.append(0, spread.mean[1:]) if intercept else np.zeros(width)
-    level = float(target_spread.mean[0]) if intercept else 0.0
+    width, means = len(spread.sums), np.append(spread.mean, target_spread.mean)
+    if weighted_sums is not None and weighted_sums[0] > 0:
+        # A wild value in a row of little weight would drag a plain mean so far that the others lost their digits.
+        places = np.append(split.others if split else np.arange(width), width)
+        low, high = np.append(spread.low, target_spread.low), np.append(spread.high, target_spread.high)
+        means[places] = np.clip(weighted_sums / weighted_sums[0], low[places], high[places])
+    shift = np.append(0, means[1:width]) if intercept else np.zeros(width)
+    level = float(means[width]) if intercept else 0.0
 
     def stacked(block: Block) -> Floats:
         matrix = np.empty((len(block), width + 1 + (not intercept)), order="F")
@@ -156,6 +163,17 @@ def _log_weight_sum(weighting: Weighting) -> Plan[float]:
     if weighting is None:
         return known(0.0)
     return total(lambda block: float(np.log(weighting(block)[weighting(block) > 0]).sum()))
+
+
+def _weighted_sums(columns: Values, target: Values, weighting: Weighting) -> Plan[Floats | None]:
+    if weighting is None:
+        return None
+
+    def sums(block: Block) -> Floats:
+        with np.errstate(over="ignore", invalid="ignore"):  # the extents refuse such sizes
+            return np.append(weighting(block) @ columns(block), weighting(block) @ target(block))
+
+    return (yield from total(sums))
 
 
 def _refined(rough: Solution, target: Values, weighting: Weighting) -> Plan[Solution]:

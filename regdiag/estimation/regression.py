@@ -60,6 +60,12 @@ class RegressionFit:
     """Further fields for the JSON report."""
     remarks: Sequence[str] = ()
     """Further sentences for the screen."""
+    structural: "RegressionFit | None" = field(default=None, kw_only=True)
+    """Under instruments, this fit with its mean and basis on the regressors themselves, not their projections."""
+
+    @property
+    def for_new_rows(self) -> "RegressionFit":
+        return self.structural or self
 
     @property
     def n(self) -> int:
@@ -136,6 +142,15 @@ class RegressionFit:
     @property
     def weight_sum(self) -> float:
         return self.solution.weight_sum
+
+    @property
+    def prior_weighting(self) -> Weighting:
+        """The weights that do not depend on the response, and so serve for a refit or a new row."""
+        return self.weighting
+
+    def kept_residuals(self, block: Block) -> Floats:
+        """Under the prior weights, and without any rows that the estimator rejects."""
+        return self.residuals(block)
 
     def scores(self, block: Block) -> Floats:
         return self.q(block) * self.residuals(block)[:, None]

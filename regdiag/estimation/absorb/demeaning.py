@@ -9,7 +9,7 @@ from regdiag.engine.columns import Extent, extent, gram
 from regdiag.engine.plans import Plan, together, total
 from regdiag.estimation.absorb.absorption import Absorption
 from regdiag.estimation.absorb.effects import Effects, Explained, Within
-from regdiag.estimation.basis import Values, require_moderate, weighted
+from regdiag.estimation.basis import Values, Weighting, require_moderate, weighted
 from regdiag.numerics.arrays import Floats, as_matrix, lengths
 from regdiag.numerics.rank import column_noise
 
@@ -23,8 +23,9 @@ _LEAST_SHARE = 1e-6
 class Demeaned(Within):
     spread: Extent
     """Of the columns as they were."""
+    raw_lengths: Floats
     centred_lengths: Floats
-    """Theirs too, weighted and about their means."""
+    """Theirs too, weighted, about zero and about their means."""
     gram: Floats
     """Of the weighted columns as they are now."""
     noise: Floats
@@ -34,10 +35,9 @@ class Demeaned(Within):
 def demean(within: Absorption, columns: Values) -> Plan[Demeaned]:
     """The residuals of each column's weighted regression on the dummies. Neither they nor `columns` are weighted."""
     weighting, weight_sum = within.weighting, within.weight_sum
-    spread = yield from extent(columns)
+    spread, shift = yield from _spread_and_means(columns, weighting, weight_sum)
     require_moderate(spread)
     within.require_room(len(spread.sums))
-    shift = spread.mean
 
     def shifted(block: Block) -> Floats:
         return block.remember(shifted, lambda: as_matrix(columns(block)) - shift)
@@ -50,7 +50,7 @@ def demean(within: Absorption, columns: Values) -> Plan[Demeaned]:
         return left, (yield from gram(lambda block: weighted(left(block), weighting, block)))
 
     sums, squares = yield from together(within.sums(shifted), total(squares_of))
-    totals, sizes = sums[-1].sum(axis=0), np.sqrt(squares)
+    sizes = np.sqrt(squares)
     tables = yield from within.solve(sums, _TOLERANCE * sizes)
     del sums
     left, products = yield from without(tables)
@@ -58,11 +58,27 @@ def demean(within: Absorption, columns: Values) -> Plan[Demeaned]:
         # Long sums drift and iterations stop early, and what they leave must not pass for variation.
         steps = yield from within.solve((yield from within.sums(left)), _REFINED_TOLERANCE * np.sqrt(np.diag(products)))
         left, products = yield from without([np.add(*pair, out=pair[0]) for pair in zip(steps, tables, strict=True)])
-    noise = column_noise(sizes + np.abs(shift) * np.sqrt(weight_sum), sizes)
+    raw_lengths = np.hypot(sizes, shift * np.sqrt(weight_sum))
+    noise = column_noise(raw_lengths, sizes)
     if within.joint:
         noise += _JOINT_NOISE * sizes
-    centred = np.sqrt(np.maximum(squares - totals * (totals / weight_sum), 0))
-    return Demeaned(columns, left.explained, spread, centred, products, noise)
+    return Demeaned(columns, left.explained, spread, raw_lengths, sizes, products, noise)
+
+
+def _spread_and_means(columns: Values, weighting: Weighting, weight_sum: float) -> Plan[tuple[Extent, Floats]]:
+    def shared(block: Block) -> Floats:
+        return block.remember(shared, lambda: as_matrix(columns(block)))
+
+    if weighting is None:
+        spread = yield from extent(columns)
+        return spread, spread.mean
+
+    def sums(block: Block) -> Floats:
+        with np.errstate(over="ignore", invalid="ignore"):  # such sizes are refused
+            return np.asarray(weighting(block) @ shared(block))
+
+    spread, totals = yield from together(extent(shared), total(sums))
+    return spread, np.clip(totals / weight_sum, spread.low, spread.high)
 
 
 def _is_nearly_explained(products: Floats, sizes: Floats) -> bool:

@@ -77,6 +77,7 @@ class Cells:
 class Inverse:
     """A generalised inverse G of the reduced matrix, and its products with each level's shares b."""
 
+    cross: sparse.csr_array
     matrix: Floats
     squares: Floats
     """b'Gb."""
@@ -95,7 +96,7 @@ class Inverse:
             crossed.append((shares @ matrix)[rows, pattern.indices])
             squares.append(np.bincount(rows, crossed[-1] * pattern.data, pattern.shape[0]))
         table = sparse.csr_array((np.concatenate(crossed), cells.cross.indices, cells.cross.indptr), cells.cross.shape)
-        return cls(matrix, np.concatenate(squares), table)
+        return cls(cells.cross, matrix, np.concatenate(squares), table)
 
     def squared_lengths(self, largest: Ints, rest: list[Ints]) -> Floats:
         """(d - b)'G(d - b) for fitted rows, where d is a row's dummies of the rest."""

@@ -1,0 +1,112 @@
+"""What a prediction needs of the absorbed effects. It round-trips through JSON."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from regdiag.design.blocks import Block
+from regdiag.design.effects import EffectLevels
+from regdiag.estimation.absorb.effects import Dummies, Effects, Explained, reciprocal
+from regdiag.estimation.solution import Solution
+from regdiag.numerics.arrays import Bools, Floats, Ints
+
+_MOST_CELLS = 250_000
+
+
+@dataclass(frozen=True, eq=False)
+class EstimatedEffects:
+    terms: Sequence[Dummies]
+    weights: Sequence[Floats]
+    """For each term, the weight of each level."""
+    sets: Mapping[tuple[int, int], tuple[Ints, Ints]]
+    """For each pair of terms that has several connected sets, the set of each level of the first and the second."""
+    needed: Sequence[int]
+    effects: Effects
+    """Of the needed terms, on each regressor and last on the target."""
+    shares: Floats | None
+    """How the weight of each level of the largest term is shared among the others' levels, if those are few."""
+    inverse: Floats | None
+    """With `shares`, the inverse of the others' normal equations."""
+
+    @classmethod
+    def of(cls, solution: Solution) -> Self | None:
+        """None for a fit without absorbed effects."""
+        within, explained = solution.within, solution.line.target_effects
+        if within is None or explained is None:
+            return None
+        structure, shares, inverse = within.structure, None, None
+        sets = {pair: each for pair, each in structure.sets.items() if structure.set_counts[frozenset(pair)] > 1}
+        if within.joint and (exact := within.joint.inverse):
+            levels, rest = exact.cross.shape
+            if (levels + rest) * rest <= _MOST_CELLS:
+                shares, inverse = exact.cross.toarray() * within.joint.reciprocals[:, None], exact.matrix
+        return cls(within.terms, within.weights, sets, within.needed, explained.effects, shares, inverse)
+
+    @property
+    def of_regressors(self) -> Explained:
+        return Explained(self.effects, slice(len(self.effects.shift) - 1))
+
+    @property
+    def of_target(self) -> Explained:
+        return Explained(self.effects, len(self.effects.shift) - 1)
+
+    def gaps(self, block: Block) -> Iterator[tuple[Bools, str]]:
+        """The rows whose effects have no estimate, with each reason."""
+        codes = [term.codes(block) for term in self.terms]
+        for term, each, weights in zip(self.terms, codes, self.weights, strict=True):
+            yield (each < 0) | (weights[each] == 0), f"{term.label} has a level that no fitted row has"
+        for (s, t), (first, second) in self.sets.items():
+            names = f"{self.terms[min(s, t)].label} and this {self.terms[max(s, t)].label}"
+            yield first[codes[s]] != second[codes[t]], f"no chain of fitted rows connects this {names}"
+
+    def squared_lengths(self, block: Block) -> Floats:
+        """d'(D'WD)⁻d: the variance of a row's summed effects over σ², apart from what the slopes add.
+
+        Without `shares`, several terms are taken as independent, and it is the sum of their levels' 1/weight.
+        """
+        codes = [self.terms[term].codes(block) for term in self.needed]
+        own = [reciprocal(self.weights[term][each]) for term, each in zip(self.needed, codes, strict=True)]
+        if self.shares is None or self.inverse is None:
+            return np.asarray(np.sum(own, axis=0))
+        gaps, start = -self.shares[codes[0]], 0
+        for term, each in zip(self.needed[1:], codes[1:], strict=True):
+            gaps[np.arange(len(block)), start + each] += 1
+            start += self.terms[term].count
+        return np.asarray(own[0] + np.einsum("ij,ij->i", gaps @ self.inverse, gaps))
+
+    def to_json(self) -> dict[str, Any]:
+        """Levels go by their codes, and terms by their places."""
+        return {
+            "weights": list(self.weights),
+            "sets": [{"terms": list(pair), "sets": list(each)} for pair, each in self.sets.items()],
+            "needed": list(self.needed),
+            "shift": self.effects.shift,
+            "tables": [table.T for table in self.effects.tables],
+            "shares": self.shares,
+            "inverse": self.inverse,
+        }
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any], levels: Sequence[EffectLevels]) -> Self:
+        """Raises ValueError, KeyError, IndexError or TypeError if it is damaged."""
+
+        def array(values: Any, *shape: int, kind: type = float) -> Any:
+            return np.array(values, dtype=kind).reshape(shape)
+
+        terms, needed = [Dummies.of(each) for each in levels], [int(term) for term in saved["needed"]]
+        weights = [array(each, term.count) for term, each in zip(terms, saved["weights"], strict=True)]
+        sets = {}
+        for each in saved["sets"]:
+            (s, t), (first, second) = each["terms"], each["sets"]
+            sets[s, t] = array(first, terms[s].count, kind=int), array(second, terms[t].count, kind=int)
+        kept, shift = [terms[term] for term in needed], array(saved["shift"], -1)
+        tables = [
+            array(each, len(shift), term.count).T.copy() for term, each in zip(kept, saved["tables"], strict=True)
+        ]
+        largest, rest = kept[0].count, sum(term.count for term in kept[1:])
+        shares = inverse = None
+        if saved["shares"] is not None:
+            shares, inverse = array(saved["shares"], largest, rest), array(saved["inverse"], rest, rest)
+        return cls(terms, weights, sets, needed, Effects(kept, shift, tables), shares, inverse)
