@@ -4,7 +4,7 @@ ill-conditioned, and only the last step goes back to the user's units."""
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from regdiag.errors import Undefined
 from regdiag.estimation.levels import Levels, Mapped
 from regdiag.numerics.arrays import Bools, Floats, lengths, times
 from regdiag.numerics.rank import INPUT_NOISE
+
+if TYPE_CHECKING:
+    from regdiag.estimation.absorb.effects import Explained
 
 Values: TypeAlias = Callable[[Block], Floats]
 """A vector or a matrix with one row for each row of the block."""
@@ -46,9 +49,17 @@ class Centred:
     raw: Values
     shift: Floats
     levels: Levels | None = None
+    explained: "Explained | None" = None
+    """Absorbed effects, which are taken out in place of the shift."""
 
     def __call__(self, block: Block) -> Floats:
+        if explained := self.explained:
+            return block.remember(self, lambda: explained.taken_from(self.raw(block), block))
         return block.remember(self, lambda: self.raw(block) - self.shift if self.shift.any() else self.raw(block))
+
+    def of(self, raw: Values) -> "Centred":
+        """The same centring of other columns."""
+        return Centred(raw, self.shift, explained=self.explained)
 
     def unshifted(self, slopes: Floats) -> Floats:
         """The coefficients on the raw columns that do what `slopes` do on the centred ones."""
@@ -121,12 +132,11 @@ class Basis:
         }
 
     @classmethod
-    def from_json(cls, saved: dict[str, Any], raw: Values) -> Self:
+    def from_json(cls, saved: dict[str, Any], raw: Values, explained: "Explained | None" = None) -> Self:
         shift = np.array(saved["shift"], dtype=float)
         whitener = np.array(saved["whitener"], dtype=float).reshape(len(shift), -1)
         aliases = np.array(saved["aliases"], dtype=float).reshape(-1, len(shift)).T
         alias_lengths = np.array(saved["alias_lengths"], dtype=float).reshape(aliases.shape[1])
         kept = np.array(saved["kept"], dtype=bool).reshape(len(shift))
-        return cls(
-            Centred(raw, shift), whitener, kept, aliases, alias_lengths, 0.0, float(saved.get("least_length", 0))
-        )
+        columns = Centred(raw, shift, explained=explained)
+        return cls(columns, whitener, kept, aliases, alias_lengths, 0.0, float(saved.get("least_length", 0)))

@@ -16,15 +16,17 @@ from regdiag.engine.columns import Extent, extent, factor, gram
 from regdiag.engine.plans import Plan, all_of, known, together, total
 from regdiag.estimation.absorb.absorption import Absorption
 from regdiag.estimation.absorb.demeaning import Demeaned, demean
-from regdiag.estimation.absorb.effects import Explained, Within
+from regdiag.estimation.absorb.effects import Explained
 from regdiag.estimation.basis import Centred, Values, Weighting, require_moderate, weighted
 from regdiag.estimation.levels import Levels, Split, factor_by_level
-from regdiag.estimation.solution import Line, Solution, from_triangle
+from regdiag.estimation.solution import Line, Solution, solution_from_triangle
 from regdiag.numerics.arrays import Floats, side_by_side
 from regdiag.numerics.rank import INPUT_NOISE, coordinate_noise
 from regdiag.numerics.triangles import triangle_from_gram
 
-__all__ = ["Line", "Solution", "solve"]
+__all__ = ["Line", "Solution", "_from_triangle", "solve"]
+
+_from_triangle = solution_from_triangle
 
 _JOINT_NOISE = 1e-12  # in the leverages of several absorbed terms
 _WELL_CONDITIONED = 1e3  # the Gram product's, target included; it then loses at most three digits
@@ -73,7 +75,7 @@ def solve(
 
     def solution(factored: Floats, levels: Levels | None = None) -> Plan[Solution]:
         solved = partial(
-            from_triangle, factored, Centred(values, shift, levels), level, spread, intercept, log_weight_sum
+            solution_from_triangle, factored, Centred(values, shift, levels), level, spread, intercept, log_weight_sum
         )
         return _at_input_precision(solved, roundings, weighting)
 
@@ -115,10 +117,12 @@ def _within_from_triangle(
     effects, both, width = demeaned.explained.effects, demeaned.spread, len(factored) - 1
     with_constant = np.pad(factored, (0, 1))
     with_constant[-1, -1] = root = np.sqrt(within.weight_sum)
-    centred = Centred(Within(columns, Explained(effects, slice(width))), np.zeros(width))
+    centred = Centred(columns, np.zeros(width), explained=Explained(effects, slice(width)))
     spread = Extent(both.n, both.sums[:-1], both.low[:-1], both.high[:-1])
     noise = np.maximum(least_noise, demeaned.noise[:-1])
-    found = from_triangle(with_constant, centred, 0.0, spread, False, log_weight_sum, noise, demeaned.noise[-1])
+    found = solution_from_triangle(
+        with_constant, centred, 0.0, spread, False, log_weight_sum, noise, demeaned.noise[-1]
+    )
     moved = max(coordinate_noise(demeaned.centred_lengths[:-1], found.basis.whitener), found.basis.noise)
     return replace(
         found,

@@ -1,17 +1,20 @@
 """Ordinary and weighted least squares."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from regdiag.design.design import Model
 from regdiag.engine.plans import Plan
 from regdiag.errors import UserError
 from regdiag.estimation.absorb.absorption import absorption
-from regdiag.estimation.basis import Weighting
+from regdiag.estimation.basis import Centred, Weighting
 from regdiag.estimation.least_squares import Solution, solve
 from regdiag.estimation.levels import Split
 from regdiag.estimation.regression import RegressionFit
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
+from regdiag.numerics.rank import INPUT_NOISE
 from regdiag.phrasing import listing
 
 
@@ -58,6 +61,18 @@ def fit_of(model: Model, weighting: Weighting, solution: Solution) -> Regression
         slopes=beside_constant(solution.effects, solution.constant),
         aliased=[name for name, kept in zip(layout.names, solution.basis.kept, strict=True) if not kept],
     )
+
+
+def before_demeaning(fit: RegressionFit) -> Plan[Solution]:
+    """The fit's solution or, under absorbed effects, one whose columns are the listed regressors less their means."""
+    if fit.within is None:
+        return fit.solution
+    spread = fit.spread
+    columns = Centred(fit.solution.basis.columns.raw, spread.mean)
+    pooled = yield from solve(columns, fit.raw_residuals, fit.weighting, intercept=False)
+    basis = replace(pooled.basis, columns=columns, kept=fit.solution.basis.kept)
+    noise = pooled.column_noise + INPUT_NOISE * np.abs(spread.mean) * np.sqrt(pooled.weight_sum)
+    return replace(pooled, basis=basis, spread=spread, column_noise=noise)
 
 
 def beside_constant(effects: Floats, constant: Floats | None) -> tuple[Floats, Floats]:

@@ -1,11 +1,10 @@
 """What leaving terms out of a linear model does to the other coefficients."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from regdiag.design.design import Model
 from regdiag.design.layout import CodedTerm, Layout
 from regdiag.engine.plans import Plan
 from regdiag.errors import UserError, did_you_mean
@@ -64,13 +63,13 @@ def omit(long: Estimates, text: str, choice: CovarianceChoice) -> Plan[Omission]
     fit = long.fit
     layout = fit.model.layout
     terms = named_terms(text, layout, option("omit"))
-    short_layout = Layout(layout.intercept, [term for term in layout.terms if term not in terms])
+    short_layout = replace(layout, terms=[term for term in layout.terms if term not in terms])
     if not short_layout.width:
         raise UserError(f"{option('omit')} would leave no coefficient to estimate.")
     groups = [np.arange(layout.width)[layout.slices[layout.terms.index(term)]] for term in terms]
     omitted = np.concatenate(groups)
     kept = np.delete(np.arange(layout.width), omitted)
-    short_fit = yield from fit_linear(Model(fit.model.equation, short_layout), fit.weighting)
+    short_fit = yield from fit_linear(replace(fit.model, layout=short_layout), fit.weighting)
     if (short_fit.basis.kept != fit.basis.kept[kept]).any():
         raise UserError(
             f"{option('omit')} cannot compare the models, as {fit.aliased[0]} is aliased. Take it out of the formula."

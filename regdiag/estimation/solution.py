@@ -94,7 +94,7 @@ class Solution:
         return span_of(matrix, np.append(0, self.column_noise[columns]))
 
 
-def from_triangle(
+def solution_from_triangle(
     factored: Floats,
     centred: Centred,
     level: float,
