@@ -50,6 +50,11 @@ def shortest_segment(fit: RegressionFit) -> int:
     return rows
 
 
+def is_at_edge(fit: RegressionFit, rows_before: int) -> bool:
+    """Whether a break lies within 1% of the rows of either end of the search."""
+    return min(rows_before, fit.n - rows_before) <= shortest_segment(fit) + fit.n // 100
+
+
 def negligible_share(fit: RegressionFit) -> float:
     """A direction with less of its sum of squares in a segment is absent from it."""
     return max(1e-11, 1e3 * fit.basis.noise)

@@ -11,7 +11,7 @@ from regdiag.diagnostics.break_changes import CoefficientChange, changes_at
 from regdiag.diagnostics.breaks import Breaks, breaks_between, trimmed_breaks
 from regdiag.diagnostics.fitted_model import FittedModel
 from regdiag.diagnostics.result import TestResult
-from regdiag.diagnostics.segments import TRIM, BreakDate, break_dates, shortest_segment
+from regdiag.diagnostics.segments import TRIM, BreakDate, break_dates, is_at_edge
 from regdiag.engine.plans import Plan, together
 from regdiag.errors import Undefined
 from regdiag.estimation.covariance import Wald
@@ -60,13 +60,13 @@ def sup_f(model: FittedModel) -> Plan[TestResult]:
     (date,), (wald, changes) = yield from together(
         dating, changes_at(fit, model.covariance, rows_before, breaks.grams[best], breaks.grams[-1])
     )
-    is_at_edge = min(rows_before, fit.n - rows_before) <= shortest_segment(fit) + fit.n // 100
+    has_no_date = is_at_edge(fit, rows_before)
     explained = classical / (classical + fit.df_residual - df)
-    found = Break(date.rows_before, date.row, date.label, date.time, is_at_edge, explained, tuple(changes))
+    found = Break(date.rows_before, date.row, date.label, date.time, has_no_date, explained, tuple(changes))
     details = {
-        "break_after": None if is_at_edge else date.row,
-        "break_label": None if is_at_edge else date.label,
-        "break_time": None if is_at_edge else date.time,
+        "break_after": None if has_no_date else date.row,
+        "break_label": None if has_no_date else date.label,
+        "break_time": None if has_no_date else date.time,
         "explained": explained,
         "robust_p_value": sup_wald_p(float(coarse.robust_lm.max()), df, TRIM),
         "changes": [asdict(each) for each in changes],

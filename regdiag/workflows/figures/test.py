@@ -5,20 +5,15 @@ from scipy import special
 
 from regdiag.design.codebook import level_name
 from regdiag.design.layout import Factor
-from regdiag.design.sample import Sample, rows_at
-from regdiag.diagnostics.breaks import trimmed_breaks
-from regdiag.diagnostics.fitted_model import FittedModel
-from regdiag.diagnostics.ljung_box import autocorrelations
-from regdiag.diagnostics.segments import TRIM
-from regdiag.engine.plans import attempt, together
-from regdiag.errors import Undefined
-from regdiag.influence.measures import Limits, standardized
+from regdiag.design.sample import Sample
+from regdiag.influence.measures import Limits
 from regdiag.numerics.arrays import Floats
-from regdiag.numerics.limit_distributions import sup_wald_critical
-from regdiag.report import DotChart, Figure, Layer, Line, Plot, Points, Rule, Scale, Stems
+from regdiag.report import DotChart, Figure, Layer, Line, Plot, Rule, Scale
 from regdiag.workflows.examining import Examination
 from regdiag.workflows.figures.outliers import leverage_plot
+from regdiag.workflows.figures.panel import panel_figures
 from regdiag.workflows.figures.rows import EXTREME_ROWS, MOST_PANELS, Shown, plotted_value, scale_of, shown_rows
+from regdiag.workflows.figures.series import series_figures
 
 _RESIDUAL = "standardised residual"
 _MARKS = (Rule("y", 0), Rule("y", 4, "+4s"), Rule("y", -4, "−4s"))
@@ -26,11 +21,12 @@ _MOST_LEVELS = 20
 
 
 def test_figures(sample: Sample, found: Examination, seed: int) -> tuple[list[Figure], str]:
-    fit = found.estimates.fit
+    """The plots, and a note on what they leave out."""
+    fit = found.model.fit
     if fit.is_exact:
         return [], "The model fits exactly, so there are no residuals to plot."
     shown = shown_rows(sample, fit, seed)
-    residuals, fitted = standardized(fit, shown.rows), fit.fitted(shown.rows)
+    residuals, fitted = fit.standardized(shown.rows), fit.fitted(shown.rows)
 
     def against(x: Floats, name: str, scale: Scale = "linear", topic: str = "") -> Plot:
         layers: list[Layer] = [*_MARKS, *shown.scatter(x, residuals), shown.trend(x, residuals)]
@@ -40,13 +36,22 @@ def test_figures(sample: Sample, found: Examination, seed: int) -> tuple[list[Fi
     spread_layers: list[Layer] = [*shown.scatter(fitted, spread), shown.trend(fitted, spread)]
     figures: list[Figure] = [
         against(fitted, "fitted values", topic="form"),
-        Plot("Scale-location", "fitted values", f"√|{_RESIDUAL}|", spread_layers, topic="variance"),
+        Plot(
+            "Scale-location",
+            "fitted values",
+            f"√|{_RESIDUAL}|",
+            spread_layers,
+            topic="" if _is_arch(found) else "variance",
+        ),
         _normal_quantiles(shown, residuals, fit.n),
         leverage_plot(shown, fit, Limits()),
         against(*shown.order()),
     ]
-    if sample.design.statement.time:
-        figures += _serial_figures(sample, found.model, shown)
+    statement = sample.design.statement
+    if statement.unit:
+        figures += panel_figures(sample, fit, statement.unit)
+    elif statement.time:
+        figures += series_figures(sample, found.model, shown, residuals)
     factors = [
         factor
         for term in sample.design.regressors.terms
@@ -58,8 +63,15 @@ def test_figures(sample: Sample, found: Examination, seed: int) -> tuple[list[Fi
         x = plotted_value(factor.variable)
         by_level = _by_level(shown, factor, residuals) if factor.levels else None
         figures.append(by_level or against(shown.rows.values(x), x.text, scale_of(x, sample.design)))
-    more = f" Only the first {MOST_PANELS} regressors are plotted." * (len(distinct) > MOST_PANELS)
+    more = f" Only the first {MOST_PANELS} regressors are plotted." if len(distinct) > MOST_PANELS else ""
     return figures, (shown.note + more).strip()
+
+
+def _is_arch(found: Examination) -> bool:
+    """Whether the variance moves more clearly with time than with the regressors."""
+    tests = [each for each in found.outcomes if each.diagnostic.assumption == "variance"]
+    p_values = {each.diagnostic.name: each.result.p_value for each in tests if each.result}
+    return "arch" in p_values and p_values["arch"] == min(p_values.values())
 
 
 def _normal_quantiles(shown: Shown, residuals: Floats, n: int) -> Plot:
@@ -90,26 +102,3 @@ def _by_level(shown: Shown, factor: Factor, residuals: Floats) -> DotChart:
         [each[0] for each in quantiles.values()],
         [(each[1], each[2]) for each in quantiles.values()],
     )
-
-
-def _serial_figures(sample: Sample, model: FittedModel, shown: Shown) -> list[Figure]:
-    lags = max(1, min(sample.n // 4, int(10 * np.log10(sample.n))))
-    correlations, breaks = sample.run(
-        together(attempt(autocorrelations(model, lags)), attempt(trimmed_breaks(model))), "Plotting"
-    )
-    figures: list[Figure] = []
-    if not isinstance(correlations, Undefined):
-        bound = 1.96 / np.sqrt(sample.n)
-        layers: list[Layer] = [
-            Rule("y", bound, "5% limit"),
-            Rule("y", -bound),
-            Stems(np.arange(1, lags + 1), correlations),
-        ]
-        figures.append(Plot("Autocorrelations", "lag", "correlation of residuals", layers, "integer", "independence"))
-    if not isinstance(breaks, Undefined) and breaks.ranks.any():
-        ends = Shown(shown.design, sample.run(rows_at(breaks.rows_before - 1)), shown.is_random, "")
-        (times, name, scale), peak = ends.order(), np.array([breaks.wald.argmax()])
-        limit = Rule("y", sup_wald_critical(0.05, int(breaks.ranks.max()), TRIM), "5% limit")
-        path: list[Layer] = [limit, Line(times, breaks.wald), Points(times[peak], breaks.wald[peak], ends.labels(peak))]
-        figures.append(Plot("Evidence for a break", f"break after {name}", "Chow statistic", path, scale, "stability"))
-    return figures
