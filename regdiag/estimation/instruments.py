@@ -6,7 +6,7 @@ columns gives β again, and now its residuals are y − Xβ, so every covariance
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from regdiag.design.design import Model
 from regdiag.design.layout import CodedTerm, Layout
 from regdiag.engine.plans import Plan, all_of
 from regdiag.errors import UserError
-from regdiag.estimation.basis import Basis, Values, Weighting
+from regdiag.estimation.basis import Values, Weighting
 from regdiag.estimation.least_squares import Line
 from regdiag.estimation.linear import fit_linear
 from regdiag.estimation.regression import RegressionFit
@@ -51,11 +51,6 @@ class _ProjectedTerm(CodedTerm):
 
 class InstrumentedFit(RegressionFit):
     """Its scores and leverages are those of the projected regressors."""
-
-    @cached_property
-    def prediction_basis(self) -> Basis:
-        assert isinstance(self.mean, Line)
-        return replace(self.basis, columns=self.mean.columns)
 
     def summary(self, of_least_squares: dict[str, float]) -> dict[str, float]:
         """It maximises no likelihood."""
@@ -145,14 +140,15 @@ def _structural(projected: RegressionFit, plain: RegressionFit) -> RegressionFit
     """The mean and the sums of squares of y are the model's own, and only the basis stays with the projections."""
     line = projected.mean
     assert isinstance(line, Line)
-    columns = replace(plain.basis.columns, shift=line.columns.shift, levels=None)
+    columns = replace(line.columns.of(plain.model.layout.matrix), levels=None)
     own = {
         "model": plain.model,
         "mean": replace(line, columns=columns),
         "tss": plain.tss,
         "solution": replace(projected.solution, raw_tss=plain.solution.raw_tss, centred_tss=plain.solution.centred_tss),
     }
-    return InstrumentedFit(**{field.name: getattr(projected, field.name) for field in fields(projected)} | own)
+    fit = InstrumentedFit(**{field.name: getattr(projected, field.name) for field in fields(projected)} | own)
+    return replace(fit, structural=replace(fit, basis=replace(fit.basis, columns=columns)))
 
 
 def _explaining(model: Model, layout: Layout, values: Values) -> Model:

@@ -104,7 +104,14 @@ def _moved(fit: RegressionFit, restrictions: Restrictions, step: Floats) -> Regr
     is_fixed = implied.residual_lengths < 1e-12
     fixed_values = np.array([float(f"{value:.15g}") for value in restrictions.values @ implied.coefficients * scales])
     line = solution.line
-    mean = RestrictedLine(line.columns, line.level, line.slopes + fit.basis.whitener @ step, is_fixed, fixed_values)
+    mean = RestrictedLine(
+        line.columns,
+        line.level,
+        line.slopes + fit.basis.whitener @ step,
+        is_fixed,
+        fixed_values,
+        target_effects=line.target_effects,
+    )
     constant = solution.constant
     keeps_constant = constant is None or np.linalg.norm(constant @ bound) < 1e-10 * np.linalg.norm(constant)
     slopes = None
@@ -114,7 +121,7 @@ def _moved(fit: RegressionFit, restrictions: Restrictions, step: Floats) -> Regr
         fit,
         mean=mean,
         basis=replace(fit.basis, whitener=fit.basis.whitener @ free),
-        k=free.shape[1],
+        k=free.shape[1] + solution.rank - solution.basis.rank,
         rss=fit.rss + float(step @ step),
         slopes=slopes,
         fixed=[name for name, fixed in zip(fit.names, is_fixed, strict=True) if fixed],
