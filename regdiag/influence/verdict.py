@@ -7,15 +7,15 @@ import numpy as np
 
 from regdiag.design.blocks import Block
 from regdiag.design.design import Design
-from regdiag.design.layout import CodedTerm
 from regdiag.design.lookup import labels_of, names_of
 from regdiag.design.sample import rows_at
-from regdiag.engine.plans import Plan, all_of, total
+from regdiag.engine.plans import Plan, all_of
 from regdiag.estimation.estimates import Estimates
-from regdiag.estimation.regression import RegressionFit
 from regdiag.influence.measures import cooks_distances, denoised, shifts_without
+from regdiag.influence.pivotal import alone_in_category
 from regdiag.influence.ranking import Extremes
-from regdiag.numerics.arrays import Bools, Ints, lengths, ratio
+from regdiag.influence.wording import opening
+from regdiag.numerics.arrays import lengths, ratio
 from regdiag.phrasing import agree, count, listing, number, sentence
 from regdiag.report import Status, Verdict
 
@@ -65,11 +65,6 @@ def judge_influence(
     return Influence(distance, int(worst.frame.rows[0]), labels_of(statement, worst.frame)[0], verdict)
 
 
-def opening(name: str) -> str:
-    """Users' labels keep their case."""
-    return "Row" + name[3:] if name.startswith("row ") else name
-
-
 def _effect(estimates: Estimates, row: Block) -> str:
     fit = estimates.fit
     (shifts,) = shifts_without(fit, row)
@@ -80,26 +75,3 @@ def _effect(estimates: Estimates, row: Block) -> str:
     before, about = denoised(fit.coefficients, fit)[j], "" if fit.is_linear else "about "
     move = f"from {number(before)} to {about}{number(denoised(fit.coefficients + shifts, fit)[j])}"
     return f"Without it {fit.names[j]} moves {move}, {number(sizes[j], 2)} standard errors."
-
-
-def alone_in_category(fit: RegressionFit, rows: Block) -> Plan[Bools]:
-    """Whether each row is the only one in a cell of a categorical term, or the only 1 or 0 of an indicator."""
-    spread, columns = fit.spread, fit.basis.columns.raw(rows)
-    odd_value = np.select([spread.sums == 1, spread.sums == fit.n - 1], [1, 0], np.nan)
-    is_alone = ((columns == odd_value) & (spread.low == 0) & (spread.high == 1)).any(axis=1)
-    terms = [term for term in fit.model.layout.terms if term.is_categorical]
-    sizes = yield from all_of([_cell_sizes(term, _cells(term, rows)) for term in terms])
-    return np.asarray(np.logical_or.reduce([is_alone, *(each == 1 for each in sizes)]))
-
-
-def _cells(term: CodedTerm, block: Block) -> Ints:
-    shape = [len(factor.levels) for factor in term.factors]
-    return np.asarray(np.ravel_multi_index([factor.codes(block) for factor in term.factors], shape))
-
-
-def _cell_sizes(term: CodedTerm, cells: Ints) -> Plan[Ints]:
-    def sizes(block: Block) -> Ints:
-        ordered = np.sort(_cells(term, block))
-        return np.searchsorted(ordered, cells, "right") - np.searchsorted(ordered, cells, "left")
-
-    return total(sizes)

@@ -16,9 +16,10 @@ from regdiag.errors import UserError
 from regdiag.estimation.estimator import estimate
 from regdiag.estimation.regression import RegressionFit
 from regdiag.influence.measures import Limits, dfbetas, flags, measures
+from regdiag.influence.pivotal import alone_in_category
 from regdiag.influence.ranking import MOST_FLAGGED_LISTED, extremes, listed_rows
 from regdiag.influence.sensitivity import most_removed
-from regdiag.influence.verdict import alone_in_category, opening
+from regdiag.influence.wording import opening
 from regdiag.language.equations import coefficient_index
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Ints

@@ -1,5 +1,6 @@
 """The MM-estimate as a Fit, with the errors of Croux, Dhaene and Hoorelbeke (2003)."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,9 +14,11 @@ from regdiag.estimation.covariance import Covariance, CovarianceChoice
 from regdiag.estimation.estimates import Estimates, infer
 from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.resistant.bisquare import BREAKDOWN, psi_slope, rho, rho_target, room
-from regdiag.estimation.resistant.iteration import MMEstimate
+from regdiag.estimation.resistant.problem import MMEstimate
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, times
+
+_SHRINKAGE = 1.207617  # E[w] / E[w·e²] for standard normal errors
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +35,6 @@ class ResistantFit(RegressionFit):
     """The last step of reweighted least squares. Its `weighting` is the user's weights times the bisquare's."""
 
     mm: MMEstimate
-    prior: Weighting
     derivatives: Derivatives | None
     """None if the fit is exact, or its objective is flat."""
 
@@ -46,7 +48,18 @@ class ResistantFit(RegressionFit):
 
     @property
     def prior_weighting(self) -> Weighting:
-        return self.prior
+        return self.mm.problem.weighting
+
+    def summary(self, of_least_squares: dict[str, float]) -> dict[str, float]:
+        """R² is Renaud and Victoria-Feser's (2010), as in lmrob. There is no likelihood, and no sum of squares."""
+        unexplained = 0.0 if self.is_exact else _SHRINKAGE * self.rss
+        whole = self.tss - self.rss + unexplained
+        share = unexplained / whole if self.tss > self.rounding**2 else math.nan
+        return (
+            of_least_squares
+            | dict.fromkeys(("rss", "log_likelihood", "aic", "bic"), math.nan)
+            | {"r_squared": 1 - share, "adj_r_squared": 1 - share * (self.n - self.is_centred) / self.df_residual}
+        )
 
     def kept_residuals(self, block: Block) -> Floats:
         return self.mm.residuals(block)[self.mm.room(block) > 0]
@@ -70,13 +83,13 @@ class ResistantFit(RegressionFit):
         return direct - np.outer(excess, self.derivatives.through_scale)
 
 
-def derivatives_at(mm: MMEstimate, basis: Basis, prior_weighting: Weighting) -> Plan[Derivatives | None]:
+def derivatives_at(mm: MMEstimate, basis: Basis) -> Plan[Derivatives | None]:
     """`basis` is orthonormal under the final weights."""
     if not mm.scale:
         return None
 
     def sums(block: Block) -> Floats:
-        x, left = weighted(basis.coordinates(block), prior_weighting, block), _s_room(mm, block)
+        x, left = weighted(basis.coordinates(block), mm.problem.weighting, block), _s_room(mm, block)
         sloped = x.T * psi_slope(mm.room(block))
         return np.concatenate([[6 * (left * left) @ (1 - left)], sloped @ mm.residuals(block), (sloped @ x).ravel()])
 

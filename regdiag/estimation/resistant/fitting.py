@@ -1,7 +1,6 @@
 """Fits a linear model by the MM-estimate, with the defaults of R's lmrob."""
 
-import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,27 +8,26 @@ import numpy as np
 from regdiag.design.blocks import Block
 from regdiag.design.design import Model
 from regdiag.design.sample import Sample
-from regdiag.engine.gather import gather, top
+from regdiag.engine.gather import top
 from regdiag.engine.plans import Plan, together, total
 from regdiag.errors import UserError
-from regdiag.estimation.basis import Weighting, weighted
+from regdiag.estimation.basis import Weighting
 from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.linear import fit_linear
-from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.resistant.fit import ResistantFit, derivatives_at, infer_resistant, require_covariance
-from regdiag.estimation.resistant.iteration import MMEstimate, Problem, mm_estimate
+from regdiag.estimation.resistant.iteration import mm_estimate
 from regdiag.estimation.resistant.pilot import pilot_rows
+from regdiag.estimation.resistant.problem import MMEstimate, centred_problem, rejected_positions
 from regdiag.estimation.resistant.search import THOROUGH
 from regdiag.mentions import option
-from regdiag.numerics.arrays import EPSILON, Bools, Floats, Ints
+from regdiag.numerics.arrays import Bools, Ints
 from regdiag.phrasing import count, listing, number, percent
 
 if TYPE_CHECKING:
     from regdiag.estimation.estimator import Estimation
 
 MOST_REJECTED_LISTED = 1_000
-_SETTLED = 1e-10  # in standard errors
 
 
 def fit_resistant(model: Model, weighting: Weighting, choice: CovarianceChoice, seed: int) -> Plan[Estimates]:
@@ -42,15 +40,14 @@ def fit_resistant(model: Model, weighting: Weighting, choice: CovarianceChoice, 
             f"{count(plain.k, 'coefficient')}. Use fewer terms."
         )
     pilot = yield from pilot_rows(plain, seed)
-    mm = yield from mm_estimate(_centred_problem(plain, pilot), pilot, THOROUGH, seed, _SETTLED)
-    last = yield from fit_linear(model, _Weights(mm, weighting))
-    derivatives, (rows, rejected) = yield from together(derivatives_at(mm, last.basis, weighting), rejected_rows(mm))
+    mm = yield from mm_estimate(centred_problem(plain, pilot), pilot, THOROUGH, seed)
+    last = yield from fit_linear(model, mm.weights)
+    derivatives, (rows, rejected) = yield from together(derivatives_at(mm, last.basis), rejected_rows(mm))
     own = {
-        "solution": replace(last.solution, log_weight_sum=math.nan),  # there is no likelihood
         "details": {"resistant": {"scale": mm.scale, "rows_rejected": rows, "rejected": rejected}},
         "remarks": [_remark(mm.scale, rows, rejected, plain.n)],
     }
-    fit = ResistantFit(**vars(last) | own, mm=mm, prior=weighting, derivatives=derivatives)
+    fit = ResistantFit(**vars(last) | own, mm=mm, derivatives=derivatives)
     return (yield from infer_resistant(fit, choice))
 
 
@@ -61,11 +58,6 @@ def kept_rows(sample: Sample, estimation: "Estimation") -> tuple[Sample, "Estima
     kept = sample.without(sample.run(rejected_positions(fit.mm), "Finding rows"))
     plain = kept.run(fit_linear(fit.model, fit.prior_weighting), "Fitting")
     return kept, replace(estimation, estimator=replace(estimation.estimator, resistant=False), fit=plain, settled=None)
-
-
-def rejected_positions(mm: MMEstimate) -> Plan[Ints]:
-    """Of all the rows of weight zero."""
-    return gather(lambda block: block.positions[mm.room(block) == 0])
 
 
 def rejected_rows(mm: MMEstimate) -> Plan[tuple[Ints, int]]:
@@ -79,42 +71,6 @@ def rejected_rows(mm: MMEstimate) -> Plan[tuple[Ints, int]]:
         total(lambda block: int(is_rejected(block).sum())),
     )
     return -first[:, 0].astype(np.int64), rejected
-
-
-@dataclass(frozen=True, eq=False)
-class _Weights:
-    mm: MMEstimate
-    prior: Weighting
-
-    def __call__(self, block: Block) -> Floats:
-        weights = self.mm.room(block) ** 2
-        return weights * self.prior(block) if self.prior else weights
-
-
-def _centred_problem(plain: RegressionFit, pilot: Block) -> Problem:
-    """About the medians, since a wild value would drag a mean so far that the other rows lost their digits."""
-    model, weighting, kept = plain.model, plain.weighting, np.flatnonzero(plain.basis.kept)
-    layout, targets = model.layout, model.target(pilot)
-    shift, level = np.zeros(len(kept)), 0.0
-    if layout.intercept:
-        shift[1:], level = np.median(layout.matrix(pilot)[:, kept[1:]], axis=0), float(np.median(targets))
-
-    def columns(block: Block) -> Floats:
-        def compute() -> Floats:
-            matrix = layout.matrix(block)
-            return weighted((matrix if len(kept) == layout.width else matrix[:, kept]) - shift, weighting, block)
-
-        return block.remember((plain, "about the medians"), compute)
-
-    def target(block: Block) -> Floats:
-        return weighted(model.target(block) - level, weighting, block)
-
-    noise = 64 * _usual_size(weighted(targets, weighting, pilot)) + 4096 * _usual_size(target(pilot))
-    return Problem(columns, target, plain.n, EPSILON * noise or 1e-150)
-
-
-def _usual_size(values: Floats) -> float:
-    return float(np.median(np.abs(values[values != 0]))) if values.any() else 0.0
 
 
 def _remark(scale: float, rows: Ints, rejected: int, n: int) -> str:

@@ -8,9 +8,9 @@ import numpy as np
 from regdiag.design.blocks import Block
 from regdiag.engine.plans import Plan, total
 from regdiag.errors import Undefined
-from regdiag.estimation.basis import Values
 from regdiag.estimation.resistant.bisquare import BREAKDOWN, EFFICIENCY, psi_slope, rho_target, room, scale_step
 from regdiag.estimation.resistant.pilot import conditioner
+from regdiag.estimation.resistant.problem import MMEstimate, ResistantProblem
 from regdiag.estimation.resistant.search import Effort, search
 from regdiag.numerics.arrays import Floats, times
 
@@ -19,39 +19,9 @@ _TRUST = 0.1  # how far one of Newton's steps may move a residual, as a share of
 _WANING = 0.9  # of that trust with each step, so that the steps cannot cycle
 
 
-@dataclass(frozen=True, eq=False)
-class Problem:
-    """A regression of `target` on `columns`, which have full rank."""
-
-    columns: Values
-    target: Values
-    n: int
-    zero: float
-    """A residual no larger than this is rounding noise."""
-
-    def residuals(self, coefficients: Floats, block: Block) -> Floats:
-        return self.target(block) - self.columns(block) @ coefficients
-
-
-@dataclass(frozen=True, eq=False)
-class MMEstimate:
-    problem: Problem
-    s_coefficients: Floats
-    scale: float
-    """Zero if over half of the rows lie exactly on the fit."""
-    coefficients: Floats
-
-    def residuals(self, block: Block) -> Floats:
-        return block.remember((self, "residuals"), lambda: self.problem.residuals(self.coefficients, block))
-
-    def room(self, block: Block) -> Floats:
-        """The square root of each row's weight."""
-        if not self.scale:
-            return np.where(np.abs(self.residuals(block)) <= self.problem.zero, 1.0, 0.0)
-        return block.remember((self, "room"), lambda: room(self.residuals(block) / (EFFICIENCY * self.scale)))
-
-
-def mm_estimate(problem: Problem, pilot: Block, effort: Effort, seed: int, tolerance: float) -> Plan[MMEstimate]:
+def mm_estimate(
+    problem: ResistantProblem, pilot: Block, effort: Effort, seed: int, tolerance: float = 1e-10
+) -> Plan[MMEstimate]:
     """If the pilot has all the problem's rows, this takes no pass. `tolerance` is in standard errors."""
     whitener = conditioner(problem.columns(pilot))
     rows = _Rows(problem, whitener, times(problem.columns(pilot), whitener), problem.target(pilot))
@@ -65,7 +35,7 @@ def mm_estimate(problem: Problem, pilot: Block, effort: Effort, seed: int, toler
 class _Rows:
     """The problem in well-conditioned coordinates, with the pilot's rows at hand."""
 
-    problem: Problem
+    problem: ResistantProblem
     whitener: Floats
     x: Floats
     y: Floats
@@ -108,7 +78,7 @@ def _descend(rows: _Rows, at: Floats, scale: float, tuning: float, tolerance: fl
 
 
 def _steps(gradient: Floats, gram: Floats, hessian: Floats) -> tuple[Floats, Floats, float]:
-    """The step of reweighted least squares, which descends surely but slowly; what Newton's adds; the first's length."""
+    """The step of reweighted least squares, which is sure but slow; what Newton's adds; and the first's length."""
     values, vectors = np.linalg.eigh(gram)
     has_weight = values > 1e-13 * values[-1]
     root = vectors[:, has_weight] / np.sqrt(values[has_weight])

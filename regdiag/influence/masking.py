@@ -1,0 +1,112 @@
+"""Bad rows that hide one another. None has a large Cook's distance, but a resistant fit parts from least squares."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from regdiag.design.blocks import Block
+from regdiag.engine.plans import Plan, attempt
+from regdiag.errors import Undefined
+from regdiag.estimation.regression import RegressionFit
+from regdiag.estimation.resistant.iteration import mm_estimate
+from regdiag.estimation.resistant.pilot import pilot_rows
+from regdiag.estimation.resistant.problem import MMEstimate, centred_problem, rejected_positions
+from regdiag.estimation.resistant.search import QUICK, THOROUGH
+from regdiag.influence.separation import log_chance
+from regdiag.numerics.arrays import Floats, Ints, lengths
+from regdiag.numerics.distributions import chi_squared_p
+
+MOST_COLUMNS = 100
+"""The search takes time in proportion to their square."""
+
+_ROUGHLY = 0.05  # standard errors, to which the first look settles
+_SIZEABLE = 1.5  # standard errors of a slope
+_CLEARLY = 3.0  # robust standard errors
+_ALLOWANCE = 10  # for the many groups that are tried
+
+
+@dataclass(frozen=True)
+class Masking:
+    """Where the resistant fit disagrees with least squares."""
+
+    positions: Ints
+    """Of all the rows of weight zero."""
+    coefficients: Floats
+    """The resistant ones; NaN where aliased."""
+    is_sampled: bool
+    """Whether the two were compared on a sample. The rows and coefficients are still those of all the data."""
+    is_beyond_chance: bool
+    """Otherwise a slope differs by a sizeable amount, which heavy tails or unequal variance could also cause."""
+
+
+def why_unchecked(fit: RegressionFit, most_columns: int = MOST_COLUMNS) -> str:
+    """Why this fit cannot be compared with a resistant one, as a clause, or nothing if it can."""
+    # Subclasses transform or reweight their rows, which spreads one bad value over many residuals.
+    if type(fit) is not RegressionFit or fit.mean is not fit.solution.line or fit.k != fit.basis.rank:
+        return "the resistant fit is for linear least squares on listed terms"
+    if fit.k > most_columns:
+        return f"the model has over {most_columns:,} coefficients"
+    if fit.n < 2 * fit.k + 4:
+        return "there are too few rows for each coefficient"
+    return "the model fits exactly" if fit.is_exact else ""
+
+
+def find_masking(
+    fit: RegressionFit, seed: int, alpha: float = 0.01, most_columns: int = MOST_COLUMNS
+) -> Plan[Masking | None]:
+    """None if the fits agree, or cannot be compared. `alpha` roughly bounds the chance of a false alarm.
+
+    A quick search comes first, and only what it finds is put to the full one. On large data its single pass needs the
+    leverages, so it is nearly free beside another plan that does.
+    """
+    if why_unchecked(fit, most_columns):
+        return None
+    pilot = yield from pilot_rows(fit, seed)
+    is_sampled, problem = len(pilot) < fit.n, centred_problem(fit, pilot)
+    mm = yield from attempt(mm_estimate(problem.on(pilot), pilot, QUICK, seed, _ROUGHLY))
+    is_beyond_chance = not isinstance(mm, Undefined) and _is_beyond_chance(fit, mm, pilot, alpha)
+    if is_beyond_chance:
+        mm = yield from attempt(mm_estimate(problem, pilot, THOROUGH, seed))
+        is_beyond_chance = not isinstance(mm, Undefined) and _is_beyond_chance(fit, mm, pilot, alpha)
+    if isinstance(mm, Undefined):
+        return None
+    coefficients = mm.problem.coefficients(mm.coefficients)
+    if not (is_beyond_chance or (not is_sampled and _is_sizeable(fit, mm, pilot, coefficients))):
+        return None
+    positions = (yield from rejected_positions(mm)) if is_sampled else pilot.positions[mm.room(pilot) == 0]
+    return Masking(positions, coefficients, is_sampled, is_beyond_chance)
+
+
+def _is_beyond_chance(fit: RegressionFit, mm: MMEstimate, rows: Block, alpha: float) -> bool:
+    is_rejected, residuals = mm.room(rows) == 0, mm.residuals(rows)
+    if np.count_nonzero(is_rejected) < 2 or _is_tied(fit, mm, rows):
+        return False
+    residuals = residuals / (mm.scale or np.median(np.abs(residuals[is_rejected])) / 10)
+    q = fit.q(rows) if len(rows) == fit.n else np.linalg.qr(fit.q(rows))[0]
+    pulls = q @ (residuals @ q)
+    if chi_squared_p(pulls @ pulls, fit.k) > alpha:
+        return False
+    plain = (residuals - pulls) / np.maximum(1 - np.einsum("ij,ij->i", q, q), 1e-6)
+    if fit.is_centred:
+        ones = fit.weigh(np.ones(len(rows)), rows)
+        pulls -= ones * (ones @ pulls) / (ones @ ones)
+    moves_slopes = pulls @ pulls > _CLEARLY * np.linalg.norm(pulls * plain)
+    return bool(log_chance(residuals, pulls, bool(moves_slopes)) < math.log(alpha / _ALLOWANCE))
+
+
+def _is_sizeable(fit: RegressionFit, mm: MMEstimate, rows: Block, coefficients: Floats) -> bool:
+    """Whether a slope differs, and the rejected rows account for much of that. Skew alone moves the intercept."""
+    errors, is_kept = lengths(fit.bread.T) * math.sqrt(fit.variance), mm.room(rows) > 0
+    differs = np.abs(coefficients - fit.coefficients) > _SIZEABLE * errors
+    differs[: int(fit.model.layout.intercept)] = False
+    if not differs.any() or is_kept.all() or _is_tied(fit, mm, rows):
+        return False
+    shifts = fit.bread @ np.linalg.lstsq(fit.q(rows)[is_kept], fit.residuals(rows)[is_kept])[0]
+    return bool((np.abs(shifts) > errors)[differs].any())
+
+
+def _is_tied(fit: RegressionFit, mm: MMEstimate, rows: Block) -> bool:
+    """Whether the resistant fit has merely found the response's commonest values, such as the zeros of a count."""
+    counts = np.unique(fit.model.response(rows)[mm.room(rows) > 0], return_counts=True)[1]
+    return bool(counts.max() > counts.sum() / 2 or (not mm.scale and len(counts) <= fit.k))

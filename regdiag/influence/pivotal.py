@@ -1,0 +1,32 @@
+"""Rows of leverage 1, each of which fixes a coefficient alone."""
+
+import numpy as np
+
+from regdiag.design.blocks import Block
+from regdiag.design.layout import CodedTerm
+from regdiag.engine.plans import Plan, all_of, total
+from regdiag.estimation.regression import RegressionFit
+from regdiag.numerics.arrays import Bools, Ints
+
+
+def alone_in_category(fit: RegressionFit, rows: Block) -> Plan[Bools]:
+    """Whether each row is the only one in a cell of a categorical term, or the only 1 or 0 of an indicator."""
+    spread, columns = fit.spread, fit.basis.columns.raw(rows)
+    odd_value = np.select([spread.sums == 1, spread.sums == fit.n - 1], [1, 0], np.nan)
+    is_alone = ((columns == odd_value) & (spread.low == 0) & (spread.high == 1)).any(axis=1)
+    terms = [term for term in fit.model.layout.terms if term.is_categorical]
+    sizes = yield from all_of([_cell_sizes(term, _cells(term, rows)) for term in terms])
+    return np.asarray(np.logical_or.reduce([is_alone, *(each == 1 for each in sizes)]))
+
+
+def _cells(term: CodedTerm, block: Block) -> Ints:
+    shape = [len(factor.levels) for factor in term.factors]
+    return np.asarray(np.ravel_multi_index([factor.codes(block) for factor in term.factors], shape))
+
+
+def _cell_sizes(term: CodedTerm, cells: Ints) -> Plan[Ints]:
+    def sizes(block: Block) -> Ints:
+        ordered = np.sort(_cells(term, block))
+        return np.searchsorted(ordered, cells, "right") - np.searchsorted(ordered, cells, "left")
+
+    return total(sizes)

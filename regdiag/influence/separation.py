@@ -1,0 +1,79 @@
+"""Do the rows that a resistant fit rejects form a group of their own, or are they only the tail of the errors?
+
+Heavy tails, skew and unequal variance also give a resistant fit rows to reject, and on many rows they make it differ
+from least squares by many standard errors. But they leave no gap: their residuals thin out steadily. Each function here
+gives the natural log of about the chance that such errors would make one kind of group. Residuals are in scales.
+"""
+
+import math
+
+import numpy as np
+from scipy import special
+
+from regdiag.estimation.resistant.bisquare import EFFICIENCY
+from regdiag.numerics.arrays import Floats
+
+_TAIL = 2.0  # where the tail begins
+_STRAGGLERS = np.array([0, 1, 3, 7, 15])[:, None]  # how many rows may lie in a gap
+_NARROWEST_GAP = 1.5
+_MOST_NEIGHBOURHOODS = 20
+
+
+def log_chance(residuals: Floats, pulls: Floats, moves_slopes: bool) -> float:
+    """Of the most striking group. `pulls` are the fitted values of least squares less the resistant ones, centred."""
+    chances = [_beyond_a_gap(residuals)]
+    if moves_slopes:
+        order = np.argsort(-pulls, kind="stable")
+        chances += [_far_cluster(residuals[order]), _far_cluster(-residuals[order[::-1]]), _run(residuals, pulls)]
+    return min(chances)
+
+
+def _beyond_a_gap(residuals: Floats) -> float:
+    """The largest residuals are mostly of one sign, and a gap parts them from the others.
+
+    It must be too wide for a tail as heavy as Cauchy's, and also for the power law that the group itself suggests. By
+    Rényi's representation of order statistics, each of these chances has a beta distribution.
+    """
+    ordered = residuals[np.argsort(-np.abs(residuals), kind="stable")]
+    sizes = np.maximum(np.abs(ordered), _TAIL)
+    counts = np.arange(2, np.count_nonzero(sizes > EFFICIENCY) + 1)
+    counts = counts[np.abs(np.cumsum(np.sign(ordered))[counts - 1]) >= 0.6 * counts]
+    last, following = counts - 1, np.minimum(counts + _STRAGGLERS, len(sizes) - 1)
+    which, group = np.nonzero(sizes[last] > _NARROWEST_GAP * sizes[following])
+    last, following = last[group], following[which, group]
+    spacings = np.append(0, np.cumsum(np.arange(1, len(sizes)) * np.log(sizes[:-1] / sizes[1:])))
+    cauchy = special.betainc(last + 1, following - last, sizes[following] / sizes[last])
+    own_law = special.betainc(last, following - last, spacings[last] / spacings[following])
+    return _log(np.min(np.maximum(cauchy, own_law) * (1 + which) ** 2, initial=1))
+
+
+def _far_cluster(residuals: Floats) -> float:
+    """The rows come in the order of their pull. The first few have about the same large residual, unlike the next.
+
+    Errors whose density falls away from the fit, whatever their variance there, would spread over the space between.
+    """
+    is_rejected, counts = residuals > EFFICIENCY, np.arange(1, len(residuals) + 1)
+    sizes = counts[is_rejected & (np.cumsum(is_rejected) >= 0.6 * counts) & (counts > 1)]
+    least = 0.0
+    for size in sizes[:: -1 - len(sizes) // _MOST_NEIGHBOURHOODS]:
+        group = np.sort(residuals[:size])[: size - size // 10]
+        below = np.flatnonzero(group[:-1] > EFFICIENCY)
+        neighbours = np.sort(np.abs(residuals[size : size + max(2 * size, 6)]))
+        if len(below) and len(neighbours) > size // 4:
+            chances = special.betainc(len(group) - below - 1, below + 1, 1 - group[below] / group[-1]) * (1 + below)
+            tightness = _log(chances.min())
+            contrast = size * _log(max(_TAIL, neighbours[-1 - size // 4]) / group[below[chances.argmin()]])
+            # A variance that grows fast makes a contrast too, so that counts only as far as the rows are tight.
+            least = min(least, tightness + max(contrast, 1.5 * tightness))
+    return least
+
+
+def _run(residuals: Floats, pulls: Floats) -> float:
+    """Wherever the two fits differ most, the rows are rejected and side with least squares: a coin's toss for each."""
+    sides = (residuals * np.sign(pulls))[np.argsort(-np.abs(pulls), kind="stable")] > EFFICIENCY
+    return -math.log(2) * int(np.argmin(sides))
+
+
+def _log(chance: float) -> float:
+    """Kept between the smallest float and certainty."""
+    return math.log(min(1.0, max(chance, 1e-300)))
