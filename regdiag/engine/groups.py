@@ -71,10 +71,10 @@ def group_sums(labels: Callable[[Any], Texts], values: Callable[[Any], Floats]) 
     return index.labels, sums
 
 
-class _CodeTable:
-    """Rows wait as they came until they outnumber the codes, and only then is a table made for them."""
+class CodeTable:
+    """Sums by code. Rows wait as they came until they rival the codes in number, and only then is a table made."""
 
-    def __init__(self, codes: Ints, values: Floats, size: int, combine: np.ufunc, start: float) -> None:
+    def __init__(self, codes: Ints, values: Floats, size: int, combine: np.ufunc = np.add, start: float = 0.0) -> None:
         self._size, self._combine, self._start = size, combine, start
         self._table: Floats | None = None
         self._backlog = [(codes, as_matrix(values).T)]
@@ -105,10 +105,10 @@ class _CodeTable:
 
 def code_sums(codes: Callable[[Any], Ints], values: Callable[[Any], Floats], size: int) -> Plan[Floats]:
     """A row of sums for each code from 0 to `size` - 1."""
-    return (yield from summary(lambda block: _CodeTable(codes(block), values(block), size, np.add, 0.0))).finish()
+    return (yield from summary(lambda block: CodeTable(codes(block), values(block), size))).finish()
 
 
 def code_maxima(codes: Callable[[Any], Ints], values: Callable[[Any], Floats], size: int) -> Plan[Floats]:
     """A row of maxima for each code, which are -inf where it has no rows."""
-    table = yield from summary(lambda block: _CodeTable(codes(block), values(block), size, np.maximum, -np.inf))
+    table = yield from summary(lambda block: CodeTable(codes(block), values(block), size, np.maximum, -np.inf))
     return table.finish()

@@ -1,0 +1,48 @@
+"""Taking the absorbed effects out of lags of a series, which no block can make by itself."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from regdiag.design.blocks import Block
+from regdiag.engine.groups import CodeTable
+from regdiag.engine.plans import Plan, all_of
+from regdiag.engine.windows import lagged, windows
+from regdiag.estimation.absorb.absorption import Absorption
+from regdiag.estimation.basis import Values, weighted
+from regdiag.numerics.arrays import Floats, side_by_side
+
+_TOLERANCE = 1e-11
+
+
+def lags_within(
+    within: Absorption | None, series: Values, length: float, lags: int
+) -> Plan[tuple[Values, Callable[[Floats], Floats]]]:
+    """Columns to scan in windows, with the series last, and what turns their rows into its demeaned lags.
+
+    The series is weighted already, has this `length`, and is zero before its start.
+    """
+    if within is None:
+        return series, lambda rows: lagged(rows[:, -1], lags)
+    terms, weighting = within.needed_terms, within.weighting
+    first = -2 - len(terms)
+
+    def carried(block: Block) -> Floats:
+        roots = weighted(np.ones(len(block)), weighting, block)
+        return side_by_side(*(term.codes(block).astype(float) for term in terms), roots, series(block))
+
+    def sums(place: int, size: int) -> Plan[Floats]:
+        def table(rows: Floats) -> CodeTable:
+            return CodeTable(rows[lags:, place].astype(int), lagged(rows[:, -1], lags) * rows[lags:, -2:-1], size)
+
+        return (yield from windows(carried, lags, table, CodeTable.merge, zeros_before=True)).finish()
+
+    within.require_room(lags)
+    by_level = yield from all_of([sums(place, term.count) for place, term in enumerate(terms, first)])
+    tables = yield from within.solve(by_level, np.full(lags, _TOLERANCE * length))
+
+    def demeaned(rows: Floats) -> Floats:
+        effects = sum(table[rows[lags:, place].astype(int)] for place, table in enumerate(tables, first))
+        return np.asarray(lagged(rows[:, -1], lags) - rows[lags:, -2:-1] * effects)
+
+    return carried, demeaned
