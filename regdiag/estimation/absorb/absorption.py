@@ -14,10 +14,12 @@ from regdiag.estimation.absorb.effects import Dummies, level_sums, reciprocal
 from regdiag.estimation.absorb.structure import Structure
 from regdiag.estimation.basis import Values, Weighting
 from regdiag.numerics.arrays import Floats
-from regdiag.phrasing import count
+from regdiag.phrasing import count, listing
 
 if TYPE_CHECKING:
     from regdiag.estimation.absorb.joint import Joint
+
+APPROXIMATE_LEVERAGES = "With so many levels in several terms, leverages and what rests on them are approximate."
 
 _BYTES_PER_LEVEL = 64
 _BYTES_PER_EFFECT = 24  # the sums, the effects, and one copy
@@ -55,6 +57,16 @@ class Absorption:
     @property
     def has_exact_leverages(self) -> bool:
         return self.joint is None or self.joint.inverse is not None
+
+    def remarks(self) -> list[str]:
+        """For the screen."""
+        terms = [
+            f"{term.label} ({count(levels, 'level')})" for term, levels in zip(self.terms, self.levels, strict=True)
+        ]
+        sentences = [f"Absorbed: {listing(terms)}."]
+        if not self.has_exact_leverages:
+            sentences.append(APPROXIMATE_LEVERAGES)
+        return [" ".join(sentences)]
 
     def require_room(self, columns: int) -> None:
         levels = sum(term.count for term in self.needed_terms)
