@@ -11,31 +11,35 @@ from regdiag.mentions import option
 class Need:
     is_met: Callable[[Specification], object]
     refusal: str
-    """Why the test is skipped otherwise, as a clause."""
+    """Why the test is skipped otherwise, as a clause that suits several tests as well as one."""
 
 
 _TIME = option("time", placeholder="COLUMN")
 
-TIME = Need(lambda spec: spec.time, f"it needs the rows' time; add {_TIME}")
-SINGLE_SERIES = Need(lambda spec: not spec.unit, "it is made for a single series, and these rows are a panel")
-PANEL = Need(lambda spec: spec.unit, f"it needs a panel; add {option('unit', placeholder='COLUMN')}")
+TIME = Need(lambda spec: spec.time, f"the rows have no time order; add {_TIME}")
+SINGLE_SERIES = Need(lambda spec: not spec.unit, "these rows are a panel, not a single series")
+PANEL = Need(lambda spec: spec.unit, f"the rows are not declared a panel; add {option('unit', placeholder='COLUMN')}")
 INSTRUMENTS = Need(
     lambda spec: spec.instrument,
-    f"it needs instruments; add {option('instrument', placeholder='FORMULA')}",
+    f"the model has no instruments; add {option('instrument', placeholder='FORMULA')}",
 )
-NO_INSTRUMENTS = Need(lambda spec: not spec.instrument, "it does not hold for a model with instruments")
+NO_INSTRUMENTS = Need(
+    lambda spec: not spec.instrument, "the model has instruments, and so is not fitted by least squares"
+)
 FAMILY = Need(
     lambda spec: spec.family,
-    f"it needs a logit, probit or Poisson model; add {option('family', placeholder='NAME')}",
+    f"the model is not a logit, probit or Poisson one; add {option('family', placeholder='NAME')}",
 )
 NO_FAMILY = Need(
     lambda spec: not spec.family,
-    "it is made for least squares, not for a logit, probit or Poisson model",
+    "a logit, probit or Poisson model is not fitted by least squares",
 )
-POISSON = Need(lambda spec: spec.family == "poisson", f"it needs {option('family', 'poisson')}")
+POISSON = Need(
+    lambda spec: spec.family == "poisson", f"the model is not one of counts; add {option('family', 'poisson')}"
+)
 NO_ABSORBED_EFFECTS = Need(
     lambda spec: not spec.absorb,
-    "it needs all the coefficients, and the absorbed effects are not listed",
+    "the effects are absorbed, not written as terms of the formula",
 )
 
 LEAST_SQUARES = (NO_FAMILY, NO_INSTRUMENTS)

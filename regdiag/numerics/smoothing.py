@@ -33,6 +33,6 @@ def local_trend(x: Floats, y: Floats) -> tuple[Floats, Floats]:
     centres = (weights * offsets).sum(axis=1)
     centred = offsets - centres[:, None]
     slopes = ratio((weights * centred) @ y, (weights * centred**2).sum(axis=1) + 1e-6 * reach[:, 0] ** 2)
-    near = max(4, margin)
+    near = max(4, n // 8)
     neighbours = [y[max(0, first - near) : last + near] for first, last in zip(below, through, strict=True)]
     return grid, np.clip(weights @ y - slopes * centres, [*map(np.min, neighbours)], [*map(np.max, neighbours)])
