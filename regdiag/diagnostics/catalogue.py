@@ -15,10 +15,13 @@ from regdiag.diagnostics.engle_granger import engle_granger
 from regdiag.diagnostics.goldfeld_quandt import goldfeld_quandt
 from regdiag.diagnostics.hausman import NOT_THE_OTHER_HAUSMAN_TESTS, hausman
 from regdiag.diagnostics.hypotheses import added, hypothesis
+from regdiag.diagnostics.instruments import first_stage, sargan, wu_hausman
+from regdiag.diagnostics.instruments_anderson_rubin import anderson_rubin
+from regdiag.diagnostics.instruments_forms import added_exogenous, pagan_hall, pagan_hall_fitted, pesaran_taylor
 from regdiag.diagnostics.jarque_bera import jarque_bera
 from regdiag.diagnostics.kpss import kpss
 from regdiag.diagnostics.ljung_box import ljung_box
-from regdiag.diagnostics.needs import LEAST_SQUARES, NO_ABSORBED_EFFECTS, NO_FAMILY, SINGLE_SERIES
+from regdiag.diagnostics.needs import INSTRUMENTS, LEAST_SQUARES, NO_ABSORBED_EFFECTS, NO_FAMILY, SINGLE_SERIES
 from regdiag.diagnostics.reset import reset, reset_robust
 from regdiag.diagnostics.shapiro_wilk import shapiro_wilk
 from regdiag.diagnostics.squares import squares
@@ -32,7 +35,7 @@ _SERIES = (SINGLE_SERIES, *LEAST_SQUARES)
 _WHOLE_SERIES = (*_SERIES, NO_ABSORBED_EFFECTS)
 
 _FORM = (
-    Diagnostic(reset, "RESET", "form", default=True, takes="power"),
+    Diagnostic(reset, "RESET", "form", default=True, takes="power", variants={INSTRUMENTS: pesaran_taylor}),
     Diagnostic(reset_robust, "Robust RESET", "form", LEAST_SQUARES, default=True, takes="power"),
     Diagnostic(squares, "Added squares", "form", LEAST_SQUARES),
     Diagnostic(conditional_moment, "Conditional moment", "form", LEAST_SQUARES, takes="add"),
@@ -41,11 +44,26 @@ _FORM = (
     Diagnostic(box_cox, "Box-Cox", "form", LEAST_SQUARES),
 )
 _VARIANCE = (
-    Diagnostic(breusch_pagan, "Breusch-Pagan (Koenker)", "variance", LEAST_SQUARES, default=True, takes="skedastic"),
+    Diagnostic(
+        breusch_pagan,
+        "Breusch-Pagan (Koenker)",
+        "variance",
+        (NO_FAMILY,),
+        default=True,
+        takes="skedastic",
+        variants={INSTRUMENTS: pagan_hall},
+    ),
     Diagnostic(breusch_pagan_1979, "Breusch-Pagan (1979)", "variance", LEAST_SQUARES, takes="skedastic"),
     Diagnostic(white, "White", "variance", LEAST_SQUARES, default=True),
     Diagnostic(white_squares, "White (squares only)", "variance", LEAST_SQUARES),
-    Diagnostic(white_reduced, "White (fitted values)", "variance", LEAST_SQUARES, default=True),
+    Diagnostic(
+        white_reduced,
+        "White (fitted values)",
+        "variance",
+        (NO_FAMILY,),
+        default=True,
+        variants={INSTRUMENTS: pagan_hall_fitted},
+    ),
     Diagnostic(white_original, "White (original form)", "variance", LEAST_SQUARES),
     Diagnostic(skedastic_wald, "Skedastic Wald", "variance", LEAST_SQUARES, takes="skedastic"),
     Diagnostic(goldfeld_quandt, "Goldfeld-Quandt", "variance", (*LEAST_SQUARES, NO_ABSORBED_EFFECTS), requires="on"),
@@ -89,14 +107,32 @@ _NORMALITY = (
     Diagnostic(jarque_bera, "Jarque-Bera", "normality", (NO_FAMILY,), default=True),
     Diagnostic(shapiro_wilk, "Shapiro-Wilk", "normality", (NO_FAMILY,)),
 )
+_INSTRUMENTS = tuple(
+    Diagnostic(run, title, "instruments", (INSTRUMENTS,), default=True, hypothesis=null)
+    for run, title, null in (
+        (first_stage, "First stage", "the outside instruments do not predict the endogenous terms"),
+        (wu_hausman, "Wu-Hausman", "the listed terms are exogenous, so that least squares would do"),
+        (sargan, "Sargan-Hansen", "all the instruments are exogenous"),
+        (anderson_rubin, "Anderson-Rubin", "the endogenous terms have no effect"),
+    )
+)
 _STATED = (
     Diagnostic(hypothesis, "Wald (hypothesis)", "", requires="hypothesis"),
-    Diagnostic(added, "Wald (added terms)", "", requires="add"),
+    Diagnostic(added, "Wald (added terms)", "", requires="add", variants={INSTRUMENTS: added_exogenous}),
 )
 
 CATALOGUE = {
     diagnostic.name: diagnostic
-    for diagnostic in (*_FORM, *_VARIANCE, *_INDEPENDENCE, *_STABILITY, *_STATIONARITY, *_NORMALITY, *_STATED)
+    for diagnostic in (
+        *_INSTRUMENTS,
+        *_FORM,
+        *_VARIANCE,
+        *_INDEPENDENCE,
+        *_STABILITY,
+        *_STATIONARITY,
+        *_NORMALITY,
+        *_STATED,
+    )
 }
 
 ALIASES = {"koenker": "breusch-pagan"}
