@@ -109,12 +109,15 @@ def _run(model: FittedModel, diagnostic: Diagnostic) -> Plan[TestOutcome]:
     spec = model.design.statement.spec
     if need := diagnostic.unmet_need(spec):
         return TestOutcome(diagnostic, None, need.refusal + _instead(diagnostic, spec))
+    run = diagnostic.run
+    if variant := diagnostic.variant(spec):
+        run, diagnostic = variant.run, replace(diagnostic, title=variant.title)
     try:
         if diagnostic.name != "hypothesis":  # whose slips of typing must be reported whatever the fit
             model.fit.require_residuals()
         if diagnostic.assumption and model.fit.df_residual < 2:
             raise Undefined("with one degree of freedom the residuals' pattern is fixed by the regressors")
-        return TestOutcome(diagnostic, (yield from diagnostic.procedure(spec)(model)))
+        return TestOutcome(diagnostic, (yield from run(model)))
     except Undefined as reason:
         return TestOutcome(diagnostic, None, str(reason), is_decisive=isinstance(reason, FitsExactly))
 

@@ -13,6 +13,7 @@ from regdiag.diagnostics.result import TestResult
 from regdiag.engine.columns import extent
 from regdiag.engine.plans import Plan, total
 from regdiag.errors import Undefined
+from regdiag.estimation.absorb.demeaning import demean
 from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Floats, lengths
 from regdiag.numerics.distributions import chi_squared_p
@@ -58,9 +59,11 @@ def _profile(fit: RegressionFit, geometric_mean: float) -> Callable[[Floats], Pl
 
     def rss(powers: Floats) -> Plan[Floats]:
         safe = np.where(powers == 0, 1e-30, powers)
-        responses = fit.weighed(
-            lambda block: np.expm1(np.outer(np.log(fit.model.response(block) / geometric_mean), safe)) / safe
-        )
+
+        def powered(block: Block) -> Floats:
+            return np.asarray(np.expm1(np.outer(np.log(fit.model.response(block) / geometric_mean), safe)) / safe)
+
+        responses = fit.weighed((yield from demean(fit.within, powered)) if fit.within else powered)
 
         def sums(block: Block) -> Floats:
             transformed = responses(block)

@@ -1,4 +1,4 @@
-"""Every test, one line each."""
+"""Every test, and the models that it applies to."""
 
 from regdiag.diagnostics.adf import adf
 from regdiag.diagnostics.arch import arch
@@ -9,7 +9,7 @@ from regdiag.diagnostics.breusch_pagan import breusch_pagan, breusch_pagan_1979,
 from regdiag.diagnostics.chow import chow
 from regdiag.diagnostics.conditional_moment import conditional_moment
 from regdiag.diagnostics.cusum import cusum
-from regdiag.diagnostics.diagnostic import Diagnostic
+from regdiag.diagnostics.diagnostic import Diagnostic, Variant
 from regdiag.diagnostics.durbin_watson import durbin_watson
 from regdiag.diagnostics.engle_granger import engle_granger
 from regdiag.diagnostics.goldfeld_quandt import goldfeld_quandt
@@ -21,7 +21,18 @@ from regdiag.diagnostics.instruments_forms import added_exogenous, pagan_hall, p
 from regdiag.diagnostics.jarque_bera import jarque_bera
 from regdiag.diagnostics.kpss import kpss
 from regdiag.diagnostics.ljung_box import ljung_box
-from regdiag.diagnostics.needs import INSTRUMENTS, LEAST_SQUARES, NO_ABSORBED_EFFECTS, NO_FAMILY, SINGLE_SERIES
+from regdiag.diagnostics.needs import (
+    INSTRUMENTS,
+    LEAST_SQUARES,
+    NO_ABSORBED_EFFECTS,
+    NO_FAMILY,
+    PANEL,
+    SINGLE_SERIES,
+    TIME,
+)
+from regdiag.diagnostics.panel_dependence import pesaran_cd
+from regdiag.diagnostics.panel_effects import mundlak, unit_effects
+from regdiag.diagnostics.panel_serial import wooldridge
 from regdiag.diagnostics.reset import reset, reset_robust
 from regdiag.diagnostics.shapiro_wilk import shapiro_wilk
 from regdiag.diagnostics.squares import squares
@@ -35,7 +46,14 @@ _SERIES = (SINGLE_SERIES, *LEAST_SQUARES)
 _WHOLE_SERIES = (*_SERIES, NO_ABSORBED_EFFECTS)
 
 _FORM = (
-    Diagnostic(reset, "RESET", "form", default=True, takes="power", variants={INSTRUMENTS: pesaran_taylor}),
+    Diagnostic(
+        reset,
+        "RESET",
+        "form",
+        default=True,
+        takes="power",
+        variants=(Variant(INSTRUMENTS, pesaran_taylor, "RESET (Pesaran-Taylor)"),),
+    ),
     Diagnostic(reset_robust, "Robust RESET", "form", LEAST_SQUARES, default=True, takes="power"),
     Diagnostic(squares, "Added squares", "form", LEAST_SQUARES),
     Diagnostic(conditional_moment, "Conditional moment", "form", LEAST_SQUARES, takes="add"),
@@ -51,7 +69,7 @@ _VARIANCE = (
         (NO_FAMILY,),
         default=True,
         takes="skedastic",
-        variants={INSTRUMENTS: pagan_hall},
+        variants=(Variant(INSTRUMENTS, pagan_hall, "Pagan-Hall"),),
     ),
     Diagnostic(breusch_pagan_1979, "Breusch-Pagan (1979)", "variance", LEAST_SQUARES, takes="skedastic"),
     Diagnostic(white, "White", "variance", LEAST_SQUARES, default=True),
@@ -62,7 +80,7 @@ _VARIANCE = (
         "variance",
         (NO_FAMILY,),
         default=True,
-        variants={INSTRUMENTS: pagan_hall_fitted},
+        variants=(Variant(INSTRUMENTS, pagan_hall_fitted, "Pagan-Hall (fitted values)"),),
     ),
     Diagnostic(white_original, "White (original form)", "variance", LEAST_SQUARES),
     Diagnostic(skedastic_wald, "Skedastic Wald", "variance", LEAST_SQUARES, takes="skedastic"),
@@ -116,9 +134,43 @@ _INSTRUMENTS = tuple(
         (anderson_rubin, "Anderson-Rubin", "the endogenous terms have no effect"),
     )
 )
+_PANEL = (PANEL, *LEAST_SQUARES)
+_PANELS = (
+    Diagnostic(
+        unit_effects,
+        "Unit effects",
+        "independence",
+        _PANEL,
+        default=True,
+        hypothesis="the units have no effects of their own",
+    ),
+    Diagnostic(
+        mundlak,
+        "Mundlak",
+        "form",
+        _PANEL,
+        default=True,
+        hypothesis="the units' effects are unrelated to the regressors",
+    ),
+    Diagnostic(wooldridge, "Wooldridge", "independence", (*_PANEL, TIME), default=True),
+    Diagnostic(
+        pesaran_cd,
+        "Pesaran CD",
+        "independence",
+        (PANEL, NO_FAMILY, TIME),
+        default=True,
+        hypothesis="the errors of different units are uncorrelated",
+    ),
+)
 _STATED = (
     Diagnostic(hypothesis, "Wald (hypothesis)", "", requires="hypothesis"),
-    Diagnostic(added, "Wald (added terms)", "", requires="add", variants={INSTRUMENTS: added_exogenous}),
+    Diagnostic(
+        added,
+        "Wald (added terms)",
+        "",
+        requires="add",
+        variants=(Variant(INSTRUMENTS, added_exogenous, "Wald (added terms)"),),
+    ),
 )
 
 CATALOGUE = {
@@ -128,6 +180,7 @@ CATALOGUE = {
         *_FORM,
         *_VARIANCE,
         *_INDEPENDENCE,
+        *_PANELS,
         *_STABILITY,
         *_STATIONARITY,
         *_NORMALITY,

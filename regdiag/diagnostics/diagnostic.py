@@ -1,7 +1,7 @@
 """A line of the catalogue."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import TypeAlias
 
 from regdiag.design.statement import Specification
@@ -22,6 +22,15 @@ _NULLS = {
 }
 
 
+@dataclass(frozen=True)
+class Variant:
+    """The form that a test takes for another kind of model."""
+
+    need: Need
+    run: Procedure
+    title: str
+
+
 @dataclass(frozen=True, eq=False)
 class Diagnostic:
     """A test, and the models that it applies to."""
@@ -39,8 +48,7 @@ class Diagnostic:
     """An option that it uses."""
     requires: str = ""
     """An option that it cannot run without."""
-    variants: Mapping[Need, Procedure] = field(default_factory=dict)
-    """The forms that it takes for other kinds of model. The first whose need is met replaces `run`."""
+    variants: tuple[Variant, ...] = ()
     hypothesis: str = ""
     """Its null hypothesis, where that is not simply its assumption."""
     note: str = ""
@@ -61,5 +69,5 @@ class Diagnostic:
         """Whether it may run on such a model without being named."""
         return not self.unmet_need(spec) and (bool(spec.time) or not self.serial)
 
-    def procedure(self, spec: Specification) -> Procedure:
-        return next((run for need, run in self.variants.items() if need.is_met(spec)), self.run)
+    def variant(self, spec: Specification) -> Variant | None:
+        return next((each for each in self.variants if each.need.is_met(spec)), None)

@@ -13,6 +13,7 @@ from regdiag.diagnostics.fitted_model import FittedModel, unit_residuals
 from regdiag.engine.plans import Plan, scan
 from regdiag.estimation.fgls import variance_layout
 from regdiag.estimation.least_squares import Solution, solve
+from regdiag.estimation.linear import before_demeaning
 from regdiag.numerics.arrays import Bools, Floats, Ints, side_by_side, times
 
 
@@ -81,7 +82,11 @@ class Regressors:
 def regressors(model: FittedModel) -> Plan[Regressors]:
     fit = model.fit
     layout = fit.model.layout if fit.is_linear else None
-    return model.shared("regressors", lambda: _classify(fit.solution, layout))
+
+    def listed() -> Plan[Regressors]:
+        return (yield from _classify((yield from before_demeaning(fit)), layout))
+
+    return model.shared("regressors", listed)
 
 
 def skedastic_regressors(model: FittedModel) -> Plan[Regressors]:
