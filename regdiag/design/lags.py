@@ -14,9 +14,11 @@ from regdiag.numerics.arrays import Bools, Floats, Ints
 from regdiag.numerics.arrow import from_numpy
 from regdiag.sources.frame import PERIOD, Field, Frame, Role
 
+MOST_PERIODS = 50_000_000  # leaves the keys of 90 million units exact
+
 # Names in a header are trimmed, so these are never among them.
 KEY = Field(" key", Role.NUMBER)
-"""The period, plus a multiple of more than all the periods for each unit. It rises from row to row."""
+"""The period, plus a multiple of more than twice MOST_PERIODS for each unit. It rises from row to row."""
 AGE = Field(" age", Role.NUMBER)
 """The periods since the unit's first row."""
 
@@ -50,7 +52,7 @@ def keyed(frame: Frame) -> Frame:
     return frame[np.flatnonzero(~lacks)] if lacks.any() else frame
 
 
-def with_periods(frames: Dataset[Frame], time: Field, series: Series = (), after: int = 0) -> Dataset[Frame]:
+def with_periods(frames: Dataset[Frame], time: Field, series: Series = ()) -> Dataset[Frame]:
     """Number the rows of a single series. Those outside it, or without a time, have no period."""
 
     def counts(frame: Frame) -> Bools:
@@ -65,15 +67,15 @@ def with_periods(frames: Dataset[Frame], time: Field, series: Series = (), after
         return [Frame(frame.columns | {PERIOD: periods, KEY: periods}, frame.rows)]
 
     sizes = list(frames.stream(lambda frame: int(counts(frame).sum()), "Counting periods"))
-    return frames.expand_each(partial(number, before) for before in accumulate(sizes[:-1], initial=after))
+    return frames.expand_each(partial(number, before) for before in accumulate(sizes[:-1], initial=0))
 
 
-def with_lags(frames: Dataset[Frame], lagged: Sequence[Field], earlier: Frame | None = None) -> Dataset[Frame]:
-    """A lag is missing where the unit has no row that many periods back. `earlier` rows come before all the frames."""
+def with_lags(frames: Dataset[Frame], lagged: Sequence[Field]) -> Dataset[Frame]:
+    """A lag is missing where the unit has no row that many periods back."""
     sources = [KEY, PERIOD, *dict.fromkeys(field._replace(lag=0) for field in lagged)]
     tail = partial(last_rows, sources, max(field.lag for field in lagged))
     steps: list[Callable[[Frame], list[Frame]]] = []
-    before = None if earlier is None else tail(earlier)
+    before = None
     for last in frames.stream(tail, "Taking lags"):
         before = last[:0] if before is None else before
         steps.append(partial(_add_lags, lagged, before))
@@ -93,7 +95,7 @@ def places_back(known: Floats, keys: Floats, periods: Floats, lag: int) -> Ints:
     """Where among the known keys, which rise, each row's lag is to be found, or -1."""
     if not len(known):
         return np.full(len(keys), -1)
-    wanted = np.where(periods > lag, keys - lag, np.nan)
+    wanted = np.where(periods - lag > -MOST_PERIODS, keys - lag, np.nan)
     # Most lags are just that many rows back, which saves the search.
     places = (np.arange(len(known) - len(keys), len(known)) - lag).clip(0)
     missed = np.flatnonzero(known[places] != wanted)

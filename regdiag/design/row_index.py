@@ -8,7 +8,7 @@ import numpy as np
 
 from regdiag.design.codes import Codes, coded
 from regdiag.design.keeping import held, kept
-from regdiag.design.lags import KEY, Series, belongs, rows_of, series_picked_by, with_lags, with_periods
+from regdiag.design.lags import KEY, MOST_PERIODS, Series, belongs, rows_of, series_picked_by, with_lags, with_periods
 from regdiag.design.ordering import first_repeat, in_time_order
 from regdiag.design.statement import Statement
 from regdiag.engine.dataset import Dataset
@@ -18,8 +18,6 @@ from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
 from regdiag.numerics.labels import LabelIndex
 from regdiag.sources.frame import PERIOD, Field, Frame, Loaded, Role
-
-MOST_PERIODS = 50_000_000  # leaves the keys of 180 million units exact
 
 
 class IndexedRows(NamedTuple):
@@ -84,7 +82,7 @@ def with_panel_keys(
 
 def panel_keys(units: Codes, periods: Floats) -> Floats:
     """NaN where either is missing."""
-    return np.where(units < 0, np.nan, units * float(MOST_PERIODS + 2) + periods)
+    return np.where(units < 0, np.nan, units * (2.0 * MOST_PERIODS + 2) + periods)
 
 
 def periods_among(times: Floats, time: Field | None, frame: Frame) -> Floats:

@@ -54,17 +54,18 @@ def _remainders(time: Field, frame: Frame) -> Floats:
 
 def calendar_unit(times: Floats) -> str | None:
     """'months' for numbers like 192607, 'days' for numbers like 19260701, and None for any others."""
-    return next((unit for unit in ("months", "days") if _calendar_counts(times, unit) is not None), None)
+    return next((unit for unit in ("months", "days") if calendar_counts(times, unit) is not None), None)
 
 
 def calendar_steps(time: Field, unit: str, frame: Frame) -> Floats:
     """The steps between such numbers, in their unit."""
-    counts = _calendar_counts(frame.columns[time], unit)
+    counts = calendar_counts(frame.columns[time], unit)
     assert counts is not None
     return np.diff(counts)
 
 
-def _calendar_counts(times: Floats, unit: str) -> Floats | None:
+def calendar_counts(times: Floats, unit: str) -> Floats | None:
+    """Months or days since 1970, or None unless every number spells one."""
     scale = 100 if unit == "days" else 1
     if not ((times >= 100_001 * scale) & (times < 300_000 * scale) & (times == np.floor(times))).all():
         return None

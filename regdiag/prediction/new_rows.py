@@ -1,153 +1,180 @@
-"""The rows to predict, as blocks of the fitted design. None is dropped, and they keep their order."""
+"""The rows to predict, as blocks of the fitted design. None is dropped."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from regdiag.design.blocks import Block, cut_into_blocks, rows_per_block
+from regdiag.design.codes import labels_in
 from regdiag.design.design import Design
-from regdiag.design.lags import with_lags, with_periods
 from regdiag.design.mask import field_name
-from regdiag.design.ordering import check_times, is_in_time_order
 from regdiag.engine.dataset import Dataset
 from regdiag.engine.runner import Runner
-from regdiag.errors import UserError, did_you_mean
+from regdiag.errors import UserError
 from regdiag.language.syntax import Text, fields_in, walk
-from regdiag.mentions import option
 from regdiag.numerics.arrow import Texts, texts
+from regdiag.numerics.labels import LabelIndex
 from regdiag.phrasing import quoted
+from regdiag.prediction.ahead import rows_ahead
+from regdiag.prediction.history import clock_of
+from regdiag.prediction.placing import in_file_order, placed
 from regdiag.prediction.predictor import Predictor
+from regdiag.prediction.recursion import with_forecast_lags
+from regdiag.prediction.typed_rows import spellings_of
 from regdiag.report import Notice
-from regdiag.sources.frame import Field, Frame, Kind, Role
+from regdiag.sources.frame import Field, Frame, Kind, Loaded, Role
 from regdiag.sources.source import Source
-
-_PIECE = re.compile(r"""(?:"[^"]*"|`[^`]*`|\([^()]*\)|[^,])+""")
-_NAMED = re.compile(r"(\s*(?:`(?:[^`]|``)+`|lag\([^()]*\))\s*)(=)(.*)", re.DOTALL)  # such a name may hold '='
 
 
 @dataclass(frozen=True)
 class NewRows:
     blocks: Dataset[Block]
     count: int
-    label: Field | None
+    names: Mapping[str, Field]
+    """The columns that name a row, by JSON field: its id, unit and time."""
     warnings: Sequence[Notice]
+    clock: Field | None = None
+    """The times, if they were read as such."""
 
 
-def parse_at(text: str, predictor: Predictor, labels: Sequence[str]) -> dict[str, str]:
-    """'x=1,g=a' by column. A comma that no 'name=' follows is part of the value, as in 'x=1,5'."""
-    fields = [*predictor.mean_fields, *predictor.variance_fields]
-    spellings = {name: name for name in labels}
-    spellings |= {spelling: field_name(field) for field in fields for spelling in _spellings(field)}
-    loose = {_loosely(spelling): name for spelling, name in spellings.items()}
-    values: dict[str, str] = {}
-    for piece in _PIECE.findall(text):
-        named = _NAMED.fullmatch(piece)
-        typed, equals, value = named.groups() if named else piece.partition("=")
-        if not equals and values:
-            values[next(reversed(values))] += "," + piece if piece.strip() else ""
-            continue
-        typed = typed.strip().strip("`").replace("``", "`")
-        name = spellings.get(typed) or loose.get(_loosely(typed))
-        if not equals or name in values:
-            raise UserError(f"{option('at')} takes each name once, with a value, as in 'x=1,g=a'; not {quoted(text)}.")
-        if name is None:
-            raise UserError(
-                f"{option('at')}: {quoted(typed)} is not among the model's regressors."
-                f"{did_you_mean(typed, spellings.values())}"
-            )
-        values[name] = value
-    if lacking := [field_name(field) for field in predictor.mean_fields if field_name(field) not in values]:
-        hint = " Put commas between the values." * any("=" in value for value in values.values())
-        raise UserError(f"{option('at')} {quoted(text)} gives no value for {', '.join(dict.fromkeys(lacking))}.{hint}")
-    return {name: re.sub(r"""^(["'])(.*)\1$""", r"\2", value.strip()) for name, value in values.items()}
+@dataclass(frozen=True)
+class NewRowsReader:
+    predictor: Predictor
+    runner: Runner
+    chunk_rows: int | None = None
+    fold_case: bool = False
+    observed: bool = False
+    """For a backtest: the rows must give the response, nothing is forecast, and they come in time order.
+    Otherwise they keep their own order."""
 
+    def read(self, source: Source, labels: Sequence[str]) -> NewRows:
+        """The first of `labels` that the source has names the rows."""
+        predictor, statement = self.predictor, self.predictor.design.statement
 
-def load_new_rows(
-    predictor: Predictor,
-    source: Source,
-    runner: Runner,
-    labels: Sequence[str],
-    *,
-    fold_case: bool,
-    chunk_rows: int | None,
-) -> NewRows:
-    """The first of `labels` that the source has names the rows."""
-    design = predictor.design
-    fields = list(dict.fromkeys([*predictor.mean_fields, *predictor.variance_fields]))
-    kinds = {field: design.codebook.types[field._replace(lag=0)].kind for field in fields}
-    given = {
-        field: Field(name, field.role)
-        for field in fields
-        if (name := next((name for name in _spellings(field) if source.resolve(name) is not None), None))
-    }
-    to_lag = [field for field in fields if field.lag and field not in given and source.resolve(field.name) is not None]
-    if lacking := [field for field in predictor.mean_fields if field not in given and field not in to_lag]:
-        raise UserError(f"{source.name} has no column {quoted(lacking[0].name)}, nor {quoted(field_name(lacking[0]))}.")
-    expected = {given[field]: kinds[field] for field in given} | {
-        field._replace(lag=0): kinds[field] for field in to_lag
-    }
-    label = next((Field(name, Role.LABEL) for name in labels if source.resolve(name) is not None), None)
-    time = design.statement.time if to_lag else None
-    if time and source.resolve(time.name) is None:
-        raise UserError(
-            f"{source.name} needs the column {quoted(time.name)} for lags, or one called {field_name(to_lag[0])}."
-        )
-    wanted = list(dict.fromkeys([*expected, *filter(None, [label, time, time and Field(time.name, Role.LABEL)])]))
-    loaded = source.load(wanted, runner, expected=expected | ({label: Kind.TEXT} if label else {}))
-    frames, warnings = loaded.frames, list(loaded.warnings)
-    if time:
-        if not is_in_time_order(frames, time):
-            raise UserError(
-                f"To take lags, the rows of {source.name} must be in rising order of {time.name}. Sort them."
-            )
-        warnings += check_times(frames, time, loaded.types[time].kind)
-        frames = with_lags(with_periods(frames, time), to_lag)
-    known = {field: _labels_known(design, field) for field in fields if fold_case and kinds[field] is Kind.TEXT}
-    frames = frames.map(partial(_completed, kinds, given, known))
-    size = chunk_rows or rows_per_block(design.model.layout.width)
-    blocks = frames.expand(
-        lambda frame: cut_into_blocks(int(frame.rows[:1].sum()) - 1, size, design.codebook.learnt, frame)
-    )
-    return NewRows(blocks, loaded.rows, label, warnings)
+        def has(field: Field | None) -> bool:
+            return field is not None and source.resolve(field.name) is not None
 
+        given = {
+            field: Field(name, Role.NUMBER if field.role is Role.PERIOD else field.role)
+            for field in self._fields
+            if (name := next((name for name in spellings_of(field) if source.resolve(name) is not None), None))
+        }
+        derived = [field for field in self._fields if field not in given and (field.lag or field.role is Role.PERIOD)]
+        if lacking := [field for field in self._required if field not in given and field not in derived]:
+            raise UserError(f"{source.name} has no column {quoted(lacking[0].name)}.")
+        needed = [field for field in derived if field in self._required]
+        for order in filter(None, [statement.time, statement.unit if any(field.lag for field in needed) else None]):
+            if needed and not has(order):
+                raise UserError(
+                    f"{source.name} needs the column {quoted(order.name)} to work out {field_name(needed[0])}, "
+                    "or else a column of that name."
+                )
+        clock = clock_of(predictor.design, predictor.history) if has(statement.time) else None
+        if not has(statement.unit or clock) or not clock:
+            derived = [field for field in derived if clock and not field.lag]
+        sources = [field._replace(lag=0) for field in derived if field.lag and has(field)]
+        sources += [column] if derived and (column := predictor.response_column) and has(column) else []
+        expected = {name: predictor.kind_of(field) for field, name in given.items()}
+        expected |= {field: predictor.kind_of(field) for field in sources}
+        names = {"id": next((Field(name, Role.LABEL) for name in labels if source.resolve(name) is not None), None)}
+        names |= {"unit": statement.unit if has(statement.unit) else None, "time": clock and Field(clock.name, Role.LABEL)}
+        named = {key: field for key, field in names.items() if field}
+        expected |= dict.fromkeys(named.values(), Kind.TEXT)
+        if not (derived or predictor.ar1 or self.observed):
+            clock = None
+        if clock and predictor.history:
+            expected[clock] = Kind.DATE if predictor.history.are_dates else Kind.NUMBER
+        loaded = source.load(list(dict.fromkeys([*expected, *filter(None, [clock])])), self.runner, expected=expected)
+        return self._completed(loaded, source.name, given, derived, named, clock)
 
-def _spellings(field: Field) -> list[str]:
-    """The names under which new rows may give a field."""
-    if not field.lag:
-        return [field.name]
-    steps = [f", {field.lag}", f",{field.lag}", f", k={field.lag}", *[""] * (field.lag == 1)]
-    return [f"lag({field.name}{step})" for step in steps]
+    def ahead(self, periods: int) -> NewRows:
+        """The periods that follow the fitted ones."""
+        predictor, statement = self.predictor, self.predictor.design.statement
+        loaded = rows_ahead(predictor, periods, self.runner)
+        given = {field: field for field in self._fields if field in loaded.types}
+        derived = [field for field in self._fields if field.lag or field.role is Role.PERIOD]
+        label = Field(statement.spec.time or "", Role.LABEL)
+        units = {"unit": statement.unit} if statement.unit and statement.unit in loaded.types else {}
+        names = {"id": label, **units, "time": label}
+        return self._completed(loaded, "the periods ahead", given, derived, names, clock_of(predictor.design, predictor.history))
 
+    @property
+    def _required(self) -> list[Field]:
+        predictor = self.predictor
+        response = fields_in(predictor.design.statement.equation.response) if self.observed else []
+        return [*predictor.mean_fields, *predictor.effect_fields, *response]
 
-def _loosely(name: str) -> str:
-    return re.sub(r"[\s`]", "", name).casefold()
+    @property
+    def _fields(self) -> list[Field]:
+        return list(dict.fromkeys([*self._required, *self.predictor.variance_fields, *self.predictor.level_fields]))
+
+    def _completed(
+        self,
+        loaded: Loaded,
+        source: str,
+        given: Mapping[Field, Field],
+        derived: Sequence[Field],
+        names: Mapping[str, Field],
+        clock: Field | None,
+    ) -> NewRows:
+        predictor, design, frames = self.predictor, self.predictor.design, loaded.frames
+        lagged, warnings, own = [field for field in derived if field.lag], list(loaded.warnings), predictor.response_column
+        if clock:
+            frames, is_anchored, notices = placed(predictor, loaded, source, lagged, sorts=self.observed)
+            warnings += notices
+            for field in (field for field in lagged if field in self._required and field.role is not Role.PERIOD):
+                is_forecast = own is not None and field.name == own.name
+                is_covered = is_anchored and (is_forecast or "unit" in names or loaded.rows <= field.lag)
+                if field._replace(lag=0) not in loaded.types and not is_covered:
+                    why = "" if is_anchored or not predictor.history else ", and its rows do not follow the fitted ones"
+                    raise UserError(f"{source} has no column {quoted(field.name)}, nor {quoted(field_name(field))}{why}.")
+        optional = [field for field in [*predictor.variance_fields, *filter(None, [own])] if field not in given]
+        cased = [field for field in self._fields if self.fold_case and predictor.kind_of(field) is Kind.TEXT]
+        known = {field: _labels_known(design, field) for field in cased}
+        frames = frames.map(partial(_with_fields, predictor, given, optional, known))
+        if design.effects:
+            indexes = [(each.columns, each.field, LabelIndex(each.labels)) for each in design.effects]
+            frames = frames.map(partial(_with_effect_codes, indexes))
+        forecast = [field for field in lagged if own and field.name == own.name and predictor.kind_of(field) is Kind.NUMBER]
+        has_levels = all(field in given or field in derived for field in predictor.level_fields)
+        if own and forecast and has_levels and not self.observed:
+            frames = with_forecast_lags(frames, predictor, own, forecast)
+        if lagged and "unit" in names and not self.observed:
+            frames = in_file_order(frames, loaded)
+        size, learnt = self.chunk_rows or rows_per_block(design.model.layout.width), design.codebook.learnt
+        blocks = frames.expand(lambda frame: cut_into_blocks(int(frame.rows[:1].sum()) - 1, size, learnt, frame))
+        return NewRows(blocks, loaded.rows, names, warnings, clock)
 
 
 def _labels_known(design: Design, field: Field) -> list[str]:
     """The levels of the variables that read this column, and the text that they compare it with."""
     users = [each for each in design.statement.expressions if field in fields_in(each)]
     levels = [level for each in users for level in design.codebook.levels.get(each.text, ()) if isinstance(level, str)]
+    levels += [label for each in design.effects if each.columns == (field,) for label in each.labels.to_pylist()]
     return levels + [node.value for each in users for node in walk(each) if isinstance(node, Text)]
 
 
-def _completed(
-    kinds: Mapping[Field, Kind], given: Mapping[Field, Field], known: Mapping[Field, Sequence[str]], frame: Frame
+def _with_fields(
+    predictor: Predictor,
+    given: Mapping[Field, Field],
+    optional: Sequence[Field],
+    known: Mapping[Field, Sequence[str]],
+    frame: Frame,
 ) -> Frame:
-    """With a column for every field: all missing, if the source lacks it."""
-    columns = dict(frame.columns)
-    for field, kind in kinds.items():
-        if field in given:
-            columns[field] = frame.columns[given[field]]
-        elif field not in columns:
-            columns[field] = pa.nulls(len(frame), pa.string()) if kind is Kind.TEXT else np.full(len(frame), np.nan)
-        if known.get(field):
-            columns[field] = _in_the_case_of(texts(known[field]), columns[field])
+    """With each column under its field. An optional one that the source lacks is all missing."""
+    columns = frame.columns | {field: frame.columns[name] for field, name in given.items()}
+    columns |= {field: predictor.missing_column(field, len(frame)) for field in optional if field not in columns}
+    for field, labels in known.items():
+        if labels and field in columns:
+            columns[field] = _in_the_case_of(texts(labels), columns[field])
     return Frame(columns, frame.rows)
+
+
+def _with_effect_codes(indexes: Sequence[tuple[Sequence[Field], Field, LabelIndex]], frame: Frame) -> Frame:
+    codes = {field: index.codes(labels_in(columns, frame)) for columns, field, index in indexes}
+    return Frame(frame.columns | codes, frame.rows)
 
 
 def _in_the_case_of(levels: Texts, labels: Texts) -> Texts:

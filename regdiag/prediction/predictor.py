@@ -1,15 +1,18 @@
 """Predictions and intervals for a block of new rows."""
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pyarrow as pa
 
 from regdiag.design.blocks import Block
 from regdiag.design.codebook import level_name
 from regdiag.design.design import Design
 from regdiag.design.layout import Layout
 from regdiag.design.mask import field_name
+from regdiag.estimation.absorb.estimated import EstimatedEffects
 from regdiag.estimation.basis import Basis, Weighting
 from regdiag.estimation.covariance import Covariance
 from regdiag.estimation.estimates import Estimates
@@ -21,7 +24,17 @@ from regdiag.numerics.arrays import Bools, Floats, Ints, as_matrix
 from regdiag.numerics.distributions import t_critical
 from regdiag.phrasing import listing
 from regdiag.prediction.residuals import ResidualSummary, log_scale
-from regdiag.sources.frame import Field, is_missing
+from regdiag.design.sample import Sample
+from regdiag.estimation.estimator import Estimation
+from regdiag.prediction.history import History, history_of
+from regdiag.prediction.reasons import Reasons, find_gaps
+from regdiag.prediction.responses import is_differenced, is_logged, lagged_response, slope_of_column, solved
+from regdiag.sources.frame import PERIOD, Field, Kind, Role, is_missing
+
+# Columns that a dynamic forecast adds to its rows, and that are NaN in the others.
+MEAN_VARIANCE = Field(" mean variance", Role.NUMBER)
+ERROR_VARIANCE = Field(" error variance", Role.NUMBER)
+LEVEL_VARIANCE = Field(" level variance", Role.NUMBER)
 
 
 @dataclass(frozen=True)
@@ -29,20 +42,15 @@ class Predictions:
     numbers: dict[str, Floats]
     """By JSON field; NaN where undefined."""
     extrapolation: Bools
-    reasons: "Reasons"
+    reasons: Reasons
 
 
-class Reasons:
-    """The first reason, for each row, why something is undefined."""
+class ErrorMemory(NamedTuple):
+    """What AR(1) errors carry from the fitted rows into a forecast."""
 
-    def __init__(self, size: int) -> None:
-        self.texts: list[str] = []
-        self.codes: Ints = np.full(size, -1)
-
-    def add(self, rows: Bools, text: str) -> None:
-        if (fresh := rows & (self.codes < 0)).any():
-            self.codes[fresh] = len(self.texts)
-            self.texts.append(text)
+    rho: float
+    last_residual: float
+    """NaN in a panel."""
 
 
 @dataclass(frozen=True)
@@ -53,12 +61,42 @@ class Predictor:
     covariance: Covariance
     weighting: Weighting
     residuals: ResidualSummary
+    effects: EstimatedEffects | None = None
+    history: History | None = None
+    ar1: ErrorMemory | None = None
 
     @classmethod
     def of(cls, design: Design, estimates: Estimates, residuals: ResidualSummary) -> Self:
-        return cls(
-            design, estimates.fit.mean, estimates.fit.basis, estimates.covariance, estimates.fit.weighting, residuals
-        )
+        fit = estimates.fit
+        effects = EstimatedEffects.of(fit.solution)
+        return cls(design, fit.mean, fit.basis, estimates.covariance, fit.prior_weighting, residuals, effects)
+
+    def continuing(self, sample: Sample, estimation: Estimation) -> Self:
+        """With what a forecast takes from the end of the fitted rows."""
+        ar1 = estimation.ar1 and ErrorMemory(estimation.ar1.rho, estimation.ar1.last_residual)
+        return replace(self, history=history_of(sample), ar1=ar1)
+
+    @cached_property
+    def response_column(self) -> Field | None:
+        """The column behind the response, if the model also holds its lags."""
+        return lagged_response(self.design)
+
+    @property
+    def level_fields(self) -> list[Field]:
+        """What it takes to undo a differenced response."""
+        response, column = self.design.statement.equation.response, self.response_column
+        is_needed = column and is_differenced(response, column)
+        return [field for field in fields_in(response) if field != column] if is_needed else []
+
+    @property
+    def effect_fields(self) -> list[Field]:
+        return list(dict.fromkeys(field for term in self.design.statement.absorbed for field in term))
+
+    def kind_of(self, field: Field) -> Kind:
+        return Kind.NUMBER if field.role is Role.PERIOD else self.design.codebook.types[field._replace(lag=0)].kind
+
+    def missing_column(self, field: Field, rows: int) -> Any:
+        return pa.nulls(rows, pa.string()) if self.kind_of(field) is Kind.TEXT else np.full(rows, np.nan)
 
     @property
     def mean_fields(self) -> list[Field]:
@@ -73,22 +111,59 @@ class Predictor:
         t = t_critical(level, self.covariance.df)
         return self.residuals.tails.at(level) if empirical else (-t, t)
 
+    def centre(self, block: Block) -> Floats:
+        """The forecast, whether or not it is defined."""
+        values = self.mean.values(block) + self.design.model.offset(block)
+        return np.asarray(values + self._remembered(block) * np.nan_to_num(self.ar1.last_residual) if self.ar1 else values)
+
+    def mean_variances(self, block: Block, gradients: Floats) -> Floats:
+        """What the estimates' errors add, given the forecasts' gradients in the basis."""
+        variances = self.covariance.variances(gradients) if gradients.shape[1] else np.zeros(len(block))
+        if self.effects is None:
+            return variances
+        # A row at its levels' means has no gradient, and is then uncertain only through the effects.
+        variances = np.where(gradients.any(axis=1) | bool(self.covariance.undefined), variances, 0)
+        return variances + self.covariance.variance * self.effects.squared_lengths(block)
+
+    def error_variances(self, block: Block, weights: Floats | None = None) -> Floats:
+        """Of each row's own error."""
+        variances = self.covariance.variance / (self._weights(Reasons(len(block)), block) if weights is None else weights)
+        return variances * (1 - self._remembered(block) ** 2) / (1 - self.ar1.rho**2) if self.ar1 else variances
+
+    def _remembered(self, block: Block) -> Floats:
+        """ρʰ for a row h periods after the last fitted one, and zero for any other."""
+        if not (self.ar1 and self.history and PERIOD in block.frame.columns) or np.isnan(self.ar1.last_residual):
+            return np.zeros(len(block))
+        horizons = block.frame.columns[PERIOD] - self.history.periods
+        return np.where(horizons > 0, self.ar1.rho ** np.where(horizons > 0, horizons, 1), 0)
+
     def predict(self, block: Block, level: float, multipliers: tuple[float, float]) -> Predictions:
         reasons, model = Reasons(len(block)), self.design.model
         with np.errstate(all="ignore"):
-            _find_gaps(reasons, block, self.mean_inputs, model.layout, "")
-            prediction = self.mean.values(block) + model.offset(block)
+            find_gaps(reasons, block, self.mean_inputs, model.layout, "")
+            for field in self.effect_fields:
+                reasons.add(is_missing(block.frame.columns[field]), f"{field.name} is missing")
+            for rows, reason in self.effects.gaps(block) if self.effects else ():
+                reasons.add(rows, reason)
+            prediction = self.centre(block)
             coordinates = self.basis.coordinates(block)
             distances = self.basis.squared_lengths(block)
             reasons.add(~np.isfinite(prediction + distances), "the model is undefined at these values")
             reasons.add(~self.basis.is_estimable(block), "the row breaks a relation that all the fitted rows keep")
             prediction = np.where(reasons.codes < 0, prediction, np.nan)
 
-            mean_variance = np.where(reasons.codes < 0, self.covariance.variances(coordinates), np.nan)
+            mean_variance = _dynamic(MEAN_VARIANCE, block, self.mean_variances(block, coordinates))
+            mean_variance = np.where(reasons.codes < 0, mean_variance, np.nan)
             why = self.covariance.undefined or f"the {self.covariance.kind} variance of this row is undefined"
             reasons.add(np.isnan(mean_variance), f"there are no intervals: {why}")
             weights = self._weights(reasons, block)
-            error, forecast_error = np.sqrt(mean_variance), np.sqrt(mean_variance + self.covariance.variance / weights)
+            own_variance = self.error_variances(block, weights)
+            error_variance = _dynamic(ERROR_VARIANCE, block, own_variance)
+            if ERROR_VARIANCE in block.frame.columns:
+                unknown = np.isnan(block.frame.columns[ERROR_VARIANCE]) & ~np.isnan(block.frame.columns[MEAN_VARIANCE])
+                reasons.add(unknown, "there is no forecast interval, as an earlier forecast has none")
+                error_variance = np.where(unknown, np.nan, error_variance)
+            error, forecast_error = np.sqrt(mean_variance), np.sqrt(mean_variance + error_variance)
             margin = t_critical(level, self.covariance.df) * error
             numbers = {
                 "prediction": prediction,
@@ -99,7 +174,10 @@ class Predictor:
                 "forecast_low": prediction + multipliers[0] * forecast_error,
                 "forecast_high": prediction + multipliers[1] * forecast_error,
             }
-            numbers |= self._on_original_scale(numbers, weights)
+            # Smearing goes by the residuals, so it takes a forecast's larger variance as a smaller weight.
+            plain = self.covariance.variance / weights
+            shrunk = np.where(error_variance > plain, weights * plain / error_variance, weights)
+            numbers |= self._as_levels(numbers, multipliers, block) or self._on_original_scale(numbers, shrunk)
             for values in numbers.values():
                 reasons.add(np.isinf(values), "a result is too large to represent")
         return Predictions(numbers, distances > self.residuals.reach * (1 + 1e-9), reasons)
@@ -121,12 +199,26 @@ class Predictor:
             return np.ones(len(block))
         gaps = Reasons(len(block))
         layout = variance_layout(self.design) if isinstance(self.weighting, VarianceModel) else Layout(False, [])
-        _find_gaps(gaps, block, self._variance_inputs, layout, "there is no forecast interval: ")
+        find_gaps(gaps, block, self._variance_inputs, layout, "there is no forecast interval: ")
         weights = self.weighting(block)
         gaps.add(~((weights > 0) & np.isfinite(weights)), "there is no forecast interval: the weight is not positive")
         for code, text in enumerate(gaps.texts):
             reasons.add(gaps.codes == code, text)
         return np.where(gaps.codes < 0, weights, np.nan)
+
+    def _as_levels(self, numbers: dict[str, Floats], multipliers: tuple[float, float], block: Block) -> dict[str, Floats]:
+        response, column = self.design.statement.equation.response, self.response_column
+        if not (column and self.level_fields and all(field in block.frame.columns for field in self.level_fields)):
+            return {}
+        prediction, error = numbers["prediction"], numbers["forecast_std_error"]
+        median = solved(response, column, prediction, block)
+        slopes = slope_of_column(response, column, prediction, error, block)
+        spread = np.where(np.isnan(error), np.nan, np.sqrt(_dynamic(LEVEL_VARIANCE, block, (slopes * error) ** 2)))
+        low, high = (
+            median * np.exp(each * spread / median) if is_logged(response, column) else median + each * spread
+            for each in multipliers
+        )
+        return {"original_median": median, "original_low": low, "original_high": high}
 
     def _on_original_scale(self, numbers: dict[str, Floats], weights: Floats) -> dict[str, Floats]:
         scale, rule = log_scale(self.design.statement.equation.response), self.residuals.smearing
@@ -142,15 +234,6 @@ class Predictor:
         }
 
 
-def _find_gaps(reasons: Reasons, block: Block, inputs: list[Node], layout: Layout, prefix: str) -> None:
-    for field in fields_in(*inputs):
-        reasons.add(is_missing(block.frame.columns[field]), f"{prefix}{field_name(field)} is missing")
-    for factor in {factor.variable.text: factor for term in layout.terms for factor in term.factors}.values():
-        name = factor.variable.text
-        if factor.levels:
-            known = listing([level_name(level) for level in factor.levels[:6]], limit=6, conjunction="or")
-            known = f" (not {known})" if len(factor.levels) <= 6 else ""
-            reasons.add(factor.codes(block) < 0, f"{prefix}{name} has a level that no fitted row has{known}")
-        else:
-            is_finite = np.all(np.isfinite(as_matrix(block.values(factor.variable))), axis=1)
-            reasons.add(~is_finite, f"{prefix}{name} is infinite or undefined")
+def _dynamic(field: Field, block: Block, static: Floats) -> Floats:
+    dynamic = block.frame.columns.get(field)
+    return static if dynamic is None else np.where(np.isnan(dynamic), static, dynamic)

@@ -5,12 +5,16 @@ import json
 import math
 import struct
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from regdiag.design.design import Design
+from regdiag.design.effects import EffectLevels
+from regdiag.estimation.absorb.estimated import EstimatedEffects
+from regdiag.numerics.arrow import texts
 from regdiag.errors import UserError
 from regdiag.estimation.basis import Basis
 from regdiag.estimation.covariance import Covariance
@@ -21,9 +25,13 @@ from regdiag.estimation.nonlinear.curves import Curve, curve_from_json
 from regdiag.estimation.regression import Mean
 from regdiag.mentions import CommandCall, mention
 from regdiag.numerics.quadrature import GaussRule
-from regdiag.prediction.predictor import Predictor
+from regdiag.prediction.history import History
+from regdiag.prediction.predictor import ErrorMemory, Predictor
 from regdiag.prediction.residuals import ResidualSummary, Tails
 from regdiag.report import SCHEMA_VERSION
+
+SAVED_VERSION = 2
+"""Of the `predictor` field, which has no `version` in the first."""
 
 _SEALED = ("data", "model", "coefficients", "vcov", "predictor")
 
@@ -31,6 +39,7 @@ _SEALED = ("data", "model", "coefficients", "vcov", "predictor")
 def with_predictor(document: dict[str, Any], predictor: Predictor) -> dict[str, Any]:
     mean, covariance, residuals = predictor.mean, predictor.covariance, predictor.residuals
     saved = {
+        "version": SAVED_VERSION,
         "design": predictor.design.to_json(),
         "line": {"level": mean.level, "slopes": mean.slopes} if isinstance(mean, Line) else None,
         "curve": mean.to_json() if isinstance(mean, Curve) else None,
@@ -40,7 +49,15 @@ def with_predictor(document: dict[str, Any], predictor: Predictor) -> dict[str, 
         "reach": residuals.reach,
         "tails": {key: getattr(residuals.tails, key) for key in ("n", "ranks", "lower", "upper")},
         "smearing": residuals.smearing and {"nodes": residuals.smearing.nodes, "weights": residuals.smearing.weights},
+        "effects": predictor.effects and predictor.effects.to_json(),
+        "effect_levels": [each.labels.to_pylist() for each in predictor.design.effects],
+        "history": predictor.history and predictor.history.to_json(),
+        "ar1": predictor.ar1 and predictor.ar1._asdict(),
     }
+    spec = predictor.design.statement.spec
+    if predictor.ar1 or spec.absorb or spec.family or spec.unit:
+        # A release that knows only version 1 would predict wrongly from these. Without this key it refuses them.
+        saved["model_design"] = saved.pop("design")
     return sealed({**document, "predictor": saved})
 
 
@@ -71,6 +88,9 @@ def restore(document: Any, name: str) -> Predictor:
         )
     if version != SCHEMA_VERSION or document.get("command") != "fit":
         raise UserError(f"{name} is not a saved fit. {remedy}")
+    saved = document.get("predictor")
+    if isinstance(saved, dict) and isinstance(saved.get("version"), int) and saved["version"] > SAVED_VERSION:
+        raise UserError(f"{name} was saved by a later regdiag, in version {saved['version']} of the format. Upgrade.")
     try:
         if document["checksum"] == _checksum(document):
             return _from_json(document["predictor"])
@@ -87,21 +107,28 @@ def _read_if_json(path: Path) -> bytes:
 
 
 def _from_json(saved: dict[str, Any]) -> Predictor:
-    design = Design.from_json(saved["design"])
+    design = Design.from_json(saved.get("design") or saved["model_design"])
+    levels = zip(design.statement.absorbed, saved.get("effect_levels", ()), strict=True)
+    design = replace(design, effects=[EffectLevels(columns, texts(labels)) for columns, labels in levels])
+    effects = EstimatedEffects.from_json(saved["effects"], design.effects) if design.effects else None
     mean: Mean
     if saved["curve"]:
         mean = curve = curve_from_json(saved["curve"], design)
         basis = Basis.from_json(saved["basis"], curve.jacobian)
     else:
-        basis = Basis.from_json(saved["basis"], design.model.layout.matrix)
+        basis = Basis.from_json(saved["basis"], design.model.layout.matrix, effects and effects.of_regressors)
         slopes = np.array(saved["line"]["slopes"], dtype=float).reshape(design.model.layout.width)
-        mean = Line(basis.columns, saved["line"]["level"], slopes)
+        mean = Line(basis.columns, saved["line"]["level"], slopes, target_effects=effects and effects.of_target)
     variance_model = saved["variance_model"]
     weighting = VarianceModel.from_json(variance_model, design) if variance_model else column_weights(design)
     tails = Tails(saved["tails"]["n"], *(np.array(saved["tails"][key]) for key in ("ranks", "lower", "upper")))
     smearing = saved["smearing"] and GaussRule(*(np.array(saved["smearing"][key]) for key in ("nodes", "weights")))
     covariance = _covariance_from_json(saved["covariance"], basis.rank)
-    return Predictor(design, mean, basis, covariance, weighting, ResidualSummary(saved["reach"], tails, smearing))
+    residuals = ResidualSummary(saved["reach"], tails, smearing)
+    history = History.from_json(saved["history"]) if saved.get("history") else None
+    memory = saved.get("ar1")
+    ar1 = memory and ErrorMemory(*np.array([memory["rho"], memory["last_residual"]], dtype=float).tolist())
+    return Predictor(design, mean, basis, covariance, weighting, residuals, effects, history, ar1)
 
 
 def _covariance_to_json(covariance: Covariance) -> dict[str, Any]:
@@ -128,7 +155,7 @@ def _covariance_from_json(saved: dict[str, Any], rank: int) -> Covariance:
     return Covariance(
         saved["kind"],
         matrix,
-        saved["df"],
+        math.inf if saved["df"] is None else saved["df"],
         variance,
         saved["undefined"],
         square(saved["blind"]),
@@ -151,7 +178,9 @@ def _checksum(document: dict[str, Any]) -> str:
             digest.update(struct.pack("<d", value + 0.0 if value is not None and math.isfinite(value) else math.inf))
         elif isinstance(value, list | tuple) or np.ndim(value):
             digest.update(b"[")
-            if getattr(value, "ndim", 0) == 1 or all(type(item) is float for item in value):
+            if isinstance(value, list) and value and all(type(item) is str for item in value):
+                digest.update("\0".join(value).encode(errors="replace") + b"\0")
+            elif getattr(value, "ndim", 0) == 1 or all(type(item) in (float, int) for item in value):
                 feed_numbers(value)
             else:
                 for item in value:

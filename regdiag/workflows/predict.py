@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -23,12 +23,14 @@ from regdiag.mentions import option
 from regdiag.numerics.arrow import from_numpy, texts
 from regdiag.options import PredictOptions
 from regdiag.phrasing import agree, count, listing
-from regdiag.prediction.new_rows import NewRows, load_new_rows, parse_at
+from regdiag.prediction.new_rows import NewRows, NewRowsReader
+from regdiag.prediction.typed_rows import parse_at
+from regdiag.workflows.predict_tables import prediction_tables
 from regdiag.prediction.predictor import Predictions, Predictor
 from regdiag.prediction.residuals import summarise_residuals
 from regdiag.prediction.saving import load_saved_fit, restore
 from regdiag.report import Column, Figure, Notice, Report, Rows, Section, Table
-from regdiag.sources.frame import Field
+from regdiag.sources.frame import Field, Role
 from regdiag.sources.opening import typed_source
 from regdiag.workflows.describing import errors_name, model_warnings, opening_fields
 from regdiag.workflows.request import Request
@@ -42,9 +44,9 @@ _LONGEST_AT_SHOWN = 20
 def run(data: Data, options: PredictOptions, workspace: Workspace, new: Data | None = None) -> Report:
     """Without a formula, `data` is a saved fit."""
     request = Request(data, options)
-    if (new is None) == (not options.at):
+    if sum([new is not None, bool(options.at), bool(options.ahead)]) != 1:
         as_file, as_values = option("new", placeholder="FILE"), option("at", "x=1,g=a")
-        raise UserError(f"Give the new rows either as {as_file} or as {as_values}.")
+        raise UserError(f"Give the new rows in one way: as {as_file}, as {as_values} or as {option('ahead', placeholder='PERIODS')}.")
     if new == data == "-":
         raise UserError(f"Standard input can feed only one of DATA and {option('new')}.")
     if not (workspace.wants_figures or options.bends):
@@ -58,8 +60,9 @@ def _from_data(request: Request[PredictOptions], new: Data | None, workspace: Wo
     summary = summarise_residuals(estimation.fit, request.level if request.options.interval == "empirical" else None)
     estimates, residuals = sample.run(together(estimation.estimates(), summary), "Estimating errors")
     opening = opening_fields(sample, estimation.method, estimates)
+    predictor = Predictor.of(sample.design, estimates, residuals).continuing(sample, estimation)
     report = _predict(
-        Predictor.of(sample.design, estimates, residuals), opening, request, new, workspace, (sample, estimation.fit)
+        predictor, opening, request, new, workspace, (sample, estimation.fit)
     )
     return replace(report, warnings=list(dict.fromkeys([*model_warnings(sample, estimates), *report.warnings])))
 
@@ -91,18 +94,19 @@ def _predict(
     workspace: Workspace,
     fitted: tuple[Sample, RegressionFit] | None,
 ) -> Report:
-    multipliers = predictor.multipliers(request.level, empirical=request.options.interval == "empirical")
+    is_empirical = request.options.interval == "empirical"
+    multipliers = predictor.multipliers(request.level, empirical=is_empirical)
     new = _new_rows(
         predictor, request, data, workspace, insists_on_id=not (fitted and fitted[0].design.statement.spec.id)
     )
     predict = partial(predictor.predict, level=request.level, multipliers=multipliers)
-    label, shown = new.label, _MOST_ROWS_SHOWN if workspace.wants_sections or workspace.wants_figures else 0
+    names, shown = new.names, _MOST_ROWS_SHOWN if workspace.wants_sections or workspace.wants_figures else 0
 
     def predictions(block: Block) -> Predictions:
         return block.remember("predictions", lambda: predict(block))
 
     def batch(block: Block) -> pa.RecordBatch:
-        return _batch(block, predictions(block), label)
+        return _batch(block, predictions(block), names)
 
     def first_records(block: Block) -> list[dict[str, Any]]:
         room = shown - int(block.positions[0])
@@ -127,7 +131,7 @@ def _predict(
         opening["model"]["formula"],
         facts,
         {**opening, "level": request.level, "interval": request.options.interval or "normal"},
-        _tables(records, new.count, request, predictor.design.statement.equation.response) if records else [],
+        prediction_tables(records, new.count, predictor, request.level, empirical=is_empirical) if records else [],
         Rows("predictions", lambda: new.blocks.stream(batch, "Writing predictions")),
         [*new.warnings, *_comma_warnings(request), *_warnings(troubles)],
         figures,
@@ -145,25 +149,34 @@ def _new_rows(
 ) -> NewRows:
     spec = predictor.design.statement.spec
     labels = [name for name in (request.options.id, spec.id, spec.time) if name]
+    reader = new_rows_reader(predictor, request, workspace)
+    if request.options.ahead:
+        return reader.ahead(request.options.ahead)
     if new is None:
-        source = typed_source(
-            option("at"), [parse_at(text, predictor, labels) for text in request.options.at], request.reading
-        )
-    else:
-        names = [field.name for field in predictor.mean_fields if not field.lag]
-        names += [request.options.id] if request.options.id and insists_on_id else []
-        source = workspace.open(new, list(dict.fromkeys(names)), request.reading)
-    fold_case = request.reading.case == "fold" or (spec.folds_case and request.reading.case is None)
-    return load_new_rows(
-        predictor, source, workspace.runner, labels, fold_case=fold_case, chunk_rows=request.options.chunk_rows
-    )
+        rows = [parse_at(text, predictor, [*labels, *filter(None, [spec.unit])]) for text in request.options.at]
+        return reader.read(typed_source(option("at"), rows, request.reading), labels)
+    names = [*header_names(predictor), *filter(None, [request.options.id if insists_on_id else None])]
+    return reader.read(workspace.open(new, list(dict.fromkeys(names)), request.reading), labels)
 
 
-def _batch(block: Block, predictions: Predictions, label: Field | None) -> pa.RecordBatch:
+def new_rows_reader(predictor: Predictor, request: Request[Any], workspace: Workspace) -> NewRowsReader:
+    """Labels are folded if the request says so, or else if they were for the fit."""
+    case = request.reading.case
+    fold_case = case == "fold" or (predictor.design.statement.spec.folds_case and case is None)
+    return NewRowsReader(predictor, workspace.runner, request.options.chunk_rows, fold_case)
+
+
+def header_names(predictor: Predictor) -> list[str]:
+    """The columns that a file of new rows cannot do without."""
+    fields = [*predictor.mean_fields, *predictor.effect_fields]
+    return [field.name for field in fields if not field.lag and field.role is not Role.PERIOD]
+
+
+def _batch(block: Block, predictions: Predictions, names: Mapping[str, Field]) -> pa.RecordBatch:
     reasons = predictions.reasons
     columns = {
         "row": from_numpy(block.frame.rows),
-        **({"id": block.frame.columns[label]} if label else {}),
+        **{key: block.frame.columns[field] for key, field in names.items()},
         **{name: from_numpy(values, ~np.isfinite(values)) for name, values in predictions.numbers.items()},
         "extrapolation": from_numpy(predictions.extrapolation, np.isnan(predictions.numbers["prediction"])),
         "reason": texts(reasons.texts).take(from_numpy(reasons.codes, reasons.codes < 0)),
@@ -200,46 +213,3 @@ def _warnings(troubles: Counter[str]) -> list[Notice]:
         message = f"{count(far, 'new row')} {agree(far, 'lies', 'lie')} farther out than any fitted row."
         warnings.append(Notice("extrapolation", message))
     return warnings
-
-
-def _tables(
-    records: Sequence[dict[str, Any]], total_rows: int, request: Request[PredictOptions], response: Node
-) -> list[Section]:
-    def table(title: str, headings: dict[str, str], notes: Sequence[str]) -> Table:
-        rows = [
-            [_name(record) + " !" * bool(record["extrapolation"]), *(record[key] for key in headings)]
-            for record in records
-        ]
-        return Table(title, [Column("row", "text"), *map(Column, headings.values())], rows, notes)
-
-    level = f"{100 * request.level:g}%"
-    notes = [f"The first {level} limits are for the mean, and the second for a single outcome."]
-    notes += ["Forecast limits come from the studentized residuals' quantiles."] * (
-        request.options.interval == "empirical"
-    )
-    notes += ["! Extrapolation: farther out than any fitted row."] * any(record["extrapolation"] for record in records)
-    for reason in dict.fromkeys(record["reason"] for record in records if record["reason"]):
-        names = [_name(record) for record in records if record["reason"] == reason]
-        notes.append(f"In {agree(len(names), 'row', 'rows')} {listing(names, limit=8)}, {reason}.")
-    if total_rows > len(records):
-        notes.append(
-            f"These are the first {len(records):,} of {total_rows:,} rows. For all, write them as CSV or Parquet."
-        )
-    headings = {"prediction": "prediction", "std_error": "error", "conf_low": "mean low", "conf_high": "high"}
-    tables: list[Section] = [
-        table("Predictions", {**headings, "forecast_low": "forecast low", "forecast_high": "high"}, notes)
-    ]
-    if "original_mean" in records[0]:
-        logged = unwrapped(response).children[0].text
-        headings = {
-            "original_median": "median",
-            "original_mean": "mean",
-            "original_low": "forecast low",
-            "original_high": "high",
-        }
-        tables.append(table(f"With the log undone: {logged}", headings, ["The mean uses Duan's smearing factor."]))
-    return tables
-
-
-def _name(record: dict[str, Any]) -> str:
-    return str(record.get("id") or record["row"])

@@ -13,6 +13,7 @@ from regdiag.mentions import option
 from regdiag.prediction.new_rows import NewRows
 from regdiag.prediction.predictor import Predictions, Predictor
 from regdiag.report import Band, DotChart, Figure, Line, Plot, Points
+from regdiag.workflows.figures.forecast import forecast_figures
 from regdiag.workflows.figures.rows import scale_of, shown_rows
 from regdiag.workflows.figures.slices import column_named, numeric_columns, slice_through
 
@@ -31,11 +32,13 @@ def predict_figures(
 ) -> tuple[list[Figure], str]:
     """`records` are the first rows' predictions, and `fitted` is absent for a saved fit."""
     response = predictor.design.statement.equation.response.text
+    if not on and (fans := forecast_figures(predictor, new, records, fitted and fitted[0])):
+        return fans, _first_rows_note(len(records), new.count)
     columns = numeric_columns(predictor.design, predictor.mean_inputs)
     is_only_one = len({field[::2] for field in predictor.mean_fields}) == 1
     column = column_named(on, columns) if on else next(iter(columns.values()), None) if is_only_one else None
     figures: list[Figure] = [_by_row(records, response)]
-    notes = [f"The plots show the first {len(records):,} of the {new.count:,} new rows."] * (new.count > len(records))
+    notes = [_first_rows_note(len(records), new.count)]
     usable = [place for place, record in enumerate(records) if record["prediction"] is not None]
     if column and usable:
         rows = new.blocks.run(rows_at(np.array(usable)))
@@ -60,6 +63,10 @@ def predict_figures(
     elif columns and not column:
         notes.append(f"For bands along one regressor, add {option('on', placeholder='COLUMN')}.")
     return figures, " ".join(filter(None, notes))
+
+
+def _first_rows_note(shown: int, rows: int) -> str:
+    return f"The plots show the first {shown:,} of the {rows:,} new rows." if rows > shown else ""
 
 
 def _along(column: ColumnRef, predictor: Predictor, y_label: str, layers: list[Any]) -> Plot:

@@ -8,6 +8,7 @@ from regdiag.errors import UserError, did_you_mean
 from regdiag.language.syntax import ColumnRef, Node, walk
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
+from regdiag.prediction.predictor import ERROR_VARIANCE, LEVEL_VARIANCE, MEAN_VARIANCE
 from regdiag.sources.frame import Frame, Role
 
 _POINTS = 300
@@ -39,5 +40,6 @@ def slice_through(rows: Block, place: int, column: ColumnRef, values: Floats) ->
     columns = {
         field: grid if (field.name, field.lag) == (column.field.name, 0) and isinstance(cells, np.ndarray) else cells
         for field, cells in copies.columns.items()
+        if field not in (MEAN_VARIANCE, ERROR_VARIANCE, LEVEL_VARIANCE)
     }
     return grid, Block(Frame(columns, copies.rows), np.arange(_POINTS), rows.learnt)

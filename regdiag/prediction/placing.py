@@ -1,0 +1,99 @@
+"""New rows in time: their periods, and lags from the rows before them, whether new or fitted."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow.compute as pc
+
+from regdiag.design.codes import coded
+from regdiag.design.lags import KEY, places_back, taken, with_lags
+from regdiag.design.ordering import check_times, in_time_order, is_in_time_order
+from regdiag.design.row_index import distinct_times, panel_keys, refuse_repeats, with_panel_keys
+from regdiag.engine.dataset import Dataset
+from regdiag.errors import UserError
+from regdiag.numerics.arrays import Floats
+from regdiag.numerics.labels import LabelIndex
+from regdiag.prediction.history import clock_of
+from regdiag.prediction.predictor import Predictor
+from regdiag.report import Notice
+from regdiag.sources.frame import PERIOD, Field, Frame, Loaded, Role
+
+_ROW = Field(" row", Role.NUMBER)
+
+
+class PlacedRows(NamedTuple):
+    frames: Dataset[Frame]
+    is_anchored: bool
+    """Whether it is known how the rows lie to the fitted ones. If not, they have keys but no periods."""
+    notices: list[Notice]
+
+
+def placed(
+    predictor: Predictor, loaded: Loaded, source: str, lagged: Sequence[Field], *, sorts: bool
+) -> PlacedRows:
+    """With `sorts`, and in a panel that has lags, the rows come back in order of unit and time."""
+    statement, history, frames = predictor.design.statement, predictor.history, loaded.frames
+    clock = clock_of(predictor.design, history)
+    assert clock is not None and statement.time is not None
+    times = distinct_times(frames, clock)
+    periods = history.periods_of(times) if history else None
+    is_anchored = periods is not None
+    periods_of = partial(_periods, clock, times, np.arange(1.0, len(times) + 1) if periods is None else periods)
+    unit = statement.unit if statement.unit in loaded.types else None
+    units, notices = LabelIndex(), []
+    tail = history.tail if history and is_anchored and lagged else None
+    if tail:
+        codes = coded(units, tail.columns[unit]) if unit else np.zeros(len(tail), np.int32)
+        tail = Frame(tail.columns | {KEY: panel_keys(codes, tail.columns[PERIOD])}, tail.rows)
+    if unit:
+        frames = with_panel_keys(frames, unit, units, periods_of)
+    else:
+        frames = frames.map(lambda frame: Frame(frame.columns | dict.fromkeys([PERIOD, KEY], periods_of(frame)), frame.rows))
+    if sorts or (unit and lagged):
+        frames = in_time_order(frames, KEY, loaded.rows, len(loaded.types) + 2)
+    if lagged and unit:
+        refuse_repeats(frames, unit, statement.time)
+    elif lagged:
+        if not is_in_time_order(frames, clock):
+            raise UserError(f"To take lags, the rows of {source} must be in rising order of {clock.name}. Sort them.")
+        notices = check_times(frames, clock, loaded.types[clock].kind)
+        if history and is_anchored and history.is_even:
+            notices = []  # then lags count periods, and a gap gives a missing value
+    if lagged:
+        frames = with_lags(frames.map(partial(_with_sources, predictor, lagged)), lagged)
+    if tail:
+        frames = frames.map(partial(_with_fitted_lags, tail, lagged))
+    if not is_anchored:
+        frames = frames.map(partial(_without_periods, lagged))
+    return PlacedRows(frames, is_anchored, notices)
+
+
+def in_file_order(frames: Dataset[Frame], loaded: Loaded) -> Dataset[Frame]:
+    """Undo a sort."""
+    numbered = frames.map(lambda frame: Frame(frame.columns | {_ROW: frame.rows.astype(float)}, frame.rows))
+    return in_time_order(numbered, _ROW, loaded.rows, 2 * len(loaded.types) + 6)
+
+
+def _periods(clock: Field, times: Floats, periods: Floats, frame: Frame) -> Floats:
+    return np.asarray(np.append(periods, np.nan)[np.searchsorted(times, frame.columns[clock])])
+
+
+def _with_sources(predictor: Predictor, lagged: Sequence[Field], frame: Frame) -> Frame:
+    absent = [source for field in lagged if (source := field._replace(lag=0)) not in frame.columns]
+    return Frame(frame.columns | {field: predictor.missing_column(field, len(frame)) for field in absent}, frame.rows)
+
+
+def _with_fitted_lags(tail: Frame, lagged: Sequence[Field], frame: Frame) -> Frame:
+    columns = dict(frame.columns)
+    for field in lagged:
+        places = places_back(tail.columns[KEY], columns[KEY], columns[PERIOD], field.lag)
+        own, fitted = columns[field], taken(tail.columns[field._replace(lag=0)], places)
+        columns[field] = np.where(np.isnan(own), fitted, own) if isinstance(own, np.ndarray) else pc.coalesce(own, fitted)
+    return Frame(columns, frame.rows)
+
+
+def _without_periods(lagged: Sequence[Field], frame: Frame) -> Frame:
+    trends = [PERIOD, *(field for field in lagged if field.role is Role.PERIOD)]
+    return Frame(frame.columns | dict.fromkeys(trends, np.full(len(frame), np.nan)), frame.rows)

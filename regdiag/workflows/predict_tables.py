@@ -1,0 +1,64 @@
+"""Predictions on the screen."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from regdiag.language.kinds import unwrapped
+from regdiag.phrasing import agree, listing
+from regdiag.prediction.predictor import Predictor
+from regdiag.report import Column, Section, Table
+
+Record = dict[str, Any]
+
+
+def prediction_tables(
+    records: Sequence[Record], total_rows: int, predictor: Predictor, level: float, *, empirical: bool
+) -> list[Section]:
+    """`records` are the first of the rows."""
+    statement, first = predictor.design.statement, records[0]
+    corner = statement.spec.time if "time" in first and first.get("id") == first["time"] else None
+
+    def table(title: str, headings: dict[str, str], notes: Sequence[str]) -> Table:
+        shown = {key: heading for key, heading in headings.items() if key in first}
+        rows = [
+            [f"{name_of_row(record)} !" if record["extrapolation"] else name_of_row(record), *map(record.get, shown)]
+            for record in records
+        ]
+        return Table(title, [Column(corner or "row", "text"), *map(Column, shown.values())], rows, notes)
+
+    share, limits = f"{100 * level:g}%", {"forecast_low": "forecast low", "forecast_high": "high"}
+    notes = [f"The first {share} limits are for the mean, and the second for a single outcome."]
+    if statement.spec.family:
+        limits, what = {}, "probability" if statement.spec.is_binary else "expected count"
+        notes = [f"The prediction and its {share} limits are for the {what}."]
+    if empirical:
+        notes.append("Forecast limits come from the studentized residuals' quantiles.")
+    if any(record["extrapolation"] for record in records):
+        notes.append("! Extrapolation: farther out than any fitted row.")
+    for reason in dict.fromkeys(record["reason"] for record in records if record["reason"]):
+        names = [name_of_row(record) for record in records if record["reason"] == reason]
+        notes.append(f"In {agree(len(names), 'row', 'rows')} {listing(names, limit=8)}, {reason}.")
+    if total_rows > len(records):
+        notes.append(
+            f"These are the first {len(records):,} of {total_rows:,} rows. For all, write them as CSV or Parquet."
+        )
+    headings = {"prediction": "prediction", "std_error": "error", "conf_low": "mean low", "conf_high": "high"}
+    tables: list[Section] = [table("Predictions", headings | limits, notes)]
+    original = {
+        "original_median": "median",
+        "original_mean": "mean",
+        "original_low": "forecast low",
+        "original_high": "high",
+    }
+    if "original_mean" in first:
+        logged = unwrapped(statement.equation.response).children[0].text
+        tables.append(table(f"With the log undone: {logged}", original, ["The mean uses Duan's smearing factor."]))
+    elif "original_median" in first and predictor.response_column:
+        tables.append(table(f"With the differences undone: {predictor.response_column.name}", original, []))
+    return tables
+
+
+def name_of_row(record: Record) -> str:
+    """Its label, with its unit in a panel, or else its number."""
+    label, unit = record.get("id"), record.get("unit")
+    return " ".join(dict.fromkeys(filter(None, [unit, label]))) or str(record["row"])
