@@ -25,8 +25,8 @@ from regdiag.sources.options import ReadOptions
 from regdiag.sources.profile import FEW, MOST_LEVELS, Cells, ColumnProfile, ExampleKind, Trait
 from regdiag.sources.table import Batch, Piece
 from regdiag.sources.times import iso_days, typed_days, written_days
-from regdiag.sources.typed_cells import note_ranks, typed_cells
-from regdiag.sources.typed_times import on_own_clock
+from regdiag.sources.typed_cells import TypedCells, note_ranks, typed_cells
+from regdiag.sources.typed_times import coded_days, on_own_clock
 
 Columns = dict[Field, Floats | Texts]
 
@@ -97,11 +97,22 @@ class Converter:
                 each = self._groups(field, distinct, labels, profile) if field.role is Role.GROUP else labels
                 columns[field] = distinct.by_row(each)
         for field in request.fields:
-            if field.role is Role.DATE and kinds[field] is Kind.DATE:
-                local = on_own_clock(cells.values) if cells.starts is None else cells.starts
-                if local is not None:
-                    columns[field] = self._values(local, request, order, ColumnProfile())
+            if field.role is Role.DATE and values is not None:
+                columns[field] = (
+                    self._dates(cells, values, request, order, profile) if kinds[field] is Kind.DATE else values
+                )
+                if Trait.NUMBER in profile.counts and cells.starts is None:
+                    _note_date_codes(cells.values, values, profile)
         return columns
+
+    def _dates(
+        self, cells: TypedCells, values: Floats, request: ColumnRequest, order: str, profile: ColumnProfile
+    ) -> Floats:
+        """Days on the column's own calendar and clock."""
+        local = on_own_clock(cells.values) if cells.starts is None else cells.starts
+        if local is not None:
+            return self._values(local, request, order, ColumnProfile())
+        return coded_days(values) if Trait.NUMBER in profile.counts else values
 
     def _groups(self, field: Field, cells: Cells, labels: Texts, profile: ColumnProfile) -> Texts:
         """Among numbered groups 3.0 is 3, though 03 is not."""
@@ -185,3 +196,10 @@ def _note_spellings(cells: Cells, labels: Texts, values: Floats, profile: Column
     numbers[cells.codes] = values
     pairs = zip(labels[:MOST_LEVELS].to_pylist(), numbers[:MOST_LEVELS].tolist(), strict=True)
     profile.spellings = {label: number for label, number in pairs if label is not None}
+
+
+def _note_date_codes(cells: pa.Array, numbers: Floats, profile: ColumnProfile) -> None:
+    for part in (numbers[:64], numbers):  # most columns give themselves away in their first rows
+        profile.note(Trait.NOT_A_DATE_CODE, Cells(cells), np.isnan(coded_days(part)) & ~np.isnan(part))
+        if Trait.NOT_A_DATE_CODE in profile.first:
+            return

@@ -29,6 +29,7 @@ class Trait(Enum):
     TYPED_NUMBER = auto()
     CATEGORY = auto()
     PERIOD = auto()
+    NOT_A_DATE_CODE = auto()
     SINGLE_PRECISION = auto()
     WORD_AMONG_GROUPS = auto()
     MEASUREMENT = auto()

@@ -11,7 +11,7 @@ from regdiag.sources.frame import Field, Kind, Role
 from regdiag.sources.options import MISSING_LABELS
 from regdiag.sources.profile import ColumnProfile, ExampleKind, Occurrence, Trait
 from regdiag.sources.times import ASK_FOR_ORDER
-from regdiag.sources.type_inference import CELLS_OF, MARKS, ORDERS, TypeInference
+from regdiag.sources.type_inference import CELLS_OF, MARKS, ORDERS, TypeInference, numbers_are_dates
 
 Place = Callable[[int], str]
 
@@ -73,8 +73,10 @@ def _is(inference: TypeInference, field: Field, kind: Kind, *roles: Role) -> boo
 def _check_cells(
     inference: TypeInference, field: Field, request: ColumnRequest, profile: ColumnProfile, place: Place
 ) -> None:
-    if (kind := inference.kinds[field]) is Kind.TEXT or (field.role is Role.DATE and profile.counts[Trait.PERIOD]):
+    if (kind := inference.kinds[field]) is Kind.TEXT:
         return
+    if field.role is Role.DATE and numbers_are_dates(profile):
+        kind = Kind.NUMBER
     foreign = [trait for other, traits in CELLS_OF.items() if other is not kind for trait in traits]
     if not (strays := [(profile.first[trait], trait) for trait in foreign if trait in profile.first]):
         return

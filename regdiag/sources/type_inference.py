@@ -28,6 +28,8 @@ def kind_in_role(role: Role, profile: ColumnProfile) -> Kind:
     numbers, everything = cells[Kind.NUMBER], sum(cells.values())
     if profile.counts[Trait.PERIOD]:
         return {Role.DATE: Kind.DATE, Role.CATEGORY: Kind.TEXT}.get(role, Kind.NUMBER)
+    if role is Role.DATE and numbers_are_dates(profile):
+        return Kind.DATE
     if role in TIME_ROLES:
         return Kind.NUMBER if numbers > cells[Kind.DATE] or not everything else Kind.DATE
     if role is Role.NUMBER:
@@ -41,6 +43,11 @@ def kind_in_role(role: Role, profile: ColumnProfile) -> Kind:
     if 2 * profile.counts[Trait.TYPED_DATE] > everything:
         return Kind.DATE
     return Kind.NUMBER if _is_meant_as_numbers(profile, everything) else Kind.TEXT
+
+
+def numbers_are_dates(profile: ColumnProfile) -> bool:
+    """Whether the column has numbers, and each is a period or is written like 192607 or 19260701."""
+    return Trait.NUMBER in profile.first and Trait.NOT_A_DATE_CODE not in profile.first
 
 
 def _is_meant_as_numbers(profile: ColumnProfile, cells: int) -> bool:

@@ -57,3 +57,15 @@ def time_labels(moments: pa.Array) -> Texts:
         return labels
     in_full = pc.binary_join_element_wise(local.cast(pa.string()), pc.strftime(moments, "%z"), text(""))
     return pc.if_else(is_repeat, in_full, labels)
+
+
+def coded_days(numbers: Floats) -> Floats:
+    """The days that numbers like 192607 and 19260701 stand for. NaN for any other number."""
+    in_full = np.where(numbers < 1e6, numbers * 100 + 1, numbers)
+    is_code = (numbers == np.floor(numbers)) & (in_full > 1500_00_00) & (in_full < 2300_00_00)
+    years, rest = np.divmod(np.where(is_code, in_full, 1970_01_01).astype(np.int64), 10_000)
+    months, days = np.divmod(rest, 100)
+    month = (12 * (years - 1970) + months - 1).astype("datetime64[M]")
+    day = month + (days - 1).astype("timedelta64[D]")
+    is_code &= (months >= 1) & (months <= 12) & (day.astype("datetime64[M]") == month)
+    return np.where(is_code, day.astype(np.int64), np.nan)
