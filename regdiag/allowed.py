@@ -64,6 +64,8 @@ ALLOWED: dict[str, Allowed] = {
     "seed": Integers(0),
     "digits": Integers(1, 17),
     "format": ("table", "json", "csv", "markdown", "latex", "html"),
+    "fit.window": Integers(2),
+    "fit.step": Integers(1),
     "test.power": Integers(2, 10),
     "test.lags": Integers(1, 2000),
     "test.holdout": Reals(0, low_open=True),

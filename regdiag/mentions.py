@@ -33,6 +33,7 @@ class CommandCall:
     data: str | None = None
     formula: str | None = None
     options: Mapping[str, Setting] = field(default_factory=dict)
+    other_formulas: Sequence[str] = ()
 
 
 class Spelling(Protocol):
@@ -54,7 +55,7 @@ class Keywords:
     def call(self, call: CommandCall) -> str:
         data = call.data if call.data in self._variables else call.data and _literal(call.data)
         keywords = [self.option(Option(*item)) for item in given(call.options).items()]
-        arguments = filter(None, [data, call.formula and _literal(call.formula), *keywords])
+        arguments = filter(None, [data, call.formula and _literal([call.formula, *call.other_formulas]), *keywords])
         return f"regdiag.{call.command}({', '.join(arguments)})"
 
 
@@ -71,6 +72,11 @@ def mentioned(text: str) -> list[Option | CommandCall]:
     return [subject for match in _MENTION.finditer(text) if (subject := _subject(match))]
 
 
+def has_mentions(text: str) -> bool:
+    """A quick test, which may also pass for text that has none."""
+    return "\ufdd0" in text
+
+
 def spell(text: str, spelling: Spelling) -> str:
     def spelt(match: re.Match[str]) -> str:
         subject = _subject(match)
@@ -78,7 +84,7 @@ def spell(text: str, spelling: Spelling) -> str:
             return match[0]
         return spelling.option(subject) if isinstance(subject, Option) else spelling.call(subject)
 
-    return _MENTION.sub(spelt, text) if "\ufdd0" in text else text
+    return _MENTION.sub(spelt, text) if has_mentions(text) else text
 
 
 def given(options: Mapping[str, Setting]) -> dict[str, Setting]:

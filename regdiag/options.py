@@ -3,15 +3,17 @@
 It imports nothing heavy, as the command line's help reads it. None stands for an option that was not given.
 """
 
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass, fields
-from typing import ClassVar
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, ClassVar, Self, TypeVar
 
 from regdiag.errors import UserError
 from regdiag.estimation.nonlinear.choice import KINDS_ON_A_COLUMN
 from regdiag.mentions import Setting, given, option
 from regdiag.phrasing import listing
 from regdiag.selection.settings import CRITERIA, PENALTIES
+
+Options = TypeVar("Options", bound="ModelOptions")
 
 _EXCLUSIVE = {
     ("weights", "fgls"): f"{option('fgls')} estimates the weights itself",
@@ -162,7 +164,36 @@ class ModelOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
-class FitOptions(ModelOptions):
+class ManyOptions(ModelOptions):
+    """Those of the commands that take many models at once."""
+
+    other_formulas: tuple[str, ...] = ()
+    by: str | None = None
+
+    def __post_init__(self) -> None:
+        self.refuse_empty(["by"])
+        if not self.formula:
+            self.refuse(["by"], "needs the fitted rows. Give DATA and a FORMULA")
+        super().__post_init__()
+
+    @property
+    def has_windows(self) -> bool:
+        return False
+
+    @property
+    def names_many(self) -> bool:
+        return bool(self.other_formulas or self.by or self.has_windows)
+
+    def single(self, formula: str) -> Self:
+        """Those of one model of the set."""
+        cleared: dict[str, Any] = {name: None for name in ("by", "window", "step") if hasattr(self, name)}
+        return replace(self, formula=formula, other_formulas=(), **cleared)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitOptions(ManyOptions):
+    window: int | None = None
+    step: int | None = None
     omit: str | None = None
     estimate: tuple[str, ...] = ()
 
@@ -170,7 +201,18 @@ class FitOptions(ModelOptions):
         if self.omit is not None:
             why = f"cannot go with {option('omit')}, whose algebra is for linear least squares"
             self.refuse(["restrict", "model", "start", "instrument", "family", "ar1", "resistant"], why)
+        self.require({"step": (self.has_windows, option("window"))})
+        if self.has_windows:
+            self.refuse(["unit"], f"cannot go with {option('window')}. For each unit's own windows, use {option('by')}")
+            if not self.time:
+                raise UserError(
+                    f"{option('window')} needs the rows' order. Add {option('time', placeholder='COLUMN')}."
+                )
         super().__post_init__()
+
+    @property
+    def has_windows(self) -> bool:
+        return self.window is not None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -198,7 +240,7 @@ class NewRowsOptions(ModelOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TestOptions(NewRowsOptions):
+class TestOptions(NewRowsOptions, ManyOptions):
     __test__ = False  # not one for pytest to collect
 
     test: tuple[str, ...] = ()
@@ -335,3 +377,20 @@ class SelectOptions(ModelOptions):
             shapes_folds = criterion == "cv" and self.fold_column is None
             idle = ["cov", "hac_lags", "level", *(() if shapes_folds else ["cluster"])]
             self.refuse(idle, f"would do nothing with {method}, which gives no tests or intervals")
+
+
+def options_of(
+    kind: type[Options], formulas: str | Sequence[str] | None, given_by_name: Mapping[str, Any], *, has_new: bool
+) -> Options:
+    """From all that a client was given, which includes how to run and where to write."""
+    first, *others = [formulas] if isinstance(formulas, str) else formulas or [""]
+    settings = {each.name: value for each in fields(kind) if (value := given_by_name.get(each.name)) is not None}
+    settings["formula"] = first
+    if others:
+        if not issubclass(kind, ManyOptions):
+            raise UserError("Only fit and test take several formulas. Give one.")
+        settings["other_formulas"] = tuple(others)
+    options = kind(**settings)
+    if isinstance(options, TestOptions):
+        options.check_new_rows(has_new=has_new)
+    return options

@@ -1,17 +1,22 @@
 """What a command found, as plain data. Every output format is drawn from one Report."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 from numpy.typing import ArrayLike
 
-from regdiag.mentions import Spelling, spell
+from regdiag.mentions import Keywords, Spelling, spell
 
 SCHEMA_VERSION = 1
 
 Cell: TypeAlias = str | int | float | None
 """None and NaN are undefined. Any string may come from the user's data."""
+
+
+class Bracketed(float):
+    """A number that is shown in brackets, as a standard error is under its estimate."""
+
 
 Status: TypeAlias = Literal["violated", "caution", "ok", "not_checked"]
 
@@ -44,6 +49,8 @@ class Table:
     columns: Sequence[Column]
     rows: Sequence[Sequence[Cell]]
     notes: Sequence[str] = ()
+    footer_rows: int = 0
+    """How many of the last rows sum the others up, and may be ruled off."""
 
 
 @dataclass(frozen=True)
@@ -163,9 +170,24 @@ class Rows:
     """A table of any length."""
 
     key: str
-    """Its field in the JSON document."""
+    """Its field in the JSON document, or nothing if it is only for CSV."""
     batches: Callable[[], Iterator[Any]]
     """Yields at least one Arrow record batch. What is undefined is null."""
+
+
+@dataclass(frozen=True)
+class Records:
+    """Objects for CSV, made when they are wanted."""
+
+    each: Callable[[], Iterator[dict[str, Any]]]
+
+
+@dataclass(frozen=True)
+class Members:
+    """The reports on the models of a set. Each is made when it is wanted, with its mentions unspelt."""
+
+    names: Sequence[str]
+    reports: Sequence[Callable[[], "Report"]]
 
 
 @dataclass(frozen=True)
@@ -178,7 +200,7 @@ class Report:
     document: dict[str, Any]
     """The JSON fields that follow `command`. It may hold numpy values and NaN."""
     sections: Sequence[Section]
-    export: str | Rows
+    export: str | Rows | Records
     """What CSV holds: these rows, or else the list of objects in this field of the document."""
     warnings: Sequence[Notice] = ()
     figures: Sequence[Figure] = ()
@@ -193,9 +215,17 @@ class Report:
     by_row: Rows | None = None
     """Each used row's fitted value and residual, for a client that wants them."""
 
+    members: Members | None = None
+    particulars: Mapping[str, str] = field(default_factory=dict)
+    """For the record: the file, period, filter and gate."""
+    appendix: Sequence[Table] = ()
+    """Tables that only the page has room for."""
+    spelling: Spelling = field(default_factory=Keywords)
+    """For the parts that are made only when they are wanted."""
+
     def spelt(self, spelling: Spelling) -> "Report":
         """With every option and call that it mentions written out for one client."""
-        return spelt(self, spelling)  # type: ignore[no-any-return]
+        return replace(spelt(replace(self, members=None), spelling), members=self.members, spelling=spelling)  # type: ignore[no-any-return]
 
 
 def spelt(value: Any, spelling: Spelling) -> Any:

@@ -16,6 +16,7 @@ from regdiag.report import Column, Notice, Report, Table
 from regdiag.workflows.workspace import InMemory
 
 _NO_ROWS = "A saved fit holds no rows. Fit the data again for residuals, fitted values and plots."
+_ONE_OF_MANY = "A set of models does not keep that. Fit the one model alone."
 
 
 class FitResults(Results):
@@ -37,6 +38,7 @@ class FitResults(Results):
     @cached_property
     def vcov(self) -> pd.DataFrame:
         """The covariance matrix of the coefficients."""
+        _require_saved_fit(self._report)
         terms = self.coefficients.index
         return pd.DataFrame(self._report.document["vcov"], index=terms, columns=terms, dtype=float, copy=True)
 
@@ -56,13 +58,21 @@ class FitResults(Results):
     @cached_property
     def _by_row(self) -> pd.DataFrame:
         if self._report.by_row is None:
-            raise UserError(_NO_ROWS)
+            raise UserError(_NO_ROWS if self._report.figures_note == _NO_ROWS else _ONE_OF_MANY)
         return on_index_of(self._analysis.data, self.data["rows_read"], by_row_number(self._report.by_row))
 
 
 def as_saved(fit: FitResults) -> InMemory:
     """What `predict` takes in place of a saved fit's file."""
+    _require_saved_fit(fit._report)
     return InMemory(fit.to_dict(), "fit")
+
+
+def _require_saved_fit(report: Report) -> None:
+    if report.members:
+        raise UserError(f"Choose one model, as in results[{report.members.names[0]!r}].")
+    if "predictor" not in report.document:
+        raise UserError(_ONE_OF_MANY)
 
 
 def loaded_fit(document: Mapping[str, Any]) -> FitResults:

@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from regdiag.report import Rows
+from regdiag.mentions import Spelling
+from regdiag.render.json_output import member_fields, plain
+from regdiag.report import Report, Rows, spelt
 from regdiag.workflows.workspace import Data, InMemory
 
 # An empty list does not show that it is one of records.
@@ -16,6 +18,7 @@ _FIELDS_IF_EMPTY = {
     "dependencies": ["condition_index", "proportions"],
     "verdicts_changed": ["name", "status", "status_without"],
 }
+_INNER = {"tests": "test", "assumptions": "assumption"}  # whose own first field is also `name`
 
 
 def with_frames(name: str, value: Any, *, is_nested: bool = False) -> Any:
@@ -57,3 +60,31 @@ def on_index_of(data: Data | None, length: int, frame: pd.DataFrame) -> pd.DataF
     has_index = isinstance(data, InMemory) and isinstance(data.value, pd.DataFrame)
     index = data.value.index if isinstance(data, InMemory) and has_index else pd.RangeIndex(length)
     return frame.reindex(np.arange(1, length + 1)).set_axis(index)
+
+
+def fields_of_models(report: Report) -> list[str]:
+    """Those of the first model of a set that could be fitted."""
+    assert report.members
+    documents = (each().document for each in report.members.reports)
+    return list(next(document for document in documents if "error" not in document))
+
+
+def across_models(report: Report, field: str, spelling: Spelling) -> pd.DataFrame | pd.Series:
+    """One field of every model of a set, indexed first by the model's name."""
+    assert report.members
+    if field == "coefficients" and isinstance(report.export, Rows):
+        frame = pa.Table.from_batches(report.export.batches()).to_pandas()
+        if "error" in frame:
+            frame = frame[frame.pop("error") == ""]
+        return frame.set_index(["name", "term"])
+    values = {}
+    for name, member in zip(report.members.names, report.members.reports, strict=True):
+        fields = member_fields(name, member())
+        values[name] = plain(spelt(fields if field == "reports" else fields.get(field), spelling))
+    example = next(filter(None, values.values()), None)
+    if isinstance(example, dict):
+        return with_frames(field, [{"name": name, **(value or {})} for name, value in values.items()])
+    if isinstance(example, list) and isinstance(example[0], dict):
+        frames = {name: with_frames(field, value) for name, value in values.items() if value}
+        return pd.concat(frames).rename_axis(["name", _INNER.get(field, next(iter(example[0])))])
+    return pd.Series(values, name=field).rename_axis("name")

@@ -1,6 +1,7 @@
 """The five commands as functions, and `load`."""
 
 import os
+from collections.abc import Sequence
 from typing import Any, Unpack
 
 from regdiag.api.fit_results import FitResults, as_saved, loaded_fit
@@ -19,11 +20,12 @@ from regdiag.prediction.saving import load_saved_fit
 
 
 @listing_keywords
-def fit(data: AnyData, formula: str, **keywords: Unpack[FitKeywords]) -> FitResults:
+def fit(data: AnyData, formula: str | Sequence[str], **keywords: Unpack[FitKeywords]) -> FitResults:
     """Estimate a model: coefficients, standard errors, intervals and measures of fit.
 
     `data` is a path, a pandas DataFrame, or a table from polars, pyarrow or DuckDB. The keywords are the command's
     options, with a list where one repeats. Bad data, models and keywords raise `regdiag.Error`.
+    A list of formulas, `cbind`, `by` or `window` makes many models, and then the tables are indexed by model too.
 
     >>> fit = regdiag.fit("wages.csv", "log(wage) ~ education + age", cov="hc3")
     >>> print(fit.coefficients.loc["education", "estimate"].round(3))
@@ -38,7 +40,7 @@ def fit(data: AnyData, formula: str, **keywords: Unpack[FitKeywords]) -> FitResu
 @listing_keywords
 def test(
     data: AnyData | FitResults,
-    formula: str | None = None,
+    formula: str | Sequence[str] | None = None,
     *,
     new: AnyData | None = None,
     **keywords: Unpack[TestKeywords],
@@ -118,7 +120,7 @@ def load(path: AnyPath) -> FitResults:
         return loaded_fit(load_saved_fit(read_path("path", path))[0])
 
 
-def _model(data: AnyData | FitResults, formula: str | None) -> tuple[Any, str]:
+def _model(data: AnyData | FitResults, formula: str | Sequence[str] | None) -> tuple[Any, str | Sequence[str]]:
     """Data and a formula, or a saved fit and none."""
     if isinstance(data, FitResults):
         if formula is not None:

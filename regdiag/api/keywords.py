@@ -81,11 +81,15 @@ class SharedKeywords(TypedDict, total=False):
 
 
 class FitKeywords(SharedKeywords, total=False):
+    by: Text
+    window: int | None
+    step: int | None
     omit: Text
     estimate: Texts
 
 
 class TestKeywords(SharedKeywords, total=False):
+    by: Text
     test: Texts
     hypothesis: Text
     add: Text

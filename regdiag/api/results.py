@@ -4,11 +4,11 @@ import io
 import json
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
-from regdiag.api.frames import by_row_number, on_index_of, with_frames
+from regdiag.api.frames import across_models, by_row_number, fields_of_models, on_index_of, with_frames
 from regdiag.api.running import Analysis
 from regdiag.api.values import AnyPath, read_path
 from regdiag.cli.spelling import Flags
@@ -66,6 +66,22 @@ class Results:
         destination = destination_of(self._report.command, {keyword: [name], "digits": self._digits})
         self._analysis.write(self._illustrated if destination.wants_figures else self._report, destination)
 
+    def __getitem__(self, name: str) -> Self:
+        """One model of many, by its name.
+
+        >>> regdiag.fit("wages.csv", "wage ~ education", by="gender")["female"].model["n"]
+        245
+        """
+        members = self._report.members
+        if members is None or name not in members.names:
+            raise KeyError(f"There is no model {name!r}.{did_you_mean(str(name), members.names if members else [])}")
+        report = members.reports[members.names.index(name)]()
+        if "error" in report.document:
+            raise UserError(report.document["error"])
+        return type(self)(self._analysis, replace(report, figures_note="Fit this model alone for its plots."))
+
+    __iter__ = None  # or Python would try self[0], self[1], …
+
     def __str__(self) -> str:
         destination = self._analysis.destination
         format = destination.reports.get(STANDARD_OUTPUT, "table")
@@ -86,12 +102,13 @@ class Results:
             raise AttributeError(name)
         if name not in self._fields:
             raise AttributeError(f"These results have no {name!r}.{did_you_mean(name, self._public_names())}")
-        value = self._fields[name]
-        value = (
-            by_row_number(value)
-            if isinstance(value, Rows)
-            else with_frames(name, plain(spelt(value, self._analysis.spelling)))
-        )
+        value, spelling = self._fields[name], self._analysis.spelling
+        if isinstance(value, Report):
+            value = across_models(value, name, spelling)
+        elif isinstance(value, Rows):
+            value = by_row_number(value)
+        else:
+            value = with_frames(name, plain(spelt(value, spelling)))
         setattr(self, name, value)
         return value
 
@@ -111,7 +128,10 @@ class Results:
 
     @cached_property
     def _fields(self) -> dict[str, Any]:
-        return {name: value for name, value in json_fields(self._report).items() if name != "predictor"}
+        fields = json_fields(self._report)
+        if self._report.members:
+            fields = dict.fromkeys(fields_of_models(self._report), self._report) | fields
+        return {name: value for name, value in fields.items() if name != "predictor"}
 
     @cached_property
     def _illustrated(self) -> Report:

@@ -5,7 +5,7 @@ import os
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Protocol, Self, TypeAlias
 
@@ -20,17 +20,26 @@ from regdiag.engine.limits import working_limits
 from regdiag.engine.starting import start_runner
 from regdiag.errors import Undefined, UserError
 from regdiag.mentions import CommandCall, Keywords, mention, spell
-from regdiag.options import FitOptions, OutliersOptions, PredictOptions, SelectOptions, TestOptions
+from regdiag.options import (
+    FitOptions,
+    ModelOptions,
+    OutliersOptions,
+    PredictOptions,
+    SelectOptions,
+    TestOptions,
+    options_of,
+)
 from regdiag.phrasing import sentence
 from regdiag.render.delivery import deliver
 from regdiag.render.destination import STANDARD_OUTPUT, Destination, destination_of
 from regdiag.render.files import refuse_overwriting
 from regdiag.render.text import printable
 from regdiag.report import Notice, Report, Rows
-from regdiag.workflows import fit, outliers, predict, select, test
+from regdiag.workflows import commands
+from regdiag.workflows.record import for_the_record
 from regdiag.workflows.workspace import Data, InMemory, Workspace, name_of
 
-_OPTIONS = {
+_OPTIONS: dict[str, type[ModelOptions]] = {
     "fit": FitOptions,
     "test": TestOptions,
     "select": SelectOptions,
@@ -72,11 +81,10 @@ class Analysis:
     def of(cls, command: str, data: Any, formula: Any, keywords: Mapping[str, Any], new: Any = None) -> Self:
         """Raise UserError for whatever the command would refuse before it reads the data."""
         given = read_keywords(command, keywords)
-        kind = _OPTIONS[command]
-        settings = {each.name: given[each.name] for each in fields(kind) if each.name in given}
-        options = kind(formula=read_text("formula", formula), **settings)
-        if isinstance(options, TestOptions):
-            options.check_new_rows(has_new=new is not None)
+        formulas = [
+            read_text("formula", each) for each in (formula if isinstance(formula, list | tuple) else [formula])
+        ]
+        options = options_of(_OPTIONS[command], formulas, given, has_new=new is not None)
         destination = destination_of(command, given)
         return cls(
             command, _held(data, "data"), options, given, destination, None if new is None else _held(new, "new")
@@ -90,7 +98,8 @@ class Analysis:
         """Run, write the files that the keywords name, and give the warnings."""
         plots_along = self.command == "predict" and self.options.has("on")
         with self.running(figures=self.destination.wants_figures or plots_along) as report:
-            report = replace(report, export=in_memory(report.export), by_row=in_memory(report.by_row))
+            if not report.members:
+                report = replace(report, export=in_memory(report.export), by_row=in_memory(report.by_row))
             if self.destination.paths:
                 self.write(report, self.destination)
         notices = [] if self.destination.quiet else list(report.warnings)
@@ -107,19 +116,22 @@ class Analysis:
         threads, memory, scheduler = map(self.keywords.get, ("threads", "memory", "scheduler"))
         with as_the_command(), ExitStack() as spools, start_runner(threads, memory, scheduler) as runner:
             workspace = Workspace(runner, spools, self._protect, wants_figures=figures, wants_saved_fit=True)
-            if self.command == "fit":
-                report, rows = fit.run_with_residuals(self.data, self.options, workspace)
-                yield replace(report, by_row=rows)
-            else:
-                workflow: Any = {"test": test, "select": select, "outliers": outliers, "predict": predict}[self.command]
-                yield workflow.run(self.data, self.options, workspace, *([] if self.new is None else [self.new]))
+            yield commands.run(self.command, self.data, self.options, workspace, self.new)
 
     def write(self, report: Report, destination: Destination) -> None:
         """Write the destination's files, and print nothing."""
         refuse_overwriting(destination.paths, sorted(self.inputs))
         files = {path: format for path, format in destination.reports.items() if path != STANDARD_OUTPUT}
         settings = {**self.keywords, "new": self.new and name_of(self.new)}
-        call = CommandCall(self.command, name_of(self.data), self.options.formula or None, settings)
+        call = CommandCall(
+            self.command,
+            name_of(self.data),
+            self.options.formula or None,
+            settings,
+            getattr(self.options, "other_formulas", ()),
+        )
+        if "html" in destination.formats:
+            report = for_the_record(report, self.options, sorted(self.inputs))
         report = replace(report, invocation=mention(call))
         deliver(report.spelt(self.spelling), replace(destination, reports=files, quiet=True), report.spelt(Flags()))
 

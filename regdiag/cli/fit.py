@@ -5,7 +5,7 @@ import click
 from regdiag.cli.completion import complete_terms
 from regdiag.cli.help import Command
 from regdiag.cli.options import option, shared_parameters
-from regdiag.cli.running import Run
+from regdiag.cli.running import run_command
 from regdiag.options import FitOptions
 
 
@@ -16,6 +16,7 @@ from regdiag.options import FitOptions
         "With robust errors": "regdiag fit wages.csv 'log(wage) ~ education + gender' --cov hc3",
         "With clustered errors": "regdiag fit grunfeld.parquet 'invest ~ value + capital' --cluster firm",
         "What leaving out a term does": "regdiag fit wages.csv 'log(wage) ~ education + experience' --omit experience",
+        "Side by side": "regdiag fit wages.csv 'wage ~ education' 'wage ~ education + age' -o table.tex",
         "Save a fit for regdiag predict": "regdiag fit wages.csv 'wage ~ education' --fgls log -o model.json",
     },
 )
@@ -31,17 +32,16 @@ from regdiag.options import FitOptions
     multiple=True,
     help="A function of the coefficients, with its delta-method error, as in 'ratio = a / b'. Repeats.",
 )
-@shared_parameters()
+@option("--window", group="Many models", metavar="N", help="One model for each run of this many rows, under --time.")
+@option("--step", group="Many models", metavar="N", help="The rows from one window to the next. Default: 1.")
+@shared_parameters(many=True)
 def fit(**typed: Any) -> None:
     """Estimate a model: coefficients, standard errors, intervals and measures of fit.
 
     The estimator is least squares unless an option says otherwise. Beside classical standard errors it shows robust
     ones, and says where the two lead to different conclusions. Its JSON output is a saved fit that regdiag predict can
     use without the data.
-    """
-    run = Run(typed)
-    options = run.options(FitOptions)
-    from regdiag.workflows import fit as workflow
 
-    with run.workspace() as workspace:
-        run.deliver(workflow.run(typed["data"], options, workspace))
+    Several formulas, or responses as in 'cbind(a, b) ~ x', are shown side by side.
+    """
+    run_command(FitOptions, typed)

@@ -42,11 +42,11 @@ class Command(click.Command):
         """click keeps only the last value of a repeated option, which would drop a filter or a restriction unseen."""
         given = [] if ctx.resilient_parsing else self.make_parser(ctx).parse_args(list(args))[2]
         for each in given:
-            states_the_model = isinstance(each, GroupedOption) and each.group in (
-                "Options",
-                "Rows",
-                "Estimator",
-                "Nonlinear models",
+            states_the_model = isinstance(each, GroupedOption) and each.group not in (
+                "Inference",
+                "Reading",
+                "Running",
+                "Output",
             )
             is_text = isinstance(each.type, click.types.StringParamType | click.Path)
             if states_the_model and is_text and not each.multiple and given.count(each) > 1:

@@ -142,14 +142,21 @@ _SHARED: dict[str, dict[str, dict[str, Any]]] = {
 }
 
 
-def shared_parameters(*, formula_required: bool = True) -> Callable[[F], F]:
-    """Goes below a command's own options, so that those come first in its help."""
+def shared_parameters(*, formula_required: bool = True, many: bool = False) -> Callable[[F], F]:
+    """Goes below a command's own options, so that those come first in its help. `many` allows many models."""
 
     def decorate(command: F) -> F:
         for group, options in reversed(_SHARED.items()):
             for names, settings in reversed(options.items()):
                 command = option(*names.split(), group=group, **settings)(command)
-        command = click.argument("formula", required=formula_required, shell_complete=complete_terms)(command)
+        if many:
+            command = option("--by", group="Many models", help="One model for each level of this column.", **_COLUMN)(
+                command
+            )
+        formula = click.argument(
+            "formula", required=formula_required, nargs=-1 if many else 1, shell_complete=complete_terms
+        )
+        command = formula(command)
         return click.argument("data", type=click.Path(readable=False))(command)
 
     return decorate

@@ -4,7 +4,7 @@ import click
 
 from regdiag.cli.help import Command
 from regdiag.cli.options import option, shared_parameters
-from regdiag.cli.running import Run
+from regdiag.cli.running import run_command
 from regdiag.options import OutliersOptions
 
 
@@ -48,9 +48,4 @@ def outliers(**typed: Any) -> None:
     if its leverage is 1. Bad rows that hide one another are found by a resistant fit, and flagged as masked. No row is
     ever removed from your data.
     """
-    run = Run(typed)
-    options = run.options(OutliersOptions)
-    from regdiag.workflows import outliers as workflow
-
-    with run.workspace() as workspace:
-        run.deliver(workflow.run(typed["data"], options, workspace))
+    run_command(OutliersOptions, typed)

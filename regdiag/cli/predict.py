@@ -4,7 +4,7 @@ import click
 
 from regdiag.cli.help import Command
 from regdiag.cli.options import option, shared_parameters
-from regdiag.cli.running import Run
+from regdiag.cli.running import run_command
 from regdiag.options import PredictOptions
 
 
@@ -31,9 +31,4 @@ def predict(**typed: Any) -> None:
     Give DATA and a FORMULA, or only a saved fit from regdiag fit -o FILE.json. There is one output row for each new
     row, in order. A row outside the range of the fitted data is marked, and one that cannot be predicted says why.
     """
-    run = Run(typed)
-    options = run.options(PredictOptions)
-    from regdiag.workflows import predict as workflow
-
-    with run.workspace() as workspace:
-        run.deliver(workflow.run(typed["data"], options, workspace, typed["new"]))
+    run_command(PredictOptions, typed)

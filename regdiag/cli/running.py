@@ -1,27 +1,23 @@
 """What every command does round its own work: settle the output, start a runner, deliver the report."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import fields, replace
-from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from regdiag.cli.spelling import Flags, command_line
 from regdiag.engine.resources import default_memory
 from regdiag.engine.starting import start_runner
-from regdiag.options import ModelOptions
+from regdiag.options import ModelOptions, options_of
 from regdiag.render.delivery import DATA_FORMATS, deliver
-from regdiag.render.destination import destination_of
+from regdiag.render.destination import Destination, destination_of
 from regdiag.render.files import refuse_overwriting
 from regdiag.render.progress import terminal_progress
 
 if TYPE_CHECKING:
-    from regdiag.report import Report
     from regdiag.workflows.workspace import Workspace
-
-Options = TypeVar("Options", bound=ModelOptions)
 
 _TIGHT_MEMORY = 1 << 30
 
@@ -30,46 +26,55 @@ class GateTripped(Exception):
     """A --fail-on condition holds. The report has been delivered."""
 
 
-class Run:
-    """The statistics are imported only once they are needed, so that help and completion are instant."""
+def run_command(kind: type[ModelOptions], typed: Mapping[str, Any]) -> None:
+    """Run the command that click has parsed, and deliver its report."""
+    context = click.get_current_context()
+    command, data, new = str(context.command.name), typed["data"], typed.get("new")
+    destination = destination_of(command, typed)
+    if "-" in (data, new):
+        refuse_overwriting(destination.paths, ["-"])
+    options = options_of(kind, typed["formula"], typed, has_new=new is not None)
 
-    def __init__(self, typed: Mapping[str, Any]) -> None:
-        self._typed = typed
-        self._context = click.get_current_context()
-        self.destination = destination_of(str(self._context.command.name), typed)
-        if "-" in (typed["data"], typed.get("new")):
-            refuse_overwriting(self.destination.paths, ["-"])
+    # The statistics are imported only now, so that help and completion are instant.
+    from regdiag.workflows import commands
 
-    def options(self, kind: type[Options]) -> Options:
-        """Those of the typed options that the command's statistics take."""
-        return kind(**{each.name: value for each in fields(kind) if (value := self._typed[each.name]) is not None})
+    inputs: list[str] = []
+    with _workspace(typed, destination, inputs) as workspace:
+        report = commands.run(command, data, options, workspace, new)
+        if "html" in destination.formats:
+            from regdiag.workflows.record import for_the_record
 
-    @contextmanager
-    def workspace(self) -> Iterator["Workspace"]:
-        import pyarrow as pa
+            report = for_the_record(report, options, inputs)
+        invocation = command_line(["regdiag", *context.meta["arguments"]])
+        deliver(replace(report, invocation=invocation).spelt(Flags()), destination)
+    if report.gate:
+        raise GateTripped(report.gate)
 
-        from regdiag.workflows.workspace import Workspace
 
-        typed, formats = self._typed, self.destination.formats
-        if (typed["memory"] or default_memory()) <= _TIGHT_MEMORY:
-            # Arrow's own allocator is a little quicker, but holds on to about 100 MB that it has freed.
-            pa.set_memory_pool(pa.system_memory_pool())
-        with (
-            ExitStack() as spools,  # entered first, so that they outlast the workers that read them
-            terminal_progress(typed["quiet"]) as progress,
-            start_runner(typed["threads"], typed["memory"], typed["scheduler"], progress) as runner,
-        ):
-            yield Workspace(
-                runner,
-                spools,
-                partial(refuse_overwriting, self.destination.paths),
-                wants_figures=self.destination.wants_figures,
-                wants_sections=not formats.issubset(DATA_FORMATS),
-                wants_saved_fit="json" in formats,
-            )
+@contextmanager
+def _workspace(typed: Mapping[str, Any], destination: Destination, inputs: list[str]) -> Iterator["Workspace"]:
+    """`inputs` gains the files that are read."""
+    import pyarrow as pa
 
-    def deliver(self, report: "Report") -> None:
-        invocation = command_line(["regdiag", *self._context.meta["arguments"]])
-        deliver(replace(report, invocation=invocation).spelt(Flags()), self.destination)
-        if report.gate:
-            raise GateTripped(report.gate)
+    from regdiag.workflows.workspace import Workspace
+
+    def protect(paths: Sequence[str]) -> None:
+        inputs.extend(paths)
+        refuse_overwriting(destination.paths, paths)
+
+    if (typed["memory"] or default_memory()) <= _TIGHT_MEMORY:
+        # Arrow's own allocator is a little quicker, but holds on to about 100 MB that it has freed.
+        pa.set_memory_pool(pa.system_memory_pool())
+    with (
+        ExitStack() as spools,  # entered first, so that they outlast the workers that read them
+        terminal_progress(typed["quiet"]) as progress,
+        start_runner(typed["threads"], typed["memory"], typed["scheduler"], progress) as runner,
+    ):
+        yield Workspace(
+            runner,
+            spools,
+            protect,
+            wants_figures=destination.wants_figures,
+            wants_sections=not destination.formats.issubset(DATA_FORMATS),
+            wants_saved_fit="json" in destination.formats,
+        )

@@ -5,7 +5,7 @@ import click
 from regdiag.cli.completion import complete_column, complete_terms
 from regdiag.cli.help import Command
 from regdiag.cli.options import option, shared_parameters
-from regdiag.cli.running import Run
+from regdiag.cli.running import run_command
 from regdiag.options import SelectOptions
 from regdiag.selection.settings import (
     DEFAULT_FOLDS,
@@ -56,9 +56,4 @@ def select(**typed: Any) -> None:
     Whole terms move, an interaction enters only with its lower-order terms, and every model is fitted to the same
     rows. A search that is out of reach is refused, and never replaced by a guess.
     """
-    run = Run(typed)
-    options = run.options(SelectOptions)
-    from regdiag.workflows import select as workflow
-
-    with run.workspace() as workspace:
-        run.deliver(workflow.run(typed["data"], options, workspace))
+    run_command(SelectOptions, typed)

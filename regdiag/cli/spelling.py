@@ -20,7 +20,8 @@ class Flags:
         return command_line(_words(option.name, option.value))
 
     def call(self, call: CommandCall) -> str:
-        positional = [word for word in (call.data, call.formula and _on_one_line(call.formula)) if word is not None]
+        positional = [call.data] if call.data is not None else []
+        positional += map(_on_one_line, filter(None, [call.formula, *call.other_formulas]))
         words = [word for name, value in given(call.options).items() for word in _words(name, value)]
         if any(word.startswith("-") and word != "-" for word in positional):
             return command_line(["regdiag", call.command, *words, "--", *positional])

@@ -6,7 +6,7 @@ from click.shell_completion import CompletionItem
 from regdiag.cli.completion import complete_list, complete_terms
 from regdiag.cli.help import Command
 from regdiag.cli.options import option, shared_parameters
-from regdiag.cli.running import Run
+from regdiag.cli.running import run_command
 from regdiag.options import TestOptions
 
 
@@ -32,10 +32,16 @@ def _complete_tests(_: click.Context, parameter: click.Parameter, incomplete: st
     metavar="NAME,...",
     multiple=True,
     shell_complete=_complete_tests,
-    help="Run these tests, or all. Form: reset, reset-robust, squares, conditional-moment, hausman, zheng, box-cox. "
+    help="Run these tests, or all. "
+    "Form: reset, reset-robust, squares, conditional-moment, hausman, zheng, box-cox, mundlak. "
     "Variance: breusch-pagan, breusch-pagan-1979, white, white-squares, white-reduced, white-original, skedastic-wald, "
-    "goldfeld-quandt, arch. Independence: breusch-godfrey, durbin-watson, ljung-box. Stability: sup-f, chow, cusum. "
-    "Normality: jarque-bera, shapiro-wilk.",
+    "goldfeld-quandt, arch, dispersion. "
+    "Independence: breusch-godfrey, durbin-watson, ljung-box, unit-effects, wooldridge, pesaran-cd. "
+    "Stability: sup-f, chow, cusum, bai-perron. "
+    "Stationarity: adf, kpss, engle-granger. "
+    "Normality: jarque-bera, shapiro-wilk. "
+    "Instruments: first-stage, wu-hausman, sargan, anderson-rubin. "
+    "Forecasts: bias, chow-forecast, kupiec, christoffersen.",
 )
 @option("--hypothesis", metavar="EQUATIONS", help="Test linear equations in the coefficients, as in 'a = 0, b = c'.")
 @option("--add", metavar="TERMS", shell_complete=complete_terms, help="Test whether these terms belong in the model.")
@@ -61,18 +67,13 @@ def _complete_tests(_: click.Context, parameter: click.Parameter, incomplete: st
     "--holdout", group="Backtest", metavar="N", help="Fit without this many rows, or this share, and forecast them."
 )
 @option("--interval", group="Backtest", help="The forecast limits to check, as in regdiag predict.")
-@shared_parameters(formula_required=False)
+@shared_parameters(formula_required=False, many=True)
 def test(**typed: Any) -> None:
     """Check a model's assumptions, and say what follows for its conclusions and what to run next.
 
     By default it checks functional form, constant variance, normality, collinearity and influential rows, and with
     --time also independence and stability. Verdicts allow for the number of tests, so a correct model seldom fails.
-    """
-    run = Run(typed)
-    options = run.options(TestOptions)
-    options.check_new_rows(has_new=typed["new"] is not None)
-    new = [] if typed["new"] is None else [typed["new"]]
-    from regdiag.workflows import test as workflow
 
-    with run.workspace() as workspace:
-        run.deliver(workflow.run(typed["data"], options, workspace, *new))
+    Several formulas, or responses as in 'cbind(a, b) ~ x', give a grid of verdicts.
+    """
+    run_command(TestOptions, typed)

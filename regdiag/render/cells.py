@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from regdiag import phrasing
 from regdiag.render.text import printable
-from regdiag.report import Cell, Column, Status, Table
+from regdiag.report import Bracketed, Cell, Column, Status, Table
 
 DEFAULT_DIGITS = 4
 UNDEFINED = "–"
@@ -18,7 +18,7 @@ STATUS_WORDS: dict[Status, str] = {
     "not_checked": "not checked",
 }
 
-_NUMERAL = re.compile(r"(?:< )?-?[0-9]+((?:\.[0-9]+)?(?:e[+-][0-9]+)?)")
+_NUMERAL = re.compile(r"(?:< |\()?-?[0-9]+((?:\.[0-9]+)?(?:e[+-][0-9]+)?\)?)")
 
 
 def spell(cell: Cell, column: Column, digits: int) -> str:
@@ -26,6 +26,8 @@ def spell(cell: Cell, column: Column, digits: int) -> str:
         return printable(cell)
     if cell is None or not math.isfinite(cell):
         return UNDEFINED
+    if isinstance(cell, Bracketed):
+        return f"({phrasing.number(cell, digits)})"
     if column.kind == "p":
         return _p_value(cell, digits)
     if column.kind == "statistic" and digits <= DEFAULT_DIGITS and abs(cell) < 1e6:

@@ -9,13 +9,14 @@ from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
+from regdiag.mentions import Spelling
 from regdiag.render.destination import STANDARD_OUTPUT, Destination, extension
 from regdiag.render.files import Writer, blaming, files_written, is_regular_file, is_stream
 from regdiag.render.progress import progress_hidden
 from regdiag.render.text import printable
-from regdiag.report import Notice, Report, Rows
+from regdiag.report import Notice, Records, Report, Rows, spelt
 
 DATA_FORMATS = ("json", "csv", "parquet")
 
@@ -67,13 +68,18 @@ def report_writer(report: Report, format: str, destination: Destination, *, on_t
     if format == "json":
         from regdiag.render.json_output import write_json
 
-        return partial(write_json, replace(report, export=_started(export)) if isinstance(export, Rows) else report)
+        if isinstance(export, Rows) and export.key:
+            report = replace(report, export=_started(export))
+        return partial(write_json, report)
     if format in ("csv", "parquet"):
         if isinstance(export, Rows):
-            return _rows_writer(_started(export), format)
+            return _rows_writer(_started(with_errors_spelt(export, report.spelling)), format)
         from regdiag.render.csv_output import write_records
 
-        return partial(write_records, report.document[export])
+        records = (
+            spelt(list(export.each()), report.spelling) if isinstance(export, Records) else report.document[export]
+        )
+        return partial(write_records, records)
     content = _as_text(report, format, destination, on_terminal).encode()
     return lambda sink: sink.write(content)
 
@@ -110,6 +116,18 @@ def _sheet_writer(report: Report, format: str) -> Writer:
     from regdiag.render.pictures.sheet import write_sheet
 
     return partial(write_sheet, report, format)
+
+
+def with_errors_spelt(rows: Rows, spelling: Spelling) -> Rows:
+    """With the mentions in any column `error` written out."""
+    from regdiag.numerics.arrow import texts
+
+    def respelt(batch: Any) -> Any:
+        if (place := batch.schema.get_field_index("error")) < 0:
+            return batch
+        return batch.set_column(place, "error", texts(spelt(batch.column(place).to_pylist(), spelling)))
+
+    return replace(rows, batches=lambda: map(respelt, rows.batches()))
 
 
 def _started(rows: Rows) -> Rows:

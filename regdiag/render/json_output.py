@@ -13,11 +13,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from regdiag import __version__
+from regdiag.mentions import has_mentions
 from regdiag.numerics import arrow
 from regdiag.render.text import INVISIBLE, printable_json
-from regdiag.report import SCHEMA_VERSION, Report, Rows
+from regdiag.report import SCHEMA_VERSION, Report, Rows, spelt
 
 _INDENT = "  "
+_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
 _ROWS_AT_ONCE = 16_384
 
 
@@ -29,7 +31,9 @@ def json_fields(report: Report) -> dict[str, Any]:
         "command": report.command,
     }
     document |= report.document
-    if isinstance(report.export, Rows):
+    if report.members:
+        document["reports"] = report
+    if isinstance(report.export, Rows) and report.export.key:
         document[report.export.key] = report.export
     document["warnings"] = [{"code": notice.code, "message": notice.message} for notice in report.warnings]
     return document
@@ -46,6 +50,8 @@ def _pieces(value: Any, newline: str) -> Iterator[str]:
     inner = newline + _INDENT
     if isinstance(value, Rows):
         yield from _rows(value, newline)
+    elif isinstance(value, Report):
+        yield from _members(value, newline)
     elif isinstance(value, Mapping) and value:
         for position, (key, item) in enumerate(value.items()):
             yield f"{',' if position else '{'}{inner}{on_one_line(str(key))}: "
@@ -58,6 +64,26 @@ def _pieces(value: Any, newline: str) -> Iterator[str]:
         yield newline + "]"
     else:
         yield on_one_line(value)
+
+
+def member_fields(name: str, report: Report) -> dict[str, Any]:
+    """The object of one model in a set."""
+    return {"name": name, **(report.document if "error" in report.document else json_fields(report))}
+
+
+def _members(report: Report, newline: str) -> Iterator[str]:
+    """One a line, since Python's quick encoder does not indent."""
+    assert report.members
+    for position, (name, member) in enumerate(zip(report.members.names, report.members.reports, strict=True)):
+        fields = member_fields(name, member())
+        try:
+            line = printable_json(_ENCODER.encode(fields))
+        except (TypeError, ValueError):  # it holds arrays or NaN
+            line = on_one_line(fields)
+        if has_mentions(line):
+            line = on_one_line(spelt(fields, report.spelling))
+        yield ("," if position else "[") + newline + _INDENT + line
+    yield newline + "]"
 
 
 def _holds_containers(value: Any) -> bool:
@@ -107,16 +133,16 @@ def _objects(batch: pa.RecordBatch) -> arrow.Texts:
 def _column(column: pa.Array) -> arrow.Texts:
     """The JSON of each value."""
     if pa.types.is_floating(column.type):
-        spelt = arrow.blank_out(column, ~np.isfinite(arrow.to_floats(column))).cast(pa.string())
+        written = arrow.blank_out(column, ~np.isfinite(arrow.to_floats(column))).cast(pa.string())
     elif pa.types.is_integer(column.type) or pa.types.is_boolean(column.type):
-        spelt = column.cast(pa.string())
+        written = column.cast(pa.string())
     elif pa.types.is_string(column.type) and not arrow.matches(column, f'["\\\\\t\n\r{INVISIBLE}]').any():
         quote = arrow.text('"')
-        spelt = pc.binary_join_element_wise(quote, column, quote, arrow.text(""))
+        written = pc.binary_join_element_wise(quote, column, quote, arrow.text(""))
     else:
         values = column if pa.types.is_nested(column.type) else column.cast(pa.string())
-        spelt = arrow.texts(map(on_one_line, values.to_pylist()))
-    return pc.coalesce(spelt, arrow.text("null"))
+        written = arrow.texts(map(on_one_line, values.to_pylist()))
+    return pc.coalesce(written, arrow.text("null"))
 
 
 def _joined(values: arrow.Texts, separator: str) -> str:

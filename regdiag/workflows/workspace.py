@@ -21,7 +21,15 @@ class InMemory:
     name: str = "data"
 
 
-Data: TypeAlias = str | InMemory
+@dataclass(frozen=True, eq=False)
+class Opened:
+    """One model's share of the data that a set of models has read: its columns, or for `fit` its very rows."""
+
+    name: str
+    value: Source | Sample
+
+
+Data: TypeAlias = str | InMemory | Opened
 """A string is a path, a pattern or '-'."""
 
 
@@ -44,6 +52,9 @@ class Workspace:
     """How many models this run judges, so that each verdict can allow for the others."""
 
     def open(self, data: Data, names: Sequence[str], reading: ReadOptions) -> Source:
+        if isinstance(data, Opened):
+            assert isinstance(data.value, Source)
+            return data.value
         if isinstance(data, InMemory):
             from regdiag.sources.in_memory import memory_source
 
@@ -53,5 +64,7 @@ class Workspace:
         return source
 
     def load(self, data: Data, spec: Specification, reading: ReadOptions, chunk_rows: int | None) -> Sample:
+        if isinstance(data, Opened) and isinstance(data.value, Sample):
+            return data.value
         draft = Draft(spec)
         return prepare(draft, self.open(data, draft.header_names, reading), self.runner, chunk_rows)

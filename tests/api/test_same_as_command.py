@@ -22,7 +22,10 @@ FORMULA = "wage ~ education + age + gender"
 def test_every_option_is_a_keyword(name):
     flags = {each.name for each in group.commands[name].params if each.expose_value}
     assert set(inspect.signature(getattr(regdiag, name)).parameters) == flags
-    assert {each.name for each in dataclasses.fields(getattr(options, f"{name.title()}Options"))} <= flags
+    assert {each.name for each in dataclasses.fields(getattr(options, f"{name.title()}Options"))} <= {
+        *flags,
+        "other_formulas",
+    }
 
 
 @pytest.mark.parametrize(

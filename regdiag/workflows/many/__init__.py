@@ -1,0 +1,1 @@
+"""Many models in one run: for each response, formula, group and window."""

@@ -1,0 +1,147 @@
+"""Plain least squares for hundreds of groups or windows at once, with the numbers that single fits would give."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from regdiag.design.blocks import Block
+from regdiag.design.design import Design
+from regdiag.design.mask import Census, Mask
+from regdiag.design.sample import Sample
+from regdiag.estimation.covariance import CovarianceChoice
+from regdiag.estimation.stacked import KINDS, StackedFits, columns_of, fit_runs, hac_lags
+from regdiag.numerics.arrays import Floats
+from regdiag.options import FitOptions
+from regdiag.phrasing import count
+from regdiag.report import Notice, Report
+from regdiag.sources.frame import Frame
+from regdiag.workflows.describing import coefficient_table
+from regdiag.workflows.many.members import Member
+from regdiag.workflows.request import Request
+
+LEAST_MODELS = 101
+"""Fewer are quick enough one by one, which also gives each its advisory warnings."""
+
+_MOST_COLUMNS = 40
+_OTHER_ESTIMATORS = (
+    *("fgls", "restrict", "model", "start", "ar1", "resistant", "family", "instrument", "absorb"),
+    *("unit", "cluster", "omit", "estimate"),
+)
+
+
+def is_plain(request: Request[FitOptions]) -> bool:
+    """Whether the estimator is one that stacks."""
+    return not any(map(request.options.has, _OTHER_ESTIMATORS)) and request.estimator.covariance.kind in KINDS
+
+
+def is_stackable(design: Design) -> bool:
+    """Whether each model's columns are those of the whole, as they are not where knots or means are learnt."""
+    layout, terms = design.model.layout, design.statement.equation.terms
+    return layout.intercept and 1 < layout.width <= _MOST_COLUMNS and not (design.codebook.learnt or terms.offsets)
+
+
+def precision_of(design: Design) -> float:
+    """The relative rounding of the model's data."""
+    is_single = any(each.single_precision for each in design.codebook.types.values())
+    return float(np.finfo(np.float32 if is_single else np.float64).eps)
+
+
+def fit_group(design: Design, mask: Mask, choice: CovarianceChoice, frame: Frame) -> tuple[Census, StackedFits | None]:
+    """There is no fit if the rows are too few."""
+    census = mask.census(frame)
+    if census.used <= design.model.layout.width + 1:
+        return census, None
+    block = Block(mask.apply(frame) if census.dropped else frame, np.arange(census.used), {})
+    return census, fit_runs(columns_of(design, block), census.used, 1, choice, precision_of(design))
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """The fits, with what makes reports of them."""
+
+    fits: StackedFits
+    formula: str
+    terms: Sequence[str]
+    is_weighted: bool
+    choice: CovarianceChoice
+    level: float
+    alpha: float
+
+    @classmethod
+    def of(cls, fits: Sequence[StackedFits], sample: Sample, request: Request[FitOptions]) -> "Batch":
+        options, terms = request.options, list(sample.design.model.layout.names)
+        choice, stack = request.estimator.covariance, StackedFits.joined(fits)
+        return cls(stack, options.formula, terms, bool(options.weights), choice, request.level, request.alpha)
+
+    def members(
+        self, described: Sequence[tuple[tuple[str, ...], dict[str, Any], Sequence[Notice]]]
+    ) -> Iterator[Member | None]:
+        """Given each fit's name, `data` and warnings. None for a fit that must be made singly."""
+        keys, values = self._coefficients
+        sizes, r_squared = self.fits.n.tolist(), self._summary[1][:, 0].tolist()
+        for place, (is_sound, (parts, data, warnings)) in enumerate(zip(self.fits.is_sound, described, strict=True)):
+            report = partial(self._report, place, data, warnings)
+            member = Member(parts, report, self.terms, keys, values[place], sizes[place], r_squared[place], warnings)
+            yield member if is_sound else None
+
+    @cached_property
+    def _coefficients(self) -> tuple[list[str], Floats]:
+        with np.errstate(all="ignore"):
+            columns = self.fits.inference(self.level, self.alpha)
+        if self.choice.is_robust:
+            del columns["robust_std_error"], columns["significance_depends"]
+        return list(columns), np.stack(list(columns.values()), axis=1)
+
+    @cached_property
+    def _summary(self) -> tuple[list[str], Floats]:
+        with np.errstate(all="ignore"):
+            columns = self.fits.summary()
+        return list(columns), np.stack(list(columns.values()), axis=1)
+
+    def _report(self, place: int, data: dict[str, Any], warnings: Sequence[Notice]) -> Report:
+        (keys, values), (figures, summaries) = self._coefficients, self._summary
+        n, k = int(self.fits.n[place]), len(self.terms)
+        records: list[dict[str, Any]] = [
+            {"term": term, **dict(zip(keys, line, strict=True))}
+            for term, line in zip(self.terms, values[place].T.tolist(), strict=True)
+        ]
+        for record in () if self.choice.is_robust else records:
+            record["significance_depends"] = bool(record["significance_depends"])
+        document = {
+            "data": data,
+            "model": {
+                "formula": self.formula,
+                "method": "wls" if self.is_weighted else "ols",
+                "covariance": self.choice.kind,
+                "n": n,
+                "rank": k,
+                "df_resid": n - k,
+                "aliased": [],
+                "df_inference": n - k,
+                "clusters": [],
+                "hac_lags": hac_lags(self.choice, n),
+            },
+            "coefficients": records,
+            "summary": dict(zip(figures, summaries[place].tolist(), strict=True)),
+        }
+        facts = [count(n, "row"), f"{self.choice.kind} errors"]
+        table = coefficient_table(records, self.level)
+        return Report("fit", self.formula, facts, document, [table], "coefficients", warnings)
+
+
+def group_fields(source: str, rows_read: int, where: str, census: Census) -> dict[str, Any]:
+    """The JSON's `data`."""
+    filtered = rows_read - census.used - census.missing - census.zero_weight
+    return {
+        "source": source,
+        "rows_read": rows_read,
+        "rows_used": census.used,
+        "dropped": {"filtered": filtered, "missing": census.missing, "zero_weight": census.zero_weight},
+        "missing_by_column": dict(census.missing_by_column),
+        "where": where,
+        "first_time": None,
+        "last_time": None,
+    }

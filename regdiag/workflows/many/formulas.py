@@ -1,0 +1,82 @@
+"""From cbind and several formulas to one formula for each model."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from regdiag.design.statement import Draft, Specification
+from regdiag.errors import LimitError, UserError
+from regdiag.language.bars import refuse_bars
+from regdiag.language.parser import parse_formula, spell_name
+from regdiag.language.syntax import Call, names_in
+from regdiag.mentions import option
+from regdiag.options import ManyOptions, ModelOptions
+from regdiag.phrasing import quoted
+from regdiag.sources.source import Source
+
+MOST_MODELS = 100_000
+
+_STARTS_WITH_CBIND = re.compile(r"\s*cbind\s*\(")
+_QUOTED_OR_DOT = re.compile(r"""(`[^`]*`|"[^"]*"|'[^']*')|(?<![\w.])\.(?![\w.])""")
+
+
+class NamedFormula(NamedTuple):
+    name: tuple[str, ...]
+    """The response and the formula as typed, each only if there are several."""
+    text: str
+    place: int = 0
+    """Of its response within cbind."""
+    bound_with: Sequence[str] = ()
+    """The columns of all the responses in its cbind."""
+
+
+def asks_for_many(command: str, options: ModelOptions) -> bool:
+    """Whether the report is on a set of models, even if that turns out to hold one."""
+    has_cbind = bool(_STARTS_WITH_CBIND.match(options.formula))
+    if isinstance(options, ManyOptions):
+        return has_cbind or options.names_many
+    if has_cbind:
+        raise UserError(f"cbind() makes several models, which only fit and test take. Give {command} one response.")
+    return False
+
+
+def named_formulas(formulas: Sequence[str]) -> list[NamedFormula]:
+    """By response, and then by formula."""
+    found = []
+    for formula in formulas:
+        refuse_bars(formula)
+        left, right = parse_formula(formula)
+        own_name = (formula,) if len(formulas) > 1 else ()
+        if not (isinstance(left, Call) and left.function == "cbind"):
+            found.append(NamedFormula(own_name, formula))
+            continue
+        if not left.arguments or any(left.keywords):
+            raise UserError(f"{left.text} must list responses, as in cbind(a, log(b)) ~ x.")
+        columns = names_in(left)
+        for place, response in enumerate(left.arguments):
+            found.append(NamedFormula((response.text, *own_name), f"{response.text} ~ {right.text}", place, columns))
+    if repeated := [name for name, times in Counter(each.name for each in found).items() if times > 1]:
+        raise UserError(f"{quoted(repeated[0][0])} is given twice. Give each model once.")
+    return sorted(found, key=lambda each: each.place)
+
+
+def with_dot_spelt(formula: NamedFormula, spec: Specification, source: Source, by: str | None) -> NamedFormula:
+    """'.' leaves out the other responses and the column of groups, which a single command could not know."""
+    left_out = {source.resolve(name) for name in (*formula.bound_with, *filter(None, [by]))}
+    if not left_out or all(found[1] for found in _QUOTED_OR_DOT.finditer(formula.text)):
+        return formula
+    columns = [name for name in Draft(spec).dot(source.columns, source.resolve) if source.resolve(name) not in left_out]
+    if not columns:
+        raise UserError("No columns are left for '.'. Name the regressors.")
+    terms = f"({' + '.join(map(spell_name, columns))})"
+    return formula._replace(text=_QUOTED_OR_DOT.sub(lambda found: found[1] or terms, formula.text))
+
+
+def refuse_too_many(models: int) -> None:
+    """Raise LimitError above MOST_MODELS."""
+    if models > MOST_MODELS:
+        raise LimitError(
+            f"That is at least {models:,} models, and the limit is {MOST_MODELS:,}. "
+            f"Choose fewer groups with {option('where')}, or fewer windows with {option('step')}."
+        )

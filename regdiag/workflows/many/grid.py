@@ -1,0 +1,83 @@
+"""The verdicts on a set of models, worst model first."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from regdiag.phrasing import agree, count, listing
+from regdiag.render.cells import STATUS_WORDS
+from regdiag.report import Column, Finding, Findings, Paragraph, Records, Section, Snippet, Table
+from regdiag.workflows.many.members import Member
+
+_MOST_ROWS = 1_000
+_MOST_FINDINGS = 8
+_WIDTH = 80
+_SHORT = {"independence": "indep.", "stationarity": "station.", "collinearity": "collin.", "instruments": "instr."}
+_WORDS: dict[str, str] = {**STATUS_WORDS, "not_checked": "–"}  # type: ignore[dict-item]
+
+
+def grid_sections(members: Sequence[Member]) -> list[Section]:
+    """The grid, the worst findings, and the next step for the worst model."""
+    ordered = sorted(members, key=lambda each: (not each.error, -_times(each, "violated"), -_times(each, "caution")))
+    violating = [each for each in ordered if _times(each, "violated")]
+    findings = [Finding("not_checked", each.name, each.error) for each in ordered[:_MOST_FINDINGS] if each.error]
+    steps = []
+    for member in violating[:_MOST_FINDINGS]:
+        for verdict in member.report().document["assumptions"]:
+            if verdict["status"] == "violated":
+                findings.append(Finding("violated", member.name, f"{verdict['name'].title()}: {verdict['finding']}"))
+                steps += [Snippet(f"Next, for {member.name}", verdict["next_step"])] if verdict["next_step"] else []
+    fitted = sum(not each.error for each in members)
+    outcome = (
+        f"{len(violating) or 'None':} of {count(fitted, 'model')} {agree(len(violating) or 1, 'violates', 'violate')}"
+    )
+    sections: list[Section] = [_grid(ordered)]
+    if findings:
+        sections.append(Findings(findings[:_MOST_FINDINGS]))
+    correction = "Verdicts allow for the number of models, so what could be chance among them is a caution."
+    return [*sections, Paragraph(f"{outcome} an assumption. {correction}"), *steps[:1]]
+
+
+def _grid(members: Sequence[Member]) -> Table:
+    found: dict[str, set[str]] = {}
+    for member in members:
+        for name, status in member.statuses.items():
+            found.setdefault(name, set()).add(status)
+    names = [name for name, statuses in found.items() if statuses != {"not_checked"}]
+    notes = []
+
+    def is_wide(headings: Sequence[str]) -> bool:
+        widths = [
+            max(len(heading), 8 if "violated" in found[name] else 7)
+            for name, heading in zip(names, headings, strict=True)
+        ]
+        return min(16, max(len(each.name) for each in members)) + sum(widths) + 2 * len(widths) > _WIDTH
+
+    if is_wide(names) and (sound := [name for name in names if found[name] == {"ok"}]) and sound != names:
+        names = [name for name in names if name not in sound]
+        notes.append(f"Every model is ok on {listing(sound, limit=len(sound))}.")
+    headings = [_SHORT.get(name, name) for name in names] if is_wide(names) else names
+    if len(members) > _MOST_ROWS:
+        notes.append(f"These are the worst {_MOST_ROWS:,} of {len(members):,} models. JSON has them all.")
+    rows = [
+        [member.name, *(_WORDS[member.statuses.get(name, "not_checked")] for name in names)]
+        for member in members[:_MOST_ROWS]
+    ]
+    return Table("Verdicts", [Column(heading, "text") for heading in ("model", *headings)], rows, notes)
+
+
+def _times(member: Member, status: str) -> int:
+    return list(member.statuses.values()).count(status)
+
+
+def test_records(members: Sequence[Member]) -> Records:
+    """One for each model and test, whose own name is in `test`."""
+    return Records(partial(_test_records, members))
+
+
+def _test_records(members: Sequence[Member]) -> Iterator[dict[str, Any]]:
+    for member in members:
+        if member.error:
+            yield {"name": member.name, "test": None, "error": member.error}
+        for record in member.report().document.get("tests", ()):
+            yield {"name": None, "test": record["name"], **record} | {"name": member.name}

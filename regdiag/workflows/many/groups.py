@@ -1,0 +1,183 @@
+"""The groups that a column makes, and each one's rows. A group is what a filter on that column would keep."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+
+from regdiag.design.codebook import Level, level_name
+from regdiag.design.lags import belongs, series_picked_by
+from regdiag.design.row_index import counts_periods, distinct_times
+from regdiag.design.statement import Statement
+from regdiag.engine.dataset import Dataset
+from regdiag.engine.plans import scan, total
+from regdiag.errors import UserError
+from regdiag.language.parser import spell_name
+from regdiag.mentions import option
+from regdiag.numerics.arrays import Ints
+from regdiag.numerics.arrow import from_numpy, positions, texts
+from regdiag.phrasing import count
+from regdiag.report import Notice
+from regdiag.sources.frame import Field, Frame, Kind, Loaded, Role, is_missing
+from regdiag.workflows.many.formulas import refuse_too_many
+from regdiag.workflows.many.sharing import SharedColumns, narrowed
+
+R = TypeVar("R")
+
+_CODE = Field("\0group", Role.LABEL)
+_CELLS_IN_A_PART = 1 << 20
+
+
+def group_field(column: str) -> Field:
+    """How the column of groups is read."""
+    return Field(column, Role.CATEGORY)
+
+
+class Groups:
+    """Those that have a row which passes the filter, in the order of a category's levels."""
+
+    def __init__(self, column: str, shared: SharedColumns, statements: Sequence[Statement]) -> None:
+        self._field, self._shared = group_field(column), shared
+        loaded = shared.loaded
+        self._kind = loaded.types[self._field].kind
+        found, unlabelled = loaded.frames.run(scan(partial(_levels, self._field, statements[0]), _merge), "Grouping")
+        if not found:
+            raise UserError(f"{option('by', column)} makes no groups: no row that is kept has a value there.")
+        declared = [level for level in dict.fromkeys(loaded.types[self._field].order) if level in found]
+        self._levels: list[Any] = [*declared, *sorted(found - set(declared))]
+        self.names = [level_name(bool(each) if self._kind is Kind.BOOLEAN else each) for each in self._levels]
+        self.warnings = []
+        if unlabelled:
+            self.warnings.append(
+                Notice("group-missing", f"{column} is missing in {count(unlabelled, 'row')}, left out.")
+            )
+        self.stand_alone = _stand_alone(statements, loaded)
+        """Whether a group's model needs no row outside the group."""
+        self._gathered: tuple[Loaded, Dataset[Frame], list[list[tuple[int, slice]]]] | None = None
+
+    def condition(self, group: int, where: str | None) -> str:
+        """The filter that picks the group."""
+        name = self.names[group]
+        if self._kind is Kind.TEXT:
+            name = f"'{name}'" if '"' in name else f'"{name}"'
+        test = f"{spell_name(self._field.name)} == {name}"
+        return test if where is None else f"({where}) & {test}"
+
+    def loaded(self, group: int, fields: Sequence[Field]) -> Loaded:
+        """The group's rows, or all of them if its lags and periods reach outside it."""
+        sources = {field: self._field if self._is_same_column(field) else field for field in fields}
+        whole = self._shared.having(list(sources.values()))
+        if self.stand_alone:
+            frames, places = self._gather()
+            own = Dataset[Frame](frames.runner, [frames.parts[part] for part, _ in places[group]])
+            own = own.expand_each(partial(_rows_in, rows) for _, rows in places[group])
+            whole = replace(whole, frames=own, rows=self.size(group))
+        return narrowed(whole, sources)
+
+    def size(self, group: int) -> int:
+        """The rows that `loaded` gives."""
+        if not self.stand_alone:
+            return self._shared.loaded.rows
+        return sum(rows.stop - rows.start for _, rows in self._gather()[1][group])
+
+    def each_small(self, work: Callable[[Frame], R], label: str) -> dict[int, R]:
+        """The work on each group that lies in one part. It must pickle, like a scan."""
+        frames, places = self._gather()
+        results = frames.stream(lambda frame: {group: work(frame[rows]) for group, rows in _runs(frame)}, label)
+        return {group: result for part in results for group, result in part.items() if len(places[group]) == 1}
+
+    def _is_same_column(self, field: Field) -> bool:
+        """A filter reads numbers in another role, to the same values."""
+        is_numbers = self._kind is not Kind.TEXT and field.role in (Role.NUMBER, Role.VALUE)
+        return is_numbers and field.name == self._field.name and field not in self._shared.loaded.types
+
+    def _gather(self) -> tuple[Dataset[Frame], list[list[tuple[int, slice]]]]:
+        """The rows by group, in the file's order within each, and where each group's lie."""
+        loaded = self._shared.loaded
+        if self._gathered is None or self._gathered[0] is not loaded:
+            levels = texts(self._levels) if self._kind is Kind.TEXT else np.array(self._levels)
+            coded, groups = loaded.frames.map(partial(_coded, self._field, levels)), len(self._levels)
+            sizes = coded.run(total(lambda frame: np.bincount(_codes(frame) + 1, minlength=groups + 1)[1:]), "Grouping")
+            most = max(1, _CELLS_IN_A_PART // (len(loaded.types) + 2))
+            is_large = sizes > most
+            is_first = (np.diff(np.cumsum(sizes) // most, prepend=0) > 0) | is_large | np.roll(is_large, 1)
+            parts = np.cumsum(is_first)
+            frames = coded.regroup(partial(_split, parts, is_large), _joined_by_group, "Grouping")
+            places: list[list[tuple[int, slice]]] = [[] for _ in self._levels]
+            for part, runs in enumerate(frames.stream(_runs, "Grouping")):
+                for group, rows in runs:
+                    places[group].append((part, rows))
+            self._gathered = loaded, frames, places
+        return self._gathered[1:]
+
+
+def _stand_alone(statements: Sequence[Statement], loaded: Loaded) -> bool:
+    """A panel's periods are the whole file's, and so are a series', unless the file is a long one of many series."""
+    if (time := statements[0].time) is None:
+        return True
+    if statements[0].unit or not any(map(counts_periods, statements)):
+        return not statements[0].unit
+    timed = loaded.frames.run(total(lambda frame: int((~np.isnan(frame.columns[time])).sum())))
+    return len(distinct_times(loaded.frames, time)) < timed
+
+
+def _levels(field: Field, statement: Statement, frame: Frame) -> tuple[set[Level], int]:
+    """And how many of the rows that pass the filter have none."""
+    column = frame.columns[field]
+    if statement.where and (conditions := series_picked_by(statement.where)):
+        kept = np.flatnonzero(belongs(conditions, frame))
+        column = column[kept] if isinstance(column, np.ndarray) else column.take(from_numpy(kept))
+    distinct = (from_numpy(column, np.isnan(column)) if isinstance(column, np.ndarray) else column).unique()
+    return set(distinct.drop_null().to_pylist()), int(is_missing(column).sum())
+
+
+def _merge(earlier: tuple[set[Level], int], later: tuple[set[Level], int]) -> tuple[set[Level], int]:
+    earlier[0].update(later[0])
+    refuse_too_many(len(earlier[0]))
+    return earlier[0], earlier[1] + later[1]
+
+
+def _coded(field: Field, levels: Any, frame: Frame) -> Frame:
+    column = frame.columns[field]
+    if isinstance(column, np.ndarray):
+        column, levels = from_numpy(column + 0.0), from_numpy(levels + 0.0)  # so that -0 is 0
+    return Frame(frame.columns | {_CODE: positions(column, levels)}, frame.rows)
+
+
+def _codes(frame: Frame) -> Ints:
+    return np.asarray(frame.columns[_CODE])
+
+
+def _split(parts: Ints, is_large: Any, frame: Frame) -> Iterator[tuple[Frame, int]]:
+    """Small groups go together into numbered parts. A large one keeps a part for each that it had."""
+    order = _by_group(frame)
+    order = order[_codes(frame)[order] >= 0]
+    codes = _codes(frame)[order]
+    cuts = np.flatnonzero(np.diff(parts[codes], prepend=-1, append=-1))
+    for first, last in pairwise(cuts):
+        within = int(frame.rows[0]) if is_large[codes[first]] else 0
+        yield frame[order[first:last]], (int(parts[codes[first]]) << 48) + within
+
+
+def _joined_by_group(*pieces: Frame) -> Frame:
+    frame = Frame.joined(pieces)
+    return frame[np.argsort(_codes(frame), kind="stable")]
+
+
+def _by_group(frame: Frame) -> Ints:
+    codes = _codes(frame)
+    is_short = codes.max(initial=0) < 1 << 15  # numpy sorts 16-bit integers by radix
+    return np.argsort(codes.astype(np.int16) if is_short else codes, kind="stable")
+
+
+def _runs(frame: Frame) -> list[tuple[int, slice]]:
+    codes = _codes(frame)
+    cuts = np.flatnonzero(np.diff(codes, prepend=-1, append=-1)).tolist()
+    return [(int(codes[first]), slice(first, last)) for first, last in pairwise(cuts)]
+
+
+def _rows_in(rows: slice, frame: Frame) -> list[Frame]:
+    return [frame[rows]]

@@ -1,0 +1,55 @@
+"""One read of the data, which every model of a run shares."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+from regdiag.engine.runner import Runner
+from regdiag.sources.frame import Field, Frame, Kind, Loaded
+from regdiag.sources.source import Source
+
+
+class SourceView(Source):
+    """The same columns as a source, with their rows from `loading`."""
+
+    def __init__(self, source: Source, loading: Callable[[Sequence[Field]], Loaded]) -> None:
+        vars(self).update(vars(source))
+        self._loading = loading
+
+    def load(
+        self,
+        fields: Sequence[Field],
+        runner: Runner,
+        *,
+        expected: Mapping[Field, Kind] | None = None,
+        preview: Callable[[Frame], None] | None = None,
+    ) -> Loaded:
+        return self._loading(fields)
+
+
+class SharedColumns:
+    """The columns of all the models. The file is read again only if a cure needs yet another."""
+
+    def __init__(self, source: Source, fields: Sequence[Field], runner: Runner) -> None:
+        self._source, self._runner = source, runner
+        self.loaded = source.load(list(dict.fromkeys(fields)), runner)
+
+    def having(self, fields: Sequence[Field]) -> Loaded:
+        """All the columns, which include these."""
+        if not self.loaded.types.keys() >= set(fields):
+            self.loaded = self._source.load(list(dict.fromkeys([*self.loaded.types, *fields])), self._runner)
+        return self.loaded
+
+    def only(self, fields: Sequence[Field]) -> Loaded:
+        return narrowed(self.having(fields), {field: field for field in fields})
+
+
+def narrowed(loaded: Loaded, sources: Mapping[Field, Field]) -> Loaded:
+    """Only these fields, each with the column of the one that it maps to."""
+    types = {field: loaded.types[source] for field, source in sources.items()}
+    return replace(loaded, frames=loaded.frames.map(partial(with_columns, sources)), types=types)
+
+
+def with_columns(sources: Mapping[Field, Field], frame: Frame) -> Frame:
+    """`narrowed`, for one frame."""
+    return Frame({field: frame.columns[source] for field, source in sources.items()}, frame.rows)
