@@ -12,9 +12,9 @@ from regdiag.design.previous import periods_since_previous, previous
 from regdiag.engine.plans import Plan, scan, together
 from regdiag.errors import UserError
 from regdiag.estimation.basis import Values
-from regdiag.estimation.solution import solution_from_triangle
 from regdiag.estimation.linear import beside_constant
 from regdiag.estimation.regression import RegressionFit, leverages_of
+from regdiag.estimation.solution import solution_from_triangle
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, side_by_side
 from regdiag.numerics.triangles import merge_triangles, triangle

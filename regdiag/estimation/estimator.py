@@ -13,6 +13,7 @@ from regdiag.estimation.basis import Weighting
 from regdiag.estimation.covariance import CovarianceChoice, is_one_pass
 from regdiag.estimation.estimates import Estimates, infer
 from regdiag.estimation.fgls import MAX_ITERATIONS, Fgls, FglsChoice, has_settled, model_variance, rows_floored
+from regdiag.estimation.instruments import TwoStageFit, fit_two_stage
 from regdiag.estimation.linear import fit_linear
 from regdiag.estimation.nonlinear.choice import NonlinearChoice
 from regdiag.estimation.regression import RegressionFit
@@ -44,6 +45,7 @@ class Estimation:
     settled: Estimates | None = None
     """Minimum distance and the resistant fit bring their covariances with them."""
     ar1: Ar1 | None = None
+    stages: TwoStageFit | None = None
 
     @property
     def method(self) -> str:
@@ -51,6 +53,8 @@ class Estimation:
             return self.estimator.family
         if self.estimator.resistant:
             return "mm"
+        if self.stages:
+            return "2sls"
         if self.ar1:
             return "ar1"
         if self.estimator.nonlinear:
@@ -111,6 +115,9 @@ def estimate_with(
 
         fit = yield from fit_nonlinear(sample, estimator.nonlinear, weighting, estimator.covariance, near)
         return Estimation(estimator, fit)
+    if sample.design.model.outside:
+        stages = yield from fit_two_stage(sample.design.model, weighting)
+        return Estimation(estimator, stages.fit, stages=stages)
     if estimator.resistant:
         estimates = yield from fit_resistant(sample.design.model, weighting, estimator.covariance, estimator.seed)
         return Estimation(estimator, estimates.fit, settled=estimates)

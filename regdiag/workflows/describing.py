@@ -25,7 +25,7 @@ def opening_fields(sample: Sample, method: str, estimates: Estimates) -> dict[st
         dropped["singleton"] = census.singleton
     if spec.absorb and spec.family:
         dropped["all_zero"] = census.all_zero
-    fields = {
+    fields: dict[str, Any] = {
         "data": {
             "source": sample.source,
             "rows_read": sample.rows_read,
@@ -46,6 +46,8 @@ def opening_fields(sample: Sample, method: str, estimates: Estimates) -> dict[st
             "hac_lags": covariance.lags,
         },
     }
+    if fit.within:
+        fields["model"]["absorbed"] = fit.absorbed_records
     return fields | {name: fit.details[name] for name in ("ar1", "resistant") if name in fit.details}
 
 
@@ -91,6 +93,10 @@ def heading_facts(sample: Sample, method: str, estimates: Estimates) -> list[str
     facts = [count(sample.n, "row") if sample.n == sample.rows_read else f"{sample.n:,} of {sample.rows_read:,} rows"]
     if not math.isnan(summary.get("r_squared", math.nan)):
         facts.append(f"{'R²' if estimates.fit.is_centred else 'uncentred R²'} {summary['r_squared']:.3f}")
+    if not math.isnan(summary.get("within_r_squared", math.nan)):
+        facts[-1] += f" (within {summary['within_r_squared']:.3f})"
+    if estimates.fit.within:
+        facts.append(f"absorbing {listing([each['term'] for each in estimates.fit.absorbed_records])}")
     if method != "ols":
         facts.append(_METHOD_NAMES.get(method, method.upper()))
     return [*facts, errors_name(estimates.covariance)]
@@ -116,7 +122,8 @@ def model_warnings(sample: Sample, estimates: Estimates) -> list[Notice]:
 def _alias_warnings(fit: RegressionFit) -> Iterator[Notice]:
     spread = fit.spread
     zeros = {name for name, low, high in zip(fit.names, spread.low, spread.high, strict=True) if low == high == 0}
-    for is_zero, why in {False: "the earlier terms explain {} exactly", True: "every row used has zero for {}"}.items():
+    others = "the absorbed effects, with any earlier terms," if fit.within else "the earlier terms"
+    for is_zero, why in {False: others + " explain {} exactly", True: "every row used has zero for {}"}.items():
         if names := [name for name in fit.aliased if (name in zeros) == is_zero]:
             verb, them = agree(len(names), "is", "are"), agree(len(names), "it", "them")
             yield Notice("aliased", f"{listing(names)} {verb} aliased, and left out: {why.format(them)}.")

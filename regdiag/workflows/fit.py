@@ -25,6 +25,7 @@ from regdiag.prediction.predictor import Predictor
 from regdiag.prediction.residuals import summarise_residuals
 from regdiag.prediction.saving import with_predictor
 from regdiag.report import Figure, Paragraph, Report, Rows, Section, Snippet
+from regdiag.workflows.derived import describe_derived
 from regdiag.workflows.describing import (
     coefficient_records,
     coefficient_table,
@@ -33,6 +34,7 @@ from regdiag.workflows.describing import (
     opening_fields,
 )
 from regdiag.workflows.fgls import describe_fgls
+from regdiag.workflows.instruments import describe_first_stages
 from regdiag.workflows.omitted import describe_omission
 from regdiag.workflows.request import Request
 from regdiag.workflows.symptoms import symptom_warnings
@@ -64,6 +66,12 @@ def run_with_residuals(data: Data, options: FitOptions, workspace: Workspace) ->
     sections: list[Section] = [coefficient_table(records, request.level, doubts, estimates.covariance)]
     sections += _summary(estimation, estimates, summary)
     sections += map(Paragraph, [*fit.remarks, *_autocorrelation(estimation), *_restrictions(sample, estimation)])
+    if estimation.stages:
+        document["first_stage"], more = describe_first_stages(sample, estimation.stages, request.estimator.covariance)
+        sections += more
+    if options.estimate:
+        document["estimates"], more = describe_derived(options.estimate, estimates, request.level)
+        sections += more
     if estimation.fgls:
         document["skedastic"], more = describe_fgls(sample, estimation.fgls, estimates, request)
         sections += more
@@ -74,7 +82,8 @@ def run_with_residuals(data: Data, options: FitOptions, workspace: Workspace) ->
     document |= fit.details
     if residuals:
         document = with_predictor(
-            {**document, "vcov": estimates.vcov}, Predictor.of(sample.design, estimates, residuals)
+            {**document, "vcov": estimates.vcov},
+            Predictor.of(sample.design, estimates, residuals).continuing(sample, estimation),
         )
     sections.append(Snippet("Next", request.suggest("test")))
     figures: Sequence[Figure] = ()

@@ -66,7 +66,7 @@ def test_too_few_clusters_give_nulls(regdiag, table):
 
 
 def test_ids_that_are_equal_as_numbers_stay_apart(regdiag, table):
-    ids = ["1", "01", "1.0", "1e0", "9007199254740992", "9007199254740993"] * 8
+    ids = ["1", "01", "001", "1e0", "9007199254740992", "9007199254740993"] * 8
     assert regdiag.json("fit", table(**DATA, id=ids), "y ~ x", "--cluster", "id")["model"]["clusters"] == [6]
 
 
