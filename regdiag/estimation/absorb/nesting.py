@@ -7,11 +7,11 @@ import numpy as np
 from regdiag.design.blocks import Block
 from regdiag.engine.columns import gram
 from regdiag.engine.groups import code_maxima
-from regdiag.engine.plans import Plan, all_of, known
+from regdiag.engine.plans import Plan, all_of
 from regdiag.errors import Undefined, UserError
 from regdiag.estimation.absorb.absorption import Absorption, absorption_of
 from regdiag.estimation.absorb.demeaning import demean
-from regdiag.estimation.absorb.effects import Dummies, reciprocal
+from regdiag.estimation.absorb.effects import reciprocal
 from regdiag.estimation.basis import Values, weighted
 from regdiag.numerics.arrays import Floats, side_by_side, times
 from regdiag.numerics.labels import keys_of
@@ -21,10 +21,13 @@ _MOST_COLUMNS = 200
 _SINGULAR = 1e-10
 
 
-def is_nested(term: Dummies, cluster: Field) -> Plan[bool]:
+def _is_nested(within: Absorption, place: int, cluster: Field) -> Plan[bool]:
     """Whether each level's rows are all in one cluster."""
+    term, fields = within.terms[place], [each.columns for each in within.terms]
     if cluster in term.columns:
-        return (yield from known(True))
+        return True
+    if (cluster,) in fields:
+        return within.structure.is_spanned(fields.index((cluster,)), by=place)
 
     def extremes(block: Block) -> Floats:
         keys = (keys_of(block.frame.columns[cluster]) >> np.uint64(11)).astype(float)
@@ -38,7 +41,9 @@ def is_nested(term: Dummies, cluster: Field) -> Plan[bool]:
 
 def crossing_terms(within: Absorption, clusters: Sequence[Field]) -> Plan[list[int]]:
     """The terms that are nested in none of the cluster columns."""
-    nested = yield from all_of([all_of([is_nested(term, each) for each in clusters]) for term in within.terms])
+    nested = yield from all_of(
+        [all_of([_is_nested(within, term, each) for each in clusters]) for term in range(len(within.terms))]
+    )
     return [term for term, answers in enumerate(nested) if not any(answers)]
 
 
