@@ -7,6 +7,7 @@ columns gives β again, and now its residuals are y − Xβ, so every covariance
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -141,7 +142,7 @@ def _structural(projected: RegressionFit, plain: RegressionFit) -> RegressionFit
     line = projected.mean
     assert isinstance(line, Line)
     columns = replace(line.columns.of(plain.model.layout.matrix), levels=None)
-    own = {
+    own: dict[str, Any] = {
         "model": plain.model,
         "mean": replace(line, columns=columns),
         "tss": plain.tss,

@@ -34,7 +34,7 @@ def outside_part(stages: TwoStageFit, fit: RegressionFit) -> tuple[Floats, Float
     """
     first = stages.first_stages[0]
     rows = np.flatnonzero(first.basis.kept)[-stages.outside_rank :]
-    scales = np.linalg.qr(first.bread[rows].T, mode="r").T
+    scales = np.linalg.qr(first.bread[rows].T).R.T
     return np.linalg.solve(scales, fit.bread[rows]), np.linalg.solve(scales, fit.mean.coefficients[rows])
 
 

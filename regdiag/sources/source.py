@@ -82,7 +82,8 @@ class Source:
         if not rows:
             raise UserError(f"{self.name} has no data rows.")
         check_types(inference, loading.place)
-        types, serving = {}, {}
+        types = {}
+        serving: dict[Field, Field] = {}
         settles_case = expected is None and self.options.case != "keep"
         for request, profile in zip(requests, inference.profiles, strict=True):
             mixes_cases = all(trait in profile.first for trait in CASE_STYLES)

@@ -31,7 +31,7 @@ def _table(stages: Sequence[FirstStage]) -> Table:
     if len(stages) > 1:
         columns.append(Column("conditional F", "statistic"))
     rows = [
-        [each.term, each.f_statistic, each.partial_r_squared, each.conditional_f][: len(columns)] for each in stages
+        (each.term, each.f_statistic, each.partial_r_squared, each.conditional_f)[: len(columns)] for each in stages
     ]
     notes = []
     if weak := [each.term for each in stages if each.conditional_f < WEAK]:
