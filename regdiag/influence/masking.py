@@ -2,19 +2,22 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from regdiag.design.blocks import Block
+from regdiag.design.design import Model
+from regdiag.engine.gather import gather
 from regdiag.engine.plans import Plan, attempt
 from regdiag.errors import Undefined
 from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.resistant.iteration import mm_estimate
 from regdiag.estimation.resistant.pilot import pilot_rows
-from regdiag.estimation.resistant.problem import MMEstimate, centred_problem, rejected_positions
+from regdiag.estimation.resistant.problem import MMEstimate, centred_problem
 from regdiag.estimation.resistant.search import QUICK, THOROUGH
 from regdiag.influence.separation import log_chance
-from regdiag.numerics.arrays import Floats, Ints, lengths
+from regdiag.numerics.arrays import Floats, Ints, lengths, ratio
 from regdiag.numerics.distributions import chi_squared_p
 
 MOST_COLUMNS = 100
@@ -38,6 +41,16 @@ class Masking:
     """Whether the two were compared on a sample. The rows and coefficients are still those of all the data."""
     is_beyond_chance: bool
     """Otherwise a slope differs by a sizeable amount, which heavy tails or unequal variance could also cause."""
+
+    def most_moved(self, fit: RegressionFit) -> int:
+        """The coefficient that differs by the most standard errors: a slope, unless they all differ by under one."""
+        shifts = np.nan_to_num(ratio(np.abs(self.coefficients - fit.coefficients), _errors(fit)))
+        skipped = int(fit.model.layout.intercept and (shifts[1:] > 1).any())
+        return skipped + int(shifts[skipped:].argmax())
+
+    def fitted(self, model: Model, block: Block) -> Floats:
+        """By the resistant fit."""
+        return np.asarray(model.layout.matrix(block) @ np.nan_to_num(self.coefficients) + model.offset(block))
 
 
 def why_unchecked(fit: RegressionFit, most_columns: int = MOST_COLUMNS) -> str:
@@ -74,8 +87,13 @@ def find_masking(
     coefficients = mm.problem.coefficients(mm.coefficients)
     if not (is_beyond_chance or (not is_sampled and _is_sizeable(fit, mm, pilot, coefficients))):
         return None
-    positions = (yield from rejected_positions(mm)) if is_sampled else pilot.positions[mm.room(pilot) == 0]
+    rejected = partial(_rejected, mm)
+    positions = (yield from gather(rejected)) if is_sampled else rejected(pilot)
     return Masking(positions, coefficients, is_sampled, is_beyond_chance)
+
+
+def _rejected(mm: MMEstimate, block: Block) -> Ints:
+    return block.positions[mm.room(block) == 0]
 
 
 def _is_beyond_chance(fit: RegressionFit, mm: MMEstimate, rows: Block, alpha: float) -> bool:
@@ -97,13 +115,17 @@ def _is_beyond_chance(fit: RegressionFit, mm: MMEstimate, rows: Block, alpha: fl
 
 def _is_sizeable(fit: RegressionFit, mm: MMEstimate, rows: Block, coefficients: Floats) -> bool:
     """Whether a slope differs, and the rejected rows account for much of that. Skew alone moves the intercept."""
-    errors, is_kept = lengths(fit.bread.T) * math.sqrt(fit.variance), mm.room(rows) > 0
+    errors, is_kept = _errors(fit), mm.room(rows) > 0
     differs = np.abs(coefficients - fit.coefficients) > _SIZEABLE * errors
     differs[: int(fit.model.layout.intercept)] = False
     if not differs.any() or is_kept.all() or _is_tied(fit, mm, rows):
         return False
     shifts = fit.bread @ np.linalg.lstsq(fit.q(rows)[is_kept], fit.residuals(rows)[is_kept])[0]
     return bool((np.abs(shifts) > errors)[differs].any())
+
+
+def _errors(fit: RegressionFit) -> Floats:
+    return lengths(fit.bread.T) * math.sqrt(fit.variance)
 
 
 def _is_tied(fit: RegressionFit, mm: MMEstimate, rows: Block) -> bool:

@@ -1,12 +1,13 @@
 """Each row's influence in closed form, equal to R's influence.measures. NaN is undefined."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from regdiag.design.blocks import Block
 from regdiag.estimation.regression import RegressionFit
-from regdiag.numerics.arrays import Bools, Floats, lengths, ratio, times
+from regdiag.numerics.arrays import Bools, Floats, Ints, lengths, ratio, times
 from regdiag.numerics.distributions import t_critical, two_sided_t_p
 
 
@@ -16,11 +17,9 @@ class Limits:
     alpha: float = 0.05
 
 
-def standardized(fit: RegressionFit, block: Block) -> Floats:
-    return ratio(fit.residuals(block), np.sqrt(fit.variance * (1 - fit.leverages(block))))
-
-
 def cooks_distances(fit: RegressionFit, block: Block) -> Floats:
+    """NaN for a row of leverage 1, and in an exact fit."""
+
     def distances() -> Floats:
         leverages = fit.leverages(block)
         return ratio(fit.residuals(block) ** 2 * leverages, fit.k * fit.variance * (1 - leverages) ** 2)
@@ -43,22 +42,40 @@ def shifts_without(fit: RegressionFit, block: Block) -> Floats:
     return times(fit.q(block), fit.bread.T) * -ratio(fit.residuals(block), 1 - fit.leverages(block))[:, None]
 
 
-def flags(fit: RegressionFit, block: Block, limits: Limits) -> dict[str, Bools]:
-    return {
-        "influential": is_influential(fit, block, limits),
-        "outlier": np.abs(fit.studentized(block)) > t_critical(1 - limits.alpha / fit.n, fit.df_residual - 1),
-        "fixes-coefficient": fit.leverages(block) == 1,
-    }
+@dataclass(frozen=True, eq=False)
+class Flags:
+    """Called with a block, it says which rows have each flag."""
+
+    fit: RegressionFit
+    limits: Limits
+    by_position: Mapping[str, Ints]
+    """Further flags, each with the rising positions of its rows."""
+
+    def __call__(self, block: Block) -> dict[str, Bools]:
+        fit = self.fit
+        critical = t_critical(1 - self.limits.alpha / fit.n, fit.df_inference - 1)
+        return {
+            "influential": is_influential(fit, block, self.limits),
+            "outlier": np.abs(fit.studentized(block)) > critical,
+            "fixes-coefficient": fit.leverages(block) == 1,
+            **{name: is_among(block.positions, positions) for name, positions in self.by_position.items()},
+        }
+
+
+def is_among(positions: Ints, rising: Ints) -> Bools:
+    """As `np.isin`, at a cost that hardly grows with `rising`."""
+    return np.searchsorted(rising, positions, "right") > np.searchsorted(rising, positions, "left")
 
 
 def measures(fit: RegressionFit, block: Block) -> dict[str, Floats]:
+    """By JSON field."""
     leverages, studentized = fit.leverages(block), fit.studentized(block)
     with np.errstate(over="ignore", invalid="ignore"):
         return {
             "observed": fit.model.response(block),
             "fitted": fit.fitted(block),
             "residual": np.where((leverages == 1) | fit.is_exact, 0, fit.raw_residuals(block)),
-            "standardized": standardized(fit, block),
+            "standardized": fit.standardized(block),
             "studentized": studentized,
             "leverage": leverages,
             "cooks_distance": cooks_distances(fit, block),
@@ -69,6 +86,7 @@ def measures(fit: RegressionFit, block: Block) -> dict[str, Floats]:
 
 
 def dfbetas(fit: RegressionFit, block: Block) -> Floats:
+    """A column for each coefficient: what each row adds to it, in standard errors of the fit without that row."""
     scales = np.outer(np.sqrt(fit.variances_without(block)), lengths(fit.bread.T))
     return ratio(-shifts_without(fit, block), scales)
 
@@ -76,6 +94,6 @@ def dfbetas(fit: RegressionFit, block: Block) -> Floats:
 def _bonferroni(studentized: Floats, fit: RegressionFit) -> Floats:
     """Nearly every row's is 1, and the t distribution is costly."""
     p_values = np.where(np.isnan(studentized), np.nan, 1.0)
-    far = np.abs(studentized) > t_critical(1 - 1 / fit.n, fit.df_residual - 1)
-    p_values[far] = np.minimum(1, fit.n * two_sided_t_p(studentized[far], fit.df_residual - 1))
+    far = np.abs(studentized) > t_critical(1 - 1 / fit.n, fit.df_inference - 1)
+    p_values[far] = np.minimum(1, fit.n * two_sided_t_p(studentized[far], fit.df_inference - 1))
     return p_values

@@ -4,9 +4,17 @@ import numpy as np
 
 from regdiag.design.blocks import Block
 from regdiag.design.layout import CodedTerm
+from regdiag.design.sample import rows_at
 from regdiag.engine.plans import Plan, all_of, total
 from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Bools, Ints
+
+
+def unexcused(fit: RegressionFit, pivotal: Ints) -> Plan[Ints]:
+    """Those of these positions whose rows are not merely alone in a category."""
+    if fit.is_exact or not len(pivotal):
+        return pivotal[:0]
+    return pivotal[~(yield from alone_in_category(fit, (yield from rows_at(pivotal))))]
 
 
 def alone_in_category(fit: RegressionFit, rows: Block) -> Plan[Bools]:

@@ -1,5 +1,6 @@
 """The rows that stand out, found in one pass."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,7 @@ from regdiag.design.blocks import Block
 from regdiag.engine.gather import gather, top
 from regdiag.engine.plans import Plan, together, total
 from regdiag.estimation.regression import RegressionFit
-from regdiag.influence.measures import Limits, cooks_distances, flags, is_influential
+from regdiag.influence.measures import Flags, Limits, cooks_distances, is_influential
 from regdiag.numerics.arrays import Bools, Floats, Ints
 
 MOST_FLAGGED_LISTED = 1_000
@@ -26,6 +27,8 @@ class Extremes:
 
 
 def extremes(fit: RegressionFit, limits: Limits) -> Plan[Extremes]:
+    """The rows that decide a verdict."""
+
     def distances(block: Block) -> Floats:
         values = np.nan_to_num(cooks_distances(fit, block), nan=-1)
         return np.array([[values.max(), block.positions[values.argmax()]]])
@@ -38,22 +41,37 @@ def extremes(fit: RegressionFit, limits: Limits) -> Plan[Extremes]:
     return Extremes(int(worst) if largest >= 0 else None, influential, pivotal)
 
 
-def listed_rows(fit: RegressionFit, limits: Limits, count: int) -> Plan[tuple[Ints, int]]:
-    """The positions of the first `count` rows by Cook's distance and of the flagged ones, and how many are flagged."""
+def listed_rows(flags: Flags, count: int, rank_by: str) -> Plan[tuple[Ints, Counter[str]]]:
+    """The positions of the first `count` rows and of the flagged ones, and how many rows have each flag, or "any".
+
+    `rank_by` is cook, residual or leverage.
+    """
+    fit = flags.fit
 
     def keyed(block: Block) -> Floats:
-        """Leverage 1 comes first. In an exact fit there are no distances, and leverage decides."""
-        leverages = fit.leverages(block)
-        keys = np.where(leverages == 1, np.inf, leverages if fit.is_exact else cooks_distances(fit, block))
-        return block.remember((fit, "keyed"), lambda: np.column_stack([np.nan_to_num(keys, nan=0), block.positions]))
+        return block.remember((fit, "keyed"), lambda: np.column_stack([_keys(fit, block, rank_by), block.positions]))
 
-    def is_flagged(block: Block) -> Bools:
-        return block.remember((fit, limits), lambda: np.asarray(sum(flags(fit, block, limits).values()), dtype=bool))
+    def marks(block: Block) -> dict[str, Bools]:
+        def compute() -> dict[str, Bools]:
+            each = flags(block)
+            return each | {"any": np.logical_or.reduce(list(each.values()))}
 
-    first, flagged, flagged_count = yield from together(
+        return block.remember(flags, compute)
+
+    first, flagged, counts = yield from together(
         top(keyed, count),
-        top(lambda block: keyed(block)[is_flagged(block)], MOST_FLAGGED_LISTED),
-        total(lambda block: int(is_flagged(block).sum())),
+        top(lambda block: keyed(block)[marks(block)["any"]], MOST_FLAGGED_LISTED),
+        total(lambda block: Counter({name: int(marked.sum()) for name, marked in marks(block).items()})),
     )
     rows = np.unique(np.concatenate([first, flagged]) * [-1, 1], axis=0)
-    return rows[:, 1].astype(np.int64), flagged_count
+    return rows[:, 1].astype(np.int64), counts
+
+
+def _keys(fit: RegressionFit, block: Block, rank_by: str) -> Floats:
+    """In an exact fit there are no distances or residuals, and leverage decides."""
+    leverages = fit.leverages(block)
+    if rank_by == "leverage" or fit.is_exact:
+        return leverages
+    if rank_by == "residual":
+        return np.nan_to_num(np.abs(fit.studentized(block)), nan=-1)
+    return np.where(leverages == 1, np.finfo(float).max, np.nan_to_num(cooks_distances(fit, block), nan=0))

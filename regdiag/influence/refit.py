@@ -1,13 +1,34 @@
 """The same model on the same weights, without some rows."""
 
 from dataclasses import dataclass
+from typing import Self
 
 from regdiag.design.sample import Sample
 from regdiag.errors import UserError
 from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.estimator import Estimation, estimate_with
-from regdiag.numerics.arrays import Ints
+from regdiag.influence.measures import denoised
+from regdiag.numerics.arrays import Bools, Floats, Ints, ratio
 from regdiag.phrasing import count
+
+
+@dataclass(frozen=True, eq=False)
+class Changes:
+    """What a refit does to each coefficient."""
+
+    before: Floats
+    after: Floats
+    shifts: Floats
+    """In standard errors of the whole fit."""
+    flips_sign: Bools
+    flips_significance: Bools
+
+    @classmethod
+    def between(cls, whole: Estimates, fewer: Estimates, alpha: float) -> Self:
+        before, after = (denoised(each.fit.coefficients, each.fit) for each in (whole, fewer))
+        old, new = whole.p_values, fewer.p_values
+        flips = ((old < alpha) & (new >= alpha)) | ((new < alpha) & (old >= alpha))
+        return cls(before, after, ratio(after - before, whole.std_errors), before * after < 0, flips)
 
 
 @dataclass(frozen=True)
@@ -18,8 +39,9 @@ class Refit:
 
 
 def refit(sample: Sample, estimation: Estimation, without: Ints) -> Refit:
+    """`without` are positions."""
     fewer, fit = sample.without(without), estimation.fit
     if fewer.n < max(1, fit.k):
         raise UserError(f"Without {count(len(without), 'row')}, too few are left for {count(fit.k, 'coefficient')}.")
-    again = fewer.run(estimate_with(fewer, estimation.estimator, fit.weighting, near=fit), "Refitting")
+    again = fewer.run(estimate_with(fewer, estimation.estimator, fit.prior_weighting, near=fit), "Refitting")
     return Refit(fewer, again, fewer.run(again.estimates(), "Refitting"))

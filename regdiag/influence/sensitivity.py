@@ -47,6 +47,7 @@ class _Goal:
 
 
 def most_removed(n: int) -> int:
+    """The largest set that is tried."""
     return n // 10
 
 
@@ -80,8 +81,8 @@ def overturn(
 
     def smallest(goals: list[_Goal]) -> Removal | None:
         # Rank by the effect on the estimate's distance from its limit, on the estimate alone, and on t.
-        weights = [(whole.margin, 0, abs(whole.estimate))[: 1 + 2 * bool(goal.errors)] for goal in goals]
-        tried = [(goal, weight * goal.errors) for goal, each in zip(goals, weights, strict=True) for weight in each]
+        weights = (whole.margin, 0, abs(whole.estimate)) if goals[0].errors else (0,)
+        tried = [(goal, weight * goal.errors) for goal in goals for weight in weights]
         rankings = sample.run(
             all_of([_rank(estimates, column, goal.direction, w) for goal, w in tried]), "Ranking rows"
         )

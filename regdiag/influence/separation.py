@@ -17,6 +17,7 @@ _TAIL = 2.0  # where the tail begins
 _STRAGGLERS = np.array([0, 1, 3, 7, 15])[:, None]  # how many rows may lie in a gap
 _NARROWEST_GAP = 1.5
 _MOST_NEIGHBOURHOODS = 20
+_LOPSIDED = 0.6  # the chance that a skewed error falls on a given side of the resistant fit
 
 
 def log_chance(residuals: Floats, pulls: Floats, moves_slopes: bool) -> float:
@@ -44,7 +45,7 @@ def _beyond_a_gap(residuals: Floats) -> float:
     spacings = np.append(0, np.cumsum(np.arange(1, len(sizes)) * np.log(sizes[:-1] / sizes[1:])))
     cauchy = special.betainc(last + 1, following - last, sizes[following] / sizes[last])
     own_law = special.betainc(last, following - last, spacings[last] / spacings[following])
-    return _log(np.min(np.maximum(cauchy, own_law) * (1 + which) ** 2, initial=1))
+    return _log(np.min(np.maximum(cauchy, own_law) * 3 * (1 + which) ** 2, initial=1))
 
 
 def _far_cluster(residuals: Floats) -> float:
@@ -58,20 +59,29 @@ def _far_cluster(residuals: Floats) -> float:
     for size in sizes[:: -1 - len(sizes) // _MOST_NEIGHBOURHOODS]:
         group = np.sort(residuals[:size])[: size - size // 10]
         below = np.flatnonzero(group[:-1] > EFFICIENCY)
-        neighbours = np.sort(np.abs(residuals[size : size + max(2 * size, 6)]))
-        if len(below) and len(neighbours) > size // 4:
+        if len(below):
             chances = special.betainc(len(group) - below - 1, below + 1, 1 - group[below] / group[-1]) * (1 + below)
             tightness = _log(chances.min())
-            contrast = size * _log(max(_TAIL, neighbours[-1 - size // 4]) / group[below[chances.argmin()]])
+            contrast = size * _log(_usual_reach(residuals, size) / group[below[chances.argmin()]])
             # A variance that grows fast makes a contrast too, so that counts only as far as the rows are tight.
             least = min(least, tightness + max(contrast, 1.5 * tightness))
     return least
 
 
 def _run(residuals: Floats, pulls: Floats) -> float:
-    """Wherever the two fits differ most, the rows are rejected and side with least squares: a coin's toss for each."""
-    sides = (residuals * np.sign(pulls))[np.argsort(-np.abs(pulls), kind="stable")] > EFFICIENCY
-    return -math.log(2) * int(np.argmin(sides))
+    """Wherever the two fits differ most, the rows are rejected and side with least squares, as a wrong x makes them."""
+    sided = (residuals * np.sign(pulls))[np.argsort(-np.abs(pulls), kind="stable")]
+    size = int(np.argmin(sided > EFFICIENCY))
+    if not size:
+        return 0.0
+    tosses = size * math.log(_LOPSIDED)
+    return tosses + max(size * _log(_usual_reach(sided, size) / sided[:size].min()), 2.5 * tosses)
+
+
+def _usual_reach(residuals: Floats, size: int) -> float:
+    """How large the residuals get among the rows that follow the first `size`, but for a few stragglers."""
+    following = np.sort(np.abs(residuals[size : size + max(2 * size, 6)]))
+    return max(_TAIL, float(following[-1 - size // 4])) if len(following) > size // 4 else math.inf
 
 
 def _log(chance: float) -> float:

@@ -1,5 +1,5 @@
 """The MM-estimate: a linear fit that up to half of the rows cannot move."""
 
-from regdiag.estimation.resistant.fitting import fit_resistant, kept_rows
+from regdiag.estimation.resistant.fitting import fit_resistant, kept_rows, rejected_by
 
-__all__ = ["fit_resistant", "kept_rows"]
+__all__ = ["fit_resistant", "kept_rows", "rejected_by"]

@@ -8,17 +8,18 @@ import numpy as np
 from regdiag.design.blocks import Block
 from regdiag.design.design import Model
 from regdiag.design.sample import Sample
-from regdiag.engine.gather import top
+from regdiag.engine.gather import gather, top
 from regdiag.engine.plans import Plan, together, total
 from regdiag.errors import UserError
 from regdiag.estimation.basis import Weighting
 from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.linear import fit_linear
+from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.resistant.fit import ResistantFit, derivatives_at, infer_resistant, require_covariance
 from regdiag.estimation.resistant.iteration import mm_estimate
 from regdiag.estimation.resistant.pilot import pilot_rows
-from regdiag.estimation.resistant.problem import MMEstimate, centred_problem, rejected_positions
+from regdiag.estimation.resistant.problem import MMEstimate, centred_problem
 from regdiag.estimation.resistant.search import THOROUGH
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools, Ints
@@ -42,7 +43,7 @@ def fit_resistant(model: Model, weighting: Weighting, choice: CovarianceChoice, 
     pilot = yield from pilot_rows(plain, seed)
     mm = yield from mm_estimate(centred_problem(plain, pilot), pilot, THOROUGH, seed)
     last = yield from fit_linear(model, mm.weights)
-    derivatives, (rows, rejected) = yield from together(derivatives_at(mm, last.basis), rejected_rows(mm))
+    derivatives, (rows, rejected) = yield from together(derivatives_at(mm, last.basis), _rejected_rows(mm))
     own = {
         "details": {"resistant": {"scale": mm.scale, "rows_rejected": rows, "rejected": rejected}},
         "remarks": [_remark(mm.scale, rows, rejected, plain.n)],
@@ -54,13 +55,19 @@ def fit_resistant(model: Model, weighting: Weighting, choice: CovarianceChoice, 
 def kept_rows(sample: Sample, estimation: "Estimation") -> tuple[Sample, "Estimation"]:
     """The rows to which a resistant fit gives any weight, with their least-squares fit."""
     fit = estimation.fit
-    assert isinstance(fit, ResistantFit)
-    kept = sample.without(sample.run(rejected_positions(fit.mm), "Finding rows"))
+    kept = sample.without(sample.run(rejected_by(fit), "Finding rows"))
     plain = kept.run(fit_linear(fit.model, fit.prior_weighting), "Fitting")
     return kept, replace(estimation, estimator=replace(estimation.estimator, resistant=False), fit=plain, settled=None)
 
 
-def rejected_rows(mm: MMEstimate) -> Plan[tuple[Ints, int]]:
+def rejected_by(fit: RegressionFit) -> Plan[Ints]:
+    """The positions of the rows to which a resistant fit gives no weight."""
+    weighting = fit.weighting
+    assert weighting, "the bisquare's"
+    return gather(lambda block: block.positions[weighting(block) == 0])
+
+
+def _rejected_rows(mm: MMEstimate) -> Plan[tuple[Ints, int]]:
     """The first numbers of the rows of weight zero, and how many such rows there are."""
 
     def is_rejected(block: Block) -> Bools:

@@ -7,8 +7,6 @@ import numpy as np
 
 from regdiag.design.blocks import Block
 from regdiag.design.design import Model
-from regdiag.engine.gather import gather
-from regdiag.engine.plans import Plan
 from regdiag.estimation.basis import Weighting, weighted
 from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.resistant.bisquare import EFFICIENCY, room
@@ -89,11 +87,6 @@ def centred_problem(plain: RegressionFit, pilot: Block) -> ResistantProblem:
     raw, centred = (_usual_size(plain.weigh(values, pilot)) for values in (targets, targets - level))
     zero = EPSILON * (64 * raw + 4096 * centred) or 1e-150
     return ResistantProblem(model, plain.weighting, kept, shift, level, plain.n, zero)
-
-
-def rejected_positions(mm: MMEstimate) -> Plan[Ints]:
-    """Of all the rows of weight zero."""
-    return gather(lambda block: block.positions[mm.room(block) == 0])
 
 
 def middle(values: Floats) -> Floats:

@@ -4,31 +4,52 @@ import numpy as np
 
 from regdiag.design.sample import Sample
 from regdiag.estimation.regression import RegressionFit
-from regdiag.influence.measures import Limits, cooks_distances, standardized
-from regdiag.report import Figure, Layer, Line, Plot, Rule, Stems
+from regdiag.influence.masking import Masking
+from regdiag.influence.measures import Limits, cooks_distances, is_among
+from regdiag.report import Figure, Layer, Line, Plot, Points, Rule, Stems
 from regdiag.workflows.figures.rows import Shown, shown_rows
 
+_MOST_LABELS = 6
 
-def outliers_figures(sample: Sample, fit: RegressionFit, limits: Limits, seed: int) -> tuple[list[Figure], str]:
+
+def outliers_figures(
+    sample: Sample, fit: RegressionFit, limits: Limits, masking: Masking | None, seed: int
+) -> tuple[list[Figure], str]:
+    """The figures, and a note on them."""
     if fit.is_exact:
         return [], "The model fits exactly, so there are no residuals to plot."
     shown = shown_rows(sample, fit, seed)
+    figures: list[Figure] = []
+    if masking:
+        figures.append(masking_plot(shown, fit, masking))
     (x, name, scale), distances = shown.order(), cooks_distances(fit, shown.rows)
     # A limit far above every row would flatten the plot.
     limit = [Rule("y", limits.cook, "limit")] if (distances > limits.cook / 4).any() else []
     layers: list[Layer] = [*limit, Stems(x, distances), shown.scatter(x, distances)[1]]
     by_row = Plot(f"Cook's distance by {name}", name, "Cook's distance", layers, scale, "outliers")
-    return [leverage_plot(shown, fit, limits), by_row], shown.note
+    return [*figures, leverage_plot(shown, fit, limits), by_row], shown.note
+
+
+def masking_plot(shown: Shown, fit: RegressionFit, masking: Masking) -> Plot:
+    """The residuals of the resistant fit, from which the masked rows stand apart."""
+    rows = shown.rows
+    fitted = masking.fitted(fit.model, rows)
+    residuals = fit.model.response(rows) - fitted
+    masked = np.flatnonzero(is_among(rows.positions, masking.positions))
+    labels = shown.labels(masked) if len(masked) <= _MOST_LABELS else [""] * len(masked)
+    layers: list[Layer] = [Rule("y", 0), Points(fitted, residuals), Points(fitted[masked], residuals[masked], labels)]
+    return Plot("Masked rows", "resistant fitted value", "resistant residual", layers, topic="masked")
 
 
 def leverage_plot(shown: Shown, fit: RegressionFit, limits: Limits) -> Plot:
+    """With contours of Cook's distance."""
     leverages, distances = fit.leverages(shown.rows), cooks_distances(fit, shown.rows)
     grid = np.linspace(0, min(1, 1.2 * leverages.max(where=leverages < 1, initial=1e-9)), 200)[1:]
     contours = []
     for level in _contour_levels(limits.cook, float(np.nanmax(distances, initial=0))):
         height = np.sqrt(level * fit.k * (1 - grid) / grid)
         contours += [Line(grid, height, f"Cook {level:g}", guide=True), Line(grid, -height, guide=True)]
-    points = shown.scatter(leverages, standardized(fit, shown.rows), notable=distances)
+    points = shown.scatter(leverages, fit.standardized(shown.rows), notable=distances)
     layers: list[Layer] = [Rule("y", 0), *contours, *points]
     return Plot("Residuals against leverage", "leverage", "standardised residual", layers, topic="influence")
 

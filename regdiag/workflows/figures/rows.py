@@ -42,10 +42,13 @@ class Shown:
         return [Points(x, y), Points(x[worst], y[worst], self.labels(worst))]
 
     def labels(self, places: Ints) -> list[str]:
-        frame = self.rows.frame[places]
-        return [
-            label or str(row) for label, row in zip(labels_of(self.design.statement, frame), frame.rows, strict=True)
-        ]
+        """Short names for the rows at these places."""
+        frame, statement = self.rows.frame[places], self.design.statement
+        labels = [label or str(row) for label, row in zip(labels_of(statement, frame), frame.rows, strict=True)]
+        if statement.unit and statement.spec.id is None:
+            units = frame.columns[statement.unit].to_pylist()
+            return [f"{unit}, {label}" for unit, label in zip(units, labels, strict=True)]
+        return labels
 
     def trend(self, x: Floats, y: Floats) -> Line:
         return Line(*local_trend(x[self.is_random], y[self.is_random]))
