@@ -7,7 +7,7 @@ import numpy as np
 from regdiag.design.blocks import Block
 from regdiag.design.design import Design
 from regdiag.design.layout import INTERCEPT
-from regdiag.engine.plans import Plan, known, scan, together
+from regdiag.engine.plans import Plan, known, scan, together, total
 from regdiag.engine.windows import windows
 from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.estimator import Estimation
@@ -32,6 +32,7 @@ class DominantRow:
 class Symptoms:
     autocorrelation: float | None = None
     dominant_row: DominantRow | None = None
+    is_linear_probability: bool = False
 
 
 def find_symptoms(estimation: Estimation, design: Design) -> Plan[Symptoms]:
@@ -40,7 +41,18 @@ def find_symptoms(estimation: Estimation, design: Design) -> Plan[Symptoms]:
     if estimation.estimator.resistant:
         return Symptoms()
     is_series = statement.time and not statement.unit
-    return Symptoms(*(yield from together(_autocorrelation(fit) if is_series else known(None), _dominant_row(fit))))
+    autocorrelation = _autocorrelation(fit) if is_series else known(None)
+    is_binary = _has_binary_response(fit) if fit.is_linear and not estimation.glm else known(False)
+    return Symptoms(*(yield from together(autocorrelation, _dominant_row(fit), is_binary)))
+
+
+def _has_binary_response(fit: RegressionFit) -> Plan[bool]:
+    def counts(block: Block) -> Floats:
+        y = fit.model.response(block)
+        return np.array([np.count_nonzero(y == 0), np.count_nonzero(y == 1)])
+
+    zeros, ones = yield from total(counts)
+    return bool(zeros and ones and zeros + ones == fit.n)
 
 
 def _autocorrelation(fit: RegressionFit) -> Plan[float | None]:

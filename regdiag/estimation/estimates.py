@@ -61,6 +61,24 @@ class Estimates:
             low[self.fit.names.index(name)], high[self.fit.names.index(name)] = limits
         return low, high
 
+    def ratios(self, level: float) -> tuple[Floats, ...]:
+        """The exponentials of the coefficients and of their limits."""
+        with np.errstate(over="ignore"):
+            return tuple(np.exp(each) for each in (self.fit.coefficients, *self.intervals(level)))
+
+    def inference(self, values: Floats, contrasts: Floats, level: float) -> dict[str, Floats]:
+        """For functions of the estimates, from their values and their gradients in the basis: the delta method."""
+        errors, dfs = np.sqrt(self.covariance.variances(contrasts)), self.covariance.dfs(contrasts)
+        statistics, margins = ratio(values, errors), np.array([t_critical(level, df) for df in dfs]) * errors
+        return {
+            "estimate": values,
+            "std_error": errors,
+            "statistic": statistics,
+            "p_value": two_sided_t_p(statistics, dfs),
+            "conf_low": values - margins,
+            "conf_high": values + margins,
+        }
+
     @cached_property
     def overall_f(self) -> Wald:
         if self.fit.slopes is None:

@@ -13,6 +13,7 @@ from regdiag.estimation.basis import Weighting
 from regdiag.estimation.covariance import CovarianceChoice, is_one_pass
 from regdiag.estimation.estimates import Estimates, infer
 from regdiag.estimation.fgls import MAX_ITERATIONS, Fgls, FglsChoice, has_settled, model_variance, rows_floored
+from regdiag.estimation.glm.fitting import GlmFit, fit_glm
 from regdiag.estimation.instruments import TwoStageFit, fit_two_stage
 from regdiag.estimation.linear import fit_linear
 from regdiag.estimation.nonlinear.choice import NonlinearChoice
@@ -46,6 +47,8 @@ class Estimation:
     """Minimum distance and the resistant fit bring their covariances with them."""
     ar1: Ar1 | None = None
     stages: TwoStageFit | None = None
+    glm: GlmFit | None = None
+    """The fit again, if it is by maximum likelihood."""
 
     @property
     def method(self) -> str:
@@ -70,7 +73,8 @@ class Estimation:
     def estimates_with_check(self) -> Plan[tuple[Estimates, Estimates | None]]:
         """With the more cautious errors that stand beside them: hc3 beside classical ones, and cr3 beside cr1."""
         choice, fit = self.estimator.covariance, self.fit
-        if choice.kind == "classical" and not self.settled:
+        has_free_variance = not (self.glm and self.glm.likelihood.family.is_binary)
+        if choice.kind == "classical" and has_free_variance and not self.settled:
             return (yield from together(self.estimates(), infer(fit, CovarianceChoice("hc3"))))
         estimates = yield from self.estimates()
         # For other estimators the jackknife proper would take a refit for each cluster.
@@ -110,6 +114,10 @@ def estimate_with(
     """With the weights given, or the ρ of `near`, an earlier fit from which an iterative one starts."""
     if estimator.ar1:
         return (yield from _prais_winsten(sample, estimator, near.details["ar1"]["rho"] if near else None))
+    if estimator.family:
+        design, start = sample.design, near.solution.line if near else None
+        glm = yield from fit_glm(design.model, estimator.family, column_weights(design), sample.n, start)
+        return Estimation(estimator, glm, glm=glm)
     if estimator.nonlinear:
         from regdiag.estimation.nonlinear.fitting import fit_nonlinear  # scipy's optimisers are slow to load
 

@@ -1,7 +1,7 @@
 """The parts of a report that every command shares: the data, the model and its coefficients."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from regdiag.design.sample import Sample
@@ -9,6 +9,7 @@ from regdiag.estimation.covariance import Covariance
 from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.regression import RegressionFit
 from regdiag.mentions import option
+from regdiag.numerics.arrays import Floats
 from regdiag.phrasing import agree, count, listing, sentence
 from regdiag.report import Column, Notice, Table
 
@@ -58,10 +59,12 @@ def coefficient_records(estimates: Estimates, level: float) -> list[dict[str, An
     columns |= {"statistic": estimates.statistics, "p_value": estimates.p_values, "conf_low": low, "conf_high": high}
     if estimates.covariance.kind == "cr2":
         columns["df"] = estimates.dfs
-    return [
-        {"term": name, **{key: float(values[j]) for key, values in columns.items()}}
-        for j, name in enumerate(estimates.fit.names)
-    ]
+    return records_of(estimates.fit.names, columns)
+
+
+def records_of(names: Sequence[str], columns: Mapping[str, Floats]) -> list[dict[str, Any]]:
+    """One for each term."""
+    return [{"term": name, **{key: float(each[j]) for key, each in columns.items()}} for j, name in enumerate(names)]
 
 
 def coefficient_table(
@@ -97,6 +100,8 @@ def heading_facts(sample: Sample, method: str, estimates: Estimates) -> list[str
         facts[-1] += f" (within {summary['within_r_squared']:.3f})"
     if estimates.fit.within:
         facts.append(f"absorbing {listing([each['term'] for each in estimates.fit.absorbed_records])}")
+    if "auc" in summary:
+        facts.append(f"AUC {summary['auc']:.3f}")
     if method != "ols":
         facts.append(_METHOD_NAMES.get(method, method.upper()))
     return [*facts, errors_name(estimates.covariance)]

@@ -14,6 +14,7 @@ from regdiag.engine.plans import known, together
 from regdiag.errors import Undefined
 from regdiag.estimation.estimates import Estimates, infer
 from regdiag.estimation.estimator import Estimation, estimate
+from regdiag.estimation.glm.marginal import marginal_effects
 from regdiag.estimation.omitted import omit
 from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.restrictions import read_restrictions
@@ -33,6 +34,7 @@ from regdiag.workflows.describing import (
     model_warnings,
     opening_fields,
 )
+from regdiag.workflows.families import describe_marginal_effects, describe_ratios, likelihood_summary
 from regdiag.workflows.fgls import describe_fgls
 from regdiag.workflows.instruments import describe_first_stages
 from regdiag.workflows.omitted import describe_omission
@@ -50,10 +52,10 @@ def run_with_residuals(data: Data, options: FitOptions, workspace: Workspace) ->
     request = Request(data, options)
     sample = workspace.load(data, request.spec(), request.reading, options.chunk_rows)
     estimation = sample.run(estimate(sample, request.estimator), "Fitting")
-    fit = estimation.fit
-    (estimates, cautious), symptoms, residuals = sample.run(
+    fit, glm = estimation.fit, estimation.glm
+    ((estimates, cautious), effects), symptoms, residuals = sample.run(
         together(
-            estimation.estimates_with_check(),
+            together(estimation.estimates_with_check(), marginal_effects(glm) if glm else known(None)),
             find_symptoms(estimation, sample.design),
             summarise_residuals(fit) if workspace.wants_saved_fit else known(None),
         ),
@@ -64,8 +66,12 @@ def run_with_residuals(data: Data, options: FitOptions, workspace: Workspace) ->
     summary = estimates.summary()
     document = {**opening_fields(sample, estimation.method, estimates), "coefficients": records, "summary": summary}
     sections: list[Section] = [coefficient_table(records, request.level, doubts, estimates.covariance)]
-    sections += _summary(estimation, estimates, summary)
+    sections += [likelihood_summary(glm, estimates)] if glm else _summary(estimation, estimates, summary)
     sections += map(Paragraph, [*fit.remarks, *_autocorrelation(estimation), *_restrictions(sample, estimation)])
+    if glm and effects:
+        sections += describe_ratios(glm, estimates, records, request.level)
+        document["marginal_effects"], more = describe_marginal_effects(glm, effects, estimates, request.level)
+        sections += more
     if estimation.stages:
         document["first_stage"], more = describe_first_stages(sample, estimation.stages, request.estimator.covariance)
         sections += more
@@ -91,7 +97,7 @@ def run_with_residuals(data: Data, options: FitOptions, workspace: Workspace) ->
     if workspace.wants_figures:
         from regdiag.workflows.figures.fit import fit_figures
 
-        figures, figures_note = fit_figures(sample, estimates, request)
+        figures, figures_note = fit_figures(sample, estimation, estimates, request)
     facts = heading_facts(sample, estimation.method, estimates)
     warnings = [*model_warnings(sample, estimates), *symptom_warnings(symptoms, estimates, cautious)]
     report = Report("fit", options.formula, facts, document, sections, "coefficients", warnings, figures, figures_note)

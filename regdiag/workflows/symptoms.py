@@ -14,6 +14,11 @@ _BEYOND_HAC = 0.8
 def symptom_warnings(symptoms: Symptoms, estimates: Estimates, cautious: Estimates | None) -> Iterator[Notice]:
     """One sentence or two for each."""
     covariance = estimates.covariance
+    if symptoms.is_linear_probability:
+        message = (
+            "The response is 0 or 1, so this is a linear probability model, whose fitted values may leave that range."
+        )
+        yield Notice("linear-probability", f"{message} {option('family', 'logit')} keeps them inside it.")
     if (correlation := symptoms.autocorrelation) is not None:
         seen = f"The residuals are autocorrelated ({correlation:.2f} at lag 1)"
         see_test = f"Run {mention(CommandCall('test'))}."

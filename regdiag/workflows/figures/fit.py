@@ -4,10 +4,12 @@ import numpy as np
 
 from regdiag.design.sample import Sample
 from regdiag.estimation.estimates import Estimates
+from regdiag.estimation.estimator import Estimation
 from regdiag.estimation.regression import RegressionFit
 from regdiag.language.syntax import fields_in
 from regdiag.options import ModelOptions
 from regdiag.report import DotChart, Figure, Layer, Line, Plot, Points
+from regdiag.workflows.figures.families import family_figures
 from regdiag.workflows.figures.rows import MOST_PANELS, Shown, scale_of, shown_rows
 from regdiag.workflows.figures.slices import numeric_columns, slice_through
 from regdiag.workflows.request import Request
@@ -15,7 +17,10 @@ from regdiag.workflows.request import Request
 _MOST_COEFFICIENTS = 40
 
 
-def fit_figures(sample: Sample, estimates: Estimates, request: Request[ModelOptions]) -> tuple[list[Figure], str]:
+def fit_figures(
+    sample: Sample, estimation: Estimation, estimates: Estimates, request: Request[ModelOptions]
+) -> tuple[list[Figure], str]:
+    """With a note on the rows that they show."""
     fit, (low, high) = estimates.fit, estimates.intervals(request.level)
     # The intercept and a threshold are in other units than the slopes, and would squash them.
     slopes = [j for j in range(fit.model.layout.intercept, len(fit.names)) if not np.isnan(fit.coefficients[j])]
@@ -28,6 +33,8 @@ def fit_figures(sample: Sample, estimates: Estimates, request: Request[ModelOpti
         list(fit.coefficients[listed]),
         list(zip(low[listed], high[listed], strict=True)),
     )
+    if estimation.glm:
+        return [chart, *family_figures(sample, estimation.glm)], ""
     shown = shown_rows(sample, fit, request.seed)
     if not fit.is_linear:
         return [*_curves(shown, fit), chart], shown.note

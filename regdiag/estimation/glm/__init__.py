@@ -1,0 +1,1 @@
+"""Logit, probit and Poisson regression, by maximum likelihood."""

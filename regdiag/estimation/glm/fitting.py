@@ -1,0 +1,188 @@
+"""The fit of a generalised linear model. Matches glm in R."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+
+import numpy as np
+
+from regdiag.design.blocks import Block
+from regdiag.design.design import Model
+from regdiag.design.layout import Layout
+from regdiag.design.sample import rows_at
+from regdiag.engine.plans import Plan, known, together, total
+from regdiag.errors import Undefined, UserError
+from regdiag.estimation.basis import Values, Weighting
+from regdiag.estimation.glm.auc import area_under_curve
+from regdiag.estimation.glm.families import FAMILIES
+from regdiag.estimation.glm.likelihood import Likelihood, WorkingRegression
+from regdiag.estimation.glm.newton import Maximum, maximise
+from regdiag.estimation.least_squares import Line
+from regdiag.estimation.linear import fit_of
+from regdiag.estimation.regression import RegressionFit
+from regdiag.numerics.arrays import Floats, ratio, side_by_side
+
+_PILOT_CELLS = 500_000
+
+
+@dataclass(frozen=True, eq=False)
+class GlmFit(RegressionFit):
+    """The last reweighted regression. Its mean is the linear predictor less the offset, and its residuals Pearson's.
+
+    Fitted values and raw residuals are on the scale of the response.
+    """
+
+    working: WorkingRegression = field(kw_only=True)
+    deviance: float = field(kw_only=True)
+    figures: Mapping[str, float] = field(default_factory=dict, kw_only=True)
+    """Those that take a pass of their own."""
+
+    @classmethod
+    def at(cls, maximum: Maximum) -> "GlmFit":
+        plain = fit_of(maximum.working.likelihood.model, maximum.working, maximum.solution)
+        given = {each.name: getattr(plain, each.name) for each in fields(plain)}
+        return cls(**given, working=maximum.working, deviance=maximum.deviance)
+
+    @property
+    def likelihood(self) -> Likelihood:
+        return self.working.likelihood
+
+    @property
+    def log_likelihood(self) -> float:
+        return self.likelihood.saturated - self.deviance / 2
+
+    @property
+    def dispersion(self) -> float:
+        """Pearson's χ² over its degrees of freedom, which is near 1 if the family's variance is right."""
+        return self.rss / self.df_residual if self.df_residual > 0 else math.nan
+
+    @property
+    def df_inference(self) -> float:
+        return math.inf
+
+    @property
+    def is_exact(self) -> bool:
+        return False
+
+    @property
+    def variance(self) -> float:
+        return 1.0
+
+    @property
+    def prior_weighting(self) -> Weighting:
+        return self.likelihood.prior_weighting
+
+    def summary(self, of_least_squares: dict[str, float]) -> dict[str, float]:
+        twice = -2 * self.log_likelihood
+        criteria = {"aic": twice + 2 * self.k, "bic": twice + self.k * math.log(self.n)}
+        return {"log_likelihood": self.log_likelihood, "deviance": self.deviance, **self.figures, **criteria}
+
+    def linear_predictor(self, block: Block) -> Floats:
+        """With the offset."""
+        return block.remember((self, "eta"), lambda: self.mean.values(block) + self.model.offset(block))
+
+    def fitted(self, block: Block) -> Floats:
+        return block.remember((self, "fitted"), lambda: self.likelihood.family.mean(self.linear_predictor(block)))
+
+    def fitted_less(self, centre: float, block: Block) -> Floats:
+        return self.fitted(block) - centre
+
+    def raw_residuals(self, block: Block) -> Floats:
+        return self.model.response(block) - self.fitted(block)
+
+    def residuals(self, block: Block) -> Floats:
+        def compute() -> Floats:
+            return self.weigh(self.mean.residuals(self.working.target(block), block), block)
+
+        return block.remember((self, "residuals"), compute)
+
+    def deviance_residuals(self, block: Block) -> Floats:
+        deviances = self.likelihood.deviances(self.linear_predictor(block), block)
+        return np.asarray(np.copysign(np.sqrt(np.maximum(deviances, 0)), self.raw_residuals(block)))
+
+    def variances_without(self, block: Block) -> Floats:
+        return np.ones(len(block))
+
+    def standardized(self, block: Block) -> Floats:
+        """R's rstandard."""
+        return ratio(self.deviance_residuals(block), np.sqrt(1 - self.leverages(block)))
+
+    def studentized(self, block: Block) -> Floats:
+        """R's rstudent: about the root of what leaving the row out takes off the deviance."""
+        residuals, leverages = self.deviance_residuals(block), self.leverages(block)
+        fall = residuals**2 + ratio(leverages * self.residuals(block) ** 2, 1 - leverages)
+        return np.asarray(np.copysign(np.sqrt(fall), residuals))
+
+
+def fit_glm(model: Model, family: str, weighting: Weighting, n: int, start: Line | None = None) -> Plan[GlmFit]:
+    """With its null deviance and AUC. `start` is the line of a like fit."""
+    if not model.layout.width:
+        raise UserError("The formula has no coefficient to estimate. Add a term.")
+    likelihood = yield from Likelihood.of(model, FAMILIES[family], weighting)
+    fit = GlmFit.at((yield from maximise(likelihood, start or (yield from _pilot(likelihood, n)))))
+    explained = math.sqrt(max(fit.tss - fit.rss, 0) / fit.weight_sum)
+    spread = explained + 1 if model.equation.terms.offsets else max(explained, 1e-4)
+    auc = area_under_curve(fit.working, n, spread) if likelihood.family.is_binary else known(None)
+    null_deviance, area = yield from together(_null_deviance(fit), auc)
+    pseudo_r_squared = float(ratio(null_deviance - fit.deviance, null_deviance - 2 * likelihood.saturated))
+    figures = {"null_deviance": null_deviance, "pseudo_r_squared": pseudo_r_squared}
+    return replace(fit, figures=figures if area is None else {**figures, "auc": area})
+
+
+def _pilot(likelihood: Likelihood, n: int) -> Plan[Line | None]:
+    """The fit to evenly spaced rows, which saves a large table its first few steps."""
+    width = likelihood.model.layout.width
+    rows = _PILOT_CELLS // width
+    if n < 4 * rows or rows < 100 * width or likelihood.model.effects:
+        return None
+    block = yield from rows_at(np.linspace(0, n - 1, rows).astype(np.int64))
+    try:
+        return _run_on(block, maximise(likelihood)).solution.line
+    except (UserError, Undefined):  # a part of the rows may be separated where the whole is not
+        return None
+
+
+def _run_on(block: Block, plan: Plan[Maximum]) -> Maximum:
+    summaries = None
+    try:
+        while True:
+            rows = Block(block.frame, block.positions, block.learnt)
+            summaries = [scan.summarise(rows) for scan in plan.send(summaries)]  # type: ignore[arg-type]
+    except StopIteration as finished:
+        return finished.value  # type: ignore[no-any-return]
+
+
+def _null_deviance(fit: GlmFit) -> Plan[float]:
+    """Of the offset, with a constant if the model spans one."""
+    likelihood, model = fit.likelihood, fit.model
+    if fit.is_centred and model.equation.terms.offsets:
+        constant = replace(model, layout=Layout(True, []), effects=())
+        return (yield from maximise(replace(likelihood, model=constant))).deviance
+    level = likelihood.family.link(np.array(likelihood.mean_response)) if fit.is_centred else 0.0
+
+    def deviance(block: Block) -> float:
+        return float(likelihood.deviances(np.full(len(block), level) + model.offset(block), block).sum())
+
+    return (yield from total(deviance))
+
+
+@dataclass(frozen=True, eq=False)
+class _Widened(Layout):
+    more: Values = field(kw_only=True)
+    count: int = field(kw_only=True)
+
+    @property
+    def names(self) -> list[str]:  # type: ignore[override]  # the layout's is cached
+        names = Layout(self.intercept, self.terms).names
+        return [*names, *(f"added column {j + 1}" for j in range(self.count))]
+
+    def matrix(self, block: Block) -> Floats:
+        return block.remember((self, "widened"), lambda: side_by_side(Layout.matrix(self, block), self.more(block)))
+
+
+def with_columns(fit: GlmFit, columns: Values, count: int) -> Plan[GlmFit]:
+    """The fit with `count` more columns, which come last."""
+    layout = fit.model.layout
+    widened = _Widened(layout.intercept, layout.terms, layout.single_precision, more=columns, count=count)
+    likelihood = replace(fit.likelihood, model=replace(fit.model, layout=widened))
+    return GlmFit.at((yield from maximise(likelihood, fit.solution.line)))

@@ -1,0 +1,111 @@
+"""A model's likelihood, and the weighted regression that approximates it at a point."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from regdiag.design.blocks import Block
+from regdiag.design.design import Model
+from regdiag.engine.columns import extent
+from regdiag.engine.plans import Plan, together, total
+from regdiag.errors import UserError
+from regdiag.estimation.basis import Values, Weighting, require_moderate
+from regdiag.estimation.glm.families import Family
+from regdiag.mentions import option
+from regdiag.numerics.arrays import Floats
+
+_LEAST_WEIGHT = 1e-200
+_LARGEST_RESIDUAL = 1e16
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihood:
+    model: Model
+    family: Family
+    prior_weighting: Weighting
+    weight_sum: float
+    mean_response: float
+    saturated: float
+    """The log-likelihood at which the deviance is zero."""
+
+    @classmethod
+    def of(cls, model: Model, family: Family, weighting: Weighting) -> Plan[Self]:
+        """Refuses a response outside the family's range."""
+
+        def sums(block: Block) -> Floats:
+            y, weights = model.response(block), weighting(block) if weighting else np.ones(len(block))
+            others = np.count_nonzero((y != 0) & (y != 1))
+            with np.errstate(all="ignore"):  # what is out of range is refused below
+                return np.array([weights.sum(), weights @ y, weights @ family.saturated_log_likelihoods(y), others])
+
+        spread, (weight, weighted_sum, saturated, others) = yield from together(extent(model.response), total(sums))
+        _check_range(model, family, float(spread.low[0]), float(spread.high[0]), int(others))
+        require_moderate(spread)
+        return cls(model, family, weighting, weight, weighted_sum / weight, saturated)
+
+    def weighted(self, values: Floats, block: Block) -> Floats:
+        """Times the prior weights."""
+        return values * self.prior_weighting(block) if self.prior_weighting else values
+
+    def deviances(self, eta: Floats, block: Block) -> Floats:
+        return self.weighted(self.family.deviances(self.model.response(block), eta), block)
+
+    def rough_index(self, block: Block) -> Floats:
+        """A linear predictor to start from, less the offset. No coefficients need give it."""
+        y = self.model.response(block)
+        mean = np.full(len(y), self.mean_response) if self.family.is_binary else (y + self.mean_response) / 2
+        return self.family.link(mean) - self.model.offset(block)
+
+
+@dataclass(frozen=True, eq=False)
+class WorkingRegression:
+    """Its least-squares fit is one Newton step from `index`, the linear predictor less the offset."""
+
+    likelihood: Likelihood
+    index: Values
+    is_expected: bool = False
+    """Whether the weights are the expected information, and not the observed."""
+
+    def eta(self, block: Block) -> Floats:
+        return self.index_of(block) + self.likelihood.model.offset(block)
+
+    def __call__(self, block: Block) -> Floats:
+        """The weights."""
+        return self._pieces(block)[0]
+
+    def residuals(self, block: Block) -> Floats:
+        """On the scale of the link."""
+        return self._pieces(block)[1]
+
+    def target(self, block: Block) -> Floats:
+        return block.remember((self, "target"), lambda: self.index_of(block) + self.residuals(block))
+
+    def index_of(self, block: Block) -> Floats:
+        return block.remember(self.index, lambda: self.index(block))
+
+    def _pieces(self, block: Block) -> tuple[Floats, Floats]:
+        def compute() -> tuple[Floats, Floats]:
+            likelihood = self.likelihood
+            y = likelihood.model.response(block)
+            scores, information = likelihood.family.derivatives(y, self.eta(block), expected=self.is_expected)
+            # A row that is badly missed keeps its score. A common floor would give far rows false information.
+            least = np.abs(scores) / _LARGEST_RESIDUAL + _LEAST_WEIGHT
+            information = np.maximum(information, least)
+            return likelihood.weighted(information, block), scores / information
+
+        return block.remember(self, compute)
+
+
+def _check_range(model: Model, family: Family, low: float, high: float, others: int) -> None:
+    name, chosen = model.equation.response.text, option("family", family.name)
+    if family.is_binary and others:
+        counts = f", or use {option('family', 'poisson')} for counts and shares" if low >= 0 else ""
+        raise UserError(
+            f"{chosen} needs a response that is 0 and 1, true and false, or two labels, and {name} has other values, "
+            f"from {low:g} to {high:g}. Name the event, as in I({name} > {low:g}){counts}."
+        )
+    if low < 0:
+        raise UserError(f"{chosen} needs a response from 0 up, and {name} goes down to {low:g}. Drop {chosen}.")
+    if high == 0 or (family.is_binary and low == 1):
+        raise UserError(f"{name} is the same in every row used, so {chosen} has nothing to explain.")

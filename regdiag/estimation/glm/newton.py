@@ -1,0 +1,161 @@
+"""Newton's method as reweighted least squares. It ends at the maximum, or else in an error."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from regdiag.design.blocks import Block
+from regdiag.design.layout import Layout
+from regdiag.engine.plans import Plan, attempt, summary, together
+from regdiag.errors import Undefined, UserError
+from regdiag.estimation.absorb.absorption import absorption
+from regdiag.estimation.basis import Values
+from regdiag.estimation.glm.likelihood import Likelihood, WorkingRegression
+from regdiag.estimation.glm.separation import separation
+from regdiag.estimation.least_squares import Line, Solution, solve
+from regdiag.estimation.levels import Split
+from regdiag.numerics.arrays import Floats
+
+_MOST_STEPS = 150
+_SETTLED = 1e-4  # the point that such a step reaches is off by its square, and one more step follows
+_SAFE_STEP = 0.1  # in η; so short a step cannot overshoot, whatever rounding does to the deviance
+_STILL = 1e-7  # as a share of the longest move
+
+
+class NoMaximum(UserError):
+    """The response is separated, or the search failed."""
+
+
+@dataclass(frozen=True, eq=False)
+class Maximum:
+    working: WorkingRegression
+    solution: Solution
+    deviance: float
+    iterations: int
+
+
+@dataclass(frozen=True, eq=False)
+class _Point:
+    """A weighted mean of lines, which is one line unless a step was cut short."""
+
+    parts: tuple[tuple[float, Line], ...]
+
+    def __call__(self, block: Block) -> Floats:
+        if len(self.parts) == 1:
+            return self.parts[0][1].values(block)
+        return np.asarray(sum(share * line.values(block) for share, line in self.parts))
+
+    @property
+    def coefficients(self) -> Floats:
+        return np.asarray(sum(share * line.coefficients for share, line in self.parts))
+
+    def toward(self, line: Line, share: float) -> "_Point":
+        rest = [(part * (1 - share), earlier) for part, earlier in self.parts if share < 1]
+        return _Point((*rest, (share, line)))
+
+
+@dataclass(frozen=True)
+class _Progress:
+    """What a step did to the rows' linear predictors."""
+
+    deviance: float
+    forward: float
+    """The longest move of a row toward a perfect prediction."""
+    backward: float
+    """The longest move of any other kind."""
+    relative: float
+    """The longest move, as a share of 1 + |η|."""
+    is_all_right: bool
+    """Whether the sign of the index tells every binary response."""
+
+    def merge(self, later: Self) -> Self:
+        moves = max(self.forward, later.forward), max(self.backward, later.backward), max(self.relative, later.relative)
+        return type(self)(self.deviance + later.deviance, *moves, self.is_all_right and later.is_all_right)
+
+    def improves_on(self, earlier: Self) -> bool:
+        return self.deviance <= earlier.deviance * (1 + 1e-10) or max(self.forward, self.backward) < _SAFE_STEP
+
+    def only_separates(self, earlier: Self) -> bool:
+        """A step that makes some rows better and none worse could go on for ever, and so proves separation.
+
+        Beside one far row the others seem still too, but their moves do not die away.
+        """
+        if self.forward < 1e-3 or earlier.backward > _STILL * earlier.forward:
+            return False
+        return self.backward <= max(0.7 * earlier.backward, 1e-14 * self.forward)
+
+
+def maximise(likelihood: Likelihood, start: Line | None = None) -> Plan[Maximum]:
+    """`start` is a line on these or other columns. If it leads nowhere, the search begins again without it."""
+    if start is not None:
+        try:
+            return (yield from _search(likelihood, start.values))
+        except _BadStart:
+            pass
+    return (yield from _search(likelihood, None))
+
+
+class _BadStart(Exception):
+    pass
+
+
+def _search(likelihood: Likelihood, start: Values | None) -> Plan[Maximum]:
+    working = WorkingRegression(likelihood, start or likelihood.rough_index)
+    solution = first = yield from attempt(_solve(working, None))
+    if isinstance(solution, Undefined) or isinstance(first, Undefined):
+        raise _BadStart if start else solution
+    reached: Values = working.index
+    point, progress, share = _Point(((1.0, solution.line),)), None, 1.0
+    for iteration in range(2, _MOST_STEPS):
+        working = WorkingRegression(likelihood, point)
+        now, following = yield from together(_measure(working, reached), attempt(_solve(working, solution)))
+        if start and progress is None and max(now.forward, now.backward) > 3:
+            raise _BadStart
+        if progress and isinstance(reached, _Point) and not now.improves_on(progress):
+            share /= max(2, now.backward / 20)
+            point = reached.toward(solution.line, share)
+            continue
+        direction = point.coefficients - reached.coefficients if isinstance(reached, _Point) else point.coefficients
+        if now.is_all_right:
+            raise NoMaximum((yield from separation(likelihood, point.coefficients, is_proved=True)))
+        if progress and isinstance(reached, _Point) and now.only_separates(progress):
+            raise NoMaximum((yield from separation(likelihood, direction, is_proved=True)))
+        if isinstance(following, Undefined) or following.rank < first.rank:
+            if start:
+                raise _BadStart
+            break
+        if share == 1 and now.relative < _SETTLED:
+            if not likelihood.family.is_canonical:
+                working = WorkingRegression(likelihood, following.line.values, is_expected=True)
+                following = yield from _solve(working, following)
+            return Maximum(working, following, now.deviance, iteration)
+        reached, progress, solution, share = point, now, following, 1.0
+        point = point.toward(solution.line, share)
+    raise NoMaximum((yield from separation(likelihood, direction, is_proved=False)))
+
+
+def _solve(working: WorkingRegression, earlier: Solution | None) -> Plan[Solution]:
+    model = working.likelihood.model
+    layout = model.layout
+    within = yield from absorption(model.effects, working, earlier.within if earlier else None)
+    split = Split.of(layout) if type(layout) is Layout else None
+    return (yield from solve(layout, working.target, working, intercept=layout.intercept, split=split, within=within))
+
+
+def _measure(working: WorkingRegression, before: Values) -> Plan[_Progress]:
+    likelihood = working.likelihood
+
+    def of(block: Block) -> _Progress:
+        y, eta, index = likelihood.model.response(block), working.eta(block), working.index_of(block)
+        moves = index - before(block)
+        if likelihood.family.is_binary:
+            signs = 2 * y - 1
+            gains, is_all_right = signs * moves, bool((signs * index).min() > 1e-6)
+        else:
+            gains, is_all_right = np.where(y > 0, -np.abs(moves), -moves), False
+        relative = float((np.abs(moves) / (1 + np.abs(eta))).max())
+        deviance = float(likelihood.deviances(eta, block).sum())
+        return _Progress(deviance, max(0, gains.max()), max(0, -gains.min()), relative, is_all_right)
+
+    return summary(of)
