@@ -12,6 +12,7 @@ from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
 from regdiag.phrasing import agree, count, listing, sentence
 from regdiag.report import Column, Notice, Table
+from regdiag.workflows.period import period_fields
 
 _FEW_GROUPS = 20
 _METHOD_NAMES = {"ar1": "Prais-Winsten", "logit": "logit", "probit": "probit", "poisson": "Poisson"}
@@ -33,6 +34,8 @@ def opening_fields(sample: Sample, method: str, estimates: Estimates) -> dict[st
             "rows_used": sample.n,
             "dropped": dropped,
             "missing_by_column": dict(census.missing_by_column),
+            "where": spec.where,
+            **period_fields(sample),
         },
         "model": {
             "formula": fit.model.equation.text,
@@ -78,12 +81,14 @@ def coefficient_table(
     columns = {
         "estimate": Column("estimate"),
         "std_error": Column("std error"),
-        "statistic": Column("z" if covariance and math.isinf(covariance.df) else "t", "statistic"),
-        "df": Column("df"),
+        "statistic": Column("z" if covariance and math.isinf(covariance.df) else "t", "statistic", is_secondary=True),
+        "df": Column("df", is_secondary=True),
         "p_value": Column("p", "p"),
-        "conf_low": Column(f"{100 * level:g}% low", is_secondary=True),
-        "conf_high": Column("high", is_secondary=True),
-        "robust_std_error": Column("cr3 error" if covariance and covariance.clusters else "hc3 error"),
+        "conf_low": Column(f"{100 * level:g}% low"),
+        "conf_high": Column("high"),
+        "robust_std_error": Column(
+            "cr3 error" if covariance and covariance.clusters else "hc3 error", is_secondary=True
+        ),
     }
     shown = [key for key in columns if any(not math.isnan(record.get(key, math.nan)) for record in records)]
     rows = [[record["term"], *(record[key] for key in shown)] for record in records]
