@@ -43,7 +43,9 @@ def rows_ahead(predictor: Predictor, count: int, runner: Runner) -> Loaded:
     if (unit := statement.unit) and unit in history.tail.columns:
         units = history.tail[np.flatnonzero(history.tail.columns[PERIOD] == history.periods)].columns[unit].drop_null()
         if len(units) * count > MOST_ROWS:
-            raise LimitError(f"{len(units):,} units for {count:,} periods are more than the limit of {MOST_ROWS:,} rows.")
+            raise LimitError(
+                f"{len(units):,} units for {count:,} periods are more than the limit of {MOST_ROWS:,} rows."
+            )
         which, period = np.divmod(np.arange(len(units) * count), count)
         frame = Frame(frame[period].columns | {unit: units.take(from_numpy(which))}, np.arange(1, len(which) + 1))
         kinds.append(Kind.TEXT)
@@ -58,7 +60,9 @@ def _require_known(predictor: Predictor, frame: Frame, count: int) -> None:
     unknown = [
         field
         for field in predictor.mean_fields
-        if field._replace(lag=0) not in (PERIOD, *frame.columns) and field.lag < count and not (own and field.name == own.name)
+        if field._replace(lag=0) not in (PERIOD, *frame.columns)
+        and field.lag < count
+        and not (own and field.name == own.name)
     ]
     if names := list(dict.fromkeys(field.name for field in unknown)):
         reach = min(field.lag for field in unknown)
@@ -88,5 +92,7 @@ def _uneven(history: History, time: Field) -> Notice:
     schedule = history.schedule
     step = f"{schedule.step:g} × {_STEP_NAMES[schedule.unit]}" if schedule.unit != "plain" else f"{schedule.step:g}"
     days = " days" if schedule.unit == "plain" and history.are_dates else ""
-    message = f"The steps of {time.name} are uneven. The times ahead go by the usual one: {step.removeprefix('1 × ')}{days}."
+    message = (
+        f"The steps of {time.name} are uneven. The times ahead go by the usual one: {step.removeprefix('1 × ')}{days}."
+    )
     return Notice("uneven-time", message)

@@ -89,7 +89,9 @@ class History:
         }
         recent, recent_times = (np.array(saved[key], dtype=float) for key in ("recent", "recent_times"))
         tail = Frame(columns, np.zeros(len(columns[PERIOD]), np.int64))
-        return cls(saved["are_dates"], saved["first"], saved["periods"], recent, recent_times, saved["last_label"], tail)
+        return cls(
+            saved["are_dates"], saved["first"], saved["periods"], recent, recent_times, saved["last_label"], tail
+        )
 
 
 def clock_of(design: Design, history: History | None) -> Field | None:

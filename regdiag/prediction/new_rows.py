@@ -79,9 +79,13 @@ class NewRowsReader:
         expected = {name: predictor.kind_of(field) for field, name in given.items()}
         expected |= {field: predictor.kind_of(field) for field in sources}
         names = {"id": next((Field(name, Role.LABEL) for name in labels if source.resolve(name) is not None), None)}
-        names |= {"unit": statement.unit if has(statement.unit) else None, "time": clock and Field(clock.name, Role.LABEL)}
+        names |= {
+            "unit": statement.unit if has(statement.unit) else None,
+            "time": clock and Field(clock.name, Role.LABEL),
+        }
         named = {key: field for key, field in names.items() if field}
         expected |= dict.fromkeys(named.values(), Kind.TEXT)
+        expected |= {field: Kind.TEXT for field in statement.clusters if self.observed and has(field)}
         if not (derived or predictor.ar1 or self.observed):
             clock = None
         if clock and predictor.history:
@@ -98,7 +102,9 @@ class NewRowsReader:
         label = Field(statement.spec.time or "", Role.LABEL)
         units = {"unit": statement.unit} if statement.unit and statement.unit in loaded.types else {}
         names = {"id": label, **units, "time": label}
-        return self._completed(loaded, "the periods ahead", given, derived, names, clock_of(predictor.design, predictor.history))
+        return self._completed(
+            loaded, "the periods ahead", given, derived, names, clock_of(predictor.design, predictor.history)
+        )
 
     @property
     def _required(self) -> list[Field]:
@@ -120,7 +126,11 @@ class NewRowsReader:
         clock: Field | None,
     ) -> NewRows:
         predictor, design, frames = self.predictor, self.predictor.design, loaded.frames
-        lagged, warnings, own = [field for field in derived if field.lag], list(loaded.warnings), predictor.response_column
+        lagged, warnings, own = (
+            [field for field in derived if field.lag],
+            list(loaded.warnings),
+            predictor.response_column,
+        )
         if clock:
             frames, is_anchored, notices = placed(predictor, loaded, source, lagged, sorts=self.observed)
             warnings += notices
@@ -129,15 +139,17 @@ class NewRowsReader:
                 is_covered = is_anchored and (is_forecast or "unit" in names or loaded.rows <= field.lag)
                 if field._replace(lag=0) not in loaded.types and not is_covered:
                     why = "" if is_anchored or not predictor.history else ", and its rows do not follow the fitted ones"
-                    raise UserError(f"{source} has no column {quoted(field.name)}, nor {quoted(field_name(field))}{why}.")
+                    raise UserError(
+                        f"{source} has no column {quoted(field.name)}, nor {quoted(field_name(field))}{why}."
+                    )
         optional = [field for field in [*predictor.variance_fields, *filter(None, [own])] if field not in given]
         cased = [field for field in self._fields if self.fold_case and predictor.kind_of(field) is Kind.TEXT]
         known = {field: _labels_known(design, field) for field in cased}
         frames = frames.map(partial(_with_fields, predictor, given, optional, known))
-        if design.effects:
-            indexes = [(each.columns, each.field, LabelIndex(each.labels)) for each in design.effects]
-            frames = frames.map(partial(_with_effect_codes, indexes))
-        forecast = [field for field in lagged if own and field.name == own.name and predictor.kind_of(field) is Kind.NUMBER]
+        frames = with_effect_codes(frames, design)
+        forecast = [
+            field for field in lagged if own and field.name == own.name and predictor.kind_of(field) is Kind.NUMBER
+        ]
         has_levels = all(field in given or field in derived for field in predictor.level_fields)
         if own and forecast and has_levels and not self.observed:
             frames = with_forecast_lags(frames, predictor, own, forecast)
@@ -146,6 +158,17 @@ class NewRowsReader:
         size, learnt = self.chunk_rows or rows_per_block(design.model.layout.width), design.codebook.learnt
         blocks = frames.expand(lambda frame: cut_into_blocks(int(frame.rows[:1].sum()) - 1, size, learnt, frame))
         return NewRows(blocks, loaded.rows, names, warnings, clock)
+
+
+def with_effect_codes(frames: Dataset[Frame], design: Design) -> Dataset[Frame]:
+    """With each row's code in each absorbed term: -1 for a level that no fitted row has."""
+    indexes = [(each.columns, each.field, LabelIndex(each.labels)) for each in design.effects]
+
+    def add_codes(frame: Frame) -> Frame:
+        codes = {field: index.codes(labels_in(columns, frame)) for columns, field, index in indexes}
+        return Frame(frame.columns | codes, frame.rows)
+
+    return frames.map(add_codes)
 
 
 def _labels_known(design: Design, field: Field) -> list[str]:
@@ -170,11 +193,6 @@ def _with_fields(
         if labels and field in columns:
             columns[field] = _in_the_case_of(texts(labels), columns[field])
     return Frame(columns, frame.rows)
-
-
-def _with_effect_codes(indexes: Sequence[tuple[Sequence[Field], Field, LabelIndex]], frame: Frame) -> Frame:
-    codes = {field: index.codes(labels_in(columns, frame)) for columns, field, index in indexes}
-    return Frame(frame.columns | codes, frame.rows)
 
 
 def _in_the_case_of(levels: Texts, labels: Texts) -> Texts:

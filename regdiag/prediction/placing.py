@@ -30,13 +30,11 @@ class PlacedRows(NamedTuple):
     notices: list[Notice]
 
 
-def placed(
-    predictor: Predictor, loaded: Loaded, source: str, lagged: Sequence[Field], *, sorts: bool
-) -> PlacedRows:
+def placed(predictor: Predictor, loaded: Loaded, source: str, lagged: Sequence[Field], *, sorts: bool) -> PlacedRows:
     """With `sorts`, and in a panel that has lags, the rows come back in order of unit and time."""
     statement, history, frames = predictor.design.statement, predictor.history, loaded.frames
     clock = clock_of(predictor.design, history)
-    assert clock is not None and statement.time is not None
+    assert clock, "only a model with a time places its rows"
     times = distinct_times(frames, clock)
     periods = history.periods_of(times) if history else None
     is_anchored = periods is not None
@@ -50,11 +48,13 @@ def placed(
     if unit:
         frames = with_panel_keys(frames, unit, units, periods_of)
     else:
-        frames = frames.map(lambda frame: Frame(frame.columns | dict.fromkeys([PERIOD, KEY], periods_of(frame)), frame.rows))
+        frames = frames.map(
+            lambda frame: Frame(frame.columns | dict.fromkeys([PERIOD, KEY], periods_of(frame)), frame.rows)
+        )
     if sorts or (unit and lagged):
         frames = in_time_order(frames, KEY, loaded.rows, len(loaded.types) + 2)
     if lagged and unit:
-        refuse_repeats(frames, unit, statement.time)
+        refuse_repeats(frames, unit, clock)
     elif lagged:
         if not is_in_time_order(frames, clock):
             raise UserError(f"To take lags, the rows of {source} must be in rising order of {clock.name}. Sort them.")
@@ -90,7 +90,9 @@ def _with_fitted_lags(tail: Frame, lagged: Sequence[Field], frame: Frame) -> Fra
     for field in lagged:
         places = places_back(tail.columns[KEY], columns[KEY], columns[PERIOD], field.lag)
         own, fitted = columns[field], taken(tail.columns[field._replace(lag=0)], places)
-        columns[field] = np.where(np.isnan(own), fitted, own) if isinstance(own, np.ndarray) else pc.coalesce(own, fitted)
+        columns[field] = (
+            np.where(np.isnan(own), fitted, own) if isinstance(own, np.ndarray) else pc.coalesce(own, fitted)
+        )
     return Frame(columns, frame.rows)
 
 

@@ -8,26 +8,23 @@ import numpy as np
 import pyarrow as pa
 
 from regdiag.design.blocks import Block
-from regdiag.design.codebook import level_name
 from regdiag.design.design import Design
 from regdiag.design.layout import Layout
-from regdiag.design.mask import field_name
+from regdiag.design.sample import Sample
 from regdiag.estimation.absorb.estimated import EstimatedEffects
 from regdiag.estimation.basis import Basis, Weighting
 from regdiag.estimation.covariance import Covariance
 from regdiag.estimation.estimates import Estimates
+from regdiag.estimation.estimator import Estimation
 from regdiag.estimation.fgls import VarianceModel, variance_layout
 from regdiag.estimation.least_squares import Line
 from regdiag.estimation.regression import Mean
 from regdiag.language.syntax import Node, fields_in
-from regdiag.numerics.arrays import Bools, Floats, Ints, as_matrix
+from regdiag.numerics.arrays import Bools, Floats
 from regdiag.numerics.distributions import t_critical
-from regdiag.phrasing import listing
-from regdiag.prediction.residuals import ResidualSummary, log_scale
-from regdiag.design.sample import Sample
-from regdiag.estimation.estimator import Estimation
 from regdiag.prediction.history import History, history_of
 from regdiag.prediction.reasons import Reasons, find_gaps
+from regdiag.prediction.residuals import ResidualSummary, log_scale
 from regdiag.prediction.responses import is_differenced, is_logged, lagged_response, slope_of_column, solved
 from regdiag.sources.frame import PERIOD, Field, Kind, Role, is_missing
 
@@ -69,7 +66,9 @@ class Predictor:
     def of(cls, design: Design, estimates: Estimates, residuals: ResidualSummary) -> Self:
         fit = estimates.fit
         effects = EstimatedEffects.of(fit.solution)
-        return cls(design, fit.mean, fit.basis, estimates.covariance, fit.prior_weighting, residuals, effects)
+        return cls(
+            design, fit.mean, fit.for_new_rows.basis, estimates.covariance, fit.prior_weighting, residuals, effects
+        )
 
     def continuing(self, sample: Sample, estimation: Estimation) -> Self:
         """With what a forecast takes from the end of the fitted rows."""
@@ -114,7 +113,13 @@ class Predictor:
     def centre(self, block: Block) -> Floats:
         """The forecast, whether or not it is defined."""
         values = self.mean.values(block) + self.design.model.offset(block)
-        return np.asarray(values + self._remembered(block) * np.nan_to_num(self.ar1.last_residual) if self.ar1 else values)
+        return np.asarray(
+            values + self._remembered(block) * np.nan_to_num(self.ar1.last_residual) if self.ar1 else values
+        )
+
+    def gradients(self, block: Block) -> Floats:
+        """Of the predictions, in the basis."""
+        return self.basis.coordinates(block)
 
     def mean_variances(self, block: Block, gradients: Floats) -> Floats:
         """What the estimates' errors add, given the forecasts' gradients in the basis."""
@@ -127,7 +132,9 @@ class Predictor:
 
     def error_variances(self, block: Block, weights: Floats | None = None) -> Floats:
         """Of each row's own error."""
-        variances = self.covariance.variance / (self._weights(Reasons(len(block)), block) if weights is None else weights)
+        variances = self.covariance.variance / (
+            self._weights(Reasons(len(block)), block) if weights is None else weights
+        )
         return variances * (1 - self._remembered(block) ** 2) / (1 - self.ar1.rho**2) if self.ar1 else variances
 
     def _remembered(self, block: Block) -> Floats:
@@ -206,7 +213,9 @@ class Predictor:
             reasons.add(gaps.codes == code, text)
         return np.where(gaps.codes < 0, weights, np.nan)
 
-    def _as_levels(self, numbers: dict[str, Floats], multipliers: tuple[float, float], block: Block) -> dict[str, Floats]:
+    def _as_levels(
+        self, numbers: dict[str, Floats], multipliers: tuple[float, float], block: Block
+    ) -> dict[str, Floats]:
         response, column = self.design.statement.equation.response, self.response_column
         if not (column and self.level_fields and all(field in block.frame.columns for field in self.level_fields)):
             return {}

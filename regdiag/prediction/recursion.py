@@ -101,7 +101,10 @@ class _Recursion:
         centre, level = self._forecast(block)
         slope = slope_of_column(self._response, self._column, centre, scale, block)[:, None]
         own = _Linearised(predictor.basis.coordinates(block), self._own_shocks(places, variances))
-        of_response, of_level = _Linearised(*(each.copy() for each in own)), _Linearised(*(slope * each for each in own))
+        of_response, of_level = (
+            _Linearised(*(each.copy() for each in own)),
+            _Linearised(*(slope * each for each in own)),
+        )
         for lag, is_fed in fed.items():
             by_response, by_level = self._slopes_in_lag(block, lag, np.abs(slope[:, 0]) * scale)
             parent_steps = self._parents[lag][places] - starts

@@ -63,14 +63,17 @@ def log_scale(response: Node) -> float | None:
     return LOG_OF_BASE.get(call.function)
 
 
-def summarise_residuals(fit: RegressionFit, level: float | None = None) -> Plan[ResidualSummary]:
-    """The tails are exact at `level`. Without one they cover a grid of levels, from a sample if the rows are many."""
+def summarise_residuals(
+    fit: RegressionFit, level: float | None = None, *, also_at: float = 0.95
+) -> Plan[ResidualSummary]:
+    """The tails are exact at `level`. Without one they cover a grid of levels and `also_at`, from a sample
+    if the rows are many."""
 
     def reach(block: Block) -> float:
-        return float(fit.basis.squared_lengths(block).max())
+        return float(fit.for_new_rows.basis.squared_lengths(block).max())
 
     scale = log_scale(fit.model.equation.response)
-    tails = _tails_on_a_grid(fit) if level is None else _tails_at(fit, level)
+    tails = _tails_on_a_grid(fit, also_at) if level is None else _tails_at(fit, level)
     return ResidualSummary(
         *(yield from together(scan(reach, max), tails, _smearing(fit, scale) if scale else known(None)))
     )
@@ -91,13 +94,13 @@ def _defined(values: Floats) -> Floats:
     return values[np.isfinite(values)]
 
 
-def _tails_on_a_grid(fit: RegressionFit) -> Plan[Tails]:
+def _tails_on_a_grid(fit: RegressionFit, also_at: float) -> Plan[Tails]:
     def sampled(block: Block) -> Floats:
         return _defined(fit.studentized(block)[uniform_at(block.positions, seed=0) * fit.n < _MOST_ROWS])
 
     ordered = np.sort((yield from gather(sampled)))
     n = len(ordered)
-    ranks = np.unique([max(1, _rank(n, level)) for level in (*_LEVELS, 1, 0)])[:n]
+    ranks = np.unique([max(1, _rank(n, level)) for level in (*_LEVELS, also_at, 1, 0)])[:n]
     return Tails(n, ranks, ordered[ranks - 1], ordered[n - ranks])
 
 
@@ -112,8 +115,15 @@ def _tails_at(fit: RegressionFit, level: float) -> Plan[Tails]:
 
 
 def _smearing(fit: RegressionFit, scale: float) -> Plan[GaussRule]:
-    if fit.weighting:
-        return (yield from summary(lambda block: GaussRule.of(scale * fit.residuals(block), np.ones(len(block)))))
+    def rule(block: Block) -> GaussRule:
+        residuals = scale * fit.kept_residuals(block)
+        return GaussRule.of(residuals, np.ones(len(residuals)))
+
+    def log_sum(block: Block) -> float:
+        return float(np.logaddexp.reduce(scale * fit.kept_residuals(block), initial=-np.inf))
+
+    if fit.prior_weighting:
+        return (yield from summary(rule))
     # Every new row has the same variance, so one point can hold the whole answer.
-    log_sum = yield from scan(lambda block: np.logaddexp.reduce(scale * fit.residuals(block)), np.logaddexp)
-    return GaussRule(np.array([log_sum - math.log(fit.n)]), np.ones(1))
+    whole, n = yield from together(scan(log_sum, np.logaddexp), total(lambda block: len(fit.kept_residuals(block))))
+    return GaussRule(np.array([whole - math.log(n)]), np.ones(1))

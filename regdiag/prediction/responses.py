@@ -58,7 +58,9 @@ def solved(node: Node, column: Field, value: Floats, block: Block) -> Floats:
         return solved(node.operand, column, -value if node.operator == "-" else value, block)
     if isinstance(node, Call):
         base = node.argument("base")
-        return solved(node.arguments[0], column, block.values(base) ** value if base else _INVERSES[node.function](value), block)
+        return solved(
+            node.arguments[0], column, block.values(base) ** value if base else _INVERSES[node.function](value), block
+        )
     assert isinstance(node, Operation)
     *rest, last = node.operands
     left = rest[0] if len(rest) == 1 else Operation("", node.operators[:-1], tuple(rest))

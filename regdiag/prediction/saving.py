@@ -13,9 +13,8 @@ import numpy as np
 
 from regdiag.design.design import Design
 from regdiag.design.effects import EffectLevels
-from regdiag.estimation.absorb.estimated import EstimatedEffects
-from regdiag.numerics.arrow import texts
 from regdiag.errors import UserError
+from regdiag.estimation.absorb.estimated import EstimatedEffects
 from regdiag.estimation.basis import Basis
 from regdiag.estimation.covariance import Covariance
 from regdiag.estimation.estimator import column_weights
@@ -24,6 +23,7 @@ from regdiag.estimation.least_squares import Line
 from regdiag.estimation.nonlinear.curves import Curve, curve_from_json
 from regdiag.estimation.regression import Mean
 from regdiag.mentions import CommandCall, mention
+from regdiag.numerics.arrow import texts
 from regdiag.numerics.quadrature import GaussRule
 from regdiag.prediction.history import History
 from regdiag.prediction.predictor import ErrorMemory, Predictor

@@ -68,12 +68,16 @@ def _from_data(request: Request[PredictOptions], new: Data | None, workspace: Wo
 
 
 def _from_saved(request: Request[PredictOptions], new: Data | None, workspace: Workspace) -> Report:
-    if isinstance(request.data, str):
-        workspace.protect([request.data])
-        saved, predictor = load_saved_fit(request.data)
-    else:
-        saved, predictor = request.data.value, restore(request.data.value, request.data.name)
+    saved, predictor = saved_fit(request.data, workspace)
     return _predict(predictor, {key: saved[key] for key in ("data", "model")}, request, new, workspace, None)
+
+
+def saved_fit(data: Data, workspace: Workspace) -> tuple[dict[str, Any], Predictor]:
+    """The report of a fit, from a file or from memory, and what predicts from it."""
+    if not isinstance(data, str):
+        return data.value, restore(data.value, data.name)
+    workspace.protect([data])
+    return load_saved_fit(data)
 
 
 def _load(request: Request[PredictOptions], workspace: Workspace) -> Sample:

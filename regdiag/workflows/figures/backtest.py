@@ -1,0 +1,44 @@
+"""A backtest's outcomes against their forecasts."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from regdiag.prediction.backtest import Backtest
+from regdiag.report import Band, Figure, Layer, Line, Plot, Points, Rule, Scale
+from regdiag.sources.frame import Kind
+
+_MOST_POINTS = 2_000
+
+
+def backtest_figures(backtest: Backtest, moved: int | None, terms: Sequence[str]) -> list[Figure]:
+    """`moved` is the place among the terms of a slope that has moved."""
+    predictor, rows = backtest.predictor, backtest.sample
+    rows = rows[:: -(-len(rows) // _MOST_POINTS)]
+    statement, forecasts = predictor.design.statement, rows.observed - rows.errors
+    response, scale = statement.equation.response.text, _scale(backtest)
+    is_series = len(rows) > 1 and bool(rows.follows.all())
+    if not is_series:
+        order = np.argsort(forecasts, kind="stable")
+        rows, forecasts = rows[order], forecasts[order]
+    x = rows.times if is_series else forecasts
+    layers: list[Layer] = [Line(x, forecasts, "forecast"), Points(x, rows.observed)]
+    if backtest.has_intervals:
+        layers.insert(0, Band(x, *(forecasts + each * rows.std_errors for each in backtest.multipliers), "one outcome"))
+    along = (statement.spec.time or "") if is_series else "forecast"
+    figures: list[Figure] = [
+        Plot("Outcomes and their forecasts", along, response, layers, scale if is_series else "linear", "forecasts")
+    ]
+    if moved is not None:
+        layers = [Rule("y", 0), Points(rows.regressors[:, moved], rows.errors)]
+        figures.append(
+            Plot("Forecast errors by regressor", f"{terms[moved]}, centred", "error", layers, topic="forecasts")
+        )
+    return figures
+
+
+def _scale(backtest: Backtest) -> Scale:
+    predictor = backtest.predictor
+    time = predictor.design.statement.time
+    are_dates = predictor.history.are_dates if predictor.history else time and predictor.kind_of(time) is Kind.DATE
+    return "days" if are_dates else "linear"

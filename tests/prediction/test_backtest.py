@@ -1,0 +1,132 @@
+"""Backtests, against refits and the tests' definitions, and their verdict on models that hold or have broken."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import regdiag
+from tests.design.loading import SAMPLE_DATA
+
+
+def market(seed, n=240, m=60, *, beta=1.0, shift=0.0, spread=1.0, df=30):
+    random = np.random.default_rng(seed)
+    x, z, e = random.standard_t(df, (3, n + m))
+    new = np.arange(n + m) >= n
+    y = np.where(new, shift + beta * x + spread * e, x + e) + z / 2
+    return pd.DataFrame({"t": np.arange(n + m), "y": y, "x": x, "z": z, "w": random.uniform(0.5, 2, n + m)})
+
+
+def backtest(data, formula="y ~ x + z", **options):
+    return regdiag.test(data, formula, **{"time": "t", "holdout": 60} | options).to_dict()
+
+
+@pytest.mark.parametrize("weights", [None, "w"])
+@pytest.mark.parametrize("route", ["holdout", "new", "saved"])
+def test_the_figures_follow_their_definitions(route, weights):
+    data = market(1, spread=1.6)
+    x, y = np.column_stack([np.ones(299), data.x[1:], data.y[:-1]]), data.y[1:].to_numpy()
+    w = data.w[1:].to_numpy() if weights else np.ones(299)
+
+    def fit(rows):
+        b, rss = np.linalg.lstsq(x[:rows] * np.sqrt(w[:rows, None]), y[:rows] * np.sqrt(w[:rows]))[:2]
+        return b, rss[0]
+
+    (b, rss), new = fit(239), x[239:]
+    s2, errors = rss / 236, y[239:] - new @ b
+    v = s2 * np.linalg.inv(x[:239].T @ (x[:239] * w[:239, None]))
+    z = errors / np.sqrt(s2 / w[239:] + np.einsum("ij,jk,ik->i", new, v, new)) / stats.t.ppf(0.95, 236)
+    misses = np.abs(z) > 1
+    table = pd.crosstab(misses[:-1], misses[1:])
+    expected = [
+        errors.mean() / np.sqrt(errors.var(ddof=1) / 60 + new.mean(0) @ v @ new.mean(0)),
+        (fit(299)[1] - rss) / (60 * s2),
+        2 * (stats.binom.logpmf(misses.sum(), 60, misses.mean()) - stats.binom.logpmf(misses.sum(), 60, 0.1)),
+        stats.chi2_contingency(table, correction=False, lambda_="log-likelihood").statistic,
+    ]
+    model, later = {"time": "t", "weights": weights}, data[240:].sample(frac=1, random_state=0)
+    if route == "saved":
+        report = regdiag.test(regdiag.fit(data[:240], "y ~ x + lag(y)", **model), new=later, level=0.9)
+    elif route == "new":
+        report = regdiag.test(data[:240], "y ~ x + lag(y)", new=later, level=0.9, **model)
+    else:
+        report = regdiag.test(data, "y ~ x + lag(y)", holdout=60, level=0.9, chunk_rows=7, **model)
+    found = report.to_dict()
+    assert [test["statistic"] for test in found["tests"]] == pytest.approx(expected)
+    summary = {key: found["backtest"][key] for key in ("n", "mean_error", "rmse", "mae", "r_squared", "below", "above")}
+    rmse, r_squared = np.sqrt(np.mean(errors**2)), 1 - np.mean(errors**2) / y[239:].var()
+    figures = [60, errors.mean(), rmse, np.abs(errors).mean(), r_squared, (z < -1).sum(), (z > 1).sum()]
+    assert (list(summary.values()), found["model"]["n"]) == (pytest.approx(figures), 239)
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [({"beta": 2}, "slope of x has moved from"), ({"shift": 1}, "level has moved"), ({"spread": 2.2}, "spread has grown")],
+)
+def test_the_verdict_names_what_moved(change, words):
+    for seed in range(3):
+        (verdict,) = backtest(market(seed, **change))["assumptions"]
+        assert (verdict["status"], verdict["finding"].count(" has ")) == ("violated", 1)
+        assert words in verdict["finding"]
+
+
+def test_heavy_tails_alone_seldom_fail():
+    statuses = [backtest(market(seed, df=3))["assumptions"][0]["status"] for seed in range(60)]
+    assert statuses.count("violated") <= 3
+
+
+def test_the_verdict_does_not_depend_on_units():
+    data = market(2, beta=2)
+    moved = data.assign(y=1e9 + 1e3 * data.y, x=5e4 + data.x / 100)
+    first, second = (backtest(each) for each in (data, moved))
+    assert [test["p_value"] for test in second["tests"]] == pytest.approx([test["p_value"] for test in first["tests"]], rel=1e-4)
+    assert "slope of x" in second["assumptions"][0]["finding"]
+
+
+def test_under_ar1_a_forecast_uses_the_error_before():
+    data = market(3)
+    data["y"] += np.convolve(data.z, 0.7 ** np.arange(30))[:300]
+    fit = regdiag.fit(data[:240], "y ~ x", time="t", ar1=True)
+    u = (data.y - fit.coefficients.estimate.to_numpy() @ [np.ones(300), data.x]).to_numpy()
+    errors = u[240:] - fit.to_dict()["ar1"]["rho"] * u[239:-1]
+    assert backtest(data, "y ~ x", ar1=True, chunk_rows=11)["backtest"]["mae"] == pytest.approx(np.abs(errors).mean())
+
+
+def test_a_drawn_holdout_is_seeded_and_left_out_of_what_is_learnt():
+    first, again, other = (backtest(market(4), "y ~ scale(x)", time=None, holdout=0.2, seed=seed) for seed in (1, 1, 2))
+    assert (first["model"]["n"], first["backtest"]["n"]) == (240, 60)
+    assert first["backtest"] == again["backtest"] != other["backtest"]
+    assert first["tests"][3]["skipped"]
+    data = market(4)
+    held, cut = backtest(data, "y ~ bs(x, df=5)"), regdiag.fit(data[:240], "y ~ bs(x, df=5)").coefficients.estimate
+    assert [each["estimate"] for each in held["coefficients"]] == pytest.approx(list(cut))
+
+
+def test_a_panel_holds_out_whole_periods():
+    data = market(5).assign(firm=np.arange(300) % 10, t=np.arange(300) // 10)
+    report = backtest(data.assign(y=data.y + data.firm), unit="firm", absorb="firm", holdout=55)
+    assert (report["backtest"]["n"], report["assumptions"][0]["status"]) == (60, "ok")
+    assert "absorbed" in report["tests"][1]["skipped"]
+
+
+def test_the_gate(regdiag, table):
+    broken, calm = table("broken.csv", **market(0, beta=2)), table("calm.csv", **market(0))
+    options = "y ~ x + z", "--time", "t", "--holdout", "60", "--fail-on"
+    assert regdiag("test", broken, *options, "violated").status == 1
+    assert regdiag("test", calm, *options, "forecasts,bias").status == 0
+    assert "a backtest has no 'white'" in regdiag.error("test", calm, *options, "white")
+    assert "Both parts need rows" in regdiag.error("test", calm, "y ~ x", "--holdout", "300")
+    assert "no column 'y'" in regdiag.error("test", calm, "y ~ x", "--new", table("new.csv", x=[1, 2], u=1))
+
+
+@pytest.mark.parametrize("name", ["lags", "kink", "fgls-log", "aliased", "clustered"])
+def test_fits_of_version_1_can_be_backtested(name):
+    path = Path(__file__).parent / "saved/v1" / f"{name}.json"
+    saved = json.loads(path.read_text("utf-8"))
+    report = regdiag.test(str(path), new=str(SAMPLE_DATA / Path(saved["data"]["source"]).name)).to_dict()
+    assert (report["backtest"]["n"], report["assumptions"][0]["status"] != "violated") == (saved["model"]["n"], True)
+    if name != "fgls-log":
+        assert report["backtest"]["rmse"] ** 2 == pytest.approx(saved["summary"]["rss"] / saved["model"]["n"])
