@@ -1,12 +1,15 @@
-"""How often 95% forecast intervals hold a new outcome."""
+"""How often 95% forecast intervals hold a new outcome, and how often a backtest fails a model."""
 
 import numpy as np
 import pyarrow as pa
-from simulation import LAWS, generator, print_table, request, settings, workspace
+from scipy.signal import lfilter
+from simulation import LAWS, generator, print_table, settings
 
-from regdiag.workflows.predict import Wishes, predict_from_data
+import regdiag
 
 RUNS, ROWS, NEW_ROWS = 400, 500, 500
+SERIES_RUNS, SERIES_ROWS, HORIZON = 500, 120, 12
+BACKTEST_RUNS, BROKEN_RUNS, FITTED_ROWS, CHECKED_ROWS = 500, 200, 240, 60
 
 
 def draw(random, n, law, steepness):
@@ -15,25 +18,20 @@ def draw(random, n, law, steepness):
     return {"x": x, "y": 1 + x + LAWS[law](random, n) * np.exp(steepness * x / 2)}
 
 
-def misses(seed, runs, law, steepness, options, interval):
+def misses(seed, runs, law, steepness, **options):
     """For every new row of every run: x, and whether y fell below or above its interval."""
-    random, asked = generator(seed, law, steepness), request(f"predict data y~x --new new {options}")
-    wishes = Wishes("new", (), interval, None, None, None, 0, 0.95, asked.reading, False, False)
-    found = []
+    random, found = generator(seed, law, steepness), []
     for _ in range(runs):
         data, new = draw(random, ROWS, law, steepness), draw(random, NEW_ROWS, law, steepness)
-        report = predict_from_data(asked, workspace(data=data, new=new), wishes)
-        limits = pa.Table.from_batches(report.export.batches())
-        found.append(
-            [new["x"], new["y"] < limits["forecast_low"].to_numpy(), new["y"] > limits["forecast_high"].to_numpy()]
-        )
+        limits = regdiag.predict(pa.table(data), "y ~ x", new=pa.table(new), **options).predictions
+        found.append([new["x"], new["y"] < limits["forecast_low"], new["y"] > limits["forecast_high"]])
     return np.concatenate(found, axis=1)
 
 
 def print_fifths(seed, runs):
     rows = []
-    for name, options in (("OLS", ""), ("`--fgls log`", "--fgls log")):
-        x, below, above = misses(seed, runs, "normal", 3, options, "normal")
+    for name, options in (("OLS", {}), ("`--fgls log`", {"fgls": "log"})):
+        x, below, above = misses(seed, runs, "normal", 3, **options)
         rows.append([name, *(f"{100 * (1 - (below + above)[np.floor(5 * x) == j].mean()):.1f}" for j in range(5))])
     print_table("Coverage by fifth of the variance range, %", ["fit", "lowest", "2nd", "3rd", "4th", "highest"], rows)
 
@@ -42,12 +40,98 @@ def print_tails(seed, runs):
     rows = []
     for law in LAWS:
         for interval in ("normal", "empirical"):
-            _, *tails = misses(seed, runs, law, 0, "", interval)
+            _, *tails = misses(seed, runs, law, 0, interval=interval)
             rows.append([law, f"`{interval}`", *(f"{100 * tail.mean():.1f}" for tail in tails)])
     print_table("Misses in each tail, %", ["errors", "`--interval`", "below", "above"], rows, 2)
 
 
+def print_horizons(seed, runs):
+    cases = {
+        "AR(1), 0.5": ("y ~ lag(y)", [1, -0.5], "forecast"),
+        "AR(1), 0.9": ("y ~ lag(y)", [1, -0.9], "forecast"),
+        "levels, from differences that are AR(1), 0.5": ("diff(y) ~ lag(diff(y))", [1, -1.5, 0.5], "original"),
+    }
+    rows, shown = [], [1, 4, HORIZON]
+    for name, (formula, recursion, limit) in cases.items():
+        random, inside = generator(seed, name), []
+        for _ in range(runs):
+            y = lfilter([1], recursion, random.standard_normal(100 + SERIES_ROWS + HORIZON))[100:]
+            data = pa.table({"t": np.arange(SERIES_ROWS), "y": y[:SERIES_ROWS]})
+            found = regdiag.predict(data, formula, time="t", ahead=HORIZON).predictions
+            inside.append((found[f"{limit}_low"] < y[SERIES_ROWS:]) & (y[SERIES_ROWS:] < found[f"{limit}_high"]))
+        rows.append([name, *(f"{100 * np.mean(inside, axis=0)[step - 1]:.1f}" for step in shown)])
+    print_table("Coverage by periods ahead, %", ["series", *shown], rows)
+
+
+def clustered_volatility(random, n):
+    """GARCH(1, 1) with 0.1 and 0.8, and a variance of 1."""
+    errors, variance = random.standard_normal(n), 1.0
+    for row in range(n):
+        errors[row] *= np.sqrt(variance)
+        variance = 0.1 + 0.1 * errors[row] ** 2 + 0.8 * variance
+    return errors
+
+
+ERRORS = {
+    "normal": lambda random, x: random.standard_normal(len(x)),
+    "t(3)": lambda random, x: random.standard_t(3, len(x)) / np.sqrt(3),
+    "skewed": lambda random, x: LAWS["skewed"](random, len(x)),
+    "variance rising with x²": lambda random, x: random.standard_normal(len(x)) * np.sqrt((1 + x**2) / 2),
+    "AR(1), 0.5": lambda random, x: lfilter([np.sqrt(0.75)], [1, -0.5], random.standard_normal(len(x))),
+    "GARCH": lambda random, x: clustered_volatility(random, len(x)),
+}
+CHANGES = {
+    "the slope of x doubles": (lambda x, e: x, "slope of x"),
+    "the level rises by 0.75": (lambda x, e: 0.75, "level has"),
+    "the errors double": (lambda x, e: e, "spread has"),
+}
+
+
+def backtests(seed, runs, errors, change=None):
+    """y = x + z/2 + e, for x and z from t(5), all of variance 1."""
+    random, n = generator(seed, errors, change), FITTED_ROWS + CHECKED_ROWS
+    for _ in range(runs):
+        x, z = LAWS["t(5)"](random, (2, n))
+        e = ERRORS[errors](random, x)
+        y = x + z / 2 + e
+        if change:
+            y[FITTED_ROWS:] += CHANGES[change][0](x[FITTED_ROWS:], e[FITTED_ROWS:])
+        data = pa.table({"t": np.arange(n), "y": y, "x": x, "z": z})
+        yield regdiag.test(data, "y ~ x + z", time="t", holdout=CHECKED_ROWS).to_dict()
+
+
+def print_false_alarms(seed, runs):
+    rows = []
+    for errors in ERRORS:
+        found = [
+            [report["assumptions"][0]["status"] == "violated", *(bool(test["reject"]) for test in report["tests"][:3])]
+            for report in backtests(seed, runs, errors)
+        ]
+        rows.append([errors, *(f"{100 * share:.1f}" for share in np.mean(found, axis=0))])
+    headings = ["errors", "verdict", "`bias`", "`chow-forecast`", "`kupiec`"]
+    print_table("Backtests that fail a model that holds, %", headings, rows)
+
+
+def print_power(seed, runs):
+    rows = []
+    for change, (_, words) in CHANGES.items():
+        for errors in ("normal", "t(3)"):
+            verdicts = [report["assumptions"][0] for report in backtests(seed, runs, errors, change)]
+            found = [
+                [each["status"] == "violated", each["status"] == "violated" and words in each["finding"]]
+                for each in verdicts
+            ]
+            rows.append([change, errors, *(f"{100 * share:.0f}" for share in np.mean(found, axis=0))])
+    print_table("Backtests that catch a change, %", ["change", "errors", "violated", "and named"], rows, 2)
+
+
 if __name__ == "__main__":
     chosen = settings(__doc__)
-    print_fifths(chosen.seed, max(1, round(RUNS * chosen.scale)))
-    print_tails(chosen.seed, max(1, round(RUNS * chosen.scale)))
+    for show, runs in [
+        (print_fifths, RUNS),
+        (print_tails, RUNS),
+        (print_horizons, SERIES_RUNS),
+        (print_false_alarms, BACKTEST_RUNS),
+        (print_power, BROKEN_RUNS),
+    ]:
+        show(chosen.seed, max(1, round(runs * chosen.scale)))

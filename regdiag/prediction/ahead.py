@@ -37,7 +37,7 @@ def rows_ahead(predictor: Predictor, count: int, runner: Runner) -> Loaded:
     times = clock + (history.recent_times[-1] - history.recent[-1])
     if history.are_dates and time_kind is Kind.NUMBER:
         times = Schedule.of(history.recent_times, are_dates=False).next_times(count)
-    columns = {time: times, statement.dates: clock, Field(time.name, Role.LABEL): texts(_labels(history, clock))}
+    columns = {time: times, statement.dates: clock, Field(time.name, Role.LABEL): texts(_labels(history, clock, times))}
     kinds = [time_kind, Kind.DATE if history.are_dates else Kind.NUMBER, Kind.TEXT]
     frame = Frame(columns, np.arange(1, count + 1))
     if (unit := statement.unit) and unit in history.tail.columns:
@@ -73,9 +73,10 @@ def _require_known(predictor: Predictor, frame: Frame, count: int) -> None:
         )
 
 
-def _labels(history: History, clock: Floats) -> list[str]:
-    if not history.are_dates:
-        return [f"{time:.15g}" for time in clock]
+def _labels(history: History, clock: Floats, times: Floats) -> list[str]:
+    """Written like the last fitted time, where that is simple."""
+    if not history.are_dates or history.last_label == f"{history.recent_times[-1]:.15g}":
+        return [f"{time:.15g}" for time in times]
     moments = np.round(clock * 86_400_000).astype(np.int64).astype("datetime64[ms]")
     if (clock % 1).any():
         return [str(moment).replace("T", " ").removesuffix(".000") for moment in moments]

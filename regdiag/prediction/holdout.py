@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regdiag.design.blocks import Block, cut_into_blocks, rows_per_block
+from regdiag.design.lags import with_periods
 from regdiag.design.mask import Mask
 from regdiag.design.sample import Sample
 from regdiag.engine.dataset import Dataset
@@ -39,7 +40,10 @@ def hold_out(sample: Sample, size: float, seed: int) -> Holdout:
         return keys(frame) >= first
 
     fitted, mask = sample.restated(statement, is_held), Mask(statement)
-    frames = sample.history.map(lambda frame: mask.apply(frame[np.flatnonzero(is_held(frame))]))
+    history = sample.history
+    if statement.spec.ar1 and statement.time and not statement.unit:
+        history = with_periods(history, statement.time)
+    frames = history.map(lambda frame: mask.apply(frame[np.flatnonzero(is_held(frame))]))
     design = fitted.design
     length = sample.chunk_rows or rows_per_block(design.model.layout.width)
     blocks = with_effect_codes(frames, design).expand(partial(cut_into_blocks, 0, length, design.codebook.learnt))
