@@ -82,7 +82,7 @@ class FittedModel:
         return self.shared("residual moments", lambda: moments(unit_residuals(self.fit)))
 
     def fitted(self) -> Plan[FittedValues]:
-        return self.shared("fitted", lambda: _describe_fitted(self.fit))
+        return self.shared("fitted", lambda: _describe_fitted(self.fit, self.estimation.method))
 
 
 def unit_residuals(fit: RegressionFit) -> Values:
@@ -91,9 +91,14 @@ def unit_residuals(fit: RegressionFit) -> Values:
     return lambda block: block.remember((fit, "unit"), lambda: fit.residuals(block) / scale)
 
 
-def _describe_fitted(fit: RegressionFit) -> Plan[FittedValues]:
-    scale = np.sqrt(max(fit.tss, fit.rss) / fit.weight_sum)
-    found = yield from moments(lambda block: fit.fitted(block) / scale)
-    if found.deviation * scale <= fit.rounding / np.sqrt(fit.weight_sum):
+def _describe_fitted(fit: RegressionFit, method: str) -> Plan[FittedValues]:
+    is_plain = method == "ols" and fit.model.layout.intercept and not (fit.within or fit.model.equation.terms.offsets)
+    if is_plain and fit.slopes is not None:  # the response's mean and the explained sum of squares, which need no pass
+        mean, deviation = fit.solution.line.level, float(np.linalg.norm(fit.slopes[1]) / np.sqrt(fit.n))
+    else:
+        scale = np.sqrt(max(fit.tss, fit.rss) / fit.weight_sum)
+        found = yield from moments(lambda block: fit.fitted(block) / scale)
+        mean, deviation = found.mean * scale, found.deviation * scale
+    if deviation <= fit.rounding / np.sqrt(fit.weight_sum):
         raise Undefined("the fitted values do not vary")
-    return FittedValues(fit, found.mean * scale, found.deviation * scale)
+    return FittedValues(fit, mean, deviation)

@@ -56,7 +56,9 @@ class Regressors:
     def linear(self, block: Block) -> Floats:
         def build() -> Floats:
             columns = self.solution.basis.columns
-            whitened = times(columns(block)[:, self.dense], self.whitener[1:])
+            is_run = len(self.dense) and self.dense[-1] - self.dense[0] < len(self.dense)  # a slice needs no copy
+            dense = columns(block)[:, slice(self.dense[0], self.dense[-1] + 1) if is_run else self.dense]
+            whitened = times(dense, self.whitener[1:])
             whitened += self.whitener[0]
             ones = columns.raw(block)[:, self.binary] == self.solution.spread.high[self.binary]
             return side_by_side(whitened, ones) if len(self.binary) else whitened
@@ -109,15 +111,29 @@ def _classify(solution: Solution, layout: Layout | None) -> Plan[Regressors]:
         if term.is_categorical:
             groups[columns], is_indicator[columns] = columns.start, True
 
+    is_doubtful = varies & ~is_indicator & ~_lies_inside_its_range(solution)
+
     def has_two_values(block: Block) -> Bools:
         """Most columns give themselves away in their first rows."""
-        matrix, answer = raw(block), ~is_indicator
+        matrix, answer = raw(block), is_doubtful.copy()
         for rows in (matrix[:8], matrix):
             open_columns = np.flatnonzero(answer)
             values = rows[:, open_columns]
             answer[open_columns] = ((values == spread.low[open_columns]) | (values == spread.high[open_columns])).all(0)
         return answer
 
-    is_binary = is_indicator | (yield from scan(has_two_values, operator.and_))
+    is_binary = is_indicator | (yield from scan(has_two_values, operator.and_)) if is_doubtful.any() else is_indicator
     binary = np.flatnonzero(varies & is_binary)
     return Regressors(solution, np.flatnonzero(varies & ~is_binary), binary, groups[binary])
+
+
+def _lies_inside_its_range(solution: Solution) -> Bools:
+    """Σw(x − low)(high − x) is zero for a column with two values, and the R factor gives it without a pass."""
+    spread, shift = solution.spread, solution.basis.columns.shift
+    columns = np.pad(solution.triangle[:, :-1], [(0, 1), (0, 0)])
+    above, below = (
+        columns - np.outer(solution.ones, spread.low - shift),
+        np.outer(solution.ones, spread.high - shift) - columns,
+    )
+    ranges = (spread.high - spread.low) * math.sqrt(solution.weight_sum)
+    return np.asarray((above * below).sum(axis=0) > ranges * (1e-9 * ranges + 16 * solution.column_noise))
