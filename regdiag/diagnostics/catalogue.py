@@ -12,6 +12,7 @@ from regdiag.diagnostics.cusum import cusum
 from regdiag.diagnostics.diagnostic import Diagnostic, Variant
 from regdiag.diagnostics.durbin_watson import durbin_watson
 from regdiag.diagnostics.engle_granger import engle_granger
+from regdiag.diagnostics.glm import added_to_link, dispersion, link_reset
 from regdiag.diagnostics.goldfeld_quandt import goldfeld_quandt
 from regdiag.diagnostics.hausman import NOT_THE_OTHER_HAUSMAN_TESTS, hausman
 from regdiag.diagnostics.hypotheses import added, hypothesis
@@ -22,11 +23,13 @@ from regdiag.diagnostics.jarque_bera import jarque_bera
 from regdiag.diagnostics.kpss import kpss
 from regdiag.diagnostics.ljung_box import ljung_box
 from regdiag.diagnostics.needs import (
+    FAMILY,
     INSTRUMENTS,
     LEAST_SQUARES,
     NO_ABSORBED_EFFECTS,
     NO_FAMILY,
     PANEL,
+    POISSON,
     SINGLE_SERIES,
     TIME,
 )
@@ -52,7 +55,10 @@ _FORM = (
         "form",
         default=True,
         takes="power",
-        variants=(Variant(INSTRUMENTS, pesaran_taylor, "RESET (Pesaran-Taylor)"),),
+        variants=(
+            Variant(INSTRUMENTS, pesaran_taylor, "RESET (Pesaran-Taylor)"),
+            Variant(FAMILY, link_reset, "RESET (link test)"),
+        ),
     ),
     Diagnostic(reset_robust, "Robust RESET", "form", LEAST_SQUARES, default=True, takes="power"),
     Diagnostic(squares, "Added squares", "form", LEAST_SQUARES),
@@ -86,6 +92,14 @@ _VARIANCE = (
     Diagnostic(skedastic_wald, "Skedastic Wald", "variance", LEAST_SQUARES, takes="skedastic"),
     Diagnostic(goldfeld_quandt, "Goldfeld-Quandt", "variance", (*LEAST_SQUARES, NO_ABSORBED_EFFECTS), requires="on"),
     Diagnostic(arch, "ARCH", "variance", _SERIES, default=True, serial=True, takes="lags"),
+    Diagnostic(
+        dispersion,
+        "Dispersion",
+        "variance",
+        (POISSON,),
+        default=True,
+        hypothesis="the counts' variance is no more than their mean",
+    ),
 )
 _INDEPENDENCE = (
     Diagnostic(breusch_godfrey, "Breusch-Godfrey", "independence", _SERIES, default=True, serial=True, takes="lags"),
@@ -169,7 +183,10 @@ _STATED = (
         "Wald (added terms)",
         "",
         requires="add",
-        variants=(Variant(INSTRUMENTS, added_exogenous, "Wald (added terms)"),),
+        variants=(
+            Variant(INSTRUMENTS, added_exogenous, "Wald (added terms)"),
+            Variant(FAMILY, added_to_link, "Wald (added terms)"),
+        ),
     ),
 )
 

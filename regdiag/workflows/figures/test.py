@@ -10,6 +10,7 @@ from regdiag.influence.measures import Limits
 from regdiag.numerics.arrays import Floats
 from regdiag.report import DotChart, Figure, Layer, Line, Plot, Rule, Scale
 from regdiag.workflows.examining import Examination
+from regdiag.workflows.figures.families import family_figures
 from regdiag.workflows.figures.outliers import leverage_plot
 from regdiag.workflows.figures.panel import panel_figures
 from regdiag.workflows.figures.rows import EXTREME_ROWS, MOST_PANELS, Shown, plotted_value, scale_of, shown_rows
@@ -25,6 +26,8 @@ def test_figures(sample: Sample, found: Examination, seed: int) -> tuple[list[Fi
     fit = found.model.fit
     if fit.is_exact:
         return [], "The model fits exactly, so there are no residuals to plot."
+    if glm := found.model.estimation.glm:
+        return family_figures(sample, glm), ""
     shown = shown_rows(sample, fit, seed)
     residuals, fitted = fit.standardized(shown.rows), fit.fitted(shown.rows)
 
