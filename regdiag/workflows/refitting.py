@@ -7,7 +7,6 @@ import numpy as np
 
 from regdiag.design.lookup import names_of
 from regdiag.design.sample import Sample, rows_at
-from regdiag.diagnostics.battery import Battery, choose_tests
 from regdiag.errors import Undefined, UserError
 from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.estimator import Estimation
@@ -20,7 +19,7 @@ from regdiag.options import ModelOptions
 from regdiag.phrasing import agree, count, listing, number, p_clause, p_value, percent
 from regdiag.report import Column, Paragraph, Section, Table
 from regdiag.sources.frame import Frame
-from regdiag.workflows.examining import examine
+from regdiag.workflows.examining import statuses
 from regdiag.workflows.request import Request
 
 _ALWAYS_RETEST_UP_TO = 100_000
@@ -150,11 +149,9 @@ def _changed_conclusions(before: Estimates, after: Estimates, alpha: float) -> l
 def _changed_verdicts(
     sample: Sample, estimation: Estimation, again: Refit, request: Request[ModelOptions]
 ) -> Sequence[dict[str, str]]:
-    diagnostics = choose_tests(Battery(), (), (), bool(request.options.time))
-    before = examine(sample, estimation, request, diagnostics, Battery()).verdicts
-    after = examine(again.sample, again.estimation, request, diagnostics, Battery()).verdicts
+    before, after = statuses(request, sample, estimation), statuses(request, again.sample, again.estimation)
     return [
-        {"name": old.name, "status": old.status, "status_without": new.status}
-        for old, new in zip(before, after, strict=True)
-        if old.status != new.status
+        {"name": name, "status": status, "status_without": after[name]}
+        for name, status in before.items()
+        if status != after[name]
     ]

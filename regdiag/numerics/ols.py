@@ -1,0 +1,103 @@
+"""Least squares on rows in memory, for trying many added columns quickly."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from regdiag.numerics.arrays import Floats, Ints, as_matrix, lengths, ratio, side_by_side
+from regdiag.numerics.distributions import f_p
+
+_NEGLIGIBLE = 1e-12  # of a squared length
+
+
+@dataclass(frozen=True, eq=False)
+class Ols:
+    q: Floats
+    """Orthonormal columns."""
+    residuals: Floats
+    absorbed: int = 0
+    """Further degrees of freedom that the rows have already lost."""
+
+    @classmethod
+    def of(cls, columns: Floats, target: Floats, absorbed: int = 0) -> Self:
+        q = orthonormal(columns, lengths(columns))
+        return cls(q, target - q @ (target @ q), absorbed)
+
+    @property
+    def n(self) -> int:
+        return len(self.residuals)
+
+    @property
+    def df(self) -> int:
+        return self.n - int(self.q.shape[1]) - self.absorbed
+
+    @cached_property
+    def rss(self) -> float:
+        return float(self.residuals @ self.residuals)
+
+    @cached_property
+    def leverages(self) -> Floats:
+        return np.asarray(np.einsum("ij,ij->i", self.q, self.q) + self.absorbed / self.n)
+
+    def partial_out(self, columns: Floats) -> Floats:
+        return np.asarray(columns - self.q @ (self.q.T @ columns))
+
+    def new_directions(self, columns: Floats) -> Floats:
+        """An orthonormal basis for what the columns add to the model."""
+        return orthonormal(self.partial_out(as_matrix(columns)), lengths(as_matrix(columns)))
+
+    def share(self, directions: Floats) -> float:
+        """Of the residual sum of squares, that new directions explain."""
+        return min(1.0, float(((self.residuals @ directions) ** 2).sum() / self.rss))
+
+    def classical_p(self, share: float, columns: int) -> float:
+        if not 0 < columns < self.df:
+            return 1.0
+        left = self.df - columns
+        return f_p(share / columns / (1 - share) * left, columns, left) if share < 1 - _NEGLIGIBLE else 0.0
+
+    def jackknife_p(self, directions: Floats, clusters: Ints | None = None) -> float:
+        """Of the Wald test of new directions, by HC3 or its counterpart for clusters."""
+        count, effects = directions.shape[1], self.residuals @ directions
+        if not 0 < count < self.df:
+            return 1.0
+        if self.share(directions) >= 1 - _NEGLIGIBLE:
+            return 0.0
+        residuals, own = self.residuals - directions @ effects, np.einsum("ij,ij->i", directions, directions)
+        room = 1 - self.leverages - own
+        if (own[room < 1e-8] > 1e-6).any():
+            return 1.0  # it rests on one row
+        scores, df = directions * (residuals / np.maximum(room, 1e-8))[:, None], float(self.df - count)
+        if clusters is not None:
+            shares = np.bincount(clusters, own) / count
+            scores = group_totals(directions * residuals[:, None], clusters) / np.maximum(1 - shares, 1e-8)[:, None]
+            df = max(1.0, 1 / float(shares @ shares) - count)  # the effective number of clusters
+        values, vectors = np.linalg.eigh(scores.T @ scores)
+        if values[0] <= _NEGLIGIBLE * values[-1]:
+            return 1.0
+        return f_p(float(((effects @ vectors) ** 2 / values).sum()) / count, count, df)
+
+    def plus(self, directions: Floats) -> Self:
+        residuals = self.residuals - directions @ (self.residuals @ directions)
+        return type(self)(side_by_side(self.q, directions), residuals, self.absorbed)
+
+
+def orthonormal(columns: Floats, sizes: Floats) -> Floats:
+    """A basis for the columns, without directions that are negligible beside their original `sizes`."""
+    scaled = columns * np.nan_to_num(ratio(1.0, sizes))
+    values, vectors = np.linalg.eigh(scaled.T @ scaled)
+    live = values > _NEGLIGIBLE
+    return np.asarray(scaled @ (vectors[:, live] / np.sqrt(values[live])))
+
+
+def group_totals(values: Floats, groups: Ints) -> Floats:
+    """A row for each group."""
+    return np.column_stack([np.bincount(groups, column) for column in as_matrix(values).T])
+
+
+def ranks(values: Floats) -> Floats:
+    """As shares from 0 to 1. Tied values have the mean of their ranks."""
+    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray((np.cumsum(counts) - counts / 2)[places] / len(values))

@@ -1,0 +1,1 @@
+"""What is wrong with a model, and the cures that put it right."""

@@ -1,0 +1,157 @@
+"""Do the errors move together in groups of rows, and are there enough groups to allow for that?"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from regdiag.mentions import option
+from regdiag.numerics.arrays import Floats, Ints, ratio
+from regdiag.numerics.distributions import f_p, normal_p
+from regdiag.numerics.ols import Ols, group_totals, ranks
+from regdiag.verdicts.assessment import Assessment, Cure, Evidence, Remedy, Stage, nothing_found, with_covariance
+from regdiag.verdicts.coverage import TOLERATED, cluster_coverage
+from regdiag.verdicts.form import absorbing
+from regdiag.verdicts.model import CheckedModel
+from regdiag.verdicts.subsample import Subsample, declared_groups
+from regdiag.verdicts.unused import SpareColumn, UnusedGroups
+
+_LEAST_GROUPS = 10  # a column with fewer is a predictor that was left out, unless it is the unit of a panel
+_LEAST_UNITS = 3
+_ENOUGH_CLUSTERS = 200
+_INFLATED = 1.3  # times a slope's variance, which takes a 95% interval down to 91%
+
+
+@dataclass(frozen=True)
+class Grouped(Evidence):
+    column: str
+    groups: int
+    correlation: float
+    """Of two residuals in the same group."""
+    inflation: float
+    """Of the variance of the slope that suffers most."""
+    p_value: float
+
+
+@dataclass(frozen=True)
+class FewClusters(Evidence):
+    clusters: int
+    coverage: float
+
+
+def check_clustering(model: CheckedModel) -> Assessment | None:
+    """None if no column groups the rows."""
+    declared = declared_groups(model.statement)
+    is_allowed_for = bool(model.estimates.covariance.clusters) or (model.statement.unit and model.options.cov == "hac")
+    if is_allowed_for:
+        return _period_effects(model) or _few_clusters(model) or _allowed_for(model)
+    if declared:
+        evidence = _grouped(model.rows, model.rows.codes(declared[0]), declared[0].name)
+        cure = Cure("independence", evidence, with_covariance("cr1"), Stage.GROUPS, "clustered errors")
+        return _violated([cure], evidence) if _is_serious(evidence, model.alpha) else nothing_found("independence")
+    found = list(_unused_groupings(model.unused)) if model.unused else []
+    serious = [each for each in found if _is_serious(each[0], model.alpha / (4 * len(found)))]
+    if not serious:
+        return nothing_found("independence") if found else None
+    evidence, _, time = max(serious, key=lambda each: (each[2] is not None, -each[0].p_value, each[0].correlation))
+    remedies = [with_covariance(None, cluster=(evidence.column,))]
+    if time and not model.statement.time:
+        remedies.insert(0, with_covariance(None, unit=evidence.column, time=time.name))
+    stage = Stage.DEPENDENCE if model.rows.is_series else Stage.GROUPS
+    label = f"errors clustered by {evidence.column}"
+    return _violated([Cure("independence", evidence, each, stage, label) for each in remedies], evidence)
+
+
+def _violated(cures: list[Cure], evidence: Grouped) -> Assessment:
+    return Assessment("independence", "violated", evidence, cures)
+
+
+def _is_serious(evidence: Grouped, alpha: float) -> bool:
+    return evidence.p_value < alpha and evidence.inflation > _INFLATED
+
+
+def _unused_groupings(unused: UnusedGroups) -> Iterator[tuple[Grouped, SpareColumn, SpareColumn | None]]:
+    rows = unused.rows
+    response = rows.fit.model.response(rows.block)
+    for column in unused.groupings:
+        _, first, codes = np.unique(column.codes, return_index=True, return_inverse=True)
+        time = unused.panel_time(column)
+        restates_response = (response == response[first][codes]).all()
+        if (_LEAST_UNITS if time else _LEAST_GROUPS) <= len(first) <= 0.8 * rows.n and not restates_response:
+            if column.name in unused.used:
+                yield _within_effects(rows, codes, column.name), column, time
+            else:
+                yield _grouped(rows, codes, column.name, None if time else column.numbers), column, time
+
+
+def _grouped(rows: Subsample, codes: Ints, name: str, numbers: Floats | None = None) -> Grouped:
+    """By analysis of variance and Moulton's (1986) factor. A smooth effect of a number merely predicts the response."""
+    fit, groups = rows.ols, int(codes.max()) + 1
+    if numbers is not None:
+        shapes = np.column_stack([ranks(numbers) - 0.5, (numbers - numbers.mean()) / numbers.std()])
+        fit = fit.plus(fit.new_directions(rows.prepared(np.hstack([shapes, shapes**2, shapes**3]))))
+    correlation, p_value = _intraclass(fit, codes)
+    sums = group_totals(rows.loadings, codes)
+    shared = (sums**2).sum(axis=0) / (rows.loadings**2).sum(axis=0)
+    return Grouped(name, groups, correlation, float(1 + correlation * (shared.max() - 1)), p_value)
+
+
+def _intraclass(fit: Ols, codes: Ints) -> tuple[float, float]:
+    """The correlation within groups, and the p of its F test."""
+    sizes = np.bincount(codes)
+    between_df = len(sizes) - float((group_totals(fit.q, codes) ** 2 / sizes[:, None]).sum())
+    within_df, between = fit.df - between_df, float((np.bincount(codes, fit.residuals) ** 2 / sizes).sum())
+    if min(between_df, within_df) < 0.5 or between >= fit.rss:
+        return 0.0, 1.0
+    f = between / between_df / ((fit.rss - between) / within_df)
+    size = (fit.n - sizes @ sizes / fit.n) / (len(sizes) - 1)
+    return max(0.0, (f - 1) / (f - 1 + size)), f_p(f, between_df, within_df)
+
+
+def _within_effects(rows: Subsample, codes: Ints, name: str) -> Grouped:
+    """Absorbed effects leave any dependence that fades with distance. It shows in the products of the scores."""
+    scores, sizes = rows.loadings * rows.ols.residuals[:, None], np.bincount(codes)[:, None]
+    own = group_totals(scores**2, codes)
+    expected = own * sizes / np.maximum(sizes - 1, 1)
+    clustered = (group_totals(scores, codes) ** 2).sum(axis=0)
+    spread = np.sqrt(2 * (expected**2 * (1 - ratio(group_totals(scores**4, codes), own**2))).sum(axis=0, where=own > 0))
+    inflation = np.nan_to_num(ratio(clustered, expected.sum(axis=0)))
+    worst = int(inflation.argmax())
+    # A sum of squares is skewed, and its cube root is not (Wilson and Hilferty 1931).
+    z = np.nan_to_num(ratio(3 * (np.cbrt(inflation) - 1) * expected.sum(axis=0), spread))[worst]
+    return Grouped(name, len(sizes), np.nan, float(inflation[worst]), min(1.0, len(inflation) * normal_p(float(z))))
+
+
+def _period_effects(model: CheckedModel) -> Assessment | None:
+    """In a panel, shocks that hit every unit at once."""
+    rows, time = model.rows, model.statement.time
+    if not (time and model.statement.unit) or model.options.cov == "hac" or time.name in model.options.cluster:
+        return None
+    evidence = _grouped(rows, np.unique(rows.block.frame.columns[time], return_inverse=True)[1], time.name)
+    if not _is_serious(evidence, model.alpha / 2):
+        return None
+    remedy: Remedy = absorbing(model, time.name)
+    return _violated([Cure("independence", evidence, remedy, Stage.GROUPS, f"effects of {time.name}", -1)], evidence)
+
+
+def _few_clusters(model: CheckedModel) -> Assessment | None:
+    rows, covariance = model.rows, model.estimates.covariance
+    if covariance.kind != "cluster" or rows.clusters is None or not 1 < min(covariance.clusters) <= _ENOUGH_CLUSTERS:
+        return None
+    coverage = cluster_coverage(rows, rows.clusters, _intraclass(rows.ols, rows.clusters)[0], covariance, model.level)
+    if coverage >= model.level - TOLERATED:
+        return None
+    evidence = FewClusters(min(covariance.clusters), coverage)
+    cures = [
+        Cure("independence", evidence, with_covariance(kind), Stage.DEPENDENCE, option("cov", kind))
+        for kind in ("cr3", "cr2")
+    ]
+    return Assessment("independence", "violated", evidence, cures)
+
+
+def _allowed_for(model: CheckedModel) -> Assessment:
+    field = declared_groups(model.statement)[0]
+    evidence = _grouped(model.rows, model.rows.codes(field), field.name)
+    if _is_serious(evidence, model.alpha):
+        return Assessment("independence", "caution", evidence, is_allowed_for=True)
+    return nothing_found("independence")

@@ -1,0 +1,59 @@
+"""How often intervals would hold the truth under a covariance that allows for dependence, given how strong it is.
+
+Each estimated variance is taken to be a multiple of a χ² variable (Satterthwaite 1946).
+"""
+
+import numpy as np
+
+from regdiag.estimation.covariance import Covariance
+from regdiag.numerics.arrays import Floats, Ints
+from regdiag.numerics.distributions import t_critical, two_sided_t_p
+from regdiag.numerics.ols import group_totals
+from regdiag.verdicts.subsample import Subsample
+
+TOLERATED = 0.06
+"""The shortfall in coverage up to which a covariance allows for a fault."""
+
+
+def serial_coverage(rows: Subsample, rho: float, level: float, *, lags: int | None = None) -> float:
+    """Of the worst slope under AR(1) errors: by Newey and West with these lags, or else by cosines."""
+    n, loadings = rows.fit.n, rows.loadings
+    own = np.einsum("ij,ij->j", loadings[1:], loadings[:-1]) / np.einsum("ij,ij->j", loadings, loadings)
+    persistence = np.clip(rho * own, 0, 0.999)
+    inflation = _inflation(persistence)
+    if lags is None:
+        df = nominal_df = max(1.0, np.floor(0.4 * n ** (2 / 3)))
+        reach = np.pi * df / n * np.sqrt(persistence + 1e-12) / (1 - persistence)
+        captured = np.arctan(reach) / reach
+    else:
+        df, nominal_df, steps = 1.5 * n / (lags + 1), float(rows.fit.df_residual), np.arange(1, lags + 1)
+        captured = (1 + 2 * (persistence[:, None] ** steps) @ (1 - steps / (lags + 1))) / inflation
+    # Residuals have lost the part of the errors that moves with the regressors, which is their most persistent part.
+    window = n / df
+    lost = _inflation(max(rho, 0)) * np.minimum(_inflation(own), window) / inflation + len(rows.slopes) * inflation
+    return float(_coverage(captured * np.maximum(1 - lost / n, 0.1), df, level, nominal_df).min())
+
+
+def cluster_coverage(rows: Subsample, codes: Ints, correlation: float, covariance: Covariance, level: float) -> float:
+    """Of the worst slope under cr1, where errors in a cluster have this correlation (Imbens and Kolesár 2016)."""
+    q, groups = rows.ols.q, int(codes.max()) + 1
+    q_sums, coverages = group_totals(q, codes), []
+    for loading in rows.loadings.T:
+        explained, sums = group_totals(q * loading[:, None], codes), np.bincount(codes, loading)
+        within = np.diag(np.bincount(codes, loading**2)) - explained @ explained.T
+        between = np.diag(sums) - q_sums @ explained.T
+        form = (1 - correlation) * within + correlation * between.T @ between
+        truth = (1 - correlation) * loading @ loading + correlation * sums @ sums
+        if np.trace(form) > 1e-9 * truth:
+            captured = groups / (groups - 1) * np.trace(form) / truth
+            coverages.append(float(_coverage(captured, np.trace(form) ** 2 / (form**2).sum(), level, covariance.df)))
+    return min(coverages, default=level)
+
+
+def _inflation(rho: Floats | float) -> Floats:
+    """Of the variance of a mean, by AR(1) dependence."""
+    return np.asarray((1 + np.minimum(rho, 0.999)) / (1 - np.minimum(rho, 0.999)))
+
+
+def _coverage(captured: Floats | float, df: float, level: float, nominal_df: float) -> Floats:
+    return 1 - two_sided_t_p(t_critical(level, nominal_df) * np.sqrt(captured), df)

@@ -1,0 +1,66 @@
+"""What a cure did to the results, in a sentence."""
+
+import numpy as np
+
+from regdiag.estimation.estimates import Estimates
+from regdiag.numerics.arrays import Floats
+from regdiag.phrasing import agree, listing, number, p_value, size_change
+from regdiag.verdicts.assessment import Stage
+from regdiag.verdicts.search import Step
+
+_SAME = 0.05
+
+
+def describe_effect(step: Step, alpha: float, *, is_first: bool) -> str:
+    before, after, cure = step.before.model.estimates, step.after.model.estimates, step.cure
+    opening = f"With {cure.label}{'' if is_first else ' as well'},"
+    pairs = _counterparts(step)
+    if not pairs:
+        return f"The cure is {cure.label}{'' if cure.must_clear != 'influence' else ', with which no row stands out'}."
+    old, new = (np.array(side) for side in zip(*pairs, strict=True))
+    moves = np.nan_to_num(np.abs(after.fit.coefficients[new] - before.fit.coefficients[old]) / _errors(before)[old])
+    if moves.max() > (1e-6 if cure.stage <= Stage.ROWS else 1):
+        j = int(moves.argmax())
+        first, second = number(before.fit.coefficients[old[j]]), number(after.fit.coefficients[new[j]])
+        change = f"moves from {first} to {second}" if first != second else f"stays at {first}"
+        return f"{opening} {before.fit.names[old[j]]} {change}."
+    return f"{opening} {_inference(before, after, pairs, alpha)}."
+
+
+def _counterparts(step: Step) -> list[tuple[int, int]]:
+    """The places, before and after, of the slopes that keep their meaning."""
+    before, after = step.before.model.estimates.fit, step.after.model.estimates.fit
+    places = {name: j for j, name in enumerate(after.names) if not np.isnan(after.coefficients[j])}
+    pairs = []
+    for j in step.before.model.rows.slopes.tolist():
+        name = before.names[j]
+        place = places.get(f"diff({name})", places.get(name))
+        changes_meaning = name in step.cure.redefines or (name == "Intercept" and step.cure.stage <= Stage.DIFFERENCES)
+        if place is not None and not changes_meaning:
+            pairs.append((j, place))
+    return pairs
+
+
+def _errors(estimates: Estimates) -> Floats:
+    return np.where(estimates.std_errors > 0, estimates.std_errors, np.nan)
+
+
+def _inference(before: Estimates, after: Estimates, pairs: list[tuple[int, int]], alpha: float) -> str:
+    names, changes = before.fit.names, []
+    lost = [(j, place) for j, place in pairs if before.p_values[j] < alpha <= after.p_values[place]]
+    gained = [(j, place) for j, place in pairs if after.p_values[place] < alpha <= before.p_values[j]]
+    for changed, one, many in ((lost, "is no longer", "are no longer"), (gained, "becomes", "become")):
+        if changed:
+            (j, place), *others = changed
+            figures = "" if others else f" (p {p_value(after.p_values[place])}, was {p_value(before.p_values[j])})"
+            changes.append(
+                f"{listing([names[j] for j, _ in changed])} {agree(len(changed), one, many)} significant{figures}"
+            )
+    if changes:
+        return " and ".join(changes)
+    ratios = np.array([_errors(after)[place] / _errors(before)[j] for j, place in pairs])
+    sizes = np.nan_to_num(np.abs(np.log(ratios)))
+    if sizes.max() < _SAME:
+        return "the slopes' errors hardly change; it is forecast intervals that suffer"
+    worst = int(sizes.argmax())
+    return f"no conclusion changes, though the error of {names[pairs[worst][0]]} is {size_change(ratios[worst])}"

@@ -1,0 +1,161 @@
+"""Is the mean rightly specified? Each way in which it may be wrong is tested by the very terms that would cure it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from regdiag.language.parser import spell_name
+from regdiag.mentions import option
+from regdiag.numerics.arrays import Floats
+from regdiag.numerics.ols import group_totals
+from regdiag.phrasing import listing
+from regdiag.verdicts import missing_terms
+from regdiag.verdicts.assessment import Assessment, Cure, Evidence, Remedy, Stage, not_checked, nothing_found
+from regdiag.verdicts.logs import InLogs
+from regdiag.verdicts.missing_terms import MissingTerms, Pattern
+from regdiag.verdicts.model import CheckedModel
+from regdiag.verdicts.rewriting import with_intercept, with_terms
+from regdiag.verdicts.screening import Addition, Improvement, among, improvement, screen
+from regdiag.verdicts.stationarity import wanders
+from regdiag.verdicts.subsample import declared_groups
+
+_SUGGESTIVE = 0.05
+# How the chance of a false alarm is shared out among the patterns that apply.
+_PRIORS = {"curve": 3, "scale": 1, "fitted": 1, "interaction": 2, "trend": 3, "season": 1, "lag": 1, "other": 1}
+
+
+@dataclass(frozen=True)
+class MissedPattern(Evidence):
+    pattern: Pattern | Literal["scale", "fitted", "intercept", "restriction", "bounds"]
+    subject: Sequence[str]
+    share: float
+    p_value: float
+
+
+@dataclass(frozen=True)
+class GroupEffects(Evidence):
+    """The groups' own levels move with the regressors."""
+
+    column: str
+    p_value: float
+
+
+@dataclass(frozen=True, eq=False)
+class _Alternative:
+    pattern: Pattern | Literal["scale", "fitted", "intercept", "restriction"]
+    subject: Sequence[str]
+    columns: Floats
+    remedy: Remedy | None
+    label: str = ""
+    redefines: Sequence[str] = ()
+    gain: float | None = None
+    """Where the cure replaces terms, and so gains something else than the added columns do."""
+
+
+def check_form(model: CheckedModel) -> Assessment:
+    rows = model.rows
+    if effects := _group_effects(model):
+        return effects
+    alternatives = [each for each in _alternatives(model) if rows.ols.df > each.columns.shape[1] + 1]
+    additions = _additions(alternatives)
+    found = screen(rows, additions, model.alpha, wanders=wanders(model))
+    if not found:
+        if any(rows.ols.new_directions(each.columns).size for each in alternatives):
+            return nothing_found("form")
+        return not_checked("form", "the rows leave no room for a curve or an interaction")
+    serious = {j: each for j, each in found.items() if each.matters}
+    if not serious:
+        j = max(found, key=lambda j: found[j].gain)
+        return Assessment("form", "caution", _evidence(alternatives[j], found[j]))
+    # Once something is wrong, a change of scale needs only to be plausible, and so does any term if none stands out.
+    is_vague = all(alternatives[j].remedy is None for j in serious)
+    plausible = [j for j, each in enumerate(alternatives) if j not in serious and (is_vague or each.pattern == "scale")]
+    lenient = [Addition(additions[j].columns, among(1), additions[j].redefines) for j in plausible]
+    serious |= {plausible[j]: each for j, each in screen(rows, lenient, _SUGGESTIVE, wanders=wanders(model)).items()}
+    cures = sorted(_cures(model, alternatives, serious), key=lambda cure: -cure.gain)
+    worst = min(serious, key=lambda j: found[j].p_value if j in found else 1)
+    evidence = cures[0].evidence if cures else _evidence(alternatives[worst], serious[worst])
+    return Assessment("form", "violated", evidence, cures)
+
+
+def _evidence(alternative: _Alternative, found: Improvement) -> MissedPattern:
+    return MissedPattern(alternative.pattern, alternative.subject, found.share, found.p_value)
+
+
+def _cures(model: CheckedModel, alternatives: Sequence[_Alternative], found: dict[int, Improvement]) -> Iterator[Cure]:
+    for j, improved in found.items():
+        if (each := alternatives[j]).remedy:
+            gain = improved.gain if each.gain is None else each.gain
+            if each.gain is None or gain > 0:
+                yield Cure(
+                    "form", _evidence(each, improved), each.remedy, Stage.MEAN, each.label, gain, "", each.redefines
+                )
+    y = model.rows.fit.model.response(model.rows.block)
+    if model.estimation.method in ("ols", "wls") and np.isin(y, (0, 1)).all():
+        best = max(found.values(), key=lambda each: each.gain)
+        evidence, logit = MissedPattern("bounds", [], best.share, best.p_value), Remedy(options={"family": "logit"})
+        yield Cure("form", evidence, logit, Stage.MEAN, option("family", "logit"), np.inf, "form", model.rows.fit.names)
+
+
+def _additions(alternatives: Sequence[_Alternative]) -> list[Addition]:
+    families = [each.pattern if each.pattern in _PRIORS else "other" for each in alternatives]
+    whole = sum(_PRIORS[family] for family in set(families))
+    return [
+        Addition(each.columns, among(families.count(family) * whole / _PRIORS[family]), each.redefines)
+        for each, family in zip(alternatives, families, strict=True)
+    ]
+
+
+def _alternatives(model: CheckedModel) -> Iterator[_Alternative]:
+    rows, equation, fit = model.rows, model.statement.equation, model.rows.fit
+    for each in _missing_terms(model):
+        remedy = None if equation.mean else Remedy(with_terms(equation, each.terms))
+        columns = rows.prepared(each.columns)
+        yield _Alternative(each.pattern, each.subject, columns, remedy, listing(each.terms), each.redefines)
+    yield from (_in_logs(model, each) for each in model.in_logs)
+    if np.ptp(rows.index) > 0 and (len(model.effects) != 1 or not fit.is_linear):
+        index = rows.index - (rows.index.mean() if fit.is_centred else 0)
+        yield _Alternative("fitted", [], rows.prepared((index / np.abs(index).max()) ** 2), None)
+    if not fit.is_centred:
+        yield _Alternative("intercept", [], rows.prepared(np.ones(rows.n)), Remedy(with_intercept(equation)), "one")
+    if free := model.estimation.unrestricted:
+        remedy = Remedy(options={"restrict": None, "restrict_method": None})
+        yield _Alternative("restriction", [], free.q(rows.block), remedy, "no restriction")
+
+
+def _missing_terms(model: CheckedModel) -> Iterator[MissingTerms]:
+    rows, time = model.rows, model.statement.time
+    yield from missing_terms.curves(rows, model.effects)
+    yield from missing_terms.interactions(rows, model.effects)
+    if time and rows.is_series:
+        yield from missing_terms.trends(rows)
+        yield from missing_terms.seasons(rows, model.design.codebook.types[time].kind, spell_name(time.name))
+        yield from missing_terms.lags(rows, model.effects) if not model.options.family else ()
+
+
+def _in_logs(model: CheckedModel, rival: InLogs) -> _Alternative:
+    subject, names = [variable.text for variable in rival.logged], model.rows.fit.names
+    redefined = names if model.statement.equation.response in rival.logged else subject
+    columns = model.rows.prepared(rival.fitted / np.abs(rival.fitted).max())
+    return _Alternative("scale", subject, columns, rival.remedy, listing(rival.labels), redefined, rival.gain)
+
+
+def _group_effects(model: CheckedModel) -> Assessment | None:
+    """Mundlak's (1978) test: the groups' means of the regressors belong in the model."""
+    rows, statement = model.rows, model.statement
+    for field in dict.fromkeys([*filter(None, [statement.unit]), *declared_groups(statement)]):
+        if (field,) not in statement.absorbed:
+            codes, roots = rows.codes(field), rows.roots[:, None]
+            means = group_totals(rows.ols.q * roots, codes) / group_totals(roots**2, codes)
+            found = improvement(rows, Addition(rows.prepared(means[codes]), among(1)))
+            if found.p_value < model.alpha and found.matters:
+                evidence, remedy = GroupEffects(field.name, found.p_value), absorbing(model, field.name)
+                cure = Cure("form", evidence, remedy, Stage.GROUPS, option("absorb", remedy.options["absorb"]))
+                return Assessment("form", "violated", evidence, [cure])
+    return None
+
+
+def absorbing(model: CheckedModel, column: str) -> Remedy:
+    return Remedy(options={"absorb": " + ".join(filter(None, [model.options.absorb, spell_name(column)]))})

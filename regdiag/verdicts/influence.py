@@ -1,0 +1,69 @@
+"""Do a few rows decide the fit?"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from regdiag.estimation.estimates import Estimates
+from regdiag.mentions import option
+from regdiag.numerics.ols import Ols
+from regdiag.phrasing import listing
+from regdiag.report import Status
+from regdiag.verdicts.assessment import Assessment, Cure, Evidence, Remedy, Stage, not_checked
+from regdiag.verdicts.form import MissedPattern
+from regdiag.verdicts.model import CheckedModel
+from regdiag.verdicts.standouts import Standouts
+
+_DECISIVE_GAIN = 10.0  # Kass and Raftery's "very strong"
+_APART = 1.5
+
+
+@dataclass(frozen=True)
+class Influence(Evidence):
+    rows: Standouts
+    estimates: Estimates
+    is_masked: bool
+
+
+def check_influence(model: CheckedModel) -> Assessment:
+    rows = model.standouts
+    if rows.worst is None:
+        why = "the model fits exactly, so no row" if model.rows.fit.is_exact else "no row"
+        return not_checked("influence", f"{why} has a Cook's distance")
+    is_masked = rows.masking is not None and rows.masking.is_beyond_chance
+    evidence = Influence(rows, model.estimates, is_masked)
+    if rows.influential or is_masked:
+        return Assessment("influence", "violated", evidence, list(_cures(model, evidence)))
+    status: Status = "violated" if rows.pivotal else "caution" if rows.alone or rows.masking else "ok"
+    return Assessment("influence", status, evidence)
+
+
+def _cures(model: CheckedModel, evidence: Influence) -> Iterator[Cure]:
+    """Rows that stand out in levels may be ordinary in logs. If not, the fit must resist them."""
+    for rival in model.in_logs:
+        if rival.gain > _DECISIVE_GAIN + 0.1 * model.rows.n:
+            subject = [variable.text for variable in rival.logged]
+            scale, label = MissedPattern("scale", subject, np.nan, np.nan), listing(rival.labels)
+            yield Cure("form", scale, rival.remedy, Stage.MEAN, label, rival.gain, "influence", model.rows.fit.names)
+    if not model.options.resistant:
+        gain = _gain_as_a_cluster(model)
+        cov = model.options.cov if model.options.cov in ("hac", "ewc") else None  # its own errors are robust
+        remedy, stage = Remedy(options={"resistant": True, "cov": cov}), Stage.ROWS if gain is None else Stage.MEAN
+        yield Cure("influence", evidence, remedy, stage, option("resistant", True), gain or 0.0, "influence")
+
+
+def _gain_as_a_cluster(model: CheckedModel) -> float | None:
+    """The fall in BIC from setting the masked rows aside, if they lie together and apart from the others."""
+    rows, masking = model.rows, model.standouts.masking
+    is_masked = np.isin(rows.block.positions, masking.positions if masking else [])
+    if not 2 < is_masked.sum() < rows.ols.df - 2:
+        return None
+    kept = Ols.of(rows.ols.q[~is_masked], rows.ols.residuals[~is_masked])
+    points = rows.ols.q @ np.linalg.lstsq(rows.ols.q[~is_masked], kept.q)[0]
+    centre = np.median(points[~is_masked], axis=0)
+    distances, middle = np.linalg.norm(points - centre, axis=1), np.median(points[is_masked], axis=0)
+    gap, spread = np.linalg.norm(middle - centre), np.linalg.norm(points[is_masked] - middle, axis=1)
+    if gap < _APART * np.quantile(distances[~is_masked], 0.9) or np.quantile(spread, 0.75) > gap / 3:
+        return None
+    return float(rows.n * np.log(rows.ols.rss / max(kept.rss * rows.n / kept.n, 1e-300)) - 3 * np.log(rows.n))

@@ -1,0 +1,66 @@
+"""The model in logs, as a rival to the model in levels."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from regdiag.language.syntax import Node, fields_in
+from regdiag.numerics.arrays import Floats
+from regdiag.numerics.ols import Ols
+from regdiag.verdicts.assessment import Remedy
+from regdiag.verdicts.regressors import MainEffect, can_take_log
+from regdiag.verdicts.rewriting import is_calendar, with_logs
+from regdiag.verdicts.subsample import Subsample
+
+
+@dataclass(frozen=True, eq=False)
+class InLogs:
+    logged: Sequence[Node]
+    remedy: Remedy
+    gain: float
+    """The fall in BIC. Both models have the same number of coefficients."""
+    fitted: Floats
+    """In levels. If the mean is linear, these add nothing to it (MacKinnon, White and Davidson 1983)."""
+
+    @property
+    def labels(self) -> list[str]:
+        return [f"log({variable.text})" for variable in self.logged]
+
+
+def models_in_logs(rows: Subsample, effects: Sequence[MainEffect]) -> Iterator[InLogs]:
+    """With the log of each regressor in turn, and of the response: alone, and with all the regressors."""
+    fit, equation = rows.fit, rows.statement.equation
+    if not fit.is_centred or equation.terms.offsets:
+        return
+    y, matrix = fit.model.response(rows.block), fit.model.layout.matrix(rows.block)
+    positive = [each for each in effects if each.is_continuous and _stands_alone(each, rows)]
+    positive = [each for each in positive if can_take_log(each.variable, each.values)]
+
+    def fitted_with(chosen: Sequence[MainEffect], *, logs_response: bool) -> InLogs:
+        columns, logged = matrix.copy(), [each.variable for each in chosen]
+        for each in chosen:
+            columns[:, fit.names.index(each.names[0])] = np.log(each.values[:, 0])
+        columns[:, fit.model.layout.intercept :] -= columns[:, fit.model.layout.intercept :].mean(axis=0)
+        scale = np.exp(np.log(y).mean()) if logs_response else 1.0
+        target = np.log(y / scale) if logs_response else y - y.mean()
+        rival = Ols.of(rows.prepared(columns), rows.prepared(target)[:, 0])
+        fitted = rival.q @ (rows.prepared(target)[:, 0] @ rival.q) / rows.roots
+        gain = rows.n * np.log(rows.ols.rss / max(rival.rss * scale**2, 1e-300))
+        logged = [equation.response, *logged] if logs_response else logged
+        return InLogs(logged, Remedy(with_logs(equation, logged)), gain, np.exp(fitted) if logs_response else fitted)
+
+    yield from (fitted_with([each], logs_response=False) for each in positive[:10])
+    if can_take_log(equation.response, y) and not any(
+        field.name == each.name for field in fields_in(*equation.predictors) for each in fields_in(equation.response)
+    ):
+        yield fitted_with([], logs_response=True)
+        if positive:
+            yield fitted_with(positive, logs_response=True)
+
+
+def _stands_alone(effect: MainEffect, rows: Subsample) -> bool:
+    """Whether no other term is built on the same column, such as its square, and it is not the time."""
+    names = {field.name for field in fields_in(effect.variable)}
+    others = [each for each in rows.statement.equation.terms.variables if each != effect.variable]
+    return not is_calendar(effect.variable, rows.statement) and all(f.name not in names for f in fields_in(*others))

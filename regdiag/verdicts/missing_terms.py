@@ -1,0 +1,97 @@
+"""The terms that a formula may be missing."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from regdiag.language.syntax import Node
+from regdiag.numerics.arrays import Floats, side_by_side
+from regdiag.sources.frame import Kind
+from regdiag.verdicts.regressors import MainEffect
+from regdiag.verdicts.rewriting import fresh, is_calendar, uses
+from regdiag.verdicts.subsample import Subsample
+
+Pattern: TypeAlias = Literal["curve", "interaction", "trend", "season", "lag"]
+
+_MOST_INTERACTING = 12
+
+
+@dataclass(frozen=True, eq=False)
+class MissingTerms:
+    pattern: Pattern
+    subject: Sequence[str]
+    """The variables that the pattern is in."""
+    terms: Sequence[str]
+    columns: Floats
+    redefines: Sequence[str] = ()
+
+
+def curves(rows: Subsample, effects: Sequence[MainEffect]) -> Iterator[MissingTerms]:
+    """A square; and a cube with it, for a curve that bends both ways."""
+    for each in effects:
+        if each.is_continuous and not uses(each.variable, "I"):
+            powers = [f"I({each.text}^2)", f"I({each.text}^3)"]
+            for degree in (2, 3):
+                if (terms := fresh(rows.statement.equation, powers[: degree - 1])) and terms[-1] == powers[degree - 2]:
+                    columns = each.scaled ** np.arange(degree + 1 - len(terms), degree + 1)
+                    yield MissingTerms("curve", [each.text], terms, columns, [*each.names, powers[0]])
+
+
+def interactions(rows: Subsample, effects: Sequence[MainEffect]) -> Iterator[MissingTerms]:
+    present = [set(term) for term in rows.statement.equation.terms.terms]
+    plain = [each for each in effects if not (each.is_continuous and uses(each.variable, "I"))]
+    for first, second in combinations(plain[:_MOST_INTERACTING], 2):
+        if {first.variable, second.variable} not in present:
+            columns = (first.scaled[:, :, None] * second.scaled[:, None, :]).reshape(rows.n, -1)
+            subject = [first.text, second.text]
+            yield MissingTerms("interaction", subject, [":".join(subject)], columns, [*first.names, *second.names])
+
+
+def trends(rows: Subsample) -> Iterator[MissingTerms]:
+    if fresh(rows.statement.equation, ["trend()"]):
+        yield MissingTerms("trend", [], ["trend()"], rows.block.positions / rows.fit.n - 0.5)
+
+
+def seasons(rows: Subsample, kind: Kind, name: str) -> Iterator[MissingTerms]:
+    """Those that the dates go through at least twice. `name` is the time's, as a formula spells it."""
+    if kind is not Kind.DATE or rows.statement.time is None:
+        return
+    days = np.floor(rows.block.frame.columns[rows.statement.time]).astype(np.int64)
+    step, span = np.median(np.diff(days)), np.ptp(days)
+    months = days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64) % 12
+    cycles = {
+        "weekday": (days % 7, step < 4 and span > 14),
+        "month": (months, step < 40 and span > 690),
+        "quarter": (months // 3, 40 <= step < 200 and span > 630),
+    }
+    for function, (codes, is_seen) in cycles.items():
+        if is_seen and (levels := np.unique(codes)).size > 1:
+            yield MissingTerms("season", [function], [f"{function}({name})"], 1.0 * (codes[:, None] == levels[1:]))
+
+
+def lags(rows: Subsample, effects: Sequence[MainEffect]) -> Iterator[MissingTerms]:
+    """The next lag of each regressor, and of the response."""
+    statement = rows.statement
+    series = {each.variable: each.values[:, 0] for each in effects if not each.term.is_categorical}
+    series[statement.equation.response] = rows.fit.model.response(rows.block)
+    for variable, values in series.items():
+        if not (uses(variable, "lag") or is_calendar(variable, statement)):
+            lag, term = next_lag(rows, variable)
+            # The first rows have no past, and the next row stands in for it without bringing their own error.
+            centred = values - values.mean()
+            earlier = rows.lagged(centred, lag) + np.roll(centred, -1) * (rows.lagged(np.ones(rows.n), lag) == 0)
+            yield MissingTerms("lag", [variable.text], [term], side_by_side(earlier))
+
+
+def next_lag(rows: Subsample, variable: Node) -> tuple[int, str]:
+    lag = 1
+    while True:
+        spellings = (
+            [f"lag({variable.text})", f"lag({variable.text}, 1)"] if lag == 1 else [f"lag({variable.text}, {lag})"]
+        )
+        if fresh(rows.statement.equation, spellings) == spellings:
+            return lag, spellings[0]
+        lag += 1

@@ -1,0 +1,27 @@
+"""Are the errors normal? Only forecast intervals and very small samples need that, so it is a caution at most."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from regdiag.diagnostics.battery import TestOutcome
+from regdiag.diagnostics.normality import Shape
+from regdiag.verdicts.assessment import Assessment, Evidence, not_checked, nothing_found
+
+FEW_DF = 30
+
+
+@dataclass(frozen=True)
+class NonNormal(Evidence):
+    skewness: float
+    kurtosis: float
+    has_few_rows: bool
+
+
+def check_normality(outcomes: Sequence[TestOutcome], df_residual: int, alpha: float) -> Assessment:
+    own = [each for each in outcomes if each.diagnostic.assumption == "normality"]
+    for each in own:
+        if each.result and each.rejects(alpha) and isinstance(shape := each.result.evidence, Shape):
+            return Assessment("normality", "caution", NonNormal(shape.skewness, shape.kurtosis, df_residual < FEW_DF))
+    if any(each.result for each in own):
+        return nothing_found("normality")
+    return not_checked("normality", str(own[0].skipped) if own else "no test of it was run")

@@ -1,0 +1,60 @@
+"""The model's main effects in a subsample, as the raw material of cures."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from regdiag.design.layout import CodedTerm
+from regdiag.language.syntax import ColumnRef, Node
+from regdiag.numerics.arrays import Floats
+from regdiag.verdicts.subsample import Subsample
+
+_MOST_EFFECTS = 40
+_MOST_LEVELS = 6
+_NAMED_AS_A_LOG = re.compile(r"(?i)^(log|ln)|[_. ](log|ln)\d*$|^l[_.]")
+_LEAST_RATIO = 1.5  # over a narrower range a log is all but straight
+
+
+@dataclass(frozen=True, eq=False)
+class MainEffect:
+    term: CodedTerm
+    names: list[str]
+    values: Floats
+    """A column for each coefficient."""
+    scaled: Floats
+    """At a size of about 1, and centred where the model has a constant."""
+    is_continuous: bool
+
+    @property
+    def variable(self) -> Node:
+        return self.term.variables[0]
+
+    @property
+    def text(self) -> str:
+        return self.term.label
+
+
+def main_effects(rows: Subsample) -> list[MainEffect]:
+    """The exogenous ones that vary, without categories of many levels; of very many, the most significant."""
+    fit, layout = rows.fit, rows.fit.model.layout
+    matrix, effects, strengths = layout.matrix(rows.block), [], []
+    for term, columns in zip(layout.terms, layout.slices, strict=True):
+        is_plain = len(term.variables) == 1 and term.width < (_MOST_LEVELS if term.is_categorical else 2)
+        values = matrix[:, columns]
+        if is_plain and term.variables not in rows.statement.endogenous and np.ptp(values) > 0:
+            centred = values - values.mean(axis=0) if fit.is_centred else values
+            is_continuous = bool(((values > values.min()) & (values < values.max())).any())
+            effects.append(MainEffect(term, term.names, values, centred / (np.abs(centred).max() or 1), is_continuous))
+            strengths.append(abs(fit.mean.coefficients[columns.start]) * values[:, 0].std())
+    return [effects[j] for j in np.sort(np.argsort(np.negative(strengths), kind="stable")[:_MOST_EFFECTS])]
+
+
+def can_take_log(variable: Node, values: Floats) -> bool:
+    """A positive column that is not a log already, as far as its name and shape tell."""
+    if not isinstance(variable, ColumnRef) or values.min() <= 0 or values.max() < _LEAST_RATIO * values.min():
+        return False
+    name = variable.field.name
+    # Datasets often call the log of wage lwage. Unlike a length or a loss, such a column is small and symmetric.
+    may_be_log = name[:1] in "lL" and values.max() < 30 and values.mean() - np.median(values) < 0.2 * values.std()
+    return not (_NAMED_AS_A_LOG.search(name) or may_be_log)

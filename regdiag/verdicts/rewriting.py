@@ -1,0 +1,61 @@
+"""A user's formula, with a cure written into it."""
+
+from collections.abc import Callable, Collection, Sequence
+
+from regdiag.design.statement import Equation, Statement
+from regdiag.language.kinds import unwrapped
+from regdiag.language.syntax import Call, Node, fields_in, walk
+from regdiag.language.terms import label
+
+
+def with_terms(equation: Equation, terms: Sequence[str]) -> str:
+    return " + ".join([equation.text, *terms])
+
+
+def fresh(equation: Equation, terms: Sequence[str]) -> list[str]:
+    """Those that the formula lacks."""
+    present = {"".join(label(term).split()) for term in equation.terms.terms}
+    return [term for term in terms if "".join(term.split()) not in present]
+
+
+def with_intercept(equation: Equation) -> str:
+    return _written(equation, equation.response.text, lambda variable: variable.text, intercept=True)
+
+
+def with_logs(equation: Equation, logged: Collection[Node]) -> str:
+    def spelt(variable: Node) -> str:
+        return f"log({variable.text})" if variable in logged else variable.text
+
+    return _written(equation, spelt(equation.response), spelt, intercept=equation.terms.intercept)
+
+
+def in_differences(statement: Statement, categories: Collection[str]) -> str | None:
+    """Categories stay, and a linear trend becomes the intercept. None for a formula that has no such form."""
+    equation = statement.equation
+    if equation.mean or equation.terms.offsets or uses(equation.response, "diff"):
+        return None
+    terms = []
+    for term in equation.terms.as_typed:
+        numeric = [each for each in term if each.text not in categories]
+        if len(numeric) > 1:
+            product = " * ".join(each.text for each in numeric)
+            terms.append(":".join([f"diff({product})", *(each.text for each in term if each not in numeric)]))
+        elif not (len(term) == 1 and numeric and is_calendar(term[0], statement) and not uses(term[0], "I")):
+            terms.append(":".join(f"diff({each.text})" if each in numeric else each.text for each in term))
+    return f"diff({equation.response.text}) ~ {' + '.join(terms) or '1'}"
+
+
+def uses(variable: Node, function: str) -> bool:
+    return any(isinstance(node, Call) and node.function == function for node in walk(variable))
+
+
+def is_calendar(variable: Node, statement: Statement) -> bool:
+    """Whether it depends on the time alone."""
+    time, fields = statement.time, fields_in(unwrapped(variable))
+    return time is not None and all(field.name == time.name or field == statement.period for field in fields)
+
+
+def _written(equation: Equation, response: str, spelt: Callable[[Node], str], *, intercept: bool) -> str:
+    terms = [":".join(map(spelt, term)) for term in equation.terms.as_typed]
+    terms += [offset.text for offset in equation.terms.offsets]
+    return f"{response} ~ {' + '.join(terms) or '1'}{'' if intercept else ' - 1'}"

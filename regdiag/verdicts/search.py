@@ -1,0 +1,98 @@
+"""The one mechanism of advice: check a model, try the cures that the checks propose in order of promise, and go on from
+the first that works. What a cure removes besides its own fault was a symptom."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from regdiag.errors import Undefined, UserError
+from regdiag.mentions import option
+from regdiag.options import ModelOptions
+from regdiag.verdicts.assessment import Assessment, Cure, not_checked
+from regdiag.verdicts.autocorrelation import check_autocorrelation
+from regdiag.verdicts.clustering import check_clustering
+from regdiag.verdicts.form import check_form
+from regdiag.verdicts.influence import check_influence
+from regdiag.verdicts.model import CheckedModel
+from regdiag.verdicts.stability import check_stability
+from regdiag.verdicts.stationarity import check_stationarity
+from regdiag.verdicts.variance import check_variance
+
+_MOST_STEPS = 8
+_MOST_TRIES_IN_A_STEP = 8
+_LEAST_KEPT = 0.6
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnosis:
+    model: CheckedModel
+    assessments: Mapping[str, Assessment]
+
+    def violates(self, assumption: str) -> bool:
+        return self.assessments[assumption].status == "violated"
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    cure: Cure
+    before: Diagnosis
+    after: Diagnosis
+
+
+def diagnose(model: CheckedModel) -> Diagnosis:
+    return Diagnosis(model, {each.assumption: each for each in _assessments(model)})
+
+
+def search_cures(first: Diagnosis, refit: Callable[[ModelOptions], CheckedModel]) -> list[Step]:
+    """Every cure adds to the model or moves to a stronger covariance, so the path cannot return to a model."""
+    steps: list[Step] = []
+    while len(steps) < _MOST_STEPS and (step := _next_step(steps[-1].after if steps else first, refit)):
+        steps.append(step)
+    return steps
+
+
+def _next_step(before: Diagnosis, refit: Callable[[ModelOptions], CheckedModel]) -> Step | None:
+    cures: Sequence[Cure] = [cure for each in before.assessments.values() for cure in each.cures]
+    tried = [before.model.options]
+    for cure in sorted(cures, key=lambda cure: (cure.stage, -cure.gain)):
+        try:
+            options = cure.remedy.apply(before.model.options)
+            if options in tried or len(tried) > _MOST_TRIES_IN_A_STEP:
+                continue
+            tried.append(options)
+            after = diagnose(refit(options))
+        except (UserError, Undefined):  # it cannot go with the user's other options, or with these rows
+            continue
+        if _works(cure, before, after):
+            return Step(cure, before, after)
+    return None
+
+
+def _works(cure: Cure, before: Diagnosis, after: Diagnosis) -> bool:
+    if after.model.rows.fit.n < _LEAST_KEPT * before.model.rows.fit.n:
+        return False
+    if after.model.estimates.covariance.undefined and not after.model.rows.fit.is_exact:
+        return False
+    return not (cure.must_clear and after.violates(cure.must_clear))
+
+
+def _assessments(model: CheckedModel) -> Iterator[Assessment]:
+    rows = model.rows
+    yield check_influence(model)
+    if rows.fit.is_exact or rows.ols.df < 2:
+        why = "the model fits exactly" if rows.fit.is_exact else "with one degree of freedom the residuals show nothing"
+        yield from (
+            not_checked(name, why) for name in ("form", "variance", "independence", "stability", "stationarity")
+        )
+        return
+    yield check_form(model)
+    yield check_variance(model)
+    if rows.is_series:
+        serial, grouped = check_autocorrelation(model), check_clustering(model)
+        yield grouped if grouped and grouped.status == "violated" and serial.status != "violated" else serial
+        yield check_stability(model)
+        yield check_stationarity(model)
+        return
+    add_time = f"it needs rows in time order: add {option('time', placeholder='COLUMN')}"
+    yield check_clustering(model) or not_checked("independence", add_time)
+    why = "it is checked in a single series, and this is a panel" if model.statement.unit else add_time
+    yield from (not_checked(name, why) for name in ("stability", "stationarity"))

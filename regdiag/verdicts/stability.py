@@ -1,0 +1,138 @@
+"""Are the coefficients the same throughout? At each date, a shift is tried alone, with one slope and with all."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from regdiag.language.parser import spell_name
+from regdiag.numerics.ar1_likelihood import quasi_difference
+from regdiag.numerics.arrays import Floats, Ints, ratio, side_by_side
+from regdiag.numerics.limit_distributions import sup_wald_p
+from regdiag.numerics.ols import Ols
+from regdiag.sources.frame import Field, Kind, Role
+from regdiag.verdicts.assessment import Assessment, Cure, Evidence, Remedy, Stage, not_checked, nothing_found
+from regdiag.verdicts.model import CheckedModel
+from regdiag.verdicts.regressors import MainEffect
+from regdiag.verdicts.rewriting import fresh, uses, with_terms
+from regdiag.verdicts.screening import Addition, screen
+from regdiag.verdicts.stationarity import wanders
+
+_TRIM = 0.1
+_LEAST_ROWS = 5
+_MOST_SLOPES = 8
+_MOST_CELLS = 2_000_000
+
+
+@dataclass(frozen=True)
+class Break(Evidence):
+    after: str
+    """The last time before it."""
+    slopes: Sequence[str]
+    """Those that change with the level."""
+    shift: float
+    p_value: float
+
+
+@dataclass(frozen=True, eq=False)
+class _Change:
+    rows_before: int
+    slopes: Sequence[MainEffect]
+
+
+def check_stability(model: CheckedModel) -> Assessment:
+    rows = model.rows
+    margin = max(_LEAST_ROWS, int(_TRIM * rows.n))
+    if rows.n < 3 * margin or rows.ols.df < 2 * _LEAST_ROWS:
+        return not_checked("stability", "there are too few rows to look for a break")
+    slopes = [each for each in model.effects if each.is_continuous and not uses(each.variable, "I")][:_MOST_SLOPES]
+    changes = list(
+        {(each.rows_before, *each.slopes): each for each in _likeliest_changes(model, slopes, margin)}.values()
+    )
+    additions = [_addition(model, each, len(slopes), margin / rows.n) for each in changes]
+    found = screen(rows, additions, model.alpha, wanders=wanders(model))
+    if not found:
+        return nothing_found("stability")
+    # The date is one more parameter.
+    cures = [_cure(model, changes[j], each.gain - np.log(rows.n), each.p_value) for j, each in found.items()]
+    cures.sort(key=lambda cure: -cure.gain)
+    if not any(each.matters for each in found.values()):
+        return Assessment("stability", "caution", cures[0].evidence)
+    return Assessment("stability", "violated", cures[0].evidence, () if model.statement.equation.mean else cures)
+
+
+def _likeliest_changes(model: CheckedModel, slopes: Sequence[MainEffect], margin: int) -> Iterator[_Change]:
+    """The best date for each kind of change, with and without allowing for autocorrelation."""
+    rows = model.rows
+    most = max(50, _MOST_CELLS // ((len(slopes) + 1) * (rows.ols.q.shape[1] + len(slopes) + 2)))
+    dates = np.unique(np.linspace(margin, rows.n - margin, min(most, rows.n)).round().astype(np.int64))
+    raw = rows.prepared(side_by_side(np.ones(rows.n), *(each.scaled for each in slopes)))
+    kinds = [[0], *([0, j + 1] for j in range(len(slopes)))]
+    if 1 < len(slopes) < margin / 2:
+        kinds.append(list(range(len(slopes) + 1)))
+    for fit, columns in ((rows.ols, raw), (rows.whitened, quasi_difference(raw, rows.ar1.rho, rows.starts))):
+        sums, grams = _running_sums(fit, columns, dates)
+        best: dict[int, tuple[float, _Change]] = {}
+        for kind in kinds:
+            own = sums[:, kind]
+            gains = (own * np.linalg.solve(grams[:, kind][:, :, kind], own[..., None])[..., 0]).sum(axis=1)
+            if gains.max() > best.get(len(kind), (-1,))[0]:
+                best[len(kind)] = gains.max(), _Change(int(dates[gains.argmax()]), [slopes[j - 1] for j in kind[1:]])
+        yield from (change for _, change in best.values())
+
+
+def _running_sums(fit: Ols, columns: Floats, dates: Ints) -> tuple[Floats, Floats]:
+    """For the columns cut off at each date: products with the residuals, and the Gram matrix beside the model."""
+    count, everything = columns.shape[1], side_by_side(columns, fit.residuals, fit.q)
+    segments = [np.add.reduceat(everything * column[:, None], np.append(0, dates))[:-1] for column in columns.T]
+    running = np.cumsum(np.stack(segments, axis=1), axis=0)
+    grams, explained = running[:, :, :count], running[:, :, count + 1 :]
+    ridge = 1e-9 * np.eye(count) * (grams[-1].diagonal() + 1e-300)  # for a change that the model has already
+    return running[:, :, count], grams - explained @ explained.mT + ridge
+
+
+def _addition(model: CheckedModel, change: _Change, slope_count: int, trim: float) -> Addition:
+    rows, df = model.rows, 1 + len(change.slopes)
+    tried = 2 if df == 1 else 3 * slope_count if df == 2 else 6
+
+    def over_all_dates(p: float) -> float:
+        return min(1.0, tried * sup_wald_p(float(special.chdtri(df, p)), df, trim)) if p > 1e-100 else p
+
+    corrected: Callable[[float], float] = over_all_dates
+    names = [name for each in change.slopes for name in each.names]
+    return Addition(rows.prepared(_columns(rows.n, change)), corrected, names)
+
+
+def _columns(n: int, change: _Change) -> Floats:
+    later = np.arange(n) >= change.rows_before
+    return np.asarray(side_by_side(np.ones(n), *(each.scaled for each in change.slopes)) * later[:, None])
+
+
+def _cure(model: CheckedModel, change: _Change, gain: float, p_value: float) -> Cure:
+    rows, equation, time = model.rows, model.statement.equation, model.statement.time
+    assert time is not None
+    last = rows.block.frame[np.array([change.rows_before - 1])]
+    label = str(last.columns[Field(time.name, Role.LABEL)].to_pylist()[0])
+    is_date = model.design.codebook.types[time].kind is Kind.DATE
+    moment = (
+        f'"{_iso(rows.block.frame.columns[time], change.rows_before - 1)}"'
+        if is_date
+        else f"{last.columns[time][0]:.15g}"
+    )
+    later = f"I({spell_name(time.name)} > {moment})"
+    terms = fresh(equation, [later, *(f"{each.text}:{later}" for each in change.slopes)])
+    step = rows.ols.partial_out(rows.prepared(_columns(rows.n, _Change(change.rows_before, []))))[:, 0]
+    shift = float(ratio(step @ rows.ols.residuals, step @ step))
+    evidence = Break(label, [each.text for each in change.slopes], shift, p_value)
+    redefined = [name for each in change.slopes for name in each.names]
+    return Cure(
+        "stability", evidence, Remedy(with_terms(equation, terms)), Stage.MEAN, "that change", gain, "", redefined
+    )
+
+
+def _iso(days: Floats, place: int) -> str:
+    """As briefly as all the times allow."""
+    moments = np.round(days * 86_400e6).astype(np.int64).astype("datetime64[us]")
+    unit = next((unit for unit in ("M", "D", "s") if (moments.astype(f"datetime64[{unit}]") == moments).all()), "us")
+    return str(moments[place].astype(f"datetime64[{unit}]"))

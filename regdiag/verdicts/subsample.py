@@ -1,0 +1,165 @@
+"""The rows on which faults are sought and cures are screened: all of a small sample, or part of a large one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from regdiag.design.blocks import Block
+from regdiag.design.sample import rows_at
+from regdiag.design.statement import Statement
+from regdiag.engine.gather import top
+from regdiag.engine.plans import Plan
+from regdiag.estimation.regression import RegressionFit
+from regdiag.numerics.ar1_likelihood import Ar1Likelihood, whitened
+from regdiag.numerics.arrays import Bools, Floats, Ints, as_matrix
+from regdiag.numerics.arrow import positions, to_ints
+from regdiag.numerics.hashing import uniform_at
+from regdiag.numerics.ols import Ols, group_totals
+from regdiag.sources.frame import Field
+
+MOST_ROWS = 10_000
+"""Enough to find, nearly always, any pattern that explains 1% of the residuals."""
+_RUNS = 50
+_SWEEPS = 5
+_LEAST_ROWS_IN_A_GROUP = 10
+_LEAST_EFFECTS_TO_CLUSTER = 20
+_MOST_SLOPES = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Subsample:
+    statement: Statement
+    fit: RegressionFit
+    block: Block
+
+    @property
+    def n(self) -> int:
+        return len(self.block)
+
+    @cached_property
+    def ols(self) -> Ols:
+        """The model's residuals on its regressors, fitted to these rows alone."""
+        fit, block = self.fit, self.block
+        if self.n == fit.n:
+            return Ols(fit.q(block), fit.residuals(block), fit.n - fit.df_residual - fit.basis.rank)
+        absorbed = sum(int(codes.max()) + 1 for codes in self.effects)
+        return Ols.of(self._within(fit.q(block)), self._within(fit.residuals(block))[:, 0], absorbed)
+
+    @cached_property
+    def roots(self) -> Floats:
+        """Of the weights."""
+        return self.fit.weigh(np.ones(self.n), self.block)
+
+    def prepared(self, columns: Floats) -> Floats:
+        """Weighted, and within the absorbed effects, as the regressors are."""
+        return self._within(as_matrix(columns) * self.roots[:, None])
+
+    @cached_property
+    def index(self) -> Floats:
+        """The part of the fitted values that the regressors explain, and so not any row's own error."""
+        fit, q = self.fit, self.ols.q
+        fitted = self.roots * fit.mean.values(self.block)
+        return np.asarray(q @ (fitted @ q) / self.roots)
+
+    @cached_property
+    def slopes(self) -> Ints:
+        """The coefficients that a user reads: not the levels of a large category, nor the intercept beside others."""
+        fit, layout = self.fit, self.fit.model.layout
+        wanted = np.einsum("ij,ij->i", fit.bread, fit.bread) > 0
+        others = wanted.copy()
+        others[: layout.intercept] = False
+        for term, columns in zip(layout.terms, layout.slices, strict=True):
+            others[columns] &= not (term.is_categorical and term.width > 1)
+        return np.flatnonzero(others if others.any() else wanted)[:_MOST_SLOPES]
+
+    @cached_property
+    def loadings(self) -> Floats:
+        """For each slope, what each row's error is multiplied by in its estimate."""
+        return np.asarray(self.fit.q(self.block) @ self.fit.bread[self.slopes].T * (self.fit.n / self.n))
+
+    def codes(self, *fields: Field) -> Ints:
+        """The groups that these columns' labels form together, numbered from 0."""
+        codes = np.zeros(self.n, dtype=np.int64)
+        for field in fields:
+            own = to_ints(self.block.frame.columns[field].dictionary_encode().indices)
+            codes = np.unique(codes * self.n + own, return_inverse=True)[1]
+        return codes
+
+    @cached_property
+    def effects(self) -> Sequence[Ints]:
+        return [self.codes(*fields) for fields in self.statement.absorbed]
+
+    @cached_property
+    def clusters(self) -> Ints | None:
+        """The groups within which errors may move together. Of two kinds, the fewer."""
+        declared = [self.codes(field) for field in declared_groups(self.statement)]
+        if declared:
+            return min(declared, key=np.max)
+        largest = max(self.effects, key=np.max, default=None)
+        return largest if largest is not None and largest.max() >= _LEAST_EFFECTS_TO_CLUSTER else None
+
+    @property
+    def is_series(self) -> bool:
+        return is_series(self.statement)
+
+    @cached_property
+    def starts(self) -> Bools:
+        """The rows that do not follow the row before them."""
+        return np.asarray(np.diff(self.block.positions, prepend=-2) != 1)
+
+    @cached_property
+    def ar1(self) -> Ar1Likelihood:
+        return Ar1Likelihood.of(self.ols, self.starts)
+
+    @cached_property
+    def whitened(self) -> Ols:
+        """Without the first-order autocorrelation of a series."""
+        return whitened(self.ols, self.ar1.rho, self.starts) if self.is_series else self.ols
+
+    def lagged(self, values: Floats, lag: int = 1) -> Floats:
+        """Zero where the earlier row is unknown."""
+        known = self.block.positions - np.roll(self.block.positions, lag) == lag
+        return np.asarray(np.where(known, np.roll(values, lag), 0))
+
+    def _within(self, columns: Floats) -> Floats:
+        """A few sweeps leave a trace of crossed effects, which can only make a test of the columns more cautious."""
+        columns, roots = as_matrix(columns), self.roots[:, None]
+        for codes in [*self.effects] * (_SWEEPS if len(self.effects) > 1 else 1):
+            columns = columns - roots * (group_totals(columns * roots, codes) / group_totals(roots**2, codes))[codes]
+        return columns
+
+
+def is_series(statement: Statement) -> bool:
+    return statement.time is not None and statement.unit is None
+
+
+def declared_groups(statement: Statement) -> list[Field]:
+    return statement.clusters or [*filter(None, [statement.unit])]
+
+
+def draw_subsample(statement: Statement, fit: RegressionFit, seed: int) -> Plan[Subsample]:
+    """Of a large series, evenly spaced runs; of many small groups, whole groups; else one row from each stretch."""
+    n = fit.n
+    if n <= MOST_ROWS:
+        return Subsample(statement, fit, (yield from rows_at(np.arange(n))))
+    if is_series(statement):
+        length = MOST_ROWS // _RUNS
+        runs = np.linspace(0, n - length, _RUNS).astype(np.int64)[:, None] + np.arange(length)
+        return Subsample(statement, fit, (yield from rows_at(np.unique(runs))))
+    edges = np.arange(MOST_ROWS + 1) * n // MOST_ROWS
+    block = yield from rows_at(edges[:-1] + (uniform_at(np.arange(MOST_ROWS), seed) * np.diff(edges)).astype(np.int64))
+    fields = [*(fields[0] for fields in statement.absorbed), *declared_groups(statement)]
+    seen = {field: block.frame.columns[field].unique() for field in fields}
+    field = max(seen, key=lambda field: len(seen[field]), default=None)
+    if field is None or len(seen[field]) * _LEAST_ROWS_IN_A_GROUP <= MOST_ROWS:
+        return Subsample(statement, fit, block)
+    labels, turns = seen[field], uniform_at(np.arange(len(seen[field])), seed)
+
+    def in_turn(block: Block) -> Floats:
+        places = positions(block.frame.columns[field], labels)
+        return np.column_stack([turns[places], block.positions])[places >= 0]
+
+    chosen = (yield from top(in_turn, MOST_ROWS))[:, 1]
+    return Subsample(statement, fit, (yield from rows_at(np.sort(chosen).astype(np.int64))))

@@ -1,0 +1,91 @@
+"""From the path of cures to a verdict on each assumption: which faults are causes, and which are symptoms."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from regdiag.options import ModelOptions
+from regdiag.phrasing import listing
+from regdiag.report import Status
+from regdiag.verdicts.assessment import Assessment, Stage
+from regdiag.verdicts.effects import describe_effect
+from regdiag.verdicts.search import Step
+from regdiag.verdicts.sentences import describe
+from regdiag.verdicts.stationarity import Wandering
+from regdiag.verdicts.textbook import Rejection
+
+ASSUMPTIONS = (
+    *("form", "variance", "independence", "stability", "normality", "collinearity", "influence"),
+    *("stationarity", "instruments", "forecasts"),
+)
+_CAUSES = {
+    "form": "the formula is mended",
+    "stability": "the break is allowed for",
+    "stationarity": "the series are differenced",
+    "influence": "the outlying rows are resisted",
+    "independence": "the errors' dependence is allowed for",
+    "variance": "the unequal variance is allowed for",
+}
+_NO_CURE = {
+    "influence": "No cure is known: check the data, and report how the results depend on it.",
+    "instruments": "No option cures that: it takes better instruments.",
+}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """On one assumption."""
+
+    name: str
+    status: Status
+    finding: str
+    cured: ModelOptions | None = None
+    """The model with this fault's cure, and the cures before it."""
+    explained_by: str | None = None
+    is_notable: bool = True
+    """False where the finding says no more than that nothing is wrong."""
+
+
+def judge(assessment: Assessment, steps: Sequence[Step], alpha: float) -> Verdict:
+    """`assessment` is of the user's own model."""
+    name, seen = assessment.assumption, describe(assessment.evidence)
+    if own := [step for step in steps if step.cure.assumption == name]:
+        return _on_the_path(assessment, own, steps, alpha)
+    later = [step.after.assessments[name] for step in steps if name in step.after.assessments]
+    if assessment.status != "violated":
+        is_notable = assessment.status != "ok" or isinstance(assessment.evidence, Rejection | Wandering)
+        return Verdict(name, assessment.status, f"{seen}{_why_harmless(assessment)}", is_notable=is_notable)
+    if isinstance(assessment.evidence, Rejection) or not later or later[-1].status == "violated":
+        no_cure = _NO_CURE.get(name, "No cure that was tried removes it.")
+        return Verdict(name, "violated", f"{seen} {no_cure}")
+    faulty = [assessment, *later]
+    last = max(j for j, each in enumerate(faulty) if each.status == "violated")
+    if later[-1].is_allowed_for:
+        finding = f"{seen} That is allowed for with {steps[last].cure.label}."
+        return Verdict(name, "violated", finding, steps[last].after.model.options)
+    gone = max(j for j, each in enumerate(faulty) if each.status == "violated" or each.is_allowed_for)
+    cause = steps[gone].cure.assumption
+    return Verdict(name, "caution", f"{seen} That goes once {_CAUSES[cause]}.", explained_by=cause)
+
+
+def _on_the_path(assessment: Assessment, own: Sequence[Step], steps: Sequence[Step], alpha: float) -> Verdict:
+    first, name = own[0], assessment.assumption
+    parts = [describe(first.cure.evidence), describe_effect(first, alpha, is_first=first is steps[0])]
+    if own[1:]:
+        parts.append(f"It also takes {listing([step.cure.label for step in own[1:]])}.")
+    cured = own[-1].after.model.options
+    # One fault of the mean can hide another. Anything else that shows only in a later model is that model's fault.
+    if assessment.status == "violated" or first.cure.stage <= Stage.MEAN:
+        return Verdict(name, "violated", " ".join(parts), cured)
+    cause = steps[steps.index(first) - 1].cure.assumption
+    return Verdict(name, "caution", f"This shows once {_CAUSES[cause]}. {' '.join(parts)}", cured)
+
+
+def _why_harmless(assessment: Assessment) -> str:
+    if assessment.is_allowed_for:
+        return " The standard errors allow for it."
+    if assessment.status == "ok" and isinstance(assessment.evidence, Rejection):
+        return " A check that heavy tails and other faults do not fool finds nothing."
+    is_slight = (
+        assessment.status == "caution" and assessment.assumption in _CAUSES and assessment.assumption != "influence"
+    )
+    return " That is too small to matter." if is_slight else ""

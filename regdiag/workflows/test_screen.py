@@ -1,0 +1,123 @@
+"""What `test` shows: the verdicts, worst first; what they come to; the textbook tests; and the next command."""
+
+from collections.abc import Sequence
+
+from regdiag.diagnostics.battery import TestOutcome
+from regdiag.diagnostics.collinearity import Collinearity
+from regdiag.phrasing import agree, count, listing, number, p_clause, percent
+from regdiag.report import Cell, Column, Finding, Findings, Paragraph, Section, Snippet, Table
+from regdiag.verdicts.effects import describe_effect
+from regdiag.verdicts.search import Step
+from regdiag.verdicts.sentences import describe
+from regdiag.verdicts.verdict import Verdict
+from regdiag.workflows.examining import Examination
+
+_STATUS_ORDER = ("violated", "caution", "ok", "not_checked")
+_SHOWING_ORDER = (
+    *("forecasts", "instruments", "stationarity", "form", "stability", "influence", "independence", "variance"),
+    *("collinearity", "normality"),
+)
+_MOST_VIFS_SHOWN = 10
+
+
+def test_sections(found: Examination, next_steps: Sequence[str], alpha: float) -> list[Section]:
+    stated = [each for each in found.outcomes if not each.diagnostic.assumption]
+    sections: list[Section] = [_stated(each, alpha) for each in stated]
+    tested = {each.diagnostic.assumption for each in found.outcomes}
+    shown = [
+        each
+        for each in found.verdicts
+        if found.judges_all or each.name in tested or each.status in ("violated", "caution")
+    ]
+    if shown:
+        sections.append(Findings(_findings(shown)))
+    if found.judges_all:
+        sections.append(Paragraph(found.conclusion))
+    sections.append(tests_table(found.outcomes))
+    named = found.model.named
+    sections += [
+        each.result.table
+        for each in found.outcomes
+        if each.result and each.result.table and each.diagnostic.name in named
+    ]
+    if any(each.name == "collinearity" and each.status == "caution" for each in shown):
+        sections.append(_collinearity_table(found.collinearity))
+    return sections + [Snippet("Next", command) for command in next_steps]
+
+
+def cure_sections(formula: str, steps: Sequence[Step], command: str, alpha: float) -> list[Section]:
+    """The path from the user's formula, to stand before the report of the last model."""
+    if not steps:
+        return [Paragraph("No cure was applied: the report is of the model as it was given.")]
+    findings = [Finding("violated", step.cure.assumption, describe_step(step, alpha)) for step in steps]
+    return [
+        Paragraph(f"This model is {count(len(steps), 'cure')} away from {formula}:"),
+        Findings(findings),
+        Snippet("Cured", command),
+        Paragraph("A model chosen by looking at the data needs new data to confirm it. Its own verdicts follow."),
+    ]
+
+
+def describe_step(step: Step, alpha: float) -> str:
+    return f"{describe(step.cure.evidence)} {describe_effect(step, alpha, is_first=True)}"
+
+
+def _findings(verdicts: Sequence[Verdict]) -> list[Finding]:
+    """Those that have nothing to tell share a line, and so do those that were not checked for the same reason."""
+    ordered = sorted(verdicts, key=lambda each: (_STATUS_ORDER.index(each.status), _SHOWING_ORDER.index(each.name)))
+    groups: dict[tuple[str, str], list[Verdict]] = {}
+    for each in ordered:
+        is_plain = each.status == "ok" and not each.is_notable
+        groups.setdefault((each.status, "" if is_plain else each.finding), []).append(each)
+    findings = []
+    for (_, text), (first, *others) in groups.items():
+        if others:
+            names, text = ", ".join(each.name for each in (first, *others)), text or "No fault found."
+            findings.append(Finding(first.status, "", f"{names}: {text[:1].lower()}{text[1:]}"))
+        else:
+            findings.append(Finding(first.status, first.name, first.finding))
+    return findings
+
+
+def _stated(outcome: TestOutcome, alpha: float) -> Paragraph:
+    result = outcome.result
+    if result is None:
+        return Paragraph(f"{outcome.diagnostic.title} cannot be computed: {outcome.skipped}.")
+    evidence = f"{result.equation}, {p_clause(result.p_value)}"
+    if "hypothesis" in result.details:
+        verdict = "reject" if outcome.rejects(alpha) else "do not reject"
+        return Paragraph(
+            f"The data {verdict} {result.details['hypothesis']} at the {100 * alpha:g}% level: {evidence}."
+        )
+    verdict = "improves" if outcome.rejects(alpha) else "does not significantly improve"
+    share = percent(result.details["explained"])
+    return Paragraph(
+        f"Adding {result.details['terms']} {verdict} the fit: {evidence}. It explains {share} of what is left."
+    )
+
+
+def tests_table(outcomes: Sequence[TestOutcome]) -> Table:
+    rows: list[list[Cell]] = [
+        [each.diagnostic.name, each.result.symbol, each.result.statistic, each.result.p_value, each.p_adjusted]
+        if each.result
+        else [each.diagnostic.name, "skipped", None, None, None]
+        for each in outcomes
+    ]
+    skipped: dict[str, list[str]] = {}
+    for each in outcomes:
+        if each.skipped:
+            skipped.setdefault(each.skipped, []).append(each.diagnostic.name)
+    notes = [f"{listing(names)} {agree(len(names), 'was', 'were')} skipped: {why}." for why, names in skipped.items()]
+    notes += [note for each in outcomes for note in each.notes]
+    columns = [Column("test", "text"), Column("distribution", "text"), Column("statistic")]
+    return Table("Tests", [*columns, Column("p", "p"), Column("Holm p", "p")], rows, notes)
+
+
+def _collinearity_table(found: Collinearity) -> Table:
+    worst = sorted((each for each in found.terms if each.df), key=lambda each: -each.per_column)[:_MOST_VIFS_SHOWN]
+    notes = [f"Condition number {number(found.condition_number)}."] + [
+        f"Nearly dependent: {listing(list(each.proportions), limit=8)} (index {number(each.condition_index)})."
+        for each in found.dependencies[:5]
+    ]
+    columns = [Column("term", "text"), Column("VIF"), Column("columns", "integer")]
+    return Table("Variance inflation", columns, [[each.term, each.vif, each.df] for each in worst], notes)
