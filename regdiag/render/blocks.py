@@ -1,8 +1,8 @@
 """Fitting a table into a width without cutting a number."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import compress
 from typing import TypeAlias
 
 from rich.cells import cell_len
@@ -34,6 +34,7 @@ class FittedColumn:
 
 
 Block: TypeAlias = Sequence[FittedColumn]
+_Spelt: TypeAlias = tuple[Column, Sequence[str]]
 
 
 @dataclass(frozen=True)
@@ -48,28 +49,46 @@ class _MeasuredColumn:
 
 
 def blocks(table: Table, digits: int, width: int) -> list[Block]:
-    """The table in one block if it can be made to fit, or else in several that each repeat the first column.
+    """The table in one block if it can be made to fit, or else in several that each repeat the first column."""
+    names, *others = zip(table.columns, spell_columns(table, digits), strict=True)
+    if whole := _fitted([names, *others], width):
+        return [whole]
+    halves = ([each for each in others if each[0].is_secondary == is_secondary] for is_secondary in (False, True))
+    found = [block for half in halves if half for block in _in_blocks(names, half, width)]
+    return found or [_narrowed([_measured(*names, by_point=True)], width)]
 
-    To make it fit, headings are folded, then decimal points are let out of line, then text is folded.
-    """
+
+def one_block(table: Table, digits: int, width: int) -> Block:
+    """The whole table, as wide as it likes if it cannot be made to fit."""
     spelt = list(zip(table.columns, spell_columns(table, digits), strict=True))
-    aligned = [_measured(column, cells, by_point=True) for column, cells in spelt]
-    if _span([column.heading_folded for column in aligned]) <= width:
-        return [_narrowed(aligned, width)]
-    flush = [_measured(column, cells, by_point=False) for column, cells in spelt]
-    if _span([column.all_folded for column in flush]) <= width:
-        return [_narrowed(flush, width)]
+    return _fitted(spelt, width) or _narrowed([_measured(*each, by_point=True) for each in spelt], sys.maxsize)
 
-    names, *others = aligned
+
+def width_of(block: Block) -> int:
+    """In characters."""
+    return _span([column.width for column in block])
+
+
+def _fitted(spelt: Sequence[_Spelt], width: int) -> Block | None:
+    """To make columns fit, headings are folded, then decimal points are let out of line, then text is folded."""
+    aligned = [_measured(*each, by_point=True) for each in spelt]
+    if _span([column.heading_folded for column in aligned]) <= width:
+        return _narrowed(aligned, width)
+    flush = [_measured(*each, by_point=False) for each in spelt]
+    return _narrowed(flush, width) if _span([column.all_folded for column in flush]) <= width else None
+
+
+def _in_blocks(first: _Spelt, others: Sequence[_Spelt], width: int) -> list[Block]:
+    if whole := _fitted([first, *others], width):
+        return [whole]
+    names = _measured(*first, by_point=True)
     names_width = max(names.all_folded, min(names.heading_folded, width // 3))
-    groups: list[list[_MeasuredColumn]] = []
-    for is_secondary in (False, True):
-        groups.append([])
-        for column in compress(others, (each.is_secondary == is_secondary for each in table.columns[1:])):
-            if groups[-1] and _span([names_width, *(other.all_folded for other in (*groups[-1], column))]) > width:
-                groups.append([])
-            groups[-1].append(column)
-    return [_narrowed([names, *group], width) for group in groups if group] or [_narrowed([names], width)]
+    groups: list[list[_MeasuredColumn]] = [[]]
+    for column in (_measured(*each, by_point=True) for each in others):
+        if groups[-1] and _span([names_width, *(other.all_folded for other in (*groups[-1], column))]) > width:
+            groups.append([])
+        groups[-1].append(column)
+    return [_narrowed([names, *group], width) for group in groups]
 
 
 def _filler(cell: str, longest: str) -> str:

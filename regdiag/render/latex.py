@@ -2,23 +2,33 @@ r"""A Report as a LaTeX fragment to \input, with booktabs tables."""
 
 from collections.abc import Iterator, Sequence
 
-from regdiag.render.blocks import Block, FittedColumn, blocks
+from regdiag.render.blocks import Block, FittedColumn, one_block, width_of
 from regdiag.render.cells import STATUS_WORDS, fraction
 from regdiag.render.latex_text import code, prose
 from regdiag.report import Finding, Findings, Paragraph, Report, Section, Snippet, Table
 
 _LINE_CHARACTERS = 76  # of \small digits across the article class's text
-_MOST_ROWS_UNBROKEN = 25
+_MOST_ROWS_UNBROKEN = 48
+_PACKAGES = {r"\begin{longtable}": "longtable", r"\resizebox": "graphicx"}
 
 
 def latex(report: Report, digits: int) -> str:
-    parts = [_paragraph(_bold(report.title) + r"\\" + "\n" + r"\quad ".join(map(prose, report.facts)))]
-    for section in report.sections:
-        parts += _section(section, digits)
-    parts += [_paragraph(f"{_bold('Warning:')} {prose(notice.message)}") for notice in report.warnings]
+    """A fit is its table, with all else as notes under it. Commands to run next are left out."""
+    sections = [each for each in report.sections if not (isinstance(each, Snippet) and each.label.startswith("Next"))]
+    if report.command == "fit":
+        notes = [
+            f"{report.title}: {', '.join(report.facts)}.",
+            *(each.text for each in sections if isinstance(each, Paragraph)),
+        ]
+        parts = [part for each in sections if not isinstance(each, Paragraph) for part in _section(each, digits)]
+        parts += [_notes(notes), *(f"% Warning: {prose(notice.message)}" for notice in report.warnings)]
+    else:
+        parts = [_paragraph(_bold(report.title) + r"\\" + "\n" + r"\quad ".join(map(prose, report.facts)))]
+        parts += [part for each in sections for part in _section(each, digits)]
+        parts += [_paragraph(f"{_bold('Warning:')} {prose(notice.message)}") for notice in report.warnings]
     body = "\n\n".join(parts)
-    packages = "booktabs,longtable" if r"\begin{longtable}" in body else "booktabs"
-    return f"% Needs \\usepackage{{{packages}}}\n\n{body}\n"
+    packages = ["booktabs", *(package for command, package in _PACKAGES.items() if command in body)]
+    return f"% Needs \\usepackage{{{','.join(packages)}}}\n\n{body}\n"
 
 
 def _section(section: Section, digits: int) -> Iterator[str]:
@@ -30,26 +40,35 @@ def _section(section: Section, digits: int) -> Iterator[str]:
         case Snippet():
             yield _paragraph(f"{_bold(section.label.removesuffix(':') + ':')} {code(section.code)}")
         case Table():
-            for position, block in enumerate(blocks(section, digits, _LINE_CHARACTERS)):
-                yield _table(block, f"{section.title} (continued)" if position and section.title else section.title)
-            yield from (_paragraph(rf"\small {prose(note)}") for note in section.notes)
+            yield _table(one_block(section, digits, _LINE_CHARACTERS), section.title, section.footer_rows)
+            if section.notes:
+                yield _notes(section.notes)
+
+
+def _notes(notes: Sequence[str]) -> str:
+    return _paragraph(r"\footnotesize " + "\\\\\n".join(map(prose, notes)))
 
 
 def _finding(finding: Finding) -> str:
     return rf"\item[{STATUS_WORDS[finding.status]}] \emph{{{prose(finding.topic)}}}: {prose(finding.text)}"
 
 
-def _table(block: Block, title: str) -> str:
+def _table(block: Block, title: str, footer_rows: int) -> str:
     alignment = "{@{}" + "".join("l" if column.is_text else "r" for column in block) + "@{}}"
     head = [r"\toprule", _row([_folded(column.heading, column, "b") for column in block]), r"\midrule"]
     body = [_row(list(map(_cell, row, block))) for row in zip(*(column.cells for column in block), strict=True)]
+    if footer_rows:
+        body.insert(-footer_rows, r"\midrule")
+    is_wide = width_of(block) > _LINE_CHARACTERS
     if title:
         # With no width of its own, a long title does not stretch the last column.
         head.insert(0, _row([rf"\multicolumn{{{len(block)}}}{{@{{}}l}}{{\rlap{{{_bold(title)}}}}}"]))
     if len(body) <= _MOST_ROWS_UNBROKEN:
-        return _paragraph(r"\small" + "\n" + _environment("tabular", [*head, *body, r"\bottomrule"], alignment))
+        tabular = _environment("tabular", [*head, *body, r"\bottomrule"], alignment)
+        return _paragraph(rf"\resizebox{{\linewidth}}{{!}}{{{tabular}}}" if is_wide else f"\\small\n{tabular}")
     lines = [*head, r"\endhead", r"\bottomrule", r"\endfoot", *body]
-    return "{\\small\n" + _environment("longtable", lines, "[l]" + alignment) + "}"
+    size = r"\scriptsize" if is_wide else r"\small"  # a table that spans pages cannot be scaled
+    return f"{{{size}\n" + _environment("longtable", lines, "[l]" + alignment) + "}"
 
 
 def _cell(cell: str, column: FittedColumn) -> str:

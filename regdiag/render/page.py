@@ -48,7 +48,12 @@ def _filled(template: str, report: Report, digits: int) -> str:
         snippet=lambda section: isinstance(section, Snippet),
     )
     return environment.get_template(template).render(
-        report=report, verdicts=verdicts, other_figures=other_figures, status_words=STATUS_WORDS, version=__version__
+        report=report,
+        sections=[*report.sections, *report.appendix],
+        verdicts=verdicts,
+        other_figures=other_figures,
+        status_words=STATUS_WORDS,
+        version=__version__,
     )
 
 

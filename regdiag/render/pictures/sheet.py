@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, BinaryIO
 
 from regdiag.errors import UserError
+from regdiag.render.pictures.fonts import words_in
 from regdiag.render.pictures.panels import HEIGHT, WIDTH, characters_within, draw_panel, least_height
 from regdiag.render.pictures.style import TEXT_SIZE, Box, Canvas, house_style, new_canvas, write
 from regdiag.render.wrapping import fitted_lines
@@ -47,7 +48,8 @@ def draw_sheet(report: Report) -> Canvas:
     ]
     remarks_top = _INDENT + _LINE_SPACING * _HEADING_SIZE * len(title) + 2
     panels_top = remarks_top + _LINE_SPACING * TEXT_SIZE * len(remarks) + 8
-    with house_style():
+    words = [*title, *remarks, *(word for figure in report.figures for word in words_in(figure))]
+    with house_style("".join(words)):
         canvas = new_canvas(width, panels_top + max(box.top + box.height for box in boxes) + _MARGIN)
         write(canvas, _INDENT, _INDENT, "\n".join(title), _HEADING_SIZE, bold=True)
         write(canvas, _INDENT, remarks_top, "\n".join(remarks), TEXT_SIZE)

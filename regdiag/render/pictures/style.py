@@ -12,6 +12,8 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
+from regdiag.render.pictures.fonts import families_for
+
 INK = "#1f2933"
 MUTED = "#66727f"
 FAINT = "#e6e9ed"
@@ -71,9 +73,13 @@ class Box(NamedTuple):
 
 
 @contextmanager
-def house_style() -> Iterator[None]:
-    """Also sets aside the user's matplotlibrc, so that the same report gives the same picture."""
-    with matplotlib.style.context(_SETTINGS, after_reset=True), warnings.catch_warnings():
+def house_style(text: str = "") -> Iterator[None]:
+    """Also sets aside the user's matplotlibrc, so that the same report gives the same picture.
+
+    `text` is what will be written, for which fonts are found.
+    """
+    settings = _SETTINGS | {"font.family": families_for(text)}
+    with matplotlib.style.context(settings, after_reset=True), warnings.catch_warnings():
         warnings.filterwarnings("ignore", message="Glyph .* missing|Matplotlib currently does not support")
         yield
 

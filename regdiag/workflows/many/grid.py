@@ -10,7 +10,7 @@ from regdiag.report import Column, Finding, Findings, Paragraph, Records, Sectio
 from regdiag.workflows.many.members import Member
 
 _MOST_ROWS = 1_000
-_MOST_FINDINGS = 8
+_MOST_FINDINGS = 5
 _WIDTH = 80
 _SHORT = {"independence": "indep.", "stationarity": "station.", "collinearity": "collin.", "instruments": "instr."}
 _WORDS: dict[str, str] = {**STATUS_WORDS, "not_checked": "–"}  # type: ignore[dict-item]
@@ -21,21 +21,20 @@ def grid_sections(members: Sequence[Member]) -> list[Section]:
     ordered = sorted(members, key=lambda each: (not each.error, -_times(each, "violated"), -_times(each, "caution")))
     violating = [each for each in ordered if _times(each, "violated")]
     findings = [Finding("not_checked", each.name, each.error) for each in ordered[:_MOST_FINDINGS] if each.error]
-    steps = []
     for member in violating[:_MOST_FINDINGS]:
         for verdict in member.report().document["assumptions"]:
             if verdict["status"] == "violated":
                 findings.append(Finding("violated", member.name, f"{verdict['name'].title()}: {verdict['finding']}"))
-                steps += [Snippet(f"Next, for {member.name}", verdict["next_step"])] if verdict["next_step"] else []
     fitted = sum(not each.error for each in members)
     outcome = (
-        f"{len(violating) or 'None':} of {count(fitted, 'model')} {agree(len(violating) or 1, 'violates', 'violate')}"
+        f"{len(violating) or 'None'} of {count(fitted, 'model')} {agree(len(violating) or 1, 'violates', 'violate')}"
     )
     sections: list[Section] = [_grid(ordered)]
     if findings:
         sections.append(Findings(findings[:_MOST_FINDINGS]))
     correction = "Verdicts allow for the number of models, so what could be chance among them is a caution."
-    return [*sections, Paragraph(f"{outcome} an assumption. {correction}"), *steps[:1]]
+    sections.append(Paragraph(f"{outcome} an assumption. {correction}"))
+    return [*sections, *(Snippet(f"Next, for the cure of {each.name}", each.check) for each in violating[:1])]
 
 
 def _grid(members: Sequence[Member]) -> Table:

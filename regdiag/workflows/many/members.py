@@ -28,6 +28,8 @@ class Member:
     error: str = ""
     gate: str = ""
     statuses: Mapping[str, str] = field(default_factory=dict)
+    check: str = ""
+    """The mention of the command that tests it alone."""
     time: float = math.nan
     """Of a window's last row."""
 

@@ -77,7 +77,10 @@ class _Run:
         for formula in formulas:
             stacked = self._stacked_groups(formula)
             for group, parts in self._slices(formula):
-                yield stacked.get(group) or self._attempt(parts, partial(self._single, formula, group))
+                member = stacked.get(group) or self._attempt(parts, partial(self._single, formula, group))
+                if "violated" in member.statuses.values():
+                    member.check = self._request(formula, group).suggest("test", holdout=self.options.holdout)
+                yield member
 
     def windows(self, formulas: Sequence[NamedFormula]) -> Iterator[Member]:
         """All are counted before any is fitted."""

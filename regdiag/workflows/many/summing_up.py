@@ -7,7 +7,7 @@ from typing import Any
 from regdiag.errors import UserError
 from regdiag.mentions import option
 from regdiag.options import TestOptions, comma_list
-from regdiag.phrasing import agree, count, listing
+from regdiag.phrasing import count, listing
 from regdiag.report import Members, Notice, Report
 from regdiag.workflows.many.comparison import coefficient_rows, comparison_sections
 from regdiag.workflows.many.figures import estimate_figures, path_figures, verdict_figures
@@ -122,6 +122,4 @@ def _row_warnings(members: Sequence[Member], request: Request[Any]) -> Iterator[
 def _gate(members: Sequence[Member]) -> str:
     """A model that could not be fitted trips it too."""
     reasons = [f"{each.name} ({each.gate or 'not fitted'})" for each in members if each.gate or each.error]
-    return (
-        f"{count(len(reasons), 'model')} {agree(len(reasons), 'fails', 'fail')}: {listing(reasons)}" if reasons else ""
-    )
+    return f"{len(reasons):,} of {count(len(members), 'model')}: {listing(reasons)}" if reasons else ""

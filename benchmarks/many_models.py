@@ -1,0 +1,68 @@
+"""Many responses beside one, and rolling windows beside statsmodels. Times are CPU seconds, the best of three."""
+
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+
+import numpy as np
+import pandas as pd
+from statsmodels.regression.rolling import RollingOLS
+
+import regdiag
+
+RESPONSES, MONTHS = 49, 1_200
+WINDOWS, SIZE = 10_000, 250
+
+
+def cpu_seconds(work):
+    def used():
+        children = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return time.process_time() + children.ru_utime + children.ru_stime
+
+    def once():
+        start = used()
+        work()
+        return used() - start
+
+    return min(once() for _ in range(3))
+
+
+def returns(random, rows, responses):
+    data = pd.DataFrame(random.normal(size=(rows, 3)), columns=["a", "b", "c"]).assign(t=np.arange(rows))
+    return data.join(pd.DataFrame({f"y{j}": data.a + random.normal(size=rows) for j in range(responses)}))
+
+
+def responses(random):
+    with tempfile.NamedTemporaryFile(suffix=".csv") as file:
+        returns(random, MONTHS, RESPONSES).to_csv(file.name, index=False)
+
+        def command(left):
+            line = [sys.executable, "-m", "regdiag", "test", file.name, f"{left} ~ a + b + c", "--time", "t"]
+            return cpu_seconds(lambda: subprocess.run(line, check=True, capture_output=True))
+
+        return command(f"cbind({', '.join(f'y{j}' for j in range(RESPONSES))})"), command("y0")
+
+
+def windows(random):
+    data = returns(random, WINDOWS + SIZE - 1, 1)
+
+    def ours():
+        return regdiag.fit(data, "y0 ~ a + b + c", time="t", window=SIZE).coefficients["std_error"]
+
+    def theirs():
+        return RollingOLS.from_formula("y0 ~ a + b + c", data, window=SIZE).fit().bse.dropna()
+
+    np.testing.assert_allclose(ours().to_numpy(), theirs().to_numpy().ravel())
+    return cpu_seconds(ours), cpu_seconds(theirs)
+
+
+if __name__ == "__main__":
+    random = np.random.default_rng(0)
+    print("| Job | regdiag | Compared with | Its time | Ratio |\n| --- | ---: | --- | ---: | ---: |")
+    for job, peer, (ours, theirs) in [
+        (f"`test` of {RESPONSES} responses over {MONTHS:,} months, as a command", "one response", responses(random)),
+        (f"{WINDOWS:,} windows of {SIZE} rows, from Python", "`RollingOLS`", windows(random)),
+    ]:
+        print(f"| {job} | {ours:.2f} | {peer} | {theirs:.2f} | {ours / theirs:.2f} |")

@@ -1,0 +1,217 @@
+"""Each model of a set is what the single command gives on its rows."""
+
+import io
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import regdiag
+from regdiag.workflows.many import batch
+
+pytestmark = pytest.mark.filterwarnings("ignore::regdiag.RegdiagWarning")
+
+
+@pytest.fixture
+def command(regdiag):
+    return regdiag
+
+
+@pytest.fixture
+def data():
+    random = np.random.default_rng(0)
+    data = pd.DataFrame(random.normal(size=(120, 4)), columns=["y", "u", "x", "z"])
+    data = data.assign(t=random.permutation(120) + 1900, g=random.choice(["b", "a", 'say "c"'], 120))
+    data = data.assign(k=random.choice([10, 9, -1], 120), w=random.uniform(1, 3, 120), f=random.choice(list("pq"), 120))
+    data.loc[[5, 40], "y"] = np.nan
+    return data
+
+
+@pytest.fixture(params=["singly", "stacked"])
+def way(request, monkeypatch):
+    monkeypatch.setattr(batch, "LEAST_MODELS", 1 if request.param == "stacked" else 10**9)
+
+
+def flat(value, path=""):
+    if isinstance(value, dict | list):
+        items = value.items() if isinstance(value, dict) else enumerate(value)
+        return {key: leaf for name, each in items for key, leaf in flat(each, f"{path}/{name}").items()}
+    return {path: value}
+
+
+def assert_same(member, single, *, rel=1e-9, without=()):
+    left_out = {"name", "warnings", "vcov", "predictor", "checksum", *without}
+    member, single = ({key: value for key, value in each.items() if key not in left_out} for each in (member, single))
+    assert flat(member) == pytest.approx(flat(single), rel=rel)
+
+
+def test_responses_and_formulas_keep_their_own_rows(data):
+    formulas = ["cbind(y, exp(u)) ~ x", "cbind(y, exp(u)) ~ x + z"]
+    reports = regdiag.fit(data, formulas).to_dict()["reports"]
+    expected = [(left, formula) for left in ("y", "exp(u)") for formula in formulas]
+    assert [each["name"] for each in reports] == [" / ".join(each) for each in expected]
+    for report, (left, formula) in zip(reports, expected, strict=True):
+        assert report == {"name": report["name"], **regdiag.fit(data, f"{left} ~{formula.split('~')[1]}").to_dict()}
+
+
+@pytest.mark.usefixtures("way")
+@pytest.mark.parametrize(
+    ("formula", "by", "keywords"),
+    [
+        ("y ~ x + f", "g", {"where": "z > -1"}),
+        ("y ~ x * z", "k", {"cov": "hac", "weights": "w", "level": 0.9}),
+        ("y ~ x", "k", {"cov": "hc2", "chunk_rows": 7}),
+        ("y ~ poly(x, 2)", "g", {"cluster": "k"}),
+        ("y ~ lag(x) + trend()", "g", {"time": "t"}),
+    ],
+)
+def test_a_group_is_what_a_filter_would_keep(data, formula, by, keywords):
+    reports = regdiag.fit(data, formula, by=by, **keywords).to_dict()["reports"]
+    assert [each["name"] for each in reports] == [str(level) for level in sorted(set(data[by]))]
+    for report in reports:
+        assert_same(report, regdiag.fit(data, formula, **keywords | {"where": report["data"]["where"]}).to_dict())
+        rows = data.query(keywords.get("where", "t > 0")).dropna()
+        assert 0 <= (rows[by].astype(str) == report["name"]).sum() - report["model"]["n"] <= ("lag" in formula)
+
+
+def test_each_group_of_a_long_file_is_its_own_series(data):
+    long = pd.concat([data.assign(g="a"), data.assign(g="b", y=data.u)]).sample(frac=1, random_state=0)
+    fits = regdiag.fit(long, "y ~ lag(y) + trend()", time="t", by="g")
+    alone = regdiag.fit(long[long.g == "b"], "y ~ lag(y) + trend()", time="t")
+    pd.testing.assert_frame_equal(fits.coefficients.loc["b"], alone.coefficients)
+
+
+@pytest.mark.usefixtures("way")
+def test_groups_that_span_parts_give_the_same(data, monkeypatch):
+    whole = regdiag.fit(data, "y ~ x", by="k").coefficients
+    monkeypatch.setattr("regdiag.workflows.many.groups._CELLS_IN_A_PART", 200)
+    monkeypatch.setattr("regdiag.sources.memory.in_batches", batches_of_25)
+    pd.testing.assert_frame_equal(regdiag.fit(data, "y ~ x", by="k").coefficients, whole)
+
+
+def batches_of_25(table):
+    from regdiag.sources.table import in_batches
+
+    return (batch for start in range(0, len(table), 25) for batch in in_batches(table.slice(start, 25)))
+
+
+@pytest.mark.usefixtures("way")
+@pytest.mark.parametrize(
+    ("formula", "keywords"),
+    [
+        ("y ~ x + f", {}),
+        ("y ~ lag(y) + trend()", {"cov": "hc1", "weights": "w", "chunk_rows": 7}),
+        ("y ~ x + I(t > 1990)", {"cov": "hac"}),
+        ("y ~ scale(x)", {"where": "z < 1"}),
+    ],
+)
+@pytest.mark.parametrize("step", [9, 50])
+def test_a_window_is_the_fit_of_its_rows(data, formula, keywords, step):
+    reports = regdiag.fit(data, formula, time="t", window=30, step=step, **keywords).to_dict()["reports"]
+    assert reports[-1]["name"] == regdiag.fit(data, formula, time="t", **keywords).data["last_time"]
+    for report in reports:
+        where = f"{keywords.get('where', 't > 0')} & t >= {report['data']['first_time']} & t <= {report['name']}"
+        single = regdiag.fit(data, formula, time="t", **keywords | {"where": where}).to_dict()
+        assert_same(report, single, without=["data"])
+        assert single["model"]["n"] == 30
+
+
+def test_windows_keep_their_digits_under_offsets_and_after_a_spike():
+    random = np.random.default_rng(1)
+    x, y = random.integers(-50, 50, (2, 900)).astype(float)
+    x[100], y[300] = 1e9, 1e10
+    shifted = pd.DataFrame({"x": x + 2.0**40, "y": y + 2.0**40, "t": range(900)})
+    slopes = regdiag.fit(shifted, "y ~ x", time="t", window=40).coefficients.xs("x", level="term")["estimate"]
+    expected = [np.polyfit(x[end - 40 : end], y[end - 40 : end], 1)[0] for end in range(40, 901)]
+    np.testing.assert_allclose(slopes, expected, rtol=1e-6)
+
+
+@pytest.mark.usefixtures("way")
+def test_a_group_that_cannot_be_fitted_does_not_stop_the_others(data):
+    data.loc[0, "g"] = "lone"
+    fits = regdiag.fit(data, "y ~ x + z", by="g")
+    assert list(fits.to_dict()["reports"][2]) == ["name", "error"]
+    assert list(fits.summary["r_squared"].isna()) == [False, False, True, False]
+    assert "not-fitted" in fits.warnings.index
+    assert "lone" in regdiag.test(data, "y ~ x + z", by="g", fail_on="violated").failed
+
+
+def test_a_dot_leaves_out_the_other_responses_and_the_groups(data):
+    fits = regdiag.fit(data[["y", "u", "x", "k"]], "cbind(y, u) ~ .", by="k")
+    assert set(fits.coefficients.index.get_level_values("term")) == {"Intercept", "x"}
+
+
+def test_the_file_is_read_once(data, monkeypatch):
+    from regdiag.sources.loading import Loading
+
+    reads, run = [], Loading.run
+    monkeypatch.setattr(Loading, "run", lambda *arguments: reads.append(1) or run(*arguments))
+    regdiag.fit(data, ["cbind(y, u) ~ x", "y ~ z"], by="k", time="t", window=20, step=10)
+    assert len(reads) == 1
+
+
+def test_rival_formulas_on_different_rows_are_warned_of(data):
+    assert "rows-differ" in regdiag.fit(data, ["u ~ x", "u ~ x + y"]).warnings.index
+    assert "rows-differ" not in regdiag.fit(data, ["u ~ x", "u ~ x + z"]).warnings.index
+
+
+def test_one_model_of_a_set_can_predict(data):
+    fits = pickle.loads(pickle.dumps(regdiag.fit(data, "cbind(y, u) ~ x")))
+    pd.testing.assert_frame_equal(fits["u"].predict(at={"x": 1}), regdiag.fit(data, "u ~ x").predict(at={"x": 1}))
+    with pytest.raises(regdiag.Error, match="Choose one model"):
+        fits.predict(at={"x": 1})
+
+
+@pytest.mark.parametrize(
+    ("name", "keywords", "message"),
+    [
+        ("fit", {"step": 2}, "without window"),
+        ("fit", {"window": 20}, "time="),
+        ("fit", {"window": 500, "time": "t"}, "more than the 118 rows"),
+        ("fit", {"window": 20, "time": "t", "unit": "g"}, "unit="),
+        ("fit", {"by": "gg"}, "gg"),
+        ("fit", {"formula": "cbind(y, y) ~ x"}, "given twice"),
+        ("select", {"formula": "cbind(y, u) ~ x"}, "only fit and test"),
+        ("outliers", {"formula": ["y ~ x", "u ~ x"]}, "Only fit and test"),
+    ],
+)
+def test_refusals(data, name, keywords, message):
+    with pytest.raises(regdiag.Error, match=message):
+        getattr(regdiag, name)(data, **{"formula": "y ~ x"} | keywords)
+
+
+@pytest.mark.parametrize("keywords", [{"by": "t"}, {"window": 10, "time": "t"}])
+def test_too_many_models_are_refused(data, monkeypatch, keywords):
+    monkeypatch.setattr("regdiag.workflows.many.formulas.MOST_MODELS", 100)
+    with pytest.raises(regdiag.Error, match="the limit is 100"):
+        regdiag.fit(data, "y ~ x", **keywords)
+
+
+@pytest.mark.parametrize(("name", "inner"), [("fit", "term"), ("test", "test")])
+def test_csv_is_one_long_table(command, name, inner):
+    table = pd.read_csv(io.StringIO(command(name, "wages.csv", "wage ~ age", "--by", "gender", "--format", "csv").out))
+    single = command(name, "wages.csv", "wage ~ age", "--where", 'gender == "male"', "--format", "csv").out
+    assert list(table.columns[:2]) == ["name", inner]
+    np.testing.assert_allclose(table[table.name == "male"].statistic, pd.read_csv(io.StringIO(single)).statistic)
+
+
+def test_the_table_for_a_paper_has_errors_in_brackets_and_nothing_to_run(command):
+    models = ("fit", "wages.csv", "wage ~ education", "wage ~ education + age")
+    error = command.json(*models)["reports"][0]["coefficients"][1]["std_error"]
+    for format in ("table", "markdown", "latex", "html"):
+        assert f"{error:.5f})"[1:] in command(*models, "--format", format).out
+    latex = command(*models, "--format", "latex").out
+    assert (latex.count(r"\toprule"), latex.count(r"\midrule"), "regdiag" in latex) == (1, 2, False)
+
+
+@pytest.mark.parametrize("name", ["fit", "test"])
+def test_sets_have_plots(data, name):
+    assert getattr(regdiag, name)(data, "cbind(y, u) ~ x").plot().axes
+
+
+def test_windows_are_plotted_as_paths(data):
+    fits = regdiag.fit(data, "y ~ x", time="t", window=100)
+    path = fits.plot().axes[1].lines[0]
+    np.testing.assert_array_equal(path.get_ydata(), fits.coefficients.xs("x", level="term")["estimate"])
+    assert path.get_xdata()[-1] == data.t.max()
