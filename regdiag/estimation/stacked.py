@@ -89,7 +89,7 @@ def fit_runs(
     columns: Floats, size: int, step: int, choice: CovarianceChoice, precision: float, *, wants_hc3: bool = True
 ) -> StackedFits:
     """Fit each run of `size` rows that starts at a multiple of `step`. `precision` is that of the data, relatively."""
-    origin = columns.mean(axis=1)
+    origin = columns.mean(axis=1) if columns.shape[1] == size else np.median(columns, axis=1)  # a spike is in few runs
     origin[0] = 0
     z = (columns - origin[:, None]) * columns[0]
     z[0] = columns[0]
@@ -100,6 +100,7 @@ def fit_runs(
     pivots, spreads = np.abs(np.einsum("mjj->mj", r)), np.linalg.norm(r[:, 1:], axis=1)
     sizes = spreads + np.abs(r[:, 0] + r[:, 0, :1] * origin)
     is_sound = (pivots > np.maximum(_LEAST_NEW_SHARE * spreads, 1e3 * precision * sizes)).all(axis=1)
+    is_sound &= (pivots > _LEAST_NEW_SHARE * np.abs(r[:, 0])).all(axis=1)  # or the origin lies far from this run
     r[~is_sound] = np.eye(k + 1)
     to_basis, projection, rss = np.linalg.inv(r[:, :k, :k]), r[:, :k, k], r[:, k, k] ** 2
     bread = to_basis.copy()

@@ -96,8 +96,10 @@ def _holds_containers(value: Any) -> bool:
 def on_one_line(value: Any) -> str:
     if isinstance(value, list) and set(map(type, value)) == {float}:
         value = np.array(value)
-    if isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype == np.float64:
-        return f"[{_joined(_column(arrow.from_numpy(value)), ', ')}]"
+    if isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype in (np.float64, np.int32):
+        value = arrow.from_numpy(value)
+    if isinstance(value, pa.Array):
+        return f"[{_joined(_column(value), ', ')}]"
     return printable_json(json.dumps(plain(value), ensure_ascii=False, allow_nan=False))
 
 
@@ -105,6 +107,8 @@ def plain(value: Any) -> Any:
     """`value` in Python's own types, with None for what is not finite."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
+    if isinstance(value, pa.Array):
+        return value.to_pylist()
     if isinstance(value, Mapping):
         return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -40,10 +40,12 @@ def flat(value, path=""):
     return {path: value}
 
 
-def assert_same(member, single, *, rel=1e-9, without=()):
+def assert_same(member, single, *, without=()):
     left_out = {"name", "warnings", "vcov", "predictor", "checksum", *without}
     member, single = ({key: value for key, value in each.items() if key not in left_out} for each in (member, single))
-    assert flat(member) == pytest.approx(flat(single), rel=rel)
+    assert flat(member) == {
+        key: pytest.approx(each, rel=1e-9) if isinstance(each, float) else each for key, each in flat(single).items()
+    }
 
 
 def test_responses_and_formulas_keep_their_own_rows(data):
@@ -124,7 +126,7 @@ def test_windows_keep_their_digits_under_offsets_and_after_a_spike():
     shifted = pd.DataFrame({"x": x + 2.0**40, "y": y + 2.0**40, "t": range(900)})
     slopes = regdiag.fit(shifted, "y ~ x", time="t", window=40).coefficients.xs("x", level="term")["estimate"]
     expected = [np.polyfit(x[end - 40 : end], y[end - 40 : end], 1)[0] for end in range(40, 901)]
-    np.testing.assert_allclose(slopes, expected, rtol=1e-6)
+    np.testing.assert_allclose(slopes, expected, rtol=1e-7)
 
 
 @pytest.mark.usefixtures("way")

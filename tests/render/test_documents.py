@@ -54,7 +54,8 @@ def test_latex_code_can_be_copied():
 def test_latex_is_ascii_booktabs_and_breaks_only_long_tables(make_report):
     short = latex(make_report(), 4)
     assert short.isascii()
-    assert short.startswith("% Needs \\usepackage{booktabs}\n")
+    assert short.startswith("% Needs \\usepackage{booktabs")
+    assert "longtable" not in short
     assert r"\toprule" in short
     long = latex(make_report(sections=[Table("Long", [Column("row", "integer")], [[row] for row in range(99)])]), 4)
     assert long.startswith("% Needs \\usepackage{booktabs,longtable}\n")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from regdiag.render.pictures.fonts import families_for
 
-MODEL = ("us-macro.csv", "unemp ~ infl", "--time", "quarter", "--where", 'quarter >= "1980Q1"')
+MODEL = ("us-macro.csv", "unemp ~ tbilrate", "--time", "quarter", "--where", 'quarter >= "1980Q1"')
 
 
 def test_the_page_lists_what_a_committee_asks_for(regdiag, tmp_path):
@@ -22,7 +22,7 @@ def test_the_page_lists_what_a_committee_asks_for(regdiag, tmp_path):
 
 def test_a_fit_that_is_saved_beside_a_page_still_opens(regdiag, tmp_path):
     regdiag("fit", *MODEL, "-o", tmp_path / "a.html", "-o", tmp_path / "a.json")
-    assert len(regdiag.json("predict", tmp_path / "a.json", "--at", "infl=1")["data"]["sha256"]) == 64
+    assert len(regdiag.json("predict", tmp_path / "a.json", "--at", "tbilrate=1")["data"]["sha256"]) == 64
 
 
 def test_a_wide_fit_is_one_table_in_latex_and_keeps_its_intervals_on_the_screen(regdiag):
