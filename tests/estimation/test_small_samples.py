@@ -181,3 +181,14 @@ def test_fit_is_quiet_on_correct_models(regdiag, table):
         x = rng.lognormal(size=n)
         path = table(t=range(n), x=x, y=x + rng.normal(size=n))
         assert codes(regdiag.json("fit", path, "y ~ x", "--time", "t")) == []
+
+
+@pytest.mark.parametrize("kind", ["cr2", "cr3"])
+def test_absorbed_effects_count_as_their_dummies(regdiag, kind):
+    options = ("--cluster", "person", "--cov", kind, "--where", "person < 700 & log_wage > 1", "--weights", "education")
+    formula = "log_wage ~ union + married"
+    absorbed = regdiag.json("fit", "wage-panel.csv", formula, "--absorb", "person + year", *options)
+    assert absorbed["data"]["dropped"]["singleton"] == 0
+    listed = regdiag.json("fit", "wage-panel.csv", f"{formula} + factor(person) + factor(year)", *options)
+    for field in ("std_error", "p_value"):
+        assert column(absorbed, field) == pytest.approx(column(listed, field)[1:3])

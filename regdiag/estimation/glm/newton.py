@@ -1,6 +1,8 @@
 """Newton's method as reweighted least squares. It ends at the maximum, or else in an error."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -20,7 +22,9 @@ from regdiag.numerics.arrays import Floats
 _MOST_STEPS = 150
 _SETTLED = 1e-4  # the point that such a step reaches is off by its square, and one more step follows
 _SAFE_STEP = 0.1  # in η; so short a step cannot overshoot, whatever rounding does to the deviance
-_STILL = 1e-7  # as a share of the longest move
+_LONG_STEP = 3.0  # in η; a start from which the first step is longer may be worse than none
+_STILL, _ROUNDING = 1e-5, 1e-14  # as shares of the longest move
+_FAR = 50  # beyond this size of η, its digits matter and not its units
 
 
 class NoMaximum(UserError):
@@ -65,7 +69,7 @@ class _Progress:
     backward: float
     """The longest move of any other kind."""
     relative: float
-    """The longest move, as a share of 1 + |η|."""
+    """The longest move, with those of far rows scaled down."""
     is_all_right: bool
     """Whether the sign of the index tells every binary response."""
 
@@ -76,14 +80,16 @@ class _Progress:
     def improves_on(self, earlier: Self) -> bool:
         return self.deviance <= earlier.deviance * (1 + 1e-10) or max(self.forward, self.backward) < _SAFE_STEP
 
-    def only_separates(self, earlier: Self) -> bool:
-        """A step that makes some rows better and none worse could go on for ever, and so proves separation.
 
-        Beside one far row the others seem still too, but their moves do not die away.
-        """
-        if self.forward < 1e-3 or earlier.backward > _STILL * earlier.forward:
-            return False
-        return self.backward <= max(0.7 * earlier.backward, 1e-14 * self.forward)
+def _only_separates(steps: Sequence[_Progress]) -> bool:
+    """A step that makes some rows better and none worse could go on for ever, and so proves separation.
+
+    Beside one far row the others seem still too, but their moves do not die away.
+    """
+    shares = [step.backward / step.forward if step.forward > 1e-3 else np.inf for step in steps[-4:]]
+    if len(shares) < 4 or max(shares) > _STILL:
+        return False
+    return all(later <= max(0.7 * earlier, _ROUNDING) for earlier, later in pairwise(shares))
 
 
 def maximise(likelihood: Likelihood, start: Line | None = None) -> Plan[Maximum]:
@@ -101,38 +107,36 @@ class _BadStart(Exception):
 
 
 def _search(likelihood: Likelihood, start: Values | None) -> Plan[Maximum]:
-    working = WorkingRegression(likelihood, start or likelihood.rough_index)
-    solution = first = yield from attempt(_solve(working, None))
-    if isinstance(solution, Undefined) or isinstance(first, Undefined):
-        raise _BadStart if start else solution
-    reached: Values = working.index
-    point, progress, share = _Point(((1.0, solution.line),)), None, 1.0
+    first = yield from attempt(_solve(WorkingRegression(likelihood, start or likelihood.rough_index), None))
+    if isinstance(first, Undefined):
+        raise _BadStart if start else first
+    solution, point, share = first, _Point(((1.0, first.line),)), 1.0
+    reached: _Point | None = None
+    steps: list[_Progress] = []
     for iteration in range(2, _MOST_STEPS):
-        working = WorkingRegression(likelihood, point)
-        now, following = yield from together(_measure(working, reached), attempt(_solve(working, solution)))
-        if start and progress is None and max(now.forward, now.backward) > 3:
+        # The step just taken is judged in the passes that find the next.
+        working, before = WorkingRegression(likelihood, point), reached or start or likelihood.rough_index
+        step, following = yield from together(_measure(working, before), attempt(_solve(working, solution)))
+        if start and not reached and max(step.forward, step.backward) > _LONG_STEP:
             raise _BadStart
-        if progress and isinstance(reached, _Point) and not now.improves_on(progress):
-            share /= max(2, now.backward / 20)
+        if reached and not step.improves_on(steps[-1]):
+            share /= max(2, min(step.backward / 20, 1e6))
             point = reached.toward(solution.line, share)
             continue
-        direction = point.coefficients - reached.coefficients if isinstance(reached, _Point) else point.coefficients
-        if now.is_all_right:
-            raise NoMaximum((yield from separation(likelihood, point.coefficients, is_proved=True)))
-        if progress and isinstance(reached, _Point) and now.only_separates(progress):
+        steps.append(step)
+        direction = point.coefficients - (reached.coefficients if reached and not step.is_all_right else 0)
+        if step.is_all_right or _only_separates(steps):
             raise NoMaximum((yield from separation(likelihood, direction, is_proved=True)))
         if isinstance(following, Undefined) or following.rank < first.rank:
-            if start:
-                raise _BadStart
-            break
-        if share == 1 and now.relative < _SETTLED:
+            break  # the weights of all the rows that some column rests on have vanished
+        if share == 1 and step.relative < _SETTLED:
             if not likelihood.family.is_canonical:
                 working = WorkingRegression(likelihood, following.line.values, is_expected=True)
                 following = yield from _solve(working, following)
-            return Maximum(working, following, now.deviance, iteration)
-        reached, progress, solution, share = point, now, following, 1.0
+            return Maximum(working, following, step.deviance, iteration)
+        reached, solution, share = point, following, 1.0
         point = point.toward(solution.line, share)
-    raise NoMaximum((yield from separation(likelihood, direction, is_proved=False)))
+    raise _BadStart if start else NoMaximum((yield from separation(likelihood, direction, is_proved=False)))
 
 
 def _solve(working: WorkingRegression, earlier: Solution | None) -> Plan[Solution]:
@@ -154,7 +158,7 @@ def _measure(working: WorkingRegression, before: Values) -> Plan[_Progress]:
             gains, is_all_right = signs * moves, bool((signs * index).min() > 1e-6)
         else:
             gains, is_all_right = np.where(y > 0, -np.abs(moves), -moves), False
-        relative = float((np.abs(moves) / (1 + np.abs(eta))).max())
+        relative = float((np.abs(moves) / np.maximum(1, np.abs(eta) / _FAR)).max())
         deviance = float(likelihood.deviances(eta, block).sum())
         return _Progress(deviance, max(0, gains.max()), max(0, -gains.min()), relative, is_all_right)
 
