@@ -5,9 +5,10 @@ term strikes out its rows and columns; skipping it strikes out the columns and r
 rotations are used, so nearly collinear columns keep their digits. The last axis of every array is the batch.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -53,15 +54,19 @@ class Branches:
     def joined(cls, batches: Sequence[Self]) -> Self:
         if len(batches) == 1:
             return batches[0]
-        return cls(**{name: np.concatenate([vars(each)[name] for each in batches], -1) for name in vars(batches[0])})
+        return cls(*(np.concatenate(arrays, -1) for arrays in zip(*(each._arrays for each in batches), strict=True)))
 
     def __len__(self) -> int:
         return len(self.rank)
 
     def __getitem__(self, places: Ints | slice) -> Self:
         if isinstance(places, slice):
-            return type(self)(*(array[..., places] for array in vars(self).values()))
-        return type(self)(*(array.take(places, axis=-1) for array in vars(self).values()))
+            return type(self)(*(array[..., places] for array in self._arrays))
+        return type(self)(*(array.take(places, axis=-1) for array in self._arrays))
+
+    @property
+    def _arrays(self) -> tuple[Any, ...]:
+        return self.chosen, self.rank, self.triangles, self.noise, self.held_out, self.probes, self.spreads
 
     def where(self, wanted: Bools) -> Self:
         return self if wanted.all() else self[np.flatnonzero(wanted)]
@@ -69,12 +74,17 @@ class Branches:
     @property
     def cells(self) -> int:
         """The numbers in one branch."""
-        return sum(int(np.prod(array.shape[:-1])) for array in (self.triangles, self.held_out, self.probes))
+        return sum(math.prod(array.shape[:-1]) for array in (self.triangles, self.held_out, self.probes))
 
     @property
     def least_rss(self) -> Floats:
         """With every undecided column taken."""
         return np.asarray(self.triangles[-1, -1, 0] ** 2)
+
+    @property
+    def rss(self) -> Floats:
+        """With no further column taken."""
+        return np.asarray(np.einsum("ij,ij->j", self.triangles[:, -1, 0], self.triangles[:, -1, 0]))
 
     @property
     def rss_by_further_columns(self) -> Floats:

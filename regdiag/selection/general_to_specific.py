@@ -59,7 +59,7 @@ def general_to_specific(scorer: Scorer, choice: CovarianceChoice, alpha: float, 
         subset = trail[-1].terms
         p_values, untestable = _test_terms(scorer, subset, choice)
         term = max(
-            p_values, key=lambda term: (math.isnan(p_values[term]), np.nan_to_num(p_values[term]), term), default=0
+            p_values, key=lambda term: (math.inf if math.isnan(p_values[term]) else p_values[term], term), default=0
         )
         if not p_values or p_values[term] < alpha:
             break

@@ -3,51 +3,54 @@
 import math
 from collections.abc import Iterator
 
-from regdiag.selection.neighbours import shortlist
+import numpy as np
+
+from regdiag.selection.neighbours import Neighbours
 from regdiag.selection.ranking import leaders, ranked
 from regdiag.selection.results import ScoredModel, SearchResult, SelectionStep
 from regdiag.selection.scoring import Scorer
-from regdiag.selection.space import Subset
 
 
 def greedy_search(scorer: Scorer, method: str, top: int) -> SearchResult:
+    """`method` is forward, backward or stepwise. The runners-up are the best of the models seen on the way."""
     space, criterion = scorer.space, scorer.criterion
     trail = [scorer.one(space.kept if method == "forward" else space.full)]
-    seen = {trail[0].terms: trail[0]}
-    considered = {hash(trail[0].terms)}
+    neighbours, best_seen = Neighbours(scorer, trail[0].terms, top), trail[:1]
+    # A model goes by the XOR of random keys of the terms that have moved: sets would cost p² for each step.
+    keys = np.random.default_rng(0).integers(2**63, size=len(space.full))
+    visited, considered = [0], [np.zeros(1, dtype=np.int64)]
     steps: list[SelectionStep] = []
     while True:
         current = trail[-1]
         terms = space.addable(current.terms) if method != "backward" else []
         terms += space.droppable(current.terms) if method != "forward" else []
-        considered.update(hash(current.terms ^ {term}) for term in terms)
-        been = {model.terms for model in trail}
-        moves = _scored_moves(scorer, current.terms, [term for term in terms if current.terms ^ {term} not in been])
-        seen |= {model.terms: model for model in moves}
+        considered.append(visited[-1] ^ keys[terms])
+        moves = neighbours.best(np.array(terms)[~np.isin(considered[-1], visited)].tolist())
+        best_seen = ranked({model.terms: model for model in [*best_seen, *moves]}.values(), criterion)[:top]
         best = _next_model(scorer, current, moves)
         if best is None:
             break
         (term,) = best.terms ^ current.terms
+        neighbours.move(term)
+        visited.append(visited[-1] ^ keys[term])
         steps.append(SelectionStep("add" if term in best.terms else "drop", space.labels[term], best))
         trail.append(best)
         scorer.progress("Stepping", len(steps), len(space.free) + len(steps) // 2 + 1)
     scorer.progress("Stepping", 1, 1)
-    others = ranked((model for model in seen.values() if model.terms != current.terms), criterion)
-    models = [*leaders([current], criterion, 1), *others][:top]
-    return SearchResult(models, len(considered), is_exact=False, steps=steps, trail=trail)
+    models = [*leaders([current], criterion, 1), *(model for model in best_seen if model.terms != current.terms)]
+    evaluated = len(np.unique(np.concatenate(considered)))
+    return SearchResult(models[:top], evaluated, is_exact=False, steps=steps, trail=trail)
 
 
 def forward_trail(scorer: Scorer) -> Iterator[ScoredModel]:
     """Forward selection carried on to the full model."""
     current = scorer.one(scorer.space.kept)
+    neighbours = Neighbours(scorer, current.terms)
     yield current
     while terms := scorer.space.addable(current.terms):
-        current = ranked(_scored_moves(scorer, current.terms, terms), scorer.criterion)[0]
+        earlier, current = current, ranked(neighbours.best(terms), scorer.criterion)[0]
+        neighbours.move(*current.terms - earlier.terms)
         yield current
-
-
-def _scored_moves(scorer: Scorer, subset: Subset, terms: list[int]) -> list[ScoredModel]:
-    return scorer.each(subset ^ {term} for term in shortlist(scorer, subset, terms))
 
 
 def _next_model(scorer: Scorer, current: ScoredModel, moves: list[ScoredModel]) -> ScoredModel | None:

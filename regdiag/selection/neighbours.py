@@ -1,60 +1,80 @@
-"""Screens the models one term away from a given one, with one factorisation for them all."""
+"""Scores the models one term away from the current one, by updating its fit where that is as good as a refit."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from regdiag.numerics.arrays import Floats, Ints, lengths
-from regdiag.selection.problem import Factored
+from regdiag.numerics.arrays import Bools, Floats, Ints
+from regdiag.selection.results import ScoredModel
 from regdiag.selection.scoring import Scorer
 from regdiag.selection.space import Subset
+from regdiag.selection.updating import UpdatedFit
 
 _SHORTLIST = 10
+_ACCURACY = 1e-12  # of a sum of squares; well inside a tie
 
 
-def shortlist(scorer: Scorer, subset: Subset, terms: Sequence[int]) -> Sequence[int]:
-    """Those of `terms` that are most worth adding or dropping, and all those for which the shortcut does not hold."""
-    problem, space = scorer.problem, scorer.space
-    fitted = [fold.training for fold in scorer.folds] or [problem.whole]
-    if len(terms) <= _SHORTLIST or scorer.criterion.name in ("loo", "fic") or not space.is_additive:
-        return terms
-    collinear = np.any([each.collinear for each in fitted], axis=0)
-    unscreened = {term for term in terms if collinear[space.term_columns[term]].any()}
-    columns = space.columns(subset)
-    dropped = [term for term in terms if term in subset and term not in unscreened]
-    added = [term for term in terms if term not in subset and term not in unscreened]
-    drops, adds = ([space.term_columns[term] for term in each] for each in (dropped, added))
-    slopes = (_slopes_after(each, columns, drops, adds) for each in fitted)
-    if scorer.folds:
-        squares = sum(fold.squared_errors(each) for fold, each in zip(scorer.folds, slopes, strict=True))
-    else:
-        squares = lengths(problem.whole.triangle[:, -1:] - problem.whole.triangle[:, :-1] @ next(slopes)) ** 2
-    ranks = problem.whole.fit(columns).k + np.array([*(-len(each) for each in drops), *map(len, adds)])
-    best = np.argsort(scorer.criterion.loss(squares, ranks), kind="stable")[:_SHORTLIST]
-    return sorted(unscreened.union((dropped + added)[i] for i in best))
+class Neighbours:
+    """Follows a search that adds or drops one term at a time."""
 
+    def __init__(self, scorer: Scorer, subset: Subset, wanted: int = 1) -> None:
+        """`wanted` is how many of the best moves the caller may need."""
+        self._scorer, self._subset, self._wanted = scorer, subset, max(wanted, _SHORTLIST)
+        space, self._fits, self._collinear = scorer.space, [], set()
+        if len(space.free) > self._wanted and scorer.criterion.name not in ("loo", "fic") and space.is_additive:
+            fitted = [fold.training for fold in scorer.folds] or [scorer.problem.whole]
+            self._fits = [UpdatedFit(each, space.columns(subset)) for each in fitted]
+            collinear = np.any([each.collinear for each in fitted], axis=0)
+            self._collinear = {term for term in space.free if collinear[space.term_columns[term]].any()}
 
-def _slopes_after(factored: Factored, columns: Ints, drops: Sequence[Ints], adds: Sequence[Ints]) -> Floats:
-    """A column for each move."""
-    fit = factored.fit(columns)
-    effects, matrix = fit.span.effects[:, 0], factored.triangle
-    lost = np.zeros((fit.k, len(drops)))
-    for column, own in zip(lost.T, drops, strict=True):
-        directions = fit.whitener[own].T
-        column[:] = directions @ _regress(effects, directions)
-    after_drops = fit.whitener @ (effects[:, None] - lost)
-    if not adds:
-        return after_drops
-    on_present = fit.whitener @ ((matrix[:, :-1] @ fit.whitener).T @ matrix)
-    residuals = matrix - matrix[:, :-1] @ on_present
-    gained = np.zeros((fit.width, len(adds)))
-    for column, own in zip(gained.T, adds, strict=True):
-        column[own] = _regress(residuals[:, -1], residuals[:, own])
-    return np.hstack([after_drops, on_present[:, -1:] + gained - on_present[:, :-1] @ gained])
+    def move(self, term: int) -> None:
+        """Add the term, or drop it if the model has it."""
+        space, is_updatable = self._scorer.space, self._is_updatable(term)
+        self._subset ^= {term}
+        for fit in self._fits:
+            if not is_updatable:
+                fit.refit(space.columns(self._subset))
+            elif term in self._subset:
+                fit.add(space.term_columns[term])
+            else:
+                fit.drop(space.term_columns[term])
 
+    def best(self, terms: Sequence[int]) -> list[ScoredModel]:
+        """Of the moves of these terms: the best few, and all those that an update cannot judge."""
+        scorer, subset = self._scorer, self._subset
+        if not self._fits or len(terms) <= self._wanted:
+            return scorer.each(subset ^ {term} for term in terms)
+        to_refit = {term for term in self._collinear.intersection(terms) if not self._is_updatable(term)}
+        dropped = [term for term in terms if term in subset and term not in to_refit]
+        added = [term for term in terms if term not in subset and term not in to_refit]
+        moves = dropped + added
+        squares, ranks, is_accurate = self._after(dropped, added)
+        models = {}
+        for i in np.argsort(scorer.criterion.loss(squares, ranks), kind="stable")[: self._wanted]:
+            if is_accurate[i] and ranks[i]:
+                models[moves[i]] = scorer.from_squares(subset ^ {moves[i]}, int(ranks[i]), float(squares[i]))
+            else:
+                to_refit.add(moves[i])
+        models.update(zip(to_refit, scorer.each(subset ^ {term} for term in to_refit), strict=True))
+        return [models[term] for term in sorted(models)]
 
-def _regress(target: Floats, columns: Floats) -> Floats:
-    if columns.shape[1] == 1:
-        return np.asarray(target @ columns / (columns[:, 0] @ columns[:, 0]))
-    q, r = np.linalg.qr(columns)
-    return np.linalg.solve(r, target @ q)
+    def _is_updatable(self, term: int) -> bool:
+        """Whether the move changes the rank by the term's width."""
+        return term not in self._collinear or (term in self._subset and all(fit.has_full_rank for fit in self._fits))
+
+    def _after(self, dropped: list[int], added: list[int]) -> tuple[Floats, Ints, Bools]:
+        """For each move: the squares that the criterion goes by, the rank, and whether a refit would agree."""
+        scorer, fits = self._scorer, self._fits
+        columns = scorer.space.term_columns
+        drops, adds = ([columns[term] for term in each] for each in (dropped, added))
+        ranks = max(fit.k for fit in fits) + np.array([*(-len(each) for each in drops), *map(len, adds)], dtype=int)
+        error = max(fit.error for fit in fits)
+        if scorer.folds:
+            by_fold = zip(scorer.folds, fits, strict=True)
+            squares = np.sum([fold.squared_errors(fit.slopes_after(drops, adds)) for fold, fit in by_fold], axis=0)
+            # A fold whose training rows lack a coefficient leaves the score undefined, which only a refit finds.
+            is_accurate = (error <= _ACCURACY * np.sqrt(squares)) & all(fit.has_full_rank for fit in fits)
+            return squares, ranks, is_accurate
+        changes = fits[0].rss_changes(drops, adds)
+        squares = fits[0].rss + changes
+        return squares, ranks, error * (2 * np.sqrt(np.abs(changes)) + error) <= _ACCURACY * squares

@@ -50,7 +50,7 @@ def _mallows_weights(fits: Sequence[Subfit], variance: float) -> Floats:
 def _jackknife_weights(scorer: Scorer, fits: Sequence[Subfit]) -> Floats:
     """The shortest mix of the models' errors. Pulling the weights' sum towards 1 by least squares, in place of fixing
     it, changes only their scale."""
-    errors = scorer.sample.run(factor(LeaveOneOut(scorer.problem, fits).errors), "Leaving each row out")
+    errors = scorer.sample.run(factor(LeaveOneOut.of(scorer.problem, fits).errors), "Leaving each row out")
     stacked = np.vstack([errors / lengths(errors).min(), np.ones(len(fits))])
     weights = nnls(stacked, np.append(np.zeros(len(errors)), 1), maxiter=100 * len(fits))[0]
     return np.asarray(weights / weights.sum())

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import lapack
 
 from regdiag.design.blocks import Block
 from regdiag.design.design import Model
@@ -97,7 +96,7 @@ class Factored:
         if not (k and self._span.kept[columns].all()):
             return Subfit(columns, span_of(chosen, self.noise[columns]), len(self.noise))
         factored = triangle(chosen)
-        span = Span(np.ones(k, dtype=bool), lapack.dtrtri(factored[:k, :k])[0], factored[:k], factored[k:, k:])
+        span = Span(np.ones(k, dtype=bool), np.linalg.inv(factored[:k, :k]), factored[:k], factored[k:, k:])
         return Subfit(columns, span, len(self.noise))
 
 
@@ -124,6 +123,23 @@ class ReducedProblem:
     def full(self) -> Subfit:
         return self.fit(self.space.full)
 
+    @cached_property
+    def strongest_first(self) -> list[int]:
+        """The terms by a rough forward selection. To skip a strong term ends a branch, and the sooner the better."""
+        space, noise = self.space, self.whole.noise
+        order = sorted(space.kept)
+        residuals, newest = self.whole.triangle.copy(), space.columns(space.kept)
+        while candidates := space.addable(frozenset(order)):
+            for column in newest:
+                if (size := np.linalg.norm(residuals[:, column])) > noise[column]:
+                    direction = residuals[:, column] / size
+                    residuals -= np.outer(direction, direction @ residuals)
+            sizes = lengths(residuals[:, :-1])
+            gains = (residuals[:, -1] @ residuals[:, :-1] / np.where(sizes > noise, sizes, np.inf)) ** 2
+            order.append(candidates[int(np.argmax(space.sums_by_term(gains)[candidates]))])
+            newest = space.term_columns[order[-1]]
+        return order
+
     def full_variance(self, purpose: str) -> float:
         if self.full.k >= self.n or self.full.rss <= self.floor:
             raise UserError(
@@ -138,10 +154,10 @@ class ReducedProblem:
 
     def coordinate_noise(self, fit: Subfit) -> float:
         """About how far rounding may have moved a row's coordinates in the fit's basis."""
-        return coordinate_noise(self._sizes, fit.whitener)
+        return coordinate_noise(self.column_lengths, fit.whitener)
 
     @cached_property
-    def _sizes(self) -> Floats:
+    def column_lengths(self) -> Floats:
         return lengths(self.whole.triangle[:, :-1])
 
 

@@ -68,7 +68,7 @@ class Scorer:
 
     def _squares(self, fits: Sequence[Subfit]) -> Iterable[float]:
         if self.criterion.name == "loo" and fits:
-            return self.sample.run(LeaveOneOut(self.problem, fits).sums_of_squares(), "Leaving each row out")
+            return self.sample.run(LeaveOneOut.of(self.problem, fits).sums_of_squares(), "Leaving each row out")
         return [self._held_out_squares(fit) if self.folds else fit.rss for fit in fits]
 
     def _held_out_squares(self, fit: Subfit) -> float:

@@ -24,7 +24,6 @@ from regdiag.selection.problem import reduce_rows
 from regdiag.selection.results import SearchResult
 from regdiag.selection.scoring import Scorer
 from regdiag.selection.settings import LIKELIHOOD_CRITERIA, PENALTIES, SearchSettings
-from regdiag.selection.shrinkage import shrink
 from regdiag.selection.smoothed_average import smoothed_average
 from regdiag.selection.space import ModelSpace, Subset
 from regdiag.selection.subsets import best_subsets
@@ -87,6 +86,8 @@ def search(sample: Sample, settings: SearchSettings, choice: CovarianceChoice, s
         None if focus is None else Focus.on(focus, problem),
     )
     if settings.method in PENALTIES:
+        from regdiag.selection.shrinkage import shrink  # scipy's linear algebra is slow to load
+
         return Search(
             settings, shrink(scorer, settings.method, kept, settings.lambda_, settings.top), split, kept, scorer
         )

@@ -10,7 +10,7 @@ from regdiag.selection.branches import Branches
 from regdiag.selection.results import Average, SearchResult
 from regdiag.selection.scoring import Scorer
 from regdiag.selection.subsets import best_subsets
-from regdiag.selection.tree import MOST_WORK, Tree, strongest_first
+from regdiag.selection.tree import MOST_WORK, Tree
 
 _NEGLECTED_WEIGHT = 1e-16
 
@@ -27,7 +27,7 @@ def smoothed_average(scorer: Scorer, top: int) -> SearchResult:
         return criterion.loss(branches.least_rss, branches.rank) <= horizon
 
     # Which aliased column is left out, and so what is averaged, depends on the order.
-    order = strongest_first(problem) if problem.whole.is_independent else sorted(space.full)
+    order = problem.strongest_first if problem.whole.is_independent else sorted(space.full)
     contrasts = problem.rows.columns.unshifted(np.eye(width))
     tree = Tree(problem, order, contrasts, leaf_work=width)
     # Moments about the best model's coefficients do not cancel.

@@ -14,7 +14,7 @@ from regdiag.language.parser import parse_formula
 from regdiag.language.syntax import Dot, walk
 from regdiag.language.terms import Terms, label
 from regdiag.mentions import option
-from regdiag.numerics.arrays import Ints
+from regdiag.numerics.arrays import Bools, Floats, Ints
 
 Subset: TypeAlias = frozenset[int]
 """Terms, by their places in R's order."""
@@ -35,6 +35,7 @@ class ModelSpace:
             for i, term in enumerate(variables)
         ]
         """The lower-order terms without which each term may not enter."""
+        self._interactions = frozenset(i for i, needed in enumerate(self.needs) if needed)
         self.kept: Subset = frozenset(j for i in keep for j in (i, *self.needs[i]))
         self.free = sorted(self.full - self.kept)
         in_full = lay_out(equation.terms, codebook).terms
@@ -62,11 +63,19 @@ class ModelSpace:
                 wanted[self.term_columns[i]] = np.isin(self.layout.terms[i].names, coded.names)
         return np.flatnonzero(wanted)
 
+    def has_columns(self, chosen: Bools) -> Bools:
+        """Model × column, from term × model. It is for an additive space."""
+        return np.pad(chosen[self._owners].T, [(0, 0), (int(self.layout.intercept), 0)], constant_values=True)
+
+    def sums_by_term(self, values: Floats) -> Floats:
+        """Of one value for each column."""
+        return np.asarray(np.bincount(self._owners, values[int(self.layout.intercept) :], len(self.full)), dtype=float)
+
     def addable(self, subset: Subset) -> list[int]:
         return [i for i in self.free if i not in subset and self.needs[i] <= subset]
 
     def droppable(self, subset: Subset) -> list[int]:
-        return sorted(subset - self.kept.union(*(self.needs[i] for i in subset)))
+        return sorted(subset - self.kept.union(*(self.needs[i] for i in self._interactions & subset)))
 
     def all_subsets(self) -> list[Subset]:
         subsets = [self.kept]

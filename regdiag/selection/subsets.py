@@ -1,7 +1,8 @@
 """The exact best subsets, by branch and bound (Furnival and Wilson 1974; Gatu and Kontoghiorghes 2006).
 
 No model of a branch has a smaller RSS than the one that takes every undecided term, or a smaller rank than the one
-that takes none. Held-out errors sum to at least the RSS, so the same bound serves cross-validation.
+that takes none. Held-out errors sum to at least the RSS, so the same bound serves cross-validation;
+leave-one-out has a closer one.
 """
 
 import numpy as np
@@ -9,12 +10,15 @@ import numpy as np
 from regdiag.numerics.arrays import Bools, Floats
 from regdiag.selection.branches import Branches
 from regdiag.selection.criteria import Criterion
+from regdiag.selection.leave_one_out import LeaveOneOut, PressBound, press_bound
 from regdiag.selection.ranking import best_first, leaders
 from regdiag.selection.results import SearchResult
 from regdiag.selection.scoring import Scorer
 from regdiag.selection.space import Subset
-from regdiag.selection.tree import MOST_WORK, OutOfReach, Tree, strongest_first
+from regdiag.selection.tree import MOST_WORK, OutOfReach, Tree
 
+_NARROW_BEAM, _WIDE_BEAM = 8, 256
+_LOO_CELLS = 1 << 21
 _SINGLE_FIT_WORK = 20_000
 _MOST_TERMS_ONE_BY_ONE = 16
 _LOO_ALLOWANCE = 4  # keeps twenty terms on a few thousand rows within reach, even if none can be ruled out
@@ -48,42 +52,67 @@ class BestModels:
 
 
 def best_subsets(scorer: Scorer, top: int, most_work: float = MOST_WORK) -> SearchResult:
+    """The best `top` models. Raises OutOfReach if that would take more than about `most_work`."""
     problem, space, criterion = scorer.problem, scorer.space, scorer.criterion
     if not space.is_additive:
         return _one_by_one(scorer, top, most_work)
     # The focus coefficient depends on which aliased column is left out, and so on the order.
-    order = sorted(space.full) if scorer.focus and not problem.whole.is_independent else strongest_first(problem)
+    order = sorted(space.full) if scorer.focus and not problem.whole.is_independent else problem.strongest_first
     contrasts = scorer.focus.contrast[None] if scorer.focus else np.zeros((0, space.layout.width))
-    leaf_work = _single_fit_work(scorer) / _LOO_ALLOWANCE if criterion.name == "loo" else 0
+    press, leaf_work = None, 0.0
+    if criterion.name == "loo":
+        press = scorer.sample.run(press_bound(problem), "Leaving each row out")
+        contrasts, leaf_work = press.contrasts, _single_fit_work(scorer) / _LOO_ALLOWANCE
     tree = Tree(problem, order, contrasts, scorer.folds, leaf_work)
     best = BestModels(criterion, len(space.full), top)
+    guide = criterion if criterion.rests_on_rss else Criterion.of("aic", problem)
 
     def matters(branches: Branches) -> Bools:
-        return best.admits(_least_losses(scorer, branches))
+        return best.admits(_least_losses(scorer, press, branches))
 
-    promising = tree.promising_leaves(criterion if criterion.rests_on_rss else Criterion.of("aic", problem), top)
-    if criterion.name == "loo":
-        promising = promising[: 2 * top]  # each one reads the rows, and a refusal must not wait for that
-    best.enter(promising.chosen, _losses(scorer, promising))
-    for leaves in tree.leaves(matters, most_work, scorer.progress):
+    def look_ahead(beam: int) -> None:
+        promising = tree.promising_leaves(guide, max(beam, 2 * top))
+        if press:
+            promising = promising[: 2 * top]  # each one reads the rows, and a refusal must not wait for that
+        best.enter(promising.chosen, _losses(scorer, promising))
+
+    look_ahead(_NARROW_BEAM)
+    for leaves in tree.leaves(matters, most_work, scorer.progress, lambda: look_ahead(_WIDE_BEAM)):
         contenders = leaves.where(matters(leaves))
         best.enter(contenders.chosen, _losses(scorer, contenders))
     return SearchResult(leaders(scorer.each(best.subsets or [space.kept]), criterion, top), tree.visited, is_exact=True)
 
 
-def _least_losses(scorer: Scorer, branches: Branches) -> Floats:
+def _least_losses(scorer: Scorer, press: PressBound | None, branches: Branches) -> Floats:
+    criterion, rank = scorer.criterion, branches.rank
     if scorer.focus:
         return np.asarray(scorer.focus.full_variance * branches.spreads[0])
-    return scorer.criterion.loss(branches.least_rss, branches.rank)
+    if press:
+        return criterion.loss(press.least_squares(branches.least_rss, branches.spreads), rank)
+    if scorer.folds:
+        return criterion.loss(branches.least_rss, rank)
+    # A model takes no further column that is not aliased, or else at least one.
+    return np.minimum(criterion.loss(branches.rss, rank), criterion.loss(branches.least_rss, rank + 1))
 
 
 def _losses(scorer: Scorer, leaves: Branches) -> Floats:
     if scorer.criterion.name == "loo":
-        return np.array([model.loss for model in scorer.each(_subsets_of(leaves.chosen))])
+        return _leave_one_out_losses(scorer, leaves)
     if scorer.focus:
         return scorer.focus.risk(leaves.estimates[0], leaves.spreads[0])
     squares = leaves.held_out_squares if scorer.folds else leaves.least_rss
     return np.where(leaves.rank > 0, scorer.criterion.loss(squares, leaves.rank), np.inf)
+
+
+def _leave_one_out_losses(scorer: Scorer, leaves: Branches) -> Floats:
+    problem = scorer.problem
+    if not (len(leaves) and leaves.rank.all() and problem.whole.is_independent):
+        return np.array([model.loss for model in scorer.each(_subsets_of(leaves.chosen))])
+    has_column = scorer.space.has_columns(leaves.chosen)
+    batches = np.array_split(has_column, min(len(leaves), 1 + len(leaves) * problem.whole.triangle.size // _LOO_CELLS))
+    plans = (LeaveOneOut.of_independent(problem, batch).sums_of_squares() for batch in batches)
+    squares = np.concatenate([scorer.sample.run(plan, "Leaving each row out") for plan in plans])
+    return np.where(np.isnan(squares), np.inf, scorer.criterion.loss(squares, leaves.rank))
 
 
 def _one_by_one(scorer: Scorer, top: int, most_work: float) -> SearchResult:

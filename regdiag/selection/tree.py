@@ -6,9 +6,8 @@ from typing import TypeAlias
 import numpy as np
 
 from regdiag.engine.runner import Progress
-from regdiag.numerics.arrays import Bools, Floats, lengths
+from regdiag.numerics.arrays import Bools, Floats
 from regdiag.numerics.hashing import uniform_at
-from regdiag.numerics.rank import span_of
 from regdiag.selection.branches import Branches
 from regdiag.selection.criteria import Criterion
 from regdiag.selection.folds import Fold
@@ -23,6 +22,7 @@ _BATCH_CELLS = 1 << 18
 _SAMPLE_CELLS = 1 << 19
 _SAMPLE_SIZE = 256
 _FORECAST_ERROR = 3
+_SHORT_WALK = 1e7
 
 Filter: TypeAlias = Callable[[Branches], Bools]
 """Which branches may still lead to a model that matters."""
@@ -51,19 +51,25 @@ class Tree:
         self.visited = 0
         """The distinct models that the walk has bounded or scored."""
 
-    def promising_leaves(self, guide: Criterion, wanted: int) -> Branches:
+    def promising_leaves(self, guide: Criterion, beam: int) -> Branches:
         """By a beam search, which values a branch by its best model that takes only the next few columns."""
         branches = self._root
         for level in range(len(self._order)):
             branches = self._children(level, branches)
             rss = branches.rss_by_further_columns
             promise = guide.loss(rss, branches.rank + np.arange(len(rss))[:, None]).min(axis=0)
-            branches = branches[np.argsort(promise, kind="stable")[: _sample_size(branches, wanted)]]
+            branches = branches[np.argsort(promise, kind="stable")[: _sample_size(branches, beam)]]
         return branches
 
-    def leaves(self, matters: Filter, most_work: float, progress: Progress) -> Iterator[Branches]:
-        """Every whole model that matters. The deepest full batch goes first, which bounds the memory."""
-        expected, done = self._forecast(matters, most_work), 0.0
+    def leaves(
+        self, matters: Filter, most_work: float, progress: Progress, tighten: Callable[[], None] = lambda: None
+    ) -> Iterator[Branches]:
+        """Every whole model that matters. The deepest full batch goes first, which bounds the memory.
+
+        A short walk costs less than its forecast, so that waits until the walk proves long. `tighten` is called
+        just before, to make `matters` as strict as it can be.
+        """
+        expected, done = None, 0.0
         depth = len(self._order)
         waiting: list[list[Branches]] = [[self._root], *([] for _ in range(depth))]
         self.visited = 1
@@ -74,9 +80,12 @@ class Tree:
             size = 2 * _batch_size(branches)
             branches, waiting[level] = branches[:size], [branches[size:]] if len(branches) > size else []
             done += len(branches) * self._work(level, branches)
+            if expected is None and done > min(_SHORT_WALK, most_work):
+                tighten()
+                expected = self._forecast(matters, most_work)
             if done > _FORECAST_ERROR * most_work:
                 raise OutOfReach
-            progress("Searching subsets", min(99, int(100 * done / max(1, expected))), 100)
+            progress("Searching subsets", min(99, int(100 * done / (expected or most_work))), 100)
             if level == depth:
                 yield branches
                 continue
@@ -96,7 +105,7 @@ class Tree:
             if level < len(self._order):
                 children = self._children(level, branches)
                 alive = np.flatnonzero(matters(children))
-                drawn = np.argsort(uniform_at(alive, level))[: _sample_size(children, 0)]
+                drawn = np.argsort(uniform_at(alive, level))[: _sample_size(children, _SAMPLE_SIZE)]
                 branches, represents = children[alive[drawn]], represents * len(alive) / max(1, len(drawn))
         return work
 
@@ -113,23 +122,9 @@ class Tree:
         return _BRANCH_WORK + branches.cells * float(np.sqrt(len(self._space.term_columns[self._order[level]])))
 
 
-def strongest_first(problem: ReducedProblem) -> list[int]:
-    """A rough forward selection. To skip a strong term ends a branch, and the sooner the better."""
-    space, noise = problem.space, problem.whole.noise
-    order = sorted(space.kept)
-    residuals, newest = problem.whole.triangle, space.columns(space.kept)
-    while candidates := space.addable(frozenset(order)):
-        residuals = span_of(np.hstack([residuals[:, newest], residuals]), noise[newest]).remainder
-        sizes = lengths(residuals[:, :-1])
-        gains = (residuals[:, -1] @ residuals[:, :-1] / np.where(sizes > noise, sizes, np.inf)) ** 2
-        order.append(candidates[int(np.argmax([gains[space.term_columns[term]].sum() for term in candidates]))])
-        newest = space.term_columns[order[-1]]
-    return order
-
-
 def _batch_size(branches: Branches) -> int:
     return max(1, _BATCH_CELLS // (branches.cells + _BRANCH_WORK))
 
 
 def _sample_size(branches: Branches, wanted: int) -> int:
-    return max(2, min(max(_SAMPLE_SIZE, 2 * wanted), _SAMPLE_CELLS // branches.cells))
+    return max(2, min(wanted, _SAMPLE_CELLS // branches.cells))

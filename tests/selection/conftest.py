@@ -1,12 +1,16 @@
+import pyarrow as pa
 import pytest
+
+import regdiag
 
 
 @pytest.fixture
-def select(regdiag, table):
-    """Runs the command on a refitting.Data, with its weights, and with its folds where they apply."""
+def select():
+    """The JSON of a search on a refitting.Data, with its weights, and with its folds where they apply."""
 
-    def run(data, *options):
-        folds = ["--fold-column", "fold"] * ("cv" in options)
-        return regdiag.json("select", table(**data.columns), data.formula, "--weights", "w", *folds, *options)
+    def run(data, **options):
+        if options.get("criterion") == "cv":
+            options["fold_column"] = "fold"
+        return regdiag.select(pa.table(data.columns), data.formula, weights="w", quiet=True, **options).to_dict()
 
     return run

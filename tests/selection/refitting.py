@@ -30,6 +30,8 @@ class Data:
         return self.columns["y"] * self.roots
 
     def block(self, term):
+        if ":" not in term and self.columns[term].dtype.kind == "f":
+            return self.columns[term][:, None]
         block = np.ones((self.n, 1))
         for name in term.split(":"):
             values = self.columns[name]
@@ -52,6 +54,8 @@ class Data:
 def independent(x):
     """The columns that the earlier ones do not explain."""
     unit, kept = x / np.maximum(np.linalg.norm(x, axis=0), 1e-300), []
+    if np.linalg.matrix_rank(unit, tol=1e-11) == x.shape[1]:
+        return list(range(x.shape[1]))
     for j in range(x.shape[1]):
         if np.linalg.matrix_rank(unit[:, [*kept, j]], tol=1e-11) > len(kept):
             kept.append(j)

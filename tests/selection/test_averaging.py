@@ -24,7 +24,7 @@ def test_smoothed_weights_average_every_subset(select, seed, criterion):
     variances = np.array([spread_out(data, terms, fit.spreads * fit.rss / (data.n - fit.k)) for terms, fit in fits])
     mean = weights @ betas
 
-    report = select(data, "--method", "average", "--criterion", criterion)
+    report = select(data, method="average", criterion=criterion)
     assert [each["estimate"] for each in report["coefficients"]] == pytest.approx(mean)
     errors = np.sqrt(weights @ (variances + (betas - mean) ** 2))
     assert [each["std_error"] for each in report["coefficients"]] == pytest.approx(errors, abs=1e-8)
@@ -37,7 +37,7 @@ def test_smoothed_weights_average_every_subset(select, seed, criterion):
 @pytest.mark.parametrize("seed", [0, 1, 3, 5, 6, 7])
 def test_nested_weights_minimise_their_criterion(select, seed, criterion):
     data = awkward_data(seed)
-    report = select(data, "--method", "average", "--criterion", criterion)
+    report = select(data, method="average", criterion=criterion)
     models = sorted(report["models"], key=lambda model: len(model["terms"]))
     assert [model["terms"] for model in models] == [data.terms[:j] for j in range(len(data.terms) + 1)]
     weights = np.array([model["weight"] for model in models])

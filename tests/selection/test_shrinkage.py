@@ -22,21 +22,20 @@ def standardised(x, w):
 @pytest.mark.parametrize("seed", range(12))
 def test_every_point_of_the_path_meets_its_optimality_conditions(select, method, seed):
     data, keeps = awkward_data(seed), seed >= 6
-    path = select(data, "--method", method, "--criterion", "bic", *["--keep", "a"] * keeps)["path"]
+    path = select(data, method=method, criterion="bic", keep="a" if keeps else None)["path"]
     x, y, w = np.hstack([data.block(term) for term in data.terms]), data.columns["y"], data.columns["w"]
     z, _, scales = standardised(x, w)
     is_penalised = np.arange(x.shape[1]) >= keeps
     assert len(path) == 100
-    assert path[0]["terms"] == ["a"] * keeps != path[1]["terms"]
-    for point in path:
-        intercept, *slopes = point["coefficients"].values()
-        errors = y - intercept - x @ slopes
-        beta = slopes * np.where(np.isinf(scales), 0, scales)
-        pull = errors * w @ z / w.sum()
-        push = derivative(method, np.abs(beta), point["lambda"]) * is_penalised
-        assert np.average(errors, weights=w) == pytest.approx(0, abs=1e-7)
-        assert pull[beta != 0] == pytest.approx((push * np.sign(beta))[beta != 0], abs=1e-7)
-        assert (np.abs(pull) <= push + 1e-7)[beta == 0].all()
+    assert path[0]["terms"] == (["a"] if keeps else []) != path[1]["terms"]
+    coefficients = np.array([list(point["coefficients"].values()) for point in path])
+    errors = y - coefficients[:, :1] - coefficients[:, 1:] @ x.T
+    beta = coefficients[:, 1:] * np.where(np.isinf(scales), 0, scales)
+    pull = errors * w @ z / w.sum()
+    push = derivative(method, np.abs(beta), np.array([[point["lambda"]] for point in path])) * is_penalised
+    assert np.abs(errors @ w / w.sum()).max() < 1e-7
+    assert np.abs(pull - push * np.sign(beta))[beta != 0].max() < 1e-7
+    assert (np.abs(pull) <= push + 1e-7)[beta == 0].all()
 
 
 def lasso(x, y, w, strength):
@@ -58,7 +57,7 @@ def test_cross_validation_refits_and_restandardises_in_each_fold(select):
     data = plain_data(5, 6)
     y, w = data.columns["y"], data.columns["w"]
     w[:] = np.linspace(0.5, 4, data.n)
-    report = select(data, "--method", "lasso", "--criterion", "cv")
+    report = select(data, method="lasso", criterion="cv")
     x, selected, squares = np.hstack([data.block(term) for term in data.terms]), report["selected"], 0
     for fold in "ijkl":
         out = data.columns["fold"] == fold
@@ -73,7 +72,7 @@ def test_cross_validation_refits_and_restandardises_in_each_fold(select):
 @pytest.mark.parametrize("method", ["lasso", "scad", "mcp"])
 def test_no_penalty_is_least_squares(select, method):
     data = awkward_data(0)
-    report = select(data, "--method", method, "--lambda", 0, "--criterion", "bic")
+    report = select(data, method=method, lambda_=0, criterion="bic")
     expected = refit(data.matrix(data.terms), data.y).beta
     assert [each["estimate"] for each in report["coefficients"]] == pytest.approx(expected)
     assert report["selected"]["score"] == pytest.approx(score(data, data.terms, "bic"))
@@ -86,7 +85,7 @@ def test_a_large_penalty_leaves_the_mean(regdiag):
 
 
 def test_the_largest_of_equally_good_strengths_is_chosen(select):
-    report = select(plain_data(0, 4, effect=5), "--method", "mcp", "--criterion", "bic")
+    report = select(plain_data(0, 4, effect=5), method="mcp", criterion="bic")
     best = pytest.approx(report["selected"]["score"], abs=1e-9)
     tied = [point["lambda"] for point in report["path"] if point["score"] == best]
     assert len(tied) > 1

@@ -30,7 +30,7 @@ def greedy_steps(data, method, criterion):
 def test_greedy_searches_take_the_best_move(select, method, criterion):
     awkward, plain = awkward_data(12), plain_data(4, 7, n=len(awkward_data(12).y))
     data = Data({**plain.columns, **awkward.columns}, [*plain.terms, *awkward.terms])
-    report = select(data, "--method", method, "--criterion", criterion)
+    report = select(data, method=method, criterion=criterion)
     steps = [(step["action"], step["term"], step["score"]) for step in report["steps"]]
     assert steps == greedy_steps(data, method, criterion)
     assert not report["search"]["exact"]
@@ -38,12 +38,12 @@ def test_greedy_searches_take_the_best_move(select, method, criterion):
 
 @pytest.mark.parametrize("method", ["backward", "gts"])
 def test_an_aliased_term_goes_first(select, method):
-    step = select(awkward_data(1), "--method", method)["steps"][0]
+    step = select(awkward_data(1), method=method)["steps"][0]
     assert (step["action"], step["term"], step["p_value"]) == ("drop", "c", None)
 
 
 def test_backward_search_gets_past_models_without_a_score(select):
-    report = select(awkward_data(4), "--method", "backward", "--criterion", "loo")
+    report = select(awkward_data(4), method="backward", criterion="loo")
     assert "g" not in report["selected"]["terms"]
     assert math.isfinite(report["selected"]["score"])
 
@@ -72,7 +72,7 @@ def test_general_to_specific_drops_the_largest_p(select, seed, covariance):
             break
         expected.append((worst, pytest.approx(p_values[worst])))
         terms = drops[worst]
-    report = select(data, "--method", "gts", "--cov", covariance)
+    report = select(data, method="gts", cov=covariance)
     assert [(step["term"], step["p_value"]) for step in report["steps"]] == expected
     assert report["selected"]["terms"] == terms
 
@@ -106,6 +106,26 @@ def test_ordered_models_follow_the_formula(regdiag, table, right_side, order):
 def test_screening_many_moves_allows_for_aliased_terms(select, criterion):
     data = plain_data(6, 16)
     data.columns["x16"] = data.columns["x1"] + data.columns["x4"]
-    report = select(data, "--method", "forward", "--criterion", criterion)
+    report = select(data, method="forward", criterion=criterion)
     expected = [score for _, _, score in greedy_steps(data, "forward", criterion)]
     assert [step["score"] for step in report["steps"]] == expected
+
+
+@pytest.mark.parametrize("method", ["backward", "stepwise"])
+@pytest.mark.parametrize("closeness", [1, 1e-4, 1e-7])
+def test_updated_fits_keep_their_digits_as_nearly_collinear_terms_go(select, method, closeness):
+    data = plain_data(7, 14)
+    for copy, original in [("x2", "x1"), ("x6", "x5"), ("x14", "x5")]:
+        data.columns[copy] = data.columns[original] + closeness * data.columns[copy]
+    report = select(data, method=method, top=12)
+    assert [step["score"] for step in report["steps"]] == [each[2] for each in greedy_steps(data, method, "bic")]
+    for model in report["models"]:
+        assert model["score"] == pytest.approx(score(data, model["terms"], "bic"), rel=1e-10)
+
+
+def test_backward_search_among_many_terms_ends_at_the_smallest_exact_fit(select):
+    data = plain_data(8, 30)
+    data.columns["y"] = 1e6 + data.columns["x3"] - data.columns["x20"] / 3
+    report = select(data, method="backward")
+    assert (report["selected"]["terms"], report["selected"]["score"]) == (["x3", "x20"], None)
+    assert report["search"]["models_evaluated"] == 1 + sum(range(2, 31))

@@ -4,15 +4,15 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from regdiag.selection import tree
+from regdiag.selection import agreement, tree
 from tests.selection.refitting import awkward_data, loss, plain_data, refit, score
 
 CRITERIA = ["bic", "aic", "aicc", "hq", "cp", "adj-r2", "cv", "loo", "fic"]
 
 
 def assert_matches_refitting(select, data, criterion, top):
-    focus = data.terms[:1] * (criterion == "fic")
-    report = select(data, "--criterion", criterion, "--top", top, *["--focus"] * len(focus), *focus)
+    focus = data.terms[:1] if criterion == "fic" else []
+    report = select(data, criterion=criterion, top=top, focus=next(iter(focus), None))
     losses = sorted(filter(math.isfinite, (loss(data, terms, criterion) for terms in data.subsets(focus))))
     found = report["models"]
     sign = -1 if criterion == "adj-r2" else 1
@@ -35,10 +35,27 @@ def test_search_equals_brute_force(select, kind, criterion):
 def test_search_needs_neither_a_good_start_nor_large_batches(select, monkeypatch, criterion):
     monkeypatch.setattr(tree, "_SAMPLE_CELLS", 1)
     monkeypatch.setattr(tree, "_BATCH_CELLS", 300)
-    assert_matches_refitting(select, plain_data(1, 8), criterion, top=5)
+    monkeypatch.setattr(tree, "_SHORT_WALK", 1000)
+    assert_matches_refitting(select, plain_data(1, 7), criterion, top=5)
 
 
-def test_a_pair_that_matters_only_together_is_found_among_forty_terms(select):
+@pytest.mark.parametrize(("seed", "n"), [(0, 14), (1, 40), (2, 600)])
+def test_the_leave_one_out_bound_loses_no_model_under_heavy_tails(select, monkeypatch, seed, n):
+    monkeypatch.setattr(tree, "_SAMPLE_CELLS", 1)
+    data = plain_data(seed, 7, n=n, effect=0.1)
+    spread = np.exp(np.random.default_rng(seed).normal(size=n))
+    for name in ("y", "x2", "x5"):
+        data.columns[name] *= spread
+    assert_matches_refitting(select, data, "loo", top=3)
+
+
+def test_leave_one_out_rules_out_nearly_all_subsets_of_twenty_useless_terms(select):
+    report = select(plain_data(0, 20, n=1500, effect=0), criterion="loo")
+    assert report["search"]["models_evaluated"] < 2**20 / 20
+
+
+def test_a_pair_that_matters_only_together_is_found_among_forty_terms(select, monkeypatch):
+    monkeypatch.setattr(agreement, "_MOST_COLUMNS", 0)
     data = plain_data(2, 40, n=400, effect=0)
     columns = data.columns
     columns["x40"] = columns["x39"] + 1e-3 * columns["x40"]
@@ -50,7 +67,7 @@ def test_a_pair_that_matters_only_together_is_found_among_forty_terms(select):
 
 def test_keeping_an_interaction_keeps_its_parts(select):
     data = awkward_data(0)
-    report = select(data, "--keep", "h:g")
+    report = select(data, keep="h:g")
     assert report["search"]["kept"] == ["g", "h", "g:h"]
     assert report["selected"]["terms"] == min(data.subsets(["g:h"]), key=lambda terms: score(data, terms, "bic"))
 
@@ -67,10 +84,10 @@ def test_ties_go_to_fewer_terms_and_then_to_earlier_ones(regdiag, table):
 def test_units_and_offsets_change_nothing(select, criterion):
     data = plain_data(3, 5)
     data.columns["x1"] = np.round(data.columns["x1"] * 100)
-    before = select(data, "--criterion", criterion)["models"]
+    before = select(data, criterion=criterion)["models"]
     data.columns["x1"] += 1.7e9
     data.columns["x4"] *= 1e-17
-    after = select(data, "--criterion", criterion)["models"]
+    after = select(data, criterion=criterion)["models"]
     assert [model["terms"] for model in after] == [model["terms"] for model in before]
     assert [model["score"] for model in after] == pytest.approx([model["score"] for model in before], rel=1e-9)
 

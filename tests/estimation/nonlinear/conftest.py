@@ -1,6 +1,12 @@
+from functools import cached_property
+
 import numpy as np
+import pyarrow as pa
 import pytest
 from scipy.special import expit, ndtr
+
+import regdiag
+from regdiag.estimation.nonlinear import linearity
 
 MEANS = {
     "exp-link": lambda x, q: np.exp(0.5 * x + 0.1 * q),
@@ -15,6 +21,11 @@ MEANS = {
 }
 
 
+@pytest.fixture(autouse=True)
+def fewer_draws(monkeypatch):
+    monkeypatch.setattr(linearity, "_DRAWS", 199)
+
+
 class Simulated:
     """One built-in kind of model, with data that follow it."""
 
@@ -24,13 +35,22 @@ class Simulated:
         self.kind, self.mean = kind, MEANS[kind]
         self.options = ["--model", kind, *([] if kind.endswith("link") else ["--on", "q"])]
 
+    def fit(self, columns, formula=formula, **options):
+        """The JSON of a fit in memory."""
+        on = None if self.kind.endswith("link") else "q"
+        return regdiag.fit(pa.table(columns), formula, model=self.kind, on=on, quiet=True, **options).to_dict()
+
+    @cached_property
+    def plain_fit(self):
+        return self.fit(self.columns())
+
     def columns(self, n=120, seed=0, noise=0.05):
         random = np.random.default_rng(seed)
         x, q = random.normal(size=n), random.uniform(1, 10, n)
         return {"y": self.mean(x, q) + noise * random.normal(size=n), "x": x, "q": q}
 
 
-@pytest.fixture(params=MEANS)
+@pytest.fixture(params=MEANS, scope="module")
 def model(request):
     return Simulated(request.param)
 

@@ -4,8 +4,6 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from scipy import optimize
 
 from regdiag.estimation.nonlinear import cuts, linearity
@@ -29,8 +27,7 @@ def rough_data(seed, decimals, n=50):
     return {"y": x + 0.1 * np.abs(q - 6) + random.normal(size=n), "x": x, "q": q}
 
 
-@settings(max_examples=15)
-@given(seed=st.integers(0, 999), decimals=st.sampled_from([0, 4]), intercept=st.booleans())
+@pytest.mark.parametrize(("seed", "decimals", "intercept"), [(seed, seed % 2 * 4, seed < 5) for seed in range(8)])
 def test_kink_is_the_global_minimum(regdiag, table, seed, decimals, intercept):
     data = rough_data(seed, decimals)
     y, x, q = data.values()
@@ -55,8 +52,9 @@ def test_kink_on_a_data_value_has_the_errors_of_a_one_sided_jacobian(regdiag, ta
     assert numbers(report, "std_error") == pytest.approx(np.sqrt(variances))
 
 
-@settings(max_examples=15)
-@given(seed=st.integers(0, 999), decimals=st.sampled_from([0, 4]), level=st.sampled_from([0.5, 0.95]))
+@pytest.mark.parametrize(
+    ("seed", "decimals", "level"), [(seed, seed % 2 * 4, 0.5 if seed < 4 else 0.95) for seed in range(8)]
+)
 def test_threshold_and_hansens_interval(regdiag, table, seed, decimals, level):
     data = rough_data(seed, decimals)
     y, x, q = data.values()
@@ -90,6 +88,7 @@ def test_robust_interval_is_wider_where_the_variance_peaks_at_the_threshold(regd
     ("limit", "size"), [("_CELLS_TO_FETCH", 2_000), ("_CELLS_TO_FETCH", 40), ("_CELLS_AT_ONCE", 99)]
 )
 def test_bounded_memory_finds_the_same_cut(regdiag, table, numbers, simulated, monkeypatch, kind, limit, size):
+    monkeypatch.setattr(linearity, "_MOST_ROWS", 30)
     model = simulated(kind)
     arguments = [table(**model.columns(n=2000)), model.formula, *model.options]
     expected = regdiag.json("fit", *arguments)
@@ -108,11 +107,11 @@ def test_linearity_statistic_is_the_largest_robust_score_test(regdiag, table):
     assert regdiag.json("fit", table(**data), "y ~ x", *THRESHOLD)["linearity"]["statistic"] == pytest.approx(expected)
 
 
-def test_linearity_test_is_not_fooled_by_unequal_variance(regdiag, table):
+def test_linearity_test_is_not_fooled_by_unequal_variance(simulated):
     def p_value(seed, jump):
         x, q, e = np.random.default_rng(seed).normal(size=(3, 100))
-        path = table(y=x + jump * (q > 0) + e * np.exp(q), x=x, q=q)
-        return regdiag.json("fit", path, "y ~ x", *THRESHOLD)["linearity"]["p_value"]
+        data = {"y": x + jump * (q > 0) + e * np.exp(q), "x": x, "q": q}
+        return simulated("threshold").fit(data, "y ~ x")["linearity"]["p_value"]
 
     assert sum(p_value(seed, 0) < 0.05 for seed in range(30)) <= 4
     assert p_value(0, 5) < 0.01

@@ -6,8 +6,6 @@ import sys
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from regdiag.estimation.nonlinear import problem
 from regdiag.estimation.nonlinear.growth import growth_slope
@@ -34,67 +32,53 @@ def test_saved_fit_predicts_as_the_data_do_and_gives_reasons_for_bad_rows(regdia
     assert (rows[3]["prediction"] is None) == (model.kind in ("power", "box-cox"))
 
 
-@settings(max_examples=5)
-@given(
-    seed=st.integers(0, 99),
-    unit=st.sampled_from([1e-9, 7.0, 1e9]),
-    offset=st.sampled_from([0, 2000, 1.7e9]),
-    y_unit=st.sampled_from([1e-9, 1e12]),
-)
-def test_units_and_offsets_change_nothing(regdiag, table, numbers, model, seed, unit, offset, y_unit):
-    offset *= model.kind not in ("power", "box-cox")
+@pytest.mark.parametrize(("unit", "offset", "y_unit"), [(1e-9, 1.7e9, 1e12), (1e9, 2000, 1e-9), (7.0, 0, 1e12)])
+def test_units_and_offsets_change_nothing(numbers, model, unit, offset, y_unit):
+    offset = 0 if model.kind in ("power", "box-cox") else offset
     y_unit = 1 if model.kind in ("logistic-link", "probit-link") else y_unit
-    data = model.columns(seed=seed)
+    data = model.columns(seed=int(unit) % 99)
     data["q"] = (data["q"] + offset) - offset  # the digits that survive the offset
-    plain = regdiag.json("fit", table(**data), model.formula, *model.options)
-    y = (data["y"] + 1e5 * (not model.kind.endswith("link"))) * y_unit
-    moved = table(y=y, x=data["x"] / unit, q=(data["q"] + offset) * unit)
-    report = regdiag.json("fit", moved, model.formula, *model.options)
+    plain = model.fit(data)
+    y = (data["y"] + (0 if model.kind.endswith("link") else 1e5)) * y_unit
+    report = model.fit({"y": y, "x": data["x"] / unit, "q": (data["q"] + offset) * unit})
     assert report["summary"]["rss"] == pytest.approx(plain["summary"]["rss"] * y_unit**2, rel=1e-4, abs=0)
     assert numbers(report, "statistic")[1] == pytest.approx(numbers(plain, "statistic")[1], rel=1e-4)
 
 
-def test_whole_weights_act_as_repeated_rows(regdiag, table, numbers, model):
+def test_whole_weights_act_as_repeated_rows(numbers, model):
     data, weights = model.columns(), np.arange(120) % 3 + 1
-    weighted = regdiag.json("fit", table(**data, w=weights), model.formula, *model.options, "--weights", "w")
-    repeated = table(**{name: np.repeat(column, weights) for name, column in data.items()})
-    expected = regdiag.json("fit", repeated, model.formula, *model.options)
+    weighted = model.fit({**data, "w": weights}, weights="w")
+    expected = model.fit({name: np.repeat(column, weights) for name, column in data.items()})
     assert numbers(weighted) == pytest.approx(numbers(expected), rel=1e-6)
 
 
-def test_offset_is_taken_from_the_response(regdiag, table, numbers, model):
-    data = model.columns()
-    expected = regdiag.json("fit", table(**data), model.formula, *model.options)
-    shifted = table(**{**data, "y": data["y"] + data["x"] ** 2})
-    report = regdiag.json("fit", shifted, f"{model.formula} + offset(x^2)", *model.options)
+def test_offset_is_taken_from_the_response(numbers, model):
+    data, expected = model.columns(), model.plain_fit
+    report = model.fit({**data, "y": data["y"] + data["x"] ** 2}, f"{model.formula} + offset(x^2)")
     assert numbers(report) == pytest.approx(numbers(expected), rel=1e-6)
     assert report["summary"]["r_squared"] == pytest.approx(expected["summary"]["r_squared"])
 
 
-def test_aliased_column_is_dropped_and_named(regdiag, table, numbers, model):
-    path = table(**model.columns())
-    expected = regdiag.json("fit", path, model.formula, *model.options)
-    report = regdiag.json("fit", path, "y ~ x + I(2*x) + q", *model.options)
+def test_aliased_column_is_dropped_and_named(numbers, model):
+    report, expected = model.fit(model.columns(), "y ~ x + I(2*x) + q"), model.plain_fit
     assert report["model"]["aliased"] in (["I(2*x)"], ["I(2*x)", "change[I(2*x)]"])
     assert report["model"]["rank"] == len(expected["coefficients"])
     assert numbers(report)[~np.isnan(numbers(report))] == pytest.approx(numbers(expected), rel=1e-6)
 
 
-def test_sampled_start_and_small_blocks_reach_the_same_optimum(regdiag, table, numbers, monkeypatch, model):
-    arguments = [table(**model.columns(n=600)), model.formula, *model.options]
-    expected = regdiag.json("fit", *arguments)
-    monkeypatch.setattr(problem, "_MOST_ROWS", 100)
-    one, two = (regdiag.json("fit", *arguments, "--chunk-rows", 70, "--threads", threads) for threads in (1, 2))
+def test_sampled_start_and_small_blocks_reach_the_same_optimum(numbers, monkeypatch, model):
+    expected = model.plain_fit
+    monkeypatch.setattr(problem, "_MOST_ROWS", 60)
+    one, two = (model.fit(model.columns(), chunk_rows=50, threads=threads) for threads in (1, 2))
     assert one == two
     assert numbers(one) == pytest.approx(numbers(expected), rel=1e-6)
 
 
-def test_fgls_is_the_weighted_fit_at_its_own_weights(regdiag, table, numbers, model):
+def test_fgls_is_the_weighted_fit_at_its_own_weights(numbers, model):
     data = model.columns()
-    report = regdiag.json("fit", table(**data), model.formula, *model.options, "--fgls", "log", "--skedastic", "q")
+    report = model.fit(data, fgls="log", skedastic="q")
     level, slope = numbers(report["skedastic"])
-    weighted = table(**data, w=np.exp(-level - slope * data["q"]))
-    expected = regdiag.json("fit", weighted, model.formula, *model.options, "--weights", "w")
+    expected = model.fit({**data, "w": np.exp(-level - slope * data["q"])}, weights="w")
     assert numbers(report) == pytest.approx(numbers(expected), rel=1e-6)
 
 

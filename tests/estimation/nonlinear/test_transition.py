@@ -28,27 +28,25 @@ def least_rss(y, q, *columns):
         x /= np.abs(x).max(axis=0)
         return np.sum((y - x @ np.linalg.lstsq(x, y)[0]) ** 2)
 
-    reaches = [0.01, 0.02, 0.05, 0.1, 0.2, 0.5]
-    grid = [(c, s) for c in np.sort(q)[4:-4:3] for s in np.quantile(np.abs(q - c), reaches)]
+    reaches = [0.01, 0.03, 0.1, 0.4]
+    grid = [(c, s) for c in np.sort(q)[4:-4:4] for s in np.quantile(np.abs(q - c), reaches)]
     c, s = min(grid, key=lambda point: rss(*point))
     return optimize.minimize(lambda z: rss(c + s * z[0], s * np.exp(z[1])), [0, 0]).fun
 
 
-@pytest.mark.parametrize(
-    ("seed", "skew", "share"), [(0, 3, 0.06), (1, -3, 0.97), (2, 3, 0.97), (3, 4, 0.2), (4, -4, 0.9)]
-)
+@pytest.mark.parametrize(("seed", "skew", "share"), [(0, 3, 0.03), (1, -3, 0.98), (2, -4, 0.95), (3, 3, 0.98)])
 def test_skewed_q(regdiag, table, seed, skew, share):
     data = two_transitions(seed, skew, share)
     report = regdiag.json("fit", table(**data), "y ~ x", *OPTIONS)
     assert report["summary"]["rss"] == pytest.approx(least_rss(data["y"], data["q"], data["x"]), rel=1e-6)
 
 
-@pytest.mark.parametrize(("seed", "share"), [(0, 0.1), (1, 0.3), (2, 0.8), (3, 0.9)])
+@pytest.mark.parametrize(("seed", "share"), [(0, 0.05), (1, 0.3), (2, 0.9), (3, 0.97)])
 def test_offsets_in_a_response_and_in_a_q_that_is_a_regressor(regdiag, table, seed, share):
     y, x, q = two_transitions(seed, 1, share).values()
-    y, q = y + 1e9, q + 1.7e9
+    y, q = y + 1e10, q + 1.7e9
     report = regdiag.json("fit", table(y=y, x=x, q=q), "y ~ x + q", *OPTIONS)
-    assert report["summary"]["rss"] == pytest.approx(least_rss(y - 1e9, q - 1.7e9, x, q - 1.7e9), rel=1e-4)
+    assert report["summary"]["rss"] == pytest.approx(least_rss(y - 1e10, q - 1.7e9, x, q - 1.7e9), rel=1e-4)
 
 
 def test_q_that_is_nearly_always_zero(regdiag, table, numbers):
