@@ -24,9 +24,7 @@ from regdiag.numerics.arrays import Floats, side_by_side
 from regdiag.numerics.rank import INPUT_NOISE, coordinate_noise
 from regdiag.numerics.triangles import triangle_from_gram
 
-__all__ = ["Line", "Solution", "_from_triangle", "solve"]
-
-_from_triangle = solution_from_triangle
+__all__ = ["Line", "Solution", "solve"]
 
 _JOINT_NOISE = 1e-12  # in the leverages of several absorbed terms
 _WELL_CONDITIONED = 1e3  # the Gram product's, target included; it then loses at most three digits
