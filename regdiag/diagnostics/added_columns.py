@@ -13,7 +13,7 @@ import numpy as np
 from regdiag.design.blocks import Block
 from regdiag.diagnostics.result import TestResult
 from regdiag.engine.columns import factor_quickly, gram
-from regdiag.engine.plans import Plan, attempt, together, total
+from regdiag.engine.plans import Plan, attempt, known, together, total
 from regdiag.errors import Undefined
 from regdiag.estimation.absorb.demeaning import demean
 from regdiag.estimation.absorb.effects import reciprocal
@@ -21,8 +21,9 @@ from regdiag.estimation.basis import Values
 from regdiag.estimation.covariance import CovarianceChoice, estimate_covariance
 from regdiag.estimation.fit import AuxiliaryFit
 from regdiag.estimation.regression import RegressionFit, leverages_of
-from regdiag.numerics.arrays import Floats, as_matrix, lengths, side_by_side, times
+from regdiag.numerics.arrays import Floats, as_matrix, side_by_side, times
 from regdiag.numerics.rank import Span, span_of
+from regdiag.numerics.triangles import triangle_from_gram
 from regdiag.sources.frame import Field
 
 
@@ -39,6 +40,8 @@ class AugmentedFit(AuxiliaryFit):
     """The added columns and last the residuals, less what the regressors explain of them."""
     span: Span
     rounding: float
+    null_meat: Floats | None = None
+    """The Gram product of q times the smaller model's residuals, if it is known already."""
 
     @property
     def n(self) -> int:
@@ -85,9 +88,11 @@ class AugmentedFit(AuxiliaryFit):
         return leverages_of(self.q(block), max(noise, self.fit.basis.noise), self.fit.leverages(block))
 
 
-def add_columns(fit: RegressionFit, columns: Values, what: str, noise: Floats | float = 0.0) -> Plan[AugmentedFit]:
+def add_columns(
+    fit: RegressionFit, columns: Values, what: str, noise: Floats | float = 0.0, *, for_robust_lm: bool = False
+) -> Plan[AugmentedFit]:
     """`columns` are already weighted. `noise` is their error as a share of their length, where that is more than the
-    regressors' own. `what` names them, in the plural."""
+    regressors' own. `what` names them, in the plural. `for_robust_lm` does that test's work in the same pass."""
     input_errors: Floats | float = 0.0
     if fit.within:
         demeaned = yield from demean(fit.within, partial(_unweighted, fit, columns))
@@ -96,21 +101,36 @@ def add_columns(fit: RegressionFit, columns: Values, what: str, noise: Floats | 
     def with_residuals(block: Block) -> Floats:
         return block.remember((columns, fit), lambda: side_by_side(columns(block), fit.residuals(block)))
 
-    projection, squares = yield from together(
+    def scores(block: Block) -> Floats:
+        matrix = side_by_side(fit.q(block), with_residuals(block)[:, :-1])
+        matrix *= fit.residuals(block)[:, None]
+        return matrix
+
+    projection, products, meat = yield from together(
         total(lambda block: fit.q(block).T @ with_residuals(block)),
-        total(lambda block: lengths(with_residuals(block)) ** 2),
+        gram(with_residuals),
+        gram(scores) if for_robust_lm else known(None),
     )
+    squares, left = np.diag(products), products - projection.T @ projection
 
     def freed(block: Block) -> Floats:
         return block.remember((columns, "freed"), lambda: with_residuals(block) - times(fit.q(block), projection))
 
     errors = (np.asarray(noise) + 4 * fit.span_noise) * np.sqrt(squares[:-1]) + input_errors
-    span = span_of((yield from factor_quickly(lambda block: freed(block).copy(order="F"))), errors)
+    # Where the subtraction cost few digits, it saves a pass.
+    is_accurate = fit.span_noise < 1e-11 and (np.diag(left) > squares / 20).all()
+    factored = triangle_from_gram(left, worst_condition=1e3) if is_accurate else None
+    if factored is None:
+        factored, meat = (yield from factor_quickly(lambda block: freed(block).copy(order="F"))), None
+    span = span_of(factored, errors)
     if not span.rank:
         raise Undefined(f"the regressors{' and effects' if fit.within else ''} already explain {what} exactly")
     if fit.df_residual <= span.rank:
         raise Undefined(f"there are too few rows to add {what}")
-    return AugmentedFit(fit, freed, span, fit.rounding + float(errors @ np.abs(span.coefficients[:, 0])))
+    if meat is not None:
+        to_q = np.vstack([-projection[:, :-1] @ span.whitener, span.whitener])
+        meat = to_q.T @ meat @ to_q
+    return AugmentedFit(fit, freed, span, fit.rounding + float(errors @ np.abs(span.coefficients[:, 0])), meat)
 
 
 def _unweighted(fit: RegressionFit, columns: Values, block: Block) -> Floats:
@@ -129,8 +149,9 @@ def wald_test(augmented: AugmentedFit, choice: CovarianceChoice) -> Plan[TestRes
 
 def robust_lm_test(augmented: AugmentedFit) -> Plan[TestResult]:
     """Wooldridge's (1990) form, which holds under unequal variance."""
-    fit = augmented.fit
-    meat = yield from gram(lambda block: augmented.q(block) * fit.residuals(block)[:, None])
+    fit, meat = augmented.fit, augmented.null_meat
+    if meat is None:
+        meat = yield from gram(lambda block: augmented.q(block) * fit.residuals(block)[:, None])
     return score_test(augmented.coefficients, meat, fit.variance).with_details(explained=augmented.explained)
 
 

@@ -1,26 +1,20 @@
 """How nearly the regressors explain one another. All of it comes from the fit's triangle, with no pass."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from regdiag.errors import Undefined
 from regdiag.estimation.estimates import Estimates
-from regdiag.estimation.fgls import VarianceModel
-from regdiag.estimation.least_squares import Line
 from regdiag.estimation.regression import RegressionFit
 from regdiag.language.syntax import fields_in
 from regdiag.numerics.arrays import Floats, Ints, lengths
 from regdiag.numerics.rank import span_of
 from regdiag.numerics.triangles import triangle
-from regdiag.phrasing import listing, number
-from regdiag.report import Verdict
 
 _HIGH_CONDITION = 30  # Belsley's rules of thumb
 _HIGH_PROPORTION = 0.5
-_HIGH_VIF = 10
-_MOST_TERMS_FOR_SUBSETS = 25
 
 
 @dataclass(frozen=True)
@@ -121,40 +115,6 @@ def _belsley(fit: RegressionFit, kept: Ints) -> tuple[float, list[Dependency]]:
         if len(involved) > 1:
             dependencies.append(Dependency(float(index), involved))
     return float(indices[0]), dependencies
-
-
-def collinearity_verdict(
-    found: Collinearity, estimates: Estimates, alpha: float, suggest: Callable[..., str]
-) -> Verdict:
-    fit = estimates.fit
-    inflated = sorted(found.variables, key=lambda each: -each.per_column)
-    high = [each for each in inflated if each.per_column > _HIGH_VIF]
-    if not inflated and not fit.aliased:
-        return Verdict("collinearity", "not_checked", "The model has no regressors to compare.")
-    sentences = []
-    if high:
-        others = f" Also above {_HIGH_VIF}: {listing([each.term for each in high[1:]])}." if high[1:] else ""
-        sentences.append(
-            f"{high[0].term} has VIF {number(high[0].per_column)}, so its standard error is "
-            f"{number(high[0].per_column ** 0.5, 2)} times what uncorrelated regressors would give.{others}"
-        )
-    elif inflated:
-        is_pooled = max(each.vif for each in found.terms if each.df) > 1.01 * inflated[0].per_column
-        pooling = ", taking each variable's columns together" * is_pooled
-        sentences.append(f"Largest VIF {number(inflated[0].per_column)}{pooling}.")
-    if fit.aliased:
-        sentences.append(f"The other terms explain {listing(fit.aliased)} exactly.")
-    if has_f_without_t(estimates, alpha):
-        sentences.append("The regressors are significant together (F), but not one of them is alone (t).")
-    if not high and not fit.aliased:
-        return Verdict("collinearity", "ok", " ".join(sentences))
-    if high:
-        sentences.append("That costs precision, but causes no bias.")
-    can_select = type(fit.mean) is Line and not isinstance(fit.weighting, VarianceModel)
-    method = "stepwise" if len(found.terms) > _MOST_TERMS_FOR_SUBSETS else None
-    unused = dict.fromkeys(("cov", "hac_lags", "cluster", "level", "alpha"))
-    step = suggest("select", method=method, **unused) if can_select else suggest("fit")
-    return Verdict("collinearity", "caution", " ".join(sentences), step)
 
 
 def has_f_without_t(estimates: Estimates, alpha: float) -> bool:
