@@ -21,12 +21,16 @@ _LEAST_DF = 3
 
 class LevelShift(NamedTuple):
     mean_error: float
+    size: float
+    """Beside the standard deviation of the errors."""
     p_value: float
 
 
 class SlopeShift(NamedTuple):
     term: str
     change: float
+    size: float
+    """Of what it does to the forecasts, beside the standard deviation of the errors."""
     p_value: float
     """Corrected for the number of slopes."""
 
@@ -54,11 +58,15 @@ def measure_drift(predictor: Predictor, rows: ForecastErrors, names: Sequence[st
     has_spread = not predictor.design.statement.spec.family
     roots = 1 / np.sqrt(rows.error_variances) if has_spread else np.ones(len(rows))
     centred = _centred(rows.errors, roots)
-    level = None
+    level, noise = None, float(np.linalg.norm(roots * centred)) or math.inf
     if len(rows) > 1:
         mean = float(np.average(rows.errors, weights=roots**2))
         shares = roots**2 / (roots**2).sum()
-        level = LevelShift(mean, _p_value(predictor, rows, mean, shares, centred / np.sqrt(1 - shares), len(rows) - 1))
+        level = LevelShift(
+            mean,
+            abs(mean) * float(np.linalg.norm(roots)) / noise if noise < math.inf else 1.0,
+            _p_value(predictor, rows, mean, shares, centred / np.sqrt(1 - shares), len(rows) - 1),
+        )
     slopes = [
         (name, _slope(predictor, rows, column, roots)) for name, column in zip(names, rows.regressors.T, strict=True)
     ]
@@ -71,7 +79,12 @@ def measure_drift(predictor: Predictor, rows: ForecastErrors, names: Sequence[st
             if moved
             else min(tested, key=lambda each: each[2])
         )
-        slope = SlopeShift(best[0], best[1], min(1.0, best[2] * len(tested)))
+        slope = SlopeShift(
+            best[0],
+            best[1],
+            float(np.linalg.norm(roots * (centred - best[3]))) / noise,
+            min(1.0, best[2] * len(tested)),
+        )
         centred = best[3] if moved else centred
     tails = predictor.residuals.tails
     if not (has_spread and tails.n):
@@ -113,7 +126,7 @@ def _p_value(
         classical = shares**2 @ rows.error_variances
         is_unequal = covariance.kind == "classical" and not predictor.design.statement.spec.family
         even = np.mean(left**2 / rows.error_variances) * classical if is_unequal else 0
-        old *= inflation * (max(1.0, scores @ scores / even) if even > 0 else 1)
+        old *= inflation * (max(1.0, float(scores @ scores / even)) if even > 0 else 1)
     variance = inflation * (scores @ scores) + old
     return float(two_sided_t_p(estimate / math.sqrt(variance), min(df, group_df))) if variance > 0 else 1.0
 
@@ -144,4 +157,9 @@ def _spread(tails: Tails, rows: ForecastErrors, errors: Floats) -> SpreadShift:
     # The fitted rows are a sample too.
     inflation = _dependence(rows, scores)[0] * (1 + len(rows) / tails.n)
     wider = chi_squared_p(2 * scores.sum() / inflation, 2 * len(rows) / inflation)
-    return SpreadShift(math.sqrt(np.mean(standardised**2)), wider, 1 - wider)
+    ratio = math.sqrt(np.mean(standardised**2))
+    # One wild fitted row inflates the fit's own variance, so the typical errors are compared too.
+    typical = float(np.interp(0.25, shares, tails.upper - tails.lower)) / 2
+    if wider < 0.5 and typical > 0:
+        ratio = max(ratio, float(np.median(np.abs(standardised))) / typical)
+    return SpreadShift(ratio, wider, 1 - wider)

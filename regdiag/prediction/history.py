@@ -55,7 +55,7 @@ class History:
         if times[0] == self.first:
             start = 1
         elif times[0] in self.recent:
-            start = self.periods - np.count_nonzero(self.recent > times[0])
+            start = self.periods - int((self.recent > times[0]).sum())
         elif not self.is_even and gap > 0 and (gap <= 1.5 * longest or self.schedule.steps_to(times[:1])[0] in (1, 2)):
             start = self.periods + 1
         else:

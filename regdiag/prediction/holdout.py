@@ -37,7 +37,7 @@ def hold_out(sample: Sample, size: float, seed: int) -> Holdout:
     (first,) = sample.run(order_statistics(lambda block: keys(block.frame), [n - rows], n), "Holding rows out")
 
     def is_held(frame: Frame) -> Bools:
-        return keys(frame) >= first
+        return np.asarray(keys(frame) >= first)
 
     fitted, mask = sample.restated(statement, is_held), Mask(statement)
     history = sample.history

@@ -17,6 +17,7 @@ from regdiag.estimation.covariance import Covariance
 from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.estimator import Estimation
 from regdiag.estimation.fgls import VarianceModel, variance_layout
+from regdiag.estimation.glm.families import FAMILIES, Family
 from regdiag.estimation.least_squares import Line
 from regdiag.estimation.regression import Mean
 from regdiag.language.syntax import Node, fields_in
@@ -24,14 +25,17 @@ from regdiag.numerics.arrays import Bools, Floats
 from regdiag.numerics.distributions import t_critical
 from regdiag.prediction.history import History, history_of
 from regdiag.prediction.reasons import Reasons, find_gaps
-from regdiag.prediction.residuals import ResidualSummary, log_scale
-from regdiag.prediction.responses import is_differenced, is_logged, lagged_response, slope_of_column, solved
+from regdiag.prediction.residuals import ResidualSummary
+from regdiag.prediction.responses import is_differenced, lagged_response
+from regdiag.prediction.scales import (
+    ERROR_VARIANCE,
+    MEAN_VARIANCE,
+    as_levels,
+    dynamic_or,
+    through_link,
+    with_log_undone,
+)
 from regdiag.sources.frame import PERIOD, Field, Kind, Role, is_missing
-
-# Columns that a dynamic forecast adds to its rows, and that are NaN in the others.
-MEAN_VARIANCE = Field(" mean variance", Role.NUMBER)
-ERROR_VARIANCE = Field(" error variance", Role.NUMBER)
-LEVEL_VARIANCE = Field(" level variance", Role.NUMBER)
 
 
 @dataclass(frozen=True)
@@ -72,7 +76,7 @@ class Predictor:
 
     def continuing(self, sample: Sample, estimation: Estimation) -> Self:
         """With what a forecast takes from the end of the fitted rows."""
-        ar1 = estimation.ar1 and ErrorMemory(estimation.ar1.rho, estimation.ar1.last_residual)
+        ar1 = ErrorMemory(estimation.ar1.rho, estimation.ar1.last_residual) if estimation.ar1 else None
         return replace(self, history=history_of(sample), ar1=ar1)
 
     @cached_property
@@ -111,7 +115,7 @@ class Predictor:
         return self.residuals.tails.at(level) if empirical else (-t, t)
 
     def centre(self, block: Block) -> Floats:
-        """The forecast, whether or not it is defined."""
+        """The forecast, whether or not it is defined. For a family it is on the scale of the link."""
         values = self.mean.values(block) + self.design.model.offset(block)
         return np.asarray(
             values + self._remembered(block) * np.nan_to_num(self.ar1.last_residual) if self.ar1 else values
@@ -119,7 +123,8 @@ class Predictor:
 
     def gradients(self, block: Block) -> Floats:
         """Of the predictions, in the basis."""
-        return self.basis.coordinates(block)
+        coordinates = self.basis.coordinates(block)
+        return self._family.slope(self.centre(block))[:, None] * coordinates if self._family else coordinates
 
     def mean_variances(self, block: Block, gradients: Floats) -> Floats:
         """What the estimates' errors add, given the forecasts' gradients in the basis."""
@@ -159,32 +164,15 @@ class Predictor:
             reasons.add(~self.basis.is_estimable(block), "the row breaks a relation that all the fitted rows keep")
             prediction = np.where(reasons.codes < 0, prediction, np.nan)
 
-            mean_variance = _dynamic(MEAN_VARIANCE, block, self.mean_variances(block, coordinates))
+            mean_variance = dynamic_or(MEAN_VARIANCE, block, self.mean_variances(block, coordinates))
             mean_variance = np.where(reasons.codes < 0, mean_variance, np.nan)
             why = self.covariance.undefined or f"the {self.covariance.kind} variance of this row is undefined"
             reasons.add(np.isnan(mean_variance), f"there are no intervals: {why}")
-            weights = self._weights(reasons, block)
-            own_variance = self.error_variances(block, weights)
-            error_variance = _dynamic(ERROR_VARIANCE, block, own_variance)
-            if ERROR_VARIANCE in block.frame.columns:
-                unknown = np.isnan(block.frame.columns[ERROR_VARIANCE]) & ~np.isnan(block.frame.columns[MEAN_VARIANCE])
-                reasons.add(unknown, "there is no forecast interval, as an earlier forecast has none")
-                error_variance = np.where(unknown, np.nan, error_variance)
-            error, forecast_error = np.sqrt(mean_variance), np.sqrt(mean_variance + error_variance)
-            margin = t_critical(level, self.covariance.df) * error
-            numbers = {
-                "prediction": prediction,
-                "std_error": error,
-                "conf_low": prediction - margin,
-                "conf_high": prediction + margin,
-                "forecast_std_error": forecast_error,
-                "forecast_low": prediction + multipliers[0] * forecast_error,
-                "forecast_high": prediction + multipliers[1] * forecast_error,
-            }
-            # Smearing goes by the residuals, so it takes a forecast's larger variance as a smaller weight.
-            plain = self.covariance.variance / weights
-            shrunk = np.where(error_variance > plain, weights * plain / error_variance, weights)
-            numbers |= self._as_levels(numbers, multipliers, block) or self._on_original_scale(numbers, shrunk)
+            margin = t_critical(level, self.covariance.df) * np.sqrt(mean_variance)
+            if self._family:
+                numbers = through_link(self._family, prediction, np.sqrt(mean_variance), margin)
+            else:
+                numbers = self._with_intervals(prediction, mean_variance, margin, multipliers, reasons, block)
             for values in numbers.values():
                 reasons.add(np.isinf(values), "a result is too large to represent")
         return Predictions(numbers, distances > self.residuals.reach * (1 + 1e-9), reasons)
@@ -196,13 +184,19 @@ class Predictor:
         return [*statement.equation.predictors, *bent_on]
 
     @property
+    def _family(self) -> Family | None:
+        return FAMILIES[name] if (name := self.design.statement.spec.family) else None
+
+    @property
     def _variance_inputs(self) -> list[Node]:
+        if self._family:
+            return []
         if isinstance(self.weighting, VarianceModel):
             return [variable for term in variance_layout(self.design).terms for variable in term.variables]
         return [*filter(None, [self.design.statement.weights])]
 
     def _weights(self, reasons: Reasons, block: Block) -> Floats:
-        if self.weighting is None:
+        if self.weighting is None or self._family:
             return np.ones(len(block))
         gaps = Reasons(len(block))
         layout = variance_layout(self.design) if isinstance(self.weighting, VarianceModel) else Layout(False, [])
@@ -213,36 +207,36 @@ class Predictor:
             reasons.add(gaps.codes == code, text)
         return np.where(gaps.codes < 0, weights, np.nan)
 
-    def _as_levels(
-        self, numbers: dict[str, Floats], multipliers: tuple[float, float], block: Block
+    def _with_intervals(
+        self,
+        prediction: Floats,
+        mean_variance: Floats,
+        margin: Floats,
+        multipliers: tuple[float, float],
+        reasons: Reasons,
+        block: Block,
     ) -> dict[str, Floats]:
-        response, column = self.design.statement.equation.response, self.response_column
-        if not (column and self.level_fields and all(field in block.frame.columns for field in self.level_fields)):
-            return {}
-        prediction, error = numbers["prediction"], numbers["forecast_std_error"]
-        median = solved(response, column, prediction, block)
-        slopes = slope_of_column(response, column, prediction, error, block)
-        spread = np.where(np.isnan(error), np.nan, np.sqrt(_dynamic(LEVEL_VARIANCE, block, (slopes * error) ** 2)))
-        low, high = (
-            median * np.exp(each * spread / median) if is_logged(response, column) else median + each * spread
-            for each in multipliers
-        )
-        return {"original_median": median, "original_low": low, "original_high": high}
-
-    def _on_original_scale(self, numbers: dict[str, Floats], weights: Floats) -> dict[str, Floats]:
-        scale, rule = log_scale(self.design.statement.equation.response), self.residuals.smearing
-        if not (scale and rule):
-            return {}
-        median = np.exp(scale * numbers["prediction"])
-        smearing = np.exp(np.outer(1 / np.sqrt(weights), rule.nodes)) @ (rule.weights / rule.weights.sum())
-        return {
-            "original_median": median,
-            "original_mean": median * smearing,
-            "original_low": np.exp(scale * numbers["forecast_low"]),
-            "original_high": np.exp(scale * numbers["forecast_high"]),
+        weights = self._weights(reasons, block)
+        own_variance = self.error_variances(block, weights)
+        error_variance = dynamic_or(ERROR_VARIANCE, block, own_variance)
+        if ERROR_VARIANCE in block.frame.columns:
+            unknown = np.isnan(block.frame.columns[ERROR_VARIANCE]) & ~np.isnan(block.frame.columns[MEAN_VARIANCE])
+            reasons.add(unknown, "there is no forecast interval, as an earlier forecast has none")
+            error_variance = np.where(unknown, np.nan, error_variance)
+        error, forecast_error = np.sqrt(mean_variance), np.sqrt(mean_variance + error_variance)
+        numbers = {
+            "prediction": prediction,
+            "std_error": error,
+            "conf_low": prediction - margin,
+            "conf_high": prediction + margin,
+            "forecast_std_error": forecast_error,
+            "forecast_low": prediction + multipliers[0] * forecast_error,
+            "forecast_high": prediction + multipliers[1] * forecast_error,
         }
-
-
-def _dynamic(field: Field, block: Block, static: Floats) -> Floats:
-    dynamic = block.frame.columns.get(field)
-    return static if dynamic is None else np.where(np.isnan(dynamic), static, dynamic)
+        # Smearing goes by the residuals, so it takes a forecast's larger variance as a smaller weight.
+        plain = self.covariance.variance / weights
+        shrunk = np.where(error_variance > plain, weights * plain / error_variance, weights)
+        response, column, levels = self.design.statement.equation.response, self.response_column, {}
+        if column and self.level_fields and all(field in block.frame.columns for field in self.level_fields):
+            levels = as_levels(response, column, numbers, multipliers, block)
+        return numbers | (levels or with_log_undone(response, self.residuals.smearing, numbers, shrunk))

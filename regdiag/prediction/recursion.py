@@ -17,8 +17,9 @@ from regdiag.engine.dataset import Dataset
 from regdiag.engine.plans import scan, total
 from regdiag.errors import LimitError
 from regdiag.numerics.arrays import Bools, Floats, Ints
-from regdiag.prediction.predictor import ERROR_VARIANCE, LEVEL_VARIANCE, MEAN_VARIANCE, Predictor
+from regdiag.prediction.predictor import Predictor
 from regdiag.prediction.responses import is_logged, slope_of_column, solved
+from regdiag.prediction.scales import ERROR_VARIANCE, LEVEL_VARIANCE, MEAN_VARIANCE
 from regdiag.sources.frame import PERIOD, Field, Frame
 
 MOST_STEPS = 10_000

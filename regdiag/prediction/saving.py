@@ -116,9 +116,11 @@ def _from_json(saved: dict[str, Any]) -> Predictor:
         mean = curve = curve_from_json(saved["curve"], design)
         basis = Basis.from_json(saved["basis"], curve.jacobian)
     else:
-        basis = Basis.from_json(saved["basis"], design.model.layout.matrix, effects and effects.of_regressors)
+        basis = Basis.from_json(saved["basis"], design.model.layout.matrix, effects.of_regressors if effects else None)
         slopes = np.array(saved["line"]["slopes"], dtype=float).reshape(design.model.layout.width)
-        mean = Line(basis.columns, saved["line"]["level"], slopes, target_effects=effects and effects.of_target)
+        mean = Line(
+            basis.columns, saved["line"]["level"], slopes, target_effects=effects.of_target if effects else None
+        )
     variance_model = saved["variance_model"]
     weighting = VarianceModel.from_json(variance_model, design) if variance_model else column_weights(design)
     tails = Tails(saved["tails"]["n"], *(np.array(saved["tails"][key]) for key in ("ranks", "lower", "upper")))

@@ -17,7 +17,7 @@ from regdiag.language.syntax import fields_in
 from regdiag.mentions import option
 from regdiag.numerics.distributions import holm
 from regdiag.options import TestOptions, comma_list
-from regdiag.phrasing import count, listing, sentence
+from regdiag.phrasing import count, sentence
 from regdiag.prediction.backtest import Backtest, run_backtest
 from regdiag.prediction.backtest_statistics import Statistic, bias, chow_forecast, christoffersen, kupiec
 from regdiag.prediction.drift import measure_drift
@@ -127,7 +127,7 @@ def _report(
     }
     warnings = list(model.warnings)
     if left_out:
-        warnings.append(Notice("rows-dropped", sentence(f"the backtest left out rows: {listing(left_out)}")))
+        warnings.append(Notice("rows-dropped", sentence(f"the backtest left out rows: {'; '.join(left_out)}")))
     figures: Sequence[Figure] = ()
     if workspace.wants_figures:
         from regdiag.workflows.figures.backtest import backtest_figures
@@ -142,7 +142,7 @@ def _report(
 
 _CONCLUSIONS = {
     "violated": "The model no longer holds on the new rows. Refit it with them, or find what changed.",
-    "caution": "The forecasts hold on the new rows, but their intervals are in doubt.",
+    "caution": "The model largely holds on the new rows.",
     "ok": "The model holds on the new rows, as far as they can show.",
     "not_checked": "The new rows are too few to judge the model.",
 }
@@ -155,7 +155,7 @@ def _tests(backtest: Backtest, about: Mapping[str, Any], level: float, alpha: fl
         lambda: kupiec(backtest, level),
         lambda: christoffersen(backtest),
     ]
-    records = []
+    records: list[dict[str, Any]] = []
     for (name, (title, null)), procedure in zip(_TESTS.items(), procedures, strict=True):
         result, skipped = None, None
         try:

@@ -30,6 +30,8 @@ def backtest_sections(document: Mapping[str, Any]) -> list[Section]:
     notes = [f"{test['name']} was skipped: {test['skipped']}." for test in tests if test["skipped"]]
     if verdict["status"] != "violated" and any(test["reject"] for test in tests):
         notes.append("These tests assume independent, normal errors. The verdict does not, and so can differ.")
+    elif verdict["status"] == "violated":
+        notes.append("The verdict rests on tests of the level, each slope and the spread that allow for heavy tails.")
     columns = [Column("test", "text"), Column("distribution", "text"), Column("statistic")]
     return [
         Findings([Finding(verdict["status"], verdict["name"], verdict["finding"])]),

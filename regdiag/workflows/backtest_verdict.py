@@ -10,6 +10,9 @@ from regdiag.report import Status
 SHARE_OF_ALPHA = 0.25
 """For each of the level, the slopes and the spread. The last quarter allows for their p-values being approximate."""
 
+_LEAST_SHIFT = 0.1  # of the errors' standard deviation; enough rows show changes that matter to nobody
+_LEAST_RATIO = 1.15
+
 
 @dataclass(frozen=True)
 class Coverage:
@@ -39,10 +42,12 @@ def decide(drift: Drift, coverage: Coverage | None, alpha: float) -> ForecastVer
     level = drift.level if drift.level and drift.level.p_value < bar else None
     slope = drift.slope if drift.slope and drift.slope.p_value < bar else None
     spread = drift.spread_left if level or slope else drift.spread
-    wider = spread if spread and spread.p_wider < bar else None
-    if level or slope or wider:
+    wider = spread if spread and spread.p_wider < bar and spread.ratio > _LEAST_RATIO else None
+    if wider or any(shift and shift.size > _LEAST_SHIFT for shift in (level, slope)):
         return ForecastVerdict("violated", level, slope, wider)
-    narrower = spread if spread and spread.p_narrower < bar and spread.ratio < 1 else None
+    if level or slope:
+        return ForecastVerdict("caution", level, slope)
+    narrower = spread if spread and spread.p_narrower < bar and spread.ratio < 1 / _LEAST_RATIO else None
     too_often = bool(coverage and coverage.share_inside < coverage.level and coverage.p_rate < alpha / 2)
     cluster = bool(coverage and coverage.p_clustered < alpha / 2)
     return ForecastVerdict(
@@ -72,11 +77,11 @@ def finding(verdict: ForecastVerdict, rows: int, coverage: Coverage | None, slop
         side = f"{number(abs(level.mean_error))} {'above' if level.mean_error > 0 else 'below'} their forecasts"
         lead = "Outcomes lie" if slope else "The level has moved: outcomes lie"
         sentences.append(f"{lead} {side} on average ({p_clause(level.p_value)}).")
+    if verdict.status == "caution" and (verdict.level or verdict.slope):
+        sentences.append("That is small beside the errors.")
     if spread := verdict.spread:
         is_wider = verdict.status == "violated"
         size = f"{size_change(spread.ratio)} {'as' if spread.ratio >= 2 else 'than'} the fit expects"
-        if is_wider and spread.ratio <= 1:
-            size = "more often far out than in the fitted rows"
         p = p_clause(spread.p_wider if is_wider else spread.p_narrower)
         sentences.append(f"The spread has {'grown' if is_wider else 'shrunk'}: errors are {size} ({p}).")
     if coverage and verdict.misses_too_often:

@@ -75,7 +75,8 @@ def _from_saved(request: Request[PredictOptions], new: Data | None, workspace: W
 def saved_fit(data: Data, workspace: Workspace) -> tuple[dict[str, Any], Predictor]:
     """The report of a fit, from a file or from memory, and what predicts from it."""
     if not isinstance(data, str):
-        return data.value, restore(data.value, data.name)
+        document: Any = data.value
+        return document, restore(document, data.name)
     workspace.protect([data])
     return load_saved_fit(data)
 

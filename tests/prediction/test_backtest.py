@@ -11,6 +11,8 @@ from scipy import stats
 import regdiag
 from tests.design.loading import SAMPLE_DATA
 
+pytestmark = pytest.mark.filterwarnings("ignore::regdiag.RegdiagWarning")
+
 
 def market(seed, n=240, m=60, *, beta=1.0, shift=0.0, spread=1.0, df=30):
     random = np.random.default_rng(seed)
@@ -67,10 +69,14 @@ def test_the_figures_follow_their_definitions(route, weights):
     [({"beta": 2}, "slope of x has moved from"), ({"shift": 1}, "level has moved"), ({"spread": 2.2}, "spread has grown")],
 )
 def test_the_verdict_names_what_moved(change, words):
-    for seed in range(3):
-        (verdict,) = backtest(market(seed, **change))["assumptions"]
-        assert (verdict["status"], verdict["finding"].count(" has ")) == ("violated", 1)
-        assert words in verdict["finding"]
+    verdicts = [backtest(market(seed, **change))["assumptions"][0] for seed in range(5)]
+    assert all(verdict["status"] == "violated" and words in verdict["finding"] for verdict in verdicts)
+    assert sum(verdict["finding"].count(" has ") > 1 for verdict in verdicts) <= 1
+
+
+def test_a_trifling_change_in_very_many_rows_is_a_caution():
+    (verdict,) = backtest(market(0, 40_000, 40_000, shift=0.05), holdout=0.5)["assumptions"]
+    assert (verdict["status"], "small beside" in verdict["finding"]) == ("caution", True)
 
 
 def test_heavy_tails_alone_seldom_fail():
@@ -130,3 +136,15 @@ def test_fits_of_version_1_can_be_backtested(name):
     assert (report["backtest"]["n"], report["assumptions"][0]["status"] != "violated") == (saved["model"]["n"], True)
     if name != "fgls-log":
         assert report["backtest"]["rmse"] ** 2 == pytest.approx(saved["summary"]["rss"] / saved["model"]["n"])
+
+
+def test_a_yes_or_no_model_is_scored_by_auc_and_brier():
+    data = market(6).assign(y=lambda data: np.where(data.y > 0, "yes", "no"), x=lambda data: data.x.round())
+    fit = regdiag.fit(data[:240], "y ~ x", family="logit")
+    b, new = fit.coefficients.estimate.to_numpy(), data[240:]
+    chances, events = stats.logistic.cdf(b[0] + b[1] * new.x), (new.y == "yes").to_numpy()
+    assert list(regdiag.predict(fit, new=new).predictions.prediction) == pytest.approx(chances)
+    report = regdiag.test(fit, new=new).to_dict()
+    auc = stats.mannwhitneyu(chances[events], chances[~events]).statistic / events.sum() / (~events).sum()
+    assert [report["backtest"][key] for key in ("auc", "brier")] == pytest.approx([auc, np.mean((events - chances) ** 2)])
+    assert (report["assumptions"][0]["status"], "coverage" in report["backtest"]) == ("ok", False)

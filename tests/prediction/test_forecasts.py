@@ -8,6 +8,8 @@ from scipy import stats
 import regdiag
 from regdiag.sources import delimited
 
+pytestmark = pytest.mark.filterwarnings("ignore::regdiag.RegdiagWarning")
+
 RANDOM = np.random.default_rng(7)
 N = 80
 X = RANDOM.normal(size=N + 8)
@@ -49,14 +51,13 @@ def test_missing_responses_are_forecast_in_turn(known, saved, table, monkeypatch
     centre, of_estimates, of_shocks = linearised(path, *ols(y[2:], y[1:-1], y[:-2], X[2:N]), 8)
     new = table(**LATER.assign(y=LATER.y.where(np.isin(range(8), known))))
     model = (DATA, "y ~ lag(y, 1:2) + x")
-    report = regdiag.fit(*model, time="month").to_dict() if saved else None
-    found = predictions(model, report, new=new)
+    found = predictions(model, saved, new=new)
     assert list(found.prediction) == pytest.approx(centre)
     assert list(found.std_error) == pytest.approx(np.sqrt(of_estimates), rel=1e-5)
     assert list(found.forecast_std_error) == pytest.approx(np.sqrt(of_estimates + of_shocks), rel=1e-5)
 
 
-def predictions(model, saved=None, time="month", **options):
+def predictions(model, saved=False, time="month", **options):
     data = regdiag.fit(*model, time=time) if saved else None
     report = regdiag.predict(data, **options) if saved else regdiag.predict(*model, time=time, **options)
     return pd.DataFrame(report.to_dict()["predictions"])

@@ -24,7 +24,8 @@ def backtest_figures(backtest: Backtest, moved: int | None, terms: Sequence[str]
     x = rows.times if is_series else forecasts
     layers: list[Layer] = [Line(x, forecasts, "forecast"), Points(x, rows.observed)]
     if backtest.has_intervals:
-        layers.insert(0, Band(x, *(forecasts + each * rows.std_errors for each in backtest.multipliers), "one outcome"))
+        low, high = (forecasts + each * rows.std_errors for each in backtest.multipliers)
+        layers.insert(0, Band(x, low, high, "one outcome"))
     along = (statement.spec.time or "") if is_series else "forecast"
     figures: list[Figure] = [
         Plot("Outcomes and their forecasts", along, response, layers, scale if is_series else "linear", "forecasts")

@@ -48,7 +48,7 @@ def predict_figures(
         layers = _bands(grid, predict(along).numbers)
         if shown and fitted:
             layers.insert(
-                2, Points(known_x, np.interp(known_x, grid, layers[2].y) + fitted[1].raw_residuals(shown.rows))
+                -1, Points(known_x, np.interp(known_x, grid, layers[-1].y) + fitted[1].raw_residuals(shown.rows))
             )
             notes.append(shown.note)
         marked = usable[: _MOST_MARKED_ROWS if is_only_one else 1]
@@ -74,11 +74,10 @@ def _along(column: ColumnRef, predictor: Predictor, y_label: str, layers: list[A
 
 
 def _bands(x: Any, numbers: dict[str, Any]) -> list[Any]:
-    return [
-        Band(x, numbers["forecast_low"], numbers["forecast_high"], "one outcome"),
-        Band(x, numbers["conf_low"], numbers["conf_high"], "the mean"),
-        Line(x, numbers["prediction"]),
-    ]
+    layers = [Band(x, numbers["conf_low"], numbers["conf_high"], "the mean"), Line(x, numbers["prediction"])]
+    if np.isnan(numbers["forecast_low"]).all():
+        return layers
+    return [Band(x, numbers["forecast_low"], numbers["forecast_high"], "one outcome"), *layers]
 
 
 def _by_row(records: Sequence[dict[str, Any]], response: str) -> Figure:
@@ -86,9 +85,10 @@ def _by_row(records: Sequence[dict[str, Any]], response: str) -> Figure:
     numbers = {key: np.array([record[key] for record in records], dtype=float) for key in keys}
     if len(records) > _MOST_NAMED_ROWS:
         return Plot("Predictions by row", "row", response, _bands(numbers["row"], numbers), "integer")
-    intervals = list(zip(numbers["forecast_low"], numbers["forecast_high"], strict=True))
+    kind = "conf" if np.isnan(numbers["forecast_low"]).all() else "forecast"
+    intervals = list(zip(numbers[f"{kind}_low"], numbers[f"{kind}_high"], strict=True))
     return DotChart(
-        "Forecast intervals",
+        "Forecast intervals" if kind == "forecast" else "Intervals for the mean",
         response,
         list(map(_name, records)),
         list(numbers["prediction"]),

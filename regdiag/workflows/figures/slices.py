@@ -8,7 +8,7 @@ from regdiag.errors import UserError, did_you_mean
 from regdiag.language.syntax import ColumnRef, Node, walk
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
-from regdiag.prediction.predictor import ERROR_VARIANCE, LEVEL_VARIANCE, MEAN_VARIANCE
+from regdiag.prediction.scales import ERROR_VARIANCE, LEVEL_VARIANCE, MEAN_VARIANCE
 from regdiag.sources.frame import Frame, Role
 
 _POINTS = 300
