@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from regdiag.design.design import Design
 from regdiag.design.effects import EffectLevels
@@ -34,6 +35,7 @@ SAVED_VERSION = 2
 """Of the `predictor` field, which has no `version` in the first."""
 
 _SEALED = ("data", "model", "coefficients", "vcov", "predictor")
+_LABELS_AT_ONCE = 65_536
 
 
 def with_predictor(document: dict[str, Any], predictor: Predictor) -> dict[str, Any]:
@@ -50,7 +52,7 @@ def with_predictor(document: dict[str, Any], predictor: Predictor) -> dict[str, 
         "tails": {key: getattr(residuals.tails, key) for key in ("n", "ranks", "lower", "upper")},
         "smearing": residuals.smearing and {"nodes": residuals.smearing.nodes, "weights": residuals.smearing.weights},
         "effects": predictor.effects and predictor.effects.to_json(),
-        "effect_levels": [each.labels.to_pylist() for each in predictor.design.effects],
+        "effect_levels": [each.labels for each in predictor.design.effects],
         "history": predictor.history and predictor.history.to_json(),
         "ar1": predictor.ar1 and predictor.ar1._asdict(),
     }
@@ -178,6 +180,11 @@ def _checksum(document: dict[str, Any]) -> str:
             feed([[key, value[key]] for key in sorted(value)])
         elif value is None or isinstance(value, int | float):
             digest.update(struct.pack("<d", value + 0.0 if value is not None and math.isfinite(value) else math.inf))
+        elif isinstance(value, pa.Array):
+            digest.update(b"[")
+            for start in range(0, len(value), _LABELS_AT_ONCE):
+                feed("\0".join(value[start : start + _LABELS_AT_ONCE].to_pylist()))
+            digest.update(b"]")
         elif isinstance(value, list | tuple) or np.ndim(value):
             digest.update(b"[")
             if isinstance(value, list) and value and all(type(item) is str for item in value):
