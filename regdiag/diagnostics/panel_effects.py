@@ -43,7 +43,7 @@ def unit_effects(model: FittedModel) -> Plan[TestResult]:
         raise FitsExactly("with unit effects the model fits exactly")
     f = max(0.0, fit.rss - apart.rss) / added / (apart.rss / df)
     correlation = max(0.0, f - 1) / (max(0.0, f - 1) + fit.n / units.count)
-    result = TestResult.wald(Wald(f, added, df), units=units.count, correlation=correlation)
+    result = TestResult.wald(Wald(f * added, added, df), units=units.count, correlation=correlation)
     return result.with_evidence(UnitEffects(correlation))
 
 
