@@ -35,6 +35,10 @@ class _Tested:
 
 def run(data: Data, options: TestOptions, workspace: Workspace, new: Data | None = None) -> Report:
     options.check_new_rows(has_new=new is not None)
+    if new is not None or options.holdout is not None:
+        from regdiag.workflows import backtest
+
+        return backtest.run(data, options, workspace, new)
     gate = Gate([word.lower() for word in comma_list(options.fail_on)])
     request = Request(data, options)
     _choose(request, gate)  # so that a slip of typing is reported before the data are read
