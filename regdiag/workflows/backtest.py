@@ -53,6 +53,9 @@ def run(data: Data, options: TestOptions, workspace: Workspace, new: Data | None
     """On `new`, or else on the rows that the options hold out. Without a formula, `data` is a saved fit."""
     request, fail_on = Request(data, options), [word.lower() for word in comma_list(options.fail_on)]
     options.refuse(_FOR_FITTED_ROWS, "is for the fitted rows, and a backtest checks only forecasts")
+    for name, is_used in {"on": options.bends, "skedastic": options.fgls}.items():
+        if not is_used:
+            options.refuse([name], "would do nothing in this backtest")
     if unknown := [word for word in fail_on if word not in _GATE_WORDS]:
         raise UserError(
             f"{option('fail_on')}: a backtest has no '{unknown[0]}'.{did_you_mean(unknown[0], _GATE_WORDS)}"
