@@ -101,4 +101,5 @@ def understated_errors(cr1: Estimates, cr3: Estimates) -> dict[str, float]:
     """The slopes whose jackknife error is far above their cr1 error, with the ratio, largest first."""
     ratios = ratio(cr3.std_errors, cr1.std_errors)
     first = int(cr1.fit.names[0] == INTERCEPT)
-    return {cr1.fit.names[j]: float(ratios[j]) for j in np.argsort(-ratios) if j >= first and ratios[j] > _FAR_ABOVE}
+    limit = _FAR_ABOVE + 4 / cr1.covariance.clusters[0]  # among very few clusters, some stand out by chance
+    return {cr1.fit.names[j]: float(ratios[j]) for j in np.argsort(-ratios) if j >= first and ratios[j] > limit}

@@ -58,7 +58,7 @@ def describe_marginal_effects(
     else:
         scale = f"{'the probability of' if fit.likelihood.family.is_binary else 'the mean of'} "
         scale += fit.model.equation.response.text
-    notes = [f"The mean change in {scale}: for one more unit, or from a category's baseline."]
+    notes = [f"The average change in {scale}: for one more unit, or from a category's baseline."]
     if fit.within:
         notes.append("They have no errors, since the absorbed effects have none.")
     if left_out := effects.left_out:
