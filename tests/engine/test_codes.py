@@ -1,0 +1,64 @@
+"""Labels as codes, and sums by code and by pair of codes."""
+
+from functools import reduce
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from regdiag.engine import pairs
+from regdiag.engine.groups import code_maxima, code_sums
+from regdiag.numerics.labels import LabelIndex
+
+RANDOM = np.random.default_rng(0)
+ROWS = RANDOM.integers(40, size=300, dtype=np.int32)
+COLUMNS = ROWS // 10 * 3 + RANDOM.integers(3, size=300, dtype=np.int32)  # four connected sets
+VALUES = RANDOM.uniform(1, 2, 300)
+
+
+def run(plan, size):
+    """One pass, in which runs of three blocks merge first, as those of a part do."""
+    (scan,) = next(plan)
+    blocks = [scan.summarise(slice(start, start + size)) for start in range(0, 300, size)]
+    parts = [reduce(scan.merge, blocks[start : start + 3]) for start in range(0, len(blocks), 3)]
+    with pytest.raises(StopIteration) as finished:
+        plan.send([reduce(scan.merge, parts)])
+    return finished.value.value
+
+
+@given(st.lists(st.lists(st.text("abé1 ", max_size=20), max_size=30), min_size=1))
+def test_labels_are_numbered_in_order_of_first_appearance(batches):
+    index, expected = LabelIndex(), {}
+    for batch in batches:
+        sliced = pa.array(["before", *batch], pa.string())[1:]
+        assert list(index.add(sliced)) == [expected.setdefault(label, len(expected)) for label in batch]
+    assert index.labels.to_pylist() == list(expected)
+    assert list(index.codes(pa.array([*expected, "new", None]))) == [*expected.values(), -1, -1]
+
+
+@given(st.integers(1, 300))
+def test_sums_and_maxima_by_code(size):
+    groups = [VALUES[code == ROWS] for code in range(41)]
+    sums, maxima = (run(plan(ROWS.__getitem__, VALUES.__getitem__, 41), size) for plan in (code_sums, code_maxima))
+    assert sums[:, 0] == pytest.approx([each.sum() for each in groups])
+    assert list(maxima[:, 0]) == [each.max(initial=-np.inf) for each in groups]
+
+
+@given(st.integers(1, 300), st.sampled_from([0, 50, 1000]))
+def test_pairs(size, backlog):
+    def cells(rows):
+        return ROWS[rows], COLUMNS[rows], VALUES[rows]
+
+    expected = np.zeros((40, 12))
+    np.add.at(expected, (ROWS, COLUMNS), VALUES)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(pairs, "_SMALLEST_BACKLOG", backlog)
+        table = run(pairs.cross_sums(cells, (40, 12), np.count_nonzero(expected)), size)
+        assert run(pairs.cross_sums(cells, (40, 12), np.count_nonzero(expected) - 1), size) is None
+        streamed = run(pairs.connected_sets(cells, (40, 12)), size)
+    assert table.toarray() == pytest.approx(expected)
+    truth = np.append(np.arange(40) // 10, np.arange(12) // 3)
+    for sets in (streamed, pairs.sets_in(table)):
+        assert ((sets == sets[:, None]) == (truth == truth[:, None])).all()
