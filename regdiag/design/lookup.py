@@ -1,7 +1,7 @@
 """Rows by what users call them: a label, a time or a row number."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from regdiag.engine.gather import gather
 from regdiag.engine.plans import Plan, all_of, total
 from regdiag.errors import UserError
 from regdiag.mentions import option
-from regdiag.numerics.arrays import Bools, Ints
+from regdiag.numerics.arrays import Floats, Ints
 from regdiag.numerics.arrow import positions, texts
 from regdiag.phrasing import quoted
 from regdiag.sources.frame import Field, Frame, Kind, Role
@@ -45,14 +45,15 @@ def names_of(statement: Statement, frame: Frame) -> list[str]:
 def positions_of(sample: Sample, values: Sequence[str], asker: str) -> Ints:
     """A label that several rows share stands for all of them. `asker` mentions the option that gave them."""
     numbers = _row_numbers(sample, values, asker)
-    wanted = np.concatenate(numbers)
+    wanted = np.unique(np.concatenate(numbers))
 
     def used(block: Block) -> Ints:
-        return np.column_stack([block.frame.rows, block.positions])[np.isin(block.frame.rows, wanted)]
+        return np.column_stack([block.frame.rows, block.positions])[_places(block.frame.rows, wanted) >= 0]
 
     found = sample.run(gather(used), "Finding rows")
+    used_rows = set(found[:, 0].tolist())
     for value, rows in zip(values, numbers, strict=True):
-        if not np.isin(rows, found[:, 0]).any():
+        if used_rows.isdisjoint(rows.tolist()):
             raise UserError(
                 f"{asker}: {quoted(value)} is already left out, by {option('where')}, a missing value or its weight."
             )
@@ -84,21 +85,11 @@ def _as_time(sample: Sample, value: str, time: Field) -> tuple[Field, float | No
 def _row_numbers(sample: Sample, values: Sequence[str], asker: str) -> list[Ints]:
     """Dropped rows are searched too, or the label of one might be taken for another row's number."""
     statement = sample.design.statement
-
-    def labelled(label: Field, value: str, frame: Frame) -> Bools:
-        return positions(frame.columns[label], [value]) >= 0
-
-    def search(value: str, field: Field) -> Plan[Ints]:
-        if field.role is Role.LABEL:
-            return gather(lambda frame: frame.rows[labelled(field, value, frame)])
-        column, moment = _as_time(sample, value, field)
-        return gather(lambda frame: frame.rows[frame.columns[column] == moment])
-
     numbers: dict[str, Ints] = {}
     for field in [*statement.labels, *filter(None, [statement.time])]:
-        open_values = [value for value in values if value not in numbers]
-        found = sample.unmasked.run(all_of([search(value, field) for value in open_values]), "Finding rows")
-        numbers |= {value: rows for value, rows in zip(open_values, found, strict=True) if len(rows)}
+        if open_values := list(dict.fromkeys(value for value in values if value not in numbers)):
+            plan = _labelled(field, open_values) if field.role is Role.LABEL else _timed(sample, field, open_values)
+            numbers |= sample.unmasked.run(plan, "Finding rows")
     for value in values:
         if value not in numbers:
             if not (value.isdecimal() and len(value) < 19 and 1 <= int(value) <= sample.rows_read):
@@ -110,3 +101,41 @@ def _row_numbers(sample: Sample, values: Sequence[str], asker: str) -> list[Ints
                 )
             numbers[value] = np.array([int(value)])
     return [numbers[value] for value in values]
+
+
+def _labelled(field: Field, values: Sequence[str]) -> Plan[dict[str, Ints]]:
+    found = yield from _rows_by_place(lambda frame: positions(frame.columns[field], values))
+    return {values[place]: rows for place, rows in found.items()}
+
+
+def _timed(sample: Sample, time: Field, values: Sequence[str]) -> Plan[dict[str, Ints]]:
+    """Two values may spell one time."""
+    moments = {value: found for value in values if (found := _as_time(sample, value, time))[1] is not None}
+
+    def search(field: Field) -> Plan[dict[str, Ints]]:
+        asked = {value: moment for value, (column, moment) in moments.items() if column == field}
+        wanted = np.unique(np.array(list(asked.values()), dtype=float))
+        found = yield from _rows_by_place(lambda frame: _places(frame.columns[field], wanted))
+        rows = {wanted[place]: each for place, each in found.items()}
+        return {value: rows[moment] for value, moment in asked.items() if moment in rows}
+
+    parts = yield from all_of([search(field) for field in {field for field, _ in moments.values()}])
+    return {value: rows for part in parts for value, rows in part.items()}
+
+
+def _rows_by_place(places: Callable[[Frame], Ints]) -> Plan[dict[int, Ints]]:
+    """One scan serves every value. `places` says which value each row has, or -1."""
+
+    def pairs(frame: Frame) -> Ints:
+        found = places(frame)
+        return np.column_stack([found, frame.rows])[found >= 0]
+
+    found = yield from gather(pairs)
+    found = found[np.argsort(found[:, 0], kind="stable")]
+    distinct, starts = np.unique(found[:, 0], return_index=True)
+    return dict(zip(distinct.tolist(), np.split(found[:, 1], starts)[1:], strict=True))
+
+
+def _places(values: Floats | Ints, rising: Floats | Ints) -> Ints:
+    places = np.minimum(np.searchsorted(rising, values), len(rising) - 1)
+    return np.where(rising[places] == values, places, -1)
