@@ -6,7 +6,7 @@ import numpy as np
 
 from regdiag.design.blocks import Block
 from regdiag.diagnostics.added_columns import add_columns
-from regdiag.diagnostics.segments import negligible_share, segment_estimates
+from regdiag.diagnostics.segments import negligible_share, segment_estimates, sums_before
 from regdiag.engine.plans import Plan
 from regdiag.estimation.covariance import Covariance, CovarianceChoice, Wald, estimate_covariance
 from regdiag.estimation.regression import RegressionFit
@@ -39,14 +39,14 @@ def changes_at(
         """Orthonormal, and orthogonal to the regressors."""
         return np.asarray(times(fit.q(block), directions) * ((block.positions < rows_before)[:, None] - shares))
 
-    effects = before[-1, :-1] @ directions * np.sqrt(fit.rss / fit.n)
+    effects = sums_before(before, whole) @ directions * np.sqrt(fit.rss / fit.n)
     if choice.is_robust:
         augmented = yield from add_columns(fit, shifts, "their values after the break")
         covariance = yield from estimate_covariance(choice, augmented)
         effects, to_basis = augmented.coefficients, directions @ augmented.span.whitener
     else:
         df = fit.df_residual - len(effects)
-        variance = float(fit.rss - effects @ effects) / df
+        variance = float(fit.rss * (1 - whole[-1, :-1] @ whole[-1, :-1] / fit.n) - effects @ effects) / df
         covariance, to_basis = Covariance(choice.kind, np.eye(len(effects)) * variance, df, variance), directions
     names, contrasts, overall = reported_combinations(fit)
     earlier, later = (segment_estimates(fit, gram, contrasts, overall) for gram in (before, whole - before))

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from regdiag.diagnostics.fitted_model import FittedModel
-from regdiag.diagnostics.segments import negligible_share, running_grams, shortest_segment, with_residuals
+from regdiag.diagnostics.segments import negligible_share, running_grams, shortest_segment, sums_before, with_residuals
 from regdiag.engine.plans import Plan, together
 from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Floats, Ints
@@ -36,7 +36,7 @@ class Breaks:
     def wald(self) -> Floats:
         """Chow's F times its numerator's degrees of freedom; infinite where the two sides fit exactly."""
         gains, ranks = self._gains_and_ranks
-        left = self.fit.n - gains
+        left = self.fit.n - (self.grams[-1, -1, :-1] ** 2).sum() - gains
         return np.where(
             left > 1e-11 * self.fit.n, gains * (self.fit.df_residual - ranks) / np.maximum(left, 1e-99), np.inf
         )
@@ -50,9 +50,9 @@ class Breaks:
         variances = self._robust_covariances @ direction @ direction
         return np.asarray((self._sums @ direction) ** 2 / (variances + 1e-14 * direction @ direction))
 
-    @property
+    @cached_property
     def _sums(self) -> Floats:
-        return self.grams[:-1, -1, :-1]
+        return sums_before(self.grams[:-1], self.grams[-1])
 
     @cached_property
     def _shares(self) -> tuple[Floats, Floats]:

@@ -31,7 +31,7 @@ class PartialSums:
     @classmethod
     def of(cls, steps: Floats) -> Self:
         path = np.cumsum(steps)
-        return cls(len(path), path[-1], path.sum(), path @ path)
+        return cls(len(path), path[-1], path.sum(), float(path @ path))
 
     def merge(self, later: Self) -> Self:
         total = self.total + later.total + later.n * self.end

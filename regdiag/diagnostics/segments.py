@@ -80,6 +80,11 @@ def running_grams(columns: Callable[[Block], Floats], cuts: Ints) -> Plan[Floats
     return np.cumsum(np.concatenate([each for _, each in (yield from scan(grams, _joined))]), axis=0)
 
 
+def sums_before(before: Floats, whole: Floats) -> Floats:
+    """Of qe before a cut, from Gram products of `with_residuals`. Any part of e that q explains is left out."""
+    return np.asarray(before[..., -1, :-1] - before[..., :-1, :-1] @ whole[-1, :-1])
+
+
 def segment_estimates(fit: RegressionFit, gram: Floats, contrasts: Floats, overall: Floats) -> Floats:
     """Combinations of the coefficients of a fit to one segment, from its Gram product of `with_residuals`.
 

@@ -98,3 +98,20 @@ def test_inverse_forms_of_singular_matrices(width):
     forms, ranks = inverse_forms(factors @ factors.mT, np.einsum("cij,cj->ci", factors, weights), 1e-9)
     assert ranks.tolist() == list(range(width + 1))
     assert forms == pytest.approx((weights**2).sum(axis=1))
+
+
+def test_a_minimum_distance_fit_has_the_breaks_of_restricted_least_squares():
+    """Its residuals are not orthogonal to the regressors, which must not pass for a break."""
+    rls, emd = (
+        run(
+            MACRO,
+            "tbilrate ~ unemp + cpi",
+            "sup-f",
+            time="quarter",
+            restrict="unemp=1",
+            restrict_method=method,
+            cov="hc1",
+        )["sup-f"]
+        for method in ("rls", "emd")
+    )
+    assert emd["statistic"] == pytest.approx(rls["statistic"])
