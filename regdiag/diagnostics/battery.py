@@ -68,14 +68,12 @@ class TestOutcome:
 
 
 def choose_tests(
-    battery: Battery, given: Collection[str], spoken_for: Collection[str], spec: Specification | bool
+    battery: Battery, given: Collection[str], spoken_for: Collection[str], spec: Specification
 ) -> list[Diagnostic]:
     """The tests that are named, or else the default ones for this kind of model.
 
     `given` are the tests' options that were typed, of which the estimator already uses those `spoken_for`.
     """
-    if isinstance(spec, bool):
-        spec = Specification("", time="time" if spec else None)
     diagnostics = CATALOGUE.values()
     suitable = [each for each in diagnostics if each.suits(spec) and each.requires in ("", *given)]
     stated = {each.name for each in suitable if not each.assumption}
