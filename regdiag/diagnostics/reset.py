@@ -16,6 +16,7 @@ def reset(model: FittedModel) -> Plan[TestResult]:
 
 
 def reset_robust(model: FittedModel) -> Plan[TestResult]:
+    """Wooldridge's (1990) LM form of it, which holds under unequal variance."""
     return (yield from robust_lm_test((yield from model.shared("powers", lambda: _add_powers(model)))))
 
 
@@ -34,4 +35,4 @@ def _add_powers(model: FittedModel) -> Plan[AugmentedFit]:
             columns[:, j] = columns[:, j - 1] * u
         return columns
 
-    return (yield from add_columns(fit, fit.weighed(powers), "the powers of the fitted values"))
+    return (yield from add_columns(fit, fit.weighed(powers), "the powers of the fitted values", for_robust_lm=True))

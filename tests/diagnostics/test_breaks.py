@@ -13,6 +13,8 @@ from regdiag.numerics.elimination import inverse_forms
 from tests.diagnostics.definitions import rss
 from tests.diagnostics.running import CHUNKS, MACRO, run
 
+pytestmark = pytest.mark.usefixtures("without_cures")
+
 R = json.loads((Path(__file__).parent / "series_reference.json").read_text())
 
 

@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from regdiag.diagnostics import breaks
+from regdiag.diagnostics import breaks, zheng
 from regdiag.numerics.limit_distributions import negative_form_p, sup_wald_critical, sup_wald_p
 from tests.diagnostics.definitions import Model, columns, lagged, residuals
+
+pytestmark = pytest.mark.usefixtures("without_cures")
 
 DATA = columns()
 X, Z, ONE, ZERO = DATA["x"], DATA["z"], np.ones(120), np.zeros(120)
@@ -46,7 +48,7 @@ def by_name(report):
     return {test["name"]: test for test in report["tests"]}
 
 
-@pytest.mark.parametrize("chunks", [(), ("--chunk-rows", 7)], ids=["whole", "chunked"])
+@pytest.mark.parametrize("chunks", [(), ("--chunk-rows", 17)], ids=["whole", "chunked"])
 @pytest.mark.parametrize("typed", MODELS)
 def test_every_test_follows_its_definition(regdiag, table, typed, chunks):
     naive, common = MODELS[typed], ["test", table(**DATA), *split(typed), *chunks]
@@ -127,17 +129,18 @@ def test_thinned_sup_f_finds_a_real_break_as_the_full_search_does(regdiag, table
     assert thinned["statistic"] == pytest.approx(full["statistic"])
 
 
-def test_zheng_samples_large_data_by_the_seed_alone(regdiag, table):
-    path = table(**columns(3_100))
+def test_zheng_samples_large_data_by_the_seed_alone(regdiag, table, monkeypatch):
+    monkeypatch.setattr(zheng, "_MOST_ROWS", 1_000)
+    path = table(**columns(1_100))
 
-    def zheng(*options):
+    def run(*options):
         return regdiag.json("test", path, "y ~ x", "--test", "zheng", *options)["tests"][0]
 
-    first = zheng()
-    assert (first["details"]["rows"], first["p_value"]) == (3_000, 0.001)
+    first = run()
+    assert (first["details"]["rows"], first["p_value"]) == (1_000, 0.001)
     assert "thinned" in first["details"]
-    assert zheng("--chunk-rows", 500)["statistic"] == pytest.approx(first["statistic"])
-    assert zheng("--seed", 1)["statistic"] != pytest.approx(first["statistic"])
+    assert run("--chunk-rows", 150)["statistic"] == pytest.approx(first["statistic"])
+    assert run("--seed", 1)["statistic"] != pytest.approx(first["statistic"])
 
 
 @pytest.mark.parametrize(("top", "bottom", "ratio"), [(1, 1, 2), (2, 7, 0.5), (5, 300, 3), (40, 900, 12)])

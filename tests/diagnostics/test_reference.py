@@ -6,8 +6,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+pytestmark = pytest.mark.usefixtures("without_cures")
+
 REFERENCE = json.loads((Path(__file__).parent / "reference.json").read_text())
-CHUNKS = pytest.mark.parametrize("chunks", [(), ("--chunk-rows", 7)], ids=["whole", "chunked"])
+CHUNKS = pytest.mark.parametrize("chunks", [(), ("--chunk-rows", 47)], ids=["whole", "chunked"])
 
 
 @CHUNKS
@@ -31,7 +33,7 @@ def test_box_cox_matches_mass(regdiag, chunks):
 
 
 def test_sup_f_has_strucchanges_date_and_nearly_its_p(regdiag):
-    """strucchange approximates the limit law from simulations on a grid, which miss part of each peak."""
+    """strucchange approximates the limit distribution from simulations on a grid, which miss part of each peak."""
     expected, formula = REFERENCE["andrews"], "diff(unemp) ~ diff(log(realgdp))"
     (test,) = regdiag.json("test", "us-macro.csv", formula, "--time", "quarter", "--test", "sup-f")["tests"]
     assert test["details"]["break_after"] == expected["break_after"]

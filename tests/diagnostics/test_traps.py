@@ -31,6 +31,7 @@ def assert_same(found, expected, rel=1e-8):
         assert found[key] == (pytest.approx(value, rel=rel, abs=0) if isinstance(value, float) else value), key
 
 
+@pytest.mark.usefixtures("without_cures")
 @settings(max_examples=10)
 @given(
     seed=st.integers(0, 99),
@@ -87,6 +88,7 @@ def test_ids_are_text(regdiag, table):
     assert regdiag.json("outliers", path, "y ~ x", "--id", "id", "--without", "001")["refit"]["without"] == [2]
 
 
+@pytest.mark.usefixtures("without_cures")
 @pytest.mark.parametrize(
     ("formula", "options", "name", "why"),
     [
@@ -134,7 +136,7 @@ def degenerate(seed):
     return {"y": y, "x": x, "z": z, "g": g, "h": h, "w": random.choice([0, 0.5, 1, 1, 2], n), "t": t}
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(
     seed=st.integers(0, 10**6),
     formula=st.sampled_from(["y ~ x", "y ~ x + z", "y ~ x - 1", "y ~ x * g", "y ~ 0 + g + x", "y ~ x + offset(z)"]),

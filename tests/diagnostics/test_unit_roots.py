@@ -13,6 +13,8 @@ from regdiag.numerics.limit_distributions import kpss_p
 from regdiag.numerics.mackinnon import dickey_fuller_p
 from tests.diagnostics.running import CHUNKS, MACRO, run
 
+pytestmark = pytest.mark.usefixtures("without_cures")
+
 STATSMODELS = json.loads((Path(__file__).parent / "unit_roots_reference.json").read_text())
 R = json.loads((Path(__file__).parent / "series_reference.json").read_text())
 
