@@ -11,7 +11,7 @@ from regdiag.design.design import Design
 from regdiag.design.time_steps import calendar_steps, calendar_unit
 from regdiag.engine.dataset import Dataset
 from regdiag.engine.gather import order_statistics
-from regdiag.engine.plans import scan, total
+from regdiag.engine.plans import total
 from regdiag.numerics.arrays import Floats, Ints
 from regdiag.numerics.arrow import to_bools
 from regdiag.sources.frame import Field, Frame, Kind, Role
@@ -49,7 +49,7 @@ def with_previous_rows(blocks: Dataset[Block], design: Design, n: int) -> Datase
     if unit and period:
         return linked.map(partial(_with_periods, partial(_periods_in_unit, unit, period)))
     kind = design.codebook.types[time].kind
-    units = blocks.run(scan(lambda block: {calendar_unit(block.frame.columns[time])}, set.union), "Linking rows")
+    units = set(blocks.stream(lambda block: calendar_unit(block.frame.columns[time]), "Linking rows"))
     coded = units.pop() if len(units) == 1 and kind is Kind.NUMBER else None
     steps = partial(_steps, time, coded)
     # The first row's step is zero, and takes rank 0.

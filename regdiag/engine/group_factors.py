@@ -9,14 +9,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from regdiag.engine.budget import memory_budget
 from regdiag.engine.groups import group_sums
 from regdiag.engine.plans import Plan, summary
 from regdiag.numerics.arrays import Floats, Ints
 from regdiag.numerics.arrow import Texts, from_numpy, to_bools, to_ints
 
 MOST_CELLS = 4_000_000
-"""Held at once. Beyond that the groups are taken in turns, a pass for each."""
+"""Held at once, if the memory allows. Beyond that the groups are taken in turns, a pass for each."""
 
+_BYTES_PER_CELL = 160  # with the copies that sorting and factoring make, and half the budget kept for the data
 _SMALLEST_BACKLOG = 500_000
 
 
@@ -58,7 +60,7 @@ def _stacks(codes: Ints, rows: Floats) -> Iterator[tuple[Ints, Floats]]:
             yield groups, stack
         else:
             large_groups.append(groups)
-            factors.append(np.linalg.qr(stack, mode="r")[:, :most])
+            factors.append(np.asarray(np.linalg.qr(stack, mode="r"))[:, :most])
     if factors:
         yield np.concatenate(large_groups), np.concatenate(factors)
 
@@ -75,12 +77,13 @@ def group_factors(
     The last column is a target: it keeps its products with the other columns, but not its own length.
     """
     edges: list[Any] = [None, None]
-    if n * width > MOST_CELLS:
+    most = min(MOST_CELLS, (yield from memory_budget()) // _BYTES_PER_CELL)
+    if n * width > most:
         names, sizes = yield from group_sums(labels, lambda block: np.ones(len(block)))
         order = to_ints(pc.sort_indices(names))
         cells = np.cumsum(np.minimum(sizes[order, 0], width - 1)) * width
         # With very many groups a turn may hold as much as their sums would, which bounds the number of passes.
-        turns = (cells - 1) // max(MOST_CELLS, len(names) * width)
+        turns = (cells - 1) // max(most, len(names) * width)
         edges[1:1] = [names[int(first)] for first in order[np.flatnonzero(np.diff(turns)) + 1]]
     for low, high in pairwise(edges):
         _, stacks = (yield from summary(partial(_between, labels, rows, low, high))).factored()

@@ -39,7 +39,10 @@ class Ar1:
 
 @dataclass(frozen=True, eq=False)
 class Ar1Fit(RegressionFit):
-    """Its q, residuals and leverages are those of the transformed rows. Its mean and raw residuals are not."""
+    """Its q, residuals and leverages are those of the transformed rows. Its mean and raw residuals are not.
+
+    It has no weights, so `weigh` changes nothing. Further columns are transformed by `weighed`.
+    """
 
     rho: float = 0.0
 
@@ -51,9 +54,6 @@ class Ar1Fit(RegressionFit):
             return ((columns(block).T - columns(previous(block)).T * carried) * scale).T
 
         return transformed
-
-    def weigh(self, values: Floats, block: Block) -> Floats:
-        raise TypeError("A row's transformation takes the row before it too: use weighed.")
 
     def residuals(self, block: Block) -> Floats:
         return block.remember((self, "residuals"), lambda: self.weighed(self.raw_residuals)(block))

@@ -161,3 +161,16 @@ def test_the_screen(regdiag):
         "Calibration", ""
     )
     assert "--family logit" in regdiag("fit", "wage-panel.csv", "union ~ married").err
+
+
+def test_separation_within_absorbed_effects(regdiag, table):
+    rng = np.random.default_rng(3)
+    x, flag = rng.normal(size=60), 1 * (np.arange(60) < 4)
+    path = table(x=x, flag=flag, n=(1 + rng.poisson(2, 60)) * (1 - flag), a=np.arange(60) % 5, b=np.arange(60) % 3)
+    assert "where flag is above 0" in regdiag.error(
+        "fit", path, "n ~ x + flag", "--family", "poisson", "--absorb", "a + b"
+    )
+    # Every level has counts, but only zero counts tie the two levels of an effect together.
+    a, b = np.repeat([0, 1, 0], 20), np.repeat([0, 1, 1], 20)
+    path = table(x=x, n=(1 + rng.poisson(2, 60)) * (a == b), a=a, b=b)
+    assert "the effects of a" in regdiag.error("fit", path, "n ~ x", "--family", "poisson", "--absorb", "a + b")

@@ -76,7 +76,7 @@ class ClusterShares:
         variance = _variance(own) + _variance_of_pairs(ties) - _variance(ties.mT @ ties)
         if self.pooled_count:
             variance += _variance((directions.T @ self.pooled @ directions)[None]) / self.pooled_count
-        return count * (count + 1) / variance
+        return float(count * (count + 1) / variance)
 
     def _by_cluster(self, values: Floats) -> Floats:
         return np.add.reduceat(values, np.cumsum(self.sizes) - self.sizes)

@@ -128,7 +128,7 @@ class Poisson(Family):
     def deviances(self, y: Floats, eta: Floats) -> Floats:
         # In terms of log(μ/y), so that large counts lose no digits.
         excess = np.minimum(eta, _LARGEST_LOG) - np.log(np.where(y > 0, y, 1))
-        return 2 * np.where(y > 0, y * (np.expm1(excess) - excess), np.exp(excess))
+        return np.asarray(2 * np.where(y > 0, y * (np.expm1(excess) - excess), np.exp(excess)))
 
     def derivatives(self, y: Floats, eta: Floats, *, expected: bool) -> tuple[Floats, Floats]:
         mean = np.exp(np.minimum(eta, _LARGEST_LOG))

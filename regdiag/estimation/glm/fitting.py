@@ -172,7 +172,7 @@ class _Widened(Layout):
     count: int = field(kw_only=True)
 
     @property
-    def names(self) -> list[str]:  # type: ignore[override]  # the layout's is cached
+    def names(self) -> list[str]:
         names = Layout(self.intercept, self.terms).names
         return [*names, *(f"added column {j + 1}" for j in range(self.count))]
 

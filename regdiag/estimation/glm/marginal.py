@@ -67,7 +67,9 @@ def marginal_effects(fit: GlmFit) -> Plan[MarginalEffects]:
         return MarginalEffects([], np.empty(0), np.empty((0, fit.basis.rank)), left_out)
     sums = yield from total(lambda block: np.vstack([each(block) for each in summers]))
     means = sums / fit.likelihood.weight_sum
-    moves = means[:, 1:].any(axis=1)  # a column that enters only through steps has no derivative to report
+    moves = (
+        np.count_nonzero(means[:, 1:], axis=1) > 0
+    )  # a column that enters only through steps has no derivative to report
     values, gradients, aliases = means[moves, 0], means[moves, 1:], fit.basis.aliases
     is_open = (np.abs(gradients @ aliases) > 1e-7 * _reach(fit, gradients)).any(axis=1)
     contrasts = np.where(is_open[:, None] | bool(fit.within), np.nan, gradients @ fit.basis.whitener)

@@ -7,6 +7,7 @@ from regdiag.design.codebook import level_name
 from regdiag.design.layout import Factor
 from regdiag.engine.columns import extent
 from regdiag.engine.plans import Plan, all_of, scan, together, total
+from regdiag.estimation.absorb.effects import Dummies
 from regdiag.estimation.glm.likelihood import Likelihood
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
@@ -36,7 +37,7 @@ def separation(likelihood: Likelihood, direction: Floats, *, is_proved: bool) ->
     reach = np.abs(direction) * (spread.high - spread.low)
     least = 1e-4 * max(reach.max(), 1e-2)
     terms = [term.label for term, at in zip(layout.terms, layout.slices, strict=True) if reach[at].max() > least]
-    terms += [f"the effects of {each.label}" for each in model.effects]
+    terms += [f"the effects of {Dummies.of(each).label}" for each in model.effects]
     named = listing(terms or layout.names, limit=8)
     if is_proved:
         verb = agree(len(terms), "predicts", "together predict")
@@ -57,7 +58,9 @@ def _pure_levels(likelihood: Likelihood, factor: Factor) -> Plan[list[tuple[str,
 
     rows, positive = yield from total(counts)
     is_pure = (rows > 0) & ((positive == 0) | ((positive == rows) & likelihood.family.is_binary))
-    return [(f"{factor.variable.text}[{level_name(factor.levels[j])}]", int(rows[j])) for j in np.flatnonzero(is_pure)]
+    return [
+        (f"{factor.variable.text}[{level_name(factor.levels[int(j)])}]", int(rows[j])) for j in np.flatnonzero(is_pure)
+    ]
 
 
 def _cuts(likelihood: Likelihood) -> Plan[list[str]]:
@@ -70,7 +73,9 @@ def _cuts(likelihood: Likelihood) -> Plan[list[str]]:
         parts = matrix[~is_positive], matrix[is_positive]
         return np.array([(sign * part).max(axis=0, initial=-np.inf) for part in parts for sign in (-1, 1)])
 
-    ends = (yield from scan(maxima, np.maximum)) * np.array([[-1], [1], [-1], [1]])
+    ends = (yield from scan(maxima, lambda earlier, later: np.maximum(earlier, later))) * np.array(
+        [[-1], [1], [-1], [1]]
+    )
     clauses = []
     for name, (zero_low, zero_high, low, high) in zip(model.layout.names, ends.T, strict=True):
         if np.isinf(zero_low) or min(zero_low, low) == max(zero_high, high) or not (is_binary or low == high):
