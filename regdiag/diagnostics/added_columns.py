@@ -13,7 +13,7 @@ import numpy as np
 from regdiag.design.blocks import Block
 from regdiag.diagnostics.result import TestResult
 from regdiag.engine.columns import factor_quickly, gram
-from regdiag.engine.plans import Plan, attempt, known, together, total
+from regdiag.engine.plans import Plan, attempt, known, together
 from regdiag.errors import Undefined
 from regdiag.estimation.absorb.demeaning import demean
 from regdiag.estimation.absorb.effects import reciprocal
@@ -107,14 +107,16 @@ def add_columns(
         return matrix
 
     projection, products, meat = yield from together(
-        total(lambda block: fit.q(block).T @ with_residuals(block)),
+        fit.q_products(with_residuals),
         gram(with_residuals),
-        gram(scores) if for_robust_lm else known(None),
+        gram(scores) if for_robust_lm and not fit.basis.by_level else known(None),
     )
     squares, left = np.diag(products), products - projection.T @ projection
 
+    explained = fit.q_times(projection)
+
     def freed(block: Block) -> Floats:
-        return block.remember((columns, "freed"), lambda: with_residuals(block) - times(fit.q(block), projection))
+        return block.remember((columns, "freed"), lambda: with_residuals(block) - explained(block))
 
     errors = (np.asarray(noise) + 4 * fit.span_noise) * np.sqrt(squares[:-1]) + input_errors
     # Where the subtraction cost few digits, it saves a pass.

@@ -14,6 +14,7 @@ import numpy as np
 from regdiag.design.blocks import Block
 from regdiag.design.layout import Factor, Layout
 from regdiag.engine.columns import Extent, extent, factor
+from regdiag.engine.groups import sums_by_code
 from regdiag.engine.plans import Plan, together, total
 from regdiag.numerics.arrays import Floats, Ints, ratio, side_by_side, times
 from regdiag.numerics.triangles import triangle
@@ -47,8 +48,7 @@ class Split:
 
     def sums(self, block: Block, values: Floats) -> Floats:
         """A row for each level."""
-        codes, size = self.factor.codes(block), len(self.factor.levels)
-        return np.column_stack([np.bincount(codes, column, size) for column in values.T])
+        return sums_by_code(self.factor.codes(block), values, len(self.factor.levels))
 
     def whole(self, rest: Floats, indicators: Floats) -> Floats:
         """Vectors or rows for the two parts, joined in the layout's order."""
@@ -100,6 +100,14 @@ class Mapped:
         rows = self.between[self.levels.split.factor.codes(block)]
         rows += self.levels.deviations(block) @ self.within
         return rows
+
+    def products(self, block: Block, values: Floats) -> Floats:
+        """The values' sums by level and their products with the deviations. Totals of these go to `transposed`."""
+        return np.vstack([self.levels.split.sums(block, values), self.levels.deviations(block).T @ values])
+
+    def transposed(self, products: Floats) -> Floats:
+        """This matrix's transpose times the values whose `products` those are."""
+        return np.vstack([self.between, self.within]).T @ products
 
     @cached_property
     def _products(self) -> tuple[Floats, Floats, Floats]:

@@ -9,13 +9,13 @@ import numpy as np
 from regdiag.design.blocks import Block
 from regdiag.design.design import Model
 from regdiag.engine.columns import Extent
-from regdiag.engine.plans import Plan, known
+from regdiag.engine.plans import Plan, known, total
 from regdiag.errors import Undefined
 from regdiag.estimation.absorb.absorption import Absorption
 from regdiag.estimation.absorb.nesting import crossing_columns, rank_beside_clusters
 from regdiag.estimation.basis import Basis, Values, Weighting, weighted
 from regdiag.estimation.least_squares import Line, Solution
-from regdiag.numerics.arrays import EPSILON, Floats, ratio
+from regdiag.numerics.arrays import EPSILON, Floats, ratio, times
 from regdiag.numerics.rank import leverage_noise
 from regdiag.sources.frame import Field
 
@@ -184,6 +184,20 @@ class RegressionFit:
     def q(self, block: Block) -> Floats:
         """The weighted regressors in the basis: columns that are orthonormal over all the rows."""
         return block.remember((self, "q"), lambda: self.weigh(self.basis.coordinates(block), block))
+
+    def q_products(self, columns: Values) -> Plan[Floats]:
+        """Q'Z, for a matrix that is weighted already. A factor of many levels costs no more than one column."""
+        if mapped := self.basis.by_level:
+            return mapped.transposed(
+                (yield from total(lambda block: mapped.products(block, self.weigh(columns(block), block))))
+            )
+        return (yield from total(lambda block: self.q(block).T @ columns(block)))
+
+    def q_times(self, matrix: Floats) -> Values:
+        """Q times a small matrix, as cheaply."""
+        if levels := self.basis.columns.levels:
+            return self.weighed(levels.mapped(self.basis.whitener @ matrix).rows)
+        return lambda block: times(self.q(block), matrix)
 
     def leverages(self, block: Block) -> Floats:
         def compute() -> Floats:

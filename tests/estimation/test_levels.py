@@ -41,6 +41,8 @@ def numbers(report):
         ("fit", "--cov", "hc1", "--restrict", "x = 1"),
         ("fit", "--cluster", "year", "--omit", "stamp"),
         ("test", "--weights", "w", "--test", "reset,breusch-pagan,white-reduced"),
+        ("test", "--test", "reset-robust,squares,skedastic-wald", "--skedastic", "firm + x + I(x > 0)"),
+        ("test", "--restrict", "x = 1", "--cov", "hc2", "--test", "reset,breusch-pagan"),
         ("outliers", "--without", "1,2,400"),
         ("predict", "--weights", "w", "--at", "x=1,stamp=1700000100,firm=f04,year=2,size=2,w=2"),
     ],
