@@ -21,7 +21,7 @@ from regdiag.sources.frame import PERIOD
 _MOST_UNITS = 2_000
 _MOST_CELLS = 2_000_000
 _UNITS_AT_ONCE = 250
-_TIME_EFFECTS = "Period effects make the residuals sum to zero in each period, which pulls this statistic below zero."
+_TIME_EFFECTS = "Under period effects pesaran-cd says little: they force each period's residuals to sum to zero."
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ from regdiag.numerics.triangles import merge_triangles, triangle
 
 _EFFECT_NOISE = 1e-8
 _TOO_SHORT = "it needs two units that each have three periods in a row"
-_DYNAMIC = "With a lag of the response among the regressors, this test rejects too often."
+_DYNAMIC = "With a lag of the response among the regressors, wooldridge rejects too often."
 
 
 @dataclass(frozen=True)
