@@ -34,9 +34,9 @@ def second_opinions(found: Search, choice: CovarianceChoice) -> list[Opinion]:
         return []
     problem, space = scorer.problem, scorer.space
     is_modest = 0 < len(space.free) <= MOST_FREE_TERMS and space.layout.width <= _MOST_COLUMNS
-    if not is_modest or problem.full.k >= problem.n or problem.full.rss <= problem.floor:
+    if not is_modest or problem.fits_exactly:
         return []
-    by = {name: Scorer(scorer.sample, problem, Criterion.of(name, problem)) for name in ("aic", "bic")}
+    by = {name: Scorer(scorer.sample, Criterion.of(name, problem), problem) for name in ("aic", "bic")}
 
     def best_by(name: str) -> Opinion:
         if (settings.method, settings.criterion) == ("subsets", name):

@@ -14,7 +14,7 @@ import numpy as np
 
 from regdiag.numerics.arrays import Bools, Floats, Ints
 from regdiag.selection.folds import Fold
-from regdiag.selection.problem import Factored
+from regdiag.selection.problem import ReducedProblem
 
 
 @dataclass(frozen=True)
@@ -34,15 +34,16 @@ class Branches:
     """Contrast × batch: its variance over the error variance."""
 
     @classmethod
-    def root(cls, terms: int, order: Ints, whole: Factored, folds: Sequence[Fold], contrasts: Floats) -> Self:
+    def root(cls, terms: int, order: Ints, problem: ReducedProblem, folds: Sequence[Fold], contrasts: Floats) -> Self:
         """`order` lists the columns as they are to be decided."""
+        whole = problem.whole
         fitted = [whole, *(fold.training for fold in folds)]
         matrices = np.array([*(each.triangle for each in fitted), *(fold.held_out for fold in folds)])
         reordered = _factor(np.moveaxis(matrices, 0, -1)[:, np.append(order, -1), :, None])
         noise = whole.noise[:0] if all(each.is_independent for each in fitted) else whole.noise[order]
         return cls(
             np.zeros((terms, 1), dtype=bool),
-            np.zeros(1, dtype=np.int64),
+            np.full(1, problem.absorbed_rank),
             reordered[:, :, : len(fitted)],
             np.tile(noise[:, None, None], (1, len(fitted), 1)),
             reordered[:, :, len(fitted) :],

@@ -14,31 +14,37 @@ from regdiag.language.functions import LOG_OF_BASE
 from regdiag.language.kinds import unwrapped
 from regdiag.language.syntax import Call, Node
 from regdiag.mentions import option
+from regdiag.selection.assignment import FoldAssignment, assign_folds
 from regdiag.selection.criteria import Criterion
-from regdiag.selection.folds import FoldAssignment, reduce_folds
+from regdiag.selection.folds import reduce_folds
 from regdiag.selection.problem import reduce_rows
 from regdiag.selection.ranking import leaders
 from regdiag.selection.results import SearchResult
 from regdiag.selection.scoring import Scorer
-from regdiag.selection.settings import LIKELIHOOD_CRITERIA
+from regdiag.selection.settings import LIKELIHOOD_CRITERIA, SearchSettings
 from regdiag.selection.space import ModelSpace
 
 
-def compare_candidates(sample: Sample, name: str, split: FoldAssignment | None, top: int) -> SearchResult:
-    design = sample.design
+def compare_candidates(
+    sample: Sample, settings: SearchSettings, seed: int
+) -> tuple[SearchResult, FoldAssignment | None]:
+    """By least squares. The folds are those of cross-validation, if that is the criterion."""
+    design, name, split = sample.design, settings.criterion, None
     equations = [design.statement.equation, *design.statement.candidates]
     jacobians = sample.run(all_of(_jacobians(equations, name)))
     fitted = [*equations, *([_union(equations)] if name == "cp" else [])]
-    spaces = [ModelSpace(each, design.codebook, keep=range(len(each.terms.terms))) for each in fitted]
+    spaces = [ModelSpace(each, design, keep=range(len(each.terms.terms))) for each in fitted]
     problems = sample.run(all_of([reduce_rows(space, column_weights(design)) for space in spaces]), "Fitting")
     shared = Criterion.of(name, problems[-1 if name == "cp" else 0])
     problems = problems[: len(equations)]
+    if name == "cv":
+        split = sample.run(assign_folds(design.statement, problems[0], settings.folds, seed), "Folding")
     folds = sample.run(all_of([reduce_folds(each, split) if split else known(()) for each in problems]), "Folding")
     models = []
     for problem, own_folds, jacobian in zip(problems, folds, jacobians, strict=True):
-        model = Scorer(sample, problem, replace(shared, floor=problem.floor), own_folds).one(problem.space.full)
+        model = Scorer(sample, replace(shared, floor=problem.floor), problem, own_folds).one(problem.space.full)
         models.append(replace(model, loss=model.loss + jacobian, score=model.score + jacobian))
-    return SearchResult(leaders(models, shared, top), len(models), is_exact=True, trail=models)
+    return SearchResult(leaders(models, shared, settings.top), len(models), is_exact=True, trail=models), split
 
 
 def _jacobians(equations: Sequence[Equation], criterion: str) -> list[Plan[float]]:

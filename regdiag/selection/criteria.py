@@ -30,17 +30,17 @@ _TIE = 1e-11
 class Criterion:
     name: str
     n: int
-    log_weight_sum: float
-    floor: float
-    full_variance: float
+    log_weight_sum: float = 0.0
+    floor: float = 0.0
+    full_variance: float = math.nan
     """s² of the full model, for Cp."""
-    null_variance: float
+    null_variance: float = math.nan
     """What adjusted R² compares s² with. It is the same for every model, or they could not be ranked."""
 
     @classmethod
     def of(cls, name: str, problem: ReducedProblem) -> Self:
         solution, n = problem.solution, problem.n
-        is_centred = solution.constant is not None
+        is_centred = solution.constant is not None or solution.within is not None
         tss = solution.centred_tss if is_centred else solution.raw_tss
         return cls(
             name,
@@ -64,13 +64,14 @@ class Criterion:
             return np.asarray(squares / n)
         if self.name == "cp":
             return np.asarray(squares / self.full_variance - n + 2 * k)
-        spare = n - k - (self.name == "aicc")
         if self.name == "adj-r2":
-            loss = np.log(squares / np.maximum(spare, 1))
-        else:
-            deviance = n * (np.log(squares) + math.log(2 * math.pi / n) + 1) - self.log_weight_sum
-            loss = deviance + k * self._price(k, np.maximum(spare, 1))
-        return np.where(spare > 0, loss, np.inf)
+            return np.where(n > k, np.log(squares / np.maximum(n - k, 1)), np.inf)
+        return self.penalised(n * (np.log(squares) + math.log(2 * math.pi / n) + 1) - self.log_weight_sum, k)
+
+    def penalised(self, deviance: Floats | float, k: Ints | int) -> Floats:
+        """A likelihood criterion, from −2ℓ."""
+        spare = self.n - k - (self.name == "aicc")
+        return np.where(spare > 0, deviance + k * self._price(k, np.maximum(spare, 1)), np.inf)
 
     def score(self, loss: float, squares: float) -> tuple[float, str]:
         """The score, or NaN and the reason."""

@@ -25,7 +25,7 @@ class Focus:
         if not problem.full.span.kept[column]:
             name = problem.space.layout.names[column]
             raise UserError(f"{option('focus')} cannot be {name}, which is aliased: other terms explain it exactly.")
-        contrast = problem.rows.columns.unshifted(np.eye(problem.space.layout.width))[column]
+        contrast = problem.rows.line.columns.unshifted(np.eye(problem.space.layout.width))[column]
         return cls(
             contrast, problem.full_variance(option("criterion", "fic")), *_estimate_and_spread(contrast, problem.full)
         )

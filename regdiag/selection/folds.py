@@ -1,38 +1,23 @@
-"""The folds of cross-validation. A row's fold depends on its position or its label, and so not on blocks or threads."""
+"""The folds of cross-validation, each reduced to the triangle of its own rows and that of the others."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import accumulate
 
 import numpy as np
 
 from regdiag.design.blocks import Block
-from regdiag.design.statement import Statement
-from regdiag.engine.groups import group_sums
 from regdiag.engine.plans import Plan, scan
-from regdiag.errors import LimitError, UserError
+from regdiag.errors import LimitError
 from regdiag.mentions import option
-from regdiag.numerics.arrays import Floats, Ints
-from regdiag.numerics.arrow import to_ints
-from regdiag.numerics.hashing import uniform_at
+from regdiag.numerics.arrays import Floats
 from regdiag.numerics.triangles import merge_triangles, triangle
 from regdiag.phrasing import count
+from regdiag.selection.assignment import FoldAssignment
 from regdiag.selection.problem import Factored, ReducedProblem
-from regdiag.selection.settings import DEFAULT_FOLDS
-from regdiag.sources.frame import Field
 
 _MOST_FOLDS = 10_000
 _MOST_CELLS = 1 << 24
-_SHUFFLE_ROUNDS = 6
-
-
-@dataclass(frozen=True)
-class FoldAssignment:
-    count: int
-    kind: str
-    """random, time, cluster or column."""
-    fold_of: Callable[[Block], Ints]
 
 
 @dataclass(frozen=True)
@@ -45,39 +30,6 @@ class Fold:
         """Their sum over the held-out rows, for each column of `slopes`."""
         errors = self.held_out[:, -1:] - self.held_out[:, :-1] @ slopes
         return np.asarray(np.einsum("ij,ij->j", errors, errors))
-
-
-def split_rows(statement: Statement, n: int, wanted: int | None, seed: int) -> Plan[FoldAssignment]:
-    field = statement.folds or next(iter(statement.clusters), None)
-    if field is None:
-        m = _fold_count(wanted, n, "row")
-        if statement.time:
-            return FoldAssignment(m, "time", lambda block: block.positions * m // n)
-        return FoldAssignment(m, "random", lambda block: shuffled(block.positions, n, seed) % m)
-    found, _ = yield from group_sums(lambda block: block.frame.columns[field], lambda block: np.ones(len(block)))
-    labels = sorted(found.to_pylist())
-    m = _fold_count(len(labels) if statement.folds else wanted, len(labels), f"{field.name} value")
-    places = np.arange(len(labels))
-    folds = places if statement.folds else shuffled(places, len(labels), seed) % m
-    by_label = dict(zip(labels, folds.tolist(), strict=True))
-    return FoldAssignment(m, "column" if statement.folds else "cluster", partial(_look_up, field, by_label))
-
-
-def shuffled(positions: Ints, n: int, seed: int) -> Ints:
-    """Where a random permutation of 0 … n − 1 sends these positions, found without building it.
-
-    A Feistel network permutes a square range; a value that lands beyond n goes through again.
-    """
-    side = int(np.sqrt(n)) + 1
-    places = positions.astype(np.int64)
-    pending = np.arange(len(places))
-    while len(pending):
-        left, right = np.divmod(places[pending], side)
-        for turn in range(_SHUFFLE_ROUNDS):
-            left, right = right, (left + (uniform_at(right + turn * side, seed) * side).astype(np.int64)) % side
-        places[pending] = left * side + right
-        pending = pending[places[pending] >= n]
-    return places
 
 
 def reduce_folds(problem: ReducedProblem, split: FoldAssignment) -> Plan[Sequence[Fold]]:
@@ -102,19 +54,6 @@ def reduce_folds(problem: ReducedProblem, split: FoldAssignment) -> Plan[Sequenc
         Fold(Factored(merge_triangles(earlier, later), problem.whole.noise), own)
         for earlier, own, later in zip(before, held_out, after, strict=True)
     ]
-
-
-def _fold_count(wanted: int | None, units: int, noun: str) -> int:
-    if units < 2:
-        raise UserError(f"Cross-validation needs two folds or more, and the rows used have only {count(units, noun)}.")
-    if wanted and wanted > units:
-        raise UserError(f"{option('folds', wanted)} is more than the {count(units, noun)} used.")
-    return wanted or min(DEFAULT_FOLDS, units)
-
-
-def _look_up(field: Field, by_label: Mapping[str, int], block: Block) -> Ints:
-    encoded = block.frame.columns[field].dictionary_encode()
-    return np.array([by_label[label] for label in encoded.dictionary.to_pylist()])[to_ints(encoded.indices)]
 
 
 def _merge_by_fold(earlier: dict[int, Floats], later: dict[int, Floats]) -> dict[int, Floats]:

@@ -1,12 +1,17 @@
 """General to specific: drop the least significant term, refit, and stop when all that are left are significant."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from regdiag.design.blocks import Block
+from regdiag.engine.plans import Plan, known
 from regdiag.errors import Undefined, UserError
+from regdiag.estimation.absorb.absorption import Absorption
+from regdiag.estimation.absorb.nesting import crossing_columns, rank_beside_clusters
+from regdiag.estimation.basis import Values
 from regdiag.estimation.covariance import CovarianceChoice, estimate_covariance, without_negative_variances
 from regdiag.estimation.fit import AuxiliaryFit
 from regdiag.estimation.regression import leverages_of
@@ -19,6 +24,7 @@ from regdiag.selection.ranking import ranked
 from regdiag.selection.results import SearchResult, SelectionStep
 from regdiag.selection.scoring import Scorer
 from regdiag.selection.space import Subset
+from regdiag.sources.frame import Field
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +37,7 @@ class _Regression(AuxiliaryFit):
     n: int
     df_residual: int
     variance: float
+    within: Absorption | None
 
     @property
     def coefficients(self) -> Floats:
@@ -47,7 +54,21 @@ class _Regression(AuxiliaryFit):
         return np.asarray(self.rows(block) @ np.append(-self.fit.slopes, 1))
 
     def leverages(self, block: Block) -> Floats:
-        return block.remember((self, "leverages"), lambda: leverages_of(self.q(block), self.noise))
+        def compute() -> Floats:
+            if self.within is None:
+                return leverages_of(self.q(block), self.noise)
+            listed = np.einsum("ij,ij->i", self.q(block), self.q(block))
+            return leverages_of(self.q(block), self.noise, self.within.leverages(block, listed) - listed)
+
+        return block.remember((self, "leverages"), compute)
+
+    def df_clustered(self, clusters: Sequence[Field]) -> Plan[int]:
+        if self.within is None:
+            return self.df_residual
+        return self.df_residual + self.within.rank - (yield from rank_beside_clusters(self.within, clusters))
+
+    def partialled(self, cluster: Field) -> Plan[Values | None]:
+        return crossing_columns(self.within, cluster) if self.within else known(None)
 
 
 def general_to_specific(scorer: Scorer, choice: CovarianceChoice, alpha: float, top: int) -> SearchResult:
@@ -79,15 +100,22 @@ def _test_terms(scorer: Scorer, subset: Subset, choice: CovarianceChoice) -> tup
     """Each droppable term's p, NaN if the others explain it; and why the remaining terms have none."""
     problem = scorer.problem
     fit = problem.fit(subset)
+    within, rank = problem.solution.within, problem.rank_of(fit)
+    if within and not fit.k:
+        return dict.fromkeys(scorer.space.droppable(subset), math.nan), {}
     if not fit.k:
         raise UserError("Every regressor is zero in all the rows used, so there is nothing to estimate.")
-    variance = fit.rss / (problem.n - fit.k)
-    regression = _Regression(problem.rows, fit, problem.coordinate_noise(fit), problem.n, problem.n - fit.k, variance)
+    noise = max(problem.coordinate_noise(fit), problem.solution.basis.noise if within else 0)
+    regression = _Regression(
+        problem.rows, fit, noise, problem.n, problem.n - rank, fit.rss / (problem.n - rank), within
+    )
     covariance = scorer.sample.run(estimate_covariance(choice, regression), "Estimating errors")
-    covariance = without_negative_variances(covariance, problem.rows.columns.unshifted(fit.whitener))
+    covariance = without_negative_variances(covariance, problem.rows.line.columns.unshifted(fit.whitener))
     # Most terms are one column, and their tests come all at once.
-    t_tests = two_sided_t_p(ratio(fit.slopes, np.sqrt(covariance.variances(fit.whitener))), covariance.df)
-    has_t_tests = fit.k == len(fit.columns) > 1
+    t_tests = two_sided_t_p(
+        ratio(fit.slopes, np.sqrt(covariance.variances(fit.whitener))), covariance.dfs(fit.whitener)
+    )
+    has_t_tests = fit.k == len(fit.columns) and rank > 1
     p_values, untestable = {}, {}
     for term in scorer.space.droppable(subset):
         own = scorer.space.term_columns[term]
@@ -95,7 +123,7 @@ def _test_terms(scorer: Scorer, subset: Subset, choice: CovarianceChoice) -> tup
             p_values[term] = float(t_tests[own[0]])
             continue
         contrasts = _own_directions(problem, fit, term)
-        if len(contrasts) == fit.k:
+        if len(contrasts) == rank:
             continue
         try:
             values = contrasts @ fit.span.effects[:, 0]

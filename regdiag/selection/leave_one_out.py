@@ -8,7 +8,8 @@ import numpy as np
 
 from regdiag.design.blocks import Block
 from regdiag.engine.columns import factor
-from regdiag.engine.plans import Plan, together, total
+from regdiag.engine.plans import Plan, known, scan, together, total
+from regdiag.estimation.absorb.absorption import Absorption
 from regdiag.numerics.arrays import EPSILON, Bools, Floats, Ints, lengths, ratio
 from regdiag.numerics.rank import leverage_noise
 from regdiag.selection.problem import ReducedProblem, Subfit
@@ -18,19 +19,23 @@ _SAFETY = 1 - 1e-3  # covers rounding in nearly collinear columns
 
 
 class LeaveOneOut:
-    """An error is NaN in a row of leverage 1. Each model has at least one coefficient."""
+    """An error is NaN in a row of leverage 1."""
 
     def __init__(self, problem: ReducedProblem, directions: Floats, ranks: Ints, slopes: Floats) -> None:
         """`directions` stacks the models' whiteners, transposed. `slopes` has a row for each model."""
         self._rows, self._directions, self._slopes = problem.rows, directions, slopes
+        self._within = problem.solution.within
         self._edges = np.append(0, np.cumsum(ranks))
+        least = problem.solution.basis.noise if self._within else EPSILON
         conditions = np.maximum.reduceat(np.abs(directions) @ problem.column_lengths, self._edges[:-1])
-        self._least_room = np.array([[leverage_noise(EPSILON * max(each, 1))] for each in conditions.tolist()])
+        self._least_room = np.array([[leverage_noise(max(EPSILON * each, least))] for each in conditions.tolist()])
 
     @classmethod
     def of(cls, problem: ReducedProblem, fits: Sequence[Subfit]) -> Self:
-        directions = np.concatenate([fit.whitener.T for fit in fits])
-        return cls(problem, directions, np.array([fit.k for fit in fits]), np.array([fit.slopes for fit in fits]))
+        # A model of absorbed effects alone gets a direction of zeros.
+        directions = [fit.whitener.T if fit.k else np.zeros((1, fit.width)) for fit in fits]
+        ranks = np.array([len(each) for each in directions])
+        return cls(problem, np.concatenate(directions), ranks, np.array([fit.slopes for fit in fits]))
 
     @classmethod
     def of_independent(cls, problem: ReducedProblem, has_column: Bools) -> Self:
@@ -62,7 +67,8 @@ class LeaveOneOut:
         for first in range(0, len(self._slopes), size):
             models, edges = slice(first, first + size), self._edges[first : first + size + 1]
             q = self._directions[edges[0] : edges[-1]] @ columns
-            room = 1 - np.add.reduceat(np.square(q, out=q), edges[:-1] - edges[0])
+            listed = np.add.reduceat(np.square(q, out=q), edges[:-1] - edges[0])
+            room = 1 - (self._within.leverages(block, listed) if self._within else listed)
             yield ratio(target - self._slopes[models] @ columns, np.where(room < self._least_room[models], 0, room))
 
 
@@ -75,18 +81,20 @@ class PressBound:
 
         PRESS ≥ RSS + 2Σh(e + d)² ≥ RSS + 2Σhe² − 4|d|√(ΣhHe²).
 
-    Each of the two sums is a sum of variances of contrasts, which the tree carries along.
+    Each of the two sums is a sum of variances of contrasts, which the tree carries along. Absorbed effects that
+    give every row a leverage of at least m raise the bound by 1/(1 − m)².
     """
 
     contrasts: Floats
     full_rss: float
+    inflation: float
 
     def least_squares(self, least_rss: Floats, variances: Floats) -> Floats:
         """`variances` has a row for each contrast."""
         first, second = (half.sum(axis=0) for half in np.split(variances, 2))
         distance = np.sqrt(np.maximum(least_rss - self.full_rss, 4 * second))  # where the bound is least
         bound = self.full_rss + distance**2 + 2 * _SAFETY * first - 4 * distance * np.sqrt(second)
-        return np.asarray(np.maximum(least_rss, bound))
+        return np.asarray(self.inflation * np.maximum(least_rss, bound))
 
 
 def press_bound(problem: ReducedProblem) -> Plan[PressBound]:
@@ -99,4 +107,13 @@ def press_bound(problem: ReducedProblem) -> Plan[PressBound]:
     def by_leverage_too(block: Block) -> Floats:
         return np.asarray(by_residual(block) * lengths((rows(block)[:, :-1] @ whitener).T)[:, None])
 
-    return PressBound(np.vstack((yield from together(factor(by_residual), factor(by_leverage_too)))), problem.full.rss)
+    first, second, least = yield from together(
+        factor(by_residual), factor(by_leverage_too), _least_leverage(problem.solution.within)
+    )
+    return PressBound(np.vstack([first, second]), problem.full.rss, (1 - _SAFETY * least) ** -2)
+
+
+def _least_leverage(within: Absorption | None) -> Plan[float]:
+    if within is None or not within.has_exact_leverages:
+        return known(0.0)
+    return scan(lambda block: float(within.leverages(block, np.zeros(len(block))).min()), min)

@@ -6,7 +6,7 @@ import numpy as np
 
 from regdiag.numerics.arrays import Bools, Floats, Ints
 from regdiag.selection.results import ScoredModel
-from regdiag.selection.scoring import Scorer
+from regdiag.selection.scoring import ModelScorer, Scorer
 from regdiag.selection.space import Subset
 from regdiag.selection.updating import UpdatedFit
 
@@ -15,22 +15,43 @@ _ACCURACY = 1e-12  # of a sum of squares; well inside a tie
 
 
 class Neighbours:
-    """Follows a search that adds or drops one term at a time."""
+    """Follows a search that adds or drops one term at a time. This one refits every model."""
 
-    def __init__(self, scorer: Scorer, subset: Subset, wanted: int = 1) -> None:
-        """`wanted` is how many of the best moves the caller may need."""
-        self._scorer, self._subset, self._wanted = scorer, subset, max(wanted, _SHORTLIST)
-        space, self._fits, self._collinear = scorer.space, [], set()
-        if len(space.free) > self._wanted and scorer.criterion.name not in ("loo", "fic") and space.is_additive:
-            fitted = [fold.training for fold in scorer.folds] or [scorer.problem.whole]
-            self._fits = [UpdatedFit(each, space.columns(subset)) for each in fitted]
-            collinear = np.any([each.collinear for each in fitted], axis=0)
-            self._collinear = {term for term in space.free if collinear[space.term_columns[term]].any()}
+    def __init__(self, scorer: ModelScorer, subset: Subset) -> None:
+        self._scorer, self._subset = scorer, subset
 
     def move(self, term: int) -> None:
         """Add the term, or drop it if the model has it."""
-        space, is_updatable = self._scorer.space, self._is_updatable(term)
         self._subset ^= {term}
+
+    def best(self, terms: Sequence[int]) -> list[ScoredModel]:
+        """Of the moves of these terms, at least the best few."""
+        return self._scorer.each(self._subset ^ {term} for term in terms)
+
+
+def neighbours_of(scorer: ModelScorer, subset: Subset, wanted: int = 1) -> Neighbours:
+    """`wanted` is how many of the best moves the caller may need."""
+    space, wanted = scorer.space, max(wanted, _SHORTLIST)
+    can_update = space.is_additive and scorer.criterion.name not in ("loo", "fic")
+    if isinstance(scorer, Scorer) and can_update and len(space.free) > wanted:
+        return _UpdatedNeighbours(scorer, subset, wanted)
+    return Neighbours(scorer, subset)
+
+
+class _UpdatedNeighbours(Neighbours):
+    _scorer: Scorer
+
+    def __init__(self, scorer: Scorer, subset: Subset, wanted: int) -> None:
+        super().__init__(scorer, subset)
+        space, fitted = scorer.space, [fold.training for fold in scorer.folds] or [scorer.problem.whole]
+        self._wanted = wanted
+        self._fits = [UpdatedFit(each, space.columns(subset)) for each in fitted]
+        collinear = np.any([each.collinear for each in fitted], axis=0)
+        self._collinear = {term for term in space.free if collinear[space.term_columns[term]].any()}
+
+    def move(self, term: int) -> None:
+        space, is_updatable = self._scorer.space, self._is_updatable(term)
+        super().move(term)
         for fit in self._fits:
             if not is_updatable:
                 fit.refit(space.columns(self._subset))
@@ -42,8 +63,8 @@ class Neighbours:
     def best(self, terms: Sequence[int]) -> list[ScoredModel]:
         """Of the moves of these terms: the best few, and all those that an update cannot judge."""
         scorer, subset = self._scorer, self._subset
-        if not self._fits or len(terms) <= self._wanted:
-            return scorer.each(subset ^ {term} for term in terms)
+        if len(terms) <= self._wanted:
+            return super().best(terms)
         to_refit = {term for term in self._collinear.intersection(terms) if not self._is_updatable(term)}
         dropped = [term for term in terms if term in subset and term not in to_refit]
         added = [term for term in terms if term not in subset and term not in to_refit]
@@ -67,7 +88,8 @@ class Neighbours:
         scorer, fits = self._scorer, self._fits
         columns = scorer.space.term_columns
         drops, adds = ([columns[term] for term in each] for each in (dropped, added))
-        ranks = max(fit.k for fit in fits) + np.array([*(-len(each) for each in drops), *map(len, adds)], dtype=int)
+        rank = scorer.problem.absorbed_rank + max(fit.k for fit in fits)
+        ranks = rank + np.array([*(-len(each) for each in drops), *map(len, adds)], dtype=int)
         error = max(fit.error for fit in fits)
         if scorer.folds:
             by_fold = zip(scorer.folds, fits, strict=True)

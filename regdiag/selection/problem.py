@@ -6,11 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from regdiag.design.blocks import Block
-from regdiag.design.design import Model
 from regdiag.engine.plans import Plan
 from regdiag.errors import UserError
-from regdiag.estimation.basis import Centred, Values, Weighting, weighted
-from regdiag.estimation.least_squares import Solution
+from regdiag.estimation.basis import Values, Weighting, weighted
+from regdiag.estimation.least_squares import Line, Solution
 from regdiag.estimation.linear import solve_linear
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools, Floats, Ints, lengths, side_by_side
@@ -23,18 +22,23 @@ _TINY = 1e-300
 
 @dataclass(frozen=True, eq=False)
 class WeightedRows:
-    """The rows behind the triangle: the centred columns and last the centred target, all times √w."""
+    """The rows behind the triangle: the centred columns and last the centred target, all times √w.
 
-    columns: Centred
+    Under absorbed effects, they are demeaned within those.
+    """
+
+    line: Line
+    """The full model's, for its centring."""
     target: Values
-    level: float
     weighting: Weighting
 
     def __call__(self, block: Block) -> Floats:
         return block.remember(self, lambda: self._build(block))
 
     def _build(self, block: Block) -> Floats:
-        return weighted(side_by_side(self.columns(block), self.target(block) - self.level), self.weighting, block)
+        line, target = self.line, self.target(block)
+        centred = line.target_effects.taken_from(target, block) if line.target_effects else target - line.level
+        return weighted(side_by_side(line.columns(block), centred), self.weighting, block)
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,6 +120,20 @@ class ReducedProblem:
         """A sum of squares no larger than this is rounding noise."""
         return max(self.solution.rounding**2, _TINY)
 
+    @property
+    def absorbed_rank(self) -> int:
+        """Of the effects that every model has."""
+        return self.solution.within.rank if self.solution.within else 0
+
+    def rank_of(self, fit: Subfit) -> int:
+        """With the absorbed effects."""
+        return fit.k + self.absorbed_rank
+
+    @property
+    def fits_exactly(self) -> bool:
+        """Whether the full model leaves nothing to estimate the error variance from."""
+        return self.rank_of(self.full) >= self.n or self.full.rss <= self.floor
+
     def fit(self, subset: Subset) -> Subfit:
         return self.whole.fit(self.space.columns(subset))
 
@@ -141,12 +159,12 @@ class ReducedProblem:
         return order
 
     def full_variance(self, purpose: str) -> float:
-        if self.full.k >= self.n or self.full.rss <= self.floor:
+        if self.fits_exactly:
             raise UserError(
                 f"{purpose} needs the full model's error variance, but that model fits exactly. "
                 f"Use fewer terms, or {option('method', 'subsets')} with {option('criterion', 'bic')}."
             )
-        return self.full.rss / (self.n - self.full.k)
+        return self.full.rss / (self.n - self.rank_of(self.full))
 
     def coefficients(self, slopes: Floats) -> Floats:
         """In the user's units, from those on the centred columns."""
@@ -162,7 +180,8 @@ class ReducedProblem:
 
 
 def reduce_rows(space: ModelSpace, weighting: Weighting) -> Plan[ReducedProblem]:
-    model = Model(space.equation, space.layout)
+    """Fit the widest model."""
+    model = space.model
     solution = yield from solve_linear(model, weighting)
-    rows = WeightedRows(solution.line.columns, model.target, solution.line.level, weighting)
+    rows = WeightedRows(solution.line, model.target, weighting)
     return ReducedProblem(space, rows, Factored(solution.triangle, solution.column_noise), solution)

@@ -1,6 +1,7 @@
 """Scores models one by one. This is the definition; faster searches only find which models to bring here."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -17,6 +18,7 @@ from regdiag.selection.space import ModelSpace, Subset
 _CELLS_AT_ONCE = 1 << 21
 _MODELS_AT_ONCE = 2_048
 
+NO_COEFFICIENT = "it has no coefficient to estimate"
 _UNPREDICTABLE = {
     "cv": "one fold holds all the rows that some coefficient rests on",
     "loo": "a row has leverage 1, so the other rows cannot predict it",
@@ -24,16 +26,22 @@ _UNPREDICTABLE = {
 
 
 @dataclass(frozen=True)
-class Scorer:
+class ModelScorer(ABC):
+    """All that a search needs if it fits each model that it looks at."""
+
     sample: Sample
-    problem: ReducedProblem
     criterion: Criterion
-    folds: Sequence[Fold] = ()
-    focus: Focus | None = None
 
     @property
-    def space(self) -> ModelSpace:
-        return self.problem.space
+    @abstractmethod
+    def space(self) -> ModelSpace: ...
+
+    @abstractmethod
+    def each(self, subsets: Iterable[Subset]) -> list[ScoredModel]: ...
+
+    @abstractmethod
+    def misfit(self, subset: Subset) -> float:
+        """The residual sum of squares or the deviance, which can rank models that have no score."""
 
     @property
     def progress(self) -> Progress:
@@ -41,6 +49,22 @@ class Scorer:
 
     def one(self, subset: Subset) -> ScoredModel:
         return self.each([subset])[0]
+
+
+@dataclass(frozen=True)
+class Scorer(ModelScorer):
+    """For least squares."""
+
+    problem: ReducedProblem
+    folds: Sequence[Fold] = ()
+    focus: Focus | None = None
+
+    @property
+    def space(self) -> ModelSpace:
+        return self.problem.space
+
+    def misfit(self, subset: Subset) -> float:
+        return self.problem.fit(subset).rss
 
     def each(self, subsets: Iterable[Subset]) -> list[ScoredModel]:
         listed = list(subsets)
@@ -56,15 +80,15 @@ class Scorer:
 
     def _batch(self, subsets: Sequence[Subset]) -> Iterator[ScoredModel]:
         fits = [self.problem.fit(subset) for subset in subsets]
-        squares = iter(self._squares([fit for fit in fits if fit.k]))
+        squares = iter(self._squares([fit for fit in fits if self.problem.rank_of(fit)]))
         for subset, fit in zip(subsets, fits, strict=True):
-            if not fit.k:
-                yield ScoredModel(self.space, subset, 0, math.inf, math.nan, "it has no coefficient to estimate")
+            if not (k := self.problem.rank_of(fit)):
+                yield ScoredModel(self.space, subset, 0, math.inf, math.nan, NO_COEFFICIENT)
             elif self.focus:
                 risk = self.focus.risk_of(fit)
-                yield ScoredModel(self.space, subset, fit.k, risk, risk)
+                yield ScoredModel(self.space, subset, k, risk, risk)
             else:
-                yield self.from_squares(subset, fit.k, float(next(squares)))
+                yield self.from_squares(subset, k, float(next(squares)))
 
     def _squares(self, fits: Sequence[Subfit]) -> Iterable[float]:
         if self.criterion.name == "loo" and fits:

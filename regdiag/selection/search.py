@@ -13,16 +13,18 @@ from regdiag.language.equations import coefficient_index
 from regdiag.mentions import option
 from regdiag.phrasing import count, listing
 from regdiag.report import Notice
+from regdiag.selection.assignment import FoldAssignment, assign_folds
 from regdiag.selection.compare import compare_candidates
 from regdiag.selection.criteria import TITLES, Criterion
 from regdiag.selection.focus import Focus
-from regdiag.selection.folds import FoldAssignment, reduce_folds, split_rows
+from regdiag.selection.folds import reduce_folds
 from regdiag.selection.general_to_specific import general_to_specific
 from regdiag.selection.greedy import greedy_search
+from regdiag.selection.likelihood import LikelihoodScorer, compare_likelihoods
 from regdiag.selection.ordered import best_ordered
 from regdiag.selection.problem import reduce_rows
 from regdiag.selection.results import SearchResult
-from regdiag.selection.scoring import Scorer
+from regdiag.selection.scoring import ModelScorer, Scorer
 from regdiag.selection.settings import LIKELIHOOD_CRITERIA, PENALTIES, SearchSettings
 from regdiag.selection.smoothed_average import smoothed_average
 from regdiag.selection.space import ModelSpace, Subset
@@ -41,13 +43,19 @@ class Search:
     split: FoldAssignment | None
     kept: Subset = frozenset()
     scorer: Scorer | None = None
-    """None when the candidates are separate formulas."""
+    """None when the candidates are separate formulas, or are not fitted by least squares."""
 
     @property
     def distances(self) -> list[float]:
         """How much worse each listed model's score is than the selected one's."""
         best, scores = self.result.selected.score, [model.score for model in self.result.models]
         return [best - score if self.settings.criterion == "adj-r2" else score - best for score in scores]
+
+    @property
+    def keeps_only_effects(self) -> bool:
+        """Whether the selected model has absorbed effects and no term."""
+        selected = self.result.selected
+        return bool(selected.space.model.effects) and not selected.terms
 
     @property
     def has_close_rival(self) -> bool:
@@ -60,28 +68,27 @@ class Search:
 def search(sample: Sample, settings: SearchSettings, choice: CovarianceChoice, seed: int) -> Search:
     """Choose among the terms of the sample's formula. `choice` serves the tests of general-to-specific."""
     design, split = sample.design, None
-    if settings.criterion == "cv":
-        split = sample.run(split_rows(design.statement, sample.n, settings.folds, seed), "Folding")
+    if settings.family:
+        return _search_by_likelihood(sample, settings, settings.family)
     if settings.method == "compare":
-        return Search(settings, compare_candidates(sample, settings.criterion, split, settings.top), split)
-    focus = (
-        None
-        if settings.focus is None
-        else coefficient_index(settings.focus, design.model.layout.names, option("focus"))
-    )
+        return Search(settings, *compare_candidates(sample, settings, seed))
+    names = design.model.layout.names
+    focus = None if settings.focus is None else coefficient_index(settings.focus, names, option("focus"))
     kept = _terms_to_keep(design, settings.keep, focus)
     # A penalty acts on the full model's columns, so no term is ever recoded.
     fixed = range(len(design.model.layout.terms)) if settings.method in PENALTIES else kept
-    space = ModelSpace(design.statement.equation, design.codebook, fixed)
+    space = ModelSpace(design.statement.equation, design, fixed)
     if focus is not None or settings.method == "average":
         space.require_fixed_coding(option("method", "average") if focus is None else option("criterion", "fic"))
     if settings.spans_all_subsets and len(space.free) > MOST_FREE_TERMS:
         raise _out_of_reach(space, settings)
     problem = sample.run(reduce_rows(space, column_weights(design)), "Fitting")
+    if settings.criterion == "cv":
+        split = sample.run(assign_folds(design.statement, problem, settings.folds, seed), "Folding")
     scorer = Scorer(
         sample,
-        problem,
         Criterion.of(settings.criterion, problem),
+        problem,
         sample.run(reduce_folds(problem, split), "Folding") if split else (),
         None if focus is None else Focus.on(focus, problem),
     )
@@ -98,6 +105,16 @@ def search(sample: Sample, settings: SearchSettings, choice: CovarianceChoice, s
     return Search(
         settings, replace(result, warnings=[*result.warnings, *_passed_over(scorer)]), split, space.kept, scorer
     )
+
+
+def _search_by_likelihood(sample: Sample, settings: SearchSettings, family: str) -> Search:
+    design, top = sample.design, settings.top
+    if settings.method == "compare":
+        return Search(settings, compare_likelihoods(sample, family, settings.criterion, top), None)
+    space = ModelSpace(design.statement.equation, design, _terms_to_keep(design, settings.keep, None))
+    scorer = LikelihoodScorer.of(sample, space, family, settings.criterion)
+    result = best_ordered(scorer, top) if settings.method == "ordered" else greedy_search(scorer, settings.method, top)
+    return Search(settings, replace(result, warnings=_passed_over(scorer)), None, space.kept)
 
 
 def _run(scorer: Scorer, settings: SearchSettings, choice: CovarianceChoice) -> SearchResult:
@@ -144,7 +161,7 @@ def _out_of_reach(space: ModelSpace, settings: SearchSettings) -> LimitError:
     return LimitError(message)
 
 
-def _passed_over(scorer: Scorer) -> list[Notice]:
+def _passed_over(scorer: ModelScorer) -> list[Notice]:
     """A model that cannot be scored has no larger one that can, so the full model tells whether there are any."""
     space = scorer.space
     full = scorer.one(space.full)

@@ -2,10 +2,15 @@
 
 from dataclasses import dataclass
 
+from regdiag.errors import UserError
+from regdiag.mentions import option
+from regdiag.phrasing import listing
+
 PENALTIES = ("lasso", "scad", "mcp")
 METHODS = ("subsets", "ordered", "gts", "forward", "backward", "stepwise", "compare", *PENALTIES, "average")
 LIKELIHOOD_CRITERIA = ("bic", "aic", "aicc", "hq")
 CRITERIA = (*LIKELIHOOD_CRITERIA, "cp", "adj-r2", "cv", "loo", "fic")
+_METHODS_OF_FAMILIES = ("stepwise", "forward", "backward", "ordered", "compare")
 
 DEFAULT_ALPHA = 0.01
 DEFAULT_FOLDS = 10
@@ -23,6 +28,20 @@ class SearchSettings:
     """The penalty's λ, if it is not to be tuned."""
     alpha: float
     top: int
+    family: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.family is None:
+            return
+        for name, chosen, offered in (
+            ("method", self.method, _METHODS_OF_FAMILIES),
+            ("criterion", self.criterion, LIKELIHOOD_CRITERIA),
+        ):
+            if chosen not in offered:
+                raise UserError(
+                    f"{option(name, chosen)} is for least squares. With {option('family', self.family)}, "
+                    f"use {option(name, offered[0])}, {listing(offered[1:], conjunction='or')}."
+                )
 
     @property
     def spans_all_subsets(self) -> bool:

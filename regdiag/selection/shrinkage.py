@@ -115,4 +115,5 @@ def _score(scorer: Scorer, kept: Subset, slopes: Floats, squares: float) -> Scor
     space, whole = scorer.space, scorer.problem.whole
     terms = kept.union(i for i, columns in enumerate(space.term_columns) if slopes[columns].any())
     used = np.union1d(np.flatnonzero(slopes), space.columns(kept))
-    return scorer.from_squares(terms, len(used) if whole.is_independent else whole.fit(used).k, squares)
+    k = len(used) if whole.is_independent else whole.fit(used).k
+    return scorer.from_squares(terms, k + scorer.problem.absorbed_rank, squares)

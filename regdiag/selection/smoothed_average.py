@@ -28,7 +28,7 @@ def smoothed_average(scorer: Scorer, top: int) -> SearchResult:
 
     # Which aliased column is left out, and so what is averaged, depends on the order.
     order = problem.strongest_first if problem.whole.is_independent else sorted(space.full)
-    contrasts = problem.rows.columns.unshifted(np.eye(width))
+    contrasts = problem.rows.line.columns.unshifted(np.eye(width))
     tree = Tree(problem, order, contrasts, leaf_work=width)
     # Moments about the best model's coefficients do not cancel.
     anchor = contrasts @ problem.fit(best.terms).slopes
@@ -41,7 +41,7 @@ def smoothed_average(scorer: Scorer, top: int) -> SearchResult:
         second += (gaps**2 + leaves.spreads * (leaves.least_rss / (problem.n - leaves.rank))) @ weights
         inclusion += leaves.chosen @ weights
     coefficients = anchor + first / total
-    coefficients[0] += problem.rows.level
+    coefficients[0] += problem.rows.line.level
     inclusion[list(space.kept)] = total
     average = Average(
         [math.exp((best.loss - model.loss) / 2) / total for model in models],

@@ -6,8 +6,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from regdiag.design.codebook import Codebook
-from regdiag.design.layout import CodedTerm, Layout, lay_out
+from regdiag.design.design import Design
+from regdiag.design.layout import CodedTerm, lay_out
 from regdiag.design.statement import Equation
 from regdiag.errors import UserError
 from regdiag.language.parser import parse_formula
@@ -24,9 +24,9 @@ class ModelSpace:
     """R codes a categorical variable with or without its baseline according to the other terms present. `layout` has
     each term at its widest, so that every model's columns are among its own."""
 
-    def __init__(self, equation: Equation, codebook: Codebook, keep: Iterable[int] = ()) -> None:
+    def __init__(self, equation: Equation, design: Design, keep: Iterable[int] = ()) -> None:
         self.equation = equation
-        self._codebook = codebook
+        self._codebook, model = design.codebook, design.model_of(equation)
         self.labels = [label(term) for term in equation.terms.terms]
         variables = [frozenset(term) for term in equation.terms.terms]
         self.full: Subset = frozenset(range(len(variables)))
@@ -38,14 +38,15 @@ class ModelSpace:
         self._interactions = frozenset(i for i, needed in enumerate(self.needs) if needed)
         self.kept: Subset = frozenset(j for i in keep for j in (i, *self.needs[i]))
         self.free = sorted(self.full - self.kept)
-        in_full = lay_out(equation.terms, codebook).terms
+        in_full = model.layout.terms
         widest = [
             self._coding(i, self.kept, equation.terms.intercept)
             if any(factor.levels for factor in coded.factors) and self.free
             else coded
             for i, coded in enumerate(in_full)
         ]
-        self.layout = Layout(equation.terms.intercept, widest)
+        self.layout = replace(model.layout, terms=widest)
+        self.model = replace(model, layout=self.layout)
         self.recoded = [i for i, coded in enumerate(in_full) if coded.width != widest[i].width]
         self.is_additive = all(self._coding(i, frozenset(), True).width == in_full[i].width for i in self.recoded)
         """Whether the widest codings of a model's terms span just what R's coding of that model spans."""
@@ -107,7 +108,7 @@ class ModelSpace:
 
     def require_fixed_coding(self, purpose: str) -> None:
         if self.recoded:
-            cure = "Add its lower-order terms" if self.layout.intercept else "Keep the intercept"
+            cure = "Add its lower-order terms" if self.equation.terms.intercept else "Keep the intercept"
             raise UserError(
                 f"{purpose} needs coefficients that mean the same in every model, but the coding of "
                 f"{self.labels[self.recoded[0]]} depends on the other terms. {cure}, or "

@@ -106,7 +106,7 @@ def _losses(scorer: Scorer, leaves: Branches) -> Floats:
 
 def _leave_one_out_losses(scorer: Scorer, leaves: Branches) -> Floats:
     problem = scorer.problem
-    if not (len(leaves) and leaves.rank.all() and problem.whole.is_independent):
+    if not (len(leaves) and (leaves.rank > problem.absorbed_rank).all() and problem.whole.is_independent):
         return np.array([model.loss for model in scorer.each(_subsets_of(leaves.chosen))])
     has_column = scorer.space.has_columns(leaves.chosen)
     batches = np.array_split(has_column, min(len(leaves), 1 + len(leaves) * problem.whole.triangle.size // _LOO_CELLS))

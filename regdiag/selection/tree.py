@@ -47,7 +47,7 @@ class Tree:
         self._leaf_work = leaf_work
         constant = int(space.layout.intercept)
         columns = np.concatenate([np.arange(constant), *(space.term_columns[term] for term in order)])
-        self._root = Branches.root(len(order), columns, problem.whole, folds, contrasts).taking([], constant)
+        self._root = Branches.root(len(order), columns, problem, folds, contrasts).taking([], constant)
         self.visited = 0
         """The distinct models that the walk has bounded or scored."""
 

@@ -29,6 +29,7 @@ def run(data: Data, options: SelectOptions, workspace: Workspace) -> Report:
         lambda_=options.lambda_,
         alpha=options.alpha or DEFAULT_ALPHA,
         top=options.top or DEFAULT_TOP,
+        family=options.family,
     )
     sample = workspace.load(
         data, request.spec(folds=options.fold_column, candidates=options.candidate), request.reading, options.chunk_rows
@@ -46,8 +47,9 @@ def run(data: Data, options: SelectOptions, workspace: Workspace) -> Report:
         *step_table(found),
         *agreement(opinions, result.selected, settings.alpha),
         *fitted.sections,
-        Snippet("Next", request.suggest("test", formula, alpha=None)),
     ]
+    if not found.keeps_only_effects:
+        sections.append(Snippet("Next", request.suggest("test", formula, alpha=None)))
     figures: list[Figure] = []
     if workspace.wants_figures:
         from regdiag.workflows.figures.select import select_figures
@@ -75,7 +77,8 @@ def _cautions(sample: Sample, found: Search) -> list[Notice]:
         cautions.append(Notice("score-undefined", message))
     equation = selected.space.equation_of(selected.terms)
     needed = {field.name for field in fields_in(equation.response, *equation.predictors)}
-    needed.update(filter(None, [spec.weights, spec.time, *spec.clusters]))
+    needed.update(filter(None, [spec.weights, spec.time, spec.unit, *spec.clusters]))
+    needed.update(field.name for term in sample.design.statement.absorbed for field in term)
     if spared := [name for name, rows in dict(sample.census.missing_by_column).items() if rows and name not in needed]:
         message = (
             f"Every model left out the rows that lack {listing(spared, conjunction='or')}. "

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from regdiag.selection.folds import shuffled
+from regdiag.selection.assignment import shuffled
 from tests.selection.refitting import plain_data, score
 
 

@@ -33,10 +33,11 @@ def _by_size(found: Search, title: str) -> list[Figure]:
     if not listed:
         return []
     layers: list[Line | Points] = []
-    if found.scorer:
+    if result.trail and found.settings.method != "compare":
+        layers.append(Line(*_sizes_and_scores(result.trail), "path of the search"))
+    elif found.scorer:
         # The exact search rules out most sizes unseen, so a forward search draws the curve for it.
-        trail = result.trail or list(forward_trail(found.scorer))
-        layers.append(Line(*_sizes_and_scores(trail), "path of the search" if result.trail else "forward selection"))
+        layers.append(Line(*_sizes_and_scores(list(forward_trail(found.scorer))), "forward selection"))
     layers.append(Points(*_sizes_and_scores(listed)))
     if not result.selected.undefined:
         layers.append(Points(*_sizes_and_scores([result.selected]), ["selected"]))

@@ -10,8 +10,8 @@ import numpy as np
 from regdiag.design.sample import Sample
 from regdiag.numerics.arrays import Floats
 from regdiag.options import ModelOptions
-from regdiag.phrasing import count, listing
-from regdiag.report import Column, Notice, Section, Table
+from regdiag.phrasing import count, listing, number
+from regdiag.report import Column, Notice, Paragraph, Section, Table
 from regdiag.selection.refit import refit
 from regdiag.selection.results import Average, PenaltyPath
 from regdiag.selection.search import Search
@@ -38,23 +38,43 @@ class CoefficientReport:
 def describe_coefficients(sample: Sample, found: Search, request: Request[ModelOptions]) -> CoefficientReport:
     """`model` in the JSON is the selected model, or the full one under a penalty or an average."""
     result, design = found.result, sample.design
-    space, method = result.selected.space, "wls" if design.statement.weights else "ols"
-    estimates = sample.run(refit(design, result, request.estimator.covariance), "Fitting")
-    opening = opening_fields(sample, method, estimates)
+    space, selected = result.selected.space, result.selected
+    fitted = sample.run(refit(design, sample.n, found, request.estimator.covariance), "Fitting")
+    estimates = fitted.estimates
+    opening = opening_fields(sample, fitted.method, estimates)
+    facts = [fitted.method] if found.settings.family else []
+    if absorbed := estimates.fit.absorbed_records:
+        facts.append(f"absorbing {listing([each['term'] for each in absorbed])}")
     if result.path:
-        return CoefficientReport(opening, *_penalised(space, result.path), sample.warnings)
+        return CoefficientReport(opening, *_penalised(space, result.path), sample.warnings, facts)
     if result.average:
         warnings = [*sample.warnings, *_aliasing(estimates.fit.aliased)]
-        return CoefficientReport(opening, *_averaged(space, result.average), warnings)
+        return CoefficientReport(opening, *_averaged(space, result.average), warnings, facts)
+    if found.keeps_only_effects:
+        opening["model"] |= {"formula": selected.formula, "rank": selected.k, "aliased": []}
+        opening["model"] |= dict.fromkeys(("df_resid", "df_inference"), sample.n - selected.k)
+        nothing = Paragraph("No term adds enough to the absorbed effects, so there are no coefficients to list.")
+        return CoefficientReport(opening, [], [nothing], sample.warnings, facts)
     records = coefficient_records(estimates, request.level)
-    note = "These p-values are too small: they take no account of the search."
+    covariance = estimates.covariance
+    notes = [] if covariance.undefined else ["These p-values are too small: they take no account of the search."]
     return CoefficientReport(
         opening,
         records,
-        [coefficient_table(records, request.level, [] if estimates.covariance.undefined else [note])],
-        model_warnings(sample, estimates),
-        [errors_name(estimates.covariance)],
+        [coefficient_table(records, request.level, notes, covariance)],
+        [*model_warnings(sample, estimates), *_overdispersion(fitted.overdispersion)],
+        [*facts, errors_name(covariance)],
     )
+
+
+def _overdispersion(dispersion: float | None) -> list[Notice]:
+    if dispersion is None:
+        return []
+    message = (
+        f"The counts have {number(dispersion, 2)} times the variance that a Poisson likelihood assumes, so the "
+        "criterion favours too many terms. Judge those that it kept by their robust errors."
+    )
+    return [Notice("overdispersed", message)]
 
 
 def _penalised(space: ModelSpace, path: PenaltyPath) -> tuple[list[dict[str, Any]], list[Section]]:

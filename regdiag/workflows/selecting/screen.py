@@ -15,6 +15,7 @@ _FOLDS = {
     "random": "random folds",
     "time": "consecutive folds",
     "cluster": "folds of whole clusters",
+    "level": "folds of whole absorbed levels",
     "column": "folds",
 }
 _STAND_INS = {"stepwise": " (by a stepwise search)", "classical-gts": " (with classical errors)"}

@@ -1,0 +1,84 @@
+"""Scores logit, probit and Poisson models. Each is fitted to the rows, and those of one step share their passes."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from regdiag.design.sample import Sample
+from regdiag.engine.plans import Plan, all_of
+from regdiag.errors import UserError
+from regdiag.estimation.estimator import column_weights
+from regdiag.estimation.glm.families import FAMILIES
+from regdiag.estimation.glm.likelihood import Likelihood
+from regdiag.estimation.glm.newton import Maximum, NoMaximum, maximise
+from regdiag.estimation.least_squares import Line
+from regdiag.language.kinds import unwrapped
+from regdiag.mentions import option
+from regdiag.selection.criteria import Criterion
+from regdiag.selection.ranking import leaders
+from regdiag.selection.results import ScoredModel, SearchResult
+from regdiag.selection.scoring import NO_COEFFICIENT, ModelScorer
+from regdiag.selection.space import ModelSpace, Subset
+
+_MODELS_AT_ONCE = 8  # each keeps its own columns of a block in memory
+
+
+@dataclass(frozen=True)
+class LikelihoodScorer(ModelScorer):
+    models: ModelSpace
+    likelihood: Likelihood
+    _start: list[Line] = field(default_factory=list)
+    """The best fit of the last call, which is close to those of the next step."""
+
+    @classmethod
+    def of(cls, sample: Sample, space: ModelSpace, family: str, criterion: str) -> Self:
+        plan = Likelihood.of(space.model, FAMILIES[family], column_weights(sample.design))
+        return cls(sample, Criterion(criterion, sample.n), space, sample.run(plan, "Checking values"))
+
+    @property
+    def space(self) -> ModelSpace:
+        return self.models
+
+    def each(self, subsets: Iterable[Subset]) -> list[ScoredModel]:
+        listed, scored, least, start = list(subsets), [], math.inf, self._start[:]
+        for first in range(0, len(listed), _MODELS_AT_ONCE):
+            batch = listed[first : first + _MODELS_AT_ONCE]
+            maxima = self.sample.run(all_of([self._maximum(subset, *start) for subset in batch]), "Fitting")
+            for subset, maximum in zip(batch, maxima, strict=True):
+                scored.append(self._scored(subset, maximum))
+                if isinstance(maximum, Maximum) and scored[-1].loss < least:
+                    least, self._start[:] = scored[-1].loss, [maximum.solution.line]
+        return scored
+
+    def misfit(self, subset: Subset) -> float:
+        maximum = self.sample.run(self._maximum(subset), "Fitting")
+        return maximum.deviance if isinstance(maximum, Maximum) else math.inf
+
+    def _maximum(self, subset: Subset, start: Line | None = None) -> Plan[Maximum | str]:
+        """Or why there is none."""
+        model = self.sample.design.model_of(self.space.equation_of(subset))
+        if not (model.layout.width or model.effects):
+            return NO_COEFFICIENT
+        try:
+            return (yield from maximise(replace(self.likelihood, model=model), start))
+        except NoMaximum:
+            return "some responses can be predicted perfectly, so its likelihood has no maximum"
+
+    def _scored(self, subset: Subset, maximum: Maximum | str) -> ScoredModel:
+        if isinstance(maximum, str):
+            return ScoredModel(self.space, subset, len(self.space.columns(subset)), math.inf, math.nan, maximum)
+        k = maximum.solution.rank
+        loss = float(self.criterion.penalised(maximum.deviance - 2 * self.likelihood.saturated, k))
+        return ScoredModel(self.space, subset, k, loss, *self.criterion.score(loss, math.inf))
+
+
+def compare_likelihoods(sample: Sample, family: str, criterion: str, top: int) -> SearchResult:
+    """The formula and each candidate."""
+    design = sample.design
+    equations = [design.statement.equation, *design.statement.candidates]
+    if len({unwrapped(each.response) for each in equations}) > 1:
+        raise UserError(f"Under {option('family', family)}, every {option('candidate')} must have the same response.")
+    spaces = [ModelSpace(each, design, keep=range(len(each.terms.terms))) for each in equations]
+    models = [LikelihoodScorer.of(sample, space, family, criterion).one(space.full) for space in spaces]
+    return SearchResult(leaders(models, Criterion(criterion, sample.n), top), len(models), is_exact=True, trail=models)
