@@ -12,8 +12,9 @@ from regdiag.options import TestOptions
 
 def _complete_tests(_: click.Context, parameter: click.Parameter, incomplete: str) -> list[CompletionItem]:
     from regdiag.diagnostics.catalogue import CATALOGUE
+    from regdiag.verdicts.verdict import ASSUMPTIONS
 
-    words = ["all"] if parameter.name == "test" else ["violated", "caution"]
+    words = ["all"] if parameter.name == "test" else ["violated", "caution", *ASSUMPTIONS]
     return complete_list([*words, *CATALOGUE], incomplete)
 
 

@@ -5,8 +5,8 @@ and times √weight. A model that is not plainly well posed is marked, and left 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
-from typing import Self
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -22,29 +22,39 @@ KINDS = ("classical", "hc0", "hc1", "hc2", "hc3", "hac")
 _LEAST_NEW_SHARE = 1e-5  # of a column's spread, that the earlier columns must leave unexplained
 _LEAST_EIGENVALUE = 1e-4
 _CELLS_AT_ONCE = 1 << 18
+_HC3 = CovarianceChoice("hc3")
+
+
+class Factored(NamedTuple):
+    """All that the fits need of their rows."""
+
+    n: Ints
+    origin: Floats
+    r: Floats
+    """The R factor of `z`."""
+    meat: Floats
+    """The robust covariance of the sum of the scores, in the orthonormal basis. NaN if a row has leverage 1."""
+    has_meat: Bools
+    log_weight_sum: Floats
 
 
 @dataclass(frozen=True)
 class StackedFits:
     n: Ints
     coefficients: Floats
-    vcov: Floats
+    errors: Floats
     hc3_errors: Floats
-    """Beside classical errors, where the rows were looked at. Otherwise NaN."""
+    """For showing beside classical errors. NaN where the rows were not looked at."""
     rss: Floats
     tss: Floats
     f: Floats
     log_weight_sum: Floats
     is_sound: Bools
 
-    @classmethod
-    def joined(cls, stacks: Sequence[Self]) -> Self:
-        return cls(*(np.concatenate([getattr(each, field.name) for each in stacks]) for field in fields(cls)))
-
     def inference(self, level: float, alpha: float) -> dict[str, Floats]:
         """What a report says of each coefficient."""
         df = (self.n - self.coefficients.shape[1])[:, None]
-        errors = np.sqrt(np.einsum("mjj->mj", self.vcov))
+        errors = self.errors
         p, robust_p = (2 * special.stdtr(df, -np.abs(self.coefficients / each)) for each in (errors, self.hc3_errors))
         dfs, places = np.unique(df, return_inverse=True)
         margins = -special.stdtrit(dfs, (1 - level) / 2)[places].reshape(df.shape) * errors
@@ -81,60 +91,59 @@ def columns_of(design: Design, block: Block) -> Floats:
     columns = np.vstack([model.layout.matrix(block).T, model.response(block)])
     if weights:
         columns[0] = np.sqrt(block.values(weights))
-    return np.ascontiguousarray(columns)
+    return columns
 
 
-@np.errstate(all="ignore")  # what overflows or is undefined is marked unsound
-def fit_runs(
-    columns: Floats, size: int, step: int, choice: CovarianceChoice, precision: float, *, wants_hc3: bool = True
-) -> StackedFits:
-    """Fit each run of `size` rows that starts at a multiple of `step`. `precision` is that of the data, relatively."""
-    origin = columns.mean(axis=1) if columns.shape[1] == size else np.median(columns, axis=1)  # a spike is in few runs
+@np.errstate(all="ignore")  # what overflows or is undefined is marked unsound later
+def factor_runs(columns: Floats, size: int, step: int, choice: CovarianceChoice, *, wants_hc3: bool = True) -> Factored:
+    """Of each run of `size` rows that starts at a multiple of `step`. Beside classical errors the meat is HC3's."""
+    is_single = columns.shape[1] == size
+    origin = columns.mean(axis=1) if is_single else np.median(columns, axis=1)  # a spike is in only a few runs
     origin[0] = 0
-    z = (columns - origin[:, None]) * columns[0]
-    z[0] = columns[0]
-    runs = sliding_window_view(z, size, axis=1)[:, ::step].transpose(1, 0, 2)
-    r = _r_factors(z, runs, step)
+    z = columns - origin[:, None]
+    z[1:] *= z[0]
+    log_weights = 2 * np.log(z[0])
+    if is_single:
+        runs, r, log_weight_sums = z[None], np.linalg.qr(z.T, mode="r")[None], log_weights.sum(keepdims=True)
+    else:
+        runs = sliding_window_view(z, size, axis=1)[:, ::step].transpose(1, 0, 2)
+        r, running = _r_factors(z, runs, step), np.concatenate([[0], np.cumsum(log_weights)])
+        log_weight_sums = (running[size:] - running[:-size])[::step]
     count, k = len(r), len(z) - 1
+    r[~np.isfinite(r).all(axis=(1, 2)) | ~np.einsum("mjj->mj", r).all(axis=1)] = np.nan  # which inverts, to NaN
+    has_meat = choice.is_robust or wants_hc3
+    meat = _meats(runs, r, choice if choice.is_robust else _HC3) if has_meat else np.full((count, k, k), np.nan)
+    origins = np.broadcast_to(origin, (count, k + 1))
+    return Factored(np.full(count, size), origins, r, meat, np.full(count, has_meat), log_weight_sums)
 
+
+@np.errstate(all="ignore")
+def solve_stack(factored: Sequence[Factored], choice: CovarianceChoice, precision: float) -> StackedFits:
+    """`precision` is the relative rounding of the data."""
+    n, origin, r, robust, has_meat, log_weight_sum = map(np.concatenate, zip(*factored, strict=True))
+    k = r.shape[1] - 1
     pivots, spreads = np.abs(np.einsum("mjj->mj", r)), np.linalg.norm(r[:, 1:], axis=1)
     sizes = spreads + np.abs(r[:, 0] + r[:, 0, :1] * origin)
-    is_sound = (pivots > np.maximum(_LEAST_NEW_SHARE * spreads, 1e3 * precision * sizes)).all(axis=1)
-    is_sound &= (pivots > _LEAST_NEW_SHARE * np.abs(r[:, 0])).all(axis=1)  # or the origin lies far from this run
+    noise = np.maximum(_LEAST_NEW_SHARE * (spreads + np.abs(r[:, 0])), 1e3 * precision * sizes)
+    is_sound = (pivots > noise).all(axis=1)
     r[~is_sound] = np.eye(k + 1)
-    to_basis, projection, rss = np.linalg.inv(r[:, :k, :k]), r[:, :k, k], r[:, k, k] ** 2
-    bread = to_basis.copy()
-    bread[:, 0] -= origin[1:k] @ to_basis[:, 1:]
+    projection, rss = r[:, :k, k], r[:, k, k] ** 2
+    bread = np.linalg.inv(r[:, :k, :k])
+    bread[:, 0] -= (origin[:, None, 1:k] @ bread[:, 1:])[:, 0]
     coefficients = np.einsum("mij,mj->mi", bread, projection)
-    coefficients[:, 0] += origin[k]
+    coefficients[:, 0] += origin[:, k]
 
-    variance = (rss / (size - k))[:, None, None]
-    meat, hc3_errors = np.eye(k) * variance, np.full((count, k), np.nan)
-    if choice.is_robust or wants_hc3:
-        robust = _meats(runs, to_basis, projection, choice if choice.is_robust else CovarianceChoice("hc3"))
-        is_sound &= np.isfinite(robust / variance).all(axis=(1, 2))
-        robust[~is_sound] = variance[~is_sound] * np.eye(k)
-        is_sound &= np.linalg.eigvalsh(np.nan_to_num(robust / variance))[:, 0] > _LEAST_EIGENVALUE**2
-        if choice.is_robust:
-            meat = robust
-        else:
-            hc3_errors = np.sqrt(np.einsum("mij,mij->mi", bread @ robust, bread))
-    meat[~is_sound] = np.eye(k)
+    variance = (rss / (n - k))[:, None, None]
+    relative = np.where(np.isfinite(robust / variance).all(axis=(1, 2), keepdims=True), robust / variance, 0)
+    is_sound &= ~has_meat | (np.linalg.eigvalsh(relative)[:, 0] > _LEAST_EIGENVALUE**2)
+    meat = np.where(is_sound[:, None, None], robust if choice.is_robust else np.eye(k) * variance, np.eye(k))
     slopes = projection[:, 1:]
     f = (slopes * np.linalg.solve(meat[:, 1:, 1:], slopes[:, :, None])[:, :, 0]).sum(axis=1) / (k - 1)
-    vcov = bread @ meat @ bread.mT
-    is_sound &= np.isfinite(vcov).all(axis=(1, 2)) & (np.einsum("mjj->mj", vcov) > 0).all(axis=1)
-    log_weights = np.concatenate([[0], np.cumsum(2 * np.log(columns[0]))])
+    variances = np.einsum("mij,mij->mi", bread @ meat, bread)
+    is_sound &= (np.isfinite(variances) & (variances > 0)).all(axis=1)
+    hc3_errors = np.sqrt(np.einsum("mij,mij->mi", bread @ robust, bread))
     return StackedFits(
-        np.full(count, size),
-        coefficients,
-        (vcov + vcov.mT) / 2,
-        hc3_errors,
-        rss,
-        spreads[:, k] ** 2,
-        f,
-        (log_weights[size:] - log_weights[: len(log_weights) - size])[::step],
-        is_sound,
+        n, coefficients, np.sqrt(variances), hc3_errors, rss, spreads[:, k] ** 2, f, log_weight_sum, is_sound
     )
 
 
@@ -145,8 +154,6 @@ def _r_factors(z: Floats, runs: Floats, step: int) -> Floats:
     some direction is factored from its own rows.
     """
     count, width, size = runs.shape
-    if count == 1:
-        return np.linalg.qr(runs.mT, mode="r")
     q, whole = np.linalg.qr(z.T)
     starts = np.arange(count) * step
     grams = np.empty((count, width, width))
@@ -161,10 +168,10 @@ def _r_factors(z: Floats, runs: Floats, step: int) -> Floats:
     return r
 
 
-def _meats(runs: Floats, to_basis: Floats, projection: Floats, choice: CovarianceChoice) -> Floats:
-    """The covariance of the sum of the scores, in each run's orthonormal basis. NaN if a row has leverage 1."""
+def _meats(runs: Floats, r: Floats, choice: CovarianceChoice) -> Floats:
     count, width, size = runs.shape
     k, at_once = width - 1, max(1, _CELLS_AT_ONCE // (width * size))
+    to_basis, projection = np.linalg.inv(r[:, :k, :k]), r[:, :k, k]
     meats = np.empty((count, k, k))
     for first in range(0, count, at_once):
         some = slice(first, first + at_once)

@@ -50,7 +50,8 @@ def _notes(notes: Sequence[str]) -> str:
 
 
 def _finding(finding: Finding) -> str:
-    return rf"\item[{STATUS_WORDS[finding.status]}] \emph{{{prose(finding.topic)}}}: {prose(finding.text)}"
+    topic = rf"\emph{{{prose(finding.topic)}}}: " if finding.topic else ""
+    return rf"\item[{STATUS_WORDS[finding.status]}] {topic}{prose(finding.text)}"
 
 
 def _table(block: Block, title: str, footer_rows: int) -> str:

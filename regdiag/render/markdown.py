@@ -40,7 +40,8 @@ def _section(section: Section, digits: int) -> Iterator[str]:
 
 
 def _finding(finding: Finding) -> str:
-    return f"- **{STATUS_WORDS[finding.status]}** {_escape(finding.topic)}: {_escape(finding.text)}"
+    topic = f"{_escape(finding.topic)}: " if finding.topic else ""
+    return f"- **{STATUS_WORDS[finding.status]}** {topic}{_escape(finding.text)}"
 
 
 def _table(table: Table, digits: int) -> str:

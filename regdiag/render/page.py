@@ -64,7 +64,9 @@ def _illustrated(
     left = list(figures)
     pairs = []
     for finding in findings:
-        place = next((place for place, figure in enumerate(left) if figure.topic == finding.topic), None)
+        place = next(
+            (place for place, figure in enumerate(left) if finding.topic and figure.topic == finding.topic), None
+        )
         pairs.append((finding, None if place is None else left.pop(place)))
     return pairs, left
 

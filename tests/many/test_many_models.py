@@ -217,3 +217,21 @@ def test_windows_are_plotted_as_paths(data):
     path = fits.plot().axes[1].lines[0]
     np.testing.assert_array_equal(path.get_ydata(), fits.coefficients.xs("x", level="term")["estimate"])
     assert path.get_xdata()[-1] == data.t.max()
+
+
+def test_a_violation_that_could_be_chance_among_the_models_is_a_caution():
+    random = np.random.default_rng(0)
+    x = random.normal(size=200)
+    data = pd.DataFrame({"x": x, **{f"y{j}": x + random.normal(size=200) for j in range(12)}})
+    data["bent"] = x + x**2 + random.normal(size=200)
+    # At this level several of the correct models fail alone.
+    keywords = {"alpha": 0.4, "test": "reset", "fail_on": "reset"}
+    alone = [name for name in data.columns[1:] if regdiag.test(data, f"{name} ~ x", **keywords).failed]
+    together = regdiag.test(data, f"cbind({', '.join(data.columns[1:])}) ~ x", **keywords)
+    p_values = together.tests.xs("reset", level="test")["p_value"]
+    assert list(together.reports.index[together.reports["gate"].str.get("tripped")]) == list(
+        p_values.index[p_values < 0.4 / 13]
+    )
+    assert len(alone) > (p_values < 0.4 / 13).sum()
+    assert together.assumptions.loc[("bent", "form"), "status"] == "violated"
+    assert str(together).index("bent", str(together).index("Verdicts")) < str(together).rindex("y0")

@@ -79,17 +79,20 @@ def _heading(report: Report, width: int) -> list[Text]:
 
 
 def _findings(findings: Sequence[Finding], width: int) -> Iterator[Text]:
-    status_width = max((len(STATUS_WORDS[finding.status]) for finding in findings), default=0) + 2
-    margin = status_width + max((cell_len(printable(finding.topic)) for finding in findings), default=0) + 2
-    beside = width - margin >= _NARROWEST_PROSE
-    indent = margin if beside else 2
+    """A finding without a topic starts right after its status, and does not widen the others' columns."""
+    topical = [finding for finding in findings if finding.topic]
+    status_width = max((len(STATUS_WORDS[finding.status]) for finding in topical), default=0) + 2
+    margin = status_width + max((cell_len(printable(finding.topic)) for finding in topical), default=0) + 2
     for finding in findings:
         word = STATUS_WORDS[finding.status]
-        lead = Text.assemble((word, _STATUS_STYLES[finding.status]), " " * (status_width - len(word)))
+        lead = Text.assemble((word, _STATUS_STYLES[finding.status]), " " * max(2, status_width - len(word)))
         lead.append(printable(finding.topic))
+        own_margin = margin if finding.topic else lead.cell_len
+        beside = width - own_margin >= _NARROWEST_PROSE
+        indent = own_margin if beside else 2
         lines = wrap(finding.text, width - indent)
         if beside and lines:
-            lead.append(" " * (margin - lead.cell_len) + lines.pop(0))
+            lead.append(" " * (own_margin - lead.cell_len) + lines.pop(0))
         yield lead
         yield from (Text(" " * indent + line) for line in lines)
 

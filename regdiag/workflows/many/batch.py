@@ -12,7 +12,7 @@ from regdiag.design.design import Design
 from regdiag.design.mask import Census, Mask
 from regdiag.design.sample import Sample
 from regdiag.estimation.covariance import CovarianceChoice
-from regdiag.estimation.stacked import KINDS, StackedFits, columns_of, fit_runs, hac_lags
+from regdiag.estimation.stacked import KINDS, Factored, StackedFits, columns_of, factor_runs, hac_lags, solve_stack
 from regdiag.numerics.arrays import Floats
 from regdiag.options import FitOptions
 from regdiag.phrasing import count
@@ -43,19 +43,19 @@ def is_stackable(design: Design) -> bool:
     return layout.intercept and 1 < layout.width <= _MOST_COLUMNS and not (design.codebook.learnt or terms.offsets)
 
 
-def precision_of(design: Design) -> float:
+def _precision_of(design: Design) -> float:
     """The relative rounding of the model's data."""
     is_single = any(each.single_precision for each in design.codebook.types.values())
     return float(np.finfo(np.float32 if is_single else np.float64).eps)
 
 
-def fit_group(design: Design, mask: Mask, choice: CovarianceChoice, frame: Frame) -> tuple[Census, StackedFits | None]:
-    """There is no fit if the rows are too few."""
+def factor_group(design: Design, mask: Mask, choice: CovarianceChoice, frame: Frame) -> tuple[Census, Factored | None]:
+    """There is no factor if the rows are too few."""
     census = mask.census(frame)
     if census.used <= design.model.layout.width + 1:
         return census, None
     block = Block(mask.apply(frame) if census.dropped else frame, np.arange(census.used), {})
-    return census, fit_runs(columns_of(design, block), census.used, 1, choice, precision_of(design))
+    return census, factor_runs(columns_of(design, block), census.used, 1, choice)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,9 +71,10 @@ class Batch:
     alpha: float
 
     @classmethod
-    def of(cls, fits: Sequence[StackedFits], sample: Sample, request: Request[FitOptions]) -> "Batch":
+    def of(cls, factored: Sequence[Factored], sample: Sample, request: Request[FitOptions]) -> "Batch":
         options, terms = request.options, list(sample.design.model.layout.names)
-        choice, stack = request.estimator.covariance, StackedFits.joined(fits)
+        choice = request.estimator.covariance
+        stack = solve_stack(factored, choice, _precision_of(sample.design))
         return cls(stack, options.formula, terms, bool(options.weights), choice, request.level, request.alpha)
 
     def members(

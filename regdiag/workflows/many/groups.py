@@ -144,7 +144,7 @@ def _coded(field: Field, levels: Any, frame: Frame) -> Frame:
     column = frame.columns[field]
     if isinstance(column, np.ndarray):
         column, levels = from_numpy(column + 0.0), from_numpy(levels + 0.0)  # so that -0 is 0
-    return Frame(frame.columns | {_CODE: positions(column, levels)}, frame.rows)
+    return Frame(frame.columns | {_CODE: positions(column, levels).astype(np.int32)}, frame.rows)
 
 
 def _codes(frame: Frame) -> Ints:
@@ -154,7 +154,7 @@ def _codes(frame: Frame) -> Ints:
 def _split(parts: Ints, is_large: Any, frame: Frame) -> Iterator[tuple[Frame, int]]:
     """Small groups go together into numbered parts. A large one keeps a part for each that it had."""
     order = _by_group(frame)
-    order = order[_codes(frame)[order] >= 0]
+    order = order[np.count_nonzero(_codes(frame) < 0) :]
     codes = _codes(frame)[order]
     cuts = np.flatnonzero(np.diff(parts[codes], prepend=-1, append=-1))
     for first, last in pairwise(cuts):
@@ -164,7 +164,7 @@ def _split(parts: Ints, is_large: Any, frame: Frame) -> Iterator[tuple[Frame, in
 
 def _joined_by_group(*pieces: Frame) -> Frame:
     frame = Frame.joined(pieces)
-    return frame[np.argsort(_codes(frame), kind="stable")]
+    return frame[_by_group(frame)]
 
 
 def _by_group(frame: Frame) -> Ints:

@@ -163,7 +163,7 @@ class _Run:
         if not batch.is_stackable(whole.design):
             return {}
         mask, rows = Mask(whole.design.statement), whole.rows_read
-        work = partial(batch.fit_group, whole.design, mask, request.estimator.covariance)
+        work = partial(batch.factor_group, whole.design, mask, request.estimator.covariance)
         found = {group: (census, fit) for group, (census, fit) in groups.each_small(work, "Fitting").items() if fit}
         described = [
             (
@@ -184,7 +184,7 @@ class _Run:
         stacked: Sequence[Member | None] = [None] * len(ends)
         is_plain = batch.is_plain(request) and batch.is_stackable(windows.whole.design)
         if models >= batch.LEAST_MODELS and is_plain and windows.fits_in_memory():
-            fits = batch.Batch.of(list(windows.fit(request.estimator.covariance)), windows.whole, request)
+            fits = batch.Batch.of(list(windows.factored(request.estimator.covariance)), windows.whole, request)
             stacked = list(fits.members([((*parts, each["last_time"]), each, ()) for each in data]))
 
         def single(fields: dict[str, Any], first: float, last: float) -> Report:

@@ -12,12 +12,11 @@ from regdiag.design.sample import Sample, rows_at, sample_of
 from regdiag.engine.dataset import Dataset
 from regdiag.errors import UserError
 from regdiag.estimation.covariance import CovarianceChoice
-from regdiag.estimation.stacked import StackedFits, columns_of, fit_runs
+from regdiag.estimation.stacked import Factored, columns_of, factor_runs
 from regdiag.language.syntax import ColumnRef, Date, Number, Operation
 from regdiag.mentions import option
 from regdiag.phrasing import count
 from regdiag.sources.frame import Field, Frame, Kind, Role
-from regdiag.workflows.many.batch import precision_of
 
 _LEAST_ROWS_MOVED = 256  # by the windows that share one set of running sums
 _MOST_WINDOWS_AT_ONCE = 2_048
@@ -73,7 +72,7 @@ class Windows:
         width = self.whole.design.model.layout.width + 1
         return width < self.size and 8 * 16 * width * self.size < self.whole.blocks.runner.memory
 
-    def fit(self, choice: CovarianceChoice) -> Iterator[StackedFits]:
+    def factored(self, choice: CovarianceChoice) -> Iterator[Factored]:
         """In one pass, holding only the rows of a few neighbouring windows."""
         design, size, step = self.whole.design, self.size, self._step
         at_once = max(1, min(_MOST_WINDOWS_AT_ONCE, max(size, _LEAST_ROWS_MOVED) // step))
@@ -91,7 +90,7 @@ class Windows:
             held = (np.hstack(pieces) if len(pieces) > 1 else pieces[0])[:, starts[0] - before :]
             before = starts[0]
             columns = held[:, : starts[-1] + size - before]
-            yield fit_runs(columns, size, step, choice, precision_of(design), wants_hc3=wants_hc3)
+            yield factor_runs(columns, size, step, choice, wants_hc3=wants_hc3)
 
     @property
     def _time(self) -> Field:
