@@ -61,16 +61,6 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Verdict:
-    """On one assumption."""
-
-    name: str
-    status: Status
-    finding: str
-    next_step: str | None = None
-
-
-@dataclass(frozen=True)
 class Findings:
     items: Sequence[Finding]
 
@@ -230,6 +220,8 @@ class Report:
 
 def spelt(value: Any, spelling: Spelling) -> Any:
     """Any part of a report, with its mentions written out."""
+    if type(value) in (float, int):  # most of a long report
+        return value
     if isinstance(value, str):
         return spell(value, spelling)
     if isinstance(value, dict):

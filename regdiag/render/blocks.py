@@ -92,7 +92,7 @@ def _in_blocks(first: _Spelt, others: Sequence[_Spelt], width: int) -> list[Bloc
 
 
 def _filler(cell: str, longest: str) -> str:
-    own = fraction(cell)
+    own = fraction(cell) if longest else None
     return "" if own is None else longest[len(own) :]
 
 

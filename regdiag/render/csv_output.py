@@ -3,7 +3,9 @@
 import csv
 import io
 import re
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -29,17 +31,27 @@ def write_records(records: Sequence[Mapping[str, Any]], sink: BinaryIO) -> None:
         sink.write(_line([_inert(_cell(record.get(name))) for name in names]))
 
 
-def write_rows(rows: Rows, sink: BinaryIO) -> None:
-    without_header = pyarrow.csv.WriteOptions(include_header=False)
-    for position, batch in enumerate(rows.batches()):
-        table = pa.Table.from_batches([batch]).flatten()
-        if position == 0:
-            sink.write(_line([_inert(name) for name in table.column_names]))
-        if batch.num_rows:
-            columns = [_inert_column(column.chunk(0)) for column in table.columns]
-            buffer = pa.BufferOutputStream()
-            pyarrow.csv.write_csv(pa.RecordBatch.from_arrays(columns, table.column_names), buffer, without_header)
-            sink.write(buffer.getvalue())
+def write_rows(rows: Rows, sink: BinaryIO, threads: int = 1) -> None:
+    """Spelling the numbers is most of the work, and Arrow lets threads share it."""
+    with ThreadPoolExecutor(threads) as pool:
+        ahead: deque[Future[pa.Buffer]] = deque()
+        for position, batch in enumerate(rows.batches()):
+            table = pa.Table.from_batches([batch]).flatten()
+            if position == 0:
+                sink.write(_line([_inert(name) for name in table.column_names]))
+            if batch.num_rows:
+                ahead.append(pool.submit(_lines, table))
+            if len(ahead) > 2 * threads:
+                sink.write(ahead.popleft().result())
+        for lines in ahead:
+            sink.write(lines.result())
+
+
+def _lines(table: pa.Table) -> pa.Buffer:
+    batch = pa.RecordBatch.from_arrays([_inert_column(column.chunk(0)) for column in table.columns], table.column_names)
+    buffer = pa.BufferOutputStream()
+    pyarrow.csv.write_csv(batch, buffer, pyarrow.csv.WriteOptions(include_header=False, batch_size=batch.num_rows))
+    return buffer.getvalue()
 
 
 def _line(cells: Sequence[str]) -> bytes:

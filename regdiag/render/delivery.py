@@ -11,6 +11,7 @@ from functools import partial
 from itertools import chain
 from typing import Any, BinaryIO
 
+from regdiag.engine.resources import default_threads
 from regdiag.mentions import Spelling
 from regdiag.render.destination import STANDARD_OUTPUT, Destination, extension
 from regdiag.render.files import Writer, blaming, files_written, is_regular_file, is_stream
@@ -28,7 +29,7 @@ def deliver(report: Report, destination: Destination, as_data: Report | None = N
 
     It may be called within `terminal_progress`: the bar stays while files are written, and is cleared for the rest.
     """
-    writers = {path: _rows_writer(rows, extension(path)) for path, rows in report.attachments.items()}
+    writers = {path: _rows_writer(rows, extension(path), destination) for path, rows in report.attachments.items()}
     writers |= {path: _sheet_writer(report, extension(path)) for path in destination.plot_paths}
     for path, format in destination.reports.items():
         on_terminal = path == STANDARD_OUTPUT and sys.stdout.isatty()
@@ -73,7 +74,7 @@ def report_writer(report: Report, format: str, destination: Destination, *, on_t
         return partial(write_json, report)
     if format in ("csv", "parquet"):
         if isinstance(export, Rows):
-            return _rows_writer(_started(with_errors_spelt(export, report.spelling)), format)
+            return _rows_writer(_started(with_errors_spelt(export, report.spelling)), format, destination)
         from regdiag.render.csv_output import write_records
 
         records = (
@@ -102,14 +103,14 @@ def _as_text(report: Report, format: str, destination: Destination, on_terminal:
     return screen(report, destination.digits, on_terminal=on_terminal, plot=destination.plot)
 
 
-def _rows_writer(rows: Rows, format: str) -> Writer:
+def _rows_writer(rows: Rows, format: str, destination: Destination) -> Writer:
     if format == "parquet":
         from regdiag.render.parquet_output import write_parquet
 
         return partial(write_parquet, rows)
     from regdiag.render.csv_output import write_rows
 
-    return partial(write_rows, rows)
+    return partial(write_rows, rows, threads=destination.threads or default_threads())
 
 
 def _sheet_writer(report: Report, format: str) -> Writer:

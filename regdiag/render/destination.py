@@ -38,6 +38,7 @@ class Destination:
     quiet: bool = False
     attachments: Sequence[str] = ()
     """The paths of further tables."""
+    threads: int | None = None
 
     @property
     def formats(self) -> set[str]:
@@ -86,7 +87,13 @@ def destination_of(command: str, options: Mapping[str, Any]) -> Destination:
         if same_file(first, second):
             raise UserError(f"Two outputs would be written to {second}. Give each its own file.")
     return Destination(
-        reports, options.get("digits") or DEFAULT_DIGITS, plot, plot_paths, bool(options.get("quiet")), attachments
+        reports,
+        options.get("digits") or DEFAULT_DIGITS,
+        plot,
+        plot_paths,
+        bool(options.get("quiet")),
+        attachments,
+        options.get("threads"),
     )
 
 

@@ -21,6 +21,7 @@ from regdiag.report import SCHEMA_VERSION, Report, Rows, spelt
 _INDENT = "  "
 _ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
 _ROWS_AT_ONCE = 16_384
+_MOST_INDENTED = 1_000  # a longer list has one item a line
 
 
 def json_fields(report: Report) -> dict[str, Any]:
@@ -60,7 +61,7 @@ def _pieces(value: Any, newline: str) -> Iterator[str]:
     elif _holds_containers(value):
         for position, item in enumerate(value):
             yield ("," if position else "[") + inner
-            yield from _pieces(item, inner)
+            yield from _pieces(item, inner) if len(value) <= _MOST_INDENTED else [_quickly(item)]
         yield newline + "]"
     else:
         yield on_one_line(value)
@@ -76,14 +77,18 @@ def _members(report: Report, newline: str) -> Iterator[str]:
     assert report.members
     for position, (name, member) in enumerate(zip(report.members.names, report.members.reports, strict=True)):
         fields = member_fields(name, member())
-        try:
-            line = printable_json(_ENCODER.encode(fields))
-        except (TypeError, ValueError):  # it holds arrays or NaN
-            line = on_one_line(fields)
+        line = _quickly(fields)
         if has_mentions(line):
             line = on_one_line(spelt(fields, report.spelling))
         yield ("," if position else "[") + newline + _INDENT + line
     yield newline + "]"
+
+
+def _quickly(value: Any) -> str:
+    try:
+        return printable_json(_ENCODER.encode(value))
+    except (TypeError, ValueError):  # it holds arrays or NaN
+        return on_one_line(value)
 
 
 def _holds_containers(value: Any) -> bool:

@@ -23,6 +23,23 @@ COMMANDS = [
     "predict wages.csv 'log(wage) ~ education + gender' --at education=9,gender=male --at education=9,gender=x",
     "predict state-crime.csv 'murder ~ poverty' --new state-crime.csv --id state --interval empirical",
     *(f"select cement.csv 'heat ~ .' --method {method}" for method in ("subsets", "gts", "stepwise", "mcp", "average")),
+    "fit wage-panel.csv 'log_wage ~ union' --absorb person --unit person --time year --cov cr2",
+    "fit schooling.csv 'log(wage) ~ education' --instrument 'education ~ near_college' --estimate 'r = 2 * education'",
+    "fit labour-force.csv 'works ~ age + education' --family logit",
+    "fit doctor-visits.csv 'visits ~ diseases' --family poisson --absorb health",
+    "fit stars.csv 'log_light ~ log_temperature' --resistant",
+    "fit us-macro.csv 'unemp ~ tbilrate' --time quarter --ar1 --cov ewc",
+    "fit wages.csv 'cbind(wage, age) ~ education' --by gender",
+    "fit industry-returns.csv 'energy ~ market' --time month --window 100",
+    "test wages.csv 'wage ~ education' 'wage ~ log(age - 99)'",
+    "test wages.csv 'wage ~ education + age' --cure",
+    "test stars.csv 'log_light ~ log_temperature' --resistant",
+    "test wage-panel.csv 'log_wage ~ union' --unit person --time year",
+    "test schooling.csv 'log(wage) ~ education' --instrument 'education ~ near_college'",
+    "test industry-returns.csv 'energy ~ market' --time month --holdout 24",
+    "test labour-force.csv 'works ~ age' --family probit --holdout 0.2",
+    "outliers stars.csv 'log_light ~ log_temperature'",
+    "predict us-macro.csv 'unemp ~ lag(unemp)' --time quarter --ahead 2 --ar1",
     "select cement.csv 'heat ~ ferrite' --method compare --candidate 'log(heat) ~ aluminate'",
 ]
 
@@ -34,7 +51,7 @@ def closed(schema):
     def close(part):
         for inner in part.values() if isinstance(part, dict) else part if isinstance(part, list) else ():
             close(inner)
-        if isinstance(part, dict) and "required" in part and isinstance(part["required"], list):
+        if isinstance(part, dict) and "type" in part and "required" in part:
             part["unevaluatedProperties"] = False
 
     close(schema)

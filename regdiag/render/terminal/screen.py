@@ -7,11 +7,12 @@ from collections.abc import Iterator, Sequence
 
 from rich.cells import cell_len
 from rich.console import Console, RenderableType
+from rich.segment import Segment, Segments
 from rich.text import Text
 
 from regdiag.render.blocks import blocks
 from regdiag.render.cells import STATUS_WORDS
-from regdiag.render.terminal.tables import rich_table
+from regdiag.render.terminal.tables import table_lines
 from regdiag.render.text import printable
 from regdiag.render.wrapping import pack, wrap, wrap_command
 from regdiag.report import DotChart, Finding, Findings, Paragraph, Report, Section, Snippet, Status, Table
@@ -46,7 +47,7 @@ def draw(report: Report, digits: int, *, width: int, colour: bool = False, plot:
     text = io.StringIO()
     console = Console(file=text, width=_UNLIMITED, height=_UNLIMITED, color_system="standard" if colour else None)
     for part in parts:
-        console.print(part)
+        console.print(part, crop=False)
     return "".join(line.rstrip(" ") + "\n" for line in text.getvalue().splitlines())
 
 
@@ -64,7 +65,7 @@ def _section(section: Section, digits: int, width: int) -> Iterator[RenderableTy
             for position, block in enumerate(blocks(section, digits, width)):
                 if position:
                     yield Text()
-                yield rich_table(block)
+                yield Segments([Segment("".join(f"{line}\n" for line in table_lines(block)))])
             yield from (Text(line) for note in section.notes for line in wrap(note, prose_width))
 
 
