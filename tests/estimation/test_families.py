@@ -9,7 +9,7 @@ import pytest
 from scipy.optimize import linprog
 
 import regdiag as api
-from regdiag.estimation.glm import auc, fitting
+from regdiag.estimation.glm import auc, pilot
 from tests.design.loading import column
 
 CASES = json.loads((Path(__file__).parent / "families.json").read_text())
@@ -49,11 +49,25 @@ def test_influence(regdiag):
 
 def test_a_large_table_starts_from_a_part_and_bins_its_ranks(regdiag, monkeypatch):
     case = CASES["logit, offset, clusters"]
-    monkeypatch.setattr(fitting, "_PILOT_CELLS", 1500)
+    monkeypatch.setattr(pilot, "_PILOT_CELLS", 1500)
     monkeypatch.setattr(auc, "_MOST_SORTED", 100)
     report = regdiag.json("fit", *case["arguments"])
     assert column(report) == pytest.approx(case["coefficients"]["estimate"], rel=1e-7)
     assert report["summary"]["auc"] == pytest.approx(case["summary"]["auc"], abs=1e-5)
+
+
+@pytest.mark.parametrize("family", ["logit", "probit", "poisson"])
+def test_a_pilot_that_misses_a_level_changes_nothing(regdiag, table, monkeypatch, family):
+    rng = np.random.default_rng(4)
+    x, y = rng.normal(size=4000), rng.integers(0, 2, 4000)
+    y[1:5] = 1, 1, 1, 0
+    path = table(x=x, y=y, rare=1 * np.isin(np.arange(4000), [1, 2, 3, 4]))
+    plain = [regdiag.json("fit", path, formula, "--family", family) for formula in ("y ~ x", "y ~ x + rare")]
+    monkeypatch.setattr(pilot, "_PILOT_CELLS", 1500)
+    for expected in plain:
+        report = regdiag.json("fit", path, expected["model"]["formula"], "--family", family)
+        for field in ("estimate", "std_error"):
+            assert column(report, field) == pytest.approx(column(expected, field), rel=1e-6)
 
 
 def is_separated(x, y, family):

@@ -9,20 +9,18 @@ import numpy as np
 from regdiag.design.blocks import Block
 from regdiag.design.design import Model
 from regdiag.design.layout import Layout
-from regdiag.design.sample import rows_at
 from regdiag.engine.plans import Plan, known, together, total
-from regdiag.errors import Undefined, UserError
+from regdiag.errors import UserError
 from regdiag.estimation.basis import Values, Weighting
 from regdiag.estimation.glm.auc import area_under_curve
 from regdiag.estimation.glm.families import FAMILIES
 from regdiag.estimation.glm.likelihood import Likelihood, WorkingRegression
 from regdiag.estimation.glm.newton import Maximum, maximise
+from regdiag.estimation.glm.pilot import maximise_from_pilot
 from regdiag.estimation.least_squares import Line
 from regdiag.estimation.linear import fit_of
 from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Floats, ratio, side_by_side
-
-_PILOT_CELLS = 500_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,7 +117,7 @@ def fit_glm(model: Model, family: str, weighting: Weighting, n: int, start: Line
     if not model.layout.width:
         raise UserError("The formula has no coefficient to estimate. Add a term.")
     likelihood = yield from Likelihood.of(model, FAMILIES[family], weighting)
-    fit = GlmFit.at((yield from maximise(likelihood, start or (yield from _pilot(likelihood, n)))))
+    fit = GlmFit.at((yield from (maximise(likelihood, start) if start else maximise_from_pilot(likelihood, n))))
     explained = math.sqrt(max(fit.tss - fit.rss, 0) / fit.weight_sum)
     spread = explained + 1 if model.equation.terms.offsets else max(explained, 1e-4)
     auc = area_under_curve(fit.working, n, spread) if likelihood.family.is_binary else known(None)
@@ -127,29 +125,6 @@ def fit_glm(model: Model, family: str, weighting: Weighting, n: int, start: Line
     pseudo_r_squared = float(ratio(null_deviance - fit.deviance, null_deviance - 2 * likelihood.saturated))
     figures = {"null_deviance": null_deviance, "pseudo_r_squared": pseudo_r_squared}
     return replace(fit, figures=figures if area is None else {**figures, "auc": area})
-
-
-def _pilot(likelihood: Likelihood, n: int) -> Plan[Line | None]:
-    """The fit to evenly spaced rows, which saves a large table its first few steps."""
-    width = likelihood.model.layout.width
-    rows = _PILOT_CELLS // width
-    if n < 4 * rows or rows < 100 * width or likelihood.model.effects:
-        return None
-    block = yield from rows_at(np.linspace(0, n - 1, rows).astype(np.int64))
-    try:
-        return _run_on(block, maximise(likelihood)).solution.line
-    except (UserError, Undefined):  # a part of the rows may be separated where the whole is not
-        return None
-
-
-def _run_on(block: Block, plan: Plan[Maximum]) -> Maximum:
-    summaries = None
-    try:
-        while True:
-            rows = Block(block.frame, block.positions, block.learnt)
-            summaries = [scan.summarise(rows) for scan in plan.send(summaries)]  # type: ignore[arg-type]
-    except StopIteration as finished:
-        return finished.value  # type: ignore[no-any-return]
 
 
 def _null_deviance(fit: GlmFit) -> Plan[float]:

@@ -9,16 +9,23 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from regdiag.design.blocks import Block
-from regdiag.design.codebook import Level, level_name
+from regdiag.design.codebook import level_name
+from regdiag.design.counterfactual import (
+    DataColumn,
+    column_name,
+    column_of,
+    source_of,
+    uses,
+    with_column,
+    with_variable,
+)
 from regdiag.design.layout import CodedTerm, Factor, Layout
 from regdiag.design.slopes import slope_of, term_slopes
 from regdiag.engine.plans import Plan, total
 from regdiag.estimation.glm.fitting import GlmFit
-from regdiag.language.kinds import as_number, unwrapped
-from regdiag.language.syntax import Call, ColumnRef, Node, fields_in
+from regdiag.language.syntax import ColumnRef, Node, fields_in
 from regdiag.numerics.arrays import Floats, Ints, side_by_side
-from regdiag.numerics.arrow import from_numpy, texts
-from regdiag.sources.frame import Field, Frame
+from regdiag.sources.frame import Field
 
 MOST_LEVELS = 50
 
@@ -42,25 +49,25 @@ def marginal_effects(fit: GlmFit) -> Plan[MarginalEffects]:
     """Derivatives for a number, and changes from the baseline for a category or a 0/1 column."""
     layout = fit.model.layout
     factors = list({each.variable.text: each for term in layout.terms for each in term.factors}.values())
-    sources = {column: each for each in factors if each.levels and (column := _source(each.variable))}
+    sources = {column: each for each in factors if each.levels and (column := source_of(each.variable))}
     numbers = fields_in(*(each.variable for each in factors if not each.levels))
     others = yield from total(partial(_count_others, numbers))
-    is_binary = {_key(field) for field, count in zip(numbers, others, strict=True) if count == 0}
-    is_number = {_key(field) for field, count in zip(numbers, others, strict=True) if count > 0}
+    is_binary = {column_of(field) for field, count in zip(numbers, others, strict=True) if count == 0}
+    is_number = {column_of(field) for field, count in zip(numbers, others, strict=True) if count > 0}
     effects: dict[Any, tuple[list[str], _Sums]] = {}
     left_out = []
     for factor in factors:
         if factor.levels and len(factor.levels) > MOST_LEVELS:
             left_out.append(factor.variable.text)
         elif factor.levels:
-            effects.setdefault(_source(factor.variable) or factor.variable, _of_category(fit, factor))
+            effects.setdefault(source_of(factor.variable) or factor.variable, _of_category(fit, factor))
         else:
-            for column in map(_key, fields_in(factor.variable)):
+            for column in map(column_of, fields_in(factor.variable)):
                 if column in is_binary and column not in sources:
-                    changes = [partial(_with_column, column, level) for level in (0.0, 1.0)]
-                    effects.setdefault(column, ([_name(column)], _changes(fit, _uses(column), changes)))
+                    changes = [partial(with_column, column, level) for level in (0.0, 1.0)]
+                    effects.setdefault(column, ([column_name(column)], _changes(fit, uses(column), changes)))
                 elif column in is_number and column not in sources:
-                    effects.setdefault(column, ([_name(column)], _derivative(fit, column)))
+                    effects.setdefault(column, ([column_name(column)], _derivative(fit, column)))
     names = [name for effect in effects.values() for name in effect[0]]
     summers = [effect[1] for effect in effects.values()]
     if not summers:
@@ -84,12 +91,12 @@ def _reach(fit: GlmFit, gradients: Floats) -> Floats:
 
 
 def _of_category(fit: GlmFit, factor: Factor) -> tuple[list[str], _Sums]:
-    variable, column = factor.variable, _source(factor.variable)
+    variable, column = factor.variable, source_of(factor.variable)
     names = [f"{variable.text}[{level_name(level)}]" for level in factor.levels[1:]]
     if column:
-        return names, _changes(fit, _uses(column), [partial(_with_column, column, each) for each in factor.levels])
+        return names, _changes(fit, uses(column), [partial(with_column, column, each) for each in factor.levels])
     return names, _changes(
-        fit, partial(operator.eq, variable), [partial(_with_variable, variable, each) for each in factor.levels]
+        fit, partial(operator.eq, variable), [partial(with_variable, variable, each) for each in factor.levels]
     )
 
 
@@ -116,17 +123,28 @@ def _changes(fit: GlmFit, is_involved: Callable[[Node], object], changes: Sequen
     return sums
 
 
-def _derivative(fit: GlmFit, column: tuple[str, int]) -> _Sums:
-    part, places = _terms_with(fit, _uses(column))
+def _derivative(fit: GlmFit, column: DataColumn) -> _Sums:
+    part, places = _terms_with(fit, uses(column))
     likelihood, slopes = fit.likelihood, fit.solution.line.slopes[places]
-    offsets = list(filter(_uses(column), fit.model.equation.terms.offsets))
+    offsets = list(filter(uses(column), fit.model.equation.terms.offsets))
 
     def moves(field: Field) -> bool:
-        return _key(field) == column
+        return column_of(field) == column
 
     def mean_derivatives(block: Block) -> tuple[Floats, ...]:
         eta, family = fit.linear_predictor(block), likelihood.family
         return tuple(likelihood.weighted(each(eta), block) for each in (family.slope, family.curvature))
+
+    def for_unit_slope(block: Block) -> tuple[float, Floats]:
+        first, second = mean_derivatives(block)
+        return first.sum(), second @ fit.basis.columns(block)
+
+    def plain_sums(block: Block) -> Floats:
+        """Where the column is a term by itself and in no other, all such columns share the work."""
+        first, second = block.remember((fit, "unit slope"), partial(for_unit_slope, block))
+        found = np.append(first, second) * slopes[0]
+        found[1 + places] += first
+        return found[None]
 
     def sums(block: Block) -> Floats:
         first, second = block.remember((fit, "derivatives"), partial(mean_derivatives, block))
@@ -137,7 +155,8 @@ def _derivative(fit: GlmFit, column: tuple[str, int]) -> _Sums:
             gradient[places] += first @ columns
             return np.append(first @ along, gradient)[None]
 
-    return sums
+    variables = [variable for term in part.terms for variable in term.variables]
+    return plain_sums if len(variables) == 1 and isinstance(variables[0], ColumnRef) and not offsets else sums
 
 
 def _terms_with(fit: GlmFit, is_involved: Callable[[Node], object]) -> tuple[Layout, Ints]:
@@ -152,47 +171,7 @@ def _terms_with(fit: GlmFit, is_involved: Callable[[Node], object]) -> tuple[Lay
     return replace(layout, intercept=False, terms=[term for term, _ in chosen]), places
 
 
-def _key(field: Field) -> tuple[str, int]:
-    """A data column, in whatever role it is read."""
-    return field.name, field.lag
-
-
-def _name(column: tuple[str, int]) -> str:
-    return f"lag({column[0]}, {column[1]})" if column[1] else column[0]
-
-
-def _uses(column: tuple[str, int]) -> Callable[[Node], bool]:
-    return lambda node: column in map(_key, fields_in(node))
-
-
-def _source(variable: Node) -> tuple[str, int] | None:
-    """The column whose own values are a category's levels."""
-    inner = unwrapped(variable)
-    if isinstance(inner, Call) and inner.function == "factor":
-        inner = unwrapped(inner.arguments[0])
-    return _key(inner.field) if isinstance(inner, ColumnRef) else None
-
-
 def _count_others(fields: Sequence[Field], block: Block) -> Floats:
     """Of each column, the values other than 0 and 1. It is NaN for text."""
     columns = (block.frame.columns[field] for field in fields)
     return np.array([np.count_nonzero((x != 0) & (x != 1)) if isinstance(x, np.ndarray) else np.nan for x in columns])
-
-
-def _with_column(column: tuple[str, int], level: Level, block: Block) -> Block:
-    columns = {
-        field: _filled(cells, level) if _key(field) == column else cells for field, cells in block.frame.columns.items()
-    }
-    return Block(Frame(columns, block.frame.rows), block.positions, block.learnt)
-
-
-def _with_variable(variable: Node, level: Level, block: Block) -> Block:
-    changed = Block(block.frame, block.positions, block.learnt)
-    changed.remember(variable, lambda: _filled(block.values(variable), level))
-    return changed
-
-
-def _filled(like: Any, level: Level) -> Any:
-    if isinstance(like, np.ndarray):
-        return np.full(len(like), as_number(level) if isinstance(level, str) else level, dtype=float)
-    return texts([level_name(level)]).take(from_numpy(np.zeros(len(like), dtype=np.int64)))

@@ -21,6 +21,7 @@ from regdiag.numerics.arrays import Floats
 
 _MOST_STEPS = 150
 _SETTLED = 1e-4  # the point that such a step reaches is off by its square, and one more step follows
+_CONFIRMED = 1e-5  # no row's weight is further off than this
 _SAFE_STEP = 0.1  # in η; so short a step cannot overshoot, whatever rounding does to the deviance
 _LONG_STEP = 3.0  # in η; a start from which the first step is longer may be worse than none
 _STILL, _ROUNDING = 1e-5, 1e-14  # as shares of the longest move
@@ -36,7 +37,6 @@ class Maximum:
     working: WorkingRegression
     solution: Solution
     deviance: float
-    iterations: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +102,18 @@ def maximise(likelihood: Likelihood, start: Line | None = None) -> Plan[Maximum]
     return (yield from _search(likelihood, None))
 
 
+def confirm(likelihood: Likelihood, line: Line) -> Plan[Maximum]:
+    """For a line that should be the maximum already. If one more step moves it, the search goes on."""
+    working = WorkingRegression(likelihood, line.values, is_expected=True)
+    solution = yield from attempt(_solve(working, None))
+    if isinstance(solution, Undefined):
+        return (yield from maximise(likelihood))
+    step = yield from _measure(WorkingRegression(likelihood, solution.line.values), working.index_of)
+    if step.relative < _CONFIRMED:
+        return Maximum(working, solution, step.deviance)
+    return (yield from maximise(likelihood, solution.line))
+
+
 class _BadStart(Exception):
     pass
 
@@ -113,7 +125,7 @@ def _search(likelihood: Likelihood, start: Values | None) -> Plan[Maximum]:
     solution, point, share = first, _Point(((1.0, first.line),)), 1.0
     reached: _Point | None = None
     steps: list[_Progress] = []
-    for iteration in range(2, _MOST_STEPS):
+    for _ in range(_MOST_STEPS):
         # The step just taken is judged in the passes that find the next.
         working, before = WorkingRegression(likelihood, point), reached or start or likelihood.rough_index
         step, following = yield from together(_measure(working, before), attempt(_solve(working, solution)))
@@ -133,7 +145,7 @@ def _search(likelihood: Likelihood, start: Values | None) -> Plan[Maximum]:
             if not likelihood.family.is_canonical:
                 working = WorkingRegression(likelihood, following.line.values, is_expected=True)
                 following = yield from _solve(working, following)
-            return Maximum(working, following, step.deviance, iteration)
+            return Maximum(working, following, step.deviance)
         reached, solution, share = point, following, 1.0
         point = point.toward(solution.line, share)
     raise _BadStart if start else NoMaximum((yield from separation(likelihood, direction, is_proved=False)))
