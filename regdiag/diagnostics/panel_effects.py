@@ -7,14 +7,15 @@ import numpy as np
 from regdiag.design.blocks import Block
 from regdiag.diagnostics.added_columns import FitsExactly, add_columns, wald_test
 from regdiag.diagnostics.fitted_model import FittedModel
-from regdiag.diagnostics.panel_units import require_free_line, units_of
+from regdiag.diagnostics.panel_units import units_of
 from regdiag.diagnostics.result import TestResult
 from regdiag.engine.plans import Plan
 from regdiag.errors import Undefined
 from regdiag.estimation.absorb.absorption import absorption_of
 from regdiag.estimation.absorb.demeaning import demean
 from regdiag.estimation.covariance import Wald
-from regdiag.estimation.least_squares import solve
+from regdiag.estimation.least_squares import Line, solve
+from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, lengths
 
 _ABSORBED = "the model already has an effect for each unit"
@@ -30,7 +31,10 @@ def unit_effects(model: FittedModel) -> Plan[TestResult]:
     """The classical F for unit dummies added to the model. Matches plm::pFtest in R."""
     fit = model.fit
     _require_pooled(model)
-    require_free_line(model)
+    if model.estimation.ar1:
+        raise Undefined(f"it needs the rows as they are, and {option('ar1', True)} transforms them")
+    if type(fit.mean) is not Line:
+        raise Undefined("it needs a linear model without restrictions")
     units = yield from units_of(model)
     within = yield from absorption_of([*(fit.within.terms if fit.within else ()), units], fit.weighting)
     apart = yield from solve(fit.model.layout, fit.model.target, fit.weighting, intercept=False, within=within)
@@ -48,7 +52,7 @@ def unit_effects(model: FittedModel) -> Plan[TestResult]:
 
 
 def mundlak(model: FittedModel) -> Plan[TestResult]:
-    """Mundlak's (1978) F for the unit means of the regressors. Matches plm::phtest(method = "aux") in R."""
+    """Mundlak's (1978) F for the unit means of the regressors."""
     fit, can_centre = model.fit, model.can_centre
     _require_pooled(model)
     if not fit.is_linear:

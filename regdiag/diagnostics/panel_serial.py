@@ -10,7 +10,7 @@ import numpy as np
 from regdiag.design.blocks import Block
 from regdiag.design.lags import KEY
 from regdiag.diagnostics.fitted_model import FittedModel
-from regdiag.diagnostics.panel_units import Units, require_free_line, units_of
+from regdiag.diagnostics.panel_units import Units, units_of
 from regdiag.diagnostics.result import TestResult
 from regdiag.engine.groups import CodeTable
 from regdiag.engine.plans import Plan, attempt
@@ -41,9 +41,8 @@ class DifferencedErrors:
 
 
 def wooldridge(model: FittedModel) -> Plan[TestResult]:
-    """Matches Stata's xtserial. A difference has the weight of its later row."""
+    """An F for that slope, clustered by unit. A difference has the weight of its later row."""
     fit = model.fit
-    require_free_line(model)
     if fit.n < 6:
         raise Undefined(_TOO_SHORT)
     units = yield from units_of(model)
@@ -83,13 +82,12 @@ def _residuals_of_differences(fit: RegressionFit, units: Units) -> Plan[Values]:
     """
     crossing = yield from attempt(fit.partialled(units.field))
     effects = None if isinstance(crossing, Undefined) else crossing
-    solution, scale = fit.solution, np.sqrt(fit.variance)
+    scale = np.sqrt(fit.variance)
 
     def columns(block: Block) -> Floats:
-        parts = [solution.basis.columns(block)[:, solution.basis.kept]]
-        if effects:
-            parts.append(effects(block) * reciprocal(fit.weigh(np.ones(len(block)), block))[:, None])
-        return side_by_side(*parts, fit.raw_residuals(block) / scale)
+        parts = [fit.q(block), effects(block)] if effects else [fit.q(block)]
+        unweighing = reciprocal(fit.weigh(np.ones(len(block)), block))
+        return np.asarray(side_by_side(*parts, fit.residuals(block) / scale) * unweighing[:, None])
 
     def series(block: Block) -> Floats:
         return side_by_side(block.frame.columns[KEY], fit.weigh(np.ones(len(block)), block), columns(block))
@@ -99,7 +97,7 @@ def _residuals_of_differences(fit: RegressionFit, units: Units) -> Plan[Values]:
         return triangle((steps[:, 2:] * rows[1:, 1:2])[steps[:, 0] == 1])
 
     factored = yield from windows(series, 1, factor, merge_triangles)
-    listed = 2 * solution.column_noise[solution.basis.kept]
+    listed = np.full(fit.basis.rank, 4 * fit.span_noise)
     noise = np.append(listed, np.full(len(factored) - 1 - len(listed), _EFFECT_NOISE))
     span = span_of(factored, noise)
     if span.residual_lengths[0] <= 1e-10 * lengths(factored)[-1]:

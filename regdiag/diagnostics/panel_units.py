@@ -10,7 +10,6 @@ from regdiag.engine.groups import indexed_sums
 from regdiag.engine.plans import Plan
 from regdiag.errors import Undefined
 from regdiag.estimation.absorb.effects import Dummies
-from regdiag.estimation.solution import Line
 from regdiag.numerics.arrays import Ints
 from regdiag.numerics.labels import LabelIndex
 
@@ -37,9 +36,3 @@ def units_of(model: FittedModel) -> Plan[Units]:
         return Units(unit, len(index), (unit,), index)
 
     return model.shared("units", number)
-
-
-def require_free_line(model: FittedModel) -> None:
-    """For a test that fits the model again in another form."""
-    if type(model.fit.mean) is not Line:
-        raise Undefined("it needs a linear model without restrictions")

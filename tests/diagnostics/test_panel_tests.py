@@ -59,3 +59,16 @@ def test_very_many_units_are_sampled(regdiag, table, monkeypatch):
     assert (test["details"]["units"], test["details"]["is_sampled"]) == (20, True)
     assert test["p_value"] < 1e-3
     assert by_name(chunked)["pesaran-cd"]["statistic"] == pytest.approx(test["statistic"])
+
+
+def test_modelled_autocorrelation_is_not_found_again(regdiag, table):
+    columns = simulate(units=150)
+    errors = np.random.default_rng(5).normal(size=(150, 8))
+    errors[:, 0] /= 0.8
+    for t in range(1, 8):
+        errors[:, t] += 0.6 * errors[:, t - 1]
+    path = table(**columns | {"y": columns["x"] + errors.ravel()})
+    assert by_name(regdiag.json("test", path, "y ~ x", *PANEL))["wooldridge"]["p_value"] < 1e-3
+    tests = by_name(regdiag.json("test", path, "y ~ x", *PANEL, "--ar1"))
+    assert tests["wooldridge"]["p_value"] > 0.01
+    assert tests["unit-effects"]["skipped"]
