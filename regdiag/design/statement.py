@@ -235,8 +235,8 @@ class Draft:
 
         def equation(text: str, response: Node, right_side: Node) -> Equation:
             if spec.parameters:
-                _refuse_response_among([Name("", name) for name in names_in(right_side)], response)
                 mean = replace(binder, parameters=spec.parameters).bind(right_side)
+                _refuse_response_among([Name("", field.name) for field in fields_in(mean) if not field.lag], response)
                 return Equation(text, bound_response(response), _NO_TERMS, mean)
             _refuse_response_among(expand(right_side, others).variables, response)
             return Equation(text, bound_response(response), terms_of(right_side))

@@ -1,8 +1,9 @@
 """Parquet and Arrow files."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, islice
+from tempfile import SpooledTemporaryFile
 from typing import Any
 
 import pyarrow as pa
@@ -13,6 +14,8 @@ from regdiag.sources.pandas_schema import SchemaColumn, StoredColumn, columns_of
 from regdiag.sources.table import SAMPLE_ROWS, Batch, Body, Partitioning, RawTable, batch_rows, in_batches
 
 _ARROW_PIECE_BYTES = 8 << 20
+_COLUMNS_AT_ONCE = 32
+_SPOOL_BYTES = 16 << 20
 
 
 def _parquet(path: str) -> Any:
@@ -37,6 +40,28 @@ def _batch(batch: pa.RecordBatch, columns: Sequence[SchemaColumn], first_row: in
     return Batch(batch.num_rows, arrays)
 
 
+def _in_strips(read: Callable[[list[str]], Iterator[pa.RecordBatch]], names: list[str]) -> Iterator[pa.RecordBatch]:
+    """Arrow holds about 2 MB for each column that it has open, so a few are read at a time and put aside."""
+    with SpooledTemporaryFile(_SPOOL_BYTES) as spool:
+
+        def put_aside(batch: pa.RecordBatch) -> tuple[int, int]:
+            stream = pa.BufferOutputStream()
+            with pa.ipc.new_stream(stream, batch.schema) as writer:
+                writer.write_batch(batch)
+            return spool.tell(), spool.write(stream.getvalue())
+
+        def taken_back(start: int, size: int) -> pa.RecordBatch:
+            spool.seek(start)
+            return pa.ipc.open_stream(spool.read(size)).read_next_batch()
+
+        starts = range(0, len(names), _COLUMNS_AT_ONCE)
+        strips = [list(map(put_aside, read(names[start : start + _COLUMNS_AT_ONCE]))) for start in starts]
+        for places in zip(*strips, strict=True):
+            parts = [taken_back(*place) for place in places]
+            schema = pa.schema([field for part in parts for field in part.schema])
+            yield pa.RecordBatch.from_arrays([column for part in parts for column in part.columns], schema=schema)
+
+
 @dataclass(frozen=True)
 class _ParquetPiece:
     path: str
@@ -45,11 +70,17 @@ class _ParquetPiece:
     groups: range
     first_row: int
 
-    def batches(self, rows: int = 0) -> Iterator[Batch]:
-        rows = rows or batch_rows(len(self.columns))
+    def batches(self, sample_rows: int = 0) -> Iterator[Batch]:
+        """With `sample_rows`, only one batch of that many."""
+        rows = sample_rows or batch_rows(len(self.columns))
         with reading(self.name, "Parquet"), _parquet(self.path) as file:
             first_row, names = self.first_row, [column.name for column in _stored(self.columns)]
-            for batch in file.iter_batches(rows, list(self.groups), names, use_threads=False):
+
+            def read(some: list[str]) -> Iterator[pa.RecordBatch]:
+                batches = file.iter_batches(rows, list(self.groups), some, use_threads=False)
+                return islice(batches, 1 if sample_rows else None)
+
+            for batch in read(names) if len(names) <= _COLUMNS_AT_ONCE else _in_strips(read, names):
                 batch.validate(full=True)
                 yield _batch(batch, self.columns, first_row)
                 first_row += batch.num_rows

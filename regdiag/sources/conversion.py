@@ -66,9 +66,13 @@ class Converter:
     options: ReadOptions
 
     def read(self, piece: Piece) -> Iterator[tuple[tuple[Columns, int], tuple[int, list[ColumnProfile]]]]:
+        """Each batch's columns, with its rows and the profiles of the whole piece, which all its batches share."""
+        whole = [ColumnProfile() for _ in self.requests]
         for batch in piece.batches():
             columns, profiles = self.convert(batch)
-            yield (columns, batch.rows), (batch.rows, profiles)
+            for profile, later in zip(whole, profiles, strict=True):
+                profile.extend(later)
+            yield (columns, batch.rows), (batch.rows, whole)
 
     def convert(self, batch: Batch) -> tuple[Columns, list[ColumnProfile]]:
         columns: Columns = {}
@@ -86,7 +90,10 @@ class Converter:
         values = self._values(cells.values, request, order, profile) if request.is_parsed else None
         columns: Columns = dict.fromkeys(request.fields, values)
         worded = [field for field in request.fields if kinds[field] is Kind.TEXT]
-        if worded or Role.CATEGORY in roles:
+        is_plain = cells.labels is None and not self.options.missing_tokens and Role.CATEGORY not in roles
+        if is_plain and {field.role for field in worded} == {Role.GROUP} and _are_ids(cells.values):
+            columns |= dict.fromkeys(worded, cells.values.cast(pa.string()))
+        elif worded or Role.CATEGORY in roles:
             distinct = Cells.distinct(cells.values if cells.labels is None else cells.labels)
             labels = labels_of(distinct, self.options.missing_labels, profile)
             if cells.ranks is not None and roles & {Role.VALUE, Role.CATEGORY}:
@@ -189,6 +196,13 @@ class Converter:
             profile.keep(ExampleKind.WORDS, cells.values.filter(from_numpy(is_word))[: FEW + 1].to_pylist())
             note_measurements(cells, is_word, profile)
         return np.asarray(cells.by_row(values))
+
+
+def _are_ids(cells: pa.Array) -> bool:
+    """Whether they are all plain whole numbers, which need none of the tidying that takes most of a label's time."""
+    if pa.types.is_string(cells.type):
+        return not cells.null_count and bool(to_bools(pc.ascii_is_decimal(cells)).all())
+    return bool(pa.types.is_integer(cells.type))
 
 
 def _note_spellings(cells: Cells, labels: Texts, values: Floats, profile: ColumnProfile) -> None:

@@ -155,7 +155,7 @@ class Loading:
     def _profiles(self, pieces: Sequence[Piece]) -> list[ColumnProfile]:
         profiles = [ColumnProfile() for _ in self._requests]
         for piece in pieces:
-            for each in self._kept[piece]:
+            for each in self._kept[piece][-1:]:
                 for profile, later in zip(profiles, each.profiles, strict=True):
                     profile.extend(later)
         return profiles

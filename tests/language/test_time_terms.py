@@ -47,6 +47,13 @@ def test_the_trend_is_counted_before_the_filter(fit, days):
     assert column(fit("y ~ a + b * trend()", "--where", "x > 0", "--start", "a=0,b=0")) == pytest.approx(expected)
 
 
+def test_a_free_form_mean_may_hold_lags_of_the_response(regdiag, table, fit, days):
+    report = fit("y ~ a + b * exp(lag(y))", "--start", "a=0,b=0")
+    assert column(report) == pytest.approx(least_squares(days.y[1:], np.exp(days.y.shift()[1:])))
+    refusal = regdiag.error("fit", table(**days), "y ~ b * diff(y)", "--time", "day", "--start", "b=0")
+    assert "also among the regressors" in refusal
+
+
 def test_a_range_of_lags(fit, days):
     report = fit("y ~ lag(x, 0:3) - lag(x, 2)")
     assert terms(report) == ["Intercept", "x", "lag(x, 1)", "lag(x, 3)"]

@@ -157,3 +157,16 @@ def test_a_polars_categorical_declares_no_order(read):
     schema = pa.schema([pa.field("x", cells.type, metadata={"_PL_CATEGORICAL2": "0;0;u32;"})])
     result = read.load(source_of(pa.table([cells], schema=schema)), "x")
     assert (result["x"], result.order("x")) == (["9", "10"], ())
+
+
+def test_a_wide_file_keeps_its_rows_together(read, tmp_path):
+    rows = np.arange(30_000)
+    frame = pd.DataFrame({f"x{j}": rows + j for j in range(40)})
+    frame["t"], frame["g"] = (
+        pd.period_range("1970-01", periods=len(rows), freq="M"),
+        pd.Categorical(np.resize(["b", "a"], len(rows))),
+    )
+    frame.to_parquet(path := tmp_path / "wide.parquet", row_group_size=29_000)
+    result = read(path, " ".join([*frame.columns, "index"]))
+    assert result["x0"] == result["t"] == result["index"] == rows.tolist()
+    assert (result["x39"], result["g"]) == (frame.x39.tolist(), frame.g.tolist())
