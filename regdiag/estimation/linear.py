@@ -11,6 +11,7 @@ from regdiag.estimation.absorb.absorption import absorption
 from regdiag.estimation.basis import Centred, Weighting
 from regdiag.estimation.least_squares import Solution, solve
 from regdiag.estimation.levels import Split
+from regdiag.estimation.refinement import refine
 from regdiag.estimation.regression import RegressionFit
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
@@ -31,7 +32,8 @@ def solve_linear(model: Model, weighting: Weighting, split: Split | None = None)
 
 def fit_linear(model: Model, weighting: Weighting) -> Plan[RegressionFit]:
     """Least squares, within the model's absorbed effects if it has any."""
-    return fit_of(model, weighting, (yield from solve_linear(model, weighting, Split.of(model.layout))))
+    solution = yield from solve_linear(model, weighting, Split.of(model.layout))
+    return fit_of(model, weighting, (yield from refine(solution, model.target, weighting)))
 
 
 def fit_of(model: Model, weighting: Weighting, solution: Solution) -> RegressionFit:

@@ -92,9 +92,9 @@ class Inverse:
         matrix = _generalised_inverse(reduced, np.sqrt(reciprocal(cells.rest.diagonal())))
         squares, crossed = [], []
         for _, pattern, shares in cells.shares():
-            rows = np.repeat(np.arange(pattern.shape[0]), np.diff(pattern.indptr))
-            crossed.append((shares @ matrix)[rows, pattern.indices])
-            squares.append(np.bincount(rows, crossed[-1] * pattern.data, pattern.shape[0]))
+            places = np.repeat(np.arange(pattern.shape[0]), np.diff(pattern.indptr))
+            crossed.append((shares @ matrix)[places, pattern.indices])
+            squares.append(np.bincount(places, crossed[-1] * pattern.data, pattern.shape[0]))
         table = sparse.csr_array((np.concatenate(crossed), cells.cross.indices, cells.cross.indptr), cells.cross.shape)
         return cls(cells.cross, matrix, np.concatenate(squares), table)
 

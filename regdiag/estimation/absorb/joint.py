@@ -66,7 +66,7 @@ class Joint:
         means = np.ascontiguousarray(means)
         reduced = np.vstack(sums[1:]) - (yield from self.products.transposed_times(means))
         if self.inverse:
-            rest = self.inverse.matrix @ reduced
+            rest: Floats = self.inverse.matrix @ reduced
         else:
             rest = yield from conjugate_gradients(self.products.reduced_times, reduced, self.diagonal, tolerances)
         taken = yield from self.products.cross_times(rest)
