@@ -6,6 +6,8 @@ from regdiag.engine.plans import Plan, Scan
 from regdiag.errors import UserError
 from regdiag.mentions import option
 
+_SMALL = 64 << 20
+
 BUDGET: Scan[int] = Scan(lambda _: sys.maxsize, min)
 """A Dataset answers this from its runner, without a pass."""
 
@@ -16,8 +18,13 @@ def memory_budget() -> Plan[int]:
     return answers[0]
 
 
+def fits(needed: int, budget: int) -> bool:
+    """Tables that are small beside the libraries themselves fit any budget."""
+    return needed <= max(budget, _SMALL)
+
+
 def require_memory(needed: int, budget: int, what: str) -> None:
     """Refuse work whose tables cannot fit. `what` names them, in the plural."""
-    if needed > budget:
-        size = f"{-(-needed // (64 << 20)) * 64}M"
+    if not fits(needed, budget):
+        size = f"{-(-needed // _SMALL) * (_SMALL >> 20)}M"
         raise UserError(f"{what} need more memory than the {budget >> 20:,} MB allowed. Try {option('memory', size)}.")

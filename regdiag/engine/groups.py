@@ -1,17 +1,22 @@
 """Sums within groups. A block's summary is no larger than the block, however many groups there are."""
 
+import sys
 from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 
+from regdiag.engine.budget import fits, memory_budget, require_memory
 from regdiag.engine.plans import Plan, summary
 from regdiag.numerics.arrays import Floats, Ints, as_matrix
 from regdiag.numerics.arrow import Texts, to_ints
 from regdiag.numerics.labels import LabelIndex
+from regdiag.phrasing import count
 
 _SMALLEST_BACKLOG = 1 << 19  # cells
+_BYTES_PER_LABEL = 48
+_BYTES_PER_SUM = 16  # the table is copied as it grows
 
 
 def sums_by_code(codes: Ints, values: Floats, size: int) -> Floats:
@@ -26,9 +31,10 @@ def sums_by_code(codes: Ints, values: Floats, size: int) -> Floats:
 class GroupSums:
     """Sums by label. Merging queues the later blocks' sums, which are then looked up many at a time."""
 
-    def __init__(self, labels: Texts, values: Floats) -> None:
+    def __init__(self, labels: Texts, values: Floats, budget: int = sys.maxsize) -> None:
         encoded = labels.dictionary_encode()
         sums = sums_by_code(to_ints(encoded.indices), values, len(encoded.dictionary)).T
+        self._budget, self._width = budget, len(sums)
         self._index = LabelIndex()
         self._sums = np.zeros((len(sums), 0))
         self._backlog = [(encoded.dictionary, sums)]
@@ -47,22 +53,33 @@ class GroupSums:
     def finish(self) -> tuple[LabelIndex, Floats]:
         """The labels in order of first appearance, and one row of sums for each."""
         self._catch_up()
+        what = f"The sums of {count(self._width, 'column')} in {count(len(self._index), 'group')}"
+        require_memory(self._bytes, self._budget, what)
         return self._index, self._sums[:, : len(self._index)].T
+
+    @property
+    def _bytes(self) -> int:
+        return len(self._index) * (_BYTES_PER_LABEL + _BYTES_PER_SUM * self._width)
 
     def _catch_up(self) -> None:
         if not self._backlog:
             return
         codes = self._index.add(pa.concat_arrays([labels for labels, _ in self._backlog]))
+        backlog, self._backlog, self._waiting = self._backlog, [], 0
+        if not fits(self._bytes, self._budget):
+            # Only the labels are still counted, so that the refusal can name the size.
+            self._sums = np.zeros((0, 0))
+            return
         if (size := len(self._index)) > self._sums.shape[1]:
             self._sums = np.pad(self._sums, [(0, 0), (0, size + size // 4 - self._sums.shape[1])])
-        for total, column in zip(self._sums, np.hstack([sums for _, sums in self._backlog]), strict=True):
+        for total, column in zip(self._sums, np.hstack([sums for _, sums in backlog]), strict=True):
             np.add.at(total, codes, column)
-        self._backlog, self._waiting = [], 0
 
 
 def indexed_sums(labels: Callable[[Any], Texts], values: Callable[[Any], Floats]) -> Plan[tuple[LabelIndex, Floats]]:
     """An index of the labels, in order of first appearance, and a row of sums for each."""
-    return (yield from summary(lambda block: GroupSums(labels(block), values(block)))).finish()
+    budget = yield from memory_budget()
+    return (yield from summary(lambda block: GroupSums(labels(block), values(block), budget))).finish()
 
 
 def group_sums(labels: Callable[[Any], Texts], values: Callable[[Any], Floats]) -> Plan[tuple[Texts, Floats]]:

@@ -62,3 +62,13 @@ def test_pairs(size, backlog):
     truth = np.append(np.arange(40) // 10, np.arange(12) // 3)
     for sets in (streamed, pairs.sets_in(table)):
         assert ((sets == sets[:, None]) == (truth == truth[:, None])).all()
+
+
+def test_too_many_clusters_are_refused_with_the_size_that_they_need(regdiag, table, monkeypatch):
+    monkeypatch.setattr("regdiag.engine.groups._BYTES_PER_LABEL", 9 << 20)
+    monkeypatch.setattr("regdiag.engine.groups._SMALLEST_BACKLOG", 10)
+    model = ("fit", table(y=VALUES, x=COLUMNS, g=ROWS), "y ~ x", "--cluster", "g", "--chunk-rows", 16, "--memory")
+    message = " ".join(regdiag.error(*model, "128M").split())
+    assert "40 groups" in message
+    assert "--memory 384M" in message
+    assert regdiag.json(*model, "384M")["model"]["clusters"] == [40]
