@@ -9,6 +9,8 @@ import numpy as np
 from regdiag.numerics.arrays import Floats, Ints, as_matrix, lengths, ratio, side_by_side
 from regdiag.numerics.distributions import f_p
 
+_MANY_CLUSTERS = 200
+_MANY_COLUMNS = 100
 _NEGLIGIBLE = 1e-12  # of a squared length
 
 
@@ -72,12 +74,21 @@ class Ols:
         scores, df = directions * (residuals / np.maximum(room, 1e-8))[:, None], float(self.df - count)
         if clusters is not None:
             shares = np.bincount(clusters, own) / count
-            scores = group_totals(directions * residuals[:, None], clusters) / np.maximum(1 - shares, 1e-8)[:, None]
+            scores = self._leaving_out(clusters, directions, residuals, shares)
             df = max(1.0, 1 / float(shares @ shares) - count)  # the effective number of clusters
         values, vectors = np.linalg.eigh(scores.T @ scores)
         if values[0] <= _NEGLIGIBLE * values[-1]:
             return 1.0
         return f_p(float(((effects @ vectors) ** 2 / values).sum()) / count, count, df)
+
+    def _leaving_out(self, clusters: Ints, directions: Floats, residuals: Floats, shares: Floats) -> Floats:
+        """How the new coefficients move without each cluster. Where clusters are many, little of that is indirect."""
+        count, basis = directions.shape[1], side_by_side(directions, self.q)
+        if len(shares) > _MANY_CLUSTERS or basis.shape[1] > _MANY_COLUMNS:
+            return group_totals(directions * residuals[:, None], clusters) / np.maximum(1 - shares, 1e-8)[:, None]
+        pieces = np.split(basis[np.argsort(clusters)], np.cumsum(np.bincount(clusters))[:-1])
+        rest = (1 + 1e-9) * np.eye(basis.shape[1]) - np.array([piece.T @ piece for piece in pieces])
+        return np.linalg.solve(rest, group_totals(basis * residuals[:, None], clusters)[..., None])[:, :count, 0]
 
     def plus(self, directions: Floats) -> Self:
         residuals = self.residuals - directions @ (self.residuals @ directions)

@@ -48,11 +48,12 @@ class Stage(IntEnum):
     """The order of cures. A fault of an earlier stage sets off the checks of the later ones."""
 
     GROUPS = 0
-    MEAN = 1
-    DIFFERENCES = 2
-    ROWS = 3
-    DEPENDENCE = 4
-    VARIANCE = 5
+    SEPARATE_ROWS = 1
+    MEAN = 2
+    DIFFERENCES = 3
+    ROWS = 4
+    DEPENDENCE = 5
+    VARIANCE = 6
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, Ints, ratio
 from regdiag.numerics.distributions import f_p, normal_p
 from regdiag.numerics.ols import Ols, group_totals, ranks
-from regdiag.verdicts.assessment import Assessment, Cure, Evidence, Remedy, Stage, nothing_found, with_covariance
+from regdiag.verdicts.assessment import Assessment, Cure, Evidence, Stage, nothing_found, with_covariance
 from regdiag.verdicts.coverage import TOLERATED, cluster_coverage
 from regdiag.verdicts.form import absorbing
 from regdiag.verdicts.model import CheckedModel
@@ -40,7 +40,7 @@ class FewClusters(Evidence):
 
 
 def check_clustering(model: CheckedModel) -> Assessment | None:
-    """None if no column groups the rows."""
+    """None if the user names no groups, and no column turns out to make any."""
     declared = declared_groups(model.statement)
     is_allowed_for = bool(model.estimates.covariance.clusters) or (model.statement.unit and model.options.cov == "hac")
     if is_allowed_for:
@@ -52,7 +52,7 @@ def check_clustering(model: CheckedModel) -> Assessment | None:
     found = list(_unused_groupings(model.unused)) if model.unused else []
     serious = [each for each in found if _is_serious(each[0], model.alpha / (4 * len(found)))]
     if not serious:
-        return nothing_found("independence") if found else None
+        return None
     evidence, _, time = max(serious, key=lambda each: (each[2] is not None, -each[0].p_value, each[0].correlation))
     remedies = [with_covariance(None, cluster=(evidence.column,))]
     if time and not model.statement.time:
@@ -79,7 +79,7 @@ def _unused_groupings(unused: UnusedGroups) -> Iterator[tuple[Grouped, SpareColu
         restates_response = (response == response[first][codes]).all()
         if (_LEAST_UNITS if time else _LEAST_GROUPS) <= len(first) <= 0.8 * rows.n and not restates_response:
             if column.name in unused.used:
-                yield _within_effects(rows, codes, column.name), column, time
+                yield _by_scores(rows, codes, column.name), column, time
             else:
                 yield _grouped(rows, codes, column.name, None if time else column.numbers), column, time
 
@@ -108,8 +108,8 @@ def _intraclass(fit: Ols, codes: Ints) -> tuple[float, float]:
     return max(0.0, (f - 1) / (f - 1 + size)), f_p(f, between_df, within_df)
 
 
-def _within_effects(rows: Subsample, codes: Ints, name: str) -> Grouped:
-    """Absorbed effects leave any dependence that fades with distance. It shows in the products of the scores."""
+def _by_scores(rows: Subsample, codes: Ints, name: str) -> Grouped:
+    """Dependence other than a shared level, which is all that absorbed effects leave, shows in the scores' products."""
     scores, sizes = rows.loadings * rows.ols.residuals[:, None], np.bincount(codes)[:, None]
     own = group_totals(scores**2, codes)
     expected = own * sizes / np.maximum(sizes - 1, 1)
@@ -127,19 +127,30 @@ def _period_effects(model: CheckedModel) -> Assessment | None:
     rows, time = model.rows, model.statement.time
     if not (time and model.statement.unit) or model.options.cov == "hac" or time.name in model.options.cluster:
         return None
-    evidence = _grouped(rows, np.unique(rows.block.frame.columns[time], return_inverse=True)[1], time.name)
-    if not _is_serious(evidence, model.alpha / 2):
-        return None
-    remedy: Remedy = absorbing(model, time.name)
-    return _violated([Cure("independence", evidence, remedy, Stage.GROUPS, f"effects of {time.name}", -1)], evidence)
+    periods = np.unique(rows.block.frame.columns[time], return_inverse=True)[1]
+    if _is_serious(evidence := _grouped(rows, periods, time.name), model.alpha / 4):
+        remedy, label = absorbing(model, time.name), f"effects of {time.name}"
+        return _violated([Cure("independence", evidence, remedy, Stage.GROUPS, label, -1)], evidence)
+    if periods.max() >= _LEAST_GROUPS and _is_serious(
+        evidence := _by_scores(rows, periods, time.name), model.alpha / 4
+    ):
+        both = (declared_groups(model.statement)[0].name, time.name)
+        remedy, label = with_covariance(None, cluster=both), f"errors clustered by {time.name}"
+        return _violated([Cure("independence", evidence, remedy, Stage.DEPENDENCE, label)], evidence)
+    return None
 
 
 def _few_clusters(model: CheckedModel) -> Assessment | None:
     rows, covariance = model.rows, model.estimates.covariance
-    if covariance.kind != "cluster" or rows.clusters is None or not 1 < min(covariance.clusters) <= _ENOUGH_CLUSTERS:
+    if (
+        covariance.kind != "cluster"
+        or len(covariance.clusters) > 1
+        or rows.clusters is None
+        or not 1 < min(covariance.clusters) <= _ENOUGH_CLUSTERS
+    ):
         return None
     coverage = cluster_coverage(rows, rows.clusters, _intraclass(rows.ols, rows.clusters)[0], covariance, model.level)
-    if coverage >= model.level - TOLERATED:
+    if coverage >= model.level - TOLERATED / 2:
         return None
     evidence = FewClusters(min(covariance.clusters), coverage)
     cures = [

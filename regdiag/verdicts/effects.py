@@ -1,5 +1,7 @@
 """What a cure did to the results, in a sentence."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from regdiag.estimation.estimates import Estimates
@@ -11,23 +13,26 @@ from regdiag.verdicts.search import Step
 _SAME = 0.05
 
 
-def describe_effect(step: Step, alpha: float, *, is_first: bool) -> str:
+def describe_effect(step: Step, alpha: float, first: Step) -> str:
+    """`first` is the first step of the path, whose coefficients are the ones that the user knows."""
     before, after, cure = step.before.model.estimates, step.after.model.estimates, step.cure
-    opening = f"With {cure.label}{'' if is_first else ' as well'},"
-    pairs = _counterparts(step)
+    opening = f"With {cure.label}{'' if step is first else ' as well'},"
+    pairs = _counterparts(step, first.before.model.estimates.fit.names)
     if not pairs:
-        return f"The cure is {cure.label}{'' if cure.must_clear != 'influence' else ', with which no row stands out'}."
+        if cure.must_clear == "influence":
+            return f"{opening} no row stands out."
+        return f"{opening} {'less of that is left' if step.after.violates(cure.assumption) else 'that is gone'}."
     old, new = (np.array(side) for side in zip(*pairs, strict=True))
     moves = np.nan_to_num(np.abs(after.fit.coefficients[new] - before.fit.coefficients[old]) / _errors(before)[old])
     if moves.max() > (1e-6 if cure.stage <= Stage.ROWS else 1):
         j = int(moves.argmax())
-        first, second = number(before.fit.coefficients[old[j]]), number(after.fit.coefficients[new[j]])
-        change = f"moves from {first} to {second}" if first != second else f"stays at {first}"
+        was, now = number(before.fit.coefficients[old[j]]), number(after.fit.coefficients[new[j]])
+        change = f"moves from {was} to {now}" if was != now else f"stays at {was}"
         return f"{opening} {before.fit.names[old[j]]} {change}."
     return f"{opening} {_inference(before, after, pairs, alpha)}."
 
 
-def _counterparts(step: Step) -> list[tuple[int, int]]:
+def _counterparts(step: Step, known: Collection[str]) -> list[tuple[int, int]]:
     """The places, before and after, of the slopes that keep their meaning."""
     before, after = step.before.model.estimates.fit, step.after.model.estimates.fit
     places = {name: j for j, name in enumerate(after.names) if not np.isnan(after.coefficients[j])}
@@ -35,8 +40,9 @@ def _counterparts(step: Step) -> list[tuple[int, int]]:
     for j in step.before.model.rows.slopes.tolist():
         name = before.names[j]
         place = places.get(f"diff({name})", places.get(name))
-        changes_meaning = name in step.cure.redefines or (name == "Intercept" and step.cure.stage <= Stage.DIFFERENCES)
-        if place is not None and not changes_meaning:
+        changes_meaning = name in step.redefined or (name == "Intercept" and step.cure.stage <= Stage.DIFFERENCES)
+        is_known = name in known or name.removeprefix("diff(").removesuffix(")") in known
+        if place is not None and is_known and not changes_meaning:
             pairs.append((j, place))
     return pairs
 

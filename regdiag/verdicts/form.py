@@ -9,6 +9,7 @@ import numpy as np
 from regdiag.language.parser import spell_name
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
+from regdiag.numerics.distributions import chi_squared_p
 from regdiag.numerics.ols import group_totals
 from regdiag.phrasing import listing
 from regdiag.verdicts import missing_terms
@@ -17,11 +18,12 @@ from regdiag.verdicts.logs import InLogs
 from regdiag.verdicts.missing_terms import MissingTerms, Pattern
 from regdiag.verdicts.model import CheckedModel
 from regdiag.verdicts.rewriting import with_intercept, with_terms
-from regdiag.verdicts.screening import Addition, Improvement, among, improvement, screen
+from regdiag.verdicts.screening import Addition, Improvement, among, improvement, screen, slope_moves
 from regdiag.verdicts.stationarity import wanders
 from regdiag.verdicts.subsample import declared_groups
 
 _SUGGESTIVE = 0.05
+_TRENDING = 0.7  # a correlation with time
 # How the chance of a false alarm is shared out among the patterns that apply.
 _PRIORS = {"curve": 3, "scale": 1, "fitted": 1, "interaction": 2, "trend": 3, "season": 1, "lag": 1, "other": 1}
 
@@ -40,6 +42,12 @@ class GroupEffects(Evidence):
 
     column: str
     p_value: float
+
+
+@dataclass(frozen=True)
+class CommonTrend(Evidence):
+    response: str
+    regressor: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +69,8 @@ def check_form(model: CheckedModel) -> Assessment:
     alternatives = [each for each in _alternatives(model) if rows.ols.df > each.columns.shape[1] + 1]
     additions = _additions(alternatives)
     found = screen(rows, additions, model.alpha, wanders=wanders(model))
+    if not any(each.matters for each in found.values()) and (trend := _common_trend(model)):
+        return trend
     if not found:
         if any(rows.ols.new_directions(each.columns).size for each in alternatives):
             return nothing_found("form")
@@ -140,6 +150,32 @@ def _in_logs(model: CheckedModel, rival: InLogs) -> _Alternative:
     redefined = names if model.statement.equation.response in rival.logged else subject
     columns = model.rows.prepared(rival.fitted / np.abs(rival.fitted).max())
     return _Alternative("scale", subject, columns, rival.remedy, listing(rival.labels), redefined, rival.gain)
+
+
+def _common_trend(model: CheckedModel) -> Assessment | None:
+    """A short, autocorrelated series cannot prove a trend. But where one would undo a slope, nor can it prove the slope."""
+    rows, equation = model.rows, model.statement.equation
+    if (
+        not (rows.is_series and model.is_least_squares)
+        or chi_squared_p(rows.ar1.against(0), 1) >= model.alpha
+        or wanders(model)
+    ):
+        return None
+    trend = rows.prepared(rows.block.positions / rows.fit.n - 0.5)
+    direction = rows.ols.new_directions(trend)
+    if rows.ols.classical_p(rows.ols.share(direction), direction.shape[1]) >= model.alpha:
+        return None
+    moves = dict(zip(rows.slopes.tolist(), slope_moves(rows, trend), strict=True))
+    for each in model.effects:
+        j = rows.fit.names.index(each.names[0])
+        if (
+            moves.get(j, 0) > abs(rows.fit.coefficients[j]) / 2
+            and abs(np.corrcoef(each.values[:, 0], trend[:, 0])[0, 1]) > _TRENDING
+        ):
+            evidence = CommonTrend(equation.response.text, each.text)
+            cure = Cure("form", evidence, Remedy(with_terms(equation, ["trend()"])), Stage.MEAN, "trend()")
+            return Assessment("form", "violated", evidence, [cure])
+    return None
 
 
 def _group_effects(model: CheckedModel) -> Assessment | None:

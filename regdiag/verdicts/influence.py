@@ -40,30 +40,31 @@ def check_influence(model: CheckedModel) -> Assessment:
 
 
 def _cures(model: CheckedModel, evidence: Influence) -> Iterator[Cure]:
-    """Rows that stand out in levels may be ordinary in logs. If not, the fit must resist them."""
+    """Rows that stand out in levels may be ordinary in logs. If not, the fit must resist them.
+
+    A curve can reach a separate cluster of rows whatever they are, so there it is not tried first.
+    """
+    is_apart = evidence.is_masked and _lie_apart(model)
     for rival in model.in_logs:
         if rival.gain > _DECISIVE_GAIN + 0.1 * model.rows.n:
-            subject = [variable.text for variable in rival.logged]
-            scale, label = MissedPattern("scale", subject, np.nan, np.nan), listing(rival.labels)
-            yield Cure("form", scale, rival.remedy, Stage.MEAN, label, rival.gain, "influence", model.rows.fit.names)
+            scale = MissedPattern("scale", [variable.text for variable in rival.logged], np.nan, np.nan)
+            stage, label = Stage.SEPARATE_ROWS if is_apart else Stage.MEAN, listing(rival.labels)
+            yield Cure("form", scale, rival.remedy, stage, label, rival.gain, "influence", model.rows.fit.names)
     if not model.options.resistant:
-        gain = _gain_as_a_cluster(model)
         cov = model.options.cov if model.options.cov in ("hac", "ewc") else None  # its own errors are robust
-        remedy, stage = Remedy(options={"resistant": True, "cov": cov}), Stage.ROWS if gain is None else Stage.MEAN
-        yield Cure("influence", evidence, remedy, stage, option("resistant", True), gain or 0.0, "influence")
+        remedy, stage = Remedy(options={"resistant": True, "cov": cov}), Stage.SEPARATE_ROWS if is_apart else Stage.ROWS
+        yield Cure("influence", evidence, remedy, stage, option("resistant", True), must_clear="influence")
 
 
-def _gain_as_a_cluster(model: CheckedModel) -> float | None:
-    """The fall in BIC from setting the masked rows aside, if they lie together and apart from the others."""
+def _lie_apart(model: CheckedModel) -> bool:
+    """Whether the masked rows lie together, and away from the others, in the regressors."""
     rows, masking = model.rows, model.standouts.masking
     is_masked = np.isin(rows.block.positions, masking.positions if masking else [])
     if not 2 < is_masked.sum() < rows.ols.df - 2:
-        return None
+        return False
     kept = Ols.of(rows.ols.q[~is_masked], rows.ols.residuals[~is_masked])
     points = rows.ols.q @ np.linalg.lstsq(rows.ols.q[~is_masked], kept.q)[0]
     centre = np.median(points[~is_masked], axis=0)
     distances, middle = np.linalg.norm(points - centre, axis=1), np.median(points[is_masked], axis=0)
     gap, spread = np.linalg.norm(middle - centre), np.linalg.norm(points[is_masked] - middle, axis=1)
-    if gap < _APART * np.quantile(distances[~is_masked], 0.9) or np.quantile(spread, 0.75) > gap / 3:
-        return None
-    return float(rows.n * np.log(rows.ols.rss / max(kept.rss * rows.n / kept.n, 1e-300)) - 3 * np.log(rows.n))
+    return bool(gap > _APART * np.quantile(distances[~is_masked], 0.9) and np.quantile(spread, 0.75) < gap / 3)

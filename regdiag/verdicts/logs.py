@@ -36,6 +36,7 @@ def models_in_logs(rows: Subsample, effects: Sequence[MainEffect]) -> Iterator[I
     y, matrix = fit.model.response(rows.block), fit.model.layout.matrix(rows.block)
     positive = [each for each in effects if each.is_continuous and _stands_alone(each, rows)]
     positive = [each for each in positive if can_take_log(each.variable, each.values)]
+    wide = [each for each in positive if _is_wide(each.values)]
 
     def fitted_with(chosen: Sequence[MainEffect], *, logs_response: bool) -> InLogs:
         columns, logged = matrix.copy(), [each.variable for each in chosen]
@@ -50,13 +51,23 @@ def models_in_logs(rows: Subsample, effects: Sequence[MainEffect]) -> Iterator[I
         logged = [equation.response, *logged] if logs_response else logged
         return InLogs(logged, Remedy(with_logs(equation, logged)), gain, np.exp(fitted) if logs_response else fitted)
 
-    yield from (fitted_with([each], logs_response=False) for each in positive[:10])
-    if can_take_log(equation.response, y) and not any(
-        field.name == each.name for field in fields_in(*equation.predictors) for each in fields_in(equation.response)
+    yield from (fitted_with([each], logs_response=False) for each in wide[:10])
+    if (
+        _is_wide(y)
+        and can_take_log(equation.response, y)
+        and not any(
+            field.name == each.name
+            for field in fields_in(*equation.predictors)
+            for each in fields_in(equation.response)
+        )
     ):
-        yield fitted_with([], logs_response=True)
-        if positive:
-            yield fitted_with(positive, logs_response=True)
+        choices = {len(chosen): chosen for chosen in ([], wide, positive)}
+        yield from (fitted_with(chosen, logs_response=True) for chosen in choices.values())
+
+
+def _is_wide(values: Floats) -> bool:
+    """Over a narrower range a log is all but straight."""
+    return bool(values.max() > 1.5 * values.min())
 
 
 def _stands_alone(effect: MainEffect, rows: Subsample) -> bool:

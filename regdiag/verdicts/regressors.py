@@ -13,7 +13,6 @@ from regdiag.verdicts.subsample import Subsample
 _MOST_EFFECTS = 40
 _MOST_LEVELS = 6
 _NAMED_AS_A_LOG = re.compile(r"(?i)^(log|ln)|[_. ](log|ln)\d*$|^l[_.]")
-_LEAST_RATIO = 1.5  # over a narrower range a log is all but straight
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +28,12 @@ class MainEffect:
     @property
     def variable(self) -> Node:
         return self.term.variables[0]
+
+    @property
+    def is_trend(self) -> bool:
+        """Whether it rises by even steps along the rows, but for gaps and the lengths of months."""
+        low, high = np.quantile(np.diff(self.values[:, 0]), [0.1, 0.9])
+        return bool(low > 0 and high < 1.15 * low)
 
     @property
     def text(self) -> str:
@@ -52,7 +57,7 @@ def main_effects(rows: Subsample) -> list[MainEffect]:
 
 def can_take_log(variable: Node, values: Floats) -> bool:
     """A positive column that is not a log already, as far as its name and shape tell."""
-    if not isinstance(variable, ColumnRef) or values.min() <= 0 or values.max() < _LEAST_RATIO * values.min():
+    if not isinstance(variable, ColumnRef) or values.min() <= 0:
         return False
     name = variable.field.name
     # Datasets often call the log of wage lwage. Unlike a length or a loss, such a column is small and symmetric.

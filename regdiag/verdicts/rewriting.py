@@ -29,9 +29,8 @@ def with_logs(equation: Equation, logged: Collection[Node]) -> str:
     return _written(equation, spelt(equation.response), spelt, intercept=equation.terms.intercept)
 
 
-def in_differences(statement: Statement, categories: Collection[str]) -> str | None:
+def in_differences(equation: Equation, categories: Collection[str], trends: Collection[str]) -> str | None:
     """Categories stay, and a linear trend becomes the intercept. None for a formula that has no such form."""
-    equation = statement.equation
     if equation.mean or equation.terms.offsets or uses(equation.response, "diff"):
         return None
     terms = []
@@ -40,7 +39,7 @@ def in_differences(statement: Statement, categories: Collection[str]) -> str | N
         if len(numeric) > 1:
             product = " * ".join(each.text for each in numeric)
             terms.append(":".join([f"diff({product})", *(each.text for each in term if each not in numeric)]))
-        elif not (len(term) == 1 and numeric and is_calendar(term[0], statement) and not uses(term[0], "I")):
+        elif label(term) not in trends:
             terms.append(":".join(f"diff({each.text})" if each in numeric else each.text for each in term))
     return f"diff({equation.response.text}) ~ {' + '.join(terms) or '1'}"
 

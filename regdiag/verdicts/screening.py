@@ -81,6 +81,12 @@ def improvement(rows: Subsample, addition: Addition, *, wanders: bool = False) -
     return Improvement(addition.corrected(p_value), float(gain - count * np.log(rows.n)), share, matters)
 
 
+def slope_moves(rows: Subsample, columns: Floats) -> Floats:
+    """How far each of the model's slopes moves when the columns are added."""
+    added = columns @ np.linalg.lstsq(rows.ols.partial_out(columns), rows.ols.residuals)[0]
+    return np.abs(added @ rows.loadings)
+
+
 def _classical_p_values(fit: Ols, stacked: Floats, edges: Floats) -> Floats:
     sizes, freed = lengths(stacked), fit.partial_out(stacked)
     left = lengths(freed)
@@ -98,7 +104,6 @@ def _classical_p_values(fit: Ols, stacked: Floats, edges: Floats) -> Floats:
 def _moves_a_slope(rows: Subsample, addition: Addition) -> bool:
     """By a tenth of its size, and by more than its error in these rows."""
     plain, fit = rows.ols, rows.fit
-    added = addition.columns @ np.linalg.lstsq(plain.partial_out(addition.columns), plain.residuals)[0]
-    moves, errors = np.abs(added @ rows.loadings), lengths(rows.loadings) * np.sqrt(plain.rss / plain.df)
+    moves, errors = slope_moves(rows, addition.columns), lengths(rows.loadings) * np.sqrt(plain.rss / plain.df)
     is_same = np.array([fit.names[j] not in addition.redefines for j in rows.slopes], dtype=bool)
     return bool((is_same & (moves > np.maximum(errors, _LARGE_MOVE * np.abs(fit.coefficients[rows.slopes])))).any())

@@ -1,8 +1,8 @@
 """The one mechanism of advice: check a model, try the cures that the checks propose in order of promise, and go on from
 the first that works. What a cure removes besides its own fault was a symptom."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from regdiag.errors import Undefined, UserError
 from regdiag.mentions import option
@@ -36,6 +36,8 @@ class Step:
     cure: Cure
     before: Diagnosis
     after: Diagnosis
+    redefined: Collection[str]
+    """The coefficients that this cure, or an earlier one, has given another meaning."""
 
 
 def diagnose(model: CheckedModel) -> Diagnosis:
@@ -46,7 +48,7 @@ def search_cures(first: Diagnosis, refit: Callable[[ModelOptions], CheckedModel]
     """Every cure adds to the model or moves to a stronger covariance, so the path cannot return to a model."""
     steps: list[Step] = []
     while len(steps) < _MOST_STEPS and (step := _next_step(steps[-1].after if steps else first, refit)):
-        steps.append(step)
+        steps.append(replace(step, redefined={*step.redefined, *(steps[-1].redefined if steps else ())}))
     return steps
 
 
@@ -63,7 +65,7 @@ def _next_step(before: Diagnosis, refit: Callable[[ModelOptions], CheckedModel])
         except (UserError, Undefined):  # it cannot go with the user's other options, or with these rows
             continue
         if _works(cure, before, after):
-            return Step(cure, before, after)
+            return Step(cure, before, after, cure.redefines)
     return None
 
 

@@ -13,7 +13,7 @@ from regdiag.verdicts.assessment import Evidence, NotChecked, NothingFound
 from regdiag.verdicts.autocorrelation import Autocorrelation
 from regdiag.verdicts.clustering import FewClusters, Grouped
 from regdiag.verdicts.collinearity import Inflated
-from regdiag.verdicts.form import GroupEffects, MissedPattern
+from regdiag.verdicts.form import CommonTrend, GroupEffects, MissedPattern
 from regdiag.verdicts.influence import Influence
 from regdiag.verdicts.normality import NonNormal
 from regdiag.verdicts.stability import Break
@@ -56,6 +56,11 @@ def _missed_pattern(evidence: MissedPattern) -> str:
     if math.isnan(evidence.p_value) or evidence.pattern == "scale":
         return f"{what}."
     return f"{what} ({percent(evidence.share)} of the residual variance, {p_clause(evidence.p_value)})."
+
+
+@describe.register
+def _common_trend(evidence: CommonTrend) -> str:
+    return f"{evidence.response} and {evidence.regressor} both trend, which may be all that links them."
 
 
 @describe.register

@@ -112,14 +112,13 @@ def _columns(n: int, change: _Change) -> Floats:
 def _cure(model: CheckedModel, change: _Change, gain: float, p_value: float) -> Cure:
     rows, equation, time = model.rows, model.statement.equation, model.statement.time
     assert time is not None
-    last = rows.block.frame[np.array([change.rows_before - 1])]
-    label = str(last.columns[Field(time.name, Role.LABEL)].to_pylist()[0])
-    is_date = model.design.codebook.types[time].kind is Kind.DATE
-    moment = (
-        f'"{_iso(rows.block.frame.columns[time], change.rows_before - 1)}"'
-        if is_date
-        else f"{last.columns[time][0]:.15g}"
-    )
+    times, place = rows.block.frame.columns[time], change.rows_before - 1
+    if model.design.codebook.types[time].kind is Kind.DATE:
+        label = _iso(times, place)
+        moment = f'"{label}"'
+    else:
+        label = rows.block.frame.columns[Field(time.name, Role.LABEL)][place].as_py()
+        moment = f"{times[place]:.15g}"
     later = f"I({spell_name(time.name)} > {moment})"
     terms = fresh(equation, [later, *(f"{each.text}:{later}" for each in change.slopes)])
     step = rows.ols.partial_out(rows.prepared(_columns(rows.n, _Change(change.rows_before, []))))[:, 0]
@@ -127,7 +126,14 @@ def _cure(model: CheckedModel, change: _Change, gain: float, p_value: float) -> 
     evidence = Break(label, [each.text for each in change.slopes], shift, p_value)
     redefined = [name for each in change.slopes for name in each.names]
     return Cure(
-        "stability", evidence, Remedy(with_terms(equation, terms)), Stage.MEAN, "that change", gain, "", redefined
+        "stability",
+        evidence,
+        Remedy(with_terms(equation, terms)),
+        Stage.MEAN,
+        f"a {'change' if change.slopes else 'shift'} after {label}",
+        gain,
+        "",
+        redefined,
     )
 
 

@@ -42,7 +42,8 @@ def wanders(model: CheckedModel) -> bool:
 
 
 def differencing(model: CheckedModel, evidence: Evidence, assumption: str) -> list[Cure]:
-    formula = in_differences(model.statement, model.design.codebook.levels)
+    trends = [each.text for each in model.effects if each.is_trend]
+    formula = in_differences(model.statement.equation, model.design.codebook.levels, trends)
     if formula is None or not model.is_least_squares:
         return []
     stage = Stage.DIFFERENCES if assumption == "stationarity" else Stage.DEPENDENCE
@@ -65,7 +66,7 @@ def _wandering_series(model: CheckedModel) -> list[str]:
     regressors = {
         each.text: each.values[:, 0]
         for each in model.effects
-        if each.is_continuous and not is_calendar(each.variable, statement)
+        if each.is_continuous and not (each.is_trend or is_calendar(each.variable, statement))
     }
 
     def may_have_unit_root(values: Floats) -> bool:

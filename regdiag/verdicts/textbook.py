@@ -31,7 +31,9 @@ def weigh_tests(
     covariance = model.estimates.covariance
     allows_dependence = bool(covariance.clusters) or covariance.kind in ("hac", "ewc")
     if {"variance": covariance.kind != "classical", "independence": allows_dependence}.get(name):
-        return Assessment(name, "caution", _rejection(rejecting[0]), is_allowed_for=True)
+        # Clusters allow for nothing across units, but no effect of that on the slopes' errors was found.
+        within = [each for each in rejecting if each.diagnostic.name != "pesaran-cd" or covariance.kind == "hac"]
+        return Assessment(name, "caution", _rejection((within or rejecting)[0]), is_allowed_for=bool(within))
     for each in rejecting:
         if (not was_checked or each.diagnostic.name in _INFORMED) and _robust_p(each) < model.alpha / len(own):
             return Assessment(name, "violated", _rejection(each))

@@ -26,7 +26,8 @@ from regdiag.verdicts.model import CheckedModel
 Shape: TypeAlias = Literal["monotone", "ends", "levels", "drift", "bursts"]
 
 _MEMORY = 0.8  # of past residuals' sizes, from one period to the next
-_SLIGHT_CHANGE = 1.1
+_LARGE_SHARE = 0.04  # at which the spread about doubles, and forecast intervals go wrong
+_UNDERSTATED, _OVERSTATED = 1.15, 0.7  # robust errors over classical ones: 95% intervals cover 91%, or over 99%
 _OVERDISPERSED = 1.2
 
 
@@ -99,7 +100,8 @@ def _unequal_variance(model: CheckedModel) -> tuple[UnequalVariance, bool] | Ass
         shape, along, float(ratio(sizes[values >= high].mean(), sizes[values <= low].mean())), p_value
     )
     change = lengths(rows.loadings * residuals[:, None]) / lengths(rows.loadings) / np.sqrt(np.mean(residuals**2))
-    return evidence, -share >= SLIGHT_SHARE or bool(np.abs(np.log(change)).max() > np.log(_SLIGHT_CHANGE))
+    is_large = -share >= (SLIGHT_SHARE if shape in ("drift", "bursts") else _LARGE_SHARE)
+    return evidence, is_large or bool(change.max() > _UNDERSTATED or change.min() < _OVERSTATED)
 
 
 def _scores(residuals: Floats, is_free: Bools) -> list[Floats]:

@@ -25,6 +25,13 @@ _CAUSES = {
     "independence": "the errors' dependence is allowed for",
     "variance": "the unequal variance is allowed for",
 }
+_SET_OFF_BY = {
+    "form": ("stability", "stationarity", "influence", "independence", "variance"),
+    "stability": ("form", "stationarity", "influence", "independence"),
+    "independence": ("form", "stability", "stationarity"),
+    "variance": ("form", "stability", "stationarity", "influence", "independence"),
+}
+"""The faults that make a textbook test of another assumption reject."""
 _NO_CURE = {
     "influence": "No cure is known: check the data, and report how the results depend on it.",
     "instruments": "No option cures that: it takes better instruments.",
@@ -51,6 +58,12 @@ def judge(assessment: Assessment, steps: Sequence[Step], alpha: float) -> Verdic
     if own := [step for step in steps if step.cure.assumption == name]:
         return _on_the_path(assessment, own, steps, alpha)
     later = [step.after.assessments[name] for step in steps if name in step.after.assessments]
+    if assessment.status == "ok" and isinstance(assessment.evidence, Rejection):
+        causes = [step.cure.assumption for step in steps if step.cure.assumption in _SET_OFF_BY.get(name, ())]
+        if causes:
+            return Verdict(
+                name, "caution", f"{seen} The fault of {causes[0]} can do that alone.", explained_by=causes[0]
+            )
     if assessment.status != "violated":
         is_notable = assessment.status != "ok" or isinstance(assessment.evidence, Rejection | Wandering)
         return Verdict(name, assessment.status, f"{seen}{_why_harmless(assessment)}", is_notable=is_notable)
@@ -69,7 +82,7 @@ def judge(assessment: Assessment, steps: Sequence[Step], alpha: float) -> Verdic
 
 def _on_the_path(assessment: Assessment, own: Sequence[Step], steps: Sequence[Step], alpha: float) -> Verdict:
     first, name = own[0], assessment.assumption
-    parts = [describe(first.cure.evidence), describe_effect(first, alpha, is_first=first is steps[0])]
+    parts = [describe(first.cure.evidence), describe_effect(first, alpha, steps[0])]
     if own[1:]:
         parts.append(f"It also takes {listing([step.cure.label for step in own[1:]])}.")
     cured = own[-1].after.model.options

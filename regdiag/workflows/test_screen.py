@@ -59,7 +59,7 @@ def cure_sections(formula: str, steps: Sequence[Step], command: str, alpha: floa
 
 
 def describe_step(step: Step, alpha: float) -> str:
-    return f"{describe(step.cure.evidence)} {describe_effect(step, alpha, is_first=True)}"
+    return f"{describe(step.cure.evidence)} {describe_effect(step, alpha, step)}"
 
 
 def _findings(verdicts: Sequence[Verdict]) -> list[Finding]:
