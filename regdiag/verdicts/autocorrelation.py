@@ -52,7 +52,7 @@ def check_autocorrelation(model: CheckedModel) -> Assessment:
     if higher < first:  # the sum of the coefficients is the AR(1) that has the same long-run effect
         rho = max(rho, float(np.linalg.lstsq(earlier, fit.residuals)[0].sum()))
     coverage = None
-    if covariance.kind in ("hac", "ewc"):
+    if covariance.kind in ("hac", "ewc") and covariance.lags != 0:
         coverage = serial_coverage(rows, rho, model.level, lags=covariance.lags if covariance.kind == "hac" else None)
     lag = 0 if first < model.alpha else int(np.abs(correlations).argmax())
     p_value = min(first, higher)

@@ -25,6 +25,8 @@ def check_collinearity(found: Collinearity, estimates: Estimates, alpha: float) 
     aliased, inflated = estimates.fit.aliased, sorted(found.variables, key=lambda each: -each.per_column)
     if not inflated and not aliased:
         return not_checked("collinearity", "the model has no regressors to compare")
+    if estimates.fit.model.endogenous and not aliased:
+        return not_checked("collinearity", "under instruments, the first-stage F measures it")
     high = [each for each in inflated if each.per_column > _HIGH_VIF]
     largest = inflated[0].per_column if inflated else math.nan
     is_pooled = any(each.vif > 1.01 * largest for each in found.terms if each.df)

@@ -153,7 +153,7 @@ def _in_logs(model: CheckedModel, rival: InLogs) -> _Alternative:
 
 
 def _common_trend(model: CheckedModel) -> Assessment | None:
-    """A short, autocorrelated series cannot prove a trend. But where one would undo a slope, nor can it prove the slope."""
+    """A short, autocorrelated series cannot prove a trend. Nor can it prove a slope that one would undo."""
     rows, equation = model.rows, model.statement.equation
     if (
         not (rows.is_series and model.is_least_squares)

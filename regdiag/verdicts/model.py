@@ -42,7 +42,8 @@ class CheckedModel:
     @property
     def alpha(self) -> float:
         """Each assumption's part of the chance of a false alarm."""
-        return _SPENT * self.false_alarms / (4 if self.rows.is_series else 2 if self.rows.clusters is None else 3)
+        dependence = 2 if self.rows.is_series else int(self.rows.clusters is not None)
+        return _SPENT * self.false_alarms / (2 + dependence + bool(self.options.instrument))
 
     @property
     def is_least_squares(self) -> bool:

@@ -15,6 +15,7 @@ from regdiag.verdicts.clustering import FewClusters, Grouped
 from regdiag.verdicts.collinearity import Inflated
 from regdiag.verdicts.form import CommonTrend, GroupEffects, MissedPattern
 from regdiag.verdicts.influence import Influence
+from regdiag.verdicts.instruments import InstrumentQuality
 from regdiag.verdicts.normality import NonNormal
 from regdiag.verdicts.stability import Break
 from regdiag.verdicts.stationarity import Wandering
@@ -137,6 +138,23 @@ def _overdispersion(evidence: Overdispersion) -> str:
     return (
         f"The counts have {number(evidence.factor, 2)} times the variance of a Poisson ({p_clause(evidence.p_value)})."
     )
+
+
+@describe.register
+def _instruments(evidence: InstrumentQuality) -> str:
+    parts, strength, p_value = [], evidence.strength, evidence.overidentification_p
+    if strength:
+        kind, quality = (
+            "conditional" if strength.is_conditional else "first-stage",
+            "weak" if strength.is_weak else "strong enough",
+        )
+        parts.append(f"They are {quality} for {strength.term} ({kind} F = {number(strength.f)}, limit 10).")
+    if p_value is not None:
+        agreement = "disagree, so some may be invalid" if evidence.disagree else "agree with one another"
+        parts.append(f"They {agreement} ({p_clause(p_value)}).")
+    if strength and strength.is_weak and evidence.robust_set:
+        parts.append(evidence.robust_set.sentence)
+    return " ".join(parts)
 
 
 @describe.register

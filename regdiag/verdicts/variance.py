@@ -28,6 +28,7 @@ Shape: TypeAlias = Literal["monotone", "ends", "levels", "drift", "bursts"]
 _MEMORY = 0.8  # of past residuals' sizes, from one period to the next
 _LARGE_SHARE = 0.04  # at which the spread about doubles, and forecast intervals go wrong
 _UNDERSTATED, _OVERSTATED = 1.15, 0.7  # robust errors over classical ones: 95% intervals cover 91%, or over 99%
+_LEVERAGED = 1.3
 _OVERDISPERSED = 1.2
 
 
@@ -53,12 +54,22 @@ def check_variance(model: CheckedModel) -> Assessment:
     if isinstance(found, Assessment):
         return found
     evidence, matters = found
-    if model.estimates.covariance.kind != "classical" or model.options.resistant:
+    if model.estimates.covariance.kind != "classical" and not (matters and _needs_leverage_correction(model)):
         return Assessment("variance", "caution", evidence, is_allowed_for=True)
     if not matters:
         return Assessment("variance", "caution", evidence)
     cure = Cure("variance", evidence, with_covariance("hc3"), Stage.VARIANCE, option("cov", "hc3"))
     return Assessment("variance", "violated", evidence, [cure])
+
+
+def _needs_leverage_correction(model: CheckedModel) -> bool:
+    """Whether hc0 or hc1 falls well short of hc3, as they do beside rows of high leverage."""
+    if model.estimates.covariance.kind not in ("hc0", "hc1") or model.options.resistant:
+        return False
+    fit = model.rows.ols
+    scores = model.rows.loadings * fit.residuals[:, None]
+    corrected = lengths(scores / np.maximum(1 - fit.leverages, 0.01)[:, None])
+    return bool((corrected > _LEVERAGED * lengths(scores)).any())
 
 
 def _overdispersion(model: CheckedModel) -> tuple[Overdispersion, bool] | Assessment:

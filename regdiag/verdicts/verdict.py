@@ -8,6 +8,7 @@ from regdiag.phrasing import listing
 from regdiag.report import Status
 from regdiag.verdicts.assessment import Assessment, Stage
 from regdiag.verdicts.effects import describe_effect
+from regdiag.verdicts.instruments import InstrumentQuality
 from regdiag.verdicts.search import Step
 from regdiag.verdicts.sentences import describe
 from regdiag.verdicts.stationarity import Wandering
@@ -65,7 +66,9 @@ def judge(assessment: Assessment, steps: Sequence[Step], alpha: float) -> Verdic
                 name, "caution", f"{seen} The fault of {causes[0]} can do that alone.", explained_by=causes[0]
             )
     if assessment.status != "violated":
-        is_notable = assessment.status != "ok" or isinstance(assessment.evidence, Rejection | Wandering)
+        is_notable = assessment.status != "ok" or isinstance(
+            assessment.evidence, Rejection | Wandering | InstrumentQuality
+        )
         return Verdict(name, assessment.status, f"{seen}{_why_harmless(assessment)}", is_notable=is_notable)
     if isinstance(assessment.evidence, Rejection) or not later or later[-1].status == "violated":
         no_cure = _NO_CURE.get(name, "No cure that was tried removes it.")

@@ -24,6 +24,7 @@ from regdiag.sources.source import Source
 from regdiag.verdicts.assessment import not_checked
 from regdiag.verdicts.autocorrelation import overlooked_time
 from regdiag.verdicts.collinearity import check_collinearity
+from regdiag.verdicts.instruments import check_instruments
 from regdiag.verdicts.model import CheckedModel
 from regdiag.verdicts.normality import check_normality
 from regdiag.verdicts.search import Step, diagnose, search_cures
@@ -102,6 +103,8 @@ class Examiner:
             check_normality(outcomes, kept.fit.df_residual, alpha),
             check_collinearity(collinear, checked.estimates, alpha),
         ]
+        if request.options.instrument:
+            assessments.append(check_instruments(outcomes, checked, alpha))
         verdicts = sorted(
             (judge(each, steps, alpha) for each in assessments), key=lambda each: ASSUMPTIONS.index(each.name)
         )

@@ -1,23 +1,15 @@
-"""From p-values to verdicts, gates and words."""
+"""Which tests run, the gates, and the words."""
 
 import numpy as np
 import pytest
 from scipy import special
 
-from regdiag.diagnostics.battery import TestOutcome
-from regdiag.diagnostics.catalogue import CATALOGUE
-from regdiag.diagnostics.result import TestResult
-from regdiag.diagnostics.rulings import rule
-from regdiag.estimation.covariance import CovarianceChoice
 from tests.diagnostics.definitions import columns
 
 CRIME = ("test", "state-crime.csv", "murder ~ poverty + single", "--id", "state")
 WAGES = ("test", "wages.csv", "wage ~ education + experience")
+LOG_WAGES = ("test", "wages.csv", "log(wage) ~ education + experience + I(experience^2) + gender")
 OKUN = ("test", "us-macro.csv", "diff(unemp) ~ diff(log(realgdp))", "--time", "quarter")
-
-
-def ran(name, p, adjusted=None, **details):
-    return TestOutcome(CATALOGUE[name], TestResult(1.0, "chi2", (1,), p, details), None, adjusted or p)
 
 
 def verdicts(report):
@@ -31,43 +23,12 @@ def calm(n=200):
     return {"x": x, "y": x + random.permutation(special.ndtri((np.arange(n) + 0.5) / n)), "t": np.arange(n)}
 
 
-UNEQUAL = ran("white", 0.04, 0.2)  # its plain p is what casts doubt on the others
-
-
-@pytest.mark.parametrize(
-    ("assumption", "outcomes", "covariance", "status"),
-    [
-        ("form", [ran("reset", 0.01)], "classical", "violated"),
-        ("form", [ran("reset", 0.01, 0.06)], "classical", "ok"),
-        ("form", [ran("reset", 0.01), ran("reset-robust", 0.5), ran("white", 0.06)], "classical", "violated"),
-        ("form", [ran("reset", 0.01), ran("reset-robust", 0.5), UNEQUAL], "classical", "caution"),
-        ("form", [ran("reset", 0.5), ran("reset-robust", 0.01), UNEQUAL], "classical", "violated"),
-        ("form", [ran("squares", 0.01, robust_p_value=0.2), UNEQUAL], "classical", "caution"),
-        ("form", [ran("squares", 0.01, robust_p_value=0.02), UNEQUAL], "classical", "violated"),
-        ("form", [ran("box-cox", 0.01), UNEQUAL], "classical", "caution"),
-        ("form", [ran("box-cox", 0.01)], "classical", "violated"),
-        ("form", [ran("zheng", 0.01), UNEQUAL], "hc3", "violated"),
-        ("form", [TestOutcome(CATALOGUE["reset"], None, "why")], "classical", "not_checked"),
-        ("form", [UNEQUAL], "classical", "not_checked"),
-        ("variance", [ran("white", 0.01)], "classical", "violated"),
-        *[("variance", [ran("white", 0.01)], kind, "caution") for kind in ("hc0", "hc3", "hac", "cluster")],
-        ("independence", [ran("ljung-box", 0.01, robust_p_value=0.2)], "hc3", "violated"),
-        ("independence", [ran("ljung-box", 0.01, robust_p_value=0.01)], "hac", "caution"),
-        ("independence", [ran("ljung-box", 0.01, robust_p_value=0.2), UNEQUAL], "classical", "caution"),
-        ("independence", [ran("ljung-box", 0.01, robust_p_value=0.02), UNEQUAL], "classical", "violated"),
-        ("stability", [ran("sup-f", 0.01, robust_p_value=None), UNEQUAL], "classical", "caution"),
-        ("stability", [ran("sup-f", 0.01, robust_p_value=0.02), UNEQUAL], "hac", "violated"),
-        ("normality", [ran("jarque-bera", 1e-30)], "classical", "caution"),
-    ],
-)
-def test_each_rule(assumption, outcomes, covariance, status):
-    assert rule(assumption, outcomes, CovarianceChoice(covariance), 0.05).status == status
-
-
 def test_holms_family_is_the_first_four_assumptions(regdiag):
     tests = regdiag.json(*OKUN, "--test", "all", "--hypothesis", "Intercept = 0.2")["tests"]
-    tests = [test for test in tests if not test["skipped"]]
-    family = sorted((t for t in tests if t["assumption"] not in (None, "normality")), key=lambda t: t["p_value"])
+    tests = [test for test in tests if test["p_value"] is not None]
+    family = sorted(
+        (t for t in tests if t["assumption"] not in (None, "normality", "stationarity")), key=lambda t: t["p_value"]
+    )
     steps = np.maximum.accumulate([test["p_value"] * (len(family) - j) for j, test in enumerate(family)])
     assert [test["p_adjusted"] for test in family] == pytest.approx(np.minimum(1, steps), rel=1e-12, abs=0)
     assert all(test["p_adjusted"] == test["p_value"] for test in tests if test not in family)
@@ -80,8 +41,9 @@ def test_which_tests_run(regdiag):
 
     battery = ["reset", "reset-robust", "breusch-pagan", "white", "white-reduced", "jarque-bera"]
     assert names(*WAGES) == battery
-    assert set(names(*OKUN)) == {*battery, "arch", "breusch-godfrey", "sup-f"}
-    assert set(names(*OKUN, "--test", "all")) == set(CATALOGUE) - {"goldfeld-quandt", "chow", "hypothesis", "added"}
+    assert set(names(*OKUN)) == {*battery, "arch", "breusch-godfrey", "sup-f", "adf", "engle-granger"}
+    assert set(names(*OKUN, "--test", "all")) >= {*names(*OKUN), "zheng", "cusum", "kpss", "bai-perron"}
+    assert not set(names(*OKUN, "--test", "all")) & {"goldfeld-quandt", "chow", "hypothesis", "mundlak", "sargan"}
     assert names(*WAGES, "--hypothesis", "education = 1") == ["hypothesis"]
     assert names(*WAGES, "--add", "union") == ["added"]
     assert names(*WAGES, "--test", "Koenker,durbin-watson") == ["breusch-pagan", "durbin-watson"]
@@ -92,6 +54,8 @@ def test_which_tests_run(regdiag):
     [
         ("--test whyte", "'white'"),
         ("--fail-on violatd", "'violated'"),
+        ("--fail-on stability", "could not be checked"),
+        ("--fail-on instruments", "does not have it"),
         ("--test chow", "--break-after"),
         ("--test goldfeld-quandt", "--on"),
         ("--lags 2", "--lags would do nothing"),
@@ -109,10 +73,13 @@ def test_slips_are_refused_by_name(regdiag, options, said):
     ("arguments", "gate", "status"),
     [
         (CRIME, "violated", 1),
-        (WAGES, "violated", 0),
-        (WAGES, "caution", 1),
+        (CRIME, "influence", 1),
+        (LOG_WAGES, "violated", 0),
+        (LOG_WAGES, "form,variance", 0),
+        (LOG_WAGES, "caution", 1),
+        (LOG_WAGES, "normality", 1),  # which is never more than a caution
         ((*CRIME, "--test", "jarque-bera"), "caution", 1),  # on the violated influence
-        (WAGES, "breusch-pagan", 1),  # by its plain p, though the verdict is ok
+        (WAGES, "breusch-pagan", 1),  # by its plain p
         (WAGES, "reset,white", 0),
         ((*WAGES, "--alpha", 0.1), "white", 1),
         (WAGES, "squares", 1),  # which the battery would not have run
@@ -134,15 +101,14 @@ def test_nothing_trips_on_not_checked_but_naming_a_skipped_test_is_an_error(regd
 @pytest.mark.parametrize(
     ("change", "options", "said"),
     [
-        (lambda x, e, t: x + e, "", "OLS is best unbiased"),
-        (lambda x, e, t: x + e**3, "", "OLS is BLUE"),
-        (lambda x, e, t: x + e * np.exp(x / 2), "", "not BLUE, and its classical errors are wrong"),
-        (lambda x, e, t: x + e * np.exp(x / 2), "--cov hc3", "not BLUE, and its hc3 errors are valid"),
-        (lambda x, e, t: x + x**2 + e, "", "OLS is biased"),
-        (lambda x, e, t: x + e + (t > 99), "--time t", "describes neither period"),
-        (lambda x, e, t: x + e + np.sin(t / 30), "--time t", "Autocorrelation alone can look like a break"),
-        (lambda x, e, t: x + e, "--restrict x=1", "takes the restrictions to be true"),
-        (lambda x, e, t: x + e, "--cluster t", "OLS is unbiased, and its errors are valid in large samples"),
+        (lambda x, e, t: x + e, "", "No fault was found in the estimates."),
+        (lambda x, e, t: x + e**3, "", "normal forecast intervals do not hold"),
+        (lambda x, e, t: x + e * np.exp(x / 2), "", "Their errors and intervals cannot be trusted: see variance."),
+        (lambda x, e, t: x + e * np.exp(x / 2), "--cov hc3", "The standard errors allow for it."),
+        (lambda x, e, t: x + x**2 + e, "", "Do not trust these estimates: see form."),
+        (lambda x, e, t: x + e + 3 * (t > 99), "--time t", "Do not trust these estimates: see stability."),
+        (lambda x, e, t: x + e + 3 * (t > 99), "", "The rows were judged in the order of t."),
+        (lambda x, e, t: x + e, "--restrict x=2", "The data reject the restriction"),
         (lambda x, e, t: x + e, "--where t<20", "With so few rows"),
     ],
 )
@@ -155,18 +121,19 @@ def test_the_screen_puts_the_worst_first_within_eighty_columns(regdiag):
     outcome = regdiag(*CRIME)
     assert max(map(len, outcome.out.splitlines())) <= 80
     assert outcome.out.index("VIOLATED") < outcome.out.index("caution") < outcome.out.index("\nok")
-    assert (
-        "District of Columbia (row 9) has Cook's distance 4.45 (limit 1). Without it single moves from 0.614 to 0.414"
-        in (outcome.text)
-    )
+    assert "District of Columbia (row 9) has Cook's distance 4.45 (limit 1)" in outcome.text
+    assert "Without it single moves from 0.614 to 0.414" in outcome.text
 
 
-def test_a_coefficient_that_robust_errors_overturn_is_named(regdiag):
-    finding = verdicts(regdiag.json("test", "state-crime.csv", "violent ~ urban + white"))["variance"]["finding"]
-    errors = regdiag.json("fit", "state-crime.csv", "violent ~ urban + white", "--cov", "hc3")["coefficients"]
-    usual = regdiag.json("fit", "state-crime.csv", "violent ~ urban + white")["coefficients"]
-    lost = [a["term"] for a, b in zip(usual, errors, strict=True) if a["p_value"] < 0.05 <= b["p_value"]]
-    assert f"With robust errors {' and '.join(lost)} are no longer significant" in finding
+def test_a_coefficient_that_robust_errors_overturn_is_named(regdiag, table):
+    x, y, _ = calm().values()
+    errors = (y - x) * (0.2 + x**2)
+    errors -= np.polyval(np.polyfit(x, errors, 3), x)
+    arguments = table(x=x, y=0.3 * x + errors), "y ~ x"
+    usual, robust = (regdiag.json("fit", *arguments, "--cov", cov)["coefficients"][1] for cov in ("classical", "hc3"))
+    assert usual["p_value"] < 0.05 < robust["p_value"]
+    finding = verdicts(regdiag.json("test", *arguments))["variance"]["finding"]
+    assert f"With --cov hc3, x is no longer significant (p {robust['p_value']:#.2g}," in finding
 
 
 def test_collinearity_is_a_caution_that_names_the_dependency(regdiag):

@@ -30,12 +30,12 @@ def test_hac_excuses_only_what_it_allows_for(regdiag, series, formula, lags, sta
 
 def test_two_random_walks_are_called_spurious(regdiag, series):
     report = regdiag.json("test", series, "walk ~ other", "--time", "t", "--cov", "hac")
-    assert "diff()" in independence(report)["finding"]
-    assert "spurious" in report["conclusion"]
+    assert independence(report)["explained_by"] == "stationarity"
+    assert "diff(walk) ~ diff(other)" in report["next_steps"][0]
 
 
-def test_unchecked_independence_is_stated_as_an_assumption(regdiag, series):
-    assert "rows to be independent" in regdiag.json("test", series, "ar ~ x")["conclusion"]
+def test_unchecked_independence_is_stated_as_an_assumption(regdiag):
+    assert "rows to be independent" in regdiag.json("test", "cement.csv", "heat ~ .")["conclusion"]
 
 
 @pytest.mark.parametrize(("formula", "more"), [("exact ~ x", []), ("ar ~ x", ["--hypothesis", "x = 0"])])

@@ -1,0 +1,192 @@
+"""Simulated data with a known truth. The coefficient of interest is that of `price`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from scipy.signal import lfilter
+
+
+@dataclass(frozen=True)
+class Scenario:
+    description: str
+    make: Callable
+    """From a random generator to the columns, of which `sales` is the response."""
+    causes: tuple[str, ...] = ()
+    """The assumptions that are false."""
+    formula: str = "sales ~ price + income"
+    options: dict = field(default_factory=dict)
+    truth: float = 1.0
+
+    def data(self, random):
+        return pd.DataFrame(self.make(random))
+
+
+def ar1(random, n, rho):
+    """Started long before, unless it is a random walk."""
+    return lfilter([1], [1, -rho], random.normal(size=n + 100))[100:]
+
+
+def cross_section(n, errors=lambda random, data: random.normal(size=len(data["price"])), draw="normal"):
+    def make(random):
+        price, other = getattr(random, draw)(size=(2, n))
+        data = {"price": price, "income": other + 0.4 * price}
+        return data | {"sales": data["price"] - data["income"] + errors(random, data)}
+
+    return make
+
+
+def plus(pattern):
+    """Normal errors and a function of the columns."""
+    return lambda random, data: pattern(data) + random.normal(size=len(data["price"]))
+
+
+def series(n, errors, rho=0.6):
+    def make(random):
+        data = {"month": pd.date_range("1990-01", periods=n, freq="MS"), "step": np.arange(n)}
+        data |= {"price": ar1(random, n, rho), "income": ar1(random, n, rho)}
+        data["sales"] = data["price"] - data["income"] + errors(random, data)
+        return {name: column for name, column in data.items() if name != "step"}
+
+    return make
+
+
+def ar1_errors(rho):
+    return lambda random, data: ar1(random, len(data["price"]), rho)
+
+
+def groups(sizes, *, price_follows=0.0, years=False):
+    """Each shop has a level of its own, and a level of price."""
+
+    def make(random):
+        shop = np.repeat(np.arange(len(sizes)), sizes)
+        level, usual = random.normal(size=(2, len(sizes)))[:, shop]
+        price, income, errors = random.normal(size=(3, len(shop)))
+        price = price / 2 + usual + price_follows * level
+        data = {"shop": [f"s{each}" for each in shop], "price": price, "income": income}
+        data |= {"year": 2001 + np.arange(len(shop)) % sizes[0]} if years else {}
+        return data | {"sales": price - income + 0.7 * level + errors}
+
+    return make
+
+
+def family(n, draw, curve=0.0):
+    def make(random):
+        price, income = random.normal(size=(2, n))
+        price += curve * income**2
+        index = 0.5 * price - 0.4 * income - curve * income**2
+        return {"price": price, "income": income, "sales": draw(random, index)}
+
+    return make
+
+
+def logit(random, index):
+    return 1 * (index + random.logistic(size=len(index)) > 0)
+
+
+def probit(random, index):
+    return 1 * (index + random.normal(size=len(index)) > 0)
+
+
+def overdispersed(random, index):
+    return random.poisson(np.exp(1 + index) * random.gamma(2, 0.5, len(index)))
+
+
+def instrumented(n, curve=0.0):
+    def make(random):
+        tax, cost, income, shock, errors = random.normal(size=(5, n))
+        price = 0.5 * tax + 0.5 * cost + shock + curve * income**2
+        sales = price - income + curve * income**2 + 0.7 * shock + errors
+        return {"tax": tax, "cost": cost, "income": income, "price": price, "sales": sales}
+
+    return make
+
+
+def in_proportion(random):
+    data = cross_section(250)(random)
+    return data | {"sales": np.exp(3 + 0.4 * data["sales"])}
+
+
+def bad_cluster(random):
+    data = cross_section(150)(random)
+    data["price"][:12], data["sales"][:12] = random.normal(7, 0.4, 12), random.normal(-2, 0.5, 12)
+    return data
+
+
+def random_walks(random):
+    return {"year": np.arange(1900, 2020), "price": ar1(random, 120, 1), "sales": ar1(random, 120, 1)}
+
+
+def heavy(random, data):
+    return random.standard_t(3, len(data["price"]))
+
+
+def skewed(random, data):
+    return random.exponential(size=len(data["price"]))
+
+
+def fan(random, data):
+    return np.exp(data["price"] / 2) * random.normal(size=len(data["price"]))
+
+
+MONTHLY, TAXES = {"time": "month"}, {"instrument": "price ~ tax + cost"}
+
+CORRECT = [
+    Scenario("30 rows", cross_section(30)),
+    Scenario("t(3) errors, lognormal regressors, 100 rows", cross_section(100, heavy, "lognormal")),
+    Scenario("Skewed errors, `--test all`, 200 rows", cross_section(200, skewed), options={"test": "all"}),
+    Scenario("`--fgls log`, 50 rows", cross_section(50, fan), options={"fgls": "log"}),
+    Scenario("`--resistant`, t(3) errors, 100 rows", cross_section(100, heavy), options={"resistant": True}),
+    Scenario("Series, t(3) errors, 60 rows", series(60, heavy), options=MONTHLY),
+    Scenario("`--cov hac`, ρ = 0.3, 300 rows", series(300, ar1_errors(0.3)), options={**MONTHLY, "cov": "hac"}),
+    Scenario("`--ar1`, ρ = 0.6, 150 rows", series(150, ar1_errors(0.6)), options={**MONTHLY, "ar1": True}),
+    Scenario("`--cluster`, 40 of 10 rows", groups([10] * 40), options={"cluster": "shop"}),
+    Scenario(
+        "`--absorb` in a panel of 60 by 6",
+        groups([6] * 60, price_follows=1, years=True),
+        options={"unit": "shop", "time": "year", "absorb": "shop"},
+    ),
+    Scenario("`--instrument`, 300 rows", instrumented(300), options=TAXES),
+    Scenario("Logit, 100 rows", family(100, logit), options={"family": "logit"}, truth=0.5),
+    Scenario("Probit, 500 rows", family(500, probit), options={"family": "probit"}, truth=0.5),
+    Scenario("Poisson, overdispersed, 300 rows", family(300, overdispersed), options={"family": "poisson"}, truth=0.5),
+]
+
+FAULTY = [
+    Scenario("Spread grows with a regressor, 200 rows", cross_section(200, fan), ("variance",)),
+    Scenario("A missing square, 200 rows", cross_section(200, plus(lambda data: 0.3 * data["income"] ** 2)), ("form",)),
+    Scenario("The response needs a log, 250 rows", in_proportion, ("form",), truth=0.4),
+    Scenario("12 bad rows of 150, together", bad_cluster, ("influence",)),
+    Scenario("ρ = 0.6 and no `--time`, 150 rows", series(150, ar1_errors(0.6)), ("independence",)),
+    Scenario(
+        "A shift, 150 rows", series(150, plus(lambda data: 1.5 * (data["step"] > 95))), ("stability",), options=MONTHLY
+    ),
+    Scenario(
+        "A season, 120 rows",
+        series(120, plus(lambda data: 3.0 * (data["step"] % 12 == 11))),
+        ("form",),
+        options=MONTHLY,
+    ),
+    Scenario("Two random walks, 120 rows", random_walks, ("stationarity",), "sales ~ price", {"time": "year"}, truth=0),
+    Scenario("Groups and no `--cluster`, 60 of 12 rows", groups([12] * 60), ("independence",)),
+    Scenario(
+        "8 unequal clusters", groups([150, 90, 40, 20, 20, 10, 10, 10]), ("independence",), options={"cluster": "shop"}
+    ),
+    Scenario("A pooled panel, 60 by 6", groups([6] * 60, price_follows=1, years=True), ("form", "independence")),
+    Scenario("A missing square under `--instrument`, 400 rows", instrumented(400, 0.4), ("form",), options=TAXES),
+    Scenario(
+        "A missing square in a logit, 800 rows",
+        family(800, logit, 0.5),
+        ("form",),
+        options={"family": "logit"},
+        truth=0.5,
+    ),
+    Scenario(
+        "Overdispersion under `--cov classical`, 300 rows",
+        family(300, overdispersed),
+        ("variance",),
+        options={"family": "poisson", "cov": "classical"},
+        truth=0.5,
+    ),
+]

@@ -1,0 +1,47 @@
+"""How often the verdicts are right, and how often the advice ends in an interval that holds the truth."""
+
+import warnings
+
+import numpy as np
+from scenarios import CORRECT, FAULTY
+from simulation import generator, print_table, settings
+
+import regdiag
+
+
+def violated(report):
+    return {each["name"] for each in report["assumptions"] if each["status"] == "violated"}
+
+
+def trial(scenario, random):
+    """Whether a verdict was false, the cause was named, the advice ended well, and the last interval held."""
+    data = scenario.data(random)
+    report = regdiag.test(data, scenario.formula, **scenario.options).to_dict()
+    first = violated(report)
+    if first:
+        report = regdiag.test(data, scenario.formula, cure=True, **scenario.options).to_dict()
+    price = next(each for each in report["coefficients"] if each["term"] in ("price", "diff(price)"))
+    holds = price["conf_low"] is not None and price["conf_low"] <= scenario.truth <= price["conf_high"]
+    # A row's influence is a fact of the sample, and no false alarm.
+    is_false, is_cured = first - {*scenario.causes, "influence"}, not violated(report) - {"influence"}
+    return bool(is_false), set(scenario.causes) <= first, is_cured, holds
+
+
+def main():
+    options, rows = settings(__doc__), []
+    warnings.simplefilter("ignore")
+    for scenario in (*CORRECT, *FAULTY):
+        random, runs = (
+            generator(options.seed, scenario.description),
+            round((200 if scenario.causes else 400) * options.scale),
+        )
+        false, named, cured, held = (
+            f"{100 * rate:.1f}" for rate in np.mean([trial(scenario, random) for _ in range(runs)], 0)
+        )
+        causes = ", ".join(f"`{cause}`" for cause in scenario.causes)
+        rows.append([scenario.description, causes or "none", false, *([named, cured] if causes else ["", ""]), held])
+    print_table("Verdicts, % of runs", ["Data", "Fault", "False alarm", "Named", "Cured", "Covered"], rows, 2)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,49 @@
+"""The quick tests of added columns, against plain refits."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from regdiag.numerics.ar1_likelihood import Ar1Likelihood
+from regdiag.numerics.ols import Ols, ranks
+
+N = 60
+
+
+@pytest.fixture(params=range(3))
+def data(request):
+    x, z, errors = np.random.default_rng(request.param).normal(size=(3, N))
+    return np.column_stack([np.ones(N), x]), z, x + 0.3 * z + errors * np.exp(z / 2)
+
+
+@pytest.mark.parametrize("size", [1, 6])
+def test_the_jackknife_is_that_of_leaving_each_cluster_out(data, size):
+    x, z, y = data
+    clusters, whole = np.arange(N) // size, np.column_stack([x, z])
+    slope = np.linalg.lstsq(whole, y)[0][-1]
+    moves = [np.linalg.lstsq(whole[clusters != g], y[clusters != g])[0][-1] - slope for g in np.unique(clusters)]
+    shares = np.bincount(clusters, (z - x @ np.linalg.lstsq(x, z)[0]) ** 2)
+    df = N - 3 if size == 1 else shares.sum() ** 2 / (shares @ shares) - 1
+    fit = Ols.of(x, y)
+    found = fit.jackknife_p(fit.new_directions(z), clusters if size > 1 else None)
+    assert found == pytest.approx(2 * stats.t.sf(abs(slope) / np.linalg.norm(moves), df), rel=1e-6)
+
+
+def test_the_restricted_likelihood_is_that_of_generalised_least_squares(data):
+    x, _, y = data
+
+    def deviance(rho):
+        covariance = rho ** np.abs(np.subtract.outer(np.arange(N), np.arange(N))) / (1 - rho**2)
+        precision = np.linalg.inv(covariance)
+        residuals = y - x @ np.linalg.solve(x.T @ precision @ x, x.T @ precision @ y)
+        volumes = np.linalg.slogdet(covariance)[1] + np.linalg.slogdet(x.T @ precision @ x)[1]
+        return (N - 2) * np.log(residuals @ precision @ residuals) + volumes
+
+    found = Ar1Likelihood.of(Ols.of(x, y), np.arange(N) == 0)
+    expected = np.array([deviance(rho) for rho in found.rhos])
+    assert found.restricted - found.restricted.min() == pytest.approx(expected - expected.min(), abs=1e-5)
+
+
+def test_tied_values_share_their_rank():
+    values = np.array([3.0, 1, 3, 2, 3, 9])
+    assert ranks(values) == pytest.approx((stats.rankdata(values) - 0.5) / 6)
