@@ -1,1 +1,1 @@
-"""Specification tests, collinearity, and the verdicts drawn from them."""
+"""Specification tests, and measures of collinearity."""

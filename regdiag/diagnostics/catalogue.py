@@ -5,7 +5,7 @@ from regdiag.diagnostics.arch import arch
 from regdiag.diagnostics.bai_perron import bai_perron
 from regdiag.diagnostics.box_cox import box_cox
 from regdiag.diagnostics.breusch_godfrey import breusch_godfrey
-from regdiag.diagnostics.breusch_pagan import breusch_pagan, breusch_pagan_1979, skedastic_wald
+from regdiag.diagnostics.breusch_pagan import breusch_pagan, breusch_pagan_1979
 from regdiag.diagnostics.chow import chow
 from regdiag.diagnostics.conditional_moment import conditional_moment
 from regdiag.diagnostics.cusum import cusum
@@ -38,12 +38,11 @@ from regdiag.diagnostics.panel_effects import mundlak, unit_effects
 from regdiag.diagnostics.panel_serial import wooldridge
 from regdiag.diagnostics.reset import reset, reset_robust
 from regdiag.diagnostics.shapiro_wilk import shapiro_wilk
+from regdiag.diagnostics.skedastic_wald import skedastic_wald
 from regdiag.diagnostics.squares import squares
 from regdiag.diagnostics.sup_f import sup_f
 from regdiag.diagnostics.white import white, white_original, white_reduced, white_squares
 from regdiag.diagnostics.zheng import zheng
-
-__all__ = ["ALIASES", "CATALOGUE", "Diagnostic"]
 
 _SERIES = (SINGLE_SERIES, *LEAST_SQUARES)
 _WHOLE_SERIES = (*_SERIES, NO_ABSORBED_EFFECTS)

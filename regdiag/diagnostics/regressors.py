@@ -68,7 +68,7 @@ class Regressors:
     def scaled(self, block: Block, columns: Ints, *, centred: bool) -> Floats:
         """Each column on its own, at a size of about 1."""
         spread = self.solution.spread
-        centre = spread.mean[columns] * centred
+        centre = spread.mean[columns] if centred else 0.0
         size = np.maximum(spread.high[columns] - centre, centre - spread.low[columns])
         return np.asarray((self.solution.basis.columns.raw(block)[:, columns] - centre) / size)
 

@@ -1,28 +1,16 @@
 """Do the regressors' squares belong in the model?"""
 
-import numpy as np
-
 from regdiag.diagnostics.added_columns import AugmentedFit, add_columns, wald_test_with_robust_p
 from regdiag.diagnostics.fitted_model import FittedModel
 from regdiag.diagnostics.regressors import regressors
 from regdiag.diagnostics.result import TestResult
 from regdiag.engine.plans import Plan
 from regdiag.errors import Undefined
-from regdiag.numerics.arrays import lengths, ratio
 
 
 def squares(model: FittedModel) -> Plan[TestResult]:
     """An F for the squares of the regressors that have more than two values."""
     return (yield from wald_test_with_robust_p((yield from _with_squares(model)), model.covariance))
-
-
-def shares_of_squares(model: FittedModel) -> Plan[dict[str, float]]:
-    """For each regressor, the share of the residuals' sum of squares that its square alone would explain."""
-    augmented = yield from _with_squares(model)
-    freed = augmented.span.coordinates[:, :-1]
-    shares = ratio(augmented.coefficients @ freed, lengths(freed)) ** 2 / model.fit.rss
-    dense = (yield from regressors(model)).dense
-    return {model.fit.names[dense[j]]: float(shares[j]) for j in np.flatnonzero(augmented.span.kept)}
 
 
 def _with_squares(model: FittedModel) -> Plan[AugmentedFit]:

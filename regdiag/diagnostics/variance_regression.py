@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from regdiag.design.blocks import Block
-from regdiag.diagnostics.fitted_model import unit_residuals
+from regdiag.diagnostics.fitted_model import FittedModel, unit_residuals
+from regdiag.diagnostics.regressors import skedastic_regressors
 from regdiag.diagnostics.result import TestResult
 from regdiag.engine.columns import factor_quickly
 from regdiag.engine.plans import Plan
@@ -60,9 +61,26 @@ class VarianceRegression(AuxiliaryFit):
     def leverages(self, block: Block) -> Floats:
         return leverages_of(self.q(block), EPSILON, 1 / self.n)
 
+    @property
+    def r_squared(self) -> float:
+        return float(self.explained_squares / (self.explained_squares + self.span.residual_lengths[0] ** 2))
+
     def n_r_squared(self) -> TestResult:
-        r_squared = self.explained_squares / (self.explained_squares + self.span.residual_lengths[0] ** 2)
-        return TestResult.chi_squared(float(self.n * r_squared), self.k - 1, r_squared=r_squared)
+        return TestResult.chi_squared(self.n * self.r_squared, self.k - 1, r_squared=self.r_squared)
+
+
+def squared_residuals_on_z(model: FittedModel) -> Plan[VarianceRegression]:
+    """z is the skedastic terms, or else the regressors."""
+
+    def regress() -> Plan[VarianceRegression]:
+        z = yield from skedastic_regressors(model)
+        return (
+            yield from regress_squares(
+                model.fit, len(z.partners), lambda columns, block: np.copyto(columns, z.linear(block)), z.noise
+            )
+        )
+
+    return model.shared("squares on z", regress)
 
 
 def regress_squares(

@@ -22,6 +22,7 @@ _PROBE_ROWS = 1_000
 
 
 def white(model: FittedModel) -> Plan[TestResult]:
+    """nR² of e² on the regressors, their squares and their cross-products. Matches het_white in statsmodels."""
     return (yield from _on_products(model, "white")).n_r_squared()
 
 
@@ -33,6 +34,7 @@ def white_original(model: FittedModel) -> Plan[TestResult]:
 
 
 def white_squares(model: FittedModel) -> Plan[TestResult]:
+    """Without the cross-products."""
     x = yield from regressors(model)
     linear = len(x.partners)
 
