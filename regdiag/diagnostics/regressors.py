@@ -13,6 +13,7 @@ from regdiag.diagnostics.fitted_model import FittedModel, unit_residuals
 from regdiag.engine.plans import Plan, scan
 from regdiag.estimation.fgls import variance_layout
 from regdiag.estimation.least_squares import Solution, solve
+from regdiag.estimation.levels import Split
 from regdiag.estimation.linear import before_demeaning
 from regdiag.numerics.arrays import Bools, Floats, Ints, side_by_side, times
 
@@ -96,7 +97,7 @@ def skedastic_regressors(model: FittedModel) -> Plan[Regressors]:
 
     def from_terms() -> Plan[Regressors]:
         layout = variance_layout(model.design)
-        solution = yield from solve(layout, unit_residuals(model.fit), None, intercept=True)
+        solution = yield from solve(layout, unit_residuals(model.fit), None, intercept=True, split=Split.of(layout))
         return (yield from _classify(solution, layout))
 
     return model.shared("skedastic", from_terms) if model.design.skedastic else regressors(model)
@@ -105,7 +106,7 @@ def skedastic_regressors(model: FittedModel) -> Plan[Regressors]:
 def _classify(solution: Solution, layout: Layout | None) -> Plan[Regressors]:
     spread, raw = solution.spread, solution.basis.columns.raw
     varies = solution.basis.kept & (spread.low < spread.high)
-    groups = np.arange(len(varies))
+    groups, levels = np.arange(len(varies)), solution.basis.columns.levels
     is_indicator = np.zeros(len(varies), dtype=bool)
     for term, columns in zip(layout.terms, layout.slices, strict=True) if layout else ():
         if term.is_categorical:
@@ -115,10 +116,10 @@ def _classify(solution: Solution, layout: Layout | None) -> Plan[Regressors]:
 
     def has_two_values(block: Block) -> Bools:
         """Most columns give themselves away in their first rows."""
-        matrix, answer = raw(block), is_doubtful.copy()
+        matrix, answer = levels.split.rest.matrix(block) if levels else raw(block), is_doubtful.copy()
         for rows in (matrix[:8], matrix):
             open_columns = np.flatnonzero(answer)
-            values = rows[:, open_columns]
+            values = rows[:, np.searchsorted(levels.split.others, open_columns) if levels else open_columns]
             answer[open_columns] = ((values == spread.low[open_columns]) | (values == spread.high[open_columns])).all(0)
         return answer
 

@@ -7,15 +7,16 @@ import numpy as np
 
 from regdiag.design.blocks import Block
 from regdiag.diagnostics.fitted_model import FittedModel, unit_residuals
-from regdiag.diagnostics.regressors import skedastic_regressors
+from regdiag.diagnostics.regressors import Regressors, skedastic_regressors
 from regdiag.diagnostics.result import TestResult
 from regdiag.engine.columns import factor_quickly
 from regdiag.engine.plans import Plan
 from regdiag.errors import Undefined
 from regdiag.estimation.basis import Values
 from regdiag.estimation.fit import AuxiliaryFit
+from regdiag.estimation.levels import Split, factor_by_level
 from regdiag.estimation.regression import RegressionFit, leverages_of
-from regdiag.numerics.arrays import EPSILON, Floats, lengths, times
+from regdiag.numerics.arrays import EPSILON, Floats, lengths, side_by_side, times
 from regdiag.numerics.rank import Span, span_of
 
 
@@ -74,6 +75,8 @@ def squared_residuals_on_z(model: FittedModel) -> Plan[VarianceRegression]:
 
     def regress() -> Plan[VarianceRegression]:
         z = yield from skedastic_regressors(model)
+        if levels := z.solution.basis.columns.levels:
+            return (yield from regress_squares_by_level(model.fit, z, levels.split))
         return (
             yield from regress_squares(
                 model.fit, len(z.partners), lambda columns, block: np.copyto(columns, z.linear(block)), z.noise
@@ -98,6 +101,24 @@ def regress_squares(
         return columns
 
     return checked(VarianceRegression(matrix, spanned((yield from factor_quickly(matrix)), noise), fit.n), fit)
+
+
+def regress_squares_by_level(fit: RegressionFit, z: Regressors, split: Split) -> Plan[VarianceRegression]:
+    """On z, which has a factor of many levels, at the cost of its other columns alone."""
+    residuals, centred = unit_residuals(fit), z.solution.basis.columns
+    columns = np.concatenate([[0], z.dense, z.binary])
+
+    def target(block: Block) -> Floats:
+        return residuals(block) ** 2 - 1
+
+    factored, _ = yield from factor_by_level(split, centred.shift, target, None)
+    scales = np.sqrt(fit.n) / lengths(factored[:, columns])
+
+    def matrix(block: Block) -> Floats:
+        return side_by_side(centred(block)[:, columns] * scales, target(block))
+
+    span = spanned(side_by_side(factored[:, columns] * scales, factored[:, -1]), z.noise)
+    return checked(VarianceRegression(matrix, span, fit.n), fit)
 
 
 def spanned(factored: Floats, noise: float) -> Span:
