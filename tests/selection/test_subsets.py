@@ -8,6 +8,9 @@ from regdiag.selection import agreement, tree
 from tests.selection.refitting import awkward_data, loss, plain_data, refit, score
 
 CRITERIA = ["bic", "aic", "aicc", "hq", "cp", "adj-r2", "cv", "loo", "fic"]
+# Criteria that rest on the RSS share one search, so they take the kinds of data by turns.
+CASES = [(kind, name) for name in ("bic", "cv", "loo", "fic") for kind in range(6)]
+CASES += [(kind, name) for i, name in enumerate(CRITERIA[1:6]) for kind in (i, (i + 3) % 6)]
 
 
 def assert_matches_refitting(select, data, criterion, top):
@@ -25,8 +28,7 @@ def assert_matches_refitting(select, data, criterion, top):
     assert report["search"]["exact"]
 
 
-@pytest.mark.parametrize("criterion", CRITERIA)
-@pytest.mark.parametrize("kind", range(6))
+@pytest.mark.parametrize(("kind", "criterion"), CASES)
 def test_search_equals_brute_force(select, kind, criterion):
     assert_matches_refitting(select, awkward_data(kind + 6 * CRITERIA.index(criterion)), criterion, top=7)
 
