@@ -17,6 +17,7 @@ from regdiag.prediction.predictor import Predictor
 from regdiag.prediction.residuals import Tails
 
 _LEAST_DF = 3
+_VOLATILITY_LAGS = 8
 
 
 class LevelShift(NamedTuple):
@@ -148,14 +149,25 @@ def _dependence(rows: ForecastErrors, scores: Floats) -> tuple[float, float]:
     return max(found)
 
 
+def _persistence(rows: ForecastErrors, scores: Floats) -> float:
+    """Like `_dependence`, for the weak but lasting correlation that calm and rough spells leave."""
+    scores, lags = scores - scores.mean(), min(_VOLATILITY_LAGS, len(scores) // 6)
+    if not (rows.follows.any() and scores.any()):
+        return 1.0
+    correlations = (scores[lag:] @ scores[:-lag] / (scores @ scores) + 1 / len(scores) for lag in range(1, lags + 1))
+    return float(1 + 2 * sum(correlations))
+
+
 def _spread(tails: Tails, rows: ForecastErrors, errors: Floats) -> SpreadShift:
     """Fisher's sum of how far out each error would rank among the fitted rows' studentized residuals."""
     standardised, shares = errors / rows.std_errors, tails.ranks / (tails.n + 1)
     lower = np.interp(standardised, tails.lower, shares, right=0.5)
     upper = np.interp(-standardised, -tails.upper, shares, right=0.5)
-    scores = -np.log(2 * np.minimum(lower, upper))
+    # Beyond every fitted residual the tail is taken to fall as 1/z², the slowest that leaves a variance.
+    beyond = np.maximum(1, np.abs(standardised) / max(1, -tails.lower[0], tails.upper[0]))
+    scores = -np.log(2 * np.minimum(lower, upper) / beyond**2)
     # The fitted rows are a sample too.
-    inflation = _dependence(rows, scores)[0] * (1 + len(rows) / tails.n)
+    inflation = max(_dependence(rows, scores)[0], _persistence(rows, scores)) * (1 + len(rows) / tails.n)
     wider = chi_squared_p(2 * scores.sum() / inflation, 2 * len(rows) / inflation)
     ratio = math.sqrt(np.mean(standardised**2))
     # One wild fitted row inflates the fit's own variance, so the typical errors are compared too.

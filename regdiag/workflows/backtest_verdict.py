@@ -7,8 +7,9 @@ from regdiag.phrasing import count, number, p_clause, percent, size_change
 from regdiag.prediction.drift import Drift, LevelShift, SlopeShift, SpreadShift
 from regdiag.report import Status
 
-SHARE_OF_ALPHA = 0.25
-"""For each of the level, the slopes and the spread. The last quarter allows for their p-values being approximate."""
+SHARE_OF_ALPHA = 0.3
+"""For the level, and again for the slopes. Some is left over, as the p-values are approximate."""
+_SPREADS_SHARE = 0.1  # a rough spell is easily taken for a change
 
 _LEAST_SHIFT = 0.1  # of the errors' standard deviation; enough rows show changes that matter to nobody
 _LEAST_RATIO = 1.15
@@ -42,12 +43,14 @@ def decide(drift: Drift, coverage: Coverage | None, alpha: float) -> ForecastVer
     level = drift.level if drift.level and drift.level.p_value < bar else None
     slope = drift.slope if drift.slope and drift.slope.p_value < bar else None
     spread = drift.spread_left if level or slope else drift.spread
-    wider = spread if spread and spread.p_wider < bar and spread.ratio > _LEAST_RATIO else None
+    wider = spread if spread and spread.p_wider < _SPREADS_SHARE * alpha and spread.ratio > _LEAST_RATIO else None
     if wider or any(shift and shift.size > _LEAST_SHIFT for shift in (level, slope)):
         return ForecastVerdict("violated", level, slope, wider)
     if level or slope:
         return ForecastVerdict("caution", level, slope)
-    narrower = spread if spread and spread.p_narrower < bar and spread.ratio < 1 / _LEAST_RATIO else None
+    narrower = (
+        spread if spread and spread.p_narrower < _SPREADS_SHARE * alpha and spread.ratio < 1 / _LEAST_RATIO else None
+    )
     too_often = bool(coverage and coverage.share_inside < coverage.level and coverage.p_rate < alpha / 2)
     cluster = bool(coverage and coverage.p_clustered < alpha / 2)
     return ForecastVerdict(

@@ -148,3 +148,9 @@ def test_a_yes_or_no_model_is_scored_by_auc_and_brier():
     auc = stats.mannwhitneyu(chances[events], chances[~events]).statistic / events.sum() / (~events).sum()
     assert [report["backtest"][key] for key in ("auc", "brier")] == pytest.approx([auc, np.mean((events - chances) ** 2)])
     assert (report["assumptions"][0]["status"], "coverage" in report["backtest"]) == ("ok", False)
+
+
+def test_one_wild_row_is_enough():
+    data = market(0)
+    report = regdiag.test(data[:60], "y ~ x + z", new=data[60:61].assign(y=100.0)).to_dict()
+    assert report["assumptions"][0]["status"] == "violated"
