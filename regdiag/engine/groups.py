@@ -112,12 +112,12 @@ class CodeTable:
 
     def finish(self) -> Floats:
         if self._table is None:
-            self._table = np.full((len(self._backlog[0][1]), self._size), self._start)
+            self._table = np.full((self._size, len(self._backlog[0][1])), self._start)
         for codes, columns in self._backlog:
-            for total, column in zip(self._table, columns, strict=True):
+            for total, column in zip(self._table.T, columns, strict=True):
                 self._combine.at(total, codes, column)
         self._backlog, self._waiting = [], 0
-        return self._table.T
+        return self._table
 
 
 def code_sums(codes: Callable[[Any], Ints], values: Callable[[Any], Floats], size: int) -> Plan[Floats]:

@@ -81,7 +81,7 @@ class Absorption:
         """The effects that have these sums, which are used up. Iterations stop within `tolerances`, as lengths."""
         if self.joint:
             return self.joint.solve(sums, tolerances)
-        return known([np.multiply(sums[0], reciprocal(self.weights[self.needed[0]])[:, None], order="C")])
+        return known([np.multiply(sums[0], reciprocal(self.weights[self.needed[0]])[:, None], out=sums[0])])
 
     def leverages(self, block: Block, listed: Floats) -> Floats:
         """Of the whole model, given those of its demeaned regressors.

@@ -18,6 +18,7 @@ from regdiag.estimation.basis import Weighting
 from regdiag.numerics.arrays import Floats, Ints
 
 _BYTES_PER_CELL = 64  # a cell takes 12, but the table is copied as it grows, and half of the budget is the data's
+_CELLS_AT_ONCE = 1 << 20
 _FEW_CELLS = 1 << 18
 
 
@@ -61,18 +62,21 @@ class Joint:
 
     def solve(self, sums: Sequence[Floats], tolerances: Floats) -> Plan[list[Floats]]:
         """Each term's effects, from its levels' sums. Those of the first term are overwritten."""
-        means = sums[0]
+        means, rest = sums[0], np.vstack(sums[1:])
         means *= self.reciprocals[:, None]
-        means = np.ascontiguousarray(means)
-        reduced = np.vstack(sums[1:]) - (yield from self.products.transposed_times(means))
-        if self.inverse:
-            rest: Floats = self.inverse.matrix @ reduced
-        else:
-            rest = yield from conjugate_gradients(self.products.reduced_times, reduced, self.diagonal, tolerances)
-        taken = yield from self.products.cross_times(rest)
-        taken *= self.reciprocals[:, None]
-        means -= taken
+        # Passes serve all the columns at once. In memory, a few at a time keep the copies small.
+        step = max(1, _CELLS_AT_ONCE // len(means)) if isinstance(self.products, Cells) else len(tolerances)
+        for start in range(0, len(tolerances), step):
+            some = slice(start, start + step)
+            reduced = rest[:, some] - (yield from self.products.transposed_times(means[:, some]))
+            rest[:, some] = yield from self._solve_reduced(reduced, tolerances[some])
+            means[:, some] -= (yield from self.products.cross_times(rest[:, some])) * self.reciprocals[:, None]
         return [means, *_by_term(rest, self.terms[1:])]
+
+    def _solve_reduced(self, sums: Floats, tolerances: Floats) -> Plan[Floats]:
+        if self.inverse:
+            return known(self.inverse.matrix @ sums)
+        return conjugate_gradients(self.products.reduced_times, sums, self.diagonal, tolerances)
 
     def rest_codes(self, block: Block) -> list[Ints]:
         """Each row's places among the levels of all the terms but the first."""
