@@ -78,7 +78,7 @@ def marginal_effects(fit: GlmFit) -> Plan[MarginalEffects]:
         np.count_nonzero(means[:, 1:], axis=1) > 0
     )  # a column that enters only through steps has no derivative to report
     values, gradients, aliases = means[moves, 0], means[moves, 1:], fit.basis.aliases
-    is_open = (np.abs(gradients @ aliases) > 1e-7 * _reach(fit, gradients)).any(axis=1)
+    is_open = np.count_nonzero(np.abs(gradients @ aliases) > 1e-7 * _reach(fit, gradients), axis=1) > 0
     contrasts = np.where(is_open[:, None] | bool(fit.within), np.nan, gradients @ fit.basis.whitener)
     kept = [name for name, is_kept in zip(names, moves, strict=True) if is_kept]
     return MarginalEffects(kept, np.where(is_open, np.nan, values), contrasts, left_out)
@@ -144,7 +144,7 @@ def _derivative(fit: GlmFit, column: DataColumn) -> _Sums:
         first, second = block.remember((fit, "unit slope"), partial(for_unit_slope, block))
         found = np.append(first, second) * slopes[0]
         found[1 + places] += first
-        return found[None]
+        return np.asarray(found[None])
 
     def sums(block: Block) -> Floats:
         first, second = block.remember((fit, "derivatives"), partial(mean_derivatives, block))
