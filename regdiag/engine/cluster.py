@@ -6,6 +6,7 @@ scheduler can make it again if its worker dies.
 
 import logging
 import os
+import pickle
 import tempfile
 import warnings
 from collections import deque
@@ -28,8 +29,14 @@ N = TypeVar("N")
 _PATIENCE_SECONDS = 5
 _REPLACEMENT_SECONDS = 60
 _JOBS_AHEAD_PER_THREAD = 4
-# With this set, glibc gives each block's arrays back to the system, and faults them in again for the next block.
-_TRIM_SETTING = "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_"
+_LOCAL_CONFIG = {
+    # With this set, glibc gives each block's arrays back to the system, and faults them in again for the next block.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+    # These feed a dashboard that nobody sees.
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+}
 
 
 @contextmanager
@@ -52,7 +59,7 @@ def connect(address: str, threads: int, memory: int, progress: Progress) -> Iter
         if address == "local":
             cleanup.enter_context(_environment_restored())
             folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="regdiag-"))
-            cleanup.enter_context(dask.config.set({"temporary-directory": folder, _TRIM_SETTING: None}))
+            cleanup.enter_context(dask.config.set({"temporary-directory": folder, **_LOCAL_CONFIG}))
             target = cleanup.enter_context(LocalCluster(**_local_settings(threads, memory)))
         try:
             with warnings.catch_warnings(action="ignore", category=VersionMismatchWarning):  # Cluster checks
@@ -130,7 +137,10 @@ class Cluster:
                 )
 
     def _submit(self, call: Callable[..., Any], inputs: Sequence[Any]) -> Any:
-        return self._client.submit(_guarded, call, *inputs, pure=False)
+        import cloudpickle
+
+        # As bytes, which the scheduler passes on. It would unpickle a function, and pickle it again.
+        return self._client.submit(_guarded, cloudpickle.dumps(call), *inputs, pure=False)
 
     def _in_order(self, futures: Iterator[Any], count: int, label: str) -> Iterator[Any]:
         """Only a few jobs run ahead, so that results which wait to be merged take bounded memory."""
@@ -164,12 +174,12 @@ class Cluster:
             raise UserError(complaint) from None
 
 
-def _guarded(call: Callable[..., Any], *values: Any) -> Any:
+def _guarded(call: bytes, *values: Any) -> Any:
     if failures := [value for value in values if isinstance(value, _Failure)]:
         return failures[0]
     try:
         with working_limits():
-            return call(*values)
+            return pickle.loads(call)(*values)
     except UserError as error:
         return _Failure(error)
 

@@ -104,7 +104,11 @@ def factor_runs(columns: Floats, size: int, step: int, choice: CovarianceChoice,
     z[1:] *= z[0]
     log_weights = 2 * np.log(z[0])
     if is_single:
-        runs, r, log_weight_sums = z[None], np.linalg.qr(z.T, mode="r")[None], log_weights.sum(keepdims=True)
+        runs, r, log_weight_sums = (
+            z[None],
+            np.asarray(np.linalg.qr(z.T[None], mode="r")),
+            log_weights.sum(keepdims=True),
+        )
     else:
         runs = sliding_window_view(z, size, axis=1)[:, ::step].transpose(1, 0, 2)
         r, running = _r_factors(z, runs, step), np.concatenate([[0], np.cumsum(log_weights)])

@@ -61,7 +61,7 @@ def test_the_makefile_recipe_keeps_failing_after_a_tripped_gate(tmp_path):
     for _ in range(2):
         assert "Failed: variance: violated" in in_shell("make", tmp_path).stdout
     assert {path.name for path in tmp_path.iterdir()} == {"Makefile", "wages.csv", "checks.html"}
-    assert in_shell("make MODEL=\"'log(wage) ~ education + gender'\"", tmp_path).returncode == 0
+    assert in_shell("make MODEL=\"'log(wage) ~ education + gender' --cov hc3\"", tmp_path).returncode == 0
     assert (tmp_path / "model.json").exists()
 
 

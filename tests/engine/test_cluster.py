@@ -47,6 +47,8 @@ def folder(tmp_path_factory):
         "fit 'y ~ x + z' --model kink --on x --fgls log",
         "fit 'y ~ x + z' --model exp-link",
         "fit 'y ~ x' --model threshold --on z",
+        "fit 'cbind(y, z) ~ x' --by g",
+        "fit 'y ~ x' --time t --window 450",
         "fit 'y ~ a * x^b' --start a=1,b=1",
         "test 'y ~ x + lag(z) + g' --time t --test all --on z --break-after 300 --add z --hypothesis 'x = 1' --cov hac",
         "outliers 'y ~ x + z' --without 2,3,4,5,6,7,8,9 --top 3",
@@ -146,3 +148,9 @@ def test_a_worker_with_another_regdiag_is_named(address, monkeypatch, tmp_path, 
         monkeypatch.setattr("importlib.resources.files", lambda _: tmp_path)
     with pytest.raises(UserError, match=r"worker at \S+ has regdiag "), connect(address, 1, 1 << 30, no_progress):
         pass
+
+
+def test_stacked_groups_work_on_a_cluster(regdiag, address, folder, monkeypatch):
+    monkeypatch.setattr("regdiag.workflows.many.batch.LEAST_MODELS", 1)
+    arguments = ("fit", folder, "y ~ x", "--by", "g")
+    assert regdiag.json(*arguments, "--scheduler", address) == regdiag.json(*arguments)

@@ -235,3 +235,8 @@ def test_a_violation_that_could_be_chance_among_the_models_is_a_caution():
     assert len(alone) > (p_values < 0.4 / 13).sum()
     assert together.assumptions.loc[("bent", "form"), "status"] == "violated"
     assert str(together).index("bent", str(together).index("Verdicts")) < str(together).rindex("y0")
+
+
+def test_a_label_may_hold_both_kinds_of_quote(data):
+    fits = regdiag.fit(data.replace({"g": {"a": "O'Hare 5\""}}), "u ~ x", by="g")
+    assert fits["O'Hare 5\""].model["n"] == (data.g == "a").sum()

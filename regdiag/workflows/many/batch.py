@@ -133,7 +133,7 @@ class Batch:
         return Report("fit", self.formula, facts, document, [table], "coefficients", warnings)
 
 
-def group_fields(source: str, rows_read: int, where: str, census: Census) -> dict[str, Any]:
+def group_fields(source: str, rows_read: int, where: str | None, census: Census) -> dict[str, Any]:
     """The JSON's `data`."""
     filtered = rows_read - census.used - census.missing - census.zero_weight
     return {

@@ -34,7 +34,10 @@ def grid_sections(members: Sequence[Member]) -> list[Section]:
         sections.append(Findings(findings[:_MOST_FINDINGS]))
     correction = "Verdicts allow for the number of models, so what could be chance among them is a caution."
     sections.append(Paragraph(f"{outcome} an assumption. {correction}"))
-    return [*sections, *(Snippet(f"Next, for the cure of {each.name}", each.check) for each in violating[:1])]
+    return [
+        *sections,
+        *(Snippet(f"Next, for the cure of {each.name}", each.check) for each in violating[:1] if each.check),
+    ]
 
 
 def _grid(members: Sequence[Member]) -> Table:

@@ -58,10 +58,12 @@ class Groups:
         """Whether a group's model needs no row outside the group."""
         self._gathered: tuple[Loaded, Dataset[Frame], list[list[tuple[int, slice]]]] | None = None
 
-    def condition(self, group: int, where: str | None) -> str:
-        """The filter that picks the group."""
+    def condition(self, group: int, where: str | None) -> str | None:
+        """The filter that picks the group. It is only `where` for a label that no quotes can hold."""
         name = self.names[group]
         if self._kind is Kind.TEXT:
+            if '"' in name and "'" in name and self.stand_alone:
+                return where
             name = f"'{name}'" if '"' in name else f'"{name}"'
         test = f"{spell_name(self._field.name)} == {name}"
         return test if where is None else f"({where}) & {test}"
@@ -104,7 +106,7 @@ class Groups:
             most = max(1, _CELLS_IN_A_PART // (len(loaded.types) + 2))
             is_large = sizes > most
             is_first = (np.diff(np.cumsum(sizes) // most, prepend=0) > 0) | is_large | np.roll(is_large, 1)
-            parts = np.cumsum(is_first)
+            parts = np.cumsum(is_first.astype(np.int64))
             frames = coded.regroup(partial(_split, parts, is_large), _joined_by_group, "Grouping")
             places: list[list[tuple[int, slice]]] = [[] for _ in self._levels]
             for part, runs in enumerate(frames.stream(_runs, "Grouping")):

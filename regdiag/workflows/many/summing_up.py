@@ -8,7 +8,7 @@ from regdiag.errors import UserError
 from regdiag.mentions import option
 from regdiag.options import TestOptions, comma_list
 from regdiag.phrasing import count, listing
-from regdiag.report import Members, Notice, Report
+from regdiag.report import Members, Notice, Report, Scale
 from regdiag.workflows.many.comparison import coefficient_rows, comparison_sections
 from regdiag.workflows.many.figures import estimate_figures, path_figures, verdict_figures
 from regdiag.workflows.many.grid import grid_sections, test_records
@@ -30,7 +30,7 @@ def set_report(
     fitted, unfitted = [each for each in members if not each.error], [each for each in members if each.error]
     if not fitted:
         first = unfitted[0]
-        is_common = all(each.error == first.error for each in unfitted)
+        is_common = not options.by and all(each.error == first.error for each in unfitted)
         raise UserError(first.error if is_common else f"No model could be fitted. For {first.name}: {first.error}")
     notices = [*warnings, *_shared_warnings(fitted), *_row_warnings(fitted, request)]
     if unfitted:
@@ -64,7 +64,7 @@ def set_report(
     if workspace.wants_sections:
         report = replace(report, sections=comparison_sections(members, request, example))
     if workspace.wants_figures:
-        scale = "days" if has_dates else "linear"
+        scale: Scale = "days" if has_dates else "linear"
         figures, note = (
             path_figures(fitted, request, scale) if options.has_windows else estimate_figures(fitted, request)
         )
@@ -105,12 +105,14 @@ def _row_warnings(members: Sequence[Member], request: Request[Any]) -> Iterator[
     formulas = {options.formula, *options.other_formulas}
     if len(formulas) == 1 or options.has_windows:
         return
-    rivals: dict[tuple[str, ...], dict[Any, int | None]] = {}
+    rivals: dict[tuple[str, ...], dict[Any, int]] = {}
     for member in members:
         gaps = frozenset(member.report().document["data"]["missing_by_column"].items())
-        rivals.setdefault(tuple(part for part in member.parts if part not in formulas), {})[member.n, gaps] = member.n
+        rivals.setdefault(tuple(part for part in member.parts if part not in formulas), {})[member.n, gaps] = (
+            member.n or 0
+        )
     if differing := [set(sizes.values()) for sizes in rivals.values() if len(sizes) > 1]:
-        sizes = sorted(filter(None, max(differing, key=len)))
+        sizes = sorted(set.union(*differing))
         how = f"use different rows, from {sizes[0]:,} to {sizes[-1]:,}" if sizes[1:] else "may use different rows"
         yield Notice(
             "rows-differ",

@@ -1,0 +1,82 @@
+"""The options of `select`."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from regdiag.errors import UserError
+from regdiag.mentions import option
+from regdiag.options.model import ModelOptions
+from regdiag.phrasing import listing
+from regdiag.selection.settings import CRITERIA, PENALTIES
+
+
+@dataclass(frozen=True, kw_only=True)
+class SelectOptions(ModelOptions):
+    method: str = "subsets"
+    criterion: str | None = None
+    keep: str | None = None
+    folds: int | None = None
+    fold_column: str | None = None
+    focus: str | None = None
+    candidate: tuple[str, ...] = ()
+    lambda_: float | None = None
+    top: int | None = None
+
+    def __post_init__(self) -> None:
+        self._refuse_idle_options()
+        method, criterion = option("method", self.method), option("criterion", self.chosen_criterion)
+        if self.chosen_criterion not in self._criteria:
+            raise UserError(f"{criterion} cannot go with {method}. Choose from: {', '.join(self._criteria)}.")
+        if self.method == "compare" and not self.candidate:
+            raise UserError(f"{method} needs at least one {option('candidate', placeholder='FORMULA')}.")
+        if self.chosen_criterion == "fic" and self.focus is None:
+            raise UserError(
+                f"{criterion} needs {option('focus', placeholder='COEFFICIENT')}, the one to estimate best."
+            )
+        if self.chosen_criterion == "cv" and len(self.cluster) > 1 and self.fold_column is None:
+            raise UserError(
+                f"No folds can keep two kinds of {option('cluster')} whole. "
+                f"Name the folds with {option('fold_column')}."
+            )
+        super().__post_init__()
+
+    @property
+    def chosen_criterion(self) -> str:
+        return self.criterion or ("cv" if self.method in PENALTIES else "bic")
+
+    @property
+    def _criteria(self) -> Collection[str]:
+        if self.method == "average":
+            return "bic", "aic", "cp", "loo"
+        unfit = ("loo", "fic") if self.method in PENALTIES else ("fic",) if self.method == "compare" else ()
+        return [name for name in CRITERIA if name not in unfit]
+
+    def _refuse_idle_options(self) -> None:
+        method, criterion = option("method", self.method), self.chosen_criterion
+        self.refuse(["instrument", "ar1", "resistant"], "cannot go with select, which has no criterion for such fits")
+        estimators = ("model", "start", "restrict", "fgls", "restrict_method", "skedastic", "floor", "iterate", "on")
+        self.refuse(estimators, "cannot go with select, which compares linear least-squares fits")
+        self.refuse_empty(["fold_column"])
+        if self.method == "gts":
+            self.refuse(["criterion"], f"would do nothing with {method}, which goes by p-values and {option('alpha')}")
+        if self.method == "compare":
+            self.refuse(["keep"], f"would do nothing with {method}, which fits each formula as it stands")
+        penalties = option("method", placeholder=listing(PENALTIES, conjunction="or"))
+        self.require(
+            {
+                "alpha": (self.method == "gts", option("method", "gts")),
+                "candidate": (self.method == "compare", option("method", "compare")),
+                "lambda_": (self.method in PENALTIES, penalties),
+                "focus": (criterion == "fic", option("criterion", "fic")),
+                "folds": (criterion == "cv", option("criterion", "cv")),
+                "fold_column": (criterion == "cv", option("criterion", "cv")),
+            }
+        )
+        if self.fold_column is not None:
+            self.refuse(["folds"], f"cannot go with {option('fold_column')}, which settles the folds")
+        if self.lambda_ is not None:
+            self.refuse(["top"], f"would do nothing with {option('lambda')}, which gives one model")
+        if self.method in (*PENALTIES, "average"):
+            shapes_folds = criterion == "cv" and self.fold_column is None
+            idle = ["cov", "hac_lags", "level", *(() if shapes_folds else ["cluster"])]
+            self.refuse(idle, f"would do nothing with {method}, which gives no tests or intervals")

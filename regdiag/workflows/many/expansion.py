@@ -1,0 +1,164 @@
+"""Running the single command for each group and window of a formula."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+from regdiag.design.mask import Census, Mask
+from regdiag.errors import Undefined, UserError
+from regdiag.options import FitOptions, ModelOptions, TestOptions
+from regdiag.phrasing import sentence
+from regdiag.report import Notice, Report, Snippet
+from regdiag.sources.source import Source
+from regdiag.workflows.many import batch
+from regdiag.workflows.many.formulas import NamedFormula, refuse_too_many
+from regdiag.workflows.many.groups import Groups
+from regdiag.workflows.many.members import Member, failed, reported
+from regdiag.workflows.many.sharing import SharedColumns, SourceView
+from regdiag.workflows.many.windows import Windows
+from regdiag.workflows.request import Request
+from regdiag.workflows.workspace import Data, Opened, Workspace
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """`warnings` gains those that concern the whole set."""
+
+    name: str
+    options: Any
+    workspace: Workspace
+    source: Source
+    shared: SharedColumns
+    groups: Groups | None
+    new: Data | None
+    warnings: list[Notice]
+
+    def members(self, formulas: Sequence[NamedFormula]) -> Iterator[Member]:
+        for formula in formulas:
+            stacked = self._stacked_groups(formula)
+            for group, parts in self._slices(formula):
+                member = stacked.get(group) or self._attempt(parts, partial(self._single, formula, group))
+                if "violated" in member.statuses.values():
+                    request = self._request(formula, group)
+                    if group is None or request.options.where != self.options.where:
+                        member.check = request.suggest("test", holdout=self.options.holdout)
+                yield member
+
+    def windows(self, formulas: Sequence[NamedFormula]) -> Iterator[Member]:
+        """All are counted before any is fitted."""
+        series: list[tuple[tuple[str, ...], Request[Any], Windows] | Member] = []
+        models = 0
+        for formula in formulas:
+            for group, parts in self._slices(formula):
+                request = self._request(formula, group)
+                try:
+                    whole = self.workspace.load(request.data, request.spec(), request.reading, self.options.chunk_rows)
+                    series.append(
+                        (parts, request, windows := Windows(whole, self.options.window, self.options.step or 1))
+                    )
+                except UserError as error:
+                    series.append(failed(parts, "fit", error.message))
+                    continue
+                self.warnings.extend(self._own(whole.warnings))
+                refuse_too_many(models := models + len(windows.starts))
+        for each in series:
+            yield from [each] if isinstance(each, Member) else self._windows_of(*each, models)
+
+    def note_absent_labels(self, mask: Mask) -> None:
+        """A group cannot tell that a label in the filter is misspelt, and not merely another group's."""
+        if self.options.where:
+            census = sum(self.shared.loaded.frames.stream(mask.census, "Counting rows"), Census())
+            self.warnings.extend(each for each in mask.notices(census) if each.code == "label-not-found")
+
+    def _slices(self, formula: NamedFormula) -> Sequence[tuple[int | None, tuple[str, ...]]]:
+        if self.groups is None:
+            return [(None, formula.name)]
+        return [(group, (*formula.name, name)) for group, name in enumerate(self.groups.names)]
+
+    def _request(self, formula: NamedFormula, group: int | None) -> Request[Any]:
+        options = self.options.single(formula.text)
+        if self.groups is None or group is None:
+            return Request(Opened(self.name, SourceView(self.source, self.shared.only)), options)
+        view = SourceView(self.source, partial(self.groups.loaded, group))
+        return Request(Opened(self.name, view), replace(options, where=self.groups.condition(group, options.where)))
+
+    def _single(self, formula: NamedFormula, group: int | None) -> Report:
+        request = self._request(formula, group)
+        report = self._workflow(request.data, request.options)
+        if self.groups is None or group is None:
+            return report
+        data, outside = report.document["data"], self.shared.loaded.rows - self.groups.size(group)
+        dropped = data["dropped"] | {"filtered": data["dropped"]["filtered"] + outside}
+        data = data | {"rows_read": self.shared.loaded.rows, "dropped": dropped}
+        return replace(report, document=report.document | {"data": data}, warnings=self._own(report.warnings))
+
+    def _workflow(self, data: Data, options: ModelOptions) -> Report:
+        workflow = import_module(f"regdiag.workflows.{self._command}")
+        report: Report = workflow.run(data, options, self.workspace, *([] if self.new is None else [self.new]))
+        return report
+
+    def _attempt(self, parts: tuple[str, ...], report: Callable[[], Report]) -> Member:
+        try:
+            return reported(parts, report())
+        except UserError as error:
+            return failed(parts, self._command, error.message)
+        except Undefined as reason:
+            return failed(parts, self._command, sentence(str(reason)))
+
+    def _own(self, warnings: Sequence[Notice]) -> list[Notice]:
+        if self.groups and self.groups.stand_alone:
+            return [each for each in warnings if each.code != "label-not-found"]
+        return list(warnings)
+
+    def _stacked_groups(self, formula: NamedFormula) -> dict[int | None, Member | None]:
+        """Those groups that can be fitted all at once."""
+        groups, request = self.groups, self._request(formula, None)
+        is_many = groups and len(groups.names) >= batch.LEAST_MODELS and isinstance(request.options, FitOptions)
+        if not (groups and is_many and batch.is_plain(request) and not request.options.time):
+            return {}
+        try:
+            whole = self.workspace.load(request.data, request.spec(), request.reading, self.options.chunk_rows)
+        except UserError:
+            return {}  # then each group gives its own error, if it has one
+        if not batch.is_stackable(whole.design):
+            return {}
+        mask, rows = Mask(whole.design.statement), whole.rows_read
+        work = partial(batch.factor_group, whole.design, mask, request.estimator.covariance)
+        found = {group: (census, fit) for group, (census, fit) in groups.each_small(work, "Fitting").items() if fit}
+        described = [
+            (
+                (*formula.name, groups.names[group]),
+                batch.group_fields(whole.source, rows, groups.condition(group, request.options.where), census),
+                [*whole.loaded.warnings, *self._own(mask.notices(census))],
+            )
+            for group, (census, _) in found.items()
+        ]
+        fits = [fit for _, fit in found.values()]
+        return dict(zip(found, batch.Batch.of(fits, whole, request).members(described), strict=True)) if fits else {}
+
+    def _windows_of(
+        self, parts: tuple[str, ...], request: Request[Any], windows: Windows, models: int
+    ) -> Iterator[Member]:
+        ends, rows = windows.ends(), self.shared.loaded.rows
+        data = [windows.data_fields(rows, request.options.where, first, last) for first, last, *_ in ends]
+        stacked: Sequence[Member | None] = [None] * len(ends)
+        is_plain = batch.is_plain(request) and batch.is_stackable(windows.whole.design)
+        if models >= batch.LEAST_MODELS and is_plain and windows.fits_in_memory():
+            fits = batch.Batch.of(list(windows.factored(request.estimator.covariance)), windows.whole, request)
+            stacked = list(fits.members([((*parts, each["last_time"]), each, ()) for each in data]))
+
+        def single(fields: dict[str, Any], first: float, last: float) -> Report:
+            report = self._workflow(Opened(self.name, windows.sample(first, last)), request.options)
+            sections = [each for each in report.sections if not isinstance(each, Snippet)]  # no command picks a window
+            return replace(report, document=report.document | {"data": fields}, sections=sections)
+
+        for member, fields, (_, name, first, last) in zip(stacked, data, ends, strict=True):
+            member = member or self._attempt((*parts, name), partial(single, fields, first, last))
+            member.time = last
+            yield member
+
+    @property
+    def _command(self) -> str:
+        return "test" if isinstance(self.options, TestOptions) else "fit"
