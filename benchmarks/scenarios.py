@@ -63,7 +63,7 @@ def groups(sizes, *, price_follows=0.0, years=False):
         shop = np.repeat(np.arange(len(sizes)), sizes)
         level, usual = random.normal(size=(2, len(sizes)))[:, shop]
         price, income, errors = random.normal(size=(3, len(shop)))
-        price = price / 2 + usual + price_follows * level
+        price = price + usual + price_follows * level
         data = {"shop": [f"s{each}" for each in shop], "price": price, "income": income}
         data |= {"year": 2001 + np.arange(len(shop)) % sizes[0]} if years else {}
         return data | {"sales": price - income + 0.7 * level + errors}

@@ -75,7 +75,7 @@ class Ols:
         if clusters is not None:
             shares = np.bincount(clusters, own) / count
             scores = self._leaving_out(clusters, directions, residuals, shares)
-            df = max(1.0, 1 / float(shares @ shares) - count)  # the effective number of clusters
+            df = max(1.0, len(shares) - count)
         values, vectors = np.linalg.eigh(scores.T @ scores)
         if values[0] <= _NEGLIGIBLE * values[-1]:
             return 1.0

@@ -10,7 +10,6 @@ from regdiag.numerics.ar1_likelihood import whitened
 from regdiag.numerics.arrays import side_by_side
 from regdiag.numerics.distributions import chi_squared_p
 from regdiag.numerics.ols import Ols
-from regdiag.phrasing import listing
 from regdiag.verdicts.assessment import Assessment, Cure, Evidence, Remedy, Stage, nothing_found, with_covariance
 from regdiag.verdicts.coverage import TOLERATED, serial_coverage
 from regdiag.verdicts.missing_terms import lags
@@ -87,7 +86,7 @@ def _cures(model: CheckedModel, evidence: Autocorrelation, rho: float) -> Iterat
         # A further lag of every series is what AR(1) errors amount to.
         terms = [term for each in lags(model.rows, model.effects) for term in each.terms]
         for added in (terms[-1:], terms):
-            yield cure(Remedy(with_terms(model.statement.equation, added)), listing(added))
+            yield cure(Remedy(with_terms(model.statement.equation, added)), " + ".join(added))
         yield cosines
         return
     if serial_coverage(model.rows, rho, model.level) >= model.level - TOLERATED / 6:

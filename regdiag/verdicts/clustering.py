@@ -18,6 +18,7 @@ from regdiag.verdicts.unused import SpareColumn, UnusedGroups
 
 _LEAST_GROUPS = 10  # a column with fewer is a predictor that was left out, unless it is the unit of a panel
 _LEAST_UNITS = 3
+_PLAINLY = 0.15  # a correlation below which scattered whole numbers may be a count, and not labels
 _ENOUGH_CLUSTERS = 200
 _INFLATED = 1.3  # times a slope's variance, which takes a 95% interval down to 91%
 
@@ -80,8 +81,11 @@ def _unused_groupings(unused: UnusedGroups) -> Iterator[tuple[Grouped, SpareColu
         if (_LEAST_UNITS if time else _LEAST_GROUPS) <= len(first) <= 0.8 * rows.n and not restates_response:
             if column.name in unused.used:
                 yield _by_scores(rows, codes, column.name), column, time
-            else:
-                yield _grouped(rows, codes, column.name, None if time else column.numbers), column, time
+                continue
+            numbers = None if time else column.numbers
+            evidence = _grouped(rows, codes, column.name, numbers)
+            if numbers is None or evidence.correlation > _PLAINLY or np.count_nonzero(np.diff(codes)) < 2 * len(first):
+                yield evidence, column, time
 
 
 def _grouped(rows: Subsample, codes: Ints, name: str, numbers: Floats | None = None) -> Grouped:
@@ -91,6 +95,9 @@ def _grouped(rows: Subsample, codes: Ints, name: str, numbers: Floats | None = N
         shapes = np.column_stack([ranks(numbers) - 0.5, (numbers - numbers.mean()) / numbers.std()])
         fit = fit.plus(fit.new_directions(rows.prepared(np.hstack([shapes, shapes**2, shapes**3]))))
     correlation, p_value = _intraclass(fit, codes)
+    if p_value < 0.05:  # which one wild row in a small group can bring about, but not in ranks
+        ranked = Ols(fit.q, fit.partial_out(ranks(fit.residuals) - 0.5), fit.absorbed)
+        p_value = max(p_value, _intraclass(ranked, codes)[1])
     sums = group_totals(rows.loadings, codes)
     shared = (sums**2).sum(axis=0) / (rows.loadings**2).sum(axis=0)
     return Grouped(name, groups, correlation, float(1 + correlation * (shared.max() - 1)), p_value)

@@ -1,6 +1,7 @@
 """What a cure did to the results, in a sentence."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,10 +19,14 @@ def describe_effect(step: Step, alpha: float, first: Step) -> str:
     before, after, cure = step.before.model.estimates, step.after.model.estimates, step.cure
     opening = f"With {cure.label}{'' if step is first else ' as well'},"
     pairs = _counterparts(step, first.before.model.estimates.fit.names)
+    if not pairs and cure.stage >= Stage.DEPENDENCE:
+        pairs = _counterparts(replace(step, redefined=cure.redefines), before.fit.names)
     if not pairs:
         if cure.must_clear == "influence":
             return f"{opening} no row stands out."
-        return f"{opening} {'less of that is left' if step.after.violates(cure.assumption) else 'that is gone'}."
+        return (
+            f"{opening} {'less of that is left' if step.after.violates(cure.assumption) else 'that no longer shows'}."
+        )
     old, new = (np.array(side) for side in zip(*pairs, strict=True))
     moves = np.nan_to_num(np.abs(after.fit.coefficients[new] - before.fit.coefficients[old]) / _errors(before)[old])
     if moves.max() > (1e-6 if cure.stage <= Stage.ROWS else 1):
@@ -29,7 +34,12 @@ def describe_effect(step: Step, alpha: float, first: Step) -> str:
         was, now = number(before.fit.coefficients[old[j]]), number(after.fit.coefficients[new[j]])
         change = f"moves from {was} to {now}" if was != now else f"stays at {was}"
         return f"{opening} {before.fit.names[old[j]]} {change}."
-    return f"{opening} {_inference(before, after, pairs, alpha)}."
+    forecasts = (
+        " Forecast intervals suffer too."
+        if cure.assumption == "variance" and not step.after.model.options.family
+        else ""
+    )
+    return f"{opening} {_inference(before, after, pairs, alpha)}.{forecasts}"
 
 
 def _counterparts(step: Step, known: Collection[str]) -> list[tuple[int, int]]:
@@ -67,6 +77,6 @@ def _inference(before: Estimates, after: Estimates, pairs: list[tuple[int, int]]
     ratios = np.array([_errors(after)[place] / _errors(before)[j] for j, place in pairs])
     sizes = np.nan_to_num(np.abs(np.log(ratios)))
     if sizes.max() < _SAME:
-        return "the slopes' errors hardly change; it is forecast intervals that suffer"
+        return "the slopes and their errors hardly change"
     worst = int(sizes.argmax())
     return f"no conclusion changes, though the error of {names[pairs[worst][0]]} is {size_change(ratios[worst])}"

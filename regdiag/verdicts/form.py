@@ -22,10 +22,21 @@ from regdiag.verdicts.screening import Addition, Improvement, among, improvement
 from regdiag.verdicts.stationarity import wanders
 from regdiag.verdicts.subsample import declared_groups
 
+_DECISIVE_GAIN = 10.0  # Kass and Raftery's "very strong"
 _SUGGESTIVE = 0.05
 _TRENDING = 0.7  # a correlation with time
 # How the chance of a false alarm is shared out among the patterns that apply.
-_PRIORS = {"curve": 3, "scale": 1, "fitted": 1, "interaction": 2, "trend": 3, "season": 1, "lag": 1, "other": 1}
+_PRIORS = {
+    "curve": 3,
+    "wave": 1,
+    "scale": 1,
+    "fitted": 1,
+    "interaction": 2,
+    "trend": 3,
+    "season": 1,
+    "lag": 1,
+    "other": 1,
+}
 
 
 @dataclass(frozen=True)
@@ -95,8 +106,10 @@ def _evidence(alternative: _Alternative, found: Improvement) -> MissedPattern:
 
 
 def _cures(model: CheckedModel, alternatives: Sequence[_Alternative], found: dict[int, Improvement]) -> Iterator[Cure]:
+    squared = [alternatives[j].subject for j in found if alternatives[j].pattern == "curve"]
     for j, improved in found.items():
-        if (each := alternatives[j]).remedy:
+        each = alternatives[j]
+        if each.remedy and not (each.pattern == "wave" and each.subject in squared):  # the simpler curve first
             gain = improved.gain if each.gain is None else each.gain
             if each.gain is None or gain > 0:
                 yield Cure(
@@ -123,11 +136,11 @@ def _alternatives(model: CheckedModel) -> Iterator[_Alternative]:
     for each in _missing_terms(model):
         remedy = None if equation.mean else Remedy(with_terms(equation, each.terms))
         columns = rows.prepared(each.columns)
-        yield _Alternative(each.pattern, each.subject, columns, remedy, listing(each.terms), each.redefines)
+        yield _Alternative(each.pattern, each.subject, columns, remedy, " + ".join(each.terms), each.redefines)
     yield from (_in_logs(model, each) for each in model.in_logs)
     if np.ptp(rows.index) > 0 and (len(model.effects) != 1 or not fit.is_linear):
         index = rows.index - (rows.index.mean() if fit.is_centred else 0)
-        yield _Alternative("fitted", [], rows.prepared((index / np.abs(index).max()) ** 2), None)
+        yield _Alternative("fitted", [], rows.prepared((index / np.abs(index).max()) ** 2), None, redefines=fit.names)
     if not fit.is_centred:
         yield _Alternative("intercept", [], rows.prepared(np.ones(rows.n)), Remedy(with_intercept(equation)), "one")
     if free := model.estimation.unrestricted:
@@ -142,7 +155,8 @@ def _missing_terms(model: CheckedModel) -> Iterator[MissingTerms]:
     if time and rows.is_series:
         yield from missing_terms.trends(rows)
         yield from missing_terms.seasons(rows, model.design.codebook.types[time].kind, spell_name(time.name))
-        yield from missing_terms.lags(rows, model.effects) if not model.options.family else ()
+        if not (model.options.family or wanders(model)):  # a lag would calm any wandering series
+            yield from missing_terms.lags(rows, model.effects)
 
 
 def _in_logs(model: CheckedModel, rival: InLogs) -> _Alternative:
@@ -195,3 +209,20 @@ def _group_effects(model: CheckedModel) -> Assessment | None:
 
 def absorbing(model: CheckedModel, column: str) -> Remedy:
     return Remedy(options={"absorb": " + ".join(filter(None, [model.options.absorb, spell_name(column)]))})
+
+
+def decisive_logs(model: CheckedModel) -> list[InLogs]:
+    """The models in logs that fit far better, and by more than mere skew of the errors would make them."""
+    return [each for each in model.in_logs if each.gain > _DECISIVE_GAIN + 0.1 * model.rows.n]
+
+
+def bends_the_mean(model: CheckedModel, rival: InLogs) -> bool:
+    """Whether there is some sign that the mean, and not only the errors, is better in logs."""
+    return improvement(model.rows, Addition(_in_logs(model, rival).columns, among(2))).p_value < _SUGGESTIVE
+
+
+def log_cure(model: CheckedModel, rival: InLogs, stage: Stage, must_clear: str) -> Cure:
+    """For a fault of another assumption that the wrong scale may have caused."""
+    each = _in_logs(model, rival)
+    evidence = MissedPattern("scale", each.subject, np.nan, np.nan)
+    return Cure("form", evidence, rival.remedy, stage, each.label, rival.gain, must_clear, each.redefines)

@@ -8,14 +8,12 @@ import numpy as np
 from regdiag.estimation.estimates import Estimates
 from regdiag.mentions import option
 from regdiag.numerics.ols import Ols
-from regdiag.phrasing import listing
 from regdiag.report import Status
 from regdiag.verdicts.assessment import Assessment, Cure, Evidence, Remedy, Stage, not_checked
-from regdiag.verdicts.form import MissedPattern
+from regdiag.verdicts.form import decisive_logs, log_cure
 from regdiag.verdicts.model import CheckedModel
 from regdiag.verdicts.standouts import Standouts
 
-_DECISIVE_GAIN = 10.0  # Kass and Raftery's "very strong"
 _APART = 1.5
 
 
@@ -33,6 +31,8 @@ def check_influence(model: CheckedModel) -> Assessment:
         return not_checked("influence", f"{why} has a Cook's distance")
     is_masked = rows.masking is not None and rows.masking.is_beyond_chance
     evidence = Influence(rows, model.estimates, is_masked)
+    if rows.influential and model.rows.fit.n < model.estimates.fit.n:
+        return Assessment("influence", "caution", evidence, is_allowed_for=True)  # the resistant fit bounds their pull
     if rows.influential or is_masked:
         return Assessment("influence", "violated", evidence, list(_cures(model, evidence)))
     status: Status = "violated" if rows.pivotal else "caution" if rows.alone or rows.masking else "ok"
@@ -45,11 +45,8 @@ def _cures(model: CheckedModel, evidence: Influence) -> Iterator[Cure]:
     A curve can reach a separate cluster of rows whatever they are, so there it is not tried first.
     """
     is_apart = evidence.is_masked and _lie_apart(model)
-    for rival in model.in_logs:
-        if rival.gain > _DECISIVE_GAIN + 0.1 * model.rows.n:
-            scale = MissedPattern("scale", [variable.text for variable in rival.logged], np.nan, np.nan)
-            stage, label = Stage.SEPARATE_ROWS if is_apart else Stage.MEAN, listing(rival.labels)
-            yield Cure("form", scale, rival.remedy, stage, label, rival.gain, "influence", model.rows.fit.names)
+    for rival in decisive_logs(model):
+        yield log_cure(model, rival, Stage.SEPARATE_ROWS if is_apart else Stage.MEAN, "influence")
     if not model.options.resistant:
         cov = model.options.cov if model.options.cov in ("hac", "ewc") else None  # its own errors are robust
         remedy, stage = Remedy(options={"resistant": True, "cov": cov}), Stage.SEPARATE_ROWS if is_apart else Stage.ROWS

@@ -13,13 +13,15 @@ from regdiag.verdicts.regressors import MainEffect, can_take_log
 from regdiag.verdicts.rewriting import is_calendar, with_logs
 from regdiag.verdicts.subsample import Subsample
 
+_FEW_VALUES = 8  # such as a number of bedrooms, which no one would read in logs
+
 
 @dataclass(frozen=True, eq=False)
 class InLogs:
     logged: Sequence[Node]
     remedy: Remedy
     gain: float
-    """The fall in BIC. Both models have the same number of coefficients."""
+    """The fall in BIC. Both models have as many coefficients, but a tie goes to the one with fewer logs."""
     fitted: Floats
     """In levels. If the mean is linear, these add nothing to it (MacKinnon, White and Davidson 1983)."""
 
@@ -35,7 +37,11 @@ def models_in_logs(rows: Subsample, effects: Sequence[MainEffect]) -> Iterator[I
         return
     y, matrix = fit.model.response(rows.block), fit.model.layout.matrix(rows.block)
     positive = [each for each in effects if each.is_continuous and _stands_alone(each, rows)]
-    positive = [each for each in positive if can_take_log(each.variable, each.values)]
+    positive = [
+        each
+        for each in positive
+        if can_take_log(each.variable, each.values) and len(np.unique(each.values)) > _FEW_VALUES
+    ]
     wide = [each for each in positive if _is_wide(each.values)]
 
     def fitted_with(chosen: Sequence[MainEffect], *, logs_response: bool) -> InLogs:
@@ -47,7 +53,7 @@ def models_in_logs(rows: Subsample, effects: Sequence[MainEffect]) -> Iterator[I
         target = np.log(y / scale) if logs_response else y - y.mean()
         rival = Ols.of(rows.prepared(columns), rows.prepared(target)[:, 0])
         fitted = rival.q @ (rows.prepared(target)[:, 0] @ rival.q) / rows.roots
-        gain = rows.n * np.log(rows.ols.rss / max(rival.rss * scale**2, 1e-300))
+        gain = rows.n * np.log(rows.ols.rss / max(rival.rss * scale**2, 1e-300)) - 2 * max(0, len(chosen) - 1)
         logged = [equation.response, *logged] if logs_response else logged
         return InLogs(logged, Remedy(with_logs(equation, logged)), gain, np.exp(fitted) if logs_response else fitted)
 
@@ -67,7 +73,7 @@ def models_in_logs(rows: Subsample, effects: Sequence[MainEffect]) -> Iterator[I
 
 def _is_wide(values: Floats) -> bool:
     """Over a narrower range a log is all but straight."""
-    return bool(values.max() > 1.5 * values.min())
+    return bool(values.max() > 2 * values.min())
 
 
 def _stands_alone(effect: MainEffect, rows: Subsample) -> bool:

@@ -14,7 +14,7 @@ from regdiag.verdicts.regressors import MainEffect
 from regdiag.verdicts.rewriting import fresh, is_calendar, uses
 from regdiag.verdicts.subsample import Subsample
 
-Pattern: TypeAlias = Literal["curve", "interaction", "trend", "season", "lag"]
+Pattern: TypeAlias = Literal["curve", "wave", "interaction", "trend", "season", "lag"]
 
 _MOST_INTERACTING = 12
 
@@ -37,7 +37,7 @@ def curves(rows: Subsample, effects: Sequence[MainEffect]) -> Iterator[MissingTe
             for degree in (2, 3):
                 if (terms := fresh(rows.statement.equation, powers[: degree - 1])) and terms[-1] == powers[degree - 2]:
                     columns = each.scaled ** np.arange(degree + 1 - len(terms), degree + 1)
-                    yield MissingTerms("curve", [each.text], terms, columns, [*each.names, powers[0]])
+                    yield MissingTerms("curve" if degree == 2 else "wave", [each.text], terms, columns, each.related)
 
 
 def interactions(rows: Subsample, effects: Sequence[MainEffect]) -> Iterator[MissingTerms]:
@@ -47,7 +47,7 @@ def interactions(rows: Subsample, effects: Sequence[MainEffect]) -> Iterator[Mis
         if {first.variable, second.variable} not in present:
             columns = (first.scaled[:, :, None] * second.scaled[:, None, :]).reshape(rows.n, -1)
             subject = [first.text, second.text]
-            yield MissingTerms("interaction", subject, [":".join(subject)], columns, [*first.names, *second.names])
+            yield MissingTerms("interaction", subject, [":".join(subject)], columns, [*first.related, *second.related])
 
 
 def trends(rows: Subsample) -> Iterator[MissingTerms]:

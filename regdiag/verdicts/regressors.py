@@ -5,13 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regdiag.design.layout import CodedTerm
-from regdiag.language.syntax import ColumnRef, Node
+from regdiag.design.layout import CodedTerm, Layout
+from regdiag.language.syntax import ColumnRef, Node, fields_in
 from regdiag.numerics.arrays import Floats
-from regdiag.verdicts.subsample import Subsample
+from regdiag.verdicts.subsample import MOST_LEVELS, Subsample
 
 _MOST_EFFECTS = 40
-_MOST_LEVELS = 6
 _NAMED_AS_A_LOG = re.compile(r"(?i)^(log|ln)|[_. ](log|ln)\d*$|^l[_.]")
 
 
@@ -19,6 +18,8 @@ _NAMED_AS_A_LOG = re.compile(r"(?i)^(log|ln)|[_. ](log|ln)\d*$|^l[_.]")
 class MainEffect:
     term: CodedTerm
     names: list[str]
+    related: list[str]
+    """The coefficients of every term that is built on the same columns."""
     values: Floats
     """A column for each coefficient."""
     scaled: Floats
@@ -43,16 +44,26 @@ class MainEffect:
 def main_effects(rows: Subsample) -> list[MainEffect]:
     """The exogenous ones that vary, without categories of many levels; of very many, the most significant."""
     fit, layout = rows.fit, rows.fit.model.layout
-    matrix, effects, strengths = layout.matrix(rows.block), [], []
+    matrix, plain = layout.matrix(rows.block), []
     for term, columns in zip(layout.terms, layout.slices, strict=True):
-        is_plain = len(term.variables) == 1 and term.width < (_MOST_LEVELS if term.is_categorical else 2)
-        values = matrix[:, columns]
-        if is_plain and term.variables not in rows.statement.endogenous and np.ptp(values) > 0:
-            centred = values - values.mean(axis=0) if fit.is_centred else values
-            is_continuous = bool(((values > values.min()) & (values < values.max())).any())
-            effects.append(MainEffect(term, term.names, values, centred / (np.abs(centred).max() or 1), is_continuous))
-            strengths.append(abs(fit.mean.coefficients[columns.start]) * values[:, 0].std())
-    return [effects[j] for j in np.sort(np.argsort(np.negative(strengths), kind="stable")[:_MOST_EFFECTS])]
+        is_plain = len(term.variables) == 1 and term.width < (MOST_LEVELS if term.is_categorical else 2)
+        if is_plain and term.variables not in rows.statement.endogenous and np.ptp(matrix[:, columns]) > 0:
+            plain.append((term, columns))
+    strengths = [abs(fit.mean.coefficients[columns.start]) * matrix[:, columns.start].std() for _, columns in plain]
+    effects = []
+    for j in np.sort(np.argsort(np.negative(strengths), kind="stable")[:_MOST_EFFECTS]):
+        term, values = plain[j][0], matrix[:, plain[j][1]]
+        centred = values - values.mean(axis=0) if fit.is_centred else values
+        is_continuous = bool(((values > values.min()) & (values < values.max())).any())
+        scaled = centred / (np.abs(centred).max() or 1)
+        effects.append(MainEffect(term, term.names, _related(term, layout), values, scaled, is_continuous))
+    return effects
+
+
+def _related(term: CodedTerm, layout: Layout) -> list[str]:
+    own = {field.name for field in fields_in(*term.variables)}
+    others = [each for each in layout.terms if any(field.name in own for field in fields_in(*each.variables))]
+    return [name for each in others for name in each.names]
 
 
 def can_take_log(variable: Node, values: Floats) -> bool:

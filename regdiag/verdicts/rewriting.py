@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 
 from regdiag.design.statement import Equation, Statement
 from regdiag.language.kinds import unwrapped
-from regdiag.language.syntax import Call, Node, fields_in, walk
+from regdiag.language.syntax import Node, fields_in
 from regdiag.language.terms import label
 
 
@@ -45,7 +45,8 @@ def in_differences(equation: Equation, categories: Collection[str], trends: Coll
 
 
 def uses(variable: Node, function: str) -> bool:
-    return any(isinstance(node, Call) and node.function == function for node in walk(variable))
+    """Whether it is written as a call of this function. Binding has turned a lag or a difference into arithmetic."""
+    return variable.text.partition("(")[0].strip() == function and "(" in variable.text
 
 
 def is_calendar(variable: Node, statement: Statement) -> bool:

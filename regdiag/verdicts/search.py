@@ -4,10 +4,12 @@ the first that works. What a cure removes besides its own fault was a symptom.""
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from regdiag.errors import Undefined, UserError
 from regdiag.mentions import option
 from regdiag.options import ModelOptions
-from regdiag.verdicts.assessment import Assessment, Cure, not_checked
+from regdiag.verdicts.assessment import Assessment, Cure, Stage, not_checked
 from regdiag.verdicts.autocorrelation import check_autocorrelation
 from regdiag.verdicts.clustering import check_clustering
 from regdiag.verdicts.form import check_form
@@ -54,8 +56,10 @@ def search_cures(first: Diagnosis, refit: Callable[[ModelOptions], CheckedModel]
 
 def _next_step(before: Diagnosis, refit: Callable[[ModelOptions], CheckedModel]) -> Step | None:
     cures: Sequence[Cure] = [cure for each in before.assessments.values() for cure in each.cures]
-    tried = [before.model.options]
+    tried, fallback = [before.model.options], None
     for cure in sorted(cures, key=lambda cure: (cure.stage, -cure.gain)):
+        if fallback and cure.must_clear != "influence":
+            continue
         try:
             options = cure.remedy.apply(before.model.options)
             if options in tried or len(tried) > _MOST_TRIES_IN_A_STEP:
@@ -65,8 +69,18 @@ def _next_step(before: Diagnosis, refit: Callable[[ModelOptions], CheckedModel])
         except (UserError, Undefined):  # it cannot go with the user's other options, or with these rows
             continue
         if _works(cure, before, after):
-            return Step(cure, before, after, cure.redefines)
-    return None
+            step = Step(cure, before, after, cure.redefines)
+            if not (cure.stage == Stage.MEAN and _keeps_masked_rows(before, after)):
+                return step
+            fallback = fallback or step  # the term may only have bent the fit towards them
+    return fallback
+
+
+def _keeps_masked_rows(before: Diagnosis, after: Diagnosis) -> bool:
+    earlier, later = before.model.standouts.masking, after.model.standouts.masking
+    if not (earlier and later and earlier.is_beyond_chance):
+        return False
+    return bool(np.isin(earlier.positions, later.positions).mean() > 0.5)
 
 
 def _works(cure: Cure, before: Diagnosis, after: Diagnosis) -> bool:

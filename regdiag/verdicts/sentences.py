@@ -44,6 +44,7 @@ def _missed_pattern(evidence: MissedPattern) -> str:
     subject = listing(evidence.subject)
     what = {
         "curve": f"The effect of {subject} is curved",
+        "wave": f"The effect of {subject} bends both ways",
         "interaction": f"{subject} interact",
         "trend": "The residuals have a trend",
         "season": f"The residuals follow the {subject}",
@@ -87,7 +88,7 @@ def _wandering(evidence: Wandering) -> str:
     )
     if evidence.is_cointegrated:
         return f"{series}, but the residuals do not: they move together (cointegration)."
-    return f"{series}, and so may the residuals (ρ = {evidence.residual_rho:.2f}). The fit may be spurious."
+    return f"{series}, and so may the residuals. The fit may be spurious."
 
 
 @describe.register
@@ -208,8 +209,8 @@ def _influence(evidence: Influence) -> str:
             f"a resistant fit gives {agree(hidden, 'it', 'them')} no weight."
         )
     elif rows.influential:
-        more = rows.influential - 1
-        parts.append(f"{opening(rows.worst.name)} has Cook's distance {number(rows.worst.cooks_distance)} (limit 1).")
+        more, distance = rows.influential - 1, number(rows.worst.cooks_distance)
+        parts.append(f"{opening(rows.worst.name)} has Cook's distance {distance} (limit {rows.limit:.2g}).")
         parts.append(_without_worst(evidence))
         parts += [f"{count(more, 'more row')} {agree(more, 'is', 'are')} above the limit."] if more else []
     for names, one, many in (

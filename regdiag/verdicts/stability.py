@@ -100,7 +100,7 @@ def _addition(model: CheckedModel, change: _Change, slope_count: int, trim: floa
         return min(1.0, tried * sup_wald_p(float(special.chdtri(df, p)), df, trim)) if p > 1e-100 else p
 
     corrected: Callable[[float], float] = over_all_dates
-    names = [name for each in change.slopes for name in each.names]
+    names = [name for each in change.slopes for name in each.related]
     return Addition(rows.prepared(_columns(rows.n, change)), corrected, names)
 
 
@@ -124,7 +124,7 @@ def _cure(model: CheckedModel, change: _Change, gain: float, p_value: float) -> 
     step = rows.ols.partial_out(rows.prepared(_columns(rows.n, _Change(change.rows_before, []))))[:, 0]
     shift = float(ratio(step @ rows.ols.residuals, step @ step))
     evidence = Break(label, [each.text for each in change.slopes], shift, p_value)
-    redefined = [name for each in change.slopes for name in each.names]
+    redefined = [name for each in change.slopes for name in each.related]
     return Cure(
         "stability",
         evidence,

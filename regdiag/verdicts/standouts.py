@@ -39,14 +39,16 @@ class Standouts:
     alone: Sequence[str] = ()
     masking: Masking | None = None
     masked: list[str] = field(default_factory=list)
+    limit: float = 1.0
+    """Of Cook's distance."""
 
 
-def find_standouts(statement: Statement, fit: RegressionFit, seed: int, alpha: float) -> Plan[Standouts]:
+def find_standouts(statement: Statement, fit: RegressionFit, seed: int, alpha: float, limit: float) -> Plan[Standouts]:
     """`alpha` is the chance of finding masked rows where there are none. At zero, none are sought."""
     if fit.is_exact:
         return Standouts()
     found, masking = yield from together(
-        extremes(fit, Limits()), find_masking(fit, seed, alpha) if alpha else known(None)
+        extremes(fit, Limits(limit)), find_masking(fit, seed, alpha) if alpha else known(None)
     )
     if masking and not masking.is_beyond_chance and fit.n > _MOST_ROWS_IN_DOUBT:
         masking = None
@@ -65,4 +67,6 @@ def find_standouts(statement: Statement, fit: RegressionFit, seed: int, alpha: f
     )
     is_alone = (yield from alone_in_category(fit, pivotal)) if len(pivotal) else np.zeros(0, dtype=bool)
     unexplained, alone = (names_of(statement, pivotal.frame[np.flatnonzero(each)]) for each in (~is_alone, is_alone))
-    return Standouts(worst, len(found.influential), unexplained, alone, masking, names_of(statement, masked.frame))
+    return Standouts(
+        worst, len(found.influential), unexplained, alone, masking, names_of(statement, masked.frame), limit
+    )

@@ -15,13 +15,13 @@ from regdiag.verdicts.rewriting import in_differences, is_calendar
 from regdiag.verdicts.subsample import Subsample
 
 _UNIT_ROOT = 4.2  # the restricted likelihood ratio that a random walk exceeds in about 2% of samples
+_LEAST_RHO = 0.7
 _PERSISTENT = 0.8
 
 
 @dataclass(frozen=True)
 class Wandering(Evidence):
     series: Sequence[str]
-    residual_rho: float
     is_cointegrated: bool
 
 
@@ -31,9 +31,13 @@ def check_stationarity(model: CheckedModel) -> Assessment:
         return nothing_found("stationarity")
     if not _residuals_wander(model):
         is_sure = rows.ar1.against(1) > _UNIT_ROOT and _likelihood(rows, _response(model)).rho > _PERSISTENT
-        evidence = Wandering(series, rows.ar1.rho, is_cointegrated=True)
-        return Assessment("stationarity", "ok", evidence) if is_sure and series[1:] else nothing_found("stationarity")
-    evidence = Wandering(series, rows.ar1.rho, is_cointegrated=False)
+        evidence = Wandering(series, is_cointegrated=True)
+        return (
+            Assessment("stationarity", "ok", evidence)
+            if is_sure and series[1:] and not model.has_lagged_response
+            else nothing_found("stationarity")
+        )
+    evidence = Wandering(series, is_cointegrated=False)
     return Assessment("stationarity", "violated", evidence, differencing(model, evidence, "stationarity"))
 
 
@@ -53,6 +57,8 @@ def differencing(model: CheckedModel, evidence: Evidence, assumption: str) -> li
 def _residuals_wander(model: CheckedModel) -> bool:
     """A short series cannot rule out a unit root, so it must also rule out independence."""
     likelihood = model.rows.ar1
+    if model.has_lagged_response or likelihood.rho < _LEAST_RHO:  # the lag takes up any unit root
+        return False
     return likelihood.against(1) < _UNIT_ROOT and chi_squared_p(likelihood.against(0), 1) < model.alpha
 
 

@@ -21,6 +21,8 @@ from regdiag.sources.frame import Field
 
 MOST_ROWS = 10_000
 """Enough to find, nearly always, any pattern that explains 1% of the residuals."""
+MOST_LEVELS = 6
+"""Of a category whose coefficients a user reads one by one."""
 _RUNS = 50
 _SWEEPS = 5
 _LEAST_ROWS_IN_A_GROUP = 10
@@ -71,7 +73,7 @@ class Subsample:
         others = wanted.copy()
         others[: layout.intercept] = False
         for term, columns in zip(layout.terms, layout.slices, strict=True):
-            others[columns] &= not (term.is_categorical and term.width > 1)
+            others[columns] &= not (term.is_categorical and term.width >= MOST_LEVELS)
         return np.flatnonzero(others if others.any() else wanted)[:_MOST_SLOPES]
 
     @cached_property

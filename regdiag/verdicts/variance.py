@@ -21,6 +21,7 @@ from regdiag.verdicts.assessment import (
     nothing_found,
     with_covariance,
 )
+from regdiag.verdicts.form import bends_the_mean, decisive_logs, log_cure
 from regdiag.verdicts.model import CheckedModel
 
 Shape: TypeAlias = Literal["monotone", "ends", "levels", "drift", "bursts"]
@@ -59,7 +60,10 @@ def check_variance(model: CheckedModel) -> Assessment:
     if not matters:
         return Assessment("variance", "caution", evidence)
     cure = Cure("variance", evidence, with_covariance("hc3"), Stage.VARIANCE, option("cov", "hc3"))
-    return Assessment("variance", "violated", evidence, [cure])
+    logs = [
+        log_cure(model, each, Stage.MEAN, "variance") for each in decisive_logs(model) if bends_the_mean(model, each)
+    ]
+    return Assessment("variance", "violated", evidence, [*logs, cure])
 
 
 def _needs_leverage_correction(model: CheckedModel) -> bool:

@@ -80,7 +80,7 @@ def judge(assessment: Assessment, steps: Sequence[Step], alpha: float) -> Verdic
         return Verdict(name, "violated", finding, steps[last].after.model.options)
     gone = max(j for j, each in enumerate(faulty) if each.status == "violated" or each.is_allowed_for)
     cause = steps[gone].cure.assumption
-    return Verdict(name, "caution", f"{seen} That goes once {_CAUSES[cause]}.", explained_by=cause)
+    return Verdict(name, "caution", f"{seen} It no longer shows once {_CAUSES[cause]}.", explained_by=cause)
 
 
 def _on_the_path(assessment: Assessment, own: Sequence[Step], steps: Sequence[Step], alpha: float) -> Verdict:
@@ -90,15 +90,20 @@ def _on_the_path(assessment: Assessment, own: Sequence[Step], steps: Sequence[St
         parts.append(f"It also takes {listing([step.cure.label for step in own[1:]])}.")
     cured = own[-1].after.model.options
     # One fault of the mean can hide another. Anything else that shows only in a later model is that model's fault.
-    if assessment.status == "violated" or first.cure.stage <= Stage.MEAN:
+    earlier = steps[: steps.index(first)]
+    if assessment.status == "violated" or all(step.cure.stage <= Stage.MEAN for step in (*earlier, first)):
         return Verdict(name, "violated", " ".join(parts), cured)
-    cause = steps[steps.index(first) - 1].cure.assumption
+    cause = earlier[-1].cure.assumption
     return Verdict(name, "caution", f"This shows once {_CAUSES[cause]}. {' '.join(parts)}", cured)
 
 
 def _why_harmless(assessment: Assessment) -> str:
     if assessment.is_allowed_for:
-        return " The standard errors allow for it."
+        return (
+            " The resistant fit limits that."
+            if assessment.assumption == "influence"
+            else " The standard errors allow for it."
+        )
     if assessment.status == "ok" and isinstance(assessment.evidence, Rejection):
         return " A check that heavy tails and other faults do not fool finds nothing."
     is_slight = (

@@ -22,8 +22,7 @@ def test_the_jackknife_is_that_of_leaving_each_cluster_out(data, size):
     clusters, whole = np.arange(N) // size, np.column_stack([x, z])
     slope = np.linalg.lstsq(whole, y)[0][-1]
     moves = [np.linalg.lstsq(whole[clusters != g], y[clusters != g])[0][-1] - slope for g in np.unique(clusters)]
-    shares = np.bincount(clusters, (z - x @ np.linalg.lstsq(x, z)[0]) ** 2)
-    df = N - 3 if size == 1 else shares.sum() ** 2 / (shares @ shares) - 1
+    df = N - 3 if size == 1 else N // size - 1
     fit = Ols.of(x, y)
     found = fit.jackknife_p(fit.new_directions(z), clusters if size > 1 else None)
     assert found == pytest.approx(2 * stats.t.sf(abs(slope) / np.linalg.norm(moves), df), rel=1e-6)
