@@ -63,6 +63,10 @@ def _pieces(value: Any, newline: str) -> Iterator[str]:
             yield ("," if position else "[") + inner
             yield from _pieces(item, inner) if len(value) <= _MOST_INDENTED else [_quickly(item)]
         yield newline + "]"
+    elif (isinstance(value, pa.Array) or getattr(value, "ndim", 0)) and len(value) > _ROWS_AT_ONCE:
+        for start in range(0, len(value), _ROWS_AT_ONCE):
+            yield (", " if start else "[") + on_one_line(value[start : start + _ROWS_AT_ONCE])[1:-1]
+        yield "]"
     else:
         yield on_one_line(value)
 
@@ -95,7 +99,7 @@ def _holds_containers(value: Any) -> bool:
     if isinstance(value, np.ndarray):
         return value.ndim > 1 and len(value) > 0
     kinds = set(map(type, value)) if isinstance(value, list | tuple) else ()
-    return any(issubclass(kind, Mapping | list | tuple | np.ndarray) for kind in kinds)
+    return any(issubclass(kind, Mapping | list | tuple | np.ndarray | pa.Array) for kind in kinds)
 
 
 def on_one_line(value: Any) -> str:
