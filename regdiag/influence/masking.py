@@ -57,7 +57,7 @@ def why_unchecked(fit: RegressionFit, most_columns: int = MOST_COLUMNS) -> str:
     """Why this fit cannot be compared with a resistant one, as a clause, or nothing if it can."""
     # Subclasses transform or reweight their rows, which spreads one bad value over many residuals.
     if type(fit) is not RegressionFit or fit.mean is not fit.solution.line or fit.k != fit.basis.rank:
-        return "the resistant fit is for linear least squares on listed terms"
+        return "this estimator has no resistant form"
     if fit.k > most_columns:
         return f"the model has over {most_columns:,} coefficients"
     if fit.n < 2 * fit.k + 4:

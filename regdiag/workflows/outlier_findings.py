@@ -9,7 +9,7 @@ from regdiag.design.blocks import Block
 from regdiag.design.lookup import names_of
 from regdiag.design.sample import Sample, rows_at
 from regdiag.influence.masking import Masking
-from regdiag.influence.measures import Flags, denoised
+from regdiag.influence.measures import Flags, denoised, overdispersion
 from regdiag.influence.wording import opening
 from regdiag.phrasing import agree, listing, number
 from regdiag.report import Finding
@@ -34,15 +34,18 @@ class FlaggedRows:
         return sorted(filter(None, findings), key=lambda each: _WORST_FIRST.index(each.status))
 
     def _influence(self, masking: Masking | None) -> Finding | None:
-        limit = self.flags.limits.cook
+        excess = overdispersion(self.flags.fit)
+        limit = f"{self.flags.limits.cook:g}"
+        if excess > 1.005:
+            limit = f"{number(self.flags.limits.cook * excess)}, a limit that allows for overdispersion"
         if self.flags.fit.is_exact:
             return Finding("not_checked", "influence", "The model fits exactly, so only leverage is defined.")
         if self.counts["influential"]:
-            text = f"{self._subject('influential', 'has', 'have')} a Cook's distance above {limit:g}."
+            text = f"{self._subject('influential', 'has', 'have')} a Cook's distance above {limit}."
             return Finding("violated", "influence", text)
         if masking and masking.is_beyond_chance:
             return None
-        return Finding("ok", "influence", f"No row has a Cook's distance above {limit:g}.")
+        return Finding("ok", "influence", f"No row has a Cook's distance above {limit}.")
 
     def _residuals(self) -> Finding | None:
         fit = self.flags.fit

@@ -11,12 +11,12 @@ from regdiag.errors import Undefined, UserError
 from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.estimator import Estimation
 from regdiag.influence.measures import denoised
-from regdiag.influence.refit import Refit, refit
+from regdiag.influence.refit import Changes, Refit, refit
 from regdiag.influence.sensitivity import Removal, most_removed, overturn
 from regdiag.mentions import option
-from regdiag.numerics.arrays import Ints, ratio
+from regdiag.numerics.arrays import Ints
 from regdiag.options import ModelOptions
-from regdiag.phrasing import agree, count, listing, number, p_clause, p_value, percent
+from regdiag.phrasing import agree, count, listing, number, p_clause, p_value, percent, sentence
 from regdiag.report import Column, Paragraph, Section, Table
 from regdiag.sources.frame import Frame
 from regdiag.workflows.examining import statuses
@@ -40,15 +40,16 @@ def describe_refit(
     try:
         again = refit(sample, estimation, without)
     except (UserError, Undefined) as reason:
+        why = reason.message if isinstance(reason, UserError) else sentence(str(reason))
         if is_asked:
-            raise
-        return None, [Paragraph(f"There is no refit. {reason}")]
+            raise UserError(f"{option('without')} leaves rows that cannot be fitted. {why}") from None
+        return None, [Paragraph(f"There is no refit. {why}")]
     fit, after = estimates.fit, again.estimates
-    old, new = denoised(fit.coefficients, fit), denoised(after.fit.coefficients, after.fit)
-    columns = old, new, ratio(new - old, estimates.std_errors), estimates.p_values, after.p_values
+    moves = Changes.between(estimates, after, request.alpha)
+    columns = moves.before, moves.after, moves.shifts, estimates.p_values, after.p_values
     keys = ("term", "estimate", "estimate_without", "shift_in_se", "p_value", "p_value_without")
     rows = [[name, *map(float, values)] for name, *values in zip(fit.names, *columns, strict=True)]
-    changes = _changed_conclusions(estimates, after, request.alpha)
+    changes = _changed_conclusions(estimates, after, moves)
     retests = is_suspect or sample.n <= _ALWAYS_RETEST_UP_TO
     verdicts = _changed_verdicts(sample, estimation, again, request) if retests else None
     removed = _frame_at(sample, without)
@@ -67,16 +68,17 @@ def describe_refit(
     if after.fit.is_exact and not fit.is_exact:
         sentences = ["The other rows fit the model exactly.", *changes]
     if verdicts is not None:
-        moves = [
+        turns = [
             f"{each['name']} from {each['status']} to {each['status_without']}".replace("_", " ") for each in verdicts
         ]
-        sentences = [*sentences, f"Verdicts change: {listing(moves, limit=7)}." if moves else "No verdict changes."]
+        sentences = [*sentences, f"Verdicts change: {listing(turns, limit=7)}." if turns else "No verdict changes."]
     return fields, [table, Paragraph(" ".join(sentences))]
 
 
 def describe_sensitivity(
     sample: Sample, estimation: Estimation, estimates: Estimates, column: int, alpha: float
 ) -> tuple[dict[str, Any], list[Section]]:
+    """The JSON's `sensitivity` for one coefficient, and its paragraph."""
     fit = estimates.fit
     name = fit.names[column]
     if not fit.basis.kept[column] or name in fit.fixed:
@@ -126,21 +128,19 @@ def _frame_at(sample: Sample, positions: Ints) -> Frame:
 
 def _named(sample: Sample, rows: Frame) -> str:
     statement = sample.design.statement
-    if statement.labels:
-        return listing(names_of(statement, rows), limit=6)
+    if statement.labels or statement.unit:
+        return listing(names_of(statement, rows), limit=4 if statement.unit else 6)
     return f"{agree(len(rows), 'row', 'rows')} {listing([str(row) for row in rows.rows], limit=10)}"
 
 
-def _changed_conclusions(before: Estimates, after: Estimates, alpha: float) -> list[str]:
+def _changed_conclusions(before: Estimates, after: Estimates, moves: Changes) -> list[str]:
     sentences = []
-    coefficients = (denoised(each.fit.coefficients, each.fit) for each in (before, after))
-    columns = *coefficients, before.p_values, after.p_values
-    for name, old, new, old_p, new_p in zip(before.fit.names, *columns, strict=True):
-        if old * new < 0:
+    for j, (name, old, new) in enumerate(zip(before.fit.names, before.p_values, after.p_values, strict=True)):
+        if moves.flips_sign[j]:
             sentences.append(f"{name} changes sign.")
-        if old_p < alpha <= new_p or new_p < alpha <= old_p:
-            change = "becomes" if new_p < alpha else "is no longer"
-            sentences.append(f"{name} {change} significant (p {p_value(new_p)}, was {p_value(old_p)}).")
+        if moves.flips_significance[j]:
+            change = "becomes" if new < old else "is no longer"
+            sentences.append(f"{name} {change} significant (p {p_value(new)}, was {p_value(old)}).")
     if lost := [name for name in after.fit.aliased if name not in before.fit.aliased]:
         sentences.append(f"{listing(lost)} can no longer be estimated, which may change what the others mean.")
     return sentences

@@ -125,3 +125,28 @@ def test_an_estimate_of_zero_has_no_sign_to_flip(regdiag, table):
     assert report["sensitivity"]["sign"] is None
     assert report["refit"]["coefficients"][1]["estimate_without"] == 0
     assert not any("changes sign" in each for each in report["refit"]["conclusions_changed"][1:])
+
+
+def test_the_refit_leaves_out_a_row_that_fixes_a_slope_alone(regdiag, table):
+    data = table(x=[8] * 7 + [19] + [8] * 3, y=[6.58, 5.76, 7.71, 8.84, 8.47, 7.04, 5.25, 12.5, 5.56, 7.91, 6.89])
+    refit = regdiag.json("outliers", data, "y ~ x")["refit"]
+    assert refit["without"] == [8]
+    assert refit["conclusions_changed"][0].startswith("x can no longer be estimated")
+
+
+@pytest.mark.parametrize("options", ["--absorb g", "--instrument x~w", "--family poisson", "--resistant"])
+def test_other_estimators_refit_as_themselves(regdiag, table, options):
+    data = columns(60)
+    data["w"] = np.exp(data["x"]) + data["w"]
+    model = table(**data), "abs(y) ~ x + z", *options.split()
+    found = regdiag.json("outliers", *model, "--without", "1,2")["refit"]["coefficients"]
+    fewer = regdiag.json("fit", *model, "--where", "t > 1")["coefficients"]
+    assert field(found, "estimate_without") == pytest.approx(field(fewer, "estimate"))
+    assert field(found, "p_value_without") == pytest.approx(field(fewer, "p_value"), rel=1e-5)
+
+
+def test_many_labels_are_each_found(regdiag, table):
+    data = table(**columns(400), name=[f"n{row // 2}" for row in range(400)])
+    labels = ",".join(f"n{label}" for label in range(150, 0, -3))
+    refit = regdiag.json("outliers", data, "y ~ x", "--id", "name", "--without", labels, "--chunk-rows", 37)["refit"]
+    assert refit["without"] == [2 * label + extra for label in range(3, 151, 3) for extra in (1, 2)]

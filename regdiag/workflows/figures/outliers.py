@@ -1,11 +1,13 @@
 """Influence plots."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from regdiag.design.sample import Sample
 from regdiag.estimation.regression import RegressionFit
 from regdiag.influence.masking import Masking
-from regdiag.influence.measures import Limits, cooks_distances, is_among
+from regdiag.influence.measures import Limits, cooks_distances, is_among, overdispersion
 from regdiag.report import Figure, Layer, Line, Plot, Points, Rule, Stems
 from regdiag.workflows.figures.rows import Shown, shown_rows
 
@@ -19,6 +21,7 @@ def outliers_figures(
     if fit.is_exact:
         return [], "The model fits exactly, so there are no residuals to plot."
     shown = shown_rows(sample, fit, seed)
+    limits = replace(limits, cook=limits.cook * overdispersion(fit))
     figures: list[Figure] = []
     if masking:
         figures.append(masking_plot(shown, fit, masking))
@@ -48,7 +51,7 @@ def leverage_plot(shown: Shown, fit: RegressionFit, limits: Limits) -> Plot:
     contours = []
     for level in _contour_levels(limits.cook, float(np.nanmax(distances, initial=0))):
         height = np.sqrt(level * fit.k * (1 - grid) / grid)
-        contours += [Line(grid, height, f"Cook {level:g}", guide=True), Line(grid, -height, guide=True)]
+        contours += [Line(grid, height, f"Cook {level:.3g}", guide=True), Line(grid, -height, guide=True)]
     points = shown.scatter(leverages, fit.standardized(shown.rows), notable=distances)
     layers: list[Layer] = [Rule("y", 0), *contours, *points]
     return Plot("Residuals against leverage", "leverage", "standardised residual", layers, topic="influence")

@@ -1,0 +1,113 @@
+"""Rows that hide one another: found where they are known to be, and not made up elsewhere."""
+
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from regdiag.design.statement import Specification
+from regdiag.engine.starting import start_runner
+from regdiag.estimation.linear import fit_linear
+from regdiag.estimation.resistant import pilot
+from regdiag.influence.masking import find_masking
+from regdiag.sources.options import ReadOptions
+from regdiag.workflows.workspace import InMemory, Workspace
+from tests.conftest import ROOT
+from tests.influence.test_resistant import REFERENCE, STARS, contaminated, field
+
+DATA = Path(__file__).parent / "data"
+
+
+@pytest.fixture
+def is_masked():
+    with start_runner(1, None, None) as runner:
+        workspace = Workspace(runner, None, lambda paths: None)
+
+        def check(**columns):
+            sample = workspace.load(InMemory(pd.DataFrame(columns)), Specification("y ~ ."), ReadOptions(), None)
+            found = sample.run(find_masking(sample.run(fit_linear(sample.design.model, None)), seed=0))
+            return bool(found and found.is_beyond_chance)
+
+        yield check
+
+
+@pytest.mark.parametrize("name", ["stars", "hbk", "phones"])
+def test_the_classic_sets(regdiag, name):
+    case = REFERENCE[name]
+    report = regdiag.json("outliers", ROOT / case["file"], case["formula"], "--top", 0)
+    assert report["masked"]["rows"] == case["rejected"]
+    assert field(report["masked"], "estimate") == pytest.approx(case["estimate"], rel=1e-6)
+    flagged = {
+        flag: {row["row"] for row in report["rows"] if flag in row["flags"]} for flag in ("masked", "influential")
+    }
+    assert flagged["masked"] == set(case["rejected"])
+    assert set(report["refit"]["without"]) == flagged["masked"] | flagged["influential"]
+
+
+def test_the_screen_names_them_and_offers_the_resistant_fit(regdiag):
+    outcome = regdiag("outliers", *STARS[:2], "--fail-on", "flagged", "--plot")
+    assert outcome.status == 1
+    assert "VIOLATED masked Rows 11, 20, 30 and 34 hide one another" in outcome.text
+    assert "Masked rows" in outcome.text
+    command = outcome.out.split("Next: regdiag ")[1].splitlines()[0]
+    assert regdiag.json(*shlex.split(command))["model"]["method"] == "mm"
+
+
+def test_a_disagreement_that_chance_could_cause_is_only_a_caution(regdiag):
+    model = "outliers", DATA / "stack-loss.csv", "loss ~ ."
+    assert "caution masked A resistant fit rejects row 21 and puts temp at 0.580" in regdiag(*model).text
+    report = regdiag.json(*model)
+    assert (report["masked"], report["flagged"]) == (None, 0)
+
+
+def test_rows_found_on_a_sample_are_flagged_in_all_the_data(regdiag, table, tmp_path, monkeypatch):
+    monkeypatch.setattr(pilot, "PILOT_ROWS", 300)
+    rows = tmp_path / "rows.csv"
+    report = regdiag.json("outliers", table(**contaminated(6000, 1100)), "y ~ x + z", "--rows", rows)
+    assert (report["masked"]["count"], report["masked"]["rows"]) == (1100, list(range(1, 1001)))
+    assert list(np.flatnonzero(pd.read_csv(rows)["flags"].str.contains("masked", na=False))) == list(range(1100))
+
+
+def test_a_far_cluster_too_small_for_the_sample_is_found_by_its_leverage(is_masked, monkeypatch):
+    monkeypatch.setattr(pilot, "PILOT_ROWS", 200)
+    assert is_masked(**contaminated(20_000, 10))
+
+
+def test_weights_are_allowed_for(regdiag, table):
+    data = contaminated(100, 0)
+    data["y"][:10] += 30
+    model = "outliers", table(**data, w=np.where(np.arange(100) < 10, 1e-3, 1)), "y ~ x + z"
+    assert regdiag.json(*model)["masked"]["rows"] == list(range(1, 11))
+    assert regdiag.json(*model, "--weights", "w")["masked"] is None
+
+
+@pytest.mark.parametrize("n", [60, 400])
+def test_planted_groups_are_found(is_masked, n):
+    random, bad = np.random.default_rng(n), n // 10
+    for _ in range(4):
+        x, y = random.normal(size=(2, n))
+        y += x
+        is_bad = np.arange(n) < bad
+        assert is_masked(x=np.where(is_bad, 7 + x / 3, x), y=np.where(is_bad, y / 3 - 4, y))
+        assert is_masked(x=x, y=y + 20 * is_bad)
+        assert is_masked(x=np.where(is_bad, 100 * (x + np.sign(x)), x), y=y)
+
+
+CORRECT = {
+    "heavy tails": lambda random, x: random.standard_t(2, len(x)),
+    "skew": lambda random, x: random.lognormal(size=len(x)),
+    "unequal variance": lambda random, x: np.sqrt(x) * random.normal(size=len(x)),
+    "skew and unequal variance": lambda random, x: np.sqrt(x) * random.exponential(size=len(x)),
+    "mostly zeros": lambda random, x: (random.random(len(x)) < 0.3) * random.normal(100, 1, len(x)),
+    "yes or no": lambda random, x: 1.0 * (random.normal(size=len(x)) < np.log(x)),
+}
+
+
+@pytest.mark.parametrize("errors", CORRECT.values(), ids=CORRECT)
+def test_correct_models_have_none(is_masked, errors):
+    random = np.random.default_rng(1)
+    for n in [30] * 10 + [200] * 4 + [5000]:
+        x = random.lognormal(size=n)
+        assert not is_masked(x=x, y=errors(random, x))
