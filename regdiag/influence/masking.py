@@ -25,7 +25,6 @@ MOST_COLUMNS = 100
 
 _ROUGHLY = 0.05  # standard errors, to which the first look settles
 _SIZEABLE = 1.5  # standard errors of a slope
-_CLEARLY = 3.0  # robust standard errors
 _ALLOWANCE = 10  # for the many groups that are tried
 
 
@@ -93,7 +92,7 @@ def find_masking(
 
 
 def _rejected(mm: MMEstimate, block: Block) -> Ints:
-    return block.positions[mm.room(block) == 0]
+    return block.positions[np.flatnonzero(mm.room(block) == 0)]
 
 
 def _is_beyond_chance(fit: RegressionFit, mm: MMEstimate, rows: Block, alpha: float) -> bool:
@@ -103,14 +102,14 @@ def _is_beyond_chance(fit: RegressionFit, mm: MMEstimate, rows: Block, alpha: fl
     residuals = residuals / (mm.scale or np.median(np.abs(residuals[is_rejected])) / 10)
     q = fit.q(rows) if len(rows) == fit.n else np.linalg.qr(fit.q(rows))[0]
     pulls = q @ (residuals @ q)
-    if chi_squared_p(pulls @ pulls, fit.k) > alpha:
+    if chi_squared_p(float(pulls @ pulls), fit.k) > alpha:
         return False
     plain = (residuals - pulls) / np.maximum(1 - np.einsum("ij,ij->i", q, q), 1e-6)
     if fit.is_centred:
         ones = fit.weigh(np.ones(len(rows)), rows)
         pulls -= ones * (ones @ pulls) / (ones @ ones)
-    moves_slopes = pulls @ pulls > _CLEARLY * np.linalg.norm(pulls * plain)
-    return bool(log_chance(residuals, pulls, bool(moves_slopes)) < math.log(alpha / _ALLOWANCE))
+    distance = float(pulls @ pulls / (np.linalg.norm(pulls * plain) or np.inf))
+    return bool(log_chance(residuals, pulls, distance) < math.log(alpha / _ALLOWANCE))
 
 
 def _is_sizeable(fit: RegressionFit, mm: MMEstimate, rows: Block, coefficients: Floats) -> bool:

@@ -13,20 +13,22 @@ from scipy import special
 from regdiag.estimation.resistant.bisquare import EFFICIENCY
 from regdiag.numerics.arrays import Floats
 
+_CLEARLY = 3.5  # standard errors
 _TAIL = 2.0  # where the tail begins
 _STRAGGLERS = np.array([0, 1, 3, 7, 15])[:, None]  # how many rows may lie in a gap
-_NARROWEST_GAP = 1.5
+_NARROWEST_GAP = 2.0
 _MOST_NEIGHBOURHOODS = 20
 _LOPSIDED = 0.6  # the chance that a skewed error falls on a given side of the resistant fit
 
 
-def log_chance(residuals: Floats, pulls: Floats, moves_slopes: bool) -> float:
-    """Of the most striking group. `pulls` are the fitted values of least squares less the resistant ones, centred."""
-    chances = [_beyond_a_gap(residuals)]
-    if moves_slopes:
-        order = np.argsort(-pulls, kind="stable")
-        chances += [_far_cluster(residuals[order]), _far_cluster(-residuals[order[::-1]]), _run(residuals, pulls)]
-    return min(chances)
+def log_chance(residuals: Floats, pulls: Floats, distance: float) -> float:
+    """Of the most striking group. `pulls` are the fitted values of least squares less the resistant ones, centred.
+
+    `distance` is how many robust standard errors part the two fits' slopes. If few, the pulls count for less.
+    """
+    order = np.argsort(-pulls, kind="stable")
+    by_pull = min(_far_cluster(residuals[order]), _far_cluster(-residuals[order[::-1]]), _run(residuals, pulls))
+    return min(_beyond_a_gap(residuals), by_pull * min(1, distance / _CLEARLY))
 
 
 def _beyond_a_gap(residuals: Floats) -> float:
@@ -74,8 +76,10 @@ def _run(residuals: Floats, pulls: Floats) -> float:
     size = int(np.argmin(sided > EFFICIENCY))
     if not size:
         return 0.0
-    tosses = size * math.log(_LOPSIDED)
-    return tosses + max(size * _log(_usual_reach(sided, size) / sided[:size].min()), 2.5 * tosses)
+    group, tosses = sided[:size], size * math.log(_LOPSIDED)
+    # A drop to the next rows counts only as far as it exceeds the group's own spread.
+    contrast = size * _log(_usual_reach(sided, size) / group.min() * group.mean() / group.min())
+    return tosses + max(contrast, 2.5 * tosses)
 
 
 def _usual_reach(residuals: Floats, size: int) -> float:

@@ -10,6 +10,7 @@ from regdiag.design.sample import Sample, rows_at
 from regdiag.errors import Undefined, UserError
 from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.estimator import Estimation
+from regdiag.estimation.resistant import kept_rows
 from regdiag.influence.measures import denoised
 from regdiag.influence.refit import Changes, Refit, refit
 from regdiag.influence.sensitivity import Removal, most_removed, overturn
@@ -17,7 +18,7 @@ from regdiag.mentions import option
 from regdiag.numerics.arrays import Ints
 from regdiag.options import ModelOptions
 from regdiag.phrasing import agree, count, listing, number, p_clause, p_value, percent, sentence
-from regdiag.report import Column, Paragraph, Section, Table
+from regdiag.report import Column, Paragraph, Section, Status, Table
 from regdiag.sources.frame import Frame
 from regdiag.workflows.examining import statuses
 from regdiag.workflows.request import Request
@@ -149,7 +150,10 @@ def _changed_conclusions(before: Estimates, after: Estimates, moves: Changes) ->
 def _changed_verdicts(
     sample: Sample, estimation: Estimation, again: Refit, request: Request[ModelOptions]
 ) -> Sequence[dict[str, str]]:
-    before, after = statuses(request, sample, estimation), statuses(request, again.sample, again.estimation)
+    def judged(rows: Sample, fitted: Estimation) -> dict[str, Status]:
+        return statuses(request, *(kept_rows(rows, fitted) if fitted.estimator.resistant else (rows, fitted)))
+
+    before, after = judged(sample, estimation), judged(again.sample, again.estimation)
     return [
         {"name": name, "status": status, "status_without": after[name]}
         for name, status in before.items()

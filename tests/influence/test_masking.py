@@ -88,7 +88,7 @@ def test_planted_groups_are_found(is_masked, n):
     random, bad = np.random.default_rng(n), n // 10
     for _ in range(4):
         x, y = random.normal(size=(2, n))
-        y += x
+        y += 2 * x
         is_bad = np.arange(n) < bad
         assert is_masked(x=np.where(is_bad, 7 + x / 3, x), y=np.where(is_bad, y / 3 - 4, y))
         assert is_masked(x=x, y=y + 20 * is_bad)

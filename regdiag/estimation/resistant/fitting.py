@@ -1,7 +1,7 @@
 """Fits a linear model by the MM-estimate, with the defaults of R's lmrob."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -44,7 +44,7 @@ def fit_resistant(model: Model, weighting: Weighting, choice: CovarianceChoice, 
     mm = yield from mm_estimate(centred_problem(plain, pilot), pilot, THOROUGH, seed)
     last = yield from fit_linear(model, mm.weights)
     derivatives, (rows, rejected) = yield from together(derivatives_at(mm, last.basis), _rejected_rows(mm))
-    own = {
+    own: dict[str, Any] = {
         "details": {"resistant": {"scale": mm.scale, "rows_rejected": rows, "rejected": rejected}},
         "remarks": [_remark(mm.scale, rows, rejected, plain.n)],
     }

@@ -33,7 +33,7 @@ def pilot_rows(fit: RegressionFit, seed: int) -> Plan[Block]:
             places = np.union1d(places, far)
         return [Block(block.frame[places], block.positions[places], block.learnt)]
 
-    pieces = yield from scan(pick, operator.iadd)
+    pieces: list[Block] = yield from scan(pick, operator.iadd)
     if len(pieces) == 1:
         return pieces[0]
     frame = Frame.joined([piece.frame for piece in pieces])

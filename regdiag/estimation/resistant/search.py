@@ -11,6 +11,7 @@ from regdiag.estimation.resistant.bisquare import BREAKDOWN, room, scales
 from regdiag.numerics.arrays import Floats
 
 _CELLS_AT_ONCE = 1 << 19
+_MOST_TRIMMED = 12
 _MOST_WORK = 2e9  # candidates x rows x columns². With many columns hardly any random subset is free of bad rows
 
 
@@ -26,7 +27,7 @@ class Effort:
 
 
 THOROUGH = Effort(subsets=500, rows=1_000, finalists=10, steps=20)
-QUICK = Effort(subsets=24, rows=200, finalists=2, steps=3)
+QUICK = Effort(subsets=24, rows=200, finalists=3, steps=3)
 
 
 def search(x: Floats, y: Floats, least: float, effort: Effort, seed: int) -> tuple[Floats, float]:
@@ -41,7 +42,7 @@ def search(x: Floats, y: Floats, least: float, effort: Effort, seed: int) -> tup
         few_x, few_y = x[chosen], y[chosen]
     subsets = min(effort.subsets, int(_MOST_WORK * effort.subsets / THOROUGH.subsets / (len(few_y) * k * k)))
     at_once = max(1, _CELLS_AT_ONCE // (len(few_y) + k * k))
-    starts = [_least_absolute(few_x, few_y, least)]
+    starts = [_least_absolute(few_x, few_y, least), _without_extremes(few_x, few_y)]
     starts += [_exact_fits(few_x, few_y, min(at_once, subsets - i), random) for i in range(0, subsets, at_once)]
     candidates, sizes = _reweighted(few_x, few_y, np.concatenate(starts), least, steps=1)
     finalists = candidates[np.argsort(_rounded(sizes), kind="stable")[: effort.finalists]]
@@ -85,6 +86,15 @@ def _least_absolute(x: Floats, y: Floats, least: float) -> Floats:
         floor = np.maximum(np.partition(sizes, len(y) // 2, axis=1)[:, [len(y) // 2]] / 2, least)
         planes = planes + _weighted_steps(x, residuals, priors * floor / np.maximum(sizes, floor))
     return planes
+
+
+def _without_extremes(x: Floats, y: Floats) -> Floats:
+    """For each of the columns with the longest tails, least squares on its central rows, which lack a far cluster."""
+    middle, last = len(y) // 2, 2 * len(y) // 3
+    distances = np.abs(x - np.partition(x, middle, axis=0)[middle]).T
+    limits = np.partition(distances, last, axis=1)[:, [last]]
+    chosen = np.argsort(limits[:, 0] / (1e-9 + np.sqrt((distances**2).mean(axis=1))), kind="stable")[:_MOST_TRIMMED]
+    return _weighted_steps(x, y, np.where(distances[chosen] <= limits[chosen] + 1e-9, 1.0, 1e-4))
 
 
 def _reweighted(x: Floats, y: Floats, planes: Floats, least: float, steps: int) -> tuple[Floats, Floats]:
