@@ -199,7 +199,7 @@ class Report:
     invocation: str = ""
     """The command line that made this report."""
     gate: str = ""
-    """Why `--fail-on` tripped, if it did."""
+    """Why the gate tripped, if it did."""
     attachments: dict[str, Rows] = field(default_factory=dict)
     """Further tables to write, by path."""
     by_row: Rows | None = None

@@ -25,7 +25,7 @@ _CELLS_AT_ONCE = 1 << 18
 _HC3 = CovarianceChoice("hc3")
 
 
-class Factored(NamedTuple):
+class RunFactors(NamedTuple):
     """All that the fits need of their rows."""
 
     n: Ints
@@ -95,7 +95,9 @@ def columns_of(design: Design, block: Block) -> Floats:
 
 
 @np.errstate(all="ignore")  # what overflows or is undefined is marked unsound later
-def factor_runs(columns: Floats, size: int, step: int, choice: CovarianceChoice, *, wants_hc3: bool = True) -> Factored:
+def factor_runs(
+    columns: Floats, size: int, step: int, choice: CovarianceChoice, *, wants_hc3: bool = True
+) -> RunFactors:
     """Of each run of `size` rows that starts at a multiple of `step`. Beside classical errors the meat is HC3's."""
     is_single = columns.shape[1] == size
     origin = columns.mean(axis=1) if is_single else np.median(columns, axis=1)  # a spike is in only a few runs
@@ -118,11 +120,11 @@ def factor_runs(columns: Floats, size: int, step: int, choice: CovarianceChoice,
     has_meat = choice.is_robust or wants_hc3
     meat = _meats(runs, r, choice if choice.is_robust else _HC3) if has_meat else np.full((count, k, k), np.nan)
     origins = np.broadcast_to(origin, (count, k + 1))
-    return Factored(np.full(count, size), origins, r, meat, np.full(count, has_meat), log_weight_sums)
+    return RunFactors(np.full(count, size), origins, r, meat, np.full(count, has_meat), log_weight_sums)
 
 
 @np.errstate(all="ignore")
-def solve_stack(factored: Sequence[Factored], choice: CovarianceChoice, precision: float) -> StackedFits:
+def solve_stack(factored: Sequence[RunFactors], choice: CovarianceChoice, precision: float) -> StackedFits:
     """`precision` is the relative rounding of the data."""
     n, origin, r, robust, has_meat, log_weight_sum = map(np.concatenate, zip(*factored, strict=True))
     k = r.shape[1] - 1

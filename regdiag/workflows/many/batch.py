@@ -12,7 +12,7 @@ from regdiag.design.design import Design
 from regdiag.design.mask import Census, Mask
 from regdiag.design.sample import Sample
 from regdiag.estimation.covariance import CovarianceChoice
-from regdiag.estimation.stacked import KINDS, Factored, StackedFits, columns_of, factor_runs, hac_lags, solve_stack
+from regdiag.estimation.stacked import KINDS, RunFactors, StackedFits, columns_of, factor_runs, hac_lags, solve_stack
 from regdiag.numerics.arrays import Floats
 from regdiag.options import FitOptions
 from regdiag.phrasing import count
@@ -49,7 +49,9 @@ def _precision_of(design: Design) -> float:
     return float(np.finfo(np.float32 if is_single else np.float64).eps)
 
 
-def factor_group(design: Design, mask: Mask, choice: CovarianceChoice, frame: Frame) -> tuple[Census, Factored | None]:
+def factor_group(
+    design: Design, mask: Mask, choice: CovarianceChoice, frame: Frame
+) -> tuple[Census, RunFactors | None]:
     """There is no factor if the rows are too few."""
     census = mask.census(frame)
     if census.used <= design.model.layout.width + 1:
@@ -59,7 +61,7 @@ def factor_group(design: Design, mask: Mask, choice: CovarianceChoice, frame: Fr
 
 
 @dataclass(frozen=True, eq=False)
-class Batch:
+class StackedModels:
     """The fits, with what makes reports of them."""
 
     fits: StackedFits
@@ -71,7 +73,7 @@ class Batch:
     alpha: float
 
     @classmethod
-    def of(cls, factored: Sequence[Factored], sample: Sample, request: Request[FitOptions]) -> "Batch":
+    def of(cls, factored: Sequence[RunFactors], sample: Sample, request: Request[FitOptions]) -> "StackedModels":
         options, terms = request.options, list(sample.design.model.layout.names)
         choice = request.estimator.covariance
         stack = solve_stack(factored, choice, _precision_of(sample.design))

@@ -136,7 +136,11 @@ class Expansion:
             for group, (census, _) in found.items()
         ]
         fits = [fit for _, fit in found.values()]
-        return dict(zip(found, batch.Batch.of(fits, whole, request).members(described), strict=True)) if fits else {}
+        return (
+            dict(zip(found, batch.StackedModels.of(fits, whole, request).members(described), strict=True))
+            if fits
+            else {}
+        )
 
     def _windows_of(
         self, parts: tuple[str, ...], request: Request[Any], windows: Windows, models: int
@@ -146,7 +150,7 @@ class Expansion:
         stacked: Sequence[Member | None] = [None] * len(ends)
         is_plain = batch.is_plain(request) and batch.is_stackable(windows.whole.design)
         if models >= batch.LEAST_MODELS and is_plain and windows.fits_in_memory():
-            fits = batch.Batch.of(list(windows.factored(request.estimator.covariance)), windows.whole, request)
+            fits = batch.StackedModels.of(list(windows.factored(request.estimator.covariance)), windows.whole, request)
             stacked = list(fits.members([((*parts, each["last_time"]), each, ()) for each in data]))
 
         def single(fields: dict[str, Any], first: float, last: float) -> Report:

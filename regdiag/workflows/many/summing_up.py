@@ -41,7 +41,7 @@ def set_report(
     example = fitted[0].report()
     report = Report(
         example.command,
-        options.formula if not options.other_formulas else count(1 + len(options.other_formulas), "formula"),
+        options.formula if not options.other_formulas else "Several formulas",
         _facts(options, len(members), example),
         {},
         [],

@@ -12,7 +12,7 @@ from regdiag.design.sample import Sample, rows_at, sample_of
 from regdiag.engine.dataset import Dataset
 from regdiag.errors import UserError
 from regdiag.estimation.covariance import CovarianceChoice
-from regdiag.estimation.stacked import Factored, columns_of, factor_runs
+from regdiag.estimation.stacked import RunFactors, columns_of, factor_runs
 from regdiag.language.syntax import ColumnRef, Date, Number, Operation
 from regdiag.mentions import option
 from regdiag.phrasing import count
@@ -72,7 +72,7 @@ class Windows:
         width = self.whole.design.model.layout.width + 1
         return width < self.size and 8 * 16 * width * self.size < self.whole.blocks.runner.memory
 
-    def factored(self, choice: CovarianceChoice) -> Iterator[Factored]:
+    def factored(self, choice: CovarianceChoice) -> Iterator[RunFactors]:
         """In one pass, holding only the rows of a few neighbouring windows."""
         design, size, step = self.whole.design, self.size, self._step
         at_once = max(1, min(_MOST_WINDOWS_AT_ONCE, max(size, _LEAST_ROWS_MOVED) // step))
