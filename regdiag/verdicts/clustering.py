@@ -10,8 +10,8 @@ from regdiag.numerics.arrays import Floats, Ints, ratio
 from regdiag.numerics.distributions import f_p, normal_p
 from regdiag.numerics.ols import Ols, group_totals, ranks
 from regdiag.verdicts.assessment import Assessment, Cure, Evidence, Stage, nothing_found, with_covariance
+from regdiag.verdicts.confounders import absorbing
 from regdiag.verdicts.coverage import TOLERATED, cluster_coverage
-from regdiag.verdicts.form import absorbing
 from regdiag.verdicts.model import CheckedModel
 from regdiag.verdicts.subsample import Subsample, declared_groups
 from regdiag.verdicts.unused import SpareColumn, UnusedGroups

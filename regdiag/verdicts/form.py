@@ -9,22 +9,19 @@ import numpy as np
 from regdiag.language.parser import spell_name
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
-from regdiag.numerics.distributions import chi_squared_p
-from regdiag.numerics.ols import group_totals
 from regdiag.phrasing import listing
 from regdiag.verdicts import missing_terms
 from regdiag.verdicts.assessment import Assessment, Cure, Evidence, Remedy, Stage, not_checked, nothing_found
+from regdiag.verdicts.confounders import common_trend, group_effects
 from regdiag.verdicts.logs import InLogs
 from regdiag.verdicts.missing_terms import MissingTerms, Pattern
 from regdiag.verdicts.model import CheckedModel
 from regdiag.verdicts.rewriting import with_intercept, with_terms
-from regdiag.verdicts.screening import Addition, Improvement, among, improvement, screen, slope_moves
+from regdiag.verdicts.screening import Addition, Improvement, among, improvement, screen
 from regdiag.verdicts.stationarity import wanders
-from regdiag.verdicts.subsample import declared_groups
 
 _DECISIVE_GAIN = 10.0  # Kass and Raftery's "very strong"
 _SUGGESTIVE = 0.05
-_TRENDING = 0.7  # a correlation with time
 # How the chance of a false alarm is shared out among the patterns that apply.
 _PRIORS = {
     "curve": 3,
@@ -47,20 +44,6 @@ class MissedPattern(Evidence):
     p_value: float
 
 
-@dataclass(frozen=True)
-class GroupEffects(Evidence):
-    """The groups' own levels move with the regressors."""
-
-    column: str
-    p_value: float
-
-
-@dataclass(frozen=True)
-class CommonTrend(Evidence):
-    response: str
-    regressor: str
-
-
 @dataclass(frozen=True, eq=False)
 class _Alternative:
     pattern: Pattern | Literal["scale", "fitted", "intercept", "restriction"]
@@ -75,12 +58,12 @@ class _Alternative:
 
 def check_form(model: CheckedModel) -> Assessment:
     rows = model.rows
-    if effects := _group_effects(model):
+    if effects := group_effects(model):
         return effects
     alternatives = [each for each in _alternatives(model) if rows.ols.df > each.columns.shape[1] + 1]
     additions = _additions(alternatives)
     found = screen(rows, additions, model.alpha, wanders=wanders(model))
-    if not any(each.matters for each in found.values()) and (trend := _common_trend(model)):
+    if not any(each.matters for each in found.values()) and (trend := common_trend(model)):
         return trend
     if not found:
         if any(rows.ols.new_directions(each.columns).size for each in alternatives):
@@ -164,51 +147,6 @@ def _in_logs(model: CheckedModel, rival: InLogs) -> _Alternative:
     redefined = names if model.statement.equation.response in rival.logged else subject
     columns = model.rows.prepared(rival.fitted / np.abs(rival.fitted).max())
     return _Alternative("scale", subject, columns, rival.remedy, listing(rival.labels), redefined, rival.gain)
-
-
-def _common_trend(model: CheckedModel) -> Assessment | None:
-    """A short, autocorrelated series cannot prove a trend. Nor can it prove a slope that one would undo."""
-    rows, equation = model.rows, model.statement.equation
-    if (
-        not (rows.is_series and model.is_least_squares)
-        or chi_squared_p(rows.ar1.against(0), 1) >= model.alpha
-        or wanders(model)
-    ):
-        return None
-    trend = rows.prepared(rows.block.positions / rows.fit.n - 0.5)
-    direction = rows.ols.new_directions(trend)
-    if rows.ols.classical_p(rows.ols.share(direction), direction.shape[1]) >= model.alpha:
-        return None
-    moves = dict(zip(rows.slopes.tolist(), slope_moves(rows, trend), strict=True))
-    for each in model.effects:
-        j = rows.fit.names.index(each.names[0])
-        if (
-            moves.get(j, 0) > abs(rows.fit.coefficients[j]) / 2
-            and abs(np.corrcoef(each.values[:, 0], trend[:, 0])[0, 1]) > _TRENDING
-        ):
-            evidence = CommonTrend(equation.response.text, each.text)
-            cure = Cure("form", evidence, Remedy(with_terms(equation, ["trend()"])), Stage.MEAN, "trend()")
-            return Assessment("form", "violated", evidence, [cure])
-    return None
-
-
-def _group_effects(model: CheckedModel) -> Assessment | None:
-    """Mundlak's (1978) test: the groups' means of the regressors belong in the model."""
-    rows, statement = model.rows, model.statement
-    for field in dict.fromkeys([*filter(None, [statement.unit]), *declared_groups(statement)]):
-        if (field,) not in statement.absorbed:
-            codes, roots = rows.codes(field), rows.roots[:, None]
-            means = group_totals(rows.ols.q * roots, codes) / group_totals(roots**2, codes)
-            found = improvement(rows, Addition(rows.prepared(means[codes]), among(1)))
-            if found.p_value < model.alpha and found.matters:
-                evidence, remedy = GroupEffects(field.name, found.p_value), absorbing(model, field.name)
-                cure = Cure("form", evidence, remedy, Stage.GROUPS, option("absorb", remedy.options["absorb"]))
-                return Assessment("form", "violated", evidence, [cure])
-    return None
-
-
-def absorbing(model: CheckedModel, column: str) -> Remedy:
-    return Remedy(options={"absorb": " + ".join(filter(None, [model.options.absorb, spell_name(column)]))})
 
 
 def decisive_logs(model: CheckedModel) -> list[InLogs]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from regdiag.estimation.estimates import Estimates
 from regdiag.mentions import option
+from regdiag.numerics.arrays import Bools, Floats
 from regdiag.numerics.ols import Ols
 from regdiag.report import Status
 from regdiag.verdicts.assessment import Assessment, Cure, Evidence, Remedy, Stage, not_checked
@@ -15,6 +16,7 @@ from regdiag.verdicts.model import CheckedModel
 from regdiag.verdicts.standouts import Standouts
 
 _APART = 1.5
+_FAR = 4.0  # standard errors
 
 
 @dataclass(frozen=True)
@@ -59,9 +61,29 @@ def _lie_apart(model: CheckedModel) -> bool:
     is_masked = np.isin(rows.block.positions, masking.positions if masking else [])
     if not 2 < is_masked.sum() < rows.ols.df - 2:
         return False
-    kept = Ols.of(rows.ols.q[~is_masked], rows.ols.residuals[~is_masked])
-    points = rows.ols.q @ np.linalg.lstsq(rows.ols.q[~is_masked], kept.q)[0]
+    _, points = _without(rows.ols, is_masked)
     centre = np.median(points[~is_masked], axis=0)
     distances, middle = np.linalg.norm(points - centre, axis=1), np.median(points[is_masked], axis=0)
     gap, spread = np.linalg.norm(middle - centre), np.linalg.norm(points[is_masked] - middle, axis=1)
     return bool(gap > _APART * np.quantile(distances[~is_masked], 0.9) and np.quantile(spread, 0.75) < gap / 3)
+
+
+def still_stand_out(before: CheckedModel, after: CheckedModel) -> bool:
+    """Whether most of the rows that were masked lie far from the new model's fit to the other rows."""
+    masking, rows = before.standouts.masking, after.rows
+    if not (masking and masking.is_beyond_chance):
+        return False
+    numbers = before.rows.block.frame.rows[np.isin(before.rows.block.positions, masking.positions)]
+    is_masked = np.isin(rows.block.frame.rows, numbers)
+    if not 0 < is_masked.sum() < rows.ols.df - 2:
+        return False
+    kept, points = _without(rows.ols, is_masked)
+    errors = rows.ols.residuals - points @ (rows.ols.residuals[~is_masked] @ kept.q)
+    variances = kept.rss / kept.df * (1 + np.einsum("ij,ij->i", points, points))
+    return bool((errors**2 > _FAR**2 * variances)[is_masked].mean() > 0.5)
+
+
+def _without(fit: Ols, is_masked: Bools) -> tuple[Ols, Floats]:
+    """The fit to the other rows, and every row's regressors in that fit's coordinates."""
+    kept = Ols.of(fit.q[~is_masked], fit.residuals[~is_masked])
+    return kept, fit.q @ np.linalg.lstsq(fit.q[~is_masked], kept.q)[0]

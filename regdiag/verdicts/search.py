@@ -2,9 +2,8 @@
 the first that works. What a cure removes besides its own fault was a symptom."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-
-import numpy as np
 
 from regdiag.errors import Undefined, UserError
 from regdiag.mentions import option
@@ -13,7 +12,7 @@ from regdiag.verdicts.assessment import Assessment, Cure, Stage, not_checked
 from regdiag.verdicts.autocorrelation import check_autocorrelation
 from regdiag.verdicts.clustering import check_clustering
 from regdiag.verdicts.form import check_form
-from regdiag.verdicts.influence import check_influence
+from regdiag.verdicts.influence import check_influence, still_stand_out
 from regdiag.verdicts.model import CheckedModel
 from regdiag.verdicts.stability import check_stability
 from regdiag.verdicts.stationarity import check_stationarity
@@ -50,6 +49,9 @@ def search_cures(first: Diagnosis, refit: Callable[[ModelOptions], CheckedModel]
     """Every cure adds to the model or moves to a stronger covariance, so the path cannot return to a model."""
     steps: list[Step] = []
     while len(steps) < _MOST_STEPS and (step := _next_step(steps[-1].after if steps else first, refit)):
+        if steps and step.cure.assumption == "influence" and (instead := _in_place_of(steps[-1], step.cure, refit)):
+            step = instead
+            steps.pop()
         steps.append(replace(step, redefined={*step.redefined, *(steps[-1].redefined if steps else ())}))
     return steps
 
@@ -70,17 +72,21 @@ def _next_step(before: Diagnosis, refit: Callable[[ModelOptions], CheckedModel])
             continue
         if _works(cure, before, after):
             step = Step(cure, before, after, cure.redefines)
-            if not (cure.stage == Stage.MEAN and _keeps_masked_rows(before, after)):
+            if not (cure.stage == Stage.MEAN and still_stand_out(before.model, after.model)):
                 return step
             fallback = fallback or step  # the term may only have bent the fit towards them
     return fallback
 
 
-def _keeps_masked_rows(before: Diagnosis, after: Diagnosis) -> bool:
-    earlier, later = before.model.standouts.masking, after.model.standouts.masking
-    if not (earlier and later and earlier.is_beyond_chance):
-        return False
-    return bool(np.isin(earlier.positions, later.positions).mean() > 0.5)
+def _in_place_of(earlier: Step, cure: Cure, refit: Callable[[ModelOptions], CheckedModel]) -> Step | None:
+    """The cure for outlying rows alone, if a term that was added before it had only bent the fit towards them."""
+    if earlier.cure.stage != Stage.MEAN or earlier.cure.must_clear:
+        return None
+    with suppress(UserError, Undefined):
+        after = diagnose(refit(cure.remedy.apply(earlier.before.model.options)))
+        if _works(cure, earlier.before, after) and not after.violates(earlier.cure.assumption):
+            return Step(cure, earlier.before, after, cure.redefines)
+    return None
 
 
 def _works(cure: Cure, before: Diagnosis, after: Diagnosis) -> bool:

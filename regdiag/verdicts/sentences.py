@@ -13,7 +13,8 @@ from regdiag.verdicts.assessment import Evidence, NotChecked, NothingFound
 from regdiag.verdicts.autocorrelation import Autocorrelation
 from regdiag.verdicts.clustering import FewClusters, Grouped
 from regdiag.verdicts.collinearity import Inflated
-from regdiag.verdicts.form import CommonTrend, GroupEffects, MissedPattern
+from regdiag.verdicts.confounders import CommonTrend, GroupEffects
+from regdiag.verdicts.form import MissedPattern
 from regdiag.verdicts.influence import Influence
 from regdiag.verdicts.instruments import InstrumentQuality
 from regdiag.verdicts.normality import NonNormal

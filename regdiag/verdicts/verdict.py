@@ -91,7 +91,11 @@ def _on_the_path(assessment: Assessment, own: Sequence[Step], steps: Sequence[St
     cured = own[-1].after.model.options
     # One fault of the mean can hide another. Anything else that shows only in a later model is that model's fault.
     earlier = steps[: steps.index(first)]
-    if assessment.status == "violated" or all(step.cure.stage <= Stage.MEAN for step in (*earlier, first)):
+    if (
+        assessment.status == "violated"
+        or not earlier
+        or all(step.cure.stage <= Stage.MEAN for step in (*earlier, first))
+    ):
         return Verdict(name, "violated", " ".join(parts), cured)
     cause = earlier[-1].cure.assumption
     return Verdict(name, "caution", f"This shows once {_CAUSES[cause]}. {' '.join(parts)}", cured)
