@@ -56,7 +56,7 @@ def with_periods(frames: Dataset[Frame], time: Field, series: Series = ()) -> Da
     """Number the rows of a single series. Those outside it, or without a time, have no period."""
 
     def counts(frame: Frame) -> Bools:
-        return belongs(series, frame) & ~np.isnan(frame.columns[time])
+        return np.asarray(belongs(series, frame) & ~np.isnan(frame.columns[time]))
 
     def number(before: int, frame: Frame) -> list[Frame]:
         counted = counts(frame)
