@@ -138,11 +138,21 @@ def _scores(residuals: Floats, is_free: Bools) -> list[Floats]:
     return scores
 
 
+def _named_by_the_user(model: CheckedModel) -> Iterator[tuple[str, Floats]]:
+    block, layout, on = model.rows.block, model.design.skedastic, model.statement.on
+    if layout:
+        yield from list(zip(layout.names, layout.matrix(block).T, strict=True))[layout.intercept :]
+    if on:
+        yield on.text, block.values(on)
+
+
 def _candidates(model: CheckedModel, score: Floats) -> Iterator[tuple[Shape, str, Floats, float]]:
     """What the variance may move with, each with its part of the chance of a false alarm."""
     rows, effects = model.rows, model.effects
     series = {each.text: each.values[:, 0] for each in effects if each.is_continuous}
     part = 1 / max(1, len(effects))
+    for name, values in _named_by_the_user(model):
+        yield "monotone" if len(np.unique(values)) > 2 else "levels", name, ranks(values), part
     for name, values in series.items():
         order = ranks(values)
         yield "monotone", name, order, part

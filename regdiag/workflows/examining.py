@@ -89,6 +89,8 @@ class Examiner:
         estimating = model.estimates() if judged is sample else known(sample.run(estimation.estimates()))
         checking = _checked(request, judged, kept, estimating, self._spare, self._models)
         outcomes, checked = judged.run(together(run_tests(model, diagnostics), checking), "Testing")
+        if judged is not sample:
+            outcomes = [_on_the_printed_fit(each, sample, estimation, model) for each in outcomes]
         diagnosis, alpha = diagnose(self._in_time_order(checked) if asked is None else checked), request.alpha
         is_wrong = any(diagnosis.violates(name) for name in diagnosis.assessments if asked is None or name in asked)
         steps = search_cures(diagnosis, self._refit) if is_wrong else []
@@ -139,6 +141,15 @@ class Examiner:
                 if (same.n, same.names) == (fit.n, fit.names):
                     return ordered
         return model
+
+
+def _on_the_printed_fit(
+    outcome: TestOutcome, sample: Sample, estimation: Estimation, model: FittedModel
+) -> TestOutcome:
+    """A hypothesis is about the resistant estimates and their errors, not about the rows that they keep."""
+    if outcome.diagnostic.name != "hypothesis":
+        return outcome
+    return sample.run(run_tests(replace(model, estimation=estimation, _shared={}), [outcome.diagnostic]))[0]
 
 
 def _judged(sample: Sample, estimation: Estimation) -> tuple[Sample, Estimation]:

@@ -207,3 +207,12 @@ def test_cure_ends_with_the_report_that_its_last_command_gives(regdiag):
     assert cured["coefficients"] == regdiag.json(*shlex.split(cured["cure"][-1]["command"])[1:])["coefficients"]
     assert cured["gate"] == {"fail_on": ["violated"], "tripped": False}
     assert "needs new data to confirm it" in regdiag(*arguments, "--cure").text
+
+
+def test_variance_is_judged_along_the_terms_that_the_user_names():
+    def make(random):
+        size = random.normal(size=300)
+        return cross_section(300, lambda random, _: np.exp(size / 2) * random.normal(size=300))(random) | {"size": size}
+
+    assert violated(judged(make)) == set()
+    assert "grows with size" in verdict(judged(make, skedastic="size"), "variance")["finding"]

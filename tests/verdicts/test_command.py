@@ -167,3 +167,8 @@ def test_the_battery_skips_a_wide_white_test_but_runs_it_by_name(regdiag, table)
     (skipped,) = [test for test in regdiag.json(*arguments)["tests"] if test["skipped"]]
     assert (skipped["name"], "half" in skipped["skipped"]) == ("white", True)
     assert regdiag.json(*arguments, "--test", "white")["tests"][0]["df"] == [14]
+
+
+def test_a_hypothesis_under_a_resistant_fit_agrees_with_its_printed_errors(regdiag):
+    report = regdiag.json("test", "wages.csv", "wage ~ education + age", "--resistant", "--hypothesis", "age = 0")
+    assert report["tests"][0]["statistic"] == pytest.approx(report["coefficients"][2]["statistic"] ** 2)
