@@ -240,3 +240,12 @@ def test_a_violation_that_could_be_chance_among_the_models_is_a_caution():
 def test_a_label_may_hold_both_kinds_of_quote(data):
     fits = regdiag.fit(data.replace({"g": {"a": "O'Hare 5\""}}), "u ~ x", by="g")
     assert fits["O'Hare 5\""].model["n"] == (data.g == "a").sum()
+
+
+def test_without_a_look_at_the_rows_windows_keep_their_classical_errors(data, monkeypatch):
+    monkeypatch.setattr(batch, "LEAST_MODELS", 1)
+    looked = regdiag.fit(data, "y ~ x", time="t", window=110).coefficients
+    monkeypatch.setattr("regdiag.workflows.many.windows._MOST_ROWS_FOR_HC3", 0)
+    fits = regdiag.fit(data, "y ~ x", time="t", window=110)
+    pd.testing.assert_series_equal(fits.coefficients["std_error"], looked["std_error"])
+    assert fits.to_dict()["reports"][0]["coefficients"][0]["robust_std_error"] is None

@@ -1,5 +1,6 @@
 """Plain least squares for hundreds of groups or windows at once, with the numbers that single fits would give."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -111,8 +112,11 @@ class StackedModels:
             {"term": term, **dict(zip(keys, line, strict=True))}
             for term, line in zip(self.terms, values[place].T.tolist(), strict=True)
         ]
+        table = coefficient_table(records, self.level)
         for record in () if self.choice.is_robust else records:
             record["significance_depends"] = bool(record["significance_depends"])
+            if math.isnan(record["robust_std_error"]):
+                record["robust_std_error"] = None  # or the JSON would take the slow way
         document = {
             "data": data,
             "model": {
@@ -131,7 +135,6 @@ class StackedModels:
             "summary": dict(zip(figures, summaries[place].tolist(), strict=True)),
         }
         facts = [count(n, "row"), f"{self.choice.kind} errors"]
-        table = coefficient_table(records, self.level)
         return Report("fit", self.formula, facts, document, [table], "coefficients", warnings)
 
 
