@@ -15,11 +15,11 @@ def violated(report):
 
 def trial(scenario, random):
     """Whether a verdict was false, the cause was named, the advice ended well, and the last interval held."""
-    data = scenario.data(random)
-    report = regdiag.test(data, scenario.formula, **scenario.options).to_dict()
+    data, options = scenario.data(random), {"na": "", **scenario.options}  # a count of 99 is no code here
+    report = regdiag.test(data, scenario.formula, **options).to_dict()
     first = violated(report)
     if first:
-        report = regdiag.test(data, scenario.formula, cure=True, **scenario.options).to_dict()
+        report = regdiag.test(data, scenario.formula, cure=True, **options).to_dict()
     price = next(each for each in report["coefficients"] if each["term"] in ("price", "diff(price)"))
     holds = price["conf_low"] is not None and price["conf_low"] <= scenario.truth <= price["conf_high"]
     # A row's influence is a fact of the sample, and no false alarm.
