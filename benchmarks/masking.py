@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import numpy as np
 import pyarrow as pa
 
-from regdiag.design.statement import Specification
+from regdiag.design.spec import ModelText
 from regdiag.engine.limits import working_limits
 from regdiag.engine.starting import start_runner
 from regdiag.estimation.linear import fit_linear
@@ -88,7 +88,7 @@ PLANTED = {
 
 def is_masked(workspace, x, y):
     table = pa.table({"y": y, **{f"x{j}": column for j, column in enumerate(x.T)}})
-    sample = workspace.load(InMemory(table), Specification("y ~ ."), ReadOptions(), None)
+    sample = workspace.load(InMemory(table), ModelText("y ~ ."), ReadOptions(), None)
     found = sample.run(find_masking(sample.run(fit_linear(sample.design.model, None)), seed=0))
     return bool(found and found.is_beyond_chance)
 

@@ -11,7 +11,7 @@ from regdiag.design.codebook import Codebook, is_categorical, levels_in, transfo
 from regdiag.design.layout import require_width
 from regdiag.design.mask import Mask, field_name
 from regdiag.design.row_index import counts_periods
-from regdiag.design.statement import Statement
+from regdiag.design.spec import ModelSpec
 from regdiag.engine.plans import Plan, scan
 from regdiag.errors import UserError
 from regdiag.language.kinds import check_dates, kind_of, require_number, unwrapped
@@ -30,14 +30,14 @@ _LIKE_A_DATE = rf"\d{{4}}(?:[-/Q]\d| Q\d| ?{_MONTH})|\d\d?[-./ ]\w{{1,9}}[-./ ]\
 _DOMAINS = {"log": "> 0", "log2": "> 0", "log10": "> 0", "log1p": "> -1", "sqrt": ">= 0"}
 
 
-def check_kinds(statement: Statement, types: Mapping[Field, ColumnType]) -> None:
-    for node in [*statement.numbers, *filter(None, [statement.equation.mean])]:
+def check_kinds(spec: ModelSpec, types: Mapping[Field, ColumnType]) -> None:
+    for node in [*spec.numbers, *filter(None, [spec.equation.mean])]:
         require_number(node, types, "A response, an offset or a nonlinear mean")
-    for variable in statement.variables:
+    for variable in spec.variables:
         kind_of(variable, types)
-    for node in [*statement.expressions, *filter(None, [statement.where])]:
+    for node in [*spec.expressions, *filter(None, [spec.where])]:
         check_dates(node, types)
-    if where := statement.where:
+    if where := spec.where:
         if learning := next(filter(is_transform, walk(where)), None):
             raise UserError(
                 f"{option('where')} cannot use {learning.text}, which is learnt from the rows that it leaves."
@@ -46,45 +46,45 @@ def check_kinds(statement: Statement, types: Mapping[Field, ColumnType]) -> None
             raise UserError(
                 f"{option('where')} needs a condition, such as 'x > 0', but '{where.text}' is not true or false."
             )
-    if statement.skedastic and statement.skedastic.offsets:
+    if spec.skedastic and spec.skedastic.offsets:
         raise UserError(f"{option('skedastic')} cannot hold an offset.")
-    if statement.enlarged and statement.enlarged.offsets != statement.equation.terms.offsets:
+    if spec.enlarged and spec.enlarged.offsets != spec.equation.terms.offsets:
         raise UserError(f"{option('add')} cannot hold an offset.")
 
 
-def refuse_ids_early(statement: Statement, first: Frame) -> None:
+def refuse_ids_early(spec: ModelSpec, first: Frame) -> None:
     """Count levels in the first piece of a large file, so that a column of ids is refused before the rest is read."""
-    if counts_periods(statement):
+    if counts_periods(spec):
         return
     types = {
         field: ColumnType(Kind.NUMBER if isinstance(column, np.ndarray) else Kind.TEXT)
         for field, column in first.columns.items()
     }
     try:
-        if statement.where and (kind_of(statement.where, types) is Kind.TEXT or _learns(statement.where)):
+        if spec.where and (kind_of(spec.where, types) is Kind.TEXT or _learns(spec.where)):
             return
-        categorical = [each for each in statement.variables if is_categorical(each, types) and not _learns(each)]
+        categorical = [each for each in spec.variables if is_categorical(each, types) and not _learns(each)]
     except UserError:
         return  # the whole file decides the types
-    used = Mask(statement).apply(first)
-    refuse_width_early(statement, {each: len(levels_in(each, Block(used, used.rows, {}))) for each in categorical})
+    used = Mask(spec).apply(first)
+    refuse_width_early(spec, {each: len(levels_in(each, Block(used, used.rows, {}))) for each in categorical})
 
 
-def refuse_width_early(statement: Statement, levels_seen: Mapping[Node, int]) -> None:
+def refuse_width_early(spec: ModelSpec, levels_seen: Mapping[Node, int]) -> None:
     """From the fewest columns that each term can have, before the passes that would tell for certain."""
 
     def least_width(variable: Node) -> int:
         inner = unwrapped(variable)
         return asked_width(inner) if is_transform(inner) else max(1, levels_seen.get(variable, 0) - 1)
 
-    for terms in statement.term_lists:
+    for terms in spec.term_lists:
         require_width({label(term): math.prod(map(least_width, term)) for term in terms.terms}, terms.intercept)
 
 
-def check_values(expressions: Sequence[Node], statement: Statement | None, source: str) -> Plan[None]:
-    """Refuse the first row in which an expression is not finite or, given the statement, a weight is negative."""
-    weights = statement.weights if statement else None
-    mean = statement.equation.mean if statement else None
+def check_values(expressions: Sequence[Node], spec: ModelSpec | None, source: str) -> Plan[None]:
+    """Refuse the first row in which an expression is not finite or, given the spec, a weight is negative."""
+    weights = spec.weights if spec else None
+    mean = spec.equation.mean if spec else None
     checked = [*expressions, *(node for node in (walk(mean) if mean else ()) if isinstance(node, ColumnRef))]
 
     def check(block: Block) -> None:
@@ -97,18 +97,18 @@ def check_values(expressions: Sequence[Node], statement: Statement | None, sourc
     return scan(check, lambda *_: None)
 
 
-def statement_notices(statement: Statement, codebook: Codebook) -> list[Notice]:
+def spec_notices(spec: ModelSpec, codebook: Codebook) -> list[Notice]:
     notices = [
         Notice("nothing-removed", f"'- {name}' removes a term that is not there. To subtract, write I(… - {name}).")
-        for name in dict.fromkeys(label(term) for terms in statement.term_lists for term in terms.removed_in_vain)
+        for name in dict.fromkeys(label(term) for terms in spec.term_lists for term in terms.removed_in_vain)
     ]
-    for calls in transforms_by_depth(statement.variables):
+    for calls in transforms_by_depth(spec.variables):
         notices += [
             Notice("knots-dropped", f"{call.text} has only {count(width, 'column')}, as knots fall on a boundary.")
             for call in calls
             if (width := width_of(call, codebook.learnt)) < asked_width(call)
         ]
-    for name in (variable.text for variable in statement.variables if isinstance(variable, ColumnRef)):
+    for name in (variable.text for variable in spec.variables if isinstance(variable, ColumnRef)):
         if (levels := codebook.levels.get(name)) and all(re.match(_LIKE_A_DATE, str(level)) for level in levels):
             message = (
                 f"{name} holds dates as text, which are used as {len(levels):,} categories. "

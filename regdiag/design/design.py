@@ -1,4 +1,4 @@
-"""A statement with its codebook: all that it takes to turn rows into numbers, now or from a saved fit."""
+"""A spec with its codebook: all that it takes to turn rows into numbers, now or from a saved fit."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +11,8 @@ from regdiag.design.blocks import Block
 from regdiag.design.codebook import Codebook
 from regdiag.design.effects import EffectLevels
 from regdiag.design.layout import CodedTerm, Factor, Layout, lay_out
-from regdiag.design.statement import Draft, Equation, Specification, Statement
+from regdiag.design.parsed_formula import ParsedFormula
+from regdiag.design.spec import Equation, ModelSpec, ModelText
 from regdiag.language.syntax import ColumnRef, walk
 from regdiag.language.terms import Term, Terms
 from regdiag.numerics.arrays import Floats
@@ -47,18 +48,18 @@ class Model:
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    statement: Statement
+    spec: ModelSpec
     codebook: Codebook
     effects: Sequence[EffectLevels] = ()
 
     @cached_property
     def model(self) -> Model:
-        return self.model_of(self.statement.equation)
+        return self.model_of(self.spec.equation)
 
     @cached_property
     def regressors(self) -> Layout:
         """The model's columns; for a free-form mean, which has no terms, the numeric columns that it reads."""
-        mean = self.statement.equation.mean
+        mean = self.spec.equation.mean
         if mean is None:
             return self.model.layout
         columns = dict.fromkeys(node for node in walk(mean) if isinstance(node, ColumnRef))
@@ -67,39 +68,39 @@ class Design:
 
     @cached_property
     def skedastic(self) -> Layout | None:
-        return lay_out(self.statement.skedastic, self.codebook) if self.statement.skedastic else None
+        return lay_out(self.spec.skedastic, self.codebook) if self.spec.skedastic else None
 
     @cached_property
     def enlarged(self) -> Layout | None:
-        return self._beside_effects(self.statement.enlarged) if self.statement.enlarged else None
+        return self._beside_effects(self.spec.enlarged) if self.spec.enlarged else None
 
     def model_of(self, equation: Equation) -> Model:
-        levels = self.codebook.levels.get(equation.response.text) if self.statement.spec.is_binary else None
+        levels = self.codebook.levels.get(equation.response.text) if self.spec.model_text.is_binary else None
         outcomes = Factor(equation.response, levels, [""]) if levels else None
         outside = None
-        if instruments := self.statement.instruments:
+        if instruments := self.spec.instruments:
             every = lay_out(instruments.terms, self.codebook)
             outside = replace(every, intercept=False, terms=every.terms[-len(instruments.outside) :])
         layout = self._beside_effects(equation.terms)
-        return Model(equation, layout, outcomes, self.statement.endogenous, outside, self.effects)
+        return Model(equation, layout, outcomes, self.spec.endogenous, outside, self.effects)
 
     def _beside_effects(self, terms: Terms) -> Layout:
         """Absorbed effects span the constant, so terms are coded as beside an intercept, but without its column."""
         layout = lay_out(terms, self.codebook)
-        return replace(layout, intercept=False) if self.statement.absorbed else layout
+        return replace(layout, intercept=False) if self.spec.absorbed else layout
 
     def to_json(self) -> dict[str, Any]:
         """What prediction needs, and so not the filter, clusters or candidates."""
-        spec = self.statement.spec
-        groups = {self.statement.unit, *(field for term in self.statement.absorbed for field in term)}
-        kept = (field for field in self.statement.used_fields if field.role is not Role.GROUP or field in groups)
+        model_text = self.spec.model_text
+        groups = {self.spec.unit, *(field for term in self.spec.absorbed for field in term)}
+        kept = (field for field in self.spec.used_fields if field.role is not Role.GROUP or field in groups)
         columns = dict.fromkeys(field._replace(lag=0) for field in kept)
         used = {field.name for field in columns}
         return {
-            **{option: getattr(spec, option) for option in _SAVED_OPTIONS},
-            **{option: getattr(spec, option) for option in _SAVED_IF_SET if getattr(spec, option)},
-            "parameters": list(spec.parameters),
-            "dot": [name for name in self.statement.dot if name in used],
+            **{option: getattr(model_text, option) for option in _SAVED_OPTIONS},
+            **{option: getattr(model_text, option) for option in _SAVED_IF_SET if getattr(model_text, option)},
+            "parameters": list(model_text.parameters),
+            "dot": [name for name in self.spec.dot if name in used],
             "columns": [
                 {"name": field.name, "role": field.role.value, "kind": self.codebook.types[field].kind.value}
                 for field in columns
@@ -115,9 +116,9 @@ class Design:
         types = {Field(each["name"], Role(each["role"])): ColumnType(Kind(each["kind"])) for each in saved["columns"]}
         # Earlier releases gave a column that is compared with a date the role of a time.
         types = {Field(field.name, Role.DATE): types[field] for field in types if field.role is Role.TIME} | types
-        draft = Draft(Specification(parameters=tuple(saved["parameters"]), **options))
-        statement = draft.bind(tuple(saved["dot"]), {field.name for field in types}.__contains__)
-        return cls(statement, Codebook(types, saved["constants"], saved["levels"]))
+        parsed = ParsedFormula(ModelText(parameters=tuple(saved["parameters"]), **options))
+        spec = parsed.bind(tuple(saved["dot"]), {field.name for field in types}.__contains__)
+        return cls(spec, Codebook(types, saved["constants"], saved["levels"]))
 
 
 _SAVED_OPTIONS = ("formula", "time", "id", "weights", "on", "skedastic", "day_order", "folds_case")

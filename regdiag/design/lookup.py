@@ -7,7 +7,7 @@ import numpy as np
 
 from regdiag.design.blocks import Block
 from regdiag.design.sample import Sample
-from regdiag.design.statement import Statement
+from regdiag.design.spec import ModelSpec
 from regdiag.engine.gather import gather
 from regdiag.engine.plans import Plan, all_of, total
 from regdiag.errors import UserError
@@ -21,25 +21,25 @@ from regdiag.sources.times import parse_time
 from regdiag.sources.typed_times import ZONE
 
 
-def labels_of(statement: Statement, frame: Frame) -> list[str | None]:
+def labels_of(spec: ModelSpec, frame: Frame) -> list[str | None]:
     labels: list[str | None] = [None] * len(frame)
-    return frame.columns[statement.labels[0]].to_pylist() if statement.labels else labels
+    return frame.columns[spec.labels[0]].to_pylist() if spec.labels else labels
 
 
-def names_of(statement: Statement, frame: Frame) -> list[str]:
+def names_of(spec: ModelSpec, frame: Frame) -> list[str]:
     """For sentences. A time names one row, but an id may be shared by many, so it comes with the row's number."""
 
     def name(label: str | None, row: int, unit: str | None) -> str:
-        if unit is not None and statement.unit and statement.spec.id is None:
-            shown = f"{statement.unit.name} {unit}" if unit.isdigit() else unit
+        if unit is not None and spec.unit and spec.model_text.id is None:
+            shown = f"{spec.unit.name} {unit}" if unit.isdigit() else unit
             return f"{shown} (row {row})" if label is None else f"{shown}, {label} (row {row})"
         if label is None:
             return f"row {row}"
-        shown = f"{statement.labels[0].name} {label}" if label.isdigit() else label
-        return shown if statement.spec.id in (None, statement.spec.time) else f"{shown} (row {row})"
+        shown = f"{spec.labels[0].name} {label}" if label.isdigit() else label
+        return shown if spec.model_text.id in (None, spec.model_text.time) else f"{shown} (row {row})"
 
-    units = frame.columns[statement.unit].to_pylist() if statement.unit else [None] * len(frame)
-    return list(map(name, labels_of(statement, frame), frame.rows.tolist(), units))
+    units = frame.columns[spec.unit].to_pylist() if spec.unit else [None] * len(frame)
+    return list(map(name, labels_of(spec, frame), frame.rows.tolist(), units))
 
 
 def positions_of(sample: Sample, values: Sequence[str], asker: str) -> Ints:
@@ -62,7 +62,7 @@ def positions_of(sample: Sample, values: Sequence[str], asker: str) -> Ints:
 
 def rows_through(sample: Sample, value: str, asker: str) -> int:
     """How many of the rows used come no later than this row, or this date."""
-    time = sample.design.statement.time
+    time = sample.design.spec.time
     if time is None:
         last = _row_numbers(sample, [value], asker)[0].max()
         return sample.run(total(lambda block: int((block.frame.rows <= last).sum())))
@@ -75,25 +75,25 @@ def rows_through(sample: Sample, value: str, asker: str) -> int:
 
 def _as_time(sample: Sample, value: str, time: Field) -> tuple[Field, float | None]:
     """The column to compare the value with, and the value in its units, or None if it is no time of that column."""
-    statement, types = sample.design.statement, sample.design.codebook.types
+    spec, types = sample.design.spec, sample.design.codebook.types
     if not np.isnan(numbers_in(texts([value]), ".")[0]):
         return time, None if types[time].kind is Kind.DATE else parse_time(value, None)
-    field = time if re.search(ZONE, value) or statement.dates is None else statement.dates
-    return field, parse_time(value, statement.spec.day_order) if types[field].kind is Kind.DATE else None
+    field = time if re.search(ZONE, value) or spec.dates is None else spec.dates
+    return field, parse_time(value, spec.model_text.day_order) if types[field].kind is Kind.DATE else None
 
 
 def _row_numbers(sample: Sample, values: Sequence[str], asker: str) -> list[Ints]:
     """Dropped rows are searched too, or the label of one might be taken for another row's number."""
-    statement = sample.design.statement
+    spec = sample.design.spec
     numbers: dict[str, Ints] = {}
-    for field in [*statement.labels, *filter(None, [statement.time])]:
+    for field in [*spec.labels, *filter(None, [spec.time])]:
         if open_values := list(dict.fromkeys(value for value in values if value not in numbers)):
             plan = _labelled(field, open_values) if field.role is Role.LABEL else _timed(sample, field, open_values)
             numbers |= sample.unmasked.run(plan, "Finding rows")
     for value in values:
         if value not in numbers:
             if not (value.isdecimal() and len(value) < 19 and 1 <= int(value) <= sample.rows_read):
-                known = f"a value of {statement.labels[0].name} nor " if statement.labels else ""
+                known = f"a value of {spec.labels[0].name} nor " if spec.labels else ""
                 hint = "" if known else f" To name rows by a label, add {option('id', placeholder='COLUMN')}."
                 raise UserError(
                     f"{asker}: {quoted(value)} is {'neither' if known else 'not'} {known}a row number "

@@ -8,7 +8,7 @@ from typing import Self, TypeAlias
 import numpy as np
 
 from regdiag.design.lags import AGE
-from regdiag.design.statement import Statement
+from regdiag.design.spec import ModelSpec
 from regdiag.language.evaluate import Scope, evaluate
 from regdiag.language.syntax import ColumnRef, Node, Operation, Text, equality_tests
 from regdiag.mentions import option
@@ -22,7 +22,7 @@ RowChoice: TypeAlias = Callable[[Frame], Bools]
 
 
 @dataclass(frozen=True)
-class Census:
+class RowCounts:
     """What became of the rows."""
 
     used: int = 0
@@ -70,47 +70,49 @@ class Census:
 
 
 class Mask:
-    def __init__(self, statement: Statement, held_out: RowChoice | None = None) -> None:
+    def __init__(self, spec: ModelSpec, held_out: RowChoice | None = None) -> None:
         self._held_out = held_out
-        self._where = statement.where
-        self._used = statement.used_fields
-        self._weights = statement.weights
-        self._label_tests = _label_tests([*filter(None, [statement.where]), *statement.expressions])
+        self._where = spec.where
+        self._used = spec.used_fields
+        self._weights = spec.weights
+        self._label_tests = _label_tests([*filter(None, [spec.where]), *spec.expressions])
 
     def apply(self, frame: Frame) -> Frame:
         kept, _ = self._sift(frame)
         return frame if kept.all() else frame[np.flatnonzero(kept)]
 
-    def census(self, frame: Frame) -> Census:
-        census = self._sift(frame)[1]
-        if census.missing and (depth := max(each.lag for each in self._used)):
+    def row_counts(self, frame: Frame) -> RowCounts:
+        row_counts = self._sift(frame)[1]
+        if row_counts.missing and (depth := max(each.lag for each in self._used)):
             early = frame[np.flatnonzero(frame.columns[AGE] < depth)]
             unlagged = [each for each in self._used if not each.lag]
-            census = replace(census, before_lags=int(_complete(early, unlagged, self._condition(early) == 1)[0].sum()))
+            row_counts = replace(
+                row_counts, before_lags=int(_complete(early, unlagged, self._condition(early) == 1)[0].sum())
+            )
         for name, test in self._label_tests.items():
-            census.label_matches[name] = int((evaluate(test, Scope(frame)) == 1).sum())
-        return census
+            row_counts.label_matches[name] = int((evaluate(test, Scope(frame)) == 1).sum())
+        return row_counts
 
-    def notices(self, census: Census) -> list[Notice]:
+    def notices(self, row_counts: RowCounts) -> list[Notice]:
         notices = [
             Notice("label-not-found", f"A quoted label never occurs: no row has {name}.")
             for name in self._label_tests
-            if not census.label_matches[name]
+            if not row_counts.label_matches[name]
         ]
-        if census.undecided:
-            rows = count(census.undecided, "row")
+        if row_counts.undecided:
+            rows = count(row_counts.undecided, "row")
             message = f"{option('where')} left out {rows} for which the condition is missing."
             notices.append(Notice("where-missing", message))
-        if census.dropped > census.filtered + census.before_lags + census.held_out:
+        if row_counts.dropped > row_counts.filtered + row_counts.before_lags + row_counts.held_out:
             notices.append(
-                Notice("rows-dropped", f"Dropped {'; '.join(replace(census, filtered=0, held_out=0).causes())}.")
+                Notice("rows-dropped", f"Dropped {'; '.join(replace(row_counts, filtered=0, held_out=0).causes())}.")
             )
         return notices
 
     def _condition(self, frame: Frame) -> Floats:
         return np.asarray(evaluate(self._where, Scope(frame))) if self._where else np.ones(len(frame))
 
-    def _sift(self, frame: Frame) -> tuple[Bools, Census]:
+    def _sift(self, frame: Frame) -> tuple[Bools, RowCounts]:
         condition = self._condition(frame)
         wanted = condition == 1
         complete, gaps = _complete(frame, self._used, wanted)
@@ -118,11 +120,11 @@ class Mask:
         n_wanted, n_complete, n_kept = (np.count_nonzero(rows) for rows in (wanted, complete, kept))
         counts = n_kept, len(frame) - n_wanted, n_wanted - n_complete, n_complete - n_kept, np.isnan(condition).sum()
         used, filtered, missing, zero_weight, undecided = map(int, counts)
-        census = Census(used, filtered, missing, zero_weight, undecided=undecided, missing_by_column=gaps)
+        row_counts = RowCounts(used, filtered, missing, zero_weight, undecided=undecided, missing_by_column=gaps)
         if self._held_out:
             kept = kept & ~self._held_out(frame)
-            census = replace(census, used=int(kept.sum()), held_out=used - int(kept.sum()))
-        return kept, census
+            row_counts = replace(row_counts, used=int(kept.sum()), held_out=used - int(kept.sum()))
+        return kept, row_counts
 
 
 def field_name(field: Field) -> str:

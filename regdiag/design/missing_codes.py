@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from regdiag.design.blocks import Block
-from regdiag.design.statement import Statement
+from regdiag.design.spec import ModelSpec
 from regdiag.engine.plans import Plan, scan
 from regdiag.errors import UserError
 from regdiag.language.syntax import ColumnRef, Node, Operation
@@ -62,9 +62,9 @@ class _Extremes:
         return codes
 
 
-def refuse_missing_codes(statement: Statement, types: Mapping[Field, ColumnType], source: str) -> Plan[None]:
+def refuse_missing_codes(spec: ModelSpec, types: Mapping[Field, ColumnType], source: str) -> Plan[None]:
     """Refuse a number column in which such codes stand apart from all the other values of the rows used."""
-    nodes = [*statement.expressions, *filter(None, [statement.where])]
+    nodes = [*spec.expressions, *filter(None, [spec.where])]
     fields = [
         field
         for field in dict.fromkeys(field for node in nodes for field in _quantities(node))

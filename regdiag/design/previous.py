@@ -41,7 +41,7 @@ def periods_since_previous(block: Block) -> Floats:
 
 def with_previous_rows(blocks: Dataset[Block], design: Design, n: int) -> Dataset[Block]:
     """The blocks are in order of unit and time. In a single series a period is the lower quartile of the steps."""
-    time, unit, period = design.statement.time, design.statement.unit, design.statement.period
+    time, unit, period = design.spec.time, design.spec.unit, design.spec.period
     assert time, "the options see to it"
     tails = list(blocks.stream(_tail, "Linking rows"))
     ends = np.array([end for end, _ in tails])

@@ -10,7 +10,7 @@ from regdiag.design.codes import Codes, coded
 from regdiag.design.keeping import held, kept
 from regdiag.design.lags import KEY, MOST_PERIODS, Series, belongs, rows_of, series_picked_by, with_lags, with_periods
 from regdiag.design.ordering import first_repeat, in_time_order
-from regdiag.design.statement import Statement
+from regdiag.design.spec import ModelSpec
 from regdiag.engine.dataset import Dataset
 from regdiag.engine.plans import scan
 from regdiag.errors import LimitError, UserError
@@ -26,24 +26,26 @@ class IndexedRows(NamedTuple):
     series: Series = ()
 
 
-def indexed(statement: Statement, loaded: Loaded) -> IndexedRows:
+def indexed(spec: ModelSpec, loaded: Loaded) -> IndexedRows:
     """Order the rows, and add the columns that depend on the order."""
-    time, unit, frames = statement.time, statement.unit, loaded.frames
-    lagged = [field for field in statement.all_fields if field.lag]
+    time, unit, frames = spec.time, spec.unit, loaded.frames
+    lagged = [field for field in spec.all_fields if field.lag]
     order = KEY if unit else time
     if order is None:
         return IndexedRows(frames)
     if unit:
         times = distinct_times(frames, time) if time else np.empty(0)
         if len(times) > MOST_PERIODS:
-            raise LimitError(f"{statement.spec.time} has more distinct times than a panel's limit of {MOST_PERIODS:,}.")
+            raise LimitError(
+                f"{spec.model_text.time} has more distinct times than a panel's limit of {MOST_PERIODS:,}."
+            )
         frames = with_panel_keys(frames, unit, LabelIndex(), partial(periods_among, times, time))
     frames = in_time_order(frames, order, loaded.rows, len(loaded.types) + 2)
-    if time is None or not (unit or counts_periods(statement)):
+    if time is None or not (unit or counts_periods(spec)):
         return IndexedRows(frames)
     series: Series = ()
-    if statement.where and first_repeat(frames, order):
-        series = series_picked_by(statement.where)
+    if spec.where and first_repeat(frames, order):
+        series = series_picked_by(spec.where)
     if unit:
         refuse_repeats(frames.map(partial(rows_of, series)), unit, time)
         frames = frames.map(partial(_keys_within, series)) if series else frames
@@ -52,9 +54,9 @@ def indexed(statement: Statement, loaded: Loaded) -> IndexedRows:
     return IndexedRows(with_lags(frames, lagged) if lagged else frames, series)
 
 
-def counts_periods(statement: Statement) -> bool:
+def counts_periods(spec: ModelSpec) -> bool:
     """Whether the model has a lag or a trend, to which rows matter that the mask drops."""
-    return any(field.lag or field == PERIOD for field in statement.all_fields)
+    return any(field.lag or field == PERIOD for field in spec.all_fields)
 
 
 def distinct_times(frames: Dataset[Frame], time: Field) -> Floats:

@@ -10,15 +10,16 @@ from typing import TypeVar
 import numpy as np
 
 from regdiag.design.blocks import Block, cut_into_blocks, rows_per_block
-from regdiag.design.checks import check_kinds, check_values, refuse_ids_early, refuse_width_early, statement_notices
+from regdiag.design.checks import check_kinds, check_values, refuse_ids_early, refuse_width_early, spec_notices
 from regdiag.design.codebook import Codebook, is_categorical, learn_levels, transforms_by_depth
 from regdiag.design.design import Design
 from regdiag.design.effects import EffectLevels
 from regdiag.design.layout import lay_out
-from regdiag.design.mask import Census, RowChoice
+from regdiag.design.mask import RowChoice, RowCounts
 from regdiag.design.missing_codes import refuse_missing_codes
+from regdiag.design.parsed_formula import ParsedFormula
 from regdiag.design.previous import with_previous_rows
-from regdiag.design.statement import Draft, Statement
+from regdiag.design.spec import ModelSpec
 from regdiag.design.used_rows import UsedRows, used_rows
 from regdiag.engine.dataset import Dataset
 from regdiag.engine.plans import Plan, all_of, known, scan, together
@@ -47,7 +48,7 @@ class Sample:
     loaded: Loaded
     history: Dataset[Frame]
     """The rows in that order before the mask, with their periods and lags."""
-    census: Census
+    row_counts: RowCounts
     warnings: Sequence[Notice]
     effects: Sequence[EffectLevels] = ()
     """One for each absorbed term."""
@@ -65,7 +66,7 @@ class Sample:
 
     @property
     def n(self) -> int:
-        return self.census.used
+        return self.row_counts.used
 
     def run(self, plan: Plan[R], label: str = "Computing") -> R:
         return self.blocks.run(plan, label)
@@ -80,7 +81,9 @@ class Sample:
             frame = block.frame[kept] if through > before else block.frame
             return [Block(frame, block.positions[: len(kept)] - before, block.learnt)] if len(kept) else []
 
-        return replace(self, blocks=self.blocks.expand(drop), census=replace(self.census, used=self.n - len(gone)))
+        return replace(
+            self, blocks=self.blocks.expand(drop), row_counts=replace(self.row_counts, used=self.n - len(gone))
+        )
 
     def where(self, keep: Callable[[Block], Bools]) -> "Sample":
         """The same design on the rows that `keep` marks, whose positions close up. It must pickle, like a scan."""
@@ -99,39 +102,39 @@ class Sample:
             for first, rows in counts:
                 starts[first], n = n, n + rows
             steps.append(partial(drop, starts))
-        return replace(self, blocks=self.blocks.expand_each(steps), census=replace(self.census, used=n))
+        return replace(self, blocks=self.blocks.expand_each(steps), row_counts=replace(self.row_counts, used=n))
 
-    def restated(self, statement: Statement, held_out: RowChoice | None = None) -> "Sample":
+    def with_spec(self, spec: ModelSpec, held_out: RowChoice | None = None) -> "Sample":
         """Another model on the columns that are already loaded, which must include its `fields_to_load`."""
         return sample_of(
-            statement, self.loaded, self.source, self.chunk_rows, refuses_codes=self.refuses_codes, held_out=held_out
+            spec, self.loaded, self.source, self.chunk_rows, refuses_codes=self.refuses_codes, held_out=held_out
         )
 
 
 def prepare(
-    draft: Draft, source: Source, runner: Runner, chunk_rows: int | None = None, also: Sequence[Field] = ()
+    parsed: ParsedFormula, source: Source, runner: Runner, chunk_rows: int | None = None, also: Sequence[Field] = ()
 ) -> Sample:
     """Read the model's columns, and `also` those that a restated model may need."""
-    statement = bound(draft, source)
-    refuse_width_early(statement, {})
-    fields = list(dict.fromkeys([*fields_to_load(statement), *also]))
-    loaded = source.load(fields, runner, preview=partial(refuse_ids_early, statement))
-    return sample_of(statement, loaded, source.name, chunk_rows, refuses_codes=not source.options.keeps_lookalikes)
+    spec = bound(parsed, source)
+    refuse_width_early(spec, {})
+    fields = list(dict.fromkeys([*fields_to_load(spec), *also]))
+    loaded = source.load(fields, runner, preview=partial(refuse_ids_early, spec))
+    return sample_of(spec, loaded, source.name, chunk_rows, refuses_codes=not source.options.keeps_lookalikes)
 
 
-def bound(draft: Draft, source: Source) -> Statement:
+def bound(parsed: ParsedFormula, source: Source) -> ModelSpec:
     """The model, tied to the columns of this source."""
-    return draft.bind(draft.dot(source.columns, source.resolve), lambda name: source.resolve(name) is not None)
+    return parsed.bind(parsed.dot(source.columns, source.resolve), lambda name: source.resolve(name) is not None)
 
 
-def fields_to_load(statement: Statement) -> list[Field]:
+def fields_to_load(spec: ModelSpec) -> list[Field]:
     """The columns from which all the model's fields are made."""
-    fields = dict.fromkeys(field._replace(lag=0) for field in statement.all_fields)
-    return [field for field in fields if field != statement.period]
+    fields = dict.fromkeys(field._replace(lag=0) for field in spec.all_fields)
+    return [field for field in fields if field != spec.period]
 
 
 def sample_of(
-    statement: Statement,
+    spec: ModelSpec,
     loaded: Loaded,
     source: str,
     chunk_rows: int | None = None,
@@ -140,13 +143,13 @@ def sample_of(
     held_out: RowChoice | None = None,
 ) -> Sample:
     """Order and mask the loaded rows, and learn the model's levels and constants from those that are left."""
-    check_kinds(statement, loaded.types | _DERIVED_TYPES)
-    rows = used_rows(statement, loaded, source, held_out)
-    return sample_of_rows(statement, loaded, rows, source, chunk_rows, refuses_codes=refuses_codes)
+    check_kinds(spec, loaded.types | _DERIVED_TYPES)
+    rows = used_rows(spec, loaded, source, held_out)
+    return sample_of_rows(spec, loaded, rows, source, chunk_rows, refuses_codes=refuses_codes)
 
 
 def sample_of_rows(
-    statement: Statement,
+    spec: ModelSpec,
     loaded: Loaded,
     used: UsedRows,
     source: str,
@@ -156,33 +159,33 @@ def sample_of_rows(
 ) -> Sample:
     """Learn the model's levels and constants from rows that are already ordered, lagged and masked."""
     types = loaded.types | _DERIVED_TYPES
-    frames, sizes, census, effects, history, notices = used
-    starts, fields = list(accumulate(sizes[:-1], initial=0)), fields_to_load(statement)
+    frames, sizes, row_counts, effects, history, notices = used
+    starts, fields = list(accumulate(sizes[:-1], initial=0)), fields_to_load(spec)
 
     def blocks(learnt: Learnt, width: int) -> Dataset[Block]:
         size = chunk_rows or rows_per_block(width)
         return frames.expand_each(partial(cut_into_blocks, start, size, learnt) for start in starts)
 
     learnt: Learnt = {}
-    for calls in transforms_by_depth(statement.expressions):
+    for calls in transforms_by_depth(spec.expressions):
         rows = blocks(learnt, len(fields))
         rows.run(check_values([call.arguments[0] for call in calls], None, source), "Checking values")
-        plans = [learn(call, operator.methodcaller("values", call.arguments[0]), census.used) for call in calls]
+        plans = [learn(call, operator.methodcaller("values", call.arguments[0]), row_counts.used) for call in calls]
         learnt = {**learnt, **dict(zip(map(key_of, calls), rows.run(all_of(plans), "Learning"), strict=True))}
-    categorical = [variable for variable in statement.variables if is_categorical(variable, types)]
-    checking = check_values([*statement.numbers, *statement.variables], statement, source)
+    categorical = [variable for variable in spec.variables if is_categorical(variable, types)]
+    checking = check_values([*spec.numbers, *spec.variables], spec, source)
     learning = all_of([learn_levels(variable, types) for variable in categorical])
-    codes = refuse_missing_codes(statement, types, source) if refuses_codes else known(None)
+    codes = refuse_missing_codes(spec, types, source) if refuses_codes else known(None)
     _, _, levels = blocks(learnt, len(fields)).run(together(checking, codes, learning), "Checking values")
     codebook = Codebook(types, learnt, dict(zip((each.text for each in categorical), levels, strict=True)))
-    design = Design(statement, codebook, effects)
-    width = max(lay_out(terms, codebook).width for terms in statement.term_lists)
-    _require_rows(design, census, source)
-    warnings = [*loaded.warnings, *notices, *statement_notices(statement, codebook)]
+    design = Design(spec, codebook, effects)
+    width = max(lay_out(terms, codebook).width for terms in spec.term_lists)
+    _require_rows(design, row_counts, source)
+    warnings = [*loaded.warnings, *notices, *spec_notices(spec, codebook)]
     rows = blocks(learnt, width)
-    if statement.spec.ar1:
-        rows = with_previous_rows(rows, design, census.used)
-    return Sample(source, design, rows, loaded, history, census, warnings, effects, chunk_rows, refuses_codes)
+    if spec.model_text.ar1:
+        rows = with_previous_rows(rows, design, row_counts.used)
+    return Sample(source, design, rows, loaded, history, row_counts, warnings, effects, chunk_rows, refuses_codes)
 
 
 def rows_at(positions: Ints) -> Plan[Block]:
@@ -202,13 +205,13 @@ def rows_at(positions: Ints) -> Plan[Block]:
     return Block(frame[np.searchsorted(wanted, positions)], positions, pieces[0].learnt)
 
 
-def _require_rows(design: Design, census: Census, name: str) -> None:
+def _require_rows(design: Design, row_counts: RowCounts, name: str) -> None:
     layout = design.model.layout
-    columns = len(design.statement.spec.parameters) or layout.width
-    if census.used < columns:
-        after = f", after {' and '.join(census.causes())}" if census.dropped else ""
+    columns = len(design.spec.model_text.parameters) or layout.width
+    if row_counts.used < columns:
+        after = f", after {' and '.join(row_counts.causes())}" if row_counts.dropped else ""
         widest = max(layout.terms, key=lambda term: term.width, default=None)
         hint = f" {widest.label} alone has {widest.width:,}." if widest and widest.width > 1 else " Use fewer terms."
         raise UserError(
-            f"{name} has {count(census.used, 'row')} to use{after}, too few for {columns:,} coefficients.{hint}"
+            f"{name} has {count(row_counts.used, 'row')} to use{after}, too few for {columns:,} coefficients.{hint}"
         )

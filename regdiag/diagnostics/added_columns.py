@@ -22,8 +22,8 @@ from regdiag.estimation.covariance import CovarianceChoice, estimate_covariance
 from regdiag.estimation.fit import AuxiliaryFit
 from regdiag.estimation.regression import RegressionFit, leverages_of
 from regdiag.numerics.arrays import Floats, as_matrix, side_by_side, times
+from regdiag.numerics.r_factors import r_factor_from_gram
 from regdiag.numerics.rank import Span, span_of
-from regdiag.numerics.triangles import triangle_from_gram
 from regdiag.sources.frame import Field
 
 
@@ -121,7 +121,7 @@ def add_columns(
     errors = (np.asarray(noise) + 4 * fit.span_noise) * np.sqrt(squares[:-1]) + input_errors
     # Where the subtraction cost few digits, it saves a pass.
     is_accurate = fit.span_noise < 1e-11 and (np.diag(left) > squares / 20).all()
-    factored = triangle_from_gram(left, worst_condition=1e3) if is_accurate else None
+    factored = r_factor_from_gram(left, worst_condition=1e3) if is_accurate else None
     if factored is None:
         factored, meat = (yield from factor_quickly(lambda block: freed(block).copy(order="F"))), None
     span = span_of(factored, errors)

@@ -34,7 +34,7 @@ def adf(model: FittedModel) -> Plan[TestResult]:
 
     series = yield from regressor_series(model)
     response, others = yield from together(
-        test(model.design.statement.equation.response),
+        test(model.design.spec.equation.response),
         all_of([attempt(test(each)) for each in series[:_MOST_REGRESSORS]]),
     )
     found = UnitRoots(response, tuple(each for each in others if isinstance(each, UnitRoot)), trend)

@@ -50,7 +50,7 @@ def bai_perron(model: FittedModel) -> Plan[TestResult]:
     bic = [n * np.log(each.rss / n) + (k + 1) * len(each.rows_before) * np.log(n) for each in partitions]
     cuts = partitions[int(np.argmin(bic))].rows_before
     ends, grams = yield from together(
-        break_dates(model.design.statement, cuts) if len(cuts) else known([]), running_grams(with_residuals(fit), cuts)
+        break_dates(model.design.spec, cuts) if len(cuts) else known([]), running_grams(with_residuals(fit), cuts)
     )
     names, contrasts, overall = reported_combinations(fit)
     estimates = np.array(

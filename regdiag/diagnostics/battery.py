@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from regdiag.design.statement import Specification
+from regdiag.design.spec import ModelText
 from regdiag.diagnostics.added_columns import FitsExactly
 from regdiag.diagnostics.catalogue import ALIASES, CATALOGUE
 from regdiag.diagnostics.diagnostic import Diagnostic
@@ -68,14 +68,14 @@ class TestOutcome:
 
 
 def choose_tests(
-    battery: Battery, given: Collection[str], spoken_for: Collection[str], spec: Specification
+    battery: Battery, given: Collection[str], spoken_for: Collection[str], model_text: ModelText
 ) -> list[Diagnostic]:
     """The tests that are named, or else the default ones for this kind of model.
 
     `given` are the tests' options that were typed, of which the estimator already uses those `spoken_for`.
     """
     diagnostics = CATALOGUE.values()
-    suitable = [each for each in diagnostics if each.suits(spec) and each.requires in ("", *given)]
+    suitable = [each for each in diagnostics if each.suits(model_text) and each.requires in ("", *given)]
     stated = {each.name for each in suitable if not each.assumption}
     names = set(battery.named)
     if "all" in map(str.lower, battery.tests):
@@ -90,7 +90,7 @@ def choose_tests(
             raise UserError(f"The test {diagnostic.name} needs {option(diagnostic.requires)}.")
     for name in given:
         if name not in spoken_for and not any(name in (each.takes, each.requires) for each in chosen):
-            raise UserError(_unused(name, spec))
+            raise UserError(_unused(name, model_text))
     return chosen
 
 
@@ -104,11 +104,11 @@ def run_tests(model: FittedModel, diagnostics: Sequence[Diagnostic]) -> Plan[lis
 
 
 def _run(model: FittedModel, diagnostic: Diagnostic) -> Plan[TestOutcome]:
-    spec = model.design.statement.spec
-    if need := diagnostic.unmet_need(spec):
-        return TestOutcome(diagnostic, None, need.refusal + _instead(diagnostic, spec))
+    model_text = model.design.spec.model_text
+    if need := diagnostic.unmet_need(model_text):
+        return TestOutcome(diagnostic, None, need.refusal + _instead(diagnostic, model_text))
     run = diagnostic.run
-    if variant := diagnostic.variant(spec):
+    if variant := diagnostic.variant(model_text):
         run, diagnostic = variant.run, replace(diagnostic, title=variant.title)
     try:
         if diagnostic.name != "hypothesis":  # whose slips of typing must be reported whatever the fit
@@ -120,19 +120,19 @@ def _run(model: FittedModel, diagnostic: Diagnostic) -> Plan[TestOutcome]:
         return TestOutcome(diagnostic, None, str(reason), is_decisive=isinstance(reason, FitsExactly))
 
 
-def _instead(refused: Diagnostic, spec: Specification) -> str:
+def _instead(refused: Diagnostic, model_text: ModelText) -> str:
     """A clause that names the default tests of the same assumption that do suit the model."""
     names = [
         each.name
         for each in CATALOGUE.values()
-        if each.assumption == refused.assumption and each.default and each.suits(spec)
+        if each.assumption == refused.assumption and each.default and each.suits(model_text)
     ]
     return f"; here {refused.assumption} is tested by {listing(names)}" if names else ""
 
 
-def _unused(name: str, spec: Specification) -> str:
+def _unused(name: str, model_text: ModelText) -> str:
     users = [each for each in CATALOGUE.values() if name in (each.takes, each.requires)]
-    if names := [each.name for each in users if not each.unmet_need(spec)]:
+    if names := [each.name for each in users if not each.unmet_need(model_text)]:
         return f"{option(name)} would do nothing without {option('test')} {listing(names, conjunction='or')}."
     return f"{option(name)} would do nothing: {listing([each.name for each in users])} cannot test this kind of model."
 

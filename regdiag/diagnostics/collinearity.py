@@ -1,4 +1,4 @@
-"""How nearly the regressors explain one another. All of it comes from the fit's triangle, with no pass."""
+"""How nearly the regressors explain one another. All of it comes from the fit's R factor, with no pass."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -10,8 +10,8 @@ from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.regression import RegressionFit
 from regdiag.language.syntax import fields_in
 from regdiag.numerics.arrays import Floats, Ints, lengths
+from regdiag.numerics.r_factors import r_factor
 from regdiag.numerics.rank import span_of
-from regdiag.numerics.triangles import triangle
 
 _HIGH_CONDITION = 30  # Belsley's rules of thumb
 _HIGH_PROPORTION = 0.5
@@ -54,7 +54,7 @@ def collinearity(fit: RegressionFit) -> Collinearity:
     solution = fit.solution
     kept = np.flatnonzero(solution.basis.kept)
     if solution.constant is None or _has_curved_intercept(fit):
-        span, skip = span_of(solution.triangle[:, kept], solution.column_noise[kept]), int(_has_curved_intercept(fit))
+        span, skip = span_of(solution.r_factor[:, kept], solution.column_noise[kept]), int(_has_curved_intercept(fit))
         free, factored, inverse = span.kept, span.coordinates[skip:], span.whitener[:, skip:]
     else:
         span = solution.span_beside_constant(kept)
@@ -96,13 +96,13 @@ def _terms(fit: RegressionFit) -> list[tuple[str, Hashable, Ints]]:
 
 
 def _log_volume(columns: Floats) -> float:
-    return float(np.log(np.abs(np.diag(triangle(columns)))).sum())
+    return float(np.log(np.abs(np.diag(r_factor(columns)))).sum())
 
 
 def _belsley(fit: RegressionFit, kept: Ints) -> tuple[float, list[Dependency]]:
     """On the columns as the user gave them, each scaled to length one."""
     solution = fit.solution
-    raw = solution.triangle[:, kept] + np.outer(solution.ones[:-1], solution.basis.columns.shift[kept])
+    raw = solution.r_factor[:, kept] + np.outer(solution.ones[:-1], solution.basis.columns.shift[kept])
     sizes = lengths(raw)
     # The inverse keeps the digits of the small singular values, which are the ones that matter.
     vectors, inverse_values, _ = np.linalg.svd(solution.basis.to_coefficients[kept] * sizes[:, None])

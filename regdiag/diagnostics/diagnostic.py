@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from regdiag.design.statement import Specification
+from regdiag.design.spec import ModelText
 from regdiag.diagnostics.fitted_model import FittedModel
 from regdiag.diagnostics.needs import Need
 from regdiag.diagnostics.result import TestResult
@@ -62,12 +62,12 @@ class Diagnostic:
     def null(self) -> str:
         return self.hypothesis or _NULLS[self.assumption]
 
-    def unmet_need(self, spec: Specification) -> Need | None:
-        return next((need for need in self.needs if not need.is_met(spec)), None)
+    def unmet_need(self, model_text: ModelText) -> Need | None:
+        return next((need for need in self.needs if not need.is_met(model_text)), None)
 
-    def suits(self, spec: Specification) -> bool:
+    def suits(self, model_text: ModelText) -> bool:
         """Whether it may run on such a model without being named."""
-        return not self.unmet_need(spec) and (bool(spec.time) or not self.serial)
+        return not self.unmet_need(model_text) and (bool(model_text.time) or not self.serial)
 
-    def variant(self, spec: Specification) -> Variant | None:
-        return next((each for each in self.variants if each.need.is_met(spec)), None)
+    def variant(self, model_text: ModelText) -> Variant | None:
+        return next((each for each in self.variants if each.need.is_met(model_text)), None)

@@ -13,8 +13,8 @@ from regdiag.engine.windows import factor_windows, lagged
 from regdiag.errors import Undefined
 from regdiag.estimation.basis import Values
 from regdiag.numerics.arrays import Floats, side_by_side
+from regdiag.numerics.r_factors import r_factor, r_factor_from_gram
 from regdiag.numerics.rank import FACTORING_NOISE, INPUT_NOISE
-from regdiag.numerics.triangles import triangle, triangle_from_gram
 
 MOST_SEARCHED_ROWS = 10_000
 
@@ -86,8 +86,8 @@ def _columns(rows: Floats, lags: int, deterministic: int) -> Floats:
 
 
 def _factored(columns: Floats) -> Floats:
-    quick = triangle_from_gram(columns.T @ columns)
-    return triangle(columns) if quick is None else quick
+    quick = r_factor_from_gram(columns.T @ columns)
+    return r_factor(columns) if quick is None else quick
 
 
 def _lags_by_bic(factored: Floats, n: int, deterministic: int, noise: float) -> int:

@@ -15,8 +15,8 @@ from regdiag.estimation.basis import Values
 from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.estimator import Estimation
-from regdiag.estimation.least_squares import Line
 from regdiag.estimation.regression import RegressionFit
+from regdiag.estimation.solution import LinearPredictor
 from regdiag.language.syntax import fields_in
 from regdiag.numerics.arrays import Floats
 
@@ -62,11 +62,11 @@ class FittedModel:
     @property
     def can_centre(self) -> bool:
         """Whether the model is linear and unrestricted, and spans the constant. Then added columns can be centred."""
-        return type(self.fit.mean) is Line and self.fit.is_centred
+        return type(self.fit.mean) is LinearPredictor and self.fit.is_centred
 
     @property
     def has_lagged_response(self) -> bool:
-        equation = self.design.statement.equation
+        equation = self.design.spec.equation
         responses = {each.name for each in fields_in(equation.response)}
         return any(each.lag and each.name in responses for each in fields_in(*equation.predictors))
 

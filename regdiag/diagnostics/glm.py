@@ -66,7 +66,7 @@ def added_to_link(model: FittedModel) -> Plan[TestResult]:
     result = yield from _test_columns(
         model, lambda block: layout.matrix(block)[:, fresh], len(fresh), "the added terms"
     )
-    return result.with_details(terms=model.design.statement.spec.added)
+    return result.with_details(terms=model.design.spec.model_text.added)
 
 
 def dispersion(model: FittedModel) -> Plan[TestResult]:

@@ -18,7 +18,7 @@ from regdiag.numerics.rank import span_of
 
 def goldfeld_quandt(model: FittedModel) -> Plan[TestResult]:
     """Matches lmtest::gqtest in R. Rows with equal values keep their order."""
-    fit, on = model.fit, model.design.statement.on
+    fit, on = model.fit, model.design.spec.on
     assert on is not None
     half = fit.n // 2
     least, cut, most = yield from order_statistics(lambda block: block.values(on), [0, half - 1, fit.n - 1], fit.n)

@@ -29,7 +29,7 @@ def hypothesis(model: FittedModel) -> Plan[TestResult]:
 
 def added(model: FittedModel) -> Plan[TestResult]:
     result = yield from wald_test((yield from with_added_terms(model)), model.covariance)
-    return result.with_details(terms=model.design.statement.spec.added)
+    return result.with_details(terms=model.design.spec.model_text.added)
 
 
 def with_added_terms(model: FittedModel) -> Plan[AugmentedFit]:

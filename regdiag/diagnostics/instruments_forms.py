@@ -55,7 +55,7 @@ def added_exogenous(model: FittedModel) -> Plan[TestResult]:
     assert enlarged is not None
     fresh = [term for term in enlarged.terms if term.variables not in present]
     result = yield from _test_exogenous(model, fresh, "the added terms")
-    return result.with_details(terms=model.design.statement.spec.added)
+    return result.with_details(terms=model.design.spec.model_text.added)
 
 
 def pagan_hall(model: FittedModel) -> Plan[TestResult]:

@@ -3,42 +3,45 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from regdiag.design.statement import Specification
+from regdiag.design.spec import ModelText
 from regdiag.mentions import option
 
 
 @dataclass(frozen=True)
 class Need:
-    is_met: Callable[[Specification], object]
+    is_met: Callable[[ModelText], object]
     refusal: str
     """Why the test is skipped otherwise, as a clause that suits several tests as well as one."""
 
 
 _TIME = option("time", placeholder="COLUMN")
 
-TIME = Need(lambda spec: spec.time, f"the rows have no time order; add {_TIME}")
-SINGLE_SERIES = Need(lambda spec: not spec.unit, "these rows are a panel, not a single series")
-PANEL = Need(lambda spec: spec.unit, f"the rows are not declared a panel; add {option('unit', placeholder='COLUMN')}")
+TIME = Need(lambda model_text: model_text.time, f"the rows have no time order; add {_TIME}")
+SINGLE_SERIES = Need(lambda model_text: not model_text.unit, "these rows are a panel, not a single series")
+PANEL = Need(
+    lambda model_text: model_text.unit, f"the rows are not declared a panel; add {option('unit', placeholder='COLUMN')}"
+)
 INSTRUMENTS = Need(
-    lambda spec: spec.instrument,
+    lambda model_text: model_text.instrument,
     f"the model has no instruments; add {option('instrument', placeholder='FORMULA')}",
 )
 NO_INSTRUMENTS = Need(
-    lambda spec: not spec.instrument, "the model has instruments, and so is not fitted by least squares"
+    lambda model_text: not model_text.instrument, "the model has instruments, and so is not fitted by least squares"
 )
 FAMILY = Need(
-    lambda spec: spec.family,
+    lambda model_text: model_text.family,
     f"the model is not a logit, probit or Poisson one; add {option('family', placeholder='NAME')}",
 )
 NO_FAMILY = Need(
-    lambda spec: not spec.family,
+    lambda model_text: not model_text.family,
     "a logit, probit or Poisson model is not fitted by least squares",
 )
 POISSON = Need(
-    lambda spec: spec.family == "poisson", f"the model is not one of counts; add {option('family', 'poisson')}"
+    lambda model_text: model_text.family == "poisson",
+    f"the model is not one of counts; add {option('family', 'poisson')}",
 )
 NO_ABSORBED_EFFECTS = Need(
-    lambda spec: not spec.absorb,
+    lambda model_text: not model_text.absorb,
     "the effects are absorbed, not written as terms of the formula",
 )
 

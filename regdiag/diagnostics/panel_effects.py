@@ -14,7 +14,8 @@ from regdiag.errors import Undefined
 from regdiag.estimation.absorb.absorption import absorption_of
 from regdiag.estimation.absorb.demeaning import demean
 from regdiag.estimation.covariance import Wald
-from regdiag.estimation.least_squares import Line, solve
+from regdiag.estimation.least_squares import solve
+from regdiag.estimation.solution import LinearPredictor
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, lengths
 
@@ -33,7 +34,7 @@ def unit_effects(model: FittedModel) -> Plan[TestResult]:
     _require_pooled(model)
     if model.estimation.ar1:
         raise Undefined(f"it needs the rows as they are, and {option('ar1', True)} transforms them")
-    if type(fit.mean) is not Line:
+    if type(fit.mean) is not LinearPredictor:
         raise Undefined("it needs a linear model without restrictions")
     units = yield from units_of(model)
     within = yield from absorption_of([*(fit.within.terms if fit.within else ()), units], fit.weighting)
@@ -83,6 +84,6 @@ def mundlak(model: FittedModel) -> Plan[TestResult]:
 
 
 def _require_pooled(model: FittedModel) -> None:
-    statement = model.design.statement
-    if any(statement.unit in term for term in statement.absorbed):
+    spec = model.design.spec
+    if any(spec.unit in term for term in spec.absorbed):
         raise Undefined(_ABSORBED)

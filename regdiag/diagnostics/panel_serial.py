@@ -21,8 +21,8 @@ from regdiag.estimation.basis import Values
 from regdiag.estimation.covariance import Wald
 from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Floats, lengths, side_by_side
+from regdiag.numerics.r_factors import merge_r_factors, r_factor
 from regdiag.numerics.rank import span_of
-from regdiag.numerics.triangles import merge_triangles, triangle
 
 _EFFECT_NOISE = 1e-8
 _TOO_SHORT = "it needs two units that each have three periods in a row"
@@ -94,9 +94,9 @@ def _residuals_of_differences(fit: RegressionFit, units: Units) -> Plan[Values]:
 
     def factor(rows: Floats) -> Floats:
         steps = np.diff(rows, axis=0)
-        return triangle((steps[:, 2:] * rows[1:, 1:2])[steps[:, 0] == 1])
+        return r_factor((steps[:, 2:] * rows[1:, 1:2])[steps[:, 0] == 1])
 
-    factored = yield from windows(series, 1, factor, merge_triangles)
+    factored = yield from windows(series, 1, factor, merge_r_factors)
     listed = np.full(fit.basis.rank, 4 * fit.span_noise)
     noise = np.append(listed, np.full(len(factored) - 1 - len(listed), _EFFECT_NOISE))
     span = span_of(factored, noise)

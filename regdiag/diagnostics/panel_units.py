@@ -26,7 +26,7 @@ class Units(Dummies):
 
 def units_of(model: FittedModel) -> Plan[Units]:
     """There are at least two, or the test is undefined."""
-    unit = model.design.statement.unit
+    unit = model.design.spec.unit
     assert unit is not None
 
     def number() -> Plan[Units]:

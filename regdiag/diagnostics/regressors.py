@@ -12,9 +12,10 @@ from regdiag.design.layout import Layout
 from regdiag.diagnostics.fitted_model import FittedModel, unit_residuals
 from regdiag.engine.plans import Plan, scan
 from regdiag.estimation.fgls import variance_layout
-from regdiag.estimation.least_squares import Solution, solve
+from regdiag.estimation.least_squares import solve
 from regdiag.estimation.levels import Split
 from regdiag.estimation.linear import before_demeaning
+from regdiag.estimation.solution import Solution
 from regdiag.numerics.arrays import Bools, Floats, Ints, side_by_side, times
 
 
@@ -131,7 +132,7 @@ def _classify(solution: Solution, layout: Layout | None) -> Plan[Regressors]:
 def _lies_inside_its_range(solution: Solution) -> Bools:
     """Σw(x − low)(high − x) is zero for a column with two values, and the R factor gives it without a pass."""
     spread, shift = solution.spread, solution.basis.columns.shift
-    columns = np.pad(solution.triangle[:, :-1], [(0, 1), (0, 0)])
+    columns = np.pad(solution.r_factor[:, :-1], [(0, 1), (0, 0)])
     above, below = (
         columns - np.outer(solution.ones, spread.low - shift),
         np.outer(solution.ones, spread.high - shift) - columns,

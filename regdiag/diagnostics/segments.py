@@ -8,7 +8,7 @@ import numpy as np
 from regdiag.design.blocks import Block
 from regdiag.design.lookup import labels_of
 from regdiag.design.sample import rows_at
-from regdiag.design.statement import Statement
+from regdiag.design.spec import ModelSpec
 from regdiag.diagnostics.fitted_model import unit_residuals
 from regdiag.engine.plans import Plan, scan
 from regdiag.errors import Undefined
@@ -35,11 +35,11 @@ class BreakDate:
         return self.time or self.label or f"row {self.row}"
 
 
-def break_dates(statement: Statement, rows_before: Ints) -> Plan[list[BreakDate]]:
+def break_dates(spec: ModelSpec, rows_before: Ints) -> Plan[list[BreakDate]]:
     """The rows' numbers, labels and times."""
     frame = (yield from rows_at(rows_before - 1)).frame
-    times = frame.columns[statement.labels[-1]].to_pylist() if statement.time else [None] * len(frame)
-    return list(map(BreakDate, rows_before.tolist(), frame.rows.tolist(), labels_of(statement, frame), times))
+    times = frame.columns[spec.labels[-1]].to_pylist() if spec.time else [None] * len(frame)
+    return list(map(BreakDate, rows_before.tolist(), frame.rows.tolist(), labels_of(spec, frame), times))
 
 
 def shortest_segment(fit: RegressionFit) -> int:

@@ -17,12 +17,12 @@ from regdiag.sources.frame import Role
 
 def has_trend(design: Design) -> bool:
     """Whether trend(), or the time itself, is among the regressors."""
-    statement = design.statement
-    trends = (statement.time, statement.period)
+    spec = design.spec
+    trends = (spec.time, spec.period)
     plain = [unwrapped(variable) for variable in _numeric_variables(design)]
     if any(isinstance(variable, ColumnRef) and variable.field in trends for variable in plain):
         return True
-    return statement.period in fields_in(*plain)
+    return spec.period in fields_in(*plain)
 
 
 def regressor_series(model: FittedModel) -> Plan[list[Node]]:
@@ -31,11 +31,11 @@ def regressor_series(model: FittedModel) -> Plan[list[Node]]:
 
 
 def _find_series(design: Design, aliased: Sequence[str]) -> Plan[list[Node]]:
-    statement = design.statement
-    clock = {field.name for field in (statement.time, statement.period) if field}
+    spec = design.spec
+    clock = {field.name for field in (spec.time, spec.period) if field}
     numeric = _numeric_variables(design, aliased)
     variables = [each for each in numeric if {field.name for field in fields_in(each)} - clock]
-    distinct = {_unlagged(statement.equation.response): statement.equation.response}
+    distinct = {_unlagged(spec.equation.response): spec.equation.response}
     for variable in sorted(variables, key=_lag):
         distinct.setdefault(_unlagged(variable), variable)
     candidates = list(distinct.values())[1:]

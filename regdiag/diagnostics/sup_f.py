@@ -54,7 +54,7 @@ def sup_f(model: FittedModel) -> Plan[TestResult]:
     breaks = yield from _close_in(coarse)
     best = int(breaks.wald.argmax())
     classical, rows_before = float(breaks.wald[best]), int(breaks.rows_before[best])
-    dating = break_dates(model.design.statement, np.array([rows_before]))
+    dating = break_dates(model.design.spec, np.array([rows_before]))
     if np.isinf(classical):
         raise FitsExactly(f"with a break after row {(yield from dating)[0].row} the model fits exactly")
     (date,), (wald, changes) = yield from together(

@@ -37,10 +37,10 @@ class Symptoms:
 
 def find_symptoms(estimation: Estimation, design: Design) -> Plan[Symptoms]:
     """One pass."""
-    fit, statement = estimation.fit, design.statement
+    fit, spec = estimation.fit, design.spec
     if estimation.estimator.resistant:
         return Symptoms()
-    is_series = statement.time and not statement.unit
+    is_series = spec.time and not spec.unit
     autocorrelation = _autocorrelation(fit) if is_series else known(None)
     is_binary = _has_binary_response(fit) if fit.is_linear and not estimation.glm else known(False)
     return Symptoms(*(yield from together(autocorrelation, _dominant_row(fit), is_binary)))

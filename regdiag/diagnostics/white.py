@@ -15,7 +15,7 @@ from regdiag.errors import Undefined
 from regdiag.language.terms import MAX_COLUMNS
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, side_by_side
-from regdiag.numerics.triangles import triangle
+from regdiag.numerics.r_factors import r_factor
 
 _BATTERY_COLUMNS = 300
 _PROBE_ROWS = 1_000
@@ -64,7 +64,7 @@ def require_few_columns(x: Regressors, is_named: bool, *, by_rows: bool = True) 
         linear, ones = x.linear(rows), np.ones(len(rows))
         products = x.fill_products(np.empty((len(rows), x.product_count), order="F"), linear)
         _require_rank(
-            spanned(triangle(side_by_side(ones, linear, products, ones)), x.noise).rank - 1, n if by_rows else None
+            spanned(r_factor(side_by_side(ones, linear, products, ones)), x.noise).rank - 1, n if by_rows else None
         )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from regdiag.engine.plans import Plan, scan, summary, total
 from regdiag.numerics.arrays import Floats, as_matrix
-from regdiag.numerics.triangles import merge_triangles, triangle, triangle_from_gram
+from regdiag.numerics.r_factors import merge_r_factors, r_factor, r_factor_from_gram
 
 
 @dataclass(frozen=True)
@@ -77,8 +77,8 @@ def extent(columns: Callable[[Any], Floats]) -> Plan[Extent]:
 
 
 def factor(columns: Callable[[Any], Floats]) -> Plan[Floats]:
-    """The columns' triangle, by Householder's QR. `columns` returns a new matrix, which is overwritten."""
-    return scan(lambda block: triangle(columns(block), overwrite=True), merge_triangles)
+    """The columns' R factor, by Householder's QR. `columns` returns a new matrix, which is overwritten."""
+    return scan(lambda block: r_factor(columns(block), overwrite=True), merge_r_factors)
 
 
 def gram(columns: Callable[[Any], Floats]) -> Plan[Floats]:
@@ -91,5 +91,5 @@ def gram(columns: Callable[[Any], Floats]) -> Plan[Floats]:
 
 def factor_quickly(columns: Callable[[Any], Floats]) -> Plan[Floats]:
     """`factor` for columns that are usually well conditioned: from their Gram product, or else by a second pass."""
-    quick = triangle_from_gram((yield from gram(columns)))
+    quick = r_factor_from_gram((yield from gram(columns)))
     return quick if quick is not None else (yield from factor(columns))

@@ -9,7 +9,7 @@ import numpy as np
 
 from regdiag.engine.plans import Plan, scan
 from regdiag.numerics.arrays import Floats
-from regdiag.numerics.triangles import merge_triangles, triangle, triangle_from_gram
+from regdiag.numerics.r_factors import merge_r_factors, r_factor, r_factor_from_gram
 
 S = TypeVar("S")
 
@@ -67,8 +67,8 @@ def factor_windows(
         matrix = arrange(rows)
         return matrix.T @ matrix
 
-    quick = triangle_from_gram((yield from windows(series, lags, product, zeros_before=zeros_before)))
-    slowly = windows(series, lags, lambda rows: triangle(arrange(rows)), merge_triangles, zeros_before=zeros_before)
+    quick = r_factor_from_gram((yield from windows(series, lags, product, zeros_before=zeros_before)))
+    slowly = windows(series, lags, lambda rows: r_factor(arrange(rows)), merge_r_factors, zeros_before=zeros_before)
     return quick if quick is not None else (yield from slowly)
 
 

@@ -14,10 +14,10 @@ from regdiag.errors import UserError
 from regdiag.estimation.basis import Values
 from regdiag.estimation.linear import beside_constant
 from regdiag.estimation.regression import RegressionFit, leverages_of
-from regdiag.estimation.solution import solution_from_triangle
+from regdiag.estimation.solution import solution_from_r_factor
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, side_by_side
-from regdiag.numerics.triangles import merge_triangles, triangle
+from regdiag.numerics.r_factors import merge_r_factors, r_factor
 from regdiag.phrasing import number
 from regdiag.sources.frame import Field
 
@@ -67,13 +67,13 @@ class Ar1Fit(RegressionFit):
 
 @dataclass(frozen=True, eq=False)
 class Pairs:
-    """All that any ρ needs of the rows: for each length of step, the triangle of their changes and previous values.
+    """All that any ρ needs of the rows: for each length of step, the R factor of their changes and previous values.
 
     The columns are the plain fit's centred ones, its target, and the constant if it has no intercept.
     """
 
     plain: RegressionFit
-    triangles: dict[float, Floats]
+    r_factors: dict[float, Floats]
     counts: dict[float, int]
     last: Floats
     """The last row's columns."""
@@ -91,7 +91,7 @@ class Pairs:
             raise UserError(f"There are too few consecutive rows to estimate the ρ of {option('ar1')}. Drop it.")
         free = np.pad(start.basis.whitener, [(0, len(self.last) - len(start.names)), (0, 0)])
         to_residuals = first = self._to_residuals(start)
-        changes, earlier = np.hsplit(self.triangles[1.0], 2)
+        changes, earlier = np.hsplit(self.r_factors[1.0], 2)
         rho = 0.0
         for iteration in range(1, _MOST_ITERATIONS + 1):
             lagged = earlier @ to_residuals
@@ -114,8 +114,8 @@ class Pairs:
         """Least squares on the rows as this ρ transforms them."""
         plain, line = self.plain, self.plain.solution.line
         log_jacobian = sum(2 * count * np.log(_factors(rho, np.array(step))[1]) for step, count in self.counts.items())
-        solution = solution_from_triangle(
-            triangle(self._transformed(rho)),
+        solution = solution_from_r_factor(
+            r_factor(self._transformed(rho)),
             replace(line.columns, levels=None),
             line.level,
             plain.spread,
@@ -149,7 +149,7 @@ class Pairs:
     def _transformed(self, rho: float) -> Floats:
         """A short matrix with the Gram product of the transformed rows."""
         parts = []
-        for step, factored in self.triangles.items():
+        for step, factored in self.r_factors.items():
             carried, scale = _factors(rho, np.array(step))
             changes, earlier = np.hsplit(factored, 2)
             parts.append(scale * (changes + (1 - carried) * earlier))
@@ -167,7 +167,7 @@ def pair_rows(plain: RegressionFit, time: Field) -> Plan[Pairs]:
     def by_step(block: Block) -> dict[float, tuple[int, Floats]]:
         steps, earlier = periods_since_previous(block), columns(previous(block))
         rows = side_by_side(columns(block) - earlier, earlier)
-        return {float(step): (int((steps == step).sum()), triangle(rows[steps == step])) for step in np.unique(steps)}
+        return {float(step): (int((steps == step).sum()), r_factor(rows[steps == step])) for step in np.unique(steps)}
 
     def last_row(block: Block) -> tuple[Floats, float]:
         return columns(block)[-1].copy(), float(block.frame.columns[time][-1])
@@ -182,7 +182,7 @@ def _merged(
 ) -> dict[float, tuple[int, Floats]]:
     for step, (count, factored) in later.items():
         if step in earlier:
-            earlier[step] = earlier[step][0] + count, merge_triangles(earlier[step][1], factored)
+            earlier[step] = earlier[step][0] + count, merge_r_factors(earlier[step][1], factored)
         else:
             earlier[step] = count, factored
     return earlier

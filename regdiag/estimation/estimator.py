@@ -143,16 +143,16 @@ def _restricted(estimator: Estimator, fit: RegressionFit) -> Plan[Estimation]:
 
 
 def _prais_winsten(sample: Sample, estimator: Estimator, held: float | None = None) -> Plan[Estimation]:
-    time = sample.design.statement.time
+    time = sample.design.spec.time
     assert time, "the options see to it"
     plain = yield from fit_linear(sample.design.model, None)
     start, pairs = yield from together(_restricted(estimator, plain), pair_rows(plain, time))
     rho, iterations = pairs.autocorrelation(start.fit) if held is None else (held, 0)
     details = {"ar1": {"rho": rho, "iterations": iterations, "gaps": pairs.gaps}}
     estimation = yield from _restricted(estimator, replace(pairs.fit_at(rho), details=details))
-    last_residual = math.nan if sample.design.statement.unit else pairs.last_residual(estimation.fit)
+    last_residual = math.nan if sample.design.spec.unit else pairs.last_residual(estimation.fit)
     return replace(estimation, ar1=Ar1(rho, iterations, start.fit, pairs.gaps, last_residual, pairs.last_time))
 
 
 def column_weights(design: Design) -> Weighting:
-    return methodcaller("values", design.statement.weights) if design.statement.weights else None
+    return methodcaller("values", design.spec.weights) if design.spec.weights else None

@@ -13,9 +13,9 @@ from regdiag.errors import UserError
 from regdiag.estimation.basis import Centred, Values
 from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.estimates import Estimates, infer
-from regdiag.estimation.least_squares import Line
 from regdiag.estimation.linear import fit_linear
 from regdiag.estimation.regression import RegressionFit
+from regdiag.estimation.solution import LinearPredictor
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, lengths, ratio
 
@@ -37,7 +37,7 @@ class VarianceModel:
     """Called with a block, it gives the weights 1/σ̃²."""
 
     form: str
-    line: Line
+    line: LinearPredictor
     least: float
     """The floor under the linear form's variances."""
 
@@ -58,7 +58,9 @@ class VarianceModel:
     def from_json(cls, saved: dict[str, Any], design: Design) -> Self:
         layout = variance_layout(design)
         shift, slopes = (np.array(saved[key], dtype=float).reshape(layout.width) for key in ("shift", "slopes"))
-        return cls(saved["form"], Line(Centred(layout.matrix, shift), saved["level"], slopes), saved["least"])
+        return cls(
+            saved["form"], LinearPredictor(Centred(layout.matrix, shift), saved["level"], slopes), saved["least"]
+        )
 
 
 @dataclass(frozen=True)

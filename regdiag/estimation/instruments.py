@@ -17,9 +17,9 @@ from regdiag.design.layout import CodedTerm, Layout
 from regdiag.engine.plans import Plan, all_of
 from regdiag.errors import UserError
 from regdiag.estimation.basis import Values, Weighting
-from regdiag.estimation.least_squares import Line
 from regdiag.estimation.linear import fit_linear
 from regdiag.estimation.regression import RegressionFit
+from regdiag.estimation.solution import LinearPredictor
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, side_by_side
 from regdiag.phrasing import count, listing
@@ -140,7 +140,7 @@ def fit_two_stage(model: Model, weighting: Weighting) -> Plan[TwoStageFit]:
 def _structural(projected: RegressionFit, plain: RegressionFit) -> RegressionFit:
     """The mean and the sums of squares of y are the model's own, and only the basis stays with the projections."""
     line = projected.mean
-    assert isinstance(line, Line)
+    assert isinstance(line, LinearPredictor)
     columns = replace(line.columns.of(plain.model.layout.matrix), levels=None)
     own: dict[str, Any] = {
         "model": plain.model,

@@ -19,12 +19,10 @@ from regdiag.estimation.absorb.demeaning import Demeaned, demean
 from regdiag.estimation.absorb.effects import Explained
 from regdiag.estimation.basis import Centred, Values, Weighting, require_moderate, weighted
 from regdiag.estimation.levels import Levels, Split, factor_by_level
-from regdiag.estimation.solution import Line, Solution, solution_from_triangle
+from regdiag.estimation.solution import Solution, solution_from_r_factor
 from regdiag.numerics.arrays import Floats, side_by_side
+from regdiag.numerics.r_factors import r_factor_from_gram
 from regdiag.numerics.rank import INPUT_NOISE, coordinate_noise
-from regdiag.numerics.triangles import triangle_from_gram
-
-__all__ = ["Line", "Solution", "solve"]
 
 _JOINT_NOISE = 1e-12  # in the leverages of several absorbed terms
 _WELL_CONDITIONED = 1e3  # the Gram product's, target included; it then loses at most three digits
@@ -73,14 +71,14 @@ def solve(
 
     def solution(factored: Floats, levels: Levels | None = None) -> Plan[Solution]:
         solved = partial(
-            solution_from_triangle, factored, Centred(values, shift, levels), level, spread, intercept, log_weight_sum
+            solution_from_r_factor, factored, Centred(values, shift, levels), level, spread, intercept, log_weight_sum
         )
         return _at_input_precision(solved, roundings, weighting)
 
     if split:
         factored, levels = yield from factor_by_level(split, shift, lambda block: target(block) - level, weighting)
         return (yield from solution(factored, levels))
-    if (quick := triangle_from_gram((yield from gram(stacked)), _WELL_CONDITIONED)) is not None:
+    if (quick := r_factor_from_gram((yield from gram(stacked)), _WELL_CONDITIONED)) is not None:
         return (yield from solution(quick))
     rough = yield from solution((yield from factor(stacked)))
     return (yield from _refined(rough, target, weighting))
@@ -96,15 +94,15 @@ def _solve_within(
         return side_by_side(columns(block), target(block))
 
     demeaned, log_weight_sum = yield from together(demean(within, both), _log_weight_sum(weighting))
-    factored = quick = triangle_from_gram(demeaned.gram, _WELL_CONDITIONED)
+    factored = quick = r_factor_from_gram(demeaned.gram, _WELL_CONDITIONED)
     if factored is None:
         factored = yield from factor(lambda block: weighted(demeaned(block), weighting, block).copy(order="F"))
-    solved = partial(_within_from_triangle, within, demeaned, columns, factored, log_weight_sum)
+    solved = partial(_within_from_r_factor, within, demeaned, columns, factored, log_weight_sum)
     solution = yield from _at_input_precision(solved, roundings, weighting)
     return solution if quick is not None else (yield from _refined(solution, target, weighting))
 
 
-def _within_from_triangle(
+def _within_from_r_factor(
     within: Absorption,
     demeaned: Demeaned,
     columns: Values,
@@ -118,7 +116,7 @@ def _within_from_triangle(
     centred = Centred(columns, np.zeros(width), explained=Explained(effects, slice(width)))
     spread = Extent(both.n, both.sums[:-1], both.low[:-1], both.high[:-1])
     noise = np.maximum(least_noise, demeaned.noise[:-1])
-    found = solution_from_triangle(
+    found = solution_from_r_factor(
         with_constant, centred, 0.0, spread, False, log_weight_sum, noise, demeaned.noise[-1]
     )
     moved = max(coordinate_noise(demeaned.centred_lengths[:-1], found.basis.whitener), found.basis.noise)

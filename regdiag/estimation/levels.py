@@ -17,7 +17,7 @@ from regdiag.engine.columns import Extent, extent, factor
 from regdiag.engine.groups import sums_by_code
 from regdiag.engine.plans import Plan, together, total
 from regdiag.numerics.arrays import Floats, Ints, ratio, side_by_side, times
-from regdiag.numerics.triangles import triangle
+from regdiag.numerics.r_factors import r_factor
 
 _LEAST_LEVELS = 50
 
@@ -111,9 +111,9 @@ class Mapped:
 
     @cached_property
     def _products(self) -> tuple[Floats, Floats, Floats]:
-        """`within` is taken through its triangle, since squaring it would square its condition number."""
+        """`within` is taken through its R factor, since squaring it would square its condition number."""
         squares = np.einsum("ij,ij->i", self.between, self.between)
-        return squares, self.between @ self.within.T, triangle(self.within.T).T
+        return squares, self.between @ self.within.T, r_factor(self.within.T).T
 
     def squared_lengths(self, block: Block) -> Floats:
         codes, deviations = self.levels.split.factor.codes(block), self.levels.deviations(block)
@@ -142,7 +142,7 @@ class Mapped:
 def factor_by_level(
     split: Split, shift: Floats, target: _Values, weights: _Values | None
 ) -> Plan[tuple[Floats, Levels]]:
-    """The triangle of the weighted, centred columns and the target: that of the deviations, stacked on the means."""
+    """The R factor of the weighted, centred columns and the target: that of the deviations, stacked on the means."""
     rest_shift = shift[split.others]
 
     def columns(block: Block) -> Floats:
@@ -163,4 +163,4 @@ def factor_by_level(
     whole_means = split.whole(means, np.eye(len(means))[:, 1:] - shift[split.indicators])
     whole_within = split.whole(within, np.zeros((len(within), len(means) - 1)))
     stacked = np.vstack([whole_means * np.sqrt(sums[:, :1]), whole_within])
-    return triangle(stacked), Levels(split, shift, whole_means[:, :-1])
+    return r_factor(stacked), Levels(split, shift, whole_means[:, :-1])

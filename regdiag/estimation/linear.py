@@ -9,10 +9,11 @@ from regdiag.engine.plans import Plan
 from regdiag.errors import UserError
 from regdiag.estimation.absorb.absorption import absorption
 from regdiag.estimation.basis import Centred, Weighting
-from regdiag.estimation.least_squares import Solution, solve
+from regdiag.estimation.least_squares import solve
 from regdiag.estimation.levels import Split
 from regdiag.estimation.refinement import refine
 from regdiag.estimation.regression import RegressionFit
+from regdiag.estimation.solution import Solution
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
 from regdiag.numerics.rank import INPUT_NOISE

@@ -76,7 +76,7 @@ def omit(long: Estimates, text: str, choice: CovarianceChoice) -> Plan[Omission]
         )
     short = yield from infer(short_fit, choice)
 
-    factored, shift = fit.solution.triangle[:, :-1], fit.basis.columns.shift
+    factored, shift = fit.solution.r_factor[:, :-1], fit.basis.columns.shift
     q = factored[:, kept] @ short_fit.basis.whitener
     gamma = short_fit.bread @ (q.T @ factored[:, omitted])
     gamma[0] += shift[omitted]

@@ -11,7 +11,7 @@ import numpy as np
 from regdiag.design.blocks import Block
 from regdiag.engine.plans import Plan, ignoring_float_errors, total
 from regdiag.estimation.basis import Values, Weighting
-from regdiag.estimation.solution import Line, Solution
+from regdiag.estimation.solution import LinearPredictor, Solution
 from regdiag.numerics.arrays import EPSILON, Floats, lengths
 from regdiag.numerics.double_double import DoubleDouble
 
@@ -22,7 +22,7 @@ _SETTLED = 1e-14
 
 
 @dataclass(frozen=True, eq=False)
-class _RefinedLine(Line):
+class _RefinedLine(LinearPredictor):
     intercept_remainder: float = field(default=0.0, kw_only=True)
     """What rounding takes from the intercept on the way back from the centred form."""
 
@@ -51,7 +51,7 @@ def refine(solution: Solution, target: Values, weighting: Weighting) -> Plan[Sol
 def _may_be_short(solution: Solution) -> bool:
     """By the first-order effect of rounding each column (Wedin 1973), which acts through the fit and the residuals."""
     line, basis = solution.line, solution.basis
-    sizes = lengths(solution.triangle)
+    sizes = lengths(solution.r_factor)
     through_fit = sizes @ np.append(np.abs(line.slopes), 1)
     through_residuals = np.linalg.norm(sizes[:-1] @ np.abs(basis.whitener)) * np.sqrt(solution.rss)
     errors = EPSILON * lengths(basis.to_coefficients.T) * (through_fit + through_residuals)

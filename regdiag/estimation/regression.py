@@ -14,7 +14,7 @@ from regdiag.errors import Undefined
 from regdiag.estimation.absorb.absorption import Absorption
 from regdiag.estimation.absorb.nesting import crossing_columns, rank_beside_clusters
 from regdiag.estimation.basis import Basis, Values, Weighting, weighted
-from regdiag.estimation.least_squares import Line, Solution
+from regdiag.estimation.solution import LinearPredictor, Solution
 from regdiag.numerics.arrays import EPSILON, Floats, ratio, times
 from regdiag.numerics.rank import leverage_noise
 from regdiag.sources.frame import Field
@@ -128,7 +128,7 @@ class RegressionFit:
 
     @property
     def is_linear(self) -> bool:
-        return isinstance(self.mean, Line)
+        return isinstance(self.mean, LinearPredictor)
 
     @property
     def spread(self) -> Extent:

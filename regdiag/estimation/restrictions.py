@@ -6,9 +6,9 @@ import numpy as np
 
 from regdiag.errors import Undefined, UserError
 from regdiag.estimation.estimates import Estimates, require_estimated
-from regdiag.estimation.least_squares import Line
 from regdiag.estimation.linear import beside_constant
 from regdiag.estimation.regression import RegressionFit
+from regdiag.estimation.solution import LinearPredictor
 from regdiag.language.equations import linear_equations
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools, Floats, lengths
@@ -26,7 +26,7 @@ class Restrictions:
 
 
 @dataclass(frozen=True, eq=False)
-class RestrictedLine(Line):
+class RestrictedPredictor(LinearPredictor):
     """It reports a coefficient that is fixed outright as exactly the value that was asked for."""
 
     is_fixed: Bools
@@ -104,7 +104,7 @@ def _moved(fit: RegressionFit, restrictions: Restrictions, step: Floats) -> Regr
     is_fixed = implied.residual_lengths < 1e-12
     fixed_values = np.array([float(f"{value:.15g}") for value in restrictions.values @ implied.coefficients * scales])
     line = solution.line
-    mean = RestrictedLine(
+    mean = RestrictedPredictor(
         line.columns,
         line.level,
         line.slopes + fit.basis.whitener @ step,

@@ -1,4 +1,4 @@
-"""A least-squares solution, and how it is read off the triangle of the columns."""
+"""A least-squares solution, and how it is read off the R factor of the columns."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,12 +12,12 @@ from regdiag.estimation.absorb.effects import Explained
 from regdiag.estimation.basis import ALIAS_TOLERANCE, Basis, Centred
 from regdiag.estimation.levels import Mapped
 from regdiag.numerics.arrays import Floats, Ints, lengths, side_by_side
+from regdiag.numerics.r_factors import r_factor
 from regdiag.numerics.rank import FACTORING_NOISE, Span, column_noise, coordinate_noise, span_of
-from regdiag.numerics.triangles import triangle
 
 
 @dataclass(frozen=True, eq=False)
-class Line:
+class LinearPredictor:
     """A linear function, kept in centred form so that a large offset costs its residuals no digits."""
 
     columns: Centred
@@ -50,14 +50,14 @@ class Line:
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    line: Line
+    line: LinearPredictor
     basis: Basis
     spread: Extent
     """Of the raw columns."""
-    triangle: Floats
+    r_factor: Floats
     """Of the weighted, centred columns, aliased ones too, and last the target."""
     ones: Floats
-    """The weighted constant in the triangle's coordinates, and one more for what lies outside its span."""
+    """The weighted constant in the R factor's coordinates, and one more for what lies outside its span."""
     column_noise: Floats
     """How far off each column may be, as a length."""
     effects: Floats
@@ -90,11 +90,11 @@ class Solution:
 
     def span_beside_constant(self, columns: Ints) -> Span:
         """Of the constant and then these columns."""
-        matrix = side_by_side(self.ones, np.pad(self.triangle[:, columns], [(0, 1), (0, 0)]))
+        matrix = side_by_side(self.ones, np.pad(self.r_factor[:, columns], [(0, 1), (0, 0)]))
         return span_of(matrix, np.append(0, self.column_noise[columns]))
 
 
-def solution_from_triangle(
+def solution_from_r_factor(
     factored: Floats,
     centred: Centred,
     level: float,
@@ -124,7 +124,7 @@ def solution_from_triangle(
     aliases = -span.whitener @ span.coordinates[:, aliased]
     aliases[aliased, np.arange(len(aliased))] = 1
     return Solution(
-        Line(centred, level, span.coefficients[:, 0]),
+        LinearPredictor(centred, level, span.coefficients[:, 0]),
         Basis(
             centred,
             span.whitener,
@@ -140,7 +140,7 @@ def solution_from_triangle(
         span.effects[:, 0],
         constant,
         rss=float(span.residual_lengths[0] ** 2),
-        centred_tss=float(triangle(side_by_side(ones, factored[:, width]))[1, 1] ** 2),
+        centred_tss=float(r_factor(side_by_side(ones, factored[:, width]))[1, 1] ** 2),
         raw_tss=float(raw_sizes[width] ** 2),
         rounding=float(roundings[0]),
         weight_sum=float(ones @ ones),

@@ -87,7 +87,7 @@ class StackedFits:
 
 def columns_of(design: Design, block: Block) -> Floats:
     """One line each: √weight, the regressors after the constant, and the response."""
-    model, weights = design.model, design.statement.weights
+    model, weights = design.model, design.spec.weights
     columns = np.vstack([model.layout.matrix(block).T, model.response(block)])
     if weights:
         columns[0] = np.sqrt(block.values(weights))

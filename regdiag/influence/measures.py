@@ -51,7 +51,7 @@ def shifts_without(fit: RegressionFit, block: Block) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Flags:
+class RowFlags:
     """Called with a block, it says which rows have each flag."""
 
     fit: RegressionFit

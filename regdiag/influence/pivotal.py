@@ -10,7 +10,7 @@ from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Bools, Ints
 
 
-def unexcused(fit: RegressionFit, pivotal: Ints) -> Plan[Ints]:
+def unexplained(fit: RegressionFit, pivotal: Ints) -> Plan[Ints]:
     """Those of these positions whose rows are not merely alone in a category."""
     if fit.is_exact or not len(pivotal):
         return pivotal[:0]

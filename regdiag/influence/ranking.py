@@ -9,7 +9,7 @@ from regdiag.design.blocks import Block
 from regdiag.engine.gather import gather, top
 from regdiag.engine.plans import Plan, together, total
 from regdiag.estimation.regression import RegressionFit
-from regdiag.influence.measures import Flags, Limits, cooks_distances, is_influential
+from regdiag.influence.measures import Limits, RowFlags, cooks_distances, is_influential
 from regdiag.numerics.arrays import Bools, Floats, Ints
 
 MOST_FLAGGED_LISTED = 1_000
@@ -41,7 +41,7 @@ def extremes(fit: RegressionFit, limits: Limits) -> Plan[Extremes]:
     return Extremes(int(worst) if largest >= 0 else None, influential, pivotal)
 
 
-def listed_rows(flags: Flags, count: int, rank_by: str) -> Plan[tuple[Ints, Counter[str]]]:
+def listed_rows(flags: RowFlags, count: int, rank_by: str) -> Plan[tuple[Ints, Counter[str]]]:
     """The positions of the first `count` rows and of the flagged ones, and how many rows have each flag, or "any".
 
     `rank_by` is cook, residual or leverage.

@@ -100,7 +100,7 @@ def _changes_meaning(before: Estimates, after: Estimates, column: int) -> bool:
     basis = after.fit.basis
     fresh = before.fit.basis.kept[~basis.kept]
     relations = basis.columns.unshifted(basis.aliases[:, fresh])
-    size = np.linalg.norm(before.fit.solution.triangle[:, column])
+    size = np.linalg.norm(before.fit.solution.r_factor[:, column])
     return bool((np.abs(relations[column]) * size > 1e-7 * basis.alias_lengths[fresh]).any())
 
 

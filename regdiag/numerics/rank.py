@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from regdiag.numerics.arrays import EPSILON, Bools, Floats, lengths
-from regdiag.numerics.triangles import triangle
+from regdiag.numerics.r_factors import r_factor
 
 # R and spreadsheets write 15 significant digits, which is up to 23 units in the last place.
 INPUT_NOISE = 32 * EPSILON
@@ -71,7 +71,7 @@ class Span:
 def span_of(columns: Floats, noise: Floats) -> Span:
     """Factor `columns`, of which the first len(noise) are X and the rest Y."""
     width = len(noise)
-    work = np.ascontiguousarray(triangle(columns))
+    work = np.ascontiguousarray(r_factor(columns))
     inverse = np.zeros((width, width), order="F")
     kept = np.zeros(width, dtype=bool)
     kept_noise = np.zeros(width)

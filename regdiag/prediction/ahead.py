@@ -24,23 +24,23 @@ _STEP_NAMES = {"weekdays": "weekday", "months": "calendar month", "month ends": 
 
 def rows_ahead(predictor: Predictor, count: int, runner: Runner) -> Loaded:
     """`count` periods after the last row used; in a panel with lags, for each unit that was there at the end."""
-    statement, history = predictor.design.statement, predictor.history
-    if history is None or statement.time is None or statement.dates is None:
+    spec, history = predictor.design.spec, predictor.history
+    if history is None or spec.time is None or spec.dates is None:
         raise UserError(
             f"{option('ahead')} needs to know where the fitted rows end, and this saved fit does not say. "
-            f"Fit it again with {option('time', statement.spec.time, placeholder='COLUMN')}."
+            f"Fit it again with {option('time', spec.model_text.time, placeholder='COLUMN')}."
         )
     if count > MOST_STEPS:
         raise LimitError(f"{option('ahead')} takes at most {MOST_STEPS:,} periods.")
-    time, clock = statement.time, history.schedule.next_times(count)
+    time, clock = spec.time, history.schedule.next_times(count)
     time_kind = predictor.design.codebook.types[time].kind
     times = clock + (history.recent_times[-1] - history.recent[-1])
     if history.are_dates and time_kind is Kind.NUMBER:
         times = Schedule.of(history.recent_times, are_dates=False).next_times(count)
-    columns = {time: times, statement.dates: clock, Field(time.name, Role.LABEL): texts(_labels(history, clock, times))}
+    columns = {time: times, spec.dates: clock, Field(time.name, Role.LABEL): texts(_labels(history, clock, times))}
     kinds = [time_kind, Kind.DATE if history.are_dates else Kind.NUMBER, Kind.TEXT]
     frame = Frame(columns, np.arange(1, count + 1))
-    if (unit := statement.unit) and unit in history.tail.columns:
+    if (unit := spec.unit) and unit in history.tail.columns:
         units = history.tail[np.flatnonzero(history.tail.columns[PERIOD] == history.periods)].columns[unit].drop_null()
         if len(units) * count > MOST_ROWS:
             raise LimitError(

@@ -64,7 +64,7 @@ class Backtest:
 
     @property
     def has_intervals(self) -> bool:
-        return not self.predictor.design.statement.spec.family
+        return not self.predictor.design.spec.model_text.family
 
     def summary(self) -> dict[str, float | None]:
         """The `backtest` field of the report."""
@@ -76,7 +76,7 @@ class Backtest:
             "mae": self.absolute_errors / self.n,
             "r_squared": 1 - squares / self.observed.squares if self.observed.squares > 0 else None,
         }
-        if self.predictor.design.statement.spec.is_binary:
+        if self.predictor.design.spec.model_text.is_binary:
             figures |= {"auc": _area_under_curve(self.sample), "brier": squares / self.n}
         elif self.has_intervals:
             figures |= {"coverage": 1 - (self.below + self.above) / self.n, "below": self.below, "above": self.above}

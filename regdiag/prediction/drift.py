@@ -56,7 +56,7 @@ class Drift:
 
 def measure_drift(predictor: Predictor, rows: ForecastErrors, names: Sequence[str], alpha: float) -> Drift:
     """Of the slopes that have moved at `alpha`, the one is named whose change explains most."""
-    has_spread = not predictor.design.statement.spec.family
+    has_spread = not predictor.design.spec.model_text.family
     roots = 1 / np.sqrt(rows.error_variances) if has_spread else np.ones(len(rows))
     centred = _centred(rows.errors, roots)
     level, noise = None, float(np.linalg.norm(roots * centred)) or math.inf
@@ -125,7 +125,7 @@ def _p_value(
     if not (covariance.clusters or covariance.kind in ("hac", "ewc")):
         # Errors that were taken as classical may be too small, in the way that the new rows show.
         classical = shares**2 @ rows.error_variances
-        is_unequal = covariance.kind == "classical" and not predictor.design.statement.spec.family
+        is_unequal = covariance.kind == "classical" and not predictor.design.spec.model_text.family
         even = np.mean(left**2 / rows.error_variances) * classical if is_unequal else 0
         old *= inflation * (max(1.0, float(scores @ scores / even)) if even > 0 else 1)
     variance = inflation * (scores @ scores) + old

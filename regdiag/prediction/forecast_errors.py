@@ -56,18 +56,18 @@ class ForecastErrors:
 def forecast_errors(predictor: Predictor, level: float, block: Block) -> tuple[ForecastErrors, dict[str, int]]:
     """With the number of rows left out for each reason."""
     design, columns = predictor.design, block.frame.columns
-    statement, clock = design.statement, clock_of(design, predictor.history)
+    spec, clock = design.spec, clock_of(design, predictor.history)
     found = predictor.predict(block, level, (0, 0))
     with np.errstate(all="ignore"):
         observed, variances = design.model.response(block), predictor.error_variances(block)
         gradients, regressors = predictor.gradients(block), predictor.basis.columns(block)
-    found.reasons.add(~np.isfinite(observed), f"{statement.equation.response.text} is missing or undefined")
+    found.reasons.add(~np.isfinite(observed), f"{spec.equation.response.text} is missing or undefined")
     times = columns[clock] if clock in columns else np.full(len(block), np.nan)
-    labelled = [field for field in (statement.unit, *statement.clusters) if field in columns]
+    labelled = [field for field in (spec.unit, *spec.clusters) if field in columns]
     groups = [keys_of(columns[field]).view(np.int64) for field in labelled]
-    units = groups[0] if statement.unit in columns else np.zeros(len(block), np.int64)
+    units = groups[0] if spec.unit in columns else np.zeros(len(block), np.int64)
     groups += [columns[each.field] for each in design.effects]
-    if statement.unit and clock in columns:
+    if spec.unit and clock in columns:
         groups.append(times.view(np.int64))
     every = ForecastErrors(
         block.frame.rows,

@@ -96,19 +96,19 @@ class History:
 
 def clock_of(design: Design, history: History | None) -> Field | None:
     """The column by which new rows are placed in time."""
-    return design.statement.dates if history and history.are_dates else design.statement.time
+    return design.spec.dates if history and history.are_dates else design.spec.time
 
 
 def history_of(sample: Sample) -> History | None:
     """None for a model without a time."""
-    statement = sample.design.statement
-    if (time := statement.time) is None or statement.dates is None:
+    spec = sample.design.spec
+    if (time := spec.time) is None or spec.dates is None:
         return None
-    are_dates = sample.design.codebook.types[statement.dates].kind is Kind.DATE
-    clock, label, is_panel = statement.dates if are_dates else time, Field(time.name, Role.LABEL), bool(statement.unit)
-    lagged = [field for field in statement.used_fields if field.lag]
+    are_dates = sample.design.codebook.types[spec.dates].kind is Kind.DATE
+    clock, label, is_panel = spec.dates if are_dates else time, Field(time.name, Role.LABEL), bool(spec.unit)
+    lagged = [field for field in spec.used_fields if field.lag]
     depth = max((field.lag for field in lagged), default=0)
-    units = [statement.unit] if statement.unit and lagged else []
+    units = [spec.unit] if spec.unit and lagged else []
     kept = list(dict.fromkeys([PERIOD, *units, *(field._replace(lag=0) for field in lagged)]))
 
     def last_used(block: Block) -> tuple[float, str, float]:

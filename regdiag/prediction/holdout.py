@@ -28,21 +28,21 @@ class Holdout(NamedTuple):
 
 def hold_out(sample: Sample, size: float, seed: int) -> Holdout:
     """`size` is a count, or below 1 a share. With a time the last rows are held out, in whole periods."""
-    statement, n = sample.design.statement, sample.n
+    spec, n = sample.design.spec, sample.n
     rows = round(size * n) if size < 1 else int(size)
     if not 0 < rows < n:
         typed = option("holdout", size if size < 1 else rows)
         raise UserError(f"{typed} would hold out {rows:,} of the {count(n, 'row')} used. Both parts need rows.")
-    keys = partial(_keys, statement.time, seed)
+    keys = partial(_keys, spec.time, seed)
     (first,) = sample.run(order_statistics(lambda block: keys(block.frame), [n - rows], n), "Holding rows out")
 
     def is_held(frame: Frame) -> Bools:
         return np.asarray(keys(frame) >= first)
 
-    fitted, mask = sample.restated(statement, is_held), Mask(statement)
+    fitted, mask = sample.with_spec(spec, is_held), Mask(spec)
     history = sample.history
-    if statement.spec.ar1 and statement.time and not statement.unit:
-        history = with_periods(history, statement.time)
+    if spec.model_text.ar1 and spec.time and not spec.unit:
+        history = with_periods(history, spec.time)
     frames = history.map(lambda frame: mask.apply(frame[np.flatnonzero(is_held(frame))]))
     design = fitted.design
     length = sample.chunk_rows or rows_per_block(design.model.layout.width)

@@ -51,7 +51,7 @@ class NewRowsReader:
 
     def read(self, source: Source, labels: Sequence[str]) -> NewRows:
         """The first of `labels` that the source has names the rows."""
-        predictor, statement = self.predictor, self.predictor.design.statement
+        predictor, spec = self.predictor, self.predictor.design.spec
 
         def has(field: Field | None) -> bool:
             return field is not None and source.resolve(field.name) is not None
@@ -65,14 +65,14 @@ class NewRowsReader:
         if lacking := [field for field in self._required if field not in given and field not in derived]:
             raise UserError(f"{source.name} has no column {quoted(lacking[0].name)}.")
         needed = [field for field in derived if field in self._required]
-        for order in filter(None, [statement.time, statement.unit if any(field.lag for field in needed) else None]):
+        for order in filter(None, [spec.time, spec.unit if any(field.lag for field in needed) else None]):
             if needed and not has(order):
                 raise UserError(
                     f"{source.name} needs the column {quoted(order.name)} to work out {field_name(needed[0])}, "
                     "or else a column of that name."
                 )
-        clock = clock_of(predictor.design, predictor.history) if has(statement.time) else None
-        if not has(statement.unit or clock) or not clock:
+        clock = clock_of(predictor.design, predictor.history) if has(spec.time) else None
+        if not has(spec.unit or clock) or not clock:
             derived = [field for field in derived if clock and not field.lag]
         sources = [field._replace(lag=0) for field in derived if field.lag and has(field)]
         sources += [column] if derived and (column := predictor.response_column) and has(column) else []
@@ -80,12 +80,12 @@ class NewRowsReader:
         expected |= {field: predictor.kind_of(field) for field in sources}
         names = {"id": next((Field(name, Role.LABEL) for name in labels if source.resolve(name) is not None), None)}
         names |= {
-            "unit": statement.unit if has(statement.unit) else None,
+            "unit": spec.unit if has(spec.unit) else None,
             "time": clock and Field(clock.name, Role.LABEL),
         }
         named = {key: field for key, field in names.items() if field}
         expected |= dict.fromkeys(named.values(), Kind.TEXT)
-        expected |= {field: Kind.TEXT for field in statement.clusters if self.observed and has(field)}
+        expected |= {field: Kind.TEXT for field in spec.clusters if self.observed and has(field)}
         if not (derived or predictor.ar1 or self.observed):
             clock = None
         if clock and predictor.history:
@@ -95,12 +95,12 @@ class NewRowsReader:
 
     def ahead(self, periods: int) -> NewRows:
         """The periods that follow the fitted ones."""
-        predictor, statement = self.predictor, self.predictor.design.statement
+        predictor, spec = self.predictor, self.predictor.design.spec
         loaded = rows_ahead(predictor, periods, self.runner)
         given = {field: field for field in self._fields if field in loaded.types}
         derived = [field for field in self._fields if field.lag or field.role is Role.PERIOD]
-        label = Field(statement.spec.time or "", Role.LABEL)
-        units = {"unit": statement.unit} if statement.unit and statement.unit in loaded.types else {}
+        label = Field(spec.model_text.time or "", Role.LABEL)
+        units = {"unit": spec.unit} if spec.unit and spec.unit in loaded.types else {}
         names = {"id": label, **units, "time": label}
         return self._completed(
             loaded, "the periods ahead", given, derived, names, clock_of(predictor.design, predictor.history)
@@ -109,7 +109,7 @@ class NewRowsReader:
     @property
     def _required(self) -> list[Field]:
         predictor = self.predictor
-        response = fields_in(predictor.design.statement.equation.response) if self.observed else []
+        response = fields_in(predictor.design.spec.equation.response) if self.observed else []
         return [*predictor.mean_fields, *predictor.effect_fields, *response]
 
     @property
@@ -173,7 +173,7 @@ def with_effect_codes(frames: Dataset[Frame], design: Design) -> Dataset[Frame]:
 
 def _labels_known(design: Design, field: Field) -> list[str]:
     """The levels of the variables that read this column, and the text that they compare it with."""
-    users = [each for each in design.statement.expressions if field in fields_in(each)]
+    users = [each for each in design.spec.expressions if field in fields_in(each)]
     levels = [level for each in users for level in design.codebook.levels.get(each.text, ()) if isinstance(level, str)]
     levels += [label for each in design.effects if each.columns == (field,) for label in each.labels.to_pylist()]
     return levels + [node.value for each in users for node in walk(each) if isinstance(node, Text)]

@@ -32,14 +32,14 @@ class PlacedRows(NamedTuple):
 
 def placed(predictor: Predictor, loaded: Loaded, source: str, lagged: Sequence[Field], *, sorts: bool) -> PlacedRows:
     """With `sorts`, and in a panel that has lags, the rows come back in order of unit and time."""
-    statement, history, frames = predictor.design.statement, predictor.history, loaded.frames
+    spec, history, frames = predictor.design.spec, predictor.history, loaded.frames
     clock = clock_of(predictor.design, history)
     assert clock, "only a model with a time places its rows"
     times = distinct_times(frames, clock)
     periods = history.periods_of(times) if history else None
     is_anchored = periods is not None
     periods_of = partial(_periods, clock, times, np.arange(1.0, len(times) + 1) if periods is None else periods)
-    unit = statement.unit if statement.unit in loaded.types else None
+    unit = spec.unit if spec.unit in loaded.types else None
     units, notices = LabelIndex(), []
     tail = history.tail if history and is_anchored and lagged else None
     if tail:

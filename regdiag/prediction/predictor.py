@@ -18,8 +18,8 @@ from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.estimator import Estimation
 from regdiag.estimation.fgls import VarianceModel, variance_layout
 from regdiag.estimation.glm.families import FAMILIES, Family
-from regdiag.estimation.least_squares import Line
 from regdiag.estimation.regression import Mean
+from regdiag.estimation.solution import LinearPredictor
 from regdiag.language.syntax import Node, fields_in
 from regdiag.numerics.arrays import Bools, Floats
 from regdiag.numerics.distributions import t_critical
@@ -87,13 +87,13 @@ class Predictor:
     @property
     def level_fields(self) -> list[Field]:
         """What it takes to undo a differenced response."""
-        response, column = self.design.statement.equation.response, self.response_column
+        response, column = self.design.spec.equation.response, self.response_column
         is_needed = column and is_differenced(response, column)
         return [field for field in fields_in(response) if field != column] if is_needed else []
 
     @property
     def effect_fields(self) -> list[Field]:
-        return list(dict.fromkeys(field for term in self.design.statement.absorbed for field in term))
+        return list(dict.fromkeys(field for term in self.design.spec.absorbed for field in term))
 
     def kind_of(self, field: Field) -> Kind:
         return Kind.NUMBER if field.role is Role.PERIOD else self.design.codebook.types[field._replace(lag=0)].kind
@@ -179,13 +179,13 @@ class Predictor:
 
     @property
     def mean_inputs(self) -> list[Node]:
-        statement = self.design.statement
-        bent_on = [statement.on] if statement.on and not isinstance(self.mean, Line) else []
-        return [*statement.equation.predictors, *bent_on]
+        spec = self.design.spec
+        bent_on = [spec.on] if spec.on and not isinstance(self.mean, LinearPredictor) else []
+        return [*spec.equation.predictors, *bent_on]
 
     @property
     def _family(self) -> Family | None:
-        return FAMILIES[name] if (name := self.design.statement.spec.family) else None
+        return FAMILIES[name] if (name := self.design.spec.model_text.family) else None
 
     @property
     def _variance_inputs(self) -> list[Node]:
@@ -193,7 +193,7 @@ class Predictor:
             return []
         if isinstance(self.weighting, VarianceModel):
             return [variable for term in variance_layout(self.design).terms for variable in term.variables]
-        return [*filter(None, [self.design.statement.weights])]
+        return [*filter(None, [self.design.spec.weights])]
 
     def _weights(self, reasons: Reasons, block: Block) -> Floats:
         if self.weighting is None or self._family:
@@ -236,7 +236,7 @@ class Predictor:
         # Smearing goes by the residuals, so it takes a forecast's larger variance as a smaller weight.
         plain = self.covariance.variance / weights
         shrunk = np.where(error_variance > plain, weights * plain / error_variance, weights)
-        response, column, levels = self.design.statement.equation.response, self.response_column, {}
+        response, column, levels = self.design.spec.equation.response, self.response_column, {}
         if column and self.level_fields and all(field in block.frame.columns for field in self.level_fields):
             levels = as_levels(response, column, numbers, multipliers, block)
         return numbers | (levels or with_log_undone(response, self.residuals.smearing, numbers, shrunk))

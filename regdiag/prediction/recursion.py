@@ -72,7 +72,7 @@ class _Recursion:
 
     def __init__(self, predictor: Predictor, column: Field, lagged: Sequence[Field], rows: Frame) -> None:
         self._predictor, self._column, self._rows, self._lagged = predictor, column, rows, lagged
-        self._response = predictor.design.statement.equation.response
+        self._response = predictor.design.spec.equation.response
         keys, lags = rows.columns[KEY], sorted({field.lag for field in lagged})
         self._depth = lags[-1]
         self._parents = {lag: places_back(keys, keys, rows.columns[PERIOD], lag) for lag in lags}

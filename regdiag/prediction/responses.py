@@ -31,12 +31,12 @@ _SOLVED_FOR_RIGHT: dict[str, Callable[[Floats, Floats], Floats]] = {
 
 def lagged_response(design: Design) -> Field | None:
     """The column that the response can be solved for and that the model also holds lags of."""
-    equation = design.statement.equation
+    equation = design.spec.equation
     lagged = {field.name for field in fields_in(equation.response, *equation.predictors) if field.lag}
     columns = [field for field in fields_in(equation.response) if not field.lag and field.name in lagged]
     numbers = [field for field in columns if design.codebook.types[field].kind is Kind.NUMBER]
     solvable = (field for field in numbers if _is_solvable(equation.response, field))
-    return None if design.statement.spec.family else next(solvable, None)
+    return None if design.spec.model_text.family else next(solvable, None)
 
 
 def is_differenced(response: Node, column: Field) -> bool:

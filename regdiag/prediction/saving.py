@@ -20,9 +20,9 @@ from regdiag.estimation.basis import Basis
 from regdiag.estimation.covariance import Covariance
 from regdiag.estimation.estimator import column_weights
 from regdiag.estimation.fgls import VarianceModel
-from regdiag.estimation.least_squares import Line
 from regdiag.estimation.nonlinear.curves import Curve, curve_from_json
 from regdiag.estimation.regression import Mean
+from regdiag.estimation.solution import LinearPredictor
 from regdiag.mentions import CommandCall, mention
 from regdiag.numerics.arrow import texts
 from regdiag.numerics.quadrature import GaussRule
@@ -43,7 +43,7 @@ def with_predictor(document: dict[str, Any], predictor: Predictor) -> dict[str, 
     saved = {
         "version": SAVED_VERSION,
         "design": predictor.design.to_json(),
-        "line": {"level": mean.level, "slopes": mean.slopes} if isinstance(mean, Line) else None,
+        "line": {"level": mean.level, "slopes": mean.slopes} if isinstance(mean, LinearPredictor) else None,
         "curve": mean.to_json() if isinstance(mean, Curve) else None,
         "basis": predictor.basis.to_json(),
         "covariance": _covariance_to_json(covariance),
@@ -56,8 +56,8 @@ def with_predictor(document: dict[str, Any], predictor: Predictor) -> dict[str, 
         "history": predictor.history and predictor.history.to_json(),
         "ar1": predictor.ar1 and predictor.ar1._asdict(),
     }
-    spec = predictor.design.statement.spec
-    if predictor.ar1 or spec.absorb or spec.family or spec.unit:
+    model_text = predictor.design.spec.model_text
+    if predictor.ar1 or model_text.absorb or model_text.family or model_text.unit:
         # A release that knows only version 1 would predict wrongly from these. Without this key it refuses them.
         saved["model_design"] = saved.pop("design")
     return sealed({**document, "predictor": saved})
@@ -110,7 +110,7 @@ def _read_if_json(path: Path) -> bytes:
 
 def _from_json(saved: dict[str, Any]) -> Predictor:
     design = Design.from_json(saved.get("design") or saved["model_design"])
-    levels = zip(design.statement.absorbed, saved.get("effect_levels", ()), strict=True)
+    levels = zip(design.spec.absorbed, saved.get("effect_levels", ()), strict=True)
     design = replace(design, effects=[EffectLevels(columns, texts(labels)) for columns, labels in levels])
     effects = EstimatedEffects.from_json(saved["effects"], design.effects) if design.effects else None
     mean: Mean
@@ -120,7 +120,7 @@ def _from_json(saved: dict[str, Any]) -> Predictor:
     else:
         basis = Basis.from_json(saved["basis"], design.model.layout.matrix, effects.of_regressors if effects else None)
         slopes = np.array(saved["line"]["slopes"], dtype=float).reshape(design.model.layout.width)
-        mean = Line(
+        mean = LinearPredictor(
             basis.columns, saved["line"]["level"], slopes, target_effects=effects.of_target if effects else None
         )
     variance_model = saved["variance_model"]

@@ -38,7 +38,7 @@ def parse_at(text: str, predictor: Predictor, labels: Sequence[str]) -> dict[str
             )
         values[name] = value
     needed = [*predictor.mean_fields, *predictor.effect_fields]
-    if predictor.history and predictor.design.statement.spec.time in values:
+    if predictor.history and predictor.design.spec.model_text.time in values:
         needed = [field for field in needed if not field.lag and field.role is not Role.PERIOD]
     if lacking := [field_name(field) for field in needed if field_name(field) not in values]:
         hint = " Put commas between the values." if any("=" in value for value in values.values()) else ""

@@ -63,7 +63,7 @@ def _pieces(value: Any, newline: str) -> Iterator[str]:
             yield ("," if position else "[") + inner
             yield from _pieces(item, inner) if len(value) <= _MOST_INDENTED else [_quickly(item)]
         yield newline + "]"
-    elif (isinstance(value, pa.Array) or getattr(value, "ndim", 0)) and len(value) > _ROWS_AT_ONCE:
+    elif (isinstance(value, pa.Array) or getattr(value, "ndim", 0) > 0) and len(value) > _ROWS_AT_ONCE:
         for start in range(0, len(value), _ROWS_AT_ONCE):
             yield (", " if start else "[") + on_one_line(value[start : start + _ROWS_AT_ONCE])[1:-1]
         yield "]"

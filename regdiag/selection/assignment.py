@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from regdiag.design.blocks import Block
-from regdiag.design.statement import Statement
+from regdiag.design.spec import ModelSpec
 from regdiag.engine.groups import code_maxima, group_sums
 from regdiag.engine.plans import Plan, all_of
 from regdiag.errors import UserError
@@ -33,14 +33,14 @@ class FoldAssignment:
     fold_of: Callable[[Block], Ints]
 
 
-def assign_folds(statement: Statement, problem: ReducedProblem, wanted: int | None, seed: int) -> Plan[FoldAssignment]:
+def assign_folds(spec: ModelSpec, problem: ReducedProblem, wanted: int | None, seed: int) -> Plan[FoldAssignment]:
     """Groups whose rows depend on one another stay whole: clusters, units, or the levels of an absorbed term."""
     n, within = problem.n, problem.solution.within
-    if field := statement.folds or next(iter(statement.clusters), statement.unit):
-        folds = yield from _by_label(field, statement.folds is not None, wanted, seed)
+    if field := spec.folds or next(iter(spec.clusters), spec.unit):
+        folds = yield from _by_label(field, spec.folds is not None, wanted, seed)
     elif within and within.levels[within.needed[0]] >= (wanted or DEFAULT_FOLDS):
         folds = _by_level(within, wanted or DEFAULT_FOLDS, seed)
-    elif statement.time:
+    elif spec.time:
         m = _fold_count(wanted, n, "row")
         folds = FoldAssignment(m, "time", lambda block: block.positions * m // n)
     else:

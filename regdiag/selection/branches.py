@@ -1,6 +1,6 @@
 """Batches of partly decided models.
 
-A branch holds the triangle of the undecided columns and the target, after the columns taken so far. Taking the next
+A branch holds the R factor of the undecided columns and the target, after the columns taken so far. Taking the next
 term strikes out its rows and columns; skipping it strikes out the columns and rotates the rows into the rest. Only
 rotations are used, so nearly collinear columns keep their digits. The last axis of every array is the batch.
 """
@@ -22,12 +22,12 @@ class Branches:
     chosen: Bools
     """Term × batch."""
     rank: Ints
-    triangles: Floats
+    r_factors: Floats
     """Row × column × (all the rows, then each fold's training rows) × batch."""
     noise: Floats
-    """Column × triangle × batch. It has no columns where none can be aliased."""
+    """Column × R factor × batch. It has no columns where none can be aliased."""
     held_out: Floats
-    """Row × column × fold × batch: the triangle of the errors with which the taken columns predict the others."""
+    """Row × column × fold × batch: the R factor of the errors with which the taken columns predict the others."""
     probes: Floats
     """Contrast × column × batch: minus the contrast of each column's coefficients on the taken ones."""
     spreads: Floats
@@ -38,7 +38,7 @@ class Branches:
         """`order` lists the columns as they are to be decided."""
         whole = problem.whole
         fitted = [whole, *(fold.training for fold in folds)]
-        matrices = np.array([*(each.triangle for each in fitted), *(fold.held_out for fold in folds)])
+        matrices = np.array([*(each.r_factor for each in fitted), *(fold.held_out for fold in folds)])
         reordered = _factor(np.moveaxis(matrices, 0, -1)[:, np.append(order, -1), :, None])
         noise = whole.noise[:0] if all(each.is_independent for each in fitted) else whole.noise[order]
         return cls(
@@ -67,7 +67,7 @@ class Branches:
 
     @property
     def _arrays(self) -> tuple[Any, ...]:
-        return self.chosen, self.rank, self.triangles, self.noise, self.held_out, self.probes, self.spreads
+        return self.chosen, self.rank, self.r_factors, self.noise, self.held_out, self.probes, self.spreads
 
     def where(self, wanted: Bools) -> Self:
         return self if wanted.all() else self[np.flatnonzero(wanted)]
@@ -75,22 +75,22 @@ class Branches:
     @property
     def cells(self) -> int:
         """The numbers in one branch."""
-        return sum(math.prod(array.shape[:-1]) for array in (self.triangles, self.held_out, self.probes))
+        return sum(math.prod(array.shape[:-1]) for array in (self.r_factors, self.held_out, self.probes))
 
     @property
     def least_rss(self) -> Floats:
         """With every undecided column taken."""
-        return np.asarray(self.triangles[-1, -1, 0] ** 2)
+        return np.asarray(self.r_factors[-1, -1, 0] ** 2)
 
     @property
     def rss(self) -> Floats:
         """With no further column taken."""
-        return np.asarray(np.einsum("ij,ij->j", self.triangles[:, -1, 0], self.triangles[:, -1, 0]))
+        return np.asarray(np.einsum("ij,ij->j", self.r_factors[:, -1, 0], self.r_factors[:, -1, 0]))
 
     @property
     def rss_by_further_columns(self) -> Floats:
         """With the next 0, 1, 2, … columns taken."""
-        return np.cumsum(self.triangles[::-1, -1, 0] ** 2, axis=0)[::-1]
+        return np.cumsum(self.r_factors[::-1, -1, 0] ** 2, axis=0)[::-1]
 
     @property
     def held_out_squares(self) -> Floats:
@@ -104,7 +104,7 @@ class Branches:
     def skipping(self, width: int) -> Self:
         return replace(
             self,
-            triangles=_absorb(self.triangles[:width, width:], self.triangles[width:, width:]),
+            r_factors=_absorb(self.r_factors[:width, width:], self.r_factors[width:, width:]),
             noise=self.noise[width:],
             held_out=_absorb(self.held_out[:width, width:], self.held_out[width:, width:]),
             probes=self.probes[:, width:],
@@ -114,11 +114,11 @@ class Branches:
         """A branch ends here if some fold's training rows lack the rank that all the rows have."""
         chosen = self.chosen.copy()
         chosen[terms] = True
-        triangles, noise, rank, probes, spreads = self.triangles, self.noise, self.rank, self.probes, self.spreads
+        r_factors, noise, rank, probes, spreads = self.r_factors, self.noise, self.rank, self.probes, self.spreads
         errors = self.held_out[:width]
         is_sound = np.ones(len(self), dtype=bool)
         for _ in range(width):
-            pivots, row, triangles = triangles[0, 0], triangles[0, 1:], triangles[1:, 1:]
+            pivots, row, r_factors = r_factors[0, 0], r_factors[0, 1:], r_factors[1:, 1:]
             rank = rank + 1
             if len(noise):
                 is_noise = np.abs(pivots) <= noise[0]
@@ -127,37 +127,37 @@ class Branches:
                 rank, pivots = rank - aliased, np.where(is_noise | aliased, np.inf, pivots)
                 noise = noise[1:] + np.abs(row[:-1] / pivots) * noise[0]
                 if aliased.any():
-                    triangles = _absorb(row[None] * aliased, triangles)
+                    r_factors = _absorb(row[None] * aliased, r_factors)
             errors = errors[:, 1:] - errors[:, :1] / pivots[1:] * row[:, 1:]
             steps = probes[:, 0] / pivots[0]
             probes, spreads = probes[:, 1:] - steps[:, None] * row[:, 0], spreads + steps**2
         held_out = _absorb(errors, self.held_out[width:, width:])
-        return type(self)(chosen, rank, triangles, noise, held_out, probes, spreads).where(is_sound)
+        return type(self)(chosen, rank, r_factors, noise, held_out, probes, spreads).where(is_sound)
 
 
-def _absorb(rows: Floats, triangles: Floats) -> Floats:
-    """The triangles of these rows stacked on these triangles. Both are batched along their later axes."""
-    if not triangles.size:
-        return triangles
-    size, batch = len(triangles), triangles[0, 0].size
+def _absorb(rows: Floats, r_factors: Floats) -> Floats:
+    """The R factors of these rows stacked on these R factors. Both are batched along their later axes."""
+    if not r_factors.size:
+        return r_factors
+    size, batch = len(r_factors), r_factors[0, 0].size
     # Rough nanoseconds: numpy pays for each rotation, and LAPACK for each matrix.
     if batch * (2_000 + 15 * size**2 + size**3 / 3) < len(rows) * size * (12_000 + 4 * size * batch):
-        return _factor(np.concatenate([rows, triangles]))
+        return _factor(np.concatenate([rows, r_factors]))
     for row in rows:
-        triangles = _rotate_in(row, triangles)
-    return triangles
+        r_factors = _rotate_in(row, r_factors)
+    return r_factors
 
 
 def _factor(matrices: Floats) -> Floats:
-    triangles = np.asarray(np.linalg.qr(np.moveaxis(matrices, (0, 1), (-2, -1)), mode="r"))
-    return np.moveaxis(triangles, (-2, -1), (0, 1))
+    r_factors = np.asarray(np.linalg.qr(np.moveaxis(matrices, (0, 1), (-2, -1)), mode="r"))
+    return np.moveaxis(r_factors, (-2, -1), (0, 1))
 
 
-def _rotate_in(row: Floats, triangles: Floats) -> Floats:
+def _rotate_in(row: Floats, r_factors: Floats) -> Floats:
     """Givens' rotations."""
-    rotated = np.zeros(triangles.shape)
-    for i in range(len(triangles)):
-        pivot, rest = triangles[i, i], triangles[i, i + 1 :]
+    rotated = np.zeros(r_factors.shape)
+    for i in range(len(r_factors)):
+        pivot, rest = r_factors[i, i], r_factors[i, i + 1 :]
         length = np.sqrt(pivot * pivot + row[0] * row[0], out=rotated[i, i])
         if len(rest):
             is_zero = length == 0

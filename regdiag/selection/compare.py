@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from regdiag.design.sample import Sample
-from regdiag.design.statement import Equation
+from regdiag.design.spec import Equation
 from regdiag.engine.plans import Plan, all_of, known, total
 from regdiag.errors import UserError
 from regdiag.estimation.estimator import column_weights
@@ -30,7 +30,7 @@ def compare_candidates(
 ) -> tuple[SearchResult, FoldAssignment | None]:
     """By least squares. The folds are those of cross-validation, if that is the criterion."""
     design, name, split = sample.design, settings.criterion, None
-    equations = [design.statement.equation, *design.statement.candidates]
+    equations = [design.spec.equation, *design.spec.candidates]
     jacobians = sample.run(all_of(_jacobians(equations, name)))
     fitted = [*equations, *([_union(equations)] if name == "cp" else [])]
     spaces = [ModelSpace(each, design, keep=range(len(each.terms.terms))) for each in fitted]
@@ -38,7 +38,7 @@ def compare_candidates(
     shared = Criterion.of(name, problems[-1 if name == "cp" else 0])
     problems = problems[: len(equations)]
     if name == "cv":
-        split = sample.run(assign_folds(design.statement, problems[0], settings.folds, seed), "Folding")
+        split = sample.run(assign_folds(design.spec, problems[0], settings.folds, seed), "Folding")
     folds = sample.run(all_of([reduce_folds(each, split) if split else known(()) for each in problems]), "Folding")
     models = []
     for problem, own_folds, jacobian in zip(problems, folds, jacobians, strict=True):

@@ -1,4 +1,4 @@
-"""The folds of cross-validation, each reduced to the triangle of its own rows and that of the others."""
+"""The folds of cross-validation, each reduced to the R factor of its own rows and that of the others."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from regdiag.engine.plans import Plan, scan
 from regdiag.errors import LimitError
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
-from regdiag.numerics.triangles import merge_triangles, triangle
+from regdiag.numerics.r_factors import merge_r_factors, r_factor
 from regdiag.phrasing import count
 from regdiag.selection.assignment import FoldAssignment
 from regdiag.selection.problem import Factored, ReducedProblem
@@ -24,7 +24,7 @@ _MOST_CELLS = 1 << 24
 class Fold:
     training: Factored
     held_out: Floats
-    """The triangle of the fold's own rows."""
+    """The R factor of the fold's own rows."""
 
     def squared_errors(self, slopes: Floats) -> Floats:
         """Their sum over the held-out rows, for each column of `slopes`."""
@@ -33,7 +33,7 @@ class Fold:
 
 
 def reduce_folds(problem: ReducedProblem, split: FoldAssignment) -> Plan[Sequence[Fold]]:
-    rows, fold_of, size = problem.rows, split.fold_of, len(problem.whole.triangle)
+    rows, fold_of, size = problem.rows, split.fold_of, len(problem.whole.r_factor)
     most = max(2, min(_MOST_FOLDS, _MOST_CELLS // size**2))
     if split.count > most:
         raise LimitError(
@@ -43,20 +43,20 @@ def reduce_folds(problem: ReducedProblem, split: FoldAssignment) -> Plan[Sequenc
 
     def summarise(block: Block) -> dict[int, Floats]:
         folds = fold_of(block)
-        return {int(fold): triangle(rows(block)[folds == fold]) for fold in np.unique(folds)}
+        return {int(fold): r_factor(rows(block)[folds == fold]) for fold in np.unique(folds)}
 
     by_fold = yield from scan(summarise, _merge_by_fold)
     held_out = [by_fold[fold] for fold in range(split.count)]
     nothing: Floats = np.zeros((size, size))
-    before = accumulate(held_out[:-1], merge_triangles, initial=nothing)
-    after = reversed(list(accumulate(held_out[:0:-1], merge_triangles, initial=nothing)))
+    before = accumulate(held_out[:-1], merge_r_factors, initial=nothing)
+    after = reversed(list(accumulate(held_out[:0:-1], merge_r_factors, initial=nothing)))
     return [
-        Fold(Factored(merge_triangles(earlier, later), problem.whole.noise), own)
+        Fold(Factored(merge_r_factors(earlier, later), problem.whole.noise), own)
         for earlier, own, later in zip(before, held_out, after, strict=True)
     ]
 
 
 def _merge_by_fold(earlier: dict[int, Floats], later: dict[int, Floats]) -> dict[int, Floats]:
     for fold, factored in later.items():
-        earlier[fold] = merge_triangles(earlier[fold], factored) if fold in earlier else factored
+        earlier[fold] = merge_r_factors(earlier[fold], factored) if fold in earlier else factored
     return earlier

@@ -29,7 +29,7 @@ from regdiag.sources.frame import Field
 
 @dataclass(frozen=True, eq=False)
 class _Regression(AuxiliaryFit):
-    """A fit from the triangle, as covariances want it. Only a robust one reads the rows."""
+    """A fit from the R factor, as covariances want it. Only a robust one reads the rows."""
 
     rows: WeightedRows
     fit: Subfit

@@ -40,7 +40,7 @@ class LeaveOneOut:
     @classmethod
     def of_independent(cls, problem: ReducedProblem, has_column: Bools) -> Self:
         """Fits the models all at once. `has_column` is model × column, and no column may be aliased."""
-        matrix, ranks = problem.whole.triangle, has_column.sum(axis=1)
+        matrix, ranks = problem.whole.r_factor, has_column.sum(axis=1)
         starts = np.cumsum(ranks) - ranks
         directions, slopes = np.zeros((ranks.sum(), len(matrix) - 1)), np.zeros(has_column.shape)
         for k in np.unique(ranks):

@@ -12,7 +12,7 @@ from regdiag.estimation.estimator import column_weights
 from regdiag.estimation.glm.families import FAMILIES
 from regdiag.estimation.glm.likelihood import Likelihood
 from regdiag.estimation.glm.newton import Maximum, NoMaximum, maximise
-from regdiag.estimation.least_squares import Line
+from regdiag.estimation.solution import LinearPredictor
 from regdiag.language.kinds import unwrapped
 from regdiag.mentions import option
 from regdiag.selection.criteria import Criterion
@@ -28,7 +28,7 @@ _MODELS_AT_ONCE = 8  # each keeps its own columns of a block in memory
 class LikelihoodScorer(ModelScorer):
     models: ModelSpace
     likelihood: Likelihood
-    _start: list[Line] = field(default_factory=list)
+    _start: list[LinearPredictor] = field(default_factory=list)
     """The best fit of the last call, which is close to those of the next step."""
 
     @classmethod
@@ -55,7 +55,7 @@ class LikelihoodScorer(ModelScorer):
         maximum = self.sample.run(self._maximum(subset), "Fitting")
         return maximum.deviance if isinstance(maximum, Maximum) else math.inf
 
-    def _maximum(self, subset: Subset, start: Line | None = None) -> Plan[Maximum | str]:
+    def _maximum(self, subset: Subset, start: LinearPredictor | None = None) -> Plan[Maximum | str]:
         """Or why there is none."""
         model = self.sample.design.model_of(self.space.equation_of(subset))
         if not (model.layout.width or model.effects):
@@ -76,7 +76,7 @@ class LikelihoodScorer(ModelScorer):
 def compare_likelihoods(sample: Sample, family: str, criterion: str, top: int) -> SearchResult:
     """The formula and each candidate."""
     design = sample.design
-    equations = [design.statement.equation, *design.statement.candidates]
+    equations = [design.spec.equation, *design.spec.candidates]
     if len({unwrapped(each.response) for each in equations}) > 1:
         raise UserError(f"Under {option('family', family)}, every {option('candidate')} must have the same response.")
     spaces = [ModelSpace(each, design, keep=range(len(each.terms.terms))) for each in equations]

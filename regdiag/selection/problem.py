@@ -1,4 +1,4 @@
-"""The rows reduced to one triangle, from which any model of the space can be fitted."""
+"""The rows reduced to one R factor, from which any model of the space can be fitted."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,12 +9,12 @@ from regdiag.design.blocks import Block
 from regdiag.engine.plans import Plan
 from regdiag.errors import UserError
 from regdiag.estimation.basis import Values, Weighting, weighted
-from regdiag.estimation.least_squares import Line, Solution
 from regdiag.estimation.linear import solve_linear
+from regdiag.estimation.solution import LinearPredictor, Solution
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools, Floats, Ints, lengths, side_by_side
+from regdiag.numerics.r_factors import r_factor
 from regdiag.numerics.rank import Span, coordinate_noise, span_of
-from regdiag.numerics.triangles import triangle
 from regdiag.selection.space import ModelSpace, Subset
 
 _TINY = 1e-300
@@ -22,12 +22,12 @@ _TINY = 1e-300
 
 @dataclass(frozen=True, eq=False)
 class WeightedRows:
-    """The rows behind the triangle: the centred columns and last the centred target, all times √w.
+    """The rows behind the R factor: the centred columns and last the centred target, all times √w.
 
     Under absorbed effects, they are demeaned within those.
     """
 
-    line: Line
+    line: LinearPredictor
     """The full model's, for its centring."""
     target: Values
     weighting: Weighting
@@ -43,7 +43,7 @@ class WeightedRows:
 
 @dataclass(frozen=True, eq=False)
 class Subfit:
-    """Least squares on some of a triangle's columns."""
+    """Least squares on some of a R factor's columns."""
 
     columns: Ints
     span: Span
@@ -73,14 +73,14 @@ class Subfit:
 
 @dataclass(frozen=True, eq=False)
 class Factored:
-    """A triangle of the layout's columns and the target."""
+    """A R factor of the layout's columns and the target."""
 
-    triangle: Floats
+    r_factor: Floats
     noise: Floats
 
     @cached_property
     def _span(self) -> Span:
-        return span_of(self.triangle, self.noise)
+        return span_of(self.r_factor, self.noise)
 
     @property
     def is_independent(self) -> bool:
@@ -90,16 +90,16 @@ class Factored:
     @cached_property
     def collinear(self) -> Bools:
         """The aliased columns, and those that explain them."""
-        span, sizes = self._span, lengths(self.triangle[:, :-1])
+        span, sizes = self._span, lengths(self.r_factor[:, :-1])
         aliased = np.flatnonzero(~span.kept)
         shares = np.abs(span.whitener @ span.coordinates[:, aliased]) * sizes[:, None]
         return np.asarray(~span.kept | (shares > self.noise[aliased]).any(axis=1))
 
     def fit(self, columns: Ints) -> Subfit:
-        chosen, k = self.triangle[:, np.append(columns, -1)], len(columns)
+        chosen, k = self.r_factor[:, np.append(columns, -1)], len(columns)
         if not (k and self._span.kept[columns].all()):
             return Subfit(columns, span_of(chosen, self.noise[columns]), len(self.noise))
-        factored = triangle(chosen)
+        factored = r_factor(chosen)
         span = Span(np.ones(k, dtype=bool), np.linalg.inv(factored[:k, :k]), factored[:k], factored[k:, k:])
         return Subfit(columns, span, len(self.noise))
 
@@ -146,7 +146,7 @@ class ReducedProblem:
         """The terms by a rough forward selection. To skip a strong term ends a branch, and the sooner the better."""
         space, noise = self.space, self.whole.noise
         order = sorted(space.kept)
-        residuals, newest = self.whole.triangle.copy(), space.columns(space.kept)
+        residuals, newest = self.whole.r_factor.copy(), space.columns(space.kept)
         while candidates := space.addable(frozenset(order)):
             for column in newest:
                 if (size := np.linalg.norm(residuals[:, column])) > noise[column]:
@@ -176,7 +176,7 @@ class ReducedProblem:
 
     @cached_property
     def column_lengths(self) -> Floats:
-        return lengths(self.whole.triangle[:, :-1])
+        return lengths(self.whole.r_factor[:, :-1])
 
 
 def reduce_rows(space: ModelSpace, weighting: Weighting) -> Plan[ReducedProblem]:
@@ -184,4 +184,4 @@ def reduce_rows(space: ModelSpace, weighting: Weighting) -> Plan[ReducedProblem]
     model = space.model
     solution = yield from solve_linear(model, weighting)
     rows = WeightedRows(solution.line, model.target, weighting)
-    return ReducedProblem(space, rows, Factored(solution.triangle, solution.column_noise), solution)
+    return ReducedProblem(space, rows, Factored(solution.r_factor, solution.column_noise), solution)

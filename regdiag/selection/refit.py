@@ -15,7 +15,7 @@ _OVERDISPERSED = 1.5  # at which AIC admits a useless term one time in four
 
 
 @dataclass(frozen=True)
-class Refit:
+class SubsetFit:
     estimates: Estimates
     """Of the selected model, or of the full one in its place."""
     method: str
@@ -23,7 +23,7 @@ class Refit:
     """Pearson's χ² over its degrees of freedom, if it is large enough to mislead a Poisson likelihood."""
 
 
-def refit(design: Design, n: int, found: Search, choice: CovarianceChoice) -> Plan[Refit]:
+def refit(design: Design, n: int, found: Search, choice: CovarianceChoice) -> Plan[SubsetFit]:
     """A penalty, an average or a model of absorbed effects alone gets the full model, with classical errors."""
     result, family, weighting = found.result, found.settings.family, column_weights(design)
     if result.has_own_coefficients or found.keeps_only_effects:
@@ -32,7 +32,7 @@ def refit(design: Design, n: int, found: Search, choice: CovarianceChoice) -> Pl
         model = design.model_of(result.selected.space.equation_of(result.selected.terms))
     if family is None:
         fit = yield from fit_linear(model, weighting)
-        return Refit((yield from infer(fit, choice)), "wls" if weighting else "ols")
+        return SubsetFit((yield from infer(fit, choice)), "wls" if weighting else "ols")
     glm = yield from fit_glm(model, family, weighting, n)
     is_overdispersed = family == "poisson" and glm.dispersion > _OVERDISPERSED
-    return Refit((yield from infer(glm, choice)), family, glm.dispersion if is_overdispersed else None)
+    return SubsetFit((yield from infer(glm, choice)), family, glm.dispersion if is_overdispersed else None)

@@ -68,7 +68,7 @@ class Scorer(ModelScorer):
 
     def each(self, subsets: Iterable[Subset]) -> list[ScoredModel]:
         listed = list(subsets)
-        size = max(1, min(_MODELS_AT_ONCE, _CELLS_AT_ONCE // self.problem.whole.triangle.size))
+        size = max(1, min(_MODELS_AT_ONCE, _CELLS_AT_ONCE // self.problem.whole.r_factor.size))
         return [model for first in range(0, len(listed), size) for model in self._batch(listed[first : first + size])]
 
     def from_squares(self, subset: Subset, k: int, squares: float) -> ScoredModel:

@@ -77,14 +77,14 @@ def search(sample: Sample, settings: SearchSettings, choice: CovarianceChoice, s
     kept = _terms_to_keep(design, settings.keep, focus)
     # A penalty acts on the full model's columns, so no term is ever recoded.
     fixed = range(len(design.model.layout.terms)) if settings.method in PENALTIES else kept
-    space = ModelSpace(design.statement.equation, design, fixed)
+    space = ModelSpace(design.spec.equation, design, fixed)
     if focus is not None or settings.method == "average":
         space.require_fixed_coding(option("method", "average") if focus is None else option("criterion", "fic"))
     if settings.spans_all_subsets and len(space.free) > MOST_FREE_TERMS:
         raise _out_of_reach(space, settings)
     problem = sample.run(reduce_rows(space, column_weights(design)), "Fitting")
     if settings.criterion == "cv":
-        split = sample.run(assign_folds(design.statement, problem, settings.folds, seed), "Folding")
+        split = sample.run(assign_folds(design.spec, problem, settings.folds, seed), "Folding")
     scorer = Scorer(
         sample,
         Criterion.of(settings.criterion, problem),
@@ -111,7 +111,7 @@ def _search_by_likelihood(sample: Sample, settings: SearchSettings, family: str)
     design, top = sample.design, settings.top
     if settings.method == "compare":
         return Search(settings, compare_likelihoods(sample, family, settings.criterion, top), None)
-    space = ModelSpace(design.statement.equation, design, _terms_to_keep(design, settings.keep, None))
+    space = ModelSpace(design.spec.equation, design, _terms_to_keep(design, settings.keep, None))
     scorer = LikelihoodScorer.of(sample, space, family, settings.criterion)
     result = best_ordered(scorer, top) if settings.method == "ordered" else greedy_search(scorer, settings.method, top)
     return Search(settings, replace(result, warnings=_passed_over(scorer)), None, space.kept)

@@ -21,20 +21,20 @@ _PATH_RANGE = 1e-4
 
 @dataclass(frozen=True)
 class _Standardised:
-    """A triangle's columns with weighted mean 0 and mean square 1. Without an intercept they are not centred."""
+    """A R factor's columns with weighted mean 0 and mean square 1. Without an intercept they are not centred."""
 
     squares: PenalisedSquares
     columns: Ints
     scales: Floats
     means: Floats
-    """Of all the triangle's columns and its target; empty without an intercept."""
+    """Of all the R factor's columns and its target; empty without an intercept."""
     width: int
     start: Floats
     """The fit of the unpenalised columns alone."""
 
     @classmethod
     def of(cls, factored: Factored, space: ModelSpace, kept: Subset, weight_sum: float) -> Self:
-        matrix, constant = factored.triangle, int(space.layout.intercept)
+        matrix, constant = factored.r_factor, int(space.layout.intercept)
         centred, means = matrix[constant:], matrix[0] / matrix[0, 0] if constant else np.zeros(0)
         sizes = lengths(centred[:, :-1])
         unpenalised = factored.fit(space.columns(kept))
@@ -53,7 +53,7 @@ class _Standardised:
         return float(np.abs(pulls[self.squares.is_penalised]).max(initial=0))
 
     def path(self, name: str, lambdas: Floats) -> Iterator[Floats]:
-        """Slopes on the triangle's columns at each λ, each found from the one before."""
+        """Slopes on the R factor's columns at each λ, each found from the one before."""
         beta = self.start
         for lambda_ in lambdas:
             beta = self.squares.minimise(Penalty.named(name, lambda_), beta)
@@ -83,13 +83,13 @@ def shrink(scorer: Scorer, name: str, kept: Subset, lambda_: float | None, top: 
         return np.transpose(slopes)
 
     slopes = follow(whole, 0)
-    squares = lengths(problem.whole.triangle[:, -1:] - problem.whole.triangle[:, :-1] @ slopes) ** 2
+    squares = lengths(problem.whole.r_factor[:, -1:] - problem.whole.r_factor[:, :-1] @ slopes) ** 2
     if scorer.folds:
         squares = np.zeros(len(lambdas))
     for turn, fold in enumerate(scorer.folds, 1):
-        # Without an intercept no triangle holds the sum of a fold's weights, so the folds count as equal.
+        # Without an intercept no R factor holds the sum of a fold's weights, so the folds count as equal.
         share = 1 - 1 / len(scorer.folds)
-        own_sum = fold.training.triangle[0, 0] ** 2 if space.layout.intercept else share * weight_sum
+        own_sum = fold.training.r_factor[0, 0] ** 2 if space.layout.intercept else share * weight_sum
         squares += fold.squared_errors(follow(_Standardised.of(fold.training, space, kept, own_sum), turn))
     scales = np.zeros(space.layout.width)
     scales[whole.columns] = whole.scales

@@ -8,7 +8,7 @@ import numpy as np
 
 from regdiag.design.design import Design
 from regdiag.design.layout import CodedTerm, lay_out
-from regdiag.design.statement import Equation
+from regdiag.design.spec import Equation
 from regdiag.errors import UserError
 from regdiag.language.parser import parse_formula
 from regdiag.language.syntax import Dot, walk

@@ -109,7 +109,7 @@ def _leave_one_out_losses(scorer: Scorer, leaves: Branches) -> Floats:
     if not (len(leaves) and (leaves.rank > problem.absorbed_rank).all() and problem.whole.is_independent):
         return np.array([model.loss for model in scorer.each(_subsets_of(leaves.chosen))])
     has_column = scorer.space.has_columns(leaves.chosen)
-    batches = np.array_split(has_column, min(len(leaves), 1 + len(leaves) * problem.whole.triangle.size // _LOO_CELLS))
+    batches = np.array_split(has_column, min(len(leaves), 1 + len(leaves) * problem.whole.r_factor.size // _LOO_CELLS))
     plans = (LeaveOneOut.of_independent(problem, batch).sums_of_squares() for batch in batches)
     squares = np.concatenate([scorer.sample.run(plan, "Leaving each row out") for plan in plans])
     return np.where(np.isnan(squares), np.inf, scorer.criterion.loss(squares, leaves.rank))

@@ -19,12 +19,12 @@ class UpdatedFit:
     def __init__(self, factored: Factored, columns: Ints) -> None:
         self._factored = factored
         self._width = len(factored.noise)
-        self._sizes = lengths(factored.triangle)
+        self._sizes = lengths(factored.r_factor)
         self.refit(columns)
 
     def refit(self, columns: Ints) -> None:
         """Start afresh from these columns, of which some may be aliased."""
-        fit, matrix = self._factored.fit(columns), self._factored.triangle
+        fit, matrix = self._factored.fit(columns), self._factored.r_factor
         self._columns, self.k = columns, fit.k
         used = columns[fit.span.kept]
         rotated = np.linalg.qr(matrix[:, used], mode="complete")[0].T @ matrix

@@ -2,11 +2,12 @@
 
 import gzip
 import lzma
+import mmap
 import re
 import zipfile
 import zlib
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import PurePosixPath
 from typing import Any
@@ -18,12 +19,24 @@ from regdiag.phrasing import listing, quoted
 from regdiag.sources.files import reading, spooled
 from regdiag.sources.table import RawTable
 
+_PADDED_XZ = re.compile(rb"YZ(?:\0{4})+\xfd7zXZ\0")
 COMPRESSED_SUFFIX = re.compile(r"\.(gz|bz2|xz|zst)$", re.IGNORECASE)
+
+
+@contextmanager
+def _open_xz(path: str) -> Iterator[lzma.LZMAFile]:
+    """Python's reader takes padding between two streams for the end of the file, and drops the rest unseen."""
+    with open(path, "rb") as file, lzma.LZMAFile(file, format=lzma.FORMAT_XZ) as stream:
+        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            if _PADDED_XZ.search(data):
+                raise EOFError("it has padding between its parts; unpack it with xz first")
+        yield stream
+
 
 _CODECS: dict[str, tuple[bytes, Callable[[str], Any]]] = {
     "gzip": (rb"\x1f\x8b", gzip.open),  # unlike Arrow's reader, it allows zeros after the end
     "bz2": (rb"BZh[1-9]", partial(pa.input_stream, compression="bz2")),
-    "xz": (rb"\xfd7zXZ\x00", partial(lzma.open, format=lzma.FORMAT_XZ)),
+    "xz": (rb"\xfd7zXZ\x00", _open_xz),
     "zstd": (rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", partial(pa.input_stream, compression="zstd")),
 }
 _FAULTS = (EOFError, zlib.error, lzma.LZMAError)

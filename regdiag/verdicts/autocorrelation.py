@@ -86,7 +86,7 @@ def _cures(model: CheckedModel, evidence: Autocorrelation, rho: float) -> Iterat
         # A further lag of every series is what AR(1) errors amount to.
         terms = [term for each in lags(model.rows, model.effects) for term in each.terms]
         for added in (terms[-1:], terms):
-            yield cure(Remedy(with_terms(model.statement.equation, added)), " + ".join(added))
+            yield cure(Remedy(with_terms(model.spec.equation, added)), " + ".join(added))
         yield cosines
         return
     if serial_coverage(model.rows, rho, model.level) >= model.level - TOLERATED / 6:
@@ -101,8 +101,8 @@ def _cures(model: CheckedModel, evidence: Autocorrelation, rho: float) -> Iterat
 
 def overlooked_time(model: CheckedModel) -> str | None:
     """An unused column that makes the rows a series. Large data are sorted only if their first rows call for it."""
-    statement, unused = model.statement, model.unused
-    if statement.time or statement.unit or unused is None or (time := unused.series_time()) is None:
+    spec, unused = model.spec, model.unused
+    if spec.time or spec.unit or unused is None or (time := unused.series_time()) is None:
         return None
     assert time.numbers is not None
     residuals = unused.rows.ols.residuals[np.argsort(time.numbers)]

@@ -42,8 +42,8 @@ class FewClusters(Evidence):
 
 def check_clustering(model: CheckedModel) -> Assessment | None:
     """None if the user names no groups, and no column turns out to make any."""
-    declared = declared_groups(model.statement)
-    is_allowed_for = bool(model.estimates.covariance.clusters) or (model.statement.unit and model.options.cov == "hac")
+    declared = declared_groups(model.spec)
+    is_allowed_for = bool(model.estimates.covariance.clusters) or (model.spec.unit and model.options.cov == "hac")
     if is_allowed_for:
         return _period_effects(model) or _few_clusters(model) or _allowed_for(model)
     if declared:
@@ -56,7 +56,7 @@ def check_clustering(model: CheckedModel) -> Assessment | None:
         return None
     evidence, _, time = max(serious, key=lambda each: (each[2] is not None, -each[0].p_value, each[0].correlation))
     remedies = [with_covariance(None, cluster=(evidence.column,))]
-    if time and not model.statement.time:
+    if time and not model.spec.time:
         remedies.insert(0, with_covariance(None, unit=evidence.column, time=time.name))
     stage = Stage.DEPENDENCE if model.rows.is_series else Stage.GROUPS
     label = f"errors clustered by {evidence.column}"
@@ -131,8 +131,8 @@ def _by_scores(rows: Subsample, codes: Ints, name: str) -> Grouped:
 
 def _period_effects(model: CheckedModel) -> Assessment | None:
     """In a panel, shocks that hit every unit at once."""
-    rows, time = model.rows, model.statement.time
-    if not (time and model.statement.unit) or model.options.cov == "hac" or time.name in model.options.cluster:
+    rows, time = model.rows, model.spec.time
+    if not (time and model.spec.unit) or model.options.cov == "hac" or time.name in model.options.cluster:
         return None
     periods = np.unique(rows.block.frame.columns[time], return_inverse=True)[1]
     if _is_serious(evidence := _grouped(rows, periods, time.name), model.alpha / 4):
@@ -141,7 +141,7 @@ def _period_effects(model: CheckedModel) -> Assessment | None:
     if periods.max() >= _LEAST_GROUPS and _is_serious(
         evidence := _by_scores(rows, periods, time.name), model.alpha / 4
     ):
-        both = (declared_groups(model.statement)[0].name, time.name)
+        both = (declared_groups(model.spec)[0].name, time.name)
         remedy, label = with_covariance(None, cluster=both), f"errors clustered by {time.name}"
         return _violated([Cure("independence", evidence, remedy, Stage.DEPENDENCE, label)], evidence)
     return None
@@ -168,7 +168,7 @@ def _few_clusters(model: CheckedModel) -> Assessment | None:
 
 
 def _allowed_for(model: CheckedModel) -> Assessment:
-    field = declared_groups(model.statement)[0]
+    field = declared_groups(model.spec)[0]
     evidence = _grouped(model.rows, model.rows.codes(field), field.name)
     if _is_serious(evidence, model.alpha):
         return Assessment("independence", "caution", evidence, is_allowed_for=True)

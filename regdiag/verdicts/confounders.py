@@ -34,7 +34,7 @@ class CommonTrend(Evidence):
 
 def common_trend(model: CheckedModel) -> Assessment | None:
     """A short, autocorrelated series cannot prove a trend. Nor can it prove a slope that one would undo."""
-    rows, equation = model.rows, model.statement.equation
+    rows, equation = model.rows, model.spec.equation
     if (
         not (rows.is_series and model.is_least_squares)
         or chi_squared_p(rows.ar1.against(0), 1) >= model.alpha
@@ -60,9 +60,9 @@ def common_trend(model: CheckedModel) -> Assessment | None:
 
 def group_effects(model: CheckedModel) -> Assessment | None:
     """Mundlak's (1978) test: the groups' means of the regressors belong in the model."""
-    rows, statement = model.rows, model.statement
-    for field in dict.fromkeys([*filter(None, [statement.unit]), *declared_groups(statement)]):
-        if (field,) not in statement.absorbed:
+    rows, spec = model.rows, model.spec
+    for field in dict.fromkeys([*filter(None, [spec.unit]), *declared_groups(spec)]):
+        if (field,) not in spec.absorbed:
             codes, roots = rows.codes(field), rows.roots[:, None]
             means = group_totals(rows.ols.q * roots, codes) / group_totals(roots**2, codes)
             addition = Addition(rows.prepared(means[codes]), among(1))

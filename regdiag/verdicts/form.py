@@ -115,7 +115,7 @@ def _additions(alternatives: Sequence[_Alternative]) -> list[Addition]:
 
 
 def _alternatives(model: CheckedModel) -> Iterator[_Alternative]:
-    rows, equation, fit = model.rows, model.statement.equation, model.rows.fit
+    rows, equation, fit = model.rows, model.spec.equation, model.rows.fit
     for each in _missing_terms(model):
         remedy = None if equation.mean else Remedy(with_terms(equation, each.terms))
         columns = rows.prepared(each.columns)
@@ -132,7 +132,7 @@ def _alternatives(model: CheckedModel) -> Iterator[_Alternative]:
 
 
 def _missing_terms(model: CheckedModel) -> Iterator[MissingTerms]:
-    rows, time = model.rows, model.statement.time
+    rows, time = model.rows, model.spec.time
     yield from missing_terms.curves(rows, model.effects)
     yield from missing_terms.interactions(rows, model.effects)
     if time and rows.is_series:
@@ -144,7 +144,7 @@ def _missing_terms(model: CheckedModel) -> Iterator[MissingTerms]:
 
 def _in_logs(model: CheckedModel, rival: InLogs) -> _Alternative:
     subject, names = [variable.text for variable in rival.logged], model.rows.fit.names
-    redefined = names if model.statement.equation.response in rival.logged else subject
+    redefined = names if model.spec.equation.response in rival.logged else subject
     columns = model.rows.prepared(rival.fitted / np.abs(rival.fitted).max())
     return _Alternative("scale", subject, columns, rival.remedy, listing(rival.labels), redefined, rival.gain)
 

@@ -32,7 +32,7 @@ class InLogs:
 
 def models_in_logs(rows: Subsample, effects: Sequence[MainEffect]) -> Iterator[InLogs]:
     """With the log of each regressor in turn, and of the response: alone, and with all the regressors."""
-    fit, equation = rows.fit, rows.statement.equation
+    fit, equation = rows.fit, rows.spec.equation
     if not fit.is_centred or equation.terms.offsets:
         return
     y, matrix = fit.model.response(rows.block), fit.model.layout.matrix(rows.block)
@@ -79,5 +79,5 @@ def _is_wide(values: Floats) -> bool:
 def _stands_alone(effect: MainEffect, rows: Subsample) -> bool:
     """Whether no other term is built on the same column, such as its square, and it is not the time."""
     names = {field.name for field in fields_in(effect.variable)}
-    others = [each for each in rows.statement.equation.terms.variables if each != effect.variable]
-    return not is_calendar(effect.variable, rows.statement) and all(f.name not in names for f in fields_in(*others))
+    others = [each for each in rows.spec.equation.terms.variables if each != effect.variable]
+    return not is_calendar(effect.variable, rows.spec) and all(f.name not in names for f in fields_in(*others))

@@ -35,13 +35,13 @@ def curves(rows: Subsample, effects: Sequence[MainEffect]) -> Iterator[MissingTe
         if each.is_continuous and not uses(each.variable, "I"):
             powers = [f"I({each.text}^2)", f"I({each.text}^3)"]
             for degree in (2, 3):
-                if (terms := fresh(rows.statement.equation, powers[: degree - 1])) and terms[-1] == powers[degree - 2]:
+                if (terms := fresh(rows.spec.equation, powers[: degree - 1])) and terms[-1] == powers[degree - 2]:
                     columns = each.scaled ** np.arange(degree + 1 - len(terms), degree + 1)
                     yield MissingTerms("curve" if degree == 2 else "wave", [each.text], terms, columns, each.related)
 
 
 def interactions(rows: Subsample, effects: Sequence[MainEffect]) -> Iterator[MissingTerms]:
-    present = [set(term) for term in rows.statement.equation.terms.terms]
+    present = [set(term) for term in rows.spec.equation.terms.terms]
     plain = [each for each in effects if not (each.is_continuous and uses(each.variable, "I"))]
     for first, second in combinations(plain[:_MOST_INTERACTING], 2):
         if {first.variable, second.variable} not in present:
@@ -51,15 +51,15 @@ def interactions(rows: Subsample, effects: Sequence[MainEffect]) -> Iterator[Mis
 
 
 def trends(rows: Subsample) -> Iterator[MissingTerms]:
-    if fresh(rows.statement.equation, ["trend()"]):
+    if fresh(rows.spec.equation, ["trend()"]):
         yield MissingTerms("trend", [], ["trend()"], rows.block.positions / rows.fit.n - 0.5)
 
 
 def seasons(rows: Subsample, kind: Kind, name: str) -> Iterator[MissingTerms]:
     """Those that the dates go through at least twice. `name` is the time's, as a formula spells it."""
-    if kind is not Kind.DATE or rows.statement.time is None:
+    if kind is not Kind.DATE or rows.spec.time is None:
         return
-    days = np.floor(rows.block.frame.columns[rows.statement.time]).astype(np.int64)
+    days = np.floor(rows.block.frame.columns[rows.spec.time]).astype(np.int64)
     step, span = np.median(np.diff(days)), np.ptp(days)
     months = days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64) % 12
     cycles = {
@@ -74,11 +74,11 @@ def seasons(rows: Subsample, kind: Kind, name: str) -> Iterator[MissingTerms]:
 
 def lags(rows: Subsample, effects: Sequence[MainEffect]) -> Iterator[MissingTerms]:
     """The next lag of each regressor, and of the response."""
-    statement = rows.statement
+    spec = rows.spec
     series = {each.variable: each.values[:, 0] for each in effects if not each.term.is_categorical}
-    series[statement.equation.response] = rows.fit.model.response(rows.block)
+    series[spec.equation.response] = rows.fit.model.response(rows.block)
     for variable, values in series.items():
-        if not (uses(variable, "lag") or is_calendar(variable, statement)):
+        if not (uses(variable, "lag") or is_calendar(variable, spec)):
             lag, term = next_lag(rows, variable)
             # The first rows have no past, and the next row stands in for it without bringing their own error.
             centred = values - values.mean()
@@ -92,6 +92,6 @@ def next_lag(rows: Subsample, variable: Node) -> tuple[int, str]:
         spellings = (
             [f"lag({variable.text})", f"lag({variable.text}, 1)"] if lag == 1 else [f"lag({variable.text}, {lag})"]
         )
-        if fresh(rows.statement.equation, spellings) == spellings:
+        if fresh(rows.spec.equation, spellings) == spellings:
             return lag, spellings[0]
         lag += 1

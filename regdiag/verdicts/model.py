@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from regdiag.design.design import Design
-from regdiag.design.statement import Statement
+from regdiag.design.spec import ModelSpec
 from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.estimator import Estimation
 from regdiag.language.syntax import fields_in
@@ -32,8 +32,8 @@ class CheckedModel:
     """The chance that a correct model may have of any `violated`."""
 
     @property
-    def statement(self) -> Statement:
-        return self.design.statement
+    def spec(self) -> ModelSpec:
+        return self.design.spec
 
     @property
     def level(self) -> float:
@@ -52,7 +52,7 @@ class CheckedModel:
 
     @property
     def has_lagged_response(self) -> bool:
-        equation = self.statement.equation
+        equation = self.spec.equation
         responses = {each.name for each in fields_in(equation.response)}
         return any(each.lag and each.name in responses for each in fields_in(*equation.predictors))
 

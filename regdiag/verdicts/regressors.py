@@ -47,7 +47,7 @@ def main_effects(rows: Subsample) -> list[MainEffect]:
     matrix, plain = layout.matrix(rows.block), []
     for term, columns in zip(layout.terms, layout.slices, strict=True):
         is_plain = len(term.variables) == 1 and term.width < (MOST_LEVELS if term.is_categorical else 2)
-        if is_plain and term.variables not in rows.statement.endogenous and np.ptp(matrix[:, columns]) > 0:
+        if is_plain and term.variables not in rows.spec.endogenous and np.ptp(matrix[:, columns]) > 0:
             plain.append((term, columns))
     strengths = [abs(fit.mean.coefficients[columns.start]) * matrix[:, columns.start].std() for _, columns in plain]
     effects = []

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 
-from regdiag.design.statement import Equation, Statement
+from regdiag.design.spec import Equation, ModelSpec
 from regdiag.language.kinds import unwrapped
 from regdiag.language.syntax import Node, fields_in
 from regdiag.language.terms import label
@@ -49,10 +49,10 @@ def uses(variable: Node, function: str) -> bool:
     return variable.text.partition("(")[0].strip() == function and "(" in variable.text
 
 
-def is_calendar(variable: Node, statement: Statement) -> bool:
+def is_calendar(variable: Node, spec: ModelSpec) -> bool:
     """Whether it depends on the time alone."""
-    time, fields = statement.time, fields_in(unwrapped(variable))
-    return time is not None and all(field.name == time.name or field == statement.period for field in fields)
+    time, fields = spec.time, fields_in(unwrapped(variable))
+    return time is not None and all(field.name == time.name or field == spec.period for field in fields)
 
 
 def _written(equation: Equation, response: str, spelt: Callable[[Node], str], *, intercept: bool) -> str:

@@ -116,5 +116,5 @@ def _assessments(model: CheckedModel) -> Iterator[Assessment]:
         return
     add_time = f"it needs rows in time order: add {option('time', placeholder='COLUMN')}"
     yield check_clustering(model) or not_checked("independence", add_time)
-    why = "it is checked in a single series, and this is a panel" if model.statement.unit else add_time
+    why = "it is checked in a single series, and this is a panel" if model.spec.unit else add_time
     yield from (not_checked(name, why) for name in ("stability", "stationarity"))

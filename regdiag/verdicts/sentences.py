@@ -18,7 +18,7 @@ from regdiag.verdicts.form import MissedPattern
 from regdiag.verdicts.influence import Influence
 from regdiag.verdicts.instruments import InstrumentQuality
 from regdiag.verdicts.normality import NonNormal
-from regdiag.verdicts.stability import Break
+from regdiag.verdicts.stability import ParameterChange
 from regdiag.verdicts.stationarity import Wandering
 from regdiag.verdicts.textbook import Rejection
 from regdiag.verdicts.variance import Overdispersion, UnequalVariance
@@ -73,7 +73,7 @@ def _group_effects(evidence: GroupEffects) -> str:
 
 
 @describe.register
-def _break(evidence: Break) -> str:
+def _break(evidence: ParameterChange) -> str:
     if evidence.slopes:
         slopes = agree(len(evidence.slopes), "slope", "slopes")
         what = f"The {slopes} of {listing(evidence.slopes)} {agree(len(evidence.slopes), 'changes', 'change')}"

@@ -31,9 +31,9 @@ class SpareColumns:
 
     def beside(self, sample: Sample, rows: Subsample) -> Plan[UnusedGroups | None]:
         """The columns that are complete in those of the first rows that the model uses."""
-        statement, resolve = sample.design.statement, self._source.resolve
-        absorbed = {resolve(fields[0].name) for fields in statement.absorbed if len(fields) == 1}
-        used = {name: name in absorbed for field in statement.used_fields if (name := resolve(field.name))}
+        spec, resolve = sample.design.spec, self._source.resolve
+        absorbed = {resolve(fields[0].name) for fields in spec.absorbed if len(fields) == 1}
+        used = {name: name in absorbed for field in spec.used_fields if (name := resolve(field.name))}
         names = [name for name in self._source.columns if used.get(name, True) or NAMED_AS_TIME.search(name)]
         self._read([name for name in names if name not in self._columns][:_MOST_COLUMNS])
         if not (columns := [column for name in names if (column := self._columns.get(name))]):
@@ -42,7 +42,7 @@ class SpareColumns:
             first = yield from gather(lambda block: block.positions[block.frame.rows <= MOST_ROWS])
             if len(first) < 2 * rows.fit.basis.rank + 10:
                 return None
-            rows = Subsample(statement, rows.fit, (yield from rows_at(first)))
+            rows = Subsample(spec, rows.fit, (yield from rows_at(first)))
         places = rows.block.frame.rows - 1
         complete = [each.at(places) for each in columns if places.max() < len(each.codes)]
         return UnusedGroups(rows, [each for each in complete if (each.codes >= 0).all()], used)

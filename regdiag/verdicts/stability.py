@@ -26,7 +26,7 @@ _MOST_CELLS = 2_000_000
 
 
 @dataclass(frozen=True)
-class Break(Evidence):
+class ParameterChange(Evidence):
     after: str
     """The last time before it."""
     slopes: Sequence[str]
@@ -59,7 +59,7 @@ def check_stability(model: CheckedModel) -> Assessment:
     cures.sort(key=lambda cure: -cure.gain)
     if not any(each.matters for each in found.values()):
         return Assessment("stability", "caution", cures[0].evidence)
-    return Assessment("stability", "violated", cures[0].evidence, () if model.statement.equation.mean else cures)
+    return Assessment("stability", "violated", cures[0].evidence, () if model.spec.equation.mean else cures)
 
 
 def _likeliest_changes(model: CheckedModel, slopes: Sequence[MainEffect], margin: int) -> Iterator[_Change]:
@@ -110,7 +110,7 @@ def _columns(n: int, change: _Change) -> Floats:
 
 
 def _cure(model: CheckedModel, change: _Change, gain: float, p_value: float) -> Cure:
-    rows, equation, time = model.rows, model.statement.equation, model.statement.time
+    rows, equation, time = model.rows, model.spec.equation, model.spec.time
     assert time is not None
     times, place = rows.block.frame.columns[time], change.rows_before - 1
     if model.design.codebook.types[time].kind is Kind.DATE:
@@ -123,7 +123,7 @@ def _cure(model: CheckedModel, change: _Change, gain: float, p_value: float) -> 
     terms = fresh(equation, [later, *(f"{each.text}:{later}" for each in change.slopes)])
     step = rows.ols.partial_out(rows.prepared(_columns(rows.n, _Change(change.rows_before, []))))[:, 0]
     shift = float(ratio(step @ rows.ols.residuals, step @ step))
-    evidence = Break(label, [each.text for each in change.slopes], shift, p_value)
+    evidence = ParameterChange(label, [each.text for each in change.slopes], shift, p_value)
     redefined = [name for each in change.slopes for name in each.related]
     return Cure(
         "stability",

@@ -7,7 +7,7 @@ import numpy as np
 
 from regdiag.design.lookup import labels_of, names_of
 from regdiag.design.sample import rows_at
-from regdiag.design.statement import Statement
+from regdiag.design.spec import ModelSpec
 from regdiag.engine.plans import Plan, all_of, known, together
 from regdiag.estimation.regression import RegressionFit
 from regdiag.influence.masking import Masking, find_masking
@@ -43,7 +43,7 @@ class Standouts:
     """Of Cook's distance."""
 
 
-def find_standouts(statement: Statement, fit: RegressionFit, seed: int, alpha: float, limit: float) -> Plan[Standouts]:
+def find_standouts(spec: ModelSpec, fit: RegressionFit, seed: int, alpha: float, limit: float) -> Plan[Standouts]:
     """`alpha` is the chance of finding masked rows where there are none. At zero, none are sought."""
     if fit.is_exact:
         return Standouts()
@@ -60,13 +60,11 @@ def find_standouts(statement: Statement, fit: RegressionFit, seed: int, alpha: f
     )
     worst = WorstRow(
         int(row.frame.rows[0]),
-        labels_of(statement, row.frame)[0],
-        names_of(statement, row.frame)[0],
+        labels_of(spec, row.frame)[0],
+        names_of(spec, row.frame)[0],
         float(cooks_distances(fit, row)[0]),
         shifts_without(fit, row)[0],
     )
     is_alone = (yield from alone_in_category(fit, pivotal)) if len(pivotal) else np.zeros(0, dtype=bool)
-    unexplained, alone = (names_of(statement, pivotal.frame[np.flatnonzero(each)]) for each in (~is_alone, is_alone))
-    return Standouts(
-        worst, len(found.influential), unexplained, alone, masking, names_of(statement, masked.frame), limit
-    )
+    unexplained, alone = (names_of(spec, pivotal.frame[np.flatnonzero(each)]) for each in (~is_alone, is_alone))
+    return Standouts(worst, len(found.influential), unexplained, alone, masking, names_of(spec, masked.frame), limit)

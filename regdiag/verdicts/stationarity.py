@@ -47,7 +47,7 @@ def wanders(model: CheckedModel) -> bool:
 
 def differencing(model: CheckedModel, evidence: Evidence, assumption: str) -> list[Cure]:
     trends = [each.text for each in model.effects if each.is_trend]
-    formula = in_differences(model.statement.equation, model.design.codebook.levels, trends)
+    formula = in_differences(model.spec.equation, model.design.codebook.levels, trends)
     if formula is None or not model.is_least_squares:
         return []
     stage = Stage.DIFFERENCES if assumption == "stationarity" else Stage.DEPENDENCE
@@ -68,11 +68,11 @@ def _response(model: CheckedModel) -> Floats:
 
 def _wandering_series(model: CheckedModel) -> list[str]:
     """The response and the regressors that wander with it; none unless both sides do, or one side has no series."""
-    rows, statement = model.rows, model.statement
+    rows, spec = model.rows, model.spec
     regressors = {
         each.text: each.values[:, 0]
         for each in model.effects
-        if each.is_continuous and not (each.is_trend or is_calendar(each.variable, statement))
+        if each.is_continuous and not (each.is_trend or is_calendar(each.variable, spec))
     }
 
     def may_have_unit_root(values: Floats) -> bool:
@@ -81,7 +81,7 @@ def _wandering_series(model: CheckedModel) -> list[str]:
     if model.options.family or not may_have_unit_root(_response(model)):
         return []
     wandering = [name for name, values in regressors.items() if may_have_unit_root(values)]
-    return [statement.equation.response.text, *wandering] if wandering or not regressors else []
+    return [spec.equation.response.text, *wandering] if wandering or not regressors else []
 
 
 def _likelihood(rows: Subsample, values: Floats) -> Ar1Likelihood:

@@ -8,7 +8,7 @@ import numpy as np
 
 from regdiag.design.blocks import Block
 from regdiag.design.sample import rows_at
-from regdiag.design.statement import Statement
+from regdiag.design.spec import ModelSpec
 from regdiag.engine.gather import top
 from regdiag.engine.plans import Plan
 from regdiag.estimation.regression import RegressionFit
@@ -32,7 +32,7 @@ _MOST_SLOPES = 50
 
 @dataclass(frozen=True, eq=False)
 class Subsample:
-    statement: Statement
+    spec: ModelSpec
     fit: RegressionFit
     block: Block
 
@@ -91,12 +91,12 @@ class Subsample:
 
     @cached_property
     def effects(self) -> Sequence[Ints]:
-        return [self.codes(*fields) for fields in self.statement.absorbed]
+        return [self.codes(*fields) for fields in self.spec.absorbed]
 
     @cached_property
     def clusters(self) -> Ints | None:
         """The groups within which errors may move together. Of two kinds, the fewer."""
-        declared = [self.codes(field) for field in declared_groups(self.statement)]
+        declared = [self.codes(field) for field in declared_groups(self.spec)]
         if declared:
             return min(declared, key=np.max)
         largest = max(self.effects, key=np.max, default=None)
@@ -104,7 +104,7 @@ class Subsample:
 
     @property
     def is_series(self) -> bool:
-        return is_series(self.statement)
+        return is_series(self.spec)
 
     @cached_property
     def starts(self) -> Bools:
@@ -133,30 +133,30 @@ class Subsample:
         return columns
 
 
-def is_series(statement: Statement) -> bool:
-    return statement.time is not None and statement.unit is None
+def is_series(spec: ModelSpec) -> bool:
+    return spec.time is not None and spec.unit is None
 
 
-def declared_groups(statement: Statement) -> list[Field]:
-    return statement.clusters or [*filter(None, [statement.unit])]
+def declared_groups(spec: ModelSpec) -> list[Field]:
+    return spec.clusters or [*filter(None, [spec.unit])]
 
 
-def draw_subsample(statement: Statement, fit: RegressionFit, seed: int) -> Plan[Subsample]:
+def draw_subsample(spec: ModelSpec, fit: RegressionFit, seed: int) -> Plan[Subsample]:
     """Of a large series, evenly spaced runs; of many small groups, whole groups; else one row from each stretch."""
     n = fit.n
     if n <= MOST_ROWS:
-        return Subsample(statement, fit, (yield from rows_at(np.arange(n))))
-    if is_series(statement):
+        return Subsample(spec, fit, (yield from rows_at(np.arange(n))))
+    if is_series(spec):
         length = MOST_ROWS // _RUNS
         runs = np.linspace(0, n - length, _RUNS).astype(np.int64)[:, None] + np.arange(length)
-        return Subsample(statement, fit, (yield from rows_at(np.unique(runs))))
+        return Subsample(spec, fit, (yield from rows_at(np.unique(runs))))
     edges = np.arange(MOST_ROWS + 1) * n // MOST_ROWS
     block = yield from rows_at(edges[:-1] + (uniform_at(np.arange(MOST_ROWS), seed) * np.diff(edges)).astype(np.int64))
-    fields = [*(fields[0] for fields in statement.absorbed), *declared_groups(statement)]
+    fields = [*(fields[0] for fields in spec.absorbed), *declared_groups(spec)]
     seen = {field: block.frame.columns[field].unique() for field in fields}
     field = max(seen, key=lambda field: len(seen[field]), default=None)
     if field is None or len(seen[field]) * _LEAST_ROWS_IN_A_GROUP <= MOST_ROWS:
-        return Subsample(statement, fit, block)
+        return Subsample(spec, fit, block)
     labels, turns = seen[field], uniform_at(np.arange(len(seen[field])), seed)
 
     def in_turn(block: Block) -> Floats:
@@ -164,4 +164,4 @@ def draw_subsample(statement: Statement, fit: RegressionFit, seed: int) -> Plan[
         return np.column_stack([turns[places], block.positions])[places >= 0]
 
     chosen = (yield from top(in_turn, MOST_ROWS))[:, 1]
-    return Subsample(statement, fit, (yield from rows_at(np.sort(chosen).astype(np.int64))))
+    return Subsample(spec, fit, (yield from rows_at(np.sort(chosen).astype(np.int64))))

@@ -139,7 +139,7 @@ def _scores(residuals: Floats, is_free: Bools) -> list[Floats]:
 
 
 def _named_by_the_user(model: CheckedModel) -> Iterator[tuple[str, Floats]]:
-    block, layout, on = model.rows.block, model.design.skedastic, model.statement.on
+    block, layout, on = model.rows.block, model.design.skedastic, model.spec.on
     if layout:
         yield from list(zip(layout.names, layout.matrix(block).T, strict=True))[layout.intercept :]
     if on:

@@ -62,19 +62,27 @@ def run(data: Data, options: TestOptions, workspace: Workspace, new: Data | None
         )
     if new == data == "-":
         raise UserError(f"Standard input can feed only one of DATA and {option('new')}.")
-    sample = workspace.load(data, request.spec(), request.reading, options.chunk_rows) if options.formula else None
+    sample = (
+        workspace.load(data, request.model_text(), request.reading, options.chunk_rows) if options.formula else None
+    )
     if new is None:
         assert sample, "the options see to it"
         sample, blocks = hold_out(sample, options.holdout or 0, request.seed)
         return _report(
-            _fitted(sample, request), blocks, sample.census.held_out, "the rows held out", request, fail_on, workspace
+            _fitted(sample, request),
+            blocks,
+            sample.row_counts.held_out,
+            "the rows held out",
+            request,
+            fail_on,
+            workspace,
         )
     if sample:
         model = _fitted(sample, request)
     else:
         saved, predictor = saved_fit(data, workspace)
         model = _Model(predictor, {key: saved[key] for key in ("data", "model", "coefficients")})
-    response = [field.name for field in fields_in(model.predictor.design.statement.equation.response) if not field.lag]
+    response = [field.name for field in fields_in(model.predictor.design.spec.equation.response) if not field.lag]
     source = workspace.open(new, list(dict.fromkeys([*response, *header_names(model.predictor)])), request.reading)
     rows = replace(new_rows_reader(model.predictor, request, workspace), observed=True).read(source, [])
     model = model._replace(warnings=[*model.warnings, *rows.warnings])

@@ -20,21 +20,21 @@ _METHOD_NAMES = {"ar1": "Prais-Winsten", "logit": "logit", "probit": "probit", "
 
 def opening_fields(sample: Sample, method: str, estimates: Estimates) -> dict[str, Any]:
     """`data` and `model`, and what the estimator has to say of itself."""
-    fit, covariance, census = estimates.fit, estimates.covariance, sample.census
-    spec = sample.design.statement.spec
-    dropped = {"filtered": census.filtered, "missing": census.missing, "zero_weight": census.zero_weight}
-    if spec.absorb:
-        dropped["singleton"] = census.singleton
-    if spec.absorb and spec.family:
-        dropped["all_zero"] = census.all_zero
+    fit, covariance, row_counts = estimates.fit, estimates.covariance, sample.row_counts
+    model_text = sample.design.spec.model_text
+    dropped = {"filtered": row_counts.filtered, "missing": row_counts.missing, "zero_weight": row_counts.zero_weight}
+    if model_text.absorb:
+        dropped["singleton"] = row_counts.singleton
+    if model_text.absorb and model_text.family:
+        dropped["all_zero"] = row_counts.all_zero
     fields: dict[str, Any] = {
         "data": {
             "source": sample.source,
             "rows_read": sample.rows_read,
             "rows_used": sample.n,
             "dropped": dropped,
-            "missing_by_column": dict(census.missing_by_column),
-            "where": spec.where,
+            "missing_by_column": dict(row_counts.missing_by_column),
+            "where": model_text.where,
             **period_fields(sample),
         },
         "model": {

@@ -170,14 +170,14 @@ def _checked(
     spare: SpareColumns | None,
     models: int,
 ) -> Plan[CheckedModel]:
-    statement, options, false_alarms = sample.design.statement, request.options, request.alpha / models
+    spec, options, false_alarms = sample.design.spec, request.options, request.alpha / models
     # Cook's distance takes counts to have a Poisson's variance, and so grows with their overdispersion.
     limit = max(1.0, estimation.glm.dispersion) if estimation.glm and options.family == "poisson" else 1.0
     plain = estimation.ar1.untransformed if estimation.ar1 else estimation.fit
     estimates, rows, standouts = yield from together(
         estimating,
-        draw_subsample(statement, plain, request.seed),
-        find_standouts(statement, estimation.fit, request.seed, 0 if options.resistant else false_alarms / 5, limit),
+        draw_subsample(spec, plain, request.seed),
+        find_standouts(spec, estimation.fit, request.seed, 0 if options.resistant else false_alarms / 5, limit),
     )
     unused = (yield from spare.beside(sample, rows)) if spare and not plain.is_exact else None
     return CheckedModel(options, sample.design, estimation, estimates, rows, standouts, unused, false_alarms)

@@ -50,7 +50,7 @@ def run(data: Data, options: FitOptions, workspace: Workspace) -> Report:
 def run_with_residuals(data: Data, options: FitOptions, workspace: Workspace) -> tuple[Report, Rows]:
     """The rows are each used row's number, fitted value and residual."""
     request = Request(data, options)
-    sample = workspace.load(data, request.spec(), request.reading, options.chunk_rows)
+    sample = workspace.load(data, request.model_text(), request.reading, options.chunk_rows)
     estimation = sample.run(estimate(sample, request.estimator), "Fitting")
     fit, glm = estimation.fit, estimation.glm
     ((estimates, cautious), effects), symptoms, residuals = sample.run(

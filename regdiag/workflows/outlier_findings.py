@@ -9,7 +9,7 @@ from regdiag.design.blocks import Block
 from regdiag.design.lookup import names_of
 from regdiag.design.sample import Sample, rows_at
 from regdiag.influence.masking import Masking
-from regdiag.influence.measures import Flags, denoised, overdispersion
+from regdiag.influence.measures import RowFlags, denoised, overdispersion
 from regdiag.influence.wording import opening
 from regdiag.phrasing import agree, listing, number
 from regdiag.report import Finding
@@ -22,14 +22,14 @@ _MOST_NAMED = 4
 @dataclass(frozen=True)
 class FlaggedRows:
     sample: Sample
-    flags: Flags
+    flags: RowFlags
     listed: Block
     counts: Counter[str]
     """How many of all the rows have each flag."""
 
-    def findings(self, masking: Masking | None, unchecked: str, is_excused: bool) -> list[Finding]:
+    def findings(self, masking: Masking | None, unchecked: str, is_alone_in_category: bool) -> list[Finding]:
         """`unchecked` is why masking was not looked for. `is_excused`: any row of leverage 1 is alone in a category."""
-        findings = [self._influence(masking), self._residuals(), self._leverage(is_excused)]
+        findings = [self._influence(masking), self._residuals(), self._leverage(is_alone_in_category)]
         findings.append(self._rejected() if "resistant" in self.flags.fit.details else self._masked(masking, unchecked))
         return sorted(filter(None, findings), key=lambda each: _WORST_FIRST.index(each.status))
 
@@ -58,12 +58,12 @@ class FlaggedRows:
             return None
         return Finding("ok", "outliers", "No residual is larger than chance would make it (Bonferroni test).")
 
-    def _leverage(self, is_excused: bool) -> Finding | None:
+    def _leverage(self, is_alone_in_category: bool) -> Finding | None:
         if not self.counts["fixes-coefficient"]:
             return None
         subject = self._subject("fixes-coefficient", "has", "have")
         text = f"{subject} leverage 1, so a coefficient rests on one row alone."
-        return Finding("caution" if is_excused or self.flags.fit.is_exact else "violated", "leverage", text)
+        return Finding("caution" if is_alone_in_category or self.flags.fit.is_exact else "violated", "leverage", text)
 
     def _rejected(self) -> Finding:
         if not self.counts["rejected"]:
@@ -95,11 +95,11 @@ class FlaggedRows:
 
     def _who(self, first: Frame, total: int) -> str:
         """`first` holds up to a few of the `total` rows."""
-        statement = self.sample.design.statement
+        spec = self.sample.design.spec
         if not len(first):
             return f"{total:,} of the rows"
-        has_names = statement.labels or statement.unit
-        names = names_of(statement, first) if has_names else [str(row) for row in first.rows]
+        has_names = spec.labels or spec.unit
+        names = names_of(spec, first) if has_names else [str(row) for row in first.rows]
         if total > len(names):
             names = names[: _MOST_NAMED - 1]
             names.append(f"{total - len(names):,} more")

@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from regdiag.design.blocks import Block
 from regdiag.design.lookup import labels_of
-from regdiag.design.statement import Statement
-from regdiag.influence.measures import Flags, dfbetas, measures
+from regdiag.design.spec import ModelSpec
+from regdiag.influence.measures import RowFlags, dfbetas, measures
 from regdiag.influence.ranking import MOST_FLAGGED_LISTED
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Ints
@@ -30,14 +30,14 @@ _MEASURES = {
 }
 
 
-def row_records(flags: Flags, rows: Block, statement: Statement) -> list[dict[str, Any]]:
+def row_records(flags: RowFlags, rows: Block, spec: ModelSpec) -> list[dict[str, Any]]:
     """The JSON's `rows`."""
     if not len(rows):
         return []
     fit, (combinations, codes) = flags.fit, _coded(flags, rows)
     columns = {
         "row": rows.frame.rows.tolist(),
-        "id": labels_of(statement, rows.frame),
+        "id": labels_of(spec, rows.frame),
         **{name: values.tolist() for name, values in measures(fit, rows).items()},
         "dfbetas": [dict(zip(fit.names, shifts, strict=True)) for shifts in dfbetas(fit, rows).tolist()],
         "flags": [list(combinations[code]) for code in codes.tolist()],
@@ -45,7 +45,7 @@ def row_records(flags: Flags, rows: Block, statement: Statement) -> list[dict[st
     return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
 
 
-def row_batch(flags: Flags, label: Field | None, block: Block) -> pa.RecordBatch:
+def row_batch(flags: RowFlags, label: Field | None, block: Block) -> pa.RecordBatch:
     """A block's part of the file of every row."""
     fit, (combinations, codes) = flags.fit, _coded(flags, block)
     shifts = zip(fit.names, dfbetas(fit, block).T, strict=True)
@@ -60,12 +60,12 @@ def row_batch(flags: Flags, label: Field | None, block: Block) -> pa.RecordBatch
 
 
 def rows_table(
-    records: Sequence[dict[str, Any]], rows: Block, statement: Statement, rank_by: str, counts: Counter[str]
+    records: Sequence[dict[str, Any]], rows: Block, spec: ModelSpec, rank_by: str, counts: Counter[str]
 ) -> Table:
     """`counts` says how many of all the rows have each flag."""
     columns: dict[Column, Sequence[Cell]] = {Column("row", "integer"): [record["row"] for record in records]}
-    if statement.unit and statement.spec.id is None:
-        columns[Column("unit", "text")] = rows.frame.columns[statement.unit].to_pylist()
+    if spec.unit and spec.model_text.id is None:
+        columns[Column("unit", "text")] = rows.frame.columns[spec.unit].to_pylist()
     if any(record["id"] is not None for record in records):
         columns[Column("id", "text")] = [record["id"] for record in records]
     columns |= {column: [record[key] for record in records] for key, column in _MEASURES.items()}
@@ -78,7 +78,7 @@ def rows_table(
     return Table(f"Rows by {_RANKINGS[rank_by]}", list(columns), list(zip(*columns.values(), strict=True)), notes)
 
 
-def _coded(flags: Flags, block: Block) -> tuple[list[list[str]], Ints]:
+def _coded(flags: RowFlags, block: Block) -> tuple[list[list[str]], Ints]:
     """Every combination of flags, and which of them each row has."""
     marks = flags(block)
     combinations = [[name for bit, name in enumerate(marks) if code >> bit & 1] for code in range(1 << len(marks))]

@@ -16,8 +16,8 @@ from regdiag.estimation.estimator import estimate
 from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.resistant import rejected_by
 from regdiag.influence.masking import Masking, find_masking, why_unchecked
-from regdiag.influence.measures import Flags, Limits
-from regdiag.influence.pivotal import unexcused
+from regdiag.influence.measures import Limits, RowFlags
+from regdiag.influence.pivotal import unexplained
 from regdiag.influence.ranking import MOST_FLAGGED_LISTED, extremes, listed_rows
 from regdiag.influence.sensitivity import most_removed
 from regdiag.language.equations import coefficient_index
@@ -41,10 +41,10 @@ _ADVICE = "Check the flagged rows for mistakes. Keep those that are right, and r
 def run(data: Data, options: OutliersOptions, workspace: Workspace) -> Report:
     """Measure every row, flag some, and fit again without them."""
     request = Request(data, options)
-    sample = workspace.load(data, request.spec(), request.reading, options.chunk_rows)
+    sample = workspace.load(data, request.model_text(), request.reading, options.chunk_rows)
     named = _named_positions(sample, options.without)
     estimation = sample.run(estimate(sample, request.estimator), "Fitting")
-    fit, limits, statement = estimation.fit, Limits(options.cook or 1.0, request.alpha), sample.design.statement
+    fit, limits, spec = estimation.fit, Limits(options.cook or 1.0, request.alpha), sample.design.spec
     focus = None
     if options.sensitivity is not None:
         focus = coefficient_index(options.sensitivity, fit.names, option("sensitivity"))
@@ -57,15 +57,15 @@ def run(data: Data, options: OutliersOptions, workspace: Workspace) -> Report:
     )
     masked = masking if masking and masking.is_beyond_chance else None
     masked_positions = masked.positions if masked else _no_rows()
-    flags = Flags(fit, limits, {"masked": masked_positions, "rejected": rejected})
+    flags = RowFlags(fit, limits, {"masked": masked_positions, "rejected": rejected})
     # A row that the resistant fit rejects has no Cook's distance to speak of.
     rank_by = options.rank_by or ("residual" if options.resistant else "cook")
     top = _DEFAULT_TOP if options.top is None else options.top
     (positions, counts), pivotal = sample.run(
-        together(listed_rows(flags, top, rank_by), unexcused(fit, found.pivotal)), "Measuring rows"
+        together(listed_rows(flags, top, rank_by), unexplained(fit, found.pivotal)), "Measuring rows"
     )
     listed = sample.run(rows_at(positions), "Measuring rows")
-    records, flagged = row_records(flags, listed, statement), counts["any"]
+    records, flagged = row_records(flags, listed, spec), counts["any"]
     document = {
         **opening_fields(sample, estimation.method, estimates),
         "coefficients": coefficient_records(estimates, request.level),
@@ -74,10 +74,10 @@ def run(data: Data, options: OutliersOptions, workspace: Workspace) -> Report:
         "masked": _masked_fields(sample, fit, masked) if masked else None,
     }
     flagged_rows = FlaggedRows(sample, flags, listed, counts)
-    findings = flagged_rows.findings(masking, why_unchecked(fit, _MOST_COLUMNS), is_excused=not len(pivotal))
+    findings = flagged_rows.findings(masking, why_unchecked(fit, _MOST_COLUMNS), is_alone_in_category=not len(pivotal))
     sections: list[Section] = [Findings(findings)]
     if records and workspace.wants_sections:
-        sections.append(rows_table(records, listed, statement, "leverage" if fit.is_exact else rank_by, counts))
+        sections.append(rows_table(records, listed, spec, "leverage" if fit.is_exact else rank_by, counts))
 
     is_asked = len(named) > 0
     suspects = named if is_asked else np.unique(np.concatenate([found.influential, masked_positions, pivotal]))
@@ -107,7 +107,7 @@ def run(data: Data, options: OutliersOptions, workspace: Workspace) -> Report:
     warnings = model_warnings(sample, estimates)
     if fit.within and not fit.within.has_exact_leverages:
         warnings.append(Notice("approximate-leverages", APPROXIMATE_LEVERAGES))
-    batch = partial(row_batch, flags, next(iter(statement.labels), None))
+    batch = partial(row_batch, flags, next(iter(spec.labels), None))
     every_row = Rows("rows", lambda: sample.blocks.stream(batch, "Writing rows"))
     return Report(
         "outliers",

@@ -8,7 +8,7 @@ from regdiag.sources.frame import Field, Role
 
 def period_fields(sample: Sample) -> dict[str, str | None]:
     """The JSON's `first_time` and `last_time`, as the file prints them."""
-    time = sample.design.statement.time
+    time = sample.design.spec.time
     if time is None:
         return {"first_time": None, "last_time": None}
 

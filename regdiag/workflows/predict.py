@@ -11,28 +11,26 @@ import numpy as np
 import pyarrow as pa
 
 from regdiag.design.blocks import Block
+from regdiag.design.parsed_formula import ParsedFormula
 from regdiag.design.sample import Sample, prepare
-from regdiag.design.statement import Draft
 from regdiag.engine.plans import scan, together, total
 from regdiag.errors import UserError
 from regdiag.estimation.estimator import estimate
 from regdiag.estimation.regression import RegressionFit
-from regdiag.language.kinds import unwrapped
-from regdiag.language.syntax import Node
 from regdiag.mentions import option
 from regdiag.numerics.arrow import from_numpy, texts
 from regdiag.options import PredictOptions
-from regdiag.phrasing import agree, count, listing
+from regdiag.phrasing import agree, count
 from regdiag.prediction.new_rows import NewRows, NewRowsReader
-from regdiag.prediction.typed_rows import parse_at
-from regdiag.workflows.predict_tables import prediction_tables
 from regdiag.prediction.predictor import Predictions, Predictor
 from regdiag.prediction.residuals import summarise_residuals
 from regdiag.prediction.saving import load_saved_fit, restore
-from regdiag.report import Column, Figure, Notice, Report, Rows, Section, Table
+from regdiag.prediction.typed_rows import parse_at
+from regdiag.report import Figure, Notice, Report, Rows
 from regdiag.sources.frame import Field, Role
 from regdiag.sources.opening import typed_source
 from regdiag.workflows.describing import errors_name, model_warnings, opening_fields
+from regdiag.workflows.predict_tables import prediction_tables
 from regdiag.workflows.request import Request
 from regdiag.workflows.workspace import Data, Workspace
 
@@ -46,7 +44,9 @@ def run(data: Data, options: PredictOptions, workspace: Workspace, new: Data | N
     request = Request(data, options)
     if sum([new is not None, bool(options.at), bool(options.ahead)]) != 1:
         as_file, as_values = option("new", placeholder="FILE"), option("at", "x=1,g=a")
-        raise UserError(f"Give the new rows in one way: as {as_file}, as {as_values} or as {option('ahead', placeholder='PERIODS')}.")
+        raise UserError(
+            f"Give new rows in one way: as {as_file}, as {as_values} or as {option('ahead', placeholder='PERIODS')}."
+        )
     if new == data == "-":
         raise UserError(f"Standard input can feed only one of DATA and {option('new')}.")
     if not (workspace.wants_figures or options.bends):
@@ -61,9 +61,7 @@ def _from_data(request: Request[PredictOptions], new: Data | None, workspace: Wo
     estimates, residuals = sample.run(together(estimation.estimates(), summary), "Estimating errors")
     opening = opening_fields(sample, estimation.method, estimates)
     predictor = Predictor.of(sample.design, estimates, residuals).continuing(sample, estimation)
-    report = _predict(
-        predictor, opening, request, new, workspace, (sample, estimation.fit)
-    )
+    report = _predict(predictor, opening, request, new, workspace, (sample, estimation.fit))
     return replace(report, warnings=list(dict.fromkeys([*model_warnings(sample, estimates), *report.warnings])))
 
 
@@ -83,12 +81,12 @@ def saved_fit(data: Data, workspace: Workspace) -> tuple[dict[str, Any], Predict
 
 def _load(request: Request[PredictOptions], workspace: Workspace) -> Sample:
     """`on` may only choose the plot's axis, and `id` may be a column of the new rows alone."""
-    spec = request.spec() if request.options.bends else request.spec(on=None)
-    draft = Draft(replace(spec, id=None))
-    source = workspace.open(request.data, draft.header_names, request.reading)
-    if spec.id and source.resolve(spec.id) is not None:
-        draft = Draft(spec)
-    return prepare(draft, source, workspace.runner, request.options.chunk_rows)
+    model_text = request.model_text() if request.options.bends else request.model_text(on=None)
+    parsed = ParsedFormula(replace(model_text, id=None))
+    source = workspace.open(request.data, parsed.header_names, request.reading)
+    if model_text.id and source.resolve(model_text.id) is not None:
+        parsed = ParsedFormula(model_text)
+    return prepare(parsed, source, workspace.runner, request.options.chunk_rows)
 
 
 def _predict(
@@ -102,7 +100,7 @@ def _predict(
     is_empirical = request.options.interval == "empirical"
     multipliers = predictor.multipliers(request.level, empirical=is_empirical)
     new = _new_rows(
-        predictor, request, data, workspace, insists_on_id=not (fitted and fitted[0].design.statement.spec.id)
+        predictor, request, data, workspace, insists_on_id=not (fitted and fitted[0].design.spec.model_text.id)
     )
     predict = partial(predictor.predict, level=request.level, multipliers=multipliers)
     names, shown = new.names, _MOST_ROWS_SHOWN if workspace.wants_sections or workspace.wants_figures else 0
@@ -152,13 +150,13 @@ def _new_rows(
     *,
     insists_on_id: bool,
 ) -> NewRows:
-    spec = predictor.design.statement.spec
-    labels = [name for name in (request.options.id, spec.id, spec.time) if name]
+    model_text = predictor.design.spec.model_text
+    labels = [name for name in (request.options.id, model_text.id, model_text.time) if name]
     reader = new_rows_reader(predictor, request, workspace)
     if request.options.ahead:
         return reader.ahead(request.options.ahead)
     if new is None:
-        rows = [parse_at(text, predictor, [*labels, *filter(None, [spec.unit])]) for text in request.options.at]
+        rows = [parse_at(text, predictor, [*labels, *filter(None, [model_text.unit])]) for text in request.options.at]
         return reader.read(typed_source(option("at"), rows, request.reading), labels)
     names = [*header_names(predictor), *filter(None, [request.options.id if insists_on_id else None])]
     return reader.read(workspace.open(new, list(dict.fromkeys(names)), request.reading), labels)
@@ -167,7 +165,7 @@ def _new_rows(
 def new_rows_reader(predictor: Predictor, request: Request[Any], workspace: Workspace) -> NewRowsReader:
     """Labels are folded if the request says so, or else if they were for the fit."""
     case = request.reading.case
-    fold_case = case == "fold" or (predictor.design.statement.spec.folds_case and case is None)
+    fold_case = case == "fold" or (predictor.design.spec.model_text.folds_case and case is None)
     return NewRowsReader(predictor, workspace.runner, request.options.chunk_rows, fold_case)
 
 

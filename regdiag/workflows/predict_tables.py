@@ -15,8 +15,8 @@ def prediction_tables(
     records: Sequence[Record], total_rows: int, predictor: Predictor, level: float, *, empirical: bool
 ) -> list[Section]:
     """`records` are the first of the rows."""
-    statement, first = predictor.design.statement, records[0]
-    corner = statement.spec.time if "time" in first and first.get("id") == first["time"] else None
+    spec, first = predictor.design.spec, records[0]
+    corner = spec.model_text.time if "time" in first and first.get("id") == first["time"] else None
 
     def table(title: str, headings: dict[str, str], notes: Sequence[str]) -> Table:
         shown = {key: heading for key, heading in headings.items() if key in first}
@@ -28,8 +28,8 @@ def prediction_tables(
 
     share, limits = f"{100 * level:g}%", {"forecast_low": "forecast low", "forecast_high": "high"}
     notes = [f"The first {share} limits are for the mean, and the second for a single outcome."]
-    if statement.spec.family:
-        limits, what = {}, "probability" if statement.spec.is_binary else "expected count"
+    if spec.model_text.family:
+        limits, what = {}, "probability" if spec.model_text.is_binary else "expected count"
         notes = [f"The prediction and its {share} limits are for the {what}."]
     if empirical:
         notes.append("Forecast limits come from the studentized residuals' quantiles.")
@@ -51,7 +51,7 @@ def prediction_tables(
         "original_high": "high",
     }
     if "original_mean" in first:
-        logged = unwrapped(statement.equation.response).children[0].text
+        logged = unwrapped(spec.equation.response).children[0].text
         tables.append(table(f"With the log undone: {logged}", original, ["The mean uses Duan's smearing factor."]))
     elif "original_median" in first and predictor.response_column:
         tables.append(table(f"With the differences undone: {predictor.response_column.name}", original, []))

@@ -128,9 +128,9 @@ def _frame_at(sample: Sample, positions: Ints) -> Frame:
 
 
 def _named(sample: Sample, rows: Frame) -> str:
-    statement = sample.design.statement
-    if statement.labels or statement.unit:
-        return listing(names_of(statement, rows), limit=4 if statement.unit else 6)
+    spec = sample.design.spec
+    if spec.labels or spec.unit:
+        return listing(names_of(spec, rows), limit=4 if spec.unit else 6)
     return f"{agree(len(rows), 'row', 'rows')} {listing([str(row) for row in rows.rows], limit=10)}"
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
-from regdiag.design.statement import Specification
+from regdiag.design.spec import ModelText
 from regdiag.errors import UserError
 from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.estimator import Estimator
@@ -44,12 +44,12 @@ class Request(Generic[Options]):
         names = ("sep", "decimal", "encoding", "sheet", "case", "dates")
         return ReadOptions(na=self.options.na or None, **{name: getattr(self.options, name) for name in names})
 
-    def spec(self, **more: Any) -> Specification:
+    def model_text(self, **more: Any) -> ModelText:
         """`more` are the columns and terms that only one command takes."""
         options = self.options
         names = ("where", "time", "id", "unit", "absorb", "instrument", "family", "ar1", "weights", "on", "skedastic")
         shared = {name: getattr(options, name) for name in names}
-        return Specification(
+        return ModelText(
             options.formula,
             parameters=tuple(self._start),
             clusters=options.cluster,

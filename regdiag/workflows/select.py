@@ -32,7 +32,10 @@ def run(data: Data, options: SelectOptions, workspace: Workspace) -> Report:
         family=options.family,
     )
     sample = workspace.load(
-        data, request.spec(folds=options.fold_column, candidates=options.candidate), request.reading, options.chunk_rows
+        data,
+        request.model_text(folds=options.fold_column, candidates=options.candidate),
+        request.reading,
+        options.chunk_rows,
     )
     choice = request.estimator.covariance
     found = search(sample, settings, choice, request.seed)
@@ -70,16 +73,18 @@ def run(data: Data, options: SelectOptions, workspace: Workspace) -> Report:
 
 
 def _cautions(sample: Sample, found: Search) -> list[Notice]:
-    selected, spec = found.result.selected, sample.design.statement.spec
+    selected, model_text = found.result.selected, sample.design.spec.model_text
     cautions = []
     if selected.undefined:
         message = f"The selected model has no {TITLES[found.settings.criterion]}: {selected.undefined}."
         cautions.append(Notice("score-undefined", message))
     equation = selected.space.equation_of(selected.terms)
     needed = {field.name for field in fields_in(equation.response, *equation.predictors)}
-    needed.update(filter(None, [spec.weights, spec.time, spec.unit, *spec.clusters]))
-    needed.update(field.name for term in sample.design.statement.absorbed for field in term)
-    if spared := [name for name, rows in dict(sample.census.missing_by_column).items() if rows and name not in needed]:
+    needed.update(filter(None, [model_text.weights, model_text.time, model_text.unit, *model_text.clusters]))
+    needed.update(field.name for term in sample.design.spec.absorbed for field in term)
+    if spared := [
+        name for name, rows in dict(sample.row_counts.missing_by_column).items() if rows and name not in needed
+    ]:
         message = (
             f"Every model left out the rows that lack {listing(spared, conjunction='or')}. "
             "Fitted on its own, the selected formula may use more rows and so differ."

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
+from regdiag.design.parsed_formula import ParsedFormula
 from regdiag.design.sample import Sample, prepare
-from regdiag.design.statement import Draft
 from regdiag.diagnostics.battery import Battery, TestOutcome, choose_tests
 from regdiag.diagnostics.collinearity import has_f_without_t
 from regdiag.diagnostics.diagnostic import Diagnostic
@@ -42,11 +42,13 @@ def run(data: Data, options: TestOptions, workspace: Workspace, new: Data | None
     gate = Gate([word.lower() for word in comma_list(options.fail_on)])
     request = Request(data, options)
     _choose(request, gate)  # so that a slip of typing is reported before the data are read
-    source = workspace.open(data, Draft(request.spec(added=options.add)).header_names, request.reading)
+    source = workspace.open(data, ParsedFormula(request.model_text(added=options.add)).header_names, request.reading)
 
     def load(changed: ModelOptions) -> tuple[Request[Any], Sample]:
         request = Request(data, changed)
-        return request, prepare(Draft(request.spec(added=options.add)), source, workspace.runner, options.chunk_rows)
+        return request, prepare(
+            ParsedFormula(request.model_text(added=options.add)), source, workspace.runner, options.chunk_rows
+        )
 
     examiner = Examiner(load, source, workspace.models)
 
@@ -83,7 +85,7 @@ def _choose(request: Request[TestOptions], gate: Gate) -> tuple[list[Diagnostic]
         comma_list(options.test), gate.tests, options.hypothesis, options.power, options.lags, options.break_after
     )
     given = [name for name in _TESTS_OWN_OPTIONS if options.has(name)]
-    diagnostics = choose_tests(battery, given, options.shared, request.spec())
+    diagnostics = choose_tests(battery, given, options.shared, request.model_text())
     is_battery = "all" in map(str.lower, battery.tests) or not (battery.tests or options.hypothesis or options.add)
     asked = [*(each.assumption for each in diagnostics), *gate.assumptions, "influence", "collinearity"]
     return diagnostics, battery, None if is_battery or options.cure else asked

@@ -5,8 +5,9 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from regdiag.design.parsed_formula import ParsedFormula
 from regdiag.design.sample import Sample, prepare
-from regdiag.design.statement import Draft, Specification
+from regdiag.design.spec import ModelText
 from regdiag.engine.runner import Runner
 from regdiag.sources.opening import open_source
 from regdiag.sources.options import ReadOptions
@@ -63,8 +64,8 @@ class Workspace:
         self.protect(source.paths)
         return source
 
-    def load(self, data: Data, spec: Specification, reading: ReadOptions, chunk_rows: int | None) -> Sample:
+    def load(self, data: Data, model_text: ModelText, reading: ReadOptions, chunk_rows: int | None) -> Sample:
         if isinstance(data, Opened) and isinstance(data.value, Sample):
             return data.value
-        draft = Draft(spec)
-        return prepare(draft, self.open(data, draft.header_names, reading), self.runner, chunk_rows)
+        parsed = ParsedFormula(model_text)
+        return prepare(parsed, self.open(data, parsed.header_names, reading), self.runner, chunk_rows)

@@ -4,8 +4,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from regdiag.design.parsed_formula import ParsedFormula
 from regdiag.design.sample import prepare
-from regdiag.design.statement import Draft, Specification
+from regdiag.design.spec import ModelText
 from regdiag.engine.threads import Threads
 from regdiag.sources.opening import open_source
 from regdiag.sources.options import ReadOptions
@@ -16,10 +17,10 @@ SAMPLE_DATA = Path(__file__).parents[2] / "sample_data"
 @contextmanager
 def loaded(path, formula, *, chunk_rows=None, **options):
     """The Sample that a command would work on."""
-    draft = Draft(Specification(formula, **options))
+    parsed = ParsedFormula(ModelText(formula, **options))
     with ExitStack() as cleanup, Threads(1, 1 << 28) as runner:
-        source = open_source(str(path), draft.required_names, ReadOptions(), cleanup)
-        yield prepare(draft, source, runner, chunk_rows)
+        source = open_source(str(path), parsed.required_names, ReadOptions(), cleanup)
+        yield prepare(parsed, source, runner, chunk_rows)
 
 
 def column(report, field="estimate", of="coefficients"):

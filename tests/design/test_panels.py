@@ -31,7 +31,7 @@ def lagged(data, name, lag):
 
 
 def values(sample, variable=0):
-    node = sample.design.statement.variables[variable]
+    node = sample.design.spec.variables[variable]
     rows = sample.run(gather(lambda block: block.frame.rows))
     return pd.Series(sample.run(gather(lambda block: np.asarray(block.values(node)))), rows - 1)
 
@@ -102,7 +102,7 @@ def test_singletons_are_dropped_repeatedly(table, absorb, family):
     expected = without_singletons(data, terms, family and "y")
     with loaded(table(**data), "y ~ x", absorb=absorb, family=family) as sample:
         assert list(values(sample).index) == list(expected.index)
-        assert sample.census.singleton + sample.census.all_zero == 200 - len(expected) > 0
+        assert sample.row_counts.singleton + sample.row_counts.all_zero == 200 - len(expected) > 0
         for term, effect in zip(terms, sample.effects, strict=True):
             found = sample.run(gather(lambda block, field=effect.field: block.frame.columns[field]))
             labels = expected[term].astype(str).agg(SEPARATOR.join, axis=1)
@@ -120,8 +120,8 @@ def test_a_long_chain_of_singletons_unravels_without_the_rows():
 def test_a_sample_can_be_narrowed_and_restated(table):
     data = simulated()
     with loaded(table(**data), "y ~ x", chunk_rows=3) as sample:
-        node = sample.design.statement.variables[0]
+        node = sample.design.spec.variables[0]
         narrowed = sample.where(lambda block: block.values(node) > 0.5)
         assert list(values(narrowed).index) == list(data.index[data.x > 0.5])
         assert list(narrowed.run(gather(lambda block: block.positions))) == list(range(narrowed.n))
-        assert narrowed.restated(sample.design.statement).n == 48
+        assert narrowed.with_spec(sample.design.spec).n == 48

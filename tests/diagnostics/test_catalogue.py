@@ -2,7 +2,7 @@
 
 import pytest
 
-from regdiag.design.statement import Specification
+from regdiag.design.spec import ModelText
 from regdiag.diagnostics.battery import Battery, choose_tests
 from tests.diagnostics.running import MACRO, report, run
 
@@ -24,7 +24,7 @@ PLAIN = {"reset", "reset-robust", "breusch-pagan", "white", "white-reduced", "ja
     ],
 )
 def test_the_default_battery_suits_the_model(model, expected):
-    assert {each.name for each in choose_tests(Battery(), (), (), Specification("y ~ x", **model))} == expected
+    assert {each.name for each in choose_tests(Battery(), (), (), ModelText("y ~ x", **model))} == expected
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from regdiag.design.statement import Specification
+from regdiag.design.spec import ModelText
 from regdiag.engine.starting import start_runner
 from regdiag.estimation.linear import fit_linear
 from regdiag.estimation.resistant import pilot
@@ -26,7 +26,7 @@ def is_masked():
         workspace = Workspace(runner, None, lambda paths: None)
 
         def check(**columns):
-            sample = workspace.load(InMemory(pd.DataFrame(columns)), Specification("y ~ ."), ReadOptions(), None)
+            sample = workspace.load(InMemory(pd.DataFrame(columns)), ModelText("y ~ ."), ReadOptions(), None)
             found = sample.run(find_masking(sample.run(fit_linear(sample.design.model, None)), seed=0))
             return bool(found and found.is_beyond_chance)
 

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from regdiag.design.statement import Draft, Specification
+from regdiag.design.parsed_formula import ParsedFormula
+from regdiag.design.spec import ModelText
 from regdiag.errors import UserError
 from tests.design.loading import loaded
 
@@ -18,25 +19,25 @@ from tests.design.loading import loaded
 )
 def test_a_bar_is_refused_with_its_readings(formula, offers):
     with pytest.raises(UserError) as caught:
-        Draft(Specification(formula))
+        ParsedFormula(ModelText(formula))
     assert [offer for offer in offers if offer not in str(caught.value)] == []
 
 
 def test_a_bar_inside_a_call_or_a_name_is_no_fault():
-    assert Draft(Specification("y ~ I(a > 0 | b > 0) + `c|d`")).required_names == ["y", "a", "b", "c|d"]
+    assert ParsedFormula(ModelText("y ~ I(a > 0 | b > 0) + `c|d`")).required_names == ["y", "a", "b", "c|d"]
 
 
 def test_the_dot_leaves_out_units_effects_and_instruments():
-    draft = Draft(Specification("y ~ .", unit="u", absorb="firm + state:year", instrument="x ~ z"))
-    dot = draft.dot(["y", "x", "w", "u", "firm", "state", "year", "z"], lambda name: name)
+    parsed = ParsedFormula(ModelText("y ~ .", unit="u", absorb="firm + state:year", instrument="x ~ z"))
+    dot = parsed.dot(["y", "x", "w", "u", "firm", "state", "year", "z"], lambda name: name)
     assert dot == ("x", "w")
-    assert draft.bind(dot, lambda _: True).absorbed_labels == ["firm", "state:year"]
+    assert parsed.bind(dot, lambda _: True).absorbed_labels == ["firm", "state:year"]
 
 
 @pytest.mark.parametrize("absorb", ["log(firm)", ".", "1"])
 def test_only_columns_are_absorbed(absorb):
     with pytest.raises(UserError, match="takes columns"):
-        Draft(Specification("y ~ x", absorb=absorb))
+        ParsedFormula(ModelText("y ~ x", absorb=absorb))
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from regdiag.numerics.arrays import lengths
+from regdiag.numerics.r_factors import merge_r_factors, r_factor, r_factor_from_gram
 from regdiag.numerics.rank import column_noise, inverse_form, span_of
-from regdiag.numerics.triangles import merge_triangles, triangle, triangle_from_gram
 
 seeds = st.integers(0, 10**6)
 
@@ -13,14 +13,14 @@ seeds = st.integers(0, 10**6)
 @given(seeds, st.integers(0, 12))
 def test_merged_triangles_are_that_of_the_whole(seed, cut):
     x = np.random.default_rng(seed).normal(size=(12, 5))
-    merged = merge_triangles(triangle(x[:cut]), triangle(x[cut:]))
+    merged = merge_r_factors(r_factor(x[:cut]), r_factor(x[cut:]))
     assert np.abs(merged) == pytest.approx(np.abs(np.linalg.qr(x, mode="r")))
 
 
 @pytest.mark.parametrize("second", [[1, 1, 1 + 1e-6], [0, 0, 0], [1, 2, np.inf]])
 def test_a_gram_product_is_not_trusted_where_it_loses_digits(second):
     x = np.column_stack([np.ones(3), second])
-    assert triangle_from_gram(x.T @ x) is None
+    assert r_factor_from_gram(x.T @ x) is None
 
 
 @given(seeds, st.lists(st.integers(-40, 40), min_size=6, max_size=6))

@@ -129,3 +129,9 @@ def test_folders_below_the_one_given_become_columns(read, tmp_path, location):
     result = read(tmp_path / location, "y year shop")
     assert (result["year"], result["shop"]) == ([2020, 2020, 2021, 2021], ["A/B", "A/B", None, None])
     assert "no column 'run'" in read.refusal(tmp_path / location, "y run")
+
+
+def test_an_xz_file_with_padding_between_its_parts_is_not_cut_short(read):
+    parts = lzma.compress(b"y,x\n1,2\n"), lzma.compress(b"3,5\n")
+    assert read(b"".join(parts))["y"] == [1, 3]
+    assert "unpack it with xz" in read.refusal(bytes(4).join(parts))

@@ -29,7 +29,7 @@ _MOST_STEPS = 50_000
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class LevelCells:
     """D'WD in blocks. The levels of all the terms but the largest are numbered through, and called the rest."""
 
     weights: Floats
@@ -85,7 +85,7 @@ class Inverse:
     """Gb, at the cells that have rows."""
 
     @classmethod
-    def of(cls, cells: Cells) -> Self:
+    def of(cls, cells: LevelCells) -> Self:
         reduced = cells.rest.toarray()
         for rows, _, shares in cells.shares():
             reduced -= shares.T @ (shares * cells.weights[rows, None])

@@ -12,7 +12,7 @@ from regdiag.design.blocks import Block
 from regdiag.engine.pairs import connected_sets, cross_sums, sets_in
 from regdiag.engine.plans import Plan, all_of, known
 from regdiag.estimation.absorb.effects import Dummies, level_sums, reciprocal, sum_over_terms
-from regdiag.estimation.absorb.equations import Cells, Inverse, conjugate_gradients
+from regdiag.estimation.absorb.equations import Inverse, LevelCells, conjugate_gradients
 from regdiag.estimation.absorb.structure import Structure
 from regdiag.estimation.basis import Weighting
 from regdiag.numerics.arrays import Floats, Ints
@@ -56,7 +56,7 @@ class Joint:
     """The largest first."""
     reciprocals: Floats
     """Of the weights of its levels."""
-    products: Cells | Passes
+    products: LevelCells | Passes
     diagonal: Floats
     inverse: Inverse | None
 
@@ -65,7 +65,7 @@ class Joint:
         means, rest = sums[0], np.vstack(sums[1:])
         means *= self.reciprocals[:, None]
         # Passes serve all the columns at once. In memory, a few at a time keep the copies small.
-        step = max(1, _CELLS_AT_ONCE // len(means)) if isinstance(self.products, Cells) else len(tolerances)
+        step = max(1, _CELLS_AT_ONCE // len(means)) if isinstance(self.products, LevelCells) else len(tolerances)
         for start in range(0, len(tolerances), step):
             some = slice(start, start + step)
             reduced = rest[:, some] - (yield from self.products.transposed_times(means[:, some]))
@@ -108,7 +108,7 @@ def relate(
     if len(needed) < 2:
         return structure, needed, None
     kept = [terms[term] for term in needed]
-    products: Cells | Passes = Passes(kept, [weights[term] for term in needed], weighting)
+    products: LevelCells | Passes = Passes(kept, [weights[term] for term in needed], weighting)
     inverse = None
     if all(pair in tables for pair in combinations(needed, 2)):
         products = _in_blocks(needed, weights, tables)
@@ -126,13 +126,15 @@ def _cells(first: Dummies, second: Dummies, weighting: Weighting, block: Block) 
 
 def _in_blocks(
     needed: Sequence[int], weights: Sequence[Floats], tables: dict[tuple[int, int], sparse.csr_array]
-) -> Cells:
+) -> LevelCells:
     def table(s: int, t: int) -> sparse.sparray:
         return sparse.diags_array(weights[s]) if s == t else tables[s, t] if (s, t) in tables else tables[t, s].T
 
     largest, *rest = needed
     cross = table(largest, rest[0]) if len(rest) == 1 else sparse.hstack([table(largest, t) for t in rest], "csr")
-    return Cells(weights[largest], cross, sparse.block_array([[table(s, t) for t in rest] for s in rest], format="csr"))
+    return LevelCells(
+        weights[largest], cross, sparse.block_array([[table(s, t) for t in rest] for s in rest], format="csr")
+    )
 
 
 def _by_term(rows: Floats, terms: Sequence[Dummies]) -> list[Floats]:

@@ -17,9 +17,9 @@ from regdiag.estimation.glm.families import FAMILIES
 from regdiag.estimation.glm.likelihood import Likelihood, WorkingRegression
 from regdiag.estimation.glm.newton import Maximum, maximise
 from regdiag.estimation.glm.pilot import maximise_from_pilot
-from regdiag.estimation.least_squares import Line
 from regdiag.estimation.linear import fit_of
 from regdiag.estimation.regression import RegressionFit
+from regdiag.estimation.solution import LinearPredictor
 from regdiag.numerics.arrays import Floats, ratio, side_by_side
 
 
@@ -112,7 +112,9 @@ class GlmFit(RegressionFit):
         return np.asarray(np.copysign(np.sqrt(fall), residuals))
 
 
-def fit_glm(model: Model, family: str, weighting: Weighting, n: int, start: Line | None = None) -> Plan[GlmFit]:
+def fit_glm(
+    model: Model, family: str, weighting: Weighting, n: int, start: LinearPredictor | None = None
+) -> Plan[GlmFit]:
     """With its null deviance and AUC. `start` is the line of a like fit."""
     if not model.layout.width:
         raise UserError("The formula has no coefficient to estimate. Add a term.")

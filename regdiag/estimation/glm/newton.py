@@ -15,8 +15,9 @@ from regdiag.estimation.absorb.absorption import absorption
 from regdiag.estimation.basis import Values
 from regdiag.estimation.glm.likelihood import Likelihood, WorkingRegression
 from regdiag.estimation.glm.separation import separation
-from regdiag.estimation.least_squares import Line, Solution, solve
+from regdiag.estimation.least_squares import solve
 from regdiag.estimation.levels import Split
+from regdiag.estimation.solution import LinearPredictor, Solution
 from regdiag.numerics.arrays import Floats
 
 _MOST_STEPS = 150
@@ -40,10 +41,10 @@ class Maximum:
 
 
 @dataclass(frozen=True, eq=False)
-class _Point:
+class _Iterate:
     """A weighted mean of lines, which is one line unless a step was cut short."""
 
-    parts: tuple[tuple[float, Line], ...]
+    parts: tuple[tuple[float, LinearPredictor], ...]
 
     def __call__(self, block: Block) -> Floats:
         if len(self.parts) == 1:
@@ -54,9 +55,9 @@ class _Point:
     def coefficients(self) -> Floats:
         return np.asarray(sum(share * line.coefficients for share, line in self.parts))
 
-    def toward(self, line: Line, share: float) -> "_Point":
+    def toward(self, line: LinearPredictor, share: float) -> "_Iterate":
         rest = [(part * (1 - share), earlier) for part, earlier in self.parts if share < 1]
-        return _Point((*rest, (share, line)))
+        return _Iterate((*rest, (share, line)))
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,7 @@ def _only_separates(steps: Sequence[_Progress]) -> bool:
     return all(later <= max(0.7 * earlier, _ROUNDING) for earlier, later in pairwise(shares))
 
 
-def maximise(likelihood: Likelihood, start: Line | None = None) -> Plan[Maximum]:
+def maximise(likelihood: Likelihood, start: LinearPredictor | None = None) -> Plan[Maximum]:
     """`start` is a line on these or other columns. If it leads nowhere, the search begins again without it."""
     if start is not None:
         try:
@@ -102,7 +103,7 @@ def maximise(likelihood: Likelihood, start: Line | None = None) -> Plan[Maximum]
     return (yield from _search(likelihood, None))
 
 
-def confirm(likelihood: Likelihood, line: Line) -> Plan[Maximum]:
+def confirm(likelihood: Likelihood, line: LinearPredictor) -> Plan[Maximum]:
     """For a line that should be the maximum already. If one more step moves it, the search goes on."""
     working = WorkingRegression(likelihood, line.values, is_expected=True)
     solution = yield from attempt(_solve(working, None))
@@ -122,8 +123,8 @@ def _search(likelihood: Likelihood, start: Values | None) -> Plan[Maximum]:
     first = yield from attempt(_solve(WorkingRegression(likelihood, start or likelihood.rough_index), None))
     if isinstance(first, Undefined):
         raise _BadStart if start else first
-    solution, point, share = first, _Point(((1.0, first.line),)), 1.0
-    reached: _Point | None = None
+    solution, point, share = first, _Iterate(((1.0, first.line),)), 1.0
+    reached: _Iterate | None = None
     steps: list[_Progress] = []
     for _ in range(_MOST_STEPS):
         # The step just taken is judged in the passes that find the next.

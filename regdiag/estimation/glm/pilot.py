@@ -10,7 +10,7 @@ from regdiag.engine.plans import Plan, ignoring_float_errors, total
 from regdiag.errors import Undefined, UserError
 from regdiag.estimation.glm.likelihood import Likelihood, WorkingRegression
 from regdiag.estimation.glm.newton import Maximum, confirm, maximise
-from regdiag.estimation.least_squares import Line
+from regdiag.estimation.solution import LinearPredictor
 from regdiag.numerics.arrays import Floats
 
 _PILOT_CELLS = 500_000
@@ -34,7 +34,7 @@ def maximise_from_pilot(likelihood: Likelihood, n: int) -> Plan[Maximum]:
     return (yield from confirm(likelihood, line))
 
 
-def _bare_step(likelihood: Likelihood, line: Line, whitener: Floats) -> Plan[Line]:
+def _bare_step(likelihood: Likelihood, line: LinearPredictor, whitener: Floats) -> Plan[LinearPredictor]:
     """One pass, in the pilot's basis, with no check of rank or progress."""
     working = WorkingRegression(likelihood, line.values)
 

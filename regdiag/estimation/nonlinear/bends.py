@@ -13,11 +13,12 @@ from scipy import optimize
 from regdiag.design.blocks import Block
 from regdiag.engine.plans import Plan
 from regdiag.errors import UserError
-from regdiag.estimation.least_squares import Solution, solve
+from regdiag.estimation.least_squares import solve
 from regdiag.estimation.nonlinear.convergence import Attempt, Optimum, best_first, converge, not_converged
 from regdiag.estimation.nonlinear.curves import Bend, Curve, on_values
 from regdiag.estimation.nonlinear.growth import growth
 from regdiag.estimation.nonlinear.problem import NonlinearProblem, first_row, partial_out
+from regdiag.estimation.solution import Solution
 from regdiag.language.parser import spell_name
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats

@@ -53,7 +53,7 @@ class _Point:
 
     curve: Curve
     jacobian: Floats
-    """The triangle of its free columns."""
+    """The R factor of its free columns."""
     span: Span
     distance: float
     """The length of the residuals."""

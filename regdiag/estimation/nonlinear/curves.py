@@ -65,7 +65,7 @@ class Curve(ABC):
 class FreeForm(Curve):
     @property
     def names(self) -> list[str]:
-        return list(self.design.statement.spec.parameters)
+        return list(self.design.spec.model_text.parameters)
 
     def values(self, block: Block) -> Floats:
         return np.asarray(evaluate(*self._expression(block)))
@@ -75,7 +75,7 @@ class FreeForm(Curve):
 
     def _expression(self, block: Block) -> tuple[Any, Scope]:
         parameters = dict(zip(self.names, self.parameters, strict=True))
-        return self.design.statement.equation.mean, Scope(block.frame, block.learnt, parameters)
+        return self.design.spec.equation.mean, Scope(block.frame, block.learnt, parameters)
 
 
 class Link(Curve):
@@ -214,8 +214,8 @@ _CURVES: dict[str, type[Curve]] = {
 
 def on_values(design: Design, block: Block) -> Floats:
     """q."""
-    assert design.statement.on, "this kind of model works on a column"
-    return np.asarray(block.values(design.statement.on))
+    assert design.spec.on, "this kind of model works on a column"
+    return np.asarray(block.values(design.spec.on))
 
 
 def curve_from_json(saved: dict[str, Any], design: Design) -> Curve:

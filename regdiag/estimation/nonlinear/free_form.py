@@ -71,7 +71,7 @@ def _advise(curve: Curve) -> str:
 
 
 def _has_corner(curve: Curve) -> bool:
-    mean = curve.design.statement.equation.mean
+    mean = curve.design.spec.equation.mean
     return any(
         any(isinstance(inner, Parameter) for inner in walk(node))
         for node in (walk(mean) if mean else ())

@@ -18,8 +18,8 @@ from regdiag.language.syntax import ColumnRef
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools, Floats, lengths, side_by_side
 from regdiag.numerics.hashing import uniform_at
+from regdiag.numerics.r_factors import r_factor
 from regdiag.numerics.rank import Span, column_noise, span_of
-from regdiag.numerics.triangles import triangle
 from regdiag.phrasing import count
 
 _MOST_ROWS = 20_000
@@ -43,7 +43,7 @@ class NonlinearProblem:
 
     @property
     def on(self) -> str:
-        return self.design.statement.spec.on or ""
+        return self.design.spec.model_text.on or ""
 
     @property
     def model_option(self) -> str:
@@ -79,10 +79,10 @@ class NonlinearProblem:
         return slopes
 
     def factor(self, columns: Values) -> Plan[Floats]:
-        """The triangle of the weighted columns, over all the rows."""
+        """The R factor of the weighted columns, over all the rows."""
         weighting = self.weighting
         if len(self.subsample) == self.n:
-            return triangle(self.weigh(columns(self.subsample)))
+            return r_factor(self.weigh(columns(self.subsample)))
         return (yield from factor(lambda block: weighted(columns(block), weighting, block)))
 
     def column_of_q(self) -> int:
@@ -121,7 +121,7 @@ class NonlinearProblem:
 def set_up(sample: Sample, kind: str, weighting: Weighting, seed: int) -> Plan[NonlinearProblem]:
     """Draw as many rows as may be held in memory."""
     design = sample.design
-    width = len(design.statement.spec.parameters) or design.model.layout.width
+    width = len(design.spec.model_text.parameters) or design.model.layout.width
     size = max(_LEAST_ROWS_PER_COLUMN * width, min(_MOST_ROWS, _MOST_CELLS // width))
     return NonlinearProblem(
         sample.source, design, sample.n, kind, weighting, seed, (yield from draw_rows(sample.n, size, seed))
@@ -146,7 +146,7 @@ def first_row(where: Callable[[Block], Bools]) -> Plan[Block | None]:
 
 
 def regress(columns: Floats, *targets: Floats) -> Span:
-    """Least squares on rows that are in memory, or on their triangle."""
+    """Least squares on rows that are in memory, or on their R factor."""
     sizes = lengths(columns)
     return span_of(side_by_side(columns, *targets), column_noise(sizes, sizes))
 

@@ -29,7 +29,7 @@ _MEANS = {
 def describe_mean(curve: Curve) -> list[str]:
     if curve.kind not in _MEANS:
         return []
-    q = rebased = curve.design.statement.spec.on
+    q = rebased = curve.design.spec.model_text.on
     notes = []
     if isinstance(curve, Bend) and curve.origin:
         is_shift = curve.kind == "exp-regressor"
@@ -61,7 +61,7 @@ def describe_linearity(p_value: float, draws: int, rows: int, n: int, *, is_depe
 
 
 def _cut(curve: Curve) -> str:
-    on = curve.design.statement.on
+    on = curve.design.spec.on
     if curve.kind not in ("kink", "smooth-transition", "threshold") or not isinstance(on, ColumnRef):
         return ""
     cut = curve.parameters[-2 if curve.kind == "smooth-transition" else -1]

@@ -9,7 +9,7 @@ from regdiag.engine.plans import Plan, scan
 from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Floats
 from regdiag.numerics.hashing import uniform_at
-from regdiag.numerics.triangles import triangle
+from regdiag.numerics.r_factors import r_factor
 from regdiag.sources.frame import Frame
 
 PILOT_ROWS = 4_000
@@ -46,7 +46,7 @@ def conditioner(x: Floats) -> Floats:
     for _ in range(2):
         lengths = np.sqrt(np.einsum("ij,ij->i", x, x))
         usual = 3 * float(np.median(lengths[lengths > 0]))
-        factor = triangle(x * (usual / np.maximum(lengths, usual))[:, None])
+        factor = r_factor(x * (usual / np.maximum(lengths, usual))[:, None])
         diagonal = np.abs(np.diag(factor))
         np.fill_diagonal(factor, np.where(diagonal > 1e-14 * diagonal.max(), np.diag(factor), diagonal.max()))
         inverse = np.linalg.inv(factor)

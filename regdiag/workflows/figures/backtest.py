@@ -15,8 +15,8 @@ def backtest_figures(backtest: Backtest, moved: int | None, terms: Sequence[str]
     """`moved` is the place among the terms of a slope that has moved."""
     predictor, rows = backtest.predictor, backtest.sample
     rows = rows[:: -(-len(rows) // _MOST_POINTS)]
-    statement, forecasts = predictor.design.statement, rows.observed - rows.errors
-    response, scale = statement.equation.response.text, _scale(backtest)
+    spec, forecasts = predictor.design.spec, rows.observed - rows.errors
+    response, scale = spec.equation.response.text, _scale(backtest)
     is_series = len(rows) > 1 and bool(rows.follows.all())
     if not is_series:
         order = np.argsort(forecasts, kind="stable")
@@ -26,7 +26,7 @@ def backtest_figures(backtest: Backtest, moved: int | None, terms: Sequence[str]
     if backtest.has_intervals:
         low, high = (forecasts + each * rows.std_errors for each in backtest.multipliers)
         layers.insert(0, Band(x, low, high, "one outcome"))
-    along = (statement.spec.time or "") if is_series else "forecast"
+    along = (spec.model_text.time or "") if is_series else "forecast"
     figures: list[Figure] = [
         Plot("Outcomes and their forecasts", along, response, layers, scale if is_series else "linear", "forecasts")
     ]
@@ -40,6 +40,6 @@ def backtest_figures(backtest: Backtest, moved: int | None, terms: Sequence[str]
 
 def _scale(backtest: Backtest) -> Scale:
     predictor = backtest.predictor
-    time = predictor.design.statement.time
+    time = predictor.design.spec.time
     are_dates = predictor.history.are_dates if predictor.history else time and predictor.kind_of(time) is Kind.DATE
     return "days" if are_dates else "linear"

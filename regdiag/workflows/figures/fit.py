@@ -24,7 +24,7 @@ def fit_figures(
     fit, (low, high) = estimates.fit, estimates.intervals(request.level)
     # The intercept and a threshold are in other units than the slopes, and would squash them.
     slopes = [j for j in range(fit.model.layout.intercept, len(fit.names)) if not np.isnan(fit.coefficients[j])]
-    is_cut = not fit.is_linear and sample.design.statement.on is not None
+    is_cut = not fit.is_linear and sample.design.spec.on is not None
     listed = [j for j in slopes if not (is_cut and fit.names[j] in ("threshold", "scale"))][:_MOST_COEFFICIENTS] or [0]
     chart = DotChart(
         "Coefficients",
@@ -58,10 +58,10 @@ def _added_variable(shown: Shown, fit: RegressionFit, column: int) -> Plot:
 
 
 def _curves(shown: Shown, fit: RegressionFit) -> list[Plot]:
-    statement, rows = shown.design.statement, shown.rows
-    inputs = [*filter(None, [statement.on]), *statement.equation.predictors]
-    columns = list(numeric_columns(shown.design, inputs).values())[: 1 if statement.on else 2]
-    response, fitted = statement.equation.response.text, fit.fitted(rows)
+    spec, rows = shown.design.spec, shown.rows
+    inputs = [*filter(None, [spec.on]), *spec.equation.predictors]
+    columns = list(numeric_columns(shown.design, inputs).values())[: 1 if spec.on else 2]
+    response, fitted = spec.equation.response.text, fit.fitted(rows)
     typical = int(np.argsort(fitted)[len(fitted) // 2])
     has_others = len({field.name for field in fields_in(*inputs)}) > 1
     plots = []

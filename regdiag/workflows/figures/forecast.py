@@ -24,14 +24,14 @@ def forecast_figures(
     predictor: Predictor, new: NewRows, records: Sequence[dict[str, Any]], sample: Sample | None
 ) -> list[Figure]:
     """None unless the new rows are one series that comes after the fitted rows. A saved fit has little history."""
-    statement, history = predictor.design.statement, predictor.history
+    spec, history = predictor.design.spec, predictor.history
     clock = clock_of(predictor.design, history)
-    if not (history and clock and records and "time" in new.names) or statement.unit:
+    if not (history and clock and records and "time" in new.names) or spec.unit:
         return []
     if new.clock:
         times = new.blocks.run(rows_at(np.arange(len(records)))).frame.columns[clock]
     else:
-        order = statement.spec.day_order or "dmy"
+        order = spec.model_text.day_order or "dmy"
         times = np.array([parse_time(record["time"] or "", order) for record in records], dtype=float)
     if not (np.diff(times, prepend=history.recent[-1]) > 0).all():
         return []
@@ -42,7 +42,7 @@ def forecast_figures(
 
     def observed(node: Node) -> tuple[Floats, Floats]:
         if past:
-            is_response = node is statement.equation.response
+            is_response = node is spec.equation.response
             return past.frame.columns[clock], predictor.design.model.response(past) if is_response else past.values(
                 node
             )
@@ -68,8 +68,8 @@ def forecast_figures(
             f"Forecast of {node.text}", clock.name, node.text, layers, "days" if history.are_dates else "linear"
         )
 
-    response = statement.equation.response
-    if statement.spec.family:
+    response = spec.equation.response
+    if spec.model_text.family:
         return [fan(response, ("prediction", "conf_low", "conf_high"), "the mean")]
     figures: list[Figure] = [fan(response, ("prediction", "forecast_low", "forecast_high"), "one outcome")]
     if "original_median" in records[0]:

@@ -21,7 +21,7 @@ def panel_figures(sample: Sample, fit: RegressionFit, unit: Field) -> list[Figur
     shown = Shown(sample.design, rows, np.ones(len(rows), dtype=bool), "")
     residuals, part = fit.standardized(rows), "" if len(rows) == sample.n else f" (first {len(rows):,} rows)"
     figures: list[Figure] = []
-    if sample.design.statement.time:
+    if sample.design.spec.time:
         follows = np.append(False, np.diff(rows.frame.columns[KEY]) == 1)
         earlier, later = np.where(follows, np.roll(residuals, 1), np.nan), np.where(follows, residuals, np.nan)
         if np.isfinite(earlier + later).any():

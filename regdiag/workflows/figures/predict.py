@@ -31,7 +31,7 @@ def predict_figures(
     seed: int,
 ) -> tuple[list[Figure], str]:
     """`records` are the first rows' predictions, and `fitted` is absent for a saved fit."""
-    response = predictor.design.statement.equation.response.text
+    response = predictor.design.spec.equation.response.text
     if not on and (fans := forecast_figures(predictor, new, records, fitted and fitted[0])):
         return fans, _first_rows_note(len(records), new.count)
     columns = numeric_columns(predictor.design, predictor.mean_inputs)

@@ -43,10 +43,10 @@ class Shown:
 
     def labels(self, places: Ints) -> list[str]:
         """Short names for the rows at these places."""
-        frame, statement = self.rows.frame[places], self.design.statement
-        labels = [label or str(row) for label, row in zip(labels_of(statement, frame), frame.rows, strict=True)]
-        if statement.unit and statement.spec.id is None:
-            units = frame.columns[statement.unit].to_pylist()
+        frame, spec = self.rows.frame[places], self.design.spec
+        labels = [label or str(row) for label, row in zip(labels_of(spec, frame), frame.rows, strict=True)]
+        if spec.unit and spec.model_text.id is None:
+            units = frame.columns[spec.unit].to_pylist()
             return [f"{unit}, {label}" for unit, label in zip(units, labels, strict=True)]
         return labels
 
@@ -55,7 +55,7 @@ class Shown:
 
     def order(self) -> tuple[Floats, str, Scale]:
         """The time or else the row number, with its name and scale."""
-        time = self.design.statement.time
+        time = self.design.spec.time
         if time is None:
             return self.rows.frame.rows.astype(float), "row", "integer"
         return self.rows.frame.columns[time], time.name, scale_of(ColumnRef("", time), self.design)

@@ -22,7 +22,7 @@ _MOST_REGRESSORS = 3
 def series_figures(sample: Sample, model: FittedModel, shown: Shown, residuals: Floats) -> list[Figure]:
     """`residuals` are those of the rows shown."""
     plans = [_volatility(model, shown, residuals), _autocorrelations(model), _paths(model, shown)]
-    if not sample.design.statement.absorbed:
+    if not sample.design.spec.absorbed:
         plans.append(_evidence_for_a_break(model, shown))
     plots = sample.run(all_of([attempt(plan) for plan in plans]), "Plotting")
     return [plot for plot in plots if not isinstance(plot, Undefined)]
@@ -53,7 +53,7 @@ def _paths(model: FittedModel, shown: Shown) -> Plan[Plot]:
     regressors = yield from regressor_series(model)
     times, name, scale = shown.order()
     layers: list[Layer] = [Rule("y", 0)]
-    for series in [model.design.statement.equation.response, *regressors[:_MOST_REGRESSORS]]:
+    for series in [model.design.spec.equation.response, *regressors[:_MOST_REGRESSORS]]:
         values = shown.rows.values(series)[shown.is_random]
         layers.append(Line(times[shown.is_random], ratio(values - values.mean(), values.std()), series.text))
     return Plot("The series over time", name, "standard deviations from the mean", layers, scale, "stationarity")

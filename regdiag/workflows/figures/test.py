@@ -50,10 +50,10 @@ def test_figures(sample: Sample, found: Examination, seed: int) -> tuple[list[Fi
         leverage_plot(shown, fit, Limits()),
         against(*shown.order()),
     ]
-    statement = sample.design.statement
-    if statement.unit:
-        figures += panel_figures(sample, fit, statement.unit)
-    elif statement.time:
+    spec = sample.design.spec
+    if spec.unit:
+        figures += panel_figures(sample, fit, spec.unit)
+    elif spec.time:
         figures += series_figures(sample, found.model, shown, residuals)
     factors = [
         factor

@@ -10,7 +10,7 @@ import numpy as np
 
 from regdiag.design.blocks import Block
 from regdiag.design.design import Design
-from regdiag.design.mask import Census, Mask
+from regdiag.design.mask import Mask, RowCounts
 from regdiag.design.sample import Sample
 from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.stacked import KINDS, RunFactors, StackedFits, columns_of, factor_runs, hac_lags, solve_stack
@@ -40,7 +40,7 @@ def is_plain(request: Request[FitOptions]) -> bool:
 
 def is_stackable(design: Design) -> bool:
     """Whether each model's columns are those of the whole, as they are not where knots or means are learnt."""
-    layout, terms = design.model.layout, design.statement.equation.terms
+    layout, terms = design.model.layout, design.spec.equation.terms
     return layout.intercept and 1 < layout.width <= _MOST_COLUMNS and not (design.codebook.learnt or terms.offsets)
 
 
@@ -52,13 +52,13 @@ def _precision_of(design: Design) -> float:
 
 def factor_group(
     design: Design, mask: Mask, choice: CovarianceChoice, frame: Frame
-) -> tuple[Census, RunFactors | None]:
+) -> tuple[RowCounts, RunFactors | None]:
     """There is no factor if the rows are too few."""
-    census = mask.census(frame)
-    if census.used <= design.model.layout.width + 1:
-        return census, None
-    block = Block(mask.apply(frame) if census.dropped else frame, np.arange(census.used), {})
-    return census, factor_runs(columns_of(design, block), census.used, 1, choice)
+    row_counts = mask.row_counts(frame)
+    if row_counts.used <= design.model.layout.width + 1:
+        return row_counts, None
+    block = Block(mask.apply(frame) if row_counts.dropped else frame, np.arange(row_counts.used), {})
+    return row_counts, factor_runs(columns_of(design, block), row_counts.used, 1, choice)
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,15 +138,15 @@ class StackedModels:
         return Report("fit", self.formula, facts, document, [table], "coefficients", warnings)
 
 
-def group_fields(source: str, rows_read: int, where: str | None, census: Census) -> dict[str, Any]:
+def group_fields(source: str, rows_read: int, where: str | None, row_counts: RowCounts) -> dict[str, Any]:
     """The JSON's `data`."""
-    filtered = rows_read - census.used - census.missing - census.zero_weight
+    filtered = rows_read - row_counts.used - row_counts.missing - row_counts.zero_weight
     return {
         "source": source,
         "rows_read": rows_read,
-        "rows_used": census.used,
-        "dropped": {"filtered": filtered, "missing": census.missing, "zero_weight": census.zero_weight},
-        "missing_by_column": dict(census.missing_by_column),
+        "rows_used": row_counts.used,
+        "dropped": {"filtered": filtered, "missing": row_counts.missing, "zero_weight": row_counts.zero_weight},
+        "missing_by_column": dict(row_counts.missing_by_column),
         "where": where,
         "first_time": None,
         "last_time": None,

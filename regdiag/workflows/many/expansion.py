@@ -6,7 +6,7 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
-from regdiag.design.mask import Census, Mask
+from regdiag.design.mask import Mask, RowCounts
 from regdiag.errors import Undefined, UserError
 from regdiag.options import FitOptions, ModelOptions, TestOptions
 from regdiag.phrasing import sentence
@@ -54,7 +54,9 @@ class Expansion:
             for group, parts in self._slices(formula):
                 request = self._request(formula, group)
                 try:
-                    whole = self.workspace.load(request.data, request.spec(), request.reading, self.options.chunk_rows)
+                    whole = self.workspace.load(
+                        request.data, request.model_text(), request.reading, self.options.chunk_rows
+                    )
                     series.append(
                         (parts, request, windows := Windows(whole, self.options.window, self.options.step or 1))
                     )
@@ -69,8 +71,8 @@ class Expansion:
     def note_absent_labels(self, mask: Mask) -> None:
         """A group cannot tell that a label in the filter is misspelt, and not merely another group's."""
         if self.options.where:
-            census = sum(self.shared.loaded.frames.stream(mask.census, "Counting rows"), Census())
-            self.warnings.extend(each for each in mask.notices(census) if each.code == "label-not-found")
+            row_counts = sum(self.shared.loaded.frames.stream(mask.row_counts, "Counting rows"), RowCounts())
+            self.warnings.extend(each for each in mask.notices(row_counts) if each.code == "label-not-found")
 
     def _slices(self, formula: NamedFormula) -> Sequence[tuple[int | None, tuple[str, ...]]]:
         if self.groups is None:
@@ -119,21 +121,23 @@ class Expansion:
         if not (groups and is_many and batch.is_plain(request) and not request.options.time):
             return {}
         try:
-            whole = self.workspace.load(request.data, request.spec(), request.reading, self.options.chunk_rows)
+            whole = self.workspace.load(request.data, request.model_text(), request.reading, self.options.chunk_rows)
         except UserError:
             return {}  # then each group gives its own error, if it has one
         if not batch.is_stackable(whole.design):
             return {}
-        mask, rows = Mask(whole.design.statement), whole.rows_read
+        mask, rows = Mask(whole.design.spec), whole.rows_read
         work = partial(batch.factor_group, whole.design, mask, request.estimator.covariance)
-        found = {group: (census, fit) for group, (census, fit) in groups.each_small(work, "Fitting").items() if fit}
+        found = {
+            group: (row_counts, fit) for group, (row_counts, fit) in groups.each_small(work, "Fitting").items() if fit
+        }
         described = [
             (
                 (*formula.name, groups.names[group]),
-                batch.group_fields(whole.source, rows, groups.condition(group, request.options.where), census),
-                [*whole.loaded.warnings, *self._own(mask.notices(census))],
+                batch.group_fields(whole.source, rows, groups.condition(group, request.options.where), row_counts),
+                [*whole.loaded.warnings, *self._own(mask.notices(row_counts))],
             )
-            for group, (census, _) in found.items()
+            for group, (row_counts, _) in found.items()
         ]
         fits = [fit for _, fit in found.values()]
         return (

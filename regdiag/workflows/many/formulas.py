@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from regdiag.design.statement import Draft, Specification
+from regdiag.design.parsed_formula import ParsedFormula
+from regdiag.design.spec import ModelText
 from regdiag.errors import LimitError, UserError
 from regdiag.language.bars import refuse_bars
 from regdiag.language.parser import parse_formula, spell_name
@@ -61,12 +62,16 @@ def named_formulas(formulas: Sequence[str]) -> list[NamedFormula]:
     return sorted(found, key=lambda each: each.place)
 
 
-def with_dot_spelt(formula: NamedFormula, spec: Specification, source: Source, by: str | None) -> NamedFormula:
+def with_dot_spelt(formula: NamedFormula, model_text: ModelText, source: Source, by: str | None) -> NamedFormula:
     """'.' leaves out the other responses and the column of groups, which a single command could not know."""
     left_out = {source.resolve(name) for name in (*formula.bound_with, *filter(None, [by]))}
     if not left_out or all(found[1] for found in _QUOTED_OR_DOT.finditer(formula.text)):
         return formula
-    columns = [name for name in Draft(spec).dot(source.columns, source.resolve) if source.resolve(name) not in left_out]
+    columns = [
+        name
+        for name in ParsedFormula(model_text).dot(source.columns, source.resolve)
+        if source.resolve(name) not in left_out
+    ]
     if not columns:
         raise UserError("No columns are left for '.'. Name the regressors.")
     terms = f"({' + '.join(map(spell_name, columns))})"

@@ -11,7 +11,7 @@ import numpy as np
 from regdiag.design.codebook import Level, level_name
 from regdiag.design.lags import belongs, series_picked_by
 from regdiag.design.row_index import counts_periods, distinct_times
-from regdiag.design.statement import Statement
+from regdiag.design.spec import ModelSpec
 from regdiag.engine.dataset import Dataset
 from regdiag.engine.plans import scan, total
 from regdiag.errors import UserError
@@ -39,11 +39,11 @@ def group_field(column: str) -> Field:
 class Groups:
     """Those that have a row which passes the filter, in the order of a category's levels."""
 
-    def __init__(self, column: str, shared: SharedColumns, statements: Sequence[Statement]) -> None:
+    def __init__(self, column: str, shared: SharedColumns, specs: Sequence[ModelSpec]) -> None:
         self._field, self._shared = group_field(column), shared
         loaded = shared.loaded
         self._kind = loaded.types[self._field].kind
-        found, unlabelled = loaded.frames.run(scan(partial(_levels, self._field, statements[0]), _merge), "Grouping")
+        found, unlabelled = loaded.frames.run(scan(partial(_levels, self._field, specs[0]), _merge), "Grouping")
         if not found:
             raise UserError(f"{option('by', column)} makes no groups: no row that is kept has a value there.")
         declared = [level for level in dict.fromkeys(loaded.types[self._field].order) if level in found]
@@ -54,7 +54,7 @@ class Groups:
             self.warnings.append(
                 Notice("group-missing", f"{column} is missing in {count(unlabelled, 'row')}, left out.")
             )
-        self.stand_alone = _stand_alone(statements, loaded)
+        self.stand_alone = _stand_alone(specs, loaded)
         """Whether a group's model needs no row outside the group."""
         self._gathered: tuple[Loaded, Dataset[Frame], list[list[tuple[int, slice]]]] | None = None
 
@@ -116,20 +116,20 @@ class Groups:
         return self._gathered[1:]
 
 
-def _stand_alone(statements: Sequence[Statement], loaded: Loaded) -> bool:
+def _stand_alone(specs: Sequence[ModelSpec], loaded: Loaded) -> bool:
     """A panel's periods are the whole file's, and so are a series', unless the file is a long one of many series."""
-    if (time := statements[0].time) is None:
+    if (time := specs[0].time) is None:
         return True
-    if statements[0].unit or not any(map(counts_periods, statements)):
-        return not statements[0].unit
+    if specs[0].unit or not any(map(counts_periods, specs)):
+        return not specs[0].unit
     timed = loaded.frames.run(total(lambda frame: int((~np.isnan(frame.columns[time])).sum())))
     return len(distinct_times(loaded.frames, time)) < timed
 
 
-def _levels(field: Field, statement: Statement, frame: Frame) -> tuple[set[Level], int]:
+def _levels(field: Field, spec: ModelSpec, frame: Frame) -> tuple[set[Level], int]:
     """And how many of the rows that pass the filter have none."""
     column = frame.columns[field]
-    if statement.where and (conditions := series_picked_by(statement.where)):
+    if spec.where and (conditions := series_picked_by(spec.where)):
         kept = np.flatnonzero(belongs(conditions, frame))
         column = column[kept] if isinstance(column, np.ndarray) else column.take(from_numpy(kept))
     distinct = (from_numpy(column, np.isnan(column)) if isinstance(column, np.ndarray) else column).unique()

@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from regdiag.design.mask import Mask
+from regdiag.design.parsed_formula import ParsedFormula
 from regdiag.design.sample import bound, fields_to_load
-from regdiag.design.statement import Draft, Specification
+from regdiag.design.spec import ModelText
 from regdiag.errors import UserError
 from regdiag.mentions import option
 from regdiag.options import ManyOptions, ModelOptions
@@ -29,16 +30,16 @@ def run_many(data: Data, options: ModelOptions, workspace: Workspace, new: Data 
     formulas = named_formulas([options.formula, *options.other_formulas])
     refuse_too_many(len(formulas))
 
-    def spec(formula: NamedFormula) -> Specification:
-        return Request(data, options.single(formula.text)).spec(added=getattr(options, "add", None))
+    def model_text(formula: NamedFormula) -> ModelText:
+        return Request(data, options.single(formula.text)).model_text(added=getattr(options, "add", None))
 
-    names = [name for each in formulas for name in Draft(spec(each)).header_names]
+    names = [name for each in formulas for name in ParsedFormula(model_text(each)).header_names]
     source = workspace.open(data, [*dict.fromkeys(names), *filter(None, [options.by])], Request(data, options).reading)
-    formulas = [with_dot_spelt(each, spec(each), source, options.by) for each in formulas]
-    statements = [bound(Draft(spec(each)), source) for each in formulas]
-    fields = [field for each in statements for field in fields_to_load(each)]
+    formulas = [with_dot_spelt(each, model_text(each), source, options.by) for each in formulas]
+    specs = [bound(ParsedFormula(model_text(each)), source) for each in formulas]
+    fields = [field for each in specs for field in fields_to_load(each)]
     shared = SharedColumns(source, [*fields, *map(group_field, filter(None, [options.by]))], workspace.runner)
-    groups = Groups(options.by, shared, statements) if options.by else None
+    groups = Groups(options.by, shared, specs) if options.by else None
     models = len(formulas) * (len(groups.names) if groups else 1)
     refuse_too_many(models)
 
@@ -46,9 +47,9 @@ def run_many(data: Data, options: ModelOptions, workspace: Workspace, new: Data 
     wants_saved_fit = workspace.wants_saved_fit and not is_sliced
     quiet = replace(workspace, wants_figures=False, wants_sections=True, wants_saved_fit=wants_saved_fit, models=models)
     run = Expansion(name_of(data), options, quiet, source, shared, groups, new, [*(groups.warnings if groups else ())])
-    if groups and groups.stand_alone and not any(each.lag for each in statements[0].all_fields):
-        run.note_absent_labels(Mask(statements[0]))
+    if groups and groups.stand_alone and not any(each.lag for each in specs[0].all_fields):
+        run.note_absent_labels(Mask(specs[0]))
     members = list(run.windows(formulas) if options.has_windows else run.members(formulas))
-    time = statements[0].time
+    time = specs[0].time
     has_dates = bool(time and shared.loaded.types[time].kind is Kind.DATE)
     return set_report(Request(data, options), members, run.warnings, workspace, has_dates=has_dates)

@@ -53,17 +53,17 @@ class Windows:
     def sample(self, first: float, last: float) -> Sample:
         """The rows between these times, whose lags and trend still count from the rows before."""
         whole, time = self.whole, self._time
-        statement = whole.design.statement
+        spec = whole.design.spec
         moment = Date if whole.loaded.types[time].kind is Kind.DATE else Number
         column = ColumnRef(time.name, time)
         bounds = [Operation("", (sign,), (column, moment("", at))) for sign, at in ((">=", first), ("<=", last))]
-        conditions = (*filter(None, [statement.where]), *bounds)
-        statement = replace(statement, where=Operation("", ("&",) * (len(conditions) - 1), conditions))
+        conditions = (*filter(None, [spec.where]), *bounds)
+        spec = replace(spec, where=Operation("", ("&",) * (len(conditions) - 1), conditions))
         frames: Dataset[Frame] = whole.history
-        if not counts_periods(statement):
+        if not counts_periods(spec):
             frames = frames.map(partial(_between, time, first, last))
         sample = sample_of(
-            statement, replace(whole.loaded, frames=frames), whole.source, whole.chunk_rows, refuses_codes=False
+            spec, replace(whole.loaded, frames=frames), whole.source, whole.chunk_rows, refuses_codes=False
         )
         return replace(sample, warnings=[])
 
@@ -94,7 +94,7 @@ class Windows:
 
     @property
     def _time(self) -> Field:
-        time = self.whole.design.statement.time
+        time = self.whole.design.spec.time
         assert time, "windows need a time"
         return time
 

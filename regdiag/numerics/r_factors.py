@@ -8,7 +8,7 @@ _PANEL = 32
 _SMALL = 20_000  # cells; below this, loading scipy.linalg would cost more than it saves
 
 
-def triangle(matrix: Floats, *, overwrite: bool = False) -> Floats:
+def r_factor(matrix: Floats, *, overwrite: bool = False) -> Floats:
     """The square R of Householder's QR."""
     rows, width = matrix.shape
     square = np.zeros((width, width), order="F")
@@ -22,16 +22,16 @@ def triangle(matrix: Floats, *, overwrite: bool = False) -> Floats:
     return square
 
 
-def merge_triangles(upper: Floats, lower: Floats) -> Floats:
-    """The triangle of two matrices stacked, from their triangles."""
+def merge_r_factors(upper: Floats, lower: Floats) -> Floats:
+    """The R factor of two matrices stacked, from their R factors."""
     from scipy.linalg import lapack
 
     width = len(upper)
     return np.asarray(lapack.dtpqrt(width, min(width, _PANEL), upper, lower)[0]) if width else upper
 
 
-def triangle_from_gram(gram: Floats, worst_condition: float = 1e5) -> Floats | None:
-    """The triangle from X'X, or None where squaring the condition number would cost digits that matter."""
+def r_factor_from_gram(gram: Floats, worst_condition: float = 1e5) -> Floats | None:
+    """The R factor from X'X, or None where squaring the condition number would cost digits that matter."""
     scale = np.sqrt(np.diag(gram))
     if not (np.isfinite(gram).all() and scale.all()):
         return None

@@ -1,0 +1,164 @@
+"""A model's specification: as it is typed, and once it is tied to the columns of one table."""
+
+from dataclasses import dataclass
+
+from regdiag.design.instruments import Instruments
+from regdiag.language.syntax import (
+    ColumnRef,
+    Node,
+    fields_in,
+)
+from regdiag.language.terms import Term, Terms, label
+from regdiag.sources.frame import PERIOD, Field, Role
+
+
+@dataclass(frozen=True)
+class ModelText:
+    """Everything typed that names a column."""
+
+    formula: str
+    parameters: tuple[str, ...] = ()
+    """If there are any, the formula's right side is an expression in them."""
+    where: str | None = None
+    time: str | None = None
+    id: str | None = None
+    weights: str | None = None
+    clusters: tuple[str, ...] = ()
+    folds: str | None = None
+    on: str | None = None
+    skedastic: str | None = None
+    added: str | None = None
+    candidates: tuple[str, ...] = ()
+    day_order: str | None = None
+    folds_case: bool = False
+    unit: str | None = None
+    absorb: str | None = None
+    instrument: str | None = None
+    family: str | None = None
+    ar1: bool = False
+    """The rows then carry the row before them."""
+
+    @property
+    def is_binary(self) -> bool:
+        """Whether the response is yes or no."""
+        return self.family in ("logit", "probit")
+
+
+@dataclass(frozen=True)
+class Equation:
+    text: str
+    response: Node
+    terms: Terms
+    mean: Node | None = None
+    """The right side of a free-form nonlinear model, which has no terms."""
+
+    @property
+    def predictors(self) -> list[Node]:
+        return [*self.terms.variables, *self.terms.offsets, *filter(None, [self.mean])]
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    """The parsed model, with each name bound to a column."""
+
+    model_text: ModelText
+    dot: tuple[str, ...]
+    equation: Equation
+    candidates: tuple[Equation, ...]
+    skedastic: Terms | None
+    enlarged: Terms | None
+    """The formula's terms together with the added ones."""
+    where: Node | None
+    weights: ColumnRef | None
+    on: Node | None
+    instruments: Instruments | None = None
+    absorbed_terms: tuple[Term, ...] = ()
+
+    @property
+    def time(self) -> Field | None:
+        return None if self.model_text.time is None else Field(self.model_text.time, Role.TIME)
+
+    @property
+    def dates(self) -> Field | None:
+        """The times on their own calendar and clock, to compare with a date that the user types."""
+        return None if self.model_text.time is None else Field(self.model_text.time, Role.DATE)
+
+    @property
+    def period(self) -> Field | None:
+        """The column behind trend(), which the design counts. It is among `all_fields` only if trend() is used."""
+        return None if self.model_text.time is None else PERIOD
+
+    @property
+    def unit(self) -> Field | None:
+        return None if self.model_text.unit is None else Field(self.model_text.unit, Role.GROUP)
+
+    @property
+    def absorbed(self) -> list[tuple[Field, ...]]:
+        """The columns of each term of fixed effects."""
+        return [tuple(fields_in(*term)) for term in self.absorbed_terms]
+
+    @property
+    def absorbed_labels(self) -> list[str]:
+        return list(map(label, self.absorbed_terms))
+
+    @property
+    def endogenous(self) -> tuple[Term, ...]:
+        return self.instruments.endogenous if self.instruments else ()
+
+    @property
+    def responses(self) -> list[Node]:
+        return [equation.response for equation in (self.equation, *self.candidates)]
+
+    @property
+    def clusters(self) -> list[Field]:
+        return [Field(name, Role.GROUP) for name in self.model_text.clusters]
+
+    @property
+    def folds(self) -> Field | None:
+        return None if self.model_text.folds is None else Field(self.model_text.folds, Role.GROUP)
+
+    @property
+    def labels(self) -> list[Field]:
+        """The first one names the rows."""
+        return [
+            Field(name, Role.LABEL)
+            for name in dict.fromkeys([self.model_text.id, self.model_text.time])
+            if name is not None
+        ]
+
+    @property
+    def term_lists(self) -> list[Terms]:
+        equations = (self.equation, *self.candidates)
+        others = [self.skedastic, self.enlarged, self.instruments.terms if self.instruments else None]
+        return [*(equation.terms for equation in equations), *filter(None, others)]
+
+    @property
+    def variables(self) -> list[Node]:
+        """What may have levels: the parts of terms, and a yes-or-no response. Each spelling of one is listed."""
+        found = [variable for terms in self.term_lists for variable in terms.variables]
+        return list(
+            {each.text: each for each in (found + self.responses if self.model_text.is_binary else found)}.values()
+        )
+
+    @property
+    def numbers(self) -> list[Node]:
+        """The other expressions, each of which is one column of numbers."""
+        responses = [] if self.model_text.is_binary else self.responses
+        offsets = [offset for terms in self.term_lists for offset in terms.offsets]
+        return [*responses, *offsets, *filter(None, [self.on, self.weights])]
+
+    @property
+    def expressions(self) -> list[Node]:
+        return [*self.numbers, *self.variables, *filter(None, [self.equation.mean])]
+
+    @property
+    def used_fields(self) -> list[Field]:
+        """A row that lacks any of these is dropped."""
+        effects = [field for term in self.absorbed for field in term]
+        roles = [*self.clusters, *effects, *filter(None, [self.time, self.folds, self.unit])]
+        return list(dict.fromkeys([*fields_in(*self.expressions), *roles]))
+
+    @property
+    def all_fields(self) -> list[Field]:
+        filtering = fields_in(*filter(None, [self.where]))
+        return list(dict.fromkeys([*self.used_fields, *filtering, *self.labels, *filter(None, [self.dates])]))
