@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import Any, Literal, TypeAlias
 
-from numpy.typing import ArrayLike
-
+from regdiag.figures import Figure
 from regdiag.mentions import Keywords, Spelling, spell
 
 SCHEMA_VERSION = 1
@@ -19,9 +18,6 @@ class Bracketed(float):
 
 
 Status: TypeAlias = Literal["violated", "caution", "ok", "not_checked"]
-
-Scale: TypeAlias = Literal["linear", "log", "integer", "days"]
-"""Days count from 1970-01-01 and are shown as dates."""
 
 
 @dataclass(frozen=True)
@@ -82,81 +78,7 @@ Section: TypeAlias = Table | Findings | Paragraph | Snippet
 
 
 @dataclass(frozen=True)
-class Points:
-    x: ArrayLike
-    y: ArrayLike
-    labels: Sequence[str] = ()
-    """If given, one for each point, and the points stand out from the others."""
-
-
-@dataclass(frozen=True)
-class Line:
-    """NaN breaks the line. A guide is a reference, such as a limit or a contour, and does not widen the axes."""
-
-    x: ArrayLike
-    y: ArrayLike
-    name: str = ""
-    guide: bool = False
-
-
-@dataclass(frozen=True)
-class Band:
-    x: ArrayLike
-    low: ArrayLike
-    high: ArrayLike
-    name: str = ""
-
-
-@dataclass(frozen=True)
-class Stems:
-    """Vertical strokes from zero."""
-
-    x: ArrayLike
-    y: ArrayLike
-
-
-@dataclass(frozen=True)
-class Rule:
-    """A guide right across the plot at one value of an axis, which is widened to show it."""
-
-    axis: Literal["x", "y"]
-    at: float
-    name: str = ""
-
-
-Layer: TypeAlias = Points | Line | Band | Stems | Rule
-
-
-@dataclass(frozen=True)
-class Plot:
-    title: str
-    x_label: str
-    y_label: str
-    layers: Sequence[Layer]
-    x_scale: Scale = "linear"
-    topic: str = ""
-    """The topic of the finding that this plot illustrates."""
-
-
-@dataclass(frozen=True)
-class DotChart:
-    """Named values, one a line: with intervals if they are given, and otherwise as bars from zero."""
-
-    title: str
-    x_label: str
-    names: Sequence[str]
-    values: Sequence[float]
-    intervals: Sequence[tuple[float, float]] = ()
-    topic: str = ""
-    shows_zero: bool = True
-    """Bars start there, and a coefficient's interval is read against it."""
-
-
-Figure: TypeAlias = Plot | DotChart
-
-
-@dataclass(frozen=True)
-class Rows:
+class LazyTable:
     """A table of any length."""
 
     key: str
@@ -190,7 +112,7 @@ class Report:
     document: dict[str, Any]
     """The JSON fields that follow `command`. It may hold numpy values and NaN."""
     sections: Sequence[Section]
-    export: str | Rows | Records
+    export: str | LazyTable | Records
     """What CSV holds: these rows, or else the list of objects in this field of the document."""
     warnings: Sequence[Notice] = ()
     figures: Sequence[Figure] = ()
@@ -200,9 +122,9 @@ class Report:
     """The command line that made this report."""
     gate: str = ""
     """Why the gate tripped, if it did."""
-    attachments: dict[str, Rows] = field(default_factory=dict)
+    attachments: dict[str, LazyTable] = field(default_factory=dict)
     """Further tables to write, by path."""
-    by_row: Rows | None = None
+    by_row: LazyTable | None = None
     """Each used row's fitted value and residual, for a client that wants them."""
 
     members: Members | None = None

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from regdiag.mentions import Spelling
 from regdiag.render.json_output import member_fields, plain
-from regdiag.report import Report, Rows, spelt
+from regdiag.report import LazyTable, Report, spelt
 from regdiag.workflows.workspace import Data, InMemory
 
 # An empty list does not show that it is one of records.
@@ -50,7 +50,7 @@ def _array(values: list[Any]) -> Any:
     return np.array(values, dtype=float) if kinds <= {float, int, type(None)} else values
 
 
-def by_row_number(rows: Rows) -> pd.DataFrame:
+def by_row_number(rows: LazyTable) -> pd.DataFrame:
     """Indexed by `row`, which counts from 1. A struct becomes columns such as 'dfbetas.age'."""
     return pa.Table.from_batches(rows.batches()).flatten().to_pandas().set_index("row")
 
@@ -72,7 +72,7 @@ def fields_of_models(report: Report) -> list[str]:
 def across_models(report: Report, field: str, spelling: Spelling) -> pd.DataFrame | pd.Series:
     """One field of every model of a set, indexed first by the model's name."""
     assert report.members
-    if field == "coefficients" and isinstance(report.export, Rows):
+    if field == "coefficients" and isinstance(report.export, LazyTable):
         frame = pa.Table.from_batches(report.export.batches()).to_pandas()
         if "error" in frame:
             frame = frame[frame.pop("error") == ""]

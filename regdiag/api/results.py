@@ -11,12 +11,12 @@ import pandas as pd
 from regdiag.api.frames import across_models, by_row_number, fields_of_models, on_index_of, with_frames
 from regdiag.api.running import Analysis
 from regdiag.api.values import AnyPath, read_path
-from regdiag.cli.spelling import Flags
 from regdiag.errors import UserError, did_you_mean
+from regdiag.render.command_lines import Flags
 from regdiag.render.delivery import DATA_FORMATS, report_writer
 from regdiag.render.destination import PICTURE_FORMATS, STANDARD_OUTPUT, destination_of, extension
 from regdiag.render.json_output import json_fields, plain, write_json
-from regdiag.report import Report, Rows, spelt
+from regdiag.report import LazyTable, Report, spelt
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -105,7 +105,7 @@ class Results:
         value, spelling = self._fields[name], self._analysis.spelling
         if isinstance(value, Report):
             value = across_models(value, name, spelling)
-        elif isinstance(value, Rows):
+        elif isinstance(value, LazyTable):
             value = by_row_number(value)
         else:
             value = with_frames(name, plain(spelt(value, spelling)))

@@ -15,7 +15,6 @@ import pyarrow as pa
 
 from regdiag.api.keywords import read_keywords
 from regdiag.api.values import AnyPath, read_path, read_text
-from regdiag.cli.spelling import Flags
 from regdiag.engine.limits import working_limits
 from regdiag.engine.starting import start_runner
 from regdiag.errors import Undefined, UserError
@@ -30,11 +29,12 @@ from regdiag.options import (
     options_of,
 )
 from regdiag.phrasing import sentence
+from regdiag.render.command_lines import Flags
 from regdiag.render.delivery import deliver
 from regdiag.render.destination import STANDARD_OUTPUT, Destination, destination_of
 from regdiag.render.files import refuse_overwriting
 from regdiag.render.text import printable
-from regdiag.report import Notice, Report, Rows
+from regdiag.report import LazyTable, Notice, Report
 from regdiag.workflows import commands
 from regdiag.workflows.record import for_the_record
 from regdiag.workflows.workspace import Data, InMemory, Workspace, name_of
@@ -152,7 +152,7 @@ def as_the_command() -> Iterator[None]:
 
 def in_memory(rows: Any) -> Any:
     """Rows that outlast their run. Anything else is left as it is."""
-    return replace(rows, batches=partial(iter, list(rows.batches()))) if isinstance(rows, Rows) else rows
+    return replace(rows, batches=partial(iter, list(rows.batches()))) if isinstance(rows, LazyTable) else rows
 
 
 def _held(data: Any, name: str) -> Data:

@@ -17,12 +17,12 @@ from regdiag.cli.predict import predict
 from regdiag.cli.running import GateTripped
 from regdiag.cli.select import select
 from regdiag.cli.signals import stopped_status
-from regdiag.cli.spelling import Flags
 from regdiag.cli.test import test
 from regdiag.engine.limits import RECURSION_LIMIT
 from regdiag.errors import Undefined, UserError
 from regdiag.mentions import spell
 from regdiag.phrasing import sentence
+from regdiag.render.command_lines import Flags
 from regdiag.render.text import printable_lines
 
 

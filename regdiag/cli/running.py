@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from regdiag.cli.spelling import Flags, command_line
 from regdiag.engine.resources import default_memory
 from regdiag.engine.starting import start_runner
 from regdiag.options import ModelOptions, options_of
+from regdiag.render.command_lines import Flags, command_line
 from regdiag.render.delivery import DATA_FORMATS, deliver
 from regdiag.render.destination import Destination, destination_of
 from regdiag.render.files import refuse_overwriting

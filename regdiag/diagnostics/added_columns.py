@@ -96,7 +96,7 @@ def add_columns(
     input_errors: Floats | float = 0.0
     if fit.within:
         demeaned = yield from demean(fit.within, partial(_unweighted, fit, columns))
-        columns, input_errors = fit.weighed(demeaned), demeaned.noise + noise * demeaned.raw_lengths
+        columns, input_errors = fit.weighted_columns(demeaned), demeaned.noise + noise * demeaned.raw_lengths
 
     def with_residuals(block: Block) -> Floats:
         return block.remember((columns, fit), lambda: side_by_side(columns(block), fit.residuals(block)))
@@ -136,7 +136,7 @@ def add_columns(
 
 
 def _unweighted(fit: RegressionFit, columns: Values, block: Block) -> Floats:
-    roots = fit.weigh(np.ones(len(block)), block)
+    roots = fit.weighted(np.ones(len(block)), block)
     return np.asarray(as_matrix(columns(block)) * reciprocal(roots)[:, None])
 
 

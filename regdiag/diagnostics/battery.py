@@ -17,14 +17,16 @@ from regdiag.mentions import option
 from regdiag.numerics.distributions import holm
 from regdiag.phrasing import listing
 
-GATES = ("violated", "caution")
 _HOLM_FAMILY = ("form", "variance", "independence", "stability")
 
 
 @dataclass(frozen=True)
-class Battery:
+class TestSettings:
+    __test__ = False  # not one for pytest to collect
+
     tests: Sequence[str] = ()
-    fail_on: Sequence[str] = ()
+    gated: Sequence[str] = ()
+    """Tests that the gate needs, by their standard names."""
     hypothesis: str | None = None
     power: int | None = None
     lags: int | None = None
@@ -32,13 +34,7 @@ class Battery:
 
     @property
     def named(self) -> list[str]:
-        return [
-            _standard(name, option("test"), ["all"]) for name in self.tests if name.lower() != "all"
-        ] + self.gate_tests
-
-    @property
-    def gate_tests(self) -> list[str]:
-        return [_standard(name, option("fail_on"), GATES) for name in self.fail_on if name.lower() not in GATES]
+        return [*(_standard(name) for name in self.tests if name.lower() != "all"), *self.gated]
 
 
 @dataclass(frozen=True)
@@ -68,28 +64,30 @@ class TestOutcome:
 
 
 def choose_tests(
-    battery: Battery, given: Collection[str], spoken_for: Collection[str], model_text: ModelText
+    settings: TestSettings, given: Collection[str], used_by_estimator: Collection[str], model_text: ModelText
 ) -> list[Diagnostic]:
     """The tests that are named, or else the default ones for this kind of model.
 
-    `given` are the tests' options that were typed, of which the estimator already uses those `spoken_for`.
+    `given` are the tests' options that were typed, of which the estimator already uses those `used_by_estimator`.
     """
     diagnostics = CATALOGUE.values()
-    suitable = [each for each in diagnostics if each.suits(model_text) and each.requires in ("", *given)]
+    suitable = [each for each in diagnostics if each.suits(model_text) and each.required_option in ("", *given)]
     stated = {each.name for each in suitable if not each.assumption}
-    names = set(battery.named)
-    if "all" in map(str.lower, battery.tests):
+    names = set(settings.named)
+    if "all" in map(str.lower, settings.tests):
         names |= {each.name for each in suitable}
-    elif not battery.tests and not stated:
+    elif not settings.tests and not stated:
         names |= {each.name for each in suitable if each.default}
-    if "conditional-moment" in battery.named:
+    if "conditional-moment" in settings.named:
         stated.discard("added")  # the added terms are that test's moments
     chosen = [each for each in diagnostics if each.name in names | stated]
     for diagnostic in chosen:
-        if diagnostic.requires and diagnostic.requires not in given:
-            raise UserError(f"The test {diagnostic.name} needs {option(diagnostic.requires)}.")
+        if diagnostic.required_option and diagnostic.required_option not in given:
+            raise UserError(f"The test {diagnostic.name} needs {option(diagnostic.required_option)}.")
     for name in given:
-        if name not in spoken_for and not any(name in (each.takes, each.requires) for each in chosen):
+        if name not in used_by_estimator and not any(
+            name in (each.optional_option, each.required_option) for each in chosen
+        ):
             raise UserError(_unused(name, model_text))
     return chosen
 
@@ -131,14 +129,16 @@ def _instead(refused: Diagnostic, model_text: ModelText) -> str:
 
 
 def _unused(name: str, model_text: ModelText) -> str:
-    users = [each for each in CATALOGUE.values() if name in (each.takes, each.requires)]
+    users = [each for each in CATALOGUE.values() if name in (each.optional_option, each.required_option)]
     if names := [each.name for each in users if not each.unmet_need(model_text)]:
         return f"{option(name)} would do nothing without {option('test')} {listing(names, conjunction='or')}."
     return f"{option(name)} would do nothing: {listing([each.name for each in users])} cannot test this kind of model."
 
 
-def _standard(typed: str, source: str, words: Sequence[str]) -> str:
+def _standard(typed: str) -> str:
     name = ALIASES.get(typed.lower(), typed.lower())
     if name not in CATALOGUE:
-        raise UserError(f"{source}: there is no test '{typed}'.{did_you_mean(typed, [*words, *CATALOGUE, *ALIASES])}")
+        raise UserError(
+            f"{option('test')}: there is no test '{typed}'.{did_you_mean(typed, ['all', *CATALOGUE, *ALIASES])}"
+        )
     return name

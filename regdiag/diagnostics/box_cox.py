@@ -63,7 +63,7 @@ def _profile(fit: RegressionFit, geometric_mean: float) -> Callable[[Floats], Pl
         def powered(block: Block) -> Floats:
             return np.asarray(np.expm1(np.outer(np.log(fit.model.response(block) / geometric_mean), safe)) / safe)
 
-        responses = fit.weighed((yield from demean(fit.within, powered)) if fit.within else powered)
+        responses = fit.weighted_columns((yield from demean(fit.within, powered)) if fit.within else powered)
 
         def sums(block: Block) -> Floats:
             transformed = responses(block)

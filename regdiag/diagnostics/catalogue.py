@@ -53,15 +53,15 @@ _FORM = (
         "RESET",
         "form",
         default=True,
-        takes="power",
+        optional_option="power",
         variants=(
             Variant(INSTRUMENTS, pesaran_taylor, "RESET (Pesaran-Taylor)"),
             Variant(FAMILY, link_reset, "RESET (link test)"),
         ),
     ),
-    Diagnostic(reset_robust, "Robust RESET", "form", LEAST_SQUARES, default=True, takes="power"),
+    Diagnostic(reset_robust, "Robust RESET", "form", LEAST_SQUARES, default=True, optional_option="power"),
     Diagnostic(squares, "Added squares", "form", LEAST_SQUARES),
-    Diagnostic(conditional_moment, "Conditional moment", "form", LEAST_SQUARES, takes="add"),
+    Diagnostic(conditional_moment, "Conditional moment", "form", LEAST_SQUARES, optional_option="add"),
     Diagnostic(hausman, "Hausman", "form", LEAST_SQUARES, note=NOT_THE_OTHER_HAUSMAN_TESTS),
     Diagnostic(zheng, "Zheng", "form", (*LEAST_SQUARES, NO_ABSORBED_EFFECTS)),
     Diagnostic(box_cox, "Box-Cox", "form", LEAST_SQUARES),
@@ -73,10 +73,10 @@ _VARIANCE = (
         "variance",
         (NO_FAMILY,),
         default=True,
-        takes="skedastic",
+        optional_option="skedastic",
         variants=(Variant(INSTRUMENTS, pagan_hall, "Pagan-Hall"),),
     ),
-    Diagnostic(breusch_pagan_1979, "Breusch-Pagan (1979)", "variance", LEAST_SQUARES, takes="skedastic"),
+    Diagnostic(breusch_pagan_1979, "Breusch-Pagan (1979)", "variance", LEAST_SQUARES, optional_option="skedastic"),
     Diagnostic(white, "White", "variance", LEAST_SQUARES, default=True),
     Diagnostic(white_squares, "White (squares only)", "variance", LEAST_SQUARES),
     Diagnostic(
@@ -88,26 +88,30 @@ _VARIANCE = (
         variants=(Variant(INSTRUMENTS, pagan_hall_fitted, "Pagan-Hall (fitted values)"),),
     ),
     Diagnostic(white_original, "White (original form)", "variance", LEAST_SQUARES),
-    Diagnostic(skedastic_wald, "Skedastic Wald", "variance", LEAST_SQUARES, takes="skedastic"),
-    Diagnostic(goldfeld_quandt, "Goldfeld-Quandt", "variance", (*LEAST_SQUARES, NO_ABSORBED_EFFECTS), requires="on"),
-    Diagnostic(arch, "ARCH", "variance", _SERIES, default=True, serial=True, takes="lags"),
+    Diagnostic(skedastic_wald, "Skedastic Wald", "variance", LEAST_SQUARES, optional_option="skedastic"),
+    Diagnostic(
+        goldfeld_quandt, "Goldfeld-Quandt", "variance", (*LEAST_SQUARES, NO_ABSORBED_EFFECTS), required_option="on"
+    ),
+    Diagnostic(arch, "ARCH", "variance", _SERIES, default=True, serial=True, optional_option="lags"),
     Diagnostic(
         dispersion,
         "Dispersion",
         "variance",
         (POISSON,),
         default=True,
-        hypothesis="the counts' variance is no more than their mean",
+        null_hypothesis="the counts' variance is no more than their mean",
     ),
 )
 _INDEPENDENCE = (
-    Diagnostic(breusch_godfrey, "Breusch-Godfrey", "independence", _SERIES, default=True, serial=True, takes="lags"),
+    Diagnostic(
+        breusch_godfrey, "Breusch-Godfrey", "independence", _SERIES, default=True, serial=True, optional_option="lags"
+    ),
     Diagnostic(durbin_watson, "Durbin-Watson", "independence", _WHOLE_SERIES, serial=True),
-    Diagnostic(ljung_box, "Ljung-Box", "independence", _SERIES, serial=True, takes="lags"),
+    Diagnostic(ljung_box, "Ljung-Box", "independence", _SERIES, serial=True, optional_option="lags"),
 )
 _STABILITY = (
     Diagnostic(sup_f, "Sup-F", "stability", _WHOLE_SERIES, default=True, serial=True),
-    Diagnostic(chow, "Chow", "stability", _SERIES, requires="break_after"),
+    Diagnostic(chow, "Chow", "stability", _SERIES, required_option="break_after"),
     Diagnostic(cusum, "OLS-CUSUM", "stability", _WHOLE_SERIES, serial=True),
     Diagnostic(bai_perron, "Bai-Perron", "stability", _WHOLE_SERIES, serial=True),
 )
@@ -119,10 +123,15 @@ _STATIONARITY = (
         (SINGLE_SERIES, NO_FAMILY),
         default=True,
         serial=True,
-        hypothesis="the response has a unit root",
+        null_hypothesis="the response has a unit root",
     ),
     Diagnostic(
-        kpss, "KPSS", "stationarity", (SINGLE_SERIES, NO_FAMILY), serial=True, hypothesis="the response is stationary"
+        kpss,
+        "KPSS",
+        "stationarity",
+        (SINGLE_SERIES, NO_FAMILY),
+        serial=True,
+        null_hypothesis="the response is stationary",
     ),
     Diagnostic(
         engle_granger,
@@ -131,7 +140,7 @@ _STATIONARITY = (
         _SERIES,
         default=True,
         serial=True,
-        hypothesis="the residuals have a unit root, so the series are not cointegrated",
+        null_hypothesis="the residuals have a unit root, so the series are not cointegrated",
     ),
 )
 _NORMALITY = (
@@ -139,7 +148,7 @@ _NORMALITY = (
     Diagnostic(shapiro_wilk, "Shapiro-Wilk", "normality", (NO_FAMILY,)),
 )
 _INSTRUMENTS = tuple(
-    Diagnostic(run, title, "instruments", (INSTRUMENTS,), default=True, hypothesis=null)
+    Diagnostic(run, title, "instruments", (INSTRUMENTS,), default=True, null_hypothesis=null)
     for run, title, null in (
         (first_stage, "First stage", "the outside instruments do not predict the endogenous terms"),
         (wu_hausman, "Wu-Hausman", "the listed terms are exogenous, so that least squares would do"),
@@ -155,7 +164,7 @@ _PANELS = (
         "independence",
         _PANEL,
         default=True,
-        hypothesis="the units have no effects of their own",
+        null_hypothesis="the units have no effects of their own",
     ),
     Diagnostic(
         mundlak,
@@ -163,7 +172,7 @@ _PANELS = (
         "form",
         _PANEL,
         default=True,
-        hypothesis="the units' effects are unrelated to the regressors",
+        null_hypothesis="the units' effects are unrelated to the regressors",
     ),
     Diagnostic(wooldridge, "Wooldridge", "independence", (*_PANEL, TIME), default=True),
     Diagnostic(
@@ -172,16 +181,16 @@ _PANELS = (
         "independence",
         (PANEL, NO_FAMILY, TIME),
         default=True,
-        hypothesis="the errors of different units are uncorrelated",
+        null_hypothesis="the errors of different units are uncorrelated",
     ),
 )
 _STATED = (
-    Diagnostic(hypothesis, "Wald (hypothesis)", "", requires="hypothesis"),
+    Diagnostic(hypothesis, "Wald (hypothesis)", "", required_option="hypothesis"),
     Diagnostic(
         added,
         "Wald (added terms)",
         "",
-        requires="add",
+        required_option="add",
         variants=(
             Variant(INSTRUMENTS, added_exogenous, "Wald (added terms)"),
             Variant(FAMILY, added_to_link, "Wald (added terms)"),

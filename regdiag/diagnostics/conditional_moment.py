@@ -29,5 +29,5 @@ def conditional_moment(model: FittedModel) -> Plan[TestResult]:
         linear = x.linear(block) if can_centre else x.scaled(block, x.uncentred_columns, centred=False)
         return x.fill_products(np.empty((len(block), x.product_count), order="F"), linear)
 
-    augmented = yield from add_columns(fit, fit.weighed(products), "their squares and cross-products")
+    augmented = yield from add_columns(fit, fit.weighted_columns(products), "their squares and cross-products")
     return (yield from robust_lm_test(augmented))

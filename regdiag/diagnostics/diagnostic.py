@@ -44,13 +44,11 @@ class Diagnostic:
     default: bool = False
     serial: bool = False
     """It reads the rows' order. Without a time it runs only if it is named, and then in the file's order."""
-    takes: str = ""
-    """An option that it uses."""
-    requires: str = ""
-    """An option that it cannot run without."""
+    optional_option: str = ""
+    required_option: str = ""
     variants: tuple[Variant, ...] = ()
-    hypothesis: str = ""
-    """Its null hypothesis, where that is not simply its assumption."""
+    null_hypothesis: str = ""
+    """Where that is not simply its assumption."""
     note: str = ""
     """A sentence to show beside its result."""
 
@@ -60,7 +58,7 @@ class Diagnostic:
 
     @property
     def null(self) -> str:
-        return self.hypothesis or _NULLS[self.assumption]
+        return self.null_hypothesis or _NULLS[self.assumption]
 
     def unmet_need(self, model_text: ModelText) -> Need | None:
         return next((need for need in self.needs if not need.is_met(model_text)), None)

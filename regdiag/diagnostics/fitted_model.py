@@ -93,8 +93,10 @@ def unit_residuals(fit: RegressionFit) -> Values:
 
 def _describe_fitted(fit: RegressionFit, method: str) -> Plan[FittedValues]:
     is_plain = method == "ols" and fit.model.layout.intercept and not (fit.within or fit.model.equation.terms.offsets)
-    if is_plain and fit.slopes is not None:  # the response's mean and the explained sum of squares, which need no pass
-        mean, deviation = fit.solution.line.level, float(np.linalg.norm(fit.slopes[1]) / np.sqrt(fit.n))
+    if (
+        is_plain and fit.overall_contrasts is not None
+    ):  # the response's mean and the explained sum of squares, which need no pass
+        mean, deviation = fit.solution.line.level, float(np.linalg.norm(fit.overall_contrasts[1]) / np.sqrt(fit.n))
     else:
         scale = np.sqrt(max(fit.tss, fit.rss) / fit.weight_sum)
         found = yield from moments(lambda block: fit.fitted(block) / scale)

@@ -114,4 +114,4 @@ def _test_columns(model: FittedModel, columns: Values, count: int, what: str) ->
 
 
 def _score_p_value(fit: GlmFit, columns: Values, what: str) -> Plan[float]:
-    return (yield from robust_lm_test((yield from add_columns(fit, fit.weighed(columns), what)))).p_value
+    return (yield from robust_lm_test((yield from add_columns(fit, fit.weighted_columns(columns), what)))).p_value

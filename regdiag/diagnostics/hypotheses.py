@@ -46,7 +46,7 @@ def with_added_terms(model: FittedModel) -> Plan[AugmentedFit]:
     return (
         yield from add_columns(
             fit,
-            fit.weighed(lambda block: (layout.matrix(block)[:, fresh] - centre) / size),
+            fit.weighted_columns(lambda block: (layout.matrix(block)[:, fresh] - centre) / size),
             "the added terms",
             noise=4 * INPUT_NOISE * np.abs(centre) / size,
         )

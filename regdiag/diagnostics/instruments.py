@@ -59,7 +59,7 @@ def wu_hausman(model: FittedModel) -> Plan[TestResult]:
     plain = stages.least_squares
     sizes = np.sqrt([stage.rss for stage in stages.first_stages])
     noise = np.array([stage.rounding for stage in stages.first_stages]) / sizes
-    residuals = lambda block: plain.weigh(stages.unexplained(block) / sizes, block)  # noqa: E731
+    residuals = lambda block: plain.weighted(stages.unexplained(block) / sizes, block)  # noqa: E731
     result = yield from wald_test(
         (yield from add_columns(plain, residuals, "the first-stage residuals", noise)), model.covariance
     )

@@ -125,7 +125,7 @@ def _pagan_hall(model: FittedModel, indicators: Values) -> Plan[TestResult]:
 
     def products(block: Block) -> Floats:
         e, q = unit(block)[:, None], fit.q(block)
-        regressors = q + fit.weigh(stages.unexplained(block), block) @ endogenous_rows
+        regressors = q + fit.weighted(stages.unexplained(block), block) @ endogenous_rows
         return np.asarray((centred(block) @ whitener).T @ side_by_side(e**2 - 1, q, regressors * e))
 
     sums, (third, fourth) = yield from together(

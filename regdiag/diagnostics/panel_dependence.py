@@ -49,7 +49,7 @@ def pesaran_cd(model: FittedModel) -> Plan[TestResult]:
         return side_by_side(rows.astype(float), period(block), residuals(block))[rows >= 0]
 
     def weighted_sums(block: Block) -> Floats:
-        roots = fit.weigh(np.ones(len(block)), block)
+        roots = fit.weighted(np.ones(len(block)), block)
         return side_by_side(roots * residuals(block), roots * roots)
 
     found, by_period = yield from together(

@@ -78,7 +78,7 @@ def mundlak(model: FittedModel) -> Plan[TestResult]:
     def means(block: Block) -> Floats:
         return np.asarray(effects.summed(block)[:, varying] / spreads + levels)
 
-    augmented = yield from add_columns(fit, fit.weighed(means), "their unit means", x.noise[varying] / sizes)
+    augmented = yield from add_columns(fit, fit.weighted_columns(means), "their unit means", x.noise[varying] / sizes)
     terms = [fit.names[column] for column in varying[augmented.span.kept]]
     return (yield from wald_test(augmented, model.covariance)).with_details(means_of=terms)
 

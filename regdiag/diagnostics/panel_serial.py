@@ -49,7 +49,7 @@ def wooldridge(model: FittedModel) -> Plan[TestResult]:
     levels = yield from _residuals_of_differences(fit, units)
 
     def series(block: Block) -> Floats:
-        roots = fit.weigh(np.ones(len(block)), block)
+        roots = fit.weighted(np.ones(len(block)), block)
         return side_by_side(block.frame.columns[KEY], units.codes(block).astype(float), roots, levels(block))
 
     def by_unit(rows: Floats) -> CodeTable:
@@ -86,11 +86,11 @@ def _residuals_of_differences(fit: RegressionFit, units: Units) -> Plan[Values]:
 
     def columns(block: Block) -> Floats:
         parts = [fit.q(block), effects(block)] if effects else [fit.q(block)]
-        unweighing = reciprocal(fit.weigh(np.ones(len(block)), block))
+        unweighing = reciprocal(fit.weighted(np.ones(len(block)), block))
         return np.asarray(side_by_side(*parts, fit.residuals(block) / scale) * unweighing[:, None])
 
     def series(block: Block) -> Floats:
-        return side_by_side(block.frame.columns[KEY], fit.weigh(np.ones(len(block)), block), columns(block))
+        return side_by_side(block.frame.columns[KEY], fit.weighted(np.ones(len(block)), block), columns(block))
 
     def factor(rows: Floats) -> Floats:
         steps = np.diff(rows, axis=0)

@@ -35,4 +35,6 @@ def _add_powers(model: FittedModel) -> Plan[AugmentedFit]:
             columns[:, j] = columns[:, j - 1] * u
         return columns
 
-    return (yield from add_columns(fit, fit.weighed(powers), "the powers of the fitted values", for_robust_lm=True))
+    return (
+        yield from add_columns(fit, fit.weighted_columns(powers), "the powers of the fitted values", for_robust_lm=True)
+    )

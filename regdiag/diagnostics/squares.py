@@ -18,5 +18,5 @@ def _with_squares(model: FittedModel) -> Plan[AugmentedFit]:
     x = yield from regressors(model)
     if not len(x.dense):
         raise Undefined("no regressor has more than two values")
-    columns = fit.weighed(lambda block: x.scaled(block, x.dense, centred=centred) ** 2)
+    columns = fit.weighted_columns(lambda block: x.scaled(block, x.dense, centred=centred) ** 2)
     return (yield from add_columns(fit, columns, "their squares"))

@@ -46,7 +46,7 @@ class Ar1Fit(RegressionFit):
 
     rho: float = 0.0
 
-    def weighed(self, columns: Values) -> Values:
+    def weighted_columns(self, columns: Values) -> Values:
         def transformed(block: Block) -> Floats:
             carried, scale = block.remember(
                 (self, "factors"), lambda: _factors(self.rho, periods_since_previous(block))
@@ -56,10 +56,10 @@ class Ar1Fit(RegressionFit):
         return transformed
 
     def residuals(self, block: Block) -> Floats:
-        return block.remember((self, "residuals"), lambda: self.weighed(self.raw_residuals)(block))
+        return block.remember((self, "residuals"), lambda: self.weighted_columns(self.raw_residuals)(block))
 
     def q(self, block: Block) -> Floats:
-        return block.remember((self, "q"), lambda: self.weighed(self.basis.coordinates)(block))
+        return block.remember((self, "q"), lambda: self.weighted_columns(self.basis.coordinates)(block))
 
     def leverages(self, block: Block) -> Floats:
         return block.remember((self, "leverages"), lambda: leverages_of(self.q(block), self.basis.noise))
@@ -134,7 +134,7 @@ class Pairs:
             tss=solution.centred_tss if is_centred else solution.raw_tss,
             is_centred=is_centred,
             rounding=solution.rounding,
-            slopes=beside_constant(solution.effects, solution.constant),
+            overall_contrasts=beside_constant(solution.effects, solution.constant),
             aliased=[name for name, kept in zip(plain.names, solution.basis.kept, strict=True) if not kept],
         )
 

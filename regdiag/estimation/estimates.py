@@ -81,9 +81,9 @@ class Estimates:
 
     @cached_property
     def overall_f(self) -> Wald:
-        if self.fit.slopes is None:
+        if self.fit.overall_contrasts is None:
             raise Undefined("the model without regressors is not a special case of this one")
-        return self.covariance.wald(*self.fit.slopes)
+        return self.covariance.wald(*self.fit.overall_contrasts)
 
     def test(self, multipliers: Floats, values: Floats) -> Wald:
         """That `multipliers` @ β = `values`, where the rows are independent."""

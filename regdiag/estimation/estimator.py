@@ -43,7 +43,7 @@ class Estimation:
     fit: RegressionFit
     fgls: Fgls | None = None
     unrestricted: RegressionFit | None = None
-    settled: Estimates | None = None
+    own_estimates: Estimates | None = None
     """Minimum distance and the resistant fit bring their covariances with them."""
     ar1: Ar1 | None = None
     stages: TwoStageFit | None = None
@@ -68,13 +68,13 @@ class Estimation:
 
     def estimates(self) -> Plan[Estimates]:
         """A plan, so that the covariance can share its pass with whatever else a command needs."""
-        return known(self.settled) if self.settled else infer(self.fit, self.estimator.covariance)
+        return known(self.own_estimates) if self.own_estimates else infer(self.fit, self.estimator.covariance)
 
     def estimates_with_check(self) -> Plan[tuple[Estimates, Estimates | None]]:
         """With the more cautious errors that stand beside them: hc3 beside classical ones, and cr3 beside cr1."""
         choice, fit = self.estimator.covariance, self.fit
         has_free_variance = not (self.glm and self.glm.likelihood.family.is_binary)
-        if choice.kind == "classical" and has_free_variance and not self.settled:
+        if choice.kind == "classical" and has_free_variance and not self.own_estimates:
             return (yield from together(self.estimates(), infer(fit, CovarianceChoice("hc3"))))
         estimates = yield from self.estimates()
         # For other estimators the jackknife proper would take a refit for each cluster.
@@ -128,7 +128,7 @@ def estimate_with(
         return Estimation(estimator, stages.fit, stages=stages)
     if estimator.resistant:
         estimates = yield from fit_resistant(sample.design.model, weighting, estimator.covariance, estimator.seed)
-        return Estimation(estimator, estimates.fit, settled=estimates)
+        return Estimation(estimator, estimates.fit, own_estimates=estimates)
     return (yield from _restricted(estimator, (yield from fit_linear(sample.design.model, weighting))))
 
 
@@ -138,8 +138,8 @@ def _restricted(estimator: Estimator, fit: RegressionFit) -> Plan[Estimation]:
     restrictions = read_restrictions(estimator.restrict, fit, option("restrict"))
     if estimator.restrict_method == "rls":
         return Estimation(estimator, restricted_least_squares(fit, restrictions), unrestricted=fit)
-    settled = minimum_distance((yield from infer(fit, estimator.covariance)), restrictions)
-    return Estimation(estimator, settled.fit, unrestricted=fit, settled=settled)
+    own_estimates = minimum_distance((yield from infer(fit, estimator.covariance)), restrictions)
+    return Estimation(estimator, own_estimates.fit, unrestricted=fit, own_estimates=own_estimates)
 
 
 def _prais_winsten(sample: Sample, estimator: Estimator, held: float | None = None) -> Plan[Estimation]:

@@ -61,7 +61,7 @@ def fit_of(model: Model, weighting: Weighting, solution: Solution) -> Regression
         tss=solution.centred_tss if is_centred else solution.raw_tss,
         is_centred=is_centred,
         rounding=solution.rounding,
-        slopes=beside_constant(solution.effects, solution.constant),
+        overall_contrasts=beside_constant(solution.effects, solution.constant),
         remarks=within.remarks() if within else (),
         aliased=[name for name, kept in zip(layout.names, solution.basis.kept, strict=True) if not kept],
     )

@@ -49,7 +49,7 @@ class RegressionFit:
     is_centred: bool
     rounding: float
     """Residuals no longer than this are rounding noise."""
-    slopes: tuple[Floats, Floats] | None
+    overall_contrasts: tuple[Floats, Floats] | None
     """What the overall F tests: contrasts in the basis, and their values."""
     aliased: Sequence[str] = ()
     fixed: Sequence[str] = ()
@@ -159,19 +159,19 @@ class RegressionFit:
         if self.is_exact:
             raise Undefined("the model fits exactly, so its residuals are rounding noise")
 
-    def weigh(self, values: Floats, block: Block) -> Floats:
+    def weighted(self, values: Floats, block: Block) -> Floats:
         return weighted(values, self.weighting, block)
 
-    def weighed(self, columns: Values) -> Values:
+    def weighted_columns(self, columns: Values) -> Values:
         """Further columns, transformed as the regressors are. That may take more than a row's own values."""
-        return lambda block: self.weigh(columns(block), block)
+        return lambda block: self.weighted(columns(block), block)
 
     def raw_residuals(self, block: Block) -> Floats:
         return block.remember((self, "raw"), lambda: self.mean.residuals(self.model.target(block), block))
 
     def residuals(self, block: Block) -> Floats:
         """Weighted."""
-        return block.remember((self, "residuals"), lambda: self.weigh(self.raw_residuals(block), block))
+        return block.remember((self, "residuals"), lambda: self.weighted(self.raw_residuals(block), block))
 
     def fitted(self, block: Block) -> Floats:
         """Unweighted, and with the offset."""
@@ -183,20 +183,20 @@ class RegressionFit:
 
     def q(self, block: Block) -> Floats:
         """The weighted regressors in the basis: columns that are orthonormal over all the rows."""
-        return block.remember((self, "q"), lambda: self.weigh(self.basis.coordinates(block), block))
+        return block.remember((self, "q"), lambda: self.weighted(self.basis.coordinates(block), block))
 
     def q_products(self, columns: Values) -> Plan[Floats]:
         """Q'Z, for a matrix that is weighted already. A factor of many levels costs no more than one column."""
         if mapped := self.basis.by_level:
             return mapped.transposed(
-                (yield from total(lambda block: mapped.products(block, self.weigh(columns(block), block))))
+                (yield from total(lambda block: mapped.products(block, self.weighted(columns(block), block))))
             )
         return (yield from total(lambda block: self.q(block).T @ columns(block)))
 
     def q_times(self, matrix: Floats) -> Values:
         """Q times a small matrix, as cheaply."""
         if levels := self.basis.columns.levels:
-            return self.weighed(levels.mapped(self.basis.whitener @ matrix).rows)
+            return self.weighted_columns(levels.mapped(self.basis.whitener @ matrix).rows)
         return lambda block: times(self.q(block), matrix)
 
     def leverages(self, block: Block) -> Floats:

@@ -123,6 +123,6 @@ def _moved(fit: RegressionFit, restrictions: Restrictions, step: Floats) -> Regr
         basis=replace(fit.basis, whitener=fit.basis.whitener @ free),
         k=free.shape[1] + solution.rank - solution.basis.rank,
         rss=fit.rss + float(step @ step),
-        slopes=slopes,
+        overall_contrasts=slopes,
         fixed=[name for name, fixed in zip(fit.names, is_fixed, strict=True) if fixed],
     )

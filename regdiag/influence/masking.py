@@ -106,7 +106,7 @@ def _is_beyond_chance(fit: RegressionFit, mm: MMEstimate, rows: Block, alpha: fl
         return False
     plain = (residuals - pulls) / np.maximum(1 - np.einsum("ij,ij->i", q, q), 1e-6)
     if fit.is_centred:
-        ones = fit.weigh(np.ones(len(rows)), rows)
+        ones = fit.weighted(np.ones(len(rows)), rows)
         pulls -= ones * (ones @ pulls) / (ones @ ones)
     distance = float(pulls @ pulls / (np.linalg.norm(pulls * plain) or np.inf))
     return bool(log_chance(residuals, pulls, distance) < math.log(alpha / _ALLOWANCE))

@@ -104,10 +104,10 @@ class ModelOptions:
             "iterate": (self.has("fgls"), option("fgls")),
             "restrict_method": (self.has("restrict"), option("restrict")),
             "skedastic": (self.has("fgls"), option("fgls")),
-            "on": (self.bends, f"one of {option('model', placeholder=', '.join(KINDS_ON_A_COLUMN))}"),
+            "on": (self.is_curve_in_a_column, f"one of {option('model', placeholder=', '.join(KINDS_ON_A_COLUMN))}"),
         }
         self.require({name: need for name, need in needs.items() if name not in self._HAS_ITS_OWN_USE_FOR})
-        if self.bends and not self.on:
+        if self.is_curve_in_a_column and not self.on:
             column = option("on", placeholder="COLUMN")
             raise UserError(f"{option('model', self.model)} needs {column}, the column that it works on.")
         self.refuse_empty(["restrict", "time", "id", "unit", "absorb", "instrument", "weights", "on"])
@@ -122,18 +122,32 @@ class ModelOptions:
             raise UserError(f"{cov} needs the clusters. Add {option('cluster', placeholder='COLUMN')}.")
         if self.cov in ("cr2", "cr3") and len(self.cluster) > 1:
             raise UserError(f"{cov} takes one {cluster} column. For two, use {option('cov', 'cr1')}.")
-        if self.unit and self.cov in ("hac", "ewc") and not self.time:
+        if self.unit and self.serial_cov and not self.time:
             raise UserError(f"In a panel, {cov} sums over periods. Add {option('time', placeholder='COLUMN')}.")
 
     @property
-    def bends(self) -> bool:
+    def confidence_level(self) -> float:
+        return self.level or 0.95
+
+    @property
+    def serial_cov(self) -> str | None:
+        """`cov`, if it is one for autocorrelated errors."""
+        return self.cov if self.cov in ("hac", "ewc") else None
+
+    @property
+    def is_curve_in_a_column(self) -> bool:
         """Whether the mean is a curve in the column `on`."""
         return self.model in KINDS_ON_A_COLUMN
 
     @property
     def shared(self) -> dict[str, Setting]:
         """What another command must repeat to mean the same rows, model and inference."""
-        left_out = {"formula", "chunk_rows", *(() if self.bends else ["on"]), *(() if self.fgls else ["skedastic"])}
+        left_out = {
+            "formula",
+            "chunk_rows",
+            *(() if self.is_curve_in_a_column else ["on"]),
+            *(() if self.fgls else ["skedastic"]),
+        }
         return given(
             {each.name: getattr(self, each.name) for each in fields(ModelOptions) if each.name not in left_out}
         )

@@ -122,7 +122,7 @@ def _p_value(
     scores, covariance = shares * left, predictor.covariance
     inflation, group_df = _dependence(rows, scores)
     old = float(np.nan_to_num(covariance.variances(np.atleast_2d(shares @ rows.gradients))[0]))
-    if not (covariance.clusters or covariance.kind in ("hac", "ewc")):
+    if not covariance.allows_dependence:
         # Errors that were taken as classical may be too small, in the way that the new rows show.
         classical = shares**2 @ rows.error_variances
         is_unequal = covariance.kind == "classical" and not predictor.design.spec.model_text.family

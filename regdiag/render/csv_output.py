@@ -16,7 +16,7 @@ import pyarrow.csv
 from regdiag.numerics import arrow
 from regdiag.render.json_output import on_one_line, plain
 from regdiag.render.text import INVISIBLE, printable_lines
-from regdiag.report import Rows
+from regdiag.report import LazyTable
 
 _FORMULA = "^ *[=+\\-@\t\r]"
 _NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
@@ -31,7 +31,7 @@ def write_records(records: Sequence[Mapping[str, Any]], sink: BinaryIO) -> None:
         sink.write(_line([_inert(_cell(record.get(name))) for name in names]))
 
 
-def write_rows(rows: Rows, sink: BinaryIO, threads: int = 1) -> None:
+def write_rows(rows: LazyTable, sink: BinaryIO, threads: int = 1) -> None:
     """Spelling the numbers is most of the work, and Arrow lets threads share it."""
     with ThreadPoolExecutor(threads) as pool:
         ahead: deque[Future[pa.Buffer]] = deque()

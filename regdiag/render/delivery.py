@@ -17,7 +17,7 @@ from regdiag.render.destination import STANDARD_OUTPUT, Destination, extension
 from regdiag.render.files import Writer, blaming, files_written, is_regular_file, is_stream
 from regdiag.render.progress import progress_hidden
 from regdiag.render.text import printable
-from regdiag.report import Notice, Records, Report, Rows, spelt
+from regdiag.report import LazyTable, Notice, Records, Report, spelt
 
 DATA_FORMATS = ("json", "csv", "parquet")
 
@@ -69,11 +69,11 @@ def report_writer(report: Report, format: str, destination: Destination, *, on_t
     if format == "json":
         from regdiag.render.json_output import write_json
 
-        if isinstance(export, Rows) and export.key:
+        if isinstance(export, LazyTable) and export.key:
             report = replace(report, export=_started(export))
         return partial(write_json, report)
     if format in ("csv", "parquet"):
-        if isinstance(export, Rows):
+        if isinstance(export, LazyTable):
             return _rows_writer(_started(with_errors_spelt(export, report.spelling)), format, destination)
         from regdiag.render.csv_output import write_records
 
@@ -103,7 +103,7 @@ def _as_text(report: Report, format: str, destination: Destination, on_terminal:
     return screen(report, destination.digits, on_terminal=on_terminal, plot=destination.plot)
 
 
-def _rows_writer(rows: Rows, format: str, destination: Destination) -> Writer:
+def _rows_writer(rows: LazyTable, format: str, destination: Destination) -> Writer:
     if format == "parquet":
         from regdiag.render.parquet_output import write_parquet
 
@@ -119,7 +119,7 @@ def _sheet_writer(report: Report, format: str) -> Writer:
     return partial(write_sheet, report, format)
 
 
-def with_errors_spelt(rows: Rows, spelling: Spelling) -> Rows:
+def with_errors_spelt(rows: LazyTable, spelling: Spelling) -> LazyTable:
     """With the mentions in any column `error` written out."""
     from regdiag.numerics.arrow import texts
 
@@ -131,7 +131,7 @@ def with_errors_spelt(rows: Rows, spelling: Spelling) -> Rows:
     return replace(rows, batches=lambda: map(respelt, rows.batches()))
 
 
-def _started(rows: Rows) -> Rows:
+def _started(rows: LazyTable) -> LazyTable:
     """The same rows with their first batch in hand, so that its errors come before any output."""
     batches = rows.batches()
     first = next(batches)

@@ -16,7 +16,7 @@ from regdiag import __version__
 from regdiag.mentions import has_mentions
 from regdiag.numerics import arrow
 from regdiag.render.text import INVISIBLE, printable_json
-from regdiag.report import SCHEMA_VERSION, Report, Rows, spelt
+from regdiag.report import SCHEMA_VERSION, LazyTable, Report, spelt
 
 _INDENT = "  "
 _ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
@@ -34,7 +34,7 @@ def json_fields(report: Report) -> dict[str, Any]:
     document |= report.document
     if report.members:
         document["reports"] = report
-    if isinstance(report.export, Rows) and report.export.key:
+    if isinstance(report.export, LazyTable) and report.export.key:
         document[report.export.key] = report.export
     document["warnings"] = [{"code": notice.code, "message": notice.message} for notice in report.warnings]
     return document
@@ -49,7 +49,7 @@ def write_json(report: Report, sink: BinaryIO) -> None:
 def _pieces(value: Any, newline: str) -> Iterator[str]:
     """`newline` carries the indentation of the line on which `value` starts."""
     inner = newline + _INDENT
-    if isinstance(value, Rows):
+    if isinstance(value, LazyTable):
         yield from _rows(value, newline)
     elif isinstance(value, Report):
         yield from _members(value, newline)
@@ -125,7 +125,7 @@ def plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _rows(rows: Rows, newline: str) -> Iterator[str]:
+def _rows(rows: LazyTable, newline: str) -> Iterator[str]:
     inner = newline + _INDENT
     started = False
     for batch in rows.batches():

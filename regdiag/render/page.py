@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from regdiag import __version__
+from regdiag.figures import DotChart, Figure
 from regdiag.render.blocks import blocks
 from regdiag.render.cells import STATUS_WORDS, fraction
 from regdiag.render.text import printable
-from regdiag.report import DotChart, Figure, Finding, Findings, Paragraph, Report, Snippet, Table
+from regdiag.report import Finding, Findings, Paragraph, Report, Snippet, Table
 
 _WIDEST_TABLE = 100  # in characters; a wider one would run off a printed page
 

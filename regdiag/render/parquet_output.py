@@ -5,12 +5,12 @@ from typing import BinaryIO
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from regdiag.report import Rows
+from regdiag.report import LazyTable
 
 _ROW_GROUP_BYTES = 16 << 20
 
 
-def write_parquet(rows: Rows, sink: BinaryIO) -> None:
+def write_parquet(rows: LazyTable, sink: BinaryIO) -> None:
     batches = rows.batches()
     group = [next(batches)]
     size = group[0].nbytes

@@ -7,8 +7,8 @@ from typing import Self, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from regdiag.figures import Band, DotChart, Line, Plot, Points, Rule, Stems
 from regdiag.numerics.arrays import Bools, Floats
-from regdiag.report import Band, DotChart, Line, Plot, Points, Rule, Stems
 
 Range: TypeAlias = tuple[float, float]
 Spot: TypeAlias = tuple[float, float]

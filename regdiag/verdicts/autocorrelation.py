@@ -51,7 +51,7 @@ def check_autocorrelation(model: CheckedModel) -> Assessment:
     if higher < first:  # the sum of the coefficients is the AR(1) that has the same long-run effect
         rho = max(rho, float(np.linalg.lstsq(earlier, fit.residuals)[0].sum()))
     coverage = None
-    if covariance.kind in ("hac", "ewc") and covariance.lags != 0:
+    if covariance.is_serial and covariance.lags != 0:
         coverage = serial_coverage(rows, rho, model.level, lags=covariance.lags if covariance.kind == "hac" else None)
     lag = 0 if first < model.alpha else int(np.abs(correlations).argmax())
     p_value = min(first, higher)
@@ -92,7 +92,7 @@ def _cures(model: CheckedModel, evidence: Autocorrelation, rho: float) -> Iterat
     if serial_coverage(model.rows, rho, model.level) >= model.level - TOLERATED / 6:
         yield cosines
     if not model.estimation.ar1:
-        cov = "hc3" if model.options.cov in ("hac", "ewc") else model.options.cov
+        cov = "hc3" if model.options.serial_cov else model.options.cov
         yield cure(with_covariance(cov, ar1=True), option("ar1", True))
         yield cure(with_covariance("ewc", ar1=True), f"{option('ar1', True)} and {option('cov', 'ewc')}")
     yield cosines

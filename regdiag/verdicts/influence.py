@@ -50,7 +50,7 @@ def _cures(model: CheckedModel, evidence: Influence) -> Iterator[Cure]:
     for rival in decisive_logs(model):
         yield log_cure(model, rival, Stage.SEPARATE_ROWS if is_apart else Stage.MEAN, "influence")
     if not model.options.resistant:
-        cov = model.options.cov if model.options.cov in ("hac", "ewc") else None  # its own errors are robust
+        cov = model.options.serial_cov  # its own errors are robust
         remedy, stage = Remedy(options={"resistant": True, "cov": cov}), Stage.SEPARATE_ROWS if is_apart else Stage.ROWS
         yield Cure("influence", evidence, remedy, stage, option("resistant", True), must_clear="influence")
 

@@ -37,7 +37,7 @@ class CheckedModel:
 
     @property
     def level(self) -> float:
-        return self.options.level or 0.95
+        return self.options.confidence_level
 
     @property
     def alpha(self) -> float:

@@ -52,7 +52,7 @@ class Subsample:
     @cached_property
     def roots(self) -> Floats:
         """Of the weights."""
-        return self.fit.weigh(np.ones(self.n), self.block)
+        return self.fit.weighted(np.ones(self.n), self.block)
 
     def prepared(self, columns: Floats) -> Floats:
         """Weighted, and within the absorbed effects, as the regressors are."""

@@ -13,6 +13,7 @@ from regdiag.engine.dataset import Dataset
 from regdiag.engine.plans import together
 from regdiag.errors import Undefined, UserError, did_you_mean
 from regdiag.estimation.estimator import estimate
+from regdiag.figures import Figure
 from regdiag.language.syntax import fields_in
 from regdiag.mentions import option
 from regdiag.numerics.distributions import holm
@@ -24,7 +25,7 @@ from regdiag.prediction.drift import measure_drift
 from regdiag.prediction.holdout import hold_out
 from regdiag.prediction.predictor import Predictor
 from regdiag.prediction.residuals import summarise_residuals
-from regdiag.report import Figure, Notice, Report
+from regdiag.report import Notice, Report
 from regdiag.workflows.backtest_screen import backtest_sections
 from regdiag.workflows.backtest_verdict import SHARE_OF_ALPHA, Coverage, decide, finding
 from regdiag.workflows.describing import coefficient_records, errors_name, model_warnings, opening_fields
@@ -53,7 +54,7 @@ def run(data: Data, options: TestOptions, workspace: Workspace, new: Data | None
     """On `new`, or else on the rows that the options hold out. Without a formula, `data` is a saved fit."""
     request, fail_on = Request(data, options), [word.lower() for word in comma_list(options.fail_on)]
     options.refuse(_FOR_FITTED_ROWS, "is for the fitted rows, and a backtest checks only forecasts")
-    for name, is_used in {"on": options.bends, "skedastic": options.fgls}.items():
+    for name, is_used in {"on": options.is_curve_in_a_column, "skedastic": options.fgls}.items():
         if not is_used:
             options.refuse([name], "would do nothing in this backtest")
     if unknown := [word for word in fail_on if word not in _GATE_WORDS]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from regdiag.design.lookup import rows_through
 from regdiag.design.sample import Sample
-from regdiag.diagnostics.battery import Battery, TestOutcome, run_tests
+from regdiag.diagnostics.battery import TestOutcome, TestSettings, run_tests
 from regdiag.diagnostics.collinearity import Collinearity, collinearity
 from regdiag.diagnostics.diagnostic import Diagnostic
 from regdiag.diagnostics.fitted_model import FittedModel
@@ -69,7 +69,7 @@ class Examiner:
         request: Request[ModelOptions],
         sample: Sample,
         diagnostics: Sequence[Diagnostic],
-        battery: Battery,
+        settings: TestSettings,
         asked: Collection[str] | None,
     ) -> Examination:
         """`asked` are the assumptions to judge, or None for all. The cause of a fault in one is judged too."""
@@ -80,11 +80,11 @@ class Examiner:
             kept,
             request.level,
             request.seed,
-            battery.power or 3,
-            battery.lags or max(1, default_lags(judged.n)),
-            None if battery.break_after is None else _rows_before_break(judged, battery.break_after),
-            battery.hypothesis,
-            frozenset(battery.named),
+            settings.power or 3,
+            settings.lags or max(1, default_lags(judged.n)),
+            None if settings.break_after is None else _rows_before_break(judged, settings.break_after),
+            settings.hypothesis,
+            frozenset(settings.named),
         )
         estimating = model.estimates() if judged is sample else known(sample.run(estimation.estimates()))
         checking = _checked(request, judged, kept, estimating, self._spare, self._models)

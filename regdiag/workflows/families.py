@@ -25,7 +25,7 @@ def likelihood_summary(fit: GlmFit, estimates: Estimates) -> Paragraph:
         parts.append(f"McFadden's R² {summary['pseudo_r_squared']:.3f}.")
     if not fit.likelihood.family.is_binary and fit.df_residual > 0:
         parts.append(f"The variance is {number(fit.dispersion)} times the Poisson's.")
-    if fit.slopes and len(fit.slopes[1]) and not estimates.covariance.undefined:
+    if fit.overall_contrasts and len(fit.overall_contrasts[1]) and not estimates.covariance.undefined:
         try:
             parts.append(f"Wald {estimates.overall_f}.")
         except Undefined as reason:

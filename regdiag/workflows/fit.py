@@ -18,6 +18,7 @@ from regdiag.estimation.glm.marginal import marginal_effects
 from regdiag.estimation.omitted import omit
 from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.restrictions import read_restrictions
+from regdiag.figures import Figure
 from regdiag.mentions import option
 from regdiag.numerics.arrow import from_numpy
 from regdiag.options import FitOptions
@@ -25,7 +26,7 @@ from regdiag.phrasing import count, number, p_value
 from regdiag.prediction.predictor import Predictor
 from regdiag.prediction.residuals import summarise_residuals
 from regdiag.prediction.saving import with_predictor
-from regdiag.report import Figure, Paragraph, Report, Rows, Section, Snippet
+from regdiag.report import LazyTable, Paragraph, Report, Section, Snippet
 from regdiag.workflows.derived import describe_derived
 from regdiag.workflows.describing import (
     coefficient_records,
@@ -47,7 +48,7 @@ def run(data: Data, options: FitOptions, workspace: Workspace) -> Report:
     return run_with_residuals(data, options, workspace)[0]
 
 
-def run_with_residuals(data: Data, options: FitOptions, workspace: Workspace) -> tuple[Report, Rows]:
+def run_with_residuals(data: Data, options: FitOptions, workspace: Workspace) -> tuple[Report, LazyTable]:
     """The rows are each used row's number, fitted value and residual."""
     request = Request(data, options)
     sample = workspace.load(data, request.model_text(), request.reading, options.chunk_rows)
@@ -101,7 +102,7 @@ def run_with_residuals(data: Data, options: FitOptions, workspace: Workspace) ->
     facts = heading_facts(sample, estimation.method, estimates)
     warnings = [*model_warnings(sample, estimates), *symptom_warnings(symptoms, estimates, cautious)]
     report = Report("fit", options.formula, facts, document, sections, "coefficients", warnings, figures, figures_note)
-    by_row = Rows("residuals", lambda: sample.blocks.stream(partial(_residuals, fit), "Writing rows"))
+    by_row = LazyTable("residuals", lambda: sample.blocks.stream(partial(_residuals, fit), "Writing rows"))
     return report, by_row
 
 
@@ -142,7 +143,7 @@ def _summary(estimation: Estimation, estimates: Estimates, summary: dict[str, fl
         parts.append(f"{name} {number(summary['sigma'], 4)} on {count(fit.df_residual, 'degree')} of freedom.")
     if not math.isnan(summary["adj_r_squared"]):
         parts.append(f"Adjusted R² {summary['adj_r_squared']:.3f}.")
-    if fit.slopes and len(fit.slopes[1]) and not estimates.covariance.undefined:
+    if fit.overall_contrasts and len(fit.overall_contrasts[1]) and not estimates.covariance.undefined:
         try:
             parts.append(f"{estimates.overall_f}.")
         except Undefined as reason:

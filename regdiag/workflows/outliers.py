@@ -15,6 +15,7 @@ from regdiag.estimation.absorb.absorption import APPROXIMATE_LEVERAGES
 from regdiag.estimation.estimator import estimate
 from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.resistant import rejected_by
+from regdiag.figures import Figure
 from regdiag.influence.masking import Masking, find_masking, why_unchecked
 from regdiag.influence.measures import Limits, RowFlags
 from regdiag.influence.pivotal import unexplained
@@ -25,7 +26,7 @@ from regdiag.mentions import option
 from regdiag.numerics.arrays import Ints
 from regdiag.options import OutliersOptions
 from regdiag.phrasing import count
-from regdiag.report import Figure, Findings, Notice, Paragraph, Report, Rows, Section, Snippet
+from regdiag.report import Findings, LazyTable, Notice, Paragraph, Report, Section, Snippet
 from regdiag.workflows.describing import coefficient_records, heading_facts, model_warnings, opening_fields
 from regdiag.workflows.outlier_findings import FlaggedRows
 from regdiag.workflows.outlier_rows import row_batch, row_records, rows_table
@@ -93,7 +94,7 @@ def run(data: Data, options: OutliersOptions, workspace: Workspace) -> Report:
     if flagged and not fit.is_exact:
         sections.append(Paragraph(_ADVICE))
     if masked and estimation.method in ("ols", "wls"):
-        cov = options.cov if options.cov in ("hac", "ewc") else None
+        cov = options.serial_cov
         sections.append(Snippet("Next", request.suggest("fit", resistant=True, cov=cov)))
     elif focus is None and document["refit"] and (term := _most_moved(document["refit"]["coefficients"], fit)):
         sections.append(Snippet("Next", request.suggest("outliers", sensitivity=term)))
@@ -108,7 +109,7 @@ def run(data: Data, options: OutliersOptions, workspace: Workspace) -> Report:
     if fit.within and not fit.within.has_exact_leverages:
         warnings.append(Notice("approximate-leverages", APPROXIMATE_LEVERAGES))
     batch = partial(row_batch, flags, next(iter(spec.labels), None))
-    every_row = Rows("rows", lambda: sample.blocks.stream(batch, "Writing rows"))
+    every_row = LazyTable("rows", lambda: sample.blocks.stream(batch, "Writing rows"))
     return Report(
         "outliers",
         options.formula,

@@ -17,6 +17,7 @@ from regdiag.engine.plans import scan, together, total
 from regdiag.errors import UserError
 from regdiag.estimation.estimator import estimate
 from regdiag.estimation.regression import RegressionFit
+from regdiag.figures import Figure
 from regdiag.mentions import option
 from regdiag.numerics.arrow import from_numpy, texts
 from regdiag.options import PredictOptions
@@ -26,7 +27,7 @@ from regdiag.prediction.predictor import Predictions, Predictor
 from regdiag.prediction.residuals import summarise_residuals
 from regdiag.prediction.saving import load_saved_fit, restore
 from regdiag.prediction.typed_rows import parse_at
-from regdiag.report import Figure, Notice, Report, Rows
+from regdiag.report import LazyTable, Notice, Report
 from regdiag.sources.frame import Field, Role
 from regdiag.sources.opening import typed_source
 from regdiag.workflows.describing import errors_name, model_warnings, opening_fields
@@ -49,7 +50,7 @@ def run(data: Data, options: PredictOptions, workspace: Workspace, new: Data | N
         )
     if new == data == "-":
         raise UserError(f"Standard input can feed only one of DATA and {option('new')}.")
-    if not (workspace.wants_figures or options.bends):
+    if not (workspace.wants_figures or options.is_curve_in_a_column):
         options.refuse(["on"], f"would do nothing without a plot{f' or {_MODEL}' if options.formula else ''}")
     return (_from_data if options.formula else _from_saved)(request, new, workspace)
 
@@ -81,7 +82,7 @@ def saved_fit(data: Data, workspace: Workspace) -> tuple[dict[str, Any], Predict
 
 def _load(request: Request[PredictOptions], workspace: Workspace) -> Sample:
     """`on` may only choose the plot's axis, and `id` may be a column of the new rows alone."""
-    model_text = request.model_text() if request.options.bends else request.model_text(on=None)
+    model_text = request.model_text() if request.options.is_curve_in_a_column else request.model_text(on=None)
     parsed = ParsedFormula(replace(model_text, id=None))
     source = workspace.open(request.data, parsed.header_names, request.reading)
     if model_text.id and source.resolve(model_text.id) is not None:
@@ -135,7 +136,7 @@ def _predict(
         facts,
         {**opening, "level": request.level, "interval": request.options.interval or "normal"},
         prediction_tables(records, new.count, predictor, request.level, empirical=is_empirical) if records else [],
-        Rows("predictions", lambda: new.blocks.stream(batch, "Writing predictions")),
+        LazyTable("predictions", lambda: new.blocks.stream(batch, "Writing predictions")),
         [*new.warnings, *_comma_warnings(request), *_warnings(troubles)],
         figures,
         figures_note,

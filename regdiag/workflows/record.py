@@ -84,6 +84,6 @@ def _coefficients(report: Report, options: ModelOptions) -> list[Table]:
     for name, each in list(members)[:100]:
         if records := each().document.get("coefficients"):
             numbers = [{key: math.nan if value is None else value for key, value in each.items()} for each in records]
-            table = coefficient_table(numbers, options.level or 0.95)
+            table = coefficient_table(numbers, options.confidence_level)
             tables.append(replace(table, title=f"Coefficients: {name}") if name else table)
     return tables

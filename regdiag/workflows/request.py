@@ -29,7 +29,7 @@ class Request(Generic[Options]):
 
     @property
     def level(self) -> float:
-        return self.options.level or 0.95
+        return self.options.confidence_level
 
     @property
     def alpha(self) -> float:
@@ -88,7 +88,7 @@ class Request(Generic[Options]):
             return CovarianceChoice(kind, clusters=tuple(Field(name, Role.GROUP) for name in clusters))
         doubts_variance = options.fgls or options.restrict_method == "emd" or options.family == "poisson"
         default = "hc1" if doubts_variance else "classical"
-        sums_by_period = options.unit and options.cov in ("hac", "ewc")
+        sums_by_period = options.unit and options.serial_cov
         period = Field(options.time, Role.TIME) if sums_by_period and options.time else None
         return CovarianceChoice(options.cov or default, options.hac_lags, period=period)
 

@@ -1,10 +1,11 @@
 """The `select` command."""
 
 from regdiag.design.sample import Sample
+from regdiag.figures import Figure
 from regdiag.language.syntax import fields_in
 from regdiag.options import SelectOptions
 from regdiag.phrasing import count, listing
-from regdiag.report import Figure, Notice, Report, Section, Snippet
+from regdiag.report import Notice, Report, Section, Snippet
 from regdiag.selection.agreement import second_opinions
 from regdiag.selection.criteria import TITLES
 from regdiag.selection.search import Search, search

@@ -22,7 +22,7 @@ def symptom_warnings(symptoms: Symptoms, estimates: Estimates, cautious: Estimat
     if (correlation := symptoms.autocorrelation) is not None:
         seen = f"The residuals are autocorrelated ({correlation:.2f} at lag 1)"
         see_test = f"Run {mention(CommandCall('test'))}."
-        if covariance.kind not in ("hac", "ewc") and not covariance.clusters:
+        if not covariance.allows_dependence:
             yield Notice("autocorrelated", f"{seen}, so these standard errors are wrong. {see_test}")
         elif correlation > _BEYOND_HAC:
             yield Notice("autocorrelated", f"{seen}, more than these errors allow for. {see_test}")

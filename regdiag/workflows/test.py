@@ -6,12 +6,13 @@ from typing import Any
 
 from regdiag.design.parsed_formula import ParsedFormula
 from regdiag.design.sample import Sample, prepare
-from regdiag.diagnostics.battery import Battery, TestOutcome, choose_tests
+from regdiag.diagnostics.battery import TestOutcome, TestSettings, choose_tests
 from regdiag.diagnostics.collinearity import has_f_without_t
 from regdiag.diagnostics.diagnostic import Diagnostic
+from regdiag.figures import Figure
 from regdiag.mentions import CommandCall, mention
 from regdiag.options import ModelOptions, TestOptions, comma_list
-from regdiag.report import Figure, Report
+from regdiag.report import Report
 from regdiag.verdicts.search import Step
 from regdiag.verdicts.verdict import Verdict
 from regdiag.workflows.describing import coefficient_records, heading_facts, model_warnings, opening_fields
@@ -78,17 +79,17 @@ def run(data: Data, options: TestOptions, workspace: Workspace, new: Data | None
     return replace(report, document={**report.document, "cure": records}, sections=sections)
 
 
-def _choose(request: Request[TestOptions], gate: Gate) -> tuple[list[Diagnostic], Battery, Sequence[str] | None]:
+def _choose(request: Request[TestOptions], gate: Gate) -> tuple[list[Diagnostic], TestSettings, Sequence[str] | None]:
     """The tests, their settings, and the assumptions to judge: None for all."""
     options = request.options
-    battery = Battery(
+    settings = TestSettings(
         comma_list(options.test), gate.tests, options.hypothesis, options.power, options.lags, options.break_after
     )
     given = [name for name in _TESTS_OWN_OPTIONS if options.has(name)]
-    diagnostics = choose_tests(battery, given, options.shared, request.model_text())
-    is_battery = "all" in map(str.lower, battery.tests) or not (battery.tests or options.hypothesis or options.add)
+    diagnostics = choose_tests(settings, given, options.shared, request.model_text())
+    is_battery = "all" in map(str.lower, settings.tests) or not (settings.tests or options.hypothesis or options.add)
     asked = [*(each.assumption for each in diagnostics), *gate.assumptions, "influence", "collinearity"]
-    return diagnostics, battery, None if is_battery or options.cure else asked
+    return diagnostics, settings, None if is_battery or options.cure else asked
 
 
 def _report(tested: _Tested, gate: Gate, workspace: Workspace) -> Report:

@@ -45,5 +45,6 @@ def test_a_two_digit_year_of_either_century_is_refused(regdiag, table):
 def test_a_gap_between_new_rows_gives_a_missing_lag(regdiag, table):
     new = table(quarter=["2009Q3", "2009Q4", "2015Q1"], realdpi=[1, 2, 3])
     assert (
-        "In 2 new rows, lag(realdpi, 1) is missing" in regdiag("predict", "us-macro.csv", "realcons ~ lag(realdpi)", "--time", "quarter", "--new", new).err
+        "In 2 new rows, lag(realdpi, 1) is missing"
+        in regdiag("predict", "us-macro.csv", "realcons ~ lag(realdpi)", "--time", "quarter", "--new", new).err
     )

@@ -3,7 +3,7 @@
 import pytest
 
 from regdiag.design.spec import ModelText
-from regdiag.diagnostics.battery import Battery, choose_tests
+from regdiag.diagnostics.battery import TestSettings, choose_tests
 from tests.diagnostics.running import MACRO, report, run
 
 pytestmark = pytest.mark.usefixtures("without_cures")
@@ -24,7 +24,7 @@ PLAIN = {"reset", "reset-robust", "breusch-pagan", "white", "white-reduced", "ja
     ],
 )
 def test_the_default_battery_suits_the_model(model, expected):
-    assert {each.name for each in choose_tests(Battery(), (), (), ModelText("y ~ x", **model))} == expected
+    assert {each.name for each in choose_tests(TestSettings(), (), (), ModelText("y ~ x", **model))} == expected
 
 
 @pytest.mark.parametrize(

@@ -66,7 +66,11 @@ def test_the_figures_follow_their_definitions(route, weights):
 
 @pytest.mark.parametrize(
     ("change", "words"),
-    [({"beta": 2}, "slope of x has moved from"), ({"shift": 1}, "level has moved"), ({"spread": 2.2}, "spread has grown")],
+    [
+        ({"beta": 2}, "slope of x has moved from"),
+        ({"shift": 1}, "level has moved"),
+        ({"spread": 2.2}, "spread has grown"),
+    ],
 )
 def test_the_verdict_names_what_moved(change, words):
     verdicts = [backtest(market(seed, **change))["assumptions"][0] for seed in range(5)]
@@ -88,7 +92,9 @@ def test_the_verdict_does_not_depend_on_units():
     data = market(2, beta=2)
     moved = data.assign(y=1e9 + 1e3 * data.y, x=5e4 + data.x / 100)
     first, second = (backtest(each) for each in (data, moved))
-    assert [test["p_value"] for test in second["tests"]] == pytest.approx([test["p_value"] for test in first["tests"]], rel=1e-4)
+    assert [test["p_value"] for test in second["tests"]] == pytest.approx(
+        [test["p_value"] for test in first["tests"]], rel=1e-4
+    )
     assert "slope of x" in second["assumptions"][0]["finding"]
 
 
@@ -146,7 +152,9 @@ def test_a_yes_or_no_model_is_scored_by_auc_and_brier():
     assert list(regdiag.predict(fit, new=new).predictions.prediction) == pytest.approx(chances)
     report = regdiag.test(fit, new=new).to_dict()
     auc = stats.mannwhitneyu(chances[events], chances[~events]).statistic / events.sum() / (~events).sum()
-    assert [report["backtest"][key] for key in ("auc", "brier")] == pytest.approx([auc, np.mean((events - chances) ** 2)])
+    assert [report["backtest"][key] for key in ("auc", "brier")] == pytest.approx(
+        [auc, np.mean((events - chances) ** 2)]
+    )
     assert (report["assumptions"][0]["status"], "coverage" in report["backtest"]) == ("ok", False)
 
 

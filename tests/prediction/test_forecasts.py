@@ -176,4 +176,7 @@ def test_a_panel_is_forecast_ahead_unit_by_unit():
 
 
 def test_the_fan_chart_opens_from_the_last_observation(regdiag, table):
-    assert "Forecast of y" in regdiag("predict", table(**DATA), "diff(y) ~ 1", "--time", "month", "--ahead", "3", "--plot").text
+    assert (
+        "Forecast of y"
+        in regdiag("predict", table(**DATA), "diff(y) ~ 1", "--time", "month", "--ahead", "3", "--plot").text
+    )

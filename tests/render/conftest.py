@@ -2,24 +2,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from regdiag.report import (
-    Band,
-    Column,
-    DotChart,
-    Finding,
-    Findings,
-    Line,
-    Notice,
-    Paragraph,
-    Plot,
-    Points,
-    Report,
-    Rows,
-    Rule,
-    Snippet,
-    Stems,
-    Table,
-)
+from regdiag.figures import Band, DotChart, Line, Plot, Points, Rule, Stems
+from regdiag.report import Column, Finding, Findings, LazyTable, Notice, Paragraph, Report, Snippet, Table
 
 COEFFICIENT_COLUMNS = [
     Column("term", "text"),
@@ -90,7 +74,7 @@ def build_figures():
 
 
 def build_rows(*batches):
-    return Rows("predictions", lambda: (pa.record_batch(columns) for columns in batches))
+    return LazyTable("predictions", lambda: (pa.record_batch(columns) for columns in batches))
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ import pytest
 from regdiag.errors import UserError
 from regdiag.render.delivery import deliver
 from regdiag.render.destination import Destination
-from regdiag.report import Rows
+from regdiag.report import LazyTable
 
 
 def to(format, path=None, *, plot_path=None, quiet=False):
@@ -24,7 +24,7 @@ def rows_that_fail(error, *, after):
         yield from [pa.record_batch({"row": [1]})] * after
         raise error
 
-    return Rows("predictions", batches)
+    return LazyTable("predictions", batches)
 
 
 def test_warnings_go_to_standard_error_unless_quiet(make_report, capsys):
@@ -107,10 +107,10 @@ import numpy as np, pyarrow as pa
 from regdiag.numerics import arrow
 from regdiag.render.delivery import deliver
 from regdiag.render.destination import Destination
-from regdiag.report import Report, Rows
+from regdiag.report import LazyTable, Report
 
 columns = [arrow.texts(["=\\u03bb", "\\x1b"]), arrow.from_numpy(np.array([1.5, np.nan]))]
-rows = Rows("rows", lambda: iter([pa.RecordBatch.from_arrays(columns, ["id", "x"])]))
+rows = LazyTable("rows", lambda: iter([pa.RecordBatch.from_arrays(columns, ["id", "x"])]))
 for format in ("json", "csv"):
     deliver(Report("fit", "", [], {"vcov": np.eye(2)}, [], rows), Destination({"-": format}))
 sys.exit(", ".join({"rich", "jinja2", "matplotlib", "uniplot", "pandas"} & set(sys.modules)) or 0)

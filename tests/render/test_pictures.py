@@ -5,11 +5,11 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
+from regdiag.figures import Line, Plot, Points, Rule
 from regdiag.render.pictures.panels import HEIGHT, WIDTH, draw_panel, panel_svg
 from regdiag.render.pictures.sheet import write_sheet
 from regdiag.render.pictures.style import Box, house_style, new_canvas
 from regdiag.render.window import Window
-from regdiag.report import Line, Plot, Points, Rule
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 

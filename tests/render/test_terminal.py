@@ -4,10 +4,11 @@ import shlex
 import pytest
 from rich.cells import cell_len
 
+from regdiag.figures import Plot, Points
 from regdiag.render.cells import spell_columns
 from regdiag.render.terminal.screen import draw, screen
 from regdiag.render.terminal.ticks import ticks
-from regdiag.report import Column, Plot, Points, Snippet, Table
+from regdiag.report import Column, Snippet, Table
 
 
 def test_the_screen_at_eighty_columns(make_report):

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from regdiag.sources.frame import Field
 
+SERIAL_COVARIANCES = ("hac", "ewc")
+
 
 @dataclass(frozen=True)
 class CovarianceChoice:
@@ -21,7 +23,7 @@ class CovarianceChoice:
     @property
     def allows_dependence(self) -> bool:
         """Whether the errors of different rows may be correlated."""
-        return self.kind in ("hac", "ewc") or bool(self.clusters)
+        return self.kind in SERIAL_COVARIANCES or bool(self.clusters)
 
 
 def default_lags(n: int) -> int:

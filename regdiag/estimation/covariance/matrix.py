@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from regdiag.errors import Undefined
+from regdiag.estimation.covariance.choice import SERIAL_COVARIANCES
 from regdiag.estimation.covariance.satterthwaite import ClusterShares
 from regdiag.numerics.arrays import Floats
 from regdiag.numerics.distributions import f_p
@@ -61,6 +62,15 @@ class Covariance:
     shares: ClusterShares | None = None
     holds_effects_fixed: bool = False
     """Whether cr2 or cr3 had to leave absorbed effects that cross the clusters out of the leverages."""
+
+    @property
+    def is_serial(self) -> bool:
+        return self.kind in SERIAL_COVARIANCES
+
+    @property
+    def allows_dependence(self) -> bool:
+        """Whether the errors of different rows may be correlated."""
+        return self.is_serial or bool(self.clusters)
 
     @property
     def lone_support(self) -> str:

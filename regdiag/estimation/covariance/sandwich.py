@@ -45,7 +45,7 @@ def estimate_covariance(choice: CovarianceChoice, fit: ProjectionFit) -> Plan[Co
 def _meat(fit: ProjectionFit, multipliers: Values) -> Plan[Floats]:
     """The Gram product of the rows of q, each times its multiplier."""
     if isinstance(fit, RegressionFit) and (by_level := fit.basis.by_level):
-        return by_level.gram(lambda block: fit.weigh(multipliers(block), block))
+        return by_level.gram(lambda block: fit.weighted(multipliers(block), block))
     return gram(lambda block: fit.q(block) * multipliers(block)[:, None])
 
 

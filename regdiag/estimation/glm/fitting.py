@@ -90,7 +90,7 @@ class GlmFit(RegressionFit):
 
     def residuals(self, block: Block) -> Floats:
         def compute() -> Floats:
-            return self.weigh(self.mean.residuals(self.working.target(block), block), block)
+            return self.weighted(self.mean.residuals(self.working.target(block), block), block)
 
         return block.remember((self, "residuals"), compute)
 

@@ -69,9 +69,10 @@ def _minima_along_rate(problem: NonlinearProblem, blank: Bend, others: Solution)
     # Without a constant to absorb it, the −1 of Box and Cox ties the curve to q = 1.
     low, high = (0.0, 0.0) if blank.is_growth and others.constant is None else (float(t[0]), float(t[-1]))
     model, rows = problem.design.model, problem.subsample
-    x = problem.weigh(model.layout.matrix(rows)) * others.basis.kept
+    x = problem.weighted(model.layout.matrix(rows)) * others.basis.kept
     basis, residuals = partial_out(
-        problem.weigh(others.basis.coordinates(rows)), problem.weigh(others.line.residuals(model.target(rows), rows))
+        problem.weighted(others.basis.coordinates(rows)),
+        problem.weighted(others.line.residuals(model.target(rows), rows)),
     )
 
     def bent(rate: float) -> Bend:
@@ -79,7 +80,7 @@ def _minima_along_rate(problem: NonlinearProblem, blank: Bend, others: Solution)
         return replace(blank, parameters=np.append(blank.parameters[:-1], rate), origin=origin)
 
     def distance(rate: float) -> float:
-        shape = problem.weigh(bent(rate).shape(rows))
+        shape = problem.weighted(bent(rate).shape(rows))
         shape = shape - basis @ (shape @ basis)
         left = np.linalg.norm(residuals - shape * (shape @ residuals) / (shape @ shape))
         return float(left if np.isfinite(left) else np.linalg.norm(residuals))
@@ -88,7 +89,7 @@ def _minima_along_rate(problem: NonlinearProblem, blank: Bend, others: Solution)
         options = {"xatol": 1e-9 * (above - below)}
         found = optimize.minimize_scalar(distance, bounds=(below, above), method="bounded", options=options)
         curve, columns = bent(found.x), x.copy()
-        columns[:, curve.column] = problem.weigh(curve.shape(rows))
+        columns[:, curve.column] = problem.weighted(curve.shape(rows))
         slopes = problem.slopes_on(columns)
         return Attempt(curve.at(np.append(slopes, found.x)), int(found.nit))
 

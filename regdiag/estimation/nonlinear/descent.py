@@ -24,7 +24,7 @@ def descend(problem: NonlinearProblem, start: Curve, axes: Floats, method: str =
         return start.at(start.parameters + axes @ z)
 
     def jacobian(z: Floats) -> Floats:
-        return problem.weigh(at(z).jacobian(problem.subsample)) @ axes
+        return problem.weighted(at(z).jacobian(problem.subsample)) @ axes
 
     return _minimise(problem, at, jacobian, axes.shape[1], method, scaling)
 
@@ -36,14 +36,14 @@ def descend_separably(problem: NonlinearProblem, start: Curve, axes: Floats, lin
     @functools.lru_cache(maxsize=1)
     def solved(z: tuple[float, ...]) -> tuple[Curve, Floats]:
         curve = start.at(np.where(linear, 0, start.parameters + axes @ z))
-        columns = problem.weigh(curve.jacobian(problem.subsample)[:, linear])
+        columns = problem.weighted(curve.jacobian(problem.subsample)[:, linear])
         span = regress(columns, problem.residuals(curve))
         curve.parameters[linear] = span.coefficients[:, 0]
         return curve, columns @ span.whitener
 
     def jacobian(z: Floats) -> Floats:
         curve, basis = solved(tuple(z))
-        slopes = problem.weigh(curve.jacobian(problem.subsample)) @ axes
+        slopes = problem.weighted(curve.jacobian(problem.subsample)) @ axes
         return slopes - basis @ (basis.T @ slopes)
 
     return _minimise(problem, lambda z: solved(tuple(z))[0], jacobian, axes.shape[1], "trf", 1.0)

@@ -143,7 +143,7 @@ def _fit_at(problem: NonlinearProblem, optimum: Optimum) -> Plan[RegressionFit]:
         tss=about_mean.centred_tss,
         is_centred=True,
         rounding=INPUT_NOISE * float(np.sqrt(sums[:-1]) @ np.append(np.abs(curve.parameters), 1)),
-        slopes=None,
+        overall_contrasts=None,
         aliased=aliased[:-1] if has_threshold else aliased,
         details={"convergence": {"converged": True, "iterations": optimum.iterations}},
         remarks=[*describe_mean(curve), *optimum.remarks],

@@ -22,7 +22,7 @@ def search_free_form(problem: NonlinearProblem, start: Mapping[str, float]) -> P
     curve = FreeForm(problem.design, problem.kind, np.array(list(start.values()), dtype=float))
     yield from _require_defined(problem, curve)
     # A start says how large a parameter is. One of zero does not, so there the Jacobian has to.
-    natural = np.linalg.norm(problem.target) / lengths(problem.weigh(curve.jacobian(problem.subsample)))
+    natural = np.linalg.norm(problem.target) / lengths(problem.weighted(curve.jacobian(problem.subsample)))
     sizes = np.where(np.isfinite(natural) & (natural > 0), natural, 1)
     axes = np.diag(np.where(curve.parameters != 0, np.abs(curve.parameters), sizes))
     # Each way of scaling the steps has starts from which it alone is led astray.

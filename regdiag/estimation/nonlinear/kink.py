@@ -28,7 +28,7 @@ def search_kink(problem: NonlinearProblem, linear: RegressionFit) -> Plan[Optimu
 
     def columns(block: Block) -> Floats:
         line = side_by_side(np.ones(len(block)), (on_values(design, block) - low) / (high - low))
-        return side_by_side(linear.residuals(block), linear.q(block), linear.weigh(line, block))
+        return side_by_side(linear.residuals(block), linear.q(block), linear.weighted(line, block))
 
     profile = yield from search_cuts(problem, CutObjective(columns, linear.k + 3, 2, partial(_gains, low, high - low)))
     best = int(np.argmax(profile.gains))

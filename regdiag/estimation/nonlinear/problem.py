@@ -58,14 +58,14 @@ class NonlinearProblem:
     @cached_property
     def target(self) -> Floats:
         """In the subsample, and weighted."""
-        return self.weigh(self.design.model.target(self.subsample))
+        return self.weighted(self.design.model.target(self.subsample))
 
-    def weigh(self, values: Floats) -> Floats:
+    def weighted(self, values: Floats) -> Floats:
         return weighted(values, self.weighting, self.subsample)
 
     def residuals(self, curve: Curve) -> Floats:
         """In the subsample, and weighted."""
-        return self.target - self.weigh(curve.values(self.subsample))
+        return self.target - self.weighted(curve.values(self.subsample))
 
     def slopes_on(self, columns: Floats) -> Floats:
         """Least squares in the subsample, on weighted columns.
@@ -82,7 +82,7 @@ class NonlinearProblem:
         """The R factor of the weighted columns, over all the rows."""
         weighting = self.weighting
         if len(self.subsample) == self.n:
-            return r_factor(self.weigh(columns(self.subsample)))
+            return r_factor(self.weighted(columns(self.subsample)))
         return (yield from factor(lambda block: weighted(columns(block), weighting, block)))
 
     def column_of_q(self) -> int:

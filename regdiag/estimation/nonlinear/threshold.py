@@ -74,7 +74,7 @@ def _variance_at_threshold(search: ThresholdSearch, fit: RegressionFit) -> Plan[
 
     def sums(block: Block) -> Floats:
         kernel = np.maximum(1 - ((on_values(curve.design, block) - curve.parameters[-1]) / bandwidth) ** 2, 0)
-        jumps = kernel * fit.weigh(curve.change(block), block) ** 2 / fit.rss
+        jumps = kernel * fit.weighted(curve.change(block), block) ** 2 / fit.rss
         return np.array([jumps @ fit.residuals(block) ** 2, jumps.sum()])
 
     with_errors, alone = yield from total(sums)

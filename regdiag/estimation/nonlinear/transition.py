@@ -49,7 +49,7 @@ def search_transition(problem: NonlinearProblem, linear: RegressionFit, free: Bo
         found = optimize.least_squares(lambda step: residuals(*moved(step)), np.zeros(2), max_nfev=50)
         shape = np.add(moved(found.x), [middle, 0])
         curve = Transition(problem.design, problem.kind, np.append(np.zeros(len(free) - 2), shape))
-        slopes = problem.slopes_on(problem.weigh(curve.columns(rows)) * free[:-2])
+        slopes = problem.slopes_on(problem.weighted(curve.columns(rows)) * free[:-2])
         return Attempt(curve.at(np.append(slopes, shape)), int(found.njev))
 
     starts = _grid_minima(_places(q, linear.k), lambda *point: float(np.linalg.norm(residuals(*point))))

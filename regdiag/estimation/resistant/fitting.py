@@ -57,7 +57,9 @@ def kept_rows(sample: Sample, estimation: "Estimation") -> tuple[Sample, "Estima
     fit = estimation.fit
     kept = sample.without(sample.run(rejected_by(fit), "Finding rows"))
     plain = kept.run(fit_linear(fit.model, fit.prior_weighting), "Fitting")
-    return kept, replace(estimation, estimator=replace(estimation.estimator, resistant=False), fit=plain, settled=None)
+    return kept, replace(
+        estimation, estimator=replace(estimation.estimator, resistant=False), fit=plain, own_estimates=None
+    )
 
 
 def rejected_by(fit: RegressionFit) -> Plan[Ints]:

@@ -84,7 +84,7 @@ def centred_problem(plain: RegressionFit, pilot: Block) -> ResistantProblem:
     targets, shift, level = model.target(pilot), np.zeros(len(kept)), 0.0
     if model.layout.intercept:
         shift[1:], level = middle(model.layout.matrix(pilot)[:, kept[1:]]), float(middle(targets))
-    raw, centred = (_usual_size(plain.weigh(values, pilot)) for values in (targets, targets - level))
+    raw, centred = (_usual_size(plain.weighted(values, pilot)) for values in (targets, targets - level))
     zero = EPSILON * (64 * raw + 4096 * centred) or 1e-150
     return ResistantProblem(model, plain.weighting, kept, shift, level, plain.n, zero)
 

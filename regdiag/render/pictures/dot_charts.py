@@ -3,11 +3,11 @@
 import numpy as np
 from matplotlib.axes import Axes
 
+from regdiag.figures import DotChart
 from regdiag.render.pictures.plots import round_ticks
 from regdiag.render.pictures.style import BLUE, MUTED, SMALL_SIZE, text_width
 from regdiag.render.text import shortened
 from regdiag.render.window import dot_chart_range, floats
-from regdiag.report import DotChart
 
 _LONGEST_NAME = 28
 _NAME_GAP = 5

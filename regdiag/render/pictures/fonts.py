@@ -6,7 +6,7 @@ from functools import cache
 from matplotlib import font_manager
 from matplotlib.ft2font import FT2Font
 
-from regdiag.report import DotChart, Figure, Points
+from regdiag.figures import DotChart, Figure, Points
 
 _DEFAULT = "DejaVu Sans"
 

@@ -5,12 +5,12 @@ Margins are fixed, because matplotlib's automatic layout would double the time.
 
 import io
 
+from regdiag.figures import DotChart, Figure
 from regdiag.render.pictures.dot_charts import draw_dot_chart, names_width
 from regdiag.render.pictures.plots import draw_plot
 from regdiag.render.pictures.style import TEXT_SIZE, TITLE_SIZE, Box, Canvas, add_axes, house_style, new_canvas, write
 from regdiag.render.text import shortened
 from regdiag.render.wrapping import fitted_lines
-from regdiag.report import DotChart, Figure
 
 WIDTH = 330
 HEIGHT = 245

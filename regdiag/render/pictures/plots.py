@@ -9,11 +9,11 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from regdiag.figures import Band, Line, Plot, Points, Rule, Stems
 from regdiag.render.pictures.labels import Label, label_line_ends, place_labels
 from regdiag.render.pictures.style import BLUE, LINE_COLOURS, MUTED, RED
 from regdiag.render.text import shortened
 from regdiag.render.window import Window, floats
-from regdiag.report import Band, Line, Plot, Points, Rule, Stems
 
 _MOST_VECTOR_MARKS = 400
 _MOST_LINES_IN_LEGEND = 4

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from typing import Any, BinaryIO
 
 from regdiag.errors import UserError
+from regdiag.figures import Figure
 from regdiag.render.pictures.fonts import words_in
 from regdiag.render.pictures.panels import HEIGHT, WIDTH, characters_within, draw_panel, least_height
 from regdiag.render.pictures.style import TEXT_SIZE, Box, Canvas, house_style, new_canvas, write
 from regdiag.render.wrapping import fitted_lines
-from regdiag.report import Figure, Report
+from regdiag.report import Report
 
 _MARGIN = 12
 _INDENT = _MARGIN + 8

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
+from regdiag.figures import DotChart
 from regdiag.render.cells import spell
 from regdiag.render.text import shortened
 from regdiag.render.window import dot_chart_range
 from regdiag.render.wrapping import wrap
-from regdiag.report import Column, DotChart
+from regdiag.report import Column
 
 
 def dot_chart_lines(chart: DotChart, digits: int, width: int) -> Iterator[Text]:

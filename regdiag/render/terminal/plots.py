@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 from rich.text import Text
 from uniplot import plot_to_string
 
+from regdiag.figures import Band, Line, Plot, Points, Rule, Stems
 from regdiag.render.terminal.ticks import ticks
 from regdiag.render.text import shortened
 from regdiag.render.window import Window, floats
 from regdiag.render.wrapping import pack, wrap
-from regdiag.report import Band, Line, Plot, Points, Rule, Stems
 
 _HEIGHT = 14
 _LONGEST_NAME = 26

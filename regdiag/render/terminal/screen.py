@@ -10,12 +10,13 @@ from rich.console import Console, RenderableType
 from rich.segment import Segment, Segments
 from rich.text import Text
 
+from regdiag.figures import DotChart
 from regdiag.render.blocks import blocks
 from regdiag.render.cells import STATUS_WORDS
 from regdiag.render.terminal.tables import table_lines
 from regdiag.render.text import printable
 from regdiag.render.wrapping import pack, wrap, wrap_command
-from regdiag.report import DotChart, Finding, Findings, Paragraph, Report, Section, Snippet, Status, Table
+from regdiag.report import Finding, Findings, Paragraph, Report, Section, Snippet, Status, Table
 
 _PLAIN_WIDTH = 80
 _WIDEST_PROSE = 100

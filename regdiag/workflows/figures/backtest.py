@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from regdiag.figures import Band, Figure, Layer, Line, Plot, Points, Rule, Scale
 from regdiag.prediction.backtest import Backtest
-from regdiag.report import Band, Figure, Layer, Line, Plot, Points, Rule, Scale
 from regdiag.sources.frame import Kind
 
 _MOST_POINTS = 2_000

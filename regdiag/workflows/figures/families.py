@@ -8,7 +8,7 @@ from regdiag.design.sample import Sample
 from regdiag.engine.plans import together
 from regdiag.estimation.glm.calibration import binned
 from regdiag.estimation.glm.fitting import GlmFit
-from regdiag.report import Band, Figure, Layer, Line, Plot, Points, Rule
+from regdiag.figures import Band, Figure, Layer, Line, Plot, Points, Rule
 
 _MOST_BINS = 50
 _CALIBRATION_BINS = 10

@@ -6,9 +6,9 @@ from regdiag.design.sample import Sample
 from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.estimator import Estimation
 from regdiag.estimation.regression import RegressionFit
+from regdiag.figures import DotChart, Figure, Layer, Line, Plot, Points
 from regdiag.language.syntax import fields_in
 from regdiag.options import ModelOptions
-from regdiag.report import DotChart, Figure, Layer, Line, Plot, Points
 from regdiag.workflows.figures.families import family_figures
 from regdiag.workflows.figures.rows import MOST_PANELS, Shown, scale_of, shown_rows
 from regdiag.workflows.figures.slices import numeric_columns, slice_through

@@ -7,13 +7,13 @@ import numpy as np
 
 from regdiag.design.blocks import Block
 from regdiag.design.sample import Sample, rows_at
+from regdiag.figures import Band, Figure, Layer, Line, Plot, Points
 from regdiag.language.kinds import unwrapped
 from regdiag.language.syntax import ColumnRef, Node
 from regdiag.numerics.arrays import Floats
 from regdiag.prediction.history import clock_of
 from regdiag.prediction.new_rows import NewRows
 from regdiag.prediction.predictor import Predictor
-from regdiag.report import Band, Figure, Layer, Line, Plot, Points
 from regdiag.sources.times import parse_time
 
 _LEAST_HISTORY = 60

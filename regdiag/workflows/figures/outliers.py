@@ -6,9 +6,9 @@ import numpy as np
 
 from regdiag.design.sample import Sample
 from regdiag.estimation.regression import RegressionFit
+from regdiag.figures import Figure, Layer, Line, Plot, Points, Rule, Stems
 from regdiag.influence.masking import Masking
 from regdiag.influence.measures import Limits, cooks_distances, is_among, overdispersion
-from regdiag.report import Figure, Layer, Line, Plot, Points, Rule, Stems
 from regdiag.workflows.figures.rows import Shown, shown_rows
 
 _MOST_LABELS = 6

@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 from regdiag.design.lags import KEY
 from regdiag.design.sample import Sample, rows_at
 from regdiag.estimation.regression import RegressionFit
+from regdiag.figures import DotChart, Figure, Layer, Plot, Rule
 from regdiag.numerics.arrays import Floats
-from regdiag.report import DotChart, Figure, Layer, Plot, Rule
 from regdiag.sources.frame import Field
 from regdiag.workflows.figures.rows import Shown
 

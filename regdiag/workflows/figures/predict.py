@@ -8,11 +8,11 @@ import numpy as np
 from regdiag.design.blocks import Block
 from regdiag.design.sample import Sample, rows_at
 from regdiag.estimation.regression import RegressionFit
+from regdiag.figures import Band, DotChart, Figure, Line, Plot, Points
 from regdiag.language.syntax import ColumnRef
 from regdiag.mentions import option
 from regdiag.prediction.new_rows import NewRows
 from regdiag.prediction.predictor import Predictions, Predictor
-from regdiag.report import Band, DotChart, Figure, Line, Plot, Points
 from regdiag.workflows.figures.forecast import forecast_figures
 from regdiag.workflows.figures.rows import scale_of, shown_rows
 from regdiag.workflows.figures.slices import column_named, numeric_columns, slice_through

@@ -12,13 +12,13 @@ from regdiag.engine.gather import leading, top
 from regdiag.engine.plans import Plan, all_of
 from regdiag.estimation.basis import Values
 from regdiag.estimation.regression import RegressionFit
+from regdiag.figures import Line, Points, Scale
 from regdiag.influence.measures import cooks_distances
 from regdiag.language.kinds import unwrapped
 from regdiag.language.syntax import ColumnRef, Node
 from regdiag.language.transforms import is_transform
 from regdiag.numerics.arrays import Bools, Floats, Ints
 from regdiag.numerics.smoothing import local_trend
-from regdiag.report import Line, Points, Scale
 from regdiag.sources.frame import Kind
 
 MOST_PANELS = 6

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from regdiag.report import DotChart, Figure, Line, Plot, Points, Rule
+from regdiag.figures import DotChart, Figure, Line, Plot, Points, Rule
 from regdiag.selection.criteria import TITLES
 from regdiag.selection.greedy import forward_trail
 from regdiag.selection.results import PenaltyPath, ScoredModel

@@ -11,9 +11,9 @@ from regdiag.diagnostics.series import regressor_series
 from regdiag.diagnostics.volatility import moving_deviations
 from regdiag.engine.plans import Plan, all_of, attempt
 from regdiag.errors import Undefined
+from regdiag.figures import Figure, Layer, Line, Plot, Points, Rule, Stems
 from regdiag.numerics.arrays import Floats, Ints, ratio
 from regdiag.numerics.limit_distributions import sup_wald_critical
-from regdiag.report import Figure, Layer, Line, Plot, Points, Rule, Stems
 from regdiag.workflows.figures.rows import Shown
 
 _MOST_REGRESSORS = 3

@@ -6,9 +6,9 @@ from scipy import special
 from regdiag.design.codebook import level_name
 from regdiag.design.layout import Factor
 from regdiag.design.sample import Sample
+from regdiag.figures import DotChart, Figure, Layer, Line, Plot, Rule, Scale
 from regdiag.influence.measures import Limits
 from regdiag.numerics.arrays import Floats
-from regdiag.report import DotChart, Figure, Layer, Line, Plot, Rule, Scale
 from regdiag.workflows.examining import Examination
 from regdiag.workflows.figures.families import family_figures
 from regdiag.workflows.figures.outliers import leverage_plot

@@ -11,7 +11,7 @@ import pyarrow as pa
 from regdiag.mentions import CommandCall, mention
 from regdiag.numerics.arrow import from_numpy, texts
 from regdiag.phrasing import count
-from regdiag.report import Bracketed, Cell, Column, Report, Rows, Section, Snippet, Table
+from regdiag.report import Bracketed, Cell, Column, LazyTable, Report, Section, Snippet, Table
 from regdiag.workflows.many.members import Member
 from regdiag.workflows.request import Request
 from regdiag.workflows.workspace import name_of
@@ -103,9 +103,9 @@ def _r_squared(member: Member) -> Cell:
     return None if math.isnan(member.r_squared) else f"{member.r_squared:z.3f}"
 
 
-def coefficient_rows(members: Sequence[Member]) -> Rows:
+def coefficient_rows(members: Sequence[Member]) -> LazyTable:
     """One for each model and term. A model that could not be fitted has one, with its error."""
-    return Rows("", partial(_batches, members))
+    return LazyTable("", partial(_batches, members))
 
 
 def _batches(members: Sequence[Member]) -> Iterator[pa.RecordBatch]:

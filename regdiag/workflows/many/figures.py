@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from regdiag.figures import Band, DotChart, Figure, Layer, Line, Plot, Scale
 from regdiag.numerics.arrays import Floats
-from regdiag.report import Band, DotChart, Figure, Layer, Line, Plot, Scale
 from regdiag.workflows.many.comparison import terms_of
 from regdiag.workflows.many.members import Member
 from regdiag.workflows.request import Request

@@ -5,10 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 from regdiag.errors import UserError
+from regdiag.figures import Scale
 from regdiag.mentions import option
 from regdiag.options import TestOptions, comma_list
 from regdiag.phrasing import count, listing
-from regdiag.report import Members, Notice, Report, Scale
+from regdiag.report import Members, Notice, Report
 from regdiag.workflows.many.comparison import coefficient_rows, comparison_sections
 from regdiag.workflows.many.figures import estimate_figures, path_figures, verdict_figures
 from regdiag.workflows.many.grid import grid_sections, test_records

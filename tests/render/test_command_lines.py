@@ -5,8 +5,8 @@ import subprocess
 from hypothesis import given
 from hypothesis import strategies as st
 
-from regdiag.cli.spelling import Flags, command_line
 from regdiag.mentions import CommandCall
+from regdiag.render.command_lines import Flags, command_line
 from regdiag.render.text import printable
 from regdiag.render.wrapping import wrap_command
 
