@@ -62,17 +62,27 @@ class _Extremes:
         return codes
 
 
-def refuse_missing_codes(spec: ModelSpec, types: Mapping[Field, ColumnType], source: str) -> Plan[None]:
-    """Refuse a number column in which such codes stand apart from all the other values of the rows used."""
+def fields_to_check(spec: ModelSpec, types: Mapping[Field, ColumnType]) -> list[Field]:
+    """The number columns whose size matters to the model."""
     nodes = [*spec.expressions, *filter(None, [spec.where])]
-    fields = [
+    return [
         field
         for field in dict.fromkeys(field for node in nodes for field in _quantities(node))
         if field.role in (Role.VALUE, Role.NUMBER) and types[field._replace(lag=0)].kind is Kind.NUMBER
     ]
 
+
+def holds_missing_codes(values: Floats) -> bool:
+    """Whether `refuse_missing_codes` would refuse this column."""
+    return bool(_Extremes.of(values).codes())
+
+
+def refuse_missing_codes(spec: ModelSpec, types: Mapping[Field, ColumnType], source: str) -> Plan[None]:
+    """Refuse a number column in which such codes stand apart from all the other values of the rows used."""
+    fields = fields_to_check(spec, types)
+
     def summarise(block: Block) -> list[_Extremes]:
-        return [_Extremes.of(block.frame.columns[field]) for field in fields]
+        return [_Extremes.of(block.frame.columns.get(field, np.empty(0))) for field in fields]
 
     found = yield from scan(summarise, lambda earlier, later: list(map(_Extremes.merge, earlier, later)))
     for field, extremes in zip(fields, found, strict=True):

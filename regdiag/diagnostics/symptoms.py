@@ -1,6 +1,7 @@
 """Signs of trouble that a fit can see in the pass for its errors. Only those far beyond chance are reported."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from regdiag.numerics.distributions import t_critical
 _STRONG = 0.3  # at this autocorrelation, errors that assume none can be a quarter too small
 _CHANCE = 0.001
 _ROBUST_Z = 2.6  # lower than _CHANCE asks, since this z cannot pass √n
-_LARGE_COOK = 1.0
+LARGE_COOK = 1.0
 _FAR_ABOVE = 1.5
 
 
@@ -66,24 +67,29 @@ def _autocorrelation(fit: RegressionFit) -> Plan[float | None]:
         return np.array([products.sum(), products @ products])
 
     products, squares = yield from windows(lambda block: fit.residuals(block) / scale, 1, sums)
-    correlation = float(products / fit.n)
+    return float(products / fit.n) if is_autocorrelated(products, squares, fit.n, fit.k) else None
+
+
+def is_autocorrelated(products: Any, squares: Any, n: Any, k: int) -> Any:
+    """Given the sum of the products of neighbouring standardized residuals, and of their squares. Arrays serve too."""
+    size, df = np.abs(products / n), n - k
     # Each coefficient can pull the correlation down by about 1/n.
-    bias = fit.k / fit.df_residual if correlation < 0 else 0
-    is_sure = (abs(correlation) - bias) * np.sqrt(fit.df_residual) > t_critical(1 - _CHANCE, np.inf)
-    return (
-        correlation
-        if abs(correlation) >= _STRONG and is_sure and abs(products) > _ROBUST_Z * np.sqrt(squares)
-        else None
-    )
+    is_sure = (size - np.where(products < 0, k / df, 0)) * np.sqrt(df) > t_critical(1 - _CHANCE, np.inf)
+    return (df >= 10) & (size >= _STRONG) & is_sure & (np.abs(products) > _ROBUST_Z * np.sqrt(squares))
+
+
+def least_outlying(n: int, df: int) -> float:
+    """The squared standardized residual above which a row is an outlier. Infinite where the rows are too few."""
+    if df < 3:
+        return np.inf
+    return df / (1 + (df - 1) / t_critical(1 - 5 * _CHANCE / n, df - 1) ** 2)
 
 
 def _dominant_row(fit: RegressionFit) -> Plan[DominantRow | None]:
     """The row of largest Cook's distance above 1, among outliers. Leverage alone gives such distances by chance."""
     if fit.is_exact or fit.df_residual < 3:
         return None
-    variance, df = fit.rss / fit.df_residual, fit.df_residual
-    squared_t = t_critical(1 - 5 * _CHANCE / fit.n, df - 1) ** 2
-    least = df / (1 + (df - 1) / squared_t)  # the squared standardized residual at which the studentized one is t
+    variance, least = fit.rss / fit.df_residual, least_outlying(fit.n, fit.df_residual)
 
     def worst(block: Block) -> tuple[float, int]:
         leverages = fit.leverages(block)
@@ -94,7 +100,7 @@ def _dominant_row(fit: RegressionFit) -> Plan[DominantRow | None]:
         return float(distances.max()), int(block.frame.rows[far[distances.argmax()]])
 
     distance, row = yield from scan(worst, max)
-    return DominantRow(row, distance) if distance > _LARGE_COOK else None
+    return DominantRow(row, distance) if distance > LARGE_COOK else None
 
 
 def understated_errors(cr1: Estimates, cr3: Estimates) -> dict[str, float]:

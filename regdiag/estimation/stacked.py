@@ -36,6 +36,24 @@ class RunFactors(NamedTuple):
     """The robust covariance of the sum of the scores, in the orthonormal basis. NaN if a row has leverage 1."""
     has_meat: Bools
     log_weight_sum: Floats
+    residual_checks: Floats
+    """A column for each field of `ResidualChecks`. NaN where the rows were not looked at."""
+    is_binary: Bools
+    """Whether the response is 0 or 1 throughout."""
+
+
+class ResidualChecks(NamedTuple):
+    """What a fit's warnings go by. Residuals are divided by their root mean square."""
+
+    products: Floats
+    """Of neighbouring residuals, summed."""
+    squared_products: Floats
+    cooks_distance: Floats
+    """The largest."""
+    place: Floats
+    """Of that row in its run."""
+    squared_standardized: Floats
+    """That row's residual."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +68,8 @@ class StackedFits:
     f: Floats
     log_weight_sum: Floats
     is_sound: Bools
+    checks: ResidualChecks
+    is_binary: Bools
 
     def inference(self, level: float, alpha: float) -> dict[str, Floats]:
         """What a report says of each coefficient."""
@@ -118,15 +138,20 @@ def factor_runs(
     count, k = len(r), len(z) - 1
     r[~np.isfinite(r).all(axis=(1, 2)) | ~np.einsum("mjj->mj", r).all(axis=1)] = np.nan  # which inverts, to NaN
     has_meat = choice.is_robust or wants_hc3
-    meat = _meats(runs, r, choice if choice.is_robust else _HC3) if has_meat else np.full((count, k, k), np.nan)
+    meat, checks = np.full((count, k, k), np.nan), np.full((count, len(ResidualChecks._fields)), np.nan)
+    if has_meat:
+        meat, checks = _from_residuals(runs, r, choice if choice.is_robust else _HC3)
+    is_binary = np.full(count, columns[-1, 0] in (0, 1) and np.isin(columns[-1], (0, 1)).all())
     origins = np.broadcast_to(origin, (count, k + 1))
-    return RunFactors(np.full(count, size), origins, r, meat, np.full(count, has_meat), log_weight_sums)
+    return RunFactors(
+        np.full(count, size), origins, r, meat, np.full(count, has_meat), log_weight_sums, checks, is_binary
+    )
 
 
 @np.errstate(all="ignore")
 def solve_stack(factored: Sequence[RunFactors], choice: CovarianceChoice, precision: float) -> StackedFits:
     """`precision` is the relative rounding of the data."""
-    n, origin, r, robust, has_meat, log_weight_sum = map(np.concatenate, zip(*factored, strict=True))
+    n, origin, r, robust, has_meat, log_weight_sum, checks, is_binary = map(np.concatenate, zip(*factored, strict=True))
     k = r.shape[1] - 1
     pivots, spreads = np.abs(np.einsum("mjj->mj", r)), np.linalg.norm(r[:, 1:], axis=1)
     sizes = spreads + np.abs(r[:, 0] + r[:, 0, :1] * origin)
@@ -149,7 +174,17 @@ def solve_stack(factored: Sequence[RunFactors], choice: CovarianceChoice, precis
     is_sound &= (np.isfinite(variances) & (variances > 0)).all(axis=1)
     hc3_errors = np.sqrt(np.einsum("mij,mij->mi", bread @ robust, bread))
     return StackedFits(
-        n, coefficients, np.sqrt(variances), hc3_errors, rss, spreads[:, k] ** 2, f, log_weight_sum, is_sound
+        n,
+        coefficients,
+        np.sqrt(variances),
+        hc3_errors,
+        rss,
+        spreads[:, k] ** 2,
+        f,
+        log_weight_sum,
+        is_sound,
+        ResidualChecks(*checks.T),
+        is_binary,
     )
 
 
@@ -174,16 +209,18 @@ def _r_factors(z: Floats, runs: Floats, step: int) -> Floats:
     return r
 
 
-def _meats(runs: Floats, r: Floats, choice: CovarianceChoice) -> Floats:
+def _from_residuals(runs: Floats, r: Floats, choice: CovarianceChoice) -> tuple[Floats, Floats]:
+    """The meat of each run, and its `ResidualChecks`."""
     count, width, size = runs.shape
     k, at_once = width - 1, max(1, _CELLS_AT_ONCE // (width * size))
     to_basis, projection = np.linalg.inv(r[:, :k, :k]), r[:, :k, k]
-    meats = np.empty((count, k, k))
+    meats, checks = np.empty((count, k, k)), np.empty((count, len(ResidualChecks._fields)))
     for first in range(0, count, at_once):
         some = slice(first, first + at_once)
         q = to_basis[some].mT @ runs[some, :k]
         residuals = runs[some, k] - (projection[some, None] @ q)[:, 0]
         room = 1 - np.einsum("mjn,mjn->mn", q, q)
+        checks[some] = np.column_stack(_residual_checks(residuals, room, r[some, k, k] ** 2, k))
         if choice.kind in ("hc2", "hc3"):
             residuals /= room if choice.kind == "hc3" else np.sqrt(room)
         q *= residuals[:, None]
@@ -194,7 +231,23 @@ def _meats(runs: Floats, r: Floats, choice: CovarianceChoice) -> Floats:
             meat += (1 - lag / (lags + 1)) * (cross + cross.mT)
         meat[(room.min(axis=1) < 1e-6) | (lags >= size)] = np.nan
         meats[some] = meat
-    return meats * size / (size - k) if choice.kind in ("hc1", "hac") else meats
+    return meats * size / (size - k) if choice.kind in ("hc1", "hac") else meats, checks
+
+
+def _residual_checks(residuals: Floats, room: Floats, rss: Floats, k: int) -> ResidualChecks:
+    """`room` is 1 less the leverage."""
+    runs, size = np.arange(len(room)), room.shape[1]
+    products = residuals[:, 1:] * residuals[:, :-1]
+    places = ((residuals / room) ** 2 * (1 - room)).argmax(axis=1)
+    room = room[runs, places]
+    standardized = residuals[runs, places] ** 2 / (rss / (size - k) * room)
+    return ResidualChecks(
+        products.sum(axis=1) * size / rss,
+        np.einsum("mn,mn->m", products, products) * (size / rss) ** 2,
+        standardized * (1 - room) / (k * room),
+        places,
+        standardized,
+    )
 
 
 def hac_lags(choice: CovarianceChoice, n: int) -> int | None:

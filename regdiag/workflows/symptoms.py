@@ -13,7 +13,15 @@ _BEYOND_HAC = 0.8
 
 def symptom_warnings(symptoms: Symptoms, estimates: Estimates, cautious: Estimates | None) -> Iterator[Notice]:
     """One sentence or two for each."""
-    covariance = estimates.covariance
+    yield from residual_warnings(symptoms, allows_dependence=estimates.covariance.allows_dependence)
+    if cautious and estimates.covariance.clusters and (ratios := understated_errors(estimates, cautious)):
+        largest = f"{'up to ' if len(ratios) > 1 else ''}{number(max(ratios.values()), 2)} times as large"
+        message = f"A few clusters dominate {listing(list(ratios))}: the cr3 error is {largest}."
+        yield Notice("dominant-cluster", f"{message} Use {option('cov', 'cr3')}.")
+
+
+def residual_warnings(symptoms: Symptoms, *, allows_dependence: bool) -> Iterator[Notice]:
+    """Those that need no second covariance."""
     if symptoms.is_linear_probability:
         message = (
             "The response is 0 or 1, so this is a linear probability model, whose fitted values may leave that range."
@@ -22,14 +30,10 @@ def symptom_warnings(symptoms: Symptoms, estimates: Estimates, cautious: Estimat
     if (correlation := symptoms.autocorrelation) is not None:
         seen = f"The residuals are autocorrelated ({correlation:.2f} at lag 1)"
         see_test = f"Run {mention(CommandCall('test'))}."
-        if not covariance.allows_dependence:
+        if not allows_dependence:
             yield Notice("autocorrelated", f"{seen}, so these standard errors are wrong. {see_test}")
         elif correlation > _BEYOND_HAC:
             yield Notice("autocorrelated", f"{seen}, more than these errors allow for. {see_test}")
     if row := symptoms.dominant_row:
         message = f"Row {row.row} alone moves the fit (Cook's distance {number(row.cooks_distance, 2)})."
         yield Notice("influential-row", f"{message} Run {mention(CommandCall('outliers'))}.")
-    if cautious and covariance.clusters and (ratios := understated_errors(estimates, cautious)):
-        largest = f"{'up to ' if len(ratios) > 1 else ''}{number(max(ratios.values()), 2)} times as large"
-        message = f"A few clusters dominate {listing(list(ratios))}: the cr3 error is {largest}."
-        yield Notice("dominant-cluster", f"{message} Use {option('cov', 'cr3')}.")

@@ -19,7 +19,7 @@ def fit(regdiag, table, days):
     return lambda formula, *options: regdiag.json("fit", path, formula, "--time", "day", *options)
 
 
-@pytest.mark.parametrize(("function", "part"), [("month", "month"), ("quarter", "quarter"), ("weekday", "dayofweek")])
+@pytest.mark.parametrize(("function", "part"), [("month", "month"), ("quarter", "quarter"), ("weekday", "day_of_week")])
 def test_seasons_are_categories_numbered_from_one(fit, days, function, part):
     season = getattr(days.day.dt, part) + (function == "weekday")
     report, others = fit(f"y ~ {function}(day)"), sorted(set(season))[1:]

@@ -249,3 +249,30 @@ def test_without_a_look_at_the_rows_windows_keep_their_classical_errors(data, mo
     fits = regdiag.fit(data, "y ~ x", time="t", window=110)
     pd.testing.assert_series_equal(fits.coefficients["std_error"], looked["std_error"])
     assert fits.to_dict()["reports"][0]["coefficients"][0]["robust_std_error"] is None
+
+
+@pytest.mark.parametrize(
+    ("code", "formula", "keywords"),
+    [
+        ("influential-row", "wild ~ x", {"by": "k", "weights": "w"}),
+        ("influential-row", "wild ~ x", {"time": "t", "window": 40, "step": 9, "cov": "hc3"}),
+        ("autocorrelated", "drifting ~ x", {"time": "t", "window": 40, "step": 9}),
+        ("linear-probability", "I(1 * (u > 0)) ~ x", {"by": "k"}),
+    ],
+)
+def test_models_fitted_at_once_warn_as_single_ones_do(data, monkeypatch, code, formula, keywords):
+    data = data.assign(wild=data.u, drifting=data.u + 3 * np.sin(data.t / 5) * (data.t > 1960))
+    data.loc[17, ["x", "wild"]] = 5, 30
+    singly = regdiag.fit(data, formula, **keywords).to_dict()
+    monkeypatch.setattr(batch, "LEAST_MODELS", 1)
+    at_once = regdiag.fit(data, formula, **keywords).to_dict()
+    assert code in [each["code"] for each in at_once["warnings"]]
+    assert [each["warnings"] for each in at_once["reports"]] == [each["warnings"] for each in singly["reports"]]
+
+
+@pytest.mark.usefixtures("way")
+def test_a_missing_value_code_is_refused_though_another_group_spans_it(data):
+    data.loc[data.k == 9, "x"] *= 1000
+    data.loc[data.index[data.k == 10][0], "x"] = -999
+    reports = regdiag.fit(data, "u ~ x", by="k").to_dict()["reports"]
+    assert ["holds -999" in each.get("error", "") for each in reports] == [False, False, True]

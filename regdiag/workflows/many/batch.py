@@ -1,30 +1,42 @@
 """Plain least squares for hundreds of groups or windows at once, with the numbers that single fits would give."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from regdiag.design.blocks import Block
 from regdiag.design.design import Design
 from regdiag.design.mask import Mask, RowCounts
+from regdiag.design.missing_codes import holds_missing_codes
 from regdiag.design.sample import Sample
+from regdiag.diagnostics.symptoms import LARGE_COOK, DominantRow, Symptoms, is_autocorrelated, least_outlying
 from regdiag.estimation.covariance import CovarianceChoice
-from regdiag.estimation.stacked import KINDS, RunFactors, StackedFits, columns_of, factor_runs, hac_lags, solve_stack
-from regdiag.numerics.arrays import Floats
+from regdiag.estimation.stacked import (
+    KINDS,
+    ResidualChecks,
+    RunFactors,
+    StackedFits,
+    columns_of,
+    factor_runs,
+    hac_lags,
+    solve_stack,
+)
+from regdiag.numerics.arrays import Floats, Ints
 from regdiag.options import FitOptions
 from regdiag.phrasing import count
 from regdiag.report import Notice, Report
-from regdiag.sources.frame import Frame
+from regdiag.sources.frame import Field, Frame
 from regdiag.workflows.describing import coefficient_table
 from regdiag.workflows.many.members import Member
 from regdiag.workflows.request import Request
+from regdiag.workflows.symptoms import residual_warnings
 
 LEAST_MODELS = 101
-"""Fewer are quick enough one by one, which also gives each its advisory warnings."""
+"""Fewer are quick enough one by one."""
 
 _MOST_COLUMNS = 40
 _OTHER_ESTIMATORS = (
@@ -50,15 +62,26 @@ def _precision_of(design: Design) -> float:
     return float(np.finfo(np.float32 if is_single else np.float64).eps)
 
 
+class FactoredGroup(NamedTuple):
+    row_counts: RowCounts
+    factors: RunFactors
+    worst_row: int
+    """The number of the row of largest Cook's distance."""
+
+
 def factor_group(
-    design: Design, mask: Mask, choice: CovarianceChoice, frame: Frame
-) -> tuple[RowCounts, RunFactors | None]:
-    """There is no factor if the rows are too few."""
+    design: Design, mask: Mask, choice: CovarianceChoice, checked: Sequence[Field], frame: Frame
+) -> FactoredGroup | None:
+    """None for a group that a single fit may refuse: its rows are few, or a `checked` column holds a code like -99."""
     row_counts = mask.row_counts(frame)
     if row_counts.used <= design.model.layout.width + 1:
-        return row_counts, None
-    block = Block(mask.apply(frame) if row_counts.dropped else frame, np.arange(row_counts.used), {})
-    return row_counts, factor_runs(columns_of(design, block), row_counts.used, 1, choice)
+        return None
+    used = mask.apply(frame) if row_counts.dropped else frame
+    if any(holds_missing_codes(used.columns[field]) for field in checked):
+        return None
+    factors = factor_runs(columns_of(design, Block(used, np.arange(len(used)), {})), len(used), 1, choice)
+    place = int(ResidualChecks(*factors.residual_checks.T).place[0])
+    return FactoredGroup(row_counts, factors, int(used.rows[place]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +92,7 @@ class StackedModels:
     formula: str
     terms: Sequence[str]
     is_weighted: bool
+    is_series: bool
     choice: CovarianceChoice
     level: float
     alpha: float
@@ -78,18 +102,57 @@ class StackedModels:
         options, terms = request.options, list(sample.design.model.layout.names)
         choice = request.estimator.covariance
         stack = solve_stack(factored, choice, _precision_of(sample.design))
-        return cls(stack, options.formula, terms, bool(options.weights), choice, request.level, request.alpha)
+        return cls(
+            stack,
+            options.formula,
+            terms,
+            bool(options.weights),
+            bool(options.time),
+            choice,
+            request.level,
+            request.alpha,
+        )
 
     def members(
-        self, described: Sequence[tuple[tuple[str, ...], dict[str, Any], Sequence[Notice]]]
+        self,
+        described: Sequence[tuple[tuple[str, ...], dict[str, Any], Sequence[Notice]]],
+        worst_rows: Callable[[Ints], Ints],
     ) -> Iterator[Member | None]:
-        """Given each fit's name, `data` and warnings. None for a fit that must be made singly."""
+        """Given each fit's name, `data` and warnings. None for a fit that must be made singly.
+
+        `worst_rows` gives, for some of the fits, the number of the row of largest Cook's distance.
+        """
+        symptoms = self._symptoms(worst_rows)
         keys, values = self._coefficients
         sizes, r_squared = self.fits.n.tolist(), self._summary[1][:, 0].tolist()
         for place, (is_sound, (parts, data, warnings)) in enumerate(zip(self.fits.is_sound, described, strict=True)):
+            if place in symptoms:
+                warnings = [
+                    *warnings,
+                    *residual_warnings(symptoms[place], allows_dependence=self.choice.allows_dependence),
+                ]
             report = partial(self._report, place, data, warnings)
             member = Member(parts, report, self.terms, keys, values[place], sizes[place], r_squared[place], warnings)
             yield member if is_sound else None
+
+    def _symptoms(self, worst_rows: Callable[[Ints], Ints]) -> dict[int, Symptoms]:
+        """Of those fits that have any."""
+        fits, checks, k = self.fits, self.fits.checks, len(self.terms)
+        dominated = [
+            place
+            for place in np.flatnonzero(fits.is_sound & (checks.cooks_distance > LARGE_COOK)).tolist()
+            if checks.squared_standardized[place] > least_outlying(fits.n[place], fits.n[place] - k)
+        ]
+        rows = dict(zip(dominated, worst_rows(np.array(dominated)).tolist(), strict=True)) if dominated else {}
+        is_serial = self.is_series & is_autocorrelated(checks.products, checks.squared_products, fits.n, k)
+        return {
+            place: Symptoms(
+                float(checks.products[place] / fits.n[place]) if is_serial[place] else None,
+                DominantRow(rows[place], float(checks.cooks_distance[place])) if place in rows else None,
+                bool(fits.is_binary[place]),
+            )
+            for place in [*np.flatnonzero(is_serial | fits.is_binary).tolist(), *rows]
+        }
 
     @cached_property
     def _coefficients(self) -> tuple[list[str], Floats]:
@@ -146,7 +209,7 @@ def group_fields(source: str, rows_read: int, where: str | None, row_counts: Row
         "rows_read": rows_read,
         "rows_used": row_counts.used,
         "dropped": {"filtered": filtered, "missing": row_counts.missing, "zero_weight": row_counts.zero_weight},
-        "missing_by_column": dict(row_counts.missing_by_column),
+        "missing_by_column": dict(+row_counts.missing_by_column),
         "where": where,
         "first_time": None,
         "last_time": None,

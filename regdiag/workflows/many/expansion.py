@@ -6,7 +6,10 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
+import numpy as np
+
 from regdiag.design.mask import Mask, RowCounts
+from regdiag.design.missing_codes import fields_to_check
 from regdiag.errors import Undefined, UserError
 from regdiag.options import FitOptions, ModelOptions, TestOptions
 from regdiag.phrasing import sentence
@@ -127,24 +130,22 @@ class Expansion:
         if not batch.is_stackable(whole.design):
             return {}
         mask, rows = Mask(whole.design.spec), whole.rows_read
-        work = partial(batch.factor_group, whole.design, mask, request.estimator.covariance)
-        found = {
-            group: (row_counts, fit) for group, (row_counts, fit) in groups.each_small(work, "Fitting").items() if fit
-        }
+        checked = fields_to_check(whole.design.spec, whole.design.codebook.types) if whole.refuses_codes else []
+        work = partial(batch.factor_group, whole.design, mask, request.estimator.covariance, checked)
+        found = {group: each for group, each in groups.each_small(work, "Fitting").items() if each}
+        if not found:
+            return {}
         described = [
             (
                 (*formula.name, groups.names[group]),
-                batch.group_fields(whole.source, rows, groups.condition(group, request.options.where), row_counts),
-                [*whole.loaded.warnings, *self._own(mask.notices(row_counts))],
+                batch.group_fields(whole.source, rows, groups.condition(group, request.options.where), each.row_counts),
+                [*whole.loaded.warnings, *self._own(mask.notices(each.row_counts))],
             )
-            for group, (row_counts, _) in found.items()
+            for group, each in found.items()
         ]
-        fits = [fit for _, fit in found.values()]
-        return (
-            dict(zip(found, batch.StackedModels.of(fits, whole, request).members(described), strict=True))
-            if fits
-            else {}
-        )
+        fits = batch.StackedModels.of([each.factors for each in found.values()], whole, request)
+        worst_rows = np.array([each.worst_row for each in found.values()])
+        return dict(zip(found, fits.members(described, worst_rows.take), strict=True))
 
     def _windows_of(
         self, parts: tuple[str, ...], request: Request[Any], windows: Windows, models: int
@@ -155,7 +156,8 @@ class Expansion:
         is_plain = batch.is_plain(request) and batch.is_stackable(windows.whole.design)
         if models >= batch.LEAST_MODELS and is_plain and windows.fits_in_memory():
             fits = batch.StackedModels.of(list(windows.factored(request.estimator.covariance)), windows.whole, request)
-            stacked = list(fits.members([((*parts, each["last_time"]), each, ()) for each in data]))
+            described = [((*parts, each["last_time"]), each, ()) for each in data]
+            stacked = list(fits.members(described, partial(windows.row_numbers, fits.fits.checks.place)))
 
         def single(fields: dict[str, Any], first: float, last: float) -> Report:
             report = self._workflow(Opened(self.name, windows.sample(first, last)), request.options)

@@ -15,6 +15,7 @@ from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.stacked import RunFactors, columns_of, factor_runs
 from regdiag.language.syntax import ColumnRef, Date, Number, Operation
 from regdiag.mentions import option
+from regdiag.numerics.arrays import Floats, Ints
 from regdiag.phrasing import count
 from regdiag.sources.frame import Field, Frame, Kind, Role
 
@@ -36,6 +37,10 @@ class Windows:
         first, last = (self.whole.run(rows_at(np.array(self.starts) + shift)).frame for shift in (0, self.size - 1))
         labels = (frame.columns[Field(time.name, Role.LABEL)].to_pylist() for frame in (first, last))
         return list(zip(*labels, first.columns[time].tolist(), last.columns[time].tolist(), strict=True))
+
+    def row_numbers(self, places: Floats, chosen: Ints) -> Ints:
+        """For each of the chosen windows, the number of the row at its place."""
+        return self.whole.run(rows_at(np.array(self.starts)[chosen] + places[chosen].astype(int))).frame.rows
 
     def data_fields(self, rows_read: int, where: str | None, first: str, last: str) -> dict[str, Any]:
         """The JSON's `data`, in which every row outside the window counts as filtered."""
