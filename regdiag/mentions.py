@@ -50,6 +50,8 @@ class Keywords:
 
     def option(self, option: Option) -> str:
         value = option.placeholder if option.value is None else _literal(option.value)
+        if option.name == "new" and option.value in self._variables:
+            value = str(option.value)
         return f"{'lambda_' if option.name == 'lambda' else option.name}={value}"
 
     def call(self, call: CommandCall) -> str:

@@ -1,6 +1,7 @@
 """A fitted model: made now, or loaded from a file."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Unpack
 
@@ -16,7 +17,6 @@ from regdiag.report import Column, Notice, Report, Table
 from regdiag.workflows.workspace import InMemory
 
 _NO_ROWS = "A saved fit holds no rows. Fit the data again for residuals, fitted values and plots."
-_ONE_OF_MANY = "A set of models does not keep that. Fit the one model alone."
 
 
 class FitResults(Results):
@@ -58,13 +58,14 @@ class FitResults(Results):
     @cached_property
     def _by_row(self) -> pd.DataFrame:
         if self._report.by_row is None:
-            raise UserError(_NO_ROWS if self._report.figures_note == _NO_ROWS else _ONE_OF_MANY)
+            raise UserError(self._why_no_rows or "Many models keep no rows. Fit one alone for its residuals.")
         return on_index_of(self._analysis.data, self.data["rows_read"], by_row_number(self._report.by_row))
 
 
-def as_saved(fit: FitResults) -> InMemory:
-    """What `predict` takes in place of a saved fit's file."""
-    _require_saved_fit(fit._report)
+def as_saved(fit: FitResults, *, may_be_many: bool = False) -> InMemory:
+    """What `predict` and `test` take in place of a saved fit's file."""
+    if not (may_be_many and fit._report.members):
+        _require_saved_fit(fit._report)
     return InMemory(fit.to_dict(), "fit")
 
 
@@ -72,7 +73,9 @@ def _require_saved_fit(report: Report) -> None:
     if report.members:
         raise UserError(f"Choose one model, as in results[{report.members.names[0]!r}].")
     if "predictor" not in report.document:
-        raise UserError(_ONE_OF_MANY)
+        raise UserError(
+            "A group or a window keeps only its estimates. Fit it alone, with where=, to predict or for vcov."
+        )
 
 
 def loaded_fit(document: Mapping[str, Any]) -> FitResults:
@@ -96,6 +99,6 @@ def loaded_fit(document: Mapping[str, Any]) -> FitResults:
         [table],
         "coefficients",
         [Notice(each["code"], each["message"]) for each in document.get("warnings", ())],
-        figures_note=_NO_ROWS,
     )
-    return FitResults(Analysis.of("fit", document["data"]["source"], model["formula"], {}), report)
+    analysis = Analysis.of("fit", document["data"]["source"], model["formula"], {})
+    return FitResults(replace(analysis, is_loaded=True), report, _NO_ROWS)

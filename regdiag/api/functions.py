@@ -16,7 +16,7 @@ from regdiag.api.keywords import (
 from regdiag.api.results import OutliersResults, PredictResults, SelectResults, TestResults
 from regdiag.api.running import Analysis, AnyData, as_the_command
 from regdiag.api.values import AnyPath, KeywordError, read_path
-from regdiag.prediction.saving import load_saved_fit
+from regdiag.prediction.saving import read_saved, restore
 
 
 @listing_keywords
@@ -54,7 +54,7 @@ def test(
     >>> sorted(checked.tests.index)
     ['reset', 'white']
     """
-    analysis = Analysis.of("test", *_model(data, formula), keywords, new)
+    analysis = Analysis.of("test", *_model(data, formula, may_be_many=True), keywords, new)
     return TestResults(analysis, analysis.perform())
 
 
@@ -117,15 +117,19 @@ def load(path: AnyPath) -> FitResults:
     [8.26]
     """
     with as_the_command():
-        return loaded_fit(load_saved_fit(read_path("path", path))[0])
+        document, name = read_saved(read_path("path", path))
+        restore(document, name)  # which refuses what is damaged
+        return loaded_fit(document)
 
 
-def _model(data: AnyData | FitResults, formula: str | Sequence[str] | None) -> tuple[Any, str | Sequence[str]]:
+def _model(
+    data: AnyData | FitResults, formula: str | Sequence[str] | None, *, may_be_many: bool = False
+) -> tuple[Any, str | Sequence[str]]:
     """Data and a formula, or a saved fit and none."""
     if isinstance(data, FitResults):
         if formula is not None:
             raise KeywordError("A fit has its formula already. Give the new rows as new=.")
-        return as_saved(data), ""
+        return as_saved(data, may_be_many=may_be_many), ""
     if not formula and not isinstance(data, str | os.PathLike):
         raise KeywordError("Give a formula with the data, or a fit in their place.")
     return data, "" if formula is None else formula

@@ -2,6 +2,7 @@
 
 import io
 import json
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -32,9 +33,11 @@ class Results:
     model: dict[str, Any]
     warnings: pd.DataFrame
 
-    def __init__(self, analysis: Analysis, report: Report) -> None:
+    def __init__(self, analysis: Analysis, report: Report, why_no_rows: str = "") -> None:
+        """With `why_no_rows`, the analysis cannot be run again to give this report."""
         self._analysis = analysis
         self._report = report
+        self._why_no_rows = why_no_rows
 
     def to_dict(self) -> dict[str, Any]:
         """The command's JSON, exactly, so its advice is in command lines.
@@ -66,21 +69,29 @@ class Results:
         destination = destination_of(self._report.command, {keyword: [name], "digits": self._digits})
         self._analysis.write(self._illustrated if destination.wants_figures else self._report, destination)
 
-    def __getitem__(self, name: str) -> Self:
+    def __getitem__(self, name: str | int) -> Self:
         """One model of many, by its name.
 
         >>> regdiag.fit("wages.csv", "wage ~ education", by="gender")["female"].model["n"]
         245
         """
-        members = self._report.members
+        members, name = self._report.members, str(name)
         if members is None or name not in members.names:
-            raise KeyError(f"There is no model {name!r}.{did_you_mean(str(name), members.names if members else [])}")
+            raise KeyError(f"There is no model {name!r}.{did_you_mean(name, members.names if members else [])}")
         report = members.reports[members.names.index(name)]()
         if "error" in report.document:
             raise UserError(report.document["error"])
-        return type(self)(self._analysis, replace(report, figures_note="Fit this model alone for its plots."))
+        return type(self)(self._analysis, report, "One of many models keeps no rows. Fit it alone for those.")
 
-    __iter__ = None  # or Python would try self[0], self[1], …
+    def __iter__(self) -> Iterator[str]:
+        """The names of many models.
+
+        >>> list(regdiag.fit("wages.csv", "wage ~ education", by="gender"))
+        ['female', 'male']
+        """
+        if self._report.members is None:
+            raise TypeError("The results of a single model are not iterable.")
+        return iter(self._report.members.names)
 
     def __str__(self) -> str:
         destination = self._analysis.destination
@@ -135,7 +146,9 @@ class Results:
 
     @cached_property
     def _illustrated(self) -> Report:
-        if self._report.figures or self._report.figures_note:
+        if self._why_no_rows:
+            return replace(self._report, figures_note=self._why_no_rows)
+        if self._analysis.draws:
             return self._report
         with self._analysis.running(figures=True) as again:
             self._require_unchanged(again)

@@ -47,6 +47,7 @@ _OPTIONS: dict[str, type[ModelOptions]] = {
     "predict": PredictOptions,
 }
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_COPIES_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3  # before, a shallow copy shows later changes
 
 
 class ArrowStream(Protocol):
@@ -76,6 +77,8 @@ class Analysis:
     new: Data | None = None
     inputs: set[str] = field(default_factory=set)
     """The files that it has read."""
+    is_loaded: bool = False
+    """It stands for the call that made a saved fit, whose options are unknown."""
 
     @classmethod
     def of(cls, command: str, data: Any, formula: Any, keywords: Mapping[str, Any], new: Any = None) -> Self:
@@ -94,10 +97,14 @@ class Analysis:
     def spelling(self) -> Keywords:
         return Keywords([each.name for each in (self.data, self.new) if isinstance(each, InMemory)])
 
+    @property
+    def draws(self) -> bool:
+        """Whether the first run makes the plots."""
+        return self.destination.wants_figures or (self.command == "predict" and self.options.has("on"))
+
     def perform(self) -> Report:
         """Run, write the files that the keywords name, and give the warnings."""
-        plots_along = self.command == "predict" and self.options.has("on")
-        with self.running(figures=self.destination.wants_figures or plots_along) as report:
+        with self.running(figures=self.draws) as report:
             if not report.members:
                 report = replace(report, export=in_memory(report.export), by_row=in_memory(report.by_row))
             if self.destination.paths:
@@ -132,7 +139,7 @@ class Analysis:
         )
         if "html" in destination.formats:
             report = for_the_record(report, self.options, sorted(self.inputs))
-        report = replace(report, invocation=mention(call))
+        report = replace(report, invocation="" if self.is_loaded else mention(call))
         deliver(report.spelt(self.spelling), replace(destination, reports=files, quiet=True), report.spelt(Flags()))
 
     def _protect(self, paths: Sequence[str]) -> None:
@@ -162,7 +169,7 @@ def _held(data: Any, name: str) -> Data:
     if isinstance(data, InMemory):
         return data
     if isinstance(data, pd.DataFrame):
-        return InMemory(data.copy(deep=False), name)
+        return InMemory(data.copy(deep=not _COPIES_ON_WRITE), name)
     if hasattr(data, "__arrow_c_stream__"):
         try:
             return InMemory(pa.RecordBatchReader.from_stream(data).read_all(), name)

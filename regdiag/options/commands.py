@@ -103,6 +103,7 @@ class TestOptions(NewRowsOptions, ManyOptions):
     """A count of rows, or below 1 a share of them."""
 
     _HAS_ITS_OWN_USE_FOR = ("on", "skedastic")
+    _FREE_BESIDE_A_SAVED_FIT = (*NewRowsOptions._FREE_BESIDE_A_SAVED_FIT, "cluster")
 
     def __post_init__(self) -> None:
         if not self.formula:

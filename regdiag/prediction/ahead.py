@@ -10,7 +10,7 @@ from regdiag.engine.runner import Runner
 from regdiag.errors import LimitError, UserError
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
-from regdiag.numerics.arrow import from_numpy, texts
+from regdiag.numerics.arrow import Texts, from_numpy, texts
 from regdiag.phrasing import agree, listing
 from regdiag.prediction.history import History
 from regdiag.prediction.predictor import Predictor
@@ -23,7 +23,7 @@ _STEP_NAMES = {"weekdays": "weekday", "months": "calendar month", "month ends": 
 
 
 def rows_ahead(predictor: Predictor, count: int, runner: Runner) -> Loaded:
-    """`count` periods after the last row used; in a panel with lags, for each unit that was there at the end."""
+    """`count` periods after the last row used; in a panel, for each unit."""
     spec, history = predictor.design.spec, predictor.history
     if history is None or spec.time is None or spec.dates is None:
         raise UserError(
@@ -40,26 +40,40 @@ def rows_ahead(predictor: Predictor, count: int, runner: Runner) -> Loaded:
     columns = {time: times, spec.dates: clock, Field(time.name, Role.LABEL): texts(_labels(history, clock, times))}
     kinds = [time_kind, Kind.DATE if history.are_dates else Kind.NUMBER, Kind.TEXT]
     frame = Frame(columns, np.arange(1, count + 1))
-    if (unit := spec.unit) and unit in history.tail.columns:
-        units = history.tail[np.flatnonzero(history.tail.columns[PERIOD] == history.periods)].columns[unit].drop_null()
+    if (unit := spec.unit) and (units := _units(predictor, history, unit)) is not None:
         if len(units) * count > MOST_ROWS:
             raise LimitError(
                 f"{len(units):,} units for {count:,} periods are more than the limit of {MOST_ROWS:,} rows."
             )
         which, period = np.divmod(np.arange(len(units) * count), count)
-        frame = Frame(frame[period].columns | {unit: units.take(from_numpy(which))}, np.arange(1, len(which) + 1))
-        kinds.append(Kind.TEXT)
+        labelled = [each for each in predictor.mean_fields if each.name == unit.name and not each.lag]
+        fields = dict.fromkeys([unit, *(each for each in labelled if predictor.kind_of(each) is Kind.TEXT)])
+        columns = frame[period].columns | dict.fromkeys(fields, units.take(from_numpy(which)))
+        frame = Frame(columns, np.arange(1, len(which) + 1))
+        kinds += [Kind.TEXT] * len(fields)
     _require_known(predictor, frame, count)
     types = {field: ColumnType(kind) for field, kind in zip(frame.columns, kinds, strict=True)}
     frames: Dataset[Frame] = Dataset(runner, [Part(held(runner, [frame], "Forecasting")[0])])
     return Loaded(frames, types, len(frame), [] if history.is_even else [_uneven(history, time)])
 
 
+def _units(predictor: Predictor, history: History, unit: Field) -> Texts | None:
+    """Those that have the last period, or without lags those that have an effect. None if units do not matter."""
+    if unit in history.tail.columns:
+        return history.tail[np.flatnonzero(history.tail.columns[PERIOD] == history.periods)].columns[unit].drop_null()
+    return next((each.labels for each in predictor.design.effects if each.columns == (unit,)), None)
+
+
 def _require_known(predictor: Predictor, frame: Frame, count: int) -> None:
-    own = predictor.response_column
+    own, time = predictor.response_column, predictor.design.spec.model_text.time
+    if any(field.name == time for field in predictor.effect_fields):
+        raise UserError(
+            f"{option('ahead')} cannot forecast with absorbed effects of {time}, which later periods do not have. "
+            "Try trend() in their place."
+        )
     unknown = [
         field
-        for field in predictor.mean_fields
+        for field in (*predictor.mean_fields, *predictor.effect_fields)
         if field._replace(lag=0) not in (PERIOD, *frame.columns)
         and field.lag < count
         and not (own and field.name == own.name)

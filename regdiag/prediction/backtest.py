@@ -9,8 +9,10 @@ import numpy as np
 
 from regdiag.design.blocks import Block
 from regdiag.engine.dataset import Dataset
+from regdiag.engine.plans import total
 from regdiag.numerics.arrays import Floats, Ints
 from regdiag.prediction.forecast_errors import ForecastErrors, OneStepAhead, forecast_errors
+from regdiag.prediction.history import clock_of
 from regdiag.prediction.predictor import Predictor
 
 _MOST_ROWS_KEPT = 200_000
@@ -50,6 +52,8 @@ class Backtest:
     gram: Floats | float = 0.0
     """Of the gradients and last the error, each row divided by the standard deviation of its own error."""
     left_out: Counter[str] = field(default_factory=Counter)
+    ends: list[tuple[float, str]] = field(default_factory=list)
+    """The first and last time, each with its label, if the rows have times."""
     _kept: list[ForecastErrors] = field(default_factory=list)
     _last: ForecastErrors | None = None
 
@@ -105,12 +109,35 @@ class Backtest:
         self._last = rows[-1:]
 
 
-def run_backtest(predictor: Predictor, blocks: Dataset[Block], rows: int, level: float, *, empirical: bool) -> Backtest:
-    """The blocks hold at most this many rows, in order of unit and time."""
+def rows_before_and_after(predictor: Predictor, blocks: Dataset[Block]) -> tuple[int, int]:
+    """How many rows are no later than the last fitted one, and how many are later. Zeros where that is unknown."""
+    history, clock = predictor.history, clock_of(predictor.design, predictor.history)
+    if history is None or clock is None:
+        return 0, 0
+    last = history.recent[-1]
+
+    def counts(block: Block) -> Ints:
+        times = block.frame.columns.get(clock, np.empty(0))
+        return np.array([(times <= last).sum(), (times > last).sum()])
+
+    before, after = blocks.run(total(counts), "Backtesting").tolist()
+    return before, after
+
+
+def run_backtest(
+    predictor: Predictor, blocks: Dataset[Block], rows: int, level: float, *, empirical: bool, only_later: bool
+) -> Backtest:
+    """The blocks are in order of unit and time, and at most this many of their rows are checked.
+
+    With `only_later`, those that are no later than the last fitted row serve only to give lags.
+    """
     backtest, one_step = Backtest(predictor, predictor.multipliers(level, empirical)), OneStepAhead(predictor)
     every = math.ceil(rows / min(_MOST_ROWS_KEPT, _MOST_CELLS_KEPT // (len(predictor.basis.kept) + 1)))
-    for errors, left_out in blocks.stream(partial(forecast_errors, predictor, level), "Backtesting"):
+    after = float(predictor.history.recent[-1]) if only_later and predictor.history else None
+    for errors, left_out, ends in blocks.stream(partial(forecast_errors, predictor, level, after), "Backtesting"):
         backtest.left_out.update(left_out)
+        if ends:
+            backtest.ends = [min(backtest.ends + ends), max(backtest.ends + ends)]
         if len(errors):
             backtest.add(one_step(errors), every)
     return backtest

@@ -1,7 +1,7 @@
 """One-step forecast errors on rows that the fit has not seen."""
 
 from dataclasses import dataclass, fields, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from regdiag.numerics.arrays import Bools, Floats, Ints
 from regdiag.numerics.labels import keys_of
 from regdiag.prediction.history import clock_of
 from regdiag.prediction.predictor import Predictor
+from regdiag.sources.frame import Field, Role
 
 
 @dataclass(frozen=True)
@@ -53,8 +54,16 @@ class ForecastErrors:
         return np.asarray((self.units[1:] == self.units[:-1]) & (self.times[1:] > self.times[:-1]))
 
 
-def forecast_errors(predictor: Predictor, level: float, block: Block) -> tuple[ForecastErrors, dict[str, int]]:
-    """With the number of rows left out for each reason."""
+class BlockErrors(NamedTuple):
+    errors: ForecastErrors
+    left_out: dict[str, int]
+    """The number of rows for each reason."""
+    ends: list[tuple[float, str]]
+    """The first and last time of the rows kept, each with its label."""
+
+
+def forecast_errors(predictor: Predictor, level: float, after: float | None, block: Block) -> BlockErrors:
+    """With `after`, a row whose time is no later is left out."""
     design, columns = predictor.design, block.frame.columns
     spec, clock = design.spec, clock_of(design, predictor.history)
     found = predictor.predict(block, level, (0, 0))
@@ -63,7 +72,7 @@ def forecast_errors(predictor: Predictor, level: float, block: Block) -> tuple[F
         gradients, regressors = predictor.gradients(block), predictor.basis.columns(block)
     found.reasons.add(~np.isfinite(observed), f"{spec.equation.response.text} is missing or undefined")
     times = columns[clock] if clock in columns else np.full(len(block), np.nan)
-    labelled = [field for field in (spec.unit, *spec.clusters) if field in columns]
+    labelled = [field for field in (spec.unit, *predictor.clusters) if field in columns]
     groups = [keys_of(columns[field]).view(np.int64) for field in labelled]
     units = groups[0] if spec.unit in columns else np.zeros(len(block), np.int64)
     groups += [columns[each.field] for each in design.effects]
@@ -82,10 +91,17 @@ def forecast_errors(predictor: Predictor, level: float, block: Block) -> tuple[F
         regressors,
         found.extrapolation,
     )
-    reasons = found.reasons
-    return every[reasons.codes < 0], {
-        text: int((reasons.codes == code).sum()) for code, text in enumerate(reasons.texts)
-    }
+    is_new = np.ones(len(block), bool) if after is None else ~(times <= after)
+    codes = found.reasons.codes
+    left_out = {text: int((codes[is_new] == code).sum()) for code, text in enumerate(found.reasons.texts)}
+    kept = np.flatnonzero(is_new & (codes < 0))
+    ends = []
+    if clock and len(timed := kept[~np.isnan(times[kept])]):
+        labels = columns[Field(clock.name, Role.LABEL)]
+        ends = [
+            (times[row], labels[row].as_py()) for row in timed[[times[timed].argmin(), times[timed].argmax()]].tolist()
+        ]
+    return BlockErrors(every[kept], left_out, ends)
 
 
 class OneStepAhead:

@@ -6,13 +6,14 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
 
 from regdiag.design.blocks import Block
 from regdiag.design.design import Design
 from regdiag.design.sample import Sample
 from regdiag.engine.plans import scan
 from regdiag.numerics.arrays import Floats
-from regdiag.numerics.arrow import blank_out, texts
+from regdiag.numerics.arrow import Texts, blank_out, positions, texts
 from regdiag.prediction.schedule import Schedule
 from regdiag.sources.frame import PERIOD, Field, Frame, Kind, Role
 
@@ -132,8 +133,20 @@ def history_of(sample: Sample) -> History | None:
     pairs = np.concatenate(outer)
     pairs = pairs[np.unique(pairs[:, 0], return_index=True)[1]]
     tail = Frame.joined(tails) if lagged else Frame({PERIOD: np.empty(0)}, np.empty(0, np.int64))
+    if units:
+        tail = _of_units_used(tail, units[0], sample, last_period - depth)
     recent_times, recent = pairs[-_RECENT:].T.copy()
     return History(are_dates, pairs[0, 1], int(last_period or sum(counts)), recent, recent_times, last_label, tail)
+
+
+def _of_units_used(tail: Frame, unit: Field, sample: Sample, since: float) -> Frame:
+    """Without the units that have no row used after that period, as where a filter leaves them out."""
+
+    def units(block: Block) -> list[Texts]:
+        return [block.frame[np.flatnonzero(block.frame.columns[PERIOD] > since)].columns[unit].unique()]
+
+    used = pa.concat_arrays(sample.run(scan(units, operator.iadd), "Finding the last rows")).unique()
+    return tail[np.flatnonzero(positions(tail.columns[unit], used) >= 0)]
 
 
 def _labels(saved: list[str | None]) -> Any:

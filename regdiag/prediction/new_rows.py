@@ -85,7 +85,7 @@ class NewRowsReader:
         }
         named = {key: field for key, field in names.items() if field}
         expected |= dict.fromkeys(named.values(), Kind.TEXT)
-        expected |= {field: Kind.TEXT for field in spec.clusters if self.observed and has(field)}
+        expected |= {field: Kind.TEXT for field in predictor.clusters if self.observed and has(field)}
         if not (derived or predictor.ar1 or self.observed):
             clock = None
         if clock and predictor.history:
@@ -132,7 +132,7 @@ class NewRowsReader:
             predictor.response_column,
         )
         if clock:
-            frames, is_anchored, notices = placed(predictor, loaded, source, lagged, sorts=self.observed)
+            frames, is_anchored, notices = placed(predictor, loaded, lagged, sorts=self.observed or bool(lagged))
             warnings += notices
             for field in (field for field in lagged if field in self._required and field.role is not Role.PERIOD):
                 is_forecast = own is not None and field.name == own.name
@@ -153,7 +153,7 @@ class NewRowsReader:
         has_levels = all(field in given or field in derived for field in predictor.level_fields)
         if own and forecast and has_levels and not self.observed:
             frames = with_forecast_lags(frames, predictor, own, forecast)
-        if lagged and "unit" in names and not self.observed:
+        if lagged and not self.observed:
             frames = in_file_order(frames, loaded)
         size, learnt = self.chunk_rows or rows_per_block(design.model.layout.width), design.codebook.learnt
         blocks = frames.expand(lambda frame: cut_into_blocks(int(frame.rows[:1].sum()) - 1, size, learnt, frame))

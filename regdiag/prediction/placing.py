@@ -9,10 +9,9 @@ import pyarrow.compute as pc
 
 from regdiag.design.codes import coded
 from regdiag.design.lags import KEY, places_back, taken, with_lags
-from regdiag.design.ordering import check_times, in_time_order, is_in_time_order
+from regdiag.design.ordering import check_times, in_time_order
 from regdiag.design.row_index import distinct_times, panel_keys, refuse_repeats, with_panel_keys
 from regdiag.engine.dataset import Dataset
-from regdiag.errors import UserError
 from regdiag.numerics.arrays import Floats
 from regdiag.numerics.labels import LabelIndex
 from regdiag.prediction.history import clock_of
@@ -30,8 +29,8 @@ class PlacedRows(NamedTuple):
     notices: list[Notice]
 
 
-def placed(predictor: Predictor, loaded: Loaded, source: str, lagged: Sequence[Field], *, sorts: bool) -> PlacedRows:
-    """With `sorts`, and in a panel that has lags, the rows come back in order of unit and time."""
+def placed(predictor: Predictor, loaded: Loaded, lagged: Sequence[Field], *, sorts: bool) -> PlacedRows:
+    """With `sorts`, which lags need, the rows come back in order of unit and time."""
     spec, history, frames = predictor.design.spec, predictor.history, loaded.frames
     clock = clock_of(predictor.design, history)
     assert clock, "only a model with a time places its rows"
@@ -51,13 +50,11 @@ def placed(predictor: Predictor, loaded: Loaded, source: str, lagged: Sequence[F
         frames = frames.map(
             lambda frame: Frame(frame.columns | dict.fromkeys([PERIOD, KEY], periods_of(frame)), frame.rows)
         )
-    if sorts or (unit and lagged):
+    if sorts:
         frames = in_time_order(frames, KEY, loaded.rows, len(loaded.types) + 2)
     if lagged and unit:
         refuse_repeats(frames, unit, clock)
     elif lagged:
-        if not is_in_time_order(frames, clock):
-            raise UserError(f"To take lags, the rows of {source} must be in rising order of {clock.name}. Sort them.")
         notices = check_times(frames, clock, loaded.types[clock].kind)
         if history and is_anchored and history.is_even:
             notices = []  # then lags count periods, and a gap gives a missing value

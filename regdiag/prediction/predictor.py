@@ -1,6 +1,6 @@
 """Predictions and intervals for a block of new rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -65,19 +65,24 @@ class Predictor:
     effects: EstimatedEffects | None = None
     history: History | None = None
     ar1: ErrorMemory | None = None
+    clusters: tuple[Field, ...] = ()
+    """The columns within whose levels errors may be correlated. Only a backtest reads them."""
 
     @classmethod
-    def of(cls, design: Design, estimates: Estimates, residuals: ResidualSummary) -> Self:
-        fit = estimates.fit
-        effects = EstimatedEffects.of(fit.solution)
+    def of(cls, sample: Sample, estimation: Estimation, estimates: Estimates, residuals: ResidualSummary) -> Self:
+        fit, ar1 = estimates.fit, estimation.ar1
         return cls(
-            design, fit.mean, fit.for_new_rows.basis, estimates.covariance, fit.prior_weighting, residuals, effects
+            sample.design,
+            fit.mean,
+            fit.for_new_rows.basis,
+            estimates.covariance,
+            fit.prior_weighting,
+            residuals,
+            EstimatedEffects.of(fit.solution),
+            history_of(sample),
+            ErrorMemory(ar1.rho, ar1.last_residual) if ar1 else None,
+            tuple(sample.design.spec.clusters),
         )
-
-    def continuing(self, sample: Sample, estimation: Estimation) -> Self:
-        """With what a forecast takes from the end of the fitted rows."""
-        ar1 = ErrorMemory(estimation.ar1.rho, estimation.ar1.last_residual) if estimation.ar1 else None
-        return replace(self, history=history_of(sample), ar1=ar1)
 
     @cached_property
     def response_column(self) -> Field | None:

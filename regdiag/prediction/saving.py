@@ -26,10 +26,12 @@ from regdiag.estimation.solution import LinearPredictor
 from regdiag.mentions import CommandCall, mention
 from regdiag.numerics.arrow import texts
 from regdiag.numerics.quadrature import GaussRule
+from regdiag.phrasing import count
 from regdiag.prediction.history import History
 from regdiag.prediction.predictor import ErrorMemory, Predictor
 from regdiag.prediction.residuals import ResidualSummary, Tails
 from regdiag.report import SCHEMA_VERSION
+from regdiag.sources.frame import Field, Role
 
 SAVED_VERSION = 2
 """Of the `predictor` field, which has no `version` in the first."""
@@ -55,6 +57,7 @@ def with_predictor(document: dict[str, Any], predictor: Predictor) -> dict[str, 
         "effect_levels": [each.labels for each in predictor.design.effects],
         "history": predictor.history and predictor.history.to_json(),
         "ar1": predictor.ar1 and predictor.ar1._asdict(),
+        "cluster_columns": [field.name for field in predictor.clusters],
     }
     model_text = predictor.design.spec.model_text
     if predictor.ar1 or model_text.absorb or model_text.family or model_text.unit:
@@ -68,17 +71,27 @@ def sealed(document: dict[str, Any]) -> dict[str, Any]:
     return {**document, "checksum": _checksum(document)}
 
 
-def load_saved_fit(location: str) -> tuple[dict[str, Any], Predictor]:
+def read_saved(location: str) -> tuple[Any, str]:
+    """The JSON in a file or on standard input, unchecked, and the name by which to speak of it."""
     name = "standard input" if location == "-" else location
     try:
-        document = json.loads(sys.stdin.buffer.read() if location == "-" else _read_if_json(Path(location)))
+        return json.loads(sys.stdin.buffer.read() if location == "-" else _read_if_json(Path(location))), name
     except OSError as error:
         raise UserError(f"Cannot read {name}: {error.strerror}.") from None
     except (ValueError, RecursionError):
         raise UserError(
             f"{name} is not a saved fit, or is cut short. If it holds data, give a FORMULA after it."
         ) from None
-    return document, restore(document, name)
+
+
+def models_in(document: Any) -> list[dict[str, Any]]:
+    """The reports in the JSON of a set of fits. Any other document has none."""
+    reports = document.get("reports") if isinstance(document, dict) and document.get("command") == "fit" else None
+    if isinstance(reports, list) and all(
+        isinstance(each, dict) and isinstance(each.get("name"), str) for each in reports
+    ):
+        return reports
+    return []
 
 
 def restore(document: Any, name: str) -> Predictor:
@@ -90,7 +103,14 @@ def restore(document: Any, name: str) -> Predictor:
         )
     if version != SCHEMA_VERSION or document.get("command") != "fit":
         raise UserError(f"{name} is not a saved fit. {remedy}")
+    if models := models_in(document):
+        raise UserError(
+            f"{name} holds {count(len(models), 'model')}, and only a backtest takes them all. "
+            "Fit one alone, or save one entry of its 'reports' as a file."
+        )
     saved = document.get("predictor")
+    if saved is None and "checksum" not in document and "coefficients" in document:
+        raise UserError(f"{name} is the report of a group or a window, and not a saved fit. {remedy}")
     if isinstance(saved, dict) and isinstance(saved.get("version"), int) and saved["version"] > SAVED_VERSION:
         raise UserError(f"{name} was saved by a later regdiag, in version {saved['version']} of the format. Upgrade.")
     try:
@@ -132,7 +152,8 @@ def _from_json(saved: dict[str, Any]) -> Predictor:
     history = History.from_json(saved["history"]) if saved.get("history") else None
     memory = saved.get("ar1")
     ar1 = memory and ErrorMemory(*np.array([memory["rho"], memory["last_residual"]], dtype=float).tolist())
-    return Predictor(design, mean, basis, covariance, weighting, residuals, effects, history, ar1)
+    clusters = tuple(Field(name, Role.GROUP) for name in saved.get("cluster_columns", ()))
+    return Predictor(design, mean, basis, covariance, weighting, residuals, effects, history, ar1, clusters)
 
 
 def _covariance_to_json(covariance: Covariance) -> dict[str, Any]:
@@ -147,6 +168,7 @@ def _covariance_to_json(covariance: Covariance) -> dict[str, Any]:
         "clusters": covariance.clusters,
         "lags": covariance.lags,
         "was_repaired": covariance.was_repaired,
+        "periods": covariance.periods,
     }
 
 
@@ -166,6 +188,7 @@ def _covariance_from_json(saved: dict[str, Any], rank: int) -> Covariance:
         tuple(saved["clusters"]),
         saved["lags"],
         saved["was_repaired"],
+        saved.get("periods"),
     )
 
 

@@ -8,28 +8,33 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regdiag.design.blocks import Block
+from regdiag.design.missing_codes import refuse_missing_codes
 from regdiag.design.sample import Sample
 from regdiag.engine.dataset import Dataset
 from regdiag.engine.plans import together
-from regdiag.errors import Undefined, UserError, did_you_mean
+from regdiag.errors import Undefined, UserError
 from regdiag.estimation.estimator import estimate
 from regdiag.figures import Figure
 from regdiag.language.syntax import fields_in
 from regdiag.mentions import option
 from regdiag.numerics.distributions import holm
 from regdiag.options import TestOptions, comma_list
-from regdiag.phrasing import count, sentence
-from regdiag.prediction.backtest import Backtest, run_backtest
+from regdiag.phrasing import count, quoted, sentence
+from regdiag.prediction.backtest import Backtest, rows_before_and_after, run_backtest
 from regdiag.prediction.backtest_statistics import Statistic, bias, chow_forecast, christoffersen, kupiec
 from regdiag.prediction.drift import measure_drift
 from regdiag.prediction.holdout import hold_out
 from regdiag.prediction.predictor import Predictor
 from regdiag.prediction.residuals import summarise_residuals
+from regdiag.prediction.saving import models_in, restore
 from regdiag.report import Notice, Report
+from regdiag.sources.frame import Field, Role
+from regdiag.verdicts.verdict import Verdict
 from regdiag.workflows.backtest_screen import backtest_sections
-from regdiag.workflows.backtest_verdict import SHARE_OF_ALPHA, Coverage, decide, finding
+from regdiag.workflows.backtest_verdict import SHARE_OF_ALPHA, Coverage, decide_among, finding
 from regdiag.workflows.describing import coefficient_records, errors_name, model_warnings, opening_fields
-from regdiag.workflows.predict import header_names, new_rows_reader, saved_fit
+from regdiag.workflows.gate import Gate
+from regdiag.workflows.predict import header_names, new_rows_reader, saved_document
 from regdiag.workflows.request import Request
 from regdiag.workflows.workspace import Data, Workspace, name_of
 
@@ -39,7 +44,6 @@ _TESTS = {
     "kupiec": ("Kupiec", "the intervals miss as often as they should"),
     "christoffersen": ("Christoffersen", "a miss is no likelier after a miss"),
 }
-_GATE_WORDS = ("violated", "caution", "forecasts", *_TESTS)
 _FOR_FITTED_ROWS = ("test", "hypothesis", "add", "power", "lags", "break_after", "cure")
 
 
@@ -50,44 +54,77 @@ class _Model(NamedTuple):
     warnings: Sequence[Notice] = ()
 
 
+class _NewRows(NamedTuple):
+    name: str
+    blocks: Dataset[Block]
+    size: int
+    only_later: bool = False
+    """Whether those within the fitted period are left out."""
+    warnings: Sequence[Notice] = ()
+
+
 def run(data: Data, options: TestOptions, workspace: Workspace, new: Data | None = None) -> Report:
     """On `new`, or else on the rows that the options hold out. Without a formula, `data` is a saved fit."""
-    request, fail_on = Request(data, options), [word.lower() for word in comma_list(options.fail_on)]
+    request = Request(data, options)
     options.refuse(_FOR_FITTED_ROWS, "is for the fitted rows, and a backtest checks only forecasts")
     for name, is_used in {"on": options.is_curve_in_a_column, "skedastic": options.fgls}.items():
         if not is_used:
             options.refuse([name], "would do nothing in this backtest")
-    if unknown := [word for word in fail_on if word not in _GATE_WORDS]:
-        raise UserError(
-            f"{option('fail_on')}: a backtest has no '{unknown[0]}'.{did_you_mean(unknown[0], _GATE_WORDS)}"
-        )
+    gate = Gate([word.lower() for word in comma_list(options.fail_on)], ("forecasts", *_TESTS))
     if new == data == "-":
         raise UserError(f"Standard input can feed only one of DATA and {option('new')}.")
-    sample = (
-        workspace.load(data, request.model_text(), request.reading, options.chunk_rows) if options.formula else None
-    )
-    if new is None:
-        assert sample, "the options see to it"
-        sample, blocks = hold_out(sample, options.holdout or 0, request.seed)
-        return _report(
-            _fitted(sample, request),
-            blocks,
-            sample.row_counts.held_out,
-            "the rows held out",
-            request,
-            fail_on,
-            workspace,
-        )
-    if sample:
-        model = _fitted(sample, request)
+    if not options.formula:
+        assert new is not None, "the options see to it"
+        saved, name = saved_document(data, workspace)
+        if models := models_in(saved):
+            from regdiag.workflows.many.saved import backtest_saved_set
+
+            return backtest_saved_set(request, models, workspace, new)
+        model = _restored(saved, name, options.cluster)
     else:
-        saved, predictor = saved_fit(data, workspace)
-        model = _Model(predictor, {key: saved[key] for key in ("data", "model", "coefficients")})
-    response = [field.name for field in fields_in(model.predictor.design.spec.equation.response) if not field.lag]
-    source = workspace.open(new, list(dict.fromkeys([*response, *header_names(model.predictor)])), request.reading)
-    rows = replace(new_rows_reader(model.predictor, request, workspace), observed=True).read(source, [])
-    model = model._replace(warnings=[*model.warnings, *rows.warnings])
-    return _report(model, rows.blocks, rows.count, name_of(new), request, fail_on, workspace)
+        sample = workspace.load(data, request.model_text(), request.reading, options.chunk_rows)
+        if new is None:
+            sample, blocks = hold_out(sample, options.holdout or 0, request.seed)
+            held = _NewRows("the rows held out", blocks, sample.row_counts.held_out)
+            return _report(_fitted(sample, request), held, request, gate, workspace)
+        model = _fitted(sample, request)
+    return _report(model, _new_rows(model.predictor, new, request, workspace), request, gate, workspace)
+
+
+def _restored(saved: Any, name: str, clusters: Sequence[str]) -> _Model:
+    """`clusters`, if there are any, replace those that the fit was saved with."""
+    predictor = restore(saved, name)
+    if clusters:
+        predictor = replace(predictor, clusters=tuple(Field(each, Role.GROUP) for each in clusters))
+    return _Model(predictor, {key: saved[key] for key in ("data", "model", "coefficients")})
+
+
+def _new_rows(predictor: Predictor, new: Data, request: Request[TestOptions], workspace: Workspace) -> _NewRows:
+    design, warnings = predictor.design, []
+    response = [field.name for field in fields_in(design.spec.equation.response) if not field.lag]
+    typed = () if request.options.formula else request.options.cluster
+    source = workspace.open(new, list(dict.fromkeys([*response, *header_names(predictor), *typed])), request.reading)
+    for field in predictor.clusters:
+        if source.resolve(field.name) is None:
+            lacks = f"{source.name} has no column {quoted(field.name)}"
+            if typed:
+                raise UserError(f"{lacks}.")
+            warnings.append(Notice("cluster-missing", f"{lacks}, so the verdict does not allow for its clusters."))
+    rows = replace(new_rows_reader(predictor, request, workspace), observed=True).read(source, [])
+    if not request.reading.keeps_lookalikes:
+        rows.blocks.run(refuse_missing_codes(design.spec, design.codebook.types, source.name), "Checking values")
+    before, after = rows_before_and_after(predictor, rows.blocks)
+    if before and predictor.history:
+        end = f"{predictor.history.last_label}, where the fitted rows end"
+        message = (
+            f"{source.name} has {count(before, 'row')} up to {end}. Only the later ones are checked."
+            if after
+            else f"{source.name} has no row after {end}. If these are the rows fitted, the backtest shows nothing."
+        )
+        warnings.append(Notice("fitted-period", message))
+    only_later = bool(before and after)
+    checked = rows.count - before if only_later else rows.count
+    return _NewRows(name_of(new), rows.blocks, checked, only_later, [*rows.warnings, *warnings])
 
 
 def _fitted(sample: Sample, request: Request[TestOptions]) -> _Model:
@@ -95,39 +132,38 @@ def _fitted(sample: Sample, request: Request[TestOptions]) -> _Model:
     summary = summarise_residuals(estimation.fit, also_at=request.level)
     estimates, residuals = sample.run(together(estimation.estimates(), summary), "Estimating errors")
     opening = opening_fields(sample, estimation.method, estimates)
-    predictor = Predictor.of(sample.design, estimates, residuals).continuing(sample, estimation)
+    predictor = Predictor.of(sample, estimation, estimates, residuals)
     coefficients = coefficient_records(estimates, request.level)
     return _Model(predictor, opening | {"coefficients": coefficients}, model_warnings(sample, estimates))
 
 
-def _report(
-    model: _Model,
-    blocks: Dataset[Block],
-    rows: int,
-    name: str,
-    request: Request[TestOptions],
-    fail_on: Sequence[str],
-    workspace: Workspace,
-) -> Report:
+def _report(model: _Model, new: _NewRows, request: Request[TestOptions], gate: Gate, workspace: Workspace) -> Report:
     predictor, about, level, alpha = model.predictor, model.opening["model"], request.level, request.alpha
-    backtest = run_backtest(predictor, blocks, rows, level, empirical=request.options.interval == "empirical")
+    is_empirical = request.options.interval == "empirical"
+    backtest = run_backtest(predictor, new.blocks, new.size, level, empirical=is_empirical, only_later=new.only_later)
     left_out = [f"in {count(rows, 'row')}, {reason}" for reason, rows in backtest.left_out.items() if rows]
     if not backtest.n:
-        raise UserError(f"No row of {name} can be checked: {'; '.join(left_out)}.")
+        raise UserError(f"No row of {new.name} can be checked: {'; '.join(left_out)}.")
     tests, summary = _tests(backtest, about, level, alpha), backtest.summary()
     p_values = {test["name"]: math.nan if test["skipped"] else test["p_value"] for test in tests}
     inside = summary.get("coverage")
     coverage = None if inside is None else Coverage(level, inside, p_values["kupiec"], p_values["christoffersen"])
     estimates = {each["term"]: each["estimate"] for each in model.opening["coefficients"]}
     terms = list(estimates)[: backtest.sample.regressors.shape[1]]
-    verdict = decide(measure_drift(predictor, backtest.sample, terms, SHARE_OF_ALPHA * alpha), coverage, alpha)
+    drift = measure_drift(predictor, backtest.sample, terms, SHARE_OF_ALPHA * alpha)
+    verdict = decide_among(workspace.models, drift, coverage, alpha)
     slopes = {term: value for term, value in estimates.items() if backtest.has_intervals and value == value}
     text = finding(verdict, backtest.n, coverage, slopes)
-    gate = _gate(fail_on, verdict.status, tests)
+    if gate.goes_by_verdicts and verdict.status == "not_checked":
+        raise UserError(f"{option('fail_on')} cannot trip, as the new rows are too few to judge the model.")
+    outcomes = {test["name"]: test["skipped"] or test["p_value"] for test in tests}
+    reasons = gate.reasons_given([Verdict("forecasts", verdict.status, text)], outcomes, alpha / workspace.models)
+    first_time, last_time = [label for _, label in backtest.ends] or (None, None)
     document = {
         **model.opening,
         "level": level,
         "interval": request.options.interval or "normal",
+        "new_data": {"source": new.name, "rows_used": backtest.n, "first_time": first_time, "last_time": last_time},
         "backtest": summary,
         "tests": tests,
         "assumptions": [
@@ -135,9 +171,9 @@ def _report(
         ],
         "conclusion": _CONCLUSIONS[verdict.status],
         "next_steps": [],
-        "gate": {"fail_on": list(fail_on), "tripped": bool(gate)},
+        "gate": gate.fields(reasons),
     }
-    warnings = list(model.warnings)
+    warnings = [*model.warnings, *new.warnings]
     if left_out:
         warnings.append(Notice("rows-dropped", sentence(f"the backtest left out rows: {'; '.join(left_out)}")))
     figures: Sequence[Figure] = ()
@@ -145,10 +181,23 @@ def _report(
         from regdiag.workflows.figures.backtest import backtest_figures
 
         figures = backtest_figures(backtest, verdict.slope and terms.index(verdict.slope.term), terms)
-    facts = [f"fitted on {count(about['n'], 'row')}", f"checked on {backtest.n:,}", errors_name(predictor.covariance)]
+    period = f", {' to '.join(dict.fromkeys([first_time, last_time]))}" if first_time and last_time else ""
+    facts = [
+        f"fitted on {count(about['n'], 'row')}",
+        f"checked on {backtest.n:,}{period}",
+        errors_name(predictor.covariance),
+    ]
     sections = backtest_sections(document)
     return Report(
-        "test", about["formula"], facts, document, sections, "tests", list(dict.fromkeys(warnings)), figures, gate=gate
+        "test",
+        about["formula"],
+        facts,
+        document,
+        sections,
+        "tests",
+        list(dict.fromkeys(warnings)),
+        figures,
+        gate=reasons,
     )
 
 
@@ -194,17 +243,3 @@ def _tests(backtest: Backtest, about: Mapping[str, Any], level: float, alpha: fl
     for record, adjusted in zip(run, holm(np.array([record["p_value"] for record in run], dtype=float)), strict=True):
         record["p_adjusted"] = float(adjusted)
     return records
-
-
-def _gate(fail_on: Sequence[str], status: str, tests: Sequence[Mapping[str, Any]]) -> str:
-    """Why it trips, or nothing. A gate that could not trip is an error."""
-    named = [test for test in tests if test["name"] in fail_on]
-    for test in named:
-        if test["skipped"]:
-            raise UserError(f"{option('fail_on')} names {test['name']}, which could not be run: {test['skipped']}.")
-    is_gated = any(word not in _TESTS for word in fail_on)
-    if is_gated and status == "not_checked":
-        raise UserError(f"{option('fail_on')} cannot trip, as the new rows are too few to judge the model.")
-    trips = is_gated and (status == "violated" or status == "caution" in fail_on)
-    reasons = [f"forecasts: {status}"] if trips else []
-    return "; ".join(reasons + [f"{test['name']} rejects" for test in named if test["reject"]])

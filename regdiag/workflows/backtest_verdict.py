@@ -1,7 +1,7 @@
 """The verdict on a backtest: first the decision, then its sentences."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from regdiag.phrasing import count, number, p_clause, percent, size_change
 from regdiag.prediction.drift import Drift, LevelShift, SlopeShift, SpreadShift
@@ -33,6 +33,16 @@ class ForecastVerdict:
     spread: SpreadShift | None = None
     misses_too_often: bool = False
     misses_cluster: bool = False
+    may_be_chance: bool = False
+    """It would be a violation if this model were checked alone."""
+
+
+def decide_among(models: int, drift: Drift, coverage: Coverage | None, alpha: float) -> ForecastVerdict:
+    """A violation that does not survive Bonferroni's correction across the models is a caution."""
+    alone, corrected = decide(drift, coverage, alpha), decide(drift, coverage, alpha / models)
+    if alone.status != "violated":
+        return corrected if corrected.status != "violated" else alone
+    return alone if corrected.status == "violated" else replace(alone, status="caution", may_be_chance=True)
 
 
 def decide(drift: Drift, coverage: Coverage | None, alpha: float) -> ForecastVerdict:
@@ -80,10 +90,11 @@ def finding(verdict: ForecastVerdict, rows: int, coverage: Coverage | None, slop
         side = f"{number(abs(level.mean_error))} {'above' if level.mean_error > 0 else 'below'} their forecasts"
         lead = "Outcomes lie" if slope else "The level has moved: outcomes lie"
         sentences.append(f"{lead} {side} on average ({p_clause(level.p_value)}).")
-    if verdict.status == "caution" and (verdict.level or verdict.slope):
+    is_large = verdict.status == "violated" or verdict.may_be_chance
+    if not is_large and (verdict.level or verdict.slope):
         sentences.append("That is small beside the errors.")
     if spread := verdict.spread:
-        is_wider = verdict.status == "violated"
+        is_wider = spread.ratio > 1
         size = f"{size_change(spread.ratio)} {'as' if spread.ratio >= 2 else 'than'} the fit expects"
         p = p_clause(spread.p_wider if is_wider else spread.p_narrower)
         sentences.append(f"The spread has {'grown' if is_wider else 'shrunk'}: errors are {size} ({p}).")
@@ -93,4 +104,6 @@ def finding(verdict: ForecastVerdict, rows: int, coverage: Coverage | None, slop
         )
     if verdict.misses_cluster:
         sentences.append("Misses come in runs, so the intervals are too narrow in rough spells.")
+    if verdict.may_be_chance:
+        sentences.append("Among so many models, that could be chance.")
     return " ".join(sentences)

@@ -90,7 +90,7 @@ def run_with_residuals(data: Data, options: FitOptions, workspace: Workspace) ->
     if residuals:
         document = with_predictor(
             {**document, "vcov": estimates.vcov},
-            Predictor.of(sample.design, estimates, residuals).continuing(sample, estimation),
+            Predictor.of(sample, estimation, estimates, residuals),
         )
     sections.append(Snippet("Next", request.suggest("test")))
     figures: Sequence[Figure] = ()

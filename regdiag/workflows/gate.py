@@ -1,7 +1,7 @@
 """The conditions on which `test` fails a build."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,9 +21,11 @@ _NEVER_VIOLATED = ("normality", "collinearity")
 class Gate:
     fail_on: Sequence[str]
     """Statuses, assumptions and tests, in lower case."""
+    names: Sequence[str] = (*ASSUMPTIONS, *CATALOGUE, *ALIASES)
+    """The assumptions and tests that may be named."""
 
     def __post_init__(self) -> None:
-        known = [*_STATUSES, *ASSUMPTIONS, *CATALOGUE, *ALIASES]
+        known = [*_STATUSES, *self.names]
         for word in self.fail_on:
             if word not in known:
                 raise UserError(
@@ -38,20 +40,33 @@ class Gate:
     def tests(self) -> list[str]:
         return [ALIASES.get(word, word) for word in self.fail_on if word not in (*_STATUSES, *ASSUMPTIONS)]
 
+    @property
+    def goes_by_verdicts(self) -> bool:
+        return len(self.tests) < len(self.fail_on)
+
     def reasons(self, verdicts: Sequence[Verdict], outcomes: Sequence[TestOutcome], alpha: float) -> str:
         """Why it trips, or nothing. A gate that could not trip is an error."""
-        named = [each for each in outcomes if each.diagnostic.name in self.tests]
-        for each in named:
-            if each.skipped or (each.result and math.isnan(each.result.p_value)):
-                why = f"could not be run: {each.skipped}" if each.skipped else "has no p-value"
-                raise UserError(f"{option('fail_on')} names {each.diagnostic.name}, which {why}.")
+        found = {each.diagnostic.name: each.result.p_value if each.result else str(each.skipped) for each in outcomes}
+        return self.reasons_given(verdicts, found, alpha)
+
+    def reasons_given(self, verdicts: Sequence[Verdict], p_values: Mapping[str, float | str], alpha: float) -> str:
+        """`p_values` has each test's, or else why it was skipped."""
+        rejections = []
+        for name, p in p_values.items():
+            if name not in self.tests:
+                continue
+            if isinstance(p, str) or math.isnan(p):
+                why = f"could not be run: {p}" if isinstance(p, str) else "has no p-value"
+                raise UserError(f"{option('fail_on')} names {name}, which {why}.")
+            if p < alpha:
+                rejections.append(f"{name} rejects")
         by_name = {each.name: each for each in verdicts}
         for name in self.assumptions:
             if name not in by_name or by_name[name].status == "not_checked":
                 why = by_name[name].finding if name in by_name else "This kind of model does not have it."
                 raise UserError(f"{option('fail_on')} names {name}, which could not be checked. {why}")
         reasons = [f"{each.name}: {each.status}" for each in verdicts if self._trips(each)]
-        return "; ".join(reasons + [f"{each.diagnostic.name} rejects" for each in named if each.rejects(alpha)])
+        return "; ".join(reasons + rejections)
 
     def fields(self, reasons: str) -> dict[str, Any]:
         """For the JSON report."""

@@ -25,7 +25,7 @@ from regdiag.phrasing import agree, count
 from regdiag.prediction.new_rows import NewRows, NewRowsReader
 from regdiag.prediction.predictor import Predictions, Predictor
 from regdiag.prediction.residuals import summarise_residuals
-from regdiag.prediction.saving import load_saved_fit, restore
+from regdiag.prediction.saving import read_saved, restore
 from regdiag.prediction.typed_rows import parse_at
 from regdiag.report import LazyTable, Notice, Report
 from regdiag.sources.frame import Field, Role
@@ -61,23 +61,23 @@ def _from_data(request: Request[PredictOptions], new: Data | None, workspace: Wo
     summary = summarise_residuals(estimation.fit, request.level if request.options.interval == "empirical" else None)
     estimates, residuals = sample.run(together(estimation.estimates(), summary), "Estimating errors")
     opening = opening_fields(sample, estimation.method, estimates)
-    predictor = Predictor.of(sample.design, estimates, residuals).continuing(sample, estimation)
+    predictor = Predictor.of(sample, estimation, estimates, residuals)
     report = _predict(predictor, opening, request, new, workspace, (sample, estimation.fit))
     return replace(report, warnings=list(dict.fromkeys([*model_warnings(sample, estimates), *report.warnings])))
 
 
 def _from_saved(request: Request[PredictOptions], new: Data | None, workspace: Workspace) -> Report:
-    saved, predictor = saved_fit(request.data, workspace)
+    saved, name = saved_document(request.data, workspace)
+    predictor = restore(saved, name)
     return _predict(predictor, {key: saved[key] for key in ("data", "model")}, request, new, workspace, None)
 
 
-def saved_fit(data: Data, workspace: Workspace) -> tuple[dict[str, Any], Predictor]:
-    """The report of a fit, from a file or from memory, and what predicts from it."""
+def saved_document(data: Data, workspace: Workspace) -> tuple[Any, str]:
+    """The JSON of a fit, from a file or from memory, and its name."""
     if not isinstance(data, str):
-        document: Any = data.value
-        return document, restore(document, data.name)
+        return data.value, data.name
     workspace.protect([data])
-    return load_saved_fit(data)
+    return read_saved(data)
 
 
 def _load(request: Request[PredictOptions], workspace: Workspace) -> Sample:

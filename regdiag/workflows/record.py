@@ -3,7 +3,7 @@
 import hashlib
 import math
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -21,6 +21,7 @@ _DROPPED = {
     "singleton": "alone in a level",
     "all_zero": "in a level of zero counts",
 }
+_MOST_TABLES = 100
 
 
 def for_the_record(report: Report, options: ModelOptions, paths: Iterable[str]) -> Report:
@@ -28,28 +29,38 @@ def for_the_record(report: Report, options: ModelOptions, paths: Iterable[str]) 
     checksums = {path: _sha256(path) for path in paths if os.path.isfile(path)}
     documents = [each().document for each in report.members.reports] if report.members else [report.document]
     data = [each["data"] for each in documents if "data" in each]
-    first, last = data[0], data[-1]
-    own = [digest for path, digest in checksums.items() if os.path.abspath(path) == os.path.abspath(first["source"])]
-    document = report.document
+    first, document = data[0], report.document
+    # A saved fit's data were not read now. A file of that name may be the new rows, and may have grown since.
+    own = [path for path in checksums if options.formula and os.path.abspath(path) == os.path.abspath(first["source"])]
+    digest = checksums[own[0]] if own else first.get("sha256")
     if own and not report.members:
-        document = document | {"data": first | {"sha256": own[0]}}
+        document = document | {"data": first | {"sha256": digest}}
         document = sealed(document) if "checksum" in document else document
 
-    particulars = {"Data": first["source"]}
-    particulars |= {
-        "SHA-256" if own == [*checksums.values()] else f"SHA-256 of {path}": each for path, each in checksums.items()
+    is_set = bool(report.members)
+    particulars = {
+        "Data": first["source"],
+        "SHA-256": digest,
+        "Rows": f"{first['rows_read']:,} read" if is_set else _rows(first),
+        "Period": _period(data, is_rolling=getattr(options, "has_windows", False)),
+        "Filter": (options.where if is_set and options.formula else first.get("where")) or "none",
     }
-    particulars["Rows"] = f"{first['rows_read']:,} read" if report.members else _rows(first)
-    periods = {(each.get("first_time"), each.get("last_time")) for each in data}
-    if first.get("first_time") and (len(periods) == 1 or getattr(options, "window", None)):
-        particulars["Period"] = f"{first['first_time']} to {last['last_time']}"
-    elif first.get("first_time"):
-        particulars["Period"] = f"{first['first_time']} to {first['last_time']} for the first model; others differ"
-    particulars["Filter"] = first.get("where", options.where) if not report.members else options.where
-    particulars["Filter"] = particulars["Filter"] or "none"
+    if new := [each["new_data"] for each in documents if "new_data" in each]:
+        particulars["New rows"] = new[0]["source"] if is_set else f"{new[0]['source']}; {new[0]['rows_used']:,} checked"
+        particulars["Their period"] = _period(new)
+    particulars |= {f"SHA-256 of {path}": each for path, each in checksums.items() if path not in own}
     if report.command in ("test", "outliers"):
         particulars["Gate"] = _gate(report, getattr(options, "fail_on", None))
-    return replace(report, document=document, particulars=particulars, appendix=_coefficients(report, options))
+    known = {label: value for label, value in particulars.items() if value}
+    return replace(report, document=document, particulars=known, appendix=_coefficients(report, options))
+
+
+def _period(data: Sequence[Mapping[str, Any]], *, is_rolling: bool = False) -> str | None:
+    """Of one model or many, given the `data` of each."""
+    periods = [(each.get("first_time"), each.get("last_time")) for each in data]
+    first, last = periods[0][0], periods[-1 if is_rolling else 0][1]
+    differ = "" if is_rolling or len(set(periods)) == 1 else " for the first model; others differ"
+    return first and f"{first} to {last}{differ}"
 
 
 def _sha256(path: str) -> str:
@@ -81,7 +92,7 @@ def _coefficients(report: Report, options: ModelOptions) -> list[Table]:
         zip(report.members.names, report.members.reports, strict=True) if report.members else [("", lambda: report)]
     )
     tables = []
-    for name, each in list(members)[:100]:
+    for name, each in list(members)[:_MOST_TABLES]:
         if records := each().document.get("coefficients"):
             numbers = [{key: math.nan if value is None else value for key, value in each.items()} for each in records]
             table = coefficient_table(numbers, options.confidence_level)

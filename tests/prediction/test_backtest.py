@@ -129,7 +129,7 @@ def test_the_gate(regdiag, table):
     options = "y ~ x + z", "--time", "t", "--holdout", "60", "--fail-on"
     assert regdiag("test", broken, *options, "violated").status == 1
     assert regdiag("test", calm, *options, "forecasts,bias").status == 0
-    assert "a backtest has no 'white'" in regdiag.error("test", calm, *options, "white")
+    assert "no test or assumption 'white'" in regdiag.error("test", calm, *options, "white")
     assert "Both parts need rows" in regdiag.error("test", calm, "y ~ x", "--holdout", "300")
     assert "no column 'y'" in regdiag.error("test", calm, "y ~ x", "--new", table("new.csv", x=[1, 2], u=1))
 
@@ -162,3 +162,70 @@ def test_one_wild_row_is_enough():
     data = market(0)
     report = regdiag.test(data[:60], "y ~ x + z", new=data[60:61].assign(y=100.0)).to_dict()
     assert report["assumptions"][0]["status"] == "violated"
+
+
+def test_rows_of_the_fitted_period_give_only_lags_where_later_ones_follow():
+    data = market(1, beta=2)
+    fit = regdiag.fit(data[:240], "y ~ x + lag(y)", time="t")
+    grown, apart = (regdiag.test(fit, new=new).to_dict() for new in (data, data[240:]))
+    assert grown["backtest"] == pytest.approx(apart["backtest"])
+    assert grown["new_data"] == {"source": "new", "rows_used": 60, "first_time": "240", "last_time": "299"}
+    assert [each["code"] for each in grown["warnings"]] == ["fitted-period"]
+    assert "shows nothing" in regdiag.test(fit, new=data[:240]).warnings.message["fitted-period"]
+
+
+def test_a_missing_value_code_in_the_new_rows_is_refused():
+    data = market(1)
+    data.loc[250, "y"] = -99.99
+    fit = regdiag.fit(data[:240], "y ~ x")
+    with pytest.raises(regdiag.Error, match=r"holds -99\.99"):
+        regdiag.test(fit, new=data[240:])
+    assert regdiag.test(fit, new=data[240:], na="-99.99").backtest["n"] == 59
+
+
+def test_a_saved_fit_allows_for_its_clusters():
+    random = np.random.default_rng(3)
+    data = market(3, 1500, 300).assign(firm=np.arange(1800) // 60)
+    data["y"] += np.append(random.normal(size=25), [1.5, 1.2, -0.8, 1.0, -0.2])[data.firm]
+    old, new = data[:1500], data[1500:]
+    clustered, plain = regdiag.fit(old, "y ~ x + z", cluster="firm"), regdiag.fit(old, "y ~ x + z")
+    direct = regdiag.test(old, "y ~ x + z", cluster="firm", new=new).assumptions
+    assert regdiag.test(clustered, new=new).assumptions.equals(direct)
+    statuses = [regdiag.test(plain, new=new, cluster=each).assumptions.status.item() for each in (None, "firm")]
+    assert (statuses[0], statuses[1] != "violated") == ("violated", True)
+    assert "cluster-missing" in regdiag.test(clustered, new=new.drop(columns="firm")).warnings.index
+
+
+def portfolios(count):
+    random = np.random.default_rng(5)
+    x = random.normal(size=180)
+    returns = {f"p{j}": x + random.standard_t(5, 180) for j in range(count)}
+    returns["p0"][120:] += 2 * x[120:]
+    returns["p1"] = x + np.tile([1, 1, -1, -1, 1, -1], 30) + 0.48 * (np.arange(180) >= 120)  # t is about 3
+    return pd.DataFrame({"t": np.arange(180), "x": x, **returns}), f"cbind({', '.join(returns)}) ~ x"
+
+
+def test_among_many_models_only_what_survives_correction_is_violated():
+    data, formula = portfolios(20)
+    assert backtest(data, "p1 ~ x")["assumptions"][0]["status"] == "violated"
+    found = regdiag.test(data, formula, time="t", holdout=60, fail_on="violated")
+    statuses = found.assumptions.status.droplevel(1)
+    assert (statuses["p0"], statuses["p1"], found.failed[:14]) == ("violated", "caution", "1 of 20 models")
+
+
+def test_a_saved_set_is_backtested_as_its_formulas_are():
+    data, formula = portfolios(3)
+    fits, direct = regdiag.fit(data[:120], formula, time="t"), regdiag.test(data, formula, time="t", holdout=60)
+    saved = regdiag.test(fits, new=data, fail_on="violated")
+    pd.testing.assert_frame_equal(saved.backtest, direct.backtest)
+    assert "p0 (forecasts: violated)" in saved.failed
+
+
+@pytest.mark.parametrize("labels", [["a", "b", "c"], [1.5, 2, 30]])
+def test_each_group_is_checked_on_its_own_new_rows(labels):
+    series = [market(seed, beta=1 + seed).assign(g=label) for seed, label in enumerate(labels)]
+    old, new = pd.concat(each[:240] for each in series), pd.concat(each[240:] for each in series[:2])
+    reports = regdiag.test(old, "y ~ x + lag(y)", time="t", by="g", new=new).to_dict()["reports"]
+    for report, each in zip(reports[:2], series, strict=False):
+        assert report["backtest"] == pytest.approx(backtest(each, "y ~ x + lag(y)")["backtest"])
+    assert "no rows of this group" in reports[2]["error"]

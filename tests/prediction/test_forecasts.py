@@ -180,3 +180,29 @@ def test_the_fan_chart_opens_from_the_last_observation(regdiag, table):
         "Forecast of y"
         in regdiag("predict", table(**DATA), "diff(y) ~ 1", "--time", "month", "--ahead", "3", "--plot").text
     )
+
+
+@pytest.mark.parametrize(
+    ("formula", "keywords"),
+    [
+        ("y ~ trend()", {"absorb": "firm"}),
+        ("y ~ lag(y) + firm", {}),
+        ("y ~ lag(y)", {"absorb": "firm"}),
+    ],
+)
+def test_a_panel_goes_ahead_for_the_units_that_were_fitted(formula, keywords):
+    data = DATA.assign(firm=np.repeat(list("abcd"), 20), t=np.tile(np.arange(20), 4))
+    found = regdiag.predict(data, formula, time="t", unit="firm", where="firm != 'd'", ahead=1, **keywords).predictions
+    y = data.y.to_numpy().reshape(4, 20)[:3]
+    x, later = (y[:, :-1], y[:, -1]) if "lag" in formula else (np.tile(np.arange(20.0), (3, 1)), np.full(3, 20))
+    y = y[:, -x.shape[1] :]
+    b = np.linalg.lstsq(np.column_stack([x.ravel(), np.repeat(np.eye(3), x.shape[1], axis=0)]), y.ravel())[0]
+    assert dict(zip(found.unit, found.prediction, strict=True)) == pytest.approx(
+        dict(zip("abc", b[0] * later + b[1:], strict=True))
+    )
+
+
+def test_absorbed_periods_cannot_go_ahead():
+    data = DATA.assign(firm=np.repeat(list("abcd"), 20), t=np.tile(np.arange(20), 4))
+    with pytest.raises(regdiag.Error, match="absorbed effects of t"):
+        regdiag.predict(data, "y ~ lag(y)", time="t", unit="firm", absorb="firm + t", ahead=1)

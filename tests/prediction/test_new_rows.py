@@ -138,8 +138,9 @@ class TestLags:
         report = regdiag.json(*command, "--new", table("new.csv", **{"lag(y)": [2], "x": [5], "lag(x, 1)": [1]}))
         assert predicted(report) == pytest.approx([self.coefficients @ [1, 2, 4]])
 
-    def test_need_the_rows_in_order(self, regdiag, command, table):
-        assert "rising order of day" in regdiag.error(*command, "--new", table("new.csv", **DATA[::-1]))
+    def test_are_taken_in_time_order_and_the_rows_keep_their_own(self, regdiag, command, table):
+        rising, falling = (regdiag.json(*command, "--new", table("new.csv", **DATA[::step])) for step in (1, -1))
+        assert predicted(falling)[::-1] == pytest.approx(predicted(rising), nan_ok=True)
         assert "needs the column 'day'" in regdiag.error(*command, "--new", table("new.csv", **DATA[["x", "y"]]))
 
 

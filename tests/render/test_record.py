@@ -35,3 +35,16 @@ def test_a_wide_fit_is_one_table_in_latex_and_keeps_its_intervals_on_the_screen(
 def test_a_letter_that_the_default_font_lacks_comes_from_another():
     assert families_for("é λ") == ["DejaVu Sans"]
     assert len(families_for("\N{MATHEMATICAL BOLD FRAKTUR CAPITAL A}")) == 2  # matplotlib's own STIX has it
+
+
+def test_the_page_of_a_backtest_tells_the_fitted_file_from_the_grown_one(regdiag, tmp_path):
+    lines, data = Path("us-macro.csv").read_bytes().splitlines(keepends=True), tmp_path / "macro.csv"
+    data.write_bytes(b"".join(lines[:-8]))
+    then = hashlib.sha256(data.read_bytes()).hexdigest()
+    regdiag("fit", data, *MODEL[1:], "-o", tmp_path / "a.html", "-o", tmp_path / "a.json")
+    data.write_bytes(b"".join(lines))
+    regdiag("test", tmp_path / "a.json", "--new", data, "-o", tmp_path / "b.html")
+    particulars = dict(re.findall("<dt>(.*?)</dt><dd>(.*?)</dd>", (tmp_path / "b.html").read_text()))
+    assert (particulars["SHA-256"], particulars["Period"]) == (then, "1980Q1 to 2007Q3")
+    assert particulars[f"SHA-256 of {data}"] == hashlib.sha256(data.read_bytes()).hexdigest()
+    assert particulars["Their period"] == "2007Q4 to 2009Q3"

@@ -1,6 +1,6 @@
 """Running the single command for each group and window of a formula."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
@@ -10,15 +10,15 @@ import numpy as np
 
 from regdiag.design.mask import Mask, RowCounts
 from regdiag.design.missing_codes import fields_to_check
-from regdiag.errors import Undefined, UserError
+from regdiag.errors import UserError
 from regdiag.options import FitOptions, ModelOptions, TestOptions
-from regdiag.phrasing import sentence
 from regdiag.report import Notice, Report, Snippet
 from regdiag.sources.source import Source
 from regdiag.workflows.many import batch
 from regdiag.workflows.many.formulas import NamedFormula, refuse_too_many
 from regdiag.workflows.many.groups import Groups
-from regdiag.workflows.many.members import Member, failed, reported
+from regdiag.workflows.many.members import Member, attempted, failed
+from regdiag.workflows.many.new_rows import NewRowsByGroup
 from regdiag.workflows.many.sharing import SharedColumns, SourceView
 from regdiag.workflows.many.windows import Windows
 from regdiag.workflows.request import Request
@@ -35,17 +35,17 @@ class Expansion:
     source: Source
     shared: SharedColumns
     groups: Groups | None
-    new: Data | None
+    new: Data | NewRowsByGroup | None
     warnings: list[Notice]
 
     def members(self, formulas: Sequence[NamedFormula]) -> Iterator[Member]:
         for formula in formulas:
             stacked = self._stacked_groups(formula)
             for group, parts in self._slices(formula):
-                member = stacked.get(group) or self._attempt(parts, partial(self._single, formula, group))
+                member = stacked.get(group) or attempted(parts, self._command, partial(self._single, formula, group))
                 if "violated" in member.statuses.values():
                     request = self._request(formula, group)
-                    if group is None or request.options.where != self.options.where:
+                    if not self.new and (group is None or request.options.where != self.options.where):
                         member.check = request.suggest("test", holdout=self.options.holdout)
                 yield member
 
@@ -85,13 +85,19 @@ class Expansion:
     def _request(self, formula: NamedFormula, group: int | None) -> Request[Any]:
         options = self.options.single(formula.text)
         if self.groups is None or group is None:
-            return Request(Opened(self.name, SourceView(self.source, self.shared.only)), options)
-        view = SourceView(self.source, partial(self.groups.loaded, group))
+            return Request(
+                Opened(self.name, SourceView(self.source, lambda fields, _: self.shared.only(fields))), options
+            )
+        loaded = partial(self.groups.loaded, group)
+        view = SourceView(self.source, lambda fields, _: loaded(fields))
         return Request(Opened(self.name, view), replace(options, where=self.groups.condition(group, options.where)))
 
     def _single(self, formula: NamedFormula, group: int | None) -> Report:
         request = self._request(formula, group)
-        report = self._workflow(request.data, request.options)
+        new = self.new
+        if isinstance(new, NewRowsByGroup):
+            new = new.of(self.groups.names[group]) if self.groups and group is not None else None
+        report = self._workflow(request.data, request.options, new)
         if self.groups is None or group is None:
             return report
         data, outside = report.document["data"], self.shared.loaded.rows - self.groups.size(group)
@@ -99,18 +105,10 @@ class Expansion:
         data = data | {"rows_read": self.shared.loaded.rows, "dropped": dropped}
         return replace(report, document=report.document | {"data": data}, warnings=self._own(report.warnings))
 
-    def _workflow(self, data: Data, options: ModelOptions) -> Report:
+    def _workflow(self, data: Data, options: ModelOptions, new: Data | None = None) -> Report:
         workflow = import_module(f"regdiag.workflows.{self._command}")
-        report: Report = workflow.run(data, options, self.workspace, *([] if self.new is None else [self.new]))
+        report: Report = workflow.run(data, options, self.workspace, *([] if new is None else [new]))
         return report
-
-    def _attempt(self, parts: tuple[str, ...], report: Callable[[], Report]) -> Member:
-        try:
-            return reported(parts, report())
-        except UserError as error:
-            return failed(parts, self._command, error.message)
-        except Undefined as reason:
-            return failed(parts, self._command, sentence(str(reason)))
 
     def _own(self, warnings: Sequence[Notice]) -> list[Notice]:
         if self.groups and self.groups.stand_alone:
@@ -165,7 +163,7 @@ class Expansion:
             return replace(report, document=report.document | {"data": fields}, sections=sections)
 
         for member, fields, (_, name, first, last) in zip(stacked, data, ends, strict=True):
-            member = member or self._attempt((*parts, name), partial(single, fields, first, last))
+            member = member or attempted((*parts, name), self._command, partial(single, fields, first, last))
             member.time = last
             yield member
 

@@ -29,14 +29,19 @@ def grid_sections(members: Sequence[Member]) -> list[Section]:
     outcome = (
         f"{len(violating) or 'None'} of {count(fitted, 'model')} {agree(len(violating) or 1, 'violates', 'violate')}"
     )
-    sections: list[Section] = [_grid(ordered)]
+    is_backtest = any(list(each.statuses) == ["forecasts"] for each in members)
+    sections: list[Section] = [_backtests(ordered) if is_backtest else _grid(ordered)]
     if findings:
         sections.append(Findings(findings[:_MOST_FINDINGS]))
     correction = "Verdicts allow for the number of models, so what could be chance among them is a caution."
     sections.append(Paragraph(f"{outcome} an assumption. {correction}"))
     return [
         *sections,
-        *(Snippet(f"Next, for the cure of {each.name}", each.check) for each in violating[:1] if each.check),
+        *(
+            Snippet(f"Next, for {'more on' if is_backtest else 'the cure of'} {each.name}", each.check)
+            for each in violating[:1]
+            if each.check
+        ),
     ]
 
 
@@ -59,13 +64,31 @@ def _grid(members: Sequence[Member]) -> Table:
         names = [name for name in names if name not in sound]
         notes.append(f"Every model is ok on {listing(sound, limit=len(sound))}.")
     headings = [_SHORT.get(name, name) for name in names] if is_wide(names) else names
-    if len(members) > _MOST_ROWS:
-        notes.append(f"These are the worst {_MOST_ROWS:,} of {len(members):,} models. JSON has them all.")
     rows = [
         [member.name, *(_WORDS[member.statuses.get(name, "not_checked")] for name in names)]
         for member in members[:_MOST_ROWS]
     ]
-    return Table("Verdicts", [Column(heading, "text") for heading in ("model", *headings)], rows, notes)
+    return Table(
+        "Verdicts", [Column(heading, "text") for heading in ("model", *headings)], rows, [*notes, *_cut(members)]
+    )
+
+
+def _backtests(members: Sequence[Member]) -> Table:
+    """There is only one verdict, which leaves room for the forecasts' figures."""
+    summaries = [each.report().document.get("backtest", {}) for each in members[:_MOST_ROWS]]
+    headings = {"mean_error": "mean error", "rmse": "RMSE", "r_squared": "R²", "auc": "AUC", "coverage": "coverage"}
+    shown = [key for key in headings if any(each.get(key) is not None for each in summaries)]
+    rows = [
+        [member.name, _WORDS[member.statuses.get("forecasts", "not_checked")], *map(summary.get, ["n", *shown])]
+        for member, summary in zip(members, summaries, strict=False)
+    ]
+    columns = [Column("model", "text"), Column("forecasts", "text"), Column("new rows", "integer")]
+    return Table("Verdicts", [*columns, *(Column(headings[key]) for key in shown)], rows, _cut(members))
+
+
+def _cut(members: Sequence[Member]) -> list[str]:
+    note = f"These are the worst {_MOST_ROWS:,} of {len(members):,} models. JSON has them all."
+    return [note] if len(members) > _MOST_ROWS else []
 
 
 def _times(member: Member, status: str) -> int:

@@ -9,7 +9,9 @@ from functools import partial
 
 import numpy as np
 
+from regdiag.errors import Undefined, UserError
 from regdiag.numerics.arrays import Floats
+from regdiag.phrasing import sentence
 from regdiag.report import Notice, Paragraph, Report
 
 
@@ -42,7 +44,17 @@ class Member:
         return float(self.values[self.keys.index(key), self.terms.index(term)]) if term in self.terms else math.nan
 
 
-def reported(parts: tuple[str, ...], report: Report) -> Member:
+def attempted(parts: tuple[str, ...], command: str, report: Callable[[], Report]) -> Member:
+    """A refusal of one model does not stop the others."""
+    try:
+        return _reported(parts, report())
+    except UserError as error:
+        return failed(parts, command, error.message)
+    except Undefined as reason:
+        return failed(parts, command, sentence(str(reason)))
+
+
+def _reported(parts: tuple[str, ...], report: Report) -> Member:
     """The report is held compressed, since there may be 100,000 of them."""
     document = report.document
     records, summary = document["coefficients"], document.get("summary", {})

@@ -14,6 +14,7 @@ from regdiag.sources.frame import Kind
 from regdiag.workflows.many.expansion import Expansion
 from regdiag.workflows.many.formulas import NamedFormula, named_formulas, refuse_too_many, with_dot_spelt
 from regdiag.workflows.many.groups import Groups, group_field
+from regdiag.workflows.many.new_rows import NewRowsByGroup, opened_once
 from regdiag.workflows.many.sharing import SharedColumns
 from regdiag.workflows.many.summing_up import set_report
 from regdiag.workflows.request import Request
@@ -23,10 +24,8 @@ from regdiag.workflows.workspace import Data, Workspace, name_of
 def run_many(data: Data, options: ModelOptions, workspace: Workspace, new: Data | None) -> Report:
     """The report of `fit` or `test` on a set of models."""
     assert isinstance(options, ManyOptions)
-    if new is not None and (options.by or new == "-"):
-        raise UserError(
-            f"Many models take {option('new')} only as a file, and without {option('by')}. Try {option('holdout')}."
-        )
+    if new == data == "-":
+        raise UserError(f"Standard input can feed only one of DATA and {option('new')}.")
     formulas = named_formulas([options.formula, *options.other_formulas])
     refuse_too_many(len(formulas))
 
@@ -46,7 +45,16 @@ def run_many(data: Data, options: ModelOptions, workspace: Workspace, new: Data 
     is_sliced = bool(groups) or options.has_windows
     wants_saved_fit = workspace.wants_saved_fit and not is_sliced
     quiet = replace(workspace, wants_figures=False, wants_sections=True, wants_saved_fit=wants_saved_fit, models=models)
-    run = Expansion(name_of(data), options, quiet, source, shared, groups, new, [*(groups.warnings if groups else ())])
+    reading = Request(data, options).reading
+    later: Data | NewRowsByGroup | None = None
+    if new is not None and options.by:
+        column, opened = group_field(options.by), workspace.open(new, [options.by], reading)
+        later = NewRowsByGroup(opened, column, shared.loaded.types[column].kind, workspace.runner)
+    elif new is not None:
+        later = opened_once(new, reading, workspace)
+    run = Expansion(
+        name_of(data), options, quiet, source, shared, groups, later, [*(groups.warnings if groups else ())]
+    )
     if groups and groups.stand_alone and not any(each.lag for each in specs[0].all_fields):
         run.note_absent_labels(Mask(specs[0]))
     members = list(run.windows(formulas) if options.has_windows else run.members(formulas))

@@ -10,9 +10,11 @@ from regdiag.sources.source import Source
 
 
 class SourceView(Source):
-    """The same columns as a source, with their rows from `loading`."""
+    """The same columns as a source, with their rows from `loading`, which takes the fields and their expected kinds."""
 
-    def __init__(self, source: Source, loading: Callable[[Sequence[Field]], Loaded]) -> None:
+    def __init__(
+        self, source: Source, loading: Callable[[Sequence[Field], Mapping[Field, Kind] | None], Loaded]
+    ) -> None:
         vars(self).update(vars(source))
         self._loading = loading
 
@@ -24,7 +26,7 @@ class SourceView(Source):
         expected: Mapping[Field, Kind] | None = None,
         preview: Callable[[Frame], None] | None = None,
     ) -> Loaded:
-        return self._loading(fields)
+        return self._loading(fields, expected)
 
 
 class SharedColumns:

@@ -15,7 +15,7 @@ from regdiag.workflows.many.figures import estimate_figures, path_figures, verdi
 from regdiag.workflows.many.grid import grid_sections, test_records
 from regdiag.workflows.many.members import Member
 from regdiag.workflows.request import Request
-from regdiag.workflows.workspace import Workspace
+from regdiag.workflows.workspace import Workspace, name_of
 
 
 def set_report(
@@ -29,20 +29,21 @@ def set_report(
     """Raise the first model's error if none could be fitted."""
     options = request.options
     fitted, unfitted = [each for each in members if not each.error], [each for each in members if each.error]
+    done = "checked" if isinstance(options, TestOptions) else "fitted"
     if not fitted:
         first = unfitted[0]
         is_common = not options.by and all(each.error == first.error for each in unfitted)
-        raise UserError(first.error if is_common else f"No model could be fitted. For {first.name}: {first.error}")
+        raise UserError(first.error if is_common else f"No model could be {done}. For {first.name}: {first.error}")
     notices = [*warnings, *_shared_warnings(fitted), *_row_warnings(fitted, request)]
     if unfitted:
         names, first = listing([each.name for each in unfitted]), unfitted[0]
         reason = first.error if len(unfitted) == 1 else f"For {first.name}: {first.error}"
-        notices.append(Notice("not-fitted", f"{names} could not be fitted. {reason}"))
+        notices.append(Notice("not-fitted", f"{names} could not be {done}. {reason}"))
 
     example = fitted[0].report()
     report = Report(
         example.command,
-        options.formula if not options.other_formulas else "Several formulas",
+        "Several formulas" if options.other_formulas else options.formula or name_of(request.data),
         _facts(options, len(members), example),
         {},
         [],
@@ -124,5 +125,5 @@ def _row_warnings(members: Sequence[Member], request: Request[Any]) -> Iterator[
 
 def _gate(members: Sequence[Member]) -> str:
     """A model that could not be fitted trips it too."""
-    reasons = [f"{each.name} ({each.gate or 'not fitted'})" for each in members if each.gate or each.error]
+    reasons = [f"{each.name} ({each.gate or 'not checked'})" for each in members if each.gate or each.error]
     return f"{len(reasons):,} of {count(len(members), 'model')}: {listing(reasons)}" if reasons else ""

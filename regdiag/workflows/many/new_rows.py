@@ -1,0 +1,53 @@
+"""The new rows on which a set of models is backtested."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from regdiag.engine.plans import total
+from regdiag.engine.runner import Runner
+from regdiag.errors import UserError
+from regdiag.numerics.arrow import positions, texts
+from regdiag.sources.frame import Field, Frame, Kind, Loaded
+from regdiag.sources.options import ReadOptions
+from regdiag.sources.source import Source
+from regdiag.workflows.many.sharing import SourceView
+from regdiag.workflows.workspace import Data, Opened, Workspace
+
+_TRUTHS = {"FALSE": 0.0, "TRUE": 1.0}
+
+
+def opened_once(new: Data, reading: ReadOptions, workspace: Workspace) -> Data:
+    """Standard input can be read only once. A file is left for each model to open, by its own columns."""
+    return Opened("standard input", workspace.open(new, [], reading)) if new == "-" else new
+
+
+class NewRowsByGroup:
+    """Groups that need the same columns share one read of them."""
+
+    def __init__(self, source: Source, column: Field, kind: Kind, runner: Runner) -> None:
+        self._source, self._column, self._kind, self._runner = source, column, kind, runner
+        self._last: tuple[object, Loaded] | None = None
+
+    def of(self, name: str) -> Opened:
+        """The rows of the group that has this name."""
+        return Opened(self._source.name, SourceView(self._source, partial(self._loaded, name)))
+
+    def _loaded(self, name: str, fields: Sequence[Field], expected: Mapping[Field, Kind] | None) -> Loaded:
+        asked = list(dict.fromkeys([*fields, self._column])), {**(expected or {}), self._column: self._kind}
+        if self._last is None or self._last[0] != asked:
+            self._last = asked, self._source.load(asked[0], self._runner, expected=asked[1])
+        whole = self._last[1]
+        frames = whole.frames.map(partial(_rows_of, self._column, name))
+        if not (rows := frames.run(total(len), "Grouping")):
+            raise UserError(f"{self._source.name} has no rows of this group.")
+        return replace(whole, frames=frames, rows=rows)
+
+
+def _rows_of(column: Field, name: str, frame: Frame) -> Frame:
+    cells = frame.columns[column]
+    if isinstance(cells, np.ndarray):
+        return frame[np.flatnonzero(cells == float(_TRUTHS.get(name, name)))]
+    return frame[np.flatnonzero(positions(cells, texts([name])) == 0)]
