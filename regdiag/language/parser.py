@@ -1,15 +1,16 @@
 """From text to trees, with R's precedence."""
 
-import functools
 import re
 import unicodedata
-from typing import Any, NamedTuple
-
-from lark import Lark, Token, Tree, UnexpectedInput
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 from regdiag.errors import LimitError, UserError
 from regdiag.language.syntax import Call, Dot, Name, Node, Number, Operation, Prefix, Text, Truth
 from regdiag.phrasing import quoted
+
+T = TypeVar("T")
 
 MAX_LENGTH = 100_000
 MAX_NESTING = 100
@@ -19,69 +20,48 @@ _LETTER = r"[^\x00-\x40\x5b-\x5e\x60\x7b-\xa0\s−–—×÷“”‘’˜∼≤
 _PLAIN_NAME = rf"(?:{_LETTER}|\.(?![0-9]))(?:{_LETTER}|[0-9.])*"
 _TRUTHS = {"TRUE": True, "FALSE": False, "True": True, "False": False}
 
-_GRAMMAR = r"""
-formula: either TILDE either
-expression: either
-equations: equation (COMMA equation)*
-equation: sum ((EQUALS | SAME) sum)*
+_TOKEN = re.compile(
+    rf"""(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
+    | (?P<text>"[^"]*"|'[^']*')
+    | (?P<backticked>`(?:[^`]|``)+`)
+    | (?P<name>{_PLAIN_NAME})
+    | (?P<sign>\|\||&&|\*\*|[!=<>]=|\S)""",
+    re.VERBOSE,
+)
 
-?either: both (OR both)*
-?both: negation (AND negation)*
-?negation: NOT negation -> prefix
-    | comparison
-?comparison: sum ((COMPARE | SAME) sum)?
-?sum: product (SIGN product)*
-?product: interaction (TIMES interaction)*
-?interaction: signed (COLON signed)*
-?signed: SIGN signed -> prefix
-    | power
-?power: atom (POWER signed)?
-?atom: NUMBER -> number
-    | STRING -> text
-    | (NAME | BACKTICKED) -> name
-    | NAME OPEN (argument (COMMA argument)*)? CLOSE -> call
-    | OPEN either CLOSE -> group
-argument: (NAME EQUALS)? either
-
-TILDE: "~"
-COMMA: ","
-COLON: ":"
-OPEN: "("
-CLOSE: ")"
-OR: /\|\|?/
-AND: /&&?/
-NOT: /!(?!=)/
-SAME: "=="
-EQUALS: /=(?!=)/
-COMPARE: /!=|[<>]=?/
-SIGN: /[-+]/
-TIMES: /\*(?!\*)|\//
-POWER: /\^|\*\*/
-NUMBER: /(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?/
-STRING: /"[^"]*"|'[^']*'/
-BACKTICKED: /`(?:[^`]|``)+`/
-NAME: /NAME_PATTERN/
-%ignore /\s+/
-"""
+_COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
+_SUMS = ("+", "-")
+_PRECEDENCE = (("|",), ("&",), _COMPARISONS, _SUMS, ("*", "/"), (":",))
+"""Loosest first. '!' binds just above '&'; signs, and then powers, bind above them all."""
+_END = "end"
+_SPELLINGS = {"**": "^", "&&": "&", "||": "|"}
 
 
 def parse_formula(text: str, what: str = "The formula") -> tuple[Node, Node]:
     if "~" not in text:
         raise UserError(f"{what} {quoted(text)} has no '~'. Write it as 'y ~ a + b', in quotes.")
-    response, _, right_side = _parse(text, "formula", what).children
-    builder = _Builder(text, what)
-    return builder.build(response).node, builder.build(right_side).node
+    parser = _Parser(text, what)
+    response = parser.operation()
+    parser.expect("~")
+    right_side = parser.operation()
+    parser.expect(_END)
+    return response, right_side
 
 
 def parse_expression(text: str, what: str) -> Node:
-    return _Builder(text, what).build(_parse(text, "expression", what).children[0]).node
+    parser = _Parser(text, what)
+    expression = parser.operation()
+    parser.expect(_END)
+    return expression
 
 
 def parse_equations(text: str, what: str) -> list[list[Node]]:
     """The sides of each equation in a comma list."""
-    builder = _Builder(text, what)
-    equations = _parse(text, "equations", what).children[::2]
-    return [[builder.build(side).node for side in equation.children[::2]] for equation in equations]
+    parser = _Parser(text, what)
+    side = partial(parser.operation, _PRECEDENCE.index(_SUMS))
+    equations = parser.several(lambda: parser.several(side, "=", "=="), ",")
+    parser.expect(_END)
+    return equations
 
 
 def spell_name(column: str) -> str:
@@ -90,24 +70,103 @@ def spell_name(column: str) -> str:
     return column if plain else f"`{column.replace('`', '``')}`"
 
 
-@functools.cache
-def _parser(start: str) -> Lark:
-    # lark would turn the \x escapes into the characters themselves, some of which mean something in a class.
-    pattern = re.sub(r"\\x(5b|5e)", lambda escape: "\\" + chr(int(escape[1], 16)), _PLAIN_NAME)
-    grammar = _GRAMMAR.replace("NAME_PATTERN", pattern)
-    return Lark(grammar, parser="lalr", lexer="basic", start=start)
+class _Token(NamedTuple):
+    kind: str
+    """A sign is its own kind."""
+    text: str
+    start: int
 
 
-def _parse(text: str, start: str, what: str) -> Any:
-    if len(text) > MAX_LENGTH:
-        raise LimitError(
-            f"{what} has {len(text):,} characters; the limit is {MAX_LENGTH:,}. '.' stands for all columns."
-        )
-    try:
-        return _parser(start).parse(text)
-    except UnexpectedInput as error:
-        ended = getattr(getattr(error, "token", None), "type", "") == "$END"
-        raise UserError(_explain(text, len(text) if ended else error.pos_in_stream or 0, what)) from None
+class _Parser:
+    """Recursive descent. A parser generator took a tenth of a small job to load and to build its tables."""
+
+    def __init__(self, source: str, what: str) -> None:
+        if len(source) > MAX_LENGTH:
+            raise LimitError(
+                f"{what} has {len(source):,} characters; the limit is {MAX_LENGTH:,}. '.' stands for all columns."
+            )
+        self._source, self._what = source, what
+        self._tokens = [*map(_token, _TOKEN.finditer(source)), _Token(_END, "", len(source))]
+        self._place = self._nesting = 0
+
+    def expect(self, *kinds: str) -> _Token:
+        if token := self._take(*kinds):
+            return token
+        raise UserError(_explain(self._source, self._next.start, self._what))
+
+    def several(self, item: Callable[[], T], *separators: str) -> list[T]:
+        items = [item()]
+        while self._take(*separators):
+            items.append(item())
+        return items
+
+    def operation(self, level: int = 0) -> Node:
+        """Operands joined by the operators of this level of precedence."""
+        if level == len(_PRECEDENCE):
+            return self._power()
+        start, signs = self._next.start, _PRECEDENCE[level]
+        if signs is _COMPARISONS and self._take("!"):
+            return self._made(Prefix, start, "!", self._nested(partial(self.operation, level)))
+        operands, operators = [self.operation(level + 1)], list[str]()
+        while not (signs is _COMPARISONS and operators) and (operator := self._take(*signs)):
+            operators.append(operator.kind)
+            operands.append(self.operation(level + 1))
+        return self._made(Operation, start, tuple(operators), tuple(operands)) if operators else operands[0]
+
+    def _power(self) -> Node:
+        start = self._next.start
+        if sign := self._take(*_SUMS):
+            return self._made(Prefix, start, sign.kind, self._nested(self._power))
+        base = self._atom()
+        return self._made(Operation, start, ("^",), (base, self._nested(self._power))) if self._take("^") else base
+
+    def _atom(self) -> Node:
+        token = self.expect("number", "text", "name", "backticked", "(")
+        if token.kind == "(":
+            inner = self._nested(self.operation)
+            self.expect(")")
+            return inner
+        if token.kind != "name" or not self._take("("):
+            return _leaf(token)
+        given = self._nested(lambda: [] if self._next.kind == ")" else self.several(self._argument, ","))
+        self.expect(")")
+        keywords, arguments = tuple(keyword for keyword, _ in given), tuple(value for _, value in given)
+        return self._made(Call, token.start, token.text, arguments, keywords)
+
+    def _argument(self) -> tuple[str, Node]:
+        keyword = ""
+        if self._next.kind == "name" and self._tokens[self._place + 1].kind == "=":
+            keyword = self.expect("name").text
+            self.expect("=")
+        return keyword, self.operation()
+
+    def _nested(self, parse: Callable[[], T]) -> T:
+        self._nesting += 1
+        if self._nesting > MAX_NESTING:
+            raise LimitError(f"{self._what} is nested too deeply; the limit is {MAX_NESTING} levels.")
+        parsed = parse()
+        self._nesting -= 1
+        return parsed
+
+    def _made(self, kind: type[Node], start: int, *contents: Any) -> Node:
+        """A node of the text from `start` through the last token taken."""
+        last = self._tokens[self._place - 1]
+        return kind(self._source[start : last.start + len(last.text)], *contents)
+
+    @property
+    def _next(self) -> _Token:
+        return self._tokens[self._place]
+
+    def _take(self, *kinds: str) -> _Token | None:
+        if (token := self._next).kind not in kinds:
+            return None
+        self._place += 1
+        return token
+
+
+def _token(match: re.Match[str]) -> _Token:
+    kind = _SPELLINGS.get(match[0], match[0]) if match.lastgroup == "sign" else str(match.lastgroup)
+    return _Token(kind, match[0], match.start())
 
 
 def _explain(text: str, place: int, what: str) -> str:
@@ -137,50 +196,13 @@ def _explain(text: str, place: int, what: str) -> str:
     return f"{what} has an unexpected {quoted(rest.split()[0], 20)} {where}. {hint}"
 
 
-class _Built(NamedTuple):
-    node: Node
-    start: int
-    end: int
-
-
-class _Builder:
-    def __init__(self, source: str, what: str) -> None:
-        self._source = source
-        self._what = what
-
-    def build(self, tree: Tree[Token], nesting: int = 0) -> _Built:
-        parts: list[Any] = tree.children
-        nesting += tree.data in ("group", "call", "prefix", "power")
-        if nesting > MAX_NESTING:
-            raise LimitError(f"{self._what} is nested too deeply; the limit is {MAX_NESTING} levels.")
-        if tree.data in ("number", "text", "name"):
-            return _Built(_leaf(parts[0]), parts[0].start_pos, parts[0].end_pos)
-        if tree.data == "group":
-            return _Built(self.build(parts[1], nesting).node, parts[0].start_pos, parts[2].end_pos)
-        if tree.data == "prefix":
-            operand = self.build(parts[1], nesting)
-            return self._made(Prefix, parts[0].start_pos, operand.end, str(parts[0]), operand.node)
-        if tree.data == "call":
-            given = [argument.children for argument in parts[2:-1:2]]
-            arguments = tuple(self.build(argument[-1], nesting).node for argument in given)
-            keywords = tuple(str(argument[0]) if len(argument) > 1 else "" for argument in given)
-            return self._made(Call, parts[0].start_pos, parts[-1].end_pos, str(parts[0]), arguments, keywords)
-        operands = [self.build(operand, nesting) for operand in parts[::2]]
-        operators = tuple({"**": "^", "&&": "&", "||": "|"}.get(operator, str(operator)) for operator in parts[1::2])
-        nodes = tuple(operand.node for operand in operands)
-        return self._made(Operation, operands[0].start, operands[-1].end, operators, nodes)
-
-    def _made(self, kind: type[Node], start: int, end: int, *contents: Any) -> _Built:
-        return _Built(kind(self._source[start:end], *contents), start, end)
-
-
-def _leaf(token: Token) -> Node:
-    text = str(token)
-    if token.type == "NUMBER":
+def _leaf(token: _Token) -> Node:
+    text = token.text
+    if token.kind == "number":
         return Number(text, float(text))
-    if token.type == "STRING":
+    if token.kind == "text":
         return Text(text, unicodedata.normalize("NFC", text[1:-1].strip()))
-    if token.type == "BACKTICKED":
+    if token.kind == "backticked":
         return Name(text, text[1:-1].replace("``", "`"))
     if text in _TRUTHS:
         return Truth(text, _TRUTHS[text])
