@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from regdiag.language.calendar import CALENDAR
 
@@ -15,6 +14,18 @@ from regdiag.language.calendar import CALENDAR
 class Elementary:
     value: Callable[[Any], Any]
     slope: Callable[[Any], Any]
+
+
+def _pnorm(x: Any) -> Any:
+    from scipy import special  # slow to load
+
+    return special.ndtr(x)
+
+
+def _plogis(x: Any) -> Any:
+    from scipy import special
+
+    return special.expit(x)
 
 
 ELEMENTARY = {
@@ -28,8 +39,8 @@ ELEMENTARY = {
     "sin": Elementary(np.sin, np.cos),
     "cos": Elementary(np.cos, lambda x: -np.sin(x)),
     "atan": Elementary(np.arctan, lambda x: 1 / (1 + x * x)),
-    "pnorm": Elementary(special.ndtr, lambda x: np.exp(-x * x / 2) / np.sqrt(2 * np.pi)),
-    "plogis": Elementary(special.expit, lambda x: special.expit(x) * special.expit(-x)),
+    "pnorm": Elementary(_pnorm, lambda x: np.exp(-x * x / 2) / np.sqrt(2 * np.pi)),
+    "plogis": Elementary(_plogis, lambda x: _plogis(x) * _plogis(-x)),
 }
 
 

@@ -1,37 +1,61 @@
 """Tail probabilities and quantiles. Every p-value comes from a survival function, so small ones keep their digits."""
 
+import math
+from functools import lru_cache
+
 import numpy as np
-from scipy import special
 
 from regdiag.numerics.arrays import Floats
+from regdiag.numerics.incomplete_beta import beta_kernel, incomplete_beta
+
+_ENDLESS_DF = 1e30  # F is then χ², and t normal, to the last digit
+_MANY = 300  # values, for which scipy is worth loading
 
 
 def chi_squared_p(statistic: float, df: float) -> float:
-    return float(special.chdtrc(df, max(statistic, 0.0)))
+    return f_p(statistic / df, df, math.inf) if df > 0 else math.nan
 
 
 def f_p(statistic: float, df: float, denominator_df: float) -> float:
     """With infinitely many degrees of freedom below, it is the χ² test of `df` times the statistic."""
-    if np.isinf(denominator_df):
-        return chi_squared_p(df * statistic, df)
-    return float(special.fdtrc(df, denominator_df, max(statistic, 0.0)))
+    if math.isnan(statistic) or not (0 < df < math.inf and denominator_df > 0):
+        return math.nan
+    above, below = float(df), min(float(denominator_df), _ENDLESS_DF)
+    return incomplete_beta(below / 2, above / 2, max(float(statistic), 0.0) * (above / below))
 
 
 def normal_p(statistic: float) -> float:
     """The upper tail."""
-    return float(special.ndtr(-statistic))
+    return math.erfc(statistic / math.sqrt(2)) / 2
 
 
 def two_sided_t_p(statistic: Floats | float, df: Floats | float) -> Floats:
     """Normal where `df` is infinite."""
-    return np.asarray(2 * special.stdtr(np.where(df > 0, df, np.nan), -np.abs(statistic)))
+    pairs = np.broadcast(statistic, df)
+    if pairs.size > _MANY:
+        from scipy import special
+
+        return np.asarray(2 * special.stdtr(np.where(df > 0, df, np.nan), -np.abs(statistic)))
+    return np.array([f_p(float(t) * float(t), 1, each) for t, each in pairs]).reshape(pairs.shape)
 
 
+@lru_cache(maxsize=256)
 def t_critical(level: float, df: float) -> float:
     """The half-width, in standard errors, of an interval with coverage `level`."""
-    if np.isinf(df):
-        return -float(special.ndtri((1 - level) / 2))
-    return -float(special.stdtrit(df, (1 - level) / 2)) if df > 0 else np.nan
+    if not df > 0:
+        return math.nan
+    if df < 1 or not 0.01 < level < 1:
+        from scipy import special
+
+        return abs(float(special.stdtrit(df, (1 - level) / 2)))
+    # log p is concave in log t, so Newton's method cannot go astray.
+    target, df = math.log(1 - level), min(float(df), _ENDLESS_DF)
+    t, step = math.sqrt(-2 * target), math.inf
+    while abs(step) > 1e-10:
+        p = f_p(t * t, 1, df)
+        step = (math.log(p) - target) * p / (2 * beta_kernel(df / 2, 0.5, t * t / df))
+        t *= math.exp(step)
+    return t
 
 
 def holm(p_values: Floats) -> Floats:

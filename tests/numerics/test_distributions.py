@@ -52,3 +52,34 @@ def test_the_trend_of_a_line_is_the_line():
     x = 1.7e9 + np.random.default_rng(0).uniform(0, 100, 80)
     grid, trend = local_trend(x, 2 * (x - 1.7e9))
     assert trend == pytest.approx(2 * (grid - 1.7e9), abs=0.01)
+
+
+DFS = [0.3, 1, 2, 3, 7.5, 23, 24, 100, 1992, 2e6, 1e9]
+TAILS = [1 - 1e-9, 0.999, 0.7, 0.5, 0.3, 0.08, 0.05, 1e-3, 1e-12]
+
+
+@pytest.mark.parametrize("df", DFS)
+def test_t_matches_scipy(df):
+    statistics = np.array([0, 1e-5, 0.5, 1, -1.73, 1.74, 3, -9, 30, np.inf, np.nan])
+    expected = 2 * stats.t.sf(np.abs(statistics), df)
+    assert two_sided_t_p(statistics, df) == pytest.approx(expected, rel=1e-11, abs=0, nan_ok=True)
+    many = two_sided_t_p(np.tile(statistics, (40, 1)), df)
+    assert many[-1] == pytest.approx(expected, rel=1e-11, abs=0, nan_ok=True)
+    for level in (0.001, 0.02, 0.5, 0.95, 0.999, 1 - 2**-40):
+        assert t_critical(level, df) == pytest.approx(stats.t.isf((1 - level) / 2, df), rel=1e-11)
+
+
+@pytest.mark.parametrize("df", DFS[:-1])
+def test_chi_squared_and_f_match_scipy(df):
+    for statistic in stats.chi2.isf(TAILS, df):
+        assert chi_squared_p(statistic, df) == pytest.approx(stats.chi2.sf(statistic, df), rel=1e-9, abs=0)
+        for below in DFS[:-1]:
+            expected = stats.f.sf(statistic / df, df, below)
+            assert f_p(statistic / df, df, below) == pytest.approx(expected, rel=1e-9, abs=1e-250)
+
+
+def test_the_ends_of_the_distributions():
+    assert [f_p(-1, 2, 3), f_p(0, 2, 3), f_p(np.inf, 2, 3), chi_squared_p(1e300, 5)] == [1, 1, 0, 0]
+    assert np.isnan([f_p(np.nan, 2, 3), f_p(1, 0, 3), f_p(1, 2, 0), f_p(1, 2, np.nan), two_sided_t_p(1, -1)]).all()
+    assert t_critical(0.95, np.inf) == pytest.approx(1.959963984540054, rel=1e-14)
+    assert t_critical(1, 5) == np.inf

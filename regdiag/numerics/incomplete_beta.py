@@ -1,0 +1,56 @@
+"""The regularised incomplete beta function of one number, from which the t, F and χ² tails follow.
+
+scipy.special has it too, but takes a fifth of a small job to load.
+"""
+
+import math
+
+_STIRLING = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360)
+_SETTLED = 1e-15
+
+
+def incomplete_beta(a: float, b: float, odds: float) -> float:
+    """I_x(a, b) at x = 1 / (1 + odds). Given so, both x and 1 − x keep their digits."""
+    if not (kernel := beta_kernel(a, b, odds)):
+        return float(a * odds < b)
+    x, y = 1 / (1 + odds), odds / (1 + odds)
+    if (a + 1) * odds >= b + 1:
+        return kernel / _continued_fraction(a, b, x, y)
+    return 1 - kernel / _continued_fraction(b, a, y, x)
+
+
+def beta_kernel(a: float, b: float, odds: float) -> float:
+    """xᵃ(1 − x)ᵇ / B(a, b), in Loader's (2000) saddle-point form, whose terms stay small however large a or b is."""
+    if not 0 < odds < math.inf:
+        return 0.0
+    x, y = 1 / (1 + odds), odds / (1 + odds)
+    gap = b * x - a * y
+
+    def log_power(shape: float, share: float, excess: float) -> float:
+        is_near = excess > -shape / 2
+        return shape * (math.log1p(excess / shape) if is_near else math.log(share) + math.log((a + b) / shape))
+
+    correction = _stirling_error(a + b) - _stirling_error(a) - _stirling_error(b)
+    return math.exp(log_power(a, x, gap) + log_power(b, y, -gap) + correction) * math.sqrt(a * b / (a + b) / math.tau)
+
+
+def _stirling_error(z: float) -> float:
+    """log Γ(z) less Stirling's approximation."""
+    if z < 12:
+        return math.lgamma(z) - (z - 0.5) * math.log(z) + z - math.log(math.tau) / 2
+    return sum(term * z ** (-2 * power - 1) for power, term in enumerate(_STIRLING))
+
+
+def _continued_fraction(a: float, b: float, x: float, y: float) -> float:
+    """DiDonato and Morris's (1992), by Lentz's method."""
+    lead = a * y - b * x + 1
+    value = upper = a * lead / (a + 1)
+    lower, change, m = 0.0, math.inf, 0
+    while abs(change - 1) > _SETTLED:
+        m += 1
+        step = m * (b - m) * x / (a + 2 * m - 1)
+        numerator = step * x * (a + m - 1) * (a + b + m - 1) / (a + 2 * m - 1)
+        denominator = m + step + (a + m) * (lead + m * (1 + y)) / (a + 2 * m + 1)
+        upper, lower = denominator + numerator / upper, 1 / (denominator + numerator * lower)
+        value *= (change := upper * lower)
+    return value
