@@ -17,9 +17,9 @@ from regdiag.engine.plans import Plan, attempt, known, together
 from regdiag.errors import Undefined
 from regdiag.estimation.absorb.demeaning import demean
 from regdiag.estimation.absorb.effects import reciprocal
+from regdiag.estimation.auxiliary import AuxiliaryFit
 from regdiag.estimation.basis import Values
 from regdiag.estimation.covariance import CovarianceChoice, estimate_covariance
-from regdiag.estimation.fit import AuxiliaryFit
 from regdiag.estimation.regression import RegressionFit, leverages_of
 from regdiag.numerics.arrays import Floats, as_matrix, side_by_side, times
 from regdiag.numerics.r_factors import r_factor_from_gram
@@ -159,7 +159,7 @@ def robust_lm_test(augmented: AugmentedFit) -> Plan[TestResult]:
 
 def wald_test_with_robust_p(augmented: AugmentedFit, choice: CovarianceChoice) -> Plan[TestResult]:
     result, robust = yield from together(wald_test(augmented, choice), attempt(robust_lm_test(augmented)))
-    return result.with_details(robust_p_value=None if isinstance(robust, Undefined) else robust.p_value)
+    return result.with_robust_form(robust)
 
 
 def score_test(sums: Floats, meat: Floats, usual: float) -> TestResult:

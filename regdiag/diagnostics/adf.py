@@ -1,6 +1,6 @@
 """Dickey and Fuller's (1979) augmented test that a series has a unit root."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from operator import methodcaller
 
 from regdiag.diagnostics.dickey_fuller import UnitRoot, dickey_fuller, thinning
@@ -16,14 +16,6 @@ from regdiag.report import Column, Table
 _MOST_REGRESSORS = 50
 
 
-@dataclass(frozen=True)
-class UnitRoots:
-    response: UnitRoot
-    regressors: tuple[UnitRoot, ...]
-    """Without those that follow an exact pattern."""
-    has_trend: bool
-
-
 def adf(model: FittedModel) -> Plan[TestResult]:
     """Of the response, with the regressors' beside it. Matches adfuller(autolag="BIC") in statsmodels."""
     n, trend = model.fit.n, has_trend(model.design)
@@ -37,20 +29,25 @@ def adf(model: FittedModel) -> Plan[TestResult]:
         test(model.design.spec.equation.response),
         all_of([attempt(test(each)) for each in series[:_MOST_REGRESSORS]]),
     )
-    found = UnitRoots(response, tuple(each for each in others if isinstance(each, UnitRoot)), trend)
+    found = [response, *(each for each in others if isinstance(each, UnitRoot))]
     untested = [str(each) for each in others if not isinstance(each, UnitRoot)]
     if len(series) > _MOST_REGRESSORS:
         untested.append(f"those after the first {_MOST_REGRESSORS} are too many")
-    details = {"series": [asdict(each) for each in (response, *found.regressors)], "trend": trend, **thinning(n)}
+    details = {"series": [asdict(each) for each in found], "trend": trend, **thinning(n)}
     return TestResult(
-        response.statistic, "Dickey-Fuller", (), response.p_value, details, found, _table(found, untested)
+        response.statistic,
+        "Dickey-Fuller",
+        (),
+        response.p_value,
+        details,
+        table=_table(found, untested, has_trend=trend),
     )
 
 
-def _table(found: UnitRoots, untested: list[str]) -> Table:
-    notes = [f"A small p says that the series returns to its {'trend' if found.has_trend else 'mean'}."]
+def _table(found: list[UnitRoot], untested: list[str], *, has_trend: bool) -> Table:
+    notes = [f"A small p says that the series returns to its {'trend' if has_trend else 'mean'}."]
     if untested:
         notes.append(f"Some regressors are not tested: {listing(untested)}.")
     columns = [Column("series", "text"), Column("t", "statistic"), Column("p", "p"), Column("lags", "integer")]
-    rows = [(each.name, each.statistic, each.p_value, each.lags) for each in (found.response, *found.regressors)]
+    rows = [(each.name, each.statistic, each.p_value, each.lags) for each in found]
     return Table("Unit roots", columns, rows, notes)

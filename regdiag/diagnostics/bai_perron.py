@@ -28,12 +28,6 @@ _MOST_WORK = 2e9  # the cuts squared, times the coefficients cubed
 
 
 @dataclass(frozen=True)
-class Segmentation:
-    ends: tuple[BreakDate, ...]
-    """The last row of each segment but the final one."""
-
-
-@dataclass(frozen=True)
 class _Partition:
     rows_before: Ints
     rss: float
@@ -68,7 +62,7 @@ def bai_perron(model: FittedModel) -> Plan[TestResult]:
     if n - 2 * shortest >= most:
         details["thinned"] = f"at most {most:,} evenly spaced breaks, then every row near the best ones"
     table = _table(ends, names, estimates, sizes)
-    return TestResult(len(ends), "breaks", (), np.nan, details, Segmentation(tuple(ends)), table)
+    return TestResult(len(ends), "breaks", (), np.nan, details, table=table)
 
 
 def _search(fit: RegressionFit, shortest: int, most: int) -> Plan[list[_Partition]]:

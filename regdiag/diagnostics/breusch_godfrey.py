@@ -21,19 +21,17 @@ def breusch_godfrey(model: FittedModel) -> Plan[TestResult]:
     """Matches lmtest::bgtest in R."""
     span = yield from _on_lags(model, model.lags)
     explained = float(span.effects[:, 0] @ span.effects[:, 0])  # of n, since the residuals have a mean square of 1
-    details = yield from serial_details(model, model.lags)
-    return TestResult.chi_squared(explained, span.rank - model.fit.basis.rank, lags=model.lags, **details)
+    result = TestResult.chi_squared(explained, span.rank - model.fit.basis.rank, lags=model.lags)
+    return (yield from with_serial_details(result, model, model.lags))
 
 
-def serial_details(model: FittedModel, lags: int) -> Plan[dict[str, float | None]]:
-    """The first autocorrelation, and the p of a form of the test that holds under unequal variance."""
+def with_serial_details(result: TestResult, model: FittedModel, lags: int) -> Plan[TestResult]:
+    """With the first autocorrelation, and the p of a form of the test that holds under unequal variance."""
     fit = model.fit
     span = yield from _on_lags(model, lags)
     robust = yield from attempt(model.shared(("robust lags", lags), lambda: _robust_form(model, span, lags)))
-    return {
-        "autocorrelation": float(span.coordinates[:, fit.basis.rank] @ span.effects[:, 0] / fit.n),
-        "robust_p_value": None if isinstance(robust, Undefined) else robust.p_value,
-    }
+    autocorrelation = float(span.coordinates[:, fit.basis.rank] @ span.effects[:, 0] / fit.n)
+    return result.with_details(autocorrelation=autocorrelation).with_robust_form(robust)
 
 
 def _windows(model: FittedModel, lags: int) -> Plan[tuple[Values, Callable[[Floats], Floats]]]:

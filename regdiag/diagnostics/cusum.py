@@ -46,5 +46,5 @@ def cusum(model: FittedModel) -> Plan[TestResult]:
     if fit.n - constant @ constant > fit.n * max(1e-10, fit.span_noise):
         raise Undefined("the weighted model does not span the constant, so its residuals need not sum to zero")
     statistic = float(max(walk.high, -walk.low) / np.sqrt(fit.variance * fit.n))
-    robust = None if isinstance(breaks, Undefined) else sup_wald_p(breaks.robust_lm_along(constant).max(), 1, TRIM)
-    return TestResult(statistic, "Kolmogorov", (), float(special.kolmogorov(statistic)), {"robust_p_value": robust})
+    robust = np.nan if isinstance(breaks, Undefined) else sup_wald_p(breaks.robust_lm_along(constant).max(), 1, TRIM)
+    return TestResult(statistic, "Kolmogorov", (), float(special.kolmogorov(statistic)), robust_p_value=robust)

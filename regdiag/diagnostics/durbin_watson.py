@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from regdiag.diagnostics.breusch_godfrey import serial_details
+from regdiag.diagnostics.breusch_godfrey import with_serial_details
 from regdiag.diagnostics.fitted_model import FittedModel, unit_residuals
 from regdiag.diagnostics.result import TestResult
 from regdiag.engine.gather import gather
@@ -19,11 +19,10 @@ _MOST_EXACT_ROWS = 1_000
 def durbin_watson(model: FittedModel) -> Plan[TestResult]:
     """Matches lmtest::dwtest in R."""
     fit = model.fit
-    steps = windows(unit_residuals(fit), 1, lambda values: float((np.diff(values) ** 2).sum()))
-    squared_steps, details = yield from together(steps, serial_details(model, 1))
-    statistic, is_exact = squared_steps / fit.n, fit.n <= _MOST_EXACT_ROWS
+    squares = yield from windows(unit_residuals(fit), 1, lambda values: float((np.diff(values) ** 2).sum()))
+    statistic, is_exact = squares / fit.n, fit.n <= _MOST_EXACT_ROWS
     p_value = yield from (_exact_p if is_exact else _normal_p)(fit, statistic)
-    return TestResult(statistic, "DW", (), p_value, {"exact": is_exact, **details})
+    return (yield from with_serial_details(TestResult(statistic, "DW", (), p_value, {"exact": is_exact}), model, 1))
 
 
 def _exact_p(fit: RegressionFit, statistic: float) -> Plan[float]:

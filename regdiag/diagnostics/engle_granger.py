@@ -1,6 +1,6 @@
 """Engle and Granger's (1987) test that the series are not cointegrated: the residuals have a unit root."""
 
-from regdiag.diagnostics.dickey_fuller import UnitRoot, dickey_fuller, thinning
+from regdiag.diagnostics.dickey_fuller import dickey_fuller, thinning
 from regdiag.diagnostics.fitted_model import FittedModel
 from regdiag.diagnostics.result import TestResult
 from regdiag.diagnostics.series import has_trend, regressor_series
@@ -19,6 +19,6 @@ def engle_granger(model: FittedModel) -> Plan[TestResult]:
         regressor_series(model), dickey_fuller(fit.raw_residuals, fit.n, 0, "the residual")
     )
     series = 1 + len(regressors)
-    found = UnitRoot("residuals", statistic, dickey_fuller_p(statistic, series, has_trend=trend), lags)
+    p_value = dickey_fuller_p(statistic, series, has_trend=trend)
     details = {"series_count": series, "lags": lags, "trend": trend, **thinning(fit.n)}
-    return TestResult(statistic, "Engle-Granger", (series,), found.p_value, details, found)
+    return TestResult(statistic, "Engle-Granger", (series,), p_value, details)

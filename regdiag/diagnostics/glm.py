@@ -1,7 +1,5 @@
 """Tests of a logit, probit or Poisson model: its link, added terms, and the variance of counts."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from regdiag.design.blocks import Block
@@ -9,7 +7,7 @@ from regdiag.diagnostics.added_columns import add_columns, robust_lm_test
 from regdiag.diagnostics.fitted_model import FittedModel
 from regdiag.diagnostics.result import TestResult
 from regdiag.engine.columns import factor, moments
-from regdiag.engine.plans import Plan, attempt, known, together
+from regdiag.engine.plans import Plan, attempt, together
 from regdiag.errors import Undefined
 from regdiag.estimation.basis import Values
 from regdiag.estimation.estimates import infer
@@ -17,22 +15,6 @@ from regdiag.estimation.glm.fitting import GlmFit, with_columns
 from regdiag.estimation.glm.newton import NoMaximum
 from regdiag.numerics.arrays import Floats, side_by_side
 from regdiag.numerics.distributions import two_sided_t_p
-
-
-@dataclass(frozen=True)
-class AddedToLink:
-    deviance_share: float
-    """What the added columns take off the deviance, as a share of it."""
-    score_p_value: float | None
-    """Of the robust score test, which keeps its size better than Wald's. None where rows may be dependent."""
-
-
-@dataclass(frozen=True)
-class Dispersion:
-    alpha: float
-    """The variance is about μ + αμ²."""
-    ratio: float
-    """Pearson's χ² over its degrees of freedom. Classical errors are too small by about its root."""
 
 
 def link_reset(model: FittedModel) -> Plan[TestResult]:
@@ -83,9 +65,8 @@ def dispersion(model: FittedModel) -> Plan[TestResult]:
     df = fit.n - 1
     statistic = float(np.sign(length) * along / abs(rest) * np.sqrt(df))
     tail = float(two_sided_t_p(statistic, df)) / 2
-    evidence = Dispersion(float(along / length), fit.dispersion)
-    details = {"alpha": evidence.alpha, "dispersion": evidence.ratio}
-    return TestResult(statistic, "t", (df,), tail if statistic > 0 else 1 - tail, details, evidence)
+    details = {"alpha": float(along / length), "dispersion": fit.dispersion}
+    return TestResult(statistic, "t", (df,), tail if statistic > 0 else 1 - tail, details)
 
 
 def _glm(model: FittedModel) -> GlmFit:
@@ -101,17 +82,15 @@ def _test_columns(model: FittedModel, columns: Values, count: int, what: str) ->
         raise Undefined(f"with {what} the response is separated") from None
     if wider.k <= fit.k:
         raise Undefined(f"the regressors already explain {what} exactly")
-    scoring = known(None) if choice.allows_dependence else attempt(_score_p_value(fit, columns, what))
-    estimates, score_p_value = yield from together(infer(wider, choice), scoring)
+    estimates, score = yield from together(infer(wider, choice), attempt(_score_test(model, columns, what)))
     tested = np.eye(len(wider.names))[-count:][wider.basis.kept[-count:]]
-    evidence = AddedToLink(
-        1 - wider.deviance / fit.deviance if fit.deviance > 0 else 0.0,
-        None if isinstance(score_p_value, Undefined) else score_p_value,
-    )
-    wald = estimates.test(tested, np.zeros(len(tested)))
-    result = TestResult.wald(wald, explained=evidence.deviance_share, robust_p_value=evidence.score_p_value)
-    return result.with_evidence(evidence)
+    explained = 1 - wider.deviance / fit.deviance if fit.deviance > 0 else 0.0
+    return TestResult.wald(estimates.test(tested, np.zeros(len(tested))), explained=explained).with_robust_form(score)
 
 
-def _score_p_value(fit: GlmFit, columns: Values, what: str) -> Plan[float]:
-    return (yield from robust_lm_test((yield from add_columns(fit, fit.weighted_columns(columns), what)))).p_value
+def _score_test(model: FittedModel, columns: Values, what: str) -> Plan[TestResult]:
+    """It keeps its size better than Wald's."""
+    if model.covariance.allows_dependence:
+        raise Undefined("it takes the rows to be independent")
+    fit = model.fit
+    return (yield from robust_lm_test((yield from add_columns(fit, fit.weighted_columns(columns), what))))

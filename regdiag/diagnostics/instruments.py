@@ -10,8 +10,8 @@ from regdiag.diagnostics.fitted_model import FittedModel
 from regdiag.diagnostics.result import TestResult
 from regdiag.engine.plans import Plan, all_of, total
 from regdiag.errors import Undefined
+from regdiag.estimation.auxiliary import AuxiliaryFit
 from regdiag.estimation.covariance import CovarianceChoice, estimate_covariance
-from regdiag.estimation.fit import AuxiliaryFit
 from regdiag.estimation.instruments import TwoStageFit
 from regdiag.estimation.instruments_strength import WEAK, conditional_wald, outside_part, relevance
 from regdiag.estimation.regression import RegressionFit
@@ -29,15 +29,6 @@ class Strength:
     @property
     def is_weak(self) -> bool:
         return self.f < WEAK
-
-
-@dataclass(frozen=True)
-class Endogeneity:
-    """The endogenous columns' coefficients, with instruments and without."""
-
-    terms: tuple[str, ...]
-    two_stage: tuple[float, ...]
-    least_squares: tuple[float, ...]
 
 
 def stages_of(model: FittedModel) -> TwoStageFit:
@@ -59,12 +50,9 @@ def wu_hausman(model: FittedModel) -> Plan[TestResult]:
     plain = stages.least_squares
     sizes = np.sqrt([stage.rss for stage in stages.first_stages])
     noise = np.array([stage.rounding for stage in stages.first_stages]) / sizes
-    residuals = lambda block: plain.weighted(stages.unexplained(block) / sizes, block)  # noqa: E731
-    result = yield from wald_test(
-        (yield from add_columns(plain, residuals, "the first-stage residuals", noise)), model.covariance
-    )
-    slopes = stages.slopes, plain.mean.coefficients[stages.columns]
-    return result.with_evidence(Endogeneity(tuple(stages.names), *(tuple(map(float, each)) for each in slopes)))
+    residuals = plain.weighted_columns(lambda block: stages.unexplained(block) / sizes)
+    augmented = yield from add_columns(plain, residuals, "the first-stage residuals", noise)
+    return (yield from wald_test(augmented, model.covariance))
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,21 +2,24 @@
 
 import numpy as np
 
-from regdiag.diagnostics.breusch_godfrey import serial_details
+from regdiag.diagnostics.breusch_godfrey import with_serial_details
 from regdiag.diagnostics.fitted_model import FittedModel, unit_residuals
 from regdiag.diagnostics.result import TestResult
-from regdiag.engine.plans import Plan, together
+from regdiag.engine.plans import Plan
 from regdiag.engine.windows import windows
 from regdiag.errors import Undefined
 from regdiag.numerics.arrays import Floats
+from regdiag.phrasing import count
 
 
 def ljung_box(model: FittedModel) -> Plan[TestResult]:
     """Matches Box.test in R."""
     n, lags = model.fit.n, model.lags
-    details, correlations = yield from together(serial_details(model, lags), autocorrelations(model, min(lags, n - 1)))
+    if lags >= n:
+        raise Undefined(f"there are too few rows for {count(lags, 'lag')}")
+    correlations = yield from autocorrelations(model, lags)
     statistic = n * (n + 2) * (correlations**2 / (n - np.arange(1, lags + 1))).sum()
-    return TestResult.chi_squared(float(statistic), lags, lags=lags, **details)
+    return (yield from with_serial_details(TestResult.chi_squared(float(statistic), lags, lags=lags), model, lags))
 
 
 def autocorrelations(model: FittedModel, lags: int) -> Plan[Floats]:

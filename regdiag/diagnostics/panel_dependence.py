@@ -1,7 +1,5 @@
 """Pesaran's (2004) CD test that the errors of different units are uncorrelated."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy import special
 
@@ -22,14 +20,6 @@ _MOST_UNITS = 2_000
 _MOST_CELLS = 2_000_000
 _UNITS_AT_ONCE = 250
 _TIME_EFFECTS = "Under period effects pesaran-cd says little: they force each period's residuals to sum to zero."
-
-
-@dataclass(frozen=True)
-class CrossCorrelation:
-    mean: float
-    """Over the pairs of units."""
-    has_period_effects: bool
-    """Then the statistic is about −√(T/2) where the errors are independent, and says little."""
 
 
 def pesaran_cd(model: FittedModel) -> Plan[TestResult]:
@@ -61,10 +51,10 @@ def pesaran_cd(model: FittedModel) -> Plan[TestResult]:
     if not pairs:
         raise Undefined("no two units have residuals that vary over two common periods")
     statistic = float(np.sqrt(2 / (size * (size - 1))) * scaled)
-    evidence = CrossCorrelation(plain / pairs, bool((by_period[:, 0] ** 2 <= 1e-12 * by_period[:, 1]).all()))
-    details = {"units": size, "is_sampled": size < units.count, "mean_correlation": evidence.mean}
-    note = _TIME_EFFECTS if evidence.has_period_effects else ""
-    return TestResult(statistic, "normal", (), float(2 * special.ndtr(-abs(statistic))), details, evidence, note=note)
+    details = {"units": size, "is_sampled": size < units.count, "mean_correlation": plain / pairs}
+    # Under period effects the statistic is about −√(T/2) where the errors are independent.
+    note = _TIME_EFFECTS if (by_period[:, 0] ** 2 <= 1e-12 * by_period[:, 1]).all() else ""
+    return TestResult(statistic, "normal", (), float(2 * special.ndtr(-abs(statistic))), details, note=note)
 
 
 def _correlation_sums(table: Floats, noise: float) -> tuple[int, float, float]:

@@ -1,7 +1,5 @@
 """Do the units of a panel have effects of their own, and do those move with the regressors?"""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from regdiag.design.blocks import Block
@@ -20,12 +18,6 @@ from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, lengths
 
 _ABSORBED = "the model already has an effect for each unit"
-
-
-@dataclass(frozen=True)
-class UnitEffects:
-    correlation: float
-    """Between the errors of two rows of one unit, as the analysis of variance estimates it."""
 
 
 def unit_effects(model: FittedModel) -> Plan[TestResult]:
@@ -47,9 +39,9 @@ def unit_effects(model: FittedModel) -> Plan[TestResult]:
     if apart.rss <= apart.rounding**2:
         raise FitsExactly("with unit effects the model fits exactly")
     f = max(0.0, fit.rss - apart.rss) / added / (apart.rss / df)
+    # Between the errors of two rows of one unit, as the analysis of variance estimates it.
     correlation = max(0.0, f - 1) / (max(0.0, f - 1) + fit.n / units.count)
-    result = TestResult.wald(Wald(f * added, added, df), units=units.count, correlation=correlation)
-    return result.with_evidence(UnitEffects(correlation))
+    return TestResult.wald(Wald(f * added, added, df), units=units.count, correlation=correlation)
 
 
 def mundlak(model: FittedModel) -> Plan[TestResult]:

@@ -3,7 +3,7 @@
 If they do not, their first differences have an autocorrelation of exactly −0.5, with unit effects or without.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -27,17 +27,6 @@ from regdiag.numerics.rank import span_of
 _EFFECT_NOISE = 1e-8
 _TOO_SHORT = "it needs two units that each have three periods in a row"
 _DYNAMIC = "With a lag of the response among the regressors, wooldridge rejects too often."
-
-
-@dataclass(frozen=True)
-class DifferencedErrors:
-    slope: float
-    """Of the differenced residuals on their lag."""
-
-    @property
-    def autocorrelation(self) -> float:
-        """Of the errors themselves, if they are AR(1)."""
-        return float(np.clip(1 + 2 * self.slope, -1, 1))
 
 
 def wooldridge(model: FittedModel) -> Plan[TestResult]:
@@ -69,9 +58,9 @@ def wooldridge(model: FittedModel) -> Plan[TestResult]:
     variance = float(((crossed - slope * squares) ** 2).sum() / squares.sum() ** 2 * groups / (groups - 1))
     if variance < 1e-20:
         raise Undefined("the differenced residuals have the same autocorrelation in every unit")
-    evidence = DifferencedErrors(slope)
+    autocorrelation = float(np.clip(1 + 2 * slope, -1, 1))  # of the errors themselves, if they are AR(1)
     wald = Wald((slope + 0.5) ** 2 / variance, 1, groups - 1)
-    result = TestResult.wald(wald, slope=slope, autocorrelation=evidence.autocorrelation).with_evidence(evidence)
+    result = TestResult.wald(wald, slope=slope, autocorrelation=autocorrelation)
     return replace(result, note=_DYNAMIC) if model.has_lagged_response else result
 
 

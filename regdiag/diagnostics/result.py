@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+from regdiag.errors import Undefined
 from regdiag.estimation.covariance import Wald
 from regdiag.numerics.distributions import chi_squared_p
 from regdiag.phrasing import number
@@ -19,7 +20,7 @@ class TestResult:
     df: tuple[float, ...]
     p_value: float
     """NaN for a method that has none."""
-    details: dict[str, Any] = field(default_factory=dict)
+    extras: dict[str, Any] = field(default_factory=dict)
     """Further fields for the JSON report."""
     evidence: object = None
     """What a verdict may build on: a small dataclass of the test's own."""
@@ -27,6 +28,8 @@ class TestResult:
     """To show with the result."""
     note: str = ""
     """A sentence to show with the result."""
+    robust_p_value: float | None = None
+    """That of a form of the test that holds under unequal variance, if it has one. NaN where that is undefined."""
 
     @classmethod
     def chi_squared(cls, statistic: float, df: int, **details: Any) -> Self:
@@ -42,15 +45,18 @@ class TestResult:
         return cls(wald.f, "F", (wald.restrictions, wald.df), wald.p_value, details)
 
     def with_details(self, **details: Any) -> Self:
-        return replace(self, details={**self.details, **details})
+        return replace(self, extras={**self.extras, **details})
 
     def with_evidence(self, evidence: object) -> Self:
         return replace(self, evidence=evidence)
 
+    def with_robust_form(self, robust: "TestResult | Undefined") -> Self:
+        return replace(self, robust_p_value=math.nan if isinstance(robust, Undefined) else robust.p_value)
+
     @property
-    def robust_p_value(self) -> float | None:
-        """That of a form of the test that holds under unequal variance, where it has one."""
-        return self.details.get("robust_p_value")
+    def details(self) -> dict[str, Any]:
+        """As in the JSON report."""
+        return self.extras if self.robust_p_value is None else {**self.extras, "robust_p_value": self.robust_p_value}
 
     @property
     def symbol(self) -> str:

@@ -28,8 +28,6 @@ class Break(BreakDate):
 
     is_at_edge: bool
     """Then the date is only where the search stopped: the break may lie beyond it, or the coefficients may drift."""
-    explained: float
-    """The share of the RSS that it takes."""
     changes: tuple[CoefficientChange, ...]
 
     @property
@@ -62,22 +60,20 @@ def sup_f(model: FittedModel) -> Plan[TestResult]:
     )
     has_no_date = is_at_edge(fit, rows_before)
     explained = classical / (classical + fit.df_residual - df)
-    found = Break(date.rows_before, date.row, date.label, date.time, has_no_date, explained, tuple(changes))
+    found = Break(date.rows_before, date.row, date.label, date.time, has_no_date, tuple(changes))
     details = {
         "break_after": None if has_no_date else date.row,
         "break_label": None if has_no_date else date.label,
         "break_time": None if has_no_date else date.time,
         "explained": explained,
-        "robust_p_value": sup_wald_p(float(coarse.robust_lm.max()), df, TRIM),
         "changes": [asdict(each) for each in changes],
         "moved": [each.term for each in found.moved],
     }
     if np.diff(coarse.rows_before).max(initial=1) > 1:
         details["thinned"] = f"{len(coarse.rows_before):,} evenly spaced breaks, then every row near the best one"
     statistic = _as_chi_squared(wald) if wald.df < fit.df_residual - df else wald.chi_squared
-    return TestResult(
-        statistic, "sup-Wald", (df,), sup_wald_p(statistic, df, TRIM), details, found, _table(found, fit.n)
-    )
+    p_value, robust = (sup_wald_p(each, df, TRIM) for each in (statistic, float(coarse.robust_lm.max())))
+    return TestResult(statistic, "sup-Wald", (df,), p_value, details, table=_table(found, fit.n), robust_p_value=robust)
 
 
 def _as_chi_squared(wald: Wald) -> float:

@@ -12,8 +12,8 @@ from regdiag.diagnostics.result import TestResult
 from regdiag.engine.columns import factor_quickly
 from regdiag.engine.plans import Plan
 from regdiag.errors import Undefined
+from regdiag.estimation.auxiliary import AuxiliaryFit
 from regdiag.estimation.basis import Values
-from regdiag.estimation.fit import AuxiliaryFit
 from regdiag.estimation.levels import Split, factor_by_level
 from regdiag.estimation.regression import RegressionFit, leverages_of
 from regdiag.numerics.arrays import EPSILON, Floats, lengths, side_by_side, times

@@ -41,7 +41,7 @@ class Ar1:
 class Ar1Fit(RegressionFit):
     """Its q, residuals and leverages are those of the transformed rows. Its mean and raw residuals are not.
 
-    It has no weights, so `weigh` changes nothing. Further columns are transformed by `weighed`.
+    It has no weights, so `weighted` changes nothing. Further columns are transformed by `weighted_columns`.
     """
 
     rho: float = 0.0
@@ -143,7 +143,7 @@ class Pairs:
 
     def _to_residuals(self, fit: RegressionFit) -> Floats:
         """The combination of the columns that makes the untransformed residuals."""
-        slopes = fit.mean.slopes  # type: ignore[attr-defined]  # the mean is a Line
+        slopes = fit.mean.slopes  # type: ignore[attr-defined]  # it is a LinearPredictor
         return np.pad(np.append(-slopes, 1), (0, len(self.last) - len(slopes) - 1))
 
     def _transformed(self, rho: float) -> Floats:

@@ -8,7 +8,7 @@ from regdiag.design.design import Design
 from regdiag.design.sample import Sample
 from regdiag.engine.plans import Plan, attempt, known, together
 from regdiag.errors import Undefined, UserError
-from regdiag.estimation.ar1 import Ar1, pair_rows
+from regdiag.estimation.ar1 import Ar1, Ar1Fit, pair_rows
 from regdiag.estimation.basis import Weighting
 from regdiag.estimation.covariance import CovarianceChoice, is_one_pass
 from regdiag.estimation.estimates import Estimates, infer
@@ -113,7 +113,7 @@ def estimate_with(
 ) -> Plan[Estimation]:
     """With the weights given, or the ρ of `near`, an earlier fit from which an iterative one starts."""
     if estimator.ar1:
-        return (yield from _prais_winsten(sample, estimator, near.details["ar1"]["rho"] if near else None))
+        return (yield from _prais_winsten(sample, estimator, near.rho if isinstance(near, Ar1Fit) else None))
     if estimator.family:
         design, start = sample.design, near.solution.line if near else None
         glm = yield from fit_glm(design.model, estimator.family, column_weights(design), sample.n, start)

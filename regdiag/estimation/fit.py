@@ -1,13 +1,10 @@
 """What every estimator offers, and all that a sandwich covariance needs."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Protocol
-
-import numpy as np
+from typing import Protocol
 
 from regdiag.design.blocks import Block
-from regdiag.engine.plans import Plan, known
+from regdiag.engine.plans import Plan
 from regdiag.estimation.basis import Values
 from regdiag.numerics.arrays import Floats
 from regdiag.sources.frame import Field
@@ -57,39 +54,3 @@ class ProjectionFit(Fit, Protocol):
 
         It is Undefined where they are too many.
         """
-
-
-class AuxiliaryFit(ABC):
-    """A ProjectionFit made for a test. Unless it says otherwise, its coefficients are on the orthonormal columns."""
-
-    if TYPE_CHECKING:  # a subclass may make it a field
-
-        @property
-        def df_residual(self) -> int: ...
-
-    @property
-    @abstractmethod
-    def coefficients(self) -> Floats: ...
-
-    @abstractmethod
-    def q(self, block: Block) -> Floats: ...
-
-    @abstractmethod
-    def residuals(self, block: Block) -> Floats: ...
-
-    @property
-    def bread(self) -> Floats:
-        return np.eye(len(self.coefficients))
-
-    @property
-    def df_inference(self) -> float:
-        return self.df_residual
-
-    def df_clustered(self, clusters: Sequence[Field]) -> Plan[int]:
-        return known(self.df_residual)
-
-    def partialled(self, cluster: Field) -> Plan[Values | None]:
-        return known(None)
-
-    def scores(self, block: Block) -> Floats:
-        return self.q(block) * self.residuals(block)[:, None]

@@ -11,9 +11,9 @@ from regdiag.engine.plans import Plan, known
 from regdiag.errors import Undefined, UserError
 from regdiag.estimation.absorb.absorption import Absorption
 from regdiag.estimation.absorb.nesting import crossing_columns, rank_beside_clusters
+from regdiag.estimation.auxiliary import AuxiliaryFit
 from regdiag.estimation.basis import Values
 from regdiag.estimation.covariance import CovarianceChoice, estimate_covariance, without_negative_variances
-from regdiag.estimation.fit import AuxiliaryFit
 from regdiag.estimation.regression import leverages_of
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, ratio, times

@@ -5,9 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from regdiag.design.sample import Sample
+from regdiag.errors import Undefined
 from regdiag.estimation.covariance import Covariance
 from regdiag.estimation.estimates import Estimates
+from regdiag.estimation.glm.fitting import GlmFit
 from regdiag.estimation.regression import RegressionFit
+from regdiag.estimation.resistant import ResistantFit
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
 from regdiag.phrasing import agree, count, listing, sentence
@@ -95,6 +98,18 @@ def coefficient_table(
     return Table(title, [Column("term", "text"), *(columns[key] for key in shown)], rows, notes)
 
 
+def overall_sentences(estimates: Estimates, summary: Mapping[str, float]) -> Iterator[str]:
+    """The joint test of the slopes, and the likelihood."""
+    fit = estimates.fit
+    if fit.overall_contrasts and len(fit.overall_contrasts[1]) and not estimates.covariance.undefined:
+        try:
+            yield f"{'Wald ' if isinstance(fit, GlmFit) else ''}{estimates.overall_f}."
+        except Undefined as reason:
+            yield f"There is no overall {'test' if isinstance(fit, GlmFit) else 'F'}: {reason}."
+    if not math.isnan(summary["aic"]):
+        yield f"Log-likelihood {summary['log_likelihood']:.1f}, AIC {summary['aic']:.1f}, BIC {summary['bic']:.1f}."
+
+
 def heading_facts(sample: Sample, method: str, estimates: Estimates) -> list[str]:
     """The few words after the formula."""
     summary = estimates.summary()
@@ -160,7 +175,7 @@ def _covariance_warnings(estimates: Estimates) -> Iterator[Notice]:
         yield Notice("effects-held-fixed", message)
     if covariance.kind == "cluster" and min(covariance.clusters) < _FEW_GROUPS:
         message = f"With only {min(covariance.clusters)} clusters, the standard errors may well be too small."
-        if len(covariance.clusters) == 1 and "resistant" not in fit.details:
+        if len(covariance.clusters) == 1 and not isinstance(fit, ResistantFit):
             message += f" {option('cov', 'cr2')} allows for that."
         yield Notice("few-clusters", message)
     if covariance.kind == "hac" and covariance.periods and covariance.periods < _FEW_GROUPS:

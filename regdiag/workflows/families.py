@@ -4,14 +4,13 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from regdiag.errors import Undefined
 from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.glm.fitting import GlmFit
 from regdiag.estimation.glm.marginal import MOST_LEVELS, MarginalEffects
 from regdiag.numerics.arrays import Floats
 from regdiag.phrasing import agree, count, listing, number
 from regdiag.report import Column, Paragraph, Section, Table
-from regdiag.workflows.describing import coefficient_table, records_of
+from regdiag.workflows.describing import coefficient_table, overall_sentences, records_of
 
 
 def likelihood_summary(fit: GlmFit, estimates: Estimates) -> Paragraph:
@@ -25,13 +24,7 @@ def likelihood_summary(fit: GlmFit, estimates: Estimates) -> Paragraph:
         parts.append(f"McFadden's R² {summary['pseudo_r_squared']:.3f}.")
     if not fit.likelihood.family.is_binary and fit.df_residual > 0:
         parts.append(f"The variance is {number(fit.dispersion)} times the Poisson's.")
-    if fit.overall_contrasts and len(fit.overall_contrasts[1]) and not estimates.covariance.undefined:
-        try:
-            parts.append(f"Wald {estimates.overall_f}.")
-        except Undefined as reason:
-            parts.append(f"There is no overall test: {reason}.")
-    parts.append(f"Log-likelihood {summary['log_likelihood']:.1f}, AIC {summary['aic']:.1f}, BIC {summary['bic']:.1f}.")
-    return Paragraph(" ".join(parts))
+    return Paragraph(" ".join([*parts, *overall_sentences(estimates, summary)]))
 
 
 def describe_ratios(

@@ -34,6 +34,7 @@ from regdiag.workflows.describing import (
     heading_facts,
     model_warnings,
     opening_fields,
+    overall_sentences,
 )
 from regdiag.workflows.families import describe_marginal_effects, describe_ratios, likelihood_summary
 from regdiag.workflows.fgls import describe_fgls
@@ -143,15 +144,7 @@ def _summary(estimation: Estimation, estimates: Estimates, summary: dict[str, fl
         parts.append(f"{name} {number(summary['sigma'], 4)} on {count(fit.df_residual, 'degree')} of freedom.")
     if not math.isnan(summary["adj_r_squared"]):
         parts.append(f"Adjusted R² {summary['adj_r_squared']:.3f}.")
-    if fit.overall_contrasts and len(fit.overall_contrasts[1]) and not estimates.covariance.undefined:
-        try:
-            parts.append(f"{estimates.overall_f}.")
-        except Undefined as reason:
-            parts.append(f"There is no overall F: {reason}.")
-    if not math.isnan(summary["aic"]):
-        parts.append(
-            f"Log-likelihood {summary['log_likelihood']:.1f}, AIC {summary['aic']:.1f}, BIC {summary['bic']:.1f}."
-        )
+    parts += overall_sentences(estimates, summary)
     return [Paragraph(" ".join(parts))] if parts else []
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from regdiag.design.blocks import Block
 from regdiag.design.lookup import names_of
 from regdiag.design.sample import Sample, rows_at
+from regdiag.estimation.resistant import ResistantFit
 from regdiag.influence.masking import Masking
 from regdiag.influence.measures import RowFlags, denoised, overdispersion
 from regdiag.influence.wording import opening
@@ -28,9 +29,10 @@ class FlaggedRows:
     """How many of all the rows have each flag."""
 
     def findings(self, masking: Masking | None, unchecked: str, is_alone_in_category: bool) -> list[Finding]:
-        """`unchecked` is why masking was not looked for. `is_excused`: any row of leverage 1 is alone in a category."""
+        """`unchecked` is why masking was not looked for."""
         findings = [self._influence(masking), self._residuals(), self._leverage(is_alone_in_category)]
-        findings.append(self._rejected() if "resistant" in self.flags.fit.details else self._masked(masking, unchecked))
+        is_resistant = isinstance(self.flags.fit, ResistantFit)
+        findings.append(self._rejected() if is_resistant else self._masked(masking, unchecked))
         return sorted(filter(None, findings), key=lambda each: _WORST_FIRST.index(each.status))
 
     def _influence(self, masking: Masking | None) -> Finding | None:

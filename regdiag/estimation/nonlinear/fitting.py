@@ -99,8 +99,7 @@ def _fit_threshold(
     if isinstance(test, Undefined):
         fields, remark = None, f"There is no test of linearity: {test}."
     else:
-        is_dependent = covariance.kind in ("hac", "cluster")
-        fields = test.to_json()
+        fields, is_dependent = test.to_json(), covariance.allows_dependence
         remark = describe_linearity(test.p_value, test.draws, test.rows, fit.n, is_dependent=is_dependent)
     return replace(fit, details={**fit.details, "linearity": fields}, remarks=[*fit.remarks, remark])
 

@@ -23,7 +23,7 @@ from regdiag.estimation.resistant.problem import MMEstimate, centred_problem
 from regdiag.estimation.resistant.search import THOROUGH
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools, Ints
-from regdiag.phrasing import count, listing, number, percent
+from regdiag.phrasing import count, listing, percent
 
 if TYPE_CHECKING:
     from regdiag.estimation.estimator import Estimation
@@ -86,11 +86,11 @@ def _remark(scale: float, rows: Ints, rejected: int, n: int) -> str:
     names = [str(row) for row in rows] if rejected <= 10 else [*map(str, rows[:8]), f"{rejected - 8:,} more"]
     which = f"{count(rejected, 'row')} ({percent(rejected / n)}): {listing(names, limit=10)}"
     if not rejected:
-        return f"The resistant fit rejects no row. The scale of its residuals is {number(scale)}."
+        return "The resistant fit rejects no row."
     if not scale:
         return (
             f"Over half of the rows lie exactly on this fit, so it rejects the other {which}. "
             f"If the response is mostly one value, such as zero, these are no bad rows: "
             f"drop {option('resistant')}."
         )
-    return f"The resistant fit gives no weight to {which}. The scale of its residuals is {number(scale)}."
+    return f"The resistant fit gives no weight to {which}."
