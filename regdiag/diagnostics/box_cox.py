@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.polynomial import Chebyshev, chebyshev
-from scipy import special
 
 from regdiag.design.blocks import Block
 from regdiag.diagnostics.added_columns import FitsExactly
@@ -16,7 +15,7 @@ from regdiag.errors import Undefined
 from regdiag.estimation.absorb.demeaning import demean
 from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Floats, lengths
-from regdiag.numerics.distributions import chi_squared_p
+from regdiag.numerics.distributions import chi_squared_p, t_critical
 
 _WIDEST = 5.0
 _NODES = 17
@@ -33,7 +32,7 @@ def box_cox(model: FittedModel) -> Plan[TestResult]:
         raise Undefined("the response is not always positive")
     logs = yield from extent(lambda block: np.log(fit.model.response(block)))
     profile = _profile(fit, float(np.exp(logs.mean[0])))
-    allowance = np.exp(special.chdtri(1, 1 - model.level) / fit.n)
+    allowance = np.exp(t_critical(model.level, np.inf) ** 2 / fit.n)
     widest = min(_WIDEST, 150 / float(logs.high[0] - logs.low[0]))
     curve = yield from _close_in(profile, widest, allowance)
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import special
 
 from regdiag.diagnostics.breaks import trimmed_breaks
 from regdiag.diagnostics.fitted_model import FittedModel
@@ -47,4 +46,6 @@ def cusum(model: FittedModel) -> Plan[TestResult]:
         raise Undefined("the weighted model does not span the constant, so its residuals need not sum to zero")
     statistic = float(max(walk.high, -walk.low) / np.sqrt(fit.variance * fit.n))
     robust = np.nan if isinstance(breaks, Undefined) else sup_wald_p(breaks.robust_lm_along(constant).max(), 1, TRIM)
+    from scipy import special  # slow to load
+
     return TestResult(statistic, "Kolmogorov", (), float(special.kolmogorov(statistic)), robust_p_value=robust)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
-from scipy import linalg, special
 
 from regdiag.diagnostics.fitted_model import FittedModel
 from regdiag.diagnostics.instruments import stages_of
@@ -89,6 +88,8 @@ def _confidence_set(stages: TwoStageFit, choice: CovarianceChoice, level: float)
     v = [middle.covariance, (above.covariance - below.covariance) / 2]
     v.append((above.covariance + below.covariance) / 2 - middle.covariance)
     wald = middle.wald
+    from scipy import special  # slow to load
+
     critical = special.fdtri(wald.restrictions, wald.df, level) * wald.restrictions / wald.shrinkage
     squares = [np.outer(g[0], g[0]), np.outer(g[0], g[1]) + np.outer(g[1], g[0]), np.outer(g[1], g[1])]
     polynomial = [(critical * spread - square) / fit.variance for spread, square in zip(v, squares, strict=True)]
@@ -105,6 +106,8 @@ def _confidence_set(stages: TwoStageFit, choice: CovarianceChoice, level: float)
 def _real_roots(constant: Floats, linear: Floats, quadratic: Floats) -> list[float]:
     """Of the determinant of a matrix polynomial, from its companion pencil."""
     zero, one = np.zeros_like(constant), np.eye(len(constant))
+    from scipy import linalg  # slow to load
+
     roots = linalg.eigvals(np.block([[zero, one], [-constant, -linear]]), np.block([[one, zero], [zero, quadratic]]))
     return sorted(set(roots[np.isfinite(roots) & (roots.imag == 0)].real.tolist()))
 

@@ -1,7 +1,6 @@
 """Pesaran's (2004) CD test that the errors of different units are uncorrelated."""
 
 import numpy as np
-from scipy import special
 
 from regdiag.design.blocks import Block
 from regdiag.diagnostics.fitted_model import FittedModel, unit_residuals
@@ -13,6 +12,7 @@ from regdiag.engine.groups import code_sums
 from regdiag.engine.plans import Plan, together
 from regdiag.errors import Undefined
 from regdiag.numerics.arrays import Floats, side_by_side
+from regdiag.numerics.distributions import normal_p
 from regdiag.numerics.hashing import uniform_at
 from regdiag.sources.frame import PERIOD
 
@@ -54,7 +54,7 @@ def pesaran_cd(model: FittedModel) -> Plan[TestResult]:
     details = {"units": size, "is_sampled": size < units.count, "mean_correlation": plain / pairs}
     # Under period effects the statistic is about −√(T/2) where the errors are independent.
     note = _TIME_EFFECTS if (by_period[:, 0] ** 2 <= 1e-12 * by_period[:, 1]).all() else ""
-    return TestResult(statistic, "normal", (), float(2 * special.ndtr(-abs(statistic))), details, note=note)
+    return TestResult(statistic, "normal", (), 2 * normal_p(abs(statistic)), details, note=note)
 
 
 def _correlation_sums(table: Floats, noise: float) -> tuple[int, float, float]:

@@ -3,7 +3,6 @@
 from dataclasses import asdict, dataclass
 
 import numpy as np
-from scipy import special
 
 from regdiag.design.layout import INTERCEPT
 from regdiag.diagnostics.added_columns import FitsExactly
@@ -80,6 +79,8 @@ def _as_chi_squared(wald: Wald) -> float:
     """Andrews' distribution takes the covariance as known, so one with few degrees of freedom is allowed for first."""
     if wald.p_value == 0:
         return wald.restrictions * wald.f
+    from scipy import special  # slow to load
+
     return float(special.chdtri(wald.restrictions, wald.p_value))
 
 

@@ -1,26 +1,31 @@
-"""Chooses and combines the estimators: weights or FGLS outside, and a linear, restricted or nonlinear mean inside."""
+"""Chooses and combines the estimators: weights or FGLS outside, and a linear, restricted or nonlinear mean inside.
+
+Each of the rarer ones is imported where it is used, for a quick start.
+"""
 
 import math
 from dataclasses import dataclass, replace
 from operator import methodcaller
+from typing import TYPE_CHECKING
 
 from regdiag.design.design import Design
 from regdiag.design.sample import Sample
 from regdiag.engine.plans import Plan, attempt, known, together
 from regdiag.errors import Undefined, UserError
-from regdiag.estimation.ar1 import Ar1, Ar1Fit, pair_rows
 from regdiag.estimation.basis import Weighting
 from regdiag.estimation.covariance import CovarianceChoice, is_one_pass
 from regdiag.estimation.estimates import Estimates, infer
 from regdiag.estimation.fgls import MAX_ITERATIONS, Fgls, FglsChoice, has_settled, model_variance, rows_floored
-from regdiag.estimation.glm.fitting import GlmFit, fit_glm
-from regdiag.estimation.instruments import TwoStageFit, fit_two_stage
 from regdiag.estimation.linear import fit_linear
 from regdiag.estimation.nonlinear.choice import NonlinearChoice
 from regdiag.estimation.regression import RegressionFit
-from regdiag.estimation.resistant import fit_resistant
 from regdiag.estimation.restrictions import minimum_distance, read_restrictions, restricted_least_squares
 from regdiag.mentions import option
+
+if TYPE_CHECKING:
+    from regdiag.estimation.ar1 import Ar1
+    from regdiag.estimation.glm.fitting import GlmFit
+    from regdiag.estimation.instruments import TwoStageFit
 
 
 @dataclass(frozen=True)
@@ -45,9 +50,9 @@ class Estimation:
     unrestricted: RegressionFit | None = None
     own_estimates: Estimates | None = None
     """Minimum distance and the resistant fit bring their covariances with them."""
-    ar1: Ar1 | None = None
-    stages: TwoStageFit | None = None
-    glm: GlmFit | None = None
+    ar1: "Ar1 | None" = None
+    stages: "TwoStageFit | None" = None
+    glm: "GlmFit | None" = None
     """The fit again, if it is by maximum likelihood."""
 
     @property
@@ -113,8 +118,12 @@ def estimate_with(
 ) -> Plan[Estimation]:
     """With the weights given, or the ρ of `near`, an earlier fit from which an iterative one starts."""
     if estimator.ar1:
+        from regdiag.estimation.ar1 import Ar1Fit
+
         return (yield from _prais_winsten(sample, estimator, near.rho if isinstance(near, Ar1Fit) else None))
     if estimator.family:
+        from regdiag.estimation.glm.fitting import fit_glm
+
         design, start = sample.design, near.solution.line if near else None
         glm = yield from fit_glm(design.model, estimator.family, column_weights(design), sample.n, start)
         return Estimation(estimator, glm, glm=glm)
@@ -124,9 +133,13 @@ def estimate_with(
         fit = yield from fit_nonlinear(sample, estimator.nonlinear, weighting, estimator.covariance, near)
         return Estimation(estimator, fit)
     if sample.design.model.outside:
+        from regdiag.estimation.instruments import fit_two_stage
+
         stages = yield from fit_two_stage(sample.design.model, weighting)
         return Estimation(estimator, stages.fit, stages=stages)
     if estimator.resistant:
+        from regdiag.estimation.resistant import fit_resistant
+
         estimates = yield from fit_resistant(sample.design.model, weighting, estimator.covariance, estimator.seed)
         return Estimation(estimator, estimates.fit, own_estimates=estimates)
     return (yield from _restricted(estimator, (yield from fit_linear(sample.design.model, weighting))))
@@ -143,6 +156,8 @@ def _restricted(estimator: Estimator, fit: RegressionFit) -> Plan[Estimation]:
 
 
 def _prais_winsten(sample: Sample, estimator: Estimator, held: float | None = None) -> Plan[Estimation]:
+    from regdiag.estimation.ar1 import Ar1, pair_rows
+
     time = sample.design.spec.time
     assert time, "the options see to it"
     plain = yield from fit_linear(sample.design.model, None)

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import special
 
 from regdiag.design.blocks import Block
 from regdiag.design.design import Design
@@ -75,6 +74,8 @@ class StackedFits:
         """What a report says of each coefficient."""
         df = (self.n - self.coefficients.shape[1])[:, None]
         errors = self.errors
+        from scipy import special  # slow to load
+
         p, robust_p = (2 * special.stdtr(df, -np.abs(self.coefficients / each)) for each in (errors, self.hc3_errors))
         dfs, places = np.unique(df, return_inverse=True)
         margins = -special.stdtrit(dfs, (1 - level) / 2)[places].reshape(df.shape) * errors
@@ -92,6 +93,8 @@ class StackedFits:
     def summary(self) -> dict[str, Floats]:
         n, k = self.n, self.coefficients.shape[1]
         likelihood = (self.log_weight_sum - n * (np.log(2 * np.pi * self.rss / n) + 1)) / 2
+        from scipy import special  # slow to load
+
         return {
             "r_squared": 1 - self.rss / self.tss,
             "adj_r_squared": 1 - self.rss / self.tss * (n - 1) / (n - k),

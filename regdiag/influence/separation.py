@@ -8,7 +8,6 @@ gives the natural log of about the chance that such errors would make one kind o
 import math
 
 import numpy as np
-from scipy import special
 
 from regdiag.estimation.resistant.bisquare import EFFICIENCY
 from regdiag.numerics.arrays import Floats
@@ -45,6 +44,8 @@ def _beyond_a_gap(residuals: Floats) -> float:
     which, group = np.nonzero(sizes[last] > _NARROWEST_GAP * sizes[following])
     last, following = last[group], following[which, group]
     spacings = np.append(0, np.cumsum(np.arange(1, len(sizes)) * np.log(sizes[:-1] / sizes[1:])))
+    from scipy import special  # slow to load
+
     cauchy = special.betainc(last + 1, following - last, sizes[following] / sizes[last])
     own_law = special.betainc(last, following - last, spacings[last] / spacings[following])
     return _log(np.min(np.maximum(cauchy, own_law) * 3 * (1 + which) ** 2, initial=1))
@@ -58,6 +59,8 @@ def _far_cluster(residuals: Floats) -> float:
     is_rejected, counts = residuals > EFFICIENCY, np.arange(1, len(residuals) + 1)
     sizes = counts[is_rejected & (np.cumsum(is_rejected) >= 0.6 * counts) & (counts > 1)]
     least = 0.0
+    from scipy import special  # slow to load
+
     for size in sizes[:: -1 - len(sizes) // _MOST_NEIGHBOURHOODS]:
         group = np.sort(residuals[:size])[: size - size // 10]
         below = np.flatnonzero(group[:-1] > EFFICIENCY)

@@ -1,7 +1,6 @@
 """Tail probabilities that scipy lacks."""
 
 import numpy as np
-from scipy import special
 
 from regdiag.numerics.arrays import Floats
 
@@ -18,6 +17,8 @@ def negative_form_p(eigenvalues: Floats) -> float:
 
     def log_integrand(s: Floats) -> Floats:
         return np.asarray(-np.log1p(-2 * np.outer(s, eigenvalues)).sum(axis=1) / 2 - np.log(-s))
+
+    from scipy import special  # slow to load
 
     candidates = special.expit(np.linspace(-14, 14, 400)) / (2 * eigenvalues.min())
     saddle = candidates[log_integrand(candidates).argmin()]
@@ -37,6 +38,8 @@ def sup_wald_p(statistic: float, df: int, trim: float) -> float:
     if statistic <= 1e-6:
         return 1.0
     duration = 2 * np.log((1 - trim) / trim)
+    from scipy import special  # slow to load
+
     at_start = float(special.chdtrc(df, statistic))
     if at_start < 1e-9:
         log_density = df / 2 * np.log(statistic / 2) - statistic / 2 - special.gammaln(df / 2)
@@ -60,12 +63,16 @@ def _crossing_p(statistic: float, df: int, duration: float, cell_count: int) -> 
     from scipy.linalg import eigh_tridiagonal  # slow to load
 
     rates, modes = eigh_tridiagonal(diagonal, -np.sqrt(upward[:-1] * downward))
+    from scipy import special  # slow to load
+
     start = np.sqrt(special.softmax(cells))
     return float(-((start @ modes) ** 2) @ np.expm1(-rates * duration / (2 * step**2)))
 
 
 def sup_wald_critical(alpha: float, df: int, trim: float) -> float:
     """To three digits, from three points between which log p is nearly straight."""
+    from scipy import special  # slow to load
+
     statistics = special.chdtri(df, alpha / np.array([60, 20, 7]))
     log_p = np.log([sup_wald_p(statistic, df, trim) for statistic in statistics])
     return float(np.polyval(np.polyfit(log_p, statistics, 2), np.log(alpha)))

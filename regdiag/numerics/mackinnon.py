@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+
+from regdiag.numerics.distributions import normal_p
 
 
 class _Approximation(NamedTuple):
@@ -48,4 +49,4 @@ def dickey_fuller_p(statistic: float, series: int, *, has_trend: bool) -> float:
         return 1.0
     if statistic < -left[1] / (2 * left[2]):  # where the parabola turns back
         return 0.0
-    return float(special.ndtr(np.polyval((left if statistic <= switch else right)[::-1], statistic)))
+    return normal_p(-float(np.polyval((left if statistic <= switch else right)[::-1], statistic)))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +17,6 @@ from regdiag.estimation.covariance import Covariance
 from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.estimator import Estimation
 from regdiag.estimation.fgls import VarianceModel, variance_layout
-from regdiag.estimation.glm.families import FAMILIES, Family
 from regdiag.estimation.regression import Mean
 from regdiag.estimation.solution import LinearPredictor
 from regdiag.language.syntax import Node, fields_in
@@ -36,6 +35,9 @@ from regdiag.prediction.scales import (
     with_log_undone,
 )
 from regdiag.sources.frame import PERIOD, Field, Kind, Role, is_missing
+
+if TYPE_CHECKING:
+    from regdiag.estimation.glm.families import Family
 
 
 @dataclass(frozen=True)
@@ -189,8 +191,12 @@ class Predictor:
         return [*spec.equation.predictors, *bent_on]
 
     @property
-    def _family(self) -> Family | None:
-        return FAMILIES[name] if (name := self.design.spec.model_text.family) else None
+    def _family(self) -> "Family | None":
+        if not (name := self.design.spec.model_text.family):
+            return None
+        from regdiag.estimation.glm.families import FAMILIES  # slow to load
+
+        return FAMILIES[name]
 
     @property
     def _variance_inputs(self) -> list[Node]:

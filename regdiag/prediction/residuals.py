@@ -100,7 +100,7 @@ def _tails_on_a_grid(fit: RegressionFit, also_at: float) -> Plan[Tails]:
 
     ordered = np.sort((yield from gather(sampled)))
     n = len(ordered)
-    ranks = np.unique([max(1, _rank(n, level)) for level in (*_LEVELS, also_at, 1, 0)])[:n]
+    ranks = np.array(sorted({max(1, _rank(n, level)) for level in (*_LEVELS, also_at, 1, 0)}))[:n]
     return Tails(n, ranks, ordered[ranks - 1], ordered[n - ranks])
 
 

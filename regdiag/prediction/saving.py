@@ -7,7 +7,7 @@ import struct
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +20,6 @@ from regdiag.estimation.basis import Basis
 from regdiag.estimation.covariance import Covariance
 from regdiag.estimation.estimator import column_weights
 from regdiag.estimation.fgls import VarianceModel
-from regdiag.estimation.nonlinear.curves import Curve, curve_from_json
 from regdiag.estimation.regression import Mean
 from regdiag.estimation.solution import LinearPredictor
 from regdiag.mentions import CommandCall, mention
@@ -32,6 +31,9 @@ from regdiag.prediction.predictor import ErrorMemory, Predictor
 from regdiag.prediction.residuals import ResidualSummary, Tails
 from regdiag.report import SCHEMA_VERSION
 from regdiag.sources.frame import Field, Role
+
+if TYPE_CHECKING:
+    from regdiag.estimation.nonlinear.curves import Curve
 
 SAVED_VERSION = 2
 """Of the `predictor` field, which has no `version` in the first."""
@@ -46,7 +48,7 @@ def with_predictor(document: dict[str, Any], predictor: Predictor) -> dict[str, 
         "version": SAVED_VERSION,
         "design": predictor.design.to_json(),
         "line": {"level": mean.level, "slopes": mean.slopes} if isinstance(mean, LinearPredictor) else None,
-        "curve": mean.to_json() if isinstance(mean, Curve) else None,
+        "curve": None if isinstance(mean, LinearPredictor) else cast("Curve", mean).to_json(),
         "basis": predictor.basis.to_json(),
         "covariance": _covariance_to_json(covariance),
         "variance_model": predictor.weighting.to_json() if isinstance(predictor.weighting, VarianceModel) else None,
@@ -135,6 +137,8 @@ def _from_json(saved: dict[str, Any]) -> Predictor:
     effects = EstimatedEffects.from_json(saved["effects"], design.effects) if design.effects else None
     mean: Mean
     if saved["curve"]:
+        from regdiag.estimation.nonlinear.curves import curve_from_json  # slow to load
+
         mean = curve = curve_from_json(saved["curve"], design)
         basis = Basis.from_json(saved["basis"], curve.jacobian)
     else:

@@ -1,15 +1,19 @@
 """Predictions carried to the scale of the data: through a link, or with a log or differences undone."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from regdiag.design.blocks import Block
-from regdiag.estimation.glm.families import Family
 from regdiag.language.syntax import Node
 from regdiag.numerics.arrays import Floats
 from regdiag.numerics.quadrature import GaussRule
 from regdiag.prediction.residuals import log_scale
 from regdiag.prediction.responses import is_logged, slope_of_column, solved
 from regdiag.sources.frame import Field, Role
+
+if TYPE_CHECKING:
+    from regdiag.estimation.glm.families import Family
 
 # Columns that a dynamic forecast adds to its rows, and that are NaN in the others.
 MEAN_VARIANCE = Field(" mean variance", Role.NUMBER)
@@ -49,7 +53,7 @@ def with_log_undone(
     }
 
 
-def through_link(family: Family, linear: Floats, error: Floats, margin: Floats) -> dict[str, Floats]:
+def through_link(family: "Family", linear: Floats, error: Floats, margin: Floats) -> dict[str, Floats]:
     """On the response's scale, with the limits carried over. Such a model has no forecast interval."""
     return {
         "prediction": family.mean(linear),

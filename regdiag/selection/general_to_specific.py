@@ -97,7 +97,7 @@ def general_to_specific(scorer: Scorer, choice: CovarianceChoice, alpha: float, 
 
 
 def _test_terms(scorer: Scorer, subset: Subset, choice: CovarianceChoice) -> tuple[dict[int, float], dict[int, str]]:
-    """Each droppable term's p, NaN if the others explain it; and why the remaining terms have none."""
+    """The p of each term that may be the weakest, NaN if the others explain it; and why some terms have none."""
     problem = scorer.problem
     fit = problem.fit(subset)
     within, rank = problem.solution.within, problem.rank_of(fit)
@@ -112,15 +112,14 @@ def _test_terms(scorer: Scorer, subset: Subset, choice: CovarianceChoice) -> tup
     covariance = scorer.sample.run(estimate_covariance(choice, regression), "Estimating errors")
     covariance = without_negative_variances(covariance, problem.rows.line.columns.unshifted(fit.whitener))
     # Most terms are one column, and their tests come all at once.
-    t_tests = two_sided_t_p(
-        ratio(fit.slopes, np.sqrt(covariance.variances(fit.whitener))), covariance.dfs(fit.whitener)
-    )
+    sizes = np.abs(ratio(fit.slopes, np.sqrt(covariance.variances(fit.whitener))))
+    dfs = covariance.dfs(fit.whitener)
     has_t_tests = fit.k == len(fit.columns) and rank > 1
-    p_values, untestable = {}, {}
+    p_values, untestable, weakest = {}, {}, dict[float, tuple[float, int]]()
     for term in scorer.space.droppable(subset):
         own = scorer.space.term_columns[term]
-        if has_t_tests and len(own) == 1 and not math.isnan(t_tests[own[0]]):
-            p_values[term] = float(t_tests[own[0]])
+        if has_t_tests and len(own) == 1 and (size := sizes[own[0]]) >= 0 and (df := dfs[own[0]]) > 0:
+            weakest[df] = max(weakest.get(df, (-math.inf, -1)), (-size, term))
             continue
         contrasts = _own_directions(problem, fit, term)
         if len(contrasts) == rank:
@@ -130,7 +129,7 @@ def _test_terms(scorer: Scorer, subset: Subset, choice: CovarianceChoice) -> tup
             p_values[term] = covariance.wald(contrasts, values).p_value if len(contrasts) else math.nan
         except Undefined as reason:
             untestable[term] = str(reason)
-    return p_values, untestable
+    return p_values | {term: float(two_sided_t_p(t, df)) for df, (t, term) in weakest.items()}, untestable
 
 
 def _own_directions(problem: ReducedProblem, fit: Subfit, term: int) -> Floats:

@@ -7,7 +7,6 @@ from regdiag.engine.plans import Plan
 from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.estimates import Estimates, infer
 from regdiag.estimation.estimator import column_weights
-from regdiag.estimation.glm.fitting import fit_glm
 from regdiag.estimation.linear import fit_linear
 from regdiag.selection.search import Search
 
@@ -33,6 +32,8 @@ def refit(design: Design, n: int, found: Search, choice: CovarianceChoice) -> Pl
     if family is None:
         fit = yield from fit_linear(model, weighting)
         return SubsetFit((yield from infer(fit, choice)), "wls" if weighting else "ols")
+    from regdiag.estimation.glm.fitting import fit_glm  # slow to load
+
     glm = yield from fit_glm(model, family, weighting, n)
     is_overdispersed = family == "poisson" and glm.dispersion > _OVERDISPERSED
     return SubsetFit((yield from infer(glm, choice)), family, glm.dispersion if is_overdispersed else None)

@@ -20,7 +20,6 @@ from regdiag.selection.focus import Focus
 from regdiag.selection.folds import reduce_folds
 from regdiag.selection.general_to_specific import general_to_specific
 from regdiag.selection.greedy import greedy_search
-from regdiag.selection.likelihood import LikelihoodScorer, compare_likelihoods
 from regdiag.selection.ordered import best_ordered
 from regdiag.selection.problem import reduce_rows
 from regdiag.selection.results import SearchResult
@@ -108,6 +107,8 @@ def search(sample: Sample, settings: SearchSettings, choice: CovarianceChoice, s
 
 
 def _search_by_likelihood(sample: Sample, settings: SearchSettings, family: str) -> Search:
+    from regdiag.selection.likelihood import LikelihoodScorer, compare_likelihoods  # slow to load
+
     design, top = sample.design, settings.top
     if settings.method == "compare":
         return Search(settings, compare_likelihoods(sample, family, settings.criterion, top), None)

@@ -64,7 +64,11 @@ class _TextPiece:
                 pa.BufferReader(data),
                 pyarrow.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
                 pyarrow.csv.ParseOptions(delimiter=dialect.separator, newlines_in_values=b'"' in data),
-                pyarrow.csv.ConvertOptions(include_columns=wanted, column_types=dict.fromkeys(wanted, pa.string())),
+                pyarrow.csv.ConvertOptions(
+                    include_columns=wanted,
+                    column_types=dict.fromkeys(wanted, pa.string()),
+                    check_utf8=not data.isascii(),  # cell by cell, the check takes a third of the time
+                ),
             )
         except pa.ArrowInvalid:
             return None

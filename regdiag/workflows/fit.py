@@ -1,20 +1,19 @@
-"""`regdiag fit`."""
+"""`regdiag fit`. What only some models need is imported where it is used, for a quick start."""
 
 import math
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from regdiag.design.blocks import Block
 from regdiag.design.sample import Sample
 from regdiag.diagnostics.symptoms import find_symptoms
-from regdiag.engine.plans import known, together
+from regdiag.engine.plans import Plan, known, together
 from regdiag.errors import Undefined
 from regdiag.estimation.estimates import Estimates, infer
 from regdiag.estimation.estimator import Estimation, estimate
-from regdiag.estimation.glm.marginal import marginal_effects
 from regdiag.estimation.omitted import omit
 from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.restrictions import read_restrictions
@@ -36,13 +35,15 @@ from regdiag.workflows.describing import (
     opening_fields,
     overall_sentences,
 )
-from regdiag.workflows.families import describe_marginal_effects, describe_ratios, likelihood_summary
 from regdiag.workflows.fgls import describe_fgls
-from regdiag.workflows.instruments import describe_first_stages
 from regdiag.workflows.omitted import describe_omission
 from regdiag.workflows.request import Request
 from regdiag.workflows.symptoms import symptom_warnings
 from regdiag.workflows.workspace import Data, Workspace
+
+if TYPE_CHECKING:
+    from regdiag.estimation.glm.fitting import GlmFit
+    from regdiag.estimation.glm.marginal import MarginalEffects
 
 
 def run(data: Data, options: FitOptions, workspace: Workspace) -> Report:
@@ -57,7 +58,7 @@ def run_with_residuals(data: Data, options: FitOptions, workspace: Workspace) ->
     fit, glm = estimation.fit, estimation.glm
     ((estimates, cautious), effects), symptoms, residuals = sample.run(
         together(
-            together(estimation.estimates_with_check(), marginal_effects(glm) if glm else known(None)),
+            together(estimation.estimates_with_check(), _marginal_effects(glm) if glm else known(None)),
             find_symptoms(estimation, sample.design),
             summarise_residuals(fit) if workspace.wants_saved_fit else known(None),
         ),
@@ -68,13 +69,17 @@ def run_with_residuals(data: Data, options: FitOptions, workspace: Workspace) ->
     summary = estimates.summary()
     document = {**opening_fields(sample, estimation.method, estimates), "coefficients": records, "summary": summary}
     sections: list[Section] = [coefficient_table(records, request.level, doubts, estimates.covariance)]
-    sections += [likelihood_summary(glm, estimates)] if glm else _summary(estimation, estimates, summary)
+    sections += _summary(estimation, estimates, summary)
     sections += map(Paragraph, [*fit.remarks, *_autocorrelation(estimation), *_restrictions(sample, estimation)])
     if glm and effects:
+        from regdiag.workflows.families import describe_marginal_effects, describe_ratios
+
         sections += describe_ratios(glm, estimates, records, request.level)
         document["marginal_effects"], more = describe_marginal_effects(glm, effects, estimates, request.level)
         sections += more
     if estimation.stages:
+        from regdiag.workflows.instruments import describe_first_stages
+
         document["first_stage"], more = describe_first_stages(sample, estimation.stages, request.estimator.covariance)
         sections += more
     if options.estimate:
@@ -107,6 +112,12 @@ def run_with_residuals(data: Data, options: FitOptions, workspace: Workspace) ->
     return report, by_row
 
 
+def _marginal_effects(glm: "GlmFit") -> Plan["MarginalEffects"]:
+    from regdiag.estimation.glm.marginal import marginal_effects
+
+    return marginal_effects(glm)
+
+
 def _residuals(fit: RegressionFit, block: Block) -> pa.RecordBatch:
     fitted = fit.fitted(block)
     columns = {"row": block.frame.rows, "fitted": fitted, "residual": fit.raw_residuals(block)}
@@ -136,6 +147,10 @@ def _compare_errors(
 
 
 def _summary(estimation: Estimation, estimates: Estimates, summary: dict[str, float]) -> list[Section]:
+    if estimation.glm:
+        from regdiag.workflows.families import likelihood_summary
+
+        return [likelihood_summary(estimation.glm, estimates)]
     fit = estimates.fit
     parts = []
     if fit.df_residual > 0:

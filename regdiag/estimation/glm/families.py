@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 
 import numpy as np
-from scipy import special
+import scipy  # its parts load when they are first used
 
 from regdiag.numerics.arrays import Floats
 
@@ -53,10 +53,12 @@ class Logit(Family):
     name, is_binary, ratio_name = "logit", True, "odds ratio"
 
     def link(self, mean: Floats) -> Floats:
-        return np.asarray(special.logit(mean))
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log(mean / (1 - mean)))
 
     def mean(self, eta: Floats) -> Floats:
-        return np.asarray(special.expit(eta))
+        with np.errstate(over="ignore"):
+            return np.asarray(1 / (1 + np.exp(-eta)))
 
     def slope(self, eta: Floats) -> Floats:
         odds = np.exp(-np.abs(eta))
@@ -82,10 +84,10 @@ class Probit(Family):
     name, is_binary, is_canonical = "probit", True, False
 
     def link(self, mean: Floats) -> Floats:
-        return np.asarray(special.ndtri(mean))
+        return np.asarray(scipy.special.ndtri(mean))
 
     def mean(self, eta: Floats) -> Floats:
-        return np.asarray(special.ndtr(eta))
+        return np.asarray(scipy.special.ndtr(eta))
 
     def slope(self, eta: Floats) -> Floats:
         return np.asarray(np.exp(-eta * eta / 2 - _LOG_ROOT_TWO_PI))
@@ -94,10 +96,10 @@ class Probit(Family):
         return -eta * self.slope(eta)
 
     def variance(self, eta: Floats) -> Floats:
-        return np.asarray(special.ndtr(eta) * special.ndtr(-eta))
+        return np.asarray(scipy.special.ndtr(eta) * scipy.special.ndtr(-eta))
 
     def deviances(self, y: Floats, eta: Floats) -> Floats:
-        return np.asarray(-2 * special.log_ndtr((2 * y - 1) * eta))
+        return np.asarray(-2 * scipy.special.log_ndtr((2 * y - 1) * eta))
 
     def derivatives(self, y: Floats, eta: Floats, *, expected: bool) -> tuple[Floats, Floats]:
         sign = 2 * y - 1
@@ -135,12 +137,12 @@ class Poisson(Family):
         return y - mean, mean
 
     def saturated_log_likelihoods(self, y: Floats) -> Floats:
-        return np.asarray(special.xlogy(y, y) - y - special.gammaln(y + 1))
+        return np.asarray(scipy.special.xlogy(y, y) - y - scipy.special.gammaln(y + 1))
 
 
 def _inverse_mills(z: Floats) -> Floats:
     """φ(z)/Φ(z), also far in the tails."""
-    return np.asarray(np.sqrt(2 / np.pi) / special.erfcx(-z / np.sqrt(2)))
+    return np.asarray(np.sqrt(2 / np.pi) / scipy.special.erfcx(-z / np.sqrt(2)))
 
 
 FAMILIES: dict[str, Family] = {family.name: family for family in (Logit(), Probit(), Poisson())}

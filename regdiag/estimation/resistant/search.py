@@ -56,7 +56,7 @@ def _rounded(sizes: Floats) -> Floats:
     return np.asarray(np.round(np.log(sizes / sizes.min()), 7))
 
 
-def _exact_fits(x: Floats, y: Floats, count: int, random: np.random.Generator) -> Floats:
+def _exact_fits(x: Floats, y: Floats, count: int, random: "np.random.Generator") -> Floats:
     """Planes through k random rows each. Only a row that adds to the rank is drawn (Koller and Stahel, 2017)."""
     n, k = x.shape
     priorities, lengths = 1 + random.random((count, n)), np.sqrt(np.einsum("ij,ij->i", x, x))
