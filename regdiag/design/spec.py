@@ -56,6 +56,11 @@ class Equation:
     def predictors(self) -> list[Node]:
         return [*self.terms.variables, *self.terms.offsets, *filter(None, [self.mean])]
 
+    @property
+    def has_lagged_response(self) -> bool:
+        responses = {each.name for each in fields_in(self.response)}
+        return any(each.lag and each.name in responses for each in fields_in(*self.predictors))
+
 
 @dataclass(frozen=True)
 class ModelSpec:

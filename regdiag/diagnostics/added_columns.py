@@ -27,10 +27,6 @@ from regdiag.numerics.rank import Span, span_of
 from regdiag.sources.frame import Field
 
 
-class FitsExactly(Undefined):
-    """The added columns leave no residual. There is no statistic, but no doubt either that they belong."""
-
-
 @dataclass(frozen=True, eq=False)
 class AugmentedFit(AuxiliaryFit):
     """The model with the columns added. Its coefficients are those of the added columns."""
@@ -142,7 +138,7 @@ def _unweighted(fit: RegressionFit, columns: Values, block: Block) -> Floats:
 
 def wald_test(augmented: AugmentedFit, choice: CovarianceChoice) -> Plan[TestResult]:
     if augmented.span.residual_lengths[0] <= augmented.rounding:
-        raise FitsExactly("with the added terms the model fits exactly")
+        raise Undefined("with the added terms the model fits exactly")
     covariance = yield from estimate_covariance(choice, augmented)
     return TestResult.wald(
         covariance.wald(np.eye(augmented.span.rank), augmented.coefficients), explained=augmented.explained

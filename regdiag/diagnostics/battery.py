@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from regdiag.design.spec import ModelText
-from regdiag.diagnostics.added_columns import FitsExactly
 from regdiag.diagnostics.catalogue import ALIASES, CATALOGUE
 from regdiag.diagnostics.diagnostic import Diagnostic
 from regdiag.diagnostics.fitted_model import FittedModel
@@ -45,8 +44,6 @@ class TestOutcome:
     result: TestResult | None
     skipped: str | None = None
     p_adjusted: float = np.nan
-    is_decisive: bool = False
-    """Skipped only because the alternative fits exactly."""
 
     def rejects(self, alpha: float) -> bool:
         """By the plain p."""
@@ -70,6 +67,25 @@ def choose_tests(
 
     `given` are the tests' options that were typed, of which the estimator already uses those `used_by_estimator`.
     """
+    chosen = _chosen(settings, given, model_text)
+    for diagnostic in chosen:
+        if diagnostic.required_option and diagnostic.required_option not in given:
+            raise UserError(f"The test {diagnostic.name} needs {option(diagnostic.required_option)}.")
+    for name in idle_options(settings, given, used_by_estimator, model_text):
+        raise UserError(_unused(name, model_text))
+    return chosen
+
+
+def idle_options(
+    settings: TestSettings, given: Collection[str], used_by_estimator: Collection[str], model_text: ModelText
+) -> list[str]:
+    """Those of `given` that nothing would use."""
+    chosen = _chosen(settings, given, model_text)
+    used = {*used_by_estimator, *(name for each in chosen for name in (each.optional_option, each.required_option))}
+    return [name for name in given if name not in used]
+
+
+def _chosen(settings: TestSettings, given: Collection[str], model_text: ModelText) -> list[Diagnostic]:
     diagnostics = CATALOGUE.values()
     suitable = [each for each in diagnostics if each.suits(model_text) and each.required_option in ("", *given)]
     stated = {each.name for each in suitable if not each.assumption}
@@ -80,16 +96,7 @@ def choose_tests(
         names |= {each.name for each in suitable if each.default}
     if "conditional-moment" in settings.named:
         stated.discard("added")  # the added terms are that test's moments
-    chosen = [each for each in diagnostics if each.name in names | stated]
-    for diagnostic in chosen:
-        if diagnostic.required_option and diagnostic.required_option not in given:
-            raise UserError(f"The test {diagnostic.name} needs {option(diagnostic.required_option)}.")
-    for name in given:
-        if name not in used_by_estimator and not any(
-            name in (each.optional_option, each.required_option) for each in chosen
-        ):
-            raise UserError(_unused(name, model_text))
-    return chosen
+    return [each for each in diagnostics if each.name in names | stated]
 
 
 def run_tests(model: FittedModel, diagnostics: Sequence[Diagnostic]) -> Plan[list[TestOutcome]]:
@@ -115,7 +122,7 @@ def _run(model: FittedModel, diagnostic: Diagnostic) -> Plan[TestOutcome]:
             raise Undefined("with one degree of freedom the residuals' pattern is fixed by the regressors")
         return TestOutcome(diagnostic, (yield from run(model)))
     except Undefined as reason:
-        return TestOutcome(diagnostic, None, str(reason), is_decisive=isinstance(reason, FitsExactly))
+        return TestOutcome(diagnostic, None, str(reason))
 
 
 def _instead(refused: Diagnostic, model_text: ModelText) -> str:

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.polynomial import Chebyshev, chebyshev
 
 from regdiag.design.blocks import Block
-from regdiag.diagnostics.added_columns import FitsExactly
 from regdiag.diagnostics.fitted_model import FittedModel
 from regdiag.diagnostics.result import TestResult
 from regdiag.engine.columns import extent
@@ -41,7 +40,7 @@ def box_cox(model: FittedModel) -> Plan[TestResult]:
     best, inside = grid[heights.argmin()], grid[heights <= max(heights.min(), heights.min() * allowance)]
     least, as_is, logged = yield from profile(np.array([best, 1.0, 0.0]))
     if min(least, logged) <= 0:
-        raise FitsExactly(f"the power {best:.2f} of the response fits exactly")
+        raise Undefined(f"the power {best:.2f} of the response fits exactly")
     log_p = chi_squared_p(fit.n * np.log(logged / least), 1)
     details = {
         "lambda": best,

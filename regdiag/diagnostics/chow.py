@@ -1,9 +1,16 @@
 """Chow's (1960) test for a break at a known row."""
 
+from dataclasses import dataclass
+
 from regdiag.diagnostics.added_columns import add_columns, wald_test_with_robust_p
 from regdiag.diagnostics.fitted_model import FittedModel
 from regdiag.diagnostics.result import TestResult
 from regdiag.engine.plans import Plan
+
+
+@dataclass(frozen=True)
+class KnownBreak:
+    rows_before: int
 
 
 def chow(model: FittedModel) -> Plan[TestResult]:
@@ -13,4 +20,5 @@ def chow(model: FittedModel) -> Plan[TestResult]:
     augmented = yield from add_columns(
         fit, lambda block: fit.q(block) * (block.positions >= before)[:, None], "their values after the break"
     )
-    return (yield from wald_test_with_robust_p(augmented, model.covariance)).with_details(rows_before=before)
+    result = yield from wald_test_with_robust_p(augmented, model.covariance)
+    return result.with_details(rows_before=before).with_evidence(KnownBreak(before))

@@ -17,7 +17,6 @@ from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.estimator import Estimation
 from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.solution import LinearPredictor
-from regdiag.language.syntax import fields_in
 from regdiag.numerics.arrays import Floats
 
 T = TypeVar("T")
@@ -64,12 +63,6 @@ class FittedModel:
         """Whether the model is linear and unrestricted, and spans the constant. Then added columns can be centred."""
         return type(self.fit.mean) is LinearPredictor and self.fit.is_centred
 
-    @property
-    def has_lagged_response(self) -> bool:
-        equation = self.design.spec.equation
-        responses = {each.name for each in fields_in(equation.response)}
-        return any(each.lag and each.name in responses for each in fields_in(*equation.predictors))
-
     def shared(self, key: Hashable, start: Callable[[], Plan[T]]) -> Plan[T]:
         if key not in self._shared:
             self._shared[key] = Shared(start())
@@ -93,9 +86,7 @@ def unit_residuals(fit: RegressionFit) -> Values:
 
 def _describe_fitted(fit: RegressionFit, method: str) -> Plan[FittedValues]:
     is_plain = method == "ols" and fit.model.layout.intercept and not (fit.within or fit.model.equation.terms.offsets)
-    if (
-        is_plain and fit.overall_contrasts is not None
-    ):  # the response's mean and the explained sum of squares, which need no pass
+    if is_plain and fit.overall_contrasts is not None:  # then the mean and the explained squares need no pass
         mean, deviation = fit.solution.line.level, float(np.linalg.norm(fit.overall_contrasts[1]) / np.sqrt(fit.n))
     else:
         scale = np.sqrt(max(fit.tss, fit.rss) / fit.weight_sum)

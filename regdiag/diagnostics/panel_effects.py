@@ -3,7 +3,7 @@
 import numpy as np
 
 from regdiag.design.blocks import Block
-from regdiag.diagnostics.added_columns import FitsExactly, add_columns, wald_test
+from regdiag.diagnostics.added_columns import add_columns, wald_test
 from regdiag.diagnostics.fitted_model import FittedModel
 from regdiag.diagnostics.panel_units import units_of
 from regdiag.diagnostics.result import TestResult
@@ -37,7 +37,7 @@ def unit_effects(model: FittedModel) -> Plan[TestResult]:
     if df <= 0:
         raise Undefined("there are too few rows for each unit to add unit effects")
     if apart.rss <= apart.rounding**2:
-        raise FitsExactly("with unit effects the model fits exactly")
+        raise Undefined("with unit effects the model fits exactly")
     f = max(0.0, fit.rss - apart.rss) / added / (apart.rss / df)
     # Between the errors of two rows of one unit, as the analysis of variance estimates it.
     correlation = max(0.0, f - 1) / (max(0.0, f - 1) + fit.n / units.count)

@@ -61,7 +61,7 @@ def wooldridge(model: FittedModel) -> Plan[TestResult]:
     autocorrelation = float(np.clip(1 + 2 * slope, -1, 1))  # of the errors themselves, if they are AR(1)
     wald = Wald((slope + 0.5) ** 2 / variance, 1, groups - 1)
     result = TestResult.wald(wald, slope=slope, autocorrelation=autocorrelation)
-    return replace(result, note=_DYNAMIC) if model.has_lagged_response else result
+    return replace(result, note=_DYNAMIC) if model.design.spec.equation.has_lagged_response else result
 
 
 def _residuals_of_differences(fit: RegressionFit, units: Units) -> Plan[Values]:

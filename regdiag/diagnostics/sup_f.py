@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass
 import numpy as np
 
 from regdiag.design.layout import INTERCEPT
-from regdiag.diagnostics.added_columns import FitsExactly
 from regdiag.diagnostics.break_changes import CoefficientChange, changes_at
 from regdiag.diagnostics.breaks import Breaks, breaks_between, trimmed_breaks
 from regdiag.diagnostics.fitted_model import FittedModel
@@ -53,7 +52,7 @@ def sup_f(model: FittedModel) -> Plan[TestResult]:
     classical, rows_before = float(breaks.wald[best]), int(breaks.rows_before[best])
     dating = break_dates(model.design.spec, np.array([rows_before]))
     if np.isinf(classical):
-        raise FitsExactly(f"with a break after row {(yield from dating)[0].row} the model fits exactly")
+        raise Undefined(f"with a break after row {(yield from dating)[0].row} the model fits exactly")
     (date,), (wald, changes) = yield from together(
         dating, changes_at(fit, model.covariance, rows_before, breaks.grams[best], breaks.grams[-1])
     )

@@ -20,8 +20,9 @@ def unexplained(fit: RegressionFit, pivotal: Ints) -> Plan[Ints]:
 def alone_in_category(fit: RegressionFit, rows: Block) -> Plan[Bools]:
     """Whether each row is the only one in a cell of a categorical term, or the only 1 or 0 of an indicator."""
     spread, columns = fit.spread, fit.basis.columns.raw(rows)
-    odd_value = np.select([spread.sums == 1, spread.sums == fit.n - 1], [1, 0], np.nan)
-    is_alone = ((columns == odd_value) & (spread.low == 0) & (spread.high == 1)).any(axis=1)
+    raised = spread.sums - fit.n * spread.low
+    odd_value = np.select([raised == 1, raised == fit.n - 1], [spread.high, spread.low], np.nan)
+    is_alone = ((columns == odd_value) & (spread.high - spread.low == 1)).any(axis=1)
     terms = [term for term in fit.model.layout.terms if term.is_categorical]
     sizes = yield from all_of([_cell_sizes(term, _cells(term, rows)) for term in terms])
     return np.asarray(np.logical_or.reduce([is_alone, *(each == 1 for each in sizes)]))

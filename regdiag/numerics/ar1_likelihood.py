@@ -46,7 +46,7 @@ class Ar1Likelihood:
     def deviance(self) -> float:
         return float(self.deviances.min())
 
-    def against(self, rho: float) -> float:
+    def likelihood_ratio(self, rho: float) -> float:
         """The restricted likelihood ratio against this value."""
         return float(self.restricted[np.abs(self.rhos - rho).argmin()] - self.restricted.min())
 

@@ -11,6 +11,8 @@ from regdiag.numerics.distributions import f_p
 
 _MANY_CLUSTERS = 200
 _MANY_COLUMNS = 100
+_UNEQUAL = 1.3
+_LEAST_DF = 8.0
 _NEGLIGIBLE = 1e-12  # of a squared length
 
 
@@ -76,6 +78,9 @@ class Ols:
             shares = np.bincount(clusters, own) / count
             scores = self._leaving_out(clusters, directions, residuals, shares)
             df = max(1.0, len(shares) - count)
+        elif (scores**2).sum() > _UNEQUAL * count * (residuals @ residuals) / df:
+            # The variance is larger where the directions lie, and only those rows estimate it (Satterthwaite 1946).
+            df = min(df, max(_LEAST_DF, count**2 / float(own @ own)))
         values, vectors = np.linalg.eigh(scores.T @ scores)
         if values[0] <= _NEGLIGIBLE * values[-1]:
             return 1.0

@@ -10,6 +10,8 @@ from regdiag.report import Status
 
 Options = TypeVar("Options", bound=ModelOptions)
 
+SUGGESTIVE = 0.05
+"""The level of a test that only chooses a cure, once something is known to be wrong."""
 SLIGHT_SHARE = 0.01
 """A pattern that explains less of the residuals than this matters only if it moves a result."""
 
@@ -70,6 +72,8 @@ class Cure:
     """An assumption that has to hold afterwards. Without one, the cure's own test is its proof."""
     redefines: Collection[str] = ()
     """Coefficients that mean something else afterwards."""
+    renames: Mapping[str, str] = field(default_factory=dict)
+    """Coefficients that keep their meaning under another name."""
 
 
 @dataclass(frozen=True)

@@ -11,16 +11,15 @@ from regdiag.numerics.arrays import side_by_side
 from regdiag.numerics.distributions import chi_squared_p
 from regdiag.numerics.ols import Ols
 from regdiag.verdicts.assessment import Assessment, Cure, Evidence, Remedy, Stage, nothing_found, with_covariance
-from regdiag.verdicts.coverage import TOLERATED, serial_coverage
+from regdiag.verdicts.coverage import TOLERATED, allows_autocorrelation, serial_coverage
 from regdiag.verdicts.missing_terms import lags
-from regdiag.verdicts.model import CheckedModel
+from regdiag.verdicts.model import ModelUnderTest
 from regdiag.verdicts.rewriting import with_terms
 from regdiag.verdicts.stationarity import differencing
 
 _FIRST_ORDER = 0.8  # its part of the chance of a false alarm
 _MOST_LAGS = 12
 _SLIGHT = 0.1
-_QUICKLY_SORTED = 100_000
 
 
 @dataclass(frozen=True)
@@ -34,8 +33,8 @@ class Autocorrelation(Evidence):
     """That the chosen covariance would give, if it is one for such errors."""
 
 
-def check_autocorrelation(model: CheckedModel) -> Assessment:
-    rows, covariance, ar1 = model.rows, model.estimates.covariance, model.estimation.ar1
+def check_autocorrelation(model: ModelUnderTest) -> Assessment:
+    rows, covariance, ar1 = model.subsample, model.estimates.covariance, model.estimation.ar1
     fit = whitened(rows.ols, ar1.rho, rows.starts) if ar1 else rows.ols
     earlier = side_by_side(
         *(rows.lagged(fit.residuals, lag + 1) for lag in range(np.clip(rows.n // 10, 1, _MOST_LAGS)))
@@ -43,39 +42,41 @@ def check_autocorrelation(model: CheckedModel) -> Assessment:
     correlations = fit.residuals @ earlier / fit.rss
     first, directions = _first_order_p(model, fit) / _FIRST_ORDER, fit.new_directions(earlier)
     higher = fit.classical_p(fit.share(directions), directions.shape[1]) / (1 - _FIRST_ORDER)
-    if higher < model.alpha:
+    if higher < model.alpha_per_check:
         higher = max(higher, fit.jackknife_p(directions) / (1 - _FIRST_ORDER))
-    if min(first, higher) >= model.alpha:
+    if min(first, higher) >= model.alpha_per_check:
         return nothing_found("independence")
     rho = float(correlations[0]) if ar1 else rows.ar1.rho
     if higher < first:  # the sum of the coefficients is the AR(1) that has the same long-run effect
         rho = max(rho, float(np.linalg.lstsq(earlier, fit.residuals)[0].sum()))
     coverage = None
-    if covariance.is_serial and covariance.lags != 0:
-        coverage = serial_coverage(rows, rho, model.level, lags=covariance.lags if covariance.kind == "hac" else None)
-    lag = 0 if first < model.alpha else int(np.abs(correlations).argmax())
+    if allows_autocorrelation(rows, covariance):
+        coverage = serial_coverage(rows, rho, model.level, covariance)
+    lag = 0 if first < model.alpha_per_check else int(np.abs(correlations).argmax())
     p_value = min(first, higher)
-    evidence = Autocorrelation(lag + 1, float(correlations[lag]), p_value, model.has_lagged_response, coverage)
+    evidence = Autocorrelation(
+        lag + 1, float(correlations[lag]), p_value, model.spec.equation.has_lagged_response, coverage
+    )
     if max(np.abs(correlations).max(), abs(rho)) < _SLIGHT:
         return Assessment("independence", "caution", evidence)
-    copes = bool(covariance.clusters) or (coverage is not None and coverage >= model.level - TOLERATED)
-    if copes and not (evidence.biases and first < model.alpha):
+    copes = coverage is not None and coverage >= model.level - TOLERATED
+    if copes and not (evidence.biases and first < model.alpha_per_check):
         return Assessment("independence", "caution", evidence, is_allowed_for=True)
     return Assessment("independence", "violated", evidence, list(_cures(model, evidence, rho)))
 
 
-def _first_order_p(model: CheckedModel, fit: Ols) -> float:
+def _first_order_p(model: ModelUnderTest, fit: Ols) -> float:
     """By the restricted likelihood ratio where the regressors are exogenous, and else as Breusch and Godfrey do."""
-    rows = model.rows
-    if model.estimation.ar1 or model.has_lagged_response:
+    rows = model.subsample
+    if model.estimation.ar1 or model.spec.equation.has_lagged_response:
         directions = fit.new_directions(rows.lagged(fit.residuals))
         return max(fit.classical_p(fit.share(directions), directions.shape[1]), fit.jackknife_p(directions))
     shocks, earlier = rows.whitened.residuals**2, rows.lagged(fit.residuals) ** 2
-    clustering = np.mean(shocks * earlier) / (shocks.mean() * earlier.mean())  # of large errors, which inflates it
-    return chi_squared_p(rows.ar1.against(0) / max(1.0, float(clustering)), 1)
+    arch_factor = np.mean(shocks * earlier) / (shocks.mean() * earlier.mean())  # by which ARCH inflates the ratio
+    return chi_squared_p(rows.ar1.likelihood_ratio(0) / max(1.0, float(arch_factor)), 1)
 
 
-def _cures(model: CheckedModel, evidence: Autocorrelation, rho: float) -> Iterator[Cure]:
+def _cures(model: ModelUnderTest, evidence: Autocorrelation, rho: float) -> Iterator[Cure]:
     """In order of preference: one that leaves the estimates as they are comes first, if its intervals hold."""
 
     def cure(remedy: Remedy, label: str, must_clear: str = "independence") -> Cure:
@@ -84,12 +85,12 @@ def _cures(model: CheckedModel, evidence: Autocorrelation, rho: float) -> Iterat
     cosines = cure(with_covariance("ewc"), option("cov", "ewc"))
     if evidence.biases:
         # A further lag of every series is what AR(1) errors amount to.
-        terms = [term for each in lags(model.rows, model.effects) for term in each.terms]
+        terms = [term for each in lags(model.subsample, model.regressors) for term in each.terms]
         for added in (terms[-1:], terms):
             yield cure(Remedy(with_terms(model.spec.equation, added)), " + ".join(added))
         yield cosines
         return
-    if serial_coverage(model.rows, rho, model.level) >= model.level - TOLERATED / 6:
+    if serial_coverage(model.subsample, rho, model.level) >= model.level - TOLERATED / 6:
         yield cosines
     if not model.estimation.ar1:
         cov = "hc3" if model.options.serial_cov else model.options.cov
@@ -97,14 +98,3 @@ def _cures(model: CheckedModel, evidence: Autocorrelation, rho: float) -> Iterat
         yield cure(with_covariance("ewc", ar1=True), f"{option('ar1', True)} and {option('cov', 'ewc')}")
     yield cosines
     yield from differencing(model, evidence, "independence")
-
-
-def overlooked_time(model: CheckedModel) -> str | None:
-    """An unused column that makes the rows a series. Large data are sorted only if their first rows call for it."""
-    spec, unused = model.spec, model.unused
-    if spec.time or spec.unit or unused is None or (time := unused.series_time()) is None:
-        return None
-    assert time.numbers is not None
-    residuals = unused.rows.ols.residuals[np.argsort(time.numbers)]
-    correlation = residuals[1:] @ residuals[:-1] / (residuals @ residuals)
-    return time.name if model.rows.fit.n <= _QUICKLY_SORTED or abs(correlation) > _SLIGHT else None

@@ -12,9 +12,9 @@ from regdiag.numerics.ols import Ols, group_totals, ranks
 from regdiag.verdicts.assessment import Assessment, Cure, Evidence, Stage, nothing_found, with_covariance
 from regdiag.verdicts.confounders import absorbing
 from regdiag.verdicts.coverage import TOLERATED, cluster_coverage
-from regdiag.verdicts.model import CheckedModel
+from regdiag.verdicts.model import ModelUnderTest
 from regdiag.verdicts.subsample import Subsample, declared_groups
-from regdiag.verdicts.unused import SpareColumn, UnusedGroups
+from regdiag.verdicts.unused import UnusedColumn, UnusedColumns
 
 _LEAST_GROUPS = 10  # a column with fewer is a predictor that was left out, unless it is the unit of a panel
 _LEAST_UNITS = 3
@@ -40,25 +40,29 @@ class FewClusters(Evidence):
     coverage: float
 
 
-def check_clustering(model: CheckedModel) -> Assessment | None:
+def check_clustering(model: ModelUnderTest) -> Assessment | None:
     """None if the user names no groups, and no column turns out to make any."""
     declared = declared_groups(model.spec)
-    is_allowed_for = bool(model.estimates.covariance.clusters) or (model.spec.unit and model.options.cov == "hac")
+    is_allowed_for = bool(model.estimates.covariance.clusters) or model.estimates.covariance.periods
     if is_allowed_for:
         return _period_effects(model) or _few_clusters(model) or _allowed_for(model)
     if declared:
-        evidence = _grouped(model.rows, model.rows.codes(declared[0]), declared[0].name)
+        evidence = _grouped(model.subsample, model.subsample.codes(declared[0]), declared[0].name)
         cure = Cure("independence", evidence, with_covariance("cr1"), Stage.GROUPS, "clustered errors")
-        return _violated([cure], evidence) if _is_serious(evidence, model.alpha) else nothing_found("independence")
+        return (
+            _violated([cure], evidence)
+            if _is_serious(evidence, model.alpha_per_check)
+            else nothing_found("independence")
+        )
     found = list(_unused_groupings(model.unused)) if model.unused else []
-    serious = [each for each in found if _is_serious(each[0], model.alpha / (4 * len(found)))]
+    serious = [each for each in found if _is_serious(each[0], model.alpha_per_check / (4 * len(found)))]
     if not serious:
         return None
     evidence, _, time = max(serious, key=lambda each: (each[2] is not None, -each[0].p_value, each[0].correlation))
     remedies = [with_covariance(None, cluster=(evidence.column,))]
     if time and not model.spec.time:
         remedies.insert(0, with_covariance(None, unit=evidence.column, time=time.name))
-    stage = Stage.DEPENDENCE if model.rows.is_series else Stage.GROUPS
+    stage = Stage.DEPENDENCE if model.subsample.is_series else Stage.GROUPS
     label = f"errors clustered by {evidence.column}"
     return _violated([Cure("independence", evidence, each, stage, label) for each in remedies], evidence)
 
@@ -71,21 +75,32 @@ def _is_serious(evidence: Grouped, alpha: float) -> bool:
     return evidence.p_value < alpha and evidence.inflation > _INFLATED
 
 
-def _unused_groupings(unused: UnusedGroups) -> Iterator[tuple[Grouped, SpareColumn, SpareColumn | None]]:
-    rows = unused.rows
+def _unused_groupings(unused: UnusedColumns) -> Iterator[tuple[Grouped, UnusedColumn, UnusedColumn | None]]:
+    rows = unused.subsample
     response = rows.fit.model.response(rows.block)
     for column in unused.groupings:
         _, first, codes = np.unique(column.codes, return_index=True, return_inverse=True)
         time = unused.panel_time(column)
         restates_response = (response == response[first][codes]).all()
         if (_LEAST_UNITS if time else _LEAST_GROUPS) <= len(first) <= 0.8 * rows.n and not restates_response:
-            if column.name in unused.used:
+            if column.name in unused.is_absorbed:
                 yield _by_scores(rows, codes, column.name), column, time
                 continue
             numbers = None if time else column.numbers
             evidence = _grouped(rows, codes, column.name, numbers)
-            if numbers is None or evidence.correlation > _PLAINLY or np.count_nonzero(np.diff(codes)) < 2 * len(first):
+            if (
+                numbers is None
+                or np.count_nonzero(np.diff(codes)) < 2 * len(first)
+                or (evidence.correlation > _PLAINLY and not _is_a_measure(numbers[first], response, codes))
+            ):
                 yield evidence, column, time
+
+
+def _is_a_measure(numbers: Floats, response: Floats, codes: Ints) -> bool:
+    """Whether the groups' mean response moves with their number, as it would not with a mere label."""
+    means = np.bincount(codes, response) / np.bincount(codes)
+    correlation = np.corrcoef(ranks(numbers), ranks(means))[0, 1]
+    return normal_p(abs(correlation) * np.sqrt(len(means) - 1)) < 0.005
 
 
 def _grouped(rows: Subsample, codes: Ints, name: str, numbers: Floats | None = None) -> Grouped:
@@ -93,7 +108,7 @@ def _grouped(rows: Subsample, codes: Ints, name: str, numbers: Floats | None = N
     fit, groups = rows.ols, int(codes.max()) + 1
     if numbers is not None:
         shapes = np.column_stack([ranks(numbers) - 0.5, (numbers - numbers.mean()) / numbers.std()])
-        fit = fit.plus(fit.new_directions(rows.prepared(np.hstack([shapes, shapes**2, shapes**3]))))
+        fit = fit.plus(fit.new_directions(rows.weighted_within(np.hstack([shapes, shapes**2, shapes**3]))))
     correlation, p_value = _intraclass(fit, codes)
     if p_value < 0.05:  # which one wild row in a small group can bring about, but not in ranks
         ranked = Ols(fit.q, fit.partial_out(ranks(fit.residuals) - 0.5), fit.absorbed)
@@ -129,17 +144,17 @@ def _by_scores(rows: Subsample, codes: Ints, name: str) -> Grouped:
     return Grouped(name, len(sizes), np.nan, float(inflation[worst]), min(1.0, len(inflation) * normal_p(float(z))))
 
 
-def _period_effects(model: CheckedModel) -> Assessment | None:
+def _period_effects(model: ModelUnderTest) -> Assessment | None:
     """In a panel, shocks that hit every unit at once."""
-    rows, time = model.rows, model.spec.time
-    if not (time and model.spec.unit) or model.options.cov == "hac" or time.name in model.options.cluster:
+    rows, time = model.subsample, model.spec.time
+    if not (time and model.spec.unit) or model.estimates.covariance.periods or time.name in model.options.cluster:
         return None
     periods = np.unique(rows.block.frame.columns[time], return_inverse=True)[1]
-    if _is_serious(evidence := _grouped(rows, periods, time.name), model.alpha / 4):
+    if _is_serious(evidence := _grouped(rows, periods, time.name), model.alpha_per_check / 4):
         remedy, label = absorbing(model, time.name), f"effects of {time.name}"
         return _violated([Cure("independence", evidence, remedy, Stage.GROUPS, label, -1)], evidence)
     if periods.max() >= _LEAST_GROUPS and _is_serious(
-        evidence := _by_scores(rows, periods, time.name), model.alpha / 4
+        evidence := _by_scores(rows, periods, time.name), model.alpha_per_check / 4
     ):
         both = (declared_groups(model.spec)[0].name, time.name)
         remedy, label = with_covariance(None, cluster=both), f"errors clustered by {time.name}"
@@ -147,8 +162,8 @@ def _period_effects(model: CheckedModel) -> Assessment | None:
     return None
 
 
-def _few_clusters(model: CheckedModel) -> Assessment | None:
-    rows, covariance = model.rows, model.estimates.covariance
+def _few_clusters(model: ModelUnderTest) -> Assessment | None:
+    rows, covariance = model.subsample, model.estimates.covariance
     if (
         covariance.kind != "cluster"
         or len(covariance.clusters) > 1
@@ -167,9 +182,9 @@ def _few_clusters(model: CheckedModel) -> Assessment | None:
     return Assessment("independence", "violated", evidence, cures)
 
 
-def _allowed_for(model: CheckedModel) -> Assessment:
+def _allowed_for(model: ModelUnderTest) -> Assessment:
     field = declared_groups(model.spec)[0]
-    evidence = _grouped(model.rows, model.rows.codes(field), field.name)
-    if _is_serious(evidence, model.alpha):
+    evidence = _grouped(model.subsample, model.subsample.codes(field), field.name)
+    if _is_serious(evidence, model.alpha_per_check):
         return Assessment("independence", "caution", evidence, is_allowed_for=True)
     return nothing_found("independence")

@@ -1,20 +1,24 @@
 """Faults of form that move the slopes more than they show: a level for each group, and a trend in common."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from regdiag.language.parser import spell_name
 from regdiag.mentions import option
+from regdiag.numerics.arrays import Ints
 from regdiag.numerics.distributions import chi_squared_p
 from regdiag.numerics.ols import group_totals
-from regdiag.verdicts.assessment import Assessment, Cure, Evidence, Remedy, Stage
-from regdiag.verdicts.model import CheckedModel
+from regdiag.verdicts.assessment import SUGGESTIVE, Assessment, Cure, Evidence, Remedy, Stage
+from regdiag.verdicts.model import ModelUnderTest
 from regdiag.verdicts.rewriting import with_terms
-from regdiag.verdicts.screening import Addition, among, improvement, slope_moves
-from regdiag.verdicts.stationarity import wanders
+from regdiag.verdicts.screening import Addition, bonferroni, improvement, slope_moves
+from regdiag.verdicts.stationarity import has_unit_root
 from regdiag.verdicts.subsample import declared_groups
 
+_MOST_DUMMIES = 100
+_ROWS_FOR_A_DUMMY = 30
 _TRENDING = 0.7  # a correlation with time
 
 
@@ -32,21 +36,21 @@ class CommonTrend(Evidence):
     regressor: str
 
 
-def common_trend(model: CheckedModel) -> Assessment | None:
+def common_trend(model: ModelUnderTest) -> Assessment | None:
     """A short, autocorrelated series cannot prove a trend. Nor can it prove a slope that one would undo."""
-    rows, equation = model.rows, model.spec.equation
+    rows, equation = model.subsample, model.spec.equation
     if (
         not (rows.is_series and model.is_least_squares)
-        or chi_squared_p(rows.ar1.against(0), 1) >= model.alpha
-        or wanders(model)
+        or chi_squared_p(rows.ar1.likelihood_ratio(0), 1) >= model.alpha_per_check
+        or has_unit_root(model)
     ):
         return None
-    trend = rows.prepared(rows.block.positions / rows.fit.n - 0.5)
+    trend = rows.weighted_within(rows.block.positions / rows.fit.n - 0.5)
     direction = rows.ols.new_directions(trend)
-    if rows.ols.classical_p(rows.ols.share(direction), direction.shape[1]) >= model.alpha:
+    if rows.ols.classical_p(rows.ols.share(direction), direction.shape[1]) >= model.alpha_per_check:
         return None
     moves = dict(zip(rows.slopes.tolist(), slope_moves(rows, trend), strict=True))
-    for each in model.effects:
+    for each in model.regressors:
         j = rows.fit.names.index(each.names[0])
         if (
             moves.get(j, 0) > abs(rows.fit.coefficients[j]) / 2
@@ -58,22 +62,32 @@ def common_trend(model: CheckedModel) -> Assessment | None:
     return None
 
 
-def group_effects(model: CheckedModel) -> Assessment | None:
+def group_effects(model: ModelUnderTest) -> Assessment | None:
     """Mundlak's (1978) test: the groups' means of the regressors belong in the model."""
-    rows, spec = model.rows, model.spec
+    rows, spec = model.subsample, model.spec
     for field in dict.fromkeys([*filter(None, [spec.unit]), *declared_groups(spec)]):
         if (field,) not in spec.absorbed:
-            codes, roots = rows.codes(field), rows.roots[:, None]
-            means = group_totals(rows.ols.q * roots, codes) / group_totals(roots**2, codes)
-            addition = Addition(rows.prepared(means[codes]), among(1))
+            codes, sqrt_weights = rows.codes(field), rows.sqrt_weights[:, None]
+            means = group_totals(rows.ols.q * sqrt_weights, codes) / group_totals(sqrt_weights**2, codes)
+            addition = Addition(rows.weighted_within(means[codes]), bonferroni(1))
             # The F test is no guard here: it takes errors within a group to be as large as those between groups.
             p_value = rows.ols.jackknife_p(rows.ols.new_directions(addition.columns), codes)
-            if p_value < model.alpha and improvement(rows, addition).matters:
-                evidence, remedy = GroupEffects(field.name, p_value), absorbing(model, field.name)
-                cure = Cure("form", evidence, remedy, Stage.GROUPS, option("absorb", remedy.options["absorb"]))
-                return Assessment("form", "violated", evidence, [cure])
+            # Where the groups are the search's own find, a fault is certain, and a miss would leave a biased slope.
+            alpha = model.alpha_per_check if field in model.users_groups else max(model.alpha_per_check, SUGGESTIVE)
+            if p_value < alpha and improvement(rows, addition).matters:
+                evidence = GroupEffects(field.name, p_value)
+                return Assessment("form", "violated", evidence, list(_levels_of_their_own(model, evidence, codes)))
     return None
 
 
-def absorbing(model: CheckedModel, column: str) -> Remedy:
+def _levels_of_their_own(model: ModelUnderTest, evidence: GroupEffects, codes: Ints) -> Iterator[Cure]:
+    """Dummies serve the estimators that cannot absorb, unless the groups are so small that they would bias a logit."""
+    remedy, groups = absorbing(model, evidence.column), int(codes.max()) + 1
+    yield Cure("form", evidence, remedy, Stage.GROUPS, option("absorb", remedy.options["absorb"]))
+    if groups <= _MOST_DUMMIES and (model.is_least_squares or model.subsample.fit.n >= _ROWS_FOR_A_DUMMY * groups):
+        term = f"factor({spell_name(evidence.column)})"
+        yield Cure("form", evidence, Remedy(with_terms(model.spec.equation, [term])), Stage.GROUPS, term, -1)
+
+
+def absorbing(model: ModelUnderTest, column: str) -> Remedy:
     return Remedy(options={"absorb": " + ".join(filter(None, [model.options.absorb, spell_name(column)]))})

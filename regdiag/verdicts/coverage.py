@@ -9,29 +9,45 @@ from regdiag.estimation.covariance import Covariance
 from regdiag.numerics.arrays import Floats, Ints
 from regdiag.numerics.distributions import t_critical, two_sided_t_p
 from regdiag.numerics.ols import group_totals
-from regdiag.verdicts.subsample import Subsample
+from regdiag.verdicts.subsample import Subsample, declared_groups
 
 TOLERATED = 0.06
 """The shortfall in coverage up to which a covariance allows for a fault."""
+_FARTHEST = 60
 
 
-def serial_coverage(rows: Subsample, rho: float, level: float, *, lags: int | None = None) -> float:
-    """Of the worst slope under AR(1) errors: by Newey and West with these lags, or else by cosines."""
+def serial_coverage(rows: Subsample, rho: float, level: float, covariance: Covariance | None = None) -> float:
+    """Of the worst slope under AR(1) errors, with a covariance that allows for dependence. By default it is ewc."""
     n, loadings = rows.fit.n, rows.loadings
     own = np.einsum("ij,ij->j", loadings[1:], loadings[:-1]) / np.einsum("ij,ij->j", loadings, loadings)
     persistence = np.clip(rho * own, 0, 0.999)
     inflation = _inflation(persistence)
-    if lags is None:
+    if covariance is None or covariance.kind == "ewc":
         df = nominal_df = max(1.0, np.floor(0.4 * n ** (2 / 3)))
         reach = np.pi * df / n * np.sqrt(persistence + 1e-12) / (1 - persistence)
         captured = np.arctan(reach) / reach
     else:
-        df, nominal_df, steps = 1.5 * n / (lags + 1), float(rows.fit.df_residual), np.arange(1, lags + 1)
-        captured = (1 + 2 * (persistence[:, None] ** steps) @ (1 - steps / (lags + 1))) / inflation
+        steps = np.arange(1, (_FARTHEST if covariance.clusters else covariance.lags or 0) + 1)
+        kernel = _share_in_one_cluster(rows, steps) if covariance.clusters else 1 - steps / (len(steps) + 1)
+        df, nominal_df = covariance.df if covariance.clusters else 1.5 * n / (len(steps) + 1), covariance.df
+        captured = (1 + 2 * (persistence[:, None] ** steps) @ kernel) / inflation
     # Residuals have lost the part of the errors that moves with the regressors, which is their most persistent part.
     window = n / df
     lost = _inflation(max(rho, 0)) * np.minimum(_inflation(own), window) / inflation + len(rows.slopes) * inflation
     return float(_coverage(captured * np.maximum(1 - lost / n, 0.1), df, level, nominal_df).min())
+
+
+def allows_autocorrelation(rows: Subsample, covariance: Covariance) -> bool:
+    """Clusters do so only if they are runs of rows, or the units of a panel."""
+    if covariance.clusters and not rows.spec.unit:
+        return bool(_share_in_one_cluster(rows, np.array([1]))[0] > 0.5)
+    return covariance.allows_dependence and covariance.lags != 0
+
+
+def _share_in_one_cluster(rows: Subsample, lags: Ints) -> Floats:
+    """Of the pairs of rows that are so far apart."""
+    codes = np.column_stack([rows.codes(field) for field in declared_groups(rows.spec)])
+    return np.array([(codes[lag:] == codes[:-lag]).any(axis=1).mean() if lag < rows.n else 0.0 for lag in lags])
 
 
 def cluster_coverage(rows: Subsample, codes: Ints, correlation: float, covariance: Covariance, level: float) -> float:

@@ -1,7 +1,7 @@
 """Is the mean rightly specified? Each way in which it may be wrong is tested by the very terms that would cure it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -9,23 +9,32 @@ import numpy as np
 from regdiag.language.parser import spell_name
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
+from regdiag.numerics.ols import Ols
 from regdiag.phrasing import listing
 from regdiag.verdicts import missing_terms
-from regdiag.verdicts.assessment import Assessment, Cure, Evidence, Remedy, Stage, not_checked, nothing_found
+from regdiag.verdicts.assessment import (
+    SUGGESTIVE,
+    Assessment,
+    Cure,
+    Evidence,
+    Remedy,
+    Stage,
+    not_checked,
+    nothing_found,
+)
 from regdiag.verdicts.confounders import common_trend, group_effects
 from regdiag.verdicts.logs import InLogs
 from regdiag.verdicts.missing_terms import MissingTerms, Pattern
-from regdiag.verdicts.model import CheckedModel
+from regdiag.verdicts.model import ModelUnderTest
 from regdiag.verdicts.rewriting import with_intercept, with_terms
-from regdiag.verdicts.screening import Addition, Improvement, among, improvement, screen
-from regdiag.verdicts.stationarity import wanders
+from regdiag.verdicts.screening import Addition, Improvement, bonferroni, improvement, screen
+from regdiag.verdicts.stationarity import has_unit_root
 
 _DECISIVE_GAIN = 10.0  # Kass and Raftery's "very strong"
-_SUGGESTIVE = 0.05
 # How the chance of a false alarm is shared out among the patterns that apply.
-_PRIORS = {
+_ALPHA_WEIGHTS = {
     "curve": 3,
-    "wave": 1,
+    "cubic": 1,
     "scale": 1,
     "fitted": 1,
     "interaction": 2,
@@ -56,13 +65,18 @@ class _Alternative:
     """Where the cure replaces terms, and so gains something else than the added columns do."""
 
 
-def check_form(model: CheckedModel) -> Assessment:
-    rows = model.rows
-    if effects := group_effects(model):
-        return effects
+def check_form(model: ModelUnderTest) -> Assessment:
+    terms = _check_terms(model)
+    if levels := group_effects(model):
+        return replace(levels, cures=[*levels.cures, *terms.cures])
+    return terms
+
+
+def _check_terms(model: ModelUnderTest) -> Assessment:
+    rows = model.subsample
     alternatives = [each for each in _alternatives(model) if rows.ols.df > each.columns.shape[1] + 1]
     additions = _additions(alternatives)
-    found = screen(rows, additions, model.alpha, wanders=wanders(model))
+    found = screen(rows, additions, model.alpha_per_check, has_unit_root=has_unit_root(model))
     if not any(each.matters for each in found.values()) and (trend := common_trend(model)):
         return trend
     if not found:
@@ -76,8 +90,10 @@ def check_form(model: CheckedModel) -> Assessment:
     # Once something is wrong, a change of scale needs only to be plausible, and so does any term if none stands out.
     is_vague = all(alternatives[j].remedy is None for j in serious)
     plausible = [j for j, each in enumerate(alternatives) if j not in serious and (is_vague or each.pattern == "scale")]
-    lenient = [Addition(additions[j].columns, among(1), additions[j].redefines) for j in plausible]
-    serious |= {plausible[j]: each for j, each in screen(rows, lenient, _SUGGESTIVE, wanders=wanders(model)).items()}
+    lenient = [Addition(additions[j].columns, bonferroni(1), additions[j].redefines) for j in plausible]
+    serious |= {
+        plausible[j]: each for j, each in screen(rows, lenient, SUGGESTIVE, has_unit_root=has_unit_root(model)).items()
+    }
     cures = sorted(_cures(model, alternatives, serious), key=lambda cure: -cure.gain)
     worst = min(serious, key=lambda j: found[j].p_value if j in found else 1)
     evidence = cures[0].evidence if cures else _evidence(alternatives[worst], serious[worst])
@@ -88,78 +104,95 @@ def _evidence(alternative: _Alternative, found: Improvement) -> MissedPattern:
     return MissedPattern(alternative.pattern, alternative.subject, found.share, found.p_value)
 
 
-def _cures(model: CheckedModel, alternatives: Sequence[_Alternative], found: dict[int, Improvement]) -> Iterator[Cure]:
+def _cures(
+    model: ModelUnderTest, alternatives: Sequence[_Alternative], found: dict[int, Improvement]
+) -> Iterator[Cure]:
     squared = [alternatives[j].subject for j in found if alternatives[j].pattern == "curve"]
     for j, improved in found.items():
         each = alternatives[j]
-        if each.remedy and not (each.pattern == "wave" and each.subject in squared):  # the simpler curve first
+        if each.remedy and not (each.pattern == "cubic" and each.subject in squared):  # the simpler curve first
             gain = improved.gain if each.gain is None else each.gain
             if each.gain is None or gain > 0:
                 yield Cure(
                     "form", _evidence(each, improved), each.remedy, Stage.MEAN, each.label, gain, "", each.redefines
                 )
-    y = model.rows.fit.model.response(model.rows.block)
+    y = model.subsample.fit.model.response(model.subsample.block)
     if model.estimation.method in ("ols", "wls") and np.isin(y, (0, 1)).all():
         best = max(found.values(), key=lambda each: each.gain)
         evidence, logit = MissedPattern("bounds", [], best.share, best.p_value), Remedy(options={"family": "logit"})
-        yield Cure("form", evidence, logit, Stage.MEAN, option("family", "logit"), np.inf, "form", model.rows.fit.names)
+        yield Cure(
+            "form", evidence, logit, Stage.MEAN, option("family", "logit"), np.inf, "form", model.subsample.fit.names
+        )
 
 
 def _additions(alternatives: Sequence[_Alternative]) -> list[Addition]:
-    families = [each.pattern if each.pattern in _PRIORS else "other" for each in alternatives]
-    whole = sum(_PRIORS[family] for family in set(families))
+    families = [each.pattern if each.pattern in _ALPHA_WEIGHTS else "other" for each in alternatives]
+    whole = sum(_ALPHA_WEIGHTS[family] for family in set(families))
     return [
-        Addition(each.columns, among(families.count(family) * whole / _PRIORS[family]), each.redefines)
+        Addition(each.columns, bonferroni(families.count(family) * whole / _ALPHA_WEIGHTS[family]), each.redefines)
         for each, family in zip(alternatives, families, strict=True)
     ]
 
 
-def _alternatives(model: CheckedModel) -> Iterator[_Alternative]:
-    rows, equation, fit = model.rows, model.spec.equation, model.rows.fit
+def _alternatives(model: ModelUnderTest) -> Iterator[_Alternative]:
+    rows, equation, fit = model.subsample, model.spec.equation, model.subsample.fit
     for each in _missing_terms(model):
         remedy = None if equation.mean else Remedy(with_terms(equation, each.terms))
-        columns = rows.prepared(each.columns)
+        columns = rows.weighted_within(each.columns)
         yield _Alternative(each.pattern, each.subject, columns, remedy, " + ".join(each.terms), each.redefines)
     yield from (_in_logs(model, each) for each in model.in_logs)
-    if np.ptp(rows.index) > 0 and (len(model.effects) != 1 or not fit.is_linear):
-        index = rows.index - (rows.index.mean() if fit.is_centred else 0)
-        yield _Alternative("fitted", [], rows.prepared((index / np.abs(index).max()) ** 2), None, redefines=fit.names)
+    if np.ptp(rows.linear_predictor) > 0 and (len(model.regressors) != 1 or not fit.is_linear):
+        index = rows.linear_predictor - (rows.linear_predictor.mean() if fit.is_centred else 0)
+        yield _Alternative(
+            "fitted", [], rows.weighted_within((index / np.abs(index).max()) ** 2), None, redefines=fit.names
+        )
     if not fit.is_centred:
-        yield _Alternative("intercept", [], rows.prepared(np.ones(rows.n)), Remedy(with_intercept(equation)), "one")
+        yield _Alternative(
+            "intercept", [], rows.weighted_within(np.ones(rows.n)), Remedy(with_intercept(equation)), "one"
+        )
     if free := model.estimation.unrestricted:
         remedy = Remedy(options={"restrict": None, "restrict_method": None})
         yield _Alternative("restriction", [], free.q(rows.block), remedy, "no restriction")
 
 
-def _missing_terms(model: CheckedModel) -> Iterator[MissingTerms]:
-    rows, time = model.rows, model.spec.time
-    yield from missing_terms.curves(rows, model.effects)
-    yield from missing_terms.interactions(rows, model.effects)
+def _missing_terms(model: ModelUnderTest) -> Iterator[MissingTerms]:
+    rows, time = model.subsample, model.spec.time
+    yield from missing_terms.curves(rows, model.regressors)
+    yield from missing_terms.interactions(rows, model.regressors)
     if time and rows.is_series:
         yield from missing_terms.trends(rows)
         yield from missing_terms.seasons(rows, model.design.codebook.types[time].kind, spell_name(time.name))
-        if not (model.options.family or wanders(model)):  # a lag would calm any wandering series
-            yield from missing_terms.lags(rows, model.effects)
+        if not (model.options.family or has_unit_root(model)):  # a lag would calm any wandering series
+            yield from missing_terms.lags(rows, model.regressors)
 
 
-def _in_logs(model: CheckedModel, rival: InLogs) -> _Alternative:
-    subject, names = [variable.text for variable in rival.logged], model.rows.fit.names
+def _in_logs(model: ModelUnderTest, rival: InLogs) -> _Alternative:
+    subject, names = [variable.text for variable in rival.logged], model.subsample.fit.names
     redefined = names if model.spec.equation.response in rival.logged else subject
-    columns = model.rows.prepared(rival.fitted / np.abs(rival.fitted).max())
+    columns = model.subsample.weighted_within(rival.fitted / np.abs(rival.fitted).max())
     return _Alternative("scale", subject, columns, rival.remedy, listing(rival.labels), redefined, rival.gain)
 
 
-def decisive_logs(model: CheckedModel) -> list[InLogs]:
+def decisive_logs(model: ModelUnderTest) -> list[InLogs]:
     """The models in logs that fit far better, and by more than mere skew of the errors would make them."""
-    return [each for each in model.in_logs if each.gain > _DECISIVE_GAIN + 0.1 * model.rows.n]
+    return [each for each in model.in_logs if each.gain > _DECISIVE_GAIN + 0.1 * model.subsample.n]
 
 
-def bends_the_mean(model: CheckedModel, rival: InLogs) -> bool:
+def bends_the_mean(model: ModelUnderTest, rival: InLogs) -> bool:
     """Whether there is some sign that the mean, and not only the errors, is better in logs."""
-    return improvement(model.rows, Addition(_in_logs(model, rival).columns, among(2))).p_value < _SUGGESTIVE
+    rows, columns = model.subsample, _in_logs(model, rival).columns
+    if model.spec.equation.response not in rival.logged or rows.absorbed_codes or rows.is_series:
+        return improvement(rows, Addition(columns, bonferroni(2))).p_value < SUGGESTIVE
+    # If the rival is right, the spread is in proportion to the mean, and the test is much sharper with weights.
+    weights = rival.fitted.min() / rival.fitted
+    weighted = Ols.of(rows.ols.q * weights[:, None], rows.ols.residuals * weights)
+    direction = weighted.new_directions(columns * weights[:, None])
+    is_towards_it = (weighted.residuals * weights) @ columns[:, 0] > 0
+    # There are up to three such rivals.
+    return bool(is_towards_it) and weighted.jackknife_p(direction, rows.clusters) < SUGGESTIVE / 3
 
 
-def log_cure(model: CheckedModel, rival: InLogs, stage: Stage, must_clear: str) -> Cure:
+def log_cure(model: ModelUnderTest, rival: InLogs, stage: Stage, must_clear: str) -> Cure:
     """For a fault of another assumption that the wrong scale may have caused."""
     each = _in_logs(model, rival)
     evidence = MissedPattern("scale", each.subject, np.nan, np.nan)

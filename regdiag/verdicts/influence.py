@@ -12,8 +12,8 @@ from regdiag.numerics.ols import Ols
 from regdiag.report import Status
 from regdiag.verdicts.assessment import Assessment, Cure, Evidence, Remedy, Stage, not_checked
 from regdiag.verdicts.form import decisive_logs, log_cure
-from regdiag.verdicts.model import CheckedModel
-from regdiag.verdicts.standouts import Standouts
+from regdiag.verdicts.influential_rows import InfluentialRows
+from regdiag.verdicts.model import ModelUnderTest
 
 _APART = 1.5
 _FAR = 4.0  # standard errors
@@ -21,27 +21,27 @@ _FAR = 4.0  # standard errors
 
 @dataclass(frozen=True)
 class Influence(Evidence):
-    rows: Standouts
+    rows: InfluentialRows
     estimates: Estimates
     is_masked: bool
 
 
-def check_influence(model: CheckedModel) -> Assessment:
-    rows = model.standouts
+def check_influence(model: ModelUnderTest) -> Assessment:
+    rows = model.influence
     if rows.worst is None:
-        why = "the model fits exactly, so no row" if model.rows.fit.is_exact else "no row"
+        why = "the model fits exactly, so no row" if model.subsample.fit.is_exact else "no row"
         return not_checked("influence", f"{why} has a Cook's distance")
     is_masked = rows.masking is not None and rows.masking.is_beyond_chance
     evidence = Influence(rows, model.estimates, is_masked)
-    if rows.influential and model.rows.fit.n < model.estimates.fit.n:
+    if rows.influential and model.subsample.fit.n < model.estimates.fit.n:
         return Assessment("influence", "caution", evidence, is_allowed_for=True)  # the resistant fit bounds their pull
     if rows.influential or is_masked:
         return Assessment("influence", "violated", evidence, list(_cures(model, evidence)))
-    status: Status = "violated" if rows.pivotal else "caution" if rows.alone or rows.masking else "ok"
+    status: Status = "violated" if rows.unit_leverage else "caution" if rows.singletons or rows.masking else "ok"
     return Assessment("influence", status, evidence)
 
 
-def _cures(model: CheckedModel, evidence: Influence) -> Iterator[Cure]:
+def _cures(model: ModelUnderTest, evidence: Influence) -> Iterator[Cure]:
     """Rows that stand out in levels may be ordinary in logs. If not, the fit must resist them.
 
     A curve can reach a separate cluster of rows whatever they are, so there it is not tried first.
@@ -55,9 +55,9 @@ def _cures(model: CheckedModel, evidence: Influence) -> Iterator[Cure]:
         yield Cure("influence", evidence, remedy, stage, option("resistant", True), must_clear="influence")
 
 
-def _lie_apart(model: CheckedModel) -> bool:
+def _lie_apart(model: ModelUnderTest) -> bool:
     """Whether the masked rows lie together, and away from the others, in the regressors."""
-    rows, masking = model.rows, model.standouts.masking
+    rows, masking = model.subsample, model.influence.masking
     is_masked = np.isin(rows.block.positions, masking.positions if masking else [])
     if not 2 < is_masked.sum() < rows.ols.df - 2:
         return False
@@ -68,12 +68,12 @@ def _lie_apart(model: CheckedModel) -> bool:
     return bool(gap > _APART * np.quantile(distances[~is_masked], 0.9) and np.quantile(spread, 0.75) < gap / 3)
 
 
-def still_stand_out(before: CheckedModel, after: CheckedModel) -> bool:
+def still_stand_out(before: ModelUnderTest, after: ModelUnderTest) -> bool:
     """Whether most of the rows that were masked lie far from the new model's fit to the other rows."""
-    masking, rows = before.standouts.masking, after.rows
+    masking, rows = before.influence.masking, after.subsample
     if not (masking and masking.is_beyond_chance):
         return False
-    numbers = before.rows.block.frame.rows[np.isin(before.rows.block.positions, masking.positions)]
+    numbers = before.subsample.block.frame.rows[np.isin(before.subsample.block.positions, masking.positions)]
     is_masked = np.isin(rows.block.frame.rows, numbers)
     if not 0 < is_masked.sum() < rows.ols.df - 2:
         return False

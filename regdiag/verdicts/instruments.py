@@ -7,7 +7,7 @@ from regdiag.diagnostics.battery import TestOutcome
 from regdiag.diagnostics.instruments import Strength
 from regdiag.diagnostics.instruments_anderson_rubin import ConfidenceSet
 from regdiag.verdicts.assessment import Assessment, Evidence, not_checked
-from regdiag.verdicts.model import CheckedModel
+from regdiag.verdicts.model import ModelUnderTest
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class InstrumentQuality(Evidence):
     robust_set: ConfidenceSet | None
 
 
-def check_instruments(outcomes: Sequence[TestOutcome], model: CheckedModel, alpha: float) -> Assessment:
+def check_instruments(outcomes: Sequence[TestOutcome], model: ModelUnderTest, alpha: float) -> Assessment:
     """Sargan's test shares the chance of a false alarm with the other checks, so a bare rejection is a caution."""
     results = {each.diagnostic.name: each.result for each in outcomes if each.result}
     evidence = [result.evidence for result in results.values()]
@@ -28,6 +28,6 @@ def check_instruments(outcomes: Sequence[TestOutcome], model: CheckedModel, alph
         return not_checked("instruments", "neither first-stage nor sargan was run")
     robust_set = next((each for each in evidence if isinstance(each, ConfidenceSet)), None)
     found = InstrumentQuality(strength, p_value, p_value is not None and p_value < alpha, robust_set)
-    if (strength and strength.is_weak) or (p_value is not None and p_value < model.alpha):
+    if (strength and strength.is_weak) or (p_value is not None and p_value < model.alpha_per_check):
         return Assessment("instruments", "violated", found)
     return Assessment("instruments", "caution" if found.disagree else "ok", found)

@@ -10,7 +10,7 @@ from regdiag.numerics.arrays import Floats
 from regdiag.numerics.ols import Ols
 from regdiag.verdicts.assessment import Remedy
 from regdiag.verdicts.regressors import MainEffect, can_take_log
-from regdiag.verdicts.rewriting import is_calendar, with_logs
+from regdiag.verdicts.rewriting import is_calendar, log_of, with_logs
 from regdiag.verdicts.subsample import Subsample
 
 _FEW_VALUES = 8  # such as a number of bedrooms, which no one would read in logs
@@ -27,7 +27,7 @@ class InLogs:
 
     @property
     def labels(self) -> list[str]:
-        return [f"log({variable.text})" for variable in self.logged]
+        return list(map(log_of, self.logged))
 
 
 def models_in_logs(rows: Subsample, effects: Sequence[MainEffect]) -> Iterator[InLogs]:
@@ -51,8 +51,8 @@ def models_in_logs(rows: Subsample, effects: Sequence[MainEffect]) -> Iterator[I
         columns[:, fit.model.layout.intercept :] -= columns[:, fit.model.layout.intercept :].mean(axis=0)
         scale = np.exp(np.log(y).mean()) if logs_response else 1.0
         target = np.log(y / scale) if logs_response else y - y.mean()
-        rival = Ols.of(rows.prepared(columns), rows.prepared(target)[:, 0])
-        fitted = rival.q @ (rows.prepared(target)[:, 0] @ rival.q) / rows.roots
+        rival = Ols.of(rows.weighted_within(columns), rows.weighted_within(target)[:, 0])
+        fitted = rival.q @ (rows.weighted_within(target)[:, 0] @ rival.q) / rows.sqrt_weights
         gain = rows.n * np.log(rows.ols.rss / max(rival.rss * scale**2, 1e-300)) - 2 * max(0, len(chosen) - 1)
         logged = [equation.response, *logged] if logs_response else logged
         return InLogs(logged, Remedy(with_logs(equation, logged)), gain, np.exp(fitted) if logs_response else fitted)

@@ -14,7 +14,7 @@ from regdiag.verdicts.regressors import MainEffect
 from regdiag.verdicts.rewriting import fresh, is_calendar, uses
 from regdiag.verdicts.subsample import Subsample
 
-Pattern: TypeAlias = Literal["curve", "wave", "interaction", "trend", "season", "lag"]
+Pattern: TypeAlias = Literal["curve", "cubic", "interaction", "trend", "season", "lag"]
 
 _MOST_INTERACTING = 12
 
@@ -37,7 +37,7 @@ def curves(rows: Subsample, effects: Sequence[MainEffect]) -> Iterator[MissingTe
             for degree in (2, 3):
                 if (terms := fresh(rows.spec.equation, powers[: degree - 1])) and terms[-1] == powers[degree - 2]:
                     columns = each.scaled ** np.arange(degree + 1 - len(terms), degree + 1)
-                    yield MissingTerms("curve" if degree == 2 else "wave", [each.text], terms, columns, each.related)
+                    yield MissingTerms("curve" if degree == 2 else "cubic", [each.text], terms, columns, each.related)
 
 
 def interactions(rows: Subsample, effects: Sequence[MainEffect]) -> Iterator[MissingTerms]:
@@ -57,9 +57,9 @@ def trends(rows: Subsample) -> Iterator[MissingTerms]:
 
 def seasons(rows: Subsample, kind: Kind, name: str) -> Iterator[MissingTerms]:
     """Those that the dates go through at least twice. `name` is the time's, as a formula spells it."""
-    if kind is not Kind.DATE or rows.spec.time is None:
+    if kind is not Kind.DATE:
         return
-    days = np.floor(rows.block.frame.columns[rows.spec.time]).astype(np.int64)
+    days = np.floor(rows.local_times).astype(np.int64)
     step, span = np.median(np.diff(days)), np.ptp(days)
     months = days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64) % 12
     cycles = {

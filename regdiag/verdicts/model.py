@@ -4,32 +4,41 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from regdiag.design.design import Design
+from regdiag.design.sample import Sample
 from regdiag.design.spec import ModelSpec
+from regdiag.engine.plans import Plan, together
 from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.estimator import Estimation
-from regdiag.language.syntax import fields_in
 from regdiag.options import ModelOptions
+from regdiag.sources.frame import Field
+from regdiag.verdicts.column_reader import ColumnReader
+from regdiag.verdicts.influential_rows import InfluentialRows, find_influential_rows
 from regdiag.verdicts.logs import InLogs, models_in_logs
 from regdiag.verdicts.regressors import MainEffect, main_effects
-from regdiag.verdicts.standouts import Standouts
-from regdiag.verdicts.subsample import Subsample
-from regdiag.verdicts.unused import UnusedGroups
+from regdiag.verdicts.subsample import Subsample, draw_subsample
+from regdiag.verdicts.unused import UnusedColumns
 
+_QUICKLY_SORTED = 100_000
+_WORTH_SORTING = 0.1  # an autocorrelation
 _SPENT = 0.9  # of the chance of a false alarm; the rest is for the checks that seldom give one
 
 
 @dataclass(frozen=True, eq=False)
-class CheckedModel:
+class ModelUnderTest:
     options: ModelOptions
     design: Design
     estimation: Estimation
     estimates: Estimates
-    rows: Subsample
-    standouts: Standouts
-    unused: UnusedGroups | None
-    false_alarms: float
+    subsample: Subsample
+    influence: InfluentialRows
+    unused: UnusedColumns | None
+    familywise_alpha: float
     """The chance that a correct model may have of any `violated`."""
+    users_groups: Sequence[Field]
+    """The clusters or unit of the model that the search began with."""
 
     @property
     def spec(self) -> ModelSpec:
@@ -40,26 +49,57 @@ class CheckedModel:
         return self.options.confidence_level
 
     @property
-    def alpha(self) -> float:
+    def alpha_per_check(self) -> float:
         """Each assumption's part of the chance of a false alarm."""
-        dependence = 2 if self.rows.is_series else int(self.rows.clusters is not None)
-        return _SPENT * self.false_alarms / (2 + dependence + bool(self.options.instrument))
+        dependence = 2 if self.subsample.is_series else int(self.subsample.clusters is not None)
+        return _SPENT * self.familywise_alpha / (2 + dependence + bool(self.options.instrument))
 
     @property
     def is_least_squares(self) -> bool:
         """Whether the response is a linear function of the regressors plus an error."""
         return self.estimation.method in ("ols", "wls", "fgls", "ar1", "mm") and not self.options.restrict
 
-    @property
-    def has_lagged_response(self) -> bool:
-        equation = self.spec.equation
-        responses = {each.name for each in fields_in(equation.response)}
-        return any(each.lag and each.name in responses for each in fields_in(*equation.predictors))
-
     @cached_property
-    def effects(self) -> Sequence[MainEffect]:
-        return main_effects(self.rows)
+    def regressors(self) -> Sequence[MainEffect]:
+        return main_effects(self.subsample)
 
     @cached_property
     def in_logs(self) -> Sequence[InLogs]:
-        return list(models_in_logs(self.rows, self.effects)) if self.is_least_squares else []
+        return list(models_in_logs(self.subsample, self.regressors)) if self.is_least_squares else []
+
+
+def model_under_test(
+    options: ModelOptions,
+    sample: Sample,
+    estimation: Estimation,
+    estimating: Plan[Estimates],
+    familywise_alpha: float,
+    reader: ColumnReader | None = None,
+    first: ModelUnderTest | None = None,
+) -> Plan[ModelUnderTest]:
+    """`first` is the user's own model, if this one is a cure of it."""
+    spec, seed = sample.design.spec, estimation.estimator.seed
+    # Cook's distance takes counts to have a Poisson's variance, and so grows with their overdispersion.
+    limit = max(1.0, estimation.glm.dispersion) if estimation.glm and options.family == "poisson" else 1.0
+    plain = estimation.ar1.untransformed if estimation.ar1 else estimation.fit
+    estimates, rows, influence = yield from together(
+        estimating,
+        draw_subsample(spec, plain, seed),
+        find_influential_rows(spec, estimation.fit, seed, 0 if options.resistant else familywise_alpha / 5, limit),
+    )
+    unused = (yield from reader.beside(sample, rows)) if reader and not plain.is_exact else None
+    groups = first.users_groups if first else [*spec.clusters, *filter(None, [spec.unit])]
+    return ModelUnderTest(
+        options, sample.design, estimation, estimates, rows, influence, unused, familywise_alpha, groups
+    )
+
+
+def overlooked_time(model: ModelUnderTest) -> str | None:
+    """An unused column that makes the rows a series. Large data are sorted only if their first rows call for it."""
+    spec, unused = model.spec, model.unused
+    if spec.time or spec.unit or unused is None or (time := unused.series_time()) is None:
+        return None
+    assert time.numbers is not None
+    residuals = unused.subsample.ols.residuals[np.argsort(time.numbers)]
+    correlation = residuals[1:] @ residuals[:-1] / (residuals @ residuals)
+    return time.name if model.subsample.fit.n <= _QUICKLY_SORTED or abs(correlation) > _WORTH_SORTING else None

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from regdiag.diagnostics.battery import TestOutcome
 from regdiag.diagnostics.normality import Shape
 from regdiag.verdicts.assessment import Assessment, Evidence, not_checked, nothing_found
+from regdiag.verdicts.model import ModelUnderTest
 
 FEW_DF = 30
 
@@ -17,7 +18,10 @@ class NonNormal(Evidence):
     has_few_rows: bool
 
 
-def check_normality(outcomes: Sequence[TestOutcome], df_residual: int, alpha: float) -> Assessment:
+def check_normality(outcomes: Sequence[TestOutcome], model: ModelUnderTest, alpha: float) -> Assessment:
+    if model.options.family:
+        return not_checked("normality", "this model does not assume it")
+    df_residual = model.estimation.fit.df_residual
     own = [each for each in outcomes if each.diagnostic.assumption == "normality"]
     for each in own:
         if each.result and each.rejects(alpha) and isinstance(shape := each.result.evidence, Shape):

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from regdiag.design.layout import CodedTerm, Layout
-from regdiag.language.syntax import ColumnRef, Node, fields_in
+from regdiag.language.kinds import unwrapped
+from regdiag.language.syntax import ColumnRef, Node, Number, Operation, fields_in
 from regdiag.numerics.arrays import Floats
 from regdiag.verdicts.subsample import MOST_LEVELS, Subsample
 
 _MOST_EFFECTS = 40
-_NAMED_AS_A_LOG = re.compile(r"(?i)^(log|ln)|[_. ](log|ln)\d*$|^l[_.]")
+_NAMED_AS_A_LOG = re.compile(r"(?i:^(log|ln|l)\d*[_. ]|[_. ](log|ln)\d*$)|^([Ll]og|[Ll]n)[A-Z]")
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,10 +68,15 @@ def _related(term: CodedTerm, layout: Layout) -> list[str]:
 
 
 def can_take_log(variable: Node, values: Floats) -> bool:
-    """A positive column that is not a log already, as far as its name and shape tell."""
-    if not isinstance(variable, ColumnRef) or values.min() <= 0:
+    """A positive column that is not a log already, as far as its name and shape tell, or a ratio of such columns."""
+    if values.min() <= 0:
+        return False
+    if isinstance(inner := unwrapped(variable), Operation) and set(inner.operators) <= {"*", "/"}:
+        return all(isinstance(each, ColumnRef | Number) for each in inner.operands)
+    if not isinstance(variable, ColumnRef):
         return False
     name = variable.field.name
-    # Datasets often call the log of wage lwage. Unlike a length or a loss, such a column is small and symmetric.
-    may_be_log = name[:1] in "lL" and values.max() < 30 and values.mean() - np.median(values) < 0.2 * values.std()
-    return not (_NAMED_AS_A_LOG.search(name) or may_be_log)
+    # Datasets often call the log of wage lwage or logwage. Unlike a length or logins, it is small and has fractions.
+    is_small = name[:1] in "lL" and values.max() < 30 and bool((values % 1).any())
+    is_symmetric = values.mean() - np.median(values) < 0.2 * values.std()
+    return not (_NAMED_AS_A_LOG.search(name) or (is_small and (is_symmetric or name.lower().startswith(("log", "ln")))))

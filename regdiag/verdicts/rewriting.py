@@ -1,11 +1,17 @@
 """A user's formula, with a cure written into it."""
 
 from collections.abc import Callable, Collection, Sequence
+from itertools import product
 
+from regdiag.design.codebook import Level, level_name
+from regdiag.design.design import Model
+from regdiag.design.layout import Factor
 from regdiag.design.spec import Equation, ModelSpec
 from regdiag.language.kinds import unwrapped
-from regdiag.language.syntax import Node, fields_in
+from regdiag.language.syntax import Call, Node, fields_in
 from regdiag.language.terms import label
+
+_MOST_INDICATORS = 12
 
 
 def with_terms(equation: Equation, terms: Sequence[str]) -> str:
@@ -22,26 +28,52 @@ def with_intercept(equation: Equation) -> str:
     return _written(equation, equation.response.text, lambda variable: variable.text, intercept=True)
 
 
+def log_of(variable: Node) -> str:
+    return f"log({unwrapped(variable).text})"
+
+
 def with_logs(equation: Equation, logged: Collection[Node]) -> str:
     def spelt(variable: Node) -> str:
-        return f"log({variable.text})" if variable in logged else variable.text
+        return log_of(variable) if variable in logged else variable.text
 
     return _written(equation, spelt(equation.response), spelt, intercept=equation.terms.intercept)
 
 
-def in_differences(equation: Equation, categories: Collection[str], trends: Collection[str]) -> str | None:
-    """Categories stay, and a linear trend becomes the intercept. None for a formula that has no such form."""
+def in_differences(model: Model, kept: Collection[str], trends: Collection[str]) -> tuple[str, dict[str, str]] | None:
+    """The formula with each design column differenced, and the coefficients' new names. None if it has no such form.
+
+    The `kept` terms stay as they are, and a linear trend becomes the intercept.
+    """
+    equation, coded = model.equation, {term.label: term for term in model.layout.terms}
     if equation.mean or equation.terms.offsets or uses(equation.response, "diff"):
         return None
-    terms = []
-    for term in equation.terms.as_typed:
-        numeric = [each for each in term if each.text not in categories]
-        if len(numeric) > 1:
-            product = " * ".join(each.text for each in numeric)
-            terms.append(":".join([f"diff({product})", *(each.text for each in term if each not in numeric)]))
-        elif label(term) not in trends:
-            terms.append(":".join(f"diff({each.text})" if each in numeric else each.text for each in term))
-    return f"diff({equation.response.text}) ~ {' + '.join(terms) or '1'}"
+    terms, renamed = [], dict[str, str]()
+    for term in (coded[label(each)] for each in equation.terms.as_typed if label(each) not in trends):
+        if term.label in kept:
+            terms.append(term.label)
+            continue
+        columns = [" * ".join(reversed(parts)) for parts in product(*map(_as_numbers, reversed(term.factors)))]
+        if len(columns) != term.width or term.width > _MOST_INDICATORS:
+            return None
+        renamed |= {name: f"diff({column})" for name, column in zip(term.names, columns, strict=True)}
+        terms += [f"diff({column})" for column in columns]
+    return f"diff({equation.response.text}) ~ {' + '.join(terms) or '1'}", renamed
+
+
+def _as_numbers(factor: Factor) -> list[str]:
+    """A number as it is written, and a category as an indicator for each level that has a coefficient."""
+    inner = unwrapped(factor.variable)
+    subject = (
+        inner.arguments[0].text if isinstance(inner, Call) and inner.function == "factor" else factor.variable.text
+    )
+
+    def indicator(level: Level) -> str:
+        if isinstance(level, bool):
+            return subject if level else f"I(!{subject})"
+        quote = "" if not isinstance(level, str) else "'" if '"' in level else '"'
+        return f"I({subject} == {quote}{level_name(level)}{quote})"
+
+    return [*map(indicator, factor.levels[-len(factor.suffixes) :])] or [factor.variable.text]
 
 
 def uses(variable: Node, function: str) -> bool:

@@ -19,7 +19,7 @@ from regdiag.verdicts.subsample import Subsample
 
 _MOST_TESTED_FULLY = 8
 _LARGE_MOVE = 0.1
-_CALM = 14.0  # a likelihood ratio against a unit root that the best of many breaks seldom gives a random walk
+_STATIONARY_LR = 14.0  # a likelihood ratio against a unit root that the best of many breaks seldom gives a random walk
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,12 +42,14 @@ class Improvement:
     matters: bool
 
 
-def among(count: float) -> Callable[[float], float]:
+def bonferroni(count: float) -> Callable[[float], float]:
     """Bonferroni's correction."""
     return lambda p: min(1.0, p * count)
 
 
-def screen(rows: Subsample, additions: Sequence[Addition], alpha: float, *, wanders: bool) -> dict[int, Improvement]:
+def screen(
+    rows: Subsample, additions: Sequence[Addition], alpha: float, *, has_unit_root: bool
+) -> dict[int, Improvement]:
     """Those that belong, by their place. Beside residuals that wander, only one that calms them can be believed."""
     if not additions:
         return {}
@@ -59,11 +61,11 @@ def screen(rows: Subsample, additions: Sequence[Addition], alpha: float, *, wand
         rough = np.minimum(rough, _classical_p_values(rows.whitened, filtered, edges))
     hopeful = [int(j) for j in np.argsort(rough, kind="stable") if rough[j] < alpha]
     hopeful = [j for j in hopeful if additions[j].corrected(float(rough[j])) < alpha][:_MOST_TESTED_FULLY]
-    tested = {j: improvement(rows, additions[j], wanders=wanders) for j in hopeful}
+    tested = {j: improvement(rows, additions[j], has_unit_root=has_unit_root) for j in hopeful}
     return {j: found for j, found in tested.items() if found.p_value < alpha}
 
 
-def improvement(rows: Subsample, addition: Addition, *, wanders: bool = False) -> Improvement:
+def improvement(rows: Subsample, addition: Addition, *, has_unit_root: bool = False) -> Improvement:
     plain = rows.ols
     directions = plain.new_directions(addition.columns)
     count, share = directions.shape[1], plain.share(directions)
@@ -74,7 +76,7 @@ def improvement(rows: Subsample, addition: Addition, *, wanders: bool = False) -
         filtered = calm.new_directions(quasi_difference(directions, after.rho, rows.starts))
         small_sample = (plain.df - count / 2 - 1) / rows.n  # Bartlett's factor
         p_value = max(chi_squared_p(gain * small_sample, count), calm.jackknife_p(filtered, rows.clusters))
-        p_value = 1.0 if wanders and after.against(1) < _CALM else p_value
+        p_value = 1.0 if has_unit_root and after.likelihood_ratio(1) < _STATIONARY_LR else p_value
     else:
         p_value = max(p_value, plain.jackknife_p(directions, rows.clusters))
     matters = share >= SLIGHT_SHARE or _moves_a_slope(rows, addition)

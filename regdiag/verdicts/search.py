@@ -1,10 +1,11 @@
 """The one mechanism of advice: check a model, try the cures that the checks propose in order of promise, and go on from
 the first that works. What a cure removes besides its own fault was a symptom."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from regdiag.design.layout import INTERCEPT
 from regdiag.errors import Undefined, UserError
 from regdiag.mentions import option
 from regdiag.options import ModelOptions
@@ -13,7 +14,7 @@ from regdiag.verdicts.autocorrelation import check_autocorrelation
 from regdiag.verdicts.clustering import check_clustering
 from regdiag.verdicts.form import check_form
 from regdiag.verdicts.influence import check_influence, still_stand_out
-from regdiag.verdicts.model import CheckedModel
+from regdiag.verdicts.model import ModelUnderTest
 from regdiag.verdicts.stability import check_stability
 from regdiag.verdicts.stationarity import check_stationarity
 from regdiag.verdicts.variance import check_variance
@@ -25,7 +26,7 @@ _LEAST_KEPT = 0.6
 
 @dataclass(frozen=True, eq=False)
 class Diagnosis:
-    model: CheckedModel
+    model: ModelUnderTest
     assessments: Mapping[str, Assessment]
 
     def violates(self, assumption: str) -> bool:
@@ -37,26 +38,35 @@ class Step:
     cure: Cure
     before: Diagnosis
     after: Diagnosis
-    redefined: Collection[str]
-    """The coefficients that this cure, or an earlier one, has given another meaning."""
+    kept: Mapping[str, str]
+    """The user's own coefficients that still have their meaning: each one's name before this cure, and after it."""
 
 
-def diagnose(model: CheckedModel) -> Diagnosis:
+def step_of(cure: Cure, before: Diagnosis, after: Diagnosis) -> Step:
+    """As if it were the first."""
+    fit, lost = after.model.estimates.fit, {*cure.redefines, *([INTERCEPT] if cure.stage <= Stage.DIFFERENCES else [])}
+    names = {name: cure.renames.get(name, name) for name in before.model.estimates.fit.names if name not in lost}
+    estimated = set(fit.names) - set(fit.aliased)
+    return Step(cure, before, after, {old: new for old, new in names.items() if new in estimated})
+
+
+def diagnose(model: ModelUnderTest) -> Diagnosis:
     return Diagnosis(model, {each.assumption: each for each in _assessments(model)})
 
 
-def search_cures(first: Diagnosis, refit: Callable[[ModelOptions], CheckedModel]) -> list[Step]:
+def search_cures(first: Diagnosis, refit: Callable[[ModelOptions], ModelUnderTest]) -> list[Step]:
     """Every cure adds to the model or moves to a stronger covariance, so the path cannot return to a model."""
     steps: list[Step] = []
     while len(steps) < _MOST_STEPS and (step := _next_step(steps[-1].after if steps else first, refit)):
         if steps and step.cure.assumption == "influence" and (instead := _in_place_of(steps[-1], step.cure, refit)):
             step = instead
             steps.pop()
-        steps.append(replace(step, redefined={*step.redefined, *(steps[-1].redefined if steps else ())}))
+        known = steps[-1].kept.values() if steps else step.kept
+        steps.append(replace(step, kept={old: new for old, new in step.kept.items() if old in known}))
     return steps
 
 
-def _next_step(before: Diagnosis, refit: Callable[[ModelOptions], CheckedModel]) -> Step | None:
+def _next_step(before: Diagnosis, refit: Callable[[ModelOptions], ModelUnderTest]) -> Step | None:
     cures: Sequence[Cure] = [cure for each in before.assessments.values() for cure in each.cures]
     tried, fallback = [before.model.options], None
     for cure in sorted(cures, key=lambda cure: (cure.stage, -cure.gain)):
@@ -71,34 +81,34 @@ def _next_step(before: Diagnosis, refit: Callable[[ModelOptions], CheckedModel])
         except (UserError, Undefined):  # it cannot go with the user's other options, or with these rows
             continue
         if _works(cure, before, after):
-            step = Step(cure, before, after, cure.redefines)
+            step = step_of(cure, before, after)
             if not (cure.stage == Stage.MEAN and still_stand_out(before.model, after.model)):
                 return step
             fallback = fallback or step  # the term may only have bent the fit towards them
     return fallback
 
 
-def _in_place_of(earlier: Step, cure: Cure, refit: Callable[[ModelOptions], CheckedModel]) -> Step | None:
+def _in_place_of(earlier: Step, cure: Cure, refit: Callable[[ModelOptions], ModelUnderTest]) -> Step | None:
     """The cure for outlying rows alone, if a term that was added before it had only bent the fit towards them."""
     if earlier.cure.stage != Stage.MEAN or earlier.cure.must_clear:
         return None
     with suppress(UserError, Undefined):
         after = diagnose(refit(cure.remedy.apply(earlier.before.model.options)))
         if _works(cure, earlier.before, after) and not after.violates(earlier.cure.assumption):
-            return Step(cure, earlier.before, after, cure.redefines)
+            return step_of(cure, earlier.before, after)
     return None
 
 
 def _works(cure: Cure, before: Diagnosis, after: Diagnosis) -> bool:
-    if after.model.rows.fit.n < _LEAST_KEPT * before.model.rows.fit.n:
+    if after.model.subsample.fit.n < _LEAST_KEPT * before.model.subsample.fit.n:
         return False
-    if after.model.estimates.covariance.undefined and not after.model.rows.fit.is_exact:
+    if after.model.estimates.covariance.undefined and not after.model.subsample.fit.is_exact:
         return False
     return not (cure.must_clear and after.violates(cure.must_clear))
 
 
-def _assessments(model: CheckedModel) -> Iterator[Assessment]:
-    rows = model.rows
+def _assessments(model: ModelUnderTest) -> Iterator[Assessment]:
+    rows = model.subsample
     yield check_influence(model)
     if rows.fit.is_exact or rows.ols.df < 2:
         why = "the model fits exactly" if rows.fit.is_exact else "with one degree of freedom the residuals show nothing"
@@ -114,7 +124,7 @@ def _assessments(model: CheckedModel) -> Iterator[Assessment]:
         yield check_stability(model)
         yield check_stationarity(model)
         return
-    add_time = f"it needs rows in time order: add {option('time', placeholder='COLUMN')}"
+    add_time = f"for rows in time order, add {option('time', placeholder='COLUMN')}"
     yield check_clustering(model) or not_checked("independence", add_time)
     why = "it is checked in a single series, and this is a panel" if model.spec.unit else add_time
     yield from (not_checked(name, why) for name in ("stability", "stationarity"))

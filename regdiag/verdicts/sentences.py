@@ -19,7 +19,7 @@ from regdiag.verdicts.influence import Influence
 from regdiag.verdicts.instruments import InstrumentQuality
 from regdiag.verdicts.normality import NonNormal
 from regdiag.verdicts.stability import ParameterChange
-from regdiag.verdicts.stationarity import Wandering
+from regdiag.verdicts.stationarity import UnitRoot
 from regdiag.verdicts.textbook import Rejection
 from regdiag.verdicts.variance import Overdispersion, UnequalVariance
 
@@ -45,7 +45,7 @@ def _missed_pattern(evidence: MissedPattern) -> str:
     subject = listing(evidence.subject)
     what = {
         "curve": f"The effect of {subject} is curved",
-        "wave": f"The effect of {subject} bends both ways",
+        "cubic": f"The effect of {subject} bends both ways",
         "interaction": f"{subject} interact",
         "trend": "The residuals have a trend",
         "season": f"The residuals follow the {subject}",
@@ -83,7 +83,7 @@ def _break(evidence: ParameterChange) -> str:
 
 
 @describe.register
-def _wandering(evidence: Wandering) -> str:
+def _unit_root(evidence: UnitRoot) -> str:
     series = (
         f"{listing(evidence.series)} may wander like {agree(len(evidence.series), 'a random walk', 'random walks')}"
     )
@@ -128,7 +128,7 @@ def _unequal_variance(evidence: UnequalVariance) -> str:
         "ends": f"is {'largest' if is_larger else 'smallest'} at the extremes of {along}",
         "levels": f"is {'larger' if is_larger else 'smaller'} for {along}",
         "drift": f"{'grows' if is_larger else 'shrinks'} over time",
-        "bursts": "comes in bursts",
+        "arch": "comes in bursts",
     }[evidence.shape]
     factor = max(evidence.ratio, 1 / evidence.ratio) if evidence.ratio > 0 else math.nan
     size = f"by a factor of {number(factor, 2)}, " if math.isfinite(factor) else ""
@@ -215,8 +215,12 @@ def _influence(evidence: Influence) -> str:
         parts.append(_without_worst(evidence))
         parts += [f"{count(more, 'more row')} {agree(more, 'is', 'are')} above the limit."] if more else []
     for names, one, many in (
-        (rows.pivotal, "has leverage 1: it alone fixes", "have leverage 1: each alone fixes"),
-        (rows.alone, "is alone in its category, so it alone fixes", "are alone in their categories, so each fixes"),
+        (rows.unit_leverage, "has leverage 1: it alone fixes", "have leverage 1: each alone fixes"),
+        (
+            rows.singletons,
+            "is alone in its category, so it alone fixes",
+            "are alone in their categories, so each fixes",
+        ),
     ):
         if names:
             parts.append(

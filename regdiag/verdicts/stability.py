@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from regdiag.design.codebook import level_name
 from regdiag.language.parser import spell_name
 from regdiag.numerics.ar1_likelihood import quasi_difference
 from regdiag.numerics.arrays import Floats, Ints, ratio, side_by_side
@@ -13,11 +14,11 @@ from regdiag.numerics.limit_distributions import sup_wald_p
 from regdiag.numerics.ols import Ols
 from regdiag.sources.frame import Field, Kind, Role
 from regdiag.verdicts.assessment import Assessment, Cure, Evidence, Remedy, Stage, not_checked, nothing_found
-from regdiag.verdicts.model import CheckedModel
+from regdiag.verdicts.model import ModelUnderTest
 from regdiag.verdicts.regressors import MainEffect
 from regdiag.verdicts.rewriting import fresh, uses, with_terms
 from regdiag.verdicts.screening import Addition, screen
-from regdiag.verdicts.stationarity import wanders
+from regdiag.verdicts.stationarity import has_unit_root
 
 _TRIM = 0.1
 _LEAST_ROWS = 5
@@ -41,17 +42,17 @@ class _Change:
     slopes: Sequence[MainEffect]
 
 
-def check_stability(model: CheckedModel) -> Assessment:
-    rows = model.rows
+def check_stability(model: ModelUnderTest) -> Assessment:
+    rows = model.subsample
     margin = max(_LEAST_ROWS, int(_TRIM * rows.n))
     if rows.n < 3 * margin or rows.ols.df < 2 * _LEAST_ROWS:
         return not_checked("stability", "there are too few rows to look for a break")
-    slopes = [each for each in model.effects if each.is_continuous and not uses(each.variable, "I")][:_MOST_SLOPES]
+    slopes = [each for each in model.regressors if each.is_continuous and not uses(each.variable, "I")][:_MOST_SLOPES]
     changes = list(
         {(each.rows_before, *each.slopes): each for each in _likeliest_changes(model, slopes, margin)}.values()
     )
     additions = [_addition(model, each, len(slopes), margin / rows.n) for each in changes]
-    found = screen(rows, additions, model.alpha, wanders=wanders(model))
+    found = screen(rows, additions, model.alpha_per_check, has_unit_root=has_unit_root(model))
     if not found:
         return nothing_found("stability")
     # The date is one more parameter.
@@ -62,12 +63,19 @@ def check_stability(model: CheckedModel) -> Assessment:
     return Assessment("stability", "violated", cures[0].evidence, () if model.spec.equation.mean else cures)
 
 
-def _likeliest_changes(model: CheckedModel, slopes: Sequence[MainEffect], margin: int) -> Iterator[_Change]:
+def change_after(model: ModelUnderTest, rows_before: int) -> list[Cure]:
+    """The cure for a break that the user has dated, if the time of that row is at hand."""
+    if not (model.subsample.is_series and model.subsample.n == model.subsample.fit.n) or model.spec.equation.mean:
+        return []
+    return [_cure(model, _Change(rows_before, model.regressors), 0, np.nan)]
+
+
+def _likeliest_changes(model: ModelUnderTest, slopes: Sequence[MainEffect], margin: int) -> Iterator[_Change]:
     """The best date for each kind of change, with and without allowing for autocorrelation."""
-    rows = model.rows
+    rows = model.subsample
     most = max(50, _MOST_CELLS // ((len(slopes) + 1) * (rows.ols.q.shape[1] + len(slopes) + 2)))
     dates = np.unique(np.linspace(margin, rows.n - margin, min(most, rows.n)).round().astype(np.int64))
-    raw = rows.prepared(side_by_side(np.ones(rows.n), *(each.scaled for each in slopes)))
+    raw = rows.weighted_within(side_by_side(np.ones(rows.n), *(each.scaled for each in slopes)))
     kinds = [[0], *([0, j + 1] for j in range(len(slopes)))]
     if 1 < len(slopes) < margin / 2:
         kinds.append(list(range(len(slopes) + 1)))
@@ -92,8 +100,8 @@ def _running_sums(fit: Ols, columns: Floats, dates: Ints) -> tuple[Floats, Float
     return running[:, :, count], grams - explained @ explained.mT + ridge
 
 
-def _addition(model: CheckedModel, change: _Change, slope_count: int, trim: float) -> Addition:
-    rows, df = model.rows, 1 + len(change.slopes)
+def _addition(model: ModelUnderTest, change: _Change, slope_count: int, trim: float) -> Addition:
+    rows, df = model.subsample, 1 + len(change.slopes)
     tried = 2 if df == 1 else 3 * slope_count if df == 2 else 6
 
     def over_all_dates(p: float) -> float:
@@ -101,7 +109,7 @@ def _addition(model: CheckedModel, change: _Change, slope_count: int, trim: floa
 
     corrected: Callable[[float], float] = over_all_dates
     names = [name for each in change.slopes for name in each.related]
-    return Addition(rows.prepared(_columns(rows.n, change)), corrected, names)
+    return Addition(rows.weighted_within(_columns(rows.n, change)), corrected, names)
 
 
 def _columns(n: int, change: _Change) -> Floats:
@@ -109,19 +117,19 @@ def _columns(n: int, change: _Change) -> Floats:
     return np.asarray(side_by_side(np.ones(n), *(each.scaled for each in change.slopes)) * later[:, None])
 
 
-def _cure(model: CheckedModel, change: _Change, gain: float, p_value: float) -> Cure:
-    rows, equation, time = model.rows, model.spec.equation, model.spec.time
+def _cure(model: ModelUnderTest, change: _Change, gain: float, p_value: float) -> Cure:
+    rows, equation, time = model.subsample, model.spec.equation, model.spec.time
     assert time is not None
-    times, place = rows.block.frame.columns[time], change.rows_before - 1
+    place = change.rows_before - 1
     if model.design.codebook.types[time].kind is Kind.DATE:
-        label = _iso(times, place)
+        label = _iso(rows.local_times, place)
         moment = f'"{label}"'
     else:
         label = rows.block.frame.columns[Field(time.name, Role.LABEL)][place].as_py()
-        moment = f"{times[place]:.15g}"
+        moment = level_name(float(rows.block.frame.columns[time][place]))
     later = f"I({spell_name(time.name)} > {moment})"
     terms = fresh(equation, [later, *(f"{each.text}:{later}" for each in change.slopes)])
-    step = rows.ols.partial_out(rows.prepared(_columns(rows.n, _Change(change.rows_before, []))))[:, 0]
+    step = rows.ols.partial_out(rows.weighted_within(_columns(rows.n, _Change(change.rows_before, []))))[:, 0]
     shift = float(ratio(step @ rows.ols.residuals, step @ step))
     evidence = ParameterChange(label, [each.text for each in change.slopes], shift, p_value)
     redefined = [name for each in change.slopes for name in each.related]

@@ -46,24 +46,23 @@ class Subsample:
         fit, block = self.fit, self.block
         if self.n == fit.n:
             return Ols(fit.q(block), fit.residuals(block), fit.n - fit.df_residual - fit.basis.rank)
-        absorbed = sum(int(codes.max()) + 1 for codes in self.effects)
+        absorbed = sum(int(codes.max()) + 1 for codes in self.absorbed_codes)
         return Ols.of(self._within(fit.q(block)), self._within(fit.residuals(block))[:, 0], absorbed)
 
     @cached_property
-    def roots(self) -> Floats:
-        """Of the weights."""
+    def sqrt_weights(self) -> Floats:
         return self.fit.weighted(np.ones(self.n), self.block)
 
-    def prepared(self, columns: Floats) -> Floats:
+    def weighted_within(self, columns: Floats) -> Floats:
         """Weighted, and within the absorbed effects, as the regressors are."""
-        return self._within(as_matrix(columns) * self.roots[:, None])
+        return self._within(as_matrix(columns) * self.sqrt_weights[:, None])
 
     @cached_property
-    def index(self) -> Floats:
+    def linear_predictor(self) -> Floats:
         """The part of the fitted values that the regressors explain, and so not any row's own error."""
         fit, q = self.fit, self.ols.q
-        fitted = self.roots * fit.mean.values(self.block)
-        return np.asarray(q @ (fitted @ q) / self.roots)
+        fitted = self.sqrt_weights * fit.mean.values(self.block)
+        return np.asarray(q @ (fitted @ q) / self.sqrt_weights)
 
     @cached_property
     def slopes(self) -> Ints:
@@ -90,7 +89,7 @@ class Subsample:
         return codes
 
     @cached_property
-    def effects(self) -> Sequence[Ints]:
+    def absorbed_codes(self) -> Sequence[Ints]:
         return [self.codes(*fields) for fields in self.spec.absorbed]
 
     @cached_property
@@ -99,12 +98,18 @@ class Subsample:
         declared = [self.codes(field) for field in declared_groups(self.spec)]
         if declared:
             return min(declared, key=np.max)
-        largest = max(self.effects, key=np.max, default=None)
+        largest = max(self.absorbed_codes, key=np.max, default=None)
         return largest if largest is not None and largest.max() >= _LEAST_EFFECTS_TO_CLUSTER else None
 
     @property
     def is_series(self) -> bool:
         return is_series(self.spec)
+
+    @property
+    def local_times(self) -> Floats:
+        """In days, on the clock by which a formula compares them."""
+        assert self.spec.dates
+        return np.asarray(self.block.frame.columns[self.spec.dates])
 
     @cached_property
     def starts(self) -> Bools:
@@ -127,9 +132,13 @@ class Subsample:
 
     def _within(self, columns: Floats) -> Floats:
         """A few sweeps leave a trace of crossed effects, which can only make a test of the columns more cautious."""
-        columns, roots = as_matrix(columns), self.roots[:, None]
-        for codes in [*self.effects] * (_SWEEPS if len(self.effects) > 1 else 1):
-            columns = columns - roots * (group_totals(columns * roots, codes) / group_totals(roots**2, codes))[codes]
+        columns, sqrt_weights = as_matrix(columns), self.sqrt_weights[:, None]
+        for codes in [*self.absorbed_codes] * (_SWEEPS if len(self.absorbed_codes) > 1 else 1):
+            columns = (
+                columns
+                - sqrt_weights
+                * (group_totals(columns * sqrt_weights, codes) / group_totals(sqrt_weights**2, codes))[codes]
+            )
         return columns
 
 

@@ -14,7 +14,7 @@ _YEARS = (1500, 2200)
 
 
 @dataclass(frozen=True)
-class SpareColumn:
+class UnusedColumn:
     """A column in the first rows of the data."""
 
     name: str
@@ -46,35 +46,35 @@ class SpareColumn:
         shorter, longer = np.quantile(np.diff(np.sort(self.numbers)), [0.1, 0.6])
         return bool(longer <= 1.2 * shorter)
 
-    def at(self, places: Ints) -> "SpareColumn":
+    def at(self, places: Ints) -> "UnusedColumn":
         numbers = None if self.numbers is None else self.numbers[places]
-        return SpareColumn(self.name, self.codes[places], numbers, self.is_date)
+        return UnusedColumn(self.name, self.codes[places], numbers, self.is_date)
 
 
 @dataclass(frozen=True, eq=False)
-class UnusedGroups:
-    rows: Subsample
+class UnusedColumns:
+    subsample: Subsample
     """The rows used, among the first rows of the data."""
-    columns: Sequence[SpareColumn]
+    columns: Sequence[UnusedColumn]
     """Complete in those rows."""
-    used: Mapping[str, bool]
-    """For each column that the model uses, whether it is absorbed."""
+    is_absorbed: Mapping[str, bool]
+    """For each column that the model does use. Such a one may still be its time, or if absorbed its clusters."""
 
     @property
-    def times(self) -> list[SpareColumn]:
+    def times(self) -> list[UnusedColumn]:
         """Dates first."""
         return sorted((each for each in self.columns if each.may_be_time), key=lambda each: not each.is_date)
 
     @property
-    def groupings(self) -> list[SpareColumn]:
+    def groupings(self) -> list[UnusedColumn]:
         labels = [each for each in self.columns if each.numbers is None or each.is_whole]
-        return [each for each in labels if self.used.get(each.name, True)]
+        return [each for each in labels if self.is_absorbed.get(each.name, True)]
 
-    def series_time(self) -> SpareColumn | None:
+    def series_time(self) -> UnusedColumn | None:
         """A column that gives each row a time of its own, at even steps, as dates of birth do not."""
         return next((each for each in self.times if _is_unique(each.codes) and each.has_even_steps), None)
 
-    def panel_time(self, unit: SpareColumn) -> SpareColumn | None:
+    def panel_time(self, unit: UnusedColumn) -> UnusedColumn | None:
         """A column that, with this one, names each row."""
         periods = [each for each in self.times if each is not unit and not _is_unique(each.codes)]
         fitting = (each for each in periods if _is_unique(unit.codes * (each.codes.max() + 1) + each.codes))

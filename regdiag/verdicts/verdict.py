@@ -7,25 +7,18 @@ from regdiag.options import ModelOptions
 from regdiag.phrasing import listing
 from regdiag.report import Status
 from regdiag.verdicts.assessment import Assessment, Stage
-from regdiag.verdicts.effects import describe_effect
+from regdiag.verdicts.impact import describe_impact
 from regdiag.verdicts.instruments import InstrumentQuality
+from regdiag.verdicts.reasons import ONCE_CURED, why_harmless, why_uncured
 from regdiag.verdicts.search import Step
 from regdiag.verdicts.sentences import describe
-from regdiag.verdicts.stationarity import Wandering
+from regdiag.verdicts.stationarity import UnitRoot
 from regdiag.verdicts.textbook import Rejection
 
 ASSUMPTIONS = (
     *("form", "variance", "independence", "stability", "normality", "collinearity", "influence"),
     *("stationarity", "instruments", "forecasts"),
 )
-_CAUSES = {
-    "form": "the formula is mended",
-    "stability": "the break is allowed for",
-    "stationarity": "the series are differenced",
-    "influence": "the outlying rows are resisted",
-    "independence": "the errors' dependence is allowed for",
-    "variance": "the unequal variance is allowed for",
-}
 _SET_OFF_BY = {
     "form": ("stability", "stationarity", "influence", "independence", "variance"),
     "stability": ("form", "stationarity", "influence", "independence"),
@@ -33,10 +26,6 @@ _SET_OFF_BY = {
     "variance": ("form", "stability", "stationarity", "influence", "independence"),
 }
 """The faults that make a textbook test of another assumption reject."""
-_NO_CURE = {
-    "influence": "No cure is known: check the data, and report how the results depend on it.",
-    "instruments": "No option cures that: it takes better instruments.",
-}
 
 
 @dataclass(frozen=True)
@@ -59,7 +48,7 @@ def judge(assessment: Assessment, steps: Sequence[Step], alpha: float) -> Verdic
     if own := [step for step in steps if step.cure.assumption == name]:
         return _on_the_path(assessment, own, steps, alpha)
     later = [step.after.assessments[name] for step in steps if name in step.after.assessments]
-    if assessment.status == "ok" and isinstance(assessment.evidence, Rejection):
+    if isinstance(assessment.evidence, Rejection) and not assessment.is_allowed_for:
         causes = [step.cure.assumption for step in steps if step.cure.assumption in _SET_OFF_BY.get(name, ())]
         if causes:
             return Verdict(
@@ -67,12 +56,11 @@ def judge(assessment: Assessment, steps: Sequence[Step], alpha: float) -> Verdic
             )
     if assessment.status != "violated":
         is_notable = assessment.status != "ok" or isinstance(
-            assessment.evidence, Rejection | Wandering | InstrumentQuality
+            assessment.evidence, Rejection | UnitRoot | InstrumentQuality
         )
-        return Verdict(name, assessment.status, f"{seen}{_why_harmless(assessment)}", is_notable=is_notable)
+        return Verdict(name, assessment.status, f"{seen} {why_harmless(assessment)}".strip(), is_notable=is_notable)
     if isinstance(assessment.evidence, Rejection) or not later or later[-1].status == "violated":
-        no_cure = _NO_CURE.get(name, "No cure that was tried removes it.")
-        return Verdict(name, "violated", f"{seen} {no_cure}")
+        return Verdict(name, "violated", f"{seen} {why_uncured(assessment)}")
     faulty = [assessment, *later]
     last = max(j for j, each in enumerate(faulty) if each.status == "violated")
     if later[-1].is_allowed_for:
@@ -80,12 +68,12 @@ def judge(assessment: Assessment, steps: Sequence[Step], alpha: float) -> Verdic
         return Verdict(name, "violated", finding, steps[last].after.model.options)
     gone = max(j for j, each in enumerate(faulty) if each.status == "violated" or each.is_allowed_for)
     cause = steps[gone].cure.assumption
-    return Verdict(name, "caution", f"{seen} It no longer shows once {_CAUSES[cause]}.", explained_by=cause)
+    return Verdict(name, "caution", f"{seen} It no longer shows once {ONCE_CURED[cause]}.", explained_by=cause)
 
 
 def _on_the_path(assessment: Assessment, own: Sequence[Step], steps: Sequence[Step], alpha: float) -> Verdict:
     first, name = own[0], assessment.assumption
-    parts = [describe(first.cure.evidence), describe_effect(first, alpha, steps[0])]
+    parts = [describe(first.cure.evidence), describe_impact(first, alpha, is_first=first is steps[0])]
     if own[1:]:
         parts.append(f"It also takes {listing([step.cure.label for step in own[1:]])}.")
     cured = own[-1].after.model.options
@@ -98,19 +86,4 @@ def _on_the_path(assessment: Assessment, own: Sequence[Step], steps: Sequence[St
     ):
         return Verdict(name, "violated", " ".join(parts), cured)
     cause = earlier[-1].cure.assumption
-    return Verdict(name, "caution", f"This shows once {_CAUSES[cause]}. {' '.join(parts)}", cured)
-
-
-def _why_harmless(assessment: Assessment) -> str:
-    if assessment.is_allowed_for:
-        return (
-            " The resistant fit limits that."
-            if assessment.assumption == "influence"
-            else " The standard errors allow for it."
-        )
-    if assessment.status == "ok" and isinstance(assessment.evidence, Rejection):
-        return " A check that heavy tails and other faults do not fool finds nothing."
-    is_slight = (
-        assessment.status == "caution" and assessment.assumption in _CAUSES and assessment.assumption != "influence"
-    )
-    return " That is too small to matter." if is_slight else ""
+    return Verdict(name, "caution", f"This shows once {ONCE_CURED[cause]}. {' '.join(parts)}", cured)

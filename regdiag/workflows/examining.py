@@ -1,8 +1,8 @@
 """Runs the tests on a fit, and the search for what is wrong with it."""
 
 from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from regdiag.design.lookup import rows_through
@@ -11,29 +11,21 @@ from regdiag.diagnostics.battery import TestOutcome, TestSettings, run_tests
 from regdiag.diagnostics.collinearity import Collinearity, collinearity
 from regdiag.diagnostics.diagnostic import Diagnostic
 from regdiag.diagnostics.fitted_model import FittedModel
-from regdiag.engine.plans import Plan, known, together
-from regdiag.errors import Undefined, UserError
-from regdiag.estimation.covariance import default_lags
-from regdiag.estimation.estimates import Estimates
+from regdiag.engine.plans import known, together
+from regdiag.errors import UserError
+from regdiag.estimation.covariance import CovarianceChoice, default_lags
+from regdiag.estimation.estimates import Estimates, infer
 from regdiag.estimation.estimator import Estimation, estimate
 from regdiag.estimation.resistant import kept_rows
 from regdiag.mentions import option
 from regdiag.options import ModelOptions
 from regdiag.report import Status
 from regdiag.sources.source import Source
-from regdiag.verdicts.assessment import not_checked
-from regdiag.verdicts.autocorrelation import overlooked_time
-from regdiag.verdicts.collinearity import check_collinearity
-from regdiag.verdicts.instruments import check_instruments
-from regdiag.verdicts.model import CheckedModel
-from regdiag.verdicts.normality import check_normality
-from regdiag.verdicts.search import Step, diagnose, search_cures
-from regdiag.verdicts.spare_columns import SpareColumns
-from regdiag.verdicts.standouts import Standouts, find_standouts
-from regdiag.verdicts.subsample import draw_subsample
-from regdiag.verdicts.summary import conclusion
-from regdiag.verdicts.textbook import weigh_tests
-from regdiag.verdicts.verdict import ASSUMPTIONS, Verdict, judge
+from regdiag.verdicts.column_reader import ColumnReader
+from regdiag.verdicts.influential_rows import InfluentialRows
+from regdiag.verdicts.judgement import Judgement, judge_model
+from regdiag.verdicts.model import ModelUnderTest, model_under_test
+from regdiag.verdicts.search import diagnose
 from regdiag.workflows.request import Request
 
 
@@ -45,14 +37,10 @@ class Examination:
     estimates: Estimates
     outcomes: Sequence[TestOutcome]
     collinearity: Collinearity
-    standouts: Standouts
+    influence: InfluentialRows
     method: str
     judges_all: bool
-    verdicts: Sequence[Verdict]
-    conclusion: str
-    steps: Sequence[Step]
-    cured: ModelOptions | None
-    """The model to try next, if something is violated and there is one."""
+    judgement: Judgement
 
 
 class Examiner:
@@ -62,7 +50,7 @@ class Examiner:
         self, load: Callable[[ModelOptions], tuple[Request[Any], Sample]], source: Source, models: int
     ) -> None:
         """`models` is the number that share the chance of a false alarm."""
-        self._load, self._spare, self._models = load, SpareColumns(source), models
+        self._load, self._unused, self._models = load, ColumnReader(source), models
 
     def examine(
         self,
@@ -87,60 +75,40 @@ class Examiner:
             frozenset(settings.named),
         )
         estimating = model.estimates() if judged is sample else known(sample.run(estimation.estimates()))
-        checking = _checked(request, judged, kept, estimating, self._spare, self._models)
+        familywise_alpha = request.alpha / self._models
+        checking = model_under_test(request.options, judged, kept, estimating, familywise_alpha, self._unused)
         outcomes, checked = judged.run(together(run_tests(model, diagnostics), checking), "Testing")
         if judged is not sample:
             outcomes = [_on_the_printed_fit(each, sample, estimation, model) for each in outcomes]
-        diagnosis, alpha = diagnose(self._in_time_order(checked) if asked is None else checked), request.alpha
-        is_wrong = any(diagnosis.violates(name) for name in diagnosis.assessments if asked is None or name in asked)
-        steps = search_cures(diagnosis, self._refit) if is_wrong else []
-        collinear, causes = collinearity(kept.fit), {step.cure.assumption for step in steps}
-        assessments = [
-            weigh_tests(each, outcomes, checked, alpha / self._models)
-            if asked is None or name in asked or name in causes
-            else not_checked(name, "no test of it was asked for")
-            for name, each in diagnosis.assessments.items()
-        ]
-        assessments += [
-            check_normality(outcomes, kept.fit.df_residual, alpha),
-            check_collinearity(collinear, checked.estimates, alpha),
-        ]
-        if request.options.instrument:
-            assessments.append(check_instruments(outcomes, checked, alpha))
-        verdicts = sorted(
-            (judge(each, steps, alpha) for each in assessments), key=lambda each: ASSUMPTIONS.index(each.name)
+        collinear = collinearity(kept.fit)
+        judgement = judge_model(
+            checked,
+            outcomes,
+            collinear,
+            asked,
+            request.alpha,
+            partial(self._refit, first=checked),
+            lambda: judged.run(infer(kept.fit, CovarianceChoice("hc3")), "Testing"),
         )
-        last = (steps[-1].after if steps else diagnosis).model.options
         return Examination(
             judged,
             model,
             checked.estimates,
             outcomes,
             collinear,
-            checked.standouts,
+            checked.influence,
             estimation.method,
             asked is None,
-            verdicts,
-            conclusion(verdicts, diagnosis.model, request.options),
-            steps,
-            last if is_wrong and last != request.options else None,
+            judgement,
         )
 
-    def _refit(self, options: ModelOptions) -> CheckedModel:
+    def _refit(self, options: ModelOptions, first: ModelUnderTest) -> ModelUnderTest:
         request, sample = self._load(options)
         estimation = sample.run(estimate(sample, request.estimator), "Trying a cure")
         judged, kept = _judged(sample, estimation)
         estimating = estimation.estimates() if judged is sample else known(sample.run(estimation.estimates()))
-        return judged.run(_checked(request, judged, kept, estimating, self._spare, self._models), "Trying a cure")
-
-    def _in_time_order(self, model: CheckedModel) -> CheckedModel:
-        if time := overlooked_time(model):
-            with suppress(UserError, Undefined):
-                ordered = self._refit(replace(model.options, time=time))
-                fit, same = model.estimates.fit, ordered.estimates.fit
-                if (same.n, same.names) == (fit.n, fit.names):
-                    return ordered
-        return model
+        checking = model_under_test(options, judged, kept, estimating, first.familywise_alpha, self._unused, first)
+        return judged.run(checking, "Trying a cure")
 
 
 def _on_the_printed_fit(
@@ -158,29 +126,10 @@ def _judged(sample: Sample, estimation: Estimation) -> tuple[Sample, Estimation]
 
 def statuses(request: Request[ModelOptions], sample: Sample, estimation: Estimation) -> dict[str, Status]:
     """What each check finds in these very rows, before causes are told from symptoms."""
-    checked = sample.run(_checked(request, sample, estimation, estimation.estimates(), None, 1), "Testing")
-    return {name: each.status for name, each in diagnose(checked).assessments.items()}
-
-
-def _checked(
-    request: Request[ModelOptions],
-    sample: Sample,
-    estimation: Estimation,
-    estimating: Plan[Estimates],
-    spare: SpareColumns | None,
-    models: int,
-) -> Plan[CheckedModel]:
-    spec, options, false_alarms = sample.design.spec, request.options, request.alpha / models
-    # Cook's distance takes counts to have a Poisson's variance, and so grows with their overdispersion.
-    limit = max(1.0, estimation.glm.dispersion) if estimation.glm and options.family == "poisson" else 1.0
-    plain = estimation.ar1.untransformed if estimation.ar1 else estimation.fit
-    estimates, rows, standouts = yield from together(
-        estimating,
-        draw_subsample(spec, plain, request.seed),
-        find_standouts(spec, estimation.fit, request.seed, 0 if options.resistant else false_alarms / 5, limit),
+    checked = sample.run(
+        model_under_test(request.options, sample, estimation, estimation.estimates(), request.alpha), "Testing"
     )
-    unused = (yield from spare.beside(sample, rows)) if spare and not plain.is_exact else None
-    return CheckedModel(options, sample.design, estimation, estimates, rows, standouts, unused, false_alarms)
+    return {name: each.status for name, each in diagnose(checked).assessments.items()}
 
 
 def _rows_before_break(sample: Sample, value: str) -> int:

@@ -4,15 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
+import numpy as np
+
+from regdiag.design.layout import INTERCEPT
 from regdiag.design.parsed_formula import ParsedFormula
 from regdiag.design.sample import Sample, prepare
-from regdiag.diagnostics.battery import TestOutcome, TestSettings, choose_tests
+from regdiag.diagnostics.battery import TestOutcome, TestSettings, choose_tests, idle_options
 from regdiag.diagnostics.collinearity import has_f_without_t
 from regdiag.diagnostics.diagnostic import Diagnostic
+from regdiag.errors import UserError
+from regdiag.estimation.restrictions import read_restrictions
 from regdiag.figures import Figure
-from regdiag.mentions import CommandCall, mention
+from regdiag.mentions import CommandCall, mention, option
 from regdiag.options import ModelOptions, TestOptions, comma_list
-from regdiag.report import Report
+from regdiag.report import Notice, Report
 from regdiag.verdicts.search import Step
 from regdiag.verdicts.verdict import Verdict
 from regdiag.workflows.describing import coefficient_records, heading_facts, model_warnings, opening_fields
@@ -59,9 +64,15 @@ def run(data: Data, options: TestOptions, workspace: Workspace, new: Data | None
 
     last, steps = tested(options), list[Step]()
     for _ in range(_MOST_ROUNDS if options.cure else 0):
-        if cured := last.found.cured:
-            steps += last.found.steps
-            last = tested(_still_valid(cured, last))
+        if cured := last.found.judgement.cured:
+            steps += last.found.judgement.steps
+            cured = _still_valid(cured, last)
+            if options.hypothesis and not cured.hypothesis:
+                raise UserError(
+                    f"The cure, {cured.formula}, changes what the coefficients in {option('hypothesis')} mean. Run "
+                    f"{option('cure', True)} without it, and then state it for the cured model."
+                )
+            last = tested(cured)
     report = _report(last, gate, workspace)
     if not options.cure:
         return report
@@ -82,20 +93,26 @@ def run(data: Data, options: TestOptions, workspace: Workspace, new: Data | None
 def _choose(request: Request[TestOptions], gate: Gate) -> tuple[list[Diagnostic], TestSettings, Sequence[str] | None]:
     """The tests, their settings, and the assumptions to judge: None for all."""
     options = request.options
-    settings = TestSettings(
-        comma_list(options.test), gate.tests, options.hypothesis, options.power, options.lags, options.break_after
-    )
-    given = [name for name in _TESTS_OWN_OPTIONS if options.has(name)]
-    diagnostics = choose_tests(settings, given, options.shared, request.model_text())
+    settings = _settings(options, gate.tests)
+    diagnostics = choose_tests(settings, _given(options), options.shared, request.model_text())
     is_battery = "all" in map(str.lower, settings.tests) or not (settings.tests or options.hypothesis or options.add)
     asked = [*(each.assumption for each in diagnostics), *gate.assumptions, "influence", "collinearity"]
     return diagnostics, settings, None if is_battery or options.cure else asked
 
 
+def _settings(options: TestOptions, gated: Sequence[str] = ()) -> TestSettings:
+    tests = comma_list(options.test)
+    return TestSettings(tests, gated, options.hypothesis, options.power, options.lags, options.break_after)
+
+
+def _given(options: TestOptions) -> list[str]:
+    return [name for name in _TESTS_OWN_OPTIONS if options.has(name)]
+
+
 def _report(tested: _Tested, gate: Gate, workspace: Workspace) -> Report:
     request, sample, found = tested.request, tested.sample, tested.found
-    estimates, collinear, worst = found.estimates, found.collinearity, found.standouts.worst
-    reasons = gate.reasons(found.verdicts, found.outcomes, request.alpha / workspace.models)
+    estimates, collinear, worst = found.estimates, found.collinearity, found.influence.worst
+    reasons = gate.reasons(found.judgement.verdicts, found.outcomes, request.alpha / workspace.models)
     next_steps = _next_steps(tested)
     document = {
         **opening_fields(sample, found.method, estimates),
@@ -115,8 +132,8 @@ def _report(tested: _Tested, gate: Gate, workspace: Workspace) -> Report:
             "row": worst and worst.number,
             "id": worst and worst.label,
         },
-        "assumptions": [_verdict_record(verdict, tested) for verdict in found.verdicts],
-        "conclusion": found.conclusion,
+        "assumptions": [_verdict_record(verdict, tested) for verdict in found.judgement.verdicts],
+        "conclusion": found.judgement.conclusion,
         "next_steps": next_steps,
         "gate": gate.fields(reasons),
     }
@@ -127,7 +144,10 @@ def _report(tested: _Tested, gate: Gate, workspace: Workspace) -> Report:
 
         figures, figures_note = test_figures(found.sample, found, request.seed)
     facts = heading_facts(sample, found.method, estimates)
-    warnings = [*model_warnings(sample, estimates), *gate.warnings(found.verdicts, found.outcomes)]
+    warnings = [*model_warnings(sample, estimates), *gate.warnings(found.judgement.verdicts, found.outcomes)]
+    if (cured := found.judgement.cured) and request.options.hypothesis and not _still_valid(cured, tested).hypothesis:
+        message = f"The next step leaves out {option('hypothesis')}, since its cure changes what the coefficients mean."
+        warnings.append(Notice("hypothesis-left-out", message))
     sections = test_sections(found, next_steps, request.alpha)
     return Report(
         "test",
@@ -145,23 +165,31 @@ def _report(tested: _Tested, gate: Gate, workspace: Workspace) -> Report:
 
 def _next_steps(tested: _Tested) -> list[str]:
     """Where something is violated and no cure is known, there is none."""
-    found = tested.found
+    found = tested.found.judgement
     if found.cured:
         return [_command(tested.request.data, _still_valid(found.cured, tested))]
     return [] if any(each.status == "violated" for each in found.verdicts) else [tested.request.suggest("fit")]
 
 
 def _still_valid(cured: ModelOptions, tested: _Tested) -> TestOptions:
-    """Without a hypothesis on coefficients that the cures have replaced."""
+    """Without a hypothesis on coefficients that the cures have replaced, or given another meaning."""
     assert isinstance(cured, TestOptions)
-    names = tested.found.steps[-1].after.model.estimates.fit.names if tested.found.steps else None
-    return (
-        replace(cured, hypothesis=None) if names and not set(tested.found.estimates.fit.names) <= set(names) else cured
-    )
+    steps = tested.found.judgement.steps
+    if not (cured.hypothesis and steps):
+        return cured
+    kept = {INTERCEPT, *steps[-1].kept.values()}
+    fit = tested.found.estimates.fit
+    equations = read_restrictions(cured.hypothesis, fit, option("hypothesis"), whole_terms=True)
+    names = [fit.names[j] for j in np.flatnonzero(equations.multipliers.any(axis=0)).tolist()]
+    return cured if kept.issuperset(names) else replace(cured, hypothesis=None)
 
 
 def _command(data: Data, options: ModelOptions) -> str:
-    repeated = {each.name: getattr(options, each.name) for each in fields(options) if each.name not in _NOT_REPEATED}
+    """Without the gate, and so without the options that only its tests use."""
+    assert isinstance(options, TestOptions)
+    model_text = Request(data, options).model_text()
+    left_out = [*_NOT_REPEATED, *idle_options(_settings(options), _given(options), options.shared, model_text)]
+    repeated = {each.name: getattr(options, each.name) for each in fields(options) if each.name not in left_out}
     return mention(CommandCall("test", name_of(data), options.formula, repeated))
 
 

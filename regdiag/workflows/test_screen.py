@@ -6,13 +6,13 @@ from regdiag.diagnostics.battery import TestOutcome
 from regdiag.diagnostics.collinearity import Collinearity
 from regdiag.phrasing import agree, count, listing, number, p_clause, percent
 from regdiag.report import Cell, Column, Finding, Findings, Paragraph, Section, Snippet, Table
-from regdiag.verdicts.effects import describe_effect
-from regdiag.verdicts.search import Step
+from regdiag.verdicts.impact import describe_impact
+from regdiag.verdicts.search import Step, step_of
 from regdiag.verdicts.sentences import describe
 from regdiag.verdicts.verdict import Verdict
 from regdiag.workflows.examining import Examination
 
-_STATUS_ORDER = ("violated", "caution", "ok", "not_checked")
+_STATUS_ORDER = ("violated", "caution", "ok")
 _SHOWING_ORDER = (
     *("forecasts", "instruments", "stationarity", "form", "stability", "influence", "independence", "variance"),
     *("collinearity", "normality"),
@@ -26,13 +26,15 @@ def test_sections(found: Examination, next_steps: Sequence[str], alpha: float) -
     tested = {each.diagnostic.assumption for each in found.outcomes}
     shown = [
         each
-        for each in found.verdicts
+        for each in found.judgement.verdicts
         if found.judges_all or each.name in tested or each.status in ("violated", "caution")
     ]
-    if shown:
-        sections.append(Findings(_findings(shown)))
+    if checked := [each for each in shown if each.status != "not_checked"]:
+        sections.append(Findings(_findings(checked)))
+    if unchecked := [each for each in shown if each.status == "not_checked"]:
+        sections.append(_not_checked(unchecked))
     if found.judges_all:
-        sections.append(Paragraph(found.conclusion))
+        sections.append(Paragraph(found.judgement.conclusion))
     sections.append(tests_table(found.outcomes))
     named = found.model.named
     sections += [
@@ -59,24 +61,29 @@ def cure_sections(formula: str, steps: Sequence[Step], command: str, alpha: floa
 
 
 def describe_step(step: Step, alpha: float) -> str:
-    return f"{describe(step.cure.evidence)} {describe_effect(step, alpha, step)}"
+    impact = describe_impact(step_of(step.cure, step.before, step.after), alpha, is_first=True)
+    return f"{describe(step.cure.evidence)} {impact}"
 
 
 def _findings(verdicts: Sequence[Verdict]) -> list[Finding]:
-    """Those that have nothing to tell share a line, and so do those that were not checked for the same reason."""
+    """Those that have nothing to tell share the last line."""
     ordered = sorted(verdicts, key=lambda each: (_STATUS_ORDER.index(each.status), _SHOWING_ORDER.index(each.name)))
-    groups: dict[tuple[str, str], list[Verdict]] = {}
-    for each in ordered:
-        is_plain = each.status == "ok" and not each.is_notable
-        groups.setdefault((each.status, "" if is_plain else each.finding), []).append(each)
-    findings = []
-    for (_, text), (first, *others) in groups.items():
-        if others:
-            names, text = ", ".join(each.name for each in (first, *others)), text or "No fault found."
-            findings.append(Finding(first.status, "", f"{names}: {text[:1].lower()}{text[1:]}"))
-        else:
-            findings.append(Finding(first.status, first.name, first.finding))
-    return findings
+    plain = [each.name for each in ordered if each.status == "ok" and not each.is_notable]
+    shared = plain if len(plain) > 1 else []
+    findings = [Finding(each.status, each.name, each.finding) for each in ordered if each.name not in shared]
+    return [*findings, Finding("ok", "", f"{', '.join(shared)}: no fault found.")] if shared else findings
+
+
+def _not_checked(verdicts: Sequence[Verdict]) -> Paragraph:
+    by_reason: dict[str, list[str]] = {}
+    for each in verdicts:
+        by_reason.setdefault(each.finding[:1].lower() + each.finding[1:], []).append(each.name)
+    return Paragraph(
+        " ".join(
+            f"{listing(names).capitalize()} {agree(len(names), 'was', 'were')} not checked: {reason}"
+            for reason, names in by_reason.items()
+        )
+    )
 
 
 def _stated(outcome: TestOutcome, alpha: float) -> Paragraph:

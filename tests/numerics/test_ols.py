@@ -24,6 +24,10 @@ def test_the_jackknife_is_that_of_leaving_each_cluster_out(data, size):
     moves = [np.linalg.lstsq(whole[clusters != g], y[clusters != g])[0][-1] - slope for g in np.unique(clusters)]
     df = N - 3 if size == 1 else N // size - 1
     fit = Ols.of(x, y)
+    free = z - x @ np.linalg.lstsq(x, z)[0]
+    classical = np.linalg.lstsq(whole, y)[1][0] / df / (free @ free)
+    if size == 1 and np.sum(np.square(moves)) > 1.3 * classical:  # the variance is unequal, so fewer rows tell it
+        df = (free @ free) ** 2 / np.sum(free**4)
     found = fit.jackknife_p(fit.new_directions(z), clusters if size > 1 else None)
     assert found == pytest.approx(2 * stats.t.sf(abs(slope) / np.linalg.norm(moves), df), rel=1e-6)
 

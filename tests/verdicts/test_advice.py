@@ -81,6 +81,7 @@ def test_advice_ends_and_keeps_the_users_options(regdiag, table, options):
     assert later
     kept = {word for word in shlex.split(options) if word.startswith("--")} - {
         "--cov",
+        "--hypothesis",
         "--hac-lags",
         "--restrict",
         "--restrict-method",

@@ -1,4 +1,4 @@
-"""Cases in which the usual wording, or the usual excuse, would be wrong."""
+"""Cases in which the usual wording, or the usual allowance, would be wrong."""
 
 import numpy as np
 import pytest
@@ -23,7 +23,7 @@ def independence(report):
     ("formula", "lags", "status"),
     [("ar ~ x", 5, "caution"), ("ar ~ x", 0, "violated"), ("y ~ lag(y) + x", 5, "violated")],
 )
-def test_hac_excuses_only_what_it_allows_for(regdiag, series, formula, lags, status):
+def test_hac_passes_only_what_it_allows_for(regdiag, series, formula, lags, status):
     report = regdiag.json("test", series, formula, "--time", "t", "--cov", "hac", "--hac-lags", lags)
     assert independence(report)["status"] == status
 

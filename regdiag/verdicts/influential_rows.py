@@ -31,29 +31,31 @@ class WorstRow:
 
 
 @dataclass(frozen=True)
-class Standouts:
+class InfluentialRows:
     worst: WorstRow | None = None
     influential: int = 0
-    pivotal: Sequence[str] = ()
+    unit_leverage: Sequence[str] = ()
     """The rows of leverage 1, but for those that are merely alone in their category."""
-    alone: Sequence[str] = ()
+    singletons: Sequence[str] = ()
     masking: Masking | None = None
     masked: list[str] = field(default_factory=list)
     limit: float = 1.0
     """Of Cook's distance."""
 
 
-def find_standouts(spec: ModelSpec, fit: RegressionFit, seed: int, alpha: float, limit: float) -> Plan[Standouts]:
+def find_influential_rows(
+    spec: ModelSpec, fit: RegressionFit, seed: int, alpha: float, limit: float
+) -> Plan[InfluentialRows]:
     """`alpha` is the chance of finding masked rows where there are none. At zero, none are sought."""
     if fit.is_exact:
-        return Standouts()
+        return InfluentialRows()
     found, masking = yield from together(
         extremes(fit, Limits(limit)), find_masking(fit, seed, alpha) if alpha else known(None)
     )
     if masking and not masking.is_beyond_chance and fit.n > _MOST_ROWS_IN_DOUBT:
         masking = None
     if found.worst is None:
-        return Standouts()
+        return InfluentialRows()
     hidden = masking.positions[:_MOST_NAMED] if masking else found.pivotal[:0]
     row, pivotal, masked = yield from all_of(
         [rows_at(each) for each in (np.array([found.worst]), found.pivotal, hidden)]
@@ -67,4 +69,6 @@ def find_standouts(spec: ModelSpec, fit: RegressionFit, seed: int, alpha: float,
     )
     is_alone = (yield from alone_in_category(fit, pivotal)) if len(pivotal) else np.zeros(0, dtype=bool)
     unexplained, alone = (names_of(spec, pivotal.frame[np.flatnonzero(each)]) for each in (~is_alone, is_alone))
-    return Standouts(worst, len(found.influential), unexplained, alone, masking, names_of(spec, masked.frame), limit)
+    return InfluentialRows(
+        worst, len(found.influential), unexplained, alone, masking, names_of(spec, masked.frame), limit
+    )

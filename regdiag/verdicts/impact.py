@@ -1,26 +1,21 @@
 """What a cure did to the results, in a sentence."""
 
-from collections.abc import Collection
-from dataclasses import replace
-
 import numpy as np
 
 from regdiag.estimation.estimates import Estimates
 from regdiag.numerics.arrays import Floats
 from regdiag.phrasing import agree, listing, number, p_value, size_change
 from regdiag.verdicts.assessment import Stage
-from regdiag.verdicts.search import Step
+from regdiag.verdicts.search import Step, step_of
 
 _SAME = 0.05
 
 
-def describe_effect(step: Step, alpha: float, first: Step) -> str:
-    """`first` is the first step of the path, whose coefficients are the ones that the user knows."""
+def describe_impact(step: Step, alpha: float, *, is_first: bool) -> str:
     before, after, cure = step.before.model.estimates, step.after.model.estimates, step.cure
-    opening = f"With {cure.label}{'' if step is first else ' as well'},"
-    pairs = _counterparts(step, first.before.model.estimates.fit.names)
+    opening, pairs = f"With {cure.label}{'' if is_first else ' as well'},", _counterparts(step)
     if not pairs and cure.stage >= Stage.DEPENDENCE:
-        pairs = _counterparts(replace(step, redefined=cure.redefines), before.fit.names)
+        pairs = _counterparts(step_of(cure, step.before, step.after))
     if not pairs:
         if cure.must_clear == "influence":
             return f"{opening} no row stands out."
@@ -42,19 +37,11 @@ def describe_effect(step: Step, alpha: float, first: Step) -> str:
     return f"{opening} {_inference(before, after, pairs, alpha)}.{forecasts}"
 
 
-def _counterparts(step: Step, known: Collection[str]) -> list[tuple[int, int]]:
+def _counterparts(step: Step) -> list[tuple[int, int]]:
     """The places, before and after, of the slopes that keep their meaning."""
-    before, after = step.before.model.estimates.fit, step.after.model.estimates.fit
-    places = {name: j for j, name in enumerate(after.names) if not np.isnan(after.coefficients[j])}
-    pairs = []
-    for j in step.before.model.rows.slopes.tolist():
-        name = before.names[j]
-        place = places.get(f"diff({name})", places.get(name))
-        changes_meaning = name in step.redefined or (name == "Intercept" and step.cure.stage <= Stage.DIFFERENCES)
-        is_known = name in known or name.removeprefix("diff(").removesuffix(")") in known
-        if place is not None and is_known and not changes_meaning:
-            pairs.append((j, place))
-    return pairs
+    before, after = step.before.model.estimates.fit.names, step.after.model.estimates.fit.names
+    slopes = step.before.model.subsample.slopes.tolist()
+    return [(j, after.index(step.kept[before[j]])) for j in slopes if before[j] in step.kept]
 
 
 def _errors(estimates: Estimates) -> Floats:

@@ -16,20 +16,20 @@ from regdiag.numerics.arrow import to_ints
 from regdiag.sources.frame import Field, Frame, Kind, Role
 from regdiag.sources.source import Source
 from regdiag.verdicts.subsample import MOST_ROWS, Subsample
-from regdiag.verdicts.unused import NAMED_AS_TIME, SpareColumn, UnusedGroups
+from regdiag.verdicts.unused import NAMED_AS_TIME, UnusedColumn, UnusedColumns
 
 _MOST_COLUMNS = 100
 _FRACTION = re.compile(r"[-+]?\d*[.,]\d*[1-9]\d*(e[-+]?\d+)?")
 
 
-class SpareColumns:
+class ColumnReader:
     """Each column is read once, however many models ask for it."""
 
     def __init__(self, source: Source) -> None:
         self._source = source
-        self._columns: dict[str, SpareColumn | None] = {}
+        self._columns: dict[str, UnusedColumn | None] = {}
 
-    def beside(self, sample: Sample, rows: Subsample) -> Plan[UnusedGroups | None]:
+    def beside(self, sample: Sample, rows: Subsample) -> Plan[UnusedColumns | None]:
         """The columns that are complete in those of the first rows that the model uses."""
         spec, resolve = sample.design.spec, self._source.resolve
         absorbed = {resolve(fields[0].name) for fields in spec.absorbed if len(fields) == 1}
@@ -45,7 +45,7 @@ class SpareColumns:
             rows = Subsample(spec, rows.fit, (yield from rows_at(first)))
         places = rows.block.frame.rows - 1
         complete = [each.at(places) for each in columns if places.max() < len(each.codes)]
-        return UnusedGroups(rows, [each for each in complete if (each.codes >= 0).all()], used)
+        return UnusedColumns(rows, [each for each in complete if (each.codes >= 0).all()], used)
 
     def _read(self, names: Collection[str]) -> None:
         self._columns |= dict.fromkeys(names)
@@ -59,7 +59,7 @@ class SpareColumns:
             )
 
 
-def _typed(head: Source) -> Iterator[SpareColumn]:
+def _typed(head: Source) -> Iterator[UnusedColumn]:
     with Threads(1, 1 << 30) as runner:
 
         def load(field: Field) -> tuple[Any, Kind]:
@@ -72,8 +72,8 @@ def _typed(head: Source) -> Iterator[SpareColumn]:
             try:
                 numbers, kind = load(Field(name, Role.TIME))
                 codes = np.where(np.isnan(numbers), -1, np.unique(numbers, return_inverse=True)[1])
-                yield SpareColumn(name, codes, numbers, kind is Kind.DATE)
+                yield UnusedColumn(name, codes, numbers, kind is Kind.DATE)
             except UserError:
                 with suppress(UserError):
                     labels, _ = load(Field(name, Role.GROUP))
-                    yield SpareColumn(name, to_ints(labels.dictionary_encode().indices), None)
+                    yield UnusedColumn(name, to_ints(labels.dictionary_encode().indices), None)
