@@ -1,5 +1,6 @@
 """Completion in a shell: click's, taught the form --option=value."""
 
+import glob
 import os
 import re
 from contextlib import ExitStack
@@ -40,6 +41,9 @@ class _WholeWord(ShellComplete):
     def get_completions(self, args: list[str], incomplete: str) -> list[CompletionItem]:
         items = super().get_completions(args, incomplete)
         if option := re.match(r"--[\w-]+=", incomplete):
+            if any(item.type == "file" for item in items):  # the shells would look for a file of the whole word
+                paths = sorted(glob.glob(glob.escape(incomplete.removeprefix(option[0])) + "*"))
+                items = [CompletionItem(path + os.sep if os.path.isdir(path) else path) for path in paths]
             return [CompletionItem(option[0] + item.value, item.type, item.help) for item in items]
         return items
 
@@ -49,7 +53,8 @@ class _Zsh(_WholeWord, ZshComplete):
 
 
 class _Fish(_WholeWord, FishComplete):
-    pass
+    # click's script would cut an item at its own first comma, as in 'form,variance'.
+    source_template = FishComplete.source_template.replace('string split ","', 'string split --max 1 ","')
 
 
 def answer_shell(command: click.Command) -> int:

@@ -1,6 +1,7 @@
 r"""A Report as a LaTeX fragment to \input, with booktabs tables."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from regdiag.render.blocks import Block, FittedColumn, one_block, width_of
 from regdiag.render.cells import STATUS_WORDS, fraction
@@ -8,7 +9,9 @@ from regdiag.render.latex_text import code, prose
 from regdiag.report import Finding, Findings, Paragraph, Report, Section, Snippet, Table
 
 _LINE_CHARACTERS = 76  # of \small digits across the article class's text
+_SURELY_FITS = 56  # characters, even if many are capitals
 _MOST_ROWS_UNBROKEN = 48
+_AT_MOST_THE_LINE = r"\ifdim\width>\linewidth\linewidth\else\width\fi"
 _PACKAGES = {r"\begin{longtable}": "longtable", r"\resizebox": "graphicx"}
 
 
@@ -20,7 +23,10 @@ def latex(report: Report, digits: int) -> str:
             f"{report.title}: {', '.join(report.facts)}.",
             *(each.text for each in sections if isinstance(each, Paragraph)),
         ]
-        parts = [part for each in sections if not isinstance(each, Paragraph) for part in _section(each, digits)]
+        shown = [each for each in sections if not isinstance(each, Paragraph)]
+        if shown and isinstance(last := shown[-1], Table):
+            shown[-1], notes = replace(last, notes=()), [*last.notes, *notes]
+        parts = [part for each in shown for part in _section(each, digits)]
         parts += [_notes(notes), *(f"% Warning: {prose(notice.message)}" for notice in report.warnings)]
     else:
         parts = [_paragraph(_bold(report.title) + r"\\" + "\n" + r"\quad ".join(map(prose, report.facts)))]
@@ -56,20 +62,28 @@ def _finding(finding: Finding) -> str:
 
 def _table(block: Block, title: str, footer_rows: int) -> str:
     alignment = "{@{}" + "".join("l" if column.is_text else "r" for column in block) + "@{}}"
-    head = [r"\toprule", _row([_folded(column.heading, column, "b") for column in block]), r"\midrule"]
+    head = [r"\toprule", _row([_heading(column, footer_rows > 0) for column in block]), r"\midrule"]
     body = [_row(list(map(_cell, row, block))) for row in zip(*(column.cells for column in block), strict=True)]
     if footer_rows:
         body.insert(-footer_rows, r"\midrule")
-    is_wide = width_of(block) > _LINE_CHARACTERS
     if title:
         # With no width of its own, a long title does not stretch the last column.
         head.insert(0, _row([rf"\multicolumn{{{len(block)}}}{{@{{}}l}}{{\rlap{{{_bold(title)}}}}}"]))
     if len(body) <= _MOST_ROWS_UNBROKEN:
         tabular = _environment("tabular", [*head, *body, r"\bottomrule"], alignment)
-        return _paragraph(rf"\resizebox{{\linewidth}}{{!}}{{{tabular}}}" if is_wide else f"\\small\n{tabular}")
+        # Only TeX knows the width of letters, and of the code points that stand in for those it lacks.
+        if width_of(block) > _SURELY_FITS or "(U+" in tabular:
+            tabular = rf"\resizebox{{{_AT_MOST_THE_LINE}}}{{!}}{{{tabular}}}"
+        return _paragraph(f"\\small\n{tabular}")
     lines = [*head, r"\endhead", r"\bottomrule", r"\endfoot", *body]
-    size = r"\scriptsize" if is_wide else r"\small"  # a table that spans pages cannot be scaled
+    size = r"\scriptsize" if width_of(block) > _SURELY_FITS else r"\small"  # a table that spans pages cannot be scaled
     return f"{{{size}\n" + _environment("longtable", lines, "[l]" + alignment) + "}"
+
+
+def _heading(column: FittedColumn, is_of_models: bool) -> str:
+    """A model's name stands over the middle of its column, whose numbers differ widely in length."""
+    heading = _folded(column.heading, column, "b")
+    return rf"\multicolumn{{1}}{{c}}{{{heading}}}" if is_of_models and not column.is_text else heading
 
 
 def _cell(cell: str, column: FittedColumn) -> str:

@@ -122,3 +122,10 @@ def test_a_shell_that_replaces_whole_words_gets_the_option_back(regdiag, monkeyp
     monkeypatch.setenv("COMP_WORDS", "regdiag fit wages.csv f --cluster=reg")
     monkeypatch.setenv("COMP_CWORD", position)
     assert "--cluster=region" in regdiag().out
+
+
+def test_a_file_is_completed_after_an_equals_sign(regdiag, monkeypatch):
+    monkeypatch.setenv("_REGDIAG_COMPLETE", "zsh_complete")
+    monkeypatch.setenv("COMP_WORDS", "regdiag predict model.json --new=cem")
+    monkeypatch.setenv("COMP_CWORD", "3")
+    assert regdiag().out.split()[:2] == ["plain", "--new=cement.csv"]

@@ -1,6 +1,7 @@
 """Installed fonts for the letters that matplotlib's own lacks."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 
 from matplotlib import font_manager
@@ -39,12 +40,22 @@ def families_for(text: str) -> list[str]:
 
 def _installed() -> list[tuple[str, str]]:
     """One upright file of each family, in a fixed order. Last Resort has only a box for every letter."""
+    _add_new_fonts()
     fonts = sorted(font_manager.fontManager.ttflist, key=lambda font: (font.weight != 400, font.name, font.fname))
     files: dict[str, str] = {}
     for font in fonts:
         if font.style == "normal" and "lastresort" not in font.name.lower().replace(" ", ""):
             files.setdefault(font.name, font.fname)
     return list(files.items())
+
+
+@cache
+def _add_new_fonts() -> None:
+    """matplotlib lists the fonts once and keeps the list on disk, so it misses one that the user then installs."""
+    listed = {font.fname for font in font_manager.fontManager.ttflist}
+    for file in set(font_manager.findSystemFonts()) - listed:
+        with suppress(OSError, RuntimeError, ValueError):  # not every font file suits it
+            font_manager.fontManager.addfont(file)
 
 
 @cache

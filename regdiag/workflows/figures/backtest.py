@@ -16,24 +16,27 @@ def backtest_figures(backtest: Backtest, moved: int | None, terms: Sequence[str]
     predictor, rows = backtest.predictor, backtest.sample
     rows = rows[:: -(-len(rows) // _MOST_POINTS)]
     spec, forecasts = predictor.design.spec, rows.observed - rows.errors
-    response, scale = spec.equation.response.text, _scale(backtest)
     is_series = len(rows) > 1 and bool(rows.follows.all())
     if not is_series:
         order = np.argsort(forecasts, kind="stable")
         rows, forecasts = rows[order], forecasts[order]
     x = rows.times if is_series else forecasts
-    layers: list[Layer] = [Line(x, forecasts, "forecast"), Points(x, rows.observed)]
+    outcomes: list[Layer] = [Line(x, forecasts, "forecast"), Points(x, rows.observed)]
+    errors: list[Layer] = [Rule("y", 0), Points(x, rows.errors)]
     if backtest.has_intervals:
-        low, high = (forecasts + each * rows.std_errors for each in backtest.multipliers)
-        layers.insert(0, Band(x, low, high, "one outcome"))
+        low, high = (each * rows.std_errors for each in backtest.multipliers)
+        outcomes.insert(0, Band(x, forecasts + low, forecasts + high, "one outcome"))
+        errors.insert(0, Band(x, low, high, ""))
     along = (spec.model_text.time or "") if is_series else "forecast"
+    scale = _scale(backtest) if is_series else "linear"
     figures: list[Figure] = [
-        Plot("Outcomes and their forecasts", along, response, layers, scale if is_series else "linear", "forecasts")
+        Plot("Forecast errors and their intervals", along, "error", errors, scale, "forecasts"),
+        Plot("Outcomes and their forecasts", along, spec.equation.response.text, outcomes, scale, "forecasts"),
     ]
-    if moved is not None:
-        layers = [Rule("y", 0), Points(rows.regressors[:, moved], rows.errors)]
-        figures.append(
-            Plot("Forecast errors by regressor", f"{terms[moved]}, centred", "error", layers, topic="forecasts")
+    if moved is not None:  # first, since the page shows that one beside the verdict
+        layers: list[Layer] = [Rule("y", 0), Points(rows.regressors[:, moved], rows.errors)]
+        figures.insert(
+            0, Plot("Forecast errors by regressor", f"{terms[moved]}, centred", "error", layers, topic="forecasts")
         )
     return figures
 

@@ -1,7 +1,7 @@
 """Plots of a set of models."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -58,14 +58,25 @@ def estimate_figures(members: Sequence[Member], request: Request[Any]) -> tuple[
 
 
 def verdict_figures(members: Sequence[Member]) -> list[Figure]:
-    """How many models each assumption troubles."""
+    """How many models each assumption troubles; or for a backtest of a few, each one's figures."""
+    summaries = {each.name: each.report().document.get("backtest") for each in members[: _MOST_NAMES + 1]}
+    if len(members) <= _MOST_NAMES and any(summaries.values()):
+        return _backtest_figures({name: summary for name, summary in summaries.items() if summary})
     checked = dict.fromkeys(
         name for each in members for name, status in each.statuses.items() if status != "not_checked"
     )
     counts = Counter(pair for each in members for pair in each.statuses.items())
     return [
         DotChart(title, f"models, of {len(members):,}", list(checked), [counts[name, status] for name in checked])
-        for status, title in (("violated", "Violations"), ("caution", "Cautions"))
+        for status, title in (("violated", "Violations"), ("caution", "Cautions"), ("ok", "No fault found"))
+        if any(counts[name, status] for name in checked)
+    ]
+
+
+def _backtest_figures(summaries: Mapping[str, Mapping[str, Any]]) -> list[Figure]:
+    return [
+        DotChart(title, "on the new rows", list(summaries), [each[key] for each in summaries.values()])
+        for key, title in (("mean_error", "Mean error"), ("rmse", "Root mean squared error"))
     ]
 
 

@@ -12,6 +12,7 @@ from regdiag.workflows.many.members import Member
 _MOST_ROWS = 1_000
 _MOST_FINDINGS = 5
 _WIDTH = 80
+_TITLE = "Verdicts by model"
 _SHORT = {"independence": "indep.", "stationarity": "station.", "collinearity": "collin.", "instruments": "instr."}
 _WORDS: dict[str, str] = {**STATUS_WORDS, "not_checked": "–"}  # type: ignore[dict-item]
 
@@ -68,9 +69,7 @@ def _grid(members: Sequence[Member]) -> Table:
         [member.name, *(_WORDS[member.statuses.get(name, "not_checked")] for name in names)]
         for member in members[:_MOST_ROWS]
     ]
-    return Table(
-        "Verdicts", [Column(heading, "text") for heading in ("model", *headings)], rows, [*notes, *_cut(members)]
-    )
+    return Table(_TITLE, [Column(heading, "text") for heading in ("model", *headings)], rows, [*notes, *_cut(members)])
 
 
 def _backtests(members: Sequence[Member]) -> Table:
@@ -83,7 +82,7 @@ def _backtests(members: Sequence[Member]) -> Table:
         for member, summary in zip(members, summaries, strict=False)
     ]
     columns = [Column("model", "text"), Column("forecasts", "text"), Column("new rows", "integer")]
-    return Table("Verdicts", [*columns, *(Column(headings[key]) for key in shown)], rows, _cut(members))
+    return Table(_TITLE, [*columns, *(Column(headings[key]) for key in shown)], rows, _cut(members))
 
 
 def _cut(members: Sequence[Member]) -> list[str]:
