@@ -5,7 +5,7 @@ BIN := $(abspath $(VENV))/bin
 .PHONY: demo test lint docs
 
 demo: $(VENV)/.installed
-	$(BIN)/regdiag test sample_data/wages.csv 'wage ~ education + age + occupation'
+	$(BIN)/regdiag test sample_data/wage-panel.csv 'log_wage ~ union + married + experience' --cure
 
 test: $(VENV)/.dev-installed
 	$(BIN)/pytest -n auto --dist loadgroup

@@ -40,8 +40,8 @@ from regdiag.render.text import printable_lines
 def regdiag() -> None:
     """Fit a regression and learn whether to trust it.
 
-    Each command takes DATA and a FORMULA such as 'log(y) ~ a + b*c'. DATA is a CSV, Parquet, Feather, Excel or Stata
-    file, a folder or quoted glob of files, or - for standard input.
+    Each command takes DATA and a FORMULA such as 'log(y) ~ a + b*c'. DATA is a CSV, Parquet, Feather, Excel, Stata,
+    SPSS or SAS file, a folder or quoted glob of files, or - for standard input.
     """
 
 

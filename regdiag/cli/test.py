@@ -23,6 +23,7 @@ def _complete_tests(_: click.Context, parameter: click.Parameter, incomplete: st
     short_help="Check a model's assumptions.",
     examples={
         "The default battery": "regdiag test wages.csv 'wage ~ education + experience'",
+        "Apply the cures that it finds": "regdiag test wage-panel.csv 'log_wage ~ union + experience' --cure",
         "With the time-series checks": "regdiag test us-macro.csv 'diff(unemp) ~ diff(log(realgdp))' --time quarter",
         "A hypothesis": "regdiag test wages.csv 'wage ~ education + age' --hypothesis 'education = 5*age'",
         "Stop a build on a violation": "regdiag test wages.csv 'log(wage) ~ education' --fail-on violated",
@@ -72,8 +73,9 @@ def _complete_tests(_: click.Context, parameter: click.Parameter, incomplete: st
 def test(**typed: Any) -> None:
     """Check a model's assumptions, and say what follows for its conclusions and what to run next.
 
-    By default it checks functional form, constant variance, normality, collinearity and influential rows, and with
-    --time also independence and stability. Verdicts allow for the number of tests, so a correct model seldom fails.
+    It judges functional form, variance, influential rows, collinearity and normality, and in a series or groups also
+    independence, stability and stationarity. It tells a cause from its symptoms, and tries each cure before it offers
+    it. A correct model fails in at most 5% of samples.
 
     Several formulas, or responses as in 'cbind(a, b) ~ x', give a grid of verdicts.
     """

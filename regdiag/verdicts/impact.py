@@ -9,26 +9,32 @@ from regdiag.verdicts.assessment import Stage
 from regdiag.verdicts.search import Step, step_of
 
 _SAME = 0.05
+_MOST_MOVES = 3
+_FAR = 2.0  # standard errors
 
 
-def describe_impact(step: Step, alpha: float, *, is_first: bool) -> str:
+def describe_impact(step: Step, alpha: float, known: Estimates) -> str:
+    """`known` are the estimates that the reader has in mind."""
     before, after, cure = step.before.model.estimates, step.after.model.estimates, step.cure
+    is_first = np.array_equal(before.fit.coefficients, known.fit.coefficients, equal_nan=True)
     opening, pairs = f"With {cure.label}{'' if is_first else ' as well'},", _counterparts(step)
     if not pairs and cure.stage >= Stage.DEPENDENCE:
         pairs = _counterparts(step_of(cure, step.before, step.after))
     if not pairs:
         if cure.must_clear == "influence":
             return f"{opening} no row stands out."
-        return (
-            f"{opening} {'less of that is left' if step.after.violates(cure.assumption) else 'that no longer shows'}."
-        )
+        is_left = step.after.violates(cure.assumption)
+        return f"The cure begins with {cure.label}." if is_left else f"{opening} that no longer shows."
     old, new = (np.array(side) for side in zip(*pairs, strict=True))
     moves = np.nan_to_num(np.abs(after.fit.coefficients[new] - before.fit.coefficients[old]) / _errors(before)[old])
     if moves.max() > (1e-6 if cure.stage <= Stage.ROWS else 1):
-        j = int(moves.argmax())
-        was, now = number(before.fit.coefficients[old[j]]), number(after.fit.coefficients[new[j]])
-        change = f"moves from {was} to {now}" if was != now else f"stays at {was}"
-        return f"{opening} {before.fit.names[old[j]]} {change}."
+        first, *others = np.argsort(-moves, kind="stable")[:_MOST_MOVES]
+        parts: list[str] = []
+        for j in (first, *(j for j in others if moves[j] > _FAR)):
+            was, now = number(before.fit.coefficients[old[j]]), number(after.fit.coefficients[new[j]])
+            change = f"stays at {was}" if was == now else f"{'' if parts else 'moves '}from {was} to {now}"
+            parts.append(f"{before.fit.names[old[j]]} {change}")
+        return f"{opening} {listing(parts)}."
     forecasts = (
         " Forecast intervals suffer too."
         if cure.assumption == "variance" and not step.after.model.options.family

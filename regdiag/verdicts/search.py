@@ -124,7 +124,7 @@ def _assessments(model: ModelUnderTest) -> Iterator[Assessment]:
         yield check_stability(model)
         yield check_stationarity(model)
         return
-    add_time = f"for rows in time order, add {option('time', placeholder='COLUMN')}"
+    add_time = f"no time order is known; if there is one, add {option('time', placeholder='COLUMN')}"
     yield check_clustering(model) or not_checked("independence", add_time)
-    why = "it is checked in a single series, and this is a panel" if model.spec.unit else add_time
+    why = "a panel is not a single series" if model.spec.unit else add_time
     yield from (not_checked(name, why) for name in ("stability", "stationarity"))

@@ -73,7 +73,7 @@ def judge(assessment: Assessment, steps: Sequence[Step], alpha: float) -> Verdic
 
 def _on_the_path(assessment: Assessment, own: Sequence[Step], steps: Sequence[Step], alpha: float) -> Verdict:
     first, name = own[0], assessment.assumption
-    parts = [describe(first.cure.evidence), describe_impact(first, alpha, is_first=first is steps[0])]
+    parts = [describe(first.cure.evidence), describe_impact(first, alpha, steps[0].before.model.estimates)]
     if own[1:]:
         parts.append(f"It also takes {listing([step.cure.label for step in own[1:]])}.")
     cured = own[-1].after.model.options

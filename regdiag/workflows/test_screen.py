@@ -1,6 +1,7 @@
 """What `test` shows: the verdicts, worst first; what they come to; the textbook tests; and the next command."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from regdiag.diagnostics.battery import TestOutcome
 from regdiag.diagnostics.collinearity import Collinearity
@@ -35,7 +36,8 @@ def test_sections(found: Examination, next_steps: Sequence[str], alpha: float) -
         sections.append(_not_checked(unchecked))
     if found.judges_all:
         sections.append(Paragraph(found.judgement.conclusion))
-    sections.append(tests_table(found.outcomes))
+    table = tests_table(found.outcomes)
+    sections.append(replace(table, notes=[*table.notes, *_disagreement(found, alpha)]))
     named = found.model.named
     sections += [
         each.result.table
@@ -55,13 +57,29 @@ def cure_sections(formula: str, steps: Sequence[Step], command: str, alpha: floa
     return [
         Paragraph(f"This model is {count(len(steps), 'cure')} away from {formula}:"),
         Findings(findings),
+        _before_and_after(steps),
         Snippet("Cured", command),
         Paragraph("A model chosen by looking at the data needs new data to confirm it. Its own verdicts follow."),
     ]
 
 
+def _before_and_after(steps: Sequence[Step]) -> Table:
+    given, last = steps[0].before.model.estimates.fit, steps[-1].after.model
+    earlier = dict(zip(given.names, given.coefficients.tolist(), strict=True))
+    for step in steps:
+        earlier = {new: earlier[old] for old, new in step.kept.items() if old in earlier}
+    fit, errors, (low, high) = last.estimates.fit, last.estimates.std_errors, last.estimates.intervals(last.level)
+    rows: list[list[Cell]] = [
+        [fit.names[j], earlier.get(fit.names[j]), fit.coefficients[j], errors[j], low[j], high[j]]
+        for j in last.subsample.slopes.tolist()
+    ]
+    columns = map(Column, ("as given", "cured", "std error", f"{100 * last.level:g}% low", "high"))
+    notes = ["A dash marks a term that is new, or has a new meaning."] if any(row[1] is None for row in rows) else []
+    return Table("", [Column("term", "text"), *columns], rows, notes)
+
+
 def describe_step(step: Step, alpha: float) -> str:
-    impact = describe_impact(step_of(step.cure, step.before, step.after), alpha, is_first=True)
+    impact = describe_impact(step_of(step.cure, step.before, step.after), alpha, step.before.model.estimates)
     return f"{describe(step.cure.evidence)} {impact}"
 
 
@@ -84,6 +102,16 @@ def _not_checked(verdicts: Sequence[Verdict]) -> Paragraph:
             for reason, names in by_reason.items()
         )
     )
+
+
+def _disagreement(found: Examination, alpha: float) -> list[str]:
+    tested = {each.diagnostic.assumption for each in found.outcomes if each.result}
+    missed = tested - {each.diagnostic.assumption for each in found.outcomes if each.p_adjusted < alpha}
+    names = [each.name for each in found.judgement.verdicts if each.status == "violated" and each.name in missed]
+    names = [
+        name for name in names if name not in ("stationarity", "instruments")
+    ]  # whose tests reject when all is well
+    return [f"These tests miss the fault of {listing(names)}, which a sharper check found."] if names else []
 
 
 def _stated(outcome: TestOutcome, alpha: float) -> Paragraph:
