@@ -10,7 +10,7 @@ from regdiag import __version__
 from regdiag.cli.help import EXIT_STATUSES, Command
 from regdiag.cli.main import regdiag
 
-DATE = "2026-12-31"
+DATE = "2027-01-01"
 
 ENVIRONMENT = {
     "NO_COLOR": "If set, no colour is used.",
