@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from regdiag.design.blocks import Block, cut_into_blocks, rows_per_block
+from regdiag.design.blocks import Block, cut_into_blocks, rows_per_block, rows_to_check
 from regdiag.design.checks import check_kinds, check_values, refuse_ids_early, refuse_width_early, spec_notices
 from regdiag.design.codebook import Codebook, is_categorical, learn_levels, transforms_by_depth
 from regdiag.design.design import Design
@@ -162,13 +162,13 @@ def sample_of_rows(
     frames, sizes, row_counts, effects, history, notices = used
     starts, fields = list(accumulate(sizes[:-1], initial=0)), fields_to_load(spec)
 
-    def blocks(learnt: Learnt, width: int) -> Dataset[Block]:
-        size = chunk_rows or rows_per_block(width)
+    def blocks(learnt: Learnt, usual_rows: int) -> Dataset[Block]:
+        size = chunk_rows or usual_rows
         return frames.expand_each(partial(cut_into_blocks, start, size, learnt) for start in starts)
 
     learnt: Learnt = {}
     for calls in transforms_by_depth(spec.expressions):
-        rows = blocks(learnt, len(fields))
+        rows = blocks(learnt, rows_per_block(len(fields)))
         rows.run(check_values([call.arguments[0] for call in calls], None, source), "Checking values")
         plans = [learn(call, operator.methodcaller("values", call.arguments[0]), row_counts.used) for call in calls]
         learnt = {**learnt, **dict(zip(map(key_of, calls), rows.run(all_of(plans), "Learning"), strict=True))}
@@ -176,13 +176,15 @@ def sample_of_rows(
     checking = check_values([*spec.numbers, *spec.variables], spec, source)
     learning = all_of([learn_levels(variable, types) for variable in categorical])
     codes = refuse_missing_codes(spec, types, source) if refuses_codes else known(None)
-    _, _, levels = blocks(learnt, len(fields)).run(together(checking, codes, learning), "Checking values")
+    _, _, levels = blocks(learnt, rows_to_check(len(fields))).run(
+        together(checking, codes, learning), "Checking values"
+    )
     codebook = Codebook(types, learnt, dict(zip((each.text for each in categorical), levels, strict=True)))
     design = Design(spec, codebook, effects)
     width = max(lay_out(terms, codebook).width for terms in spec.term_lists)
     _require_rows(design, row_counts, source)
     warnings = [*loaded.warnings, *notices, *spec_notices(spec, codebook)]
-    rows = blocks(learnt, width)
+    rows = blocks(learnt, rows_per_block(width))
     if spec.model_text.ar1:
         rows = with_previous_rows(rows, design, row_counts.used)
     return Sample(source, design, rows, loaded, history, row_counts, warnings, effects, chunk_rows, refuses_codes)

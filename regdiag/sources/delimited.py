@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from regdiag.errors import UserError
-from regdiag.numerics.arrow import matches, texts, to_ints
+from regdiag.numerics.arrow import matches, texts, to_bools, to_ints
 from regdiag.phrasing import count, quoted
 from regdiag.report import Notice
 from regdiag.sources.files import not_utf8
@@ -93,7 +93,7 @@ class _TextPiece:
 def _has_empty_row(columns: Sequence[pa.Array]) -> bool:
     empty = np.ones(len(columns[0]), bool)
     for column in columns:
-        empty &= to_ints(pc.binary_length(pc.utf8_trim_whitespace(column))) == 0
+        empty &= (to_ints(pc.binary_length(column)) == 0) | to_bools(pc.utf8_is_space(column))
         if not empty.any():
             return False
     return True

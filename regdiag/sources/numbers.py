@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from regdiag.numerics.arrays import Bools, Floats
 from regdiag.numerics.arrow import Texts, blank_out, from_numpy, matches, positions, text, to_bools, to_floats
-from regdiag.sources.profile import FEW, Cells, ColumnProfile, ExampleKind, Trait
+from regdiag.sources.profile import FEW, Cells, ColumnProfile, ExampleKind, Occurrence, Trait
 
 _SPACES = " \u00a0\u2007\u2008\u2009\u200a\u202f"
 _SIGNS = "$¢£¤¥฿＄￡￥" + "".join(map(chr, range(0x20A0, 0x20C1)))
@@ -58,18 +58,29 @@ def plain_numbers(cells: Texts, mark: str, profile: ColumnProfile) -> Floats | N
     except pa.ArrowInvalid:
         return None
     decimal, either = _SHOWN_BY[mark]
-    for part in (cells[:_PROBE], cells) if _may_hold(cells, mark) else ():
-        marked, unsure = matches(part, f"[{mark}]"), matches(part, rf"^[-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}}$")
-        profile.note(decimal, Cells(part), marked & ~unsure)
+    if _may_hold(cells, mark):
+        _note_marks(cells, mark, profile)
         if decimal in profile.first:
             return values
-        if part is cells:
-            profile.note(either, Cells(part), unsure)
     is_small = np.abs(values) < 1000
     if either in profile.first:
         is_small &= ~matches(cells, f"[{mark}]")
     profile.note(Trait.SMALL_INTEGER, Cells(cells), is_small)
     return values
+
+
+def _note_marks(cells: Texts, mark: str, profile: ColumnProfile) -> None:
+    """Whether some cell shows the mark to be decimal, as one of the first few mostly does."""
+    decimal, either = _SHOWN_BY[mark]
+    like_thousands = rf"^[-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}}$"
+    for row, cell in enumerate(cells[:_PROBE]):
+        if mark in (written := cell.as_py() or "") and not re.match(like_thousands, written):
+            profile.first.setdefault(decimal, Occurrence(row, Cells(cells).text(row)))
+            return
+    unsure = matches(cells, like_thousands)
+    profile.note(decimal, Cells(cells), matches(cells, f"[{mark}]") & ~unsure)
+    if decimal not in profile.first:
+        profile.note(either, Cells(cells), unsure)
 
 
 def _may_hold(cells: Texts, character: str) -> bool:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from enum import Enum, auto
+from enum import IntEnum, auto
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -18,7 +18,7 @@ FEW = 20
 MOST_LEVELS = 10_000
 
 
-class Trait(Enum):
+class Trait(IntEnum):
     # Every cell that is not missing is one of these five.
     NUMBER = auto()
     BOOLEAN = auto()
@@ -50,7 +50,7 @@ class Trait(Enum):
     UNREADABLE_TYPE = auto()
 
 
-class ExampleKind(Enum):
+class ExampleKind(IntEnum):
     NUMBERS = auto()
     WORDS = auto()
     UNITS = auto()
