@@ -15,7 +15,7 @@ from regdiag.engine.plans import Plan, scan
 from regdiag.errors import UserError
 from regdiag.language.syntax import ColumnRef, Node, Operation
 from regdiag.mentions import option
-from regdiag.numerics.arrays import Floats
+from regdiag.numerics.arrays import Floats, Ints
 from regdiag.phrasing import count, listing, quoted
 from regdiag.sources.frame import ColumnType, Field, Kind, Role
 
@@ -52,7 +52,7 @@ class _Extremes:
     def codes(self) -> list[float]:
         """Those that lie far outside the other values. One that does not is a value too, and widens their range."""
         low, high, codes = self.low, self.high, sorted(self.nines)
-        if low > high:
+        if low > high or not codes:
             return []
         if all(_ENDS_LIKE_A_PRICE.fullmatch(_written(end)) for end in (low, high)):
             codes = [code for code in codes if code < 0]
@@ -72,9 +72,15 @@ def fields_to_check(spec: ModelSpec, types: Mapping[Field, ColumnType]) -> list[
     ]
 
 
-def holds_missing_codes(values: Floats) -> bool:
-    """Whether `refuse_missing_codes` would refuse this column."""
-    return bool(_Extremes.of(values).codes())
+def holding_missing_codes(values: Floats, starts: Ints) -> list[int]:
+    """Which of the groups that begin at `starts` would `refuse_missing_codes` refuse for this column."""
+    lows, highs = np.fmin.reduceat(values, starts).tolist(), np.fmax.reduceat(values, starts).tolist()
+    edges = [*starts, len(values)]
+    return [
+        group
+        for group, ends in enumerate(zip(lows, highs, strict=True))
+        if any(map(_is_nines, ends)) and _Extremes.of(values[edges[group] : edges[group + 1]]).codes()
+    ]
 
 
 def refuse_missing_codes(spec: ModelSpec, types: Mapping[Field, ColumnType], source: str) -> Plan[None]:

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from regdiag.engine.plans import Plan, scan, summary, total
-from regdiag.numerics.arrays import Floats, as_matrix
+from regdiag.numerics.arrays import Floats, as_matrix, cross
 from regdiag.numerics.r_factors import merge_r_factors, r_factor, r_factor_from_gram
 
 
@@ -84,7 +84,7 @@ def factor(columns: Callable[[Any], Floats]) -> Plan[Floats]:
 def gram(columns: Callable[[Any], Floats]) -> Plan[Floats]:
     def product(block: Any) -> Floats:
         matrix = columns(block)
-        return matrix.T @ matrix
+        return cross(matrix, matrix)
 
     return total(product)
 

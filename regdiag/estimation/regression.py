@@ -15,7 +15,7 @@ from regdiag.estimation.absorb.absorption import Absorption
 from regdiag.estimation.absorb.nesting import crossing_columns, rank_beside_clusters
 from regdiag.estimation.basis import Basis, Values, Weighting, weighted
 from regdiag.estimation.solution import LinearPredictor, Solution
-from regdiag.numerics.arrays import EPSILON, Floats, ratio, times
+from regdiag.numerics.arrays import EPSILON, Floats, cross, ratio, times
 from regdiag.numerics.rank import leverage_noise
 from regdiag.sources.frame import Field
 
@@ -191,7 +191,7 @@ class RegressionFit:
             return mapped.transposed(
                 (yield from total(lambda block: mapped.products(block, self.weighted(columns(block), block))))
             )
-        return (yield from total(lambda block: self.q(block).T @ columns(block)))
+        return (yield from total(lambda block: cross(self.q(block), columns(block))))
 
     def q_times(self, matrix: Floats) -> Values:
         """Q times a small matrix, as cheaply."""

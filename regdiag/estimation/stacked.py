@@ -4,7 +4,7 @@ Rows are held as `z`, with one line for each column: the constant, the other reg
 and times √weight. A model that is not plainly well posed is marked, and left to the ordinary estimator.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,12 +15,13 @@ from regdiag.design.blocks import Block
 from regdiag.design.design import Design
 from regdiag.estimation.covariance import CovarianceChoice, default_lags
 from regdiag.numerics.arrays import Bools, Floats, Ints
+from regdiag.numerics.distributions import f_p_values, t_critical, two_sided_t_p
 
 KINDS = ("classical", "hc0", "hc1", "hc2", "hc3", "hac")
 
 _LEAST_NEW_SHARE = 1e-5  # of a column's spread, that the earlier columns must leave unexplained
 _LEAST_EIGENVALUE = 1e-4
-_CELLS_AT_ONCE = 1 << 18
+_CELLS_AT_ONCE = 1 << 17
 _HC3 = CovarianceChoice("hc3")
 
 
@@ -72,13 +73,14 @@ class StackedFits:
 
     def inference(self, level: float, alpha: float) -> dict[str, Floats]:
         """What a report says of each coefficient."""
-        df = (self.n - self.coefficients.shape[1])[:, None]
-        errors = self.errors
-        from scipy import special  # slow to load
-
-        p, robust_p = (2 * special.stdtr(df, -np.abs(self.coefficients / each)) for each in (errors, self.hc3_errors))
+        errors, df = self.errors, self.n - self.coefficients.shape[1]
         dfs, places = np.unique(df, return_inverse=True)
-        margins = -special.stdtrit(dfs, (1 - level) / 2)[places].reshape(df.shape) * errors
+
+        def critical(level: float) -> Floats:
+            return np.array([t_critical(level, each) for each in dfs.tolist()])[places, None]
+
+        p = two_sided_t_p(self.coefficients / errors, df[:, None].astype(float))
+        margins, robust_t = critical(level) * errors, np.abs(self.coefficients / self.hc3_errors)
         return {
             "estimate": self.coefficients,
             "std_error": errors,
@@ -87,21 +89,19 @@ class StackedFits:
             "conf_low": self.coefficients - margins,
             "conf_high": self.coefficients + margins,
             "robust_std_error": self.hc3_errors,
-            "significance_depends": ((p < alpha) != (robust_p < alpha)) & ~np.isnan(robust_p),
+            "significance_depends": ((p < alpha) != (robust_t > critical(1 - alpha))) & ~np.isnan(robust_t),
         }
 
     def summary(self) -> dict[str, Floats]:
         n, k = self.n, self.coefficients.shape[1]
         likelihood = (self.log_weight_sum - n * (np.log(2 * np.pi * self.rss / n) + 1)) / 2
-        from scipy import special  # slow to load
-
         return {
             "r_squared": 1 - self.rss / self.tss,
             "adj_r_squared": 1 - self.rss / self.tss * (n - 1) / (n - k),
             "sigma": np.sqrt(self.rss / (n - k)),
             "rss": self.rss,
             "f_statistic": self.f,
-            "f_p_value": special.fdtrc(k - 1, n - k, self.f),
+            "f_p_value": f_p_values(self.f, k - 1, (n - k).astype(float)),
             "log_likelihood": likelihood,
             "aic": -2 * likelihood + 2 * k,
             "bic": -2 * likelihood + k * np.log(n),
@@ -122,33 +122,58 @@ def factor_runs(
     columns: Floats, size: int, step: int, choice: CovarianceChoice, *, wants_hc3: bool = True
 ) -> RunFactors:
     """Of each run of `size` rows that starts at a multiple of `step`. Beside classical errors the meat is HC3's."""
-    is_single = columns.shape[1] == size
-    origin = columns.mean(axis=1) if is_single else np.median(columns, axis=1)  # a spike is in only a few runs
+    origin = np.median(columns, axis=1)  # a spike is in only a few runs
     origin[0] = 0
     z = columns - origin[:, None]
     z[1:] *= z[0]
-    log_weights = 2 * np.log(z[0])
-    if is_single:
-        runs, r, log_weight_sums = (
-            z[None],
-            np.asarray(np.linalg.qr(z.T[None], mode="r")),
-            log_weights.sum(keepdims=True),
-        )
-    else:
-        runs = sliding_window_view(z, size, axis=1)[:, ::step].transpose(1, 0, 2)
-        r, running = _r_factors(z, runs, step), np.concatenate([[0], np.cumsum(log_weights)])
-        log_weight_sums = (running[size:] - running[:-size])[::step]
-    count, k = len(r), len(z) - 1
-    r[~np.isfinite(r).all(axis=(1, 2)) | ~np.einsum("mjj->mj", r).all(axis=1)] = np.nan  # which inverts, to NaN
-    has_meat = choice.is_robust or wants_hc3
+    runs = sliding_window_view(z, size, axis=1)[:, ::step].transpose(1, 0, 2)
+    r, running = _invertible(_r_factors(z, runs, step)), np.concatenate([[0], np.cumsum(2 * np.log(z[0]))])
+    count, k, has_meat = len(r), len(z) - 1, choice.is_robust or wants_hc3
+    sizes, log_weight_sums = np.full(count, size), (running[size:] - running[:-size])[::step]
     meat, checks = np.full((count, k, k), np.nan), np.full((count, len(ResidualChecks._fields)), np.nan)
     if has_meat:
-        meat, checks = _from_residuals(runs, r, choice if choice.is_robust else _HC3)
+        meat, checks = _from_residuals(runs, sizes, r, choice)
     is_binary = np.full(count, columns[-1, 0] in (0, 1) and np.isin(columns[-1], (0, 1)).all())
     origins = np.broadcast_to(origin, (count, k + 1))
-    return RunFactors(
-        np.full(count, size), origins, r, meat, np.full(count, has_meat), log_weight_sums, checks, is_binary
-    )
+    return RunFactors(sizes, origins, r, meat, np.full(count, has_meat), log_weight_sums, checks, is_binary)
+
+
+def alike_in_size(sizes: Sequence[int], width: int, choice: CovarianceChoice) -> Iterator[list[int]]:
+    """The places of groups that `factor_groups` can take together. Newey and West's lags go by the exact size."""
+    slack = 1 if choice.kind == "hac" else 1.25
+    alike: list[int] = []
+    for place in sorted(range(len(sizes)), key=sizes.__getitem__):
+        if alike and (sizes[place] > slack * sizes[alike[0]] or len(alike) * sizes[place] * width > _CELLS_AT_ONCE):
+            yield alike
+            alike = []
+        alike.append(place)
+    if alike:
+        yield alike
+
+
+@np.errstate(all="ignore")
+def factor_groups(columns: Floats, sizes: Ints, choice: CovarianceChoice) -> RunFactors:
+    """Of groups that lie end to end. Rows of zeros, which change no sum, fill them up to one length."""
+    starts = np.cumsum(sizes) - sizes
+    origins = np.add.reduceat(columns, starts, axis=1).T / sizes[:, None]
+    origins[:, 0] = 0
+    runs = np.zeros((len(sizes), len(columns), sizes.max()))
+    for run, origin, start, size in zip(runs, origins, starts.tolist(), sizes.tolist(), strict=True):
+        np.subtract(columns[:, start : start + size], origin[:, None], out=run[:, :size])
+    log_weight_sums = np.zeros(len(sizes))
+    if (columns[0] != 1).any():
+        runs[:, 1:] *= runs[:, :1]
+        log_weight_sums = 2 * np.add.reduceat(np.log(columns[0]), starts)
+    r = _invertible(np.asarray(np.linalg.qr(runs.mT, mode="r")))
+    meat, checks = _from_residuals(runs, sizes, r, choice)
+    is_binary = np.logical_and.reduceat((columns[-1] == 0) | (columns[-1] == 1), starts)
+    return RunFactors(sizes, origins, r, meat, np.ones(len(sizes), bool), log_weight_sums, checks, is_binary)
+
+
+def _invertible(r: Floats) -> Floats:
+    """A singular factor becomes NaN, which inverts, to NaN."""
+    r[~np.isfinite(r).all(axis=(1, 2)) | ~np.einsum("mjj->mj", r).all(axis=1)] = np.nan
+    return r
 
 
 @np.errstate(all="ignore")
@@ -212,9 +237,10 @@ def _r_factors(z: Floats, runs: Floats, step: int) -> Floats:
     return r
 
 
-def _from_residuals(runs: Floats, r: Floats, choice: CovarianceChoice) -> tuple[Floats, Floats]:
+def _from_residuals(runs: Floats, sizes: Ints, r: Floats, choice: CovarianceChoice) -> tuple[Floats, Floats]:
     """The meat of each run, and its `ResidualChecks`."""
     count, width, size = runs.shape
+    choice = choice if choice.is_robust else _HC3
     k, at_once = width - 1, max(1, _CELLS_AT_ONCE // (width * size))
     to_basis, projection = np.linalg.inv(r[:, :k, :k]), r[:, :k, k]
     meats, checks = np.empty((count, k, k)), np.empty((count, len(ResidualChecks._fields)))
@@ -223,7 +249,7 @@ def _from_residuals(runs: Floats, r: Floats, choice: CovarianceChoice) -> tuple[
         q = to_basis[some].mT @ runs[some, :k]
         residuals = runs[some, k] - (projection[some, None] @ q)[:, 0]
         room = 1 - np.einsum("mjn,mjn->mn", q, q)
-        checks[some] = np.column_stack(_residual_checks(residuals, room, r[some, k, k] ** 2, k))
+        checks[some] = np.column_stack(_residual_checks(residuals, room, sizes[some], r[some, k, k] ** 2, k))
         if choice.kind in ("hc2", "hc3"):
             residuals /= room if choice.kind == "hc3" else np.sqrt(room)
         q *= residuals[:, None]
@@ -234,12 +260,12 @@ def _from_residuals(runs: Floats, r: Floats, choice: CovarianceChoice) -> tuple[
             meat += (1 - lag / (lags + 1)) * (cross + cross.mT)
         meat[(room.min(axis=1) < 1e-6) | (lags >= size)] = np.nan
         meats[some] = meat
-    return meats * size / (size - k) if choice.kind in ("hc1", "hac") else meats, checks
+    return meats * (sizes / (sizes - k))[:, None, None] if choice.kind in ("hc1", "hac") else meats, checks
 
 
-def _residual_checks(residuals: Floats, room: Floats, rss: Floats, k: int) -> ResidualChecks:
+def _residual_checks(residuals: Floats, room: Floats, size: Ints, rss: Floats, k: int) -> ResidualChecks:
     """`room` is 1 less the leverage."""
-    runs, size = np.arange(len(room)), room.shape[1]
+    runs = np.arange(len(room))
     products = residuals[:, 1:] * residuals[:, :-1]
     places = ((residuals / room) ** 2 * (1 - room)).argmax(axis=1)
     room = room[runs, places]

@@ -28,6 +28,11 @@ def times(tall: Floats, small: Floats) -> Floats:
     return (small.T @ tall.T).T
 
 
+def cross(left: Floats, right: Floats) -> Floats:
+    """`left.T @ right` for tall arrays. Where the result is small, `@` would not let other threads run."""
+    return np.asarray(np.dot(left.T, right))
+
+
 def lengths(matrix: Floats) -> Floats:
     """The Euclidean length of each column."""
     return np.asarray(np.sqrt(np.einsum("ij,ij->j", matrix, matrix)))

@@ -48,6 +48,13 @@ def from_numpy(values: NDArray[Any], missing: Bools | None = None) -> pa.Array:
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [validity, data])
 
 
+def taken(column: Any, places: pa.Array) -> Any:
+    """Some cells of a numpy or an Arrow array, in Arrow's memory, whose large pages are far cheaper to fill."""
+    if isinstance(column, np.ndarray):
+        return _values(from_numpy(column).take(places), column.dtype.type)
+    return column.take(places)
+
+
 def texts(strings: Iterable[str]) -> Texts:
     encoded = [string.encode(errors="replace") for string in strings]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)

@@ -9,7 +9,7 @@ from regdiag.numerics.arrays import Floats
 from regdiag.numerics.incomplete_beta import beta_kernel, incomplete_beta
 
 _ENDLESS_DF = 1e30  # F is then χ², and t normal, to the last digit
-_MANY = 300  # values, for which scipy is worth loading
+_MANY = 3_000  # values, for which scipy is worth loading
 
 
 def chi_squared_p(statistic: float, df: float) -> float:
@@ -31,15 +31,29 @@ def normal_p(statistic: float) -> float:
 
 def two_sided_t_p(statistic: Floats | float, df: Floats | float) -> Floats:
     """Normal where `df` is infinite."""
-    pairs = np.broadcast(statistic, df)
-    if pairs.size > _MANY:
+    if np.broadcast(statistic, df).size > _MANY:
         from scipy import special
 
         return np.asarray(2 * special.stdtr(np.where(df > 0, df, np.nan), -np.abs(statistic)))
-    return np.array([f_p(float(t) * float(t), 1, each) for t, each in pairs]).reshape(pairs.shape)
+    with np.errstate(over="ignore"):
+        return _each_f_p(np.square(statistic), 1, df)
 
 
-@lru_cache(maxsize=256)
+def f_p_values(statistics: Floats, df: float, denominator_dfs: Floats) -> Floats:
+    """`f_p` of each, for finite degrees of freedom."""
+    if len(statistics) > _MANY:
+        from scipy import special
+
+        return np.asarray(special.fdtrc(df, denominator_dfs, np.maximum(statistics, 0)))
+    return _each_f_p(statistics, df, denominator_dfs)
+
+
+def _each_f_p(statistics: Floats, df: float, denominator_dfs: Floats | float) -> Floats:
+    pairs = np.broadcast(statistics, denominator_dfs)
+    return np.array([f_p(statistic, df, below) for statistic, below in pairs]).reshape(pairs.shape)
+
+
+@lru_cache(maxsize=4096)
 def t_critical(level: float, df: float) -> float:
     """The half-width, in standard errors, of an interval with coverage `level`."""
     if not df > 0:

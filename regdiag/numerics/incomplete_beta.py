@@ -5,7 +5,6 @@ scipy.special has it too, but takes a fifth of a small job to load.
 
 import math
 
-_STIRLING = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360)
 _SETTLED = 1e-15
 
 
@@ -38,7 +37,8 @@ def _stirling_error(z: float) -> float:
     """log Γ(z) less Stirling's approximation."""
     if z < 12:
         return math.lgamma(z) - (z - 0.5) * math.log(z) + z - math.log(math.tau) / 2
-    return sum(term * z ** (-2 * power - 1) for power, term in enumerate(_STIRLING))
+    w = 1 / (z * z)
+    return (1 / 12 - w * (1 / 360 - w * (1 / 1260 - w * (1 / 1680 - w * (1 / 1188 - w * 691 / 360360))))) / z
 
 
 def _continued_fraction(a: float, b: float, x: float, y: float) -> float:

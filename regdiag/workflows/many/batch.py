@@ -11,7 +11,7 @@ import numpy as np
 from regdiag.design.blocks import Block
 from regdiag.design.design import Design
 from regdiag.design.mask import Mask, RowCounts
-from regdiag.design.missing_codes import holds_missing_codes
+from regdiag.design.missing_codes import holding_missing_codes
 from regdiag.design.sample import Sample
 from regdiag.diagnostics.symptoms import LARGE_COOK, DominantRow, Symptoms, is_autocorrelated, least_outlying
 from regdiag.estimation.covariance import CovarianceChoice
@@ -20,8 +20,9 @@ from regdiag.estimation.stacked import (
     ResidualChecks,
     RunFactors,
     StackedFits,
+    alike_in_size,
     columns_of,
-    factor_runs,
+    factor_groups,
     hac_lags,
     solve_stack,
 )
@@ -69,19 +70,26 @@ class FactoredGroup(NamedTuple):
     """The number of the row of largest Cook's distance."""
 
 
-def factor_group(
-    design: Design, mask: Mask, choice: CovarianceChoice, checked: Sequence[Field], frame: Frame
-) -> FactoredGroup | None:
+def factor_each(
+    design: Design, mask: Mask | None, choice: CovarianceChoice, checked: Sequence[Field], frames: Sequence[Frame]
+) -> list[FactoredGroup | None]:
     """None for a group that a single fit may refuse: its rows are few, or a `checked` column holds a code like -99."""
-    row_counts = mask.row_counts(frame)
-    if row_counts.used <= design.model.layout.width + 1:
-        return None
-    used = mask.apply(frame) if row_counts.dropped else frame
-    if any(holds_missing_codes(used.columns[field]) for field in checked):
-        return None
-    factors = factor_runs(columns_of(design, Block(used, np.arange(len(used)), {})), len(used), 1, choice)
-    place = int(ResidualChecks(*factors.residual_checks.T).place[0])
-    return FactoredGroup(row_counts, factors, int(used.rows[place]))
+    width = design.model.layout.width
+    counts = [mask.row_counts(frame) if mask else RowCounts(len(frame)) for frame in frames]
+    large = [place for place, each in enumerate(counts) if each.used > width + 1]
+    found: list[FactoredGroup | None] = [None] * len(frames)
+    for alike in alike_in_size([counts[place].used for place in large], width + 1, choice):
+        places = [large[each] for each in alike]
+        used, sizes = Frame.joined([frames[each] for each in places]), np.array([counts[each].used for each in places])
+        used, starts = mask.apply(used) if mask else used, np.cumsum(sizes) - sizes
+        factors = factor_groups(columns_of(design, Block(used, np.arange(len(used)), {})), sizes, choice)
+        worst_rows = used.rows[starts + ResidualChecks(*factors.residual_checks.T).place.astype(int)].tolist()
+        refused = {each for field in checked for each in holding_missing_codes(used.columns[field], starts)}
+        for each, place in enumerate(places):
+            if each not in refused:
+                own = RunFactors._make(part[each : each + 1] for part in factors)
+                found[place] = FactoredGroup(counts[place], own, worst_rows[each])
+    return found
 
 
 @dataclass(frozen=True, eq=False)

@@ -129,7 +129,10 @@ class Expansion:
             return {}
         mask, rows = Mask(whole.design.spec), whole.rows_read
         checked = fields_to_check(whole.design.spec, whole.design.codebook.types) if whole.refuses_codes else []
-        work = partial(batch.factor_group, whole.design, mask, request.estimator.covariance, checked)
+        uses_all = whole.row_counts == RowCounts(rows)
+        work = partial(
+            batch.factor_each, whole.design, None if uses_all else mask, request.estimator.covariance, checked
+        )
         found = {group: each for group, each in groups.each_small(work, "Fitting").items() if each}
         if not found:
             return {}

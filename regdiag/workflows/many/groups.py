@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
+import pyarrow as pa
 
 from regdiag.design.codebook import Level, level_name
 from regdiag.design.lags import belongs, series_picked_by
@@ -18,7 +19,7 @@ from regdiag.errors import UserError
 from regdiag.language.parser import spell_name
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Ints
-from regdiag.numerics.arrow import from_numpy, positions, texts
+from regdiag.numerics.arrow import from_numpy, positions, taken, texts
 from regdiag.phrasing import count
 from regdiag.report import Notice
 from regdiag.sources.frame import Field, Frame, Kind, Loaded, Role, is_missing
@@ -85,10 +86,10 @@ class Groups:
             return self._shared.loaded.rows
         return sum(rows.stop - rows.start for _, rows in self._gather()[1][group])
 
-    def each_small(self, work: Callable[[Frame], R], label: str) -> dict[int, R]:
-        """The work on each group that lies in one part. It must pickle, like a scan."""
+    def each_small(self, work: Callable[[list[Frame]], list[R]], label: str) -> dict[int, R]:
+        """The work on each group that lies in one part, which is given many at once. It must pickle, like a scan."""
         frames, places = self._gather()
-        results = frames.stream(lambda frame: {group: work(frame[rows]) for group, rows in _runs(frame)}, label)
+        results = frames.stream(partial(_on_each, work), label)
         return {group: result for part in results for group, result in part.items() if len(places[group]) == 1}
 
     def _is_same_column(self, field: Field) -> bool:
@@ -156,17 +157,25 @@ def _codes(frame: Frame) -> Ints:
 def _split(parts: Ints, is_large: Any, frame: Frame) -> Iterator[tuple[Frame, int]]:
     """Small groups go together into numbered parts. A large one keeps a part for each that it had."""
     order = _by_group(frame)
-    order = order[np.count_nonzero(_codes(frame) < 0) :]
-    codes = _codes(frame)[order]
-    cuts = np.flatnonzero(np.diff(parts[codes], prepend=-1, append=-1))
-    for first, last in pairwise(cuts):
+    ordered = _taken(frame, order[np.count_nonzero(_codes(frame) < 0) :])
+    codes = _codes(ordered)
+    firsts = np.flatnonzero(np.diff(parts, prepend=-1))
+    for first, last in pairwise(sorted({*np.searchsorted(codes, firsts.astype(codes.dtype)).tolist(), len(codes)})):
         within = int(frame.rows[0]) if is_large[codes[first]] else 0
-        yield frame[order[first:last]], (int(parts[codes[first]]) << 48) + within
+        piece = ordered[first:last]
+        # A slice of text would be counted, and spilled, with all the text that it was cut from.
+        own = {field: pa.concat_arrays([text]) for field, text in piece.columns.items() if isinstance(text, pa.Array)}
+        yield Frame(piece.columns | own, piece.rows), (int(parts[codes[first]]) << 48) + within
 
 
 def _joined_by_group(*pieces: Frame) -> Frame:
     frame = Frame.joined(pieces)
-    return frame[_by_group(frame)]
+    return _taken(frame, _by_group(frame))
+
+
+def _taken(frame: Frame, rows: Ints) -> Frame:
+    places = from_numpy(rows)
+    return Frame({field: taken(column, places) for field, column in frame.columns.items()}, taken(frame.rows, places))
 
 
 def _by_group(frame: Frame) -> Ints:
@@ -179,6 +188,11 @@ def _runs(frame: Frame) -> list[tuple[int, slice]]:
     codes = _codes(frame)
     cuts = np.flatnonzero(np.diff(codes, prepend=-1, append=-1)).tolist()
     return [(int(codes[first]), slice(first, last)) for first, last in pairwise(cuts)]
+
+
+def _on_each(work: Callable[[list[Frame]], list[R]], frame: Frame) -> dict[int, R]:
+    runs = dict(_runs(frame))
+    return dict(zip(runs, work([frame[rows] for rows in runs.values()]), strict=True))
 
 
 def _rows_in(rows: slice, frame: Frame) -> list[Frame]:
