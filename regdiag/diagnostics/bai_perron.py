@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regdiag.diagnostics.break_changes import reported_combinations
+from regdiag.diagnostics.break_changes import LEVEL, reported_combinations
 from regdiag.diagnostics.fitted_model import FittedModel
 from regdiag.diagnostics.result import TestResult
 from regdiag.diagnostics.segments import (
@@ -50,12 +50,12 @@ def bai_perron(model: FittedModel) -> Plan[TestResult]:
     estimates = np.array(
         [segment_estimates(fit, gram, contrasts, overall) for gram in np.diff(grams, axis=0, prepend=0)]
     )
-    sizes = np.diff([0, *cuts, n]).tolist()
+    sizes, terms = np.diff([0, *cuts, n]).tolist(), [name for name in names if name != LEVEL]
     details: dict[str, object] = {
         "breaks": [end.row for end in ends],
         "break_times": [end.time for end in ends],
         "segments": [
-            {"n": size, "coefficients": dict(zip(fit.names, each.tolist(), strict=False))}
+            {"n": size, "coefficients": dict(zip(terms, each.tolist(), strict=False))}
             for size, each in zip(sizes, estimates, strict=True)
         ],
     }

@@ -120,6 +120,8 @@ def _run(model: FittedModel, diagnostic: Diagnostic) -> Plan[TestOutcome]:
             model.fit.require_residuals()
         if diagnostic.assumption and model.fit.df_residual < 2:
             raise Undefined("with one degree of freedom the residuals' pattern is fixed by the regressors")
+        if diagnostic.needs_dummies:
+            model = yield from model.with_dummies()
         return TestOutcome(diagnostic, (yield from run(model)))
     except Undefined as reason:
         return TestOutcome(diagnostic, None, str(reason))

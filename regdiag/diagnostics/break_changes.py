@@ -8,6 +8,7 @@ from regdiag.design.blocks import Block
 from regdiag.diagnostics.added_columns import add_columns
 from regdiag.diagnostics.segments import negligible_share, segment_estimates, sums_before
 from regdiag.engine.plans import Plan
+from regdiag.estimation.absorb.written_out import first_listed
 from regdiag.estimation.covariance import Covariance, CovarianceChoice, Wald, estimate_covariance
 from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Floats, ratio, times
@@ -60,12 +61,13 @@ def reported_combinations(fit: RegressionFit) -> tuple[list[str], Floats, Floats
 
     That shows a shift in the level, which the intercept does only for regressors that lie near zero.
     """
-    names, contrasts, estimates = list(fit.names), fit.bread, fit.coefficients
-    if not (fit.is_linear and fit.model.layout.intercept and len(names) > 1):
+    listed = slice(first_listed(fit.model.layout), None)
+    names, contrasts, estimates = list(fit.names[listed]), fit.bread[listed], fit.coefficients[listed]
+    if not (fit.is_linear and fit.model.layout.intercept and len(fit.names) > 1):
         return names, contrasts, estimates
     means = fit.spread.mean
     return (
         [*names, LEVEL],
-        np.vstack([contrasts, means @ contrasts]),
+        np.vstack([contrasts, means @ fit.bread]),
         np.append(estimates, means @ fit.mean.coefficients),
     )

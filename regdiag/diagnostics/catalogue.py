@@ -19,6 +19,7 @@ from regdiag.diagnostics.hypotheses import added, hypothesis
 from regdiag.diagnostics.instruments import first_stage, sargan, wu_hausman
 from regdiag.diagnostics.instruments_anderson_rubin import anderson_rubin
 from regdiag.diagnostics.instruments_forms import added_exogenous, pagan_hall, pagan_hall_fitted, pesaran_taylor
+from regdiag.diagnostics.instruments_serial import cumby_huizinga
 from regdiag.diagnostics.jarque_bera import jarque_bera
 from regdiag.diagnostics.kpss import kpss
 from regdiag.diagnostics.ljung_box import ljung_box
@@ -26,7 +27,6 @@ from regdiag.diagnostics.needs import (
     FAMILY,
     INSTRUMENTS,
     LEAST_SQUARES,
-    NO_ABSORBED_EFFECTS,
     NO_FAMILY,
     PANEL,
     POISSON,
@@ -44,8 +44,8 @@ from regdiag.diagnostics.sup_f import sup_f
 from regdiag.diagnostics.white import white, white_original, white_reduced, white_squares
 from regdiag.diagnostics.zheng import zheng
 
-_SERIES = (SINGLE_SERIES, *LEAST_SQUARES)
-_WHOLE_SERIES = (*_SERIES, NO_ABSORBED_EFFECTS)
+_SERIES = (SINGLE_SERIES, NO_FAMILY)
+_LEAST_SQUARES_SERIES = (SINGLE_SERIES, *LEAST_SQUARES)
 
 _FORM = (
     Diagnostic(
@@ -63,7 +63,7 @@ _FORM = (
     Diagnostic(squares, "Added squares", "form", LEAST_SQUARES),
     Diagnostic(conditional_moment, "Conditional moment", "form", LEAST_SQUARES, optional_option="add"),
     Diagnostic(hausman, "Hausman", "form", LEAST_SQUARES, note=NOT_THE_OTHER_HAUSMAN_TESTS),
-    Diagnostic(zheng, "Zheng", "form", (*LEAST_SQUARES, NO_ABSORBED_EFFECTS)),
+    Diagnostic(zheng, "Zheng", "form", LEAST_SQUARES, needs_dummies=True),
     Diagnostic(box_cox, "Box-Cox", "form", LEAST_SQUARES),
 )
 _VARIANCE = (
@@ -89,9 +89,7 @@ _VARIANCE = (
     ),
     Diagnostic(white_original, "White (original form)", "variance", LEAST_SQUARES),
     Diagnostic(skedastic_wald, "Skedastic Wald", "variance", LEAST_SQUARES, optional_option="skedastic"),
-    Diagnostic(
-        goldfeld_quandt, "Goldfeld-Quandt", "variance", (*LEAST_SQUARES, NO_ABSORBED_EFFECTS), required_option="on"
-    ),
+    Diagnostic(goldfeld_quandt, "Goldfeld-Quandt", "variance", LEAST_SQUARES, needs_dummies=True, required_option="on"),
     Diagnostic(arch, "ARCH", "variance", _SERIES, default=True, serial=True, optional_option="lags"),
     Diagnostic(
         dispersion,
@@ -104,23 +102,30 @@ _VARIANCE = (
 )
 _INDEPENDENCE = (
     Diagnostic(
-        breusch_godfrey, "Breusch-Godfrey", "independence", _SERIES, default=True, serial=True, optional_option="lags"
+        breusch_godfrey,
+        "Breusch-Godfrey",
+        "independence",
+        _SERIES,
+        default=True,
+        serial=True,
+        optional_option="lags",
+        variants=(Variant(INSTRUMENTS, cumby_huizinga, "Cumby-Huizinga"),),
     ),
-    Diagnostic(durbin_watson, "Durbin-Watson", "independence", _WHOLE_SERIES, serial=True),
-    Diagnostic(ljung_box, "Ljung-Box", "independence", _SERIES, serial=True, optional_option="lags"),
+    Diagnostic(durbin_watson, "Durbin-Watson", "independence", _LEAST_SQUARES_SERIES, needs_dummies=True, serial=True),
+    Diagnostic(ljung_box, "Ljung-Box", "independence", _LEAST_SQUARES_SERIES, serial=True, optional_option="lags"),
 )
 _STABILITY = (
-    Diagnostic(sup_f, "Sup-F", "stability", _WHOLE_SERIES, default=True, serial=True),
-    Diagnostic(chow, "Chow", "stability", _SERIES, required_option="break_after"),
-    Diagnostic(cusum, "OLS-CUSUM", "stability", _WHOLE_SERIES, serial=True),
-    Diagnostic(bai_perron, "Bai-Perron", "stability", _WHOLE_SERIES, serial=True),
+    Diagnostic(sup_f, "Sup-F", "stability", _SERIES, needs_dummies=True, default=True, serial=True),
+    Diagnostic(chow, "Chow", "stability", _SERIES, needs_dummies=True, required_option="break_after"),
+    Diagnostic(cusum, "OLS-CUSUM", "stability", _SERIES, needs_dummies=True, serial=True),
+    Diagnostic(bai_perron, "Bai-Perron", "stability", _SERIES, needs_dummies=True, serial=True),
 )
 _STATIONARITY = (
     Diagnostic(
         adf,
         "Augmented Dickey-Fuller",
         "stationarity",
-        (SINGLE_SERIES, NO_FAMILY),
+        _SERIES,
         default=True,
         serial=True,
         null_hypothesis="the response has a unit root",
@@ -129,7 +134,7 @@ _STATIONARITY = (
         kpss,
         "KPSS",
         "stationarity",
-        (SINGLE_SERIES, NO_FAMILY),
+        _SERIES,
         serial=True,
         null_hypothesis="the response is stationary",
     ),

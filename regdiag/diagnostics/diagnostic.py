@@ -44,6 +44,8 @@ class Diagnostic:
     default: bool = False
     serial: bool = False
     """It reads the rows' order. Without a time it runs only if it is named, and then in the file's order."""
+    needs_dummies: bool = False
+    """It works on every coefficient, so absorbed effects are written out for it."""
     optional_option: str = ""
     required_option: str = ""
     variants: tuple[Variant, ...] = ()

@@ -1,7 +1,7 @@
 """What a test is given: the fit, the user's settings, and work that several tests share."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,12 +11,16 @@ from regdiag.design.design import Design
 from regdiag.engine.columns import Moments, moments
 from regdiag.engine.plans import Plan, Shared
 from regdiag.errors import Undefined
+from regdiag.estimation.absorb.written_out import with_dummies
 from regdiag.estimation.basis import Values
 from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.estimator import Estimation
+from regdiag.estimation.instruments import fit_two_stage
+from regdiag.estimation.linear import fit_linear
 from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.solution import LinearPredictor
+from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
 
 T = TypeVar("T")
@@ -76,6 +80,22 @@ class FittedModel:
 
     def fitted(self) -> Plan[FittedValues]:
         return self.shared("fitted", lambda: _describe_fitted(self.fit, self.estimation.method))
+
+    def with_dummies(self) -> Plan["FittedModel"]:
+        """The same model, with any absorbed effects among its coefficients."""
+        fit, within = self.fit, self.fit.within
+        if within is None:
+            return self
+        if self.estimation.estimator.restrict:
+            raise Undefined(f"under {option('restrict')} the effects must be terms of the formula")
+
+        def refit() -> Plan[FittedModel]:
+            model = with_dummies(fit.model, within)
+            stages = (yield from fit_two_stage(model, fit.weighting)) if model.outside else None
+            again = stages.fit if stages else (yield from fit_linear(model, fit.weighting))
+            return replace(self, estimation=replace(self.estimation, fit=again, stages=stages), _shared={})
+
+        return (yield from self.shared("with dummies", refit))
 
 
 def unit_residuals(fit: RegressionFit) -> Values:

@@ -121,12 +121,10 @@ def _pagan_hall(model: FittedModel, indicators: Values) -> Plan[TestResult]:
     whitener = span_of(factored, 64 * INPUT_NOISE * (lengths(factored) + offsets)).whitener
     if fit.n <= whitener.shape[1] + 1:
         raise Undefined(f"its regression has as many columns as there are rows, {fit.n}")
-    endogenous_rows = fit.bread[stages.columns]
 
     def products(block: Block) -> Floats:
         e, q = unit(block)[:, None], fit.q(block)
-        regressors = q + fit.weighted(stages.unexplained(block), block) @ endogenous_rows
-        return np.asarray((centred(block) @ whitener).T @ side_by_side(e**2 - 1, q, regressors * e))
+        return np.asarray((centred(block) @ whitener).T @ side_by_side(e**2 - 1, q, stages.unprojected(block) * e))
 
     sums, (third, fourth) = yield from together(
         total(products), total(lambda block: np.array([(unit(block) ** power).sum() / fit.n for power in (3, 4)]))

@@ -40,9 +40,5 @@ POISSON = Need(
     lambda model_text: model_text.family == "poisson",
     f"the model is not one of counts; add {option('family', 'poisson')}",
 )
-NO_ABSORBED_EFFECTS = Need(
-    lambda model_text: not model_text.absorb,
-    "the effects are absorbed, not written as terms of the formula",
-)
 
 LEAST_SQUARES = (NO_FAMILY, NO_INSTRUMENTS)

@@ -88,6 +88,11 @@ class TwoStageFit:
         """V, unweighted."""
         return side_by_side(*(stage.raw_residuals(block) for stage in self.first_stages))
 
+    def unprojected(self, block: Block) -> Floats:
+        """The weighted regressors themselves, in the coordinates in which their projections are the fit's q."""
+        fit = self.fit
+        return fit.q(block) + fit.weighted(self.unexplained(block), block) @ fit.bread[self.columns]
+
     def on_instruments(self, target: Values) -> Plan[RegressionFit]:
         """The regression of anything on all the instruments."""
         stage = self.first_stages[0]

@@ -1,7 +1,7 @@
 """Bad rows that hide one another. None has a large Cook's distance, but a resistant fit parts from least squares."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -11,6 +11,9 @@ from regdiag.design.design import Model
 from regdiag.engine.gather import gather
 from regdiag.engine.plans import Plan, attempt
 from regdiag.errors import Undefined
+from regdiag.estimation.absorb.written_out import first_listed, with_dummies
+from regdiag.estimation.basis import Values
+from regdiag.estimation.linear import fit_linear
 from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.resistant.iteration import mm_estimate
 from regdiag.estimation.resistant.pilot import pilot_rows
@@ -25,6 +28,7 @@ MOST_COLUMNS = 100
 
 _ROUGHLY = 0.05  # standard errors, to which the first look settles
 _SIZEABLE = 1.5  # standard errors of a slope
+_ROWS_FOR_A_LEVEL = 10  # with fewer, the resistant fit can follow a level's minority
 _ALLOWANCE = 10  # for the many groups that are tried
 
 
@@ -40,6 +44,8 @@ class Masking:
     """Whether the two were compared on a sample. The rows and coefficients are still those of all the data."""
     is_beyond_chance: bool
     """Otherwise a slope differs by a sizeable amount, which heavy tails or unequal variance could also cause."""
+    fitted: Values
+    """By the resistant fit."""
 
     def most_moved(self, fit: RegressionFit) -> int:
         """The coefficient that differs by the most standard errors: a slope, unless they all differ by under one."""
@@ -47,16 +53,16 @@ class Masking:
         skipped = int(fit.model.layout.intercept and (shifts[1:] > 1).any())
         return skipped + int(shifts[skipped:].argmax())
 
-    def fitted(self, model: Model, block: Block) -> Floats:
-        """By the resistant fit."""
-        return np.asarray(model.layout.matrix(block) @ np.nan_to_num(self.coefficients) + model.offset(block))
-
 
 def why_unchecked(fit: RegressionFit, most_columns: int = MOST_COLUMNS) -> str:
     """Why this fit cannot be compared with a resistant one, as a clause, or nothing if it can."""
     # Subclasses transform or reweight their rows, which spreads one bad value over many residuals.
-    if type(fit) is not RegressionFit or fit.mean is not fit.solution.line or fit.k != fit.basis.rank:
+    if type(fit) is not RegressionFit or fit.mean is not fit.solution.line:
         return "this estimator has no resistant form"
+    if fit.within and sum(fit.within.levels) > MOST_COLUMNS:
+        return f"the absorbed effects have over {MOST_COLUMNS} levels"
+    if fit.within and fit.n < _ROWS_FOR_A_LEVEL * fit.k:
+        return "the absorbed effects have too few rows for each level"
     if fit.k > most_columns:
         return f"the model has over {most_columns:,} coefficients"
     if fit.n < 2 * fit.k + 4:
@@ -72,7 +78,7 @@ def find_masking(
     A quick search comes first, and only what it finds is put to the full one. On large data its single pass needs the
     leverages, so it is nearly free beside another plan that does.
     """
-    if why_unchecked(fit, most_columns):
+    if why_unchecked(fit, most_columns) or fit.within:
         return None
     pilot = yield from pilot_rows(fit, seed)
     is_sampled, problem = len(pilot) < fit.n, centred_problem(fit, pilot)
@@ -88,7 +94,22 @@ def find_masking(
         return None
     rejected = partial(_rejected, mm)
     positions = (yield from gather(rejected)) if is_sampled else rejected(pilot)
-    return Masking(positions, coefficients, is_sampled, is_beyond_chance)
+    return Masking(positions, coefficients, is_sampled, is_beyond_chance, partial(_fitted, fit.model, coefficients))
+
+
+def find_masking_within(fit: RegressionFit, seed: int, most_columns: int) -> Plan[Masking | None]:
+    """The same, and absorbed effects are written out for it. The coefficients are still the listed ones."""
+    if not fit.within or why_unchecked(fit, most_columns):
+        return (yield from find_masking(fit, seed, most_columns=most_columns))
+    wide = yield from fit_linear(with_dummies(fit.model, fit.within), fit.weighting)
+    found = yield from find_masking(wide, seed, most_columns=most_columns)
+    if not (found and found.is_beyond_chance):  # among many effects, some would differ by a sizeable amount
+        return None
+    return replace(found, coefficients=found.coefficients[first_listed(wide.model.layout) :])
+
+
+def _fitted(model: Model, coefficients: Floats, block: Block) -> Floats:
+    return np.asarray(model.layout.matrix(block) @ np.nan_to_num(coefficients) + model.offset(block))
 
 
 def _rejected(mm: MMEstimate, block: Block) -> Ints:

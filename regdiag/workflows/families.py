@@ -4,13 +4,17 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from regdiag.design.sample import Sample
 from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.glm.fitting import GlmFit
 from regdiag.estimation.glm.marginal import MOST_LEVELS, MarginalEffects
+from regdiag.estimation.glm.marginal_errors import JACKKNIFE_LIKE, infer_marginal
 from regdiag.numerics.arrays import Floats
+from regdiag.options import ModelOptions
 from regdiag.phrasing import agree, count, listing, number
 from regdiag.report import Column, Paragraph, Section, Table
 from regdiag.workflows.describing import coefficient_table, overall_sentences, records_of
+from regdiag.workflows.request import Request
 
 
 def likelihood_summary(fit: GlmFit, estimates: Estimates) -> Paragraph:
@@ -42,18 +46,20 @@ def describe_ratios(
 
 
 def describe_marginal_effects(
-    fit: GlmFit, effects: MarginalEffects, estimates: Estimates, level: float
+    sample: Sample, fit: GlmFit, effects: MarginalEffects, estimates: Estimates, request: Request[ModelOptions]
 ) -> tuple[list[dict[str, Any]], list[Section]]:
     """The JSON's `marginal_effects`, and their table."""
-    records = records_of(effects.names, estimates.inference(effects.values, effects.contrasts, level))
+    choice, level = request.estimator.covariance, request.level
+    inference = sample.run(infer_marginal(fit, effects, estimates, choice, level), "Estimating errors")
+    records = records_of(effects.names, inference)
     if fit.model.outcomes and isinstance(event := fit.model.outcomes.levels[1], str):
         scale = f"the probability that {fit.model.equation.response.text} is {event}"
     else:
         scale = f"{'the probability of' if fit.likelihood.family.is_binary else 'the mean of'} "
         scale += fit.model.equation.response.text
     notes = [f"The average change in {scale}: for one more unit, or from a category's baseline."]
-    if fit.within:
-        notes.append("They have no errors, since the absorbed effects have none.")
+    if fit.within and choice.kind in JACKKNIFE_LIKE:
+        notes.append(f"They have no {choice.kind} errors, since the absorbed effects have none.")
     if left_out := effects.left_out:
         notes.append(
             f"{listing(left_out)} {agree(len(left_out), 'has', 'have')} over {MOST_LEVELS} levels: not listed."

@@ -21,7 +21,7 @@ from regdiag.figures import Figure
 from regdiag.mentions import option
 from regdiag.numerics.arrow import from_numpy
 from regdiag.options import FitOptions
-from regdiag.phrasing import count, number, p_value
+from regdiag.phrasing import agree, count, listing, number, p_value
 from regdiag.prediction.predictor import Predictor
 from regdiag.prediction.residuals import summarise_residuals
 from regdiag.prediction.saving import with_predictor
@@ -75,7 +75,7 @@ def run_with_residuals(data: Data, options: FitOptions, workspace: Workspace) ->
         from regdiag.workflows.families import describe_marginal_effects, describe_ratios
 
         sections += describe_ratios(glm, estimates, records, request.level)
-        document["marginal_effects"], more = describe_marginal_effects(glm, effects, estimates, request.level)
+        document["marginal_effects"], more = describe_marginal_effects(sample, glm, effects, estimates, request)
         sections += more
     if estimation.stages:
         from regdiag.workflows.instruments import describe_first_stages
@@ -143,6 +143,13 @@ def _compare_errors(
             notes.append(
                 f"! {record['term']} is significant only with {first if p < alpha else second} errors ({both})."
             )
+    errors = zip(usual.fit.names, usual.std_errors, cautious.std_errors, strict=True)
+    lone = [name for name, error, other in errors if error > 0 and math.isnan(other)]
+    if lone and cautious.covariance.unit_leverage is not None:
+        rests, has = agree(len(lone), "rests", "rest"), agree(len(lone), "has", "have")
+        notes.append(
+            f"! {listing(lone)} {rests} on {cautious.covariance.lone_support}, and so {has} no {second} error."
+        )
     return notes
 
 

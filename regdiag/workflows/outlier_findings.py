@@ -8,6 +8,7 @@ import numpy as np
 from regdiag.design.blocks import Block
 from regdiag.design.lookup import names_of
 from regdiag.design.sample import Sample, rows_at
+from regdiag.estimation.glm.fitting import GlmFit
 from regdiag.estimation.resistant import ResistantFit
 from regdiag.influence.masking import Masking
 from regdiag.influence.measures import RowFlags, denoised, overdispersion
@@ -31,8 +32,9 @@ class FlaggedRows:
     def findings(self, masking: Masking | None, unchecked: str, is_alone_in_category: bool) -> list[Finding]:
         """`unchecked` is why masking was not looked for."""
         findings = [self._influence(masking), self._residuals(), self._leverage(is_alone_in_category)]
-        is_resistant = isinstance(self.flags.fit, ResistantFit)
-        findings.append(self._rejected() if is_resistant else self._masked(masking, unchecked))
+        group = self._rejected() if isinstance(self.flags.fit, ResistantFit) else self._masked(masking, unchecked)
+        # Masked rows can be why the others stand out.
+        findings = [group, *findings] if self.counts["masked"] else [*findings, group]
         return sorted(filter(None, findings), key=lambda each: _WORST_FIRST.index(each.status))
 
     def _influence(self, masking: Masking | None) -> Finding | None:
@@ -44,7 +46,7 @@ class FlaggedRows:
             return Finding("not_checked", "influence", "The model fits exactly, so only leverage is defined.")
         if self.counts["influential"]:
             text = f"{self._subject('influential', 'has', 'have')} a Cook's distance above {limit}."
-            return Finding("violated", "influence", text)
+            return Finding("violated", "influence", text + self._if_kept("influential"))
         if masking and masking.is_beyond_chance:
             return None
         return Finding("ok", "influence", f"No row has a Cook's distance above {limit}.")
@@ -53,9 +55,9 @@ class FlaggedRows:
         fit = self.flags.fit
         if self.counts["outlier"]:
             subject = self._subject("outlier", "lies", "lie")
-            return Finding(
-                "caution", "outliers", f"{subject} farther from the fit than normal errors would in {fit.n:,} rows."
-            )
+            usual = "chance would put any of" if isinstance(fit, GlmFit) else "normal errors would in"
+            text = f"{subject} farther from the fit than {usual} {fit.n:,} rows."
+            return Finding("caution", "outliers", text + self._if_kept("outlier"))
         if fit.is_exact or fit.df_residual < 2 or self.counts["masked"]:
             return None
         return Finding("ok", "outliers", "No residual is larger than chance would make it (Bonferroni test).")
@@ -89,6 +91,13 @@ class FlaggedRows:
             return Finding("violated", "masked", text)
         text = f"A resistant fit rejects {who} and puts {move}. Skew or unequal variance could do that too."
         return Finding("caution", "masked", text)
+
+    def _if_kept(self, flag: str) -> str:
+        """A sentence to follow, if rows are masked and those with this flag are none of them."""
+        marks, total = self.flags(self.listed), self.counts[flag]
+        if not self.counts["masked"] or np.count_nonzero(marks[flag] & ~marks["masked"]) < total:
+            return ""
+        return f" The resistant fit keeps {agree(total, 'it', 'them')}, so the masked rows may be the cause."
 
     def _subject(self, flag: str, one: str, many: str) -> str:
         first = np.flatnonzero(self.flags(self.listed)[flag])[:_MOST_NAMED]

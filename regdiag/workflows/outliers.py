@@ -16,7 +16,7 @@ from regdiag.estimation.estimator import estimate
 from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.resistant import rejected_by
 from regdiag.figures import Figure
-from regdiag.influence.masking import Masking, find_masking, why_unchecked
+from regdiag.influence.masking import Masking, find_masking_within, why_unchecked
 from regdiag.influence.measures import Limits, RowFlags
 from regdiag.influence.pivotal import unexplained
 from regdiag.influence.ranking import MOST_FLAGGED_LISTED, extremes, listed_rows
@@ -50,7 +50,7 @@ def run(data: Data, options: OutliersOptions, workspace: Workspace) -> Report:
     if options.sensitivity is not None:
         focus = coefficient_index(options.sensitivity, fit.names, option("sensitivity"))
     resisting = together(
-        find_masking(fit, request.seed, most_columns=_MOST_COLUMNS),
+        find_masking_within(fit, request.seed, _MOST_COLUMNS),
         rejected_by(fit) if options.resistant else known(_no_rows()),
     )
     estimates, found, (masking, rejected) = sample.run(
@@ -93,7 +93,7 @@ def run(data: Data, options: OutliersOptions, workspace: Workspace) -> Report:
         sections += more
     if flagged and not fit.is_exact:
         sections.append(Paragraph(_ADVICE))
-    if masked and estimation.method in ("ols", "wls"):
+    if masked and estimation.method in ("ols", "wls") and not fit.within:
         cov = options.serial_cov
         sections.append(Snippet("Next", request.suggest("fit", resistant=True, cov=cov)))
     elif focus is None and document["refit"] and (term := _most_moved(document["refit"]["coefficients"], fit)):

@@ -75,7 +75,10 @@ cases$dispersion <- list(arguments = c(cases$poisson$arguments, "--test", "dispe
                          statistic = unname(dispersiontest(fit, trafo = 2)$statistic))
 fit <- glm(visits ~ diseases + limitation + health + factor(coinsurance), poisson, visits, control = control)
 add("poisson, absorbed", c("doctor-visits.csv", "visits ~ diseases + limitation", "--family", "poisson", "--absorb", "health + coinsurance"),
-    fit, function(m) vcovHC(m, "HC1"), listed = 2:3)
+    fit, function(m) vcovHC(m, "HC1"), listed = 2:3, effects = list(diseases = "diseases"))
+fit <- glm(visits ~ diseases + deductible + I(diseases * deductible) + health, poisson, visits, control = control)
+add("poisson, absorbed, a change", c("doctor-visits.csv", "visits ~ diseases * deductible", "--family", "poisson", "--absorb", "health"),
+    fit, function(m) vcovHC(m, "HC1"), listed = 2:4, effects = list(diseases = "diseases", deductible = list("deductible", 1)))
 
 line <- function(name) sprintf('"%s": %s', name, jsonlite::toJSON(cases[[name]], digits = I(13), auto_unbox = TRUE))
 writeLines(c("{", paste(sapply(names(cases), line), collapse = ",\n"), "}"), "families.json")

@@ -188,3 +188,12 @@ def test_separation_within_absorbed_effects(regdiag, table):
     a, b = np.repeat([0, 1, 0], 20), np.repeat([0, 1, 1], 20)
     path = table(x=x, n=(1 + rng.poisson(2, 60)) * (a == b), a=a, b=b)
     assert "the effects of a" in regdiag.error("fit", path, "n ~ x", "--family", "poisson", "--absorb", "a + b")
+
+
+def test_classical_errors_on_overdispersed_counts_get_a_warning(regdiag, table):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=300)
+    path = table(x=x, plain=rng.poisson(np.exp(1 + x)), wild=rng.poisson(np.exp(1 + x + rng.normal(size=300))))
+    assert "--cov hc1" in regdiag("fit", path, "wild ~ x", "--family", "poisson", "--cov", "classical").err
+    assert "variance" not in regdiag("fit", path, "wild ~ x", "--family", "poisson").err
+    assert not regdiag("fit", path, "plain ~ x", "--family", "poisson", "--cov", "classical").err

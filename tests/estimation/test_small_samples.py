@@ -192,3 +192,14 @@ def test_absorbed_effects_count_as_their_dummies(regdiag, kind):
     listed = regdiag.json("fit", "wage-panel.csv", f"{formula} + factor(person) + factor(year)", *options)
     for field in ("std_error", "p_value"):
         assert column(absorbed, field) == pytest.approx(column(listed, field)[1:3])
+
+
+def test_ar1_beside_a_lagged_response_gets_a_warning(regdiag):
+    options = ("--time", "quarter", "--ar1")
+    assert "take ρ as known" in regdiag("fit", "us-macro.csv", "tbilrate ~ unemp + lag(tbilrate)", *options).err
+    assert "take ρ as known" not in regdiag("fit", "us-macro.csv", "tbilrate ~ lag(unemp)", *options).err
+
+
+def test_a_slope_that_rests_on_one_row_is_marked(regdiag, table):
+    path = table(x=[8, 8, 8, 8, 19], y=[6.58, 5.76, 7.71, 8.84, 12.5])
+    assert "x rest on a row of leverage 1" in regdiag("fit", path, "y ~ x").text

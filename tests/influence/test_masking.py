@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import regdiag as api
 from regdiag.design.spec import ModelText
 from regdiag.engine.starting import start_runner
 from regdiag.estimation.linear import fit_linear
@@ -111,3 +112,25 @@ def test_correct_models_have_none(is_masked, errors):
     for n in [30] * 10 + [200] * 4 + [5000]:
         x = random.lognormal(size=n)
         assert not is_masked(x=x, y=errors(random, x))
+
+
+def test_masked_rows_are_found_within_absorbed_effects(regdiag, table):
+    x, e = np.random.default_rng(0).normal(size=(2, 150))
+    group = np.arange(150) % 10
+    path = table(y=2 * x + group + e, x=x + 10 * (np.arange(150) < 15), right=x, group=group)
+    masked = regdiag.json("outliers", path, "y ~ x", "--absorb", "group")["masked"]
+    assert masked["rows"] == list(range(1, 16))
+    assert field(masked, "estimate") == pytest.approx([2], abs=0.2)
+    assert regdiag.json("outliers", path, "y ~ right", "--absorb", "group")["masked"] is None
+
+
+def test_good_rows_that_masked_ones_expose_are_not_blamed(regdiag):
+    """Rows 1 to 10 are the bad ones, and 11 to 14 are good rows of high leverage."""
+    text = regdiag("outliers", DATA / "hbk.csv", REFERENCE["hbk"]["formula"]).text
+    assert text.index("hide one another") < text.index("Row 14 has a Cook's distance above 1. The resistant fit keeps")
+
+
+def test_a_resistant_fit_plots_the_rows_that_it_rejects():
+    case = REFERENCE["phones"]
+    axes = api.fit(ROOT / case["file"], case["formula"], resistant=True).plot().axes[-1]
+    assert {text.get_text() for text in axes.texts} == set(map(str, case["rejected"]))

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from regdiag.design.counterfactual import (
 from regdiag.design.layout import CodedTerm, Factor, Layout
 from regdiag.design.slopes import slope_of, term_slopes
 from regdiag.engine.plans import Plan, total
+from regdiag.estimation.basis import Values
 from regdiag.estimation.glm.fitting import GlmFit
 from regdiag.language.syntax import ColumnRef, Node, fields_in
 from regdiag.numerics.arrays import Floats, Ints, side_by_side
@@ -34,15 +35,23 @@ _Sums: TypeAlias = Callable[[Block], Floats]
 """Weighted sums over a block: a row for each effect, with its value and then its gradient in the centred slopes."""
 
 
+class _Effect(NamedTuple):
+    sums: _Sums
+    relative: Values
+    """Under a log link: each row's effects as shares of its mean."""
+
+
 @dataclass(frozen=True)
 class MarginalEffects:
     names: Sequence[str]
     values: Floats
     """NaN where an aliased column leaves one open."""
     contrasts: Floats
-    """Their gradients in the fit's basis. They are NaN under absorbed effects, whose errors are not estimated."""
+    """Their gradients in the fit's basis."""
     left_out: Sequence[str]
     """Categories with too many levels to list."""
+    relative: Values | None = None
+    """Under absorbed effects: each row's part in each, as a share of its mean."""
 
 
 def marginal_effects(fit: GlmFit) -> Plan[MarginalEffects]:
@@ -54,7 +63,7 @@ def marginal_effects(fit: GlmFit) -> Plan[MarginalEffects]:
     others = yield from total(partial(_count_others, numbers))
     is_binary = {column_of(field) for field, count in zip(numbers, others, strict=True) if count == 0}
     is_number = {column_of(field) for field, count in zip(numbers, others, strict=True) if count > 0}
-    effects: dict[Any, tuple[list[str], _Sums]] = {}
+    effects: dict[Any, tuple[list[str], _Effect]] = {}
     left_out = []
     for factor in factors:
         if factor.levels and len(factor.levels) > MOST_LEVELS:
@@ -69,19 +78,24 @@ def marginal_effects(fit: GlmFit) -> Plan[MarginalEffects]:
                 elif column in is_number and column not in sources:
                     effects.setdefault(column, ([column_name(column)], _derivative(fit, column)))
     names = [name for effect in effects.values() for name in effect[0]]
-    summers = [effect[1] for effect in effects.values()]
-    if not summers:
+    parts = [effect[1] for effect in effects.values()]
+    if not parts:
         return MarginalEffects([], np.empty(0), np.empty((0, fit.basis.rank)), left_out)
-    sums = yield from total(lambda block: np.vstack([each(block) for each in summers]))
+    sums = yield from total(lambda block: np.vstack([each.sums(block) for each in parts]))
     means = sums / fit.likelihood.weight_sum
-    moves = (
-        np.count_nonzero(means[:, 1:], axis=1) > 0
-    )  # a column that enters only through steps has no derivative to report
+    # A column that enters only through steps has no derivative to report.
+    moves = np.count_nonzero(means[:, 1:], axis=1) > 0
     values, gradients, aliases = means[moves, 0], means[moves, 1:], fit.basis.aliases
     is_open = np.count_nonzero(np.abs(gradients @ aliases) > 1e-7 * _reach(fit, gradients), axis=1) > 0
-    contrasts = np.where(is_open[:, None] | bool(fit.within), np.nan, gradients @ fit.basis.whitener)
+    contrasts = np.where(is_open[:, None], np.nan, gradients @ fit.basis.whitener)
     kept = [name for name, is_kept in zip(names, moves, strict=True) if is_kept]
-    return MarginalEffects(kept, np.where(is_open, np.nan, values), contrasts, left_out)
+
+    def relative(block: Block) -> Floats:
+        return side_by_side(*(each.relative(block) for each in parts))[:, moves]
+
+    return MarginalEffects(
+        kept, np.where(is_open, np.nan, values), contrasts, left_out, relative if fit.within else None
+    )
 
 
 def _reach(fit: GlmFit, gradients: Floats) -> Floats:
@@ -90,7 +104,7 @@ def _reach(fit: GlmFit, gradients: Floats) -> Floats:
     return np.asarray(np.abs(gradients) @ np.abs(fit.basis.aliases) + usual)
 
 
-def _of_category(fit: GlmFit, factor: Factor) -> tuple[list[str], _Sums]:
+def _of_category(fit: GlmFit, factor: Factor) -> tuple[list[str], _Effect]:
     variable, column = factor.variable, source_of(factor.variable)
     names = [f"{variable.text}[{level_name(level)}]" for level in factor.levels[1:]]
     if column:
@@ -100,7 +114,7 @@ def _of_category(fit: GlmFit, factor: Factor) -> tuple[list[str], _Sums]:
     )
 
 
-def _changes(fit: GlmFit, is_involved: Callable[[Node], object], changes: Sequence[_Change]) -> _Sums:
+def _changes(fit: GlmFit, is_involved: Callable[[Node], object], changes: Sequence[_Change]) -> _Effect:
     """From the first setting to each of the others."""
     part, places = _terms_with(fit, is_involved)
     family, slopes = fit.likelihood.family, fit.solution.line.slopes[places]
@@ -120,10 +134,15 @@ def _changes(fit: GlmFit, is_involved: Callable[[Node], object], changes: Sequen
             row[1 + places] += (pulls.sum() * columns[0] if len(columns) == 1 else pulls @ columns) - pulls @ actual
         return np.asarray(found[1:] - found[0])
 
-    return sums
+    def relative(block: Block) -> Floats:
+        actual = part.matrix(block) @ slopes
+        ratios = np.exp(np.column_stack([part.matrix(change(block)) @ slopes - actual for change in changes]))
+        return np.asarray(ratios[:, 1:] - ratios[:, :1])
+
+    return _Effect(sums, relative)
 
 
-def _derivative(fit: GlmFit, column: DataColumn) -> _Sums:
+def _derivative(fit: GlmFit, column: DataColumn) -> _Effect:
     part, places = _terms_with(fit, uses(column))
     likelihood, slopes = fit.likelihood, fit.solution.line.slopes[places]
     offsets = list(filter(uses(column), fit.model.equation.terms.offsets))
@@ -146,17 +165,23 @@ def _derivative(fit: GlmFit, column: DataColumn) -> _Sums:
         found[1 + places] += first
         return np.asarray(found[None])
 
-    def sums(block: Block) -> Floats:
-        first, second = block.remember((fit, "derivatives"), partial(mean_derivatives, block))
+    def derivatives(block: Block) -> tuple[Floats, Floats]:
+        """Of the columns, and of the linear predictor."""
         with np.errstate(all="ignore"):  # a root has no slope at zero, and then the effect is undefined
             columns = side_by_side(*(term_slopes(term, moves, block) for term in part.terms))
-            along = np.dot(columns, slopes) + sum(slope_of(offset, moves, block) for offset in offsets)
+            return columns, np.dot(columns, slopes) + sum(slope_of(offset, moves, block) for offset in offsets)
+
+    def sums(block: Block) -> Floats:
+        first, second = block.remember((fit, "derivatives"), partial(mean_derivatives, block))
+        columns, along = derivatives(block)
+        with np.errstate(all="ignore"):
             gradient = (second * along) @ fit.basis.columns(block)
             gradient[places] += first @ columns
             return np.append(first @ along, gradient)[None]
 
     variables = [variable for term in part.terms for variable in term.variables]
-    return plain_sums if len(variables) == 1 and isinstance(variables[0], ColumnRef) and not offsets else sums
+    is_plain = len(variables) == 1 and isinstance(variables[0], ColumnRef) and not offsets
+    return _Effect(plain_sums if is_plain else sums, lambda block: derivatives(block)[1])
 
 
 def _terms_with(fit: GlmFit, is_involved: Callable[[Node], object]) -> tuple[Layout, Ints]:

@@ -21,7 +21,7 @@ def family_figures(sample: Sample, fit: GlmFit) -> list[Figure]:
     is_binary = fit.likelihood.family.is_binary
     fitted = "fitted probability" if is_binary else "fitted mean"
     residuals: list[Layer] = [
-        Band(fine.expected, -2 * fine.std_errors, 2 * fine.std_errors, "±2 standard errors"),
+        Band(fine.expected, -2 * fine.std_errors, 2 * fine.std_errors),
         Rule("y", 0),
         Points(fine.expected, fine.observed - fine.expected),
     ]
@@ -37,6 +37,6 @@ def family_figures(sample: Sample, fit: GlmFit) -> list[Figure]:
     ]
     observed = "observed share" if is_binary else "observed mean"
     return [
-        Plot("Binned residuals", fitted, "mean residual", residuals, topic="form"),
+        Plot("Binned residuals", fitted, "mean residual, with ±2 standard errors", residuals, topic="form"),
         Plot("Calibration", fitted, observed, calibration, topic="form"),
     ]

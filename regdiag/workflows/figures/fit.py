@@ -5,9 +5,13 @@ import numpy as np
 from regdiag.design.sample import Sample
 from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.estimator import Estimation
+from regdiag.estimation.instruments import TwoStageFit
+from regdiag.estimation.instruments_strength import outside_part
 from regdiag.estimation.regression import RegressionFit
+from regdiag.estimation.resistant import ResistantFit
 from regdiag.figures import DotChart, Figure, Layer, Line, Plot, Points
 from regdiag.language.syntax import fields_in
+from regdiag.numerics.arrays import Floats
 from regdiag.options import ModelOptions
 from regdiag.workflows.figures.families import family_figures
 from regdiag.workflows.figures.rows import MOST_PANELS, Shown, scale_of, shown_rows
@@ -40,21 +44,54 @@ def fit_figures(
         return [*_curves(shown, fit), chart], shown.note
     free = [j for j in slopes if fit.names[j] not in fit.fixed]
     more = f" Added-variable plots are for the first {MOST_PANELS} coefficients." if len(free) > MOST_PANELS else ""
-    return [chart, *(_added_variable(shown, fit, j) for j in free[:MOST_PANELS])], (shown.note + more).strip()
+    if isinstance(fit, ResistantFit):
+        plots = [_resistant_added_variable(shown, fit, j) for j in free[:MOST_PANELS]]
+    else:
+        projected = estimation.stages.columns if estimation.stages else ()
+        plots = [_added_variable(shown, fit, j, is_projected=j in projected) for j in free[:MOST_PANELS]]
+    if stages := estimation.stages:
+        plots = [*(_first_stage(shown, stages, at) for at in range(min(len(stages.columns), MOST_PANELS))), *plots]
+    return [chart, *plots], (shown.note + more).strip()
 
 
-def _added_variable(shown: Shown, fit: RegressionFit, column: int) -> Plot:
+def _added_variable(shown: Shown, fit: RegressionFit, column: int, *, is_projected: bool) -> Plot:
     """Both axes are freed of the other regressors, so the line's slope is the coefficient."""
-    contrast, name = fit.bread[column], fit.names[column]
-    x = fit.q(shown.rows) @ contrast / (contrast @ contrast)
+    x, name = _freed(fit.q(shown.rows), fit, column), fit.names[column]
     slope, residuals = fit.coefficients[column], fit.residuals(shown.rows)
-    ends = np.array([x.min(), x.max()])
-    layers: list[Layer] = [
-        *shown.scatter(x, slope * x + residuals, notable=np.abs(x * residuals)),
-        Line(ends, slope * ends),
-    ]
+    layers: list[Layer] = [*shown.scatter(x, slope * x + residuals, notable=np.abs(x * residuals)), _line(x, slope)]
     given = "| others, weighted" if fit.weighting else "| others"
-    return Plot(f"Added variable: {name}", f"{name} {given}", f"{fit.model.equation.response.text} {given}", layers)
+    x_label = f"{'predicted ' if is_projected else ''}{name} {given}"
+    return Plot(f"Added variable: {name}", x_label, f"{fit.model.equation.response.text} {given}", layers)
+
+
+def _resistant_added_variable(shown: Shown, fit: ResistantFit, column: int) -> Plot:
+    """Unweighted, since the bisquare's weights would put the rejected rows at the origin."""
+    rows, name, slope = shown.rows, fit.names[column], fit.coefficients[column]
+    x = _freed(fit.basis.coordinates(rows), fit, column)
+    points = shown.marking(x, slope * x + fit.raw_residuals(rows), fit.mm.room(rows) == 0)
+    y_label = f"{fit.model.equation.response.text} | others"
+    return Plot(f"Added variable: {name}", f"{name} | others", y_label, [*points, _line(x, slope)])
+
+
+def _first_stage(shown: Shown, stages: TwoStageFit, index: int) -> Plot:
+    """An endogenous column against what the outside instruments add to its prediction. The slope is 1."""
+    stage, name = stages.first_stages[index], stages.names[index]
+    contrasts, values = outside_part(stages, stage)
+    x, residuals = stage.q(shown.rows) @ (values @ contrasts), stage.residuals(shown.rows)
+    layers: list[Layer] = [*shown.scatter(x, x + residuals, notable=np.abs(x * residuals)), _line(x, 1.0)]
+    given = "| exogenous, weighted" if stage.weighting else "| exogenous"
+    return Plot(f"First stage: {name}", "what the outside instruments predict", f"{name} {given}", layers)
+
+
+def _freed(coordinates: Floats, fit: RegressionFit, column: int) -> Floats:
+    """A regressor less what the others explain of it."""
+    contrast = fit.bread[column]
+    return np.asarray(coordinates @ contrast / (contrast @ contrast))
+
+
+def _line(x: Floats, slope: float) -> Line:
+    ends = np.array([x.min(), x.max()])
+    return Line(ends, slope * ends)
 
 
 def _curves(shown: Shown, fit: RegressionFit) -> list[Plot]:

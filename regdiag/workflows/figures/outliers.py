@@ -6,12 +6,12 @@ import numpy as np
 
 from regdiag.design.sample import Sample
 from regdiag.estimation.regression import RegressionFit
-from regdiag.figures import Figure, Layer, Line, Plot, Points, Rule, Stems
+from regdiag.estimation.resistant import ResistantFit
+from regdiag.figures import Figure, Layer, Line, Plot, Rule, Stems
 from regdiag.influence.masking import Masking
 from regdiag.influence.measures import Limits, cooks_distances, is_among, overdispersion
+from regdiag.numerics.arrays import Bools, Floats
 from regdiag.workflows.figures.rows import Shown, shown_rows
-
-_MOST_LABELS = 6
 
 
 def outliers_figures(
@@ -24,7 +24,11 @@ def outliers_figures(
     limits = replace(limits, cook=limits.cook * overdispersion(fit))
     figures: list[Figure] = []
     if masking:
-        figures.append(masking_plot(shown, fit, masking))
+        is_masked = is_among(shown.rows.positions, masking.positions)
+        figures.append(_resistant_residuals("masked", shown, fit, masking.fitted(shown.rows), is_masked))
+    elif isinstance(fit, ResistantFit):
+        is_rejected = fit.mm.room(shown.rows) == 0
+        figures.append(_resistant_residuals("rejected", shown, fit, fit.fitted(shown.rows), is_rejected))
     (x, name, scale), distances = shown.order(), cooks_distances(fit, shown.rows)
     # A limit far above every row would flatten the plot.
     limit = [Rule("y", limits.cook, "limit")] if (distances > limits.cook / 4).any() else []
@@ -33,15 +37,11 @@ def outliers_figures(
     return [*figures, leverage_plot(shown, fit, limits), by_row], shown.note
 
 
-def masking_plot(shown: Shown, fit: RegressionFit, masking: Masking) -> Plot:
-    """The residuals of the resistant fit, from which the masked rows stand apart."""
-    rows = shown.rows
-    fitted = masking.fitted(fit.model, rows)
-    residuals = fit.model.response(rows) - fitted
-    masked = np.flatnonzero(is_among(rows.positions, masking.positions))
-    labels = shown.labels(masked) if len(masked) <= _MOST_LABELS else [""] * len(masked)
-    layers: list[Layer] = [Rule("y", 0), Points(fitted, residuals), Points(fitted[masked], residuals[masked], labels)]
-    return Plot("Masked rows", "resistant fitted value", "resistant residual", layers, topic="masked")
+def _resistant_residuals(flag: str, shown: Shown, fit: RegressionFit, fitted: Floats, is_flagged: Bools) -> Plot:
+    """The rows that a resistant fit rejects stand apart in its residuals."""
+    residuals = fit.model.response(shown.rows) - fitted
+    layers: list[Layer] = [Rule("y", 0), *shown.marking(fitted, residuals, is_flagged)]
+    return Plot(f"{flag.capitalize()} rows", "resistant fitted value", "resistant residual", layers, topic=flag)
 
 
 def leverage_plot(shown: Shown, fit: RegressionFit, limits: Limits) -> Plot:

@@ -26,6 +26,7 @@ EXTREME_ROWS = 100
 
 _RANDOM_ROWS = 4_000
 _LABELLED_ROWS = 3
+_MOST_LABELS = 8
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,14 @@ class Shown:
         """The rows that are largest in `notable`, by default the size of y, are labelled."""
         worst = leading(np.nan_to_num(np.abs(y) if notable is None else notable, nan=-1), _LABELLED_ROWS)
         return [Points(x, y), Points(x[worst], y[worst], self.labels(worst))]
+
+    def marking(self, x: Floats, y: Floats, is_marked: Bools) -> list[Points]:
+        """The marked rows stand out, and are labelled if they are few."""
+        places = np.flatnonzero(is_marked)
+        if not len(places):
+            return [Points(x, y)]
+        labels = self.labels(places) if len(places) <= _MOST_LABELS else [""] * len(places)
+        return [Points(x, y), Points(x[places], y[places], labels)]
 
     def labels(self, places: Ints) -> list[str]:
         """Short names for the rows at these places."""

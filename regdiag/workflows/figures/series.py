@@ -22,8 +22,7 @@ _MOST_REGRESSORS = 3
 def series_figures(sample: Sample, model: FittedModel, shown: Shown, residuals: Floats) -> list[Figure]:
     """`residuals` are those of the rows shown."""
     plans = [_volatility(model, shown, residuals), _autocorrelations(model), _paths(model, shown)]
-    if not sample.design.spec.absorbed:
-        plans.append(_evidence_for_a_break(model, shown))
+    plans.append(_evidence_for_a_break(model, shown))
     plots = sample.run(all_of([attempt(plan) for plan in plans]), "Plotting")
     return [plot for plot in plots if not isinstance(plot, Undefined)]
 
@@ -60,7 +59,7 @@ def _paths(model: FittedModel, shown: Shown) -> Plan[Plot]:
 
 
 def _evidence_for_a_break(model: FittedModel, shown: Shown) -> Plan[Plot]:
-    breaks: Breaks = yield from trimmed_breaks(model)
+    breaks: Breaks = yield from trimmed_breaks((yield from model.with_dummies()))
     if not breaks.ranks.any():
         raise Undefined("no coefficient can change")
     ends = yield from _at(shown, breaks.rows_before - 1)

@@ -134,3 +134,25 @@ def test_tables_that_cannot_fit_are_refused_with_their_size(regdiag, monkeypatch
     monkeypatch.setattr("regdiag.estimation.absorb.absorption._BYTES_PER_LEVEL", 10 << 20)
     message = regdiag.error("fit", JOBS, "pay ~ hours", "--absorb", "worker", "--memory", "256M")
     assert "--memory 384M" in " ".join(message.split())
+
+
+@pytest.mark.parametrize("options", [(), ("--cov", "hac", "--chunk-rows", 50)], ids=["classical", "hac"])
+def test_tests_of_every_coefficient_write_the_effects_out(regdiag, table, options):
+    names = "goldfeld-quandt,durbin-watson,sup-f,chow,cusum,bai-perron"
+    options = (*options, "--time", "quarter", "--test", names, "--on", "unemp", "--break-after", "1979Q3")
+    macro = pd.read_csv("us-macro.csv")
+    path = table(**macro, season=np.arange(len(macro)) % 4)
+    absorbed = regdiag.json("test", path, "tbilrate ~ unemp", "--absorb", "season", *options)
+    plain = regdiag.json("test", path, "tbilrate ~ unemp + factor(season)", *options)
+    assert len(absorbed["tests"]) == 6
+    for ours, theirs in zip(absorbed["tests"], plain["tests"], strict=True):
+        assert ours["df"] == theirs["df"]
+        assert ours["statistic"] == pytest.approx(float(theirs["statistic"]), rel=1e-6)
+        if ours["name"] == "sup-f":
+            assert ours["details"]["changes"][0] == pytest.approx(theirs["details"]["changes"][1])
+
+
+def test_too_many_levels_are_not_written_out(regdiag):
+    options = ("--absorb", "person", "--test", "goldfeld-quandt", "--on", "experience")
+    (test,) = regdiag.json("test", "wage-panel.csv", "log_wage ~ union", *options)["tests"]
+    assert "545 levels" in test["skipped"]

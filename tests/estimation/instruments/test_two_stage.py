@@ -222,3 +222,32 @@ def test_an_interaction_may_be_endogenous_beside_its_exogenous_part(men):
     x = np.column_stack([np.ones(600), men.education, men.black, men.education * men.black])
     z = np.column_stack([np.ones(600), men.urban, men.black, men.urban * men.black])
     assert column(report) == pytest.approx(two_stage(np.log(men.wage), x, z)[0])
+
+
+def test_serial_correlation_allows_for_the_estimates(men):
+    """Cumby and Huizinga's statistic, from its matrices."""
+    y, x, z = matrices(men)
+    _, e, projected = two_stage(y, x, z)
+    lags = np.column_stack([np.append(np.zeros(lag), e[:-lag]) for lag in (1, 2)])
+    freed = lags - projected @ np.linalg.solve(projected.T @ projected, x.T @ lags)
+    sums, scores = lags.T @ e, freed * e[:, None]
+    found = result(men, "breusch-godfrey", time="t", lags=2, chunk_rows=250)
+    assert found["statistic"] == pytest.approx(sums @ np.linalg.solve(freed.T @ freed, sums) / np.mean(e**2))
+    robust = stats.chi2.sf(sums @ np.linalg.solve(scores.T @ scores, sums), 2)
+    assert found["details"]["robust_p_value"] == pytest.approx(robust)
+
+
+def test_a_break_is_tested_on_the_projected_regressors(men):
+    y, x, z = matrices(men)
+    slopes, e, projected = two_stage(y, x, z)
+    target, wider = projected @ slopes + e, np.hstack([projected, projected * (men.t > 300).to_numpy()[:, None]])
+    expected = (e @ e - rss(target, wider)) / 4 / (rss(target, wider) / (len(y) - 8))
+    assert result(men, "chow", time="t", break_after="300")["statistic"] == pytest.approx(expected)
+
+
+def test_the_first_stage_is_plotted(men):
+    _, x, z = matrices(men)
+    axes = api.fit(men, FORMULA, instrument=INSTRUMENT).plot().axes
+    (first,) = [each for each in axes if "outside instruments" in each.get_xlabel()]
+    points = max((line.get_xydata() for line in first.lines), key=len)
+    assert (points**2).sum(axis=0) == pytest.approx([rss(x[:, 1], z[:, :3]) - rss(x[:, 1], z), rss(x[:, 1], z[:, :3])])

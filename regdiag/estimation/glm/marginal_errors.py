@@ -1,0 +1,83 @@
+"""The errors of marginal effects. Absorbed effects have errors too, and count as their dummies would."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from regdiag.design.blocks import Block
+from regdiag.engine.columns import factor
+from regdiag.engine.plans import Plan
+from regdiag.estimation.absorb.demeaning import demean
+from regdiag.estimation.auxiliary import AuxiliaryFit
+from regdiag.estimation.basis import Values
+from regdiag.estimation.covariance import CovarianceChoice, estimate_covariance
+from regdiag.estimation.estimates import Estimates
+from regdiag.estimation.glm.fitting import GlmFit
+from regdiag.estimation.glm.marginal import MarginalEffects
+from regdiag.numerics.arrays import Floats, side_by_side
+from regdiag.numerics.rank import span_of
+from regdiag.sources.frame import Field
+
+JACKKNIFE_LIKE = ("cr2", "cr3")
+"""Under these, an effect that rests on one cluster has no error, and so neither has a marginal effect."""
+
+
+@dataclass(frozen=True, eq=False)
+class _WithEffects(AuxiliaryFit):
+    """The fit, with some orthonormal combinations of its dummies beside its own columns."""
+
+    fit: GlmFit
+    combinations: Values
+    count: int
+    variance: float = 1.0
+
+    @property
+    def n(self) -> int:
+        return self.fit.n
+
+    @property
+    def df_residual(self) -> int:
+        return self.fit.df_residual
+
+    @property
+    def df_inference(self) -> float:
+        return self.fit.df_inference
+
+    @property
+    def coefficients(self) -> Floats:
+        return np.zeros(self.fit.basis.rank + self.count)
+
+    def df_clustered(self, clusters: Sequence[Field]) -> Plan[int]:
+        return self.fit.df_clustered(clusters)
+
+    def q(self, block: Block) -> Floats:
+        return side_by_side(self.fit.q(block), self.combinations(block))
+
+    def residuals(self, block: Block) -> Floats:
+        return self.fit.residuals(block)
+
+    def leverages(self, block: Block) -> Floats:
+        return self.fit.leverages(block)
+
+
+def infer_marginal(
+    fit: GlmFit, effects: MarginalEffects, estimates: Estimates, choice: CovarianceChoice, level: float
+) -> Plan[dict[str, Floats]]:
+    """By the delta method. Matches it on R's glm with the dummies.
+
+    Under a log link, the gradient in the dummies is the regression on them of each row's relative effect.
+    """
+    relative, contrasts = effects.relative, effects.contrasts
+    if not (fit.within and relative and effects.names):
+        return estimates.inference(effects.values, contrasts, level)
+    if choice.kind in JACKKNIFE_LIKE:
+        return estimates.inference(effects.values, np.full_like(contrasts, np.nan), level)
+    is_defined = np.isfinite(effects.values)
+    demeaned = yield from demean(fit.within, lambda block: np.where(is_defined, relative(block), 0))
+    gradients = fit.weighted_columns(demeaned.explained.values)
+    span = span_of((yield from factor(lambda block: np.asfortranarray(gradients(block)))), demeaned.noise)
+    wider = _WithEffects(fit, lambda block: gradients(block) @ span.whitener, span.rank)
+    covariance = yield from estimate_covariance(choice, wider)
+    contrasts = side_by_side(contrasts, span.coordinates.T / fit.likelihood.weight_sum)
+    return replace(estimates, covariance=covariance).inference(effects.values, contrasts, level)
