@@ -63,13 +63,19 @@ def _in_strips(read: Callable[[list[str]], Iterator[pa.RecordBatch]], names: lis
 
 
 @dataclass(frozen=True)
-class _ParquetPiece:
+class _Piece:
     path: str
     name: str
     columns: tuple[SchemaColumn, ...]
-    groups: range
+    indices: range
+    """Of its row groups or record batches."""
     first_row: int
 
+    def place(self, row: int) -> str:
+        return f"{self.name}, row {self.first_row + row + 1}"
+
+
+class _ParquetPiece(_Piece):
     def batches(self, sample_rows: int = 0) -> Iterator[Batch]:
         """With `sample_rows`, only one batch of that many."""
         rows = sample_rows or batch_rows(len(self.columns))
@@ -77,16 +83,13 @@ class _ParquetPiece:
             first_row, names = self.first_row, [column.name for column in _stored(self.columns)]
 
             def read(some: list[str]) -> Iterator[pa.RecordBatch]:
-                batches = file.iter_batches(rows, list(self.groups), some, use_threads=False)
+                batches = file.iter_batches(rows, list(self.indices), some, use_threads=False)
                 return islice(batches, 1 if sample_rows else None)
 
             for batch in read(names) if len(names) <= _COLUMNS_AT_ONCE else _in_strips(read, names):
                 batch.validate(full=True)
                 yield _batch(batch, self.columns, first_row)
                 first_row += batch.num_rows
-
-    def place(self, row: int) -> str:
-        return f"{self.name}, row {self.first_row + row + 1}"
 
 
 @dataclass(eq=False, kw_only=True)
@@ -120,14 +123,7 @@ def open_parquet(path: str, name: str) -> RawTable:
     return _ParquetTable(names=names, path=path, columns=columns, group_rows=rows)
 
 
-@dataclass(frozen=True)
-class _ArrowPiece:
-    path: str
-    name: str
-    columns: tuple[SchemaColumn, ...]
-    indices: range
-    first_row: int
-
+class _ArrowPiece(_Piece):
     def batches(self) -> Iterator[Batch]:
         included = sorted(column.position for column in _stored(self.columns)) or [0]
         with reading(self.name, "Arrow"), pa.memory_map(self.path) as file:
@@ -138,9 +134,6 @@ class _ArrowPiece:
             for batch in in_batches(table):
                 yield _batch(pa.record_batch(batch.columns, schema=table.schema), self.columns, first_row)
                 first_row += batch.rows
-
-    def place(self, row: int) -> str:
-        return f"{self.name}, row {self.first_row + row + 1}"
 
 
 @dataclass(eq=False, kw_only=True)

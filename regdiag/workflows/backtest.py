@@ -67,7 +67,13 @@ def run(data: Data, options: TestOptions, workspace: Workspace, new: Data | None
     """On `new`, or else on the rows that the options hold out. Without a formula, `data` is a saved fit."""
     request = Request(data, options)
     options.refuse(_FOR_FITTED_ROWS, "is for the fitted rows, and a backtest checks only forecasts")
-    for name, is_used in {"on": options.is_curve_in_a_column, "skedastic": options.fgls}.items():
+    uses = {
+        "on": options.is_curve_in_a_column,
+        "skedastic": options.fgls,
+        "id": options.formula,
+        "seed": options.formula,
+    }
+    for name, is_used in uses.items():
         if not is_used:
             options.refuse([name], "would do nothing in this backtest")
     gate = Gate([word.lower() for word in comma_list(options.fail_on)], ("forecasts", *_TESTS))

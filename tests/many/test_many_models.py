@@ -276,3 +276,11 @@ def test_a_missing_value_code_is_refused_though_another_group_spans_it(data):
     data.loc[data.index[data.k == 10][0], "x"] = -999
     reports = regdiag.fit(data, "u ~ x", by="k").to_dict()["reports"]
     assert ["holds -999" in each.get("error", "") for each in reports] == [False, False, True]
+
+
+def test_the_screen_of_a_set_shows_what_was_asked_of_each_model(command):
+    model, women = ("wages.csv", "wage ~ education + age"), ("--where", "gender == 'female'")
+    ratio = command.json("fit", *model, *women, "--estimate", "r = education / age")["estimates"][0]["estimate"]
+    screen = command("fit", *model, "--by", "gender", "--estimate", "r = education / age", "--omit", "age").text
+    assert (f"female r {ratio:.4g}" in screen, "Leaving out age" in screen) == (True, True)
+    assert "male became" in command("test", *model, "--by", "gender", "--cure").text

@@ -1,7 +1,7 @@
 """Fits side by side: the table that papers print, and one long table of all the coefficients."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from regdiag.mentions import CommandCall, mention
 from regdiag.numerics.arrow import from_numpy, texts
+from regdiag.options import FitOptions
 from regdiag.phrasing import count
 from regdiag.report import Bracketed, Cell, Column, LazyTable, Report, Section, Snippet, Table
 from regdiag.workflows.many.members import Member
@@ -32,7 +33,8 @@ def comparison_sections(members: Sequence[Member], request: Request[Any], exampl
     if options.absorb:
         notes.append(f"Every model has fixed effects for {options.absorb}.")
     if options.has_windows:
-        return [_by_row(_spread_out(members, notes), "last time", r_squared, notes)]
+        shown, heading = _spread_out(members, notes), "model / last time" if members[0].parts[1:] else "last time"
+        return [_by_row(shown, heading, r_squared, notes), *_asked_for(shown, options)]
     if len(members) > _MOST_ROWS:
         notes.append(f"These are the first {_MOST_ROWS:,} of {len(members):,} models. CSV and JSON have them all.")
     if len(members) <= _MOST_COLUMNS:
@@ -41,7 +43,26 @@ def comparison_sections(members: Sequence[Member], request: Request[Any], exampl
         table = _by_row(members[:_MOST_ROWS], options.by or "model", r_squared, notes)
     settings = options.shared | {"by": options.by}
     check = CommandCall("test", name_of(request.data), options.formula, settings, options.other_formulas)
-    return [table, Snippet("Next", mention(check))]
+    return [table, *_asked_for(members[:_MOST_ROWS], options), Snippet("Next", mention(check))]
+
+
+def _asked_for(members: Sequence[Member], options: FitOptions) -> Iterator[Table]:
+    """What `estimate` and `omit` add to a single fit, with a row for each model and item."""
+    if options.estimate:
+        columns = {"name": Column("name", "text"), "estimate": Column("estimate"), "std_error": Column("std error")}
+        yield _records(members, "estimates", "Functions of the coefficients", columns | {"p_value": Column("p", "p")})
+    if options.omit is not None:
+        columns = {"term": Column("term", "text"), **{key: Column(key) for key in ("long", "short", "bias")}}
+        yield _records(members, "omitted", f"Leaving out {options.omit}", columns)
+
+
+def _records(members: Sequence[Member], field: str, title: str, columns: Mapping[str, Column]) -> Table:
+    rows = [
+        [member.name, *(record[key] for key in columns)]
+        for member in members
+        for record in member.report().document.get(field, ())
+    ]
+    return Table(title, [Column("model", "text"), *columns.values()], rows)
 
 
 def terms_of(members: Sequence[Member]) -> list[str]:

@@ -11,14 +11,15 @@ from regdiag.workflows.many.members import Member
 
 _MOST_ROWS = 1_000
 _MOST_FINDINGS = 5
+_MOST_CURES = 20
 _WIDTH = 80
 _TITLE = "Verdicts by model"
 _SHORT = {"independence": "indep.", "stationarity": "station.", "collinearity": "collin.", "instruments": "instr."}
 _WORDS: dict[str, str] = {**STATUS_WORDS, "not_checked": "–"}  # type: ignore[dict-item]
 
 
-def grid_sections(members: Sequence[Member]) -> list[Section]:
-    """The grid, the worst findings, and the next step for the worst model."""
+def grid_sections(members: Sequence[Member], *, cures: bool) -> list[Section]:
+    """The grid, the worst findings, and the next step for the worst model. With `cures`, first what was changed."""
     ordered = sorted(members, key=lambda each: (not each.error, -_times(each, "violated"), -_times(each, "caution")))
     violating = [each for each in ordered if _times(each, "violated")]
     findings = [Finding("not_checked", each.name, each.error) for each in ordered[:_MOST_FINDINGS] if each.error]
@@ -31,7 +32,10 @@ def grid_sections(members: Sequence[Member]) -> list[Section]:
         f"{len(violating) or 'None'} of {count(fitted, 'model')} {agree(len(violating) or 1, 'violates', 'violate')}"
     )
     is_backtest = any(list(each.statuses) == ["forecasts"] for each in members)
-    sections: list[Section] = [_backtests(ordered) if is_backtest else _grid(ordered)]
+    sections: list[Section] = [
+        *(_cures(members) if cures else ()),
+        _backtests(ordered) if is_backtest else _grid(ordered),
+    ]
     if findings:
         sections.append(Findings(findings[:_MOST_FINDINGS]))
     correction = "Verdicts allow for the number of models, so what could be chance among them is a caution."
@@ -43,6 +47,17 @@ def grid_sections(members: Sequence[Member]) -> list[Section]:
             for each in violating[:1]
             if each.check
         ),
+    ]
+
+
+def _cures(members: Sequence[Member]) -> list[Section]:
+    last = {each.name: steps[-1]["command"] for each in members if (steps := each.report().document.get("cure"))}
+    if not last:
+        return [Paragraph("No model was changed by a cure.")]
+    rest = f" These are the first {_MOST_CURES}, and JSON has them all." if len(last) > _MOST_CURES else ""
+    return [
+        Paragraph(f"Cures changed {len(last):,} of {count(len(members), 'model')} before these verdicts.{rest}"),
+        *(Snippet(f"{name} became", command) for name, command in list(last.items())[:_MOST_CURES]),
     ]
 
 

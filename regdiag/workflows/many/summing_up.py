@@ -58,7 +58,7 @@ def set_report(
             document={
                 "gate": {"fail_on": [each.lower() for each in comma_list(options.fail_on)], "tripped": bool(gate)}
             },
-            sections=grid_sections(members) if workspace.wants_sections else [],
+            sections=grid_sections(members, cures=options.cure) if workspace.wants_sections else [],
             export=test_records(members),
             figures=verdict_figures(members) if workspace.wants_figures else (),
             gate=gate,
