@@ -41,7 +41,8 @@ def delta_method(text: str, estimates: Estimates, level: float) -> DerivedEstima
     require_estimated(fit, selection, source)
     values = {typed: float(fit.coefficients[place]) for typed, place in places.items()}
     scope = Scope(Frame({}, np.ones(1, dtype=np.int64)), parameters=values)
-    value, gradient = evaluate(function, scope), derivatives(function, scope) @ selection
+    with np.errstate(invalid="ignore"):  # refused below
+        value, gradient = evaluate(function, scope), derivatives(function, scope) @ selection
     if not (np.isfinite(value).all() and np.isfinite(gradient).all()):
         at = ", ".join(f"{typed} = {each:.4g}" for typed, each in values.items())
         raise UserError(f"{source}: '{expression.strip()}' or its slope is undefined or infinite at {at}.")

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
@@ -62,6 +62,8 @@ class RegressionFit:
     """Further sentences for the screen."""
     structural: "RegressionFit | None" = field(default=None, kw_only=True)
     """Under instruments, this fit with its mean and basis on the regressors themselves, not their projections."""
+
+    is_resistant: ClassVar[bool] = False
 
     @property
     def for_new_rows(self) -> "RegressionFit":
@@ -147,6 +149,18 @@ class RegressionFit:
     def prior_weighting(self) -> Weighting:
         """The weights that do not depend on the response, and so serve for a refit or a new row."""
         return self.weighting
+
+    @property
+    def overdispersion(self) -> float:
+        """How many times the variance that the fit assumes the residuals have, if more.
+
+        A family's measures of influence take its variance on trust, as R's do, so the limits for flags grow by this.
+        """
+        return 1.0
+
+    def overdispersion_without(self, block: Block) -> Floats | float:
+        """The same without each row, so that a wild one cannot excuse itself."""
+        return self.overdispersion
 
     def kept_residuals(self, block: Block) -> Floats:
         """Under the prior weights, and without any rows that the estimator rejects."""

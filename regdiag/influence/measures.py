@@ -27,17 +27,9 @@ def cooks_distances(fit: RegressionFit, block: Block) -> Floats:
     return block.remember((fit, "cook"), distances)
 
 
-def overdispersion(fit: RegressionFit) -> float:
-    """How many times the variance that the fit assumes the residuals have, if more. It is 1 for least squares.
-
-    A family's measures take its variance on trust, as R's do, so the limits for the flags grow by this.
-    """
-    return 1.0 if fit.is_exact or fit.df_residual < 1 else max(1.0, fit.rss / fit.df_residual / fit.variance)
-
-
 def is_influential(fit: RegressionFit, block: Block, limits: Limits) -> Bools:
     """Tidy data can put a distance exactly at the limit, and then rounding must not decide."""
-    return cooks_distances(fit, block) > limits.cook * overdispersion(fit) * (1 + 1e-10)
+    return cooks_distances(fit, block) > limits.cook * fit.overdispersion * (1 + 1e-10)
 
 
 def denoised(coefficients: Floats, fit: RegressionFit) -> Floats:
@@ -61,10 +53,10 @@ class RowFlags:
 
     def __call__(self, block: Block) -> dict[str, Bools]:
         fit = self.fit
-        critical = t_critical(1 - self.limits.alpha / fit.n, fit.df_inference - 1) * np.sqrt(overdispersion(fit))
+        critical = t_critical(1 - self.limits.alpha / fit.n, fit.df_inference - 1)
         return {
             "influential": is_influential(fit, block, self.limits),
-            "outlier": np.abs(fit.studentized(block)) > critical,
+            "outlier": np.abs(fit.studentized(block)) > critical * np.sqrt(fit.overdispersion_without(block)),
             "fixes-coefficient": fit.leverages(block) == 1,
             **{name: is_among(block.positions, positions) for name, positions in self.by_position.items()},
         }

@@ -8,9 +8,7 @@ from regdiag.design.sample import Sample
 from regdiag.errors import Undefined
 from regdiag.estimation.covariance import Covariance
 from regdiag.estimation.estimates import Estimates
-from regdiag.estimation.glm.fitting import GlmFit
 from regdiag.estimation.regression import RegressionFit
-from regdiag.estimation.resistant import ResistantFit
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
 from regdiag.phrasing import agree, count, listing, sentence
@@ -100,12 +98,12 @@ def coefficient_table(
 
 def overall_sentences(estimates: Estimates, summary: Mapping[str, float]) -> Iterator[str]:
     """The joint test of the slopes, and the likelihood."""
-    fit = estimates.fit
+    fit, is_asymptotic = estimates.fit, math.isinf(estimates.fit.df_inference)
     if fit.overall_contrasts and len(fit.overall_contrasts[1]) and not estimates.covariance.undefined:
         try:
-            yield f"{'Wald ' if isinstance(fit, GlmFit) else ''}{estimates.overall_f}."
+            yield f"{'Wald ' if is_asymptotic else ''}{estimates.overall_f}."
         except Undefined as reason:
-            yield f"There is no overall {'test' if isinstance(fit, GlmFit) else 'F'}: {reason}."
+            yield f"There is no overall {'test' if is_asymptotic else 'F'}: {reason}."
     if not math.isnan(summary["aic"]):
         yield f"Log-likelihood {summary['log_likelihood']:.1f}, AIC {summary['aic']:.1f}, BIC {summary['bic']:.1f}."
 
@@ -131,7 +129,8 @@ def errors_name(covariance: Covariance) -> str:
     """As in 'hac errors, 4 lags' or '48 clusters'."""
     kind = covariance.kind
     if covariance.clusters:
-        clusters = f"{' × '.join(f'{groups:,}' for groups in covariance.clusters)} clusters"
+        clusters = "".join(f"{groups:,} × " for groups in covariance.clusters[:-1])
+        clusters += count(covariance.clusters[-1], "cluster")
         return clusters if kind == "cluster" else f"{kind} errors, {clusters}"
     if kind == "ewc":
         return f"ewc errors, {count(int(covariance.df), 'cosine')}"
@@ -175,7 +174,7 @@ def _covariance_warnings(estimates: Estimates) -> Iterator[Notice]:
         yield Notice("effects-held-fixed", message)
     if covariance.kind == "cluster" and min(covariance.clusters) < _FEW_GROUPS:
         message = f"With only {min(covariance.clusters)} clusters, the standard errors may well be too small."
-        if len(covariance.clusters) == 1 and not isinstance(fit, ResistantFit):
+        if len(covariance.clusters) == 1 and not fit.is_resistant:
             message += f" {option('cov', 'cr2')} allows for that."
         yield Notice("few-clusters", message)
     if covariance.kind == "hac" and covariance.periods and covariance.periods < _FEW_GROUPS:

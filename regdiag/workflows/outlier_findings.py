@@ -8,10 +8,8 @@ import numpy as np
 from regdiag.design.blocks import Block
 from regdiag.design.lookup import names_of
 from regdiag.design.sample import Sample, rows_at
-from regdiag.estimation.glm.fitting import GlmFit
-from regdiag.estimation.resistant import ResistantFit
 from regdiag.influence.masking import Masking
-from regdiag.influence.measures import RowFlags, denoised, overdispersion
+from regdiag.influence.measures import RowFlags, denoised
 from regdiag.influence.wording import opening
 from regdiag.phrasing import agree, listing, number
 from regdiag.report import Finding
@@ -32,16 +30,17 @@ class FlaggedRows:
     def findings(self, masking: Masking | None, unchecked: str, is_alone_in_category: bool) -> list[Finding]:
         """`unchecked` is why masking was not looked for."""
         findings = [self._influence(masking), self._residuals(), self._leverage(is_alone_in_category)]
-        group = self._rejected() if isinstance(self.flags.fit, ResistantFit) else self._masked(masking, unchecked)
+        group = self._rejected() if self.flags.fit.is_resistant else self._masked(masking, unchecked)
         # Masked rows can be why the others stand out.
         findings = [group, *findings] if self.counts["masked"] else [*findings, group]
         return sorted(filter(None, findings), key=lambda each: _WORST_FIRST.index(each.status))
 
     def _influence(self, masking: Masking | None) -> Finding | None:
-        excess = overdispersion(self.flags.fit)
+        excess = self.flags.fit.overdispersion
         limit = f"{self.flags.limits.cook:g}"
         if excess > 1.005:
-            limit = f"{number(self.flags.limits.cook * excess)}, a limit that allows for overdispersion"
+            cause = "overdispersion" if self.sample.design.spec.model_text.family == "poisson" else "the weights"
+            limit = f"{number(self.flags.limits.cook * excess)}, a limit that allows for {cause}"
         if self.flags.fit.is_exact:
             return Finding("not_checked", "influence", "The model fits exactly, so only leverage is defined.")
         if self.counts["influential"]:
@@ -55,7 +54,7 @@ class FlaggedRows:
         fit = self.flags.fit
         if self.counts["outlier"]:
             subject = self._subject("outlier", "lies", "lie")
-            usual = "chance would put any of" if isinstance(fit, GlmFit) else "normal errors would in"
+            usual = "chance would put any of" if self.sample.design.spec.model_text.family else "normal errors would in"
             text = f"{subject} farther from the fit than {usual} {fit.n:,} rows."
             return Finding("caution", "outliers", text + self._if_kept("outlier"))
         if fit.is_exact or fit.df_residual < 2 or self.counts["masked"]:

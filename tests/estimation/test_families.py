@@ -197,3 +197,13 @@ def test_classical_errors_on_overdispersed_counts_get_a_warning(regdiag, table):
     assert "--cov hc1" in regdiag("fit", path, "wild ~ x", "--family", "poisson", "--cov", "classical").err
     assert "variance" not in regdiag("fit", path, "wild ~ x", "--family", "poisson").err
     assert not regdiag("fit", path, "plain ~ x", "--family", "poisson", "--cov", "classical").err
+
+
+@pytest.mark.parametrize("family", ["logit", "poisson"])
+def test_a_wild_row_does_not_raise_the_limit_that_would_flag_it(regdiag, table, family):
+    rng = np.random.default_rng(0)
+    x = np.append(-4, rng.normal(size=999))
+    y = 1 * (rng.logistic(size=1000) < 3 * x) if family == "logit" else rng.poisson(np.exp(x))
+    y[0] = 1 if family == "logit" else 30
+    rows = regdiag.json("outliers", table(y=y, x=x), "y ~ x", "--family", family)["rows"]
+    assert [row["row"] for row in rows if "outlier" in row["flags"]] == [1]

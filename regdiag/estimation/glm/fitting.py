@@ -55,6 +55,19 @@ class GlmFit(RegressionFit):
         return self.rss / self.df_residual if self.df_residual > 0 else math.nan
 
     @property
+    def overdispersion(self) -> float:
+        """A yes or no has no variance to spare, and Pearson's χ² would only reflect its weights and worst misses."""
+        if self.likelihood.family.is_binary:
+            return max(1.0, self.likelihood.weight_sum / self.n)
+        return max(1.0, self.dispersion) if self.df_residual > 0 else 1.0
+
+    def overdispersion_without(self, block: Block) -> Floats | float:
+        if self.likelihood.family.is_binary or self.df_residual < 2:
+            return self.overdispersion
+        rest = self.rss - ratio(self.residuals(block) ** 2, 1 - self.leverages(block))
+        return np.asarray(np.fmax(1.0, rest / (self.df_residual - 1)))
+
+    @property
     def df_inference(self) -> float:
         return math.inf
 

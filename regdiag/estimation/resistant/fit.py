@@ -34,6 +34,8 @@ class Derivatives:
 class ResistantFit(RegressionFit):
     """The last step of reweighted least squares. Its `weighting` is the user's weights times the bisquare's."""
 
+    is_resistant = True
+
     mm: MMEstimate
     derivatives: Derivatives | None
     """None if the fit is exact, or its objective is flat."""

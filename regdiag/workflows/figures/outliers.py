@@ -9,7 +9,7 @@ from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.resistant import ResistantFit
 from regdiag.figures import Figure, Layer, Line, Plot, Rule, Stems
 from regdiag.influence.masking import Masking
-from regdiag.influence.measures import Limits, cooks_distances, is_among, overdispersion
+from regdiag.influence.measures import Limits, cooks_distances, is_among
 from regdiag.numerics.arrays import Bools, Floats
 from regdiag.workflows.figures.rows import Shown, shown_rows
 
@@ -21,7 +21,7 @@ def outliers_figures(
     if fit.is_exact:
         return [], "The model fits exactly, so there are no residuals to plot."
     shown = shown_rows(sample, fit, seed)
-    limits = replace(limits, cook=limits.cook * overdispersion(fit))
+    limits = replace(limits, cook=limits.cook * fit.overdispersion)
     figures: list[Figure] = []
     if masking:
         is_masked = is_among(shown.rows.positions, masking.positions)
