@@ -14,8 +14,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
-from typing import Any, TypeVar
+from itertools import groupby, islice
+from typing import Any, NamedTuple, TypeVar, cast
 
 from regdiag.engine.limits import working_limits
 from regdiag.engine.runner import Held, Job, Progress
@@ -28,10 +28,12 @@ N = TypeVar("N")
 
 _PATIENCE_SECONDS = 5
 _REPLACEMENT_SECONDS = 60
-_JOBS_AHEAD_PER_THREAD = 4
+_TASKS_AHEAD_PER_THREAD = 2
+_MOST_JOBS_IN_A_TASK = 8
 _LOCAL_CONFIG = {
-    # With this set, glibc gives each block's arrays back to the system, and faults them in again for the next block.
-    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+    # These go by the size of the whole process, which may be a notebook's. Kept values still spill by their own size.
+    "distributed.worker.memory.spill": False,
+    "distributed.worker.memory.pause": False,
     # These feed a dashboard that nobody sees.
     "distributed.worker.profile.enabled": False,
     "distributed.admin.system-monitor.gil.enabled": False,
@@ -41,7 +43,7 @@ _LOCAL_CONFIG = {
 
 @contextmanager
 def connect(address: str, threads: int, memory: int, progress: Progress) -> Iterator["Cluster"]:
-    """`address` is a scheduler's, or 'local' for worker processes on this machine."""
+    """`address` is a scheduler's, or 'local' for a scheduler and a worker within this process."""
     try:
         import dask.config
         from distributed import Client, LocalCluster
@@ -57,7 +59,6 @@ def connect(address: str, threads: int, memory: int, progress: Progress) -> Iter
         cleanup.enter_context(dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}))
         target = address
         if address == "local":
-            cleanup.enter_context(_environment_restored())
             folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="regdiag-"))
             cleanup.enter_context(dask.config.set({"temporary-directory": folder, **_LOCAL_CONFIG}))
             target = cleanup.enter_context(LocalCluster(**_local_settings(threads, memory)))
@@ -66,31 +67,23 @@ def connect(address: str, threads: int, memory: int, progress: Progress) -> Iter
                 client = cleanup.enter_context(Client(target, timeout=_PATIENCE_SECONDS, set_as_default=False))
         except (OSError, ValueError):
             raise UserError(f"No Dask scheduler answers at '{address}'. Start one with: dask scheduler") from None
-        yield Cluster(client, memory, progress)
-
-
-@contextmanager
-def _environment_restored() -> Iterator[None]:
-    """Dask hands settings to new workers through this process's environment, and leaves them there."""
-    before = dict(os.environ)
-    try:
-        yield
-    finally:
-        for name in os.environ.keys() - before:
-            del os.environ[name]
-        os.environ.update(before)
+        cluster = Cluster(client, memory, progress)
+        if address != "local":
+            require_same_code(client)
+        yield cluster
 
 
 def _local_settings(threads: int, memory: int) -> dict[str, Any]:
     """Any program that can reach a Dask port can run code through it, so every port is on loopback."""
     return {
-        "n_workers": threads,
-        "threads_per_worker": 1,
+        "n_workers": 1,
+        "threads_per_worker": threads,
+        "processes": False,  # each would spend seconds on loading the libraries again
+        "protocol": "tcp",
         "host": "127.0.0.1",
         "dashboard_address": None,
         "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-        # A worker's limit covers its libraries too, and it starts to spill at 60% of it.
-        "memory_limit": memory // threads + (512 << 20),
+        "memory_limit": memory,  # it starts to spill at 60% of this
         "silence_logs": logging.CRITICAL,
     }
 
@@ -102,6 +95,14 @@ class _Failure:
     error: UserError
 
 
+class _Place(NamedTuple):
+    """Where a value lies among those that one task made."""
+
+    future: Any
+    job: int
+    place: int
+
+
 class Cluster:
     def __init__(self, client: Any, memory: int, progress: Progress) -> None:
         self.memory = memory
@@ -110,22 +111,23 @@ class Cluster:
         self._wait_for_a_worker(
             _PATIENCE_SECONDS, "The Dask scheduler has no workers. Start some with: dask worker ADDRESS"
         )
-        self._ahead = _JOBS_AHEAD_PER_THREAD * sum(client.nthreads().values())
-        require_same_code(client)
+        self._ahead = _TASKS_AHEAD_PER_THREAD * sum(client.nthreads().values())
 
     def results(self, jobs: Sequence[Job[R]], label: str) -> Iterator[R]:
-        return self._in_order((self._submit(job.call, job.inputs) for job in jobs), len(jobs), label)
+        tasks = (self._submit_run(run) for run in self._runs(jobs))
+        return self._in_order(tasks, len(jobs), label)
 
     def keep(self, jobs: Sequence[Job[Iterable[tuple[Any, N]]]], label: str) -> Iterator[list[tuple[Held, N]]]:
-        made: deque[Any] = deque()
+        made: deque[tuple[Any, int]] = deque()
 
-        def notes_of(job: Job[Iterable[tuple[Any, N]]]) -> Any:
-            made.append(self._submit(partial(_listed, job.call), job.inputs))
-            return self._submit(_notes, [made[-1]])
+        def notes_of(run: Sequence[Job[Any]]) -> Any:
+            future = self._submit_run([Job(partial(_listed, job.call), job.inputs) for job in run])
+            made.extend((future, job) for job in range(len(run)))
+            return self._submit(_notes, [future])
 
-        for notes in self._in_order(map(notes_of, jobs), len(jobs), label):
-            pairs = made.popleft()
-            yield [(Held(self._submit(partial(_value, place), [pairs])), note) for place, note in enumerate(notes)]
+        for notes in self._in_order(map(notes_of, self._runs(jobs)), len(jobs), label):
+            future, job = made.popleft()
+            yield [(Held(_Place(future, job, place)), note) for place, note in enumerate(notes)]
 
     def require_visible(self, paths: Sequence[str]) -> None:
         sizes = _sizes(paths)
@@ -136,6 +138,26 @@ class Cluster:
                     "compressed or piped, on storage that has the same path on every worker."
                 )
 
+    def _runs(self, jobs: Sequence[Job[R]]) -> Iterator[Sequence[Job[R]]]:
+        """Neighbouring jobs share a task, since the scheduler spends milliseconds on each. Their data lie together."""
+
+        def home(job: Job[R]) -> Any:
+            return id(job) if len(job.inputs) > 1 else [cast(_Place, held).future.key for held in job.inputs]
+
+        size = min(_MOST_JOBS_IN_A_TASK, -(-len(jobs) // self._ahead)) or 1
+        for _, together in groupby(jobs, home):
+            while run := list(islice(together, size)):
+                yield run
+
+    def _submit_run(self, run: Sequence[Job[R]]) -> Any:
+        """A future of the list of the jobs' results."""
+        places = [cast(Sequence[_Place], job.inputs) for job in run]
+        if len(places[0]) > 1:  # each value is taken out where it lies, so that only it travels
+            values = [self._submit(partial(_value, each.job, each.place), [each.future]) for each in places[0]]
+            return self._submit(partial(_alone, run[0].call), values)
+        calls = [(job.call, [each[1:] for each in own]) for job, own in zip(run, places, strict=True)]
+        return self._submit(partial(_one_by_one, calls), [each.future for each in places[0]])
+
     def _submit(self, call: Callable[..., Any], inputs: Sequence[Any]) -> Any:
         import cloudpickle
 
@@ -143,15 +165,16 @@ class Cluster:
         return self._client.submit(_guarded, cloudpickle.dumps(call), *inputs, pure=False)
 
     def _in_order(self, futures: Iterator[Any], count: int, label: str) -> Iterator[Any]:
-        """Only a few jobs run ahead, so that results which wait to be merged take bounded memory."""
-        ahead = deque(islice(futures, self._ahead))
-        for done in range(count):
+        """Only a few tasks run ahead, so that results which wait to be merged take bounded memory."""
+        ahead, done = deque(islice(futures, self._ahead)), 0
+        while ahead:
             self.progress(label, done, count)
-            result = self._result(ahead.popleft())
+            results = self._result(ahead.popleft())
             ahead.extend(islice(futures, 1))
-            if isinstance(result, _Failure):
-                raise result.error
-            yield result
+            if isinstance(results, _Failure):
+                raise results.error
+            done += len(results)
+            yield from results
 
     def _result(self, future: Any) -> Any:
         from distributed import KilledWorker
@@ -188,12 +211,20 @@ def _listed(call: Callable[..., Iterable[Any]], *values: Any) -> list[Any]:
     return list(call(*values))
 
 
-def _notes(pairs: list[tuple[Any, N]]) -> list[N]:
-    return [note for _, note in pairs]
+def _alone(call: Callable[..., R], *values: Any) -> list[R]:
+    return [call(*values)]
 
 
-def _value(place: int, pairs: list[tuple[Any, Any]]) -> Any:
-    return pairs[place][0]
+def _one_by_one(calls: Sequence[tuple[Callable[..., R], Sequence[tuple[int, int]]]], kept: Any = None) -> list[R]:
+    return [call(*(_value(job, place, kept) for job, place in places)) for call, places in calls]
+
+
+def _notes(kept: list[list[tuple[Any, N]]]) -> list[list[N]]:
+    return [[note for _, note in pairs] for pairs in kept]
+
+
+def _value(job: int, place: int, kept: list[list[tuple[Any, Any]]]) -> Any:
+    return kept[job][place][0]
 
 
 def _sizes(paths: Sequence[str]) -> list[int | None]:

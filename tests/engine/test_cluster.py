@@ -80,6 +80,15 @@ def test_local_starts_its_own_workers(regdiag):
     assert regdiag.json(*arguments, "--scheduler", "local") == regdiag.json(*arguments)
 
 
+def test_jobs_that_share_tasks_keep_their_order_and_their_own_values(address):
+    with connect(address, 1, 1 << 30, no_progress) as cluster:
+        jobs = [Job(lambda job=job: [(np.array([3 * job + each]), each) for each in range(3)]) for job in range(30)]
+        data = Dataset(cluster, [Part(held) for pairs in cluster.keep(jobs, "") for held, _ in pairs])
+        assert list(data.stream(lambda block: block[0], "")) == list(range(90))
+        by_remainder = data.regroup(lambda block: [(block, block[0] % 7)], lambda *pieces: np.concatenate(pieces), "")
+        assert list(by_remainder.stream(list, "")) == [list(range(first, 90, 7)) for first in range(7)]
+
+
 def test_a_users_error_comes_back_from_a_worker(regdiag, address, folder):
     assert "log(x - 2) is undefined" in regdiag.error("fit", folder, "y ~ log(x - 2)", "--scheduler", address)
 
