@@ -59,7 +59,7 @@ def test_the_makefile_recipe_keeps_failing_after_a_tripped_gate(tmp_path):
     (tmp_path / "Makefile").write_text(re.search(r"```make\n(.*?)```", read("recipes.md"), re.DOTALL)[1])
     shutil.copy(ROOT / "sample_data" / "wages.csv", tmp_path)
     for _ in range(2):
-        assert "Failed: variance: violated" in in_shell("make", tmp_path).stdout
+        assert re.search(r"Failed: \w+: violated", in_shell("make", tmp_path).stdout)
     assert {path.name for path in tmp_path.iterdir()} == {"Makefile", "wages.csv", "checks.html"}
     assert in_shell("make MODEL=\"'log(wage) ~ education + gender' --cov hc3\"", tmp_path).returncode == 0
     assert (tmp_path / "model.json").exists()

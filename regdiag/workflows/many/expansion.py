@@ -46,7 +46,9 @@ class Expansion:
                 if "violated" in member.statuses.values():
                     request = self._request(formula, group)
                     if not self.new and (group is None or request.options.where != self.options.where):
-                        member.check = request.suggest("test", holdout=self.options.holdout)
+                        held = self.options.holdout
+                        held = int(held) if held and held >= 1 else held
+                        member.check = request.suggest("test", holdout=held, interval=self.options.interval)
                 yield member
 
     def windows(self, formulas: Sequence[NamedFormula]) -> Iterator[Member]:
