@@ -6,10 +6,15 @@ from pathlib import Path
 
 import pytest
 
+from regdiag.prediction.saving import SAVED_VERSION
+
 SAVED = Path(__file__).parent / "saved"
 WAGES = "wages.csv 'log(wage) ~ education + experience'"
 
-FITS = {
+MACRO = "--time quarter --where 'quarter >= \"1995Q1\"'"
+FIRMS = "--unit firm --time year"
+
+V1 = {
     "transforms": "wages.csv 'log(wage) ~ poly(age, 2) + ns(education, df=2) + scale(experience):gender' --cov hc3",
     "aliased": "wages.csv 'wage ~ . - sector - married + offset(age / 10) + I(2 * age)' --case fold",
     "weighted": "wages.csv 'log(wage) ~ bs(age, df=4) + factor(region, ref=\"south\")' --weights education",
@@ -30,20 +35,60 @@ FITS = {
     "threshold": f"{WAGES} --model threshold --on experience",
     "smooth-transition": "us-macro.csv 'unemp ~ 1' --model smooth-transition --on cpi --where 'cpi < 110'",
 }
+V2 = {
+    "plain": "cement.csv 'heat ~ aluminate + silicate3'",
+    "absorb": "grunfeld.parquet 'invest ~ value + capital' --absorb firm --cluster firm --cov cr2",
+    "absorb-two-way": "grunfeld.parquet 'log(invest) ~ log(value)' --absorb 'firm + year' --weights capital",
+    "absorb-disconnected": "grunfeld.parquet 'invest ~ value' --absorb 'firm + year' "
+    '--where \'(firm == "IBM" | firm == "Chrysler") == (year > 1944)\'',
+    "absorb-poisson": "grunfeld.parquet 'invest ~ log(value)' --absorb firm --family poisson",
+    "panel-lags": f"grunfeld.parquet 'invest ~ lag(invest) + lag(value, 2)' --absorb firm {FIRMS}",
+    "panel-trend": f"grunfeld.parquet 'log(invest) ~ trend()' --absorb firm {FIRMS} --cov hac",
+    "panel-ar1": f"grunfeld.parquet 'diff(log(invest)) ~ diff(log(value))' --ar1 {FIRMS}",
+    "ar1": f"us-macro.csv 'diff(unemp) ~ trend()' --ar1 {MACRO}",
+    "resistant": "stars.csv 'log_light ~ log_temperature' --resistant",
+    "instruments": "state-crime.csv 'murder ~ poverty + urban' --instrument 'poverty ~ hs_grad + single'",
+    "logit": "labour-force.csv 'works ~ education + city' --family logit --where 'age > 54'",
+    "probit": "labour-force.csv 'works ~ education + young_children' --family probit --where 'age < 32'",
+    "poisson": "doctor-visits.csv 'visits ~ health + offset(log(diseases))' --family poisson --where 'diseases > 25'",
+    "lags": f"us-macro.csv 'unemp ~ lag(unemp, 1:2) + lag(log(cpi), 2)' {MACRO} --cov ewc",
+    "differences": f"us-macro.csv 'diff(log(realgdp)) ~ lag(diff(log(realgdp)))' {MACRO}",
+    "calendar": "industry-returns.csv 'energy ~ trend() + quarter(month) + I(month(month) == 1) + I(year(month)^2)' "
+    "--time month --where 'month >= \"2013-01\"'",
+    "nonlinear-lags": f"us-macro.csv 'unemp ~ a + b * log(lag(unemp))' --start a=1,b=1 {MACRO}",
+}
+FITS = {"v1": V1, "v2": V2}
+GO_AHEAD = ["panel-lags", "panel-trend", "ar1", "lags", "differences", "calendar", "nonlinear-lags"]
+NUMBERS = ("prediction", "std_error", "conf_low", "forecast_low", "forecast_high", "original_mean", "original_high")
 
 
-def test_every_estimator_has_a_file_of_the_current_version(regdiag):
-    version = regdiag.json("fit", "cement.csv", "heat ~ 1")["schema_version"]
-    assert {path.stem for path in (SAVED / f"v{version}").iterdir()} == set(FITS)
+def assert_same_predictions(old, fresh):
+    for key in NUMBERS:
+        expected = [row[key] for row in fresh["predictions"] if row.get(key) is not None]
+        assert [row[key] for row in old["predictions"] if row.get(key) is not None] == pytest.approx(expected, rel=1e-5)
+
+
+def test_each_version_up_to_the_current_one_has_its_files():
+    assert {folder.name: {path.stem for path in folder.iterdir()} for folder in SAVED.iterdir()} == {
+        f"v{version}": set(FITS[f"v{version}"]) for version in range(1, SAVED_VERSION + 1)
+    }
 
 
 @pytest.mark.parametrize("path", sorted(SAVED.glob("*/*.json")), ids=lambda path: f"{path.parent.name}-{path.stem}")
 def test_a_released_fit_predicts_as_a_fresh_one_does(regdiag, path):
-    data, *model = shlex.split(FITS[path.stem])
-    wanted = ("--new", data, "--interval", "empirical", "--level", "0.9")
+    data, *model = shlex.split(FITS[path.parent.name][path.stem])
+    wanted = ("--new", data, "--level", "0.8", *([] if "--family" in model else ["--interval", "empirical"]))
     old, fresh = regdiag.json("predict", path, *wanted), regdiag.json("predict", data, *model, *wanted)
-    assert old["model"] == json.loads(path.read_text("utf-8"))["model"]
-    for key in ("prediction", "std_error", "forecast_low", "forecast_high", "original_mean"):
-        expected = [row[key] for row in fresh["predictions"] if row.get(key) is not None]
-        assert [row[key] for row in old["predictions"] if row.get(key) is not None] == pytest.approx(expected, rel=1e-5)
-    assert sum(row["forecast_low"] is not None for row in old["predictions"]) > 190
+    saved = json.loads(path.read_text("utf-8"))["model"]
+    assert old["model"] == saved
+    assert_same_predictions(old, fresh)
+    assert sum(row["conf_low"] is not None for row in old["predictions"]) >= saved["n"] - 1
+
+
+@pytest.mark.parametrize("name", GO_AHEAD)
+def test_a_released_fit_goes_ahead_as_a_fresh_one_does(regdiag, name):
+    old = regdiag.json("predict", SAVED / "v2" / f"{name}.json", "--ahead", 2)
+    fresh = regdiag.json("predict", *shlex.split(V2[name]), "--ahead", 2)
+    assert_same_predictions(old, fresh)
+    assert [row["time"] for row in old["predictions"]] == [row["time"] for row in fresh["predictions"]]
+    assert all(row["forecast_low"] is not None for row in old["predictions"])
