@@ -14,6 +14,7 @@ from regdiag.api.running import Analysis, AnyData
 from regdiag.errors import UserError
 from regdiag.phrasing import count
 from regdiag.report import Column, Notice, Report, Table
+from regdiag.workflows.describing import method_name
 from regdiag.workflows.workspace import InMemory
 
 _NO_ROWS = "A saved fit holds no rows. Fit the data again for residuals, fitted values and plots."
@@ -94,7 +95,7 @@ def loaded_fit(document: Mapping[str, Any]) -> FitResults:
     report = Report(
         "fit",
         model["formula"],
-        [count(model["n"], "row"), model["method"].upper(), f"{model['covariance']} errors"],
+        [count(model["n"], "row"), method_name(model["method"]), f"{model['covariance']} errors"],
         dict(document),
         [table],
         "coefficients",

@@ -31,6 +31,7 @@ from regdiag.report import Notice, Report
 from regdiag.sources.frame import Field, Role
 from regdiag.verdicts.verdict import Verdict
 from regdiag.workflows.backtest_screen import backtest_sections
+from regdiag.workflows.backtest_series import own_series
 from regdiag.workflows.backtest_verdict import SHARE_OF_ALPHA, Coverage, decide_among, finding
 from regdiag.workflows.describing import coefficient_records, errors_name, model_warnings, opening_fields
 from regdiag.workflows.gate import Gate
@@ -94,7 +95,7 @@ def run(data: Data, options: TestOptions, workspace: Workspace, new: Data | None
             held = _NewRows("the rows held out", blocks, sample.row_counts.held_out)
             return _report(_fitted(sample, request), held, request, gate, workspace)
         model = _fitted(sample, request)
-    return _report(model, _new_rows(model.predictor, new, request, workspace), request, gate, workspace)
+    return _report(model, _new_rows(model, new, request, workspace), request, gate, workspace)
 
 
 def _restored(saved: Any, name: str, clusters: Sequence[str]) -> _Model:
@@ -105,11 +106,12 @@ def _restored(saved: Any, name: str, clusters: Sequence[str]) -> _Model:
     return _Model(predictor, {key: saved[key] for key in ("data", "model", "coefficients")})
 
 
-def _new_rows(predictor: Predictor, new: Data, request: Request[TestOptions], workspace: Workspace) -> _NewRows:
-    design, warnings = predictor.design, []
+def _new_rows(model: _Model, new: Data, request: Request[TestOptions], workspace: Workspace) -> _NewRows:
+    predictor, design, warnings = model.predictor, model.predictor.design, []
     response = [field.name for field in fields_in(design.spec.equation.response) if not field.lag]
     typed = () if request.options.formula else request.options.cluster
     source = workspace.open(new, list(dict.fromkeys([*response, *header_names(predictor), *typed])), request.reading)
+    source = own_series(source, design.spec, model.opening["data"].get("where"), workspace.runner)
     for field in predictor.clusters:
         if source.resolve(field.name) is None:
             lacks = f"{source.name} has no column {quoted(field.name)}"

@@ -121,8 +121,13 @@ def heading_facts(sample: Sample, method: str, estimates: Estimates) -> list[str
     if "auc" in summary:
         facts.append(f"AUC {summary['auc']:.3f}")
     if method != "ols":
-        facts.append(_METHOD_NAMES.get(method, method.upper()))
+        facts.append(method_name(method))
     return [*facts, errors_name(estimates.covariance)]
+
+
+def method_name(method: str) -> str:
+    """As a heading writes it."""
+    return _METHOD_NAMES.get(method, method.upper())
 
 
 def errors_name(covariance: Covariance) -> str:

@@ -229,3 +229,12 @@ def test_each_group_is_checked_on_its_own_new_rows(labels):
     for report, each in zip(reports[:2], series, strict=False):
         assert report["backtest"] == pytest.approx(backtest(each, "y ~ x + lag(y)")["backtest"])
     assert "no rows of this group" in reports[2]["error"]
+
+
+@pytest.mark.parametrize("formula", ["y ~ x", "y ~ x + lag(y)"])
+def test_a_series_is_picked_from_a_long_file_of_new_rows_as_it_was_for_the_fit(formula):
+    long = pd.concat(market(seed).assign(fund=fund) for seed, fund in enumerate("AB"))
+    fit = regdiag.fit(long, formula, time="t", where='fund == "B" & t < 240')
+    assert regdiag.test(fit, new=long).backtest == pytest.approx(backtest(market(1), formula)["backtest"])
+    with pytest.raises(regdiag.Error, match="several rows for one t"):
+        regdiag.test(fit, new=long.drop(columns="fund"))

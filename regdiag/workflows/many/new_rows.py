@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import pyarrow.compute as pc
 
 from regdiag.engine.plans import total
 from regdiag.engine.runner import Runner
@@ -29,25 +30,28 @@ class NewRowsByGroup:
 
     def __init__(self, source: Source, column: Field, kind: Kind, runner: Runner) -> None:
         self._source, self._column, self._kind, self._runner = source, column, kind, runner
-        self._last: tuple[object, Loaded] | None = None
+        self._read: dict[object, Loaded] = {}
 
     def of(self, name: str) -> Opened:
         """The rows of the group that has this name."""
         return Opened(self._source.name, SourceView(self._source, partial(self._loaded, name)))
 
     def _loaded(self, name: str, fields: Sequence[Field], expected: Mapping[Field, Kind] | None) -> Loaded:
-        asked = list(dict.fromkeys([*fields, self._column])), {**(expected or {}), self._column: self._kind}
-        if self._last is None or self._last[0] != asked:
-            self._last = asked, self._source.load(asked[0], self._runner, expected=asked[1])
-        whole = self._last[1]
-        frames = whole.frames.map(partial(_rows_of, self._column, name))
+        wanted, kinds = tuple(dict.fromkeys([*fields, self._column])), {**(expected or {}), self._column: self._kind}
+        if (key := (wanted, tuple(kinds.items()))) not in self._read:
+            self._read[key] = self._source.load(wanted, self._runner, expected=kinds)
+        whole = self._read[key]
+        frames = whole.frames.map(partial(_rows_of, self._column, name, self._source.options.case == "fold"))
         if not (rows := frames.run(total(len), "Grouping")):
             raise UserError(f"{self._source.name} has no rows of this group.")
         return replace(whole, frames=frames, rows=rows)
 
 
-def _rows_of(column: Field, name: str, frame: Frame) -> Frame:
+def _rows_of(column: Field, name: str, folds_case: bool, frame: Frame) -> Frame:
     cells = frame.columns[column]
     if isinstance(cells, np.ndarray):
         return frame[np.flatnonzero(cells == float(_TRUTHS.get(name, name)))]
-    return frame[np.flatnonzero(positions(cells, texts([name])) == 0)]
+    label = texts([name])
+    if folds_case:
+        cells, label = pc.utf8_lower(cells), pc.utf8_lower(label)
+    return frame[np.flatnonzero(positions(cells, label) == 0)]

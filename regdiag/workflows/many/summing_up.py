@@ -10,6 +10,7 @@ from regdiag.mentions import option
 from regdiag.options import TestOptions, comma_list
 from regdiag.phrasing import count, listing
 from regdiag.report import Members, Notice, Report
+from regdiag.workflows.describing import method_name
 from regdiag.workflows.many.comparison import coefficient_rows, comparison_sections
 from regdiag.workflows.many.figures import estimate_figures, path_figures, verdict_figures
 from regdiag.workflows.many.grid import grid_sections, test_records
@@ -82,7 +83,7 @@ def _facts(options: Any, models: int, example: Report) -> list[str]:
         facts.append(f"windows of {count(options.window, 'row')}")
     model = example.document["model"]
     if model["method"] != "ols":
-        facts.append(model["method"].upper())
+        facts.append(method_name(model["method"]))
     return [*facts, "clustered errors" if model["covariance"] == "cluster" else f"{model['covariance']} errors"]
 
 
