@@ -1,5 +1,7 @@
 """How often 95% forecast intervals hold a new outcome, and how often a backtest fails a model."""
 
+import warnings
+
 import numpy as np
 import pyarrow as pa
 from scipy.signal import lfilter
@@ -127,6 +129,7 @@ def print_power(seed, runs):
 
 if __name__ == "__main__":
     chosen = settings(__doc__)
+    warnings.simplefilter("ignore", regdiag.RegdiagWarning)
     for show, runs in [
         (print_fifths, RUNS),
         (print_tails, RUNS),
