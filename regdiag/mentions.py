@@ -7,7 +7,7 @@ which Unicode reserves for a program's own use, so it survives formatting, joini
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Protocol, TypeAlias
 
 Setting: TypeAlias = str | float | bool | Sequence[str] | None
@@ -67,7 +67,7 @@ def option(name: str, value: Setting = None, *, placeholder: str = "") -> str:
 
 
 def mention(subject: Option | CommandCall) -> str:
-    return f"\ufdd0{json.dumps(asdict(subject))}\ufdd1"
+    return f"\ufdd0{json.dumps(vars(subject))}\ufdd1"
 
 
 def mentioned(text: str) -> list[Option | CommandCall]:

@@ -24,20 +24,29 @@ def _values(array: pa.Array, dtype: type) -> NDArray[Any]:
 
 def to_bools(array: pa.Array) -> Bools:
     """Null counts as false."""
-    known = pc.and_kleene(array, array.is_valid()) if array.null_count else array
-    return _values(known.cast(pa.uint8()), np.bool_)
+    return _bits(array, 1) & _bits(array, 0) if array.null_count else _bits(array, 1)
+
+
+def _bits(array: pa.Array, buffer: int) -> Bools:
+    """Buffer 0 says which cells are not null, and buffer 1 holds a boolean array's values."""
+    if not len(array) or (packed := array.buffers()[buffer]) is None:
+        return np.zeros(len(array), np.bool_)
+    first, skipped = divmod(array.offset, 8)
+    bits = np.unpackbits(np.frombuffer(packed, np.uint8)[first:], count=skipped + len(array), bitorder="little")
+    return bits[skipped:].view(np.bool_)
 
 
 def to_floats(array: pa.Array) -> Floats:
     """Null becomes NaN."""
     values = _values(array if array.type == pa.float64() else array.cast(pa.float64(), safe=False), np.float64)
-    return np.where(to_bools(array.is_valid()), values, np.nan) if array.null_count else values
+    return np.where(_bits(array, 0), values, np.nan) if array.null_count else values
 
 
 def to_ints(array: pa.Array) -> Ints:
     """Null becomes -1."""
-    values = _values(array.cast(pa.int64()), np.int64)
-    return np.where(to_bools(array.is_valid()), values, -1) if array.null_count else values
+    is_short = array.type == pa.int32()  # as codes are; numpy widens them several times as fast
+    values = _values(array, np.int32).astype(np.int64) if is_short else _values(array.cast(pa.int64()), np.int64)
+    return np.where(_bits(array, 0), values, -1) if array.null_count else values
 
 
 def from_numpy(values: NDArray[Any], missing: Bools | None = None) -> pa.Array:

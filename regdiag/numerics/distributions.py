@@ -29,6 +29,13 @@ def normal_p(statistic: float) -> float:
     return math.erfc(statistic / math.sqrt(2)) / 2
 
 
+def normal_quantiles(shares: Floats) -> Floats:
+    """For shares strictly between 0 and 1."""
+    from statistics import NormalDist
+
+    return np.fromiter(map(NormalDist().inv_cdf, shares.tolist()), float, len(shares))
+
+
 def two_sided_t_p(statistic: Floats | float, df: Floats | float) -> Floats:
     """Normal where `df` is infinite."""
     if np.broadcast(statistic, df).size > _MANY:

@@ -1,8 +1,11 @@
 """Tail probabilities that scipy lacks."""
 
+import math
+
 import numpy as np
 
 from regdiag.numerics.arrays import Floats
+from regdiag.numerics.distributions import chi_squared_p
 
 _CELLS = 80
 
@@ -18,9 +21,7 @@ def negative_form_p(eigenvalues: Floats) -> float:
     def log_integrand(s: Floats) -> Floats:
         return np.asarray(-np.log1p(-2 * np.outer(s, eigenvalues)).sum(axis=1) / 2 - np.log(-s))
 
-    from scipy import special  # slow to load
-
-    candidates = special.expit(np.linspace(-14, 14, 400)) / (2 * eigenvalues.min())
+    candidates = 1 / (1 + np.exp(-np.linspace(-14, 14, 400))) / (2 * eigenvalues.min())
     saddle = candidates[log_integrand(candidates).argmin()]
     width = (2 * ((eigenvalues / (1 - 2 * saddle * eigenvalues)) ** 2).sum() + saddle**-2) ** -0.5
     step = 0.04
@@ -38,11 +39,9 @@ def sup_wald_p(statistic: float, df: int, trim: float) -> float:
     if statistic <= 1e-6:
         return 1.0
     duration = 2 * np.log((1 - trim) / trim)
-    from scipy import special  # slow to load
-
-    at_start = float(special.chdtrc(df, statistic))
+    at_start = chi_squared_p(statistic, df)
     if at_start < 1e-9:
-        log_density = df / 2 * np.log(statistic / 2) - statistic / 2 - special.gammaln(df / 2)
+        log_density = df / 2 * np.log(statistic / 2) - statistic / 2 - math.lgamma(df / 2)
         return float(np.exp(log_density) * ((1 - df / statistic) * duration + 4 / statistic))
     coarse, fine = (_crossing_p(statistic, df, duration, cells) for cells in (_CELLS, 2 * _CELLS))
     crossing = fine * (fine / coarse) ** (1 / 3)  # Richardson's step: the error falls as the cells' width squared
@@ -63,9 +62,8 @@ def _crossing_p(statistic: float, df: int, duration: float, cell_count: int) -> 
     from scipy.linalg import eigh_tridiagonal  # slow to load
 
     rates, modes = eigh_tridiagonal(diagonal, -np.sqrt(upward[:-1] * downward))
-    from scipy import special  # slow to load
-
-    start = np.sqrt(special.softmax(cells))
+    heights = np.exp(cells - cells.max())
+    start = np.sqrt(heights / heights.sum())
     return float(-((start @ modes) ** 2) @ np.expm1(-rates * duration / (2 * step**2)))
 
 

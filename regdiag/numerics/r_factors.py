@@ -5,7 +5,7 @@ import numpy as np
 from regdiag.numerics.arrays import Floats
 
 _PANEL = 32
-_SMALL = 20_000  # cells; below this, loading scipy.linalg would cost more than it saves
+_SMALL = 100_000  # cells; below this, loading scipy.linalg would cost more than it saves
 
 
 def r_factor(matrix: Floats, *, overwrite: bool = False) -> Floats:

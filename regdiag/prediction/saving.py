@@ -204,7 +204,12 @@ def _checksum(document: dict[str, Any]) -> str:
         if isinstance(value, str):
             digest.update(value.encode(errors="replace") + b"\0")
         elif isinstance(value, dict):
-            feed([[key, value[key]] for key in sorted(value)])
+            digest.update(b"[")  # as a list of pairs
+            for key in sorted(value):
+                digest.update(f"[{key}\0".encode(errors="replace"))
+                feed(value[key])
+                digest.update(b"]")
+            digest.update(b"]")
         elif value is None or isinstance(value, int | float):
             digest.update(struct.pack("<d", value + 0.0 if value is not None and math.isfinite(value) else math.inf))
         elif isinstance(value, pa.Array):

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from regdiag.numerics.arrays import Bools
-from regdiag.numerics.arrow import Texts, blank_out, from_numpy, positions, texts, to_bools, to_floats
+from regdiag.numerics.arrow import Texts, blank_out, from_numpy, texts, to_bools, to_floats
 from regdiag.sources.profile import Cells, ColumnProfile, Trait
 from regdiag.sources.typed_times import time_labels
 
@@ -45,7 +45,7 @@ def _normalised(cells: Texts) -> Texts:
 
 
 def is_among(cells: Texts, tokens: Sequence[str]) -> Bools:
-    return positions(cells, tokens) >= 0
+    return to_bools(pc.is_in(cells, value_set=texts(tokens)))
 
 
 def labels_of(cells: Cells, missing: Sequence[str], profile: ColumnProfile) -> Texts:

@@ -1,11 +1,13 @@
 """Reading all the pieces of a source until one reading fits them all."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from regdiag.engine.dataset import Dataset, Part
 from regdiag.engine.runner import Held, Job, Runner
@@ -15,6 +17,7 @@ from regdiag.report import Notice
 from regdiag.sources.conversion import ColumnRequest, Columns, Converter, ParseSettings
 from regdiag.sources.footer import Sum, labelled_summaries, summary_rows
 from regdiag.sources.frame import Field, Frame, Kind, Role
+from regdiag.sources.numbers import starts_with_word
 from regdiag.sources.options import ReadOptions
 from regdiag.sources.profile import ColumnProfile, Trait
 from regdiag.sources.table import Body, Partitioning, Piece, RawTable
@@ -101,8 +104,11 @@ class Loading:
 
     def _guess(self) -> ParseSettings:
         first = self._files[0]
+        sample = first.table.sample(first.columns)
+        if sample.rows and first.table.is_quick_to_read(first.columns):  # so that a wrong guess costs little
+            return self._inference(list(map(_at_a_glance, sample.columns))).settings
         default = self._inference([ColumnProfile() for _ in self._requests]).settings
-        _, profiles = Converter(self._requests, default, self._options).convert(first.table.sample(first.columns))
+        _, profiles = Converter(self._requests, default, self._options).convert(sample)
         return self._inference(profiles).settings
 
     def _preview(self, settings: ParseSettings, preview: Callable[[Frame], None]) -> None:
@@ -164,6 +170,13 @@ class Loading:
         return TypeInference(
             self._requests, profiles, self._options, self._expected or {}, self._files[0].table.separator
         )
+
+
+def _at_a_glance(cells: pa.Array) -> ColumnProfile:
+    """Words, if the first cell is one. An empty profile stands for numbers."""
+    is_text = pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
+    is_worded = pa.types.is_dictionary(cells.type) or (is_text and starts_with_word(cells))
+    return ColumnProfile(counts=Counter([Trait.WORD] if is_worded else []))
 
 
 def _numbered(before: int, converted: tuple[Columns, int]) -> tuple[Frame]:

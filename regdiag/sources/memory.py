@@ -33,6 +33,9 @@ class MemoryTable(RawTable):
     def sample(self, columns: Sequence[int]) -> Batch:
         return next(in_batches(self.select(tuple(columns)).slice(0, SAMPLE_ROWS)), Batch(0, []))
 
+    def is_quick_to_read(self, columns: Sequence[int]) -> bool:
+        return bool(self.select(tuple(columns)).num_rows <= 4 * SAMPLE_ROWS)
+
     def layout(self, columns: Sequence[int], body: Body) -> Partitioning:
         pieces, row = [], 0
         for batch in in_batches(self.select(tuple(columns))):

@@ -18,6 +18,7 @@ _ORNAMENTS = _SPACES + _SIGNS + "+-()%" + "ABCDEFGHJKNPRSUYZkrzłč"
 _GAP = f"[{_SPACES}]*"
 _EXPONENT = r"(?:[eE][-+]?\d+)?"
 _PROBE = 64
+_WORD = re.compile(r"(?i)(?!inf|nan)[a-z]")
 
 _SHOWN_BY = {".": (Trait.DECIMAL_POINT, Trait.POINT_OR_THOUSAND), ",": (Trait.DECIMAL_COMMA, Trait.COMMA_OR_THOUSAND)}
 
@@ -49,7 +50,7 @@ _MEASUREMENT = rf"{_QUANTITY}(?:[{_SPACES}]\pL|[\p{{Ll}}°\"']|[KM]$)[\pL°/²³
 
 def plain_numbers(cells: Texts, mark: str, profile: ColumnProfile) -> Floats | None:
     """The quick reading, which fails unless every cell is null or bare digits with this decimal mark."""
-    if mark == "," and _may_hold(cells, "."):
+    if (mark == "," and _may_hold(cells, ".")) or starts_with_word(cells):
         return None
     try:
         # A cast is slow to fail when many cells are bad, so the first few go ahead.
@@ -67,6 +68,11 @@ def plain_numbers(cells: Texts, mark: str, profile: ColumnProfile) -> Floats | N
         is_small &= ~matches(cells, f"[{mark}]")
     profile.note(Trait.SMALL_INTEGER, Cells(cells), is_small)
     return values
+
+
+def starts_with_word(cells: Texts) -> bool:
+    """Whether the first cell shows that they are not all plain numbers."""
+    return bool(len(cells) and _WORD.match(cells[0].as_py() or ""))
 
 
 def _note_marks(cells: Texts, mark: str, profile: ColumnProfile) -> None:

@@ -17,7 +17,7 @@ from regdiag.sources.loading import Loading
 from regdiag.sources.memory import table_of_columns
 from regdiag.sources.names import Names
 from regdiag.sources.options import ReadOptions
-from regdiag.sources.profile import ColumnProfile, Trait
+from regdiag.sources.profile import FEW, ColumnProfile, Trait
 from regdiag.sources.table import Batch, Body, RawTable
 from regdiag.sources.type_checks import check_types, type_warnings
 from regdiag.sources.type_inference import kind_in_role
@@ -51,6 +51,9 @@ class Source:
         self._tables = tables
         self.options = options
         self._last: _Remembered | None = None
+        # Each model of a set asks for these.
+        self._heads: dict[tuple[int, tuple[str, ...]], Source] = {}
+        self._first_cells: dict[str, list[str]] = {}
 
     def resolve(self, name: str) -> str | None:
         """The column that a typed name means."""
@@ -105,6 +108,23 @@ class Source:
 
     def head(self, names: Sequence[str], rows: int) -> "Source":
         """These columns of the first rows, in memory."""
+        if (key := (rows, tuple(names))) not in self._heads:
+            self._heads.clear()
+            self._heads[key] = self._head(names, rows)
+        return self._heads[key]
+
+    def first_cells(self, names: Sequence[str]) -> dict[str, list[str]]:
+        """A few of each column, as text, without those that are missing."""
+        first, missing = self._tables[0], self.options.missing_numbers
+        if unread := [name for name in names if name not in self._first_cells]:
+            sample = first.sample([first.names.position(name) for name in unread])
+            for name, raw in zip(unread, sample.columns if sample.rows else [pa.nulls(0)] * len(unread), strict=True):
+                cells = typed_cells(raw[:FEW], False, ColumnProfile())
+                written = as_text(cells.values if cells.labels is None else cells.labels).drop_null().to_pylist()
+                self._first_cells[name] = [cell for cell in written if cell not in missing]
+        return {name: self._first_cells[name] for name in names}
+
+    def _head(self, names: Sequence[str], rows: int) -> "Source":
         header = Names(self.name, [self._names.header[self._names.position(name)] for name in names])
         first = self._tables[0]
         dates = [at for at, name in enumerate(names) if self._names.position(name) in first.date_columns]
@@ -117,16 +137,6 @@ class Source:
             for batch in list(self._first_batches(names, rows)) or [Batch(0, [pa.nulls(0)] * len(names))]
         ]
         return Source(self.name, [], tables, self.options)
-
-    def first_cells(self, names: Sequence[str], rows: int) -> dict[str, list[str]]:
-        """As text, without those that are missing. There are at most a few hundred."""
-        first, found = self._tables[0], {}
-        sample = first.sample([first.names.position(name) for name in names])
-        for name, raw in zip(names, sample.columns if sample.rows else [pa.nulls(0)] * len(names), strict=True):
-            cells = typed_cells(raw[:rows], False, ColumnProfile())
-            written = as_text(cells.values if cells.labels is None else cells.labels).drop_null().to_pylist()
-            found[name] = [cell for cell in written if cell not in self.options.missing_numbers]
-        return found
 
     def _first_batches(self, names: Sequence[str], rows: int) -> Iterator[Batch]:
         for table in self._tables:

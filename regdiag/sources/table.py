@@ -59,6 +59,10 @@ class RawTable:
         """Some of the first rows."""
         raise NotImplementedError
 
+    def is_quick_to_read(self, columns: Sequence[int]) -> bool:
+        """Whether reading it all takes about as long as reading a sample."""
+        return False
+
     def layout(self, columns: Sequence[int], body: Body) -> Partitioning:
         raise NotImplementedError
 

@@ -50,7 +50,7 @@ class ColumnReader:
     def _read(self, names: Collection[str]) -> None:
         self._columns |= dict.fromkeys(names)
         with suppress(UserError):
-            cells = self._source.first_cells(list(names), 20)
+            cells = self._source.first_cells(list(names))
             wanted = [
                 name for name in names if NAMED_AS_TIME.search(name) or not any(map(_FRACTION.fullmatch, cells[name]))
             ]

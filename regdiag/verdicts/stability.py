@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
 from regdiag.design.codebook import level_name
 from regdiag.language.parser import spell_name
@@ -105,6 +104,8 @@ def _addition(model: ModelUnderTest, change: _Change, slope_count: int, trim: fl
     tried = 2 if df == 1 else 3 * slope_count if df == 2 else 6
 
     def over_all_dates(p: float) -> float:
+        from scipy import special  # slow to load
+
         return min(1.0, tried * sup_wald_p(float(special.chdtri(df, p)), df, trim)) if p > 1e-100 else p
 
     corrected: Callable[[float], float] = over_all_dates

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 import numpy as np
-from scipy import special
 
 from regdiag.estimation.estimates import Estimates
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools, Floats, lengths, ratio
-from regdiag.numerics.distributions import two_sided_t_p
+from regdiag.numerics.distributions import normal_quantiles, two_sided_t_p
 from regdiag.numerics.ols import Ols, ranks
 from regdiag.verdicts.assessment import (
     SLIGHT_SHARE,
@@ -155,7 +154,7 @@ def _scores(residuals: Floats, is_free: Bools) -> list[Floats]:
     centred = residuals - np.median(residuals)
     sizes, step = np.abs(centred), 0.2 * np.median(np.abs(centred))
     shares, order, scores = ranks(sizes), np.argsort(sizes), []
-    for score in (special.ndtri((1 + shares) / 2), special.ndtri(shares)):
+    for score in (normal_quantiles((1 + shares) / 2), normal_quantiles(shares)):
         above, below = (np.interp(np.abs(centred + move), sizes[order], score[order]).mean() for move in (step, -step))
         score = (
             score - (above - below) / (2 * step) * np.clip(centred, *np.quantile(centred, [0.01, 0.99]))

@@ -20,7 +20,7 @@ def test_the_first_rows_of_several_files(read, tmp_path):
         source = open_source(str(tmp_path), ["y"], ReadOptions(), cleanup)
         head = read.load(source.head(["z", "x"], 3), "x z")
         assert (head["x"], head["z"], head.frame.rows.tolist()) == ([None, 0.5, 1.5], ["a", "b", "c"], [1, 2, 3])
-        assert source.first_cells(["x", "z"], 1) == {"x": [], "z": ["a"]}
+        assert source.first_cells(["x", "z"]) == {"x": [], "z": ["a"]}
 
 
 def test_loaded_numbers_serve_either_role_but_codes_do_not(monkeypatch):
