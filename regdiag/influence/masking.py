@@ -73,13 +73,21 @@ def why_unchecked(fit: RegressionFit, most_columns: int = MOST_COLUMNS) -> str:
 def find_masking(
     fit: RegressionFit, seed: int, alpha: float = 0.01, most_columns: int = MOST_COLUMNS
 ) -> Plan[Masking | None]:
-    """None if the fits agree, or cannot be compared. `alpha` roughly bounds the chance of a false alarm.
-
-    A quick search comes first, and only what it finds is put to the full one. On large data its single pass needs the
-    leverages, so it is nearly free beside another plan that does.
-    """
-    if why_unchecked(fit, most_columns) or fit.within:
+    """None if the fits agree, or cannot be compared. `alpha` roughly bounds the chance of a false alarm."""
+    if why_unchecked(fit, most_columns):
         return None
+    if not fit.within:
+        return (yield from _compare(fit, seed, alpha))
+    wide = yield from fit_linear(with_dummies(fit.model, fit.within), fit.weighting)
+    found = None if why_unchecked(wide, most_columns) else (yield from _compare(wide, seed, alpha))
+    if not (found and found.is_beyond_chance):  # among many effects, some would differ by a sizeable amount
+        return None
+    return replace(found, coefficients=found.coefficients[first_listed(wide.model.layout) :])
+
+
+def _compare(fit: RegressionFit, seed: int, alpha: float) -> Plan[Masking | None]:
+    """A quick search comes first, and only what it finds is put to the full one. On large data its single pass needs
+    the leverages, so it is nearly free beside another plan that does."""
     pilot = yield from pilot_rows(fit, seed)
     is_sampled, problem = len(pilot) < fit.n, centred_problem(fit, pilot)
     mm = yield from attempt(mm_estimate(problem.on(pilot), pilot, QUICK, seed, _ROUGHLY))
@@ -95,17 +103,6 @@ def find_masking(
     rejected = partial(_rejected, mm)
     positions = (yield from gather(rejected)) if is_sampled else rejected(pilot)
     return Masking(positions, coefficients, is_sampled, is_beyond_chance, partial(_fitted, fit.model, coefficients))
-
-
-def find_masking_within(fit: RegressionFit, seed: int, most_columns: int) -> Plan[Masking | None]:
-    """The same, and absorbed effects are written out for it. The coefficients are still the listed ones."""
-    if not fit.within or why_unchecked(fit, most_columns):
-        return (yield from find_masking(fit, seed, most_columns=most_columns))
-    wide = yield from fit_linear(with_dummies(fit.model, fit.within), fit.weighting)
-    found = yield from find_masking(wide, seed, most_columns=most_columns)
-    if not (found and found.is_beyond_chance):  # among many effects, some would differ by a sizeable amount
-        return None
-    return replace(found, coefficients=found.coefficients[first_listed(wide.model.layout) :])
 
 
 def _fitted(model: Model, coefficients: Floats, block: Block) -> Floats:

@@ -90,6 +90,8 @@ def _check_cells(
         advice = "Write times as numbers, or like 2020-12-31, 31 Dec 2020, 2020-12 or 2020Q4."
     elif kind is Kind.NUMBER and not profile.counts[Trait.NUMBER] and not inference.expected:
         advice = "The whole column is text, and this use of it needs numbers."
+        if cell.text.lower() in ("yes", "no", "y", "n"):
+            advice += f" For a yes-or-no response, add {option('family', 'logit')}."
     elif trait is not Trait.WORD and profile.counts[trait] > profile.counts[CELLS_OF[kind][0]]:
         advice = ""
     if field.role is Role.VALUE and not inference.expected:

@@ -136,7 +136,8 @@ def _by_scores(rows: Subsample, codes: Ints, name: str) -> Grouped:
     own = group_totals(scores**2, codes)
     expected = own * sizes / np.maximum(sizes - 1, 1)
     clustered = (group_totals(scores, codes) ** 2).sum(axis=0)
-    spread = np.sqrt(2 * (expected**2 * (1 - ratio(group_totals(scores**4, codes), own**2))).sum(axis=0, where=own > 0))
+    crossed = np.maximum(1 - ratio(group_totals(scores**4, codes), own**2), 0)
+    spread = np.sqrt(2 * (expected**2 * crossed).sum(axis=0, where=own > 0))
     inflation = np.nan_to_num(ratio(clustered, expected.sum(axis=0)))
     worst = int(inflation.argmax())
     # A sum of squares is skewed, and its cube root is not (Wilson and Hilferty 1931).

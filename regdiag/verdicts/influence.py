@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from regdiag.estimation.estimates import Estimates
+from regdiag.influence.masking import why_unchecked
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools, Floats
 from regdiag.numerics.ols import Ols
@@ -14,6 +15,7 @@ from regdiag.verdicts.assessment import Assessment, Cure, Evidence, Remedy, Stag
 from regdiag.verdicts.form import decisive_logs, log_cure
 from regdiag.verdicts.influential_rows import InfluentialRows
 from regdiag.verdicts.model import ModelUnderTest
+from regdiag.verdicts.rewriting import with_terms
 
 _APART = 1.5
 _FAR = 4.0  # standard errors
@@ -50,9 +52,12 @@ def _cures(model: ModelUnderTest, evidence: Influence) -> Iterator[Cure]:
     for rival in decisive_logs(model):
         yield log_cure(model, rival, Stage.SEPARATE_ROWS if is_apart else Stage.MEAN, "influence")
     if not model.options.resistant:
-        cov = model.options.serial_cov  # its own errors are robust
-        remedy, stage = Remedy(options={"resistant": True, "cov": cov}), Stage.SEPARATE_ROWS if is_apart else Stage.ROWS
-        yield Cure("influence", evidence, remedy, stage, option("resistant", True), must_clear="influence")
+        changes = {"resistant": True, "cov": model.options.serial_cov, "absorb": None}  # its own errors are robust
+        dummies = [":".join(f"factor({each.text})" for each in term) for term in model.spec.absorbed_terms]
+        remedy = Remedy(with_terms(model.spec.equation, dummies) if dummies else None, changes)
+        stage = Stage.SEPARATE_ROWS if is_apart else Stage.ROWS
+        if not (dummies and why_unchecked(model.subsample.fit)):
+            yield Cure("influence", evidence, remedy, stage, option("resistant", True), must_clear="influence")
 
 
 def _lie_apart(model: ModelUnderTest) -> bool:

@@ -1,15 +1,16 @@
 """A user's formula, with a cure written into it."""
 
-from collections.abc import Callable, Collection, Sequence
-from itertools import product
+from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import chain, product
 
 from regdiag.design.codebook import Level, level_name
 from regdiag.design.design import Model
-from regdiag.design.layout import Factor
+from regdiag.design.layout import CodedTerm, Factor
 from regdiag.design.spec import Equation, ModelSpec
 from regdiag.language.kinds import unwrapped
 from regdiag.language.syntax import Call, Node, fields_in
 from regdiag.language.terms import label
+from regdiag.verdicts.assessment import Remedy
 
 _MOST_INDICATORS = 12
 
@@ -39,25 +40,32 @@ def with_logs(equation: Equation, logged: Collection[Node]) -> str:
     return _written(equation, spelt(equation.response), spelt, intercept=equation.terms.intercept)
 
 
-def in_differences(model: Model, kept: Collection[str], trends: Collection[str]) -> tuple[str, dict[str, str]] | None:
-    """The formula with each design column differenced, and the coefficients' new names. None if it has no such form.
+def in_differences(
+    model: Model, kept: Collection[str], trends: Collection[str]
+) -> tuple[Remedy, dict[str, str]] | None:
+    """The model with each design column differenced, and the coefficients' new names. None if it has no such form.
 
     The `kept` terms stay as they are, and a linear trend becomes the intercept.
     """
     equation, coded = model.equation, {term.label: term for term in model.layout.terms}
-    if equation.mean or equation.terms.offsets or uses(equation.response, "diff"):
+    outside = model.outside.terms if model.outside else ()
+    changes = {term.label: _changes(term) for term in (*model.layout.terms, *outside) if term.label not in kept}
+    if equation.mean or equation.terms.offsets or uses(equation.response, "diff") or not all(changes.values()):
         return None
-    terms, renamed = [], dict[str, str]()
-    for term in (coded[label(each)] for each in equation.terms.as_typed if label(each) not in trends):
-        if term.label in kept:
-            terms.append(term.label)
-            continue
-        columns = [" * ".join(reversed(parts)) for parts in product(*map(_as_numbers, reversed(term.factors)))]
-        if len(columns) != term.width or term.width > _MOST_INDICATORS:
-            return None
-        renamed |= {name: f"diff({column})" for name, column in zip(term.names, columns, strict=True)}
-        terms += [f"diff({column})" for column in columns]
-    return f"diff({equation.response.text}) ~ {' + '.join(terms) or '1'}", renamed
+
+    def side(labels: Iterable[str]) -> str:
+        return " + ".join(term for each in labels if each not in trends for term in changes.get(each, [each])) or "1"
+
+    formula = f"diff({equation.response.text}) ~ {side(map(label, equation.terms.as_typed))}"
+    instrument = f"{side(map(label, model.endogenous))} ~ {side(term.label for term in outside)}" if outside else None
+    renamed = [zip(term.names, changes[name], strict=True) for name, term in coded.items() if name in changes]
+    return Remedy(formula, {"ar1": False, "instrument": instrument}), dict(chain(*renamed))
+
+
+def _changes(term: CodedTerm) -> list[str]:
+    """A term for the difference of each of its columns; none where they are too many, or have no spelling."""
+    columns = [" * ".join(reversed(parts)) for parts in product(*map(_as_numbers, reversed(term.factors)))]
+    return [f"diff({each})" for each in columns] if len(columns) == term.width <= _MOST_INDICATORS else []
 
 
 def _as_numbers(factor: Factor) -> list[str]:

@@ -70,6 +70,8 @@ def _next_step(before: Diagnosis, refit: Callable[[ModelOptions], ModelUnderTest
     cures: Sequence[Cure] = [cure for each in before.assessments.values() for cure in each.cures]
     tried, fallback = [before.model.options], None
     for cure in sorted(cures, key=lambda cure: (cure.stage, -cure.gain)):
+        if cure.stage == Stage.VARIANCE and before.violates("independence"):
+            break  # errors that take the rows to be independent would only look like a cure
         if fallback and cure.must_clear != "influence":
             continue
         try:

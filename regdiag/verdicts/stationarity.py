@@ -10,7 +10,7 @@ from regdiag.numerics.ar1_likelihood import Ar1Likelihood
 from regdiag.numerics.arrays import Floats, side_by_side
 from regdiag.numerics.distributions import chi_squared_p
 from regdiag.numerics.ols import Ols
-from regdiag.verdicts.assessment import Assessment, Cure, Evidence, Remedy, Stage, nothing_found
+from regdiag.verdicts.assessment import Assessment, Cure, Evidence, Stage, nothing_found
 from regdiag.verdicts.model import ModelUnderTest
 from regdiag.verdicts.rewriting import in_differences, is_calendar
 from regdiag.verdicts.subsample import Subsample
@@ -50,11 +50,11 @@ def differencing(model: ModelUnderTest, evidence: Evidence, assumption: str) -> 
     trends = [each.text for each in model.regressors if each.is_trend]
     seasons = _seasons(model.subsample)
     rewritten = in_differences(model.subsample.fit.model, [term.label for term in seasons], trends)
-    if rewritten is None or not model.is_least_squares:
+    if rewritten is None or not (model.is_least_squares or model.options.instrument):
         return []
-    formula, renamed = rewritten
+    remedy, renamed = rewritten
     stage = Stage.DIFFERENCES if assumption == "stationarity" else Stage.DEPENDENCE
-    remedy, redefined = Remedy(formula, {"ar1": False}), [name for term in seasons for name in term.names]
+    redefined = [name for term in seasons for name in term.names]
     return [Cure(assumption, evidence, remedy, stage, "differences", redefines=redefined, renames=renamed)]
 
 
@@ -94,6 +94,10 @@ def _integrated_series(model: ModelUnderTest) -> list[str]:
         for each in model.regressors
         if each.is_continuous and not (each.is_trend or is_calendar(each.variable, spec))
     }
+    layout = rows.fit.model.layout
+    for term, columns in zip(layout.terms, layout.slices, strict=True):
+        if term.variables in spec.endogenous and not term.is_categorical:
+            regressors[term.label] = layout.matrix(rows.block)[:, columns.start]
 
     def may_have_unit_root(values: Floats) -> bool:
         return _likelihood(rows, values).likelihood_ratio(1) < 2 * _UNIT_ROOT_LR

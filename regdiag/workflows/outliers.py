@@ -16,7 +16,7 @@ from regdiag.estimation.estimator import estimate
 from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.resistant import rejected_by
 from regdiag.figures import Figure
-from regdiag.influence.masking import Masking, find_masking_within, why_unchecked
+from regdiag.influence.masking import Masking, find_masking, why_unchecked
 from regdiag.influence.measures import Limits, RowFlags
 from regdiag.influence.pivotal import unexplained
 from regdiag.influence.ranking import MOST_FLAGGED_LISTED, extremes, listed_rows
@@ -50,7 +50,7 @@ def run(data: Data, options: OutliersOptions, workspace: Workspace) -> Report:
     if options.sensitivity is not None:
         focus = coefficient_index(options.sensitivity, fit.names, option("sensitivity"))
     resisting = together(
-        find_masking_within(fit, request.seed, _MOST_COLUMNS),
+        find_masking(fit, request.seed, most_columns=_MOST_COLUMNS),
         rejected_by(fit) if options.resistant else known(_no_rows()),
     )
     estimates, found, (masking, rejected) = sample.run(

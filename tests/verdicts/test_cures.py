@@ -129,3 +129,22 @@ def test_a_bend_that_a_sample_misses_is_not_called_slight():
     x[:5] = [60, 61, 62, 63, 64]
     form = verdict(library.test(pd.DataFrame({"x": x, "y": np.minimum(x, 9) + errors}), "y ~ x").to_dict(), "form")
     assert form["status"] == "violated" or form["explained_by"] == "influence"
+
+
+def test_instruments_are_differenced_with_the_model():
+    random = np.random.default_rng(0)
+    tax, shock, other = (ar1(random, 200, 1) for _ in range(3))
+    data = {"t": range(200), "tax": tax, "price": tax + shock, "sales": tax + 2 * shock + other}
+    report = cured(data, "sales ~ price", instrument="price ~ tax", time="t")
+    moments = np.cov([np.diff(data[name]) for name in ("tax", "price", "sales")])[0]
+    assert report["coefficients"][1]["estimate"] == pytest.approx(moments[2] / moments[1])
+
+
+def test_masked_rows_are_found_beside_absorbed_effects():
+    data = groups([30] * 10)(np.random.default_rng(0))
+    data["price"][::15], data["sales"][::15] = 12 + data["price"][::15] / 9, data["sales"][::15] / 9 - 5
+    report = cured(data, "sales ~ price + income", absorb="shop")
+    assert (report["cure"][0]["assumption"], report["coefficients"][1]["estimate"]) == (
+        "influence",
+        pytest.approx(1, abs=0.2),
+    )
