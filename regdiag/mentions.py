@@ -7,8 +7,10 @@ which Unicode reserves for a program's own use, so it survives formatting, joini
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Protocol, TypeAlias
+
+from regdiag.structs import dataclass
 
 Setting: TypeAlias = str | float | bool | Sequence[str] | None
 """A value, a switch, the values of a repeated option, or None to leave the option out."""

@@ -5,7 +5,7 @@ import os
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import partial
 from typing import Any, Protocol, Self, TypeAlias
 
@@ -35,6 +35,7 @@ from regdiag.render.destination import STANDARD_OUTPUT, Destination, destination
 from regdiag.render.files import refuse_overwriting
 from regdiag.render.text import printable
 from regdiag.report import LazyTable, Notice, Report
+from regdiag.structs import dataclass
 from regdiag.workflows import commands
 from regdiag.workflows.record import for_the_record
 from regdiag.workflows.workspace import Data, InMemory, Workspace, name_of

@@ -1,7 +1,5 @@
 """Bai and Perron's (2003) least-squares dates for several breaks in all the coefficients."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from regdiag.diagnostics.break_changes import LEVEL, reported_combinations
@@ -22,6 +20,7 @@ from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Floats, Ints
 from regdiag.numerics.elimination import inverse_forms
 from regdiag.report import Column, Table
+from regdiag.structs import dataclass
 
 _MOST_CUTS = 2_000
 _MOST_WORK = 2e9  # the cuts squared, times the coefficients cubed

@@ -1,7 +1,5 @@
 """What a break at one date does to the coefficients, under the chosen covariance."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from regdiag.design.blocks import Block
@@ -12,6 +10,7 @@ from regdiag.estimation.absorb.written_out import first_listed
 from regdiag.estimation.covariance import Covariance, CovarianceChoice, Wald, estimate_covariance
 from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Floats, ratio, times
+from regdiag.structs import dataclass
 
 LEVEL = "level at the means"
 

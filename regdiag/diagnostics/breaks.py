@@ -1,6 +1,5 @@
 """Chow's statistic and its robust form at many break points at once, from running sums."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +10,7 @@ from regdiag.engine.plans import Plan, together
 from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Floats, Ints
 from regdiag.numerics.elimination import inverse_forms
+from regdiag.structs import dataclass
 
 _MOST_CANDIDATES = 5_000
 _MOST_CELLS = 1_000_000

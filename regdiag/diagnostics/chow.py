@@ -1,11 +1,10 @@
 """Chow's (1960) test for a break at a known row."""
 
-from dataclasses import dataclass
-
 from regdiag.diagnostics.added_columns import add_columns, wald_test_with_robust_p
 from regdiag.diagnostics.fitted_model import FittedModel
 from regdiag.diagnostics.result import TestResult
 from regdiag.engine.plans import Plan
+from regdiag.structs import dataclass
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Ploberger and Krämer's (1992) test that the running sum of the residuals stays near zero."""
 
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -13,6 +12,7 @@ from regdiag.engine.plans import Plan, attempt, summary, together, total
 from regdiag.errors import Undefined
 from regdiag.numerics.arrays import Floats
 from regdiag.numerics.limit_distributions import sup_wald_p
+from regdiag.structs import dataclass
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """The augmented Dickey-Fuller regression, of a series' change on its last level and its earlier changes."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from regdiag.estimation.basis import Values
 from regdiag.numerics.arrays import Floats, side_by_side
 from regdiag.numerics.r_factors import r_factor, r_factor_from_gram
 from regdiag.numerics.rank import FACTORING_NOISE, INPUT_NOISE
+from regdiag.structs import dataclass
 
 MOST_SEARCHED_ROWS = 10_000
 

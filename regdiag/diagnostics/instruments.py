@@ -1,6 +1,6 @@
 """Are the instruments strong, needed and valid?"""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from regdiag.estimation.instruments import TwoStageFit
 from regdiag.estimation.instruments_strength import WEAK, conditional_wald, outside_part, relevance
 from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Floats, lengths
+from regdiag.structs import dataclass
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Anderson and Rubin's (1949) test and confidence set, which hold however weak the instruments are."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -17,6 +17,7 @@ from regdiag.estimation.instruments import TwoStageFit
 from regdiag.estimation.instruments_strength import outside_part
 from regdiag.numerics.arrays import Floats
 from regdiag.phrasing import number
+from regdiag.structs import dataclass
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The forms that tests of the mean and of the variance take in a model with instruments."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from regdiag.estimation.estimates import infer
 from regdiag.estimation.instruments import fit_two_stage
 from regdiag.numerics.arrays import Floats, lengths, side_by_side
 from regdiag.numerics.rank import INPUT_NOISE, inverse_form, span_of
+from regdiag.structs import dataclass
 
 
 @dataclass(frozen=True, eq=False)

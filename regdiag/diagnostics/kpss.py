@@ -1,6 +1,5 @@
 """Kwiatkowski, Phillips, Schmidt and Shin's (1992) test that the response is stationary."""
 
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -15,6 +14,7 @@ from regdiag.errors import Undefined
 from regdiag.estimation.least_squares import solve
 from regdiag.numerics.arrays import Floats
 from regdiag.numerics.limit_distributions import kpss_p
+from regdiag.structs import dataclass
 
 _FEWEST_ROWS = 10
 

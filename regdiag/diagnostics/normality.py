@@ -1,10 +1,9 @@
 """The shape of the residuals' distribution, which both tests of normality report."""
 
-from dataclasses import dataclass
-
 from regdiag.diagnostics.fitted_model import FittedModel
 from regdiag.engine.plans import Plan
 from regdiag.errors import Undefined
+from regdiag.structs import dataclass
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """What the panel tests share: the units, numbered."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from regdiag.design.blocks import Block
@@ -12,6 +10,7 @@ from regdiag.errors import Undefined
 from regdiag.estimation.absorb.effects import Dummies
 from regdiag.numerics.arrays import Ints
 from regdiag.numerics.labels import LabelIndex
+from regdiag.structs import dataclass
 
 
 @dataclass(frozen=True)

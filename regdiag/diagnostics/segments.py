@@ -1,7 +1,6 @@
 """Fits to runs of consecutive rows, from running cross-products."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from regdiag.engine.plans import Plan, scan
 from regdiag.errors import Undefined
 from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Floats, Ints, lengths, side_by_side
+from regdiag.structs import dataclass
 
 TRIM = 0.15
 

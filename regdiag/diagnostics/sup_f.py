@@ -1,6 +1,6 @@
 """Quandt's (1960) test for a break at an unknown date, with Andrews' (1993) p-value."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from regdiag.estimation.covariance import Wald
 from regdiag.numerics.limit_distributions import sup_wald_p
 from regdiag.phrasing import listing, number
 from regdiag.report import Column, Table
+from regdiag.structs import dataclass
 
 _LARGE_T = 3.0  # about the 5% limit for one coefficient, once the date has been searched for
 

@@ -1,7 +1,6 @@
 """The regression of squared residuals on a constant and some columns, behind most tests of the variance."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from regdiag.estimation.levels import Split, factor_by_level
 from regdiag.estimation.regression import RegressionFit, leverages_of
 from regdiag.numerics.arrays import EPSILON, Floats, lengths, side_by_side, times
 from regdiag.numerics.rank import Span, span_of
+from regdiag.structs import dataclass
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,6 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from functools import partial
 from itertools import groupby, islice
 from typing import Any, NamedTuple, TypeVar, cast
@@ -22,6 +21,7 @@ from regdiag.engine.runner import Held, Job, Progress
 from regdiag.engine.versions import require_same_code
 from regdiag.errors import UserError
 from regdiag.mentions import option
+from regdiag.structs import dataclass
 
 R = TypeVar("R")
 N = TypeVar("N")

@@ -1,7 +1,6 @@
 """Summaries of the columns of a tall matrix."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from regdiag.engine.plans import Plan, scan, summary, total
 from regdiag.numerics.arrays import Floats, as_matrix, cross
 from regdiag.numerics.r_factors import merge_r_factors, r_factor, r_factor_from_gram
+from regdiag.structs import dataclass
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ and times √weight. A model that is not plainly well posed is marked, and left 
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +15,7 @@ from regdiag.design.design import Design
 from regdiag.estimation.covariance import CovarianceChoice, default_lags
 from regdiag.numerics.arrays import Bools, Floats, Ints
 from regdiag.numerics.distributions import f_p_values, t_critical, two_sided_t_p
+from regdiag.structs import dataclass
 
 KINDS = ("classical", "hc0", "hc1", "hc2", "hc3", "hac")
 

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import TypeAlias
 
 from rich.cells import cell_len
@@ -11,6 +10,7 @@ from regdiag.render.cells import fraction, longest_fraction, spell_columns
 from regdiag.render.text import printable
 from regdiag.render.wrapping import wrap
 from regdiag.report import Column, Table
+from regdiag.structs import dataclass
 
 GAP = 2
 _NARROWEST_TEXT = 16

@@ -1,7 +1,6 @@
 """Parquet and Arrow files."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import accumulate, islice
 from tempfile import SpooledTemporaryFile
 from typing import Any
@@ -12,6 +11,7 @@ from regdiag.sources.files import reading
 from regdiag.sources.memory import arrow_table
 from regdiag.sources.pandas_schema import SchemaColumn, StoredColumn, columns_of
 from regdiag.sources.table import SAMPLE_ROWS, Batch, Body, Partitioning, RawTable, batch_rows, in_batches
+from regdiag.structs import dataclass
 
 _ARROW_PIECE_BYTES = 8 << 20
 _COLUMNS_AT_ONCE = 32

@@ -1,7 +1,6 @@
 """From raw cells to typed columns, noting on the way whatever would call for other settings."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -27,6 +26,7 @@ from regdiag.sources.table import Batch, Piece
 from regdiag.sources.times import iso_days, typed_days, written_days
 from regdiag.sources.typed_cells import TypedCells, note_ranks, typed_cells
 from regdiag.sources.typed_times import coded_days, on_own_clock
+from regdiag.structs import dataclass
 
 Columns = dict[Field, Floats | Texts]
 

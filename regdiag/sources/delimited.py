@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice, pairwise
 
@@ -24,6 +23,7 @@ from regdiag.sources.records import LONGEST_LINE, Record, TextFile, cuts, filled
 from regdiag.sources.sections import next_table
 from regdiag.sources.subheader import without_subheader, yfinance_header
 from regdiag.sources.table import SAMPLE_ROWS, Batch, Body, Partitioning, RawTable
+from regdiag.structs import dataclass
 
 PIECE_BYTES = 4 << 20
 _PIECE_BYTES_PER_COLUMN = 8 << 10

@@ -10,7 +10,7 @@ import zipfile
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from python_calamine import (
@@ -35,6 +35,7 @@ from regdiag.sources.names import loosely
 from regdiag.sources.options import CELL_ERROR, ReadOptions
 from regdiag.sources.records import TextFile
 from regdiag.sources.table import Batch, Body, Partitioning, RawTable
+from regdiag.structs import dataclass
 
 _FAULTS = (CalamineError, zipfile.BadZipFile, KeyError, SyntaxError)
 _HEADER_ROWS = 1_000

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, islice, pairwise
 
@@ -10,6 +9,7 @@ from regdiag.errors import UserError
 from regdiag.sources.files import not_utf8
 from regdiag.sources.names import loosely
 from regdiag.sources.records import LONGEST_LINE, Dialect, Record, TextFile, cuts
+from regdiag.structs import dataclass
 
 _HEAD_BYTES = 1 << 18
 _TITLE_LINES = 1000

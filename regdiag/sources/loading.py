@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
@@ -22,6 +21,7 @@ from regdiag.sources.options import ReadOptions
 from regdiag.sources.profile import ColumnProfile, Trait
 from regdiag.sources.table import Body, Partitioning, Piece, RawTable
 from regdiag.sources.type_inference import TypeInference
+from regdiag.structs import dataclass
 
 _MOST_ATTEMPTS = 10
 

@@ -1,7 +1,6 @@
 """Tables that are held in memory."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cache
 
 import pyarrow as pa
@@ -9,6 +8,7 @@ import pyarrow as pa
 from regdiag.sources.names import Names
 from regdiag.sources.pandas_schema import RangeIndex, columns_of
 from regdiag.sources.table import SAMPLE_ROWS, Batch, Body, Partitioning, RawTable, in_batches
+from regdiag.structs import dataclass
 
 
 @dataclass(frozen=True, eq=False)

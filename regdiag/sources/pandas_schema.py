@@ -1,13 +1,12 @@
 """The columns of an Arrow schema, with what pandas noted about its index and categories."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pyarrow as pa
 
 from regdiag.numerics.arrow import from_numpy
 from regdiag.sources.arrow_types import as_category, interpreted
 from regdiag.sources.names import Names
+from regdiag.structs import dataclass
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import IntEnum, auto
 from typing import Any, NamedTuple, Self
 
@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from regdiag.numerics.arrays import Bools, Ints
 from regdiag.numerics.arrow import from_numpy, to_ints
+from regdiag.structs import dataclass
 
 FEW = 20
 """Examples are kept only until it is clear that there are more than a few."""

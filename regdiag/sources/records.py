@@ -3,7 +3,6 @@
 import importlib.util
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -11,6 +10,7 @@ import numpy as np
 
 from regdiag.errors import LimitError, UserError
 from regdiag.sources.files import reading
+from regdiag.structs import dataclass
 
 LONGEST_LINE = 16 << 20
 _CHUNK = 1 << 20

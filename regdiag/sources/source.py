@@ -1,7 +1,7 @@
 """One or more tables with the same columns, read as one."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import pyarrow as pa
@@ -22,6 +22,7 @@ from regdiag.sources.table import Batch, Body, RawTable
 from regdiag.sources.type_checks import check_types, type_warnings
 from regdiag.sources.type_inference import kind_in_role
 from regdiag.sources.typed_cells import typed_cells
+from regdiag.structs import dataclass
 
 _AS_NUMBERS = (Role.VALUE, Role.NUMBER)
 

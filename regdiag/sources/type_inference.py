@@ -1,7 +1,6 @@
 """From the profiles of the columns to their types."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 from regdiag.sources.conversion import ColumnRequest, ParseSettings
@@ -9,6 +8,7 @@ from regdiag.sources.frame import TIME_ROLES, Field, Kind, Role
 from regdiag.sources.numbers import has_colliding_spellings
 from regdiag.sources.options import ReadOptions
 from regdiag.sources.profile import FEW, ColumnProfile, ExampleKind, Occurrence, Trait
+from regdiag.structs import dataclass
 
 CELLS_OF = {
     Kind.NUMBER: (Trait.NUMBER,),

@@ -1,7 +1,6 @@
 """The terms that a formula may be missing."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import combinations
 from typing import Literal, TypeAlias
 
@@ -10,6 +9,7 @@ import numpy as np
 from regdiag.language.syntax import Node
 from regdiag.numerics.arrays import Floats, side_by_side
 from regdiag.sources.frame import Kind
+from regdiag.structs import dataclass
 from regdiag.verdicts.regressors import MainEffect
 from regdiag.verdicts.rewriting import fresh, is_calendar, uses
 from regdiag.verdicts.subsample import Subsample

@@ -1,7 +1,6 @@
 """The model's main effects in a subsample, as the raw material of cures."""
 
 import re
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from regdiag.design.layout import CodedTerm, Layout
 from regdiag.language.kinds import unwrapped
 from regdiag.language.syntax import ColumnRef, Node, Number, Operation, fields_in
 from regdiag.numerics.arrays import Floats
+from regdiag.structs import dataclass
 from regdiag.verdicts.subsample import MOST_LEVELS, Subsample
 
 _MOST_EFFECTS = 40

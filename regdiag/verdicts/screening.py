@@ -6,7 +6,6 @@ autocorrelation that remains with the columns in the model, since a missing tren
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from regdiag.numerics.ar1_likelihood import Ar1Likelihood, quasi_difference, whi
 from regdiag.numerics.arrays import Floats, lengths, ratio, side_by_side
 from regdiag.numerics.distributions import chi_squared_p
 from regdiag.numerics.ols import Ols, orthonormal
+from regdiag.structs import dataclass
 from regdiag.verdicts.assessment import SLIGHT_SHARE
 from regdiag.verdicts.subsample import Subsample
 

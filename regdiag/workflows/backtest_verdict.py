@@ -1,11 +1,12 @@
 """The verdict on a backtest: first the decision, then its sentences."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from regdiag.phrasing import count, number, p_clause, percent, size_change
 from regdiag.prediction.drift import Drift, LevelShift, SlopeShift, SpreadShift
 from regdiag.report import Status
+from regdiag.structs import dataclass
 
 SHARE_OF_ALPHA = 0.3
 """For the level, and again for the slopes. Some is left over, as the p-values are approximate."""

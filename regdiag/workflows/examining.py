@@ -1,7 +1,7 @@
 """Runs the tests on a fit, and the search for what is wrong with it."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -21,6 +21,7 @@ from regdiag.mentions import option
 from regdiag.options import ModelOptions
 from regdiag.report import Status
 from regdiag.sources.source import Source
+from regdiag.structs import dataclass
 from regdiag.verdicts.column_reader import ColumnReader
 from regdiag.verdicts.influential_rows import InfluentialRows
 from regdiag.verdicts.judgement import Judgement, judge_model

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from regdiag.diagnostics.battery import TestOutcome
@@ -11,6 +10,7 @@ from regdiag.errors import UserError, did_you_mean
 from regdiag.mentions import option
 from regdiag.phrasing import listing
 from regdiag.report import Notice
+from regdiag.structs import dataclass
 from regdiag.verdicts.verdict import ASSUMPTIONS, Verdict
 
 _STATUSES = ("violated", "caution")

@@ -1,7 +1,6 @@
 """The findings at the top of the `outliers` report."""
 
 from collections import Counter
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from regdiag.influence.wording import opening
 from regdiag.phrasing import agree, listing, number
 from regdiag.report import Finding
 from regdiag.sources.frame import Frame
+from regdiag.structs import dataclass
 
 _WORST_FIRST = ("violated", "caution", "ok", "not_checked")
 _MOST_NAMED = 4

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
@@ -17,6 +16,7 @@ from regdiag.options import ModelOptions
 from regdiag.phrasing import quoted
 from regdiag.sources.frame import Field, Role
 from regdiag.sources.options import ReadOptions
+from regdiag.structs import dataclass
 from regdiag.workflows.workspace import Data, name_of
 
 Options = TypeVar("Options", bound=ModelOptions, covariant=True)

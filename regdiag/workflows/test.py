@@ -1,7 +1,7 @@
 """`regdiag test`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from regdiag.figures import Figure
 from regdiag.mentions import CommandCall, mention, option
 from regdiag.options import ModelOptions, TestOptions, comma_list
 from regdiag.report import Notice, Report
+from regdiag.structs import dataclass
 from regdiag.verdicts.search import Step
 from regdiag.verdicts.verdict import Verdict
 from regdiag.workflows.describing import coefficient_records, heading_facts, model_warnings, opening_fields

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from regdiag.design.parsed_formula import ParsedFormula
@@ -12,6 +11,7 @@ from regdiag.engine.runner import Runner
 from regdiag.sources.opening import open_source
 from regdiag.sources.options import ReadOptions
 from regdiag.sources.source import Source
+from regdiag.structs import dataclass
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,12 +1,13 @@
 """The degrees of freedom of cr2: Satterthwaite's for one contrast, and Pustejovsky and Tipton's (2018) for several."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
 
 from regdiag.numerics.arrays import Floats, Ints
+from regdiag.structs import dataclass
 
 
 @dataclass(frozen=True, eq=False)

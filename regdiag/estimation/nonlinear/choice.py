@@ -1,7 +1,9 @@
 """Which nonlinear model is asked for. This file loads nothing slow."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
+
+from regdiag.structs import dataclass
 
 LINKS = ("exp-link", "logistic-link", "probit-link")
 KINDS_ON_A_COLUMN = ("power", "box-cox", "exp-regressor", "kink", "smooth-transition", "threshold")

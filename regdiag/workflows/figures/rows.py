@@ -1,7 +1,5 @@
 """The rows that plots show: all of a small sample, and of a large one a seeded part with the extreme rows."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from regdiag.design.blocks import Block
@@ -20,6 +18,7 @@ from regdiag.language.transforms import is_transform
 from regdiag.numerics.arrays import Bools, Floats, Ints
 from regdiag.numerics.smoothing import local_trend
 from regdiag.sources.frame import Kind
+from regdiag.structs import dataclass
 
 MOST_PANELS = 6
 EXTREME_ROWS = 100

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -31,6 +30,7 @@ from regdiag.options import FitOptions
 from regdiag.phrasing import count
 from regdiag.report import Notice, Report
 from regdiag.sources.frame import Field, Frame
+from regdiag.structs import dataclass
 from regdiag.workflows.describing import coefficient_table
 from regdiag.workflows.many.members import Member
 from regdiag.workflows.request import Request

@@ -1,7 +1,7 @@
 """Running the single command for each group and window of a formula."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from typing import Any
@@ -14,6 +14,7 @@ from regdiag.errors import UserError
 from regdiag.options import FitOptions, ModelOptions, TestOptions
 from regdiag.report import Notice, Report, Snippet
 from regdiag.sources.source import Source
+from regdiag.structs import dataclass
 from regdiag.workflows.many import batch
 from regdiag.workflows.many.formulas import NamedFormula, refuse_too_many
 from regdiag.workflows.many.groups import Groups

@@ -4,7 +4,7 @@ import math
 import pickle
 import zlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import partial
 
 import numpy as np
@@ -13,6 +13,7 @@ from regdiag.errors import Undefined, UserError
 from regdiag.numerics.arrays import Floats
 from regdiag.phrasing import sentence
 from regdiag.report import Notice, Paragraph, Report
+from regdiag.structs import dataclass
 
 
 @dataclass(slots=True)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from regdiag.selection.refit import refit
 from regdiag.selection.results import Average, PenaltyPath
 from regdiag.selection.search import Search
 from regdiag.selection.space import ModelSpace
+from regdiag.structs import dataclass
 from regdiag.workflows.describing import (
     coefficient_records,
     coefficient_table,
