@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from regdiag.workflows.workspace import Workspace
 
 _TIGHT_MEMORY = 1 << 30
+_LARGEST_REUSED = 30 << 20
 
 
 class GateTripped(Exception):
@@ -65,6 +66,9 @@ def _workspace(typed: Mapping[str, Any], destination: Destination, inputs: list[
     if (typed["memory"] or default_memory()) <= _TIGHT_MEMORY:
         # Arrow's own allocator is a little quicker, but holds on to about 100 MB that it has freed.
         pa.set_memory_pool(pa.system_memory_pool())
+    else:
+        # Once it has freed a block this large, glibc keeps smaller ones for reuse, and does not fault them in anew.
+        bytes(_LARGEST_REUSED)
     with (
         ExitStack() as spools,  # entered first, so that they outlast the workers that read them
         terminal_progress(typed["quiet"]) as progress,

@@ -21,7 +21,7 @@ KINDS = ("classical", "hc0", "hc1", "hc2", "hc3", "hac")
 
 _LEAST_NEW_SHARE = 1e-5  # of a column's spread, that the earlier columns must leave unexplained
 _LEAST_EIGENVALUE = 1e-4
-_CELLS_AT_ONCE = 1 << 17
+_CELLS_AT_ONCE = 1 << 19
 _HC3 = CovarianceChoice("hc3")
 
 

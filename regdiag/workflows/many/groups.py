@@ -173,8 +173,7 @@ def _joined_by_group(*pieces: Frame) -> Frame:
     return _taken(frame, _by_group(frame))
 
 
-def _taken(frame: Frame, rows: Ints) -> Frame:
-    places = from_numpy(rows)
+def _taken(frame: Frame, places: Ints) -> Frame:
     return Frame({field: taken(column, places) for field, column in frame.columns.items()}, taken(frame.rows, places))
 
 
