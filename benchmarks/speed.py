@@ -1,6 +1,6 @@
 """Times regdiag as a whole process, beside its peers and on large inputs, and prints Markdown tables.
 
-    python benchmarks/speed.py [peers] [scale] [--only TEXT] [--runs 3] [--folder DIR]
+    python benchmarks/speed.py [peers] [scale] [dask] [--only TEXT] [--runs 3] [--folder DIR]
 
 It needs GNU time. A peer that is not installed is left out; FIXEST_RSCRIPT may name an Rscript that has fixest. The
 data are generated once, from a fixed seed, and take about 8 GB.
@@ -77,7 +77,9 @@ LARGE = [
     ((2_000_000, 10, "csv"), "fit 'y ~ .' --fgls log"),
     ((2_000_000, 10, "csv"), "fit 'exp(y/4) ~ .' --model exp-link"),
     ((100_000, 500, "parquet"), "fit 'y ~ .'"),
-    ((100_000, 500, "parquet"), "test 'y ~ .'"),
+    ((100_000, 500, "parquet"), "test 'y ~ .' --memory 512M"),
+    ((100_000, 10, "keyed.parquet"), "test 'y ~ TEN + of_300'"),
+    ((1_000_000, 10, "keyed.parquet"), "test 'y ~ TEN + of_300'"),
     ((1_000_000, 10, "keyed.parquet"), "fit 'y ~ x1 + x2 + of_1000'"),
     ((1_000_000, 10, "keyed.parquet"), "test 'y ~ TEN' --time shuffled --test zheng,sup-f"),
     ((1_000_000, 10, "keyed.parquet"), "fit 'y ~ TEN' --time shuffled --cov hac"),
@@ -85,6 +87,7 @@ LARGE = [
     ((10_000_000, 10, "keyed.parquet"), "fit 'y ~ TEN' --cov hac"),
     ((10_000_000, 10, "keyed.parquet"), "fit 'y ~ TEN' --cluster of_1000000"),
     ((10_000_000, 10, "keyed.parquet"), "predict SAVED --new DATA -o OUT.parquet"),
+    ((1_000_000, 10, "keyed.parquet"), "predict SAVED --new DATA -o OUT.csv"),
     ((10_000_000, 10, "keyed.parquet"), "predict SAVED --new DATA -o OUT.csv"),
 ]
 
@@ -103,7 +106,8 @@ def dataset(folder, rows, regressors, kind):
         if times is not None:
             columns["shuffled"] = times[start : start + step]
             columns |= {
-                f"of_{size}": np.char.add("g", random.integers(size, size=step).astype(str)) for size in (1000, 10**6)
+                f"of_{size}": np.char.add("g", random.integers(size, size=step).astype(str))
+                for size in (300, 1000, 10**6)
             }
         table = pa.table(columns)
         writer = writer or (pyarrow.csv.CSVWriter if kind == "csv" else pyarrow.parquet.ParquetWriter)(
@@ -168,21 +172,31 @@ def scale(options):
         typed = job.replace("TEN", TEN).replace("SAVED", str(saved)).replace("OUT", str(options.folder / "out"))
         command, *rest = shlex.split(typed.replace("DATA", str(path)))
         arguments = [command, *rest] if command == "predict" else [command, path, *rest, "--json"]
-        seconds, memory, _ = in_turns({"": [*REGDIAG, *arguments, "--memory", "256M"]}, options.runs)[""]
+        budget = [] if "--memory" in job else ["--memory", "256M"]
+        seconds, memory, _ = in_turns({"": [*REGDIAG, *arguments, *budget]}, options.runs)[""]
         print(
             f"| {described(file)} | `{job.replace('TEN', 'x1 + … + x10')}` | {seconds:.1f} s | {memory:.0f} MB |",
             flush=True,
         )
 
 
+def dask(options):
+    print("| Data | Threads | `--scheduler local` | Ratio |\n" + "| --- " * 4 + "|")
+    for file in ((2_000_000, 10, "csv"), (20_000_000, 10, "csv")):
+        command = [*REGDIAG, "test", dataset(options.folder, *file), "y ~ .", "--json"]
+        results = in_turns({"threads": command, "dask": [*command, "--scheduler", "local"]}, options.runs)
+        threads, local = results["threads"][0], results["dask"][0]
+        print(f"| {described(file)} | {threads:.1f} s | {local:.1f} s | {local / threads:.1f} |", flush=True)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("tables", nargs="*", default=["peers", "scale"])
+    parser.add_argument("tables", nargs="*", default=["peers", "scale", "dask"])
     parser.add_argument("--only", default="", help="only the jobs that hold this text")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--folder", type=Path, default=Path(tempfile.gettempdir()) / "regdiag-benchmarks")
     arguments = parser.parse_args()
     arguments.folder.mkdir(exist_ok=True)
     for table in arguments.tables:
-        {"peers": race, "scale": scale}[table](arguments)
+        {"peers": race, "scale": scale, "dask": dask}[table](arguments)
         print()

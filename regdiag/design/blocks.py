@@ -13,6 +13,8 @@ from regdiag.sources.frame import Frame
 
 T = TypeVar("T")
 
+BLOCK_CELLS = 1 << 20
+
 
 class Block:
     """It lives for one pass, and the scans of that pass share what it remembers. They must not change that."""
@@ -48,9 +50,9 @@ def cut_into_blocks(start: int, size: int, learnt: Learnt, frame: Frame) -> Iter
 
 def rows_per_block(columns: int) -> int:
     """Narrow blocks should fit the cache. Wide ones need many more rows than columns for QR to pay."""
-    return max(2_048, min(16_384, (1 << 20) // max(1, columns)))
+    return max(2_048, min(16_384, BLOCK_CELLS // max(1, columns)))
 
 
 def rows_to_check(columns: int) -> int:
     """Checks take one column at a time, so longer blocks spare them calls and still fit the cache."""
-    return max(2_048, min(65_536, (1 << 20) // max(1, columns)))
+    return max(2_048, min(65_536, BLOCK_CELLS // max(1, columns)))

@@ -19,6 +19,7 @@ from regdiag.design.mask import RowChoice, RowCounts
 from regdiag.design.missing_codes import refuse_missing_codes
 from regdiag.design.parsed_formula import ParsedFormula
 from regdiag.design.previous import with_previous_rows
+from regdiag.design.room import require_room
 from regdiag.design.spec import ModelSpec
 from regdiag.design.used_rows import UsedRows, used_rows
 from regdiag.engine.dataset import Dataset
@@ -113,14 +114,22 @@ class Sample:
 
 
 def prepare(
-    parsed: ParsedFormula, source: Source, runner: Runner, chunk_rows: int | None = None, also: Sequence[Field] = ()
+    parsed: ParsedFormula,
+    source: Source,
+    runner: Runner,
+    chunk_rows: int | None = None,
+    also: Sequence[Field] = (),
+    *,
+    examines_rows: bool = False,
 ) -> Sample:
     """Read the model's columns, and `also` those that a restated model may need."""
     spec = bound(parsed, source)
     refuse_width_early(spec, {})
     fields = list(dict.fromkeys([*fields_to_load(spec), *also]))
     loaded = source.load(fields, runner, preview=partial(refuse_ids_early, spec))
-    return sample_of(spec, loaded, source.name, chunk_rows, refuses_codes=not source.options.keeps_lookalikes)
+    sample = sample_of(spec, loaded, source.name, chunk_rows, refuses_codes=not source.options.keeps_lookalikes)
+    require_room(sample.design.model.layout, sample.n, runner, examines_rows=examines_rows)
+    return sample
 
 
 def bound(parsed: ParsedFormula, source: Source) -> ModelSpec:

@@ -106,6 +106,7 @@ class _Place(NamedTuple):
 class Cluster:
     def __init__(self, client: Any, memory: int, progress: Progress) -> None:
         self.memory = memory
+        self.threads = 0
         self.progress = progress
         self._client = client
         self._wait_for_a_worker(

@@ -28,6 +28,8 @@ class Job(Generic[R]):
 
 class Runner(Protocol):
     memory: int
+    threads: int
+    """Those that work on blocks in this process, and so within `memory`."""
     progress: Progress
 
     def results(self, jobs: Sequence[Job[R]], label: str) -> Iterator[R]:

@@ -18,8 +18,8 @@ class Threads:
     def __init__(self, threads: int, memory: int, progress: Progress = no_progress) -> None:
         self.memory = memory
         self.progress = progress
-        self._threads = max(1, min(threads, max(2, memory // _WORKING_BYTES_PER_THREAD)))
-        self._pool = ThreadPoolExecutor(self._threads)
+        self.threads = max(1, min(threads, max(2, memory // _WORKING_BYTES_PER_THREAD)))
+        self._pool = ThreadPoolExecutor(self.threads)
         self._cache = BlockCache(memory // 2)  # the other half is for blocks in flight and for summaries
 
     def __enter__(self) -> Self:
@@ -47,12 +47,12 @@ class Threads:
             yield work(jobs[0])
             return
         # Only a few jobs run ahead, so that results which wait to be merged take bounded memory.
-        ahead: deque[Future[R]] = deque(self._pool.submit(work, job) for job in jobs[: 2 * self._threads])
+        ahead: deque[Future[R]] = deque(self._pool.submit(work, job) for job in jobs[: 2 * self.threads])
         try:
             for done in range(len(jobs)):
                 self.progress(label, done, len(jobs))
                 result = ahead.popleft().result()
-                if (following := done + 2 * self._threads) < len(jobs):
+                if (following := done + 2 * self.threads) < len(jobs):
                     ahead.append(self._pool.submit(work, jobs[following]))
                 yield result
         finally:

@@ -1,7 +1,6 @@
 """Do the errors move together in groups of rows, and are there enough groups to allow for that?"""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, Ints, ratio
 from regdiag.numerics.distributions import f_p, normal_p
 from regdiag.numerics.ols import Ols, group_totals, ranks
+from regdiag.structs import dataclass
 from regdiag.verdicts.assessment import Assessment, Cure, Evidence, Stage, nothing_found, with_covariance
 from regdiag.verdicts.confounders import absorbing
 from regdiag.verdicts.coverage import TOLERATED, cluster_coverage

@@ -1,7 +1,6 @@
 """Do a few rows decide the fit?"""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools, Floats
 from regdiag.numerics.ols import Ols
 from regdiag.report import Status
+from regdiag.structs import dataclass
 from regdiag.verdicts.assessment import Assessment, Cure, Evidence, Remedy, Stage, not_checked
 from regdiag.verdicts.form import decisive_logs, log_cure
 from regdiag.verdicts.influential_rows import InfluentialRows

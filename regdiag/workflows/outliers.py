@@ -42,7 +42,7 @@ _ADVICE = "Check the flagged rows for mistakes. Keep those that are right, and r
 def run(data: Data, options: OutliersOptions, workspace: Workspace) -> Report:
     """Measure every row, flag some, and fit again without them."""
     request = Request(data, options)
-    sample = workspace.load(data, request.model_text(), request.reading, options.chunk_rows)
+    sample = workspace.load(data, request.model_text(), request.reading, options.chunk_rows, examines_rows=True)
     named = _named_positions(sample, options.without)
     estimation = sample.run(estimate(sample, request.estimator), "Fitting")
     fit, limits, spec = estimation.fit, Limits(options.cook or 1.0, request.alpha), sample.design.spec

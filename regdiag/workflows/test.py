@@ -53,9 +53,8 @@ def run(data: Data, options: TestOptions, workspace: Workspace, new: Data | None
 
     def load(changed: ModelOptions) -> tuple[Request[Any], Sample]:
         request = Request(data, changed)
-        return request, prepare(
-            ParsedFormula(request.model_text(added=options.add)), source, workspace.runner, options.chunk_rows
-        )
+        parsed = ParsedFormula(request.model_text(added=options.add))
+        return request, prepare(parsed, source, workspace.runner, options.chunk_rows, examines_rows=True)
 
     examiner = Examiner(load, source, workspace.models)
 

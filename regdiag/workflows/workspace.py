@@ -64,8 +64,17 @@ class Workspace:
         self.protect(source.paths)
         return source
 
-    def load(self, data: Data, model_text: ModelText, reading: ReadOptions, chunk_rows: int | None) -> Sample:
+    def load(
+        self,
+        data: Data,
+        model_text: ModelText,
+        reading: ReadOptions,
+        chunk_rows: int | None,
+        *,
+        examines_rows: bool = False,
+    ) -> Sample:
         if isinstance(data, Opened) and isinstance(data.value, Sample):
             return data.value
         parsed = ParsedFormula(model_text)
-        return prepare(parsed, self.open(data, parsed.header_names, reading), self.runner, chunk_rows)
+        source = self.open(data, parsed.header_names, reading)
+        return prepare(parsed, source, self.runner, chunk_rows, examines_rows=examines_rows)

@@ -72,3 +72,19 @@ def test_too_many_clusters_are_refused_with_the_size_that_they_need(regdiag, tab
     assert "40 groups" in message
     assert "--memory 384M" in message
     assert regdiag.json(*model, "384M")["model"]["clusters"] == [40]
+
+
+def test_too_many_columns_are_refused_with_the_size_that_they_need(regdiag, table, monkeypatch):
+    monkeypatch.setattr("regdiag.design.room._SQUARE_MATRICES", 10 << 20)  # times 2² cells of 8 bytes is 320 MB
+    model = ("fit", table(y=VALUES, x=COLUMNS), "y ~ x", "--memory")
+    message = " ".join(regdiag.error(*model, "128M").split())
+    assert "2 design columns" in message
+    assert "--memory 384M" in message
+    assert regdiag(*model, "384M").status == 0
+
+
+def test_a_category_that_fits_level_by_level_may_be_too_wide_to_test(regdiag, table):
+    rows = np.arange(8_000)
+    model = (table(y=np.sin(rows), g=[f"g{row % 300}" for row in rows]), "y ~ g", "--memory", "64M")
+    assert regdiag("fit", *model, "--json").status == 0
+    assert "300 design columns need more memory" in " ".join(regdiag.error("test", *model).split())
