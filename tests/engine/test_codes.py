@@ -79,8 +79,8 @@ def test_too_many_columns_are_refused_with_the_size_that_they_need(regdiag, tabl
     model = ("fit", table(y=VALUES, x=COLUMNS), "y ~ x", "--memory")
     message = " ".join(regdiag.error(*model, "128M").split())
     assert "2 design columns" in message
-    assert "--memory 384M" in message
-    assert regdiag(*model, "384M").status == 0
+    assert "--memory 320M" in message
+    assert regdiag(*model, "320M").status == 0
 
 
 def test_a_category_that_fits_level_by_level_may_be_too_wide_to_test(regdiag, table):
