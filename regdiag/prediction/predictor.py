@@ -9,7 +9,7 @@ import pyarrow as pa
 from regdiag.design.blocks import Block
 from regdiag.design.design import Design
 from regdiag.design.layout import Layout
-from regdiag.design.sample import Sample
+from regdiag.design.sample import Sample, rows_at
 from regdiag.estimation.absorb.estimated import EstimatedEffects
 from regdiag.estimation.basis import Basis, Weighting
 from regdiag.estimation.covariance import Covariance
@@ -54,6 +54,8 @@ class ErrorMemory(NamedTuple):
     rho: float
     last_residual: float
     """NaN in a panel."""
+    last_coordinates: Floats
+    """Of that row's regressors, in the basis."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,10 @@ class Predictor:
 
     @classmethod
     def of(cls, sample: Sample, estimation: Estimation, estimates: Estimates, residuals: ResidualSummary) -> Self:
-        fit, ar1 = estimates.fit, estimation.ar1
+        fit, memory = estimates.fit, None
+        if ar1 := estimation.ar1:
+            last = sample.run(rows_at(np.array([sample.n - 1])))
+            memory = ErrorMemory(ar1.rho, ar1.last_residual, fit.basis.coordinates(last)[0])
         return cls(
             sample.design,
             fit.mean,
@@ -82,7 +87,7 @@ class Predictor:
             residuals,
             EstimatedEffects.of(fit.solution),
             history_of(sample),
-            ErrorMemory(ar1.rho, ar1.last_residual) if ar1 else None,
+            memory,
             tuple(sample.design.spec.clusters),
         )
 
@@ -128,9 +133,14 @@ class Predictor:
             values + self._remembered(block) * np.nan_to_num(self.ar1.last_residual) if self.ar1 else values
         )
 
+    def coordinates(self, block: Block) -> Floats:
+        """The gradient of `centre`, in the basis. An error in the coefficients is in the last residual too."""
+        own = self.basis.coordinates(block)
+        return own - np.outer(self._remembered(block), self.ar1.last_coordinates) if self.ar1 else own
+
     def gradients(self, block: Block) -> Floats:
         """Of the predictions, in the basis."""
-        coordinates = self.basis.coordinates(block)
+        coordinates = self.coordinates(block)
         return self._family.slope(self.centre(block))[:, None] * coordinates if self._family else coordinates
 
     def mean_variances(self, block: Block, gradients: Floats) -> Floats:
@@ -165,7 +175,7 @@ class Predictor:
             for rows, reason in self.effects.gaps(block) if self.effects else ():
                 reasons.add(rows, reason)
             prediction = self.centre(block)
-            coordinates = self.basis.coordinates(block)
+            coordinates = self.coordinates(block)
             distances = self.basis.squared_lengths(block)
             reasons.add(~np.isfinite(prediction + distances), "the model is undefined at these values")
             reasons.add(~self.basis.is_estimable(block), "the row breaks a relation that all the fitted rows keep")

@@ -101,7 +101,7 @@ class _Recursion:
         scale = np.sqrt(np.where(variances > 0, variances, 1.0))
         centre, level = self._forecast(block)
         slope = slope_of_column(self._response, self._column, centre, scale, block)[:, None]
-        own = _Linearised(predictor.basis.coordinates(block), self._own_shocks(places, variances))
+        own = _Linearised(predictor.coordinates(block), self._own_shocks(places, variances))
         of_response, of_level = (
             _Linearised(*(each.copy() for each in own)),
             _Linearised(*(slope * each for each in own)),

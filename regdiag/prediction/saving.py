@@ -154,8 +154,10 @@ def _from_json(saved: dict[str, Any]) -> Predictor:
     covariance = _covariance_from_json(saved["covariance"], basis.rank)
     residuals = ResidualSummary(saved["reach"], tails, smearing)
     history = History.from_json(saved["history"]) if saved.get("history") else None
-    memory = saved.get("ar1")
-    ar1 = memory and ErrorMemory(*np.array([memory["rho"], memory["last_residual"]], dtype=float).tolist())
+    ar1 = None
+    if memory := saved.get("ar1"):
+        last_residual = np.nan if memory["last_residual"] is None else memory["last_residual"]
+        ar1 = ErrorMemory(memory["rho"], last_residual, np.array(memory["last_coordinates"]))
     clusters = tuple(Field(name, Role.GROUP) for name in saved.get("cluster_columns", ()))
     return Predictor(design, mean, basis, covariance, weighting, residuals, effects, history, ar1, clusters)
 

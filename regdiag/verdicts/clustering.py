@@ -173,7 +173,8 @@ def _few_clusters(model: ModelUnderTest) -> Assessment | None:
     ):
         return None
     coverage = cluster_coverage(rows, rows.clusters, _intraclass(rows.ols, rows.clusters)[0], covariance, model.level)
-    if coverage >= model.level - TOLERATED / 2:
+    # Clusters that the search adds should have the best errors. The user's own fail only if they mislead.
+    if coverage >= model.level - TOLERATED / (2 if model.users_groups else 8):
         return None
     evidence = FewClusters(min(covariance.clusters), coverage)
     cures = [

@@ -17,6 +17,8 @@ from regdiag.verdicts.screening import Addition, bonferroni, improvement, slope_
 from regdiag.verdicts.stationarity import has_unit_root
 from regdiag.verdicts.subsample import declared_groups
 
+_MOSTLY_BETWEEN = 0.8  # of a regressor's variance
+_HINT = 0.25
 _MOST_DUMMIES = 100
 _ROWS_FOR_A_DUMMY = 30
 _TRENDING = 0.7  # a correlation with time
@@ -72,21 +74,26 @@ def group_effects(model: ModelUnderTest) -> Assessment | None:
             addition = Addition(rows.weighted_within(means[codes]), bonferroni(1))
             # The F test is no guard here: it takes errors within a group to be as large as those between groups.
             p_value = rows.ols.jackknife_p(rows.ols.new_directions(addition.columns), codes)
-            # Where the groups are the search's own find, a fault is certain, and a miss would leave a biased slope.
-            alpha = model.alpha_per_check if field in model.users_groups else max(model.alpha_per_check, SUGGESTIVE)
-            if p_value < alpha and improvement(rows, addition).matters:
-                evidence = GroupEffects(field.name, p_value)
-                return Assessment("form", "violated", evidence, list(_levels_of_their_own(model, evidence, codes)))
+            between = np.linalg.svdvals(means[codes] * sqrt_weights)[int(rows.fit.is_centred) :].max(initial=0) ** 2
+            # Effects cost a regressor that is constant within the groups its coefficient, so that takes more proof.
+            alpha = hint = model.alpha_per_check / (10 if between > 0.999 else 1)
+            if between < _MOSTLY_BETWEEN and field not in model.users_groups:
+                # The search found the groups, so a fault is certain. Effects then cost little, and a miss much.
+                alpha, hint = max(alpha, SUGGESTIVE), max(alpha, _HINT)
+            if p_value < hint and improvement(rows, addition).matters:
+                evidence, is_proven = GroupEffects(field.name, p_value), p_value < alpha
+                cures = _levels_of_their_own(model, evidence, codes, "form" if is_proven else "independence")
+                return Assessment("form", "violated" if is_proven else "caution", evidence, list(cures))
     return None
 
 
-def _levels_of_their_own(model: ModelUnderTest, evidence: GroupEffects, codes: Ints) -> Iterator[Cure]:
+def _levels_of_their_own(model: ModelUnderTest, evidence: GroupEffects, codes: Ints, assumption: str) -> Iterator[Cure]:
     """Dummies serve the estimators that cannot absorb, unless the groups are so small that they would bias a logit."""
     remedy, groups = absorbing(model, evidence.column), int(codes.max()) + 1
-    yield Cure("form", evidence, remedy, Stage.GROUPS, option("absorb", remedy.options["absorb"]))
+    yield Cure(assumption, evidence, remedy, Stage.GROUPS, option("absorb", remedy.options["absorb"]))
     if groups <= _MOST_DUMMIES and (model.is_least_squares or model.subsample.fit.n >= _ROWS_FOR_A_DUMMY * groups):
         term = f"factor({spell_name(evidence.column)})"
-        yield Cure("form", evidence, Remedy(with_terms(model.spec.equation, [term])), Stage.GROUPS, term, -1)
+        yield Cure(assumption, evidence, Remedy(with_terms(model.spec.equation, [term])), Stage.GROUPS, term, -1)
 
 
 def absorbing(model: ModelUnderTest, column: str) -> Remedy:

@@ -69,7 +69,7 @@ class _Alternative:
 def check_form(model: ModelUnderTest) -> Assessment:
     terms = _check_terms(model)
     if levels := group_effects(model):
-        return replace(levels, cures=[*levels.cures, *terms.cures])
+        return replace(levels if levels.status == "violated" else terms, cures=[*levels.cures, *terms.cures])
     return terms
 
 

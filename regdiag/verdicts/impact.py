@@ -15,6 +15,12 @@ _FAR = 2.0  # standard errors
 
 def describe_impact(step: Step, alpha: float, known: Estimates) -> str:
     """`known` are the estimates that the reader has in mind."""
+    before, after = step.before.model.estimates.fit, step.after.model.estimates.fit
+    lost = [name for name in after.aliased if name in before.names and name not in before.aliased]
+    return _change(step, alpha, known) + (f" {listing(lost)} can no longer be estimated." if lost else "")
+
+
+def _change(step: Step, alpha: float, known: Estimates) -> str:
     before, after, cure = step.before.model.estimates, step.after.model.estimates, step.cure
     is_first = np.array_equal(before.fit.coefficients, known.fit.coefficients, equal_nan=True)
     opening, pairs = f"With {cure.label}{'' if is_first else ' as well'},", _counterparts(step)

@@ -1,6 +1,7 @@
 """A fitted model with all that the checks of its assumptions look at."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -39,6 +40,8 @@ class ModelUnderTest:
     """The chance that a correct model may have of any `violated`."""
     users_groups: Sequence[Field]
     """The clusters or unit of the model that the search began with."""
+    models: int = 1
+    """How many are judged in this run."""
 
     @property
     def spec(self) -> ModelSpec:
@@ -53,6 +56,11 @@ class ModelUnderTest:
         """Each assumption's part of the chance of a false alarm."""
         dependence = 2 if self.subsample.is_series else int(self.subsample.clusters is not None)
         return _SPENT * self.familywise_alpha / (2 + dependence + bool(self.options.instrument))
+
+    @property
+    def corrected(self) -> "ModelUnderTest":
+        """With Bonferroni's correction across the run's models."""
+        return replace(self, familywise_alpha=self.familywise_alpha / self.models, models=1)
 
     @property
     def is_least_squares(self) -> bool:
@@ -75,6 +83,7 @@ def model_under_test(
     estimating: Plan[Estimates],
     familywise_alpha: float,
     reader: ColumnReader | None = None,
+    models: int = 1,
     first: ModelUnderTest | None = None,
 ) -> Plan[ModelUnderTest]:
     """`first` is the user's own model, if this one is a cure of it."""
@@ -85,12 +94,14 @@ def model_under_test(
     estimates, rows, influence = yield from together(
         estimating,
         draw_subsample(spec, plain, seed),
-        find_influential_rows(spec, estimation.fit, seed, 0 if options.resistant else familywise_alpha / 5, limit),
+        find_influential_rows(
+            spec, estimation.fit, seed, 0 if options.resistant else familywise_alpha / 5 / models, limit
+        ),
     )
     unused = (yield from reader.beside(sample, rows)) if reader and not plain.is_exact else None
     groups = first.users_groups if first else [*spec.clusters, *filter(None, [spec.unit])]
     return ModelUnderTest(
-        options, sample.design, estimation, estimates, rows, influence, unused, familywise_alpha, groups
+        options, sample.design, estimation, estimates, rows, influence, unused, familywise_alpha, groups, models
     )
 
 

@@ -9,7 +9,7 @@ from regdiag.influence.measures import denoised
 from regdiag.influence.wording import opening
 from regdiag.numerics.arrays import lengths, ratio
 from regdiag.phrasing import agree, count, listing, number, p_clause, percent, sentence
-from regdiag.verdicts.assessment import Evidence, NotChecked, NothingFound
+from regdiag.verdicts.assessment import SUGGESTIVE, Evidence, NotChecked, NothingFound
 from regdiag.verdicts.autocorrelation import Autocorrelation
 from regdiag.verdicts.clustering import FewClusters, Grouped
 from regdiag.verdicts.collinearity import Inflated
@@ -69,7 +69,8 @@ def _common_trend(evidence: CommonTrend) -> str:
 @describe.register
 def _group_effects(evidence: GroupEffects) -> str:
     chance = p_clause(evidence.p_value)
-    return f"Each {evidence.column} has a level of its own, which moves with the regressors ({chance})."
+    moves = "moves" if evidence.p_value < SUGGESTIVE else "may move"
+    return f"Each {evidence.column} has a level of its own, which {moves} with the regressors ({chance})."
 
 
 @describe.register

@@ -1,6 +1,7 @@
 """From the path of cures to a verdict on each assumption: which faults are causes, and which are symptoms."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from regdiag.options import ModelOptions
 from regdiag.phrasing import listing
@@ -69,6 +70,13 @@ def judge(assessment: Assessment, steps: Sequence[Step], alpha: float) -> Verdic
     gone = max(j for j, each in enumerate(faulty) if each.status == "violated" or each.is_allowed_for)
     cause = steps[gone].cure.assumption
     return Verdict(name, "caution", f"{seen} It no longer shows once {ONCE_CURED[cause]}.", explained_by=cause)
+
+
+def may_be_chance(verdict: Verdict) -> Verdict:
+    """For one that does not survive correction across a set of models."""
+    if verdict.status != "violated":
+        return verdict
+    return replace(verdict, status="caution", finding=f"{verdict.finding} Among so many models, that may be chance.")
 
 
 def _on_the_path(assessment: Assessment, own: Sequence[Step], steps: Sequence[Step], alpha: float) -> Verdict:

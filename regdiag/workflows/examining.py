@@ -76,8 +76,9 @@ class Examiner:
             frozenset(settings.named),
         )
         estimating = model.estimates() if judged is sample else known(sample.run(estimation.estimates()))
-        familywise_alpha = request.alpha / self._models
-        checking = model_under_test(request.options, judged, kept, estimating, familywise_alpha, self._unused)
+        checking = model_under_test(
+            request.options, judged, kept, estimating, request.alpha, self._unused, self._models
+        )
         outcomes, checked = judged.run(together(run_tests(model, diagnostics), checking), "Testing")
         if judged is not sample:
             outcomes = [_on_the_printed_fit(each, sample, estimation, model) for each in outcomes]
@@ -87,7 +88,6 @@ class Examiner:
             outcomes,
             collinear,
             asked,
-            request.alpha,
             partial(self._refit, first=checked),
             lambda: judged.run(infer(kept.fit, CovarianceChoice("hc3")), "Testing"),
         )
@@ -108,7 +108,7 @@ class Examiner:
         estimation = sample.run(estimate(sample, request.estimator), "Trying a cure")
         judged, kept = _judged(sample, estimation)
         estimating = estimation.estimates() if judged is sample else known(sample.run(estimation.estimates()))
-        checking = model_under_test(options, judged, kept, estimating, first.familywise_alpha, self._unused, first)
+        checking = model_under_test(options, judged, kept, estimating, request.alpha, self._unused, self._models, first)
         return judged.run(checking, "Trying a cure")
 
 

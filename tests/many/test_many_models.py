@@ -222,6 +222,16 @@ def test_windows_are_plotted_as_paths(data):
 def test_a_violation_that_could_be_chance_among_the_models_is_a_caution():
     random = np.random.default_rng(0)
     x = random.normal(size=200)
+    data = pd.DataFrame({"x": x, **{f"y{j}": x + j * x**2 / 50 + random.normal(size=200) for j in range(20)}})
+    alone = [regdiag.test(data, f"{name} ~ x").assumptions.status["form"] for name in data.columns[1:]]
+    together = regdiag.test(data, f"cbind({', '.join(data.columns[1:])}) ~ x").assumptions.status[:, "form"]
+    changes = set(zip(alone, together[data.columns[1:]], strict=True))
+    assert changes == {("ok", "ok"), ("violated", "caution"), ("violated", "violated")}
+
+
+def test_a_gate_on_a_test_allows_for_the_models():
+    random = np.random.default_rng(0)
+    x = random.normal(size=200)
     data = pd.DataFrame({"x": x, **{f"y{j}": x + random.normal(size=200) for j in range(12)}})
     data["bent"] = x + x**2 + random.normal(size=200)
     # At this level several of the correct models fail alone.

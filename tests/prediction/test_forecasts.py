@@ -146,6 +146,8 @@ def test_ar1_errors_fade():
     assert list(found.prediction) == pytest.approx(b[0] + b[1] * X[N:] + rho**steps * last)
     own = report["summary"]["sigma"] ** 2 * (1 - rho ** (2 * steps)) / (1 - rho**2)
     assert list(found.forecast_std_error**2 - found.std_error**2) == pytest.approx(own)
+    gradients = np.column_stack([1 - rho**steps, X[N:] - rho**steps * X[N - 1]])
+    assert list(found.std_error**2) == pytest.approx(np.diag(gradients @ np.array(report["vcov"]) @ gradients.T))
 
 
 PANEL = pd.DataFrame(
