@@ -64,12 +64,21 @@ class Dataset(Generic[B]):
         self, split: Callable[[B], Iterable[tuple[C, int]]], join: Callable[..., B], label: str
     ) -> "Dataset[B]":
         """Cut every block into numbered pieces, and join the pieces of each number into one new part."""
+        jobs = [Job[Any](lambda *pieces: [(join(*pieces), None)], pieces) for pieces in self._scatter(split, label)]
+        return Dataset(self.runner, [Part(held) for ((held, _),) in self.runner.keep(jobs, label)])
+
+    def by_number(
+        self, split: Callable[[B], Iterable[tuple[C, int]]], work: Callable[..., R], label: str
+    ) -> Iterator[R]:
+        """As `regroup`, for one result from the pieces of each number. It spares a copy of the data."""
+        return self.runner.results([Job(work, pieces) for pieces in self._scatter(split, label)], label)
+
+    def _scatter(self, split: Callable[[B], Iterable[tuple[C, int]]], label: str) -> list[list[Held]]:
         groups: dict[int, list[Held]] = {}
         for pieces in self.runner.keep(self._jobs(partial(_each, split)), label):
             for held, group in pieces:
                 groups.setdefault(group, []).append(held)
-        jobs = [Job[Any](lambda *pieces: [(join(*pieces), None)], groups[group]) for group in sorted(groups)]
-        return Dataset(self.runner, [Part(held) for ((held, _),) in self.runner.keep(jobs, label)])
+        return [groups[group] for group in sorted(groups)]
 
     def _jobs(self, work: Callable[[Iterator[B]], R]) -> list[Job[R]]:
         return [Job(partial(_work_on, work, part.steps), [part.held]) for part in self.parts]

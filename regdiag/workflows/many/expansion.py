@@ -136,7 +136,8 @@ class Expansion:
         work = partial(
             batch.factor_each, whole.design, None if uses_all else mask, request.estimator.covariance, checked
         )
-        found = {group: each for group, each in groups.each_small(work, "Fitting").items() if each}
+        factored = groups.each_small(work, list(whole.loaded.types), "Fitting")
+        found = {group: each for group, each in factored.items() if each}
         if not found:
             return {}
         described = [

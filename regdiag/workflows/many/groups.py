@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -18,7 +18,7 @@ from regdiag.engine.plans import scan, total
 from regdiag.errors import UserError
 from regdiag.language.parser import spell_name
 from regdiag.mentions import option
-from regdiag.numerics.arrays import Ints
+from regdiag.numerics.arrays import Bools, Ints
 from regdiag.numerics.arrow import from_numpy, positions, taken, texts
 from regdiag.phrasing import count
 from regdiag.report import Notice
@@ -86,11 +86,12 @@ class Groups:
             return self._shared.loaded.rows
         return sum(rows.stop - rows.start for _, rows in self._gather()[1][group])
 
-    def each_small(self, work: Callable[[list[Frame]], list[R]], label: str) -> dict[int, R]:
-        """The work on each group that lies in one part, which is given many at once. It must pickle, like a scan."""
-        frames, places = self._gather()
-        results = frames.stream(partial(_on_each, work), label)
-        return {group: result for part in results for group, result in part.items() if len(places[group]) == 1}
+    def each_small(self, work: Callable[[list[Frame]], list[R]], fields: Sequence[Field], label: str) -> dict[int, R]:
+        """The work on these columns of each group that is not large, many at once. It must pickle, like a scan."""
+        coded, parts, is_large = self._in_parts(fields)
+        small = coded.map(partial(_without, is_large)) if is_large.any() else coded
+        results = small.by_number(partial(_split, parts, is_large), partial(_on_each, work), label)
+        return {group: result for part in results for group, result in part.items()}
 
     def _is_same_column(self, field: Field) -> bool:
         """A filter reads numbers in another role, to the same values."""
@@ -101,13 +102,7 @@ class Groups:
         """The rows by group, in the file's order within each, and where each group's lie."""
         loaded = self._shared.loaded
         if self._gathered is None or self._gathered[0] is not loaded:
-            levels = texts(self._levels) if self._kind is Kind.TEXT else np.array(self._levels)
-            coded, groups = loaded.frames.map(partial(_coded, self._field, levels)), len(self._levels)
-            sizes = coded.run(total(lambda frame: np.bincount(_codes(frame) + 1, minlength=groups + 1)[1:]), "Grouping")
-            most = max(1, _CELLS_IN_A_PART // (len(loaded.types) + 2))
-            is_large = sizes > most
-            is_first = (np.diff(np.cumsum(sizes) // most, prepend=0) > 0) | is_large | np.roll(is_large, 1)
-            parts = np.cumsum(is_first.astype(np.int64))
+            coded, parts, is_large = self._in_parts(list(loaded.types))
             frames = coded.regroup(partial(_split, parts, is_large), _joined_by_group, "Grouping")
             places: list[list[tuple[int, slice]]] = [[] for _ in self._levels]
             for part, runs in enumerate(frames.stream(_runs, "Grouping")):
@@ -115,6 +110,23 @@ class Groups:
                     places[group].append((part, rows))
             self._gathered = loaded, frames, places
         return self._gathered[1:]
+
+    def _in_parts(self, fields: Sequence[Field]) -> tuple[Dataset[Frame], Ints, Bools]:
+        """These columns with each row's group; the part of each group; and whether it is too large to share one."""
+        most = max(1, _CELLS_IN_A_PART // (len(fields) + 2))
+        is_large = self._sizes > most
+        is_first = (np.diff(np.cumsum(self._sizes) // most, prepend=0) > 0) | is_large | np.roll(is_large, 1)
+        return self._coded(fields), np.cumsum(is_first.astype(np.int64)), is_large
+
+    @cached_property
+    def _sizes(self) -> Ints:
+        groups = len(self._levels)
+        counting = total(lambda frame: np.bincount(_codes(frame) + 1, minlength=groups + 1)[1:])
+        return self._coded([]).run(counting, "Grouping")
+
+    def _coded(self, fields: Sequence[Field]) -> Dataset[Frame]:
+        levels = texts(self._levels) if self._kind is Kind.TEXT else np.array(self._levels)
+        return self._shared.loaded.frames.map(partial(_with_codes, self._field, levels, fields))
 
 
 def _stand_alone(specs: Sequence[ModelSpec], loaded: Loaded) -> bool:
@@ -143,18 +155,23 @@ def _merge(earlier: tuple[set[Level], int], later: tuple[set[Level], int]) -> tu
     return earlier[0], earlier[1] + later[1]
 
 
-def _coded(field: Field, levels: Any, frame: Frame) -> Frame:
+def _with_codes(field: Field, levels: Any, kept: Sequence[Field], frame: Frame) -> Frame:
     column = frame.columns[field]
     if isinstance(column, np.ndarray):
         column, levels = from_numpy(column + 0.0), from_numpy(levels + 0.0)  # so that -0 is 0
-    return Frame(frame.columns | {_CODE: positions(column, levels).astype(np.int32)}, frame.rows)
+    codes = positions(column, levels).astype(np.int32)
+    return Frame({each: frame.columns[each] for each in kept} | {_CODE: codes}, frame.rows)
+
+
+def _without(is_large: Bools, frame: Frame) -> Frame:
+    return frame[np.flatnonzero(~is_large[_codes(frame)])]
 
 
 def _codes(frame: Frame) -> Ints:
     return np.asarray(frame.columns[_CODE])
 
 
-def _split(parts: Ints, is_large: Any, frame: Frame) -> Iterator[tuple[Frame, int]]:
+def _split(parts: Ints, is_large: Bools, frame: Frame) -> Iterator[tuple[Frame, int]]:
     """Small groups go together into numbered parts. A large one keeps a part for each that it had."""
     order = _by_group(frame)
     ordered = _taken(frame, order[np.count_nonzero(_codes(frame) < 0) :])
@@ -189,7 +206,8 @@ def _runs(frame: Frame) -> list[tuple[int, slice]]:
     return [(int(codes[first]), slice(first, last)) for first, last in pairwise(cuts)]
 
 
-def _on_each(work: Callable[[list[Frame]], list[R]], frame: Frame) -> dict[int, R]:
+def _on_each(work: Callable[[list[Frame]], list[R]], *pieces: Frame) -> dict[int, R]:
+    frame = _joined_by_group(*pieces)
     runs = dict(_runs(frame))
     return dict(zip(runs, work([frame[rows] for rows in runs.values()]), strict=True))
 
