@@ -21,6 +21,8 @@ KINDS = ("classical", "hc0", "hc1", "hc2", "hc3", "hac")
 
 _LEAST_NEW_SHARE = 1e-5  # of a column's spread, that the earlier columns must leave unexplained
 _LEAST_EIGENVALUE = 1e-4
+_WELL_CONDITIONED = 1e3
+_LEAST_SCALE = 1e-140  # squares must not underflow
 _CELLS_AT_ONCE = 1 << 19
 _HC3 = CovarianceChoice("hc3")
 
@@ -164,10 +166,24 @@ def factor_groups(columns: Floats, sizes: Ints, choice: CovarianceChoice) -> Run
     if (columns[0] != 1).any():
         runs[:, 1:] *= runs[:, :1]
         log_weight_sums = 2 * np.add.reduceat(np.log(columns[0]), starts)
-    r = _invertible(np.asarray(np.linalg.qr(runs.mT, mode="r")))
+    r = _invertible(_centred_r_factors(runs))
     meat, checks = _from_residuals(runs, sizes, r, choice)
     is_binary = np.logical_and.reduceat((columns[-1] == 0) | (columns[-1] == 1), starts)
     return RunFactors(sizes, origins, r, meat, np.ones(len(sizes), bool), log_weight_sums, checks, is_binary)
+
+
+def _centred_r_factors(runs: Floats) -> Floats:
+    """From the Gram products where those are well conditioned, as a single fit does, and else by QR."""
+    grams = runs @ runs.mT
+    scales = np.sqrt(np.einsum("mjj->mj", grams))
+    scaled = np.nan_to_num(grams / scales[:, None] / scales[:, :, None], posinf=0, neginf=0)
+    eigenvalues = np.linalg.eigvalsh(scaled)
+    is_weak = ~(eigenvalues[:, 0] * _WELL_CONDITIONED > eigenvalues[:, -1]) | (scales < _LEAST_SCALE).any(axis=1)
+    scaled[is_weak] = np.eye(runs.shape[1])
+    r: Floats = np.linalg.cholesky(scaled).mT * scales[:, None]
+    if is_weak.any():
+        r[is_weak] = np.linalg.qr(runs[is_weak].mT, mode="r")
+    return r
 
 
 def _invertible(r: Floats) -> Floats:

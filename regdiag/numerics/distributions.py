@@ -72,7 +72,10 @@ def t_critical(level: float, df: float) -> float:
     # log p is concave in log t, so Newton's method cannot go astray.
     target, df = math.log(1 - level), min(float(df), _ENDLESS_DF)
     t, step = math.sqrt(-2 * target), math.inf
-    while abs(step) > 1e-10:
+    if df < _ENDLESS_DF:  # Fisher's expansion about the normal, which is all but exact for large samples
+        z = t_critical(level, math.inf)
+        t = z + z * (z * z + 1) / (4 * df)
+    while abs(step) > 1e-8:
         p = f_p(t * t, 1, df)
         step = (math.log(p) - target) * p / (2 * beta_kernel(df / 2, 0.5, t * t / df))
         t *= math.exp(step)

@@ -45,12 +45,13 @@ def _continued_fraction(a: float, b: float, x: float, y: float) -> float:
     """DiDonato and Morris's (1992), by Lentz's method."""
     lead = a * y - b * x + 1
     value = upper = a * lead / (a + 1)
-    lower, change, m = 0.0, math.inf, 0
-    while abs(change - 1) > _SETTLED:
-        m += 1
-        step = m * (b - m) * x / (a + 2 * m - 1)
-        numerator = step * x * (a + m - 1) * (a + b + m - 1) / (a + 2 * m - 1)
-        denominator = m + step + (a + m) * (lead + m * (1 + y)) / (a + 2 * m + 1)
-        upper, lower = denominator + numerator / upper, 1 / (denominator + numerator * lower)
+    lower, change, m = 0.0, math.inf, 0.0  # floats throughout, on which Python is twice as quick
+    while abs(change - 1.0) > _SETTLED:
+        m += 1.0
+        below = a + 2.0 * m - 1.0
+        step = m * (b - m) * x / below
+        numerator = step * x * (below - m) * (below - m + b) / below
+        denominator = m + step + (a + m) * (lead + m * (1.0 + y)) / (below + 2.0)
+        upper, lower = denominator + numerator / upper, 1.0 / (denominator + numerator * lower)
         value *= (change := upper * lower)
     return value

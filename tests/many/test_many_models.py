@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -90,6 +91,19 @@ def test_groups_that_span_parts_give_the_same(data, monkeypatch):
     monkeypatch.setattr("regdiag.workflows.many.groups._CELLS_IN_A_PART", 200)
     monkeypatch.setattr("regdiag.sources.memory.in_batches", batches_of_25)
     pd.testing.assert_frame_equal(regdiag.fit(data, "y ~ x", by="k").coefficients, whole)
+
+
+@pytest.mark.usefixtures("way")
+@pytest.mark.parametrize("labels", [[0, 7, 300], [-1, 7, 70_000], [0.5, 1, 2], [1, 2, np.nan], [1, 2, 1e30]])
+def test_numbered_groups_of_unequal_size_and_condition_get_their_own_rows(labels):
+    random = np.random.default_rng(0)
+    x, noise = random.normal(size=(2, 130))
+    rows = pd.DataFrame({"x": x, "y": x + noise, "g": random.permutation(np.repeat(labels, [40, 44, 46]))})
+    rows.loc[rows.g == labels[1], "y"] = x + noise / 1e3  # too close a fit for the Gram product
+    with warnings.catch_warnings(action="ignore"):
+        slopes = regdiag.fit(rows, "y ~ x", by="g", where="g < 1e9").coefficients["estimate"].to_numpy()[1::2]
+    expected = [np.polyfit(own.x, own.y, 1)[0] for _, own in rows[rows.g < 1e9].groupby("g")]
+    assert slopes == pytest.approx(expected, rel=1e-11)
 
 
 def batches_of_25(table):
