@@ -99,7 +99,7 @@ def test_numbered_groups_of_unequal_size_and_condition_get_their_own_rows(labels
     random = np.random.default_rng(0)
     x, noise = random.normal(size=(2, 130))
     rows = pd.DataFrame({"x": x, "y": x + noise, "g": random.permutation(np.repeat(labels, [40, 44, 46]))})
-    rows.loc[rows.g == labels[1], "y"] = x + noise / 1e3  # too close a fit for the Gram product
+    rows["y"] = rows.y.mask(rows.g == labels[1], x + noise / 1e3)  # too close a fit for the Gram product
     with warnings.catch_warnings(action="ignore"):
         slopes = regdiag.fit(rows, "y ~ x", by="g", where="g < 1e9").coefficients["estimate"].to_numpy()[1::2]
     expected = [np.polyfit(own.x, own.y, 1)[0] for _, own in rows[rows.g < 1e9].groupby("g")]
