@@ -39,7 +39,7 @@ def level_name(level: Level) -> str:
 
 def is_categorical(variable: Node, types: Mapping[Field, ColumnType]) -> bool:
     inner = unwrapped(_without_outcome(variable))
-    makes_levels = isinstance(inner, Call) and inner.function in ("factor", *SEASONS)
+    makes_levels = isinstance(inner, Call) and inner.function in ("factor", "season", *SEASONS)
     return kind_of(variable, types) is not Kind.NUMBER or makes_levels
 
 

@@ -30,6 +30,8 @@ MOST_COLUMNS = 100
 _ROUGHLY = 0.05  # standard errors, to which the first look settles
 _SIZEABLE = 1.5  # standard errors of a slope
 _ROWS_FOR_A_LEVEL = 10  # with fewer, the resistant fit can follow a level's minority
+_OVERWHELMING = 8.0  # robust standard errors
+_FEW = 0.15  # of the rows
 _ALLOWANCE = 10  # for the many groups that are tried
 
 
@@ -128,6 +130,13 @@ def _is_beyond_chance(fit: RegressionFit, mm: MMEstimate, rows: Block, alpha: fl
         ones = fit.weighted(np.ones(len(rows)), rows)
         pulls -= ones * (ones @ pulls) / (ones @ ones)
     distance = float(pulls @ pulls / (np.linalg.norm(pulls * plain) or np.inf))
+    # A few rows that hold the slopes far from where all the others put them need no gap to set them apart.
+    if (
+        distance > _OVERWHELMING
+        and is_rejected.mean() < _FEW
+        and pulls[is_rejected] @ pulls[is_rejected] > pulls @ pulls / 2
+    ):
+        return True
     return bool(log_chance(residuals, pulls, distance) < math.log(alpha / _ALLOWANCE))
 
 

@@ -99,11 +99,14 @@ class Binder:
         return replace(node, operands=tuple(self.bind(side, role, lag) for side in sides))
 
     def _call(self, call: Call, role: Role, lag: int) -> Node:
-        if call.function in ("lag", "diff", "trend") and self.time is None:
+        if call.function in ("lag", "diff", "trend", "season") and self.time is None:
             raise UserError(f"{call.text} needs the rows' order. Add {option('time', placeholder='COLUMN')}.")
         if call.function == "trend":
             return ColumnRef(call.text, PERIOD._replace(lag=lag))
         first = call.arguments[0]
+        if call.function == "season":
+            whole_number(call, "k", least=2, default=2)
+            return Call(call.text, "season", (first, ColumnRef("trend()", PERIOD._replace(lag=lag))), ("k", "x"))
         if call.function in CALENDAR:
             return replace(call, arguments=(self.bind(first, Role.DATE, lag),))
         if call.function == "lag":

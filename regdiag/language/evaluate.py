@@ -64,6 +64,8 @@ def value_of(node: Node, scope: Scope) -> Any:
     first, *others = [value_of(argument, scope) for argument in node.arguments]
     if node.function in CALENDAR:
         return calendar_part(node.function, first)
+    if node.function == "season":
+        return (others[0] - 1) % first + 1
     if node.function in ("pmin", "pmax"):
         return functools.reduce(np.minimum if node.function == "pmin" else np.maximum, others, first)
     if node.function == "log" and others:

@@ -68,6 +68,7 @@ SIGNATURES = {
     "lag": Signature(optional=("k",)),
     "diff": Signature(optional=("k",)),
     "trend": Signature(()),
+    "season": Signature(("k",)),
     **dict.fromkeys(CALENDAR, Signature()),
 }
 

@@ -30,14 +30,15 @@ class MissingTerms:
 
 
 def curves(rows: Subsample, effects: Sequence[MainEffect]) -> Iterator[MissingTerms]:
-    """A square; and a cube with it, for a curve that bends both ways."""
+    """The next power; and the next two, for a curve that bends both ways. They stop at the fourth."""
     for each in effects:
         if each.is_continuous and not uses(each.variable, "I"):
-            powers = [f"I({each.text}^2)", f"I({each.text}^3)"]
-            for degree in (2, 3):
-                if (terms := fresh(rows.spec.equation, powers[: degree - 1])) and terms[-1] == powers[degree - 2]:
-                    columns = each.scaled ** np.arange(degree + 1 - len(terms), degree + 1)
-                    yield MissingTerms("curve" if degree == 2 else "cubic", [each.text], terms, columns, each.related)
+            powers = {degree: f"I({each.text}^{degree})" for degree in (2, 3, 4)}
+            lacking = [degree for degree, term in powers.items() if fresh(rows.spec.equation, [term])]
+            for degrees in (lacking[: count + 1] for count in range(min(2, len(lacking)))):
+                pattern: Pattern = "curve" if degrees == [2] else "cubic"
+                terms = [powers[degree] for degree in degrees]
+                yield MissingTerms(pattern, [each.text], terms, each.scaled ** np.array(degrees), each.related)
 
 
 def interactions(rows: Subsample, effects: Sequence[MainEffect]) -> Iterator[MissingTerms]:
@@ -58,6 +59,7 @@ def trends(rows: Subsample) -> Iterator[MissingTerms]:
 def seasons(rows: Subsample, kind: Kind, name: str) -> Iterator[MissingTerms]:
     """Those that the dates go through at least twice. `name` is the time's, as a formula spells it."""
     if kind is not Kind.DATE:
+        yield from _cycles(rows)
         return
     days = np.floor(rows.local_times).astype(np.int64)
     step, span = np.median(np.diff(days)), np.ptp(days)
@@ -70,6 +72,17 @@ def seasons(rows: Subsample, kind: Kind, name: str) -> Iterator[MissingTerms]:
     for function, (codes, is_seen) in cycles.items():
         if is_seen and (levels := np.unique(codes)).size > 1:
             yield MissingTerms("season", [function], [f"{function}({name})"], 1.0 * (codes[:, None] == levels[1:]))
+
+
+def _cycles(rows: Subsample) -> Iterator[MissingTerms]:
+    """A time that is only a number may count quarters, days or months."""
+    assert rows.spec.time
+    times = rows.block.frame.columns[rows.spec.time]
+    periods = np.round((times - times[0]) / np.median(np.diff(times)))
+    for length in (4, 5, 7, 12):
+        if rows.n >= 3 * length and (terms := fresh(rows.spec.equation, [f"season({length})"])):
+            dummies = 1.0 * (periods[:, None] % length == np.arange(1, length))
+            yield MissingTerms("season", [f"same cycle every {length} periods"], terms, dummies)
 
 
 def lags(rows: Subsample, effects: Sequence[MainEffect]) -> Iterator[MissingTerms]:

@@ -45,7 +45,7 @@ def _missed_pattern(evidence: MissedPattern) -> str:
     subject = listing(evidence.subject)
     what = {
         "curve": f"The effect of {subject} is curved",
-        "cubic": f"The effect of {subject} bends both ways",
+        "cubic": f"The effect of {subject} is too curved for a square",
         "interaction": f"{subject} interact",
         "trend": "The residuals have a trend",
         "season": f"The residuals follow the {subject}",
@@ -80,7 +80,8 @@ def _break(evidence: ParameterChange) -> str:
         what = f"The {slopes} of {listing(evidence.slopes)} {agree(len(evidence.slopes), 'changes', 'change')}"
     else:
         what = f"The level shifts by {number(evidence.shift, 2)}"
-    return f"{what} after {evidence.after} ({p_clause(evidence.p_value)})."
+    until = f", until {evidence.until}" if evidence.until else ""
+    return f"{what} after {evidence.after}{until} ({p_clause(evidence.p_value)})."
 
 
 @describe.register

@@ -1,6 +1,7 @@
 """Are the coefficients the same throughout? At each date, a shift is tried alone, with one slope and with all."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -33,12 +34,15 @@ class ParameterChange(Evidence):
     """Those that change with the level."""
     shift: float
     p_value: float
+    until: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class _Change:
     rows_before: int
     slopes: Sequence[MainEffect]
+    rows_until: int | None = None
+    """Of a shift that is later undone."""
 
 
 def check_stability(model: ModelUnderTest) -> Assessment:
@@ -50,12 +54,12 @@ def check_stability(model: ModelUnderTest) -> Assessment:
     changes = list(
         {(each.rows_before, *each.slopes): each for each in _likeliest_changes(model, slopes, margin)}.values()
     )
+    changes += _likeliest_spell(model, margin)
     additions = [_addition(model, each, len(slopes), margin / rows.n) for each in changes]
     found = screen(rows, additions, model.alpha_per_check, has_unit_root=has_unit_root(model))
     if not found:
         return nothing_found("stability")
-    # The date is one more parameter.
-    cures = [_cure(model, changes[j], each.gain - np.log(rows.n), each.p_value) for j, each in found.items()]
+    cures = [_cure(model, changes[j], each.gain, each.p_value) for j, each in found.items()]
     cures.sort(key=lambda cure: -cure.gain)
     if not any(each.matters for each in found.values()):
         return Assessment("stability", "caution", cures[0].evidence)
@@ -89,6 +93,13 @@ def _likeliest_changes(model: ModelUnderTest, slopes: Sequence[MainEffect], marg
         yield from (change for _, change in best.values())
 
 
+def _likeliest_spell(model: ModelUnderTest, margin: int) -> list[_Change]:
+    """A shift that is later undone hides from any one date, but the running sum of the residuals turns at its ends."""
+    running = np.cumsum(model.subsample.ols.residuals)
+    first, last = sorted([int(running.argmin()) + 1, int(running.argmax()) + 1])
+    return [_Change(first, [], last)] if min(first, last - first, len(running) - last) >= margin else []
+
+
 def _running_sums(fit: Ols, columns: Floats, dates: Ints) -> tuple[Floats, Floats]:
     """For the columns cut off at each date: products with the residuals, and the Gram matrix beside the model."""
     count, everything = columns.shape[1], side_by_side(columns, fit.residuals, fit.q)
@@ -106,7 +117,12 @@ def _addition(model: ModelUnderTest, change: _Change, slope_count: int, trim: fl
     def over_all_dates(p: float) -> float:
         from scipy import special  # slow to load
 
-        return min(1.0, tried * sup_wald_p(float(special.chdtri(df, p)), df, trim)) if p > 1e-100 else p
+        if p < 1e-100:
+            return p
+        wald = float(special.chdtri(df, p))
+        if change.rows_until:  # Siegmund's (1988) tail for the best pair of dates, with its part of the false alarms
+            return min(1.0, 8 * 3 * max(1.0, wald) ** 2 * p)
+        return min(1.0, tried * sup_wald_p(wald, df, trim))
 
     corrected: Callable[[float], float] = over_all_dates
     names = [name for each in change.slopes for name in each.related]
@@ -114,36 +130,39 @@ def _addition(model: ModelUnderTest, change: _Change, slope_count: int, trim: fl
 
 
 def _columns(n: int, change: _Change) -> Floats:
-    later = np.arange(n) >= change.rows_before
+    later = (np.arange(n) >= change.rows_before) & (np.arange(n) < (change.rows_until or n))
     return np.asarray(side_by_side(np.ones(n), *(each.scaled for each in change.slopes)) * later[:, None])
 
 
 def _cure(model: ModelUnderTest, change: _Change, gain: float, p_value: float) -> Cure:
     rows, equation, time = model.subsample, model.spec.equation, model.spec.time
     assert time is not None
-    place = change.rows_before - 1
-    if model.design.codebook.types[time].kind is Kind.DATE:
-        label = _iso(rows.local_times, place)
-        moment = f'"{label}"'
-    else:
-        label = rows.block.frame.columns[Field(time.name, Role.LABEL)][place].as_py()
-        moment = level_name(float(rows.block.frame.columns[time][place]))
-    later = f"I({spell_name(time.name)} > {moment})"
+    name, (label, moment) = spell_name(time.name), _time_of(model, change.rows_before - 1)
+    later, until, when = f"I({name} > {moment})", None, f"after {label}"
+    if change.rows_until:
+        until, end = _time_of(model, change.rows_until - 1)
+        later, when = f"I({name} > {moment} & {name} <= {end})", "in that spell"
     terms = fresh(equation, [later, *(f"{each.text}:{later}" for each in change.slopes)])
-    step = rows.ols.partial_out(rows.weighted_within(_columns(rows.n, _Change(change.rows_before, []))))[:, 0]
+    step = rows.ols.partial_out(rows.weighted_within(_columns(rows.n, replace(change, slopes=[]))))[:, 0]
     shift = float(ratio(step @ rows.ols.residuals, step @ step))
-    evidence = ParameterChange(label, [each.text for each in change.slopes], shift, p_value)
-    redefined = [name for each in change.slopes for name in each.related]
     return Cure(
         "stability",
-        evidence,
+        ParameterChange(label, [each.text for each in change.slopes], shift, p_value, until),
         Remedy(with_terms(equation, terms)),
         Stage.MEAN,
-        f"a {'change' if change.slopes else 'shift'} after {label}",
-        gain,
-        "",
-        redefined,
+        f"a {'change' if change.slopes else 'shift'} {when}",
+        gain - (2 if until else 1) * np.log(rows.n),  # each date is one more parameter
+        redefines=[name for each in change.slopes for name in each.related],
     )
+
+
+def _time_of(model: ModelUnderTest, place: int) -> tuple[str, str]:
+    """A row's time as a reader knows it, and as a formula needs it."""
+    time, columns = model.spec.time, model.subsample.block.frame.columns
+    assert time is not None
+    if model.design.codebook.types[time].kind is Kind.DATE:
+        return (label := _iso(model.subsample.local_times, place)), f'"{label}"'
+    return columns[Field(time.name, Role.LABEL)][place].as_py(), level_name(float(columns[time][place]))
 
 
 def _iso(days: Floats, place: int) -> str:

@@ -27,6 +27,13 @@ def test_seasons_are_categories_numbered_from_one(fit, days, function, part):
     assert column(report) == pytest.approx(least_squares(days.y, *(season == level for level in others)))
 
 
+def test_a_season_counts_along_the_trend(fit, days):
+    kept, season = days.x > 0, np.arange(120) % 3
+    report = fit("y ~ season(3)", "--where", "x > 0")
+    assert terms(report)[1:] == ["season(3)[2]", "season(3)[3]"]
+    assert column(report) == pytest.approx(least_squares(days.y[kept], *(season[kept] == j for j in (1, 2))))
+
+
 def test_calendar_parts_are_numbers_in_arithmetic(fit, days):
     report = fit('y ~ year(day) + sin(2 * pi * month(day) / 12) + I(day > "1970-03")')
     columns = days.day.dt.year, np.sin(2 * np.pi * days.day.dt.month / 12), days.day > "1970-03-01"

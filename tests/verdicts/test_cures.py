@@ -148,3 +148,15 @@ def test_masked_rows_are_found_beside_absorbed_effects():
         "influence",
         pytest.approx(1, abs=0.2),
     )
+
+
+@pytest.mark.parametrize(
+    ("pattern", "term"),
+    [(lambda t: 2.0 * (t % 4 == 1), "season(4)"), (lambda t: 6.0 * ((t > 60) & (t <= 130)), "I(t > 60 & t <= 130)")],
+)
+def test_patterns_in_a_time_that_is_a_number(pattern, term):
+    t, (x, errors) = np.arange(200), np.random.default_rng(0).normal(size=(2, 200))
+    assert (
+        cured({"t": t, "x": x, "y": x + pattern(t) + errors}, "y ~ x", time="t")["model"]["formula"]
+        == f"y ~ x + {term}"
+    )
