@@ -63,10 +63,9 @@ def _workspace(typed: Mapping[str, Any], destination: Destination, inputs: list[
         inputs.extend(paths)
         refuse_overwriting(destination.paths, paths)
 
-    if (typed["memory"] or default_memory()) <= _TIGHT_MEMORY:
-        # Arrow's own allocator is a little quicker, but holds on to about 100 MB that it has freed.
-        pa.set_memory_pool(pa.system_memory_pool())
-    else:
+    # Arrow's own allocator is no quicker, and holds on to about 100 MB that it has freed.
+    pa.set_memory_pool(pa.system_memory_pool())
+    if (typed["memory"] or default_memory()) > _TIGHT_MEMORY:
         # Once it has freed a block this large, glibc keeps smaller ones for reuse, and does not fault them in anew.
         bytes(_LARGEST_REUSED)
     with (

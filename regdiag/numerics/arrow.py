@@ -57,14 +57,6 @@ def from_numpy(values: NDArray[Any], missing: Bools | None = None) -> pa.Array:
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [validity, data])
 
 
-def taken(column: Any, places: Ints) -> Any:
-    """The cells at these valid places, in Arrow's memory, whose large pages are far cheaper to fill."""
-    if not isinstance(column, np.ndarray):
-        return column.take(from_numpy(places))
-    cells = np.frombuffer(pa.allocate_buffer(len(places) * column.itemsize), column.dtype)
-    return column.take(places, out=cells, mode="clip")  # any other mode would make a copy first
-
-
 def texts(strings: Iterable[str]) -> Texts:
     encoded = [string.encode(errors="replace") for string in strings]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)

@@ -81,12 +81,14 @@ class Frame:
         return int(self.rows.nbytes + sum(column.nbytes for column in self.columns.values()))
 
     def __getitem__(self, rows: slice | Ints) -> Self:
-        places = None if isinstance(rows, slice) else from_numpy(rows)
-        columns = {
-            field: column[rows] if places is None or isinstance(column, np.ndarray) else column.take(places)
-            for field, column in self.columns.items()
-        }
-        return type(self)(columns, self.rows[rows])
+        assert isinstance(rows, slice) or rows.dtype != np.bool_, "take would read a mask as places"
+
+        def part(column: Any) -> Any:
+            if isinstance(rows, slice):
+                return column[rows]
+            return column.take(rows, axis=0) if isinstance(column, np.ndarray) else column.take(from_numpy(rows))
+
+        return type(self)({field: part(column) for field, column in self.columns.items()}, part(self.rows))
 
     @classmethod
     def joined(cls, frames: Sequence[Self]) -> Self:

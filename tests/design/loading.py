@@ -18,7 +18,7 @@ SAMPLE_DATA = Path(__file__).parents[2] / "sample_data"
 def loaded(path, formula, *, chunk_rows=None, **options):
     """The Sample that a command would work on."""
     parsed = ParsedFormula(ModelText(formula, **options))
-    with ExitStack() as cleanup, Threads(1, 1 << 28) as runner:
+    with ExitStack() as cleanup, Threads(1, 1 << 30) as runner:
         source = open_source(str(path), parsed.required_names, ReadOptions(), cleanup)
         yield prepare(parsed, source, runner, chunk_rows)
 

@@ -19,7 +19,7 @@ from regdiag.errors import UserError
 from regdiag.language.parser import spell_name
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools, Floats, Ints
-from regdiag.numerics.arrow import from_numpy, positions, taken, texts
+from regdiag.numerics.arrow import from_numpy, positions, texts
 from regdiag.phrasing import count
 from regdiag.report import Notice
 from regdiag.sources.frame import Field, Frame, Kind, Loaded, Role, is_missing
@@ -185,7 +185,7 @@ def _codes(frame: Frame) -> Ints:
 def _split(parts: Ints, is_large: Bools, frame: Frame) -> Iterator[tuple[Frame, int]]:
     """Small groups go together into numbered parts. A large one keeps a part for each that it had."""
     order = _by_group(frame)
-    ordered = _taken(frame, order[np.count_nonzero(_codes(frame) < 0) :])
+    ordered = frame[order[np.count_nonzero(_codes(frame) < 0) :]]
     codes = _codes(ordered)
     firsts = np.flatnonzero(np.diff(parts, prepend=-1))
     for first, last in pairwise(sorted({*np.searchsorted(codes, firsts.astype(codes.dtype)).tolist(), len(codes)})):
@@ -198,11 +198,7 @@ def _split(parts: Ints, is_large: Bools, frame: Frame) -> Iterator[tuple[Frame, 
 
 def _joined_by_group(*pieces: Frame) -> Frame:
     frame = Frame.joined(pieces)
-    return _taken(frame, _by_group(frame))
-
-
-def _taken(frame: Frame, places: Ints) -> Frame:
-    return Frame({field: taken(column, places) for field, column in frame.columns.items()}, taken(frame.rows, places))
+    return frame[_by_group(frame)]
 
 
 def _by_group(frame: Frame) -> Ints:
