@@ -10,6 +10,8 @@ from regdiag.numerics.arrays import Floats, as_matrix, cross
 from regdiag.numerics.r_factors import merge_r_factors, r_factor, r_factor_from_gram
 from regdiag.structs import dataclass
 
+_WIDE, _ROWS_IN_CACHE = 32, 4_096
+
 
 @dataclass(frozen=True)
 class Extent:
@@ -84,7 +86,10 @@ def factor(columns: Callable[[Any], Floats]) -> Plan[Floats]:
 def gram(columns: Callable[[Any], Floats]) -> Plan[Floats]:
     def product(block: Any) -> Floats:
         matrix = columns(block)
-        return cross(matrix, matrix)
+        if matrix.ndim == 1 or matrix.shape[1] < _WIDE:
+            return cross(matrix, matrix)
+        pieces = np.array_split(matrix, 1 + len(matrix) // _ROWS_IN_CACHE)
+        return np.asarray(sum(piece.T @ piece for piece in pieces))
 
     return total(product)
 

@@ -14,6 +14,7 @@ from regdiag.structs import dataclass
 
 LONGEST_LINE = 16 << 20
 _CHUNK = 1 << 20
+_LAST_BYTES = 1 << 14
 
 
 def _private_csv() -> Any:
@@ -77,6 +78,17 @@ class TextFile:
             file.seek(start)
             return file.read(end - start)
 
+    def holds(self, byte: bytes, start: int, end: int) -> bool:
+        """A small buffer stays in the cache, which halves the time."""
+        buffer = bytearray(_CHUNK // 4)
+        with reading(self.name), open(self.path, "rb", buffering=0) as file:
+            file.seek(start)
+            while start < end and (size := file.readinto(buffer)):
+                if buffer.find(byte, 0, min(size, end - start)) >= 0:
+                    return True
+                start += size
+        return False
+
     def first_records(self, dialect: Dialect, start: int, size: int, most: int) -> list[Record]:
         """Up to `most` records from the whole lines among `size` bytes."""
         data = self.read(start, start + size)
@@ -117,6 +129,11 @@ def cuts(file: TextFile, dialect: Dialect, start: int, end: int, size: int) -> l
 
 
 def _next_cut(file: TextFile, dialect: Dialect, start: int, end: int, size: int) -> int:
+    # Without quotes any line end will do, and only the last few lines need be held.
+    if start + size < end and not file.holds(b'"', start, start + size):
+        last = max(start, start + size - _LAST_BYTES)
+        if whole := whole_records(file.read(last, start + size), dialect)[0]:
+            return last + whole
     while True:
         window = file.read(start, min(end, start + size))
         is_last = start + size >= end
