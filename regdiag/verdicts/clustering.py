@@ -18,7 +18,6 @@ from regdiag.verdicts.unused import UnusedColumn, UnusedColumns
 
 _LEAST_GROUPS = 10  # a column with fewer is a predictor that was left out, unless it is the unit of a panel
 _LEAST_UNITS = 3
-_PLAINLY = 0.15  # a correlation below which scattered whole numbers may be a count, and not labels
 _ENOUGH_CLUSTERS = 200
 _INFLATED = 1.3  # times a slope's variance, which takes a 95% interval down to 91%
 
@@ -88,11 +87,8 @@ def _unused_groupings(unused: UnusedColumns) -> Iterator[tuple[Grouped, UnusedCo
                 continue
             numbers = None if time else column.numbers
             evidence = _grouped(rows, codes, column.name, numbers)
-            if (
-                numbers is None
-                or np.count_nonzero(np.diff(codes)) < 2 * len(first)
-                or (evidence.correlation > _PLAINLY and not _is_a_measure(numbers[first], response, codes))
-            ):
+            is_in_runs = np.count_nonzero(np.diff(codes)) < 2 * len(first)
+            if numbers is None or is_in_runs or not _is_a_measure(numbers[first], response, codes):
                 yield evidence, column, time
 
 

@@ -17,6 +17,7 @@ from regdiag.verdicts.influential_rows import InfluentialRows
 from regdiag.verdicts.model import ModelUnderTest
 from regdiag.verdicts.rewriting import with_terms
 
+_ALONE = 0.95  # a leverage
 _APART = 1.5
 _FAR = 4.0  # standard errors
 
@@ -74,8 +75,15 @@ def _lie_apart(model: ModelUnderTest) -> bool:
 
 
 def still_stand_out(before: ModelUnderTest, after: ModelUnderTest) -> bool:
-    """Whether most of the rows that were masked lie far from the new model's fit to the other rows."""
-    masking, rows = before.influence.masking, after.subsample
+    """Whether most of the rows that were masked lie far from the new model's fit to the other rows, or
+    the new term merely follows an influential row."""
+    masking, worst, rows = before.influence.masking, before.influence.worst, after.subsample
+    if (
+        worst
+        and before.influence.influential
+        and (rows.ols.leverages[rows.block.frame.rows == worst.number] > _ALONE).any()
+    ):
+        return True
     if not (masking and masking.is_beyond_chance):
         return False
     numbers = before.subsample.block.frame.rows[np.isin(before.subsample.block.positions, masking.positions)]

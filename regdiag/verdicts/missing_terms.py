@@ -1,7 +1,7 @@
 """The terms that a formula may be missing."""
 
 from collections.abc import Iterator, Sequence
-from itertools import combinations
+from itertools import combinations, islice
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -17,6 +17,7 @@ from regdiag.verdicts.subsample import Subsample
 Pattern: TypeAlias = Literal["curve", "cubic", "interaction", "trend", "season", "lag"]
 
 _MOST_INTERACTING = 12
+_MOST_CELLS = 25
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,15 +46,23 @@ def interactions(rows: Subsample, effects: Sequence[MainEffect]) -> Iterator[Mis
     present = [set(term) for term in rows.spec.equation.terms.terms]
     plain = [each for each in effects if not (each.is_continuous and uses(each.variable, "I"))]
     for first, second in combinations(plain[:_MOST_INTERACTING], 2):
-        if {first.variable, second.variable} not in present:
+        if {first.variable, second.variable} not in present and len(first.names) * len(second.names) <= _MOST_CELLS:
             columns = (first.scaled[:, :, None] * second.scaled[:, None, :]).reshape(rows.n, -1)
             subject = [first.text, second.text]
             yield MissingTerms("interaction", subject, [":".join(subject)], columns, [*first.related, *second.related])
 
 
 def trends(rows: Subsample) -> Iterator[MissingTerms]:
+    """A line, and a parabola. Once the line is in the model, its square is a curve like any other."""
     if fresh(rows.spec.equation, ["trend()"]):
-        yield MissingTerms("trend", [], ["trend()"], rows.block.positions / rows.fit.n - 0.5)
+        time = rows.block.positions / rows.fit.n - 0.5
+        yield MissingTerms("trend", [], ["trend()"], time)
+        if not _has_line(rows, time):
+            yield MissingTerms("trend", [], ["trend()", "I(trend()^2)"], side_by_side(time, time**2))
+
+
+def _has_line(rows: Subsample, time: Floats) -> bool:
+    return not rows.ols.new_directions(rows.weighted_within(time)).size
 
 
 def seasons(rows: Subsample, kind: Kind, name: str) -> Iterator[MissingTerms]:
@@ -85,26 +94,25 @@ def _cycles(rows: Subsample) -> Iterator[MissingTerms]:
             yield MissingTerms("season", [f"same cycle every {length} periods"], terms, dummies)
 
 
-def lags(rows: Subsample, effects: Sequence[MainEffect]) -> Iterator[MissingTerms]:
-    """The next lag of each regressor, and of the response."""
+def lags(rows: Subsample, effects: Sequence[MainEffect], count: int = 1) -> Iterator[MissingTerms]:
+    """The next `count` lags of each regressor, and of the response."""
     spec = rows.spec
     series = {each.variable: each.values[:, 0] for each in effects if not each.term.is_categorical}
     series[spec.equation.response] = rows.fit.model.response(rows.block)
     for variable, values in series.items():
         if not (uses(variable, "lag") or is_calendar(variable, spec)):
-            lag, term = next_lag(rows, variable)
+            wanted, centred = dict(islice(_lacking_lags(rows, variable), count)), values - values.mean()
             # The first rows have no past, and the next row stands in for it without bringing their own error.
-            centred = values - values.mean()
-            earlier = rows.lagged(centred, lag) + np.roll(centred, -1) * (rows.lagged(np.ones(rows.n), lag) == 0)
-            yield MissingTerms("lag", [variable.text], [term], side_by_side(earlier))
+            earlier = [
+                rows.lagged(centred, lag) + np.roll(centred, -1) * (rows.lagged(np.ones(rows.n), lag) == 0)
+                for lag in wanted
+            ]
+            yield MissingTerms("lag", [variable.text], list(wanted.values()), side_by_side(*earlier))
 
 
-def next_lag(rows: Subsample, variable: Node) -> tuple[int, str]:
-    lag = 1
-    while True:
-        spellings = (
-            [f"lag({variable.text})", f"lag({variable.text}, 1)"] if lag == 1 else [f"lag({variable.text}, {lag})"]
-        )
+def _lacking_lags(rows: Subsample, variable: Node) -> Iterator[tuple[int, str]]:
+    for lag in range(1, rows.n):
+        spellings = [f"lag({variable.text})"] if lag == 1 else []
+        spellings.append(f"lag({variable.text}, {lag})")
         if fresh(rows.spec.equation, spellings) == spellings:
-            return lag, spellings[0]
-        lag += 1
+            yield lag, spellings[0]

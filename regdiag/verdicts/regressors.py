@@ -9,9 +9,10 @@ from regdiag.language.kinds import unwrapped
 from regdiag.language.syntax import ColumnRef, Node, Number, Operation, fields_in
 from regdiag.numerics.arrays import Floats
 from regdiag.structs import dataclass
-from regdiag.verdicts.subsample import MOST_LEVELS, Subsample
+from regdiag.verdicts.subsample import Subsample
 
 _MOST_EFFECTS = 40
+_MOST_DUMMIES = 12
 _NAMED_AS_A_LOG = re.compile(r"(?i:^(log|ln|l)\d*[_. ]|[_. ](log|ln)\d*$)|^([Ll]og|[Ll]n)[A-Z]")
 
 
@@ -47,7 +48,7 @@ def main_effects(rows: Subsample) -> list[MainEffect]:
     fit, layout = rows.fit, rows.fit.model.layout
     matrix, plain = layout.matrix(rows.block), []
     for term, columns in zip(layout.terms, layout.slices, strict=True):
-        is_plain = len(term.variables) == 1 and term.width < (MOST_LEVELS if term.is_categorical else 2)
+        is_plain = len(term.variables) == 1 and term.width <= (_MOST_DUMMIES if term.is_categorical else 1)
         if is_plain and term.variables not in rows.spec.endogenous and np.ptp(matrix[:, columns]) > 0:
             plain.append((term, columns))
     strengths = [abs(fit.mean.coefficients[columns.start]) * matrix[:, columns.start].std() for _, columns in plain]

@@ -20,7 +20,7 @@ from regdiag.verdicts.rewriting import fresh, uses, with_terms
 from regdiag.verdicts.screening import Addition, screen
 from regdiag.verdicts.stationarity import has_unit_root
 
-_TRIM = 0.1
+_TRIM = 0.05
 _LEAST_ROWS = 5
 _MOST_SLOPES = 8
 _MOST_CELLS = 2_000_000
@@ -97,7 +97,7 @@ def _likeliest_spell(model: ModelUnderTest, margin: int) -> list[_Change]:
     """A shift that is later undone hides from any one date, but the running sum of the residuals turns at its ends."""
     running = np.cumsum(model.subsample.ols.residuals)
     first, last = sorted([int(running.argmin()) + 1, int(running.argmax()) + 1])
-    return [_Change(first, [], last)] if min(first, last - first, len(running) - last) >= margin else []
+    return [_Change(first, [], last)] if min(first, (last - first) / 2, len(running) - last) >= margin else []
 
 
 def _running_sums(fit: Ols, columns: Floats, dates: Ints) -> tuple[Floats, Floats]:

@@ -21,7 +21,7 @@ from regdiag.structs import dataclass
 
 MOST_ROWS = 10_000
 """Enough to find, nearly always, any pattern that explains 1% of the residuals."""
-MOST_LEVELS = 6
+_MOST_LEVELS = 6
 """Of a category whose coefficients a user reads one by one."""
 _RUNS = 50
 _SWEEPS = 5
@@ -72,7 +72,7 @@ class Subsample:
         others = wanted.copy()
         others[: layout.intercept] = False
         for term, columns in zip(layout.terms, layout.slices, strict=True):
-            others[columns] &= not (term.is_categorical and term.width >= MOST_LEVELS)
+            others[columns] &= not (term.is_categorical and term.width >= _MOST_LEVELS)
         return np.flatnonzero(others if others.any() else wanted)[:_MOST_SLOPES]
 
     @cached_property

@@ -160,3 +160,19 @@ def test_patterns_in_a_time_that_is_a_number(pattern, term):
         cured({"t": t, "x": x, "y": x + pattern(t) + errors}, "y ~ x", time="t")["model"]["formula"]
         == f"y ~ x + {term}"
     )
+
+
+@pytest.mark.parametrize(
+    ("pattern", "terms"),
+    [
+        (lambda t, x, g: ((t - 100) / 50) ** 2, "trend() + I(trend()^2)"),
+        (lambda t, x, g: 6.0 * (t > 187), "I(t > 187)"),
+        (lambda t, x, g: np.roll(x, 2), "lag(x) + lag(x, 2)"),
+        (lambda t, x, g: x * (g - 4) / 2, "x:factor(g)"),
+    ],
+)
+def test_the_planted_terms_are_the_cure(pattern, terms):
+    random, t = np.random.default_rng(0), np.arange(200)
+    (x, errors), g = random.normal(size=(2, 200)), random.integers(0, 9, 200)
+    report = cured({"t": t, "x": x, "g": g, "y": x + pattern(t, x, g) + errors}, "y ~ x + factor(g)", time="t")
+    assert report["model"]["formula"] == f"y ~ x + factor(g) + {terms}"
