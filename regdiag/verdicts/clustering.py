@@ -1,7 +1,5 @@
 """Do the errors move together in groups of rows, and are there enough groups to allow for that?"""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from regdiag.mentions import option
@@ -12,12 +10,11 @@ from regdiag.structs import dataclass
 from regdiag.verdicts.assessment import Assessment, Cure, Evidence, Stage, nothing_found, with_covariance
 from regdiag.verdicts.confounders import absorbing
 from regdiag.verdicts.coverage import TOLERATED, cluster_coverage
+from regdiag.verdicts.groupings import Grouping
 from regdiag.verdicts.model import ModelUnderTest
 from regdiag.verdicts.subsample import Subsample, declared_groups
-from regdiag.verdicts.unused import UnusedColumn, UnusedColumns
 
-_LEAST_GROUPS = 10  # a column with fewer is a predictor that was left out, unless it is the unit of a panel
-_LEAST_UNITS = 3
+_LEAST_PERIODS = 10  # to cluster by
 _ENOUGH_CLUSTERS = 200
 _INFLATED = 1.3  # times a slope's variance, which takes a 95% interval down to 91%
 
@@ -53,14 +50,14 @@ def check_clustering(model: ModelUnderTest) -> Assessment | None:
             if _is_serious(evidence, model.alpha_per_check)
             else nothing_found("independence")
         )
-    found = list(_unused_groupings(model.unused)) if model.unused else []
+    if model.unused is None:
+        return None
+    found = [(_dependence(model.unused.subsample, each), each) for each in model.groupings]
     serious = [each for each in found if _is_serious(each[0], model.alpha_per_check / (4 * len(found)))]
     if not serious:
         return None
-    evidence, _, time = max(serious, key=lambda each: (each[2] is not None, -each[0].p_value, each[0].correlation))
-    remedies = [with_covariance(None, cluster=(evidence.column,))]
-    if time and not model.spec.time:
-        remedies.insert(0, with_covariance(None, unit=evidence.column, time=time.name))
+    evidence, grouping = max(serious, key=lambda each: (bool(each[1].time), -each[0].p_value, each[0].correlation))
+    remedies = grouping.remedies(has_time=bool(model.spec.time))
     stage = Stage.DEPENDENCE if model.subsample.is_series else Stage.GROUPS
     label = f"errors clustered by {evidence.column}"
     return _violated([Cure("independence", evidence, each, stage, label) for each in remedies], evidence)
@@ -74,29 +71,10 @@ def _is_serious(evidence: Grouped, alpha: float) -> bool:
     return evidence.p_value < alpha and evidence.inflation > _INFLATED
 
 
-def _unused_groupings(unused: UnusedColumns) -> Iterator[tuple[Grouped, UnusedColumn, UnusedColumn | None]]:
-    rows = unused.subsample
-    response = rows.fit.model.response(rows.block)
-    for column in unused.groupings:
-        _, first, codes = np.unique(column.codes, return_index=True, return_inverse=True)
-        time = unused.panel_time(column)
-        restates_response = (response == response[first][codes]).all()
-        if (_LEAST_UNITS if time else _LEAST_GROUPS) <= len(first) <= 0.8 * rows.n and not restates_response:
-            if column.name in unused.is_absorbed:
-                yield _by_scores(rows, codes, column.name), column, time
-                continue
-            numbers = None if time else column.numbers
-            evidence = _grouped(rows, codes, column.name, numbers)
-            is_in_runs = np.count_nonzero(np.diff(codes)) < 2 * len(first)
-            if numbers is None or is_in_runs or not _is_a_measure(numbers[first], response, codes):
-                yield evidence, column, time
-
-
-def _is_a_measure(numbers: Floats, response: Floats, codes: Ints) -> bool:
-    """Whether the groups' mean response moves with their number, as it would not with a mere label."""
-    means = np.bincount(codes, response) / np.bincount(codes)
-    correlation = np.corrcoef(ranks(numbers), ranks(means))[0, 1]
-    return normal_p(abs(correlation) * np.sqrt(len(means) - 1)) < 0.005
+def _dependence(rows: Subsample, grouping: Grouping) -> Grouped:
+    if grouping.is_absorbed:
+        return _by_scores(rows, grouping.codes, grouping.name)
+    return _grouped(rows, grouping.codes, grouping.name, grouping.numbers)
 
 
 def _grouped(rows: Subsample, codes: Ints, name: str, numbers: Floats | None = None) -> Grouped:
@@ -150,7 +128,7 @@ def _period_effects(model: ModelUnderTest) -> Assessment | None:
     if _is_serious(evidence := _grouped(rows, periods, time.name), model.alpha_per_check / 4):
         remedy, label = absorbing(model, time.name), f"effects of {time.name}"
         return _violated([Cure("independence", evidence, remedy, Stage.GROUPS, label, -1)], evidence)
-    if periods.max() >= _LEAST_GROUPS and _is_serious(
+    if periods.max() >= _LEAST_PERIODS and _is_serious(
         evidence := _by_scores(rows, periods, time.name), model.alpha_per_check / 4
     ):
         both = (declared_groups(model.spec)[0].name, time.name)

@@ -1,6 +1,7 @@
 """Faults of form that move the slopes more than they show: a level for each group, and a trend in common."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from regdiag.verdicts.model import ModelUnderTest
 from regdiag.verdicts.rewriting import with_terms
 from regdiag.verdicts.screening import Addition, bonferroni, improvement, slope_moves
 from regdiag.verdicts.stationarity import has_unit_root
-from regdiag.verdicts.subsample import declared_groups
+from regdiag.verdicts.subsample import Subsample, declared_groups
 
 _MOSTLY_BETWEEN = 0.8  # of a regressor's variance
 _HINT = 0.25
@@ -65,26 +66,54 @@ def common_trend(model: ModelUnderTest) -> Assessment | None:
 
 
 def group_effects(model: ModelUnderTest) -> Assessment | None:
-    """Mundlak's (1978) test: the groups' means of the regressors belong in the model."""
     rows, spec = model.subsample, model.spec
-    for field in dict.fromkeys([*filter(None, [spec.unit]), *declared_groups(spec)]):
-        if (field,) not in spec.absorbed:
-            codes, sqrt_weights = rows.codes(field), rows.sqrt_weights[:, None]
-            means = group_totals(rows.ols.q * sqrt_weights, codes) / group_totals(sqrt_weights**2, codes)
-            addition = Addition(rows.weighted_within(means[codes]), bonferroni(1))
-            # The F test is no guard here: it takes errors within a group to be as large as those between groups.
-            p_value = rows.ols.jackknife_p(rows.ols.new_directions(addition.columns), codes)
-            between = np.linalg.svdvals(means[codes] * sqrt_weights)[int(rows.fit.is_centred) :].max(initial=0) ** 2
-            # Effects cost a regressor that is constant within the groups its coefficient, so that takes more proof.
-            alpha = hint = model.alpha_per_check / (10 if between > 0.999 else 1)
-            if between < _MOSTLY_BETWEEN and field not in model.users_groups:
-                # The search found the groups, so a fault is certain. Effects then cost little, and a miss much.
-                alpha, hint = max(alpha, SUGGESTIVE), max(alpha, _HINT)
-            if p_value < hint and improvement(rows, addition).matters:
-                evidence, is_proven = GroupEffects(field.name, p_value), p_value < alpha
-                cures = _levels_of_their_own(model, evidence, codes, "form" if is_proven else "independence")
-                return Assessment("form", "violated" if is_proven else "caution", evidence, list(cures))
+    fields = dict.fromkeys([*filter(None, [spec.unit]), *declared_groups(spec)])
+    for field in (field for field in fields if (field,) not in spec.absorbed):
+        found = _mundlak(rows, codes := rows.codes(field))
+        # Effects cost a regressor that is constant within the groups its coefficient, so that takes more proof.
+        alpha = hint = model.alpha_per_check / (10 if found.between > 0.999 else 1)
+        if found.between < _MOSTLY_BETWEEN and field not in model.users_groups:
+            # The search found the groups, so a fault is certain. Effects then cost little, and a miss much.
+            alpha, hint = max(alpha, SUGGESTIVE), max(alpha, _HINT)
+        if found.p_value < hint and improvement(rows, found.means).matters:
+            evidence, is_proven = GroupEffects(field.name, found.p_value), found.p_value < alpha
+            cures = _levels_of_their_own(model, evidence, codes, "form" if is_proven else "independence")
+            return Assessment("form", "violated" if is_proven else "caution", evidence, list(cures))
+    return None if fields or rows.is_series else _overlooked_effects(model)
+
+
+def _overlooked_effects(model: ModelUnderTest) -> Assessment | None:
+    """A slope can take up so much of the groups' levels that the residuals hardly show them."""
+    candidates = [each for each in model.groupings if not each.is_absorbed and each.numbers is None]
+    for grouping in candidates:
+        assert model.unused
+        found = _mundlak(model.unused.subsample, grouping.codes)
+        alpha = model.alpha_per_check / (4 * len(candidates))
+        if found.p_value < alpha and improvement(model.unused.subsample, found.means).matters:
+            evidence, effects = GroupEffects(grouping.name, found.p_value), absorbing(model, grouping.name).options
+            remedies = [Remedy(options={**each.options, **effects}) for each in grouping.remedies(has_time=False)]
+            label = option("absorb", effects["absorb"])
+            cures = [Cure("form", evidence, each, Stage.GROUPS, label, -1) for each in remedies]
+            return Assessment("form", "violated", evidence, cures)
     return None
+
+
+class _Mundlak(NamedTuple):
+    p_value: float
+    means: Addition
+    between: float
+    """The largest share of a regressor's variance that lies between the groups."""
+
+
+def _mundlak(rows: Subsample, codes: Ints) -> _Mundlak:
+    """Mundlak's (1978) test: the groups' means of the regressors belong in the model."""
+    sqrt_weights = rows.sqrt_weights[:, None]
+    means = (group_totals(rows.ols.q * sqrt_weights, codes) / group_totals(sqrt_weights**2, codes))[codes]
+    addition = Addition(rows.weighted_within(means), bonferroni(1))
+    # The F test is no guard here: it takes errors within a group to be as large as those between groups.
+    p_value = rows.ols.jackknife_p(rows.ols.new_directions(addition.columns), codes)
+    between = np.linalg.svdvals(means * sqrt_weights)[int(rows.fit.is_centred) :].max(initial=0) ** 2
+    return _Mundlak(p_value, addition, float(between))
 
 
 def _levels_of_their_own(model: ModelUnderTest, evidence: GroupEffects, codes: Ints, assumption: str) -> Iterator[Cure]:

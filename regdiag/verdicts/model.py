@@ -16,6 +16,7 @@ from regdiag.options import ModelOptions
 from regdiag.sources.frame import Field
 from regdiag.structs import dataclass
 from regdiag.verdicts.column_reader import ColumnReader
+from regdiag.verdicts.groupings import Grouping, find_groupings
 from regdiag.verdicts.influential_rows import InfluentialRows, find_influential_rows
 from regdiag.verdicts.logs import InLogs, models_in_logs
 from regdiag.verdicts.regressors import MainEffect, main_effects
@@ -70,6 +71,10 @@ class ModelUnderTest:
     @cached_property
     def regressors(self) -> Sequence[MainEffect]:
         return main_effects(self.subsample)
+
+    @cached_property
+    def groupings(self) -> Sequence[Grouping]:
+        return list(find_groupings(self.unused)) if self.unused else []
 
     @cached_property
     def in_logs(self) -> Sequence[InLogs]:

@@ -66,7 +66,7 @@ class UnusedColumns:
         return sorted((each for each in self.columns if each.may_be_time), key=lambda each: not each.is_date)
 
     @property
-    def groupings(self) -> list[UnusedColumn]:
+    def labels(self) -> list[UnusedColumn]:
         labels = [each for each in self.columns if each.numbers is None or each.is_whole]
         return [each for each in labels if self.is_absorbed.get(each.name, True)]
 

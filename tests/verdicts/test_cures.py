@@ -176,3 +176,11 @@ def test_the_planted_terms_are_the_cure(pattern, terms):
     (x, errors), g = random.normal(size=(2, 200)), random.integers(0, 9, 200)
     report = cured({"t": t, "x": x, "g": g, "y": x + pattern(t, x, g) + errors}, "y ~ x + factor(g)", time="t")
     assert report["model"]["formula"] == f"y ~ x + factor(g) + {terms}"
+
+
+def test_levels_that_the_slope_has_taken_up_are_found():
+    random, shop = np.random.default_rng(0), np.repeat(np.arange(100), 4)
+    level, (x, errors) = random.normal(size=100)[shop], random.normal(size=(2, 400))
+    data = {"shop": [f"s{each}" for each in shop], "x": x + 2 * level, "y": x + 3.2 * level + errors}
+    within = least_squares(data["y"], data["x"], *(shop == each for each in range(1, 100)))[1]
+    assert cured(data, "y ~ x")["coefficients"][0]["estimate"] == pytest.approx(within)

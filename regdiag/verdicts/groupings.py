@@ -1,0 +1,53 @@
+"""The unused columns that may put the rows in groups."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from regdiag.numerics.arrays import Floats, Ints
+from regdiag.numerics.distributions import normal_p
+from regdiag.numerics.ols import ranks
+from regdiag.structs import dataclass
+from regdiag.verdicts.assessment import Remedy, with_covariance
+from regdiag.verdicts.unused import UnusedColumns
+
+_LEAST_GROUPS = 10  # a column with fewer is a predictor that was left out, unless it is the unit of a panel
+_LEAST_UNITS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    name: str
+    codes: Ints
+    numbers: Floats | None
+    """Where its labels are numbers, whose smooth effect merely predicts the response."""
+    time: str | None
+    """The column that makes a panel with it."""
+    is_absorbed: bool
+
+    def remedies(self, *, has_time: bool) -> list[Remedy]:
+        """The ways to declare it, best first."""
+        as_panel = [with_covariance(None, unit=self.name, time=self.time)] if self.time and not has_time else []
+        return [*as_panel, with_covariance(None, cluster=(self.name,))]
+
+
+def find_groupings(unused: UnusedColumns) -> Iterator[Grouping]:
+    rows = unused.subsample
+    response = rows.fit.model.response(rows.block)
+    for column in unused.labels:
+        _, first, codes = np.unique(column.codes, return_index=True, return_inverse=True)
+        time, is_absorbed = unused.panel_time(column), column.name in unused.is_absorbed
+        restates_response = (response == response[first][codes]).all()
+        if restates_response or not (_LEAST_UNITS if time else _LEAST_GROUPS) <= len(first) <= 0.8 * rows.n:
+            continue
+        numbers = None if time or is_absorbed else column.numbers
+        is_in_runs = np.count_nonzero(np.diff(codes)) < 2 * len(first)
+        if numbers is None or is_in_runs or not _is_a_measure(numbers[first], response, codes):
+            yield Grouping(column.name, codes, numbers, time.name if time else None, is_absorbed)
+
+
+def _is_a_measure(numbers: Floats, response: Floats, codes: Ints) -> bool:
+    """Whether the groups' mean response moves with their number, as it would not with a mere label."""
+    means = np.bincount(codes, response) / np.bincount(codes)
+    correlation = np.corrcoef(ranks(numbers), ranks(means))[0, 1]
+    return normal_p(abs(correlation) * np.sqrt(len(means) - 1)) < 0.005
