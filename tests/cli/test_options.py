@@ -59,8 +59,8 @@ def test_help_names_every_test(regdiag):
 
 @pytest.mark.parametrize("name", [None, *group.commands])
 def test_the_examples_in_help_run(regdiag, name, tmp_path, monkeypatch):
-    for file in ("wages.csv", "us-macro.csv", "cement.csv", "state-crime.csv", "grunfeld.parquet"):
-        (tmp_path / file).symlink_to(tmp_path.cwd() / file)
+    for file in tmp_path.cwd().iterdir():
+        (tmp_path / file.name).symlink_to(file)
     monkeypatch.chdir(tmp_path)
     regdiag("fit", "wages.csv", "wage ~ education", "-o", "model.json")
     examples = (group.commands[name] if name else group).examples.values()

@@ -26,7 +26,8 @@ def test_shown_output_is_real(page):
     if "| jq" in text and not shutil.which("jq"):
         pytest.skip("jq is not installed")
     assert with_fresh_output(text) == text, STALE
-    assert "Error:" not in "".join(re.findall(r"```console.*?```", text, re.DOTALL))
+    shown = "".join(re.findall(r"```console.*?```", text, re.DOTALL))
+    assert not re.search(r"^Error:.*\n(?!status 2)", shown, re.MULTILINE), "an error that is meant shows its status"
 
 
 @pytest.mark.parametrize(
