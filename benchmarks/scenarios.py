@@ -168,6 +168,12 @@ FAULTY = [
         ("form",),
         options=MONTHLY,
     ),
+    Scenario(
+        "A shift that is undone, 200 rows",
+        series(200, plus(lambda data: 2.0 * (abs(data["step"] - 100) < 35))),
+        ("stability",),
+        options=MONTHLY,
+    ),
     Scenario("Two random walks, 120 rows", random_walks, ("stationarity",), "sales ~ price", {"time": "year"}, truth=0),
     Scenario("Groups and no `--cluster`, 60 of 12 rows", groups([12] * 60), ("independence",)),
     Scenario(

@@ -1,7 +1,7 @@
-"""Thousands of small least-squares fits at once, as arrays whose first axis is the model.
+"""The R factors and sums of thousands of small regressions at once, as arrays whose first axis is the model.
 
 Rows are held as `z`, with one line for each column: the constant, the other regressors and the response, less an origin
-and times √weight. A model that is not plainly well posed is marked, and left to the ordinary estimator.
+and times √weight.
 """
 
 from collections.abc import Iterator, Sequence
@@ -14,12 +14,9 @@ from regdiag.design.blocks import Block
 from regdiag.design.design import Design
 from regdiag.estimation.covariance import CovarianceChoice, default_lags
 from regdiag.numerics.arrays import Bools, Floats, Ints
-from regdiag.numerics.distributions import f_p_values, t_critical, two_sided_t_p
-from regdiag.structs import dataclass
 
 KINDS = ("classical", "hc0", "hc1", "hc2", "hc3", "hac")
 
-_LEAST_NEW_SHARE = 1e-5  # of a column's spread, that the earlier columns must leave unexplained
 _LEAST_EIGENVALUE = 1e-4
 _WELL_CONDITIONED = 1e3
 _LEAST_SCALE = 1e-140  # squares must not underflow
@@ -56,58 +53,6 @@ class ResidualChecks(NamedTuple):
     """Of that row in its run."""
     squared_standardized: Floats
     """That row's residual."""
-
-
-@dataclass(frozen=True)
-class StackedFits:
-    n: Ints
-    coefficients: Floats
-    errors: Floats
-    hc3_errors: Floats
-    """For showing beside classical errors. NaN where the rows were not looked at."""
-    rss: Floats
-    tss: Floats
-    f: Floats
-    log_weight_sum: Floats
-    is_sound: Bools
-    checks: ResidualChecks
-    is_binary: Bools
-
-    def inference(self, level: float, alpha: float) -> dict[str, Floats]:
-        """What a report says of each coefficient."""
-        errors, df = self.errors, self.n - self.coefficients.shape[1]
-        dfs, places = np.unique(df, return_inverse=True)
-
-        def critical(level: float) -> Floats:
-            return np.array([t_critical(level, each) for each in dfs.tolist()])[places, None]
-
-        p = two_sided_t_p(self.coefficients / errors, df[:, None].astype(float))
-        margins, robust_t = critical(level) * errors, np.abs(self.coefficients / self.hc3_errors)
-        return {
-            "estimate": self.coefficients,
-            "std_error": errors,
-            "statistic": self.coefficients / errors,
-            "p_value": p,
-            "conf_low": self.coefficients - margins,
-            "conf_high": self.coefficients + margins,
-            "robust_std_error": self.hc3_errors,
-            "significance_depends": ((p < alpha) != (robust_t > critical(1 - alpha))) & ~np.isnan(robust_t),
-        }
-
-    def summary(self) -> dict[str, Floats]:
-        n, k = self.n, self.coefficients.shape[1]
-        likelihood = (self.log_weight_sum - n * (np.log(2 * np.pi * self.rss / n) + 1)) / 2
-        return {
-            "r_squared": 1 - self.rss / self.tss,
-            "adj_r_squared": 1 - self.rss / self.tss * (n - 1) / (n - k),
-            "sigma": np.sqrt(self.rss / (n - k)),
-            "rss": self.rss,
-            "f_statistic": self.f,
-            "f_p_value": f_p_values(self.f, k - 1, (n - k).astype(float)),
-            "log_likelihood": likelihood,
-            "aic": -2 * likelihood + 2 * k,
-            "bic": -2 * likelihood + k * np.log(n),
-        }
 
 
 def columns_of(design: Design, block: Block) -> Floats:
@@ -190,46 +135,6 @@ def _invertible(r: Floats) -> Floats:
     """A singular factor becomes NaN, which inverts, to NaN."""
     r[~np.isfinite(r).all(axis=(1, 2)) | ~np.einsum("mjj->mj", r).all(axis=1)] = np.nan
     return r
-
-
-@np.errstate(all="ignore")
-def solve_stack(factored: Sequence[RunFactors], choice: CovarianceChoice, precision: float) -> StackedFits:
-    """`precision` is the relative rounding of the data."""
-    n, origin, r, robust, has_meat, log_weight_sum, checks, is_binary = map(np.concatenate, zip(*factored, strict=True))
-    k = r.shape[1] - 1
-    pivots, spreads = np.abs(np.einsum("mjj->mj", r)), np.linalg.norm(r[:, 1:], axis=1)
-    sizes = spreads + np.abs(r[:, 0] + r[:, 0, :1] * origin)
-    noise = np.maximum(_LEAST_NEW_SHARE * (spreads + np.abs(r[:, 0])), 1e3 * precision * sizes)
-    is_sound = (pivots > noise).all(axis=1)
-    r[~is_sound] = np.eye(k + 1)
-    projection, rss = r[:, :k, k], r[:, k, k] ** 2
-    bread = np.linalg.inv(r[:, :k, :k])
-    bread[:, 0] -= (origin[:, None, 1:k] @ bread[:, 1:])[:, 0]
-    coefficients = np.einsum("mij,mj->mi", bread, projection)
-    coefficients[:, 0] += origin[:, k]
-
-    variance = (rss / (n - k))[:, None, None]
-    relative = np.where(np.isfinite(robust / variance).all(axis=(1, 2), keepdims=True), robust / variance, 0)
-    is_sound &= ~has_meat | (np.linalg.eigvalsh(relative)[:, 0] > _LEAST_EIGENVALUE**2)
-    meat = np.where(is_sound[:, None, None], robust if choice.is_robust else np.eye(k) * variance, np.eye(k))
-    slopes = projection[:, 1:]
-    f = (slopes * np.linalg.solve(meat[:, 1:, 1:], slopes[:, :, None])[:, :, 0]).sum(axis=1) / (k - 1)
-    variances = np.einsum("mij,mij->mi", bread @ meat, bread)
-    is_sound &= (np.isfinite(variances) & (variances > 0)).all(axis=1)
-    hc3_errors = np.sqrt(np.einsum("mij,mij->mi", bread @ robust, bread))
-    return StackedFits(
-        n,
-        coefficients,
-        np.sqrt(variances),
-        hc3_errors,
-        rss,
-        spreads[:, k] ** 2,
-        f,
-        log_weight_sum,
-        is_sound,
-        ResidualChecks(*checks.T),
-        is_binary,
-    )
 
 
 def _r_factors(z: Floats, runs: Floats, step: int) -> Floats:

@@ -1,21 +1,17 @@
 """`regdiag test`."""
 
 from collections.abc import Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from regdiag.design.layout import INTERCEPT
 from regdiag.design.parsed_formula import ParsedFormula
 from regdiag.design.sample import Sample, prepare
-from regdiag.diagnostics.battery import TestOutcome, TestSettings, choose_tests, idle_options
+from regdiag.diagnostics.battery import TestOutcome, TestSettings, choose_tests
 from regdiag.diagnostics.collinearity import has_f_without_t
 from regdiag.diagnostics.diagnostic import Diagnostic
 from regdiag.errors import UserError
-from regdiag.estimation.restrictions import read_restrictions
 from regdiag.figures import Figure
-from regdiag.mentions import CommandCall, mention, option
+from regdiag.mentions import option
 from regdiag.options import ModelOptions, TestOptions, comma_list
 from regdiag.report import Notice, Report
 from regdiag.structs import dataclass
@@ -24,12 +20,11 @@ from regdiag.verdicts.verdict import Verdict
 from regdiag.workflows.describing import coefficient_records, heading_facts, model_warnings, opening_fields
 from regdiag.workflows.examining import Examination, Examiner
 from regdiag.workflows.gate import Gate
+from regdiag.workflows.next_steps import command_for, own_options, settings_of, still_valid
 from regdiag.workflows.request import Request
 from regdiag.workflows.test_screen import cure_sections, describe_step, test_sections
-from regdiag.workflows.workspace import Data, Workspace, name_of
+from regdiag.workflows.workspace import Data, Workspace
 
-_TESTS_OWN_OPTIONS = ("hypothesis", "power", "lags", "break_after", "add", "on", "skedastic")
-_NOT_REPEATED = ("formula", "fail_on", "cure", "chunk_rows")
 _MOST_ROUNDS = 4
 
 
@@ -66,7 +61,7 @@ def run(data: Data, options: TestOptions, workspace: Workspace, new: Data | None
     for _ in range(_MOST_ROUNDS if options.cure else 0):
         if cured := last.found.judgement.cured:
             steps += last.found.judgement.steps
-            cured = _still_valid(cured, last)
+            cured = still_valid(cured, last.found)
             if options.hypothesis and not cured.hypothesis:
                 raise UserError(
                     f"The cure, {cured.formula}, changes what the coefficients in {option('hypothesis')} mean. Run "
@@ -76,7 +71,7 @@ def run(data: Data, options: TestOptions, workspace: Workspace, new: Data | None
     report = _report(last, gate, workspace)
     if not options.cure:
         return report
-    path = [(step, _command(data, step.after.model.options)) for step in steps]
+    path = [(step, command_for(data, step.after.model.options)) for step in steps]
     records = [
         {
             "step": place,
@@ -93,20 +88,11 @@ def run(data: Data, options: TestOptions, workspace: Workspace, new: Data | None
 def _choose(request: Request[TestOptions], gate: Gate) -> tuple[list[Diagnostic], TestSettings, Sequence[str] | None]:
     """The tests, their settings, and the assumptions to judge: None for all."""
     options = request.options
-    settings = _settings(options, gate.tests)
-    diagnostics = choose_tests(settings, _given(options), options.shared, request.model_text())
+    settings = settings_of(options, gate.tests)
+    diagnostics = choose_tests(settings, own_options(options), options.shared, request.model_text())
     is_battery = "all" in map(str.lower, settings.tests) or not (settings.tests or options.hypothesis or options.add)
     asked = [*(each.assumption for each in diagnostics), *gate.assumptions, "influence", "collinearity"]
     return diagnostics, settings, None if is_battery or options.cure else asked
-
-
-def _settings(options: TestOptions, gated: Sequence[str] = ()) -> TestSettings:
-    tests = comma_list(options.test)
-    return TestSettings(tests, gated, options.hypothesis, options.power, options.lags, options.break_after)
-
-
-def _given(options: TestOptions) -> list[str]:
-    return [name for name in _TESTS_OWN_OPTIONS if options.has(name)]
 
 
 def _report(tested: _Tested, gate: Gate, workspace: Workspace) -> Report:
@@ -145,7 +131,7 @@ def _report(tested: _Tested, gate: Gate, workspace: Workspace) -> Report:
         figures, figures_note = test_figures(found.sample, found, request.seed)
     facts = heading_facts(sample, found.method, estimates)
     warnings = [*model_warnings(sample, estimates), *gate.warnings(found.judgement.verdicts, found.outcomes)]
-    if (cured := found.judgement.cured) and request.options.hypothesis and not _still_valid(cured, tested).hypothesis:
+    if (cured := found.judgement.cured) and request.options.hypothesis and not still_valid(cured, found).hypothesis:
         message = f"The next step leaves out {option('hypothesis')}, since its cure changes what the coefficients mean."
         warnings.append(Notice("hypothesis-left-out", message))
     sections = test_sections(found, next_steps, request.alpha)
@@ -167,30 +153,8 @@ def _next_steps(tested: _Tested) -> list[str]:
     """Where something is violated and no cure is known, there is none."""
     found = tested.found.judgement
     if found.cured:
-        return [_command(tested.request.data, _still_valid(found.cured, tested))]
+        return [command_for(tested.request.data, still_valid(found.cured, tested.found))]
     return [] if any(each.status == "violated" for each in found.verdicts) else [tested.request.suggest("fit")]
-
-
-def _still_valid(cured: ModelOptions, tested: _Tested) -> TestOptions:
-    """Without a hypothesis on coefficients that the cures have replaced, or given another meaning."""
-    assert isinstance(cured, TestOptions)
-    steps = tested.found.judgement.steps
-    if not (cured.hypothesis and steps):
-        return cured
-    kept = {INTERCEPT, *steps[-1].kept.values()}
-    fit = tested.found.estimates.fit
-    equations = read_restrictions(cured.hypothesis, fit, option("hypothesis"), whole_terms=True)
-    names = [fit.names[j] for j in np.flatnonzero(equations.multipliers.any(axis=0)).tolist()]
-    return cured if kept.issuperset(names) else replace(cured, hypothesis=None)
-
-
-def _command(data: Data, options: ModelOptions) -> str:
-    """Without the gate, and so without the options that only its tests use."""
-    assert isinstance(options, TestOptions)
-    model_text = Request(data, options).model_text()
-    left_out = [*_NOT_REPEATED, *idle_options(_settings(options), _given(options), options.shared, model_text)]
-    repeated = {each.name: getattr(options, each.name) for each in fields(options) if each.name not in left_out}
-    return mention(CommandCall("test", name_of(data), options.formula, repeated))
 
 
 def _verdict_record(verdict: Verdict, tested: _Tested) -> dict[str, Any]:
@@ -199,7 +163,7 @@ def _verdict_record(verdict: Verdict, tested: _Tested) -> dict[str, Any]:
         "status": verdict.status,
         "finding": verdict.finding,
         "explained_by": verdict.explained_by,
-        "next_step": verdict.cured and _command(tested.request.data, _still_valid(verdict.cured, tested)),
+        "next_step": verdict.cured and command_for(tested.request.data, still_valid(verdict.cured, tested.found)),
     }
 
 

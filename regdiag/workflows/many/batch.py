@@ -18,13 +18,12 @@ from regdiag.estimation.stacked import (
     KINDS,
     ResidualChecks,
     RunFactors,
-    StackedFits,
     alike_in_size,
     columns_of,
     factor_groups,
     hac_lags,
-    solve_stack,
 )
+from regdiag.estimation.stacked_fits import StackedFits, solve_stack
 from regdiag.numerics.arrays import Floats, Ints
 from regdiag.options import FitOptions
 from regdiag.phrasing import count
