@@ -75,6 +75,8 @@ class Cure:
     """Coefficients that mean something else afterwards."""
     renames: Mapping[str, str] = field(default_factory=dict)
     """Coefficients that keep their meaning under another name."""
+    is_precaution: bool = False
+    """It completes another cure, and its own fault would not fail a model."""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """Do the errors move together in groups of rows, and are there enough groups to allow for that?"""
 
+from dataclasses import replace
+
 import numpy as np
 
 from regdiag.mentions import option
@@ -34,6 +36,7 @@ class Grouped(Evidence):
 class FewClusters(Evidence):
     clusters: int
     coverage: float
+    misleads: bool
 
 
 def check_clustering(model: ModelUnderTest) -> Assessment | None:
@@ -150,11 +153,12 @@ def _few_clusters(model: ModelUnderTest) -> Assessment | None:
     # Clusters that the search adds should have the best errors. The user's own fail only if they mislead.
     if coverage >= model.level - TOLERATED / (2 if model.users_groups else 8):
         return None
-    evidence = FewClusters(min(covariance.clusters), coverage)
+    evidence = FewClusters(min(covariance.clusters), coverage, coverage < model.level - TOLERATED / 2)
     cures = [
         Cure("independence", evidence, with_covariance(kind), Stage.DEPENDENCE, option("cov", kind))
         for kind in ("cr3", "cr2")
     ]
+    cures = [replace(each, is_precaution=not evidence.misleads) for each in cures]
     return Assessment("independence", "violated", evidence, cures)
 
 

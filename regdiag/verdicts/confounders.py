@@ -1,6 +1,7 @@
 """Faults of form that move the slopes more than they show: a level for each group, and a trend in common."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -78,7 +79,8 @@ def group_effects(model: ModelUnderTest) -> Assessment | None:
         if found.p_value < hint and improvement(rows, found.means).matters:
             evidence, is_proven = GroupEffects(field.name, found.p_value), found.p_value < alpha
             cures = _levels_of_their_own(model, evidence, codes, "form" if is_proven else "independence")
-            return Assessment("form", "violated" if is_proven else "caution", evidence, list(cures))
+            marked = [replace(each, is_precaution=not is_proven) for each in cures]
+            return Assessment("form", "violated" if is_proven else "caution", evidence, marked)
     return None if fields or rows.is_series else _overlooked_effects(model)
 
 
@@ -92,7 +94,7 @@ def _overlooked_effects(model: ModelUnderTest) -> Assessment | None:
         if found.p_value < alpha and improvement(model.unused.subsample, found.means).matters:
             evidence, effects = GroupEffects(grouping.name, found.p_value), absorbing(model, grouping.name).options
             remedies = [Remedy(options={**each.options, **effects}) for each in grouping.remedies(has_time=False)]
-            label = option("absorb", effects["absorb"])
+            label = f"{option('absorb', effects['absorb'])} and errors clustered by it"
             cures = [Cure("form", evidence, each, Stage.GROUPS, label, -1) for each in remedies]
             return Assessment("form", "violated", evidence, cures)
     return None

@@ -7,6 +7,7 @@ from regdiag.numerics.arrays import Floats
 from regdiag.phrasing import agree, listing, number, p_value, size_change
 from regdiag.verdicts.assessment import Stage
 from regdiag.verdicts.search import Step, step_of
+from regdiag.verdicts.textbook import Rejection
 
 _SAME = 0.05
 _MOST_MOVES = 3
@@ -29,11 +30,13 @@ def _change(step: Step, alpha: float, known: Estimates) -> str:
     if not pairs:
         if cure.must_clear == "influence":
             return f"{opening} no row stands out."
+        if isinstance(cure.evidence, Rejection):  # whose test is run again only by the next step
+            return f"The cure is {cure.label}."
         is_left = step.after.violates(cure.assumption)
         return f"The cure begins with {cure.label}." if is_left else f"{opening} that no longer shows."
     old, new = (np.array(side) for side in zip(*pairs, strict=True))
     moves = np.nan_to_num(np.abs(after.fit.coefficients[new] - before.fit.coefficients[old]) / _errors(before)[old])
-    if moves.max() > (1e-6 if cure.stage <= Stage.ROWS else 1):
+    if moves.max() > (1e-6 if cure.stage <= Stage.ROWS or cure.assumption == "stability" else 1):
         first, *others = np.argsort(-moves, kind="stable")[:_MOST_MOVES]
         parts: list[str] = []
         for j in (first, *(j for j in others if moves[j] > _FAR)):

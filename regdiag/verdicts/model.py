@@ -113,7 +113,8 @@ def model_under_test(
 def overlooked_time(model: ModelUnderTest) -> str | None:
     """An unused column that makes the rows a series. Large data are sorted only if their first rows call for it."""
     spec, unused = model.spec, model.unused
-    if spec.time or spec.unit or unused is None or (time := unused.series_time()) is None:
+    counts_rows = getattr(model.options, "break_after", None)  # which a time would give another meaning
+    if spec.time or spec.unit or counts_rows or unused is None or (time := unused.series_time()) is None:
         return None
     assert time.numbers is not None
     residuals = unused.subsample.ols.residuals[np.argsort(time.numbers)]

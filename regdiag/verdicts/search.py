@@ -45,7 +45,8 @@ class Step:
 
 def step_of(cure: Cure, before: Diagnosis, after: Diagnosis) -> Step:
     """As if it were the first."""
-    fit, lost = after.model.estimates.fit, {*cure.redefines, *([INTERCEPT] if cure.stage <= Stage.DIFFERENCES else [])}
+    moves_origin = cure.remedy.formula or any(map(cure.remedy.options.get, ("absorb", "family")))
+    fit, lost = after.model.estimates.fit, {*cure.redefines, *([INTERCEPT] if moves_origin else [])}
     names = {name: cure.renames.get(name, name) for name in before.model.estimates.fit.names if name not in lost}
     estimated = set(fit.names) - set(fit.aliased)
     return Step(cure, before, after, {old: new for old, new in names.items() if new in estimated})

@@ -116,6 +116,8 @@ def _grouped(evidence: Grouped) -> str:
 
 @describe.register
 def _few_clusters(evidence: FewClusters) -> str:
+    if not evidence.misleads:
+        return f"With {evidence.clusters} clusters, the usual clustered errors run a little small."
     return (
         f"These {evidence.clusters} clusters are too few, or too unequal, for the usual clustered errors: intervals "
         f"would hold the truth about {percent(evidence.coverage)} of the time."

@@ -16,7 +16,7 @@ from regdiag.structs import dataclass
 from regdiag.verdicts.assessment import Assessment, Cure, Evidence, Remedy, Stage, not_checked, nothing_found
 from regdiag.verdicts.model import ModelUnderTest
 from regdiag.verdicts.regressors import MainEffect
-from regdiag.verdicts.rewriting import fresh, uses, with_terms
+from regdiag.verdicts.rewriting import fresh, is_calendar, uses, with_terms
 from regdiag.verdicts.screening import Addition, screen
 from regdiag.verdicts.stationarity import has_unit_root
 
@@ -70,7 +70,9 @@ def change_after(model: ModelUnderTest, rows_before: int) -> list[Cure]:
     """The cure for a break that the user has dated, if the time of that row is at hand."""
     if not (model.subsample.is_series and model.subsample.n == model.subsample.fit.n) or model.spec.equation.mean:
         return []
-    return [_cure(model, _Change(rows_before, model.regressors), 0, np.nan)]
+    slopes = [each for each in model.regressors if each.is_trend or not is_calendar(each.variable, model.spec)]
+    # The test that found it takes no account of wandering or outlying rows, so their cures come first.
+    return [replace(_cure(model, _Change(rows_before, slopes), 0, np.nan), stage=Stage.DEPENDENCE)]
 
 
 def _likeliest_changes(model: ModelUnderTest, slopes: Sequence[MainEffect], margin: int) -> Iterator[_Change]:

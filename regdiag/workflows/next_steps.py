@@ -5,7 +5,6 @@ from dataclasses import fields, replace
 
 import numpy as np
 
-from regdiag.design.layout import INTERCEPT
 from regdiag.diagnostics.battery import TestSettings, idle_options
 from regdiag.estimation.restrictions import read_restrictions
 from regdiag.mentions import CommandCall, mention, option
@@ -28,12 +27,12 @@ def own_options(options: TestOptions) -> list[str]:
 
 
 def still_valid(cured: ModelOptions, found: Examination) -> TestOptions:
-    """Without a hypothesis on coefficients that the cures have replaced, or given another meaning."""
+    """Without a hypothesis on coefficients that the cures have renamed, or given another meaning."""
     assert isinstance(cured, TestOptions)
     steps = found.judgement.steps
     if not (cured.hypothesis and steps):
         return cured
-    kept = {INTERCEPT, *steps[-1].kept.values()}
+    kept = set.intersection(*({old for old, new in step.kept.items() if old == new} for step in steps))
     fit = found.estimates.fit
     equations = read_restrictions(cured.hypothesis, fit, option("hypothesis"), whole_terms=True)
     names = [fit.names[j] for j in np.flatnonzero(equations.multipliers.any(axis=0)).tolist()]

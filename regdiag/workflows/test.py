@@ -13,6 +13,7 @@ from regdiag.errors import UserError
 from regdiag.figures import Figure
 from regdiag.mentions import option
 from regdiag.options import ModelOptions, TestOptions, comma_list
+from regdiag.phrasing import listing
 from regdiag.report import Notice, Report
 from regdiag.structs import dataclass
 from regdiag.verdicts.search import Step
@@ -63,8 +64,9 @@ def run(data: Data, options: TestOptions, workspace: Workspace, new: Data | None
             steps += last.found.judgement.steps
             cured = still_valid(cured, last.found)
             if options.hypothesis and not cured.hypothesis:
+                cures = listing([step.cure.label for step in last.found.judgement.steps])
                 raise UserError(
-                    f"The cure, {cured.formula}, changes what the coefficients in {option('hypothesis')} mean. Run "
+                    f"With {cures}, the coefficients in {option('hypothesis')} change their names or meanings. Run "
                     f"{option('cure', True)} without it, and then state it for the cured model."
                 )
             last = tested(cured)
@@ -132,7 +134,9 @@ def _report(tested: _Tested, gate: Gate, workspace: Workspace) -> Report:
     facts = heading_facts(sample, found.method, estimates)
     warnings = [*model_warnings(sample, estimates), *gate.warnings(found.judgement.verdicts, found.outcomes)]
     if (cured := found.judgement.cured) and request.options.hypothesis and not still_valid(cured, found).hypothesis:
-        message = f"The next step leaves out {option('hypothesis')}, since its cure changes what the coefficients mean."
+        message = (
+            f"The next step leaves out {option('hypothesis')}, since its cure renames or redefines its coefficients."
+        )
         warnings.append(Notice("hypothesis-left-out", message))
     sections = test_sections(found, next_steps, request.alpha)
     return Report(

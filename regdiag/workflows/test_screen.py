@@ -53,7 +53,10 @@ def cure_sections(formula: str, steps: Sequence[Step], command: str, alpha: floa
     """The path from the user's formula, to stand before the report of the last model."""
     if not steps:
         return [Paragraph("No cure was applied: the report is of the model as it was given.")]
-    findings = [Finding("violated", step.cure.assumption, describe_step(step, alpha)) for step in steps]
+    findings = [
+        Finding("caution" if step.cure.is_precaution else "violated", step.cure.assumption, describe_step(step, alpha))
+        for step in steps
+    ]
     return [
         Paragraph(f"This model is {count(len(steps), 'cure')} away from {formula}:"),
         Findings(findings),

@@ -70,7 +70,7 @@ def test_a_hypothesis_is_not_carried_to_another_scale():
     report = library.test(data, "sales ~ price + income", **options).to_dict()
     assert ("log(sales)" in report["next_steps"][0], "price = 1" in report["next_steps"][0]) == (True, False)
     assert "hypothesis-left-out" in [each["code"] for each in report["warnings"]]
-    with pytest.raises(library.Error, match="changes what the coefficients"):
+    with pytest.raises(library.Error, match="change their names or meanings"):
         library.test(data, "sales ~ price + income", cure=True, **options)
 
 
@@ -184,3 +184,15 @@ def test_levels_that_the_slope_has_taken_up_are_found():
     data = {"shop": [f"s{each}" for each in shop], "x": x + 2 * level, "y": x + 3.2 * level + errors}
     within = least_squares(data["y"], data["x"], *(shop == each for each in range(1, 100)))[1]
     assert cured(data, "y ~ x")["coefficients"][0]["estimate"] == pytest.approx(within)
+
+
+def test_a_hypothesis_on_an_intercept_that_is_absorbed_is_left_out(regdiag):
+    first, *_ = followed(
+        regdiag, "wage-panel.csv", "log_wage ~ union", "--test", "all", "--hypothesis", "Intercept = 0"
+    )
+    assert ("--absorb" in first["next_steps"][0], "--hypothesis" in first["next_steps"][0]) == (True, False)
+
+
+def test_a_dated_break_is_cured_once(regdiag):
+    arguments = "us-macro.csv", "realcons ~ realdpi", "--time", "quarter", "--test", "chow", "--break-after", "1980Q1"
+    assert followed(regdiag, *arguments)[-1]["model"]["aliased"] == []
