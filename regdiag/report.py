@@ -60,6 +60,8 @@ class Finding:
 @dataclass(frozen=True)
 class Findings:
     items: Sequence[Finding]
+    are_cured: bool = False
+    """They are those of an earlier model, and so no verdicts on this one."""
 
 
 @dataclass(frozen=True)

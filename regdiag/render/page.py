@@ -26,7 +26,8 @@ def fragment(report: Report, digits: int) -> str:
 
 
 def _filled(template: str, report: Report, digits: int) -> str:
-    findings = [item for section in report.sections if isinstance(section, Findings) for item in section.items]
+    own = [section for section in report.sections if isinstance(section, Findings) and not section.are_cured]
+    findings = [item for section in own for item in section.items]
     verdicts, other_figures = _illustrated(findings, report.figures)
     environment = Environment(
         loader=PackageLoader("regdiag.render"),
@@ -46,6 +47,7 @@ def _filled(template: str, report: Report, digits: int) -> str:
     environment.tests.update(
         table=lambda section: isinstance(section, Table),
         paragraph=lambda section: isinstance(section, Paragraph),
+        cured=lambda section: isinstance(section, Findings) and section.are_cured,
         snippet=lambda section: isinstance(section, Snippet),
     )
     return environment.get_template(template).render(

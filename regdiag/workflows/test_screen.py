@@ -59,10 +59,10 @@ def cure_sections(formula: str, steps: Sequence[Step], command: str, alpha: floa
     ]
     return [
         Paragraph(f"This model is {count(len(steps), 'cure')} away from {formula}:"),
-        Findings(findings),
+        Findings(findings, are_cured=True),
         _before_and_after(steps),
         Snippet("Cured", command),
-        Paragraph("A model chosen by looking at the data needs new data to confirm it. Its own verdicts follow."),
+        Paragraph("A model chosen by looking at the data needs new data to confirm it. The verdicts are its own."),
     ]
 
 

@@ -196,3 +196,8 @@ def test_a_hypothesis_on_an_intercept_that_is_absorbed_is_left_out(regdiag):
 def test_a_dated_break_is_cured_once(regdiag):
     arguments = "us-macro.csv", "realcons ~ realdpi", "--time", "quarter", "--test", "chow", "--break-after", "1980Q1"
     assert followed(regdiag, *arguments)[-1]["model"]["aliased"] == []
+
+
+def test_the_page_of_a_cured_model_does_not_list_its_old_faults_as_verdicts(regdiag):
+    page = regdiag("test", "stars.csv", "log_light ~ log_temperature", "--cure", "--format", "html").out
+    assert ("Cured: influence." in page, 'class="verdict violated"' in page) == (True, False)
