@@ -1,6 +1,6 @@
 """Do the errors move together in groups of rows, and are there enough groups to allow for that?"""
 
-from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -154,11 +154,8 @@ def _few_clusters(model: ModelUnderTest) -> Assessment | None:
     if coverage >= model.level - TOLERATED / (2 if model.users_groups else 8):
         return None
     evidence = FewClusters(min(covariance.clusters), coverage, coverage < model.level - TOLERATED / 2)
-    cures = [
-        Cure("independence", evidence, with_covariance(kind), Stage.DEPENDENCE, option("cov", kind))
-        for kind in ("cr3", "cr2")
-    ]
-    cures = [replace(each, is_precaution=not evidence.misleads) for each in cures]
+    cure = partial(Cure, "independence", evidence, is_precaution=not evidence.misleads)
+    cures = [cure(with_covariance(kind), Stage.DEPENDENCE, option("cov", kind)) for kind in ("cr3", "cr2")]
     return Assessment("independence", "violated", evidence, cures)
 
 

@@ -1,7 +1,7 @@
 """Faults of form that move the slopes more than they show: a level for each group, and a trend in common."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from regdiag.verdicts.model import ModelUnderTest
 from regdiag.verdicts.rewriting import with_terms
 from regdiag.verdicts.screening import Addition, bonferroni, improvement, slope_moves
 from regdiag.verdicts.stationarity import has_unit_root
-from regdiag.verdicts.subsample import Subsample, declared_groups
+from regdiag.verdicts.subsample import Subsample, unit_and_clusters
 
 _MOSTLY_BETWEEN = 0.8  # of a regressor's variance
 _HINT = 0.25
@@ -49,7 +49,7 @@ def common_trend(model: ModelUnderTest) -> Assessment | None:
         or has_unit_root(model)
     ):
         return None
-    trend = rows.weighted_within(rows.block.positions / rows.fit.n - 0.5)
+    trend = rows.weighted_within(rows.trend)
     direction = rows.ols.new_directions(trend)
     if rows.ols.classical_p(rows.ols.share(direction), direction.shape[1]) >= model.alpha_per_check:
         return None
@@ -68,7 +68,7 @@ def common_trend(model: ModelUnderTest) -> Assessment | None:
 
 def group_effects(model: ModelUnderTest) -> Assessment | None:
     rows, spec = model.subsample, model.spec
-    fields = dict.fromkeys([*filter(None, [spec.unit]), *declared_groups(spec)])
+    fields = unit_and_clusters(spec)
     for field in (field for field in fields if (field,) not in spec.absorbed):
         found = _mundlak(rows, codes := rows.codes(field))
         # Effects cost a regressor that is constant within the groups its coefficient, so that takes more proof.
@@ -78,9 +78,8 @@ def group_effects(model: ModelUnderTest) -> Assessment | None:
             alpha, hint = max(alpha, SUGGESTIVE), max(alpha, _HINT)
         if found.p_value < hint and improvement(rows, found.means).matters:
             evidence, is_proven = GroupEffects(field.name, found.p_value), found.p_value < alpha
-            cures = _levels_of_their_own(model, evidence, codes, "form" if is_proven else "independence")
-            marked = [replace(each, is_precaution=not is_proven) for each in cures]
-            return Assessment("form", "violated" if is_proven else "caution", evidence, marked)
+            cures = list(_levels_of_their_own(model, evidence, codes, is_proven=is_proven))
+            return Assessment("form", "violated" if is_proven else "caution", evidence, cures)
     return None if fields or rows.is_series else _overlooked_effects(model)
 
 
@@ -118,13 +117,16 @@ def _mundlak(rows: Subsample, codes: Ints) -> _Mundlak:
     return _Mundlak(p_value, addition, float(between))
 
 
-def _levels_of_their_own(model: ModelUnderTest, evidence: GroupEffects, codes: Ints, assumption: str) -> Iterator[Cure]:
+def _levels_of_their_own(
+    model: ModelUnderTest, evidence: GroupEffects, codes: Ints, *, is_proven: bool
+) -> Iterator[Cure]:
     """Dummies serve the estimators that cannot absorb, unless the groups are so small that they would bias a logit."""
     remedy, groups = absorbing(model, evidence.column), int(codes.max()) + 1
-    yield Cure(assumption, evidence, remedy, Stage.GROUPS, option("absorb", remedy.options["absorb"]))
+    cure = partial(Cure, "form" if is_proven else "independence", evidence, is_precaution=not is_proven)
+    yield cure(remedy, Stage.GROUPS, option("absorb", remedy.options["absorb"]))
     if groups <= _MOST_DUMMIES and (model.is_least_squares or model.subsample.fit.n >= _ROWS_FOR_A_DUMMY * groups):
         term = f"factor({spell_name(evidence.column)})"
-        yield Cure(assumption, evidence, Remedy(with_terms(model.spec.equation, [term])), Stage.GROUPS, term, -1)
+        yield cure(Remedy(with_terms(model.spec.equation, [term])), Stage.GROUPS, term, -1)
 
 
 def absorbing(model: ModelUnderTest, column: str) -> Remedy:

@@ -55,7 +55,7 @@ def interactions(rows: Subsample, effects: Sequence[MainEffect]) -> Iterator[Mis
 def trends(rows: Subsample) -> Iterator[MissingTerms]:
     """A line, and a parabola. Once the line is in the model, its square is a curve like any other."""
     if fresh(rows.spec.equation, ["trend()"]):
-        time = rows.block.positions / rows.fit.n - 0.5
+        time = rows.trend
         yield MissingTerms("trend", [], ["trend()"], time)
         if not _has_line(rows, time):
             yield MissingTerms("trend", [], ["trend()", "I(trend()^2)"], side_by_side(time, time**2))

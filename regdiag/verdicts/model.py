@@ -20,7 +20,7 @@ from regdiag.verdicts.groupings import Grouping, find_groupings
 from regdiag.verdicts.influential_rows import InfluentialRows, find_influential_rows
 from regdiag.verdicts.logs import InLogs, models_in_logs
 from regdiag.verdicts.regressors import MainEffect, main_effects
-from regdiag.verdicts.subsample import Subsample, draw_subsample
+from regdiag.verdicts.subsample import Subsample, draw_subsample, unit_and_clusters
 from regdiag.verdicts.unused import UnusedColumns
 
 _QUICKLY_SORTED = 100_000
@@ -104,7 +104,7 @@ def model_under_test(
         ),
     )
     unused = (yield from reader.beside(sample, rows)) if reader and not plain.is_exact else None
-    groups = first.users_groups if first else [*spec.clusters, *filter(None, [spec.unit])]
+    groups = first.users_groups if first else unit_and_clusters(spec)
     return ModelUnderTest(
         options, sample.design, estimation, estimates, rows, influence, unused, familywise_alpha, groups, models
     )

@@ -106,6 +106,11 @@ class Subsample:
         return is_series(self.spec)
 
     @property
+    def trend(self) -> Floats:
+        """From -0.5 to 0.5 over all the rows."""
+        return self.block.positions / self.fit.n - 0.5
+
+    @property
     def local_times(self) -> Floats:
         """In days, on the clock by which a formula compares them."""
         assert self.spec.dates
@@ -148,6 +153,10 @@ def is_series(spec: ModelSpec) -> bool:
 
 def declared_groups(spec: ModelSpec) -> list[Field]:
     return spec.clusters or [*filter(None, [spec.unit])]
+
+
+def unit_and_clusters(spec: ModelSpec) -> list[Field]:
+    return list(dict.fromkeys([*filter(None, [spec.unit]), *spec.clusters]))
 
 
 def draw_subsample(spec: ModelSpec, fit: RegressionFit, seed: int) -> Plan[Subsample]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from regdiag.design.lookup import rows_through
@@ -89,7 +89,7 @@ class Examiner:
             collinear,
             asked,
             partial(self._refit, first=checked),
-            lambda: judged.run(infer(kept.fit, CovarianceChoice("hc3")), "Testing"),
+            cache(lambda: judged.run(infer(kept.fit, CovarianceChoice("hc3")), "Testing")),
         )
         return Examination(
             judged,
