@@ -99,21 +99,23 @@ def alike_in_size(sizes: Sequence[int], width: int, choice: CovarianceChoice) ->
 
 
 @np.errstate(all="ignore")
-def factor_groups(columns: Floats, sizes: Ints, choice: CovarianceChoice) -> RunFactors:
-    """Of groups that lie end to end. Rows of zeros, which change no sum, fill them up to one length."""
-    starts = np.cumsum(sizes) - sizes
-    origins = np.add.reduceat(columns, starts, axis=1).T / sizes[:, None]
-    origins[:, 0] = 0
+def factor_groups(columns: Floats, starts: Ints, sizes: Ints, choice: CovarianceChoice) -> RunFactors:
+    """Of these stretches of rows. Rows of zeros, which change no sum, fill them up to one length."""
     runs = np.zeros((len(sizes), len(columns), sizes.max()))
-    for run, origin, start, size in zip(runs, origins, starts.tolist(), sizes.tolist(), strict=True):
-        np.subtract(columns[:, start : start + size], origin[:, None], out=run[:, :size])
+    for run, start, size in zip(runs, starts.tolist(), sizes.tolist(), strict=True):
+        run[:, :size] = columns[:, start : start + size]
+    roots, is_binary = runs[:, :1], ((runs[:, -1] == 0) | (runs[:, -1] == 1)).all(axis=1)
+    origins = runs.sum(axis=2) / sizes[:, None]
+    origins[:, 0] = 0
+    runs -= origins[:, :, None]
     log_weight_sums = np.zeros(len(sizes))
-    if (columns[0] != 1).any():
-        runs[:, 1:] *= runs[:, :1]
-        log_weight_sums = 2 * np.add.reduceat(np.log(columns[0]), starts)
+    if np.count_nonzero(roots == 1) < sizes.sum():
+        log_weight_sums = 2 * np.log(np.where(roots > 0, roots, 1)).sum(axis=(1, 2))
+        runs[:, 1:] *= roots
+    else:
+        runs[:, 1:, sizes.min() :] *= roots[:, :, sizes.min() :]
     r = _invertible(_centred_r_factors(runs))
     meat, checks = _from_residuals(runs, sizes, r, choice)
-    is_binary = np.logical_and.reduceat((columns[-1] == 0) | (columns[-1] == 1), starts)
     return RunFactors(sizes, origins, r, meat, np.ones(len(sizes), bool), log_weight_sums, checks, is_binary)
 
 

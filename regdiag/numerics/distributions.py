@@ -6,10 +6,11 @@ from functools import lru_cache
 import numpy as np
 
 from regdiag.numerics.arrays import Floats
-from regdiag.numerics.incomplete_beta import beta_kernel, incomplete_beta
+from regdiag.numerics.incomplete_beta import beta_kernel, incomplete_beta, incomplete_betas
 
 _ENDLESS_DF = 1e30  # F is then χ², and t normal, to the last digit
-_MANY = 3_000  # values, for which scipy is worth loading
+_FEW = 100  # values, which are quicker one by one
+_MANY = 20_000  # values, for which scipy is worth loading
 
 
 def chi_squared_p(statistic: float, df: float) -> float:
@@ -57,7 +58,12 @@ def f_p_values(statistics: Floats, df: float, denominator_dfs: Floats) -> Floats
 
 def _each_f_p(statistics: Floats, df: float, denominator_dfs: Floats | float) -> Floats:
     pairs = np.broadcast(statistics, denominator_dfs)
-    return np.array([f_p(statistic, df, below) for statistic, below in pairs]).reshape(pairs.shape)
+    if pairs.size <= _FEW or not df > 0:
+        return np.array([f_p(statistic, df, below) for statistic, below in pairs]).reshape(pairs.shape)
+    statistics, below = np.broadcast_arrays(statistics, np.minimum(denominator_dfs, _ENDLESS_DF))
+    p_values, known = np.full(pairs.shape, np.nan), ~np.isnan(statistics) & (below > 0)
+    p_values[known] = incomplete_betas(below[known] / 2, df / 2, np.maximum(statistics[known], 0) * (df / below[known]))
+    return p_values
 
 
 @lru_cache(maxsize=4096)
@@ -69,17 +75,31 @@ def t_critical(level: float, df: float) -> float:
         from scipy import special
 
         return abs(float(special.stdtrit(df, (1 - level) / 2)))
-    # log p is concave in log t, so Newton's method cannot go astray.
     target, df = math.log(1 - level), min(float(df), _ENDLESS_DF)
     t, step = math.sqrt(-2 * target), math.inf
-    if df < _ENDLESS_DF:  # Fisher's expansion about the normal, which is all but exact for large samples
-        z = t_critical(level, math.inf)
-        t = z + z * (z * z + 1) / (4 * df)
+    if df < _ENDLESS_DF:
+        terms = _fisher_expansion(t_critical(level, math.inf), df)
+        t = sum(terms)
+        if max(map(abs, terms[-2:])) < 1e-9 * t and df > 1_000:  # then what it leaves out is below rounding
+            return t
+    # log p is concave in log t, so Newton's method cannot go astray.
     while abs(step) > 1e-8:
         p = f_p(t * t, 1, df)
         step = (math.log(p) - target) * p / (2 * beta_kernel(df / 2, 0.5, t * t / df))
         t *= math.exp(step)
     return t
+
+
+def _fisher_expansion(z: float, df: float) -> list[float]:
+    """The first terms of a t quantile about the normal one (Abramowitz and Stegun, 26.7.5)."""
+    s = z * z
+    return [
+        z,
+        z * (s + 1) / (4 * df),
+        z * ((5 * s + 16) * s + 3) / (96 * df**2),
+        z * (((3 * s + 19) * s + 17) * s - 15) / (384 * df**3),
+        z * ((((79 * s + 776) * s + 1482) * s - 1920) * s - 945) / (92160 * df**4),
+    ]
 
 
 def holm(p_values: Floats) -> Floats:

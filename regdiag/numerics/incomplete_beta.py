@@ -1,9 +1,15 @@
-"""The regularised incomplete beta function of one number, from which the t, F and χ² tails follow.
+"""The regularised incomplete beta function, from which the t, F and χ² tails follow.
 
 scipy.special has it too, but takes a fifth of a small job to load.
 """
 
 import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from regdiag.numerics.arrays import Floats
 
 _SETTLED = 1e-15
 
@@ -16,6 +22,19 @@ def incomplete_beta(a: float, b: float, odds: float) -> float:
     if (a + 1) * odds >= b + 1:
         return kernel / _continued_fraction(a, b, x, y)
     return 1 - kernel / _continued_fraction(b, a, y, x)
+
+
+def incomplete_betas(a: Floats, b: float, odds: Floats) -> Floats:
+    """`incomplete_beta` of each pair, to the last bit."""
+    kernels = np.array([beta_kernel(shape, b, each) for shape, each in zip(a.tolist(), odds.tolist(), strict=True)])
+    with np.errstate(all="ignore"):
+        x, y, is_direct = 1 / (1 + odds), odds / (1 + odds), (a + 1) * odds >= b + 1
+        factors = _lentz_factors(*(np.where(is_direct, *pair) for pair in ((a, b), (b, a), (x, y), (y, x))))
+        fractions, is_open = next(factors), kernels > 0
+        while is_open.any():
+            fractions = fractions * np.where(is_open, change := next(factors), 1)
+            is_open &= np.abs(change - 1) > _SETTLED
+        return np.where(kernels > 0, np.where(is_direct, kernels / fractions, 1 - kernels / fractions), a * odds < b)
 
 
 def beta_kernel(a: float, b: float, odds: float) -> float:
@@ -42,16 +61,25 @@ def _stirling_error(z: float) -> float:
 
 
 def _continued_fraction(a: float, b: float, x: float, y: float) -> float:
-    """DiDonato and Morris's (1992), by Lentz's method."""
+    factors = _lentz_factors(a, b, x, y)
+    value: float = next(factors)
+    for change in factors:
+        value *= change
+        if not abs(change - 1.0) > _SETTLED:
+            break
+    return value
+
+
+def _lentz_factors(a: Any, b: Any, x: Any, y: Any) -> Iterator[Any]:
+    """Their product tends to DiDonato and Morris's (1992) continued fraction. Of floats, or of arrays."""
     lead = a * y - b * x + 1
-    value = upper = a * lead / (a + 1)
-    lower, change, m = 0.0, math.inf, 0.0  # floats throughout, on which Python is twice as quick
-    while abs(change - 1.0) > _SETTLED:
+    yield (upper := a * lead / (a + 1))
+    lower, m = 0.0, 0.0  # floats throughout, on which Python is twice as quick
+    while True:
         m += 1.0
         below = a + 2.0 * m - 1.0
         step = m * (b - m) * x / below
         numerator = step * x * (below - m) * (below - m + b) / below
         denominator = m + step + (a + m) * (lead + m * (1.0 + y)) / (below + 2.0)
         upper, lower = denominator + numerator / upper, 1.0 / (denominator + numerator * lower)
-        value *= (change := upper * lower)
-    return value
+        yield upper * lower

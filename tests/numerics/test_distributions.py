@@ -63,8 +63,9 @@ def test_t_matches_scipy(df):
     statistics = np.array([0, 1e-5, 0.5, 1, -1.73, 1.74, 3, -9, 30, np.inf, np.nan])
     expected = 2 * stats.t.sf(np.abs(statistics), df)
     assert two_sided_t_p(statistics, df) == pytest.approx(expected, rel=1e-11, abs=0, nan_ok=True)
-    many = two_sided_t_p(np.tile(statistics, (400, 1)), df)
-    assert many[-1] == pytest.approx(expected, rel=1e-11, abs=0, nan_ok=True)
+    for copies in (20, 2_000):
+        many = two_sided_t_p(np.tile(statistics, (copies, 1)), df)
+        assert many[-1] == pytest.approx(expected, rel=1e-11, abs=0, nan_ok=True)
     for level in (0.001, 0.02, 0.5, 0.95, 0.999, 1 - 2**-40):
         assert t_critical(level, df) == pytest.approx(stats.t.isf((1 - level) / 2, df), rel=1e-11)
 

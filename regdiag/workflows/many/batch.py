@@ -70,24 +70,31 @@ class FactoredGroup(NamedTuple):
 
 
 def factor_each(
-    design: Design, mask: Mask | None, choice: CovarianceChoice, checked: Sequence[Field], frames: Sequence[Frame]
+    design: Design,
+    mask: Mask | None,
+    choice: CovarianceChoice,
+    checked: Sequence[Field],
+    frame: Frame,
+    groups: Sequence[slice],
 ) -> list[FactoredGroup | None]:
     """None for a group that a single fit may refuse: its rows are few, or a `checked` column holds a code like -99."""
     width = design.model.layout.width
-    counts = [mask.row_counts(frame) if mask else RowCounts(len(frame)) for frame in frames]
-    large = [place for place, each in enumerate(counts) if each.used > width + 1]
-    found: list[FactoredGroup | None] = [None] * len(frames)
-    for alike in alike_in_size([counts[place].used for place in large], width + 1, choice):
-        places = [large[each] for each in alike]
-        used, sizes = Frame.joined([frames[each] for each in places]), np.array([counts[each].used for each in places])
-        used, starts = mask.apply(used) if mask else used, np.cumsum(sizes) - sizes
-        factors = factor_groups(columns_of(design, Block(used, np.arange(len(used)), {})), sizes, choice)
-        worst_rows = used.rows[starts + ResidualChecks(*factors.residual_checks.T).place.astype(int)].tolist()
-        refused = {each for field in checked for each in holding_missing_codes(used.columns[field], starts)}
-        for each, place in enumerate(places):
-            if each not in refused:
-                own = RunFactors._make(part[each : each + 1] for part in factors)
-                found[place] = FactoredGroup(counts[place], own, worst_rows[each])
+    counts = [mask.row_counts(frame[rows]) if mask else RowCounts(rows.stop - rows.start) for rows in groups]
+    found: list[FactoredGroup | None] = [None] * len(groups)
+    used, sizes = mask.apply(frame) if mask else frame, np.array([each.used for each in counts])
+    starts, filled, is_sound = np.cumsum(sizes) - sizes, np.flatnonzero(sizes), sizes > width + 1
+    if not is_sound.any():
+        return found
+    for field in checked:
+        is_sound[filled[holding_missing_codes(used.columns[field], starts[filled])]] = False
+    columns, sound = columns_of(design, Block(used, used.rows, {})), np.flatnonzero(is_sound)
+    for alike in alike_in_size(sizes[sound].tolist(), width + 1, choice):
+        places = sound[alike]
+        factors = factor_groups(columns, starts[places], sizes[places], choice)
+        worst_rows = used.rows[starts[places] + ResidualChecks(*factors.residual_checks.T).place.astype(int)].tolist()
+        for each, place in enumerate(places.tolist()):
+            own = RunFactors._make(part[each : each + 1] for part in factors)
+            found[place] = FactoredGroup(counts[place], own, worst_rows[each])
     return found
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -27,6 +27,8 @@ from regdiag.workflows.many.formulas import refuse_too_many
 from regdiag.workflows.many.sharing import SharedColumns, narrowed
 
 R = TypeVar("R")
+GroupWork: TypeAlias = Callable[[Frame, list[slice]], list[R]]
+"""Given rows in order of group, and where each group's lie, it has a result for each."""
 
 _CODE = Field("\0group", Role.LABEL)
 _CELLS_IN_A_PART = 1 << 20
@@ -87,7 +89,7 @@ class Groups:
             return self._shared.loaded.rows
         return sum(rows.stop - rows.start for _, rows in self._gather()[1][group])
 
-    def each_small(self, work: Callable[[list[Frame]], list[R]], fields: Sequence[Field], label: str) -> dict[int, R]:
+    def each_small(self, work: GroupWork[R], fields: Sequence[Field], label: str) -> dict[int, R]:
         """The work on these columns of each group that is not large, many at once. It must pickle, like a scan."""
         coded, parts, is_large = self._in_parts(fields)
         small = coded.map(partial(_without, is_large)) if is_large.any() else coded
@@ -209,14 +211,14 @@ def _by_group(frame: Frame) -> Ints:
 
 def _runs(frame: Frame) -> list[tuple[int, slice]]:
     codes = _codes(frame)
-    cuts = np.flatnonzero(np.diff(codes, prepend=-1, append=-1)).tolist()
+    cuts = [0, *(np.flatnonzero(codes[1:] != codes[:-1]) + 1).tolist(), len(codes)]
     return [(int(codes[first]), slice(first, last)) for first, last in pairwise(cuts)]
 
 
-def _on_each(work: Callable[[list[Frame]], list[R]], *pieces: Frame) -> dict[int, R]:
+def _on_each(work: GroupWork[R], *pieces: Frame) -> dict[int, R]:
     frame = _joined_by_group(*pieces)
     runs = dict(_runs(frame))
-    return dict(zip(runs, work([frame[rows] for rows in runs.values()]), strict=True))
+    return dict(zip(runs, work(frame, list(runs.values())), strict=True))
 
 
 def _rows_in(rows: slice, frame: Frame) -> list[Frame]:
