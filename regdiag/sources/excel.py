@@ -15,7 +15,6 @@ from typing import Any
 
 from python_calamine import (
     CalamineError,
-    CalamineSheet,
     CalamineWorkbook,
     CellError,
     MergedCellsNotSupported,
@@ -31,16 +30,14 @@ from regdiag.report import Notice
 from regdiag.sources.delimited import TextTable, open_text
 from regdiag.sources.excel_formulas import unsaved_formulas
 from regdiag.sources.files import Spool, reading
-from regdiag.sources.names import loosely
+from regdiag.sources.merged_cells import CellRange, fill_merged
+from regdiag.sources.opendocument import complete_sheet
 from regdiag.sources.options import CELL_ERROR, ReadOptions
 from regdiag.sources.records import TextFile
 from regdiag.sources.table import Batch, Body, Partitioning, RawTable
 from regdiag.structs import dataclass
 
 _FAULTS = (CalamineError, zipfile.BadZipFile, KeyError, SyntaxError)
-_HEADER_ROWS = 1_000
-
-_Range = tuple[tuple[int, int], tuple[int, int]]
 
 
 @dataclass(eq=False, kw_only=True)
@@ -72,10 +69,8 @@ def open_workbook(path: str, name: str, wanted: Sequence[str], options: ReadOpti
             raise UserError(f"{name} is protected by a password. Open it, and save a copy without one.") from None
         sheets, refusals = _sheets(book, name, options.sheet), []
         for title in sheets:
-            sheet, merged = _sheet(book, title)
-            rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
-            header = _header_row(rows, wanted)
-            _fill_merged(merged, rows, header)
+            rows, merged = _cells(book, path, title)
+            header = fill_merged(rows, merged, wanted)
             try:
                 table = _as_text(rows, f"{name}, sheet {quoted(title)}", wanted, options, cleanup)
             except UserError as refusal:
@@ -108,28 +103,14 @@ def _has_password(path: str) -> bool:
     return False
 
 
-def _sheet(book: CalamineWorkbook, title: str) -> tuple[CalamineSheet, Sequence[_Range]]:
-    """With its merged cells, which calamine cannot find in an OpenDocument file."""
+def _cells(book: CalamineWorkbook, path: str, title: str) -> tuple[list[list[Any]], list[CellRange]]:
+    """A sheet's rows, and its merged ranges."""
     try:
-        sheet = book.get_sheet_by_name(title, load_merged_cells=True)
+        sheet, is_opendocument = book.get_sheet_by_name(title, load_merged_cells=True), False
     except MergedCellsNotSupported:
-        return book.get_sheet_by_name(title, load_merged_cells=False), []
-    return sheet, sheet.merged_cell_ranges
-
-
-def _header_row(rows: Sequence[Sequence[Any]], wanted: Sequence[str]) -> int:
-    """The first row that has the most of the wanted names."""
-    names = set(map(loosely, wanted))
-    found = [len(names.intersection(loosely(str(cell)) for cell in row)) for row in rows[:_HEADER_ROWS]]
-    return found.index(max(found)) if found else 0
-
-
-def _fill_merged(ranges: Sequence[_Range], rows: list[list[Any]], header: int) -> None:
-    """Below the header, a merged cell's value belongs to every row that it spans."""
-    for (top, left), (bottom, _) in ranges:
-        for row in rows[top + 1 : bottom + 1] if top > header else ():
-            if left < len(row):
-                row[left] = rows[top][left]
+        sheet, is_opendocument = book.get_sheet_by_name(title, load_merged_cells=False), True
+    rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    return rows, complete_sheet(path, title, rows) if is_opendocument else sheet.merged_cell_ranges
 
 
 def _sheets(book: CalamineWorkbook, name: str, chosen: str | None) -> list[str]:

@@ -35,6 +35,21 @@ def test_a_merged_label_belongs_to_every_row_that_it_spans(read, book):
     assert result["x"] == ["coast", "coast", "coast", None, "hills", "hills"]
 
 
+def test_a_record_merged_over_two_rows_counts_once(read, book):
+    path = book([["y", "x"], [1, 2], [], [3, 5], [], [4, 9]], ["A2:A3", "B2:B3", "A4:A5", "B4:B5"])
+    assert read(path)["y"] == [1, 3, 4]
+
+
+def test_a_header_of_two_rows_has_the_names_merged_down_into_it(read, book):
+    result = read(book([["y", "Score"], [None, "x", "z"], [5, 1, 2], [6, 3, 4]], ["A1:A2", "B1:C1"]))
+    assert (result["y"], result["x"], result.warnings) == ([5, 6], [1, 3], {})
+
+
+def test_a_merged_name_stays_out_of_a_row_of_units(read, book):
+    result = read(book([["x", "y"], [None, "kg"], ["a", 1], ["b", 3]], ["A1:A2"]))
+    assert (result["x"], list(result.warnings)) == (["a", "b"], ["subheader-skipped"])
+
+
 def test_durations_count_in_days(read, book):
     result = read(book([["y", "x"], [datetime.timedelta(hours=36), datetime.time(6)]]))
     assert (result["y"], result["x"]) == ([1.5], [0.25])
