@@ -61,6 +61,17 @@ def test_stata_dates(read, stata, display, stored):
     assert (result.kind("t"), result["t"]) == ("date", [DAYS_SINCE_1970, None])
 
 
+@pytest.mark.parametrize(
+    ("clock", "leap_seconds"),
+    [("1972-06-30 23:59:59", 0), ("1972-07-01", 1), ("2010-01-20 09:15:22", 24), ("2017-01-01", 27)],
+)
+def test_stata_times_with_leap_seconds(read, stata, clock, leap_seconds):
+    """The counts are the IERS's TAI - UTC, less the 10 seconds that it began with."""
+    seconds = (datetime.datetime.fromisoformat(clock) - datetime.datetime(1960, 1, 1)).total_seconds() + leap_seconds
+    result = read(stata(formats={"t": "%tC"}, t=[1000 * seconds, np.nan]), "t t:label")
+    assert (result.kind("t"), result["t:label"]) == ("date", [clock, None])
+
+
 def test_a_trend_is_per_quarter_and_a_filter_takes_dates(regdiag, stata):
     quarter, y = np.arange(196.0, 216), np.random.default_rng(0).normal(size=20)
     path = stata(formats={"quarter": "%tq"}, y=y, quarter=quarter)
@@ -115,3 +126,20 @@ def test_sas_transport(read, tmp_path):
     result = read(path, "x day at spent")
     assert result["x"] == [0, None]
     assert (result["day"][0], result["at"][0], result["spent"][0]) == (DAYS_SINCE_1970, DAYS_SINCE_1970 + 0.5, 0.25)
+
+
+@pytest.mark.parametrize(
+    ("displays", "stored", "kind", "value"),
+    [
+        ("TIMEPT. DATEGRP. YEARS. BEST12.", 3, "number", 3),
+        ("YEAR4. MONNAME. yymmddn8. EURDFDD10. E8601DA.", 20028, "date", DAYS_SINCE_1970),
+        ("DTMONYY7. E8601DT19.3", 20028 * 86_400, "date", DAYS_SINCE_1970),
+        ("TOD8. E8601TM8. HOUR5.2 TIMEAMPM.", 21_600, "number", 0.25),
+    ],
+)
+def test_only_the_built_in_formats_of_sas_mark_times(read, tmp_path, displays, stored, kind, value):
+    formats = {f"x{at}": display for at, display in enumerate(displays.split())}
+    frame = pd.DataFrame({name: [float(stored)] for name in formats})
+    pyreadstat.write_xport(frame, path := tmp_path / "visits.xpt", variable_format=formats)
+    result = read(path, " ".join(formats))
+    assert [(result.kind(name), result[name]) for name in formats] == [(kind, [value])] * len(formats)
