@@ -1,6 +1,7 @@
 """Stata, SPSS and SAS files."""
 
 import codecs
+import mmap
 import re
 import warnings
 from collections.abc import Callable, Mapping
@@ -32,6 +33,8 @@ _READERS: dict[Package, tuple[str, Callable[..., Any], Callable[[pa.Array, str],
     "sas7bdat": ("SAS data", pyreadstat.read_sas7bdat, sas_times),
 }
 _FAULTS = (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, OverflowError, MemoryError)
+_TRANSPORT_RECORD_BYTES = 80
+_TRANSPORT_MEMBER = b"HEADER RECORD*******MEMB"
 
 
 def open_statistical(path: str, name: str, package: Package, options: ReadOptions) -> RawTable:
@@ -51,6 +54,8 @@ def open_statistical(path: str, name: str, package: Package, options: ReadOption
                 raise UserError(f"Cannot decode the text in {name}. Name its encoding with {remedy}.") from None
 
     about = read(metadataonly=True, output_format="dict")[1]
+    if package == "xpt":
+        _check_transport(path, name)
 
     def column(data: Any, stored: str) -> pa.Array:
         cells = _cells(data[stored], about.readstat_variable_types[stored])
@@ -67,6 +72,15 @@ def open_statistical(path: str, name: str, package: Package, options: ReadOption
         return pa.Table.from_arrays(list(arrays), names=wanted).select(range(len(columns)))
 
     return MemoryTable(names=Names(name, about.column_names), select=select)
+
+
+def _check_transport(path: str, name: str) -> None:
+    """The format has no count of rows, so ReadStat takes for rows whatever lies between the header and the end."""
+    with reading(name), open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        if data.find(_TRANSPORT_MEMBER) != data.rfind(_TRANSPORT_MEMBER):
+            raise UserError(f"{name} holds several SAS data sets. Export the one that you need to a file of its own.")
+        if len(data) % _TRANSPORT_RECORD_BYTES:
+            raise UserError(f"{name} ends in the middle of a record. Is it cut short or damaged?")
 
 
 def _iconv_name(encoding: str | None) -> str | None:

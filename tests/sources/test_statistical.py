@@ -143,3 +143,14 @@ def test_only_the_built_in_formats_of_sas_mark_times(read, tmp_path, displays, s
     pyreadstat.write_xport(frame, path := tmp_path / "visits.xpt", variable_format=formats)
     result = read(path, " ".join(formats))
     assert [(result.kind(name), result[name]) for name in formats] == [(kind, [value])] * len(formats)
+
+
+@pytest.mark.parametrize("version", [5, 8])
+def test_a_transport_file_must_be_one_whole_data_set(read, tmp_path, version):
+    """It is made of 80-byte records: three for the library, and then those of each data set."""
+    frame = pd.DataFrame({"y": np.arange(20.0), "x": 3.0})
+    pyreadstat.write_xport(frame, path := tmp_path / "exam.xpt", file_format_version=version)
+    whole = path.read_bytes()
+    assert read(whole).loaded.rows == 20
+    assert "several SAS data sets" in read.refusal(whole + whole[240:])
+    assert "cut short" in read.refusal(whole[:-100])
