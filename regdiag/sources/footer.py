@@ -14,7 +14,11 @@ from regdiag.sources.options import ReadOptions
 Row = Sequence[str]
 
 _TOTAL = r"(?i)\W*(?:grand |overall |column )?(?:total[se]?|totaal|sum|summe|suma|somme|gesamt|insgesamt)\b.*"
-_MEAN = r"(?i)\W*(?:grand |overall |column )?(?:mean|average|avg|mittelwert|moyenne)\W*"
+_MEAN = r"(?i)\W*(?:grand |overall |column )?(?:means?|averages?|avg|mittelwert|moyenne|median)\W*"
+_OTHER_STATISTIC = (
+    r"(?i)\W*(?:n|count|min(?:imum)?|max(?:imum)?|range|var(?:iance)?|cv|s\.?[de]|sem"
+    r"|(?:std?|standard)(?:\W*(?:dev(?:iation)?|err(?:or)?))?)\W*"
+)
 _LEAST_ROWS_TOTALLED = 4
 
 
@@ -60,24 +64,31 @@ class Sum(NamedTuple):
 
 
 def labelled_summaries(rows: Sequence[Row]) -> int:
-    """How many of the last rows are labelled as totals or means, under labels that the rows above do not use."""
+    """How many of the last rows are labelled as statistics, under labels that the rows above do not use.
 
-    def label(row: Row) -> str | None:
-        return next((cell for cell in row if re.fullmatch(_TOTAL, cell) or re.fullmatch(_MEAN, cell)), None)
-
-    labelled = 0
+    A total or mean must be among them, since Max is also a name and SD a state.
+    """
+    last: list[Row] = []
     for row in reversed(rows[1:]):
-        if (word := label(row)) is None or any(word in other for other in rows[: -labelled - 1]):
+        word = _label(row, _TOTAL, _MEAN, _OTHER_STATISTIC)
+        if word is None or any(word in other for other in rows[: -len(last) - 1]):
             break
-        labelled += 1
-    return labelled
+        last.append(row)
+    return len(last) if any(_label(row, _TOTAL, _MEAN) for row in last) else 0
+
+
+def _label(row: Row, *patterns: str) -> str | None:
+    return next((cell for pattern in patterns for cell in row if re.fullmatch(pattern, cell)), None)
 
 
 def summary_rows(rows: Sequence[Row], sums: Mapping[int, Sum], mark: str) -> int:
     """How many of the last rows sum up the others. `sums` covers the whole table, those rows included."""
     if labelled := labelled_summaries(rows):
-        values = _last_values(rows[-labelled:], sums, mark)
-        return labelled if any(_is_sum_or_mean(last, mark) for last in values) else 0
+        for count in range(labelled, 0, -1):  # the first of them may be data after all
+            values = _last_values(rows[-count:], sums, mark)
+            if any(_label(last.row, _TOTAL, _MEAN) and _is_sum_or_mean(last, mark) for last in values):
+                return count
+        return 0
     matched = 0
     for last in _last_values(rows[-1:], sums, mark):
         if not _is_plain_total(last, rows[:-1], mark):
@@ -90,19 +101,18 @@ def summary_rows(rows: Sequence[Row], sums: Mapping[int, Sum], mark: str) -> int
 class _LastValue(NamedTuple):
     """A number in a last row, and the rest of its column."""
 
+    row: Row
     column: int
-    text: str
     value: float
     others: Sum
 
 
 def _last_values(last: Sequence[Row], sums: Mapping[int, Sum], mark: str) -> Iterator[_LastValue]:
     for column, (total, cells) in sums.items():
-        written = [row[column] for row in last]
-        values = numbers_in(texts(written), mark).tolist()
-        found = [(text, value) for text, value in zip(written, values, strict=True) if math.isfinite(value)]
+        values = numbers_in(texts(row[column] for row in last), mark).tolist()
+        found = [(row, value) for row, value in zip(last, values, strict=True) if math.isfinite(value)]
         others = Sum(total - sum(value for _, value in found), cells - len(found))
-        yield from (_LastValue(column, text, value, others) for text, value in found)
+        yield from (_LastValue(row, column, value, others) for row, value in found)
 
 
 def _has_new_label(last: Row, above: Sequence[Row]) -> bool:
@@ -113,8 +123,9 @@ def _has_new_label(last: Row, above: Sequence[Row]) -> bool:
 def _is_sum_or_mean(last: _LastValue, mark: str) -> bool:
     """A spreadsheet adds up its exact values and then rounds each cell for show."""
     total, cells = last.others
-    decimals = re.search(re.escape(mark) + r"(\d+)", last.text)
-    last_place = 10.0 ** -((len(decimals[1]) if decimals else 0) + 2 * ("%" in last.text))
+    written = last.row[last.column]
+    decimals = re.search(re.escape(mark) + r"(\d+)", written)
+    last_place = 10.0 ** -((len(decimals[1]) if decimals else 0) + 2 * ("%" in written))
     return cells > 1 and (
         math.isclose(last.value, total, abs_tol=last_place * math.sqrt(cells))
         or math.isclose(last.value, total / cells, abs_tol=last_place)

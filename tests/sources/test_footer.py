@@ -13,7 +13,25 @@ def test_totals_are_dropped_with_a_warning(read, last):
     assert list(result.warnings) == ["totals-row"]
 
 
-@pytest.mark.parametrize("last", ["e,13,111", "e,3.25,27.5", "e,NA,NA"])
+@pytest.mark.parametrize(
+    "last",
+    [
+        "Mean,3.25,27.5\nSD,2.22,17.08",
+        "Total,13,110\nCount,4,4",
+        "Min,1,10\nMax,6,50\nAverages,3.25,27.5\nMedian,3,25\nStd. Dev.,2.22,17.08",
+    ],
+)
+def test_other_statistics_go_with_a_total_or_mean(read, last):
+    result = read(ROWS + last)
+    assert (result["y"], list(result.warnings)) == ([1, 2, 4, 6], ["totals-row"])
+
+
+@pytest.mark.parametrize("name", ["Max", "Total Recall"])
+def test_a_name_above_a_total_is_data_if_the_total_counts_it(read, name):
+    assert read(f"{ROWS}{name},70,900\nTotal,83,1010")["y"] == [1, 2, 4, 6, 70]
+
+
+@pytest.mark.parametrize("last", ["e,13,111", "e,3.25,27.5", "e,NA,NA", "Max,3,27", "SD,3,27"])
 def test_other_last_rows_are_data(read, last):
     result = read(ROWS + last)
     assert (result.loaded.rows, result.warnings) == (5, {})
