@@ -62,7 +62,7 @@ def without_subheader(
     records = file.first_records(header.dialect, header.end, _BYTES_COMPARED, _ROWS_COMPARED)
     rows = [[cell.strip() for cell in record.cells] for record in records]
     width, wordy = len(header.names), 0
-    while wordy < min(_MOST_ROWS, len(rows)) and len(rows[wordy]) == width and not are_values(rows[wordy]).any():
+    while wordy < min(_MOST_ROWS, len(rows)) and len(rows[wordy]) == width and not _holds_values(rows[wordy]):
         wordy += 1
     data = [row for row in rows[wordy:] if len(row) == width]
     skipped = 0
@@ -79,9 +79,19 @@ def without_subheader(
     ]
 
 
+def _holds_values(row: Sequence[str]) -> bool:
+    return bool(are_values(row).any()) and not _numbers_the_columns(row)
+
+
+def _numbers_the_columns(row: Sequence[str]) -> bool:
+    """Statistical yearbooks write (1), (2), (3) under the names, which an accountant would read as negative."""
+    filled = [cell for cell in row if cell]
+    return len(filled) > 1 and filled == [f"({number})" for number in range(1, len(filled) + 1)]
+
+
 def _describes(row: Sequence[str], data: Sequence[Sequence[str]], missing: Collection[str]) -> bool:
     """Whether a row of words is about the columns. One word among other cells is just a bad value."""
-    if _EUROSTAT_DIMENSION.fullmatch(row[0]) and len(row) > 1 and not any(row[1:]):
+    if _numbers_the_columns(row) or (_EUROSTAT_DIMENSION.fullmatch(row[0]) and len(row) > 1 and not any(row[1:])):
         return True
     words = [(column, cell) for column, cell in enumerate(row) if cell not in missing]
     above_values = 0

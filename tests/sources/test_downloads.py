@@ -99,6 +99,7 @@ def test_yfinance(read, levels, tickers, layout, time):
 SUBHEADERS = {
     "units": "y,x\nm3/s,%\n",
     "one unit": "y,x\n-,cm\n",
+    "a yearbook": "y,x\nha,tonnes\n(1),(2)\n",
     "a logger": "Station 4\ny,x\nvolts,deg C\nAvg,Smp\n",
     "a survey": 'y,x\nHow old are you?,"Rooms, in all"\n"{""ImportId"":""QID1""}","{""ImportId"":""QID2""}"\n',
     "Eurostat by country": "Dataset: crops\n\ny,x\nGEO (Labels),\n",
