@@ -1,6 +1,7 @@
 """From what the user typed to a Source."""
 
 import os
+import re
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -35,6 +36,10 @@ _PACKAGES: "dict[Package, tuple[bytes, ...]]" = {
     "sas7bdat": (bytes(12) + b"\xc2\xea\x81\x60",),
 }
 _OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
+_NOT_READ = {
+    rb"(?s).{257}ustar[\0 ]": "a tar archive. Unpack it, and name the table or the folder.",
+    rb"(RDX[23]\n)?X\n\0\0\0": "an R data file. Save the table with write.csv or arrow::write_parquet.",
+}
 
 
 def open_source(location: str, names: Sequence[str], options: ReadOptions, cleanup: ExitStack) -> Source:
@@ -96,7 +101,7 @@ def _open_table(path: str, name: str, wanted: Sequence[str], options: ReadOption
 
 def _open_plain(path: str, name: str, wanted: Sequence[str], options: ReadOptions, cleanup: ExitStack) -> RawTable:
     # A pipe has no extension, so a format is known by its signature where it has one.
-    start = TextFile(path, name).read(0, 64)
+    start = TextFile(path, name).read(0, 512)
     extension = os.path.splitext(COMPRESSED_SUFFIX.sub("", name))[1].lower()
     if start.startswith(b"PAR1\x15") or extension == ".parquet":
         return open_parquet(path, name)
@@ -115,6 +120,9 @@ def _open_plain(path: str, name: str, wanted: Sequence[str], options: ReadOption
         from regdiag.sources.excel import open_workbook
 
         return open_workbook(path, name, wanted, options, cleanup)
+    for signature, refusal in _NOT_READ.items():
+        if re.match(signature, start):
+            raise UserError(f"{name} is {refusal}")
     if options.encoding:
         path = recoded(path, options.encoding, name, cleanup)
     return open_text(TextFile(path, name), wanted, options)

@@ -6,6 +6,7 @@ import io
 import lzma
 import os
 import struct
+import tarfile
 import tempfile
 import zipfile
 from contextlib import ExitStack
@@ -76,6 +77,19 @@ def test_an_old_stata_file_is_known_by_the_name_inside_its_suffix(read, tmp_path
 )
 def test_a_zip_needs_one_table_with_the_columns(read, members, words):
     assert words in read.refusal(zipped(members))
+
+
+def test_a_tar_archive_is_refused_as_such(read, tmp_path):
+    (tmp_path / "t.csv").write_bytes(TABLE)
+    with tarfile.open(path := tmp_path / "t.tar.gz", "w:gz") as archive:
+        archive.add(tmp_path / "t.csv", "t.csv")
+    assert "is a tar archive" in read.refusal(path)
+
+
+@pytest.mark.parametrize("start", [b"", b"RDX3\n"], ids=["rds", "RData"])
+def test_an_r_data_file_is_refused_as_such(read, start):
+    """It begins with its format and three versions. See R Internals, 'Serialization Formats'."""
+    assert "is an R data file" in read.refusal(gzip.compress(start + b"X\n" + struct.pack(">3i", 3, 0x40301, 0x30500)))
 
 
 def test_a_zip_with_a_password(read):
