@@ -20,7 +20,8 @@ from regdiag.sources.files import reading, spooled
 from regdiag.sources.table import RawTable
 
 _PADDED_XZ = re.compile(rb"YZ(?:\0{4})+\xfd7zXZ\0")
-COMPRESSED_SUFFIX = re.compile(r"\.(gz|bz2|xz|zst)$", re.IGNORECASE)
+COMPRESSED_SUFFIX = r"(?:\.(?:gz|bz2|xz|zst))?$"
+"""The end of a file's name, whether or not it is compressed."""
 
 
 @contextmanager
@@ -43,8 +44,7 @@ _FAULTS = (EOFError, zlib.error, lzma.LZMAError)
 _ZIP_FAULTS = (*_FAULTS, zipfile.BadZipFile, NotImplementedError, ValueError)
 _WORKBOOK_PARTS = {"[Content_Types].xml", "xl/workbook.xml", "META-INF/manifest.xml"}
 _TABLE_FILE = re.compile(
-    r"\.(csv|tsv|tab|txt|dat|parquet|pq|feather|arrow|xls[xmb]?|ods|dta|z?sav|xpt|sas7bdat)(\.(gz|bz2|xz|zst))?$",
-    re.IGNORECASE,
+    rf"(?i)\.(csv|tsv|tab|txt|dat|parquet|pq|feather|arrow|xls[xmb]?|ods|dta|z?sav|xpt|sas7bdat){COMPRESSED_SUFFIX}"
 )
 
 

@@ -76,10 +76,14 @@ def recoded(path: str, encoding: str, name: str, cleanup: ExitStack) -> str:
             while text := stream.read(_CHUNK):
                 spool.write(text.encode())
     except LookupError:
-        raise UserError(f"{option('encoding', encoding)} is unknown. Common ones are cp1252 and utf-16.") from None
+        raise unknown_encoding(encoding) from None
     except UnicodeError:
         raise UserError(f"{name} is not {encoding} text. Try another {option('encoding')}.") from None
     return spool.path
+
+
+def unknown_encoding(encoding: str) -> UserError:
+    return UserError(f"{option('encoding', encoding)} is unknown. Common ones are cp1252 and utf-16.")
 
 
 def not_utf8(place: str) -> UserError:

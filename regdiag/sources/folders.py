@@ -10,8 +10,9 @@ from urllib.parse import unquote
 
 from regdiag.errors import UserError, did_you_mean
 from regdiag.phrasing import quoted
+from regdiag.sources.archives import COMPRESSED_SUFFIX
 
-_TEXT_FILE = re.compile(r"\.(csv|tsv)(\.(gz|bz2|xz|zst))?$", re.IGNORECASE)
+_TEXT_FILE = re.compile(rf"\.(csv|tsv){COMPRESSED_SUFFIX}", re.IGNORECASE)
 _TYPED_FILE = re.compile(r"\.(parquet|pq|feather|arrow)$", re.IGNORECASE)
 _WILDCARD = re.compile(r"[*?[]")
 _TABLE_LOGS = {"_delta_log": "a Delta", "metadata/*.metadata.json*": "an Iceberg", ".hoodie": "a Hudi"}

@@ -44,7 +44,7 @@ class MemoryTable(RawTable):
         return Partitioning(pieces)
 
 
-def table_of_columns(names: Names, rows: int, column: Callable[[int], pa.Array | pa.ChunkedArray]) -> RawTable:
+def table_of_columns(names: Names, rows: int, column: Callable[[int], pa.Array | pa.ChunkedArray]) -> MemoryTable:
     """A table that asks for each column once, by position, and only if it is wanted."""
 
     @cache

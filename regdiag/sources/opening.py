@@ -5,9 +5,8 @@ import re
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import TYPE_CHECKING
-
-import pyarrow as pa
 
 from regdiag.errors import UserError
 from regdiag.numerics.arrow import texts
@@ -17,7 +16,7 @@ from regdiag.sources.columnar import open_arrow, open_arrow_stream, open_parquet
 from regdiag.sources.delimited import open_text
 from regdiag.sources.files import reading, recoded, spooled
 from regdiag.sources.folders import files_at, folder_values
-from regdiag.sources.memory import MemoryTable
+from regdiag.sources.memory import table_of_columns
 from regdiag.sources.names import Names, loosely
 from regdiag.sources.options import ReadOptions
 from regdiag.sources.partitions import with_folder_columns
@@ -63,14 +62,8 @@ def open_source(location: str, names: Sequence[str], options: ReadOptions, clean
 def typed_source(name: str, rows: Sequence[dict[str, str]], options: ReadOptions) -> Source:
     """Rows that the user typed. A key that a row lacks is missing there."""
     keys = list(dict.fromkeys(key for row in rows for key in row))
-
-    def select(columns: tuple[int, ...]) -> pa.Table:
-        cells = [texts(row.get(keys[column], "") for row in rows) for column in columns]
-        # The extra column carries the number of rows when no column is wanted.
-        table = pa.Table.from_arrays([*cells, pa.nulls(len(rows))], names=[*map(str, columns), ""])
-        return table.select(range(len(columns)))
-
-    return Source(name, [], [MemoryTable(names=Names(name, keys), select=select, numbered=False)], options)
+    table = table_of_columns(Names(name, keys), len(rows), lambda at: texts(row.get(keys[at], "") for row in rows))
+    return Source(name, [], [replace(table, numbered=False)], options)
 
 
 def _open_file(path: str, location: str, wanted: Sequence[str], options: ReadOptions, cleanup: ExitStack) -> RawTable:
@@ -102,7 +95,7 @@ def _open_table(path: str, name: str, wanted: Sequence[str], options: ReadOption
 def _open_plain(path: str, name: str, wanted: Sequence[str], options: ReadOptions, cleanup: ExitStack) -> RawTable:
     # A pipe has no extension, so a format is known by its signature where it has one.
     start = TextFile(path, name).read(0, 512)
-    extension = os.path.splitext(COMPRESSED_SUFFIX.sub("", name))[1].lower()
+    extension = os.path.splitext(re.sub(COMPRESSED_SUFFIX, "", name.lower()))[1]
     if start.startswith(b"PAR1\x15") or extension == ".parquet":
         return open_parquet(path, name)
     if start.startswith(b"ARROW1\0") or extension == ".feather":

@@ -14,10 +14,9 @@ import pyreadstat
 
 from regdiag.errors import UserError
 from regdiag.mentions import option
-from regdiag.numerics.arrow import from_numpy, positions, texts, to_floats
-from regdiag.phrasing import quoted
+from regdiag.numerics.arrow import from_numpy, positions, texts, to_bools, to_floats
 from regdiag.sources.arrow_types import labelled
-from regdiag.sources.files import reading
+from regdiag.sources.files import reading, unknown_encoding
 from regdiag.sources.memory import MemoryTable
 from regdiag.sources.names import Names
 from regdiag.sources.options import ReadOptions
@@ -87,7 +86,7 @@ def _iconv_name(encoding: str | None) -> str | None:
     try:
         name = encoding and codecs.lookup(encoding).name
     except LookupError:
-        raise UserError(f"There is no encoding {quoted(str(encoding))}. Try cp1252 or latin-1.") from None
+        raise unknown_encoding(str(encoding)) from None
     return name and {"mac-roman": "macintosh", "utf-8-sig": "utf-8"}.get(name, name.replace("euc_", "euc-"))
 
 
@@ -107,7 +106,7 @@ def _with_labels(cells: pa.Array, labels: Mapping[Any, str]) -> pa.Array:
         return cells
     if is_text:
         places = positions(cells, codes)
-        missing = (positions(cells, [""]) == 0) | (to_floats(cells.is_null()) == 1)
+        missing = (positions(cells, [""]) == 0) | to_bools(cells.is_null())
     else:
         values = to_floats(cells)
         places = np.where(np.isin(values, codes), np.searchsorted(codes, values), -1)

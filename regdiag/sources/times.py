@@ -10,14 +10,14 @@ import pyarrow.compute as pc
 from regdiag.errors import UserError
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
-from regdiag.numerics.arrow import Texts, blank_out, matches, texts, to_floats, to_ints
+from regdiag.numerics.arrow import Texts, blank_out, matches, texts, to_bools, to_floats, to_ints
 from regdiag.phrasing import quoted
 from regdiag.sources.numbers import numbers_in
 from regdiag.sources.profile import Cells, ColumnProfile, Trait
+from regdiag.sources.typed_times import TICKS_PER_DAY
 
 ASK_FOR_ORDER = f"Add {option('dates', 'dmy')} if the day comes first, or {option('dates', 'mdy')} if the month does."
 
-_TICKS_PER_DAY = {"s": 86_400, "ms": 86_400_000, "us": 86_400_000_000, "ns": 86_400_000_000_000}
 _MONTH = "(?:0?[1-9]|1[0-2])"
 _NAME = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _CLOCK = r"(?:(?:T|,? +)\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[ap]m)? ?(?:Z|UTC|[-+]\d\d:?(?:\d\d)?)?)?"
@@ -42,9 +42,9 @@ _COMPLETE = (
 def typed_days(cells: pa.Array) -> Floats:
     """Dates and timestamps. Those with a time zone count in UTC."""
     moments = cells if pa.types.is_timestamp(cells.type) else cells.cast(pa.timestamp("ms"))
-    per_day = _TICKS_PER_DAY[moments.type.unit]
+    per_day = TICKS_PER_DAY[moments.type.unit]
     days, ticks = np.divmod(to_ints(moments), per_day)
-    return np.where(to_floats(moments.is_valid()) == 1, days + ticks / per_day, np.nan)
+    return np.where(to_bools(moments.is_valid()), days + ticks / per_day, np.nan)
 
 
 def iso_days(cells: Texts) -> Floats | None:

@@ -10,21 +10,21 @@ from regdiag.numerics.arrow import Texts, matches, text, to_bools, to_floats
 ZONE = r"(\d:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[aApP][mM])?) ?(?:Z|UTC|[-+]\d\d:?(?:\d\d)?)\s*$"
 """The end of a written time that names its zone. The group is what comes before the zone."""
 
-_TICKS_PER_DAY = {"s": 864e2, "ms": 864e5, "us": 864e8, "ns": 864e11}
+TICKS_PER_DAY = {"s": 86_400, "ms": 86_400_000, "us": 86_400_000_000, "ns": 86_400_000_000_000}
 _SPAN = np.dtype([("months", np.int32), ("days", np.int32), ("nanoseconds", np.int64)])
 
 
 def duration_days(cells: pa.Array) -> Floats | None:
     """None unless the cells are durations. A database's interval is one if it has no months, whose length varies."""
     if pa.types.is_duration(cells.type):
-        return to_floats(cells.cast(pa.int64())) / _TICKS_PER_DAY[cells.type.unit]
+        return to_floats(cells.cast(pa.int64())) / TICKS_PER_DAY[cells.type.unit]
     if cells.type != pa.month_day_nano_interval() or not len(cells):
         return None
     spans = np.frombuffer(cells.buffers()[1], _SPAN, cells.offset + len(cells))[cells.offset :]
     is_known = to_bools(cells.is_valid())
     if spans["months"][is_known].any():
         return None
-    return np.where(is_known, spans["days"] + spans["nanoseconds"] / _TICKS_PER_DAY["ns"], np.nan)
+    return np.where(is_known, spans["days"] + spans["nanoseconds"] / TICKS_PER_DAY["ns"], np.nan)
 
 
 def has_known_zone(moments: pa.Array) -> bool:

@@ -96,7 +96,7 @@ def test_only_old_stata_text_follows_the_encoding(read, tmp_path):
     result = read(path, "x g", encoding="cp1251")
     assert result["x"] == result["g"] == ["село"]
     assert "encoding=NAME" in read.refusal(path, "x g", encoding="utf-8")
-    assert "'klingon'" in read.refusal(path, "x", encoding="klingon")
+    assert '"klingon" is unknown' in read.refusal(path, "x", encoding="klingon")
     pd.DataFrame({"x": ["село"]}).to_stata(path, version=118)
     assert read(path, "x", encoding="cp1251")["x"] == ["село"]
 
