@@ -86,7 +86,7 @@ def summary_rows(rows: Sequence[Row], sums: Mapping[int, Sum], mark: str) -> int
     if labelled := labelled_summaries(rows):
         for count in range(labelled, 0, -1):  # the first of them may be data after all
             values = _last_values(rows[-count:], sums, mark)
-            if any(_label(last.row, _TOTAL, _MEAN) and _is_sum_or_mean(last, mark) for last in values):
+            if any(_is_sum_or_mean(last, mark) and _label(last.row, _TOTAL, _MEAN) for last in values):
                 return count
         return 0
     matched = 0
