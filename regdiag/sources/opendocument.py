@@ -20,19 +20,24 @@ _WORTH_PARSING = re.compile(rb"""rows-spanned=(?!["']1["'])|time-value=|>#[A-Z]|
 
 
 def complete_sheet(path: str, title: str, rows: list[list[Any]]) -> list[CellRange]:
-    """Put the errors and durations into calamine's rows, and return the merged ranges."""
+    """Put the errors and durations into calamine's rows, and return the first column of each merged range."""
     with zipfile.ZipFile(path) as archive:
         content = archive.read("content.xml")
-    merged = []
+    bottoms: dict[tuple[int, int], int] = {}
+    latest: dict[int, tuple[int, int]] = {}
     for down, across, cell in _cells(content, title) if _WORTH_PARSING.search(content) else ():
+        # pandas writes spans that are too long, so the next visible value in the column ends one.
+        if cell.tag == f"{_TABLE}table-cell" and cell.findtext("{*}p"):
+            for first in (latest.pop(column) for column in across if column in latest):
+                bottoms[first] = min(bottoms[first], down.start - 1)
         if (height := _count(cell, "rows-spanned")) > 1:
-            width = _count(cell, "columns-spanned")
-            merged.append(((down.start, across.start), (down.start + height - 1, across.start + width - 1)))
+            latest[across.start] = first = down.start, across.start
+            bottoms[first] = down.start + height - 1
         if (value := _missed_value(cell)) is not None:
             for row, column in product(down, across):
                 if row < len(rows) and column < len(rows[row]):
                     rows[row][column] = value
-    return merged
+    return [((top, left), (bottom, left)) for (top, left), bottom in bottoms.items()]
 
 
 def _cells(content: bytes, title: str) -> Iterator[tuple[range, range, Element]]:

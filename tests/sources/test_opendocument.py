@@ -53,6 +53,14 @@ def test_a_merged_label_belongs_to_every_row_that_it_spans(read, book):
     assert result["y"] == [1, 2, 2, 4, 5, 6]
 
 
+def test_a_span_ends_at_the_next_visible_value(read, book):
+    """pandas writes the number of a span's last row as its height. LibreOffice can keep a value under a merged cell."""
+    hidden = cell("old").replace("table:table-cell", "table:covered-table-cell")
+    labels = [cell("a", 'table:number-rows-spanned="5"'), hidden, "<table:table-cell/>", cell("b"), cell("c")]
+    rows = [row(label, cell(1)) for label in labels]
+    assert read(book(Data=[row(cell("x"), cell("y")), *rows]))["x"] == ["a", "a", "a", "b", "c"]
+
+
 @pytest.mark.parametrize("shown", ["#DIV/0!", "#N/A", "#NAME?", "Err:502"])
 @pytest.mark.parametrize("value", ['"float" office:value="0"', '"string" office:string-value=""'])
 def test_error_cells_are_missing(read, book, shown, value):
