@@ -15,6 +15,8 @@ def main() -> NoReturn:
     stop_on_signals()
     # The engine's threads work on separate blocks. More threads inside BLAS would make sums depend on the machine.
     os.environ.update(dict.fromkeys(_ONE_THREAD, "1"))
+    # Arrow's own allocator is no quicker, and holds on to about 100 MB that it has freed.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # Pictures go only to files, and matplotlib will not load if this names a backend that is not installed here.
     os.environ.pop("MPLBACKEND", None)
     # Imports make many objects and no garbage.

@@ -55,16 +55,12 @@ def run_command(kind: type[ModelOptions], typed: Mapping[str, Any]) -> None:
 @contextmanager
 def _workspace(typed: Mapping[str, Any], destination: Destination, inputs: list[str]) -> Iterator["Workspace"]:
     """`inputs` gains the files that are read."""
-    import pyarrow as pa
-
     from regdiag.workflows.workspace import Workspace
 
     def protect(paths: Sequence[str]) -> None:
         inputs.extend(paths)
         refuse_overwriting(destination.paths, paths)
 
-    # Arrow's own allocator is no quicker, and holds on to about 100 MB that it has freed.
-    pa.set_memory_pool(pa.system_memory_pool())
     if (typed["memory"] or default_memory()) > _TIGHT_MEMORY:
         # Once it has freed a block this large, glibc keeps smaller ones for reuse, and does not fault them in anew.
         bytes(_LARGEST_REUSED)

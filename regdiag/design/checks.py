@@ -1,6 +1,5 @@
 """What is refused, or warned of, before a model is fitted."""
 
-import math
 import re
 from collections.abc import Mapping, Sequence
 
@@ -8,13 +7,12 @@ import numpy as np
 
 from regdiag.design.blocks import Block
 from regdiag.design.codebook import Codebook, is_categorical, levels_in, transforms_by_depth
-from regdiag.design.layout import require_width
 from regdiag.design.mask import Mask, field_name
 from regdiag.design.row_index import counts_periods
 from regdiag.design.spec import ModelSpec
 from regdiag.engine.plans import Plan, scan
 from regdiag.errors import UserError
-from regdiag.language.kinds import check_dates, kind_of, require_number, unwrapped
+from regdiag.language.kinds import check_dates, kind_of, require_number
 from regdiag.language.parser import spell_name
 from regdiag.language.syntax import Call, ColumnRef, Node, fields_in, walk
 from regdiag.language.terms import label
@@ -52,33 +50,22 @@ def check_kinds(spec: ModelSpec, types: Mapping[Field, ColumnType]) -> None:
         raise UserError(f"{option('add')} cannot hold an offset.")
 
 
-def refuse_ids_early(spec: ModelSpec, first: Frame) -> None:
-    """Count levels in the first piece of a large file, so that a column of ids is refused before the rest is read."""
+def levels_at_least(spec: ModelSpec, first: Frame) -> dict[Node, int]:
+    """In the first piece of a large file, so that a column of ids can be refused before the rest is read."""
     if counts_periods(spec):
-        return
+        return {}
     types = {
         field: ColumnType(Kind.NUMBER if isinstance(column, np.ndarray) else Kind.TEXT)
         for field, column in first.columns.items()
     }
     try:
         if spec.where and (kind_of(spec.where, types) is Kind.TEXT or _learns(spec.where)):
-            return
+            return {}
         categorical = [each for each in spec.variables if is_categorical(each, types) and not _learns(each)]
     except UserError:
-        return  # the whole file decides the types
+        return {}  # the whole file decides the types
     used = Mask(spec).apply(first)
-    refuse_width_early(spec, {each: len(levels_in(each, Block(used, used.rows, {}))) for each in categorical})
-
-
-def refuse_width_early(spec: ModelSpec, levels_seen: Mapping[Node, int]) -> None:
-    """From the fewest columns that each term can have, before the passes that would tell for certain."""
-
-    def least_width(variable: Node) -> int:
-        inner = unwrapped(variable)
-        return asked_width(inner) if is_transform(inner) else max(1, levels_seen.get(variable, 0) - 1)
-
-    for terms in spec.term_lists:
-        require_width({label(term): math.prod(map(least_width, term)) for term in terms.terms}, terms.intercept)
+    return {each: len(levels_in(each, Block(used, used.rows, {}))) for each in categorical}
 
 
 def check_values(expressions: Sequence[Node], spec: ModelSpec | None, source: str) -> Plan[None]:

@@ -104,7 +104,8 @@ def _row_numbers(sample: Sample, values: Sequence[str], asker: str) -> list[Ints
 
 
 def _labelled(field: Field, values: Sequence[str]) -> Plan[dict[str, Ints]]:
-    found = yield from _rows_by_place(lambda frame: positions(frame.columns[field], values))
+    wanted = texts(values)
+    found = yield from _rows_by_place(lambda frame: positions(frame.columns[field], wanted))
     return {values[place]: rows for place, rows in found.items()}
 
 

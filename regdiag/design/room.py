@@ -1,10 +1,19 @@
 """The memory that a design's width calls for, beside its rows. The counts of copies are from measured peaks."""
 
+import math
+from collections.abc import Mapping
+
 from regdiag.design.blocks import BLOCK_CELLS, rows_per_block
-from regdiag.design.layout import Layout
-from regdiag.engine.budget import require_memory
+from regdiag.design.layout import Layout, require_width
+from regdiag.design.spec import ModelSpec
+from regdiag.engine.budget import fits, require_memory
 from regdiag.engine.runner import Runner
+from regdiag.language.kinds import unwrapped
+from regdiag.language.syntax import Node
+from regdiag.language.terms import Terms, label
+from regdiag.language.transforms import asked_width, is_transform
 from regdiag.phrasing import count
+from regdiag.sources.source import Source
 
 _SQUARE_MATRICES = 14
 _COPIES_OF_A_BLOCK = 5
@@ -15,8 +24,36 @@ def require_room(layout: Layout, n: int, runner: Runner, *, examines_rows: bool)
     """Refuse a model that is too wide. `test` and `outliers` examine thousands of rows in full."""
     by_level = max((term.width for term in layout.terms if term.is_categorical and len(term.factors) == 1), default=0)
     dense = layout.width - (by_level if layout.intercept and not examines_rows else 0)
+    needed = _bytes(layout.width, dense, n, runner.threads, examines_rows)
+    require_memory(needed, runner.memory, f"The model's {count(layout.width, 'design column')}")
+
+
+def reserve_room(
+    spec: ModelSpec, source: Source, runner: Runner, levels_seen: Mapping[Node, int], *, examines_rows: bool
+) -> None:
+    """Before the rows are read: refuse a model that is sure to be too wide, and keep the rows out of its memory."""
+    for terms in spec.term_lists:
+        require_width(_least_widths(terms, levels_seen), terms.intercept)
+    terms = spec.equation.terms
+    width, without_levels = (terms.intercept + sum(_least_widths(terms, each).values()) for each in (levels_seen, {}))
+    dense, n = width if examines_rows else without_levels, max(_EXAMINED_ROWS, runner.threads * rows_per_block(width))
+    needed = _bytes(width, dense, n, runner.threads, examines_rows)
+    if not fits(needed, runner.memory):
+        least = _bytes(width, dense, 0 if spec.where else source.count_rows(n), runner.threads, examines_rows)
+        require_memory(least, runner.memory, f"The model's {count(width, 'design column')}")
+    runner.reserve(2 * needed if examines_rows else needed)  # a cure, or a refit, is held beside the model
+
+
+def _least_widths(terms: Terms, levels_seen: Mapping[Node, int]) -> dict[str, int]:
+    def least_width(variable: Node) -> int:
+        inner = unwrapped(variable)
+        return asked_width(inner) if is_transform(inner) else max(1, levels_seen.get(variable, 0) - 1)
+
+    return {label(term): math.prod(map(least_width, term)) for term in terms.terms}
+
+
+def _bytes(width: int, dense: int, n: int, threads: int, examines_rows: bool) -> int:
     # The runner has set room aside for each thread's block, but only at the usual size.
-    in_flight = max(0, dense * min(n, runner.threads * rows_per_block(layout.width)) - runner.threads * BLOCK_CELLS)
+    in_flight = max(0, dense * min(n, threads * rows_per_block(width)) - threads * BLOCK_CELLS)
     examined = dense * min(n, _EXAMINED_ROWS) if examines_rows else 0
-    cells = _SQUARE_MATRICES * layout.width**2 + _COPIES_OF_A_BLOCK * in_flight + _COPIES_OF_THOSE * examined
-    require_memory(8 * cells, runner.memory, f"The model's {count(layout.width, 'design column')}")
+    return 8 * (_SQUARE_MATRICES * width**2 + _COPIES_OF_A_BLOCK * in_flight + _COPIES_OF_THOSE * examined)

@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from regdiag.design.blocks import Block, cut_into_blocks, rows_per_block, rows_to_check
-from regdiag.design.checks import check_kinds, check_values, refuse_ids_early, refuse_width_early, spec_notices
+from regdiag.design.checks import check_kinds, check_values, levels_at_least, spec_notices
 from regdiag.design.codebook import Codebook, is_categorical, learn_levels, transforms_by_depth
 from regdiag.design.design import Design
 from regdiag.design.effects import EffectLevels
@@ -19,7 +19,7 @@ from regdiag.design.mask import RowChoice, RowCounts
 from regdiag.design.missing_codes import refuse_missing_codes
 from regdiag.design.parsed_formula import ParsedFormula
 from regdiag.design.previous import with_previous_rows
-from regdiag.design.room import require_room
+from regdiag.design.room import require_room, reserve_room
 from regdiag.design.spec import ModelSpec
 from regdiag.design.used_rows import UsedRows, used_rows
 from regdiag.engine.dataset import Dataset
@@ -124,9 +124,10 @@ def prepare(
 ) -> Sample:
     """Read the model's columns, and `also` those that a restated model may need."""
     spec = bound(parsed, source)
-    refuse_width_early(spec, {})
+    reserve = partial(reserve_room, spec, source, runner, examines_rows=examines_rows)
+    reserve({})
     fields = list(dict.fromkeys([*fields_to_load(spec), *also]))
-    loaded = source.load(fields, runner, preview=partial(refuse_ids_early, spec))
+    loaded = source.load(fields, runner, preview=lambda first: reserve(levels_at_least(spec, first)))
     sample = sample_of(spec, loaded, source.name, chunk_rows, refuses_codes=not source.options.keeps_lookalikes)
     require_room(sample.design.model.layout, sample.n, runner, examines_rows=examines_rows)
     return sample

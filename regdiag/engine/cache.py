@@ -38,7 +38,7 @@ class _Spilled:
 
 class BlockCache:
     def __init__(self, budget: int) -> None:
-        self._room = budget
+        self._budget, self._used = budget, 0
         self._lock = threading.RLock()  # a finaliser may run while this thread holds it
         self._file: IO[bytes] | None = None
 
@@ -47,12 +47,16 @@ class BlockCache:
         skeleton = pickle.dumps(value, protocol=5, buffer_callback=buffers.append)
         size = sum(buffer.raw().nbytes for buffer in buffers)
         with self._lock:
-            if size and size > self._room:
+            if size and self._used + size > self._budget:
                 return self._spill(skeleton, buffers)
-            self._room -= size
+            self._used += size
         held = _InMemory(value)
         weakref.finalize(held, self._release, size).atexit = False
         return held
+
+    def shrink(self, budget: int) -> None:
+        """What is already held stays."""
+        self._budget = min(self._budget, budget)
 
     def close(self) -> None:
         if self._file:
@@ -61,7 +65,7 @@ class BlockCache:
 
     def _release(self, size: int) -> None:
         with self._lock:
-            self._room += size
+            self._used -= size
 
     def _spill(self, skeleton: bytes, buffers: list[pickle.PickleBuffer]) -> _Spilled:
         try:

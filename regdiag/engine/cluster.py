@@ -130,6 +130,9 @@ class Cluster:
             future, job = made.popleft()
             yield [(Held(_Place(future, job, place)), note) for place, note in enumerate(notes)]
 
+    def reserve(self, size: int) -> None:
+        """The kept values are on the workers."""
+
     def require_visible(self, paths: Sequence[str]) -> None:
         sizes = _sizes(paths)
         for worker, seen in self._client.run(_sizes, paths).items():

@@ -16,7 +16,7 @@ from regdiag.phrasing import count
 
 _SMALLEST_BACKLOG = 1 << 19  # cells
 _BYTES_PER_LABEL = 48
-_BYTES_PER_SUM = 16  # the table is copied as it grows
+_BYTES_PER_SUM = 12  # with room to grow
 
 
 def sums_by_code(codes: Ints, values: Floats, size: int) -> Floats:
@@ -33,16 +33,16 @@ class GroupSums:
 
     def __init__(self, labels: Texts, values: Floats, budget: int = sys.maxsize) -> None:
         encoded = labels.dictionary_encode()
-        sums = sums_by_code(to_ints(encoded.indices), values, len(encoded.dictionary)).T
-        self._budget, self._width = budget, len(sums)
+        sums = sums_by_code(to_ints(encoded.indices), values, len(encoded.dictionary))
+        self._budget, self._width = budget, len(sums.T)
         self._index = LabelIndex()
-        self._sums = np.zeros((len(sums), 0))
+        self._sums = np.zeros((0, self._width))
         self._backlog = [(encoded.dictionary, sums)]
-        self._waiting = sums.size + sums.shape[1]
+        self._waiting = sums.size + len(sums)
 
     def merge(self, later: Self) -> Self:
         if len(later._index):
-            self._backlog.append((later._index.labels, later._sums[:, : len(later._index)]))
+            self._backlog.append((later._index.labels, later._sums[: len(later._index)]))
             self._catch_up()
         self._backlog += later._backlog
         self._waiting += later._waiting
@@ -55,7 +55,7 @@ class GroupSums:
         self._catch_up()
         what = f"The sums of {count(self._width, 'column')} in {count(len(self._index), 'group')}"
         require_memory(self._bytes, self._budget, what)
-        return self._index, self._sums[:, : len(self._index)].T
+        return self._index, self._sums[: len(self._index)]
 
     @property
     def _bytes(self) -> int:
@@ -70,10 +70,12 @@ class GroupSums:
             # Only the labels are still counted, so that the refusal can name the size.
             self._sums = np.zeros((0, 0))
             return
-        if (size := len(self._index)) > self._sums.shape[1]:
-            self._sums = np.pad(self._sums, [(0, 0), (0, size + size // 4 - self._sums.shape[1])])
-        for total, column in zip(self._sums, np.hstack([sums for _, sums in backlog]), strict=True):
-            np.add.at(total, codes, column)
+        if (size := len(self._index)) > len(self._sums):
+            self._sums = np.require(self._sums, requirements=["OWNDATA"])
+            self._sums.resize((size + size // 8, self._width), refcheck=False)  # in place, so that it is not held twice
+        for _, sums in backlog:
+            own, codes = codes[: len(sums)], codes[len(sums) :]
+            self._sums[own] = self._sums.take(own, axis=0) + sums
 
 
 def indexed_sums(labels: Callable[[Any], Texts], values: Callable[[Any], Floats]) -> Plan[tuple[LabelIndex, Floats]]:

@@ -38,5 +38,8 @@ class Runner(Protocol):
     def keep(self, jobs: Sequence[Job[Iterable[tuple[Any, N]]]], label: str) -> Iterator[list[tuple[Held, N]]]:
         """Run jobs that yield pairs of a large value and a small note. The values stay with the runner."""
 
+    def reserve(self, size: int) -> None:
+        """Leave this many bytes of `memory` free of kept values."""
+
     def require_visible(self, paths: Sequence[str]) -> None:
         """Raise UserError unless jobs can open these files."""

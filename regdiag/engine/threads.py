@@ -38,6 +38,9 @@ class Threads:
 
         return self._in_order(store, jobs, label)
 
+    def reserve(self, size: int) -> None:
+        self._cache.shrink(self.memory - size)
+
     def require_visible(self, paths: Sequence[str]) -> None:
         """Threads see every file that this process does."""
 

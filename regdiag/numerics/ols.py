@@ -102,10 +102,10 @@ class Ols:
 
 def orthonormal(columns: Floats, sizes: Floats) -> Floats:
     """A basis for the columns, without directions that are negligible beside their original `sizes`."""
-    scaled = columns * np.nan_to_num(ratio(1.0, sizes))
-    values, vectors = np.linalg.eigh(scaled.T @ scaled)
+    scales = np.nan_to_num(ratio(1.0, sizes))[:, None]
+    values, vectors = np.linalg.eigh(columns.T @ columns * scales * scales.T)
     live = values > _NEGLIGIBLE
-    return np.asarray(scaled @ (vectors[:, live] / np.sqrt(values[live])))
+    return np.asarray(columns @ (scales * vectors[:, live] / np.sqrt(values[live])))
 
 
 def group_totals(values: Floats, groups: Ints) -> Floats:

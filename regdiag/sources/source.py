@@ -114,6 +114,10 @@ class Source:
             self._heads[key] = self._head(names, rows)
         return self._heads[key]
 
+    def count_rows(self, most: int) -> int:
+        """Up to `most`, without reading the rest."""
+        return sum(batch.rows for batch in self._first_batches(self.columns[:1], most))
+
     def first_cells(self, names: Sequence[str]) -> dict[str, list[str]]:
         """A few of each column, as text, without those that are missing."""
         first, missing = self._tables[0], self.options.missing_numbers

@@ -88,3 +88,13 @@ def test_a_category_that_fits_level_by_level_may_be_too_wide_to_test(regdiag, ta
     model = (table(y=np.sin(rows), g=[f"g{row % 300}" for row in rows]), "y ~ g", "--memory", "64M")
     assert regdiag("fit", *model, "--json").status == 0
     assert "300 design columns need more memory" in " ".join(regdiag.error("test", *model).split())
+
+
+def test_a_model_too_wide_is_refused_before_its_rows_are_read(regdiag, tmp_path):
+    path = tmp_path / "wide.csv"
+    row = ",".join(["1"] * 301)
+    path.write_text("\n".join(["y," + ",".join(f"x{j}" for j in range(300)), *[row] * 15_000, "1,2", row, ""]))
+    assert "301 design columns need more memory" in " ".join(
+        regdiag.error("test", path, "y ~ .", "--memory", "64M").split()
+    )
+    assert "line 15002" in regdiag.error("test", path, "y ~ .", "--memory", "1G")

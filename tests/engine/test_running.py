@@ -94,6 +94,14 @@ def test_room_is_given_back_with_the_last_handle():
     assert all(cache.put(value).load() is value for _ in range(3))
 
 
+def test_values_give_way_to_reserved_memory():
+    value = np.arange(100.0)
+    with Threads(1, 2000) as runner:
+        runner.reserve(1500)
+        (((held, _),),) = runner.keep([Job(lambda: [(value, None)])], "")
+        assert next(runner.results([Job(lambda kept: kept is not value and list(kept), [held])], "")) == list(value)
+
+
 def test_a_failed_spill_names_the_remedies(monkeypatch, tmp_path):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "absent"))
     with pytest.raises(UserError, match=r"memory=.*TMPDIR"):
