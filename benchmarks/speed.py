@@ -99,7 +99,8 @@ def dataset(folder, rows, regressors, kind):
         return path
     random, writer, partial = np.random.default_rng(1), None, folder / "partial"
     times = random.permutation(rows) if "keyed" in kind else None
-    for start in range(0, rows, step := min(rows, 2_500_000 // regressors)):
+    for start in range(0, rows, most := 2_500_000 // regressors):
+        step = min(most, rows - start)
         x = random.normal(size=(regressors, step)) + random.normal(size=step) / 2
         y = 1 + x[:8].sum(axis=0) / 10 + random.normal(size=step) * (1 + np.abs(x[0]) / 3)
         columns = {"y": y.round(6), **{f"x{j + 1}": column.round(6) for j, column in enumerate(x)}}

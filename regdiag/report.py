@@ -18,6 +18,10 @@ class Bracketed(float):
     """A number that is shown in brackets, as a standard error is under its estimate."""
 
 
+class Verbatim(list[Any]):
+    """The user's own rows. They mention no option, so `spelt` need not go through them."""
+
+
 Status: TypeAlias = Literal["violated", "caution", "ok", "not_checked"]
 
 

@@ -20,7 +20,7 @@ class Reasons:
         self.codes: Ints = np.full(size, -1)
 
     def add(self, rows: Bools, text: str) -> None:
-        if (fresh := rows & (self.codes < 0)).any():
+        if rows.any() and (fresh := rows & (self.codes < 0)).any():
             self.codes[fresh] = len(self.texts)
             self.texts.append(text)
 

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from rich.cells import cell_len
 
-from regdiag.render.cells import fraction, longest_fraction, spell_columns
+from regdiag.render.cells import fraction, spell_columns
 from regdiag.render.text import printable
 from regdiag.render.wrapping import wrap
 from regdiag.report import Column, Table
@@ -30,7 +30,8 @@ class FittedColumn:
 
     def filler(self, cell: str) -> str:
         """The characters for which room is left after `cell`, to put its decimal point in line."""
-        return _filler(cell, self.longest_fraction)
+        own = fraction(cell) if self.longest_fraction else None
+        return "" if own is None else self.longest_fraction[len(own) :]
 
 
 Block: TypeAlias = Sequence[FittedColumn]
@@ -91,21 +92,19 @@ def _in_blocks(first: _Spelt, others: Sequence[_Spelt], width: int) -> list[Bloc
     return [_narrowed([names, *group], width) for group in groups]
 
 
-def _filler(cell: str, longest: str) -> str:
-    own = fraction(cell) if longest else None
-    return "" if own is None else longest[len(own) :]
-
-
 def _measured(column: Column, cells: Sequence[str], *, by_point: bool) -> _MeasuredColumn:
     is_text = column.kind == "text"
-    longest = longest_fraction(cells) if by_point and not is_text else ""
+    fractions = [None] * len(cells) if is_text else list(map(fraction, cells))
+    longest = max(filter(None, fractions), key=len, default="") if by_point else ""
     heading = printable(column.heading)
     heading_word = min(max(map(cell_len, heading.split(" "))), _NARROWEST_TEXT)
-    widths = [cell_len(cell + _filler(cell, longest)) for cell in cells]
-    folded_widths = [
-        min(width, _NARROWEST_TEXT) if is_text or fraction(cell) is None else width
-        for cell, width in zip(cells, widths, strict=True)
-    ]
+    numbers = {
+        len(cell) + (len(longest) - len(own) if longest else 0)
+        for cell, own in zip(cells, fractions, strict=True)
+        if own is not None
+    }
+    words = set(map(cell_len, {cell for cell, own in zip(cells, fractions, strict=True) if own is None}))
+    widths, folded_widths = numbers | words, numbers | {min(width, _NARROWEST_TEXT) for width in words}
     return _MeasuredColumn(
         heading,
         cells,

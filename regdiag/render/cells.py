@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections.abc import Iterable
 
 from regdiag import phrasing
 from regdiag.render.text import printable
@@ -45,10 +44,6 @@ def fraction(cell: str) -> str | None:
     """What follows the units digit, by which a column lines up. None if the cell is not a number."""
     found = _NUMERAL.fullmatch(cell)
     return found[1] if found else None
-
-
-def longest_fraction(cells: Iterable[str]) -> str:
-    return max((fraction(cell) or "" for cell in cells), key=len, default="")
 
 
 def _p_value(p: float, digits: int) -> str:

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, BinaryIO
 
 import numpy as np
+import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -19,7 +20,6 @@ from regdiag.render.text import INVISIBLE, printable_json
 from regdiag.report import SCHEMA_VERSION, LazyTable, Report, spelt
 
 _INDENT = "  "
-_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
 _ROWS_AT_ONCE = 16_384
 _MOST_INDENTED = 1_000  # a longer list has one item a line
 
@@ -77,7 +77,7 @@ def member_fields(name: str, report: Report) -> dict[str, Any]:
 
 
 def _members(report: Report, newline: str) -> Iterator[str]:
-    """One a line, since Python's quick encoder does not indent."""
+    """One a line."""
     assert report.members
     for position, (name, member) in enumerate(zip(report.members.names, report.members.reports, strict=True)):
         fields = member_fields(name, member())
@@ -90,8 +90,8 @@ def _members(report: Report, newline: str) -> Iterator[str]:
 
 def _quickly(value: Any) -> str:
     try:
-        return printable_json(_ENCODER.encode(value))
-    except (TypeError, ValueError):  # it holds arrays or NaN
+        return printable_json(orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY).decode())
+    except TypeError:  # it holds an Arrow array, or an argument that is not UTF-8
         return on_one_line(value)
 
 

@@ -15,7 +15,7 @@ from regdiag.influence.ranking import MOST_FLAGGED_LISTED
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Ints
 from regdiag.numerics.arrow import from_numpy, texts
-from regdiag.report import Cell, Column, Table
+from regdiag.report import Cell, Column, Table, Verbatim
 from regdiag.sources.frame import Field
 
 _LETTERS = {"influential": "I", "outlier": "O", "fixes-coefficient": "F", "masked": "M", "rejected": "R"}
@@ -42,7 +42,7 @@ def row_records(flags: RowFlags, rows: Block, spec: ModelSpec) -> list[dict[str,
         "dfbetas": [dict(zip(fit.names, shifts, strict=True)) for shifts in dfbetas(fit, rows).tolist()],
         "flags": [list(combinations[code]) for code in codes.tolist()],
     }
-    return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
+    return Verbatim(dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True))
 
 
 def row_batch(flags: RowFlags, label: Field | None, block: Block) -> pa.RecordBatch:
@@ -75,7 +75,7 @@ def rows_table(
         notes.append(f"{', '.join(used)}.")
     if counts["any"] > MOST_FLAGGED_LISTED:
         notes.append(f"{counts['any']:,} rows are flagged. For all of them, add {option('rows', placeholder='FILE')}.")
-    return Table(f"Rows by {_RANKINGS[rank_by]}", list(columns), list(zip(*columns.values(), strict=True)), notes)
+    return Table(f"Rows by {_RANKINGS[rank_by]}", list(columns), Verbatim(zip(*columns.values(), strict=True)), notes)
 
 
 def _coded(flags: RowFlags, block: Block) -> tuple[list[list[str]], Ints]:

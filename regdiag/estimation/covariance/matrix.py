@@ -9,7 +9,7 @@ import numpy as np
 from regdiag.errors import Undefined
 from regdiag.estimation.covariance.choice import SERIAL_COVARIANCES
 from regdiag.estimation.covariance.satterthwaite import ClusterShares
-from regdiag.numerics.arrays import Floats
+from regdiag.numerics.arrays import Floats, times
 from regdiag.numerics.distributions import f_p
 from regdiag.numerics.rank import inverse_form
 from regdiag.phrasing import count, number, p_clause
@@ -81,7 +81,7 @@ class Covariance:
     def variances(self, contrasts: Floats) -> Floats:
         """Of each row's combination of the estimates; NaN where the data do not define it."""
         sizes = np.einsum("ij,ij->i", contrasts, contrasts)
-        variances = np.einsum("ij,ij->i", contrasts @ self.matrix, contrasts)
+        variances = np.einsum("ij,ij->i", times(contrasts, self.matrix), contrasts)
         unknown = variances < _NEGLIGIBLE * self.variance * sizes
         if self.unit_leverage is not None:
             unknown |= np.einsum("ij,ij->i", contrasts @ self.unit_leverage, contrasts) > _NEGLIGIBLE * sizes

@@ -14,12 +14,15 @@ def table_lines(block: Block) -> Iterator[str]:
     yield from _side_by_side([[""] * (height - len(lines)) + lines for lines in headings], block)
     yield "─" * (sum(column.width for column in block) + GAP * (len(block) - 1))
     for row in zip(*([_lines(cell, column) for cell in column.cells] for column in block), strict=True):
-        yield from _side_by_side(row, block)
+        line = (" " * GAP).join(row)
+        yield from _side_by_side([cell.split("\n") for cell in row], block) if "\n" in line else [line]
 
 
-def _lines(cell: str, column: FittedColumn) -> list[str]:
+def _lines(cell: str, column: FittedColumn) -> str:
     filler = " " * len(column.filler(cell))
-    return [_justified(line + filler, column) for line in column.lines(cell)]
+    if cell.isascii() and len(cell) <= column.width:  # nearly all, and they need no measuring
+        return cell.ljust(column.width) if column.is_text else (cell + filler).rjust(column.width)
+    return "\n".join(_justified(line + filler, column) for line in column.lines(cell))
 
 
 def _justified(line: str, column: FittedColumn) -> str:

@@ -1,6 +1,5 @@
 """Plain least squares for hundreds of groups or windows at once, with the numbers that single fits would give."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -192,8 +191,6 @@ class StackedModels:
         table = coefficient_table(records, self.level)
         for record in () if self.choice.is_robust else records:
             record["significance_depends"] = bool(record["significance_depends"])
-            if math.isnan(record["robust_std_error"]):
-                record["robust_std_error"] = None  # or the JSON would take the slow way
         document = {
             "data": data,
             "model": {
