@@ -19,9 +19,9 @@ _LAST_BYTES = 1 << 14
 
 def _private_csv() -> Any:
     """The csv module's parser, loaded anew. Each instance has its own field limit, so the host's stays as it is."""
-    model_text: Any = importlib.util.find_spec("_csv")
-    module = importlib.util.module_from_spec(model_text)
-    model_text.loader.exec_module(module)
+    spec: Any = importlib.util.find_spec("_csv")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
     module.field_size_limit(2 * LONGEST_LINE)
     return module
 
