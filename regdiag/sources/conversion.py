@@ -14,6 +14,7 @@ from regdiag.sources.labels import is_among, labels_of
 from regdiag.sources.numbers import (
     may_match,
     note_measurements,
+    note_round_thousands,
     numbered_groups,
     numbers_in,
     plain_numbers,
@@ -93,6 +94,7 @@ class Converter:
         is_plain = cells.labels is None and not self.options.missing_tokens and Role.CATEGORY not in roles
         if is_plain and {field.role for field in worded} == {Role.GROUP} and _are_ids(cells.values):
             columns |= dict.fromkeys(worded, cells.values.cast(pa.string()))
+            profile.counts[Trait.WHOLE_GROUP] = min(1, len(raw))
         elif worded or Role.CATEGORY in roles:
             distinct = Cells.distinct(cells.values if cells.labels is None else cells.labels)
             labels = labels_of(distinct, self.options.missing_labels, profile)
@@ -129,6 +131,7 @@ class Converter:
         labels, mark = blank_out(labels, is_gap), self.settings.mark
         if self._missing_codes:
             labels = blank_out(labels, np.isin(numbers_in(labels, mark), self._missing_codes))
+        note_round_thousands(cells, labels, profile)
         return pc.replace_substring_regex(labels, rf"(\d)[{mark}]0*$", r"\1")
 
     @cached_property

@@ -160,6 +160,14 @@ def numbered_groups(cells: Cells, labels: Texts, missing: Sequence[str], profile
     return is_gap
 
 
+def note_round_thousands(cells: Cells, labels: Texts, profile: ColumnProfile) -> None:
+    """The group 1.000 is the group 1 only if its point is a decimal mark."""
+    if to_bools(pc.ascii_is_decimal(labels)).any():
+        profile.counts[Trait.WHOLE_GROUP] = 1
+    if may_match(labels, rb"\.000"):
+        profile.note(Trait.GROUP_OR_THOUSAND, cells, matches(labels, r"^[1-9]\d{0,2}\.000$"))
+
+
 def has_colliding_spellings(spellings: dict[str, float]) -> bool:
     """Whether reading codes as numbers would merge two of them, as it would '01' and '1', though not '1.0' and '1'."""
     codes = {re.sub(r"[.,]0+$", "", code): value for code, value in spellings.items() if value == value}

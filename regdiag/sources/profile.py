@@ -33,6 +33,8 @@ class Trait(IntEnum):
     NOT_A_DATE_CODE = auto()
     SINGLE_PRECISION = auto()
     WORD_AMONG_GROUPS = auto()
+    WHOLE_GROUP = auto()
+    GROUP_OR_THOUSAND = auto()
     MEASUREMENT = auto()
     PERCENT = auto()
     DECIMAL_POINT = auto()

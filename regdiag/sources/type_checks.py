@@ -118,8 +118,15 @@ def _check_mark(inference: TypeInference, place: Place) -> None:
         for request, profile in columns
         if inference.separator == ";" or (inference.separator != "," and Trait.SMALL_INTEGER in profile.first)
     ]
-    if unsure := inference.first_with(Trait.COMMA_OR_THOUSAND, columns) or inference.first_with(
-        Trait.POINT_OR_THOUSAND, doubted
+    groups = [
+        (request, profile)
+        for request, profile in inference.columns_of(Kind.TEXT)
+        if inference.separator != "," and profile.counts[Trait.WHOLE_GROUP]
+    ]
+    if unsure := (
+        inference.first_with(Trait.COMMA_OR_THOUSAND, columns)
+        or inference.first_with(Trait.POINT_OR_THOUSAND, doubted)
+        or inference.first_with(Trait.GROUP_OR_THOUSAND, groups)
     ):
         raise UserError(
             f"{_holds(place, *unsure)}, and no value shows whether that mark groups thousands or starts decimals. "

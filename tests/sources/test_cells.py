@@ -220,3 +220,22 @@ def test_typed_rows(read):
     assert read.load(source, "", "").loaded.rows == 2
     with pytest.raises(UserError, match=r"^--at: 'g' holds 'a'"):
         read.load(source, "g", "number")
+
+
+@pytest.mark.parametrize("separator", ";\t")
+def test_a_group_that_may_be_a_thousand_needs_the_decimal_mark(read, separator):
+    content = "g;y\n1.000;1\n1;2\n2.000;3\n".replace(";", separator)
+    assert "line 2: 'g' holds '1.000'" in read.refusal(content, "y g:group")
+    assert read(content, "y g:group", decimal=".")["g:group"] == ["1", "1", "2"]
+    assert read(content, "y g:group", decimal=",")["g:group"] == ["1.000", "1", "2.000"]
+    assert read(content.replace("3", "3,5"), "y g:group")["g:group"] == ["1.000", "1", "2.000"]
+
+
+def test_groups_that_cannot_merge_need_no_decimal_mark(read):
+    assert read("g;y\n1.000;1\n2.000;3\n", "y g:group")["g:group"] == ["1", "2"]
+
+
+def test_a_doubtful_group_is_seen_across_files(read, tmp_path):
+    (tmp_path / "a.csv").write_text("g;y\n1;1\n")
+    (tmp_path / "b.csv").write_text("g;y\n1.000;2\n")
+    assert "b.csv, line 2" in read.refusal(tmp_path, "y g:group")
