@@ -132,7 +132,7 @@ class Source:
     def _head(self, names: Sequence[str], rows: int) -> "Source":
         header = Names(self.name, [self._names.header[self._names.position(name)] for name in names])
         first = self._tables[0]
-        dates = [at for at, name in enumerate(names) if self._names.position(name) in first.date_columns]
+        dates = [at for at, name in enumerate(names) if self._has_date_cells(name)]
         tables = [
             replace(
                 table_of_columns(header, batch.rows, batch.columns.__getitem__),
@@ -152,6 +152,9 @@ class Source:
                     if (rows := rows - batch.rows) <= 0:
                         return
 
+    def _has_date_cells(self, name: str) -> bool:
+        return any(table.date_columns and table.names.position(name) in table.date_columns for table in self._tables)
+
     def _requests(self, fields: Sequence[Field], expected: Mapping[Field, Kind]) -> list[ColumnRequest]:
         wanting: dict[int, list[Field]] = {}
         for field in dict.fromkeys(fields):
@@ -165,7 +168,7 @@ class Source:
                     "Spell it one way."
                 )
             is_text = [field.role in (Role.LABEL, Role.GROUP) or expected.get(field) is Kind.TEXT for field in group]
-            has_date_cells = position in self._tables[0].date_columns
+            has_date_cells = self._has_date_cells(name)
             is_time = any(field.role in TIME_ROLES or expected.get(field) is Kind.DATE for field in group)
             requests.append(
                 ColumnRequest(name, tuple(group), not all(is_text), is_time or has_date_cells, has_date_cells)

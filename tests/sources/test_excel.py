@@ -82,3 +82,10 @@ def test_a_password_is_named(read, tmp_path):
     directory = (entry("Root Entry", 5, 1) + entry("EncryptedPackage", 2, free)).ljust(512, b"\0")
     (path := tmp_path / "book.xlsx").write_bytes(b"".join(each.ljust(512, b"\xff") for each in sectors) + directory)
     assert "protected by a password" in read.refusal(path)
+
+
+def test_dates_are_dates_though_the_first_workbook_has_only_one(read, book, tmp_path):
+    days = [datetime.date(1970, 1, day) for day in (2, 3, 5)]
+    book([["y", "x"], [1, days[0]]]).rename(tmp_path / "part-1.xlsx")
+    book([["x", "y"], [days[1], 2], [days[2], 3]]).rename(tmp_path / "part-2.xlsx")
+    assert read(tmp_path / "part-*.xlsx")["x"] == [1, 2, 4]
