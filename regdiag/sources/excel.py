@@ -129,7 +129,7 @@ def _as_text(
     rows: Sequence[Sequence[Any]], name: str, wanted: Sequence[str], options: ReadOptions, cleanup: ExitStack
 ) -> TextTable:
     written = io.StringIO()
-    csv.writer(written).writerows([_text(cell, options.decimal or ".") for cell in row] for row in rows)
+    csv.writer(written).writerows([_text(cell, options.decimal) for cell in row] for row in rows)
     spool = Spool(name, cleanup)
     spool.write(written.getvalue().encode())
     table = open_text(TextFile(spool.path, name, "row"), wanted, replace(options, sep=","))
@@ -141,7 +141,7 @@ def _as_text(
     return table
 
 
-def _text(cell: Any, mark: str) -> str:
+def _text(cell: Any, mark: str | None) -> str:
     if isinstance(cell, bool):
         return str(cell).upper()
     if isinstance(cell, datetime.time):
@@ -150,8 +150,10 @@ def _text(cell: Any, mark: str) -> str:
         cell /= datetime.timedelta(days=1)
     if isinstance(cell, float):
         digits = repr(cell).removesuffix(".0")
-        # A fourth decimal keeps 1.234 from being taken for a thousand.
-        return (digits + "0" if re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", digits) else digits).replace(".", mark)
+        if mark:
+            return digits.replace(".", mark)
+        # Without a fourth decimal, a text cell such as 0,5 would turn 1.234 into a thousand.
+        return digits + "0" if re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", digits) else digits
     if isinstance(cell, CellError):
         return CELL_ERROR
     # One line for each row keeps the row numbers of the sheet.

@@ -89,3 +89,10 @@ def test_dates_are_dates_though_the_first_workbook_has_only_one(read, book, tmp_
     book([["y", "x"], [1, days[0]]]).rename(tmp_path / "part-1.xlsx")
     book([["x", "y"], [days[1], 2], [days[2], 3]]).rename(tmp_path / "part-2.xlsx")
     assert read(tmp_path / "part-*.xlsx")["x"] == [1, 2, 4]
+
+
+def test_a_number_cell_is_never_taken_for_a_thousand(read, book):
+    path = book([["y", "x"], [1.234, "0,5"], [2, "1,5"]])
+    assert "one decimal mark" in read.refusal(path)
+    assert read(path, decimal=",")["y"] == [1.234, 2]
+    assert read(path, "y:label", decimal=".")["y:label"] == ["1.234", "2"]
