@@ -18,6 +18,7 @@ _ROWS_COMPARED = 20
 _BOM = b"\xef\xbb\xbf"
 _SEP_LINE = re.compile(rb'"?sep=([\t -!#-~])"?[,;\t]*\s*', re.IGNORECASE)
 _NUMBER = re.compile(r"\s*[-+]?[\d.,]*\d\s*")
+_STARTS_AS_NUMBER = re.compile(r"\s*[-+]?\.?\d")
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class _Candidate:
         self.dialect = dialect
         self.record = record
         self._following = following
+        if record.cells[0].startswith("#"):
+            self.record = record = record._replace(cells=self._uncommented(keys))
         cells = set(map(loosely, record.cells))
         if "index" in keys - cells and cells & keys and self.names[0].strip() in ("", "Unnamed: 0"):
             cells.add("index")
@@ -47,6 +50,17 @@ class _Candidate:
         self.has_number = any(map(_NUMBER.fullmatch, cells - keys))
         # A name can also be a value. Numbers, under a row that is just as full, are data.
         self.is_data = self.has_number and filled_above >= self.filled
+
+    def _uncommented(self, keys: set[str]) -> list[str]:
+        """numpy.savetxt writes its header as a comment, right above the data. But '# of rooms' is a name."""
+        first, *rest = cells = self.record.cells
+        name = first[1:].strip()
+        bare = rest if self.dialect.separator == " " and not name else [name, *rest]
+        if loosely(first) in keys or keys.isdisjoint(map(loosely, [name] if name else bare)) or not self.below:
+            return cells
+        row = self.below[0]
+        is_data = len(row) == len(bare) and not row[0].startswith("#") and any(map(_STARTS_AS_NUMBER.match, row))
+        return bare if is_data and (name or bare is rest) else cells
 
     @cached_property
     def below(self) -> list[list[str]]:

@@ -1,5 +1,6 @@
 from contextlib import ExitStack
 
+import numpy as np
 import pytest
 
 from regdiag.errors import LimitError
@@ -18,6 +19,8 @@ LAYOUTS = {
     "titles": 'Plot of y against x\n"Draft, 2020\n\ny,x\n1,4\n2,7\n',
     "padded titles": "Yields,,\n,,\ny,x,z\n1,4,\n2,7,\n",
     "title that holds the names": "y,x\ny,x,z\n1,4,0\n2,7,0\n",
+    "comment that holds the names": "# y,x\ny,x\n1,4\n2,7\n",
+    "column called #": "# y x\n1 1 4\n2 2 7\n",
     "case and spaces": " Y , X\n1,4\n2,7\n",
     "spaces before quotes": '"y", "x", "z"\n1, 4, "a, b"\n2, 7, "c"\n',
     "R row names": '"y" "x"\n"1" 1 4\n"2" 2 7\n',
@@ -100,3 +103,15 @@ def test_two_spellings_of_one_column(read):
 def test_a_line_over_the_limit(read, start):
     with pytest.raises(LimitError, match="16 MB"):
         read(start + b"7" * (17 << 20))
+
+
+@pytest.mark.parametrize("separator", [",", " ", "\t", ", "])
+@pytest.mark.parametrize("title", ["", "Run 3 of y on x\n"])
+def test_a_header_as_numpy_writes_it(read, tmp_path, separator, title):
+    np.savetxt(path := tmp_path / "saved.txt", [[1, 4], [2, 7]], delimiter=separator, header=f"{title}y{separator}x")
+    result = read(path)
+    assert (result["y"], result["x"], result.warnings) == ([1, 2], [4, 7], {})
+
+
+def test_a_name_may_start_with_a_number_sign(read):
+    assert read("#rooms,y\n3,1\n4,2\n", "y #rooms")["#rooms"] == [3, 4]
