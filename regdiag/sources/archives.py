@@ -43,7 +43,7 @@ _CODECS: dict[str, tuple[bytes, Callable[[str], Any]]] = {
 _FAULTS = (EOFError, zlib.error, lzma.LZMAError)
 _ZIP_FAULTS = (*_FAULTS, zipfile.BadZipFile, NotImplementedError, ValueError)
 _WORKBOOK_PARTS = {"[Content_Types].xml", "xl/workbook.xml", "META-INF/manifest.xml"}
-_TABLE_FILE = re.compile(
+TABLE_FILE = re.compile(
     rf"(?i)\.(csv|tsv|tab|txt|dat|parquet|pq|feather|arrow|xls[xmb]?|ods|dta|z?sav|xpt|sas7bdat){COMPRESSED_SUFFIX}"
 )
 
@@ -105,4 +105,4 @@ def _candidates(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
         for member in sorted(archive.infolist(), key=lambda member: -member.file_size)
         if not member.filename.endswith("/") and not PurePosixPath(member.filename).name.startswith(".")
     ]
-    return files if len(files) == 1 else [member for member in files if _TABLE_FILE.search(member.filename)]
+    return files if len(files) == 1 else [member for member in files if TABLE_FILE.search(member.filename)]

@@ -10,11 +10,12 @@ from urllib.parse import unquote
 
 from regdiag.errors import UserError, did_you_mean
 from regdiag.phrasing import quoted
-from regdiag.sources.archives import COMPRESSED_SUFFIX
+from regdiag.sources.archives import COMPRESSED_SUFFIX, TABLE_FILE
 
 _TEXT_FILE = re.compile(rf"\.(csv|tsv){COMPRESSED_SUFFIX}", re.IGNORECASE)
 _TYPED_FILE = re.compile(r"\.(parquet|pq|feather|arrow)$", re.IGNORECASE)
 _WILDCARD = re.compile(r"[*?[]")
+_BOOKKEEPING = re.compile(r"_(temporary|SUCCESS|(common_|spark_)?metadata|(started|committed)_\w+)")
 _TABLE_LOGS = {"_delta_log": "a Delta", "metadata/*.metadata.json*": "an Iceberg", ".hoodie": "a Hudi"}
 
 
@@ -25,7 +26,7 @@ def files_at(location: str) -> list[str]:
     if os.path.exists(location):
         return [location]
     if _WILDCARD.search(location):
-        if found := [path for path in glob.glob(os.path.expanduser(location), recursive=True) if os.path.isfile(path)]:
+        if found := _matching(os.path.expanduser(location)):
             _refuse_versioned_tables(path for path in found if not _TEXT_FILE.search(path))
             return sorted(found, key=_naturally)
         raise UserError(f"No file matches {quoted(location, 200)}.")
@@ -36,13 +37,33 @@ def files_at(location: str) -> list[str]:
     raise UserError(f"There is no file {quoted(location, 200)}.{hint if hint.endswith('?') else ''}")
 
 
-def _in_folder(folder: str) -> list[str]:
+def passed_over(location: str, read: Iterable[str]) -> list[str]:
+    """The other files of a folder that may be tables."""
+    others = set(_visible(location)).difference(read) if os.path.isdir(location) else set()
+    return sorted(path for path in others if TABLE_FILE.search(path) or path.lower().endswith(".zip"))
+
+
+def _matching(pattern: str) -> list[str]:
+    """Without Spark's bookkeeping, unless the pattern spells it out. A person's _2020.csv is data."""
+    spelt = Path(pattern).parts
+    return [
+        path
+        for path in glob.glob(pattern, recursive=True)
+        if os.path.isfile(path) and all(part in spelt for part in filter(_BOOKKEEPING.fullmatch, Path(path).parts))
+    ]
+
+
+def _visible(folder: str) -> list[str]:
     """Spark and its like keep their bookkeeping under names that start with a dot or an underscore."""
-    paths = [
+    return [
         os.path.join(folder, path)
         for path in glob.glob("**", root_dir=folder, recursive=True)
         if not any(part.startswith("_") for part in Path(path).parts) and os.path.isfile(os.path.join(folder, path))
     ]
+
+
+def _in_folder(folder: str) -> list[str]:
+    paths = _visible(folder)
     text, typed = (sorted(filter(kind.search, paths), key=_naturally) for kind in (_TEXT_FILE, _TYPED_FILE))
     _refuse_versioned_tables(typed or ([] if text else [os.path.join(folder, "")]))
     if text and typed:

@@ -15,7 +15,7 @@ from regdiag.sources.archives import COMPRESSED_SUFFIX, decompressed, is_archive
 from regdiag.sources.columnar import open_arrow, open_arrow_stream, open_parquet
 from regdiag.sources.delimited import open_text
 from regdiag.sources.files import reading, recoded, spooled
-from regdiag.sources.folders import files_at, folder_values
+from regdiag.sources.folders import files_at, folder_values, passed_over
 from regdiag.sources.memory import table_of_columns
 from regdiag.sources.names import Names, loosely
 from regdiag.sources.options import ReadOptions
@@ -52,6 +52,13 @@ def open_source(location: str, names: Sequence[str], options: ReadOptions, clean
     else:
         paths = files_at(location)
         tables = [_open_file(path, location, names, options, cleanup) for path in paths]
+        for path in passed_over(location, paths):
+            if _has_columns_of(tables[0], path, location, names, options):
+                raise UserError(
+                    f"{path} has the same columns as {paths[0]}, but is another kind of file. Choose with a quoted "
+                    f"pattern, such as {os.path.join(location, '*' + os.path.splitext(paths[0])[1])!r} "
+                    f"or {os.path.join(location, '*')!r}."
+                )
     for table in tables:
         _require_same_columns(tables[0].names, table.names)
         for name in names:
@@ -70,6 +77,16 @@ def _open_file(path: str, location: str, wanted: Sequence[str], options: ReadOpt
     values = folder_values(location, path)
     inside = [name for name in wanted if loosely(name) not in map(loosely, values)]
     return with_folder_columns(_open_table(_rereadable(path, cleanup), path, inside, options, cleanup), values)
+
+
+def _has_columns_of(table: RawTable, path: str, location: str, wanted: Sequence[str], options: ReadOptions) -> bool:
+    """Such a file may be more rows or a copy of the same ones, whereas a README or a codebook is neither."""
+    with ExitStack() as cleanup:
+        try:
+            _require_same_columns(table.names, _open_file(path, location, wanted, options, cleanup).names)
+        except UserError:
+            return False
+    return True
 
 
 def _rereadable(path: str, cleanup: ExitStack) -> str:

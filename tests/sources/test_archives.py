@@ -149,3 +149,27 @@ def test_an_xz_file_with_padding_between_its_parts_is_not_cut_short(read):
     parts = lzma.compress(b"y,x\n1,2\n"), lzma.compress(b"3,5\n")
     assert read(b"".join(parts))["y"] == [1, 3]
     assert "unpack it with xz" in read.refusal(bytes(4).join(parts))
+
+
+@pytest.mark.parametrize("other", ["b.csv.zip", "c.txt"])
+def test_a_folder_does_not_pass_over_a_table_of_another_kind(read, tmp_path, other):
+    (tmp_path / "a.csv").write_text("y,x\n1,4\n")
+    (tmp_path / "README.txt").write_text("Measurements of y and x\n")
+    assert read(tmp_path)["y"] == [1]
+    if other.endswith(".zip"):
+        with zipfile.ZipFile(tmp_path / other, "w") as archive:
+            archive.writestr("b.csv", "y,x\n2,7\n")
+    else:
+        (tmp_path / other).write_text("y\tx\n2\t7\n")
+    assert f"{other} has the same columns" in read.refusal(tmp_path)
+    assert read(tmp_path / "[abc].*")["y"] == [1, 2]
+
+
+@pytest.mark.parametrize("pattern", ["*", "**/*.csv", "**"])
+def test_a_pattern_leaves_out_the_bookkeeping_of_spark(read, tmp_path, pattern):
+    (tmp_path / "_temporary/0").mkdir(parents=True)
+    (tmp_path / "_SUCCESS").touch()
+    for name, y in {"_2020.csv": 1, "part-0.csv": 2, "_temporary/0/part-0.csv": 3}.items():
+        (tmp_path / name).write_text(f"y,x\n{y},4\n")
+    assert read(tmp_path / pattern)["y"] == [1, 2]
+    assert read(tmp_path / "_temporary/*/*.csv")["y"] == [3]
