@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import islice, pairwise
+from itertools import islice, pairwise, takewhile
 
 import numpy as np
 import pyarrow as pa
@@ -28,6 +28,7 @@ from regdiag.structs import dataclass
 PIECE_BYTES = 4 << 20
 _PIECE_BYTES_PER_COLUMN = 8 << 10
 _EDGE_BYTES = 32 << 10
+_FIRST_ROWS = 100
 
 
 @dataclass(frozen=True)
@@ -136,9 +137,19 @@ class TextTable(RawTable):
                 warnings.append(Notice("note-skipped", f"{place} was skipped as a note, having no number: {words}."))
         rows -= body.summary_rows
         end = tail[rows].start if rows < len(tail) else self._cuts[-1]
-        edges = [*(cut for cut in self._cuts if cut < end), end]
+        start = self._head[0].end if body.starts_with_summary else self._cuts[0]
+        edges = [start, *(cut for cut in self._cuts if start < cut < end), end] if start < end else []
         pieces = [_TextPiece(self.file, self.header, tuple(columns), *span) for span in pairwise(edges)]
-        return Partitioning(pieces, [record.cells for record in tail[:rows]], warnings)
+        first, last = ([each.cells for each in edge if start <= each.start < end] for edge in (self._head, tail))
+        return Partitioning(pieces, last, warnings, first)
+
+    @cached_property
+    def _head(self) -> list[Record]:
+        """The first records, of which the very first may be a total."""
+        size = max(_EDGE_BYTES, 64 * len(self.header.names))
+        records = self.file.first_records(self.header.dialect, self.header.end, size, _FIRST_ROWS)
+        # The last may be cut off inside a quote.
+        return list(takewhile(lambda record: len(record.cells) == len(self.header.names), records))
 
     @cached_property
     def _cuts(self) -> list[int]:

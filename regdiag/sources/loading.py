@@ -14,12 +14,20 @@ from regdiag.errors import UserError
 from regdiag.mentions import option
 from regdiag.report import Notice
 from regdiag.sources.conversion import ColumnRequest, Columns, Converter, ParseSettings
-from regdiag.sources.footer import Sum, labelled_summaries, summary_rows
 from regdiag.sources.frame import Field, Frame, Kind, Role
 from regdiag.sources.numbers import starts_with_word
 from regdiag.sources.options import ReadOptions
 from regdiag.sources.profile import ColumnProfile, Trait
 from regdiag.sources.table import Body, Partitioning, Piece, RawTable
+from regdiag.sources.totals import (
+    Sum,
+    inner_total,
+    labelled_summaries,
+    only_notes_follow,
+    starts_with_label,
+    starts_with_summary,
+    summary_rows,
+)
 from regdiag.sources.type_inference import TypeInference
 from regdiag.structs import dataclass
 
@@ -38,6 +46,7 @@ class _File:
     columns: list[int]
     layout: Partitioning
     summary_rows: int = 0
+    starts_with_summary: bool = False
 
 
 class Loading:
@@ -92,15 +101,22 @@ class Loading:
     def warnings(self) -> Iterator[Notice]:
         for file in self._files:
             yield from file.layout.warnings
-            pieces = file.layout.pieces
-            if file.summary_rows:
+            if file.summary_rows or file.starts_with_summary:
                 last = "last row" if file.summary_rows == 1 else f"last {file.summary_rows} rows"
-                message = f"Skipped the {last} of {file.table.names.owner}: a total or mean of the others, not data."
+                rows = "first row" if file.starts_with_summary else last
+                message = f"Skipped the {rows} of {file.table.names.owner}: a total or mean of the others, not data."
                 yield Notice("totals-row", message)
-            elif self._expected is None and labelled_summaries(file.layout.last_rows):
-                place = self.place(self._rows(pieces) - 1, pieces)
-                message = f"{place} is labelled like a total but does not match the other rows, so it is read as data."
-                yield Notice("totals-row-kept", message)
+            elif self._expected is None:
+                yield from self._totals_kept(file.layout)
+
+    def _totals_kept(self, layout: Partitioning) -> Iterator[Notice]:
+        rows = [0] if starts_with_label(layout.first_rows) else []
+        if labelled_summaries(layout.last_rows):
+            rows.append(self._rows(layout.pieces) - 1)
+        for row in rows:
+            place = self.place(row, layout.pieces)
+            message = f"{place} is labelled like a total but does not match the other rows, so it is read as data."
+            yield Notice("totals-row-kept", message)
 
     def _guess(self) -> ParseSettings:
         first = self._files[0]
@@ -121,7 +137,7 @@ class Loading:
     def _lay_out(self, settings: ParseSettings, with_notes: bool) -> None:
         numeric = self._having(settings, Kind.NUMBER, Kind.BOOLEAN) if with_notes and self._expected is None else []
         for file in self._files:
-            body = Body([file.columns[index] for index in numeric], file.summary_rows)
+            body = Body([file.columns[index] for index in numeric], file.summary_rows, file.starts_with_summary)
             file.layout = file.table.layout(file.columns, body)
 
     def _read(self, settings: ParseSettings, runner: Runner) -> None:
@@ -134,16 +150,29 @@ class Loading:
     def _drop_summaries(self, settings: ParseSettings) -> bool:
         found = False
         for file in self._files if self._expected is None else ():
-            if file.layout.last_rows and not file.summary_rows:
+            if file.layout.last_rows and not file.summary_rows and not file.starts_with_summary:
                 profiles = self._profiles(file.layout.pieces)
                 sums = {
                     file.columns[index]: Sum(profiles[index].total, profiles[index].counts[Trait.NUMBER])
                     for index in self._having(settings, Kind.NUMBER)
                     if file.columns[index] not in file.table.folder_columns
                 }
-                file.summary_rows = summary_rows(file.layout.last_rows, sums, settings.mark)
-                found |= file.summary_rows > 0
+                file.summary_rows = self._last_summaries(file.layout, sums, settings.mark)
+                if file.layout.first_rows and not file.summary_rows:
+                    file.starts_with_summary = starts_with_summary(file.layout.first_rows, sums, settings.mark)
+                found |= file.summary_rows > 0 or file.starts_with_summary
         return found
+
+    def _last_summaries(self, layout: Partitioning, sums: Mapping[int, Sum], mark: str) -> int:
+        rows = layout.last_rows
+        if (found := summary_rows(rows, sums, mark)) or (at := inner_total(rows, sums, mark)) is None:
+            return found
+        if only_notes_follow(rows, at):
+            return len(rows) - at
+        place = self.place(self._rows(layout.pieces) - len(rows) + at, layout.pieces)
+        raise UserError(
+            f"{place} is a total of the rows above it, but more rows follow. Delete the totals and any notes."
+        )
 
     def _having(self, settings: ParseSettings, *kinds: Kind) -> list[int]:
         return [

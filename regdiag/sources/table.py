@@ -12,6 +12,8 @@ from regdiag.structs import dataclass
 
 SAMPLE_ROWS = 500
 
+Row = Sequence[str]
+
 
 class Batch(NamedTuple):
     rows: int
@@ -29,19 +31,21 @@ class Piece(Protocol):
 
 @dataclass(frozen=True)
 class Body:
-    """How to tell a table's data from the rows that people add below them."""
+    """How to tell a table's data from the rows that people add around them."""
 
     number_columns: Sequence[int] = ()
     """Without them, only rows that are too short can be notes."""
     summary_rows: int = 0
+    starts_with_summary: bool = False
 
 
 @dataclass(frozen=True)
 class Partitioning:
     pieces: Sequence[Piece]
-    last_rows: Sequence[Sequence[str]] = ()
+    last_rows: Sequence[Row] = ()
     """Every cell of the last few rows, where the format is one that people add totals to."""
     warnings: Sequence[Notice] = ()
+    first_rows: Sequence[Row] = ()
 
 
 @dataclass(eq=False, kw_only=True)

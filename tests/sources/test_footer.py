@@ -60,3 +60,54 @@ def test_each_file_has_its_own_total(read, tmp_path):
 def test_new_rows_all_count(read):
     result = read(ROWS + "Total,13,110\ne,,\nSource: mine\n", expected="number number")
     assert (result["y"], result.warnings) == ([1, 2, 4, 6, 13, None], {})
+
+
+@pytest.mark.parametrize("first", ["Total,13,110", "Total,13,7", "Total population,13,", "United States,13,110"])
+def test_a_total_may_come_first(read, first):
+    result = read(ROWS.replace("\n", f"\n{first}\n", 1))
+    assert (result["y"], result.frame.rows.tolist()) == ([1, 2, 4, 6], [1, 2, 3, 4])
+    assert "first row" in result.warnings["totals-row"]
+
+
+@pytest.mark.parametrize(
+    ("first", "warnings"), [("Total Recall,3,99", []), ("e,13,111", []), ("Total,99,999", ["totals-row-kept"])]
+)
+def test_other_first_rows_are_data(read, first, warnings):
+    result = read(ROWS.replace("\n", f"\n{first}\n", 1))
+    assert (result.loaded.rows, list(result.warnings)) == (5, warnings)
+
+
+@pytest.mark.parametrize("fields", ["y x", "y"])
+def test_a_note_with_a_number_goes_with_the_total_above_it(read, fields):
+    result = read(ROWS + "Total,13,110\nUpdated,2021,\n", fields)
+    assert (result["y"], list(result.warnings)) == ([1, 2, 4, 6], ["totals-row"])
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "Total,13,110\ne,5,70",
+        "East Total,13,110\ne,5,70\nf,2,10\nWest Total,7,80\nGrand Total,20,190",
+        "Subtotal,13,110\ne,5,70\nf,2,10\nSubtotal,7,80",
+    ],
+)
+def test_a_total_among_the_data_is_refused(read, rest):
+    assert "line 6 is a total of the rows above it" in read.refusal(ROWS + rest)
+
+
+def test_a_total_that_recurs_is_a_category(read):
+    result = read("sex,y,x\nF,1,10\nM,2,30\nTotal,3,40\nF,4,20\nM,6,50\nTotal,10,70\n")
+    assert (result.loaded.rows, result.warnings) == (6, {})
+
+
+@pytest.mark.parametrize(("last", "fields"), [("3,99", "y x"), ("3,99", "y"), ("3,28", "y x")])
+def test_a_name_that_starts_with_total_is_data_though_near_the_mean(read, last, fields):
+    assert read(f"{ROWS}Total Recall,{last}", fields)["y"] == [1, 2, 4, 6, 3]
+
+
+@pytest.mark.parametrize(
+    ("last", "fields", "rows"),
+    [(",3.25,27.5", "y x", 4), ("Total sample,3.25,27.5", "y x", 4), (",3.25,27.5", "y", 5), (",3,28", "y x", 5)],
+)
+def test_means_without_their_label_must_match_closely_in_two_columns(read, last, fields, rows):
+    assert read(ROWS + last, fields).loaded.rows == rows
