@@ -103,7 +103,7 @@ class Loading:
             yield from file.layout.warnings
             if file.summary_rows or file.starts_with_summary:
                 last = "last row" if file.summary_rows == 1 else f"last {file.summary_rows} rows"
-                rows = "first row" if file.starts_with_summary else last
+                rows = " and the ".join(["first row"] * file.starts_with_summary + [last] * bool(file.summary_rows))
                 message = f"Skipped the {rows} of {file.table.names.owner}: a total or mean of the others, not data."
                 yield Notice("totals-row", message)
             elif self._expected is None:
@@ -150,17 +150,17 @@ class Loading:
     def _drop_summaries(self, settings: ParseSettings) -> bool:
         found = False
         for file in self._files if self._expected is None else ():
-            if file.layout.last_rows and not file.summary_rows and not file.starts_with_summary:
+            if file.layout.last_rows and not file.starts_with_summary:
                 profiles = self._profiles(file.layout.pieces)
                 sums = {
                     file.columns[index]: Sum(profiles[index].total, profiles[index].counts[Trait.NUMBER])
                     for index in self._having(settings, Kind.NUMBER)
                     if file.columns[index] not in file.table.folder_columns
                 }
-                file.summary_rows = self._last_summaries(file.layout, sums, settings.mark)
-                if file.layout.first_rows and not file.summary_rows:
-                    file.starts_with_summary = starts_with_summary(file.layout.first_rows, sums, settings.mark)
-                found |= file.summary_rows > 0 or file.starts_with_summary
+                if not file.summary_rows and (last := self._last_summaries(file.layout, sums, settings.mark)):
+                    file.summary_rows, found = last, True
+                elif file.layout.first_rows and starts_with_summary(file.layout.first_rows, sums, settings.mark):
+                    file.starts_with_summary = found = True
         return found
 
     def _last_summaries(self, layout: Partitioning, sums: Mapping[int, Sum], mark: str) -> int:

@@ -111,3 +111,9 @@ def test_a_name_that_starts_with_total_is_data_though_near_the_mean(read, last, 
 )
 def test_means_without_their_label_must_match_closely_in_two_columns(read, last, fields, rows):
     assert read(ROWS + last, fields).loaded.rows == rows
+
+
+def test_a_last_total_that_counts_the_first_goes_with_it(read):
+    result = read(ROWS.replace("\n", "\nAll regions,13,110\n", 1) + "Total,26,220\n")
+    assert result["y"] == [1, 2, 4, 6]
+    assert "first row and the last row" in result.warnings["totals-row"]
