@@ -34,6 +34,9 @@ class Block:
             self._memory[key] = compute()
         return self._memory[key]  # type: ignore[no-any-return]
 
+    def forget(self) -> None:
+        self._memory.clear()
+
     def values(self, expression: Node) -> Any:
         if isinstance(expression, ColumnRef):
             return self.frame.columns[expression.field]

@@ -75,9 +75,9 @@ class Ols:
             return 1.0  # it rests on one row
         scores, df = directions * (residuals / np.maximum(room, 1e-8))[:, None], float(self.df - count)
         if clusters is not None:
-            shares = np.bincount(clusters, own) / count
-            scores = self._leaving_out(clusters, directions, residuals, shares)
-            df = max(1.0, len(shares) - count)
+            scores = self._leaving_out(clusters, directions, residuals)
+            df = max(1.0, len(scores) - count)
+            effects = effects * np.sqrt(df / max(1, len(scores) - 1))  # Hotelling's factor, from T² to F
         elif (scores**2).sum() > _UNEQUAL * count * (residuals @ residuals) / df:
             # The variance is larger where the directions lie, and only those rows estimate it (Satterthwaite 1946).
             df = min(df, max(_LEAST_DF, count**2 / float(own @ own)))
@@ -86,11 +86,16 @@ class Ols:
             return 1.0
         return f_p(float(((effects @ vectors) ** 2 / values).sum()) / count, count, df)
 
-    def _leaving_out(self, clusters: Ints, directions: Floats, residuals: Floats, shares: Floats) -> Floats:
+    def _leaving_out(self, clusters: Ints, directions: Floats, residuals: Floats) -> Floats:
         """How the new coefficients move without each cluster. Where clusters are many, little of that is indirect."""
-        count, basis = directions.shape[1], side_by_side(directions, self.q)
-        if len(shares) > _MANY_CLUSTERS or basis.shape[1] > _MANY_COLUMNS:
-            return group_totals(directions * residuals[:, None], clusters) / np.maximum(1 - shares, 1e-8)[:, None]
+        count = directions.shape[1]
+        if clusters.max() >= _MANY_CLUSTERS or count + self.q.shape[1] > _MANY_COLUMNS:
+            scores = group_totals(directions * residuals[:, None], clusters)
+            # A cluster's leverage along its own score. Its mean over all directions can be `count` times smaller.
+            along = np.bincount(clusters, np.einsum("ij,ij->i", directions, scores[clusters]) ** 2)
+            leverages = np.nan_to_num(ratio(along, np.einsum("ij,ij->i", scores, scores)))
+            return scores / np.maximum(1 - leverages, 1e-8)[:, None]
+        basis = side_by_side(directions, self.q)
         pieces = np.split(basis[np.argsort(clusters)], np.cumsum(np.bincount(clusters))[:-1])
         rest = (1 + 1e-9) * np.eye(basis.shape[1]) - np.array([piece.T @ piece for piece in pieces])
         return np.linalg.solve(rest, group_totals(basis * residuals[:, None], clusters)[..., None])[:, :count, 0]

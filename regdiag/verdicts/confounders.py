@@ -8,9 +8,9 @@ import numpy as np
 
 from regdiag.language.parser import spell_name
 from regdiag.mentions import option
-from regdiag.numerics.arrays import Ints
+from regdiag.numerics.arrays import Ints, lengths
 from regdiag.numerics.distributions import chi_squared_p
-from regdiag.numerics.ols import group_totals
+from regdiag.numerics.ols import group_totals, orthonormal
 from regdiag.structs import dataclass
 from regdiag.verdicts.assessment import SUGGESTIVE, Assessment, Cure, Evidence, Remedy, Stage
 from regdiag.verdicts.model import ModelUnderTest
@@ -23,6 +23,7 @@ _MOSTLY_BETWEEN = 0.8  # of a regressor's variance
 _HINT = 0.25
 _MOST_DUMMIES = 100
 _ROWS_FOR_A_DUMMY = 30
+_MOST_MEANS = 30  # a robust test of more has little power, and rejects too often
 _TRENDING = 0.7  # a correlation with time
 
 
@@ -109,11 +110,13 @@ class _Mundlak(NamedTuple):
 def _mundlak(rows: Subsample, codes: Ints) -> _Mundlak:
     """Mundlak's (1978) test: the groups' means of the regressors belong in the model."""
     sqrt_weights = rows.sqrt_weights[:, None]
-    means = (group_totals(rows.ols.q * sqrt_weights, codes) / group_totals(sqrt_weights**2, codes))[codes]
+    is_wide = rows.ols.q.shape[1] > _MOST_MEANS
+    columns = orthonormal(tested := rows.loadings[:, :_MOST_MEANS], lengths(tested)) if is_wide else rows.ols.q
+    means = (group_totals(columns * sqrt_weights, codes) / group_totals(sqrt_weights**2, codes))[codes]
     addition = Addition(rows.weighted_within(means), bonferroni(1))
     # The F test is no guard here: it takes errors within a group to be as large as those between groups.
     p_value = rows.ols.jackknife_p(rows.ols.new_directions(addition.columns), codes)
-    between = np.linalg.svdvals(means * sqrt_weights)[int(rows.fit.is_centred) :].max(initial=0) ** 2
+    between = np.linalg.svdvals(means * sqrt_weights)[int(rows.fit.is_centred and not is_wide) :].max(initial=0) ** 2
     return _Mundlak(p_value, addition, float(between))
 
 

@@ -53,7 +53,9 @@ def step_of(cure: Cure, before: Diagnosis, after: Diagnosis) -> Step:
 
 
 def diagnose(model: ModelUnderTest) -> Diagnosis:
-    return Diagnosis(model, {each.assumption: each for each in _assessments(model)})
+    assessments = {each.assumption: each for each in _assessments(model)}
+    model.subsample.block.forget()  # of a wide model, these matrices would be held beside those of every cure
+    return Diagnosis(model, assessments)
 
 
 def search_cures(first: Diagnosis, refit: Callable[[ModelOptions], ModelUnderTest]) -> list[Step]:

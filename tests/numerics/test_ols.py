@@ -50,3 +50,14 @@ def test_the_restricted_likelihood_is_that_of_generalised_least_squares(data):
 def test_tied_values_share_their_rank():
     values = np.array([3.0, 1, 3, 2, 3, 9])
     assert ranks(values) == pytest.approx((stats.rankdata(values) - 0.5) / 6)
+
+
+@pytest.mark.parametrize(("groups", "size", "columns"), [(250, 3, 25), (60, 8, 25)])
+def test_the_clustered_test_of_many_columns_keeps_its_size(groups, size, columns):
+    random, codes, p_values = np.random.default_rng(0), np.repeat(np.arange(groups), size), []
+    for _ in range(150):
+        x = np.column_stack([np.ones(len(codes)), random.normal(size=(len(codes), columns))])
+        fit = Ols.of(x, random.normal(size=len(codes)) + random.normal(size=groups)[codes] / 2)
+        means = x.reshape(groups, size, -1).mean(axis=1)[codes]
+        p_values.append(fit.jackknife_p(fit.new_directions(means), codes))
+    assert np.mean(np.array(p_values) < 0.05) < 0.1
