@@ -20,7 +20,7 @@ KINDS = ("classical", "hc0", "hc1", "hc2", "hc3", "hac")
 _LEAST_EIGENVALUE = 1e-4
 _WELL_CONDITIONED = 1e3
 _LEAST_SCALE = 1e-140  # squares must not underflow
-_CELLS_AT_ONCE = 1 << 19
+_CELLS_AT_ONCE = 1 << 18
 _HC3 = CovarianceChoice("hc3")
 
 

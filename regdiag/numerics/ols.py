@@ -92,7 +92,7 @@ class Ols:
         if clusters.max() >= _MANY_CLUSTERS or count + self.q.shape[1] > _MANY_COLUMNS:
             scores = group_totals(directions * residuals[:, None], clusters)
             # A cluster's leverage along its own score. Its mean over all directions can be `count` times smaller.
-            along = np.bincount(clusters, np.einsum("ij,ij->i", directions, scores[clusters]) ** 2)
+            along = group_totals(np.einsum("ij,ij->i", directions, scores[clusters]) ** 2, clusters)[:, 0]
             leverages = np.nan_to_num(ratio(along, np.einsum("ij,ij->i", scores, scores)))
             return scores / np.maximum(1 - leverages, 1e-8)[:, None]
         basis = side_by_side(directions, self.q)

@@ -65,6 +65,8 @@ class Converter:
     requests: Sequence[ColumnRequest]
     settings: ParseSettings
     options: ReadOptions
+    decimals: Collection[str] = ()
+    """The columns of text that may come already parsed."""
 
     def read(self, piece: Piece) -> Iterator[tuple[tuple[Columns, int], tuple[int, list[ColumnProfile]]]]:
         """Each batch's columns, with its rows and the profiles of the whole piece, which all its batches share."""
@@ -143,6 +145,8 @@ class Converter:
     def _values(self, cells: pa.Array, request: ColumnRequest, order: str, profile: ColumnProfile) -> Floats:
         if pa.types.is_string(cells.type):
             return self._written_values(cells, request, order, profile)
+        if request.name in self.decimals and pa.types.is_float64(cells.type):
+            return self._counted(Cells(cells), to_floats(cells), profile)
         if pa.types.is_boolean(cells.type):
             values, traits = to_floats(cells), [Trait.BOOLEAN]
         elif pa.types.is_temporal(cells.type):

@@ -18,7 +18,7 @@ from regdiag.sources.files import not_utf8
 from regdiag.sources.footer import is_mostly_filled, rows_before_notes
 from regdiag.sources.header import Header, find_header, is_utf8
 from regdiag.sources.names import Names
-from regdiag.sources.options import ReadOptions
+from regdiag.sources.options import USUAL_GAPS, ReadOptions
 from regdiag.sources.records import LONGEST_LINE, Record, TextFile, cuts, filled_end, whole_records
 from regdiag.sources.sections import next_table
 from regdiag.sources.subheader import without_subheader, yfinance_header
@@ -38,13 +38,16 @@ class _TextPiece:
     columns: tuple[int, ...]
     start: int
     end: int
+    floats: frozenset[int]
+    """The columns to try as numbers, which is a tenth quicker than converting their text."""
 
     def __hash__(self) -> int:
         return hash((self.file, self.start, self.end))
 
     def batches(self) -> Iterator[Batch]:
         data = self.file.read(self.start, self.end)
-        yield self._read_regular(data) or self._read_carefully(data)
+        quick = self._read_regular(data, self.floats) if self.floats else None
+        yield quick or self._read_regular(data, frozenset()) or self._read_carefully(data)
 
     def place(self, row: int) -> str:
         records = self._records(self.file.read(self.start, self.end))
@@ -53,7 +56,7 @@ class _TextPiece:
     def _records(self, data: bytes) -> Iterator[Record]:
         return self.header.dialect.records(data.splitlines(keepends=True), self.start)
 
-    def _read_regular(self, data: bytes) -> Batch | None:
+    def _read_regular(self, data: bytes, floats: frozenset[int]) -> Batch | None:
         """pyarrow's reading, unless the piece has rows that are ragged or blank, or bytes that are not UTF-8."""
         dialect = self.header.dialect
         if dialect.padded:
@@ -67,7 +70,8 @@ class _TextPiece:
                 pyarrow.csv.ParseOptions(delimiter=dialect.separator, newlines_in_values=b'"' in data),
                 pyarrow.csv.ConvertOptions(
                     include_columns=wanted,
-                    column_types=dict.fromkeys(wanted, pa.string()),
+                    column_types={name: pa.float64() if int(name) in floats else pa.string() for name in wanted},
+                    null_values=USUAL_GAPS,
                     check_utf8=not data.isascii(),  # cell by cell, the check takes a third of the time
                 ),
             )
@@ -93,8 +97,11 @@ class _TextPiece:
 
 def _has_empty_row(columns: Sequence[pa.Array]) -> bool:
     empty = np.ones(len(columns[0]), bool)
-    for column in columns:
-        empty &= (to_ints(pc.binary_length(column)) == 0) | to_bools(pc.utf8_is_space(column))
+    for column in sorted(columns, key=lambda column: pa.types.is_string(column.type)):
+        if pa.types.is_string(column.type):
+            empty &= (to_ints(pc.binary_length(column)) == 0) | to_bools(pc.utf8_is_space(column))
+        else:
+            empty &= to_bools(column.is_null())
         if not empty.any():
             return False
     return True
@@ -139,7 +146,11 @@ class TextTable(RawTable):
         end = tail[rows].start if rows < len(tail) else self._cuts[-1]
         start = self._head[0].end if body.starts_with_summary else self._cuts[0]
         edges = [start, *(cut for cut in self._cuts if start < cut < end), end] if start < end else []
-        pieces = [_TextPiece(self.file, self.header, tuple(columns), *span) for span in pairwise(edges)]
+        # The first piece stays text, to show how its numbers are written.
+        pieces = [
+            _TextPiece(self.file, self.header, tuple(columns), *span, body.decimal_columns if at else frozenset())
+            for at, span in enumerate(pairwise(edges))
+        ]
         first, last = ([each.cells for each in edge if start <= each.start < end] for edge in (self._head, tail))
         return Partitioning(pieces, last, warnings, first)
 

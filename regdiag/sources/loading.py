@@ -15,7 +15,7 @@ from regdiag.mentions import option
 from regdiag.report import Notice
 from regdiag.sources.conversion import ColumnRequest, Columns, Converter, ParseSettings
 from regdiag.sources.frame import Field, Frame, Kind, Role
-from regdiag.sources.numbers import starts_with_word
+from regdiag.sources.numbers import are_plain_decimals, starts_with_word
 from regdiag.sources.options import ReadOptions
 from regdiag.sources.profile import ColumnProfile, Trait
 from regdiag.sources.table import Body, Partitioning, Piece, RawTable
@@ -66,6 +66,8 @@ class Loading:
             _File(table, [table.names.position(request.name) for request in requests], Partitioning([]))
             for table in tables
         ]
+        self._decimals: list[int] = []
+        """The requests whose columns began with plain decimals, and are wanted only as numbers."""
         self._kept: dict[Piece, list[_Kept]] = {}
 
     def run(self, runner: Runner, preview: Callable[[Frame], None] | None) -> TypeInference:
@@ -78,7 +80,7 @@ class Loading:
             self._read(settings, runner)
             inference = self._inference(self._profiles(self._pieces()))
             if inference.settings != settings:
-                settings = inference.settings
+                settings, self._decimals = inference.settings, []
                 self._kept.clear()
             elif not self._drop_summaries(settings):
                 return inference
@@ -125,7 +127,16 @@ class Loading:
             return self._inference(list(map(_at_a_glance, sample.columns))).settings
         default = self._inference([ColumnProfile() for _ in self._requests]).settings
         _, profiles = Converter(self._requests, default, self._options).convert(sample)
-        return self._inference(profiles).settings
+        settings = self._inference(profiles).settings
+        is_large = len(first.table.layout(first.columns, Body()).pieces) > 1
+        if is_large and sample.rows and settings.mark == "." and not self._options.missing_tokens:
+            self._decimals = [
+                index
+                for index in self._having(settings, Kind.NUMBER)
+                if {field.role for field in self._requests[index].fields} <= {Role.VALUE, Role.NUMBER}
+                and are_plain_decimals(sample.columns[index])
+            ]
+        return settings
 
     def _preview(self, settings: ParseSettings, preview: Callable[[Frame], None]) -> None:
         pieces = self._pieces()
@@ -137,12 +148,14 @@ class Loading:
     def _lay_out(self, settings: ParseSettings, with_notes: bool) -> None:
         numeric = self._having(settings, Kind.NUMBER, Kind.BOOLEAN) if with_notes and self._expected is None else []
         for file in self._files:
-            body = Body([file.columns[index] for index in numeric], file.summary_rows, file.starts_with_summary)
+            numbers, decimals = ([file.columns[index] for index in each] for each in (numeric, self._decimals))
+            body = Body(numbers, file.summary_rows, file.starts_with_summary, frozenset(decimals))
             file.layout = file.table.layout(file.columns, body)
 
     def _read(self, settings: ParseSettings, runner: Runner) -> None:
         unread = [piece for piece in self._pieces() if piece not in self._kept]
-        converter = Converter(self._requests, settings, self._options)
+        decimals = {self._requests[index].name for index in self._decimals}
+        converter = Converter(self._requests, settings, self._options, decimals)
         results = runner.keep([Job(partial(converter.read, piece)) for piece in unread], "Reading") if unread else ()
         for piece, kept in zip(unread, results, strict=True):
             self._kept[piece] = [_Kept(held, *note) for held, note in kept]

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from regdiag.numerics.arrays import Bools, Floats
 from regdiag.numerics.arrow import Texts, blank_out, from_numpy, matches, positions, text, to_bools, to_floats
+from regdiag.sources.options import USUAL_GAPS
 from regdiag.sources.profile import FEW, Cells, ColumnProfile, ExampleKind, Occurrence, Trait
 
 _SPACES = " \u00a0\u2007\u2008\u2009\u200a\u202f"
@@ -68,6 +69,14 @@ def plain_numbers(cells: Texts, mark: str, profile: ColumnProfile) -> Floats | N
         is_small &= ~matches(cells, f"[{mark}]")
     profile.note(Trait.SMALL_INTEGER, Cells(cells), is_small)
     return values
+
+
+def are_plain_decimals(cells: pa.Array) -> bool:
+    """Whether they are text, with nothing but bare numbers and the usual gaps, and prove that the mark is a point."""
+    if not pa.types.is_string(cells.type):
+        return False
+    numbers = plain_numbers(blank_out(cells, positions(cells, USUAL_GAPS) >= 0), ".", profile := ColumnProfile())
+    return numbers is not None and Trait.DECIMAL_POINT in profile.first
 
 
 def starts_with_word(cells: Texts) -> bool:

@@ -6,6 +6,7 @@ from regdiag.phrasing import quoted
 from regdiag.structs import dataclass
 
 MISSING_LABELS = ("NA", "N/A", "#N/A", "NULL")
+USUAL_GAPS = ("", "NA")
 CELL_ERROR = "#ERROR!"
 """Stands for every error cell of a sheet, and is always missing."""
 

@@ -37,6 +37,8 @@ class Body:
     """Without them, only rows that are too short can be notes."""
     summary_rows: int = 0
     starts_with_summary: bool = False
+    decimal_columns: frozenset[int] = frozenset()
+    """Those whose text is no longer of interest wherever it is a plain number. They may come as floats."""
 
 
 @dataclass(frozen=True)

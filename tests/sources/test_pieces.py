@@ -80,6 +80,33 @@ def outcome(read, content, fields, piece_bytes):
     return [result[field] for field in fields.split()], result.frame.rows.tolist(), result.warnings
 
 
+@pytest.mark.parametrize(
+    ("late", "expected"),
+    [
+        (" 2.5 ,1.5", [2.5]),
+        ('"1e3",1.5', [1000]),
+        ("NA,1.5", [None]),
+        ("-,1.5", [None]),
+        ('"$1,200.5",1.5', [1200.5]),
+        ("5%,1.5", [0.05]),
+        (",", []),
+    ],
+)
+def test_late_cells_of_a_plain_column_are_read_like_early_ones(read, late, expected):
+    plain = "".join(f"{row}.25,{row}.5\n" for row in range(600))
+    with mock.patch.object(delimited, "PIECE_BYTES", 1_000):
+        result = read(f"y,x\n{plain}{late}\n7.5,1.5\n", "y x")
+    assert result["y"][599:] == [599.25, *expected, 7.5]
+
+
+def test_a_plain_column_of_many_pieces_keeps_its_checks(read):
+    plain = "".join(f"r,{row}.25,{row}.5\n" for row in range(600))
+    with mock.patch.object(delimited, "PIECE_BYTES", 1_000):
+        assert len(read(f"n,y,x\n{plain}Total,179850,180000\n", "y x")["y"]) == 600
+        with pytest.raises(UserError, match="line 602"):
+            read(f"n,y,x\n{plain}r,oops,1\nr,1,1\n", "y x")
+
+
 @seeded
 @given(
     rows=st.lists(st.tuples(st.floats(allow_nan=False), st.text('ab,;" \r\né', max_size=6)), min_size=1, max_size=4),
