@@ -19,7 +19,6 @@ from regdiag.render.progress import terminal_progress
 if TYPE_CHECKING:
     from regdiag.workflows.workspace import Workspace
 
-_TIGHT_MEMORY = 1 << 30
 _LARGEST_REUSED = 30 << 20
 
 
@@ -61,9 +60,8 @@ def _workspace(typed: Mapping[str, Any], destination: Destination, inputs: list[
         inputs.extend(paths)
         refuse_overwriting(destination.paths, paths)
 
-    if (typed["memory"] or default_memory()) > _TIGHT_MEMORY:
-        # Once it has freed a block this large, glibc keeps smaller ones for reuse, and does not fault them in anew.
-        bytes(_LARGEST_REUSED)
+    # Once it has freed a block this large, glibc keeps smaller ones for reuse, and does not fault them in anew.
+    bytes(min(_LARGEST_REUSED, (typed["memory"] or default_memory()) // 32))
     with (
         ExitStack() as spools,  # entered first, so that they outlast the workers that read them
         terminal_progress(typed["quiet"]) as progress,

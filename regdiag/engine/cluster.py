@@ -4,88 +4,26 @@ Values stay on the workers, and only summaries come back. Each kept value rememb
 scheduler can make it again if its worker dies.
 """
 
-import logging
 import os
 import pickle
-import tempfile
-import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import groupby, islice
 from typing import Any, NamedTuple, TypeVar, cast
 
 from regdiag.engine.limits import working_limits
 from regdiag.engine.runner import Held, Job, Progress
-from regdiag.engine.versions import require_same_code
 from regdiag.errors import UserError
-from regdiag.mentions import option
 from regdiag.structs import dataclass
 
 R = TypeVar("R")
 N = TypeVar("N")
 
-_PATIENCE_SECONDS = 5
+PATIENCE_SECONDS = 5
 _REPLACEMENT_SECONDS = 60
 _TASKS_AHEAD_PER_THREAD = 2
-_MOST_JOBS_IN_A_TASK = 8
-_LOCAL_CONFIG = {
-    # These go by the size of the whole process, which may be a notebook's. Kept values still spill by their own size.
-    "distributed.worker.memory.spill": False,
-    "distributed.worker.memory.pause": False,
-    # These feed a dashboard that nobody sees.
-    "distributed.worker.profile.enabled": False,
-    "distributed.admin.system-monitor.gil.enabled": False,
-    "distributed.admin.tick.interval": "1s",
-}
-
-
-@contextmanager
-def connect(address: str, threads: int, memory: int, progress: Progress) -> Iterator["Cluster"]:
-    """`address` is a scheduler's, or 'local' for a scheduler and a worker within this process."""
-    try:
-        import dask.config
-        from distributed import Client, LocalCluster
-        from distributed.versions import VersionMismatchWarning
-    except ImportError:
-        raise UserError(
-            f"{option('scheduler')} needs the cluster extra. In regdiag's folder, run: pip install '.[cluster]'"
-        ) from None
-    with ExitStack() as cleanup:
-        log = logging.getLogger("distributed")
-        cleanup.callback(log.setLevel, log.level)
-        log.setLevel(logging.CRITICAL)
-        cleanup.enter_context(dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}))
-        target = address
-        if address == "local":
-            folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="regdiag-"))
-            cleanup.enter_context(dask.config.set({"temporary-directory": folder, **_LOCAL_CONFIG}))
-            target = cleanup.enter_context(LocalCluster(**_local_settings(threads, memory)))
-        try:
-            with warnings.catch_warnings(action="ignore", category=VersionMismatchWarning):  # Cluster checks
-                client = cleanup.enter_context(Client(target, timeout=_PATIENCE_SECONDS, set_as_default=False))
-        except (OSError, ValueError):
-            raise UserError(f"No Dask scheduler answers at '{address}'. Start one with: dask scheduler") from None
-        cluster = Cluster(client, memory, progress)
-        if address != "local":
-            require_same_code(client)
-        yield cluster
-
-
-def _local_settings(threads: int, memory: int) -> dict[str, Any]:
-    """Any program that can reach a Dask port can run code through it, so every port is on loopback."""
-    return {
-        "n_workers": 1,
-        "threads_per_worker": threads,
-        "processes": False,  # each would spend seconds on loading the libraries again
-        "protocol": "tcp",
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-        "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-        "memory_limit": memory,  # it starts to spill at 60% of this
-        "silence_logs": logging.CRITICAL,
-    }
+_MOST_JOBS_IN_A_TASK = 16
 
 
 @dataclass(frozen=True)
@@ -104,27 +42,29 @@ class _Place(NamedTuple):
 
 
 class Cluster:
-    def __init__(self, client: Any, memory: int, progress: Progress) -> None:
+    def __init__(self, client: Any, memory: int, progress: Progress, *, is_local: bool = False) -> None:
+        self._run = _guarded if is_local else _within_limits  # this process has set its own
         self.memory = memory
         self.threads = 0
         self.progress = progress
         self._client = client
         self._wait_for_a_worker(
-            _PATIENCE_SECONDS, "The Dask scheduler has no workers. Start some with: dask worker ADDRESS"
+            PATIENCE_SECONDS, "The Dask scheduler has no workers. Start some with: dask worker ADDRESS"
         )
         self._ahead = _TASKS_AHEAD_PER_THREAD * sum(client.nthreads().values())
 
     def results(self, jobs: Sequence[Job[R]], label: str) -> Iterator[R]:
-        tasks = (self._submit_run(run) for run in self._runs(jobs))
+        calls = map(self._as_one_call, self._runs(jobs))
+        tasks = (self._submit(partial(_pickled, call), inputs) for call, inputs in calls)
         return self._in_order(tasks, len(jobs), label)
 
     def keep(self, jobs: Sequence[Job[Iterable[tuple[Any, N]]]], label: str) -> Iterator[list[tuple[Held, N]]]:
         made: deque[tuple[Any, int]] = deque()
 
         def notes_of(run: Sequence[Job[Any]]) -> Any:
-            future = self._submit_run([Job(partial(_listed, job.call), job.inputs) for job in run])
+            future = self._submit(*self._as_one_call([Job(partial(_listed, job.call), job.inputs) for job in run]))
             made.extend((future, job) for job in range(len(run)))
-            return self._submit(_notes, [future])
+            return self._submit(partial(_pickled, _notes), [future])
 
         for notes in self._in_order(map(notes_of, self._runs(jobs)), len(jobs), label):
             future, job = made.popleft()
@@ -153,30 +93,31 @@ class Cluster:
             while run := list(islice(together, size)):
                 yield run
 
-    def _submit_run(self, run: Sequence[Job[R]]) -> Any:
-        """A future of the list of the jobs' results."""
+    def _as_one_call(self, run: Sequence[Job[R]]) -> tuple[Callable[..., list[R]], list[Any]]:
+        """What gives the list of the jobs' results, and the futures that it takes."""
         places = [cast(Sequence[_Place], job.inputs) for job in run]
         if len(places[0]) > 1:  # each value is taken out where it lies, so that only it travels
             values = [self._submit(partial(_value, each.job, each.place), [each.future]) for each in places[0]]
-            return self._submit(partial(_alone, run[0].call), values)
+            return partial(_alone, run[0].call), values
         calls = [(job.call, [each[1:] for each in own]) for job, own in zip(run, places, strict=True)]
-        return self._submit(partial(_one_by_one, calls), [each.future for each in places[0]])
+        return partial(_one_by_one, calls), [each.future for each in places[0]]
 
     def _submit(self, call: Callable[..., Any], inputs: Sequence[Any]) -> Any:
         import cloudpickle
 
         # As bytes, which the scheduler passes on. It would unpickle a function, and pickle it again.
-        return self._client.submit(_guarded, cloudpickle.dumps(call), *inputs, pure=False)
+        return self._client.submit(self._run, cloudpickle.dumps(call), *inputs, pure=False)
 
     def _in_order(self, futures: Iterator[Any], count: int, label: str) -> Iterator[Any]:
         """Only a few tasks run ahead, so that results which wait to be merged take bounded memory."""
         ahead, done = deque(islice(futures, self._ahead)), 0
         while ahead:
             self.progress(label, done, count)
-            results = self._result(ahead.popleft())
+            outcome = self._result(ahead.popleft())
             ahead.extend(islice(futures, 1))
-            if isinstance(results, _Failure):
-                raise results.error
+            if isinstance(outcome, _Failure):
+                raise outcome.error
+            results = pickle.loads(outcome)
             done += len(results)
             yield from results
 
@@ -186,7 +127,7 @@ class Cluster:
 
         while True:
             try:
-                return future.result(timeout=_PATIENCE_SECONDS)
+                return future.result(timeout=PATIENCE_SECONDS)
             except TimeoutError:
                 self._wait_for_a_worker(_REPLACEMENT_SECONDS, "All the Dask workers have gone, and none has come back.")
             except KilledWorker:
@@ -205,10 +146,21 @@ def _guarded(call: bytes, *values: Any) -> Any:
     if failures := [value for value in values if isinstance(value, _Failure)]:
         return failures[0]
     try:
-        with working_limits():
-            return pickle.loads(call)(*values)
+        return pickle.loads(call)(*values)
     except UserError as error:
         return _Failure(error)
+
+
+def _within_limits(call: bytes, *values: Any) -> Any:
+    with working_limits():
+        return _guarded(call, *values)
+
+
+def _pickled(call: Callable[..., Any], *values: Any) -> bytes:
+    """Dask would send each of a summary's many small arrays by itself."""
+    import cloudpickle
+
+    return bytes(cloudpickle.dumps(call(*values)))
 
 
 def _listed(call: Callable[..., Iterable[Any]], *values: Any) -> list[Any]:

@@ -12,7 +12,7 @@ def start_runner(
     """Threads, unless a Dask scheduler is named. What is None takes its default."""
     threads, memory = threads or default_threads(), memory or default_memory()
     if scheduler is not None:
-        from regdiag.engine.cluster import connect
+        from regdiag.engine.connecting import connect
 
         return connect(scheduler, threads, memory, progress)
     from regdiag.engine.threads import Threads

@@ -83,12 +83,12 @@ def _inert(cell: str) -> str:
 
 
 def _inert_column(column: pa.Array) -> pa.Array:
-    if pa.types.is_floating(column.type):
-        return arrow.blank_out(column, ~np.isfinite(arrow.to_floats(column)))
-    if pa.types.is_primitive(column.type):
-        return column
     if pa.types.is_list(column.type):
         column = pc.binary_join(column.cast(pa.list_(pa.string())), arrow.text(";"))
+    if pa.types.is_floating(column.type):
+        return arrow.blank_out(column, ~np.isfinite(arrow.to_floats(column)))
+    if pa.types.is_primitive(column.type) or column.null_count == len(column):
+        return column
     cells = column.cast(pa.string())
     suspect = arrow.matches(cells, f"{_FORMULA}|[{INVISIBLE}]")
     if not suspect.any():

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 
-from regdiag.engine.cluster import connect
+from regdiag.engine.connecting import connect
 from regdiag.engine.dataset import Dataset, Part
 from regdiag.engine.plans import total
 from regdiag.engine.runner import Job, no_progress
@@ -119,7 +119,7 @@ def test_a_file_that_workers_cannot_see_is_named(address):
 
 
 def test_a_scheduler_that_does_not_answer_is_named(regdiag, monkeypatch):
-    monkeypatch.setattr("regdiag.engine.cluster._PATIENCE_SECONDS", 0.5)
+    monkeypatch.setattr("regdiag.engine.connecting.PATIENCE_SECONDS", 0.5)
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
@@ -127,7 +127,7 @@ def test_a_scheduler_that_does_not_answer_is_named(regdiag, monkeypatch):
 
 
 def test_a_scheduler_without_workers_says_so(regdiag, monkeypatch):
-    monkeypatch.setattr("regdiag.engine.cluster._PATIENCE_SECONDS", 1)
+    monkeypatch.setattr("regdiag.engine.cluster.PATIENCE_SECONDS", 1)
     with LocalCluster(n_workers=0, silence_logs=50, **LOOPBACK) as empty:
         assert "no workers" in regdiag.error("fit", "wages.csv", "wage ~ age", "--scheduler", empty.scheduler_address)
 
