@@ -22,13 +22,13 @@ _TABLE_LOGS = {"_delta_log": "a Delta", "metadata/*.metadata.json*": "an Iceberg
 def files_at(location: str) -> list[str]:
     """The files to read as one table, in order."""
     if os.path.isdir(location):
-        return _in_folder(location)
+        return _once_each(_in_folder(location))
     if os.path.exists(location):
         return [location]
     if _WILDCARD.search(location):
         if found := _matching(os.path.expanduser(location)):
             _refuse_versioned_tables(path for path in found if not _TEXT_FILE.search(path))
-            return sorted(found, key=_naturally)
+            return _once_each(sorted(found, key=_naturally))
         raise UserError(f"No file matches {quoted(location, 200)}.")
     if "://" in location:
         raise UserError(f"{location} is not a local file. Download it, or pipe it in and give - as the data.")
@@ -74,6 +74,15 @@ def _in_folder(folder: str) -> list[str]:
     if not text and not typed:
         raise UserError(f"The folder {folder} holds no CSV or Parquet files.")
     return text or typed
+
+
+def _once_each(paths: list[str]) -> list[str]:
+    """`gzip --keep` leaves a file beside its copy, and their rows would count twice."""
+    known = set(paths)
+    for path in paths:
+        if (plain := re.sub(f"(?i){COMPRESSED_SUFFIX}", "", path)) != path and plain in known:
+            raise UserError(f"{path} looks like a compressed copy of {plain}. Choose with a quoted pattern.")
+    return paths
 
 
 def _naturally(path: str) -> tuple[list[int | str], str]:

@@ -151,6 +151,14 @@ def test_an_xz_file_with_padding_between_its_parts_is_not_cut_short(read):
     assert "unpack it with xz" in read.refusal(bytes(4).join(parts))
 
 
+def test_a_file_is_not_read_beside_its_compressed_copy(read, tmp_path):
+    (tmp_path / "a.csv").write_text("y,x\n1,4\n")
+    (tmp_path / "a.csv.gz").write_bytes(gzip.compress(b"y,x\n1,4\n"))
+    for location in (tmp_path, tmp_path / "a.*"):
+        assert "compressed copy" in read.refusal(location)
+    assert read(tmp_path / "*.gz")["y"] == [1]
+
+
 @pytest.mark.parametrize("other", ["b.csv.zip", "c.txt"])
 def test_a_folder_does_not_pass_over_a_table_of_another_kind(read, tmp_path, other):
     (tmp_path / "a.csv").write_text("y,x\n1,4\n")
