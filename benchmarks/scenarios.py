@@ -114,6 +114,24 @@ def bad_cluster(random):
     return data
 
 
+def near_cluster(random):
+    """Too near the others' line for a resistant fit to reject."""
+    data = cross_section(600)(random)
+    data["price"][:60] = random.normal(5, 0.3, 60)
+    data["sales"][:60] = 1 - data["income"][:60] + random.normal(size=60)
+    return data
+
+
+def wide_with_idle_groups(random):
+    data = cross_section(1_500)(random)
+    shelf = random.integers(80, size=1_500)
+    data["sales"] += random.normal(size=80)[shelf]
+    return data | {
+        "shelf": np.char.add("s", shelf.astype(str)),
+        "till": np.char.add("t", random.integers(300, size=1_500).astype(str)),
+    }
+
+
 def random_walks(random):
     return {"year": np.arange(1900, 2020), "price": ar1(random, 120, 1), "sales": ar1(random, 120, 1)}
 
@@ -136,6 +154,7 @@ CORRECT = [
     Scenario("30 rows", cross_section(30)),
     Scenario("t(3) errors, lognormal regressors, 100 rows", cross_section(100, heavy, "lognormal")),
     Scenario("Skewed errors, `--test all`, 200 rows", cross_section(200, skewed), options={"test": "all"}),
+    Scenario("80 dummies and idle groups", wide_with_idle_groups, formula="sales ~ price + income + shelf"),
     Scenario("`--fgls log`, 50 rows", cross_section(50, fan), options={"fgls": "log"}),
     Scenario("`--resistant`, t(3) errors, 100 rows", cross_section(100, heavy), options={"resistant": True}),
     Scenario("Series, t(3) errors, 60 rows", series(60, heavy), options=MONTHLY),
@@ -158,6 +177,7 @@ FAULTY = [
     Scenario("A missing square, 200 rows", cross_section(200, plus(lambda data: 0.3 * data["income"] ** 2)), ("form",)),
     Scenario("The response needs a log, 250 rows", in_proportion, ("form",), truth=0.4),
     Scenario("12 bad rows of 150, together", bad_cluster, ("influence",)),
+    Scenario("60 rows of 600, far out and 4 errors low", near_cluster, ("influence",)),
     Scenario("ρ = 0.6 and no `--time`, 150 rows", series(150, ar1_errors(0.6)), ("independence",)),
     Scenario(
         "A shift, 150 rows", series(150, plus(lambda data: 1.5 * (data["step"] > 95))), ("stability",), options=MONTHLY

@@ -165,7 +165,7 @@ def _missing_terms(model: ModelUnderTest) -> Iterator[MissingTerms]:
         yield from missing_terms.seasons(rows, model.design.codebook.types[time].kind, spell_name(time.name))
         if not (model.options.family or has_unit_root(model)):  # a lag would calm any wandering series
             yield from missing_terms.lags(rows, model.regressors)
-            yield from list(missing_terms.lags(rows, model.regressors, 2))[:-1]  # of the regressors alone
+            yield from missing_terms.lags(rows, model.regressors, 2, of_response=False)
 
 
 def _in_logs(model: ModelUnderTest, rival: InLogs) -> _Alternative:

@@ -12,6 +12,7 @@ from regdiag.numerics.ols import Ols
 from regdiag.report import Status
 from regdiag.structs import dataclass
 from regdiag.verdicts.assessment import Assessment, Cure, Evidence, Remedy, Stage, not_checked
+from regdiag.verdicts.far_rows import FarCluster, find_far_cluster
 from regdiag.verdicts.form import decisive_logs, log_cure
 from regdiag.verdicts.influential_rows import InfluentialRows
 from regdiag.verdicts.model import ModelUnderTest
@@ -19,6 +20,7 @@ from regdiag.verdicts.rewriting import with_terms
 
 _ALONE = 0.95  # a leverage
 _APART = 1.5
+_NEARLY_ALL = 0.95
 _FAR = 4.0  # standard errors
 
 
@@ -36,20 +38,23 @@ def check_influence(model: ModelUnderTest) -> Assessment:
         return not_checked("influence", f"{why} has a Cook's distance")
     is_masked = rows.masking is not None and rows.masking.is_beyond_chance
     evidence = Influence(rows, model.estimates, is_masked)
+    far = find_far_cluster(model)
+    if far and not (is_masked and _are_rejected(model, far)):
+        return Assessment("influence", "violated", far.evidence, [_own_line(model, far)])
     if rows.influential and model.subsample.fit.n < model.estimates.fit.n:
         return Assessment("influence", "caution", evidence, is_allowed_for=True)  # the resistant fit bounds their pull
     if rows.influential or is_masked:
-        return Assessment("influence", "violated", evidence, list(_cures(model, evidence)))
+        return Assessment("influence", "violated", evidence, list(_cures(model, evidence, far)))
     status: Status = "violated" if rows.unit_leverage else "caution" if rows.singletons or rows.masking else "ok"
     return Assessment("influence", status, evidence)
 
 
-def _cures(model: ModelUnderTest, evidence: Influence) -> Iterator[Cure]:
+def _cures(model: ModelUnderTest, evidence: Influence, far: FarCluster | None) -> Iterator[Cure]:
     """Rows that stand out in levels may be ordinary in logs. If not, the fit must resist them.
 
     A curve can reach a separate cluster of rows whatever they are, so there it is not tried first.
     """
-    is_apart = evidence.is_masked and _lie_apart(model)
+    is_apart = bool(far) or (evidence.is_masked and _lie_apart(model))
     for rival in decisive_logs(model):
         yield log_cure(model, rival, Stage.SEPARATE_ROWS if is_apart else Stage.MEAN, "influence")
     if not model.options.resistant:
@@ -59,6 +64,19 @@ def _cures(model: ModelUnderTest, evidence: Influence) -> Iterator[Cure]:
         stage = Stage.SEPARATE_ROWS if is_apart else Stage.ROWS
         if not (dummies and why_unchecked(model.subsample.fit)):
             yield Cure("influence", evidence, remedy, stage, option("resistant", True), must_clear="influence")
+    if far:
+        yield _own_line(model, far)
+
+
+def _own_line(model: ModelUnderTest, far: FarCluster) -> Cure:
+    remedy = Remedy(with_terms(model.spec.equation, far.terms))
+    return Cure("influence", far.evidence, remedy, Stage.SEPARATE_ROWS, " + ".join(far.terms), -1)
+
+
+def _are_rejected(model: ModelUnderTest, far: FarCluster) -> bool:
+    assert model.influence.masking
+    members = model.subsample.block.positions[far.is_member]
+    return bool(np.isin(members, model.influence.masking.positions).mean() > _NEARLY_ALL)
 
 
 def _lie_apart(model: ModelUnderTest) -> bool:

@@ -94,11 +94,14 @@ def _cycles(rows: Subsample) -> Iterator[MissingTerms]:
             yield MissingTerms("season", [f"same cycle every {length} periods"], terms, dummies)
 
 
-def lags(rows: Subsample, effects: Sequence[MainEffect], count: int = 1) -> Iterator[MissingTerms]:
+def lags(
+    rows: Subsample, effects: Sequence[MainEffect], count: int = 1, *, of_response: bool = True
+) -> Iterator[MissingTerms]:
     """The next `count` lags of each regressor, and of the response."""
     spec = rows.spec
     series = {each.variable: each.values[:, 0] for each in effects if not each.term.is_categorical}
-    series[spec.equation.response] = rows.fit.model.response(rows.block)
+    if of_response:
+        series[spec.equation.response] = rows.fit.model.response(rows.block)
     for variable, values in series.items():
         if not (uses(variable, "lag") or is_calendar(variable, spec)):
             wanted, centred = dict(islice(_lacking_lags(rows, variable), count)), values - values.mean()

@@ -10,7 +10,7 @@ ONCE_CURED = {
     "form": "the formula is mended",
     "stability": "the break is allowed for",
     "stationarity": "the series are differenced",
-    "influence": "the outlying rows are resisted",
+    "influence": "the outlying rows are allowed for",
     "independence": "the errors' dependence is allowed for",
     "variance": "the unequal variance is allowed for",
 }

@@ -14,6 +14,7 @@ from regdiag.verdicts.autocorrelation import Autocorrelation
 from regdiag.verdicts.clustering import FewClusters, Grouped
 from regdiag.verdicts.collinearity import Inflated
 from regdiag.verdicts.confounders import CommonTrend, GroupEffects
+from regdiag.verdicts.far_rows import FarRows
 from regdiag.verdicts.form import MissedPattern
 from regdiag.verdicts.influence import Influence
 from regdiag.verdicts.instruments import InstrumentQuality
@@ -231,6 +232,12 @@ def _influence(evidence: Influence) -> str:
                 f"{opening(listing(names))} {agree(len(names), one, many)} a coefficient, which nothing can check."
             )
     return " ".join(parts) or f"Largest Cook's distance {number(rows.worst.cooks_distance, 2)}, for {rows.worst.name}."
+
+
+@describe.register
+def _far_rows(evidence: FarRows) -> str:
+    which = f"The {percent(evidence.share)} of rows with {listing(evidence.conditions, conjunction='or')}"
+    return f"{which} lie apart from the others, and off their line ({p_clause(evidence.p_value)})."
 
 
 def _without_worst(evidence: Influence) -> str:

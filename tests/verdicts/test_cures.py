@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import regdiag as library
-from benchmarks.scenarios import ar1, cross_section, groups
+from benchmarks.scenarios import ar1, cross_section, groups, near_cluster, wide_with_idle_groups
 from tests.design.loading import least_squares
 from tests.verdicts.test_advice import followed, verdict, violated
 
@@ -201,3 +201,25 @@ def test_a_dated_break_is_cured_once(regdiag):
 def test_the_page_of_a_cured_model_does_not_list_its_old_faults_as_verdicts(regdiag):
     page = regdiag("test", "stars.csv", "log_light ~ log_temperature", "--cure", "--format", "html").out
     assert ("Cured: influence." in page, 'class="verdict violated"' in page) == (True, False)
+
+
+def test_a_far_cluster_that_captures_the_resistant_fit_gets_a_level_of_its_own():
+    data = near_cluster(np.random.default_rng(2))
+    first = library.test(pd.DataFrame(data), "sales ~ price + income").to_dict()
+    assert violated(first) == {"influence"}
+    assert "10% of rows with price > " in verdict(first, "influence")["finding"]
+    report = cured(data, "sales ~ price + income")
+    expected = least_squares(data["sales"], data["price"], data["income"], 1.0 * (np.arange(600) < 60))
+    assert [each["estimate"] for each in report["coefficients"]] == pytest.approx(expected)
+
+
+def test_a_far_cluster_on_a_true_curve_gets_the_square():
+    data = near_cluster(random := np.random.default_rng(1))
+    data["sales"] = data["price"] - 0.3 * data["price"] ** 2 - data["income"] + random.normal(size=600)
+    assert cured(data, "sales ~ price + income")["model"]["formula"] == "sales ~ price + income + I(price^2)"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_idle_groups_are_no_fault_of_a_wide_model(seed):
+    data = pd.DataFrame(wide_with_idle_groups(np.random.default_rng(seed)))
+    assert "till" not in library.test(data, "sales ~ price + income + shelf").next_steps[0]
