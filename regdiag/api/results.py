@@ -195,6 +195,7 @@ class OutliersResults(GatedResults):
     flagged: int
     coefficients: pd.DataFrame
     masked: dict[str, Any] | None
+    far_cluster: dict[str, Any] | None
     refit: dict[str, Any] | None
     sensitivity: dict[str, Any] | None
 

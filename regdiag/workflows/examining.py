@@ -23,10 +23,12 @@ from regdiag.report import Status
 from regdiag.sources.source import Source
 from regdiag.structs import dataclass
 from regdiag.verdicts.column_reader import ColumnReader
+from regdiag.verdicts.far_rows import FarRows, find_far_cluster
 from regdiag.verdicts.influential_rows import InfluentialRows
 from regdiag.verdicts.judgement import Judgement, judge_model
 from regdiag.verdicts.model import ModelUnderTest, model_under_test
 from regdiag.verdicts.search import diagnose
+from regdiag.verdicts.subsample import draw_subsample
 from regdiag.workflows.request import Request
 
 
@@ -131,6 +133,18 @@ def statuses(request: Request[ModelOptions], sample: Sample, estimation: Estimat
         model_under_test(request.options, sample, estimation, estimation.estimates(), request.alpha), "Testing"
     )
     return {name: each.status for name, each in diagnose(checked).assessments.items()}
+
+
+def far_rows(request: Request[Any], sample: Sample, estimation: Estimation, estimates: Estimates) -> FarRows | None:
+    """The far cluster that `test` would find, without its other checks."""
+    if estimation.fit.is_exact or estimation.method not in ("ols", "wls"):
+        return None
+    rows = sample.run(draw_subsample(sample.design.spec, estimation.fit, request.seed), "Measuring rows")
+    model = ModelUnderTest(
+        request.options, sample.design, estimation, estimates, rows, InfluentialRows(), None, request.alpha, ()
+    )
+    found = find_far_cluster(model)
+    return found.evidence if found else None
 
 
 def _rows_before_break(sample: Sample, value: str) -> int:

@@ -14,6 +14,8 @@ from regdiag.phrasing import agree, listing, number
 from regdiag.report import Finding
 from regdiag.sources.frame import Frame
 from regdiag.structs import dataclass
+from regdiag.verdicts.far_rows import FarRows
+from regdiag.verdicts.sentences import describe
 
 _WORST_FIRST = ("violated", "caution", "ok", "not_checked")
 _MOST_NAMED = 4
@@ -26,6 +28,7 @@ class FlaggedRows:
     listed: Block
     counts: Counter[str]
     """How many of all the rows have each flag."""
+    far: FarRows | None
 
     def findings(self, masking: Masking | None, unchecked: str, is_alone_in_category: bool) -> list[Finding]:
         """`unchecked` is why masking was not looked for."""
@@ -76,6 +79,8 @@ class FlaggedRows:
     def _masked(self, masking: Masking | None, unchecked: str) -> Finding | None:
         if self.flags.fit.is_exact:
             return None
+        if self.far:
+            return Finding("caution", "masked", f"{describe(self.far)} They hold the fit so near that few stand out.")
         if unchecked:
             return Finding("not_checked", "masked", f"Rows that hide one another were not looked for: {unchecked}.")
         if not masking:

@@ -28,6 +28,7 @@ from regdiag.options import OutliersOptions
 from regdiag.phrasing import count
 from regdiag.report import Findings, LazyTable, Notice, Paragraph, Report, Section, Snippet
 from regdiag.workflows.describing import coefficient_records, heading_facts, model_warnings, opening_fields
+from regdiag.workflows.examining import far_rows
 from regdiag.workflows.outlier_findings import FlaggedRows
 from regdiag.workflows.outlier_rows import row_batch, row_records, rows_table
 from regdiag.workflows.refitting import describe_refit, describe_sensitivity
@@ -57,6 +58,7 @@ def run(data: Data, options: OutliersOptions, workspace: Workspace) -> Report:
         together(estimation.estimates(), extremes(fit, limits), resisting), "Measuring rows"
     )
     masked = masking if masking and masking.is_beyond_chance else None
+    far = None if masked else far_rows(request, sample, estimation, estimates)
     masked_positions = masked.positions if masked else _no_rows()
     flags = RowFlags(fit, limits, {"masked": masked_positions, "rejected": rejected})
     # A row that the resistant fit rejects has no Cook's distance to speak of.
@@ -73,8 +75,9 @@ def run(data: Data, options: OutliersOptions, workspace: Workspace) -> Report:
         "rows": records,
         "flagged": flagged,
         "masked": _masked_fields(sample, fit, masked) if masked else None,
+        "far_cluster": far and {"conditions": far.conditions, "share": far.share, "p_value": far.p_value},
     }
-    flagged_rows = FlaggedRows(sample, flags, listed, counts)
+    flagged_rows = FlaggedRows(sample, flags, listed, counts, far)
     findings = flagged_rows.findings(masking, why_unchecked(fit, _MOST_COLUMNS), is_alone_in_category=not len(pivotal))
     sections: list[Section] = [Findings(findings)]
     if records and workspace.wants_sections:
@@ -96,6 +99,8 @@ def run(data: Data, options: OutliersOptions, workspace: Workspace) -> Report:
     if masked and estimation.method in ("ols", "wls") and not fit.within:
         cov = options.serial_cov
         sections.append(Snippet("Next", request.suggest("fit", resistant=True, cov=cov)))
+    elif far:
+        sections.append(Snippet("Next", request.suggest("test")))
     elif focus is None and document["refit"] and (term := _most_moved(document["refit"]["coefficients"], fit)):
         sections.append(Snippet("Next", request.suggest("outliers", sensitivity=term)))
 

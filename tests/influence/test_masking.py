@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import regdiag as api
+from benchmarks.scenarios import near_cluster
 from regdiag.design.spec import ModelText
 from regdiag.engine.starting import start_runner
 from regdiag.estimation.linear import fit_linear
@@ -134,3 +135,11 @@ def test_a_resistant_fit_plots_the_rows_that_it_rejects():
     case = REFERENCE["phones"]
     axes = api.fit(ROOT / case["file"], case["formula"], resistant=True).plot().axes[-1]
     assert {text.get_text() for text in axes.texts} == set(map(str, case["rejected"]))
+
+
+def test_a_cluster_that_captures_the_resistant_fit_is_still_named(regdiag, table):
+    model = ("outliers", table(**near_cluster(np.random.default_rng(2))), "sales ~ price + income")
+    report = regdiag.json(*model)
+    assert report["masked"] is None
+    assert report["far_cluster"]["share"] == 60 / 600
+    assert "Next: regdiag test" in " ".join(regdiag(*model).out.split())
