@@ -180,7 +180,7 @@ class Loading:
         rows = layout.last_rows
         if (found := summary_rows(rows, sums, mark)) or (at := inner_total(rows, sums, mark)) is None:
             return found
-        if only_notes_follow(rows, at):
+        if only_notes_follow(rows, at, sums.keys(), mark):
             return len(rows) - at
         place = self.place(self._rows(layout.pieces) - len(rows) + at, layout.pieces)
         raise UserError(

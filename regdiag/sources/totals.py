@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,13 +17,14 @@ _TOTAL = _TOTAL_WORD + ".*"
 _BARE_TOTAL = _TOTAL_WORD + r"\W*"
 _SUBTOTAL = r"(?i).*\b(?:sub)?total\W*"
 _TOTAL_STEMS = ("tota", "sum", "somme", "gesamt")
-_MEAN = r"(?i)\W*(?:grand |overall |column )?(?:means?|averages?|avg|mittelwert|moyenne|median)\W*"
+_MEAN = r"(?i)\W*(?:grand |overall |column )?(?:means?|averages?|avg|mittelwert|moyenne)\W*"
 _OTHER_STATISTIC = (
-    r"(?i)\W*(?:n|count|min(?:imum)?|max(?:imum)?|range|var(?:iance)?|cv|s\.?[de]|sem"
+    r"(?i)\W*(?:n|count|median|min(?:imum)?|max(?:imum)?|range|var(?:iance)?|cv|s\.?[de]|sem"
     r"|(?:std?|standard)(?:\W*(?:dev(?:iation)?|err(?:or)?))?)\W*"
 )
 _LEAST_ROWS_TOTALLED = 4
 _MOST_NOTES = 3
+_LEAST_UNLABELLED = 100  # in its last place; smaller counts can add up by chance
 
 
 class Sum(NamedTuple):
@@ -36,13 +37,16 @@ def labelled_summaries(rows: Sequence[Row]) -> int:
 
     A total or mean must be among them, since Max is also a name and SD a state.
     """
-    last: list[Row] = []
-    for row in reversed(rows[1:]):
-        word = _label(row, _TOTAL, _MEAN, _OTHER_STATISTIC)
-        if word is None or any(word in other for other in rows[: -len(last) - 1]):
-            break
-        last.append(row)
-    return len(last) if any(_label(row, _TOTAL, _MEAN) for row in last) else 0
+    for column in range(len(rows[-1]) if rows else 0):
+        words = [row[column] for row in rows]
+        count = 0
+        while count < len(words) - 1 and _label([word := words[-count - 1]], _TOTAL, _MEAN, _OTHER_STATISTIC):
+            if word in words[: -count - 1]:
+                break
+            count += 1
+        if count and _label(words[-count:], _TOTAL, _MEAN):
+            return count
+    return 0
 
 
 def _label(row: Row, *patterns: str) -> str | None:
@@ -52,17 +56,25 @@ def _label(row: Row, *patterns: str) -> str | None:
 def summary_rows(rows: Sequence[Row], sums: Mapping[int, Sum], mark: str) -> int:
     """How many of the last rows sum up the others. `sums` covers the whole table, those rows included."""
     if labelled := labelled_summaries(rows):
-        for count in range(labelled, 0, -1):  # the first of them may be data after all
-            last, above = rows[-count:], rows[:-count]
-            if any(_fits_label(row, list(_values(row, last, sums, mark)), above, mark) for row in last):
-                return count
-        return 0
+        matches = {count: _matches(rows[-count:], rows[:-count], sums, mark) for count in range(1, labelled + 1)}
+        best = max(matches, key=matches.__getitem__)  # the fewest on a tie, as the first may be data after all
+        return best if matches[best] else 0
     last, above = rows[-1:], rows[:-1]
     matched = _plain_totals(_values(last[0], last, sums, mark), above, mark)
     # One column of small counts can match by chance, so a row with a single match must also look unlike the rest.
     if matched > 1 or (matched == 1 and _has_new_label(last[0], above)):
         return 1
     return int(_lacks_label(last[0], above) and _are_means(list(_values(last[0], last, sums, mark)), above, mark))
+
+
+def _matches(last: Sequence[Row], above: Sequence[Row], sums: Mapping[int, Sum], mark: str) -> int:
+    """How many numbers of the labelled rows are sums or means of the rows above."""
+    found = 0
+    for row in last:
+        values = list(_values(row, last, sums, mark))
+        if _fits_label(row, values, above, mark):
+            found += sum(_is_sum(value) or _is_mean(value) for value in values)
+    return found
 
 
 def starts_with_label(rows: Sequence[Row]) -> bool:
@@ -74,9 +86,12 @@ def starts_with_label(rows: Sequence[Row]) -> bool:
 def starts_with_summary(rows: Sequence[Row], sums: Mapping[int, Sum], mark: str) -> bool:
     """Whether the first row sums up the others, as in a census table, where it may be called United States."""
     first, below = rows[0], rows[1:]
+    values = list(_values(first, [first], sums, mark))
     if (word := _label(first, _TOTAL, _MEAN)) and not any(word in row for row in below):
-        return _fits_label(first, list(_values(first, [first], sums, mark)), below, mark)
-    return _plain_totals(_values(first, [first], sums, mark), below, mark) > 1
+        # Total is also a firm and Average a rating, and here their place says nothing.
+        return any(map(_totals_many, values)) or _are_means(values, below, mark)
+    is_large = any(abs(each.value) >= _LEAST_UNLABELLED * each.last_place for each in values)
+    return is_large and _plain_totals(values, below, mark) > 1
 
 
 def inner_total(rows: Sequence[Row], sums: Mapping[int, Sum], mark: str) -> int | None:
@@ -87,16 +102,17 @@ def inner_total(rows: Sequence[Row], sums: Mapping[int, Sum], mark: str) -> int 
     labels = [(at, word) for at, row in enumerate(rows[:-1]) if (word := _label(row, _TOTAL, _SUBTOTAL))]
     for at, word in labels[:1] + labels[1:][-1:]:
         if sum(word in row for row in rows) == 1 or re.fullmatch(r"(?i)\W*subtotal\W*", word):
-            fits = [_is_clear_sum(value) for value in _values(rows[at], rows[at:], sums, mark)]
+            fits = [_totals_many(value) for value in _values(rows[at], rows[at:], sums, mark)]
             if any(fits) if re.fullmatch(_BARE_TOTAL, word) else 2 * sum(fits) > len(fits):
                 return at
     return None
 
 
-def only_notes_follow(rows: Sequence[Row], at: int) -> bool:
-    """Whether the rows below this one are few, and each is emptier than any row above it."""
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    return len(rows) - at - 1 <= _MOST_NOTES and max(filled[at + 1 :]) < min(filled[:at], default=0)
+def only_notes_follow(rows: Sequence[Row], at: int, columns: Collection[int], mark: str) -> bool:
+    """Whether the rows below this one are few, and each lacks a number in one of these columns."""
+    below = rows[at + 1 :]
+    is_complete = np.isfinite([_numbers(below, column, mark) for column in columns]).all(axis=0)
+    return len(below) <= _MOST_NOTES and not is_complete.any()
 
 
 class _Value(NamedTuple):
@@ -152,6 +168,10 @@ def _is_clear_sum(each: _Value) -> bool:
     return is_large and _is_sum(each) and math.isclose(each.value, each.others.total, rel_tol=0.1)
 
 
+def _totals_many(each: _Value) -> bool:
+    return each.others.cells >= _LEAST_ROWS_TOTALLED and _is_clear_sum(each)
+
+
 def _is_mean(each: _Value) -> bool:
     total, cells = each.others
     return cells > 1 and math.isclose(each.value, total / cells, abs_tol=each.last_place)
@@ -169,7 +189,7 @@ def _are_means(values: Sequence[_Value], others: Sequence[Row], mark: str) -> bo
     return sharp > 1
 
 
-def _plain_totals(values: Iterator[_Value], others: Sequence[Row], mark: str) -> int:
+def _plain_totals(values: Iterable[_Value], others: Sequence[Row], mark: str) -> int:
     """How many values there are if each is the exact sum of its column, and otherwise 0."""
     matched = 0
     for column, value, _, (total, cells) in values:

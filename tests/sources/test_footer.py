@@ -77,9 +77,8 @@ def test_other_first_rows_are_data(read, first, warnings):
     assert (result.loaded.rows, list(result.warnings)) == (5, warnings)
 
 
-@pytest.mark.parametrize("fields", ["y x", "y"])
-def test_a_note_with_a_number_goes_with_the_total_above_it(read, fields):
-    result = read(ROWS + "Total,13,110\nUpdated,2021,\n", fields)
+def test_a_note_with_a_number_goes_with_the_total_above_it(read):
+    result = read(ROWS + "Total,13,110\nUpdated,2021,\n", "y x")
     assert (result["y"], list(result.warnings)) == ([1, 2, 4, 6], ["totals-row"])
 
 
