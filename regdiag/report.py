@@ -149,7 +149,7 @@ class Report:
 
 def spelt(value: Any, spelling: Spelling) -> Any:
     """Any part of a report, with its mentions written out."""
-    if type(value) in (float, int):  # most of a long report
+    if type(value) in (float, int, Verbatim):  # most of a long report
         return value
     if isinstance(value, str):
         return spell(value, spelling)

@@ -72,7 +72,9 @@ def _candidates(rows: Subsample, effect: MainEffect) -> Iterator[tuple[dict[str,
     for ends in [*({condition: members} for condition, members in found.items()), *([found] if len(found) > 1 else [])]:
         levels = {f"I({condition})": 1.0 * members for condition, members in ends.items()}
         slopes = {f"{effect.text}:{term}": dummy * effect.scaled[:, 0] for term, dummy in levels.items()}
-        yield from [(ends, levels), (ends, levels | slopes)]
+        yield ends, levels
+        if all(np.ptp(effect.values[members]) > 0 for members in ends.values()):
+            yield ends, levels | slopes
 
 
 def _far_ends(rows: Subsample, name: str, values: Floats) -> Iterator[tuple[str, Bools]]:

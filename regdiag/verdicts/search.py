@@ -98,6 +98,8 @@ def _in_place_of(earlier: Step, cure: Cure, refit: Callable[[ModelOptions], Mode
     """The cure for outlying rows alone, if a term that was added before it had only bent the fit towards them."""
     if earlier.cure.stage != Stage.MEAN or earlier.cure.must_clear:
         return None
+    if cure.remedy.formula:  # it holds that term
+        return None
     with suppress(UserError, Undefined):
         after = diagnose(refit(cure.remedy.apply(earlier.before.model.options)))
         if _works(cure, earlier.before, after) and not after.violates(earlier.cure.assumption):

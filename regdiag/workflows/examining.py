@@ -137,9 +137,11 @@ def statuses(request: Request[ModelOptions], sample: Sample, estimation: Estimat
 
 def far_rows(request: Request[Any], sample: Sample, estimation: Estimation, estimates: Estimates) -> FarRows | None:
     """The far cluster that `test` would find, without its other checks."""
-    if estimation.fit.is_exact or estimation.method not in ("ols", "wls"):
+    sample, estimation = _judged(sample, estimation)
+    fit = estimation.ar1.untransformed if estimation.ar1 else estimation.fit
+    if fit.is_exact:
         return None
-    rows = sample.run(draw_subsample(sample.design.spec, estimation.fit, request.seed), "Measuring rows")
+    rows = sample.run(draw_subsample(sample.design.spec, fit, request.seed), "Measuring rows")
     model = ModelUnderTest(
         request.options, sample.design, estimation, estimates, rows, InfluentialRows(), None, request.alpha, ()
     )

@@ -33,7 +33,7 @@ class FlaggedRows:
     def findings(self, masking: Masking | None, unchecked: str, is_alone_in_category: bool) -> list[Finding]:
         """`unchecked` is why masking was not looked for."""
         findings = [self._influence(masking), self._residuals(), self._leverage(is_alone_in_category)]
-        group = self._rejected() if self.flags.fit.is_resistant else self._masked(masking, unchecked)
+        group = self._rejected() if self.flags.fit.is_resistant and not self.far else self._masked(masking, unchecked)
         # Masked rows can be why the others stand out.
         findings = [group, *findings] if self.counts["masked"] else [*findings, group]
         return sorted(filter(None, findings), key=lambda each: _WORST_FIRST.index(each.status))

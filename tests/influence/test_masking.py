@@ -143,3 +143,4 @@ def test_a_cluster_that_captures_the_resistant_fit_is_still_named(regdiag, table
     assert report["masked"] is None
     assert report["far_cluster"]["share"] == 60 / 600
     assert "Next: regdiag test" in " ".join(regdiag(*model).out.split())
+    assert regdiag.json(*model, "--resistant")["far_cluster"]["conditions"] == report["far_cluster"]["conditions"]
