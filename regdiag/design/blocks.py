@@ -52,8 +52,9 @@ def cut_into_blocks(start: int, size: int, learnt: Learnt, frame: Frame) -> Iter
 
 
 def rows_per_block(columns: int) -> int:
-    """Narrow blocks should fit the cache. Wide ones need many more rows than columns for QR to pay."""
-    return max(2_048, min(16_384, BLOCK_CELLS // max(1, columns)))
+    """Narrow blocks are long, to spread the cost of each call. Wide ones need more rows than columns for QR to pay."""
+    rows = BLOCK_CELLS // max(1, columns)
+    return max(2_048, min(16_384, rows), min(49_152, rows // 2))
 
 
 def rows_to_check(columns: int) -> int:
