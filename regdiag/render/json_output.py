@@ -1,6 +1,6 @@
 """A Report as one JSON object, at full precision.
 
-Arrays and rows are spelt by Arrow, which writes the shortest exact form of a float several times as fast as Python.
+Arrays and rows are spelt by Arrow or orjson, which find a float's shortest exact form several times as fast as Python.
 """
 
 import json
@@ -65,7 +65,10 @@ def _pieces(value: Any, newline: str) -> Iterator[str]:
         yield newline + "]"
     elif (isinstance(value, pa.Array) or getattr(value, "ndim", 0) > 0) and len(value) > _ROWS_AT_ONCE:
         for start in range(0, len(value), _ROWS_AT_ONCE):
-            yield (", " if start else "[") + on_one_line(value[start : start + _ROWS_AT_ONCE])[1:-1]
+            part = value[start : start + _ROWS_AT_ONCE]
+            is_double = isinstance(part, np.ndarray) and part.dtype == np.float64
+            line = _quickly(np.ascontiguousarray(part)) if is_double else on_one_line(part)
+            yield (", " if start else "[") + line[1:-1]
         yield "]"
     else:
         yield on_one_line(value)

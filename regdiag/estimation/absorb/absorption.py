@@ -1,6 +1,7 @@
 """The dummies of the absorbed terms under one weighting: their rank, their leverages, and regressions on them."""
 
 from collections.abc import Sequence
+from functools import cached_property, reduce
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -58,6 +59,10 @@ class Absorption:
     def has_exact_leverages(self) -> bool:
         return self.joint is None or self.joint.inverse is not None
 
+    @cached_property
+    def _reciprocals(self) -> list[Floats]:
+        return list(map(reciprocal, self.weights))
+
     def remarks(self) -> list[str]:
         """For the screen."""
         terms = [
@@ -90,12 +95,12 @@ class Absorption:
         It is held down so that the approximation alone never makes a leverage of 1.
         """
         weights = self.weighting(block) if self.weighting else 1.0
-        shares = [weights * reciprocal(self.weights[term][self.terms[term].codes(block)]) for term in self.needed]
+        shares = [weights * self._reciprocals[term].take(self.terms[term].codes(block)) for term in self.needed]
         if self.joint is None:
             return listed + shares[0]
         if self.joint.inverse is None:
-            least = listed + np.max(shares, axis=0)
-            return np.asarray(np.minimum(listed + 1 - np.prod(1 - np.array(shares), axis=0), (1 + least) / 2))
+            least, room = listed + reduce(np.maximum, shares), reduce(np.multiply, (1 - each for each in shares))
+            return np.asarray(np.minimum(listed + 1 - room, (1 + least) / 2))
         rest = self.joint.inverse.squared_lengths(self.joint.terms[0].codes(block), self.joint.rest_codes(block))
         return np.asarray(listed + shares[0] + weights * rest)
 
