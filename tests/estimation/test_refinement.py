@@ -27,7 +27,7 @@ def estimates(columns, formula, **options):
 @pytest.mark.parametrize("intercept", [0, 1])
 @pytest.mark.parametrize(
     ("degree", "origin", "noise", "is_weighted"),
-    [(5, 0, 0, False), (6, 0, 1e7, False), (8, 3, 1e3, True), (3, 1990, 1, True), (1, 1.7e9, 1, False)],
+    [(5, 0, 0, False), (8, 0, 1e7, False), (8, 3, 1e3, True), (3, 1990, 1, True), (1, 1.7e9, 1, False)],
 )
 def test_polynomials_have_thirteen_digits(degree, origin, noise, is_weighted, intercept):
     random = np.random.default_rng(degree)

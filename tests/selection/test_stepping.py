@@ -19,7 +19,9 @@ def greedy_steps(data, method, criterion):
         allowed = [term for term in moves if method == "stepwise" or (term in terms) == (method == "backward")]
         scores = {term: score(data, moves[term], criterion) for term in allowed}
         best = min(scores, key=scores.get, default=None)
-        if best is None or scores[best] >= score(data, terms, criterion):
+        now = score(data, terms, criterion)
+        # An aliased term changes the score only by rounding.
+        if best is None or scores[best] >= now or math.isclose(scores[best], now, rel_tol=1e-12):
             return steps
         steps.append(("drop" if best in terms else "add", best, pytest.approx(scores[best])))
         terms = moves[best]
