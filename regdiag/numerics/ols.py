@@ -60,14 +60,14 @@ class Ols:
         if not 0 < columns < self.df:
             return 1.0
         left = self.df - columns
-        return f_p(share / columns / (1 - share) * left, columns, left) if share < 1 - _NEGLIGIBLE else 0.0
+        return 0.0 if is_whole(share) else f_p(share / columns / (1 - share) * left, columns, left)
 
     def jackknife_p(self, directions: Floats, clusters: Ints | None = None) -> float:
         """Of the Wald test of new directions, by HC3 or its counterpart for clusters."""
         count, effects = directions.shape[1], self.residuals @ directions
         if not 0 < count < self.df:
             return 1.0
-        if self.share(directions) >= 1 - _NEGLIGIBLE:
+        if is_whole(self.share(directions)):
             return 0.0
         residuals, own = self.residuals - directions @ effects, np.einsum("ij,ij->i", directions, directions)
         room = 1 - self.leverages - own
@@ -103,6 +103,11 @@ class Ols:
     def plus(self, directions: Floats) -> Self:
         residuals = self.residuals - directions @ (self.residuals @ directions)
         return type(self)(side_by_side(self.q, directions), residuals, self.absorbed)
+
+
+def is_whole(share: float) -> bool:
+    """Whether columns that explain this share of the residuals leave nothing but rounding."""
+    return not share < 1 - _NEGLIGIBLE
 
 
 def orthonormal(columns: Floats, sizes: Floats) -> Floats:

@@ -61,7 +61,8 @@ def check_clustering(model: ModelUnderTest) -> Assessment | None:
         return None
     evidence, grouping = max(serious, key=lambda each: (bool(each[1].time), -each[0].p_value, each[0].correlation))
     remedies = grouping.remedies(has_time=bool(model.spec.time))
-    stage = Stage.DEPENDENCE if model.subsample.is_series else Stage.GROUPS
+    # Groups that follow the calendar may only be the symptom of a season.
+    stage = Stage.DEPENDENCE if model.subsample.is_series and grouping.come_in_turn else Stage.GROUPS
     label = f"errors clustered by {evidence.column}"
     return _violated([Cure("independence", evidence, each, stage, label) for each in remedies], evidence)
 
@@ -90,9 +91,18 @@ def _grouped(rows: Subsample, codes: Ints, name: str, numbers: Floats | None = N
     if p_value < 0.05:  # which one wild row in a small group can bring about, but not in ranks
         ranked = Ols(fit.q, fit.partial_out(ranks(fit.residuals) - 0.5), fit.absorbed)
         p_value = max(p_value, _intraclass(ranked, codes)[1])
+        p_value = max(p_value, _across_runs(fit.residuals, codes)) if rows.is_series else p_value
     sums = group_totals(rows.loadings, codes)
     shared = (sums**2).sum(axis=0) / (rows.loadings**2).sum(axis=0)
     return Grouped(name, groups, correlation, float(1 + correlation * (shared.max() - 1)), p_value)
+
+
+def _across_runs(residuals: Floats, codes: Ints) -> float:
+    """The p for what a group's separate runs of rows share. Within a run, such as a year, it is autocorrelation."""
+    is_first = np.diff(codes, prepend=-1) != 0
+    runs = np.cumsum(is_first) - 1
+    means = np.bincount(runs, residuals) / np.bincount(runs)
+    return _intraclass(Ols.of(np.ones((len(means), 1)), means), codes[is_first])[1]
 
 
 def _intraclass(fit: Ols, codes: Ints) -> tuple[float, float]:

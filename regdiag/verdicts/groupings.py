@@ -25,6 +25,12 @@ class Grouping:
     """The column that makes a panel with it."""
     is_absorbed: bool
 
+    @property
+    def come_in_turn(self) -> bool:
+        """Whether each group is nearly always followed by the same one, as months and hours are."""
+        changes = np.column_stack([self.codes[:-1], self.codes[1:]])[np.diff(self.codes) != 0]
+        return len(np.unique(changes, axis=0)) <= 2 * (int(self.codes.max()) + 1)
+
     def remedies(self, *, has_time: bool) -> list[Remedy]:
         """The ways to declare it, best first."""
         as_panel = [with_covariance(None, unit=self.name, time=self.time)] if self.time and not has_time else []

@@ -3,6 +3,7 @@
 Each textbook form has a weakness that the others lack: the F test trusts the errors to be alike and light-tailed, and
 HC3 trusts a few rows to show their own variance. So columns must pass both. In a series both are taken after the
 autocorrelation that remains with the columns in the model, since a missing trend or shift looks like autocorrelation.
+And errors with a longer memory look like a shift or a missing lag, so the columns must also beat those.
 """
 
 from collections.abc import Callable, Sequence
@@ -11,8 +12,9 @@ import numpy as np
 
 from regdiag.numerics.ar1_likelihood import Ar1Likelihood, quasi_difference, whitened
 from regdiag.numerics.arrays import Floats, lengths, ratio, side_by_side
+from regdiag.numerics.autoregression import serial_deviance
 from regdiag.numerics.distributions import chi_squared_p
-from regdiag.numerics.ols import Ols, orthonormal
+from regdiag.numerics.ols import Ols, is_whole, orthonormal
 from regdiag.structs import dataclass
 from regdiag.verdicts.assessment import SLIGHT_SHARE
 from regdiag.verdicts.subsample import Subsample
@@ -70,9 +72,10 @@ def improvement(rows: Subsample, addition: Addition, *, has_unit_root: bool = Fa
     directions = plain.new_directions(addition.columns)
     count, share = directions.shape[1], plain.share(directions)
     p_value, gain = plain.classical_p(share, count), -rows.n * np.log(max(1 - share, 1e-300))
-    if rows.is_series and 0 < p_value < 1:
-        after = Ar1Likelihood.of(plain.plus(directions), rows.starts)
-        gain, calm = rows.ar1.deviance - after.deviance, whitened(plain, after.rho, rows.starts)
+    if rows.is_series and p_value < 1 and not is_whole(share):
+        after = Ar1Likelihood.of(larger := plain.plus(directions), rows.starts)
+        gain = rows.serial_deviance - serial_deviance(larger, after, rows.starts)
+        calm = whitened(plain, after.rho, rows.starts)
         filtered = calm.new_directions(quasi_difference(directions, after.rho, rows.starts))
         small_sample = (plain.df - count / 2 - 1) / rows.n  # Bartlett's factor
         p_value = max(chi_squared_p(gain * small_sample, count), calm.jackknife_p(filtered, rows.clusters))

@@ -14,6 +14,7 @@ from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.ar1_likelihood import Ar1Likelihood, whitened
 from regdiag.numerics.arrays import Bools, Floats, Ints, as_matrix
 from regdiag.numerics.arrow import positions, to_ints
+from regdiag.numerics.autoregression import serial_deviance
 from regdiag.numerics.hashing import uniform_at
 from regdiag.numerics.ols import Ols, group_totals
 from regdiag.sources.frame import Field
@@ -124,6 +125,11 @@ class Subsample:
     @cached_property
     def ar1(self) -> Ar1Likelihood:
         return Ar1Likelihood.of(self.ols, self.starts)
+
+    @cached_property
+    def serial_deviance(self) -> float:
+        """Under the autoregression that suits the errors best."""
+        return serial_deviance(self.ols, self.ar1, self.starts)
 
     @cached_property
     def whitened(self) -> Ols:

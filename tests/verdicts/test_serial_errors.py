@@ -1,0 +1,63 @@
+"""Errors of any persistent kind are a fault of independence, and no lag, shift or difference is their cure."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.signal import lfilter
+
+import regdiag
+
+ERRORS = {
+    "strong AR(1)": ([1], [1, -0.9]),
+    "AR(2)": ([1], [1, -0.4, -0.35]),
+    "a cycle": ([1], [1, -1.1, 0.5]),
+    "ARMA(1, 1)": ([1, -0.6], [1, -0.9]),
+    "overlapping sums": ([1] * 6, [1]),
+}
+
+
+def series(n, errors, seed=0):
+    x, shocks = np.random.default_rng(seed).normal(size=(2, n))
+    x = lfilter([1], [1, -0.6], x)
+    return pd.DataFrame({"t": range(n), "x": x, "y": x + lfilter(*errors, shocks)})
+
+
+def cured(data, **options):
+    report = regdiag.test(data, "y ~ x", time="t", cure=True, **options).to_dict()
+    assert "violated" not in [each["status"] for each in report["assumptions"]]
+    return report["model"]["formula"], [each["assumption"] for each in report["cure"]]
+
+
+@pytest.mark.parametrize("n", [3_000, 15_000])
+@pytest.mark.parametrize("kind", ERRORS)
+def test_the_formula_stays(kind, n):
+    assert cured(series(n, ERRORS[kind])) == ("y ~ x", ["independence"])
+
+
+def test_a_missing_lag_is_told_from_the_errors():
+    data = series(3_000, ERRORS["AR(2)"])
+    data["y"] += 0.6 * data["x"].shift(fill_value=0)
+    assert cured(data) == ("y ~ x + lag(x)", ["form", "independence"])
+
+
+def test_a_dynamic_response_still_gets_its_lag():
+    data = series(3_000, ([1], [1]))
+    data["y"] = lfilter([1], [1, -0.8], data["y"])
+    assert cured(data) == ("y ~ x + lag(y)", ["form"])
+
+
+@pytest.mark.parametrize(("options", "steps"), [({}, ["independence"]), ({"cov": "ewc"}, []), ({"ar1": True}, [])])
+def test_the_years_of_a_series_are_not_groups(options, steps):
+    data = series(1_200, ([1], [1, -0.6]))
+    data = data.assign(year=1900 + data["t"] // 12, rota=data["t"] // 30 % 10)
+    assert cured(data, **options) == ("y ~ x", steps)
+
+
+def test_groups_that_alternate_in_a_series_are_still_found():
+    data, random = series(1_200, ([1], [1])), np.random.default_rng(1)
+    clerk = random.integers(30, size=len(data))
+    level, usual = random.normal(size=(2, 30))[:, clerk]
+    data = data.assign(clerk=np.char.add("c", clerk.astype(str)), x=data["x"] + usual, y=data["y"] + usual + level)
+    step = regdiag.test(data, "y ~ x", time="t", cov="ewc").to_dict()["next_steps"][0]
+    assert "'y ~ x'" in step
+    assert "--cluster clerk" in step
