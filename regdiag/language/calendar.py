@@ -4,16 +4,19 @@ import numpy as np
 
 from regdiag.numerics.arrays import Floats
 
-SEASONS = ("month", "quarter", "weekday")
+SEASONS = ("month", "quarter", "weekday", "hour")
 """As terms, these are categories."""
 CALENDAR = (*SEASONS, "year")
 
 
 def calendar_part(function: str, days: Floats) -> Floats:
-    """Seasons are numbered from 1, and Monday is 1."""
+    """Hours are numbered from 0 and other seasons from 1. Monday is 1."""
     is_known = np.isfinite(days)
-    whole = np.floor(np.where(is_known, days, 0)).astype(np.int64)
-    if function == "weekday":
+    days = np.where(is_known, days, 0)
+    whole = np.floor(days).astype(np.int64)
+    if function == "hour":
+        part = np.round((days - whole) * 86_400, 3) // 3_600 % 24  # a float of days is good to some microseconds
+    elif function == "weekday":
         part = (whole + 3) % 7 + 1
     else:
         years, months = np.divmod(whole.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64), 12)

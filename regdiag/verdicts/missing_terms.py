@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from regdiag.language.calendar import calendar_part
 from regdiag.language.syntax import Node
 from regdiag.numerics.arrays import Floats, side_by_side
 from regdiag.sources.frame import Kind
@@ -70,16 +71,15 @@ def seasons(rows: Subsample, kind: Kind, name: str) -> Iterator[MissingTerms]:
     if kind is not Kind.DATE:
         yield from _cycles(rows)
         return
-    days = np.floor(rows.local_times).astype(np.int64)
-    step, span = np.median(np.diff(days)), np.ptp(days)
-    months = days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64) % 12
-    cycles = {
-        "weekday": (days % 7, step < 4 and span > 14),
-        "month": (months, step < 40 and span > 690),
-        "quarter": (months // 3, 40 <= step < 200 and span > 630),
+    step, span = np.median(np.diff(rows.local_times)), np.ptp(np.floor(rows.local_times))
+    is_seen = {
+        "hour": step < 0.6 and span > 2,
+        "weekday": step < 4 and span > 14,
+        "month": step < 40 and span > 690,
+        "quarter": 40 <= step < 200 and span > 630,
     }
-    for function, (codes, is_seen) in cycles.items():
-        if is_seen and (levels := np.unique(codes)).size > 1:
+    for function in filter(is_seen.get, is_seen):
+        if (levels := np.unique(codes := calendar_part(function, rows.local_times))).size > 1:
             yield MissingTerms("season", [function], [f"{function}({name})"], 1.0 * (codes[:, None] == levels[1:]))
 
 

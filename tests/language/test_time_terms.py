@@ -27,6 +27,14 @@ def test_seasons_are_categories_numbered_from_one(fit, days, function, part):
     assert column(report) == pytest.approx(least_squares(days.y, *(season == level for level in others)))
 
 
+@pytest.mark.parametrize(("start", "zone"), [("1969-12-29", None), ("2024-03-08", "America/New_York")])
+def test_hours_are_those_of_the_clock(regdiag, table, days, start, zone):
+    times = pd.date_range(start, periods=120, freq="40min", tz=zone)
+    report = regdiag.json("fit", table(y=days.y, t=times.astype(str)), "y ~ hour(t)")
+    assert terms(report)[1:] == [f"hour(t)[{hour}]" for hour in range(1, 24)]
+    assert column(report) == pytest.approx(least_squares(days.y, *(times.hour == hour for hour in range(1, 24))))
+
+
 def test_a_season_counts_along_the_trend(fit, days):
     kept, season = days.x > 0, np.arange(120) % 3
     report = fit("y ~ season(3)", "--where", "x > 0")

@@ -53,6 +53,13 @@ def test_the_years_of_a_series_are_not_groups(options, steps):
     assert cured(data, **options) == ("y ~ x", steps)
 
 
+def test_a_daily_cycle_is_a_season():
+    data = series(1_000, ([1], [1, -0.5]))
+    cycle = 2 * np.sin(data["t"] * np.pi / 12)
+    data = data.assign(t=pd.date_range("2021-01-01", periods=1_000, freq="h"), x=data["x"] + cycle)
+    assert cured(data.assign(y=data["y"] + 2 * cycle)) == ("y ~ x + hour(t)", ["form", "independence"])
+
+
 def test_groups_that_alternate_in_a_series_are_still_found():
     data, random = series(1_200, ([1], [1])), np.random.default_rng(1)
     clerk = random.integers(30, size=len(data))
