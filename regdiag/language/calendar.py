@@ -15,7 +15,8 @@ def calendar_part(function: str, days: Floats) -> Floats:
     days = np.where(is_known, days, 0)
     whole = np.floor(days).astype(np.int64)
     if function == "hour":
-        part = np.round((days - whole) * 86_400, 3) // 3_600 % 24  # a float of days is good to some microseconds
+        milliseconds = np.round((days - whole) * 86_400_000).astype(np.int64)  # days in a float are not exact
+        part = milliseconds // 3_600_000 % 24
     elif function == "weekday":
         part = (whole + 3) % 7 + 1
     else:

@@ -1,10 +1,14 @@
 """Errors that remember more than their last value. A long autoregression stands in for any ARMA process."""
 
+from functools import cached_property
+from typing import Self
+
 import numpy as np
 
 from regdiag.numerics.ar1_likelihood import Ar1Likelihood
 from regdiag.numerics.arrays import Bools, Floats, Ints, side_by_side
 from regdiag.numerics.ols import Ols
+from regdiag.structs import dataclass
 
 _ROWS_FOR_A_LAG = 10
 _MOST_ROUNDS = 8
@@ -12,34 +16,64 @@ _SETTLED = 0.1  # in deviance
 _LARGEST = 1 - 1e-9
 
 
-def serial_deviance(fit: Ols, ar1: Ar1Likelihood, starts: Bools) -> float:
-    """Of the regression under the autoregressive errors that suit it best, with a penalty for each lag past the first.
+@dataclass(frozen=True, eq=False)
+class Autoregression:
+    """A regression under the autoregressive errors that suit it best."""
 
-    The penalty is Hannan and Quinn's (1979), and the longest order Schwert's (1989). From the fit with AR(1) errors,
-    the coefficients and the errors' process are estimated in turn.
-    """
-    most = min(fit.df // _ROWS_FOR_A_LAG, int(12 * (fit.n / 100) ** 0.25))
-    places = np.arange(fit.n)
-    depths = places - np.maximum.accumulate(np.where(starts, places, 0))
-    matrix, penalty = side_by_side(fit.q, fit.residuals), 2 * np.log(np.log(fit.n))
-    best, partials = ar1.deviance, np.array([ar1.rho])
-    for _ in range(_MOST_ROUNDS if most > 1 else 0):
-        shocks = innovations(matrix, partials, depths)
-        gram = shocks.T @ shocks
-        errors = fit.residuals - fit.q @ np.linalg.lstsq(gram[:-1, :-1], gram[:-1, -1])[0]
-        partials, deviances = burg(errors, depths, most)
-        deviances += penalty * np.arange(most)
-        if (order := int(deviances.argmin()) + 1) == 1 or not deviances.min() < best - _SETTLED:
-            break
-        best, partials = float(deviances.min()), partials[:order]
-    return best
+    fit: Ols
+    starts: Bools
+    """Marks each row that does not follow the one before it."""
+    ar1: Ar1Likelihood
+    order: int
+    deviance: float
+    """With a penalty for each lag past the first."""
+
+    @classmethod
+    def of(cls, fit: Ols, starts: Bools) -> Self:
+        """From the fit with AR(1) errors, the coefficients and the errors' process are estimated in turn.
+
+        The penalty is Hannan and Quinn's (1979), and the longest order Schwert's (1989).
+        """
+        ar1, depths = Ar1Likelihood.of(fit, starts), _depths(starts)
+        most = min(fit.df // _ROWS_FOR_A_LAG, int(12 * (fit.n / 100) ** 0.25))
+        matrix, penalty = side_by_side(fit.q, fit.residuals), 2 * np.log(np.log(fit.n))
+        best, partials = ar1.deviance, np.array([ar1.rho])
+        for _ in range(_MOST_ROUNDS if most > 1 else 0):
+            shocks = innovations(matrix, partials, depths)
+            gram = shocks.T @ shocks
+            errors = fit.residuals - fit.q @ np.linalg.lstsq(gram[:-1, :-1], gram[:-1, -1])[0]
+            found, deviances = burg(errors, depths, most)
+            deviances += penalty * np.arange(most)
+            if (order := int(deviances.argmin()) + 1) == 1 or not deviances.min() < best - _SETTLED:
+                break
+            best, partials = float(deviances.min()), found[:order]
+        return cls(fit, starts, ar1, len(partials), best)
+
+    @cached_property
+    def long_run(self) -> Ar1Likelihood:
+        """Of the largest root, once the earlier changes are filtered out as Dickey and Fuller's lags are.
+
+        Noise around a random walk pulls the plain ρ far below 1.
+        """
+        if self.order == 1:
+            return self.ar1
+        depths, residuals = _depths(self.starts), self.fit.residuals
+        rows, lags = np.flatnonzero(depths >= self.order), np.arange(1, self.order)
+        earlier = residuals[rows[:, None] - np.arange(1, self.order + 1)]
+        weights = np.linalg.lstsq(side_by_side(earlier[:, 0], -np.diff(earlier)), residuals[rows])[0][1:]
+        matrix = side_by_side(self.fit.q, residuals)
+        filtered = matrix[rows] - sum(weight * matrix[rows - lag] for lag, weight in zip(lags, weights, strict=True))
+        return Ar1Likelihood.of(Ols.of(filtered[:, :-1], filtered[:, -1]), depths[rows] == self.order)
+
+
+def _depths(starts: Bools) -> Ints:
+    """How many rows lead up to each without a gap."""
+    places = np.arange(len(starts))
+    return places - np.maximum.accumulate(np.where(starts, places, 0))
 
 
 def burg(errors: Floats, depths: Ints, most: int) -> tuple[Floats, Floats]:
-    """The partial autocorrelations by Burg's (1975) method, and the exact deviance of each order from 1 to `most`.
-
-    `depths` says how many rows lead up to each without a gap.
-    """
+    """The partial autocorrelations by Burg's (1975) method, and the exact deviance of each order from 1 to `most`."""
     forward = backward = errors
     partials, deviances, jacobian = np.zeros(most), np.zeros(most), 0.0
     for lag in range(most):

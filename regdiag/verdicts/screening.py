@@ -10,9 +10,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from regdiag.numerics.ar1_likelihood import Ar1Likelihood, quasi_difference, whitened
+from regdiag.numerics.ar1_likelihood import quasi_difference, whitened
 from regdiag.numerics.arrays import Floats, lengths, ratio, side_by_side
-from regdiag.numerics.autoregression import serial_deviance
+from regdiag.numerics.autoregression import Autoregression
 from regdiag.numerics.distributions import chi_squared_p
 from regdiag.numerics.ols import Ols, is_whole, orthonormal
 from regdiag.structs import dataclass
@@ -73,13 +73,12 @@ def improvement(rows: Subsample, addition: Addition, *, has_unit_root: bool = Fa
     count, share = directions.shape[1], plain.share(directions)
     p_value, gain = plain.classical_p(share, count), -rows.n * np.log(max(1 - share, 1e-300))
     if rows.is_series and p_value < 1 and not is_whole(share):
-        after = Ar1Likelihood.of(larger := plain.plus(directions), rows.starts)
-        gain = rows.serial_deviance - serial_deviance(larger, after, rows.starts)
-        calm = whitened(plain, after.rho, rows.starts)
-        filtered = calm.new_directions(quasi_difference(directions, after.rho, rows.starts))
+        after = Autoregression.of(plain.plus(directions), rows.starts)
+        gain, calm = rows.autoregression.deviance - after.deviance, whitened(plain, after.ar1.rho, rows.starts)
+        filtered = calm.new_directions(quasi_difference(directions, after.ar1.rho, rows.starts))
         small_sample = (plain.df - count / 2 - 1) / rows.n  # Bartlett's factor
         p_value = max(chi_squared_p(gain * small_sample, count), calm.jackknife_p(filtered, rows.clusters))
-        p_value = 1.0 if has_unit_root and after.likelihood_ratio(1) < _STATIONARY_LR else p_value
+        p_value = 1.0 if has_unit_root and after.long_run.likelihood_ratio(1) < _STATIONARY_LR else p_value
     else:
         p_value = max(p_value, plain.jackknife_p(directions, rows.clusters))
     matters = share >= SLIGHT_SHARE or _moves_a_slope(rows, addition)

@@ -7,6 +7,7 @@ import numpy as np
 from regdiag.design.layout import CodedTerm
 from regdiag.numerics.ar1_likelihood import Ar1Likelihood
 from regdiag.numerics.arrays import Floats, side_by_side
+from regdiag.numerics.autoregression import Autoregression
 from regdiag.numerics.distributions import chi_squared_p
 from regdiag.numerics.ols import Ols
 from regdiag.structs import dataclass
@@ -31,7 +32,8 @@ def check_stationarity(model: ModelUnderTest) -> Assessment:
     if not (series := _integrated_series(model)):
         return nothing_found("stationarity")
     if not _residuals_are_integrated(model):
-        is_sure = rows.ar1.likelihood_ratio(1) > _UNIT_ROOT_LR and _likelihood(rows, _response(model)).rho > _PERSISTENT
+        returns = rows.autoregression.long_run.likelihood_ratio(1) > _UNIT_ROOT_LR
+        is_sure = returns and _likelihood(rows, _response(model)).rho > _PERSISTENT
         evidence = UnitRoot(series, is_cointegrated=True)
         return (
             Assessment("stationarity", "ok", evidence)
@@ -73,7 +75,7 @@ def _seasons(rows: Subsample) -> list[CodedTerm]:
 
 def _residuals_are_integrated(model: ModelUnderTest) -> bool:
     """A short series cannot rule out a unit root, so it must also rule out independence."""
-    likelihood = model.subsample.ar1
+    likelihood = model.subsample.autoregression.long_run
     if model.spec.equation.has_lagged_response or likelihood.rho < _LEAST_RHO:  # the lag takes up any unit root
         return False
     return (
@@ -109,4 +111,4 @@ def _integrated_series(model: ModelUnderTest) -> list[str]:
 
 
 def _likelihood(rows: Subsample, values: Floats) -> Ar1Likelihood:
-    return Ar1Likelihood.of(Ols.of(side_by_side(np.ones(rows.n)), values - values.mean()), rows.starts)
+    return Autoregression.of(Ols.of(side_by_side(np.ones(rows.n)), values - values.mean()), rows.starts).long_run

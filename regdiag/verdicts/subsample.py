@@ -14,7 +14,7 @@ from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.ar1_likelihood import Ar1Likelihood, whitened
 from regdiag.numerics.arrays import Bools, Floats, Ints, as_matrix
 from regdiag.numerics.arrow import positions, to_ints
-from regdiag.numerics.autoregression import serial_deviance
+from regdiag.numerics.autoregression import Autoregression
 from regdiag.numerics.hashing import uniform_at
 from regdiag.numerics.ols import Ols, group_totals
 from regdiag.sources.frame import Field
@@ -123,13 +123,12 @@ class Subsample:
         return np.asarray(np.diff(self.block.positions, prepend=-2) != 1)
 
     @cached_property
-    def ar1(self) -> Ar1Likelihood:
-        return Ar1Likelihood.of(self.ols, self.starts)
+    def autoregression(self) -> Autoregression:
+        return Autoregression.of(self.ols, self.starts)
 
-    @cached_property
-    def serial_deviance(self) -> float:
-        """Under the autoregression that suits the errors best."""
-        return serial_deviance(self.ols, self.ar1, self.starts)
+    @property
+    def ar1(self) -> Ar1Likelihood:
+        return self.autoregression.ar1
 
     @cached_property
     def whitened(self) -> Ols:

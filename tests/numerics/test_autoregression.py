@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from scipy import linalg, optimize, signal
 
-from regdiag.numerics.ar1_likelihood import Ar1Likelihood
-from regdiag.numerics.autoregression import burg, innovations, serial_deviance
+from regdiag.numerics.autoregression import Autoregression, burg, innovations
 from regdiag.numerics.ols import Ols
 
 RUNS = [90, 2, 58]
@@ -48,6 +47,6 @@ def test_the_deviance_is_exact(data):
 def test_the_fit_reaches_the_maximum_of_the_likelihood(data):
     x, y = data
     least = optimize.minimize(lambda partials: deviance(x, y, partials), [0.6, -0.6], bounds=[(-0.95, 0.95)] * 2).fun
-    fit, starts = Ols.of(x, y), DEPTHS == 0
-    found = serial_deviance(fit, Ar1Likelihood.of(fit, starts), starts)
-    assert found == pytest.approx(least + 2 * np.log(np.log(len(y))), abs=0.3)
+    found = Autoregression.of(Ols.of(x, y), DEPTHS == 0)
+    assert found.order == 2
+    assert found.deviance == pytest.approx(least + 2 * np.log(np.log(len(y))), abs=0.3)

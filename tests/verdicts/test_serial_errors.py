@@ -1,4 +1,4 @@
-"""Errors of any persistent kind are a fault of independence, and no lag, shift or difference is their cure."""
+"""Errors with a long memory are told from a missing lag, a shift, a season, groups and a unit root."""
 
 import numpy as np
 import pandas as pd
@@ -51,6 +51,13 @@ def test_the_years_of_a_series_are_not_groups(options, steps):
     data = series(1_200, ([1], [1, -0.6]))
     data = data.assign(year=1900 + data["t"] // 12, rota=data["t"] // 30 % 10)
     assert cured(data, **options) == ("y ~ x", steps)
+
+
+def test_noise_does_not_hide_a_random_walk():
+    steps, other, noise, more = np.random.default_rng(0).normal(size=(4, 600))
+    data = pd.DataFrame({"t": range(600), "y": steps.cumsum() + 2 * noise, "x": other.cumsum() + 2 * more})
+    formula, cures = cured(data)
+    assert (formula, cures[0]) == ("diff(y) ~ diff(x)", "stationarity")
 
 
 def test_a_daily_cycle_is_a_season():
