@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from regdiag.numerics.arrays import Bools, Floats, side_by_side
+from regdiag.numerics.arrays import Bools, Floats, Ints, side_by_side
 from regdiag.numerics.ols import Ols
 from regdiag.structs import dataclass
 
@@ -21,21 +21,26 @@ class Ar1Likelihood:
     """By REML, whose ρ is nearly unbiased and whose ratio is close to χ² even at a unit root (Chen and Deo 2009)."""
 
     @classmethod
-    def of(cls, fit: Ols, starts: Bools) -> Self:
-        """`starts` marks each row that does not follow the one before it."""
+    def of(cls, fit: Ols, positions: Ints) -> Self:
+        """The rows' positions may have gaps, across which the errors are correlated too."""
         matrix, k = side_by_side(fit.q, fit.residuals / np.sqrt(fit.rss)), fit.q.shape[1]
-        earlier = np.roll(matrix, 1, axis=0) * ~starts[:, None]
-        whole, crossed = matrix.T @ matrix, matrix.T @ earlier
-        lagged = earlier.T @ earlier - matrix[starts].T @ matrix[starts]
-        rhos = np.concatenate([np.arange(-18, 14) / 20, 1 - np.geomspace(0.3, 0.05 / fit.n, 40)])
+        gaps, earlier = np.diff(positions, prepend=-np.inf), np.roll(matrix, 1, axis=0)
+        starts = gaps > 1
+        now, before = matrix[~starts], earlier[~starts]
+        whole, crossed, lagged = now.T @ now, now.T @ before, before.T @ before
+        rhos = np.concatenate([np.arange(-18, 14) / 20, 1 - np.geomspace(0.3, 0.05 / (np.ptp(positions) + 1), 40)])
+        carried = rhos[:, None] ** gaps[starts]
+        scales = np.sqrt((1 - rhos[:, None] ** 2) / (1 - carried**2))
         regressors, together = [], []
-        for part in np.array_split(rhos[:, None, None], min(len(rhos), 1 + len(rhos) * k * k // _CELLS_AT_ONCE)):
-            grams = whole - part * (crossed + crossed.T) + part**2 * lagged
+        for some in np.array_split(np.arange(len(rhos)), min(len(rhos), 1 + len(rhos) * k * k // _CELLS_AT_ONCE)):
+            rho = rhos[some, None, None]
+            firsts = (matrix[starts] - carried[some, :, None] * earlier[starts]) * scales[some, :, None]
+            grams = whole - rho * (crossed + crossed.T) + rho**2 * lagged + firsts.mT @ firsts
             regressors.append(np.linalg.slogdet(grams[:, :k, :k])[1])
             together.append(np.linalg.slogdet(grams)[1])
         volume = np.concatenate(regressors)
         log_rss = np.concatenate(together) - volume + np.log(fit.rss)
-        jacobian = starts.sum() * np.log1p(-(rhos**2))
+        jacobian = 2 * np.log(scales).sum(axis=1)
         return cls(rhos, fit.n * log_rss - jacobian, (fit.n - k) * log_rss + volume - jacobian)
 
     @property
@@ -52,7 +57,7 @@ class Ar1Likelihood:
 
 
 def quasi_difference(values: Floats, rho: float, starts: Bools) -> Floats:
-    """Prais and Winsten's transformation."""
+    """Prais and Winsten's transformation. `starts` marks each row that does not follow the one before it."""
     changed = values - rho * np.roll(values, 1, axis=0)
     changed[starts] = values[starts] * np.sqrt(1 - rho**2)
     return np.asarray(changed)

@@ -21,20 +21,19 @@ class Autoregression:
     """A regression under the autoregressive errors that suit it best."""
 
     fit: Ols
-    starts: Bools
-    """Marks each row that does not follow the one before it."""
+    positions: Ints
     ar1: Ar1Likelihood
     order: int
     deviance: float
     """With a penalty for each lag past the first."""
 
     @classmethod
-    def of(cls, fit: Ols, starts: Bools) -> Self:
+    def of(cls, fit: Ols, positions: Ints) -> Self:
         """From the fit with AR(1) errors, the coefficients and the errors' process are estimated in turn.
 
         The penalty is Hannan and Quinn's (1979), and the longest order Schwert's (1989).
         """
-        ar1, depths = Ar1Likelihood.of(fit, starts), _depths(starts)
+        ar1, depths = Ar1Likelihood.of(fit, positions), _depths(positions)
         most = min(fit.df // _ROWS_FOR_A_LAG, int(12 * (fit.n / 100) ** 0.25))
         matrix, penalty = side_by_side(fit.q, fit.residuals), 2 * np.log(np.log(fit.n))
         best, partials = ar1.deviance, np.array([ar1.rho])
@@ -44,10 +43,10 @@ class Autoregression:
             errors = fit.residuals - fit.q @ np.linalg.lstsq(gram[:-1, :-1], gram[:-1, -1])[0]
             found, deviances = burg(errors, depths, most)
             deviances += penalty * np.arange(most)
-            if (order := int(deviances.argmin()) + 1) == 1 or not deviances.min() < best - _SETTLED:
+            if not deviances.min() < best - _SETTLED:
                 break
-            best, partials = float(deviances.min()), found[:order]
-        return cls(fit, starts, ar1, len(partials), best)
+            best, partials = float(deviances.min()), found[: deviances.argmin() + 1]
+        return cls(fit, positions, ar1, len(partials), best)
 
     @cached_property
     def long_run(self) -> Ar1Likelihood:
@@ -57,18 +56,18 @@ class Autoregression:
         """
         if self.order == 1:
             return self.ar1
-        depths, residuals = _depths(self.starts), self.fit.residuals
+        depths, residuals = _depths(self.positions), self.fit.residuals
         rows, lags = np.flatnonzero(depths >= self.order), np.arange(1, self.order)
         earlier = residuals[rows[:, None] - np.arange(1, self.order + 1)]
         weights = np.linalg.lstsq(side_by_side(earlier[:, 0], -np.diff(earlier)), residuals[rows])[0][1:]
         matrix = side_by_side(self.fit.q, residuals)
         filtered = matrix[rows] - sum(weight * matrix[rows - lag] for lag, weight in zip(lags, weights, strict=True))
-        return Ar1Likelihood.of(Ols.of(filtered[:, :-1], filtered[:, -1]), depths[rows] == self.order)
+        return Ar1Likelihood.of(Ols.of(filtered[:, :-1], filtered[:, -1]), self.positions[rows])
 
 
-def _depths(starts: Bools) -> Ints:
+def _depths(positions: Ints) -> Ints:
     """How many rows lead up to each without a gap."""
-    places = np.arange(len(starts))
+    places, starts = np.arange(len(positions)), np.diff(positions, prepend=-2) > 1
     return places - np.maximum.accumulate(np.where(starts, places, 0))
 
 

@@ -25,6 +25,7 @@ from regdiag.verdicts.unused import UnusedColumns
 
 _QUICKLY_SORTED = 100_000
 _WORTH_SORTING = 0.1  # an autocorrelation
+_DRIFTING = 1.63  # the 1% point of the CUSUM test
 _SPENT = 0.9  # of the chance of a false alarm; the rest is for the checks that seldom give one
 
 
@@ -111,7 +112,7 @@ def model_under_test(
 
 
 def overlooked_time(model: ModelUnderTest) -> str | None:
-    """An unused column that makes the rows a series. Large data are sorted only if their first rows call for it."""
+    """An unused column that makes the rows a series. Large data are sorted only on a sign that it matters."""
     spec, unused = model.spec, model.unused
     counts_rows = getattr(model.options, "break_after", None)  # which a time would give another meaning
     if spec.time or spec.unit or counts_rows or unused is None or (time := unused.series_time()) is None:
@@ -119,4 +120,7 @@ def overlooked_time(model: ModelUnderTest) -> str | None:
     assert time.numbers is not None
     residuals = unused.subsample.ols.residuals[np.argsort(time.numbers)]
     correlation = residuals[1:] @ residuals[:-1] / (residuals @ residuals)
-    return time.name if model.subsample.fit.n <= _QUICKLY_SORTED or abs(correlation) > _WORTH_SORTING else None
+    # The first rows cannot show a later shift. In a file that is in order of time, the sample of all the rows does.
+    drift = np.abs(np.cumsum(model.subsample.ols.residuals)).max() / np.sqrt(model.subsample.ols.rss)
+    has_sign = abs(correlation) > _WORTH_SORTING or drift > _DRIFTING
+    return time.name if model.subsample.fit.n <= _QUICKLY_SORTED or has_sign else None

@@ -73,7 +73,7 @@ def improvement(rows: Subsample, addition: Addition, *, has_unit_root: bool = Fa
     count, share = directions.shape[1], plain.share(directions)
     p_value, gain = plain.classical_p(share, count), -rows.n * np.log(max(1 - share, 1e-300))
     if rows.is_series and p_value < 1 and not is_whole(share):
-        after = Autoregression.of(plain.plus(directions), rows.starts)
+        after = Autoregression.of(plain.plus(directions), rows.block.positions)
         gain, calm = rows.autoregression.deviance - after.deviance, whitened(plain, after.ar1.rho, rows.starts)
         filtered = calm.new_directions(quasi_difference(directions, after.ar1.rho, rows.starts))
         small_sample = (plain.df - count / 2 - 1) / rows.n  # Bartlett's factor

@@ -8,7 +8,7 @@ import numpy as np
 from regdiag.design.codebook import level_name
 from regdiag.language.parser import spell_name
 from regdiag.numerics.ar1_likelihood import quasi_difference
-from regdiag.numerics.arrays import Floats, Ints, ratio, side_by_side
+from regdiag.numerics.arrays import Bools, Floats, Ints, ratio, side_by_side
 from regdiag.numerics.limit_distributions import sup_wald_p
 from regdiag.numerics.ols import Ols
 from regdiag.sources.frame import Field, Kind, Role
@@ -17,8 +17,9 @@ from regdiag.verdicts.assessment import Assessment, Cure, Evidence, Remedy, Stag
 from regdiag.verdicts.model import ModelUnderTest
 from regdiag.verdicts.regressors import MainEffect
 from regdiag.verdicts.rewriting import fresh, is_calendar, uses, with_terms
-from regdiag.verdicts.screening import Addition, screen
+from regdiag.verdicts.screening import Addition, Improvement, screen
 from regdiag.verdicts.stationarity import has_unit_root
+from regdiag.verdicts.subsample import Subsample
 
 _TRIM = 0.05
 _LEAST_ROWS = 5
@@ -38,18 +39,34 @@ class ParameterChange(Evidence):
 
 
 @dataclass(frozen=True, eq=False)
-class _Change:
+class Change:
     rows_before: int
     slopes: Sequence[MainEffect]
     rows_until: int | None = None
     """Of a shift that is later undone."""
 
+    def applies(self, n: int) -> Bools:
+        return (np.arange(n) >= self.rows_before) & (np.arange(n) < (self.rows_until or n))
+
 
 def check_stability(model: ModelUnderTest) -> Assessment:
-    rows = model.subsample
-    margin = max(_LEAST_ROWS, int(_TRIM * rows.n))
-    if rows.n < 3 * margin or rows.ols.df < 2 * _LEAST_ROWS:
+    if not _has_room(model.subsample):
         return not_checked("stability", "there are too few rows to look for a break")
+    if not (found := found_changes(model)):
+        return nothing_found("stability")
+    cures = [_cure(model, change, each.gain, each.p_value) for change, each in found.items()]
+    cures.sort(key=lambda cure: -cure.gain)
+    if not any(each.matters for each in found.values()):
+        return Assessment("stability", "caution", cures[0].evidence)
+    return Assessment("stability", "violated", cures[0].evidence, () if model.spec.equation.mean else cures)
+
+
+def found_changes(model: ModelUnderTest) -> dict[Change, Improvement]:
+    """The likeliest of each kind, if it passes its test."""
+    rows = model.subsample
+    if not _has_room(rows):
+        return {}
+    margin = max(_LEAST_ROWS, int(_TRIM * rows.n))
     slopes = [each for each in model.regressors if each.is_continuous and not uses(each.variable, "I")][:_MOST_SLOPES]
     changes = list(
         {(each.rows_before, *each.slopes): each for each in _likeliest_changes(model, slopes, margin)}.values()
@@ -57,13 +74,11 @@ def check_stability(model: ModelUnderTest) -> Assessment:
     changes += _likeliest_spell(model, margin)
     additions = [_addition(model, each, len(slopes), margin / rows.n) for each in changes]
     found = screen(rows, additions, model.alpha_per_check, has_unit_root=has_unit_root(model))
-    if not found:
-        return nothing_found("stability")
-    cures = [_cure(model, changes[j], each.gain, each.p_value) for j, each in found.items()]
-    cures.sort(key=lambda cure: -cure.gain)
-    if not any(each.matters for each in found.values()):
-        return Assessment("stability", "caution", cures[0].evidence)
-    return Assessment("stability", "violated", cures[0].evidence, () if model.spec.equation.mean else cures)
+    return {changes[j]: each for j, each in found.items()}
+
+
+def _has_room(rows: Subsample) -> bool:
+    return rows.n >= 3 * _LEAST_ROWS and rows.ols.df >= 2 * _LEAST_ROWS
 
 
 def change_after(model: ModelUnderTest, rows_before: int) -> list[Cure]:
@@ -72,10 +87,10 @@ def change_after(model: ModelUnderTest, rows_before: int) -> list[Cure]:
         return []
     slopes = [each for each in model.regressors if each.is_trend or not is_calendar(each.variable, model.spec)]
     # The test that found it takes no account of wandering or outlying rows, so their cures come first.
-    return [replace(_cure(model, _Change(rows_before, slopes), 0, np.nan), stage=Stage.DEPENDENCE)]
+    return [replace(_cure(model, Change(rows_before, slopes), 0, np.nan), stage=Stage.DEPENDENCE)]
 
 
-def _likeliest_changes(model: ModelUnderTest, slopes: Sequence[MainEffect], margin: int) -> Iterator[_Change]:
+def _likeliest_changes(model: ModelUnderTest, slopes: Sequence[MainEffect], margin: int) -> Iterator[Change]:
     """The best date for each kind of change, with and without allowing for autocorrelation."""
     rows = model.subsample
     most = max(50, _MOST_CELLS // ((len(slopes) + 1) * (rows.ols.q.shape[1] + len(slopes) + 2)))
@@ -86,20 +101,20 @@ def _likeliest_changes(model: ModelUnderTest, slopes: Sequence[MainEffect], marg
         kinds.append(list(range(len(slopes) + 1)))
     for fit, columns in ((rows.ols, raw), (rows.whitened, quasi_difference(raw, rows.ar1.rho, rows.starts))):
         sums, grams = _running_sums(fit, columns, dates)
-        best: dict[int, tuple[float, _Change]] = {}
+        best: dict[int, tuple[float, Change]] = {}
         for kind in kinds:
             own = sums[:, kind]
             gains = (own * np.linalg.solve(grams[:, kind][:, :, kind], own[..., None])[..., 0]).sum(axis=1)
             if gains.max() > best.get(len(kind), (-1,))[0]:
-                best[len(kind)] = gains.max(), _Change(int(dates[gains.argmax()]), [slopes[j - 1] for j in kind[1:]])
+                best[len(kind)] = gains.max(), Change(int(dates[gains.argmax()]), [slopes[j - 1] for j in kind[1:]])
         yield from (change for _, change in best.values())
 
 
-def _likeliest_spell(model: ModelUnderTest, margin: int) -> list[_Change]:
+def _likeliest_spell(model: ModelUnderTest, margin: int) -> list[Change]:
     """A shift that is later undone hides from any one date, but the running sum of the residuals turns at its ends."""
     running = np.cumsum(model.subsample.ols.residuals)
     first, last = sorted([int(running.argmin()) + 1, int(running.argmax()) + 1])
-    return [_Change(first, [], last)] if min(first, (last - first) / 2, len(running) - last) >= margin else []
+    return [Change(first, [], last)] if min(first, (last - first) / 2, len(running) - last) >= margin else []
 
 
 def _running_sums(fit: Ols, columns: Floats, dates: Ints) -> tuple[Floats, Floats]:
@@ -112,7 +127,7 @@ def _running_sums(fit: Ols, columns: Floats, dates: Ints) -> tuple[Floats, Float
     return running[:, :, count], grams - explained @ explained.mT + ridge
 
 
-def _addition(model: ModelUnderTest, change: _Change, slope_count: int, trim: float) -> Addition:
+def _addition(model: ModelUnderTest, change: Change, slope_count: int, trim: float) -> Addition:
     rows, df = model.subsample, 1 + len(change.slopes)
     tried = 2 if df == 1 else 3 * slope_count if df == 2 else 6
 
@@ -131,12 +146,11 @@ def _addition(model: ModelUnderTest, change: _Change, slope_count: int, trim: fl
     return Addition(rows.weighted_within(_columns(rows.n, change)), corrected, names)
 
 
-def _columns(n: int, change: _Change) -> Floats:
-    later = (np.arange(n) >= change.rows_before) & (np.arange(n) < (change.rows_until or n))
-    return np.asarray(side_by_side(np.ones(n), *(each.scaled for each in change.slopes)) * later[:, None])
+def _columns(n: int, change: Change) -> Floats:
+    return np.asarray(side_by_side(np.ones(n), *(each.scaled for each in change.slopes)) * change.applies(n)[:, None])
 
 
-def _cure(model: ModelUnderTest, change: _Change, gain: float, p_value: float) -> Cure:
+def _cure(model: ModelUnderTest, change: Change, gain: float, p_value: float) -> Cure:
     rows, equation, time = model.subsample, model.spec.equation, model.spec.time
     assert time is not None
     name, (label, moment) = spell_name(time.name), _time_of(model, change.rows_before - 1)

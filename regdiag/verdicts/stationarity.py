@@ -111,4 +111,5 @@ def _integrated_series(model: ModelUnderTest) -> list[str]:
 
 
 def _likelihood(rows: Subsample, values: Floats) -> Ar1Likelihood:
-    return Autoregression.of(Ols.of(side_by_side(np.ones(rows.n)), values - values.mean()), rows.starts).long_run
+    fit = Ols.of(side_by_side(np.ones(rows.n)), values - values.mean())
+    return Autoregression.of(fit, rows.block.positions).long_run

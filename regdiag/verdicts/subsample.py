@@ -24,7 +24,8 @@ MOST_ROWS = 10_000
 """Enough to find, nearly always, any pattern that explains 1% of the residuals."""
 _MOST_LEVELS = 6
 """Of a category whose coefficients a user reads one by one."""
-_RUNS = 50
+RUN_LENGTH = 200
+"""Of the runs that are drawn from a large series."""
 _SWEEPS = 5
 _LEAST_ROWS_IN_A_GROUP = 10
 _LEAST_EFFECTS_TO_CLUSTER = 20
@@ -124,7 +125,7 @@ class Subsample:
 
     @cached_property
     def autoregression(self) -> Autoregression:
-        return Autoregression.of(self.ols, self.starts)
+        return Autoregression.of(self.ols, self.block.positions)
 
     @property
     def ar1(self) -> Ar1Likelihood:
@@ -170,8 +171,7 @@ def draw_subsample(spec: ModelSpec, fit: RegressionFit, seed: int) -> Plan[Subsa
     if n <= MOST_ROWS:
         return Subsample(spec, fit, (yield from rows_at(np.arange(n))))
     if is_series(spec):
-        length = MOST_ROWS // _RUNS
-        runs = np.linspace(0, n - length, _RUNS).astype(np.int64)[:, None] + np.arange(length)
+        runs = np.linspace(0, n - RUN_LENGTH, MOST_ROWS // RUN_LENGTH).astype(np.int64)[:, None] + np.arange(RUN_LENGTH)
         return Subsample(spec, fit, (yield from rows_at(np.unique(runs))))
     edges = np.arange(MOST_ROWS + 1) * n // MOST_ROWS
     block = yield from rows_at(edges[:-1] + (uniform_at(np.arange(MOST_ROWS), seed) * np.diff(edges)).astype(np.int64))

@@ -22,6 +22,7 @@ from regdiag.options import ModelOptions
 from regdiag.report import Status
 from regdiag.sources.source import Source
 from regdiag.structs import dataclass
+from regdiag.verdicts.break_dates import with_rows_at_breaks
 from regdiag.verdicts.column_reader import ColumnReader
 from regdiag.verdicts.far_rows import FarRows, find_far_cluster
 from regdiag.verdicts.influential_rows import InfluentialRows
@@ -81,7 +82,9 @@ class Examiner:
         checking = model_under_test(
             request.options, judged, kept, estimating, request.alpha, self._unused, self._models
         )
-        outcomes, checked = judged.run(together(run_tests(model, diagnostics), checking), "Testing")
+        outcomes, checked = judged.run(
+            together(run_tests(model, diagnostics), with_rows_at_breaks(checking)), "Testing"
+        )
         if judged is not sample:
             outcomes = [_on_the_printed_fit(each, sample, estimation, model) for each in outcomes]
         collinear = collinearity(kept.fit)
@@ -111,7 +114,7 @@ class Examiner:
         judged, kept = _judged(sample, estimation)
         estimating = estimation.estimates() if judged is sample else known(sample.run(estimation.estimates()))
         checking = model_under_test(options, judged, kept, estimating, request.alpha, self._unused, self._models, first)
-        return judged.run(checking, "Trying a cure")
+        return judged.run(with_rows_at_breaks(checking), "Trying a cure")
 
 
 def _on_the_printed_fit(

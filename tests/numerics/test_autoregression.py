@@ -47,6 +47,6 @@ def test_the_deviance_is_exact(data):
 def test_the_fit_reaches_the_maximum_of_the_likelihood(data):
     x, y = data
     least = optimize.minimize(lambda partials: deviance(x, y, partials), [0.6, -0.6], bounds=[(-0.95, 0.95)] * 2).fun
-    found = Autoregression.of(Ols.of(x, y), DEPTHS == 0)
+    found = Autoregression.of(Ols.of(x, y), np.arange(len(y)) + 10_000 * np.cumsum(DEPTHS == 0))
     assert found.order == 2
     assert found.deviance == pytest.approx(least + 2 * np.log(np.log(len(y))), abs=0.3)

@@ -32,17 +32,19 @@ def test_the_jackknife_is_that_of_leaving_each_cluster_out(data, size):
     assert found == pytest.approx(2 * stats.t.sf(abs(slope) / np.linalg.norm(moves), df), rel=1e-6)
 
 
-def test_the_restricted_likelihood_is_that_of_generalised_least_squares(data):
+@pytest.mark.parametrize("gap", [0, 1, 50])
+def test_the_restricted_likelihood_is_that_of_generalised_least_squares(data, gap):
     x, _, y = data
+    positions = np.arange(N) + gap * (np.arange(N) // 20)
 
     def deviance(rho):
-        covariance = rho ** np.abs(np.subtract.outer(np.arange(N), np.arange(N))) / (1 - rho**2)
+        covariance = rho ** np.abs(np.subtract.outer(positions, positions)) / (1 - rho**2)
         precision = np.linalg.inv(covariance)
         residuals = y - x @ np.linalg.solve(x.T @ precision @ x, x.T @ precision @ y)
         volumes = np.linalg.slogdet(covariance)[1] + np.linalg.slogdet(x.T @ precision @ x)[1]
         return (N - 2) * np.log(residuals @ precision @ residuals) + volumes
 
-    found = Ar1Likelihood.of(Ols.of(x, y), np.arange(N) == 0)
+    found = Ar1Likelihood.of(Ols.of(x, y), positions)
     expected = np.array([deviance(rho) for rho in found.rhos])
     assert found.restricted - found.restricted.min() == pytest.approx(expected - expected.min(), abs=1e-5)
 

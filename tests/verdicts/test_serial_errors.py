@@ -60,6 +60,26 @@ def test_noise_does_not_hide_a_random_walk():
     assert (formula, cures[0]) == ("diff(y) ~ diff(x)", "stationarity")
 
 
+def test_random_walks_are_known_from_a_sample_of_runs():
+    y, x = np.random.default_rng(0).normal(size=(2, 80_000)).cumsum(axis=1)
+    assert cured(pd.DataFrame({"t": range(len(y)), "y": y, "x": x})) == ("diff(y) ~ diff(x)", ["stationarity"])
+
+
+@pytest.mark.parametrize(
+    ("until", "slope", "terms"),
+    [
+        (np.inf, 0, "I(t > 44321)"),
+        (81_234, 0, "I(t > 44321 & t <= 81234)"),
+        (np.inf, 3, "I(t > 44321) + x:I(t > 44321)"),
+    ],
+)
+def test_a_break_in_a_large_series_is_dated_to_the_row(until, slope, terms):
+    data = series(120_000, ([1], [1]))
+    data["y"] += (20 + slope * data["x"]) * data["t"].between(44_322, until)
+    step = regdiag.test(data, "y ~ x").to_dict()["next_steps"][0]
+    assert step.endswith(f"'y ~ x + {terms}' --time t")
+
+
 def test_a_daily_cycle_is_a_season():
     data = series(1_000, ([1], [1, -0.5]))
     cycle = 2 * np.sin(data["t"] * np.pi / 12)
