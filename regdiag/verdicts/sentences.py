@@ -11,13 +11,14 @@ from regdiag.numerics.arrays import lengths, ratio
 from regdiag.phrasing import agree, count, listing, number, p_clause, percent, sentence
 from regdiag.verdicts.assessment import SUGGESTIVE, Evidence, NotChecked, NothingFound
 from regdiag.verdicts.autocorrelation import Autocorrelation
-from regdiag.verdicts.clustering import FewClusters, Grouped
+from regdiag.verdicts.clustering import FewClusters
 from regdiag.verdicts.collinearity import Inflated
 from regdiag.verdicts.confounders import CommonTrend, GroupEffects
 from regdiag.verdicts.far_rows import FarRows
 from regdiag.verdicts.form import MissedPattern
 from regdiag.verdicts.influence import Influence
 from regdiag.verdicts.instruments import InstrumentQuality
+from regdiag.verdicts.intraclass import Grouped
 from regdiag.verdicts.normality import NonNormal
 from regdiag.verdicts.stability import ParameterChange
 from regdiag.verdicts.stationarity import UnitRoot

@@ -1,5 +1,7 @@
 """Cases in which the usual wording, or the usual allowance, would be wrong."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -49,3 +51,26 @@ def test_one_row_of_a_firm_is_not_called_the_firm(regdiag):
         "Without General Motors (row 20)"
         in regdiag("outliers", "grunfeld.parquet", "invest ~ value + capital", "--id", "firm").text
     )
+
+
+def in_counties(table, *, state_errors, crossed=False):
+    random = np.random.default_rng(0)
+    county = random.integers(400, size=4_000)
+    state = random.integers(40, size=4_000) if crossed else county % 40
+    x, errors = random.normal(size=(2, 4_000)) + random.normal(size=(2, 400))[:, county]
+    usual, level = random.normal(size=(2, 40))[:, state]
+    labels = {"county": np.char.add("c", county.astype(str)), "state": np.char.add("s", state.astype(str))}
+    return table(x=x + usual, y=x + usual + errors + state_errors * level, **labels)
+
+
+@pytest.mark.parametrize(("crossed", "clusters"), [(False, ["state"]), (True, ["county", "state"])])
+@pytest.mark.parametrize("options", [[], ["--cluster", "county"]])
+def test_clusters_end_at_the_widest_groups(regdiag, table, crossed, clusters, options):
+    report = regdiag.json("test", in_counties(table, state_errors=0.6, crossed=crossed), "y ~ x", *options)
+    assert independence(report)["status"] == "violated"
+    assert sorted(re.findall(r"--cluster (\w+)", report["next_steps"][0])) == clusters
+
+
+def test_wider_groups_that_share_nothing_are_no_fault(regdiag, table):
+    report = regdiag.json("test", in_counties(table, state_errors=0), "y ~ x", "--cluster", "county")
+    assert independence(report)["status"] == "caution"
