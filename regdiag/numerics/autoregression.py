@@ -28,13 +28,13 @@ class Autoregression:
     """With a penalty for each lag past the first."""
 
     @classmethod
-    def of(cls, fit: Ols, positions: Ints) -> Self:
+    def of(cls, fit: Ols, positions: Ints, most: int | None = None) -> Self:
         """From the fit with AR(1) errors, the coefficients and the errors' process are estimated in turn.
 
-        The penalty is Hannan and Quinn's (1979), and the longest order Schwert's (1989).
+        The penalty is Hannan and Quinn's (1979), and the longest order, unless `most` is given, Schwert's (1989).
         """
         ar1, depths = Ar1Likelihood.of(fit, positions), _depths(positions)
-        most = min(fit.df // _ROWS_FOR_A_LAG, int(12 * (fit.n / 100) ** 0.25))
+        most = min(fit.df // _ROWS_FOR_A_LAG, most or int(12 * (fit.n / 100) ** 0.25))
         matrix, penalty = side_by_side(fit.q, fit.residuals), 2 * np.log(np.log(fit.n))
         best, partials = ar1.deviance, np.array([ar1.rho])
         for _ in range(_MOST_ROUNDS if most > 1 else 0):
@@ -52,7 +52,7 @@ class Autoregression:
     def long_run(self) -> Ar1Likelihood:
         """Of the largest root, once the earlier changes are filtered out as Dickey and Fuller's lags are.
 
-        Noise around a random walk pulls the plain ρ far below 1.
+        Noise around a random walk pulls the plain ρ far below 1. The plain one stays if it is nearer to a unit root.
         """
         if self.order == 1:
             return self.ar1
@@ -62,7 +62,8 @@ class Autoregression:
         weights = np.linalg.lstsq(side_by_side(earlier[:, 0], -np.diff(earlier)), residuals[rows])[0][1:]
         matrix = side_by_side(self.fit.q, residuals)
         filtered = matrix[rows] - sum(weight * matrix[rows - lag] for lag, weight in zip(lags, weights, strict=True))
-        return Ar1Likelihood.of(Ols.of(filtered[:, :-1], filtered[:, -1]), self.positions[rows])
+        largest = Ar1Likelihood.of(Ols.of(filtered[:, :-1], filtered[:, -1]), self.positions[rows])
+        return min(self.ar1, largest, key=lambda each: each.likelihood_ratio(1))
 
 
 def _depths(positions: Ints) -> Ints:

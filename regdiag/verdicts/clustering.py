@@ -17,6 +17,7 @@ from regdiag.verdicts.subsample import Subsample, declared_groups
 
 _LEAST_PERIODS = 10  # to cluster by
 _ENOUGH_CLUSTERS = 200
+_AFTER_EFFECTS = -2  # a gain below theirs, since absorbing the clusters' levels may leave nothing wider
 _INFLATED = 1.3  # times a slope's variance, which takes a 95% interval down to 91%
 
 
@@ -44,8 +45,7 @@ def check_clustering(model: ModelUnderTest) -> Assessment | None:
     if model.unused is None:
         return None
     found = [(_dependence(model.unused.subsample, each), each) for each in model.groupings]
-    serious = [each for each in found if _is_serious(each[0], model.alpha_per_check / (4 * len(found)))]
-    if not serious:
+    if not (serious := _serious(found, model)):
         return None
     evidence, grouping = max(serious, key=lambda each: (bool(each[1].time), -each[0].p_value, each[0].correlation))
     remedies = grouping.remedies(has_time=bool(model.spec.time))
@@ -61,6 +61,10 @@ def _violated(cures: list[Cure], evidence: Grouped) -> Assessment:
 
 def _is_serious(evidence: Grouped, alpha: float) -> bool:
     return evidence.p_value < alpha and evidence.inflation > _INFLATED
+
+
+def _serious(found: list[tuple[Grouped, Grouping]], model: ModelUnderTest) -> list[tuple[Grouped, Grouping]]:
+    return [each for each in found if _is_serious(each[0], model.alpha_per_check / (4 * len(found)))]
 
 
 def _dependence(rows: Subsample, grouping: Grouping) -> Grouped:
@@ -92,17 +96,16 @@ def _wider_groups(model: ModelUnderTest) -> Assessment | None:
     declared, candidates = declared_groups(model.spec), [each for each in model.groupings if not each.is_absorbed]
     if model.unused is None or len(declared) != 1 or model.estimates.covariance.periods or model.subsample.is_series:
         return None
-    rows, cures = model.unused.subsample, []
+    rows = model.unused.subsample
     clusters = rows.codes(declared[0])
-    for each in candidates:
-        evidence = beyond_clusters(rows, clusters, each)
-        if _is_serious(evidence, model.alpha_per_check / (4 * len(candidates))):
-            is_wider = cells_of(clusters, each.codes).max() == clusters.max()
-            names = (each.name,) if is_wider else (declared[0].name, each.name)
-            remedy, label = with_covariance(None, cluster=names), f"errors clustered by {listing(names)}"
-            cures.append(Cure("independence", evidence, remedy, Stage.GROUPS, label, evidence.inflation))
-    worst = max(cures, key=lambda cure: cure.gain, default=None)
-    return Assessment("independence", "violated", worst.evidence, [worst]) if worst else None
+    found = [(beyond_clusters(rows, clusters, each), each) for each in candidates]
+    if not (serious := _serious(found, model)):
+        return None
+    evidence, grouping = max(serious, key=lambda each: each[0].inflation)
+    is_wider = cells_of(clusters, grouping.codes).max() == clusters.max()
+    names = (grouping.name,) if is_wider else (declared[0].name, grouping.name)
+    remedy, label = with_covariance(None, cluster=names), f"errors clustered by {listing(names)}"
+    return _violated([Cure("independence", evidence, remedy, Stage.GROUPS, label, _AFTER_EFFECTS)], evidence)
 
 
 def _few_clusters(model: ModelUnderTest) -> Assessment | None:

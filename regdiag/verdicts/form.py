@@ -24,17 +24,20 @@ from regdiag.verdicts.assessment import (
     nothing_found,
 )
 from regdiag.verdicts.confounders import common_trend, group_effects
-from regdiag.verdicts.logs import InLogs
+from regdiag.verdicts.logs import InLogs, exponential_gain
 from regdiag.verdicts.missing_terms import MissingTerms, Pattern
 from regdiag.verdicts.model import ModelUnderTest
+from regdiag.verdicts.regressors import is_amount
 from regdiag.verdicts.rewriting import with_intercept, with_terms
 from regdiag.verdicts.screening import Addition, Improvement, bonferroni, improvement, screen
 from regdiag.verdicts.stationarity import has_unit_root
+from regdiag.verdicts.subsample import Subsample
 
 _DECISIVE_GAIN = 10.0  # Kass and Raftery's "very strong"
 # How the chance of a false alarm is shared out among the patterns that apply.
 _ALPHA_WEIGHTS = {
     "curve": 3,
+    "flattening": 1,
     "cubic": 1,
     "scale": 1,
     "fitted": 1,
@@ -48,7 +51,7 @@ _ALPHA_WEIGHTS = {
 
 @dataclass(frozen=True)
 class MissedPattern(Evidence):
-    pattern: Pattern | Literal["scale", "fitted", "intercept", "restriction", "bounds"]
+    pattern: Pattern | Literal["scale", "fitted", "intercept", "restriction", "bounds", "factors"]
     subject: Sequence[str]
     share: float
     p_value: float
@@ -91,7 +94,7 @@ def _check_terms(model: ModelUnderTest) -> Assessment:
     # Once something is wrong, a change of scale needs only to be plausible, and so does any term if none stands out.
     is_vague = all(alternatives[j].remedy is None for j in serious)
     plausible = [j for j, each in enumerate(alternatives) if j not in serious and (is_vague or each.pattern == "scale")]
-    lenient = [Addition(additions[j].columns, bonferroni(1), additions[j].redefines) for j in plausible]
+    lenient = [replace(additions[j], corrected=bonferroni(1)) for j in plausible]
     serious |= {
         plausible[j]: each for j, each in screen(rows, lenient, SUGGESTIVE, has_unit_root=has_unit_root(model)).items()
     }
@@ -108,7 +111,7 @@ def _evidence(alternative: _Alternative, found: Improvement) -> MissedPattern:
 def _cures(
     model: ModelUnderTest, alternatives: Sequence[_Alternative], found: dict[int, Improvement]
 ) -> Iterator[Cure]:
-    squared = [alternatives[j].subject for j in found if alternatives[j].pattern == "curve"]
+    squared = [alternatives[j].subject for j in found if alternatives[j].pattern in ("curve", "flattening")]
     for j, improved in found.items():
         each = alternatives[j]
         if each.remedy and not (each.pattern == "cubic" and each.subject in squared):  # the simpler curve first
@@ -117,20 +120,31 @@ def _cures(
                 yield Cure(
                     "form", _evidence(each, improved), each.remedy, Stage.MEAN, each.label, gain, "", each.redefines
                 )
-    y = model.subsample.fit.model.response(model.subsample.block)
-    if model.estimation.method in ("ols", "wls") and np.isin(y, (0, 1)).all():
-        best = max(found.values(), key=lambda each: each.gain)
+    if model.estimation.method in ("ols", "wls"):
+        yield from _other_family(model.subsample, max(found.values(), key=lambda each: each.gain))
+
+
+def _other_family(rows: Subsample, best: Improvement) -> Iterator[Cure]:
+    """For outcomes of 0 and 1, and for those whose zeros rule out a log."""
+    y = rows.fit.model.response(rows.block)
+    if np.isin(y, (0, 1)).all():
         evidence, logit = MissedPattern("bounds", [], best.share, best.p_value), Remedy(options={"family": "logit"})
-        yield Cure(
-            "form", evidence, logit, Stage.MEAN, option("family", "logit"), np.inf, "form", model.subsample.fit.names
-        )
+        yield Cure("form", evidence, logit, Stage.MEAN, option("family", "logit"), np.inf, "form", rows.fit.names)
+    elif y.min() == 0 and is_amount(rows.spec.equation.response, y) and (gain := exponential_gain(rows)) > 0:
+        evidence, poisson = MissedPattern("factors", [], np.nan, np.nan), Remedy(options={"family": "poisson"})
+        yield Cure("form", evidence, poisson, Stage.MEAN, option("family", "poisson"), gain, "", rows.fit.names)
 
 
 def _additions(alternatives: Sequence[_Alternative]) -> list[Addition]:
     families = [each.pattern if each.pattern in _ALPHA_WEIGHTS else "other" for each in alternatives]
     whole = sum(_ALPHA_WEIGHTS[family] for family in set(families))
     return [
-        Addition(each.columns, bonferroni(families.count(family) * whole / _ALPHA_WEIGHTS[family]), each.redefines)
+        Addition(
+            each.columns,
+            bonferroni(families.count(family) * whole / _ALPHA_WEIGHTS[family]),
+            each.redefines,
+            is_season=family == "season",
+        )
         for each, family in zip(alternatives, families, strict=True)
     ]
 
@@ -159,6 +173,7 @@ def _alternatives(model: ModelUnderTest) -> Iterator[_Alternative]:
 def _missing_terms(model: ModelUnderTest) -> Iterator[MissingTerms]:
     rows, time = model.subsample, model.spec.time
     yield from missing_terms.curves(rows, model.regressors)
+    yield from missing_terms.flattening_curves(rows, model.regressors)
     yield from missing_terms.interactions(rows, model.regressors)
     if time and rows.is_series:
         yield from missing_terms.trends(rows)

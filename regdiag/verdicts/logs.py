@@ -13,6 +13,7 @@ from regdiag.verdicts.regressors import MainEffect, can_take_log
 from regdiag.verdicts.rewriting import is_calendar, log_of, with_logs
 from regdiag.verdicts.subsample import Subsample
 
+_POISSON_STEPS = 8
 _FEW_VALUES = 8  # such as a number of bedrooms, which no one would read in logs
 
 
@@ -69,6 +70,21 @@ def models_in_logs(rows: Subsample, effects: Sequence[MainEffect]) -> Iterator[I
     ):
         choices = {len(chosen): chosen for chosen in ([], wide, positive)}
         yield from (fitted_with(chosen, logs_response=True) for chosen in choices.values())
+
+
+@np.errstate(all="ignore")
+def exponential_gain(rows: Subsample) -> float:
+    """The fall in BIC when the mean is the exponential of the same terms, as fitted by Poisson regression."""
+    if rows.absorbed_codes or not rows.fit.is_centred or rows.spec.equation.terms.offsets:
+        return -np.inf
+    y, weights = rows.fit.model.response(rows.block), rows.sqrt_weights**2
+    x, y_scaled = rows.ols.q / rows.sqrt_weights[:, None], y / y.mean()
+    index = np.log((y_scaled + 1) / 2)
+    for _ in range(_POISSON_STEPS):
+        mean = np.exp(index)
+        weighted = x.T * weights * mean
+        index = (x @ np.linalg.lstsq(weighted @ x, weighted @ (index + y_scaled / mean - 1))[0]).clip(-30, 30)
+    return float(rows.n * np.log(rows.ols.rss / (weights @ (y - y.mean() * np.exp(index)) ** 2)))
 
 
 def _is_wide(values: Floats) -> bool:

@@ -11,14 +11,15 @@ from regdiag.language.syntax import Node
 from regdiag.numerics.arrays import Floats, side_by_side
 from regdiag.sources.frame import Kind
 from regdiag.structs import dataclass
-from regdiag.verdicts.regressors import MainEffect
+from regdiag.verdicts.regressors import MainEffect, is_amount
 from regdiag.verdicts.rewriting import fresh, is_calendar, uses
 from regdiag.verdicts.subsample import Subsample
 
-Pattern: TypeAlias = Literal["curve", "cubic", "interaction", "trend", "season", "lag"]
+Pattern: TypeAlias = Literal["curve", "flattening", "cubic", "interaction", "trend", "season", "lag"]
 
 _MOST_INTERACTING = 12
 _MOST_CELLS = 25
+_SKEWED = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +35,7 @@ class MissingTerms:
 def curves(rows: Subsample, effects: Sequence[MainEffect]) -> Iterator[MissingTerms]:
     """The next power; and the next two, for a curve that bends both ways. They stop at the fourth."""
     for each in effects:
-        if each.is_continuous and not uses(each.variable, "I"):
+        if each.is_continuous and not _bends_another(each, effects):
             powers = {degree: f"I({each.text}^{degree})" for degree in (2, 3, 4)}
             lacking = [degree for degree, term in powers.items() if fresh(rows.spec.equation, [term])]
             for degrees in (lacking[: count + 1] for count in range(min(2, len(lacking)))):
@@ -43,9 +44,37 @@ def curves(rows: Subsample, effects: Sequence[MainEffect]) -> Iterator[MissingTe
                 yield MissingTerms(pattern, [each.text], terms, each.scaled ** np.array(degrees), each.related)
 
 
+def flattening_curves(rows: Subsample, effects: Sequence[MainEffect]) -> Iterator[MissingTerms]:
+    """Of a skewed amount, whose powers would fit little but its largest values."""
+    for each in effects:
+        values = each.values
+        if each.is_continuous and is_amount(each.variable, values) and _is_skewed(values):
+            shapes = {"sqrt({})": np.sqrt(values)}
+            if values.min() > 0:
+                shapes["I(1/{})"] = 1 / values
+            elif not (values % 1).any():  # only a count has a natural unit to add
+                shapes["log1p({})"] = np.log1p(values)
+            for spelling, shape in shapes.items():
+                if terms := fresh(rows.spec.equation, [spelling.format(each.text)]):
+                    column = shape - shape.mean() if rows.fit.is_centred else shape
+                    yield MissingTerms("flattening", [each.text], terms, column / np.abs(column).max(), each.related)
+
+
+def _is_skewed(values: Floats) -> bool:
+    """Not merely by a few rows."""
+    low, middle, high = np.quantile(values, [0.02, 0.5, 0.98])
+    return bool(high - middle > _SKEWED * (middle - low))
+
+
+def _bends_another(effect: MainEffect, effects: Sequence[MainEffect]) -> bool:
+    """Whether it is such a curve as a cure adds, whose own powers and products nobody would read."""
+    spellings = (f"{function}({each.text})" for each in effects for function in ("sqrt", "log1p"))
+    return uses(effect.variable, "I") or effect.text in spellings
+
+
 def interactions(rows: Subsample, effects: Sequence[MainEffect]) -> Iterator[MissingTerms]:
     present = [set(term) for term in rows.spec.equation.terms.terms]
-    plain = [each for each in effects if not (each.is_continuous and uses(each.variable, "I"))]
+    plain = [each for each in effects if not (each.is_continuous and _bends_another(each, effects))]
     for first, second in combinations(plain[:_MOST_INTERACTING], 2):
         if {first.variable, second.variable} not in present and len(first.names) * len(second.names) <= _MOST_CELLS:
             columns = (first.scaled[:, :, None] * second.scaled[:, None, :]).reshape(rows.n, -1)

@@ -68,6 +68,11 @@ def _related(term: CodedTerm, layout: Layout) -> list[str]:
     return [name for each in others for name in each.names]
 
 
+def is_amount(variable: Node, values: Floats) -> bool:
+    """A plain column that is never negative, and not a log already."""
+    return isinstance(variable, ColumnRef) and values.min() >= 0 and can_take_log(variable, values + 1)
+
+
 def can_take_log(variable: Node, values: Floats) -> bool:
     """A positive column that is not a log already, as far as its name and shape tell, or a ratio of such columns."""
     if values.min() <= 0:

@@ -20,6 +20,7 @@ from regdiag.verdicts.assessment import SLIGHT_SHARE
 from regdiag.verdicts.subsample import Subsample
 
 _MOST_TESTED_FULLY = 8
+_SHORT_OF_A_CYCLE = 2  # lags; three can make a quarterly one
 _LARGE_MOVE = 0.1
 _STATIONARY_LR = 14.0  # a likelihood ratio against a unit root that the best of many breaks seldom gives a random walk
 
@@ -31,6 +32,7 @@ class Addition:
     corrected: Callable[[float], float]
     """Turns its p into one that allows for all the others that were tried."""
     redefines: Sequence[str] = ()
+    is_season: bool = False
 
 
 @dataclass(frozen=True)
@@ -73,8 +75,11 @@ def improvement(rows: Subsample, addition: Addition, *, has_unit_root: bool = Fa
     count, share = directions.shape[1], plain.share(directions)
     p_value, gain = plain.classical_p(share, count), -rows.n * np.log(max(1 - share, 1e-300))
     if rows.is_series and p_value < 1 and not is_whole(share):
-        after = Autoregression.of(plain.plus(directions), rows.block.positions)
-        gain, calm = rows.autoregression.deviance - after.deviance, whitened(plain, after.ar1.rho, rows.starts)
+        # Errors that repeat themselves a cycle later are a season too, and no rival to one.
+        most, positions = _SHORT_OF_A_CYCLE if addition.is_season else None, rows.block.positions
+        before = Autoregression.of(plain, positions, most) if most else rows.autoregression
+        after = Autoregression.of(plain.plus(directions), positions, most)
+        gain, calm = before.deviance - after.deviance, whitened(plain, after.ar1.rho, rows.starts)
         filtered = calm.new_directions(quasi_difference(directions, after.ar1.rho, rows.starts))
         small_sample = (plain.df - count / 2 - 1) / rows.n  # Bartlett's factor
         p_value = max(chi_squared_p(gain * small_sample, count), calm.jackknife_p(filtered, rows.clusters))

@@ -47,6 +47,7 @@ def _missed_pattern(evidence: MissedPattern) -> str:
     subject = listing(evidence.subject)
     what = {
         "curve": f"The effect of {subject} is curved",
+        "flattening": f"The effect of {subject} is curved, most of all at its low values",
         "cubic": f"The effect of {subject} is too curved for a square",
         "interaction": f"{subject} interact",
         "trend": "The residuals have a trend",
@@ -57,6 +58,7 @@ def _missed_pattern(evidence: MissedPattern) -> str:
         "intercept": "The formula needs an intercept",
         "restriction": "The data reject the restriction",
         "bounds": "A straight line misses the curve of a probability",
+        "factors": "The regressors multiply the mean, where a straight line adds to it",
     }[evidence.pattern]
     if math.isnan(evidence.p_value) or evidence.pattern == "scale":
         return f"{what}."

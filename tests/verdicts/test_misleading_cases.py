@@ -74,3 +74,26 @@ def test_clusters_end_at_the_widest_groups(regdiag, table, crossed, clusters, op
 def test_wider_groups_that_share_nothing_are_no_fault(regdiag, table):
     report = regdiag.json("test", in_counties(table, state_errors=0), "y ~ x", "--cluster", "county")
     assert independence(report)["status"] == "caution"
+
+
+@pytest.mark.parametrize(
+    ("term", "shape", "is_count"),
+    [("sqrt(z)", np.sqrt, False), ("I(1/z)", np.reciprocal, False), ("log1p(z)", np.log1p, True)],
+)
+def test_a_skewed_amount_gets_a_curve_that_flattens(regdiag, table, term, shape, is_count):
+    x, other, errors = np.random.default_rng(0).normal(size=(3, 5_000))
+    z = np.floor(np.exp(x / 2 + other)) if is_count else np.exp(x / 2 + other)
+    report = regdiag.json("test", table(x=x, z=z, y=x + 2 * shape(z) + errors), "y ~ x + z", "--cure", "--na", "")
+    assert report["model"]["formula"] == f"y ~ x + z + {term}"
+    assert report["coefficients"][1]["estimate"] == pytest.approx(1, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("mean", "ending"),
+    [(lambda x, z: np.exp(x / 2 + z / 2 - 1), "--family poisson"), (lambda x, z: x + z**2, "I(z^2)' --cov hc3")],
+)
+def test_counts_get_the_mean_that_fits(regdiag, table, mean, ending):
+    random = np.random.default_rng(0)
+    x, z = random.uniform(0, 3, (2, 2_000))
+    report = regdiag.json("test", table(x=x, z=z, y=random.poisson(mean(x, z))), "y ~ x + z")
+    assert report["next_steps"][0].endswith(ending)
