@@ -8,7 +8,7 @@ from rich.cells import cell_len, chop_cells
 from regdiag.render.text import printable
 
 # A comparison such as 'p < 0.001' reads badly across two lines, so it counts as one word.
-_WORD = re.compile(r"[^ ]+(?:(?<=[0-9],) [0-9]+\))?(?: [=<>≤≥] [-−]?[0-9][^ ]*)?")
+_WORD = re.compile(r"[^ ]+(?:(?<=[0-9],) [0-9]+\)[^ ]*)?(?: [=<>≤≥] [-−]?[0-9][^ ]*)?")
 _SHELL_WORD = re.compile(r"""(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^ ])+""")
 _NAME_PART = re.compile(r"[^:\[_]+[:_]*|.[^:\[_]*[:_]*")
 

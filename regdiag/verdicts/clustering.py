@@ -17,7 +17,6 @@ from regdiag.verdicts.subsample import Subsample, declared_groups
 
 _LEAST_PERIODS = 10  # to cluster by
 _ENOUGH_CLUSTERS = 200
-_AFTER_EFFECTS = -2  # a gain below theirs, since absorbing the clusters' levels may leave nothing wider
 _INFLATED = 1.3  # times a slope's variance, which takes a 95% interval down to 91%
 
 
@@ -105,7 +104,7 @@ def _wider_groups(model: ModelUnderTest) -> Assessment | None:
     is_wider = cells_of(clusters, grouping.codes).max() == clusters.max()
     names = (grouping.name,) if is_wider else (declared[0].name, grouping.name)
     remedy, label = with_covariance(None, cluster=names), f"errors clustered by {listing(names)}"
-    return _violated([Cure("independence", evidence, remedy, Stage.GROUPS, label, _AFTER_EFFECTS)], evidence)
+    return _violated([Cure("independence", evidence, remedy, Stage.DEPENDENCE, label)], evidence)
 
 
 def _few_clusters(model: ModelUnderTest) -> Assessment | None:

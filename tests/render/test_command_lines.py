@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from regdiag.mentions import CommandCall
 from regdiag.render.command_lines import Flags, command_line
 from regdiag.render.text import printable
-from regdiag.render.wrapping import wrap_command
+from regdiag.render.wrapping import wrap, wrap_command
 
 
 def as_read_by_sh(line):
@@ -36,3 +36,7 @@ def test_a_call_keeps_leading_dashes_apart_from_options():
     )
     expected = "regdiag fit --cluster a --cluster b --hac-lags 0 -- 'my data.csv' '-y ~ x'"
     assert shlex.split(Flags().call(call)) == shlex.split(expected)
+
+
+def test_punctuation_stays_with_a_lag():
+    assert wrap("With lag(x, 2), x moves to lag(x, 3).", 80) == ["With lag(x, 2), x moves to lag(x, 3)."]
