@@ -56,6 +56,27 @@ def ar1_errors(rho):
     return lambda random, data: ar1(random, len(data["price"]), rho)
 
 
+def arma_errors(random, data):
+    return 0.5 * ar1(random, len(data["price"]), 0.9) + random.normal(size=len(data["price"]))
+
+
+def counties_in_states(random):
+    data, county = cross_section(3_000)(random), random.integers(300, size=3_000)
+    usual, level = random.normal(size=(2, 300))[:, county] + 0.6 * random.normal(size=(2, 40))[:, county % 40]
+    return data | {
+        "price": data["price"] + usual,
+        "sales": data["sales"] + usual + level,
+        "county": np.char.add("c", county.astype(str)),
+        "state": np.char.add("s", (county % 40).astype(str)),
+    }
+
+
+def flattening(random):
+    data = cross_section(600)(random)
+    income = np.floor(np.exp(1.5 * data["income"]))
+    return data | {"income": income, "sales": data["price"] + np.log1p(income) + random.normal(size=600)}
+
+
 def groups(sizes, *, price_follows=0.0, years=False):
     """Each shop has a level of its own, and a level of price."""
 
@@ -136,6 +157,11 @@ def random_walks(random):
     return {"year": np.arange(1900, 2020), "price": ar1(random, 120, 1), "sales": ar1(random, 120, 1)}
 
 
+def noisy_walks(random):
+    price, sales = random.normal(size=(2, 400)).cumsum(axis=1) + 1.5 * random.normal(size=(2, 400))
+    return {"week": np.arange(400), "price": price, "sales": sales}
+
+
 def heavy(random, data):
     return random.standard_t(3, len(data["price"]))
 
@@ -176,9 +202,12 @@ FAULTY = [
     Scenario("Spread grows with a regressor, 200 rows", cross_section(200, fan), ("variance",)),
     Scenario("A missing square, 200 rows", cross_section(200, plus(lambda data: 0.3 * data["income"] ** 2)), ("form",)),
     Scenario("The response needs a log, 250 rows", in_proportion, ("form",), truth=0.4),
+    Scenario("A count regressor needs `log1p`, 600 rows", flattening, ("form",)),
+    Scenario("Counts under least squares, 2,000 rows", family(2_000, overdispersed), ("form",), truth=0.5),
     Scenario("12 bad rows of 150, together", bad_cluster, ("influence",)),
     Scenario("60 rows of 600, far out and 4 errors low", near_cluster, ("influence",)),
     Scenario("ρ = 0.6 and no `--time`, 150 rows", series(150, ar1_errors(0.6)), ("independence",)),
+    Scenario("ARMA(1, 1) errors, 2,000 rows", series(2_000, arma_errors), ("independence",), options=MONTHLY),
     Scenario(
         "A shift, 150 rows", series(150, plus(lambda data: 1.5 * (data["step"] > 95))), ("stability",), options=MONTHLY
     ),
@@ -195,6 +224,15 @@ FAULTY = [
         options=MONTHLY,
     ),
     Scenario("Two random walks, 120 rows", random_walks, ("stationarity",), "sales ~ price", {"time": "year"}, truth=0),
+    Scenario(
+        "Two walks with noise, 400 rows", noisy_walks, ("stationarity",), "sales ~ price", {"time": "week"}, truth=0
+    ),
+    Scenario(
+        "300 counties in 40 states, `--cluster county`",
+        counties_in_states,
+        ("independence",),
+        options={"cluster": "county"},
+    ),
     Scenario("Groups and no `--cluster`, 60 of 12 rows", groups([12] * 60), ("independence",)),
     Scenario(
         "8 unequal clusters", groups([150, 90, 40, 20, 20, 10, 10, 10]), ("independence",), options={"cluster": "shop"}

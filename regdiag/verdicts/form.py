@@ -81,8 +81,8 @@ def _check_terms(model: ModelUnderTest) -> Assessment:
     alternatives = [each for each in _alternatives(model) if rows.ols.df > each.columns.shape[1] + 1]
     additions = _additions(alternatives)
     found = screen(rows, additions, model.alpha_per_check, has_unit_root=has_unit_root(model))
-    if not any(each.matters for each in found.values()) and (trend := common_trend(model)):
-        return trend
+    if not any(each.matters for each in found.values()) and (other := common_trend(model) or _hidden_log(model)):
+        return other
     if not found:
         if any(rows.ols.new_directions(each.columns).size for each in alternatives):
             return nothing_found("form")
@@ -207,6 +207,18 @@ def bends_the_mean(model: ModelUnderTest, rival: InLogs) -> bool:
     is_towards_it = (weighted.residuals * weights) @ columns[:, 0] > 0
     # There are up to three such rivals.
     return bool(is_towards_it) and weighted.jackknife_p(direction, rows.clusters) < SUGGESTIVE / 3
+
+
+def _hidden_log(model: ModelUnderTest) -> Assessment | None:
+    """A response that needs a log spreads so unequally that a test without weights may miss it.
+
+    Under classical errors the check of the variance finds it. Under others, this takes that check's false alarms.
+    """
+    if model.estimates.covariance.kind == "classical":
+        return None
+    rivals = [each for each in decisive_logs(model) if model.spec.equation.response in each.logged]
+    cures = [log_cure(model, each, Stage.MEAN, "") for each in rivals if bends_the_mean(model, each)]
+    return Assessment("form", "violated", cures[0].evidence, cures) if cures else None
 
 
 def log_cure(model: ModelUnderTest, rival: InLogs, stage: Stage, must_clear: str) -> Cure:

@@ -97,3 +97,10 @@ def test_counts_get_the_mean_that_fits(regdiag, table, mean, ending):
     x, z = random.uniform(0, 3, (2, 2_000))
     report = regdiag.json("test", table(x=x, z=z, y=random.poisson(mean(x, z))), "y ~ x + z")
     assert report["next_steps"][0].endswith(ending)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_robust_errors_do_not_hide_a_log(regdiag, table, seed):
+    x, z, errors = np.random.default_rng(seed).normal(size=(3, 100))
+    report = regdiag.json("test", table(x=x, z=z, y=np.exp(x + z / 2 + errors)), "y ~ x + z", "--cov", "hc3")
+    assert "'log(y) ~ x + z'" in report["next_steps"][0]
