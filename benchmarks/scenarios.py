@@ -62,7 +62,7 @@ def arma_errors(random, data):
 
 def counties_in_states(random):
     data, county = cross_section(3_000)(random), random.integers(300, size=3_000)
-    usual, level = random.normal(size=(2, 300))[:, county] + 0.6 * random.normal(size=(2, 40))[:, county % 40]
+    usual, level = random.normal(size=(2, 300))[:, county] + random.normal(size=(2, 40))[:, county % 40]
     return data | {
         "price": data["price"] + usual,
         "sales": data["sales"] + usual + level,
@@ -203,7 +203,13 @@ FAULTY = [
     Scenario("A missing square, 200 rows", cross_section(200, plus(lambda data: 0.3 * data["income"] ** 2)), ("form",)),
     Scenario("The response needs a log, 250 rows", in_proportion, ("form",), truth=0.4),
     Scenario("A count regressor needs `log1p`, 600 rows", flattening, ("form",)),
-    Scenario("Counts under least squares, 2,000 rows", family(2_000, overdispersed), ("form",), truth=0.5),
+    Scenario(
+        "Counts under least squares, 2,000 rows",
+        family(2_000, overdispersed),
+        ("form",),
+        options={"cov": "hc3"},
+        truth=0.5,
+    ),
     Scenario("12 bad rows of 150, together", bad_cluster, ("influence",)),
     Scenario("60 rows of 600, far out and 4 errors low", near_cluster, ("influence",)),
     Scenario("ρ = 0.6 and no `--time`, 150 rows", series(150, ar1_errors(0.6)), ("independence",)),
@@ -225,7 +231,12 @@ FAULTY = [
     ),
     Scenario("Two random walks, 120 rows", random_walks, ("stationarity",), "sales ~ price", {"time": "year"}, truth=0),
     Scenario(
-        "Two walks with noise, 400 rows", noisy_walks, ("stationarity",), "sales ~ price", {"time": "week"}, truth=0
+        "Two walks with noise, 400 rows",
+        noisy_walks,
+        ("stationarity",),
+        "sales ~ price",
+        {"time": "week", "cov": "ewc"},
+        truth=0,
     ),
     Scenario(
         "300 counties in 40 states, `--cluster county`",
