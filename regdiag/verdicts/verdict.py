@@ -64,6 +64,10 @@ def judge(assessment: Assessment, steps: Sequence[Step], alpha: float) -> Verdic
         return Verdict(name, "violated", f"{seen} {why_uncured(assessment)}")
     faulty = [assessment, *later]
     last = max(j for j, each in enumerate(faulty) if each.status == "violated")
+    if later[-1].is_allowed_for and steps[last].cure.remedy.formula:  # which leaves the covariance as it was
+        cause = steps[last].cure.assumption
+        finding = f"{seen} The errors allow for what is left once {ONCE_CURED[cause]}."
+        return Verdict(name, "caution", finding, explained_by=cause)
     if later[-1].is_allowed_for:
         finding = f"{seen} That is allowed for with {steps[last].cure.label}."
         return Verdict(name, "violated", finding, steps[last].after.model.options)
