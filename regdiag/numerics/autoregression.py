@@ -13,6 +13,7 @@ from regdiag.structs import dataclass
 _ROWS_FOR_A_LAG = 10
 _MOST_ROUNDS = 8
 _SETTLED = 0.1  # in deviance
+_LEAST_RHO = 0.3  # below it a long memory is a season's, and no random walk's
 _LARGEST = 1 - 1e-9
 
 
@@ -54,7 +55,7 @@ class Autoregression:
 
         Noise around a random walk pulls the plain ρ far below 1. The plain one stays if it is nearer to a unit root.
         """
-        if self.order == 1:
+        if self.order == 1 or self.ar1.rho < _LEAST_RHO:
             return self.ar1
         depths, residuals = _depths(self.positions), self.fit.residuals
         rows, lags = np.flatnonzero(depths >= self.order), np.arange(1, self.order)

@@ -71,7 +71,7 @@ def _first_order_p(model: ModelUnderTest, fit: Ols) -> float:
     if model.estimation.ar1 or model.spec.equation.has_lagged_response:
         directions = fit.new_directions(rows.lagged(fit.residuals))
         return max(fit.classical_p(fit.share(directions), directions.shape[1]), fit.jackknife_p(directions))
-    shocks, earlier = rows.whitened.residuals**2, rows.lagged(fit.residuals) ** 2
+    shocks, earlier = rows.whitened.residuals**2 / fit.rss, rows.lagged(fit.residuals) ** 2 / fit.rss
     arch_factor = np.mean(shocks * earlier) / (shocks.mean() * earlier.mean())  # by which ARCH inflates the ratio
     return chi_squared_p(rows.ar1.likelihood_ratio(0) / max(1.0, float(arch_factor)), 1)
 

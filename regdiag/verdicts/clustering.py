@@ -43,7 +43,7 @@ def check_clustering(model: ModelUnderTest) -> Assessment | None:
         )
     if model.unused is None:
         return None
-    found = [(_dependence(model.unused.subsample, each), each) for each in model.groupings]
+    found = [(_dependence(model, model.unused.subsample, each), each) for each in model.groupings]
     if not (serious := _serious(found, model)):
         return None
     evidence, grouping = max(serious, key=lambda each: (bool(each[1].time), -each[0].p_value, each[0].correlation))
@@ -66,10 +66,11 @@ def _serious(found: list[tuple[Grouped, Grouping]], model: ModelUnderTest) -> li
     return [each for each in found if _is_serious(each[0], model.alpha_per_check / (4 * len(found)))]
 
 
-def _dependence(rows: Subsample, grouping: Grouping) -> Grouped:
+def _dependence(model: ModelUnderTest, rows: Subsample, grouping: Grouping) -> Grouped:
     if grouping.is_absorbed:
         return by_scores(rows, grouping.codes, grouping.name)
-    return by_levels(rows, grouping.codes, grouping.name, grouping.numbers)
+    allows_runs = rows.is_series and bool(model.estimation.ar1 or model.estimates.covariance.allows_dependence)
+    return by_levels(rows, grouping.codes, grouping.name, grouping.numbers, allows_runs=allows_runs)
 
 
 def _period_effects(model: ModelUnderTest) -> Assessment | None:
@@ -91,7 +92,10 @@ def _period_effects(model: ModelUnderTest) -> Assessment | None:
 
 
 def _wider_groups(model: ModelUnderTest) -> Assessment | None:
-    """Groups that hold several of the clusters, as states do counties, or that cut across them."""
+    """Groups that hold several of the clusters, as states do counties, or that cut across them.
+
+    Their cure comes first, since every other test would rest on errors that are too small.
+    """
     declared, candidates = declared_groups(model.spec), [each for each in model.groupings if not each.is_absorbed]
     if model.unused is None or len(declared) != 1 or model.estimates.covariance.periods or model.subsample.is_series:
         return None
@@ -104,7 +108,7 @@ def _wider_groups(model: ModelUnderTest) -> Assessment | None:
     is_wider = cells_of(clusters, grouping.codes).max() == clusters.max()
     names = (grouping.name,) if is_wider else (declared[0].name, grouping.name)
     remedy, label = with_covariance(None, cluster=names), f"errors clustered by {listing(names)}"
-    return _violated([Cure("independence", evidence, remedy, Stage.DEPENDENCE, label)], evidence)
+    return _violated([Cure("independence", evidence, remedy, Stage.GROUPS, label, np.inf)], evidence)
 
 
 def _few_clusters(model: ModelUnderTest) -> Assessment | None:

@@ -22,14 +22,16 @@ class Grouped(Evidence):
     p_value: float
 
 
-def by_levels(rows: Subsample, codes: Ints, name: str, numbers: Floats | None = None) -> Grouped:
-    """By analysis of variance and Moulton's (1986) factor."""
+def by_levels(
+    rows: Subsample, codes: Ints, name: str, numbers: Floats | None = None, *, allows_runs: bool = False
+) -> Grouped:
+    """By analysis of variance and Moulton's (1986) factor. `allows_runs` says that autocorrelation is allowed for."""
     fit, groups = _beside_smooth_effect(rows, numbers), int(codes.max()) + 1
     correlation, p_value = intraclass(fit, codes)
     if p_value < 0.05:  # which one wild row in a small group can bring about, but not in ranks
         ranked = Ols(fit.q, fit.partial_out(ranks(fit.residuals) - 0.5), fit.absorbed)
         p_value = max(p_value, intraclass(ranked, codes)[1])
-        p_value = max(p_value, _across_cells(fit, _runs(codes), codes)[1]) if rows.is_series else p_value
+        p_value = max(p_value, _across_cells(fit, _runs(codes), codes)[1]) if allows_runs else p_value
     return Grouped(name, groups, correlation, float(1 + correlation * (_shared(rows, codes).max() - 1)), p_value)
 
 

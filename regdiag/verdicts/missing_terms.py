@@ -45,19 +45,20 @@ def curves(rows: Subsample, effects: Sequence[MainEffect]) -> Iterator[MissingTe
 
 
 def flattening_curves(rows: Subsample, effects: Sequence[MainEffect]) -> Iterator[MissingTerms]:
-    """Of a skewed amount, whose powers would fit little but its largest values."""
+    """Of a skewed amount, whose powers would fit little but its largest values. One such curve is enough."""
     for each in effects:
         values = each.values
         if each.is_continuous and is_amount(each.variable, values) and _is_skewed(values):
-            shapes = {"sqrt({})": np.sqrt(values)}
+            shapes = {f"sqrt({each.text})": np.sqrt(values)}
             if values.min() > 0:
-                shapes["I(1/{})"] = 1 / values
-            elif not (values % 1).any():  # only a count has a natural unit to add
-                shapes["log1p({})"] = np.log1p(values)
-            for spelling, shape in shapes.items():
-                if terms := fresh(rows.spec.equation, [spelling.format(each.text)]):
-                    column = shape - shape.mean() if rows.fit.is_centred else shape
-                    yield MissingTerms("flattening", [each.text], terms, column / np.abs(column).max(), each.related)
+                shapes[f"I(1/{each.text})"] = 1 / values
+            elif values[values > 0].min() == 1 and not (values % 1).any():  # only a count has a natural unit to add
+                shapes[f"log1p({each.text})"] = np.log1p(values)
+            if len(fresh(rows.spec.equation, list(shapes))) < len(shapes):
+                continue
+            for term, shape in shapes.items():
+                column = shape - shape.mean() if rows.fit.is_centred else shape
+                yield MissingTerms("flattening", [each.text], [term], column / np.abs(column).max(), each.related)
 
 
 def _is_skewed(values: Floats) -> bool:

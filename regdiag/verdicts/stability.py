@@ -95,11 +95,13 @@ def _likeliest_changes(model: ModelUnderTest, slopes: Sequence[MainEffect], marg
     rows = model.subsample
     most = max(50, _MOST_CELLS // ((len(slopes) + 1) * (rows.ols.q.shape[1] + len(slopes) + 2)))
     dates = np.unique(np.linspace(margin, rows.n - margin, min(most, rows.n)).round().astype(np.int64))
-    raw = rows.weighted_within(side_by_side(np.ones(rows.n), *(each.scaled for each in slopes)))
+    # Not within the absorbed effects, which would wipe out the constant before it is cut.
+    raw = side_by_side(np.ones(rows.n), *(each.scaled for each in slopes)) * rows.sqrt_weights[:, None]
     kinds = [[0], *([0, j + 1] for j in range(len(slopes)))]
     if 1 < len(slopes) < margin / 2:
         kinds.append(list(range(len(slopes) + 1)))
     for fit, columns in ((rows.ols, raw), (rows.whitened, quasi_difference(raw, rows.ar1.rho, rows.starts))):
+        fit = fit.plus(fit.new_directions(columns)) if rows.absorbed_codes else fit
         sums, grams = _running_sums(fit, columns, dates)
         best: dict[int, tuple[float, Change]] = {}
         for kind in kinds:

@@ -95,3 +95,15 @@ def test_groups_that_alternate_in_a_series_are_still_found():
     step = regdiag.test(data, "y ~ x", time="t", cov="ewc").to_dict()["next_steps"][0]
     assert "'y ~ x'" in step
     assert "--cluster clerk" in step
+
+
+def test_a_shift_is_found_beside_absorbed_effects():
+    data = series(400, ([1], [1]))
+    data = data.assign(y=data["y"] + 4 * (data["t"] > 250), g=np.random.default_rng(1).integers(9, size=400))
+    assert cured(data, absorb="g") == ("y ~ x + I(t > 250)", ["stability"])
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_errors_that_repeat_each_year_are_no_unit_root(seed):
+    x, errors = lfilter([1], [1, 0, 0, 0, -0.8], np.random.default_rng(seed).normal(size=(2, 120)))
+    assert "stationarity" not in cured(pd.DataFrame({"t": range(120), "x": x, "y": x + errors}), cov="ewc")[1]
