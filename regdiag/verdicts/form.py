@@ -209,6 +209,18 @@ def bends_the_mean(model: ModelUnderTest, rival: InLogs) -> bool:
     return bool(is_towards_it) and weighted.jackknife_p(direction, rows.clusters) < SUGGESTIVE / 3
 
 
+def is_straighter_in_levels(model: ModelUnderTest, rival: InLogs) -> bool:
+    """Whether the data reject the rival's mean, and show no sign of bending towards it."""
+    rows = model.subsample
+    if model.spec.equation.response not in rival.logged or rows.absorbed_codes or rows.is_series:
+        return False
+    weights, y = rival.fitted.min() / rival.fitted, rows.fit.model.response(rows.block)
+    mean = rival.fitted * np.mean(y / rival.fitted) * rows.sqrt_weights * weights
+    beyond = Ols.of(rows.ols.q * weights[:, None], rows.ols.residuals * weights - mean)
+    p_value = beyond.jackknife_p(beyond.new_directions(mean), rows.clusters)
+    return bool(beyond.residuals @ mean < 0) and p_value < SUGGESTIVE and not bends_the_mean(model, rival)
+
+
 def _hidden_log(model: ModelUnderTest) -> Assessment | None:
     """A response that needs a log spreads so unequally that a test without weights may miss it.
 

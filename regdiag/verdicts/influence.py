@@ -1,6 +1,7 @@
 """Do a few rows decide the fit?"""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from regdiag.report import Status
 from regdiag.structs import dataclass
 from regdiag.verdicts.assessment import Assessment, Cure, Evidence, Remedy, Stage, not_checked
 from regdiag.verdicts.far_rows import FarCluster, find_far_cluster
-from regdiag.verdicts.form import decisive_logs, log_cure
+from regdiag.verdicts.form import decisive_logs, is_straighter_in_levels, log_cure
 from regdiag.verdicts.influential_rows import InfluentialRows
 from regdiag.verdicts.model import ModelUnderTest
 from regdiag.verdicts.rewriting import with_terms
@@ -56,7 +57,10 @@ def _cures(model: ModelUnderTest, evidence: Influence, far: FarCluster | None) -
     """
     is_apart = bool(far) or (evidence.is_masked and _lie_apart(model))
     for rival in decisive_logs(model):
-        yield log_cure(model, rival, Stage.SEPARATE_ROWS if is_apart else Stage.MEAN, "influence")
+        cure = log_cure(model, rival, Stage.SEPARATE_ROWS if is_apart else Stage.MEAN, "influence")
+        # Logs also tame errors that grow with a straight mean, and then the form was not at fault.
+        is_form = is_apart or not is_straighter_in_levels(model, rival)
+        yield cure if is_form else replace(cure, assumption="influence", evidence=evidence)
     if not model.options.resistant:
         changes = {"resistant": True, "cov": model.options.serial_cov, "absorb": None}  # its own errors are robust
         dummies = [":".join(f"factor({each.text})" for each in term) for term in model.spec.absorbed_terms]

@@ -91,10 +91,12 @@ def _on_the_path(assessment: Assessment, own: Sequence[Step], steps: Sequence[St
     cured = own[-1].after.model.options
     # One fault of the mean can hide another. Anything else that shows only in a later model is that model's fault.
     earlier = steps[: steps.index(first)]
+    # So is a curve that appears where logs were taken only to tame some rows.
+    is_tamed = any((step.cure.assumption, step.cure.stage) == ("influence", Stage.MEAN) for step in earlier)
     if (
         assessment.status == "violated"
         or not earlier
-        or all(step.cure.stage <= Stage.MEAN for step in (*earlier, first))
+        or (all(step.cure.stage <= Stage.MEAN for step in (*earlier, first)) and not is_tamed)
     ):
         return Verdict(name, "violated", " ".join(parts), cured)
     cause = earlier[-1].cure.assumption

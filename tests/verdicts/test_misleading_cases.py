@@ -104,3 +104,10 @@ def test_robust_errors_do_not_hide_a_log(regdiag, table, seed):
     x, z, errors = np.random.default_rng(seed).normal(size=(3, 100))
     report = regdiag.json("test", table(x=x, z=z, y=np.exp(x + z / 2 + errors)), "y ~ x + z", "--cov", "hc3")
     assert "'log(y) ~ x + z'" in report["next_steps"][0]
+
+
+def test_logs_that_only_tame_rows_do_not_blame_a_straight_mean(regdiag, table):
+    random = np.random.default_rng(0)
+    x, z = random.lognormal(size=(2, 400))
+    report = regdiag.json("test", table(x=x, z=z, y=(x + z) * random.gamma(4, 0.25, 400)), "y ~ x + z", "--cov", "hc3")
+    assert [each["name"] for each in report["assumptions"] if each["status"] == "violated"] == ["influence"]
