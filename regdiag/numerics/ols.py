@@ -123,6 +123,11 @@ def group_totals(values: Floats, groups: Ints) -> Floats:
     return np.column_stack([np.bincount(groups, column) for column in as_matrix(values).T])
 
 
+def cells_of(first: Ints, second: Ints) -> Ints:
+    """A number for each pair of groups that occurs."""
+    return np.unique(first * len(first) + second, return_inverse=True)[1]
+
+
 def ranks(values: Floats) -> Floats:
     """As shares from 0 to 1. Tied values have the mean of their ranks."""
     _, places, counts = np.unique(values, return_inverse=True, return_counts=True)

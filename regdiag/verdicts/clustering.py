@@ -5,13 +5,14 @@ from functools import partial
 import numpy as np
 
 from regdiag.mentions import option
+from regdiag.numerics.ols import cells_of
 from regdiag.phrasing import listing
 from regdiag.structs import dataclass
 from regdiag.verdicts.assessment import Assessment, Cure, Evidence, Stage, nothing_found, with_covariance
 from regdiag.verdicts.confounders import absorbing
 from regdiag.verdicts.coverage import TOLERATED, cluster_coverage
 from regdiag.verdicts.groupings import Grouping
-from regdiag.verdicts.intraclass import Grouped, beyond_clusters, by_levels, by_scores, cells_of, intraclass
+from regdiag.verdicts.intraclass import Grouped, beyond_clusters, by_levels, by_scores, intraclass
 from regdiag.verdicts.model import ModelUnderTest
 from regdiag.verdicts.subsample import Subsample, declared_groups
 

@@ -195,10 +195,15 @@ def decisive_logs(model: ModelUnderTest) -> list[InLogs]:
     return [each for each in model.in_logs if each.gain > _DECISIVE_GAIN + 0.1 * model.subsample.n]
 
 
+def _can_weight_by(rival: InLogs, rows: Subsample) -> bool:
+    """Whether its fitted values are means of the response, in rows that a weighted test can take as they are."""
+    return rows.spec.equation.response in rival.logged and not (rows.absorbed_codes or rows.is_series)
+
+
 def bends_the_mean(model: ModelUnderTest, rival: InLogs) -> bool:
     """Whether there is some sign that the mean, and not only the errors, is better in logs."""
     rows, columns = model.subsample, _in_logs(model, rival).columns
-    if model.spec.equation.response not in rival.logged or rows.absorbed_codes or rows.is_series:
+    if not _can_weight_by(rival, rows):
         return improvement(rows, Addition(columns, bonferroni(2))).p_value < SUGGESTIVE
     # If the rival is right, the spread is in proportion to the mean, and the test is much sharper with weights.
     weights = rival.fitted.min() / rival.fitted
@@ -212,7 +217,7 @@ def bends_the_mean(model: ModelUnderTest, rival: InLogs) -> bool:
 def is_straighter_in_levels(model: ModelUnderTest, rival: InLogs) -> bool:
     """Whether the data reject the rival's mean, and show no sign of bending towards it."""
     rows = model.subsample
-    if model.spec.equation.response not in rival.logged or rows.absorbed_codes or rows.is_series:
+    if not _can_weight_by(rival, rows):
         return False
     weights, y = rival.fitted.min() / rival.fitted, rows.fit.model.response(rows.block)
     mean = rival.fitted * np.mean(y / rival.fitted) * rows.sqrt_weights * weights

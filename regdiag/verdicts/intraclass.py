@@ -4,7 +4,7 @@ import numpy as np
 
 from regdiag.numerics.arrays import Floats, Ints, ratio
 from regdiag.numerics.distributions import f_p, normal_p
-from regdiag.numerics.ols import Ols, group_totals, ranks
+from regdiag.numerics.ols import Ols, cells_of, group_totals, ranks
 from regdiag.structs import dataclass
 from regdiag.verdicts.assessment import Evidence
 from regdiag.verdicts.groupings import Grouping
@@ -42,11 +42,6 @@ def beyond_clusters(rows: Subsample, clusters: Ints, grouping: Grouping) -> Grou
     allowed = 1 + intraclass(fit, clusters)[0] * (_shared(rows, clusters) - 1)
     inflation = 1 + correlation * ((_shared(rows, codes) - _shared(rows, cells)) / allowed).max()
     return Grouped(grouping.name, int(codes.max()) + 1, correlation, float(inflation), p_value)
-
-
-def cells_of(first: Ints, second: Ints) -> Ints:
-    """A number for each pair of groups that occurs."""
-    return np.unique(first * len(first) + second, return_inverse=True)[1]
 
 
 def _beside_smooth_effect(rows: Subsample, numbers: Floats | None) -> Ols:

@@ -16,7 +16,7 @@ from regdiag.numerics.arrays import Bools, Floats, Ints, as_matrix
 from regdiag.numerics.arrow import positions, to_ints
 from regdiag.numerics.autoregression import Autoregression
 from regdiag.numerics.hashing import uniform_at
-from regdiag.numerics.ols import Ols, group_totals
+from regdiag.numerics.ols import Ols, cells_of, group_totals
 from regdiag.sources.frame import Field
 from regdiag.structs import dataclass
 
@@ -84,10 +84,10 @@ class Subsample:
 
     def codes(self, *fields: Field) -> Ints:
         """The groups that these columns' labels form together, numbered from 0."""
-        codes = np.zeros(self.n, dtype=np.int64)
+        codes: Ints = np.zeros(self.n, dtype=np.int64)
         for field in fields:
             own = to_ints(self.block.frame.columns[field].dictionary_encode().indices)
-            codes = np.unique(codes * self.n + own, return_inverse=True)[1]
+            codes = cells_of(codes, own)
         return codes
 
     @cached_property
