@@ -1,14 +1,12 @@
 """The regression of squared residuals on a constant and some columns, behind most tests of the variance."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from regdiag.design.blocks import Block
 from regdiag.diagnostics.fitted_model import FittedModel, unit_residuals
 from regdiag.diagnostics.regressors import Regressors, skedastic_regressors
 from regdiag.diagnostics.result import TestResult
-from regdiag.engine.columns import factor_quickly
+from regdiag.engine.columns import RowWise, factor_quickly
 from regdiag.engine.plans import Plan
 from regdiag.errors import Undefined
 from regdiag.estimation.auxiliary import AuxiliaryFit
@@ -77,29 +75,29 @@ def squared_residuals_on_z(model: FittedModel) -> Plan[VarianceRegression]:
         z = yield from skedastic_regressors(model)
         if levels := z.solution.basis.columns.levels:
             return (yield from regress_squares_by_level(model.fit, z, levels.split))
-        return (
-            yield from regress_squares(
-                model.fit, len(z.partners), lambda columns, block: np.copyto(columns, z.linear(block)), z.noise
-            )
-        )
+        return (yield from regress_squares(model.fit, z.linear, len(z.partners), z.noise))
 
     return model.shared("squares on z", regress)
 
 
 def regress_squares(
-    fit: RegressionFit, width: int, fill: Callable[[Floats, Block], object], noise: float
+    fit: RegressionFit, columns: Values, width: int, noise: float, products: Regressors | None = None
 ) -> Plan[VarianceRegression]:
-    """`fill` writes `width` columns, whose error as a share of their length is `noise`."""
+    """On `width` columns, whose error as a share of their length is `noise`. They are the linear ones of `products`,
+    if their products are wanted too."""
     if not width:
         raise Undefined("no regressor varies")
     residuals = unit_residuals(fit)
 
-    def matrix(block: Block) -> Floats:
-        columns = np.empty((len(block), width + 2), order="F")
-        columns[:, 0], columns[:, -1] = 1, residuals(block) ** 2 - 1
-        fill(columns[:, 1:-1], block)
-        return columns
+    def inputs(block: Block) -> tuple[Floats, Floats]:
+        return columns(block), residuals(block) ** 2 - 1
 
+    def fill(matrix: Floats, linear: Floats, target: Floats) -> None:
+        matrix[:, 0], matrix[:, 1 : width + 1], matrix[:, -1] = 1, linear, target
+        if products:
+            products.fill_products(matrix[:, width + 1 : -1], linear)
+
+    matrix = RowWise(inputs, fill, width + 2 + (products.product_count if products else 0))
     return checked(VarianceRegression(matrix, spanned((yield from factor_quickly(matrix)), noise), fit.n), fit)
 
 

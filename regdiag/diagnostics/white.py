@@ -36,22 +36,21 @@ def white_original(model: FittedModel) -> Plan[TestResult]:
 def white_squares(model: FittedModel) -> Plan[TestResult]:
     """Without the cross-products."""
     x = yield from regressors(model)
-    linear = len(x.partners)
 
-    def fill(columns: Floats, block: Block) -> None:
-        columns[:, :linear], columns[:, linear:] = x.linear(block), x.scaled(block, x.dense, centred=True) ** 2
+    def columns(block: Block) -> Floats:
+        return side_by_side(x.linear(block), x.scaled(block, x.dense, centred=True) ** 2)
 
-    return (yield from regress_squares(model.fit, linear + len(x.dense), fill, x.noise)).n_r_squared()
+    return (yield from regress_squares(model.fit, columns, len(x.partners) + len(x.dense), x.noise)).n_r_squared()
 
 
 def white_reduced(model: FittedModel) -> Plan[TestResult]:
     """On ŷ and ŷ² alone, which keeps two degrees of freedom however many regressors there are."""
     fitted = yield from model.fitted()
 
-    def fill(columns: Floats, block: Block) -> None:
-        columns[:, 0], columns[:, 1] = fitted.standardised(block), fitted.standardised(block) ** 2
+    def columns(block: Block) -> Floats:
+        return side_by_side(fitted.standardised(block), fitted.standardised(block) ** 2)
 
-    return (yield from regress_squares(model.fit, 2, fill, 4 * model.fit.span_noise)).n_r_squared()
+    return (yield from regress_squares(model.fit, columns, 2, 4 * model.fit.span_noise)).n_r_squared()
 
 
 def require_few_columns(x: Regressors, is_named: bool, *, by_rows: bool = True) -> Plan[None]:
@@ -79,15 +78,10 @@ def _require_rank(rank: int, n: int | None) -> None:
 
 def _on_products(model: FittedModel, name: str) -> Plan[VarianceRegression]:
     x = yield from regressors(model)
-    linear, is_named = len(x.partners), name in model.named
+    is_named = name in model.named
     yield from require_few_columns(x, is_named)
-
-    def fill(columns: Floats, block: Block) -> None:
-        columns[:, :linear] = x.linear(block)
-        x.fill_products(columns[:, linear:], x.linear(block))
-
     regression = yield from model.shared(
-        "white", lambda: regress_squares(model.fit, linear + x.product_count, fill, x.noise)
+        "white", lambda: regress_squares(model.fit, x.linear, len(x.partners), x.noise, products=x)
     )
     if not is_named:
         _require_rank(regression.k - 1, regression.n)

@@ -1,6 +1,7 @@
 """Summaries of the columns of a tall matrix."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from regdiag.numerics.r_factors import merge_r_factors, r_factor, r_factor_from_
 from regdiag.structs import dataclass
 
 _WIDE, _ROWS_IN_CACHE = 32, 4_096
+_BLAS_COLUMNS = 4  # its kernels take this many at once, and are slow on those left over
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,33 @@ class Moments:
         return np.array([self.squares + self.n * d * d, cubes, fourths])
 
 
+@dataclass(frozen=True, eq=False)
+class RowWise:
+    """Columns that are made row by row from a few others. Their Gram product needs only some rows at a time."""
+
+    inputs: Callable[[Any], Sequence[Floats]]
+    fill: Callable[..., None]
+    """Given a matrix and the same rows of each input, it writes the matrix."""
+    width: int
+
+    def __call__(self, block: Any) -> Floats:
+        inputs = self.inputs(block)
+        self.fill(matrix := np.empty((len(inputs[0]), self.width), order="F"), *inputs)
+        return matrix
+
+    def gram(self, block: Any) -> Floats:
+        inputs = self.inputs(block)
+        rows = len(inputs[0])
+        size = math.ceil(rows / (1 + rows // _ROWS_IN_CACHE))
+        padded = np.zeros((size, self.width + -self.width % _BLAS_COLUMNS), order="F")
+        product = np.zeros((self.width, self.width))
+        for start in range(0, rows, size):
+            piece = padded[: rows - start]
+            self.fill(piece[:, : self.width], *(each[start : start + size] for each in inputs))
+            product += (piece.T @ piece)[: self.width, : self.width]
+        return product
+
+
 def moments(values: Callable[[Any], Floats]) -> Plan[Moments]:
     return summary(lambda block: Moments.of(values(block)))
 
@@ -84,6 +113,9 @@ def factor(columns: Callable[[Any], Floats]) -> Plan[Floats]:
 
 
 def gram(columns: Callable[[Any], Floats]) -> Plan[Floats]:
+    if isinstance(columns, RowWise):
+        return total(columns.gram)
+
     def product(block: Any) -> Floats:
         matrix = columns(block)
         if matrix.ndim == 1 or matrix.shape[1] < _WIDE:

@@ -1,12 +1,14 @@
 """Every scan gives the answer for the whole column, however the rows are split into parts and blocks."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from regdiag.engine import groups
-from regdiag.engine.columns import extent, factor, factor_quickly, gram, moments
+from regdiag.engine.columns import RowWise, extent, factor, factor_quickly, gram, moments
 from regdiag.engine.dataset import Dataset, Part
 from regdiag.engine.gather import gather, order_statistics, quantiles, top
 from regdiag.engine.runner import Job
@@ -29,6 +31,18 @@ def run(plan, split):
         jobs = [Job(lambda rows=rows: [(rows, None)]) for rows in np.split(np.arange(N), sorted(cuts))]
         parts = Dataset(runner, [Part(held) for ((held, _),) in runner.keep(jobs, "")])
         return parts.expand(lambda rows: (rows[i : i + size] for i in range(0, len(rows), size))).run(plan)
+
+
+@given(splits, st.integers(1, 9), st.sampled_from([4, 7, 70]))
+def test_the_gram_product_of_columns_made_a_few_rows_at_a_time(split, rows_at_once, width):
+    mixing = np.random.default_rng(width).normal(size=(3, width))
+    made = RowWise(
+        lambda rows: (X[rows], TIED[rows]), lambda matrix, x, tied: np.copyto(matrix, x @ mixing + tied[:, None]), width
+    )
+    whole = X @ mixing + TIED[:, None]
+    with mock.patch("regdiag.engine.columns._ROWS_IN_CACHE", rows_at_once):
+        assert run(gram(made), split) == pytest.approx(whole.T @ whole)
+    assert made(np.arange(N)) == pytest.approx(whole)
 
 
 @given(splits)
