@@ -22,7 +22,7 @@ Tally = tuple[Texts, Floats]
 def settle_case(frames: Dataset[Frame], field: Field, owner: str, fold: bool) -> tuple[Dataset[Frame], dict[str, str]]:
     """The frames with the commonest spelling of each label, and the spellings that it replaced."""
     labels, counts = _merged(frames.stream(partial(_tally, field), "Comparing labels"))
-    alike = Cells.distinct(pc.utf8_lower(labels))
+    alike = Cells(pc.utf8_lower(labels)).distinct()
     codes = alike.by_row(np.arange(len(alike.values)))
     groups: dict[int, list[tuple[int, str]]] = {}
     for index in np.flatnonzero(alike.by_row(alike.counts) > 1):
@@ -51,7 +51,7 @@ def _tally(field: Field, frame: Frame) -> Tally:
 
 def _merged(tallies: Iterator[Tally]) -> Tally:
     def merge(waiting: list[Tally]) -> Tally:
-        cells = Cells.distinct(pa.concat_arrays([labels for labels, _ in waiting]))
+        cells = Cells(pa.concat_arrays([labels for labels, _ in waiting])).distinct()
         codes = cells.by_row(np.arange(len(cells.values)))
         return cells.values, np.bincount(codes, np.concatenate([counts for _, counts in waiting])).astype(float)
 

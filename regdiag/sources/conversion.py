@@ -70,11 +70,12 @@ class Converter:
 
     def read(self, piece: Piece) -> Iterator[tuple[tuple[Columns, int], tuple[int, list[ColumnProfile]]]]:
         """Each batch's columns, with its rows and the profiles of the whole piece, which all its batches share."""
-        whole = [ColumnProfile() for _ in self.requests]
+        whole: list[ColumnProfile] = []
         for batch in piece.batches():
             columns, profiles = self.convert(batch)
-            for profile, later in zip(whole, profiles, strict=True):
+            for profile, later in zip(whole, profiles, strict=False):
                 profile.extend(later)
+            whole = whole or profiles
             yield (columns, batch.rows), (batch.rows, whole)
 
     def convert(self, batch: Batch) -> tuple[Columns, list[ColumnProfile]]:
@@ -90,15 +91,21 @@ class Converter:
         cells = typed_cells(raw, bool(roles & {Role.VALUE, Role.CATEGORY}), profile)
         if self.options.missing_tokens:
             cells = cells.without(self._missing_codes, self.options.missing_tokens)
-        values = self._values(cells.values, request, order, profile) if request.is_parsed else None
-        columns: Columns = dict.fromkeys(request.fields, values)
         worded = [field for field in request.fields if kinds[field] is Kind.TEXT]
         is_plain = cells.labels is None and not self.options.missing_tokens and Role.CATEGORY not in roles
-        if is_plain and {field.role for field in worded} == {Role.GROUP} and _are_ids(cells.values):
+        are_ids = is_plain and {field.role for field in worded} == {Role.GROUP} and _are_ids(cells.values)
+        distinct = values = None
+        if (worded or Role.CATEGORY in roles) and not are_ids:
+            distinct = Cells(cells.values if cells.labels is None else cells.labels).distinct()
+        if request.is_parsed and distinct and cells.labels is None and pa.types.is_string(cells.values.type):
+            values = self._written_values(distinct, request, order, profile)
+        elif request.is_parsed:
+            values = self._values(cells.values, request, order, profile)
+        columns: Columns = dict.fromkeys(request.fields, values)
+        if are_ids:
             columns |= dict.fromkeys(worded, cells.values.cast(pa.string()))
             profile.counts[Trait.WHOLE_GROUP] = min(1, len(raw))
-        elif worded or Role.CATEGORY in roles:
-            distinct = Cells.distinct(cells.values if cells.labels is None else cells.labels)
+        elif distinct:
             labels = labels_of(distinct, self.options.missing_labels, profile)
             if cells.ranks is not None and roles & {Role.VALUE, Role.CATEGORY}:
                 note_ranks(distinct, labels, cells.ranks, profile)
@@ -144,7 +151,7 @@ class Converter:
 
     def _values(self, cells: pa.Array, request: ColumnRequest, order: str, profile: ColumnProfile) -> Floats:
         if pa.types.is_string(cells.type):
-            return self._written_values(cells, request, order, profile)
+            return self._written_values(Cells(cells), request, order, profile)
         if request.name in self.decimals and pa.types.is_float64(cells.type):
             return self._counted(Cells(cells), to_floats(cells), profile)
         if pa.types.is_boolean(cells.type):
@@ -158,28 +165,31 @@ class Converter:
             profile.note(trait, Cells(cells), is_known)
         return values
 
-    def _written_values(self, cells: Texts, request: ColumnRequest, order: str, profile: ColumnProfile) -> Floats:
+    def _written_values(self, cells: Cells, request: ColumnRequest, order: str, profile: ColumnProfile) -> Floats:
         mark = self.settings.mark
         values = None if self.options.missing_tokens else plain_numbers(cells, mark, profile)
         if values is None:
-            cells = pc.utf8_trim_whitespace(cells)
-            cells = blank_out(cells, is_among(cells, self.options.missing_numbers))
+            trimmed = pc.utf8_trim_whitespace(cells.values)
+            cells = Cells(blank_out(trimmed, is_among(trimmed, self.options.missing_numbers)), cells.codes)
             values = plain_numbers(cells, mark, profile)
         if values is not None:
-            return self._counted(Cells(cells), values, profile)
-        if request.may_be_dates and (days := iso_days(cells)) is not None:
-            profile.note(request.date_trait, Cells(cells), ~np.isnan(days))
-            return days
-        return self._mixed_values(Cells.distinct(cells), request, order, profile)
+            return np.asarray(cells.by_row(self._counted(cells, values, profile)))
+        if request.may_be_dates and (days := iso_days(cells.values)) is not None:
+            profile.note(request.date_trait, cells, ~np.isnan(days))
+            return np.asarray(cells.by_row(days))
+        return self._mixed_values(cells.distinct(), request, order, profile)
 
     def _counted(self, cells: Cells, numbers: Floats, profile: ColumnProfile) -> Floats:
-        numbers = without_codes(numbers, self._missing_codes)
-        is_number = ~np.isnan(numbers)
-        profile.note(Trait.NUMBER, cells, is_number)
-        known = numbers if is_number.all() else numbers[is_number]
-        profile.keep(ExampleKind.NUMBERS, known[: 10 * FEW].tolist())
+        known = numbers = without_codes(numbers, self._missing_codes)
         with np.errstate(all="ignore"):
-            profile.total = float(known.sum() if cells.codes is None else (known * cells.counts[is_number]).sum())
+            if cells.codes is None and len(numbers) and not np.isnan(total := numbers.sum()):
+                profile.note_all(Trait.NUMBER, cells)
+            else:
+                profile.note(Trait.NUMBER, cells, is_number := ~np.isnan(numbers))
+                known = numbers[is_number]
+                total = known.sum() if cells.codes is None else (known * cells.counts[is_number]).sum()
+        profile.keep(ExampleKind.NUMBERS, known[: 10 * FEW].tolist())
+        profile.total = float(total)
         return numbers
 
     def _mixed_values(self, cells: Cells, request: ColumnRequest, order: str, profile: ColumnProfile) -> Floats:

@@ -63,11 +63,14 @@ class _TextPiece:
             return None
         wanted = [str(column) for column in self.columns or [0]]
         names = [str(column) for column in range(len(self.header.names))]
+        has_quotes = b'"' in data
         try:
             table = pyarrow.csv.read_csv(
                 pa.BufferReader(data),
                 pyarrow.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
-                pyarrow.csv.ParseOptions(delimiter=dialect.separator, newlines_in_values=b'"' in data),
+                pyarrow.csv.ParseOptions(
+                    delimiter=dialect.separator, quote_char=has_quotes and '"', newlines_in_values=has_quotes
+                ),
                 pyarrow.csv.ConvertOptions(
                     include_columns=wanted,
                     column_types={name: pa.float64() if int(name) in floats else pa.string() for name in wanted},
@@ -96,6 +99,8 @@ class _TextPiece:
 
 
 def _has_empty_row(columns: Sequence[pa.Array]) -> bool:
+    if any(not pa.types.is_string(column.type) and not column.null_count for column in columns):
+        return False
     empty = np.ones(len(columns[0]), bool)
     for column in sorted(columns, key=lambda column: pa.types.is_string(column.type)):
         if pa.types.is_string(column.type):

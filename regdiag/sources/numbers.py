@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from regdiag.numerics.arrays import Bools, Floats
 from regdiag.numerics.arrow import Texts, blank_out, from_numpy, matches, positions, text, to_bools, to_floats
 from regdiag.sources.options import USUAL_GAPS
-from regdiag.sources.profile import FEW, Cells, ColumnProfile, ExampleKind, Occurrence, Trait
+from regdiag.sources.profile import FEW, Cells, ColumnProfile, ExampleKind, Trait
 
 _SPACES = " \u00a0\u2007\u2008\u2009\u200a\u202f"
 _SIGNS = "$¢£¤¥฿＄￡￥" + "".join(map(chr, range(0x20A0, 0x20C1)))
@@ -49,25 +49,26 @@ _QUANTITY = rf"^[-+]?{_CURRENCY}?\d[\d.,{_SPACES}]*"
 _MEASUREMENT = rf"{_QUANTITY}(?:[{_SPACES}]\pL|[\p{{Ll}}°\"']|[KM]$)[\pL°/²³.]*[23]?$"
 
 
-def plain_numbers(cells: Texts, mark: str, profile: ColumnProfile) -> Floats | None:
+def plain_numbers(cells: Cells, mark: str, profile: ColumnProfile) -> Floats | None:
     """The quick reading, which fails unless every cell is null or bare digits with this decimal mark."""
-    if (mark == "," and _may_hold(cells, ".")) or starts_with_word(cells):
+    written = cells.values
+    if (mark == "," and _may_hold(written, ".")) or starts_with_word(written):
         return None
     try:
         # A cast is slow to fail when many cells are bad, so the first few go ahead.
-        _cast(cells[:_PROBE], mark)
-        values = _cast(cells, mark)
+        _cast(written[:_PROBE], mark)
+        values = _cast(written, mark)
     except pa.ArrowInvalid:
         return None
     decimal, either = _SHOWN_BY[mark]
-    if _may_hold(cells, mark):
+    if _may_hold(written, mark):
         _note_marks(cells, mark, profile)
         if decimal in profile.first:
             return values
     is_small = np.abs(values) < 1000
     if either in profile.first:
-        is_small &= ~matches(cells, f"[{mark}]")
-    profile.note(Trait.SMALL_INTEGER, Cells(cells), is_small)
+        is_small &= ~matches(written, f"[{mark}]")
+    profile.note(Trait.SMALL_INTEGER, cells, is_small)
     return values
 
 
@@ -75,7 +76,8 @@ def are_plain_decimals(cells: pa.Array) -> bool:
     """Whether they are text, with nothing but bare numbers and the usual gaps, and prove that the mark is a point."""
     if not pa.types.is_string(cells.type):
         return False
-    numbers = plain_numbers(blank_out(cells, positions(cells, USUAL_GAPS) >= 0), ".", profile := ColumnProfile())
+    filled = Cells(blank_out(cells, positions(cells, USUAL_GAPS) >= 0))
+    numbers = plain_numbers(filled, ".", profile := ColumnProfile())
     return numbers is not None and Trait.DECIMAL_POINT in profile.first
 
 
@@ -84,18 +86,18 @@ def starts_with_word(cells: Texts) -> bool:
     return bool(len(cells) and _WORD.match(cells[0].as_py() or ""))
 
 
-def _note_marks(cells: Texts, mark: str, profile: ColumnProfile) -> None:
+def _note_marks(cells: Cells, mark: str, profile: ColumnProfile) -> None:
     """Whether some cell shows the mark to be decimal, as one of the first few mostly does."""
     decimal, either = _SHOWN_BY[mark]
     like_thousands = rf"^[-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}}$"
-    for row, cell in enumerate(cells[:_PROBE]):
+    for index, cell in enumerate(cells.values[:_PROBE]):
         if mark in (written := cell.as_py() or "") and not re.match(like_thousands, written):
-            profile.first.setdefault(decimal, Occurrence(row, Cells(cells).text(row)))
+            profile.first.setdefault(decimal, cells.occurrence(index))
             return
-    unsure = matches(cells, like_thousands)
-    profile.note(decimal, Cells(cells), matches(cells, f"[{mark}]") & ~unsure)
+    unsure = matches(cells.values, like_thousands)
+    profile.note(decimal, cells, matches(cells.values, f"[{mark}]") & ~unsure)
     if decimal not in profile.first:
-        profile.note(either, Cells(cells), unsure)
+        profile.note(either, cells, unsure)
 
 
 def _may_hold(cells: Texts, character: str) -> bool:
@@ -140,7 +142,7 @@ def written_numbers(cells: Cells, mark: str, profile: ColumnProfile) -> Floats:
 
 def numbers_in(cells: Texts, mark: str) -> Floats:
     """NaN where a cell is no number."""
-    if (values := plain_numbers(cells, mark, ColumnProfile())) is not None:
+    if (values := plain_numbers(Cells(cells), mark, ColumnProfile())) is not None:
         return values
     return written_numbers(Cells(pc.utf8_trim_whitespace(cells)), mark, ColumnProfile())
 

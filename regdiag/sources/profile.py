@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import field
 from enum import IntEnum, auto
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -81,9 +82,12 @@ class ColumnProfile:
     def note(self, trait: Trait, cells: "Cells", marked: Bools) -> None:
         if marked.any():
             self.counts[trait] += int(np.count_nonzero(marked) if cells.codes is None else cells.counts[marked].sum())
-            index = int(marked.argmax())
-            row = index if cells.codes is None else int((cells.codes == index).argmax())
-            self.first.setdefault(trait, Occurrence(row, cells.text(index)))
+            self.first.setdefault(trait, cells.occurrence(int(marked.argmax())))
+
+    def note_all(self, trait: Trait, cells: "Cells") -> None:
+        """Of cells that each stand for one row."""
+        self.counts[trait] += len(cells.values)
+        self.first.setdefault(trait, cells.occurrence(0))
 
     def keep(self, sort: ExampleKind, examples: Iterable[Any]) -> None:
         kept = self.examples[sort]
@@ -117,12 +121,20 @@ class Cells:
     def __init__(self, values: pa.Array, codes: Ints | None = None) -> None:
         self.values = values
         self.codes = codes
-        self.counts = np.empty(0, int) if codes is None else np.bincount(codes, minlength=len(values))
 
-    @classmethod
-    def distinct(cls, column: pa.Array) -> Self:
-        encoded = column.dictionary_encode(null_encoding="encode")
-        return cls(encoded.dictionary, to_ints(encoded.indices))
+    @cached_property
+    def counts(self) -> Ints:
+        """The rows that each value stands for."""
+        size = len(self.values)
+        return np.ones(size, int) if self.codes is None else np.bincount(self.codes, minlength=size)
+
+    def distinct(self) -> Self:
+        encoded = self.values.dictionary_encode(null_encoding="encode")
+        return type(self)(encoded.dictionary, self.by_row(to_ints(encoded.indices)))
+
+    def occurrence(self, index: int) -> Occurrence:
+        """The first row with this value."""
+        return Occurrence(index if self.codes is None else int((self.codes == index).argmax()), self.text(index))
 
     def text(self, index: int) -> str:
         is_temporal = pa.types.is_temporal(self.values.type)  # as_py would load pandas for those

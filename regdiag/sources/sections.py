@@ -5,6 +5,8 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from itertools import islice, pairwise
 
+import numpy as np
+
 from regdiag.errors import UserError
 from regdiag.sources.header import Header
 from regdiag.sources.names import loosely
@@ -39,8 +41,16 @@ def _gaps(file: TextFile, header: Header) -> Iterator[int]:
     # Such files have titles. A large plain table is spared the search, and a second header in it is a bad row.
     end = size if header.start > len("\ufeff".encode()) else min(size, _UNTITLED_BYTES)
     for start in range(header.end, end, _WINDOW):
-        found = gap.finditer(file.read(start, start + _WINDOW + _OVERLAP))
-        yield from (start + match.start() + 1 for match in found if match.start() < _WINDOW)
+        window = file.read(start, start + _WINDOW + _OVERLAP)
+        if _may_have_gap(window, header.dialect.separator):
+            yield from (start + match.start() + 1 for match in gap.finditer(window) if match.start() < _WINDOW)
+
+
+def _may_have_gap(window: bytes, separator: str) -> bool:
+    """Whether a line starts as a blank one would. This takes a quarter of the pattern's time."""
+    codes = np.frombuffer(window, np.uint8)
+    firsts = codes[np.flatnonzero(codes[:-1] == ord("\n")) + 1].tobytes()
+    return any(byte in firsts for byte in b" \t\r\n" + separator.encode())
 
 
 def _starts_table(rows: Sequence[Sequence[str]], names: Sequence[str], missing: Collection[str]) -> bool:

@@ -146,6 +146,19 @@ def test_numbers_never_become_categories(read, cells):
         read.column(cells)
 
 
+def test_a_category_of_repeated_numbers_keeps_each_row_and_its_line(read):
+    assert read.column(["7", "7", " 7", "NA", "2.5", "7", "2.5"], "category")["x:category"] == [
+        7,
+        7,
+        7,
+        None,
+        2.5,
+        7,
+        2.5,
+    ]
+    assert "line 5" in read.refusal("y;x\n1.5;1\n2;1\n4;1\n9;2,5\n", "y x:category")
+
+
 def test_labels_are_tidied(read):
     assert read.column([" Cafe\u0301\u00a0", "Café", "01"], "group")["x:group"] == ["Café", "Café", "01"]
 
