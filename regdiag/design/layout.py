@@ -123,10 +123,9 @@ class Layout:
 
     def matrix(self, block: Block) -> Floats:
         """Stored by column, and shared with the other scans of this pass."""
-        return block.remember(self, lambda: self._build(block))
+        return block.remember(self, lambda: self.fill(np.empty((len(block), self.width), order="F"), block))
 
-    def _build(self, block: Block) -> Floats:
-        matrix = np.empty((len(block), self.width), order="F")
+    def fill(self, matrix: Floats, block: Block) -> Floats:
         matrix[:, : int(self.intercept)] = 1
         for term, columns in zip(self.terms, self.slices, strict=True):
             term.fill(matrix[:, columns], block)

@@ -13,7 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from regdiag.design.blocks import Block
 from regdiag.design.design import Design
 from regdiag.estimation.covariance import CovarianceChoice, default_lags
-from regdiag.numerics.arrays import Bools, Floats, Ints
+from regdiag.numerics.arrays import Bools, Floats, Ints, cross
 
 KINDS = ("classical", "hc0", "hc1", "hc2", "hc3", "hac")
 
@@ -21,6 +21,7 @@ _LEAST_EIGENVALUE = 1e-4
 _WELL_CONDITIONED = 1e3
 _LEAST_SCALE = 1e-140  # squares must not underflow
 _CELLS_AT_ONCE = 1 << 18
+_LONG_RUN = 2_000
 _HC3 = CovarianceChoice("hc3")
 
 
@@ -58,7 +59,9 @@ class ResidualChecks(NamedTuple):
 def columns_of(design: Design, block: Block) -> Floats:
     """One line each: √weight, the regressors after the constant, and the response."""
     model, weights = design.model, design.spec.weights
-    columns = np.vstack([model.layout.matrix(block).T, model.response(block)])
+    columns = np.empty((model.layout.width + 1, len(block)))
+    model.layout.fill(columns[:-1].T, block)
+    columns[-1] = model.response(block)
     if weights:
         columns[0] = np.sqrt(block.values(weights))
     return columns
@@ -121,7 +124,7 @@ def factor_groups(columns: Floats, starts: Ints, sizes: Ints, choice: Covariance
 
 def _centred_r_factors(runs: Floats) -> Floats:
     """From the Gram products where those are well conditioned, as a single fit does, and else by QR."""
-    grams = runs @ runs.mT
+    grams = _grams(runs)
     scales = np.sqrt(np.einsum("mjj->mj", grams))
     scaled = np.nan_to_num(grams / scales[:, None] / scales[:, :, None], posinf=0, neginf=0)
     eigenvalues = np.linalg.eigvalsh(scaled)
@@ -131,6 +134,11 @@ def _centred_r_factors(runs: Floats) -> Floats:
     if is_weak.any():
         r[is_weak] = np.linalg.qr(runs[is_weak].mT, mode="r")
     return r
+
+
+def _grams(runs: Floats) -> Floats:
+    """Long runs go one by one, since `@` on a few would not let other threads run."""
+    return np.stack([cross(run.T, run.T) for run in runs]) if runs.shape[2] > _LONG_RUN else runs @ runs.mT
 
 
 def _invertible(r: Floats) -> Floats:
@@ -176,11 +184,11 @@ def _from_residuals(runs: Floats, sizes: Ints, r: Floats, choice: CovarianceChoi
         if choice.kind in ("hc2", "hc3"):
             residuals /= room if choice.kind == "hc3" else np.sqrt(room)
         q *= residuals[:, None]
-        meat = q @ q.mT
+        meat = _grams(q)
         lags = hac_lags(choice, size) or 0
         for lag in range(1, min(lags, size - 1) + 1):
-            cross = q[:, :, lag:] @ q[:, :, :-lag].mT
-            meat += (1 - lag / (lags + 1)) * (cross + cross.mT)
+            lagged = q[:, :, lag:] @ q[:, :, :-lag].mT
+            meat += (1 - lag / (lags + 1)) * (lagged + lagged.mT)
         meat[(room.min(axis=1) < 1e-6) | (lags >= size)] = np.nan
         meats[some] = meat
     return meats * (sizes / (sizes - k))[:, None, None] if choice.kind in ("hc1", "hac") else meats, checks

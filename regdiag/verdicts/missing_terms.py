@@ -41,7 +41,8 @@ def curves(rows: Subsample, effects: Sequence[MainEffect]) -> Iterator[MissingTe
             for degrees in (lacking[: count + 1] for count in range(min(2, len(lacking)))):
                 pattern: Pattern = "curve" if degrees == [2] else "cubic"
                 terms = [powers[degree] for degree in degrees]
-                yield MissingTerms(pattern, [each.text], terms, each.scaled ** np.array(degrees), each.related)
+                columns = np.vander(each.scaled[:, 0], 5, increasing=True)[:, degrees]  # ** is slow on negative numbers
+                yield MissingTerms(pattern, [each.text], terms, columns, each.related)
 
 
 def flattening_curves(rows: Subsample, effects: Sequence[MainEffect]) -> Iterator[MissingTerms]:

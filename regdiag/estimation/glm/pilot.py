@@ -11,7 +11,7 @@ from regdiag.errors import Undefined, UserError
 from regdiag.estimation.glm.likelihood import Likelihood, WorkingRegression
 from regdiag.estimation.glm.newton import Maximum, confirm, maximise
 from regdiag.estimation.solution import LinearPredictor
-from regdiag.numerics.arrays import Floats
+from regdiag.numerics.arrays import Floats, cross
 
 _PILOT_CELLS = 500_000
 _BARE_STEPS = 2
@@ -39,8 +39,8 @@ def _bare_step(likelihood: Likelihood, line: LinearPredictor, whitener: Floats) 
     working = WorkingRegression(likelihood, line.values)
 
     def sums(block: Block) -> Floats:
-        weighted = line.columns(block).T * working(block)
-        return np.column_stack([weighted @ line.columns(block), weighted @ working.residuals(block)])
+        weighted = line.columns(block) * working(block)[:, None]
+        return np.column_stack([cross(weighted, line.columns(block)), cross(weighted, working.residuals(block))])
 
     found = whitener.T @ (yield from total(sums))
     if not np.isfinite(found).all():

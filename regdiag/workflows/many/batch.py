@@ -109,9 +109,12 @@ class StackedModels:
     choice: CovarianceChoice
     level: float
     alpha: float
+    wants_sections: bool
 
     @classmethod
-    def of(cls, factored: Sequence[RunFactors], sample: Sample, request: Request[FitOptions]) -> "StackedModels":
+    def of(
+        cls, factored: Sequence[RunFactors], sample: Sample, request: Request[FitOptions], wants_sections: bool
+    ) -> "StackedModels":
         options, terms = request.options, list(sample.design.model.layout.names)
         choice = request.estimator.covariance
         stack = solve_stack(factored, choice, _precision_of(sample.design))
@@ -124,6 +127,7 @@ class StackedModels:
             choice,
             request.level,
             request.alpha,
+            wants_sections,
         )
 
     def members(
@@ -188,7 +192,7 @@ class StackedModels:
             {"term": term, **dict(zip(keys, line, strict=True))}
             for term, line in zip(self.terms, values[place].T.tolist(), strict=True)
         ]
-        table = coefficient_table(records, self.level)
+        sections = [coefficient_table(records, self.level)] if self.wants_sections else []
         for record in () if self.choice.is_robust else records:
             record["significance_depends"] = bool(record["significance_depends"])
         document = {
@@ -209,7 +213,7 @@ class StackedModels:
             "summary": dict(zip(figures, summaries[place].tolist(), strict=True)),
         }
         facts = [count(n, "row"), f"{self.choice.kind} errors"]
-        return Report("fit", self.formula, facts, document, [table], "coefficients", warnings)
+        return Report("fit", self.formula, facts, document, sections, "coefficients", warnings)
 
 
 def group_fields(source: str, rows_read: int, where: str | None, row_counts: RowCounts) -> dict[str, Any]:

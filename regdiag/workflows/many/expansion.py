@@ -148,7 +148,9 @@ class Expansion:
             )
             for group, each in found.items()
         ]
-        fits = batch.StackedModels.of([each.factors for each in found.values()], whole, request)
+        fits = batch.StackedModels.of(
+            [each.factors for each in found.values()], whole, request, self.workspace.wants_sections
+        )
         worst_rows = np.array([each.worst_row for each in found.values()])
         return dict(zip(found, fits.members(described, worst_rows.take), strict=True))
 
@@ -160,7 +162,8 @@ class Expansion:
         stacked: Sequence[Member | None] = [None] * len(ends)
         is_plain = batch.is_plain(request) and batch.is_stackable(windows.whole.design)
         if models >= batch.LEAST_MODELS and is_plain and windows.fits_in_memory():
-            fits = batch.StackedModels.of(list(windows.factored(request.estimator.covariance)), windows.whole, request)
+            factored = list(windows.factored(request.estimator.covariance))
+            fits = batch.StackedModels.of(factored, windows.whole, request, self.workspace.wants_sections)
             described = [((*parts, each["last_time"]), each, ()) for each in data]
             stacked = list(fits.members(described, partial(windows.row_numbers, fits.fits.checks.place)))
 

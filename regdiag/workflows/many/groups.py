@@ -186,8 +186,7 @@ def _codes(frame: Frame) -> Ints:
 
 def _split(parts: Ints, is_large: Bools, frame: Frame) -> Iterator[tuple[Frame, int]]:
     """Small groups go together into numbered parts. A large one keeps a part for each that it had."""
-    order = _by_group(frame)
-    ordered = frame[order[np.count_nonzero(_codes(frame) < 0) :]]
+    ordered = _by_group(frame)[np.count_nonzero(_codes(frame) < 0) :]
     codes = _codes(ordered)
     firsts = np.flatnonzero(np.diff(parts, prepend=-1))
     for first, last in pairwise(sorted({*np.searchsorted(codes, firsts.astype(codes.dtype)).tolist(), len(codes)})):
@@ -199,14 +198,13 @@ def _split(parts: Ints, is_large: Bools, frame: Frame) -> Iterator[tuple[Frame, 
 
 
 def _joined_by_group(*pieces: Frame) -> Frame:
-    frame = Frame.joined(pieces)
-    return frame[_by_group(frame)]
+    return _by_group(Frame.joined(pieces))
 
 
-def _by_group(frame: Frame) -> Ints:
-    codes = _codes(frame)
-    is_short = codes.max(initial=0) < 1 << 15  # numpy sorts 16-bit integers by radix
-    return np.argsort(codes.astype(np.int16) if is_short else codes, kind="stable")
+def _by_group(frame: Frame) -> Frame:
+    """numpy sorts short integers by radix, with a pass for each byte."""
+    codes = _codes(frame) - _codes(frame).min(initial=np.iinfo(np.int32).max)
+    return frame.reordered(np.argsort(codes.astype(np.min_scalar_type(codes.max(initial=0))), kind="stable"))
 
 
 def _runs(frame: Frame) -> list[tuple[int, slice]]:

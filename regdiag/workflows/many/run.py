@@ -44,7 +44,7 @@ def run_many(data: Data, options: ModelOptions, workspace: Workspace, new: Data 
 
     is_sliced = bool(groups) or options.has_windows
     wants_saved_fit = workspace.wants_saved_fit and not is_sliced
-    quiet = replace(workspace, wants_figures=False, wants_sections=True, wants_saved_fit=wants_saved_fit, models=models)
+    quiet = replace(workspace, wants_figures=False, wants_saved_fit=wants_saved_fit, models=models)
     reading = Request(data, options).reading
     later: Data | NewRowsByGroup | None = None
     if new is not None and options.by:
