@@ -129,6 +129,19 @@ def in_proportion(random):
     return data | {"sales": np.exp(3 + 0.4 * data["sales"])}
 
 
+def sizes(random):
+    """A straight mean in skewed amounts, with errors in proportion to it."""
+    price, income = random.lognormal(size=(2, 400))
+    return {"price": price, "income": income, "sales": (1 + price + income) * random.gamma(6, 1 / 6, 400)}
+
+
+def mistyped_giant(random):
+    price, income = random.lognormal(0, 0.6, (2, 1_200))
+    sales = 2 + price + income + 0.4 * random.normal(size=1_200)
+    sales[price.argmax()] *= 4
+    return {"price": price, "income": income, "sales": sales}
+
+
 def bad_cluster(random):
     data = cross_section(150)(random)
     data["price"][:12], data["sales"][:12] = random.normal(7, 0.4, 12), random.normal(-2, 0.5, 12)
@@ -182,6 +195,7 @@ CORRECT = [
     Scenario("Skewed errors, `--test all`, 200 rows", cross_section(200, skewed), options={"test": "all"}),
     Scenario("80 dummies and idle groups", wide_with_idle_groups, formula="sales ~ price + income + shelf"),
     Scenario("`--fgls log`, 50 rows", cross_section(50, fan), options={"fgls": "log"}),
+    Scenario("`--cov hc3`, errors in proportion to lognormal regressors, 400 rows", sizes, options={"cov": "hc3"}),
     Scenario("`--resistant`, t(3) errors, 100 rows", cross_section(100, heavy), options={"resistant": True}),
     Scenario("Series, t(3) errors, 60 rows", series(60, heavy), options=MONTHLY),
     Scenario("`--cov hac`, ρ = 0.3, 300 rows", series(300, ar1_errors(0.3)), options={**MONTHLY, "cov": "hac"}),
@@ -201,6 +215,7 @@ CORRECT = [
 FAULTY = [
     Scenario("Spread grows with a regressor, 200 rows", cross_section(200, fan), ("variance",)),
     Scenario("A missing square, 200 rows", cross_section(200, plus(lambda data: 0.3 * data["income"] ** 2)), ("form",)),
+    Scenario("Errors in proportion to lognormal regressors, 400 rows", sizes, ("variance",)),
     Scenario("The response needs a log, 250 rows", in_proportion, ("form",), truth=0.4),
     Scenario("A count regressor needs `log1p`, 600 rows", flattening, ("form",)),
     Scenario(
@@ -210,6 +225,7 @@ FAULTY = [
         options={"cov": "hc3"},
         truth=0.5,
     ),
+    Scenario("The largest of 1,200 rows is four times too high", mistyped_giant, ("influence",)),
     Scenario("12 bad rows of 150, together", bad_cluster, ("influence",)),
     Scenario("60 rows of 600, far out and 4 errors low", near_cluster, ("influence",)),
     Scenario("ρ = 0.6 and no `--time`, 150 rows", series(150, ar1_errors(0.6)), ("independence",)),

@@ -54,9 +54,10 @@ class Stage(IntEnum):
     SEPARATE_ROWS = 1
     MEAN = 2
     DIFFERENCES = 3
-    ROWS = 4
-    DEPENDENCE = 5
-    VARIANCE = 6
+    SPREAD = 4
+    ROWS = 5
+    DEPENDENCE = 6
+    VARIANCE = 7
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,10 @@ class Cure:
     """Coefficients that keep their meaning under another name."""
     is_precaution: bool = False
     """It completes another cure, and its own fault would not fail a model."""
+
+    @property
+    def adds_weights(self) -> bool:
+        return "fgls" in self.remedy.options
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 from regdiag.language.parser import spell_name
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
-from regdiag.numerics.ols import Ols
+from regdiag.numerics.ols import is_whole
 from regdiag.phrasing import listing
 from regdiag.structs import dataclass
 from regdiag.verdicts import missing_terms
@@ -24,16 +24,18 @@ from regdiag.verdicts.assessment import (
     nothing_found,
 )
 from regdiag.verdicts.confounders import common_trend, group_effects
+from regdiag.verdicts.log_tests import bends_the_mean, decisive_logs
 from regdiag.verdicts.logs import InLogs, exponential_gain
 from regdiag.verdicts.missing_terms import MissingTerms, Pattern
 from regdiag.verdicts.model import ModelUnderTest
 from regdiag.verdicts.regressors import is_amount
 from regdiag.verdicts.rewriting import with_intercept, with_terms
-from regdiag.verdicts.screening import Addition, Improvement, bonferroni, improvement, screen
+from regdiag.verdicts.screening import Addition, Improvement, bonferroni, screen
+from regdiag.verdicts.skedastic import skedastic_function
 from regdiag.verdicts.stationarity import has_unit_root
 from regdiag.verdicts.subsample import Subsample
 
-_DECISIVE_GAIN = 10.0  # Kass and Raftery's "very strong"
+_HINT = 0.2  # a level, for a precaution that costs little
 # How the chance of a false alarm is shared out among the patterns that apply.
 _ALPHA_WEIGHTS = {
     "curve": 3,
@@ -81,6 +83,7 @@ def _check_terms(model: ModelUnderTest) -> Assessment:
     alternatives = [each for each in _alternatives(model) if rows.ols.df > each.columns.shape[1] + 1]
     additions = _additions(alternatives)
     found = screen(rows, additions, model.alpha_per_check, has_unit_root=has_unit_root(model))
+    found = _confirmed_with_weights(model, additions, found)
     if not any(each.matters for each in found.values()) and (other := common_trend(model) or _hidden_log(model)):
         return other
     if not found:
@@ -102,6 +105,23 @@ def _check_terms(model: ModelUnderTest) -> Assessment:
     worst = min(serious, key=lambda j: found[j].p_value if j in found else 1)
     evidence = cures[0].evidence if cures else _evidence(alternatives[worst], serious[worst])
     return Assessment("form", "violated", evidence, cures)
+
+
+def _confirmed_with_weights(
+    model: ModelUnderTest, additions: Sequence[Addition], found: dict[int, Improvement]
+) -> dict[int, Improvement]:
+    """Where the farthest rows are also the noisiest, one or two of them can fool even the jackknife."""
+    rows = model.subsample
+    if not found or not model.is_least_squares or rows.is_series:
+        return found
+    best = rows.ols.plus(rows.ols.new_directions(additions[max(found, key=lambda j: found[j].gain)].columns))
+    if is_whole(1 - best.rss / rows.ols.rss):
+        return found
+    if not (spread := skedastic_function(model.regressors, best.residuals, _HINT)):
+        return found
+    return {
+        j: each for j, each in found.items() if spread.confirms(rows.ols, additions[j].columns, model.alpha_per_check)
+    }
 
 
 def _evidence(alternative: _Alternative, found: Improvement) -> MissedPattern:
@@ -186,44 +206,8 @@ def _missing_terms(model: ModelUnderTest) -> Iterator[MissingTerms]:
 def _in_logs(model: ModelUnderTest, rival: InLogs) -> _Alternative:
     subject, names = [variable.text for variable in rival.logged], model.subsample.fit.names
     redefined = names if model.spec.equation.response in rival.logged else subject
-    columns = model.subsample.weighted_within(rival.fitted / np.abs(rival.fitted).max())
+    columns = rival.as_column(model.subsample)
     return _Alternative("scale", subject, columns, rival.remedy, listing(rival.labels), redefined, rival.gain)
-
-
-def decisive_logs(model: ModelUnderTest) -> list[InLogs]:
-    """The models in logs that fit far better, and by more than mere skew of the errors would make them."""
-    return [each for each in model.in_logs if each.gain > _DECISIVE_GAIN + 0.1 * model.subsample.n]
-
-
-def _can_weight_by(rival: InLogs, rows: Subsample) -> bool:
-    """Whether its fitted values are means of the response, in rows that a weighted test can take as they are."""
-    return rows.spec.equation.response in rival.logged and not (rows.absorbed_codes or rows.is_series)
-
-
-def bends_the_mean(model: ModelUnderTest, rival: InLogs) -> bool:
-    """Whether there is some sign that the mean, and not only the errors, is better in logs."""
-    rows, columns = model.subsample, _in_logs(model, rival).columns
-    if not _can_weight_by(rival, rows):
-        return improvement(rows, Addition(columns, bonferroni(2))).p_value < SUGGESTIVE
-    # If the rival is right, the spread is in proportion to the mean, and the test is much sharper with weights.
-    weights = rival.fitted.min() / rival.fitted
-    weighted = Ols.of(rows.ols.q * weights[:, None], rows.ols.residuals * weights)
-    direction = weighted.new_directions(columns * weights[:, None])
-    is_towards_it = (weighted.residuals * weights) @ columns[:, 0] > 0
-    # There are up to three such rivals.
-    return bool(is_towards_it) and weighted.jackknife_p(direction, rows.clusters) < SUGGESTIVE / 3
-
-
-def is_straighter_in_levels(model: ModelUnderTest, rival: InLogs) -> bool:
-    """Whether the data reject the rival's mean, and show no sign of bending towards it."""
-    rows = model.subsample
-    if not _can_weight_by(rival, rows):
-        return False
-    weights, y = rival.fitted.min() / rival.fitted, rows.fit.model.response(rows.block)
-    mean = rival.fitted * np.mean(y / rival.fitted) * rows.sqrt_weights * weights
-    beyond = Ols.of(rows.ols.q * weights[:, None], rows.ols.residuals * weights - mean)
-    p_value = beyond.jackknife_p(beyond.new_directions(mean), rows.clusters)
-    return bool(beyond.residuals @ mean < 0) and p_value < SUGGESTIVE and not bends_the_mean(model, rival)
 
 
 def _hidden_log(model: ModelUnderTest) -> Assessment | None:

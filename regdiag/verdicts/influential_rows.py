@@ -27,6 +27,7 @@ class WorstRow:
     label: str | None
     name: str
     cooks_distance: float
+    studentized: float
     shifts: Floats
     """Of the coefficients, without it."""
 
@@ -66,6 +67,7 @@ def find_influential_rows(
         labels_of(spec, row.frame)[0],
         names_of(spec, row.frame)[0],
         float(cooks_distances(fit, row)[0]),
+        float(fit.studentized(row)[0]),
         shifts_without(fit, row)[0],
     )
     is_alone = (yield from alone_in_category(fit, pivotal)) if len(pivotal) else np.zeros(0, dtype=bool)

@@ -9,7 +9,7 @@ from regdiag.numerics.arrays import Floats
 from regdiag.numerics.ols import Ols
 from regdiag.structs import dataclass
 from regdiag.verdicts.assessment import Remedy
-from regdiag.verdicts.regressors import MainEffect, can_take_log
+from regdiag.verdicts.regressors import MainEffect, can_take_log, is_wide
 from regdiag.verdicts.rewriting import is_calendar, log_of, with_logs
 from regdiag.verdicts.subsample import Subsample
 
@@ -30,6 +30,10 @@ class InLogs:
     def labels(self) -> list[str]:
         return list(map(log_of, self.logged))
 
+    def as_column(self, rows: Subsample) -> Floats:
+        """Its fitted values, to add to the model in levels."""
+        return rows.weighted_within(self.fitted / np.abs(self.fitted).max())
+
 
 def models_in_logs(rows: Subsample, effects: Sequence[MainEffect]) -> Iterator[InLogs]:
     """With the log of each regressor in turn, and of the response: alone, and with all the regressors."""
@@ -43,7 +47,7 @@ def models_in_logs(rows: Subsample, effects: Sequence[MainEffect]) -> Iterator[I
         for each in positive
         if can_take_log(each.variable, each.values) and len(np.unique(each.values)) > _FEW_VALUES
     ]
-    wide = [each for each in positive if _is_wide(each.values)]
+    wide = [each for each in positive if is_wide(each.values)]
 
     def fitted_with(chosen: Sequence[MainEffect], *, logs_response: bool) -> InLogs:
         columns, logged = matrix.copy(), [each.variable for each in chosen]
@@ -60,7 +64,7 @@ def models_in_logs(rows: Subsample, effects: Sequence[MainEffect]) -> Iterator[I
 
     yield from (fitted_with([each], logs_response=False) for each in wide[:10])
     if (
-        _is_wide(y)
+        is_wide(y)
         and can_take_log(equation.response, y)
         and not any(
             field.name == each.name
@@ -85,11 +89,6 @@ def exponential_gain(rows: Subsample) -> float:
         weighted = x.T * weights * mean
         index = (x @ np.linalg.lstsq(weighted @ x, weighted @ (index + y_scaled / mean - 1))[0]).clip(-30, 30)
     return float(rows.n * np.log(rows.ols.rss / (weights @ (y - y.mean() * np.exp(index)) ** 2)))
-
-
-def _is_wide(values: Floats) -> bool:
-    """Over a narrower range a log is all but straight."""
-    return bool(values.max() > 2 * values.min())
 
 
 def _stands_alone(effect: MainEffect, rows: Subsample) -> bool:

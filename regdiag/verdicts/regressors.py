@@ -68,6 +68,11 @@ def _related(term: CodedTerm, layout: Layout) -> list[str]:
     return [name for each in others for name in each.names]
 
 
+def is_wide(values: Floats) -> bool:
+    """Over a narrower range a log is all but straight."""
+    return bool(values.max() > 2 * values.min())
+
+
 def is_amount(variable: Node, values: Floats) -> bool:
     """A plain column that is never negative, and not a log already."""
     return isinstance(variable, ColumnRef) and values.min() >= 0 and can_take_log(variable, values + 1)

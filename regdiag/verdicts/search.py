@@ -14,8 +14,9 @@ from regdiag.verdicts.assessment import Assessment, Cure, Stage, not_checked
 from regdiag.verdicts.autocorrelation import check_autocorrelation
 from regdiag.verdicts.clustering import check_clustering
 from regdiag.verdicts.form import check_form
-from regdiag.verdicts.influence import check_influence, still_stand_out
+from regdiag.verdicts.influence import check_influence
 from regdiag.verdicts.model import ModelUnderTest
+from regdiag.verdicts.outlying_rows import is_still_wild, still_stand_out
 from regdiag.verdicts.stability import check_stability
 from regdiag.verdicts.stationarity import check_stationarity
 from regdiag.verdicts.variance import check_variance
@@ -23,6 +24,8 @@ from regdiag.verdicts.variance import check_variance
 _MOST_STEPS = 8
 _MOST_TRIES_IN_A_STEP = 8
 _LEAST_KEPT = 0.6
+# A term may only have bent the fit towards bad rows, and weights may only have muted them.
+_HIDES_ROWS = {Stage.MEAN: still_stand_out, Stage.SPREAD: is_still_wild}
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +65,7 @@ def search_cures(first: Diagnosis, refit: Callable[[ModelOptions], ModelUnderTes
     """Every cure adds to the model or moves to a stronger covariance, so the path cannot return to a model."""
     steps: list[Step] = []
     while len(steps) < _MOST_STEPS and (step := _next_step(steps[-1].after if steps else first, refit)):
-        if steps and step.cure.assumption == "influence" and (instead := _in_place_of(steps[-1], step.cure, refit)):
+        if steps and (instead := _in_place_of(steps[-1], step.cure, refit)):
             step = instead
             steps.pop()
         known = steps[-1].kept.values() if steps else step.kept
@@ -87,23 +90,33 @@ def _next_step(before: Diagnosis, refit: Callable[[ModelOptions], ModelUnderTest
         except (UserError, Undefined):  # it cannot go with the user's other options, or with these rows
             continue
         if _works(cure, before, after):
-            step = step_of(cure, before, after)
-            if not (cure.stage == Stage.MEAN and still_stand_out(before.model, after.model)):
+            step = step_of(_credited(cure, before), before, after)
+            hides_rows = _HIDES_ROWS.get(cure.stage)
+            if not (hides_rows and hides_rows(before.model, after.model)):
                 return step
-            fallback = fallback or step  # the term may only have bent the fit towards them
+            fallback = fallback or step
     return fallback
 
 
+def _credited(cure: Cure, before: Diagnosis) -> Cure:
+    """If weights cure the rows, unequal variance was the cause, unless the errors allowed for it."""
+    if cure.adds_weights and before.violates("variance"):
+        return replace(cure, assumption="variance", evidence=before.assessments["variance"].evidence)
+    return cure
+
+
 def _in_place_of(earlier: Step, cure: Cure, refit: Callable[[ModelOptions], ModelUnderTest]) -> Step | None:
-    """The cure for outlying rows alone, if a term that was added before it had only bent the fit towards them."""
-    if earlier.cure.stage != Stage.MEAN or earlier.cure.must_clear:
-        return None
-    if cure.remedy.formula:  # it holds that term
+    """The later cure alone, if the earlier one had only treated a symptom of its fault."""
+    # A term can bend the fit towards outlying rows, and weights can mute the rows at which a straight line fails.
+    was_bent = earlier.cure.stage == Stage.MEAN and not earlier.cure.must_clear and cure.assumption == "influence"
+    was_muted = earlier.cure.adds_weights and cure.stage == Stage.MEAN
+    if not (was_muted or (was_bent and not cure.remedy.formula)):  # a formula would hold that term
         return None
     with suppress(UserError, Undefined):
         after = diagnose(refit(cure.remedy.apply(earlier.before.model.options)))
-        if _works(cure, earlier.before, after) and not after.violates(earlier.cure.assumption):
-            return step_of(cure, earlier.before, after)
+        symptom = "influence" if was_muted else earlier.cure.assumption
+        if _works(cure, earlier.before, after) and not after.violates(symptom):
+            return step_of(_credited(cure, earlier.before), earlier.before, after)
     return None
 
 

@@ -21,7 +21,8 @@ from regdiag.verdicts.assessment import (
     nothing_found,
     with_covariance,
 )
-from regdiag.verdicts.form import bends_the_mean, decisive_logs, log_cure
+from regdiag.verdicts.form import log_cure
+from regdiag.verdicts.log_tests import bends_the_mean, decisive_logs
 from regdiag.verdicts.model import ModelUnderTest
 
 Shape: TypeAlias = Literal["monotone", "ends", "levels", "drift", "arch"]

@@ -89,15 +89,11 @@ def _on_the_path(assessment: Assessment, own: Sequence[Step], steps: Sequence[St
     if own[1:]:
         parts.append(f"It also takes {listing([step.cure.label for step in own[1:]])}.")
     cured = own[-1].after.model.options
-    # One fault of the mean can hide another. Anything else that shows only in a later model is that model's fault.
+    # One fault of the mean can hide another, and so can the noisiest rows.
+    # Anything else that shows only in a later model is that model's fault.
     earlier = steps[: steps.index(first)]
-    # So is a curve that appears where logs were taken only to tame some rows.
-    is_tamed = any((step.cure.assumption, step.cure.stage) == ("influence", Stage.MEAN) for step in earlier)
-    if (
-        assessment.status == "violated"
-        or not earlier
-        or (all(step.cure.stage <= Stage.MEAN for step in (*earlier, first)) and not is_tamed)
-    ):
+    is_of_the_mean = all(step.cure.stage <= Stage.MEAN or step.cure.adds_weights for step in (*earlier, first))
+    if assessment.status == "violated" or not earlier or is_of_the_mean:
         return Verdict(name, "violated", " ".join(parts), cured)
     cause = earlier[-1].cure.assumption
     return Verdict(name, "caution", f"This shows once {ONCE_CURED[cause]}. {' '.join(parts)}", cured)

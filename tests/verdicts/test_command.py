@@ -73,13 +73,13 @@ def test_slips_are_refused_by_name(regdiag, options, said):
     ("arguments", "gate", "status"),
     [
         (CRIME, "violated", 1),
-        (CRIME, "form", 1),
-        (CRIME, "influence", 0),  # a symptom of the form
+        (CRIME, "influence", 1),
+        (CRIME, "variance", 0),  # a symptom of the influence
         (LOG_WAGES, "violated", 0),
         (LOG_WAGES, "form,variance", 0),
         (LOG_WAGES, "caution", 1),
         (LOG_WAGES, "normality", 1),  # which is never more than a caution
-        ((*CRIME, "--test", "jarque-bera"), "caution", 1),  # on the influence, and its cause
+        ((*CRIME, "--test", "jarque-bera"), "caution", 1),  # on the influence, which is always judged
         (WAGES, "breusch-pagan", 1),  # by its plain p
         (WAGES, "reset,white", 0),
         ((*WAGES, "--alpha", 0.1), "white", 1),

@@ -3,7 +3,10 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
+
+import regdiag as library
 
 
 @pytest.fixture
@@ -106,8 +109,30 @@ def test_robust_errors_do_not_hide_a_log(regdiag, table, seed):
     assert "'log(y) ~ x + z'" in report["next_steps"][0]
 
 
-def test_logs_that_only_tame_rows_do_not_blame_a_straight_mean(regdiag, table):
+@pytest.mark.parametrize(("options", "cause"), [((), "variance"), (("--cov", "hc3"), "influence")])
+def test_errors_that_grow_with_a_straight_mean_get_weights(regdiag, table, options, cause):
     random = np.random.default_rng(0)
     x, z = random.lognormal(size=(2, 400))
-    report = regdiag.json("test", table(x=x, z=z, y=(x + z) * random.gamma(4, 0.25, 400)), "y ~ x + z", "--cov", "hc3")
-    assert [each["name"] for each in report["assumptions"] if each["status"] == "violated"] == ["influence"]
+    report = regdiag.json("test", table(x=x, z=z, y=(x + z) * random.gamma(4, 0.25, 400)), "y ~ x + z", *options)
+    assert [each["name"] for each in report["assumptions"] if each["status"] == "violated"] == [cause]
+    assert re.search(r"'y ~ x \+ z' --fgls log --skedastic '\w+\(x\) \+ \w+\(z\)' --cov hc3$", report["next_steps"][0])
+
+
+def test_the_noisiest_rows_seldom_pass_for_a_curve():
+    """Without weights, the test of each term fails one such model in eight."""
+    random, blamed = np.random.default_rng(0), 0
+    for _ in range(100):
+        x, z = random.lognormal(size=(2, 400))
+        data = pd.DataFrame({"x": x, "z": z, "y": (2 + x + z) * random.lognormal(0, 0.4, 400)})
+        blamed += library.test(data, "y ~ x + z", cov="hc3").assumptions.loc["form", "status"] == "violated"
+    assert blamed <= 8
+
+
+def test_a_curve_that_the_noisiest_rows_hide_is_still_named(regdiag, table):
+    random = np.random.default_rng(0)
+    x = random.lognormal(size=300)
+    report = regdiag.json(
+        "test", table(x=x, y=x + 3 * np.sqrt(x) - 5 + x * random.normal(size=300)), "y ~ x", "--cov", "hc3"
+    )
+    assert "form" in [each["name"] for each in report["assumptions"] if each["status"] == "violated"]
+    assert "sqrt(x)' --fgls log" in report["next_steps"][0]
