@@ -112,7 +112,7 @@ def _confirmed_with_weights(
 ) -> dict[int, Improvement]:
     """Where the farthest rows are also the noisiest, one or two of them can fool even the jackknife."""
     rows = model.subsample
-    if not found or not model.is_least_squares or rows.is_series:
+    if not found or not model.is_least_squares or rows.is_autocorrelated:
         return found
     best = rows.ols.plus(rows.ols.new_directions(additions[max(found, key=lambda j: found[j].gain)].columns))
     if is_whole(1 - best.rss / rows.ols.rss):

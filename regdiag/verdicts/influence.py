@@ -21,6 +21,7 @@ from regdiag.verdicts.rewriting import with_terms
 from regdiag.verdicts.skedastic import skedastic_function
 
 _NEARLY_ALL = 0.95
+_JACKKNIVES = {"classical": "hc3", "hc0": "hc3", "hc1": "hc3", "cluster": "cr3"}
 
 
 @dataclass(frozen=True)
@@ -77,12 +78,15 @@ def _cures(model: ModelUnderTest, evidence: Influence, far: FarCluster | None) -
 
 def _weights(model: ModelUnderTest, evidence: Influence) -> Iterator[Cure]:
     """Where the spread grows towards the far rows, a resistant fit rejects them at random and its intervals fail."""
-    if model.estimation.method != "ols" or model.subsample.is_series or (errors := capped_errors(model)) is None:
+    if model.estimation.method != "ols" or model.subsample.is_autocorrelated:
+        return
+    if (errors := capped_errors(model)) is None:
         return
     if spread := skedastic_function(model.regressors, errors, model.alpha_per_check):
         changes = {"fgls": "log", "skedastic": model.options.skedastic or " + ".join(spread.terms)}
-        if model.estimates.covariance.kind in ("classical", "hc0", "hc1"):  # the model of the spread is only rough
-            changes["cov"] = "hc3"
+        # The model of the spread is only rough, so some rows keep a high leverage.
+        if len(model.options.cluster) < 2 and (jackknife := _JACKKNIVES.get(model.estimates.covariance.kind)):
+            changes["cov"] = jackknife
         remedy, label = Remedy(options=changes), option("fgls", "log")
         yield Cure("influence", evidence, remedy, Stage.SPREAD, label, must_clear="influence")
 

@@ -29,7 +29,7 @@ def decisive_logs(model: ModelUnderTest) -> list[InLogs]:
 
 def _can_weight_by(rival: InLogs, rows: Subsample) -> bool:
     """Whether its fitted values are means of the response, in rows that a weighted test can take as they are."""
-    return rows.spec.equation.response in rival.logged and not (rows.absorbed_codes or rows.is_series)
+    return rows.spec.equation.response in rival.logged and not (rows.absorbed_codes or rows.is_autocorrelated)
 
 
 def bends_the_mean(model: ModelUnderTest, rival: InLogs) -> bool:

@@ -30,6 +30,7 @@ _SWEEPS = 5
 _LEAST_ROWS_IN_A_GROUP = 10
 _LEAST_EFFECTS_TO_CLUSTER = 20
 _MOST_SLOPES = 50
+_SLIGHT_RHO = 0.25  # or longer lags that explain as much
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,6 +107,14 @@ class Subsample:
     @property
     def is_series(self) -> bool:
         return is_series(self.spec)
+
+    @property
+    def is_autocorrelated(self) -> bool:
+        """Enough to mislead a test that takes the rows to be independent."""
+        if not self.is_series:
+            return False
+        gain = self.ar1.likelihood_ratio(0) + self.ar1.deviance - self.autoregression.deviance
+        return bool(gain > -self.n * np.log(1 - _SLIGHT_RHO**2))
 
     @property
     def trend(self) -> Floats:

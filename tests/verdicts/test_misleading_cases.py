@@ -136,3 +136,10 @@ def test_a_curve_that_the_noisiest_rows_hide_is_still_named(regdiag, table):
     )
     assert "form" in [each["name"] for each in report["assumptions"] if each["status"] == "violated"]
     assert "sqrt(x)' --fgls log" in report["next_steps"][0]
+
+
+def test_dates_beside_such_errors_do_not_bring_the_logs_back(regdiag, table):
+    random = np.random.default_rng(0)
+    x, z = random.lognormal(size=(2, 400))
+    path = table(t=range(400), x=x, z=z, y=(x + z) * random.gamma(4, 0.25, 400))
+    assert "'y ~ x + z' --time t --fgls log" in regdiag.json("test", path, "y ~ x + z", "--time", "t")["next_steps"][0]
