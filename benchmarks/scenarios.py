@@ -92,6 +92,18 @@ def groups(sizes, *, price_follows=0.0, years=False):
     return make
 
 
+def waves(random):
+    """Repeated cross-sections, in which price and sales both rise."""
+    data, wave = cross_section(1_000)(random), random.integers(15, size=1_000)
+    return data | {"year": 2001 + wave, "price": data["price"] + wave / 8, "sales": data["sales"] + wave / 4}
+
+
+def repeated_rows(random):
+    data = cross_section(200)(random) | {"shop": random.permutation(200)}
+    copies = random.geometric(0.4, 200)
+    return {name: np.repeat(column, copies) for name, column in data.items()}
+
+
 def family(n, draw, curve=0.0):
     def make(random):
         price, income = random.normal(size=(2, n))
@@ -264,6 +276,8 @@ FAULTY = [
     Scenario(
         "8 unequal clusters", groups([150, 90, 40, 20, 20, 10, 10, 10]), ("independence",), options={"cluster": "shop"}
     ),
+    Scenario("200 rows, each repeated 2.5 times on average", repeated_rows, ("independence",)),
+    Scenario("A common trend across 15 cross-sections, 1,000 rows", waves, ("form",)),
     Scenario("A pooled panel, 60 by 6", groups([6] * 60, price_follows=1, years=True), ("form", "independence")),
     Scenario("A missing square under `--instrument`, 400 rows", instrumented(400, 0.4), ("form",), options=TAXES),
     Scenario(

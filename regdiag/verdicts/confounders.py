@@ -86,7 +86,7 @@ def group_effects(model: ModelUnderTest) -> Assessment | None:
 
 def _overlooked_effects(model: ModelUnderTest) -> Assessment | None:
     """A slope can take up so much of the groups' levels that the residuals hardly show them."""
-    candidates = [each for each in model.groupings if not each.is_absorbed and each.numbers is None]
+    candidates = [each for each in model.groupings if not each.is_absorbed and (each.numbers is None or each.is_period)]
     for grouping in candidates:
         assert model.unused
         found = _mundlak(model.unused.subsample, grouping.codes)

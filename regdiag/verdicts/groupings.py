@@ -9,6 +9,7 @@ from regdiag.numerics.distributions import normal_p
 from regdiag.numerics.ols import ranks
 from regdiag.structs import dataclass
 from regdiag.verdicts.assessment import Remedy, with_covariance
+from regdiag.verdicts.subsample import Subsample
 from regdiag.verdicts.unused import UnusedColumns
 
 _LEAST_GROUPS = 10  # a column with fewer is a predictor that was left out, unless it is the unit of a panel
@@ -24,6 +25,8 @@ class Grouping:
     time: str | None
     """The column that makes a panel with it."""
     is_absorbed: bool
+    is_period: bool
+    """As the year of repeated cross-sections is. Its trend is no mere predictor if a regressor shares it."""
 
     @property
     def come_in_turn(self) -> bool:
@@ -43,13 +46,20 @@ def find_groupings(unused: UnusedColumns) -> Iterator[Grouping]:
     for column in unused.labels:
         _, first, codes = np.unique(column.codes, return_index=True, return_inverse=True)
         time, is_absorbed = unused.panel_time(column), column.name in unused.is_absorbed
-        restates_response = (response == response[first][codes]).all()
-        if restates_response or not (_LEAST_UNITS if time else _LEAST_GROUPS) <= len(first) <= 0.8 * rows.n:
+        if not (_LEAST_UNITS if time else _LEAST_GROUPS) <= len(first) <= 0.8 * rows.n:
             continue
+        if (response == response[first][codes]).all() and not _repeats_rows(rows, first[codes]):
+            continue  # it only restates the response
         numbers = None if time or is_absorbed else column.numbers
         is_in_runs = np.count_nonzero(np.diff(codes)) < 2 * len(first)
-        if numbers is None or is_in_runs or not _is_a_measure(numbers[first], response, codes):
-            yield Grouping(column.name, codes, numbers, time.name if time else None, is_absorbed)
+        if numbers is None or is_in_runs or column.may_be_time or not _is_a_measure(numbers[first], response, codes):
+            yield Grouping(column.name, codes, numbers, time.name if time else None, is_absorbed, column.may_be_time)
+
+
+def _repeats_rows(rows: Subsample, firsts: Ints) -> bool:
+    """Whether each row has the regressors of its group's first, as after a merge that matched too many."""
+    matrix = rows.fit.model.layout.matrix(rows.block)
+    return bool(np.ptp(matrix, axis=0).any() and (matrix == matrix[firsts]).all())
 
 
 def _is_a_measure(numbers: Floats, response: Floats, codes: Ints) -> bool:

@@ -4,7 +4,7 @@ import numpy as np
 
 from regdiag.numerics.arrays import Floats, Ints, ratio
 from regdiag.numerics.distributions import f_p, normal_p
-from regdiag.numerics.ols import Ols, cells_of, group_totals, ranks
+from regdiag.numerics.ols import Ols, cells_of, group_totals, is_whole, ranks
 from regdiag.structs import dataclass
 from regdiag.verdicts.assessment import Evidence
 from regdiag.verdicts.groupings import Grouping
@@ -77,8 +77,10 @@ def intraclass(fit: Ols, codes: Ints) -> tuple[float, float]:
     sizes = np.bincount(codes)
     between_df = len(sizes) - float((group_totals(fit.q, codes) ** 2 / sizes[:, None]).sum())
     within_df, between = fit.df - between_df, float((np.bincount(codes, fit.residuals) ** 2 / sizes).sum())
-    if min(between_df, within_df) < 0.5 or between >= fit.rss:
+    if min(between_df, within_df) < 0.5 or not fit.rss:
         return 0.0, 1.0
+    if is_whole(between / fit.rss):
+        return 1.0, 0.0
     f = between / between_df / ((fit.rss - between) / within_df)
     size = (fit.n - sizes @ sizes / fit.n) / (len(sizes) - 1)
     return max(0.0, (f - 1) / (f - 1 + size)), f_p(f, between_df, within_df)

@@ -143,3 +143,16 @@ def test_dates_beside_such_errors_do_not_bring_the_logs_back(regdiag, table):
     x, z = random.lognormal(size=(2, 400))
     path = table(t=range(400), x=x, z=z, y=(x + z) * random.gamma(4, 0.25, 400))
     assert "'y ~ x + z' --time t --fgls log" in regdiag.json("test", path, "y ~ x + z", "--time", "t")["next_steps"][0]
+
+
+def test_a_year_that_only_predicts_the_response_is_no_fault(regdiag, table):
+    random = np.random.default_rng(0)
+    (x, errors), wave = random.normal(size=(2, 1_000)), random.integers(15, size=1_000)
+    regdiag.json("test", table(year=2001 + wave, x=x, y=x + wave / 4 + errors), "y ~ x", "--fail-on", "violated")
+
+
+def test_a_column_that_restates_the_response_makes_no_groups(regdiag, table):
+    x, errors = np.random.default_rng(0).normal(size=(2, 500))
+    y = np.round(3 * (x + errors))
+    path = table(grade=[f"g{each:.0f}" for each in y + 0.0], x=x, y=y)
+    assert independence(regdiag.json("test", path, "y ~ x"))["status"] == "not_checked"
