@@ -8,6 +8,7 @@ import numpy as np
 from regdiag.design.blocks import Block
 from regdiag.design.design import Design, Model
 from regdiag.design.layout import Layout
+from regdiag.engine.columns import extent
 from regdiag.engine.plans import Plan, known, together, total
 from regdiag.errors import UserError
 from regdiag.estimation.basis import Centred, Values
@@ -24,6 +25,7 @@ DEFAULT_FLOOR = 0.1
 
 MAX_ITERATIONS = 200
 _SETTLED = 1e-8  # in standard errors
+_WIDEST_LOG_RANGE = np.log(1e60)
 
 
 @dataclass(frozen=True)
@@ -115,6 +117,13 @@ def model_variance(fit: RegressionFit, design: Design, choice: FglsChoice) -> Pl
     model = _SquaresModel(fit.model.equation, layout, squares=target)
     regression = yield from fit_linear(model, counts if choice.form == "log" else None)
     line = regression.solution.line
+    if choice.form == "log":
+        fitted = yield from extent(line.values)
+        if not fitted.high[0] - fitted.low[0] < _WIDEST_LOG_RANGE:
+            raise UserError(
+                f"{option('fgls', 'log')} gives some rows over 10⁶⁰ times the weight of others, since a far row lies "
+                f"beyond its model of the variance. Use {option('skedastic')} with fewer terms, or with their logs."
+            )
     variance = VarianceModel(choice.form, line, choice.floor * line.level if choice.form == "linear" else 0.0)
     return VarianceFit(variance, regression)
 

@@ -1,6 +1,7 @@
 """Faults of form that move the slopes more than they show: a level for each group, and a trend in common."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -92,10 +93,17 @@ def _overlooked_effects(model: ModelUnderTest) -> Assessment | None:
         found = _mundlak(model.unused.subsample, grouping.codes)
         alpha = model.alpha_per_check / (4 * len(candidates))
         if found.p_value < alpha and improvement(model.unused.subsample, found.means).matters:
-            evidence, effects = GroupEffects(grouping.name, found.p_value), absorbing(model, grouping.name).options
-            remedies = [Remedy(options={**each.options, **effects}) for each in grouping.remedies(has_time=False)]
-            label = f"{option('absorb', effects['absorb'])} and errors clustered by it"
-            cures = [Cure("form", evidence, each, Stage.GROUPS, label, -1) for each in remedies]
+            evidence = GroupEffects(grouping.name, found.p_value)
+            cures = [
+                replace(
+                    levels,
+                    remedy=Remedy(levels.remedy.formula, {**errors.options, **levels.remedy.options}),
+                    label=f"{levels.label} and errors clustered by it",
+                    gain=levels.gain - 1,
+                )
+                for levels in _levels_of_their_own(model, evidence, grouping.codes, is_proven=True)
+                for errors in grouping.remedies(has_time=False)
+            ]
             return Assessment("form", "violated", evidence, cures)
     return None
 

@@ -14,6 +14,7 @@ from regdiag.verdicts.unused import UnusedColumns
 
 _LEAST_GROUPS = 10  # a column with fewer is a predictor that was left out, unless it is the unit of a panel
 _LEAST_UNITS = 3
+_NEARLY_ALL = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,18 +49,23 @@ def find_groupings(unused: UnusedColumns) -> Iterator[Grouping]:
         time, is_absorbed = unused.panel_time(column), column.name in unused.is_absorbed
         if not (_LEAST_UNITS if time else _LEAST_GROUPS) <= len(first) <= 0.8 * rows.n:
             continue
-        if (response == response[first][codes]).all() and not _repeats_rows(rows, first[codes]):
+        if (response == response[first][codes]).all() and not _repeats_rows(rows, first, codes):
             continue  # it only restates the response
         numbers = None if time or is_absorbed else column.numbers
         is_in_runs = np.count_nonzero(np.diff(codes)) < 2 * len(first)
-        if numbers is None or is_in_runs or column.may_be_time or not _is_a_measure(numbers[first], response, codes):
-            yield Grouping(column.name, codes, numbers, time.name if time else None, is_absorbed, column.may_be_time)
+        if numbers is None or is_in_runs or column.is_period or not _is_a_measure(numbers[first], response, codes):
+            yield Grouping(column.name, codes, numbers, time.name if time else None, is_absorbed, column.is_period)
 
 
-def _repeats_rows(rows: Subsample, firsts: Ints) -> bool:
-    """Whether each row has the regressors of its group's first, as after a merge that matched too many."""
-    matrix = rows.fit.model.layout.matrix(rows.block)
-    return bool(np.ptp(matrix, axis=0).any() and (matrix == matrix[firsts]).all())
+def _repeats_rows(rows: Subsample, first: Ints, codes: Ints) -> bool:
+    """Whether each row has the regressors of its group's first, as after a merge that matched too many.
+
+    Some column must have nearly a value for each group, or the groups may be just the cells of a cross table.
+    """
+    matrix, response = rows.fit.model.layout.matrix(rows.block), rows.fit.model.response(rows.block)
+    if not (np.ptp(matrix, axis=0).any() and (matrix == matrix[first][codes]).all()):
+        return False
+    return any(len(np.unique(column[first])) > _NEARLY_ALL * len(first) for column in (response, *matrix.T))
 
 
 def _is_a_measure(numbers: Floats, response: Floats, codes: Ints) -> bool:

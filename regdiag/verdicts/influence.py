@@ -83,12 +83,13 @@ def _weights(model: ModelUnderTest, evidence: Influence) -> Iterator[Cure]:
     if (errors := capped_errors(model)) is None:
         return
     if spread := skedastic_function(model.regressors, errors, model.alpha_per_check):
-        changes = {"fgls": "log", "skedastic": model.options.skedastic or " + ".join(spread.terms)}
+        terms = " + ".join(dict.fromkeys(filter(None, [model.options.skedastic, *spread.terms])))
+        changes = {"fgls": "log", "skedastic": terms}
         # The model of the spread is only rough, so some rows keep a high leverage.
         if len(model.options.cluster) < 2 and (jackknife := _JACKKNIVES.get(model.estimates.covariance.kind)):
             changes["cov"] = jackknife
-        remedy, label = Remedy(options=changes), option("fgls", "log")
-        yield Cure("influence", evidence, remedy, Stage.SPREAD, label, must_clear="influence")
+        label = f"{option('fgls', 'log')} and {option('skedastic', terms)}"
+        yield Cure("influence", evidence, Remedy(options=changes), Stage.SPREAD, label, must_clear="influence")
 
 
 def _own_line(model: ModelUnderTest, far: FarCluster) -> Cure:

@@ -10,6 +10,7 @@ from regdiag.structs import dataclass
 from regdiag.verdicts.subsample import Subsample
 
 NAMED_AS_TIME = re.compile(r"(?i)^(t|yr|qtr)$|(^|[_. ])(time|date|year|quarter|month|week|day|period|wave)$")
+_NAMED_AS_PERIOD = re.compile(r"(?i)(survey[_. ]?)?(year|yr|quarter|qtr|month|period|wave)")
 _YEARS = (1500, 2200)
 
 
@@ -34,6 +35,11 @@ class UnusedColumn:
         values = np.unique(self.numbers[self.codes >= 0])
         is_years = len(values) > 2 and _YEARS[0] < values[0] and values[-1] < _YEARS[1] and np.ptp(np.diff(values)) == 0
         return bool(NAMED_AS_TIME.search(self.name)) or (is_years and not re.search(r"(?i)id$|^id|^n[or]$", self.name))
+
+    @property
+    def is_period(self) -> bool:
+        """Stricter than `may_be_time`, which a commute_time or a year of birth would pass."""
+        return bool(_NAMED_AS_PERIOD.fullmatch(self.name))
 
     @property
     def is_whole(self) -> bool:
