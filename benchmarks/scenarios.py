@@ -92,6 +92,11 @@ def groups(sizes, *, price_follows=0.0, years=False):
     return make
 
 
+def panel_in_logs(random):
+    data = groups([8] * 100)(random)
+    return data | {"sales": np.exp(0.4 * data["sales"])}
+
+
 def waves(random):
     """Repeated cross-sections, in which price and sales both rise."""
     data, wave = cross_section(1_000)(random), random.integers(15, size=1_000)
@@ -229,6 +234,13 @@ FAULTY = [
     Scenario("A missing square, 200 rows", cross_section(200, plus(lambda data: 0.3 * data["income"] ** 2)), ("form",)),
     Scenario("Errors in proportion to lognormal regressors, 400 rows", sizes, ("variance",)),
     Scenario("The response needs a log, 250 rows", in_proportion, ("form",), truth=0.4),
+    Scenario(
+        "The same under `--absorb`, 100 by 8",
+        panel_in_logs,
+        ("form",),
+        options={"absorb": "shop", "cluster": "shop"},
+        truth=0.4,
+    ),
     Scenario("A count regressor needs `log1p`, 600 rows", flattening, ("form",)),
     Scenario(
         "Counts under least squares, 2,000 rows",

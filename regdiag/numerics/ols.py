@@ -100,9 +100,6 @@ class Ols:
         rest = (1 + 1e-9) * np.eye(basis.shape[1]) - np.array([piece.T @ piece for piece in pieces])
         return np.linalg.solve(rest, group_totals(basis * residuals[:, None], clusters)[..., None])[:, :count, 0]
 
-    def weighted(self, sqrt_weights: Floats) -> Self:
-        return self.of(self.q * sqrt_weights[:, None], self.residuals * sqrt_weights, self.absorbed)
-
     def plus(self, directions: Floats) -> Self:
         residuals = self.residuals - directions @ (self.residuals @ directions)
         return type(self)(side_by_side(self.q, directions), residuals, self.absorbed)

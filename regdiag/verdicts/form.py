@@ -119,9 +119,7 @@ def _confirmed_with_weights(
         return found
     if not (spread := skedastic_function(model.regressors, best.residuals, _HINT)):
         return found
-    return {
-        j: each for j, each in found.items() if spread.confirms(rows.ols, additions[j].columns, model.alpha_per_check)
-    }
+    return {j: each for j, each in found.items() if spread.confirms(rows, additions[j].columns, model.alpha_per_check)}
 
 
 def _evidence(alternative: _Alternative, found: Improvement) -> MissedPattern:

@@ -12,6 +12,7 @@ from regdiag.verdicts.screening import Addition, bonferroni, improvement
 from regdiag.verdicts.subsample import Subsample
 
 _DECISIVE_GAIN = 10.0  # Kass and Raftery's "very strong"
+_ENOUGH_CLUSTERS = 30
 
 
 class MixOfMeans(NamedTuple):
@@ -29,7 +30,7 @@ def decisive_logs(model: ModelUnderTest) -> list[InLogs]:
 
 def _can_weight_by(rival: InLogs, rows: Subsample) -> bool:
     """Whether its fitted values are means of the response, in rows that a weighted test can take as they are."""
-    return rows.spec.equation.response in rival.logged and not (rows.absorbed_codes or rows.is_autocorrelated)
+    return rows.spec.equation.response in rival.logged and not rows.is_autocorrelated
 
 
 def bends_the_mean(model: ModelUnderTest, rival: InLogs) -> bool:
@@ -39,9 +40,8 @@ def bends_the_mean(model: ModelUnderTest, rival: InLogs) -> bool:
         return improvement(rows, Addition(columns, bonferroni(2))).p_value < SUGGESTIVE
     # If the rival is right, the spread is in proportion to the mean, and the test is much sharper with weights.
     weights = rival.fitted.min() / rival.fitted
-    weighted = rows.ols.weighted(weights)
-    direction = weighted.new_directions(columns * weights[:, None])
-    is_towards_it = (weighted.residuals * weights) @ columns[:, 0] > 0
+    weighted, columns = rows.reweighted_ols(weights), rows.reweighted(columns, weights)
+    direction, is_towards_it = weighted.new_directions(columns), weighted.residuals @ columns[:, 0] > 0
     # There are up to three such rivals.
     return bool(is_towards_it) and weighted.jackknife_p(direction, rows.clusters) < SUGGESTIVE / 3
 
@@ -51,10 +51,13 @@ def mix_of_means(model: ModelUnderTest, rival: InLogs) -> MixOfMeans | None:
     rows = model.subsample
     if not _can_weight_by(rival, rows) or bends_the_mean(model, rival):
         return None
+    is_sharp = rows.clusters is None or rows.clusters.max() >= _ENOUGH_CLUSTERS
+    if rows.absorbed_codes:  # the rival's fitted values lack the effects, and are no means
+        return MixOfMeans(0.5, rejects_rival=False) if is_sharp else None
     weights, y = rival.fitted.min() / rival.fitted, rows.fit.model.response(rows.block)
     mean = rival.fitted * np.mean(y / rival.fitted) * rows.sqrt_weights * weights
     beyond = Ols.of(rows.ols.q * weights[:, None], rows.ols.residuals * weights - mean)
     direction = beyond.new_directions(mean)
     excess = float((beyond.residuals @ direction / (mean @ direction)).sum())
     is_rejected = excess < 0 and beyond.jackknife_p(direction, rows.clusters) < SUGGESTIVE
-    return MixOfMeans(1 + excess, is_rejected) if is_rejected or rows.clusters is None else None
+    return MixOfMeans(1 + excess, is_rejected) if is_rejected or is_sharp else None

@@ -10,6 +10,7 @@ from regdiag.numerics.ols import Ols
 from regdiag.verdicts.assessment import SUGGESTIVE
 from regdiag.verdicts.regressors import MainEffect, can_take_log, is_amount, is_wide
 from regdiag.verdicts.rewriting import log_of, uses
+from regdiag.verdicts.subsample import Subsample
 
 _MOST_TERMS = 4
 _ENOUGH_ROWS = 8  # in effect, by Satterthwaite's formula
@@ -20,14 +21,14 @@ class SkedasticFunction(NamedTuple):
     spreads: Floats
     """Each row's, over the median row's."""
 
-    def confirms(self, fit: Ols, columns: Floats, alpha: float) -> bool:
+    def confirms(self, rows: Subsample, columns: Floats, alpha: float) -> bool:
         """Whether the test of these added columns rests on enough rows, or else rejects with the noisy ones muted."""
-        variances = (fit.new_directions(columns) ** 2).sum(axis=1) * self.spreads**2
+        variances = (rows.ols.new_directions(columns) ** 2).sum(axis=1) * self.spreads**2
         if variances.sum() ** 2 > _ENOUGH_ROWS * (variances @ variances):
             return True
         sqrt_weights = np.maximum(self.spreads, 1) ** -2  # twice over, since the model falls short at the extremes
-        weighted = fit.weighted(sqrt_weights)
-        return weighted.jackknife_p(weighted.new_directions(columns * sqrt_weights[:, None])) < alpha
+        weighted = rows.reweighted_ols(sqrt_weights)
+        return weighted.jackknife_p(weighted.new_directions(rows.reweighted(columns, sqrt_weights))) < alpha
 
 
 def skedastic_function(effects: Sequence[MainEffect], residuals: Floats, alpha: float) -> SkedasticFunction | None:

@@ -12,7 +12,7 @@ from regdiag.engine.gather import top
 from regdiag.engine.plans import Plan
 from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.ar1_likelihood import Ar1Likelihood, whitened
-from regdiag.numerics.arrays import Bools, Floats, Ints, as_matrix
+from regdiag.numerics.arrays import Bools, Floats, Ints, as_matrix, side_by_side
 from regdiag.numerics.arrow import positions, to_ints
 from regdiag.numerics.autoregression import Autoregression
 from regdiag.numerics.hashing import uniform_at
@@ -150,9 +150,17 @@ class Subsample:
         known = self.block.positions - np.roll(self.block.positions, lag) == lag
         return np.asarray(np.where(known, np.roll(values, lag), 0))
 
-    def _within(self, columns: Floats) -> Floats:
+    def reweighted(self, columns: Floats, sqrt_weights: Floats) -> Floats:
+        """Columns that are like the regressors, under further weights."""
+        return self._within(as_matrix(columns) * sqrt_weights[:, None], sqrt_weights)
+
+    def reweighted_ols(self, sqrt_weights: Floats) -> Ols:
+        both = self.reweighted(side_by_side(self.ols.q, self.ols.residuals), sqrt_weights)
+        return Ols.of(both[:, :-1], both[:, -1], self.ols.absorbed)
+
+    def _within(self, columns: Floats, further: Floats | float = 1.0) -> Floats:
         """A few sweeps leave a trace of crossed effects, which can only make a test of the columns more cautious."""
-        columns, sqrt_weights = as_matrix(columns), self.sqrt_weights[:, None]
+        columns, sqrt_weights = as_matrix(columns), (self.sqrt_weights * further)[:, None]
         for codes in [*self.absorbed_codes] * (_SWEEPS if len(self.absorbed_codes) > 1 else 1):
             columns = (
                 columns

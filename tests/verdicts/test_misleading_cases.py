@@ -156,3 +156,34 @@ def test_a_column_that_restates_the_response_makes_no_groups(regdiag, table):
     y = np.round(3 * (x + errors))
     path = table(grade=[f"g{each:.0f}" for each in y + 0.0], x=x, y=y)
     assert independence(regdiag.json("test", path, "y ~ x"))["status"] == "not_checked"
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "advice"),
+    [
+        ("year", (), "--absorb year"),
+        ("year", ("--resistant",), "'y ~ x + factor(year)'"),
+        ("commute_time", (), "regdiag fit"),
+    ],
+)
+def test_only_a_period_has_levels_that_a_regressor_can_share(regdiag, table, name, options, advice):
+    random = np.random.default_rng(0)
+    (x, errors), wave = random.normal(size=(2, 1_000)), random.integers(15, size=1_000)
+    path = table(**{name: 20 + wave}, x=x + wave / 8, y=x + wave / 4 + errors)
+    assert advice in regdiag.json("test", path, "y ~ x", *options)["next_steps"][0]
+
+
+def test_the_cells_of_a_cross_table_are_not_repeated_rows(regdiag, table):
+    x, errors = np.random.default_rng(0).integers(5, size=(2, 600))
+    path = table(cell=[f"{each}/{error}" for each, error in zip(x, errors, strict=True)], x=x, y=x + errors)
+    assert independence(regdiag.json("test", path, "y ~ x"))["status"] == "not_checked"
+
+
+def test_weights_that_would_overflow_are_refused(regdiag, table):
+    """The far row is fitted exactly, so the model of the variance is extrapolated to it."""
+    random = np.random.default_rng(0)
+    x = np.append(random.uniform(0, 5, 60), 5_000)
+    path = table(x=x, far=1 * (x > 5), y=x + np.exp(np.minimum(x, 5)) * random.normal(size=61))
+    assert "times the weight of others" in regdiag.error(
+        "fit", path, "y ~ x + far", "--fgls", "log", "--skedastic", "x"
+    )
