@@ -1,12 +1,16 @@
 """How often the verdicts are right, and how often the advice ends in an interval that holds the truth."""
 
 import warnings
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
 import numpy as np
 from scenarios import CORRECT, FAULTY
 from simulation import generator, print_table, settings
 
 import regdiag
+
+SCENARIOS = (*CORRECT, *FAULTY)
 
 
 def violated(report):
@@ -20,26 +24,28 @@ def trial(scenario, random):
     first = violated(report)
     if first:
         report = regdiag.test(data, scenario.formula, cure=True, **options).to_dict()
-    price = next(each for each in report["coefficients"] if each["term"] in ("price", "diff(price)"))
-    holds = price["conf_low"] is not None and price["conf_low"] <= scenario.truth <= price["conf_high"]
+    # Advice that takes the log of the price has lost its slope.
+    price = next((each for each in report["coefficients"] if each["term"] in ("price", "diff(price)")), {})
+    holds = price.get("conf_low") is not None and price["conf_low"] <= scenario.truth <= price["conf_high"]
     # A row's influence is a fact of the sample, and no false alarm.
     is_false, is_cured = first - {*scenario.causes, "influence"}, not violated(report) - {"influence"}
     return bool(is_false), set(scenario.causes) <= first, is_cured, holds
 
 
-def main():
-    options, rows = settings(__doc__), []
+def row(options, place):
+    """Scenarios do not pickle, so each process is given a place among them."""
     warnings.simplefilter("ignore")
-    for scenario in (*CORRECT, *FAULTY):
-        random, runs = (
-            generator(options.seed, scenario.description),
-            round((200 if scenario.causes else 400) * options.scale),
-        )
-        false, named, cured, held = (
-            f"{100 * rate:.1f}" for rate in np.mean([trial(scenario, random) for _ in range(runs)], 0)
-        )
-        causes = ", ".join(f"`{cause}`" for cause in scenario.causes)
-        rows.append([scenario.description, causes or "none", false, *([named, cured] if causes else ["", ""]), held])
+    scenario = SCENARIOS[place]
+    random, runs = generator(options.seed, scenario.description), (200 if scenario.causes else 400) * options.scale
+    rates = np.mean([trial(scenario, random) for _ in range(round(runs))], 0)
+    false, named, cured, held = (f"{100 * rate:.1f}" for rate in rates)
+    causes = ", ".join(f"`{cause}`" for cause in scenario.causes)
+    return [scenario.description, causes or "none", false, *([named, cured] if causes else ["", ""]), held]
+
+
+def main():
+    with ProcessPoolExecutor() as pool:
+        rows = list(pool.map(partial(row, settings(__doc__)), range(len(SCENARIOS))))
     print_table("Verdicts, % of runs", ["Data", "Fault", "False alarm", "Named", "Cured", "Covered"], rows, 2)
 
 

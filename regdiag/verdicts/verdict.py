@@ -92,8 +92,8 @@ def _on_the_path(assessment: Assessment, own: Sequence[Step], steps: Sequence[St
     # One fault of the mean can hide another, and so can the noisiest rows.
     # Anything else that shows only in a later model is that model's fault.
     earlier = steps[: steps.index(first)]
-    is_of_the_mean = all(step.cure.stage <= Stage.MEAN or step.cure.adds_weights for step in (*earlier, first))
-    if assessment.status == "violated" or not earlier or is_of_the_mean:
+    was_hidden = all(step.cure.stage <= Stage.MEAN or step.cure.adds_weights for step in earlier)
+    if assessment.status == "violated" or not earlier or (first.cure.stage <= Stage.MEAN and was_hidden):
         return Verdict(name, "violated", " ".join(parts), cured)
     cause = earlier[-1].cure.assumption
     return Verdict(name, "caution", f"This shows once {ONCE_CURED[cause]}. {' '.join(parts)}", cured)
