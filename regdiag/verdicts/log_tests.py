@@ -8,6 +8,7 @@ from regdiag.numerics.ols import Ols
 from regdiag.verdicts.assessment import SUGGESTIVE
 from regdiag.verdicts.logs import InLogs
 from regdiag.verdicts.model import ModelUnderTest
+from regdiag.verdicts.outlying_rows import is_influential
 from regdiag.verdicts.screening import Addition, bonferroni, improvement
 from regdiag.verdicts.subsample import Subsample
 
@@ -16,7 +17,7 @@ _ENOUGH_CLUSTERS = 30
 
 
 class MixOfMeans(NamedTuple):
-    """The best mix of the straight mean and a rival's."""
+    """The best mix of the straight mean and a rival's, in the rows that are not influential."""
 
     share: float
     """The rival's."""
@@ -54,7 +55,7 @@ def mix_of_means(model: ModelUnderTest, rival: InLogs) -> MixOfMeans | None:
     is_sharp = rows.clusters is None or rows.clusters.max() >= _ENOUGH_CLUSTERS
     if rows.absorbed_codes:  # the rival's fitted values lack the effects, and are no means
         return MixOfMeans(0.5, rejects_rival=False) if is_sharp else None
-    weights, y = rival.fitted.min() / rival.fitted, rows.fit.model.response(rows.block)
+    weights, y = ~is_influential(model) * rival.fitted.min() / rival.fitted, rows.fit.model.response(rows.block)
     mean = rival.fitted * np.mean(y / rival.fitted) * rows.sqrt_weights * weights
     beyond = Ols.of(rows.ols.q * weights[:, None], rows.ols.residuals * weights - mean)
     direction = beyond.new_directions(mean)

@@ -11,12 +11,17 @@ _APART = 1.5
 _FAR, _WILD = 4.0, 6.0  # standard errors
 
 
-def capped_errors(model: ModelUnderTest) -> Floats | None:
-    """Each row's distance from the fit to the ordinary rows, but no more than the largest of theirs."""
+def is_influential(model: ModelUnderTest) -> Bools:
+    """For each row of the subsample, by its Cook's distance there."""
     fit = model.subsample.ols
     leverages = np.minimum(fit.leverages, _ALONE)
     distances = fit.residuals**2 * leverages / (model.subsample.fit.k * fit.rss / fit.df * (1 - leverages) ** 2)
-    stands_out = (distances > model.influence.limit) | _is_masked(model)
+    return np.asarray(distances > model.influence.limit)
+
+
+def capped_errors(model: ModelUnderTest) -> Floats | None:
+    """Each row's distance from the fit to the ordinary rows, but no more than the largest of theirs."""
+    fit, stands_out = model.subsample.ols, is_influential(model) | _is_masked(model)
     if stands_out.sum() >= fit.df - 2:
         return None
     sizes = np.abs(_errors_without(fit, stands_out))
