@@ -41,15 +41,15 @@ def lie_apart(model: ModelUnderTest) -> bool:
 
 
 def still_stand_out(before: ModelUnderTest, after: ModelUnderTest) -> bool:
-    """Whether the influential row, or most of the masked ones, lie far from the new model's fit to the other rows, or
-    the new term merely follows that row."""
+    """Whether most of the rows that were masked lie far from the new model's fit to the other rows, or
+    the new term merely follows an influential row."""
     masking, worst, rows = before.influence.masking, before.influence.worst, after.subsample
-    if worst and before.influence.influential:
-        now = after.influence.worst
-        if now and now.number == worst.number and abs(now.studentized) > _WILD:
-            return True
-        if (rows.ols.leverages[rows.block.frame.rows == worst.number] > _ALONE).any():
-            return True
+    if (
+        worst
+        and before.influence.influential
+        and (rows.ols.leverages[rows.block.frame.rows == worst.number] > _ALONE).any()
+    ):
+        return True
     if not (masking and masking.is_beyond_chance):
         return False
     numbers = before.subsample.block.frame.rows[_is_masked(before)]
@@ -60,6 +60,13 @@ def still_stand_out(before: ModelUnderTest, after: ModelUnderTest) -> bool:
     errors = _errors_without(rows.ols, is_masked)
     variances = kept.rss / kept.df * (1 + np.einsum("ij,ij->i", points, points))
     return bool((errors**2 > _FAR**2 * variances)[is_masked].mean() > 0.5)
+
+
+def is_still_wild(before: ModelUnderTest, after: ModelUnderTest) -> bool:
+    """Whether the worst row, or most of the masked ones, lie far from the new fit even for their own spread."""
+    was, now = before.influence.worst, after.influence.worst
+    is_wild = was and now and was.number == now.number and abs(now.studentized) > _WILD
+    return bool(is_wild) or still_stand_out(before, after)
 
 
 def _without(fit: Ols, is_masked: Bools) -> tuple[Ols, Floats]:

@@ -16,7 +16,7 @@ from regdiag.verdicts.clustering import check_clustering
 from regdiag.verdicts.form import check_form
 from regdiag.verdicts.influence import check_influence
 from regdiag.verdicts.model import ModelUnderTest
-from regdiag.verdicts.outlying_rows import still_stand_out
+from regdiag.verdicts.outlying_rows import is_still_wild, still_stand_out
 from regdiag.verdicts.stability import check_stability
 from regdiag.verdicts.stationarity import check_stationarity
 from regdiag.verdicts.variance import check_variance
@@ -24,6 +24,8 @@ from regdiag.verdicts.variance import check_variance
 _MOST_STEPS = 8
 _MOST_TRIES_IN_A_STEP = 8
 _LEAST_KEPT = 0.6
+# A term may only have bent the fit towards bad rows, and weights may only have muted them.
+_HIDES_ROWS = {Stage.MEAN: still_stand_out, Stage.SPREAD: is_still_wild}
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,8 +91,8 @@ def _next_step(before: Diagnosis, refit: Callable[[ModelOptions], ModelUnderTest
             continue
         if _works(cure, before, after):
             step = step_of(_credited(cure, before), before, after)
-            # A term may only have bent the fit towards bad rows, and logs or weights may only have muted them.
-            if not (cure.stage in (Stage.MEAN, Stage.SPREAD) and still_stand_out(before.model, after.model)):
+            hides_rows = _HIDES_ROWS.get(cure.stage)
+            if not (hides_rows and hides_rows(before.model, after.model)):
                 return step
             fallback = fallback or step
     return fallback
