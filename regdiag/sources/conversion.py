@@ -73,9 +73,11 @@ class Converter:
         whole: list[ColumnProfile] = []
         for batch in piece.batches():
             columns, profiles = self.convert(batch)
-            for profile, later in zip(whole, profiles, strict=False):
-                profile.extend(later)
-            whole = whole or profiles
+            if whole:
+                for profile, later in zip(whole, profiles, strict=True):
+                    profile.extend(later)
+            else:
+                whole = profiles
             yield (columns, batch.rows), (batch.rows, whole)
 
     def convert(self, batch: Batch) -> tuple[Columns, list[ColumnProfile]]:

@@ -30,7 +30,7 @@ def decisive_logs(model: ModelUnderTest) -> list[InLogs]:
 
 
 def _can_weight_by(rival: InLogs, rows: Subsample) -> bool:
-    """Whether its fitted values are means of the response, in rows that a weighted test can take as they are."""
+    """Whether its fitted values are in the response's units, in rows that a weighted test can take as they are."""
     return rows.spec.equation.response in rival.logged and not rows.is_autocorrelated
 
 

@@ -24,7 +24,7 @@ def capped_errors(model: ModelUnderTest) -> Floats | None:
     fit, stands_out = model.subsample.ols, is_influential(model) | _is_masked(model)
     if stands_out.sum() >= fit.df - 2:
         return None
-    sizes = np.abs(_errors_without(fit, stands_out))
+    sizes = np.abs(fit.residuals - fit.q @ np.linalg.lstsq(fit.q[~stands_out], fit.residuals[~stands_out])[0])
     return np.asarray(np.minimum(sizes, sizes[~stands_out].max()))
 
 
@@ -57,7 +57,7 @@ def still_stand_out(before: ModelUnderTest, after: ModelUnderTest) -> bool:
     if not 0 < is_masked.sum() < rows.ols.df - 2:
         return False
     kept, points = _without(rows.ols, is_masked)
-    errors = _errors_without(rows.ols, is_masked)
+    errors = rows.ols.residuals - points @ (rows.ols.residuals[~is_masked] @ kept.q)
     variances = kept.rss / kept.df * (1 + np.einsum("ij,ij->i", points, points))
     return bool((errors**2 > _FAR**2 * variances)[is_masked].mean() > 0.5)
 
@@ -79,8 +79,3 @@ def _is_masked(model: ModelUnderTest) -> Bools:
     """For each row of the subsample."""
     masking = model.influence.masking
     return np.isin(model.subsample.block.positions, masking.positions if masking else [])
-
-
-def _errors_without(fit: Ols, is_masked: Bools) -> Floats:
-    """Every row's distance from the fit to the other rows."""
-    return np.asarray(fit.residuals - fit.q @ np.linalg.lstsq(fit.q[~is_masked], fit.residuals[~is_masked])[0])

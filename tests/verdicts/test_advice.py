@@ -52,7 +52,7 @@ def test_correct_models_seldom_fail():
     reports = [library.test(each.data(random), each.formula, **each.options).to_dict() for each in CORRECT * 4]
     assert (
         sum(bool(violated(each) - {"influence"}) for each in reports) <= 5
-    )  # of 64: a 5% rate gives more 1 time in 16
+    )  # of 64: a 5% rate gives more 1 time in 10
 
 
 @pytest.mark.parametrize(
