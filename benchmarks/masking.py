@@ -7,13 +7,13 @@ from contextlib import ExitStack
 import numpy as np
 import pyarrow as pa
 
+from regdiag.commands.shared.workspace import InMemory, Workspace
 from regdiag.design.spec import ModelText
 from regdiag.engine.limits import working_limits
 from regdiag.engine.starting import start_runner
 from regdiag.estimation.linear import fit_linear
 from regdiag.influence.masking import find_masking
 from regdiag.sources.options import ReadOptions
-from regdiag.workflows.workspace import InMemory, Workspace
 
 REPLICATIONS = {30: 1000, 60: 500, 150: 500, 1000: 200, 10_000: 50}
 

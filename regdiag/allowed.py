@@ -2,11 +2,11 @@
 
 import math
 import re
+from dataclasses import dataclass
 from typing import TypeAlias
 
 from regdiag.estimation.nonlinear.choice import KINDS
 from regdiag.selection.settings import CRITERIA, METHODS
-from regdiag.structs import dataclass
 
 _UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
 _LEAST_MEMORY = 1 << 20

@@ -1,11 +1,10 @@
 """Plots as plain data, for any renderer to draw."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from numpy.typing import ArrayLike
-
-from regdiag.structs import dataclass
 
 Scale: TypeAlias = Literal["linear", "log", "integer", "days"]
 """Days count from 1970-01-01 and are shown as dates."""

@@ -7,10 +7,8 @@ which Unicode reserves for a program's own use, so it survives formatting, joini
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import Protocol, TypeAlias
-
-from regdiag.structs import dataclass
 
 Setting: TypeAlias = str | float | bool | Sequence[str] | None
 """A value, a switch, the values of a repeated option, or None to leave the option out."""

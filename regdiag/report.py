@@ -1,12 +1,11 @@
 """What a command found, as plain data. Every output format is drawn from one Report."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import field, fields, is_dataclass, replace
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 from regdiag.figures import Figure
 from regdiag.mentions import Keywords, Spelling, spell
-from regdiag.structs import dataclass
 
 SCHEMA_VERSION = 1
 

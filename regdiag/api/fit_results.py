@@ -11,11 +11,11 @@ from regdiag.api.frames import by_row_number, on_index_of
 from regdiag.api.keywords import PredictKeywords
 from regdiag.api.results import PredictResults, Results
 from regdiag.api.running import Analysis, AnyData
+from regdiag.commands.shared.describing import method_name
+from regdiag.commands.shared.workspace import InMemory
 from regdiag.errors import UserError
 from regdiag.phrasing import count
 from regdiag.report import Column, Notice, Report, Table
-from regdiag.workflows.describing import method_name
-from regdiag.workflows.workspace import InMemory
 
 _NO_ROWS = "A saved fit holds no rows. Fit the data again for residuals, fitted values and plots."
 

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from regdiag.commands.shared.workspace import Data, InMemory
 from regdiag.mentions import Spelling
 from regdiag.render.json_output import member_fields, plain
 from regdiag.report import LazyTable, Report, spelt
-from regdiag.workflows.workspace import Data, InMemory
 
 # An empty list does not show that it is one of records.
 _FIELDS_IF_EMPTY = {

@@ -5,7 +5,7 @@ import os
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Protocol, Self, TypeAlias
 
@@ -15,6 +15,9 @@ import pyarrow as pa
 
 from regdiag.api.keywords import read_keywords
 from regdiag.api.values import AnyPath, read_path, read_text
+from regdiag.commands import dispatch as commands
+from regdiag.commands.shared.record import for_the_record
+from regdiag.commands.shared.workspace import Data, InMemory, Workspace, name_of
 from regdiag.engine.limits import working_limits
 from regdiag.engine.starting import start_runner
 from regdiag.errors import Undefined, UserError
@@ -35,10 +38,6 @@ from regdiag.render.destination import STANDARD_OUTPUT, Destination, destination
 from regdiag.render.files import refuse_overwriting
 from regdiag.render.text import printable
 from regdiag.report import LazyTable, Notice, Report
-from regdiag.structs import dataclass
-from regdiag.workflows import commands
-from regdiag.workflows.record import for_the_record
-from regdiag.workflows.workspace import Data, InMemory, Workspace, name_of
 
 _OPTIONS: dict[str, type[ModelOptions]] = {
     "fit": FitOptions,

@@ -17,7 +17,7 @@ from regdiag.render.files import refuse_overwriting
 from regdiag.render.progress import terminal_progress
 
 if TYPE_CHECKING:
-    from regdiag.workflows.workspace import Workspace
+    from regdiag.commands.shared.workspace import Workspace
 
 _LARGEST_REUSED = 30 << 20
 
@@ -36,13 +36,13 @@ def run_command(kind: type[ModelOptions], typed: Mapping[str, Any]) -> None:
     options = options_of(kind, typed["formula"], typed, has_new=new is not None)
 
     # The statistics are imported only now, so that help and completion are instant.
-    from regdiag.workflows import commands
+    from regdiag.commands import dispatch as commands
 
     inputs: list[str] = []
     with _workspace(typed, destination, inputs) as workspace:
         report = commands.run(command, data, options, workspace, new)
         if "html" in destination.formats:
-            from regdiag.workflows.record import for_the_record
+            from regdiag.commands.shared.record import for_the_record
 
             report = for_the_record(report, options, inputs)
         invocation = command_line(["regdiag", *context.meta["arguments"]])
@@ -54,7 +54,7 @@ def run_command(kind: type[ModelOptions], typed: Mapping[str, Any]) -> None:
 @contextmanager
 def _workspace(typed: Mapping[str, Any], destination: Destination, inputs: list[str]) -> Iterator["Workspace"]:
     """`inputs` gains the files that are read."""
-    from regdiag.workflows.workspace import Workspace
+    from regdiag.commands.shared.workspace import Workspace
 
     def protect(paths: Sequence[str]) -> None:
         inputs.extend(paths)

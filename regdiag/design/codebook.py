@@ -1,6 +1,7 @@
 """Every choice that depends on the data, frozen: column types, levels, and the constants of transforms."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import TypeAlias
 
@@ -18,7 +19,6 @@ from regdiag.language.transforms import Learnt, is_transform, key_of
 from regdiag.mentions import option
 from regdiag.phrasing import listing, quoted
 from regdiag.sources.frame import ColumnType, Field, Kind
-from regdiag.structs import dataclass
 
 Level: TypeAlias = str | float | bool
 

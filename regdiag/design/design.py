@@ -1,7 +1,7 @@
 """A spec with its codebook: all that it takes to turn rows into numbers, now or from a saved fit."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -17,7 +17,6 @@ from regdiag.language.syntax import ColumnRef, walk
 from regdiag.language.terms import Term, Terms
 from regdiag.numerics.arrays import Floats
 from regdiag.sources.frame import TIME_ROLES, ColumnType, Field, Kind, Role
-from regdiag.structs import dataclass
 
 
 @dataclass(frozen=True, eq=False)

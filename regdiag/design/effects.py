@@ -1,6 +1,7 @@
 """The levels of absorbed effects: their codes, and the rows that tell nothing once the effects are fitted."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -14,7 +15,6 @@ from regdiag.numerics.arrays import Bools, Ints
 from regdiag.numerics.arrow import Texts, from_numpy
 from regdiag.numerics.labels import LabelIndex
 from regdiag.sources.frame import Field, Frame, Role
-from regdiag.structs import dataclass
 
 _LABEL = "Coding the effects"
 

@@ -1,13 +1,12 @@
 """Which terms of a formula are endogenous, and which instruments come from outside it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from regdiag.errors import UserError, did_you_mean
 from regdiag.language.syntax import Node, fields_in
 from regdiag.language.terms import Term, Terms, label
 from regdiag.mentions import option
-from regdiag.structs import dataclass
 
 
 @dataclass(frozen=True)

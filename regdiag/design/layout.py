@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise, product
 
@@ -17,7 +18,6 @@ from regdiag.language.transforms import is_transform, width_of
 from regdiag.numerics.arrays import Floats, Ints, as_matrix
 from regdiag.numerics.arrow import Texts, positions, texts
 from regdiag.sources.frame import Field
-from regdiag.structs import dataclass
 
 INTERCEPT = "Intercept"
 

@@ -15,10 +15,10 @@ from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, Ints
 from regdiag.numerics.arrow import positions, texts
 from regdiag.phrasing import quoted
+from regdiag.sources.cells.numbers import numbers_in
+from regdiag.sources.cells.times import parse_time
+from regdiag.sources.cells.typed_times import ZONE
 from regdiag.sources.frame import Field, Frame, Kind, Role
-from regdiag.sources.numbers import numbers_in
-from regdiag.sources.times import parse_time
-from regdiag.sources.typed_times import ZONE
 
 
 def labels_of(spec: ModelSpec, frame: Frame) -> list[str | None]:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 from typing import Self, TypeAlias
 
 import numpy as np
@@ -16,7 +16,6 @@ from regdiag.numerics.arrays import Bools, Floats
 from regdiag.phrasing import count, listing
 from regdiag.report import Notice
 from regdiag.sources.frame import Field, Frame, is_missing
-from regdiag.structs import dataclass
 
 RowChoice: TypeAlias = Callable[[Frame], Bools]
 """Marks some of a frame's rows."""

@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -17,7 +18,6 @@ from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, Ints
 from regdiag.phrasing import count, listing, quoted
 from regdiag.sources.frame import ColumnType, Field, Kind, Role
-from regdiag.structs import dataclass
 
 # 0.99 and 9.99 are prices far more often than codes.
 _NINES = re.compile(r"-?99+(\.9+)?|-9\.9+")

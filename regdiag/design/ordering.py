@@ -1,6 +1,7 @@
 """Rows in time order, and the steps between them."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from typing import Self, TypeAlias
 
@@ -16,7 +17,6 @@ from regdiag.numerics.arrays import Floats
 from regdiag.phrasing import number
 from regdiag.report import Notice
 from regdiag.sources.frame import Field, Frame, Kind, Role
-from regdiag.structs import dataclass
 
 _UNEVEN = 1.25  # months, and the last trading days of months, differ by less
 

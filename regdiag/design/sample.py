@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
 from typing import TypeVar
@@ -32,7 +32,6 @@ from regdiag.phrasing import count
 from regdiag.report import Notice
 from regdiag.sources.frame import PERIOD, ColumnType, Field, Frame, Kind, Loaded
 from regdiag.sources.source import Source
-from regdiag.structs import dataclass
 
 R = TypeVar("R")
 

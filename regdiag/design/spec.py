@@ -1,5 +1,7 @@
 """A model's specification: as it is typed, and once it is tied to the columns of one table."""
 
+from dataclasses import dataclass
+
 from regdiag.design.instruments import Instruments
 from regdiag.language.syntax import (
     ColumnRef,
@@ -8,7 +10,6 @@ from regdiag.language.syntax import (
 )
 from regdiag.language.terms import Term, Terms, label
 from regdiag.sources.frame import PERIOD, Field, Role
-from regdiag.structs import dataclass
 
 
 @dataclass(frozen=True)

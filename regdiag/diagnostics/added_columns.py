@@ -5,6 +5,7 @@ is never fitted again.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -24,7 +25,6 @@ from regdiag.numerics.arrays import Floats, as_matrix, side_by_side, times
 from regdiag.numerics.r_factors import r_factor_from_gram
 from regdiag.numerics.rank import Span, span_of
 from regdiag.sources.frame import Field
-from regdiag.structs import dataclass
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,7 @@
 """Which tests run, and their results with Holm's correction."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from regdiag.errors import Undefined, UserError, did_you_mean
 from regdiag.mentions import option
 from regdiag.numerics.distributions import holm
 from regdiag.phrasing import listing
-from regdiag.structs import dataclass
 
 _HOLM_FAMILY = ("form", "variance", "independence", "stability")
 

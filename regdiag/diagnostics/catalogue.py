@@ -1,28 +1,21 @@
 """Every test, and the models that it applies to."""
 
-from regdiag.diagnostics.adf import adf
-from regdiag.diagnostics.arch import arch
-from regdiag.diagnostics.bai_perron import bai_perron
-from regdiag.diagnostics.box_cox import box_cox
-from regdiag.diagnostics.breusch_godfrey import breusch_godfrey
-from regdiag.diagnostics.breusch_pagan import breusch_pagan, breusch_pagan_1979
-from regdiag.diagnostics.chow import chow
-from regdiag.diagnostics.conditional_moment import conditional_moment
-from regdiag.diagnostics.cusum import cusum
 from regdiag.diagnostics.diagnostic import Diagnostic, Variant
-from regdiag.diagnostics.durbin_watson import durbin_watson
-from regdiag.diagnostics.engle_granger import engle_granger
-from regdiag.diagnostics.glm import added_to_link, dispersion, link_reset
-from regdiag.diagnostics.goldfeld_quandt import goldfeld_quandt
-from regdiag.diagnostics.hausman import NOT_THE_OTHER_HAUSMAN_TESTS, hausman
+from regdiag.diagnostics.form.box_cox import box_cox
+from regdiag.diagnostics.form.conditional_moment import conditional_moment
+from regdiag.diagnostics.form.glm import added_to_link, dispersion, link_reset
+from regdiag.diagnostics.form.hausman import NOT_THE_OTHER_HAUSMAN_TESTS, hausman
+from regdiag.diagnostics.form.reset import reset, reset_robust
+from regdiag.diagnostics.form.squares import squares
+from regdiag.diagnostics.form.zheng import zheng
 from regdiag.diagnostics.hypotheses import added, hypothesis
-from regdiag.diagnostics.instruments import first_stage, sargan, wu_hausman
-from regdiag.diagnostics.instruments_anderson_rubin import anderson_rubin
-from regdiag.diagnostics.instruments_forms import added_exogenous, pagan_hall, pagan_hall_fitted, pesaran_taylor
-from regdiag.diagnostics.instruments_serial import cumby_huizinga
-from regdiag.diagnostics.jarque_bera import jarque_bera
-from regdiag.diagnostics.kpss import kpss
-from regdiag.diagnostics.ljung_box import ljung_box
+from regdiag.diagnostics.independence.breusch_godfrey import breusch_godfrey
+from regdiag.diagnostics.independence.durbin_watson import durbin_watson
+from regdiag.diagnostics.independence.ljung_box import ljung_box
+from regdiag.diagnostics.instruments.anderson_rubin import anderson_rubin
+from regdiag.diagnostics.instruments.forms import added_exogenous, pagan_hall, pagan_hall_fitted, pesaran_taylor
+from regdiag.diagnostics.instruments.serial import cumby_huizinga
+from regdiag.diagnostics.instruments.validity import first_stage, sargan, wu_hausman
 from regdiag.diagnostics.needs import (
     FAMILY,
     INSTRUMENTS,
@@ -33,16 +26,23 @@ from regdiag.diagnostics.needs import (
     SINGLE_SERIES,
     TIME,
 )
-from regdiag.diagnostics.panel_dependence import pesaran_cd
-from regdiag.diagnostics.panel_effects import mundlak, unit_effects
-from regdiag.diagnostics.panel_serial import wooldridge
-from regdiag.diagnostics.reset import reset, reset_robust
-from regdiag.diagnostics.shapiro_wilk import shapiro_wilk
-from regdiag.diagnostics.skedastic_wald import skedastic_wald
-from regdiag.diagnostics.squares import squares
-from regdiag.diagnostics.sup_f import sup_f
-from regdiag.diagnostics.white import white, white_original, white_reduced, white_squares
-from regdiag.diagnostics.zheng import zheng
+from regdiag.diagnostics.normality.jarque_bera import jarque_bera
+from regdiag.diagnostics.normality.shapiro_wilk import shapiro_wilk
+from regdiag.diagnostics.panel.dependence import pesaran_cd
+from regdiag.diagnostics.panel.effects import mundlak, unit_effects
+from regdiag.diagnostics.panel.serial import wooldridge
+from regdiag.diagnostics.stability.bai_perron import bai_perron
+from regdiag.diagnostics.stability.chow import chow
+from regdiag.diagnostics.stability.cusum import cusum
+from regdiag.diagnostics.stability.sup_f import sup_f
+from regdiag.diagnostics.stationarity.adf import adf
+from regdiag.diagnostics.stationarity.engle_granger import engle_granger
+from regdiag.diagnostics.stationarity.kpss import kpss
+from regdiag.diagnostics.variance.arch import arch
+from regdiag.diagnostics.variance.breusch_pagan import breusch_pagan, breusch_pagan_1979
+from regdiag.diagnostics.variance.goldfeld_quandt import goldfeld_quandt
+from regdiag.diagnostics.variance.skedastic_wald import skedastic_wald
+from regdiag.diagnostics.variance.white import white, white_original, white_reduced, white_squares
 
 _SERIES = (SINGLE_SERIES, NO_FAMILY)
 _LEAST_SQUARES_SERIES = (SINGLE_SERIES, *LEAST_SQUARES)

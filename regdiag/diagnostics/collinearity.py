@@ -1,6 +1,7 @@
 """How nearly the regressors explain one another. All of it comes from the fit's R factor, with no pass."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,7 +12,6 @@ from regdiag.language.syntax import fields_in
 from regdiag.numerics.arrays import Floats, Ints, lengths
 from regdiag.numerics.r_factors import r_factor
 from regdiag.numerics.rank import span_of
-from regdiag.structs import dataclass
 
 _HIGH_CONDITION = 30  # Belsley's rules of thumb
 _HIGH_PROPORTION = 0.5

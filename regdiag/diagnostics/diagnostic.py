@@ -1,6 +1,7 @@
 """A line of the catalogue."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import TypeAlias
 
 from regdiag.design.spec import ModelText
@@ -8,7 +9,6 @@ from regdiag.diagnostics.fitted_model import FittedModel
 from regdiag.diagnostics.needs import Need
 from regdiag.diagnostics.result import TestResult
 from regdiag.engine.plans import Plan
-from regdiag.structs import dataclass
 
 Procedure: TypeAlias = Callable[[FittedModel], Plan[TestResult]]
 

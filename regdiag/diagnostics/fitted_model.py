@@ -1,7 +1,7 @@
 """What a test is given: the fit, the user's settings, and work that several tests share."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -22,7 +22,6 @@ from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.solution import LinearPredictor
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
-from regdiag.structs import dataclass
 
 T = TypeVar("T")
 

@@ -1,10 +1,10 @@
 """What a test may need of a model beyond a fit."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from regdiag.design.spec import ModelText
 from regdiag.mentions import option
-from regdiag.structs import dataclass
 
 
 @dataclass(frozen=True)

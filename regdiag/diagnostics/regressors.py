@@ -2,6 +2,7 @@
 
 import math
 import operator
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -16,7 +17,6 @@ from regdiag.estimation.levels import Split
 from regdiag.estimation.linear import before_demeaning
 from regdiag.estimation.solution import Solution
 from regdiag.numerics.arrays import Bools, Floats, Ints, side_by_side, times
-from regdiag.structs import dataclass
 
 
 @dataclass(frozen=True, eq=False)

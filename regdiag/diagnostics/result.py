@@ -1,7 +1,7 @@
 """The one shape of a test's result."""
 
 import math
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from regdiag.errors import Undefined
@@ -9,7 +9,6 @@ from regdiag.estimation.covariance import Wald
 from regdiag.numerics.distributions import chi_squared_p
 from regdiag.phrasing import number
 from regdiag.report import Table
-from regdiag.structs import dataclass
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Signs of trouble that a fit can see in the pass for its errors. Only those far beyond chance are reported."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,6 @@ from regdiag.estimation.estimator import Estimation
 from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Floats, ratio
 from regdiag.numerics.distributions import chi_squared_p, t_critical
-from regdiag.structs import dataclass
 
 _STRONG = 0.3  # at this autocorrelation, errors that assume none can be a quarter too small
 _CHANCE = 0.001

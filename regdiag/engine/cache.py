@@ -6,11 +6,11 @@ import pickle
 import tempfile
 import threading
 import weakref
+from dataclasses import dataclass
 from typing import IO, Any
 
 from regdiag.errors import UserError
 from regdiag.mentions import option
-from regdiag.structs import dataclass
 
 _ALIGNMENT = 64
 

@@ -8,6 +8,7 @@ import os
 import pickle
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import groupby, islice
 from typing import Any, NamedTuple, TypeVar, cast
@@ -15,7 +16,6 @@ from typing import Any, NamedTuple, TypeVar, cast
 from regdiag.engine.limits import working_limits
 from regdiag.engine.runner import Held, Job, Progress
 from regdiag.errors import UserError
-from regdiag.structs import dataclass
 
 R = TypeVar("R")
 N = TypeVar("N")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +10,6 @@ import numpy as np
 from regdiag.engine.plans import Plan, scan, summary, total
 from regdiag.numerics.arrays import Floats, as_matrix, cross
 from regdiag.numerics.r_factors import merge_r_factors, r_factor, r_factor_from_gram
-from regdiag.structs import dataclass
 
 _WIDE, _ROWS_IN_CACHE = 32, 4_096
 _BLAS_COLUMNS = 4  # its kernels take this many at once, and are slow on those left over

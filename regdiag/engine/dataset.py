@@ -1,13 +1,13 @@
 """Data in ordered parts, which plans are run over."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Generic, TypeAlias, TypeVar
 
 from regdiag.engine.budget import BUDGET
 from regdiag.engine.plans import Plan, Scan
 from regdiag.engine.runner import Held, Job, Runner
-from regdiag.structs import dataclass
 
 B = TypeVar("B")
 C = TypeVar("C")

@@ -11,13 +11,13 @@ Plans run `together` share their passes.
 
 import operator
 from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Generic, Protocol, Self, TypeAlias, TypeVar, overload
 
 import numpy as np
 
 from regdiag.errors import Undefined
-from regdiag.structs import dataclass
 
 S = TypeVar("S")
 T = TypeVar("T")

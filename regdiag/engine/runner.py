@@ -1,9 +1,8 @@
 """What the engine asks of the threads or the cluster that do its work."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, Generic, NewType, Protocol, TypeAlias, TypeVar
-
-from regdiag.structs import dataclass
 
 R = TypeVar("R")
 N = TypeVar("N")

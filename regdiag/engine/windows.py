@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -9,7 +10,6 @@ import numpy as np
 from regdiag.engine.plans import Plan, scan
 from regdiag.numerics.arrays import Floats
 from regdiag.numerics.r_factors import merge_r_factors, r_factor, r_factor_from_gram
-from regdiag.structs import dataclass
 
 S = TypeVar("S")
 

@@ -3,7 +3,7 @@
 Across a gap of d periods the errors' correlation is ρ^d, as in R's nlme::corAR1. The first row follows an endless gap.
 """
 
-from dataclasses import fields, replace
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
@@ -20,7 +20,6 @@ from regdiag.numerics.arrays import Floats, side_by_side
 from regdiag.numerics.r_factors import merge_r_factors, r_factor
 from regdiag.phrasing import number
 from regdiag.sources.frame import Field
-from regdiag.structs import dataclass
 
 _SETTLED = 1e-10
 _MOST_ITERATIONS = 10_000

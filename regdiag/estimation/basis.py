@@ -2,6 +2,7 @@
 ill-conditioned, and only the last step goes back to the user's units."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
@@ -13,7 +14,6 @@ from regdiag.errors import Undefined
 from regdiag.estimation.levels import Levels, Mapped
 from regdiag.numerics.arrays import Bools, Floats, lengths, times
 from regdiag.numerics.rank import INPUT_NOISE
-from regdiag.structs import dataclass
 
 if TYPE_CHECKING:
     from regdiag.estimation.absorb.effects import Explained

@@ -1,6 +1,7 @@
 """Functions of the coefficients, with errors by the delta method."""
 
 import re
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,7 +14,6 @@ from regdiag.mentions import option
 from regdiag.numerics.arrays import ratio
 from regdiag.numerics.distributions import t_critical, two_sided_t_p
 from regdiag.sources.frame import Frame
-from regdiag.structs import dataclass
 
 _NAMED = re.compile(r"\s*(`[^`]+`|[^=<>!()\[\]`]*[^=<>!()\[\]`\s])\s*=(?!=)(.*)", re.DOTALL)
 

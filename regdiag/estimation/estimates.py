@@ -1,6 +1,7 @@
 """A fit with its covariance: standard errors, tests of coefficients, and the summary figures."""
 
 import math
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -17,7 +18,6 @@ from regdiag.estimation.covariance import (
 from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Floats, ratio
 from regdiag.numerics.distributions import t_critical, two_sided_t_p
-from regdiag.structs import dataclass
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,7 @@ Each of the rarer ones is imported where it is used, for a quick start.
 """
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from operator import methodcaller
 from typing import TYPE_CHECKING
 
@@ -21,7 +21,6 @@ from regdiag.estimation.nonlinear.choice import NonlinearChoice
 from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.restrictions import minimum_distance, read_restrictions, restricted_least_squares
 from regdiag.mentions import option
-from regdiag.structs import dataclass
 
 if TYPE_CHECKING:
     from regdiag.estimation.ar1 import Ar1

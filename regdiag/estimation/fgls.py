@@ -1,6 +1,6 @@
 """Feasible generalised least squares: model the variance from the residuals, and refit with its inverse as weights."""
 
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -19,7 +19,6 @@ from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.solution import LinearPredictor
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, lengths, ratio
-from regdiag.structs import dataclass
 
 DEFAULT_FLOOR = 0.1
 

@@ -5,7 +5,7 @@ columns gives β again, and now its residuals are y − Xβ, so every covariance
 """
 
 from collections.abc import Sequence
-from dataclasses import fields, replace
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any
 
@@ -23,7 +23,6 @@ from regdiag.estimation.solution import LinearPredictor
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, side_by_side
 from regdiag.phrasing import count, listing
-from regdiag.structs import dataclass
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -1,7 +1,7 @@
 """How well the outside instruments predict each endogenous column."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from regdiag.estimation.estimates import Estimates, infer
 from regdiag.estimation.instruments import TwoStageFit
 from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Floats
-from regdiag.structs import dataclass
 
 WEAK = 10
 """Staiger and Stock's (1997) rule of thumb for the first-stage F."""

@@ -5,6 +5,7 @@ columns. The work then grows with those columns, and not with the square of the 
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self, TypeAlias
 
@@ -17,7 +18,6 @@ from regdiag.engine.groups import sums_by_code
 from regdiag.engine.plans import Plan, together, total
 from regdiag.numerics.arrays import Floats, Ints, ratio, side_by_side, times
 from regdiag.numerics.r_factors import r_factor
-from regdiag.structs import dataclass
 
 _LEAST_LEVELS = 50
 

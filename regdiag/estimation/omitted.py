@@ -1,7 +1,7 @@
 """What leaving terms out of a linear model does to the other coefficients."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from regdiag.language.parser import parse_expression
 from regdiag.language.terms import expand, label
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, Ints, lengths, ratio
-from regdiag.structs import dataclass
 
 
 @dataclass(frozen=True)

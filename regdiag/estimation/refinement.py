@@ -4,7 +4,7 @@ The exact solution is where X'W(y − Xβ) is zero. That gradient is all cancell
 precision; the factorisation in floats is good enough to turn it into a step.
 """
 
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from regdiag.estimation.basis import Values, Weighting
 from regdiag.estimation.solution import LinearPredictor, Solution
 from regdiag.numerics.arrays import EPSILON, Floats, lengths
 from regdiag.numerics.double_double import DoubleDouble
-from regdiag.structs import dataclass
 
 _TOLERATED_ERROR = 1e-10  # relative, in any coefficient
 _MOST_CELLS = 200_000  # a step takes some 70 operations on each

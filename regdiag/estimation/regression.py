@@ -1,7 +1,7 @@
 """A Fit that is a weighted regression at its optimum, and so has residuals and leverages for any block."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
@@ -18,7 +18,6 @@ from regdiag.estimation.solution import LinearPredictor, Solution
 from regdiag.numerics.arrays import EPSILON, Floats, cross, ratio, times
 from regdiag.numerics.rank import leverage_noise
 from regdiag.sources.frame import Field
-from regdiag.structs import dataclass
 
 
 class Mean(Protocol):

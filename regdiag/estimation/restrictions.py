@@ -1,6 +1,6 @@
 """Estimation under linear restrictions Rβ = r: restricted least squares and efficient minimum distance."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,7 +13,6 @@ from regdiag.language.equations import linear_equations
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools, Floats, lengths
 from regdiag.numerics.rank import span_of
-from regdiag.structs import dataclass
 
 _FARTHEST = 1e100  # squared residuals must not overflow
 

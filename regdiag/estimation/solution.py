@@ -1,6 +1,6 @@
 """A least-squares solution, and how it is read off the R factor of the columns."""
 
-from dataclasses import field
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -14,7 +14,6 @@ from regdiag.estimation.levels import Mapped
 from regdiag.numerics.arrays import Floats, Ints, lengths, side_by_side
 from regdiag.numerics.r_factors import r_factor
 from regdiag.numerics.rank import FACTORING_NOISE, Span, column_noise, coordinate_noise, span_of
-from regdiag.structs import dataclass
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,6 +4,7 @@ A model that is not plainly well posed is marked, and left to the ordinary estim
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,7 +12,6 @@ from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.stacked import ResidualChecks, RunFactors
 from regdiag.numerics.arrays import Bools, Floats, Ints
 from regdiag.numerics.distributions import f_p_values, t_critical, two_sided_t_p
-from regdiag.structs import dataclass
 
 _LEAST_NEW_SHARE = 1e-5  # of a column's spread, that the earlier columns must leave unexplained
 _LEAST_EIGENVALUE = 1e-8

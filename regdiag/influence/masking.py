@@ -1,7 +1,7 @@
 """Bad rows that hide one another. None has a large Cook's distance, but a resistant fit parts from least squares."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -22,7 +22,6 @@ from regdiag.estimation.resistant.search import QUICK, THOROUGH
 from regdiag.influence.separation import log_chance
 from regdiag.numerics.arrays import Floats, Ints, lengths, ratio
 from regdiag.numerics.distributions import chi_squared_p
-from regdiag.structs import dataclass
 
 MOST_COLUMNS = 100
 """The search takes time in proportion to their square."""

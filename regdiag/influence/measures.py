@@ -1,6 +1,7 @@
 """Each row's influence in closed form, equal to R's influence.measures. NaN is undefined."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,7 +9,6 @@ from regdiag.design.blocks import Block
 from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Bools, Floats, Ints, lengths, ratio, times
 from regdiag.numerics.distributions import t_critical, two_sided_t_p
-from regdiag.structs import dataclass
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The rows that stand out, found in one pass."""
 
 from collections import Counter
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,7 +11,6 @@ from regdiag.engine.plans import Plan, together, total
 from regdiag.estimation.regression import RegressionFit
 from regdiag.influence.measures import Limits, RowFlags, cooks_distances, is_influential
 from regdiag.numerics.arrays import Bools, Floats, Ints
-from regdiag.structs import dataclass
 
 MOST_FLAGGED_LISTED = 1_000
 

@@ -1,5 +1,6 @@
 """The same model on the same weights, without some rows."""
 
+from dataclasses import dataclass
 from typing import Self
 
 from regdiag.design.sample import Sample
@@ -9,7 +10,6 @@ from regdiag.estimation.estimator import Estimation, estimate_with
 from regdiag.influence.measures import denoised
 from regdiag.numerics.arrays import Bools, Floats, Ints, ratio
 from regdiag.phrasing import count
-from regdiag.structs import dataclass
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,6 +5,7 @@ Rows are ranked by first-order influence, but only an exact refit decides whethe
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -20,7 +21,6 @@ from regdiag.influence.measures import denoised
 from regdiag.influence.refit import refit
 from regdiag.numerics.arrays import Floats, Ints
 from regdiag.numerics.distributions import t_critical
-from regdiag.structs import dataclass
 
 _EVERY_PREFIX_UP_TO = 100
 

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Collection
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from regdiag.errors import LimitError, UserError, did_you_mean
 from regdiag.language.calendar import CALENDAR
@@ -25,10 +25,9 @@ from regdiag.language.syntax import (
 )
 from regdiag.language.terms import MAX_COLUMNS
 from regdiag.mentions import option
+from regdiag.sources.cells.times import parse_time
+from regdiag.sources.cells.typed_times import ZONE
 from regdiag.sources.frame import PERIOD, Field, Role
-from regdiag.sources.times import parse_time
-from regdiag.sources.typed_times import ZONE
-from regdiag.structs import dataclass
 
 CONSTANTS = {"pi": math.pi, "np.pi": math.pi}
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")

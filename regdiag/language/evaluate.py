@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Mapping
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,6 @@ from regdiag.language.syntax import Call, ColumnRef, Node, Number, Operation, Pa
 from regdiag.language.transforms import Learnt, apply_transform, is_transform
 from regdiag.numerics.arrow import from_numpy, text, texts, to_floats
 from regdiag.sources.frame import Frame
-from regdiag.structs import dataclass
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from regdiag.language.calendar import CALENDAR
-from regdiag.structs import dataclass
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,9 @@
 """The tree of an expression. Two nodes are equal if they mean the same, however they were spaced."""
 
 from collections.abc import Iterator
-from dataclasses import field
+from dataclasses import dataclass, field
 
 from regdiag.sources.frame import Field
-from regdiag.structs import dataclass
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,11 @@
 """R's term algebra: what + - : * / ^ and . mean on the right of a formula."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import TypeAlias
 
 from regdiag.errors import LimitError, UserError
 from regdiag.language.syntax import Call, Dot, Name, Node, Number, Operation, Prefix, Text, Truth
-from regdiag.structs import dataclass
 
 MAX_COLUMNS = 2_000
 _MAX_UNPRUNED_TERMS = 10 * MAX_COLUMNS  # a later '-' may still take some away

@@ -1,12 +1,12 @@
 """The likelihood of a regression with AR(1) errors, on a grid of ρ that reaches a unit root."""
 
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from regdiag.numerics.arrays import Bools, Floats, Ints, side_by_side
 from regdiag.numerics.ols import Ols
-from regdiag.structs import dataclass
 
 _CELLS_AT_ONCE = 2_000_000
 

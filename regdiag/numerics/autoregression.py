@@ -1,5 +1,6 @@
 """Errors that remember more than their last value. A long autoregression stands in for any ARMA process."""
 
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
@@ -8,7 +9,6 @@ import numpy as np
 from regdiag.numerics.ar1_likelihood import Ar1Likelihood
 from regdiag.numerics.arrays import Bools, Floats, Ints, side_by_side
 from regdiag.numerics.ols import Ols
-from regdiag.structs import dataclass
 
 _ROWS_FOR_A_LAG = 10
 _MOST_ROUNDS = 8

@@ -1,9 +1,10 @@
 """Numbers held as the unevaluated sum of two floats, which have about 32 digits (Dekker 1971)."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from regdiag.numerics.arrays import Floats
-from regdiag.structs import dataclass
 
 _SPLITTER = 2.0**27 + 1
 

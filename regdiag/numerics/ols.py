@@ -1,5 +1,6 @@
 """Least squares on rows in memory, for trying many added columns quickly."""
 
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
@@ -7,7 +8,6 @@ import numpy as np
 
 from regdiag.numerics.arrays import Floats, Ints, as_matrix, lengths, ratio, side_by_side
 from regdiag.numerics.distributions import f_p
-from regdiag.structs import dataclass
 
 _MANY_CLUSTERS = 200
 _MANY_COLUMNS = 100

@@ -1,11 +1,11 @@
 """A few weighted points that stand in for many."""
 
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from regdiag.numerics.arrays import Floats
-from regdiag.structs import dataclass
 
 _NODES = 20
 

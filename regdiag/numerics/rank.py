@@ -4,11 +4,12 @@ A column is aliased when what is left of it, after the earlier columns, is no la
 very combination of columns. No threshold depends on units, and an offset counts only for the digits that it uses up.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from regdiag.numerics.arrays import EPSILON, Bools, Floats, lengths
 from regdiag.numerics.r_factors import r_factor
-from regdiag.structs import dataclass
 
 # R and spreadsheets write 15 significant digits, which is up to 23 units in the last place.
 INPUT_NOISE = 32 * EPSILON

@@ -1,13 +1,12 @@
 """The options of `fit`, `test`, `outliers` and `predict`."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, Self, TypeVar
 
 from regdiag.errors import UserError
 from regdiag.mentions import option
 from regdiag.options.model import ModelOptions
-from regdiag.structs import dataclass
 
 Options = TypeVar("Options", bound=ModelOptions)
 

@@ -1,13 +1,12 @@
 """The options that every command has."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from typing import ClassVar
 
 from regdiag.errors import UserError
 from regdiag.estimation.nonlinear.choice import KINDS_ON_A_COLUMN
 from regdiag.mentions import Setting, given, option
-from regdiag.structs import dataclass
 
 _EXCLUSIVE = {
     ("weights", "fgls"): f"{option('fgls')} estimates the weights itself",

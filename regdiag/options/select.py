@@ -1,13 +1,13 @@
 """The options of `select`."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 
 from regdiag.errors import UserError
 from regdiag.mentions import option
 from regdiag.options.model import ModelOptions
 from regdiag.phrasing import listing
 from regdiag.selection.settings import CRITERIA, PENALTIES
-from regdiag.structs import dataclass
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from dataclasses import field
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -14,7 +14,6 @@ from regdiag.numerics.arrays import Floats, Ints
 from regdiag.prediction.forecast_errors import ForecastErrors, OneStepAhead, forecast_errors
 from regdiag.prediction.history import clock_of
 from regdiag.prediction.predictor import Predictor
-from regdiag.structs import dataclass
 
 _MOST_ROWS_KEPT = 200_000
 _MOST_CELLS_KEPT = 4_000_000

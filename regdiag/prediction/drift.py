@@ -5,6 +5,7 @@ Unlike Chow's and Kupiec's tests, none of it assumes normal errors, equal varian
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,6 @@ from regdiag.numerics.distributions import chi_squared_p, two_sided_t_p
 from regdiag.prediction.forecast_errors import ForecastErrors
 from regdiag.prediction.predictor import Predictor
 from regdiag.prediction.residuals import Tails
-from regdiag.structs import dataclass
 
 _LEAST_DF = 3
 _VOLATILITY_LAGS = 8

@@ -1,6 +1,6 @@
 """One-step forecast errors on rows that the fit has not seen."""
 
-from dataclasses import fields, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,7 +11,6 @@ from regdiag.numerics.labels import keys_of
 from regdiag.prediction.history import clock_of
 from regdiag.prediction.predictor import Predictor
 from regdiag.sources.frame import Field, Role
-from regdiag.structs import dataclass
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Where the fitted rows end: their last times, and the last values that lags need."""
 
 import operator
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
@@ -15,7 +16,6 @@ from regdiag.numerics.arrays import Floats
 from regdiag.numerics.arrow import Texts, blank_out, positions, texts
 from regdiag.prediction.schedule import Schedule
 from regdiag.sources.frame import PERIOD, Field, Frame, Kind, Role
-from regdiag.structs import dataclass
 
 _RECENT = 64
 

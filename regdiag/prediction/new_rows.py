@@ -1,6 +1,7 @@
 """The rows to predict, as blocks of the fitted design. None is dropped."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 import pyarrow.compute as pc
@@ -25,7 +26,6 @@ from regdiag.prediction.typed_rows import spellings_of
 from regdiag.report import Notice
 from regdiag.sources.frame import Field, Frame, Kind, Loaded, Role
 from regdiag.sources.source import Source
-from regdiag.structs import dataclass
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Predictions and intervals for a block of new rows."""
 
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -34,7 +35,6 @@ from regdiag.prediction.scales import (
     with_log_undone,
 )
 from regdiag.sources.frame import PERIOD, Field, Kind, Role, is_missing
-from regdiag.structs import dataclass
 
 if TYPE_CHECKING:
     from regdiag.estimation.glm.families import Family

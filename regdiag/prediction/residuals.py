@@ -1,6 +1,7 @@
 """What predictions need to know of the fitted rows, in a size that does not grow with them."""
 
 import math
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
 
@@ -18,7 +19,6 @@ from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, Ints
 from regdiag.numerics.hashing import uniform_at
 from regdiag.numerics.quadrature import GaussRule
-from regdiag.structs import dataclass
 
 _MOST_ROWS = 250_000
 _LEVELS = [percent / 100 for percent in range(1, 95)] + [mille / 1000 for mille in range(950, 1000)] + [0.9995, 0.9999]

@@ -1,12 +1,12 @@
 """The regular steps that a series' times keep, so that they can be continued."""
 
+from dataclasses import dataclass
 from typing import Literal, Self
 
 import numpy as np
 
 from regdiag.design.time_steps import calendar_counts, calendar_unit
 from regdiag.numerics.arrays import Floats
-from regdiag.structs import dataclass
 
 _TOLERANCE = 1e-3  # of a step
 _SHORTEST_MONTH = 25  # between the last trading days of two months

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import TypeAlias
 
 from rich.cells import cell_len
@@ -10,7 +11,6 @@ from regdiag.render.cells import fraction, spell_columns
 from regdiag.render.text import printable
 from regdiag.render.wrapping import wrap
 from regdiag.report import Column, Table
-from regdiag.structs import dataclass
 
 GAP = 2
 _NARROWEST_TEXT = 16

@@ -1,6 +1,7 @@
 """Where a report goes and in what format, settled before any work is done."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import combinations
 from pathlib import PurePath
 from typing import Any
@@ -10,7 +11,6 @@ from regdiag.mentions import option
 from regdiag.phrasing import listing
 from regdiag.render.cells import DEFAULT_DIGITS
 from regdiag.render.files import is_stream, require_writable, same_file
-from regdiag.structs import dataclass
 
 _FORMAT_BY_EXTENSION = {
     "txt": "table",

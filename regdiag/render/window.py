@@ -1,6 +1,7 @@
 """The part of the plane that a figure shows, which is the same in the terminal and in a picture."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Self, TypeAlias
 
 import numpy as np
@@ -8,7 +9,6 @@ from numpy.typing import ArrayLike
 
 from regdiag.figures import Band, DotChart, Line, Plot, Points, Rule, Stems
 from regdiag.numerics.arrays import Bools, Floats
-from regdiag.structs import dataclass
 
 Range: TypeAlias = tuple[float, float]
 Spot: TypeAlias = tuple[float, float]

@@ -1,5 +1,7 @@
 """What AIC, BIC and general-to-specific each choose. Where they differ, the data do not settle the model."""
 
+from dataclasses import dataclass
+
 from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.selection.criteria import Criterion
 from regdiag.selection.general_to_specific import general_to_specific
@@ -9,7 +11,6 @@ from regdiag.selection.scoring import Scorer
 from regdiag.selection.search import Search
 from regdiag.selection.subsets import best_subsets
 from regdiag.selection.tree import MOST_FREE_TERMS, OutOfReach
-from regdiag.structs import dataclass
 
 # A second opinion must not take much longer than the search that was asked for.
 _MOST_WORK = 4e7

@@ -1,6 +1,7 @@
 """Deals rows into folds. A row's fold depends on its position or its label, and so not on blocks or threads."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -19,7 +20,6 @@ from regdiag.phrasing import count
 from regdiag.selection.problem import ReducedProblem
 from regdiag.selection.settings import DEFAULT_FOLDS
 from regdiag.sources.frame import Field
-from regdiag.structs import dataclass
 
 _SHUFFLE_ROUNDS = 6
 _LEAST_ROWS_PER_SHARED_EFFECT = 10

@@ -7,7 +7,7 @@ rotations are used, so nearly collinear columns keep their digits. The last axis
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +15,6 @@ import numpy as np
 from regdiag.numerics.arrays import Bools, Floats, Ints
 from regdiag.selection.folds import Fold
 from regdiag.selection.problem import ReducedProblem
-from regdiag.structs import dataclass
 
 
 @dataclass(frozen=True)

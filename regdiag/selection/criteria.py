@@ -1,6 +1,7 @@
 """The criteria. Searches minimise a loss, which is finite even for an exact fit; reports show the score."""
 
 import math
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -9,7 +10,6 @@ from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, Ints
 from regdiag.selection.problem import ReducedProblem
 from regdiag.selection.settings import LIKELIHOOD_CRITERIA
-from regdiag.structs import dataclass
 
 TITLES = {
     "bic": "BIC",

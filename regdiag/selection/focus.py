@@ -1,5 +1,6 @@
 """The focused information criterion (Claeskens and Hjort 2003): the estimated mean squared error of one coefficient."""
 
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -8,7 +9,6 @@ from regdiag.errors import UserError
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
 from regdiag.selection.problem import ReducedProblem, Subfit
-from regdiag.structs import dataclass
 
 
 @dataclass(frozen=True)

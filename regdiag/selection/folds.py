@@ -1,6 +1,7 @@
 """The folds of cross-validation, each reduced to the R factor of its own rows and that of the others."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import accumulate
 
 import numpy as np
@@ -14,7 +15,6 @@ from regdiag.numerics.r_factors import merge_r_factors, r_factor
 from regdiag.phrasing import count
 from regdiag.selection.assignment import FoldAssignment
 from regdiag.selection.problem import Factored, ReducedProblem
-from regdiag.structs import dataclass
 
 _MOST_FOLDS = 10_000
 _MOST_CELLS = 1 << 24

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -24,7 +25,6 @@ from regdiag.selection.results import SearchResult, SelectionStep
 from regdiag.selection.scoring import Scorer
 from regdiag.selection.space import Subset
 from regdiag.sources.frame import Field
-from regdiag.structs import dataclass
 
 
 @dataclass(frozen=True, eq=False)

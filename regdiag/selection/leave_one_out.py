@@ -1,6 +1,7 @@
 """Leave-one-out errors, e/(1 − h), of many models in one pass; and a bound that spares most models that pass."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -12,7 +13,6 @@ from regdiag.estimation.absorb.absorption import Absorption
 from regdiag.numerics.arrays import EPSILON, Bools, Floats, Ints, lengths, ratio
 from regdiag.numerics.rank import leverage_noise
 from regdiag.selection.problem import ReducedProblem, Subfit
-from regdiag.structs import dataclass
 
 _CELLS_AT_ONCE = 1 << 18
 _SAFETY = 1 - 1e-3  # covers rounding in nearly collinear columns

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from regdiag.design.sample import Sample
@@ -20,7 +20,6 @@ from regdiag.selection.ranking import leaders
 from regdiag.selection.results import ScoredModel, SearchResult
 from regdiag.selection.scoring import NO_COEFFICIENT, ModelScorer
 from regdiag.selection.space import ModelSpace, Subset
-from regdiag.structs import dataclass
 
 _MODELS_AT_ONCE = 8  # each keeps its own columns of a block in memory
 

@@ -5,6 +5,7 @@ the pieces finish the job, which on correlated columns would take coordinate des
 """
 
 import math
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -13,7 +14,6 @@ from scipy.linalg import lapack
 from regdiag.errors import UserError
 from regdiag.mentions import option
 from regdiag.numerics.arrays import EPSILON, Bools, Floats, Ints
-from regdiag.structs import dataclass
 
 _SCAD_A = 3.7
 _MCP_GAMMA = 3.0

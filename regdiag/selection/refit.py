@@ -1,5 +1,7 @@
 """The fit of the model that a search ends with."""
 
+from dataclasses import dataclass
+
 from regdiag.design.design import Design
 from regdiag.engine.plans import Plan
 from regdiag.estimation.covariance import CovarianceChoice
@@ -7,7 +9,6 @@ from regdiag.estimation.estimates import Estimates, infer
 from regdiag.estimation.estimator import column_weights
 from regdiag.estimation.linear import fit_linear
 from regdiag.selection.search import Search
-from regdiag.structs import dataclass
 
 _OVERDISPERSED = 1.5  # at which AIC admits a useless term one time in four
 

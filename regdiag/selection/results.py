@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from regdiag.numerics.arrays import Floats
 from regdiag.report import Notice
 from regdiag.selection.space import ModelSpace, Subset
-from regdiag.structs import dataclass
 
 
 @dataclass(frozen=True)

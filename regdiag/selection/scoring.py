@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 from regdiag.design.sample import Sample
 from regdiag.engine.runner import Progress
@@ -13,7 +14,6 @@ from regdiag.selection.leave_one_out import LeaveOneOut
 from regdiag.selection.problem import ReducedProblem, Subfit
 from regdiag.selection.results import ScoredModel
 from regdiag.selection.space import ModelSpace, Subset
-from regdiag.structs import dataclass
 
 _CELLS_AT_ONCE = 1 << 21
 _MODELS_AT_ONCE = 2_048

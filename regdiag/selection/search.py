@@ -1,7 +1,7 @@
 """Sets up the problem that the settings describe, and runs their method on it."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from regdiag.design.design import Design
 from regdiag.design.sample import Sample
@@ -29,7 +29,6 @@ from regdiag.selection.smoothed_average import smoothed_average
 from regdiag.selection.space import ModelSpace, Subset
 from regdiag.selection.subsets import best_subsets
 from regdiag.selection.tree import MOST_FREE_TERMS, OutOfReach
-from regdiag.structs import dataclass
 
 CLOSE_SCORES = 2
 

@@ -1,9 +1,10 @@
 """What `select` is asked, beyond the model. It imports nothing heavy, as the command line's help reads it."""
 
+from dataclasses import dataclass
+
 from regdiag.errors import UserError
 from regdiag.mentions import option
 from regdiag.phrasing import listing
-from regdiag.structs import dataclass
 
 PENALTIES = ("lasso", "scad", "mcp")
 METHODS = ("subsets", "ordered", "gts", "forward", "backward", "stepwise", "compare", *PENALTIES, "average")

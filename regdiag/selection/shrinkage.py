@@ -1,7 +1,7 @@
 """LASSO (Tibshirani 1996), SCAD (Fan and Li 2001) and MCP (Zhang 2010) along a path of λ."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -14,7 +14,6 @@ from regdiag.selection.ranking import leaders, ranked
 from regdiag.selection.results import PathPoint, PenaltyPath, ScoredModel, SearchResult
 from regdiag.selection.scoring import Scorer
 from regdiag.selection.space import ModelSpace, Subset
-from regdiag.structs import dataclass
 
 _PATH_LENGTH = 100
 _PATH_RANGE = 1e-4

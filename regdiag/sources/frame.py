@@ -1,6 +1,7 @@
 """Typed columns: what a source gives to the layers above."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from enum import Enum, StrEnum
 from typing import Any, NamedTuple, Self
 
@@ -11,7 +12,6 @@ from regdiag.engine.dataset import Dataset
 from regdiag.numerics.arrays import Bools, Ints
 from regdiag.numerics.arrow import from_numpy, to_bools
 from regdiag.report import Notice
-from regdiag.structs import dataclass
 
 
 class Role(StrEnum):

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
@@ -13,13 +14,14 @@ from regdiag.engine.runner import Held, Job, Runner
 from regdiag.errors import UserError
 from regdiag.mentions import option
 from regdiag.report import Notice
-from regdiag.sources.conversion import ColumnRequest, Columns, Converter, ParseSettings
+from regdiag.sources.cells.conversion import ColumnRequest, Columns, Converter, ParseSettings
+from regdiag.sources.cells.numbers import are_plain_decimals, starts_with_word
+from regdiag.sources.cells.profile import ColumnProfile, Trait
+from regdiag.sources.cells.type_inference import TypeInference
 from regdiag.sources.frame import Field, Frame, Kind, Role
-from regdiag.sources.numbers import are_plain_decimals, starts_with_word
 from regdiag.sources.options import ReadOptions
-from regdiag.sources.profile import ColumnProfile, Trait
 from regdiag.sources.table import Body, Partitioning, Piece, RawTable
-from regdiag.sources.totals import (
+from regdiag.sources.text.totals import (
     Sum,
     inner_total,
     labelled_summaries,
@@ -28,8 +30,6 @@ from regdiag.sources.totals import (
     starts_with_summary,
     summary_rows,
 )
-from regdiag.sources.type_inference import TypeInference
-from regdiag.structs import dataclass
 
 _MOST_ATTEMPTS = 10
 

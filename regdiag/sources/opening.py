@@ -12,20 +12,20 @@ from regdiag.errors import UserError
 from regdiag.numerics.arrow import texts
 from regdiag.phrasing import quoted
 from regdiag.sources.archives import COMPRESSED_SUFFIX, decompressed, is_archive, table_in_zip
-from regdiag.sources.columnar import open_arrow, open_arrow_stream, open_parquet
-from regdiag.sources.delimited import open_text
+from regdiag.sources.arrow.columnar import open_arrow, open_arrow_stream, open_parquet
+from regdiag.sources.arrow.memory import table_of_columns
 from regdiag.sources.files import reading, recoded, spooled
 from regdiag.sources.folders import files_at, folder_values, passed_over
-from regdiag.sources.memory import table_of_columns
 from regdiag.sources.names import Names, loosely
 from regdiag.sources.options import ReadOptions
 from regdiag.sources.partitions import with_folder_columns
-from regdiag.sources.records import TextFile
 from regdiag.sources.source import Source
 from regdiag.sources.table import RawTable
+from regdiag.sources.text.delimited import open_text
+from regdiag.sources.text.records import TextFile
 
 if TYPE_CHECKING:
-    from regdiag.sources.statistical import Package
+    from regdiag.sources.packages.statistical import Package
 
 _ZIP = (b"PK\x03\x04", b"PK\x05\x06")
 _PACKAGES: "dict[Package, tuple[bytes, ...]]" = {
@@ -121,13 +121,13 @@ def _open_plain(path: str, name: str, wanted: Sequence[str], options: ReadOption
         return open_arrow_stream(path, name)
     for package, signatures in _PACKAGES.items():
         if start.startswith(signatures) or extension == f".{package}":
-            from regdiag.sources.statistical import open_statistical
+            from regdiag.sources.packages.statistical import open_statistical
 
             return open_statistical(path, name, package, options)
     if start.startswith(_ZIP) and is_archive(path, name):
         raise UserError(f"{name} is a zip file inside another. Unpack the outer one.")
     if start.startswith((*_ZIP, _OLD_WORKBOOK)):
-        from regdiag.sources.excel import open_workbook
+        from regdiag.sources.workbooks.excel import open_workbook
 
         return open_workbook(path, name, wanted, options, cleanup)
     for signature, refusal in _NOT_READ.items():

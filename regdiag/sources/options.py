@@ -1,9 +1,10 @@
 """What the user says about how the data are written."""
 
+from dataclasses import dataclass
+
 from regdiag.errors import UserError
 from regdiag.mentions import option
 from regdiag.phrasing import quoted
-from regdiag.structs import dataclass
 
 MISSING_LABELS = ("NA", "N/A", "#N/A", "NULL")
 USUAL_GAPS = ("", "NA")

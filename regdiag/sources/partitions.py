@@ -1,7 +1,7 @@
 """Folders named like year=2020, as columns of the files inside them."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +9,6 @@ import pyarrow as pa
 from regdiag.numerics.arrow import from_numpy, texts
 from regdiag.sources.names import Names
 from regdiag.sources.table import Batch, Body, Partitioning, Piece, RawTable
-from regdiag.structs import dataclass
 
 
 def with_folder_columns(table: RawTable, values: Mapping[str, str | None]) -> RawTable:

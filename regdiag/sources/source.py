@@ -1,7 +1,7 @@
 """One or more tables with the same columns, read as one."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import pyarrow as pa
@@ -9,20 +9,19 @@ import pyarrow as pa
 from regdiag.engine.runner import Runner
 from regdiag.errors import UserError
 from regdiag.phrasing import quoted
-from regdiag.sources.casing import settle_case
-from regdiag.sources.conversion import ColumnRequest
+from regdiag.sources.arrow.memory import table_of_columns
+from regdiag.sources.cells.casing import settle_case
+from regdiag.sources.cells.conversion import ColumnRequest
+from regdiag.sources.cells.labels import CASE_STYLES, as_text
+from regdiag.sources.cells.profile import FEW, ColumnProfile, Trait
+from regdiag.sources.cells.type_checks import check_types, type_warnings
+from regdiag.sources.cells.type_inference import kind_in_role
+from regdiag.sources.cells.typed_cells import typed_cells
 from regdiag.sources.frame import TIME_ROLES, ColumnType, Field, Frame, Kind, Loaded, Role
-from regdiag.sources.labels import CASE_STYLES, as_text
 from regdiag.sources.loading import Loading
-from regdiag.sources.memory import table_of_columns
 from regdiag.sources.names import Names
 from regdiag.sources.options import ReadOptions
-from regdiag.sources.profile import FEW, ColumnProfile, Trait
 from regdiag.sources.table import Batch, Body, RawTable
-from regdiag.sources.type_checks import check_types, type_warnings
-from regdiag.sources.type_inference import kind_in_role
-from regdiag.sources.typed_cells import typed_cells
-from regdiag.structs import dataclass
 
 _AS_NUMBERS = (Role.VALUE, Role.NUMBER)
 

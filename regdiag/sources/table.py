@@ -1,14 +1,13 @@
 """What every file format offers: named columns of raw cells, in pieces that can be read anywhere."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 import pyarrow as pa
 
 from regdiag.report import Notice
 from regdiag.sources.names import Names
-from regdiag.structs import dataclass
 
 SAMPLE_ROWS = 500
 

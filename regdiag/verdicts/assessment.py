@@ -1,13 +1,12 @@
 """What the check of one assumption returns: a status, typed evidence, and the cures worth trying."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Any, TypeVar
 
 from regdiag.options import ModelOptions
 from regdiag.report import Status
-from regdiag.structs import dataclass
 
 Options = TypeVar("Options", bound=ModelOptions)
 

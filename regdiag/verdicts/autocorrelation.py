@@ -1,6 +1,7 @@
 """Do the errors of a series depend on their own past?"""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,7 +10,6 @@ from regdiag.numerics.ar1_likelihood import whitened
 from regdiag.numerics.arrays import side_by_side
 from regdiag.numerics.distributions import chi_squared_p
 from regdiag.numerics.ols import Ols
-from regdiag.structs import dataclass
 from regdiag.verdicts.assessment import Assessment, Cure, Evidence, Remedy, Stage, nothing_found, with_covariance
 from regdiag.verdicts.coverage import TOLERATED, allows_autocorrelation, serial_coverage
 from regdiag.verdicts.missing_terms import lags

@@ -1,5 +1,6 @@
 """Do the errors move together in groups of rows, and are there enough groups to allow for that?"""
 
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -7,7 +8,6 @@ import numpy as np
 from regdiag.mentions import option
 from regdiag.numerics.ols import cells_of
 from regdiag.phrasing import listing
-from regdiag.structs import dataclass
 from regdiag.verdicts.assessment import Assessment, Cure, Evidence, Stage, nothing_found, with_covariance
 from regdiag.verdicts.confounders import absorbing
 from regdiag.verdicts.coverage import TOLERATED, cluster_coverage

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from regdiag.diagnostics.collinearity import Collinearity, Inflation, has_f_without_t
 from regdiag.estimation.estimates import Estimates
-from regdiag.structs import dataclass
 from regdiag.verdicts.assessment import Assessment, Evidence, not_checked
 
 _HIGH_VIF = 10

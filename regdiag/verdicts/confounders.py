@@ -1,7 +1,7 @@
 """Faults of form that move the slopes more than they show: a level for each group, and a trend in common."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -12,7 +12,6 @@ from regdiag.mentions import option
 from regdiag.numerics.arrays import Ints, lengths
 from regdiag.numerics.distributions import chi_squared_p
 from regdiag.numerics.ols import group_totals, orthonormal
-from regdiag.structs import dataclass
 from regdiag.verdicts.assessment import SUGGESTIVE, Assessment, Cure, Evidence, Remedy, Stage
 from regdiag.verdicts.model import ModelUnderTest
 from regdiag.verdicts.rewriting import with_terms

@@ -5,12 +5,12 @@ regressor would bend the line to reach them, and spoil it where the other rows a
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from regdiag.numerics.arrays import Bools, Floats, side_by_side
-from regdiag.structs import dataclass
 from regdiag.verdicts.assessment import Evidence
 from regdiag.verdicts.form import check_form
 from regdiag.verdicts.model import ModelUnderTest

@@ -1,7 +1,7 @@
 """Is the mean rightly specified? Each way in which it may be wrong is tested by the very terms that would cure it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -11,7 +11,6 @@ from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
 from regdiag.numerics.ols import is_whole
 from regdiag.phrasing import listing
-from regdiag.structs import dataclass
 from regdiag.verdicts import missing_terms
 from regdiag.verdicts.assessment import (
     SUGGESTIVE,

@@ -1,13 +1,13 @@
 """The unused columns that may put the rows in groups."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
 from regdiag.numerics.arrays import Floats, Ints
 from regdiag.numerics.distributions import normal_p
 from regdiag.numerics.ols import ranks
-from regdiag.structs import dataclass
 from regdiag.verdicts.assessment import Remedy, with_covariance
 from regdiag.verdicts.subsample import Subsample
 from regdiag.verdicts.unused import UnusedColumns

@@ -1,7 +1,7 @@
 """Do a few rows decide the fit?"""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,7 +9,6 @@ from regdiag.estimation.estimates import Estimates
 from regdiag.influence.masking import why_unchecked
 from regdiag.mentions import option
 from regdiag.report import Status
-from regdiag.structs import dataclass
 from regdiag.verdicts.assessment import Assessment, Cure, Evidence, Remedy, Stage, not_checked
 from regdiag.verdicts.far_rows import FarCluster, find_far_cluster
 from regdiag.verdicts.form import log_cure

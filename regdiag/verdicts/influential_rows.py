@@ -1,7 +1,7 @@
 """The rows that stand out from a fit, gathered from all the data."""
 
 from collections.abc import Sequence
-from dataclasses import field
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from regdiag.influence.measures import Limits, cooks_distances, shifts_without
 from regdiag.influence.pivotal import alone_in_category
 from regdiag.influence.ranking import extremes
 from regdiag.numerics.arrays import Floats
-from regdiag.structs import dataclass
 
 _MOST_NAMED = 20
 _MOST_ROWS_IN_DOUBT = 60  # with more, a disagreement that chance can explain is no ground for caution

@@ -1,11 +1,11 @@
 """Are the instruments strong, and do they agree? Only better instruments cure either fault."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from regdiag.diagnostics.battery import TestOutcome
-from regdiag.diagnostics.instruments import Strength
-from regdiag.diagnostics.instruments_anderson_rubin import ConfidenceSet
-from regdiag.structs import dataclass
+from regdiag.diagnostics.instruments.anderson_rubin import ConfidenceSet
+from regdiag.diagnostics.instruments.validity import Strength
 from regdiag.verdicts.assessment import Assessment, Evidence, not_checked
 from regdiag.verdicts.model import ModelUnderTest
 

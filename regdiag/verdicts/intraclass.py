@@ -1,11 +1,12 @@
 """How far residuals move together in groups of rows, and what that does to the slopes' variances."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from regdiag.numerics.arrays import Floats, Ints, ratio
 from regdiag.numerics.distributions import f_p, normal_p
 from regdiag.numerics.ols import Ols, cells_of, group_totals, is_whole, ranks
-from regdiag.structs import dataclass
 from regdiag.verdicts.assessment import Evidence
 from regdiag.verdicts.groupings import Grouping
 from regdiag.verdicts.subsample import Subsample

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from regdiag.diagnostics.battery import TestOutcome
 from regdiag.diagnostics.collinearity import Collinearity
 from regdiag.errors import Undefined, UserError
 from regdiag.estimation.estimates import Estimates
 from regdiag.options import ModelOptions
-from regdiag.structs import dataclass
 from regdiag.verdicts.assessment import not_checked
 from regdiag.verdicts.collinearity import check_collinearity
 from regdiag.verdicts.instruments import check_instruments

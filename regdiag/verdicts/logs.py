@@ -1,13 +1,13 @@
 """The model in logs, as a rival to the model in levels."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from regdiag.language.syntax import Node, fields_in
 from regdiag.numerics.arrays import Floats
 from regdiag.numerics.ols import Ols
-from regdiag.structs import dataclass
 from regdiag.verdicts.assessment import Remedy
 from regdiag.verdicts.regressors import MainEffect, can_take_log, is_wide
 from regdiag.verdicts.rewriting import is_calendar, log_of, with_logs

@@ -1,6 +1,7 @@
 """The terms that a formula may be missing."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import combinations, islice
 from typing import Literal, TypeAlias
 
@@ -10,7 +11,6 @@ from regdiag.language.calendar import calendar_part
 from regdiag.language.syntax import Node
 from regdiag.numerics.arrays import Floats, side_by_side
 from regdiag.sources.frame import Kind
-from regdiag.structs import dataclass
 from regdiag.verdicts.regressors import MainEffect, is_amount
 from regdiag.verdicts.rewriting import fresh, is_calendar, uses
 from regdiag.verdicts.subsample import Subsample

@@ -1,7 +1,7 @@
 """A fitted model with all that the checks of its assumptions look at."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,7 +14,6 @@ from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.estimator import Estimation
 from regdiag.options import ModelOptions
 from regdiag.sources.frame import Field
-from regdiag.structs import dataclass
 from regdiag.verdicts.column_reader import ColumnReader
 from regdiag.verdicts.groupings import Grouping, find_groupings
 from regdiag.verdicts.influential_rows import InfluentialRows, find_influential_rows

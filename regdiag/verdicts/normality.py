@@ -1,10 +1,10 @@
 """Are the errors normal? Only forecast intervals and very small samples need that, so it is a caution at most."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from regdiag.diagnostics.battery import TestOutcome
-from regdiag.diagnostics.normality import Shape
-from regdiag.structs import dataclass
+from regdiag.diagnostics.normality.shape import Shape
 from regdiag.verdicts.assessment import Assessment, Evidence, not_checked, nothing_found
 from regdiag.verdicts.model import ModelUnderTest
 

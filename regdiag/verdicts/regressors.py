@@ -1,6 +1,7 @@
 """The model's main effects in a subsample, as the raw material of cures."""
 
 import re
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,7 +9,6 @@ from regdiag.design.layout import CodedTerm, Layout
 from regdiag.language.kinds import unwrapped
 from regdiag.language.syntax import ColumnRef, Node, Number, Operation, fields_in
 from regdiag.numerics.arrays import Floats
-from regdiag.structs import dataclass
 from regdiag.verdicts.subsample import Subsample
 
 _MOST_EFFECTS = 40

@@ -7,6 +7,7 @@ And errors with a longer memory look like a shift or a missing lag, so the colum
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,7 +16,6 @@ from regdiag.numerics.arrays import Floats, lengths, ratio, side_by_side
 from regdiag.numerics.autoregression import Autoregression
 from regdiag.numerics.distributions import chi_squared_p
 from regdiag.numerics.ols import Ols, is_whole, orthonormal
-from regdiag.structs import dataclass
 from regdiag.verdicts.assessment import SLIGHT_SHARE
 from regdiag.verdicts.subsample import Subsample
 

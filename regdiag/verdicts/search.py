@@ -3,13 +3,12 @@ the first that works. What a cure removes besides its own fault was a symptom.""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from regdiag.design.layout import INTERCEPT
 from regdiag.errors import Undefined, UserError
 from regdiag.mentions import option
 from regdiag.options import ModelOptions
-from regdiag.structs import dataclass
 from regdiag.verdicts.assessment import Assessment, Cure, Stage, not_checked
 from regdiag.verdicts.autocorrelation import check_autocorrelation
 from regdiag.verdicts.clustering import check_clustering

@@ -1,7 +1,7 @@
 """Are the coefficients the same throughout? At each date, a shift is tried alone, with one slope and with all."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from regdiag.numerics.arrays import Bools, Floats, Ints, ratio, side_by_side
 from regdiag.numerics.limit_distributions import sup_wald_p
 from regdiag.numerics.ols import Ols
 from regdiag.sources.frame import Field, Kind, Role
-from regdiag.structs import dataclass
 from regdiag.verdicts.assessment import Assessment, Cure, Evidence, Remedy, Stage, not_checked, nothing_found
 from regdiag.verdicts.model import ModelUnderTest
 from regdiag.verdicts.regressors import MainEffect

@@ -1,6 +1,7 @@
 """May the fit be spurious? It may where the series wander and the residuals do too."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,7 +11,6 @@ from regdiag.numerics.arrays import Floats, side_by_side
 from regdiag.numerics.autoregression import Autoregression
 from regdiag.numerics.distributions import chi_squared_p
 from regdiag.numerics.ols import Ols
-from regdiag.structs import dataclass
 from regdiag.verdicts.assessment import Assessment, Cure, Evidence, Stage, nothing_found
 from regdiag.verdicts.model import ModelUnderTest
 from regdiag.verdicts.rewriting import in_differences, is_calendar

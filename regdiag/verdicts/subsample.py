@@ -1,6 +1,7 @@
 """The rows on which faults are sought and cures are screened: all of a small sample, or part of a large one."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -18,7 +19,6 @@ from regdiag.numerics.autoregression import Autoregression
 from regdiag.numerics.hashing import uniform_at
 from regdiag.numerics.ols import Ols, cells_of, group_totals
 from regdiag.sources.frame import Field
-from regdiag.structs import dataclass
 
 MOST_ROWS = 10_000
 """Enough to find, nearly always, any pattern that explains 1% of the residuals."""

@@ -3,12 +3,11 @@ do not know: the date of a break, further terms, or that the file is in time ord
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from regdiag.diagnostics.battery import TestOutcome
-from regdiag.diagnostics.chow import KnownBreak
+from regdiag.diagnostics.stability.chow import KnownBreak
 from regdiag.options import TestOptions
-from regdiag.structs import dataclass
 from regdiag.verdicts.assessment import (
     SLIGHT_SHARE,
     Assessment,

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from regdiag.numerics.arrays import Floats, Ints
-from regdiag.structs import dataclass
 from regdiag.verdicts.subsample import Subsample
 
 NAMED_AS_TIME = re.compile(r"(?i)^(t|yr|qtr)$|(^|[_. ])(time|date|year|quarter|month|week|day|period|wave)$")

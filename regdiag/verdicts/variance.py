@@ -1,6 +1,7 @@
 """Is the errors' variance constant? The residuals' sizes enter by rank, so heavy tails and skew raise no alarm."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -10,7 +11,6 @@ from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools, Floats, lengths, ratio
 from regdiag.numerics.distributions import normal_quantiles, two_sided_t_p
 from regdiag.numerics.ols import Ols, ranks
-from regdiag.structs import dataclass
 from regdiag.verdicts.assessment import (
     SLIGHT_SHARE,
     Assessment,

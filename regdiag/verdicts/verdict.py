@@ -1,12 +1,11 @@
 """From the path of cures to a verdict on each assumption: which faults are causes, and which are symptoms."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from regdiag.options import ModelOptions
 from regdiag.phrasing import listing
 from regdiag.report import Status
-from regdiag.structs import dataclass
 from regdiag.verdicts.assessment import Assessment, Stage
 from regdiag.verdicts.impact import describe_impact
 from regdiag.verdicts.instruments import InstrumentQuality

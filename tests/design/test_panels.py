@@ -7,7 +7,7 @@ import pytest
 from regdiag.design.singletons import LevelTotals
 from regdiag.engine.gather import gather
 from regdiag.numerics.labels import SEPARATOR
-from regdiag.sources import delimited
+from regdiag.sources.text import delimited
 from tests.design.loading import codes, column, least_squares, loaded, simulated
 
 YEARS = [2000, 2001, 2002, 2005, 2006, 2010, 2011]

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from regdiag.design.lookup import positions_of, rows_through
-from regdiag.sources import delimited
+from regdiag.sources.text import delimited
 from tests.design.loading import codes, column, least_squares, loaded, simulated
 
 DATA = simulated()

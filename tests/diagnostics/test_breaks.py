@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from regdiag.diagnostics import bai_perron
+from regdiag.diagnostics.stability import bai_perron
 from regdiag.numerics.elimination import inverse_forms
 from tests.diagnostics.definitions import rss
 from tests.diagnostics.running import CHUNKS, MACRO, run

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from regdiag.diagnostics import breaks, zheng
+from regdiag.diagnostics.form import zheng
+from regdiag.diagnostics.stability import breaks
 from regdiag.numerics.limit_distributions import negative_form_p, sup_wald_critical, sup_wald_p
 from tests.diagnostics.definitions import Model, columns, lagged, residuals
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from regdiag.diagnostics import panel_dependence
+from regdiag.diagnostics.panel import dependence as panel_dependence
 
 PANEL = ("--unit", "unit", "--time", "t", "--test", "unit-effects,mundlak,wooldridge,pesaran-cd")
 

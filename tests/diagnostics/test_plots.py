@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from regdiag.commands.test import figures
 from regdiag.numerics.smoothing import local_trend
-from regdiag.workflows.figures import test as figures
 from tests.diagnostics.running import report
 
 pytestmark = pytest.mark.usefixtures("without_cures")

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from scipy import signal
 
-from regdiag.diagnostics import dickey_fuller
+from regdiag.diagnostics.stationarity import dickey_fuller
 from regdiag.numerics.limit_distributions import kpss_p
 from regdiag.numerics.mackinnon import dickey_fuller_p
 from tests.diagnostics.running import CHUNKS, MACRO, run

@@ -160,6 +160,6 @@ def test_a_worker_with_another_regdiag_is_named(address, monkeypatch, tmp_path, 
 
 
 def test_stacked_groups_work_on_a_cluster(regdiag, address, folder, monkeypatch):
-    monkeypatch.setattr("regdiag.workflows.many.batch.LEAST_MODELS", 1)
+    monkeypatch.setattr("regdiag.commands.many.batch.LEAST_MODELS", 1)
     arguments = ("fit", folder, "y ~ x", "--by", "g")
     assert regdiag.json(*arguments, "--scheduler", address) == regdiag.json(*arguments)

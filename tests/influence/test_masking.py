@@ -9,13 +9,13 @@ import pytest
 
 import regdiag as api
 from benchmarks.scenarios import near_cluster
+from regdiag.commands.shared.workspace import InMemory, Workspace
 from regdiag.design.spec import ModelText
 from regdiag.engine.starting import start_runner
 from regdiag.estimation.linear import fit_linear
 from regdiag.estimation.resistant import pilot
 from regdiag.influence.masking import find_masking
 from regdiag.sources.options import ReadOptions
-from regdiag.workflows.workspace import InMemory, Workspace
 from tests.conftest import ROOT
 from tests.influence.test_resistant import REFERENCE, STARS, contaminated, field
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import regdiag
-from regdiag.workflows.many import batch
+from regdiag.commands.many import batch
 
 pytestmark = pytest.mark.filterwarnings("ignore::regdiag.RegdiagWarning")
 
@@ -88,8 +88,8 @@ def test_each_group_of_a_long_file_is_its_own_series(data):
 @pytest.mark.usefixtures("way")
 def test_groups_that_span_parts_give_the_same(data, monkeypatch):
     whole = regdiag.fit(data, "y ~ x", by="k").coefficients
-    monkeypatch.setattr("regdiag.workflows.many.groups._CELLS_IN_A_PART", 200)
-    monkeypatch.setattr("regdiag.sources.memory.in_batches", batches_of_25)
+    monkeypatch.setattr("regdiag.commands.many.groups._CELLS_IN_A_PART", 200)
+    monkeypatch.setattr("regdiag.sources.arrow.memory.in_batches", batches_of_25)
     pd.testing.assert_frame_equal(regdiag.fit(data, "y ~ x", by="k").coefficients, whole)
 
 
@@ -199,7 +199,7 @@ def test_refusals(data, name, keywords, message):
 
 @pytest.mark.parametrize("keywords", [{"by": "t"}, {"window": 10, "time": "t"}])
 def test_too_many_models_are_refused(data, monkeypatch, keywords):
-    monkeypatch.setattr("regdiag.workflows.many.formulas.MOST_MODELS", 100)
+    monkeypatch.setattr("regdiag.commands.many.formulas.MOST_MODELS", 100)
     with pytest.raises(regdiag.Error, match="the limit is 100"):
         regdiag.fit(data, "y ~ x", **keywords)
 
@@ -269,7 +269,7 @@ def test_a_label_may_hold_both_kinds_of_quote(data):
 def test_without_a_look_at_the_rows_windows_keep_their_classical_errors(data, monkeypatch):
     monkeypatch.setattr(batch, "LEAST_MODELS", 1)
     looked = regdiag.fit(data, "y ~ x", time="t", window=110).coefficients
-    monkeypatch.setattr("regdiag.workflows.many.windows._MOST_ROWS_FOR_HC3", 0)
+    monkeypatch.setattr("regdiag.commands.many.windows._MOST_ROWS_FOR_HC3", 0)
     fits = regdiag.fit(data, "y ~ x", time="t", window=110)
     pd.testing.assert_series_equal(fits.coefficients["std_error"], looked["std_error"])
     assert fits.to_dict()["reports"][0]["coefficients"][0]["robust_std_error"] is None

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import regdiag
-from regdiag.sources import delimited
+from regdiag.sources.text import delimited
 
 pytestmark = pytest.mark.filterwarnings("ignore::regdiag.RegdiagWarning")
 

@@ -4,9 +4,9 @@ import math
 import pytest
 
 from regdiag.errors import UserError
+from regdiag.sources.cells.times import parse_time
 from regdiag.sources.opening import typed_source
 from regdiag.sources.options import ReadOptions
-from regdiag.sources.times import parse_time
 
 
 def day(*parts):

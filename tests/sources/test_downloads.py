@@ -5,8 +5,8 @@ import datetime
 import pandas as pd
 import pytest
 
-from regdiag.sources import sections
-from regdiag.sources.times import parse_time
+from regdiag.sources.cells.times import parse_time
+from regdiag.sources.text import sections
 
 LIBRARY = """This file holds returns, in percent.
 Missing data are indicated by -99.99 or -999.

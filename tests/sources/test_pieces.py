@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from regdiag.engine.runner import Job
 from regdiag.engine.threads import Threads
 from regdiag.errors import UserError
-from regdiag.sources import delimited
+from regdiag.sources.text import delimited
 
 ROWS = 250_000
 LARGE = "y,x,g,remark\n" + "".join(f"{row},{row % 7},g{row % 3},nothing to say\n" for row in range(ROWS))

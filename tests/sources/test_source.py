@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 from regdiag.engine.threads import Threads
+from regdiag.sources.arrow.in_memory import memory_source
 from regdiag.sources.frame import Field, Kind, Role
-from regdiag.sources.in_memory import memory_source
 from regdiag.sources.loading import Loading
 from regdiag.sources.opening import open_source
 from regdiag.sources.options import ReadOptions

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from regdiag.errors import UserError
-from regdiag.sources.in_memory import memory_source
+from regdiag.sources.arrow.in_memory import memory_source
 from regdiag.sources.options import ReadOptions
 
 

@@ -1,6 +1,7 @@
 """The dummies of the absorbed terms under one weighting: their rank, their leverages, and regressions on them."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import TYPE_CHECKING
 
@@ -15,7 +16,6 @@ from regdiag.estimation.absorb.structure import Structure
 from regdiag.estimation.basis import Values, Weighting
 from regdiag.numerics.arrays import Floats
 from regdiag.phrasing import count, listing
-from regdiag.structs import dataclass
 
 if TYPE_CHECKING:
     from regdiag.estimation.absorb.joint import Joint

@@ -1,5 +1,7 @@
 """Taking the effects out of columns, with a bound on the error that this leaves in them."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from regdiag.design.blocks import Block
@@ -10,7 +12,6 @@ from regdiag.estimation.absorb.effects import Effects, Explained, Within
 from regdiag.estimation.basis import Values, Weighting, require_moderate, weighted
 from regdiag.numerics.arrays import Floats, as_matrix, lengths
 from regdiag.numerics.rank import column_noise
-from regdiag.structs import dataclass
 
 _TOLERANCE, _REFINED_TOLERANCE = 1e-11, 1e-13
 _JOINT_NOISE = 1e-9

@@ -1,6 +1,7 @@
 """The estimated effects of some columns, and what is left of the columns without them."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,7 +12,6 @@ from regdiag.engine.plans import Plan, all_of
 from regdiag.estimation.basis import Values, Weighting
 from regdiag.numerics.arrays import Floats, Ints, as_matrix
 from regdiag.sources.frame import Field
-from regdiag.structs import dataclass
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ and otherwise solved by conjugate gradients: on the table of cells if that fits 
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
@@ -17,7 +18,6 @@ from regdiag.errors import UserError
 from regdiag.estimation.absorb.effects import reciprocal
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, Ints
-from regdiag.structs import dataclass
 
 _MOST_INVERTED = 2_000
 _MOST_WORK = 3e10  # multiplications at the speed of a dense product: about a second

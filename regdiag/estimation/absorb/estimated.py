@@ -1,6 +1,7 @@
 """What a prediction needs of the absorbed effects. It round-trips through JSON."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +11,6 @@ from regdiag.design.effects import EffectLevels
 from regdiag.estimation.absorb.effects import Dummies, Effects, Explained, reciprocal
 from regdiag.estimation.solution import Solution
 from regdiag.numerics.arrays import Bools, Floats, Ints
-from regdiag.structs import dataclass
 
 _MOST_CELLS = 250_000
 

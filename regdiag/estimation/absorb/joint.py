@@ -1,6 +1,7 @@
 """The effects of two or more terms, which must be found together."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate, combinations
 
@@ -15,7 +16,6 @@ from regdiag.estimation.absorb.equations import Inverse, LevelCells, conjugate_g
 from regdiag.estimation.absorb.structure import Structure
 from regdiag.estimation.basis import Weighting
 from regdiag.numerics.arrays import Floats, Ints
-from regdiag.structs import dataclass
 
 _BYTES_PER_CELL = 64  # a cell takes 12, but the table is copied as it grows, and half of the budget is the data's
 _CELLS_AT_ONCE = 1 << 20

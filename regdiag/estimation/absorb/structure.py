@@ -1,13 +1,13 @@
 """How the levels of several terms hang together, which decides the rank of their dummies."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 
 import numpy as np
 
 from regdiag.numerics.arrays import Bools, Ints
-from regdiag.structs import dataclass
 
 
 @dataclass(frozen=True, eq=False)

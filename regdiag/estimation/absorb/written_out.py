@@ -1,6 +1,6 @@
 """A model with its absorbed effects written out as dummies, for the methods that need every coefficient."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from regdiag.errors import Undefined
 from regdiag.estimation.absorb.absorption import Absorption
 from regdiag.estimation.absorb.effects import Dummies
 from regdiag.numerics.arrays import Floats, Ints
-from regdiag.structs import dataclass
 
 MOST_LEVELS = 200
 

@@ -1,7 +1,8 @@
 """Which covariance is wanted."""
 
+from dataclasses import dataclass
+
 from regdiag.sources.frame import Field
-from regdiag.structs import dataclass
 
 SERIAL_COVARIANCES = ("hac", "ewc")
 

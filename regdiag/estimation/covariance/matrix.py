@@ -1,7 +1,7 @@
 """An estimated covariance, and the tests that it gives."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -13,7 +13,6 @@ from regdiag.numerics.arrays import Floats, times
 from regdiag.numerics.distributions import f_p
 from regdiag.numerics.rank import inverse_form
 from regdiag.phrasing import count, number, p_clause
-from regdiag.structs import dataclass
 
 _NEGLIGIBLE = 1e-13
 

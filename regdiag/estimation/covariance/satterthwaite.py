@@ -1,13 +1,12 @@
 """The degrees of freedom of cr2: Satterthwaite's for one contrast, and Pustejovsky and Tipton's (2018) for several."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from regdiag.numerics.arrays import Floats, Ints
-from regdiag.structs import dataclass
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,7 @@
 """Observed against expected responses, in bins of the fitted values."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from regdiag.design.blocks import Block
@@ -8,7 +10,6 @@ from regdiag.engine.groups import code_sums
 from regdiag.engine.plans import Plan
 from regdiag.estimation.glm.fitting import GlmFit
 from regdiag.numerics.arrays import Floats, side_by_side
-from regdiag.structs import dataclass
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import field, fields, replace
+from dataclasses import dataclass, field, fields, replace
 
 import numpy as np
 
@@ -21,7 +21,6 @@ from regdiag.estimation.linear import fit_of
 from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.solution import LinearPredictor
 from regdiag.numerics.arrays import Floats, ratio, side_by_side
-from regdiag.structs import dataclass
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """A model's likelihood, and the weighted regression that approximates it at a point."""
 
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -13,7 +14,6 @@ from regdiag.estimation.basis import Values, Weighting, require_moderate
 from regdiag.estimation.glm.families import Family
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
-from regdiag.structs import dataclass
 
 _LEAST_WEIGHT = 1e-200
 _LARGEST_RESIDUAL = 1e16

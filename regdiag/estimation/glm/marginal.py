@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
@@ -27,7 +27,6 @@ from regdiag.estimation.glm.fitting import GlmFit
 from regdiag.language.syntax import ColumnRef, Node, fields_in
 from regdiag.numerics.arrays import Floats, Ints, side_by_side
 from regdiag.sources.frame import Field
-from regdiag.structs import dataclass
 
 MOST_LEVELS = 50
 

@@ -1,7 +1,7 @@
 """The errors of marginal effects. Absorbed effects have errors too, and count as their dummies would."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,7 +18,6 @@ from regdiag.estimation.glm.marginal import MarginalEffects
 from regdiag.numerics.arrays import Floats, side_by_side
 from regdiag.numerics.rank import span_of
 from regdiag.sources.frame import Field
-from regdiag.structs import dataclass
 
 JACKKNIFE_LIKE = ("cr2", "cr3")
 """Under these, an effect that rests on one cluster has no error, and so neither has a marginal effect."""

@@ -1,6 +1,7 @@
 """Newton's method as reweighted least squares. It ends at the maximum, or else in an error."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self
 
@@ -18,7 +19,6 @@ from regdiag.estimation.least_squares import solve
 from regdiag.estimation.levels import Split
 from regdiag.estimation.solution import LinearPredictor, Solution
 from regdiag.numerics.arrays import Floats
-from regdiag.structs import dataclass
 
 _MOST_STEPS = 150
 _SETTLED = 1e-4  # the point that such a step reaches is off by its square, and one more step follows

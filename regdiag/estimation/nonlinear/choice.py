@@ -1,9 +1,7 @@
 """Which nonlinear model is asked for. This file loads nothing slow."""
 
 from collections.abc import Mapping
-from dataclasses import field
-
-from regdiag.structs import dataclass
+from dataclasses import dataclass, field
 
 LINKS = ("exp-link", "logistic-link", "probit-link")
 KINDS_ON_A_COLUMN = ("power", "box-cox", "exp-regressor", "kink", "smooth-transition", "threshold")

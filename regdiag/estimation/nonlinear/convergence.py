@@ -1,6 +1,7 @@
 """Gauss-Newton steps on all the rows, and the verdict on where they end. An optimiser's own word is never taken."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,7 +13,6 @@ from regdiag.estimation.nonlinear.problem import NonlinearProblem, regress
 from regdiag.numerics.arrays import EPSILON, Bools, Floats, lengths, side_by_side
 from regdiag.numerics.rank import INPUT_NOISE, Span
 from regdiag.phrasing import agree, listing
-from regdiag.structs import dataclass
 
 # Shares of the residuals' length that the Jacobian may still explain: Bates and Watts's relative offset.
 _AIM = 1e-10

@@ -1,7 +1,7 @@
 """Nonlinear means at given parameters. This file loads nothing slow."""
 
 from abc import ABC, abstractmethod
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +14,6 @@ from regdiag.language.derivatives import derivatives
 from regdiag.language.evaluate import Scope, evaluate
 from regdiag.language.functions import ELEMENTARY
 from regdiag.numerics.arrays import Floats, side_by_side
-from regdiag.structs import dataclass
 
 LINK_FUNCTIONS = {"exp-link": "exp", "logistic-link": "plogis", "probit-link": "pnorm"}
 

@@ -6,6 +6,7 @@ rows are too many, only those of the most promising cells are fetched.
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -19,7 +20,6 @@ from regdiag.estimation.nonlinear.curves import on_values
 from regdiag.estimation.nonlinear.problem import NonlinearProblem
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools, Floats, Ints, side_by_side
-from regdiag.structs import dataclass
 
 _TRIM_PERCENT = 15
 _MOST_GRID_CELLS = 256

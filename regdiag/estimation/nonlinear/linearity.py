@@ -4,6 +4,8 @@ The threshold is not identified when the model is linear, so the largest score s
 Flipping the residuals' signs at random simulates it, whatever their variances.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from regdiag.engine.plans import Plan
@@ -13,7 +15,6 @@ from regdiag.estimation.nonlinear.cuts import admissible_ranks
 from regdiag.estimation.nonlinear.problem import NonlinearProblem, draw_rows, partial_out
 from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Floats
-from regdiag.structs import dataclass
 
 _DRAWS = 999
 _MOST_ROWS = 5_000

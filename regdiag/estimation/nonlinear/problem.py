@@ -1,6 +1,7 @@
 """What every search starts from: the model, and as many of the rows as may be held in memory."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -20,7 +21,6 @@ from regdiag.numerics.hashing import uniform_at
 from regdiag.numerics.r_factors import r_factor
 from regdiag.numerics.rank import Span, column_noise, span_of
 from regdiag.phrasing import count
-from regdiag.structs import dataclass
 
 _MOST_ROWS = 20_000
 _MOST_CELLS = 1_000_000

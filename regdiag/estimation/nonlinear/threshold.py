@@ -1,5 +1,6 @@
 """Two linear regimes that meet at an unknown value of q, and Hansen's (2000) interval for that value."""
 
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -15,7 +16,6 @@ from regdiag.estimation.nonlinear.problem import NonlinearProblem
 from regdiag.estimation.nonlinear.remarks import search_remarks
 from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Floats, side_by_side
-from regdiag.structs import dataclass
 
 # A regime's Gram matrix has eigenvalues from 0 to 1. This gives no weight to a direction that the regime lacks.
 _RIDGE = 1e-12

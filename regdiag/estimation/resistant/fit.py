@@ -1,7 +1,7 @@
 """The MM-estimate as a Fit, with the errors of Croux, Dhaene and Hoorelbeke (2003)."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from regdiag.estimation.resistant.bisquare import BREAKDOWN, psi_slope, rho, rho
 from regdiag.estimation.resistant.problem import MMEstimate
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, times
-from regdiag.structs import dataclass
 
 _SHRINKAGE = 1.207617  # E[w] / E[w·e²] for standard normal errors
 

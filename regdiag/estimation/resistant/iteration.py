@@ -1,5 +1,6 @@
 """Yohai's (1987) MM-estimate: from the search's start to the S-estimate, and from there to the M-estimate."""
 
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -12,7 +13,6 @@ from regdiag.estimation.resistant.pilot import conditioner
 from regdiag.estimation.resistant.problem import MMEstimate, ResistantProblem
 from regdiag.estimation.resistant.search import Effort, search
 from regdiag.numerics.arrays import Floats, times
-from regdiag.structs import dataclass
 
 _MOST_STEPS = 1_000
 _TRUST = 0.1  # how far one of Newton's steps may move a residual, as a share of the limit of rejection

@@ -1,6 +1,6 @@
 """A linear model in the form that the MM-estimate works on, and the estimate itself."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -11,7 +11,6 @@ from regdiag.estimation.basis import Weighting, weighted
 from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.resistant.bisquare import EFFICIENCY, room
 from regdiag.numerics.arrays import EPSILON, Floats, Ints
-from regdiag.structs import dataclass
 
 
 @dataclass(frozen=True, eq=False)

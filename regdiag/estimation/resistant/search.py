@@ -3,11 +3,12 @@
 Candidates are the rows of a matrix, so that each step serves them all at once.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from regdiag.estimation.resistant.bisquare import BREAKDOWN, room, scales
 from regdiag.numerics.arrays import Floats
-from regdiag.structs import dataclass
 
 _CELLS_AT_ONCE = 1 << 19
 _MOST_TRIMMED = 12

@@ -1,0 +1,1 @@
+"""`regdiag test` on rows that the fit has not seen."""

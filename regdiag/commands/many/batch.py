@@ -1,0 +1,231 @@
+"""Plain least squares for hundreds of groups or windows at once, with the numbers that single fits would give."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from regdiag.commands.fit.symptoms import residual_warnings
+from regdiag.commands.many.members import Member
+from regdiag.commands.shared.describing import coefficient_table
+from regdiag.commands.shared.request import Request
+from regdiag.design.blocks import Block
+from regdiag.design.design import Design
+from regdiag.design.mask import Mask, RowCounts
+from regdiag.design.missing_codes import holding_missing_codes
+from regdiag.design.sample import Sample
+from regdiag.diagnostics.symptoms import LARGE_COOK, DominantRow, Symptoms, is_autocorrelated, least_outlying
+from regdiag.estimation.covariance import CovarianceChoice
+from regdiag.estimation.stacked import (
+    KINDS,
+    ResidualChecks,
+    RunFactors,
+    alike_in_size,
+    columns_of,
+    factor_groups,
+    hac_lags,
+)
+from regdiag.estimation.stacked_fits import StackedFits, solve_stack
+from regdiag.numerics.arrays import Floats, Ints
+from regdiag.options import FitOptions
+from regdiag.phrasing import count
+from regdiag.report import Notice, Report
+from regdiag.sources.frame import Field, Frame
+
+LEAST_MODELS = 101
+"""Fewer are quick enough one by one."""
+
+_MOST_COLUMNS = 40
+_OTHER_ESTIMATORS = (
+    *("fgls", "restrict", "model", "start", "ar1", "resistant", "family", "instrument", "absorb"),
+    *("unit", "cluster", "omit", "estimate"),
+)
+
+
+def is_plain(request: Request[FitOptions]) -> bool:
+    """Whether the estimator is one that stacks."""
+    return not any(map(request.options.has, _OTHER_ESTIMATORS)) and request.estimator.covariance.kind in KINDS
+
+
+def is_stackable(design: Design) -> bool:
+    """Whether each model's columns are those of the whole, as they are not where knots or means are learnt."""
+    layout, terms = design.model.layout, design.spec.equation.terms
+    return layout.intercept and 1 < layout.width <= _MOST_COLUMNS and not (design.codebook.learnt or terms.offsets)
+
+
+def _precision_of(design: Design) -> float:
+    """The relative rounding of the model's data."""
+    is_single = any(each.single_precision for each in design.codebook.types.values())
+    return float(np.finfo(np.float32 if is_single else np.float64).eps)
+
+
+class FactoredGroup(NamedTuple):
+    row_counts: RowCounts
+    factors: RunFactors
+    worst_row: int
+    """The number of the row of largest Cook's distance."""
+
+
+def factor_each(
+    design: Design,
+    mask: Mask | None,
+    choice: CovarianceChoice,
+    checked: Sequence[Field],
+    frame: Frame,
+    groups: Sequence[slice],
+) -> list[FactoredGroup | None]:
+    """None for a group that a single fit may refuse: its rows are few, or a `checked` column holds a code like -99."""
+    width = design.model.layout.width
+    counts = [mask.row_counts(frame[rows]) if mask else RowCounts(rows.stop - rows.start) for rows in groups]
+    found: list[FactoredGroup | None] = [None] * len(groups)
+    used, sizes = mask.apply(frame) if mask else frame, np.array([each.used for each in counts])
+    starts, filled, is_sound = np.cumsum(sizes) - sizes, np.flatnonzero(sizes), sizes > width + 1
+    if not is_sound.any():
+        return found
+    for field in checked:
+        is_sound[filled[holding_missing_codes(used.columns[field], starts[filled])]] = False
+    columns, sound = columns_of(design, Block(used, used.rows, {})), np.flatnonzero(is_sound)
+    for alike in alike_in_size(sizes[sound].tolist(), width + 1, choice):
+        places = sound[alike]
+        factors = factor_groups(columns, starts[places], sizes[places], choice)
+        worst_rows = used.rows[starts[places] + ResidualChecks(*factors.residual_checks.T).place.astype(int)].tolist()
+        for each, place in enumerate(places.tolist()):
+            own = RunFactors._make(part[each : each + 1] for part in factors)
+            found[place] = FactoredGroup(counts[place], own, worst_rows[each])
+    return found
+
+
+@dataclass(frozen=True, eq=False)
+class StackedModels:
+    """The fits, with what makes reports of them."""
+
+    fits: StackedFits
+    formula: str
+    terms: Sequence[str]
+    is_weighted: bool
+    is_series: bool
+    choice: CovarianceChoice
+    level: float
+    alpha: float
+    wants_sections: bool
+
+    @classmethod
+    def of(
+        cls, factored: Sequence[RunFactors], sample: Sample, request: Request[FitOptions], wants_sections: bool
+    ) -> "StackedModels":
+        options, terms = request.options, list(sample.design.model.layout.names)
+        choice = request.estimator.covariance
+        stack = solve_stack(factored, choice, _precision_of(sample.design))
+        return cls(
+            stack,
+            options.formula,
+            terms,
+            bool(options.weights),
+            bool(options.time),
+            choice,
+            request.level,
+            request.alpha,
+            wants_sections,
+        )
+
+    def members(
+        self,
+        described: Sequence[tuple[tuple[str, ...], dict[str, Any], Sequence[Notice]]],
+        worst_rows: Callable[[Ints], Ints],
+    ) -> Iterator[Member | None]:
+        """Given each fit's name, `data` and warnings. None for a fit that must be made singly.
+
+        `worst_rows` gives, for some of the fits, the number of the row of largest Cook's distance.
+        """
+        symptoms = self._symptoms(worst_rows)
+        keys, values = self._coefficients
+        sizes, r_squared = self.fits.n.tolist(), self._summary[1][:, 0].tolist()
+        for place, (is_sound, (parts, data, warnings)) in enumerate(zip(self.fits.is_sound, described, strict=True)):
+            if place in symptoms:
+                warnings = [
+                    *warnings,
+                    *residual_warnings(symptoms[place], allows_dependence=self.choice.allows_dependence),
+                ]
+            report = partial(self._report, place, data, warnings)
+            member = Member(parts, report, self.terms, keys, values[place], sizes[place], r_squared[place], warnings)
+            yield member if is_sound else None
+
+    def _symptoms(self, worst_rows: Callable[[Ints], Ints]) -> dict[int, Symptoms]:
+        """Of those fits that have any."""
+        fits, checks, k = self.fits, self.fits.checks, len(self.terms)
+        dominated = [
+            place
+            for place in np.flatnonzero(fits.is_sound & (checks.cooks_distance > LARGE_COOK)).tolist()
+            if checks.squared_standardized[place] > least_outlying(fits.n[place], fits.n[place] - k)
+        ]
+        rows = dict(zip(dominated, worst_rows(np.array(dominated)).tolist(), strict=True)) if dominated else {}
+        is_serial = self.is_series & is_autocorrelated(checks.products, checks.squared_products, fits.n, k)
+        return {
+            place: Symptoms(
+                float(checks.products[place] / fits.n[place]) if is_serial[place] else None,
+                DominantRow(rows[place], float(checks.cooks_distance[place])) if place in rows else None,
+                bool(fits.is_binary[place]),
+            )
+            for place in [*np.flatnonzero(is_serial | fits.is_binary).tolist(), *rows]
+        }
+
+    @cached_property
+    def _coefficients(self) -> tuple[list[str], Floats]:
+        with np.errstate(all="ignore"):
+            columns = self.fits.inference(self.level, self.alpha)
+        if self.choice.is_robust:
+            del columns["robust_std_error"], columns["significance_depends"]
+        return list(columns), np.stack(list(columns.values()), axis=1)
+
+    @cached_property
+    def _summary(self) -> tuple[list[str], Floats]:
+        with np.errstate(all="ignore"):
+            columns = self.fits.summary()
+        return list(columns), np.stack(list(columns.values()), axis=1)
+
+    def _report(self, place: int, data: dict[str, Any], warnings: Sequence[Notice]) -> Report:
+        (keys, values), (figures, summaries) = self._coefficients, self._summary
+        n, k = int(self.fits.n[place]), len(self.terms)
+        records: list[dict[str, Any]] = [
+            {"term": term, **dict(zip(keys, line, strict=True))}
+            for term, line in zip(self.terms, values[place].T.tolist(), strict=True)
+        ]
+        sections = [coefficient_table(records, self.level)] if self.wants_sections else []
+        for record in () if self.choice.is_robust else records:
+            record["significance_depends"] = bool(record["significance_depends"])
+        document = {
+            "data": data,
+            "model": {
+                "formula": self.formula,
+                "method": "wls" if self.is_weighted else "ols",
+                "covariance": self.choice.kind,
+                "n": n,
+                "rank": k,
+                "df_resid": n - k,
+                "aliased": [],
+                "df_inference": n - k,
+                "clusters": [],
+                "hac_lags": hac_lags(self.choice, n),
+            },
+            "coefficients": records,
+            "summary": dict(zip(figures, summaries[place].tolist(), strict=True)),
+        }
+        facts = [count(n, "row"), f"{self.choice.kind} errors"]
+        return Report("fit", self.formula, facts, document, sections, "coefficients", warnings)
+
+
+def group_fields(source: str, rows_read: int, where: str | None, row_counts: RowCounts) -> dict[str, Any]:
+    """The JSON's `data`."""
+    filtered = rows_read - row_counts.used - row_counts.missing - row_counts.zero_weight
+    return {
+        "source": source,
+        "rows_read": rows_read,
+        "rows_used": row_counts.used,
+        "dropped": {"filtered": filtered, "missing": row_counts.missing, "zero_weight": row_counts.zero_weight},
+        "missing_by_column": dict(+row_counts.missing_by_column),
+        "where": where,
+        "first_time": None,
+        "last_time": None,
+    }

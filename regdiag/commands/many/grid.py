@@ -1,0 +1,122 @@
+"""The verdicts on a set of models, worst model first."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from regdiag.commands.many.members import Member
+from regdiag.phrasing import agree, count, listing
+from regdiag.render.cells import STATUS_WORDS
+from regdiag.report import Column, Finding, Findings, Paragraph, Records, Section, Snippet, Table
+
+_MOST_ROWS = 1_000
+_MOST_FINDINGS = 5
+_MOST_CURES = 20
+_WIDTH = 80
+_TITLE = "Verdicts by model"
+_SHORT = {"independence": "indep.", "stationarity": "station.", "collinearity": "collin.", "instruments": "instr."}
+_WORDS: dict[str, str] = {**STATUS_WORDS, "not_checked": "–"}  # type: ignore[dict-item]
+
+
+def grid_sections(members: Sequence[Member], *, cures: bool) -> list[Section]:
+    """The grid, the worst findings, and the next step for the worst model. With `cures`, first what was changed."""
+    ordered = sorted(members, key=lambda each: (not each.error, -_times(each, "violated"), -_times(each, "caution")))
+    violating = [each for each in ordered if _times(each, "violated")]
+    findings = [Finding("not_checked", each.name, each.error) for each in ordered[:_MOST_FINDINGS] if each.error]
+    for member in violating[:_MOST_FINDINGS]:
+        for verdict in member.report().document["assumptions"]:
+            if verdict["status"] == "violated":
+                findings.append(Finding("violated", member.name, f"{verdict['name'].title()}: {verdict['finding']}"))
+    fitted = sum(not each.error for each in members)
+    outcome = (
+        f"{len(violating) or 'None'} of {count(fitted, 'model')} {agree(len(violating) or 1, 'violates', 'violate')}"
+    )
+    is_backtest = any(list(each.statuses) == ["forecasts"] for each in members)
+    sections: list[Section] = [
+        *(_cures(members) if cures else ()),
+        _backtests(ordered) if is_backtest else _grid(ordered),
+    ]
+    if findings:
+        sections.append(Findings(findings[:_MOST_FINDINGS]))
+    correction = "Verdicts allow for the number of models, so what could be chance among them is a caution."
+    sections.append(Paragraph(f"{outcome} an assumption. {correction}"))
+    return [
+        *sections,
+        *(
+            Snippet(f"Next, for {'more on' if is_backtest else 'the cure of'} {each.name}", each.check)
+            for each in violating[:1]
+            if each.check
+        ),
+    ]
+
+
+def _cures(members: Sequence[Member]) -> list[Section]:
+    last = {each.name: steps[-1]["command"] for each in members if (steps := each.report().document.get("cure"))}
+    if not last:
+        return [Paragraph("No model was changed by a cure.")]
+    rest = f" These are the first {_MOST_CURES}, and JSON has them all." if len(last) > _MOST_CURES else ""
+    return [
+        Paragraph(f"Cures changed {len(last):,} of {count(len(members), 'model')} before these verdicts.{rest}"),
+        *(Snippet(f"{name} became", command) for name, command in list(last.items())[:_MOST_CURES]),
+    ]
+
+
+def _grid(members: Sequence[Member]) -> Table:
+    found: dict[str, set[str]] = {}
+    for member in members:
+        for name, status in member.statuses.items():
+            found.setdefault(name, set()).add(status)
+    names = [name for name, statuses in found.items() if statuses != {"not_checked"}]
+    notes = []
+
+    def is_wide(headings: Sequence[str]) -> bool:
+        widths = [
+            max(len(heading), 8 if "violated" in found[name] else 7)
+            for name, heading in zip(names, headings, strict=True)
+        ]
+        return min(16, max(len(each.name) for each in members)) + sum(widths) + 2 * len(widths) > _WIDTH
+
+    if is_wide(names) and (sound := [name for name in names if found[name] == {"ok"}]) and sound != names:
+        names = [name for name in names if name not in sound]
+        notes.append(f"Every model is ok on {listing(sound, limit=len(sound))}.")
+    headings = [_SHORT.get(name, name) for name in names] if is_wide(names) else names
+    rows = [
+        [member.name, *(_WORDS[member.statuses.get(name, "not_checked")] for name in names)]
+        for member in members[:_MOST_ROWS]
+    ]
+    return Table(_TITLE, [Column(heading, "text") for heading in ("model", *headings)], rows, [*notes, *_cut(members)])
+
+
+def _backtests(members: Sequence[Member]) -> Table:
+    """There is only one verdict, which leaves room for the forecasts' figures."""
+    summaries = [each.report().document.get("backtest", {}) for each in members[:_MOST_ROWS]]
+    headings = {"mean_error": "mean error", "rmse": "RMSE", "r_squared": "R²", "auc": "AUC", "coverage": "coverage"}
+    shown = [key for key in headings if any(each.get(key) is not None for each in summaries)]
+    rows = [
+        [member.name, _WORDS[member.statuses.get("forecasts", "not_checked")], *map(summary.get, ["n", *shown])]
+        for member, summary in zip(members, summaries, strict=False)
+    ]
+    columns = [Column("model", "text"), Column("forecasts", "text"), Column("new rows", "integer")]
+    return Table(_TITLE, [*columns, *(Column(headings[key]) for key in shown)], rows, _cut(members))
+
+
+def _cut(members: Sequence[Member]) -> list[str]:
+    note = f"These are the worst {_MOST_ROWS:,} of {len(members):,} models. JSON has them all."
+    return [note] if len(members) > _MOST_ROWS else []
+
+
+def _times(member: Member, status: str) -> int:
+    return list(member.statuses.values()).count(status)
+
+
+def test_records(members: Sequence[Member]) -> Records:
+    """One for each model and test, whose own name is in `test`."""
+    return Records(partial(_test_records, members))
+
+
+def _test_records(members: Sequence[Member]) -> Iterator[dict[str, Any]]:
+    for member in members:
+        if member.error:
+            yield {"name": member.name, "test": None, "error": member.error}
+        for record in member.report().document.get("tests", ()):
+            yield {"name": None, "test": record["name"], **record} | {"name": member.name}

@@ -1,0 +1,223 @@
+"""The groups that a column makes, and each one's rows. A group is what a filter on that column would keep."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from itertools import pairwise
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from regdiag.commands.many.formulas import refuse_too_many
+from regdiag.commands.many.sharing import SharedColumns, narrowed
+from regdiag.design.codebook import Level, level_name
+from regdiag.design.lags import belongs, series_picked_by
+from regdiag.design.row_index import counts_periods, distinct_times
+from regdiag.design.spec import ModelSpec
+from regdiag.engine.dataset import Dataset
+from regdiag.engine.plans import scan, total
+from regdiag.errors import UserError
+from regdiag.language.parser import spell_name
+from regdiag.mentions import option
+from regdiag.numerics.arrays import Bools, Floats, Ints
+from regdiag.numerics.arrow import from_numpy, positions, texts
+from regdiag.phrasing import count
+from regdiag.report import Notice
+from regdiag.sources.frame import Field, Frame, Kind, Loaded, Role, is_missing
+
+R = TypeVar("R")
+GroupWork: TypeAlias = Callable[[Frame, list[slice]], list[R]]
+"""Given rows in order of group, and where each group's lie, it has a result for each."""
+
+_CODE = Field("\0group", Role.LABEL)
+_CELLS_IN_A_PART = 1 << 20
+_LARGEST_IN_A_TABLE = 1 << 16
+
+
+def group_field(column: str) -> Field:
+    """How the column of groups is read."""
+    return Field(column, Role.CATEGORY)
+
+
+class Groups:
+    """Those that have a row which passes the filter, in the order of a category's levels."""
+
+    def __init__(self, column: str, shared: SharedColumns, specs: Sequence[ModelSpec]) -> None:
+        self._field, self._shared = group_field(column), shared
+        loaded = shared.loaded
+        self._kind = loaded.types[self._field].kind
+        found, unlabelled = loaded.frames.run(scan(partial(_levels, self._field, specs[0]), _merge), "Grouping")
+        if not found:
+            raise UserError(f"{option('by', column)} makes no groups: no row that is kept has a value there.")
+        declared = [level for level in dict.fromkeys(loaded.types[self._field].order) if level in found]
+        self._levels: list[Any] = [*declared, *sorted(found - set(declared))]
+        self.names = [level_name(bool(each) if self._kind is Kind.BOOLEAN else each) for each in self._levels]
+        self.warnings = []
+        if unlabelled:
+            self.warnings.append(
+                Notice("group-missing", f"{column} is missing in {count(unlabelled, 'row')}, left out.")
+            )
+        self.stand_alone = _stand_alone(specs, loaded)
+        """Whether a group's model needs no row outside the group."""
+        self._gathered: tuple[Loaded, Dataset[Frame], list[list[tuple[int, slice]]]] | None = None
+
+    def condition(self, group: int, where: str | None) -> str | None:
+        """The filter that picks the group. It is only `where` for a label that no quotes can hold."""
+        name = self.names[group]
+        if self._kind is Kind.TEXT:
+            if '"' in name and "'" in name and self.stand_alone:
+                return where
+            name = f"'{name}'" if '"' in name else f'"{name}"'
+        test = f"{spell_name(self._field.name)} == {name}"
+        return test if where is None else f"({where}) & {test}"
+
+    def loaded(self, group: int, fields: Sequence[Field]) -> Loaded:
+        """The group's rows, or all of them if its lags and periods reach outside it."""
+        sources = {field: self._field if self._is_same_column(field) else field for field in fields}
+        whole = self._shared.having(list(sources.values()))
+        if self.stand_alone:
+            frames, places = self._gather()
+            own = Dataset[Frame](frames.runner, [frames.parts[part] for part, _ in places[group]])
+            own = own.expand_each(partial(_rows_in, rows) for _, rows in places[group])
+            whole = replace(whole, frames=own, rows=self.size(group))
+        return narrowed(whole, sources)
+
+    def size(self, group: int) -> int:
+        """The rows that `loaded` gives."""
+        if not self.stand_alone:
+            return self._shared.loaded.rows
+        return sum(rows.stop - rows.start for _, rows in self._gather()[1][group])
+
+    def each_small(self, work: GroupWork[R], fields: Sequence[Field], label: str) -> dict[int, R]:
+        """The work on these columns of each group that is not large, many at once. It must pickle, like a scan."""
+        coded, parts, is_large = self._in_parts(fields)
+        small = coded.map(partial(_without, is_large)) if is_large.any() else coded
+        results = small.by_number(partial(_split, parts, is_large), partial(_on_each, work), label)
+        return {group: result for part in results for group, result in part.items()}
+
+    def _is_same_column(self, field: Field) -> bool:
+        """A filter reads numbers in another role, to the same values."""
+        is_numbers = self._kind is not Kind.TEXT and field.role in (Role.NUMBER, Role.VALUE)
+        return is_numbers and field.name == self._field.name and field not in self._shared.loaded.types
+
+    def _gather(self) -> tuple[Dataset[Frame], list[list[tuple[int, slice]]]]:
+        """The rows by group, in the file's order within each, and where each group's lie."""
+        loaded = self._shared.loaded
+        if self._gathered is None or self._gathered[0] is not loaded:
+            coded, parts, is_large = self._in_parts(list(loaded.types))
+            frames = coded.regroup(partial(_split, parts, is_large), _joined_by_group, "Grouping")
+            places: list[list[tuple[int, slice]]] = [[] for _ in self._levels]
+            for part, runs in enumerate(frames.stream(_runs, "Grouping")):
+                for group, rows in runs:
+                    places[group].append((part, rows))
+            self._gathered = loaded, frames, places
+        return self._gathered[1:]
+
+    def _in_parts(self, fields: Sequence[Field]) -> tuple[Dataset[Frame], Ints, Bools]:
+        """These columns with each row's group; the part of each group; and whether it is too large to share one."""
+        most = max(1, _CELLS_IN_A_PART // (len(fields) + 2))
+        is_large = self._sizes > most
+        is_first = (np.diff(np.cumsum(self._sizes) // most, prepend=0) > 0) | is_large | np.roll(is_large, 1)
+        return self._coded(fields), np.cumsum(is_first.astype(np.int64)), is_large
+
+    @cached_property
+    def _sizes(self) -> Ints:
+        groups = len(self._levels)
+        counting = total(lambda frame: np.bincount(_codes(frame) + 1, minlength=groups + 1)[1:])
+        return self._coded([]).run(counting, "Grouping")
+
+    def _coded(self, fields: Sequence[Field]) -> Dataset[Frame]:
+        levels = texts(self._levels) if self._kind is Kind.TEXT else np.array(self._levels)
+        return self._shared.loaded.frames.map(partial(_with_codes, self._field, levels, fields))
+
+
+def _stand_alone(specs: Sequence[ModelSpec], loaded: Loaded) -> bool:
+    """A panel's periods are the whole file's, and so are a series', unless the file is a long one of many series."""
+    if (time := specs[0].time) is None:
+        return True
+    if specs[0].unit or not any(map(counts_periods, specs)):
+        return not specs[0].unit
+    timed = loaded.frames.run(total(lambda frame: int((~np.isnan(frame.columns[time])).sum())))
+    return len(distinct_times(loaded.frames, time)) < timed
+
+
+def _levels(field: Field, spec: ModelSpec, frame: Frame) -> tuple[set[Level], int]:
+    """And how many of the rows that pass the filter have none."""
+    column = frame.columns[field]
+    if spec.where and (conditions := series_picked_by(spec.where)):
+        kept = np.flatnonzero(belongs(conditions, frame))
+        column = column[kept] if isinstance(column, np.ndarray) else column.take(from_numpy(kept))
+    distinct = (from_numpy(column, np.isnan(column)) if isinstance(column, np.ndarray) else column).unique()
+    return set(distinct.drop_null().to_pylist()), int(is_missing(column).sum())
+
+
+def _merge(earlier: tuple[set[Level], int], later: tuple[set[Level], int]) -> tuple[set[Level], int]:
+    earlier[0].update(later[0])
+    refuse_too_many(len(earlier[0]))
+    return earlier[0], earlier[1] + later[1]
+
+
+def _with_codes(field: Field, levels: Any, kept: Sequence[Field], frame: Frame) -> Frame:
+    column = frame.columns[field]
+    codes = _number_codes(column, levels) if isinstance(column, np.ndarray) else positions(column, levels)
+    return Frame({each: frame.columns[each] for each in kept} | {_CODE: codes.astype(np.int32)}, frame.rows)
+
+
+def _number_codes(column: Floats, levels: Floats) -> Ints:
+    """Groups are mostly numbered with small whole numbers, which a table finds several times as fast as a hash."""
+    if levels.min() >= 0 and levels.max() < _LARGEST_IN_A_TABLE and (levels == np.floor(levels)).all():
+        table = np.full(_LARGEST_IN_A_TABLE + 1, -1, np.int32)
+        table[levels.astype(np.int64)] = np.arange(len(levels))
+        with np.errstate(invalid="ignore"):
+            whole = column.astype(np.int64)
+        if (whole == column).all() and whole.min(initial=0) >= 0:
+            return table.take(whole, mode="clip")
+    return positions(from_numpy(column + 0.0), from_numpy(levels + 0.0))  # so that -0 is 0
+
+
+def _without(is_large: Bools, frame: Frame) -> Frame:
+    return frame[np.flatnonzero(~is_large[_codes(frame)])]
+
+
+def _codes(frame: Frame) -> Ints:
+    return np.asarray(frame.columns[_CODE])
+
+
+def _split(parts: Ints, is_large: Bools, frame: Frame) -> Iterator[tuple[Frame, int]]:
+    """Small groups go together into numbered parts. A large one keeps a part for each that it had."""
+    ordered = _by_group(frame)[np.count_nonzero(_codes(frame) < 0) :]
+    codes = _codes(ordered)
+    firsts = np.flatnonzero(np.diff(parts, prepend=-1))
+    for first, last in pairwise(sorted({*np.searchsorted(codes, firsts.astype(codes.dtype)).tolist(), len(codes)})):
+        within = int(frame.rows[0]) if is_large[codes[first]] else 0
+        piece = ordered[first:last]
+        # A slice of text would be counted, and spilled, with all the text that it was cut from.
+        own = {field: pa.concat_arrays([text]) for field, text in piece.columns.items() if isinstance(text, pa.Array)}
+        yield Frame(piece.columns | own, piece.rows), (int(parts[codes[first]]) << 48) + within
+
+
+def _joined_by_group(*pieces: Frame) -> Frame:
+    return _by_group(Frame.joined(pieces))
+
+
+def _by_group(frame: Frame) -> Frame:
+    """numpy sorts short integers by radix, with a pass for each byte."""
+    codes = _codes(frame) - _codes(frame).min(initial=np.iinfo(np.int32).max)
+    return frame.reordered(np.argsort(codes.astype(np.min_scalar_type(codes.max(initial=0))), kind="stable"))
+
+
+def _runs(frame: Frame) -> list[tuple[int, slice]]:
+    codes = _codes(frame)
+    cuts = [0, *(np.flatnonzero(codes[1:] != codes[:-1]) + 1).tolist(), len(codes)]
+    return [(int(codes[first]), slice(first, last)) for first, last in pairwise(cuts)]
+
+
+def _on_each(work: GroupWork[R], *pieces: Frame) -> dict[int, R]:
+    frame = _joined_by_group(*pieces)
+    runs = dict(_runs(frame))
+    return dict(zip(runs, work(frame, list(runs.values())), strict=True))
+
+
+def _rows_in(rows: slice, frame: Frame) -> list[Frame]:
+    return [frame[rows]]

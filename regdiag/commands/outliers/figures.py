@@ -1,0 +1,62 @@
+"""Influence plots."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from regdiag.commands.shared.plotted_rows import Shown, shown_rows
+from regdiag.design.sample import Sample
+from regdiag.estimation.regression import RegressionFit
+from regdiag.estimation.resistant import ResistantFit
+from regdiag.figures import Figure, Layer, Line, Plot, Rule, Stems
+from regdiag.influence.masking import Masking
+from regdiag.influence.measures import Limits, cooks_distances, is_among
+from regdiag.numerics.arrays import Bools, Floats
+
+
+def outliers_figures(
+    sample: Sample, fit: RegressionFit, limits: Limits, masking: Masking | None, seed: int
+) -> tuple[list[Figure], str]:
+    """The figures, and a note on them."""
+    if fit.is_exact:
+        return [], "The model fits exactly, so there are no residuals to plot."
+    shown = shown_rows(sample, fit, seed)
+    limits = replace(limits, cook=limits.cook * fit.overdispersion)
+    figures: list[Figure] = []
+    if masking:
+        is_masked = is_among(shown.rows.positions, masking.positions)
+        figures.append(_resistant_residuals("masked", shown, fit, masking.fitted(shown.rows), is_masked))
+    elif isinstance(fit, ResistantFit):
+        is_rejected = fit.mm.room(shown.rows) == 0
+        figures.append(_resistant_residuals("rejected", shown, fit, fit.fitted(shown.rows), is_rejected))
+    (x, name, scale), distances = shown.order(), cooks_distances(fit, shown.rows)
+    # A limit far above every row would flatten the plot.
+    limit = [Rule("y", limits.cook, "limit")] if (distances > limits.cook / 4).any() else []
+    layers: list[Layer] = [*limit, Stems(x, distances), shown.scatter(x, distances)[1]]
+    by_row = Plot(f"Cook's distance by {name}", name, "Cook's distance", layers, scale, "outliers")
+    return [*figures, leverage_plot(shown, fit, limits), by_row], shown.note
+
+
+def _resistant_residuals(flag: str, shown: Shown, fit: RegressionFit, fitted: Floats, is_flagged: Bools) -> Plot:
+    """The rows that a resistant fit rejects stand apart in its residuals."""
+    residuals = fit.model.response(shown.rows) - fitted
+    layers: list[Layer] = [Rule("y", 0), *shown.marking(fitted, residuals, is_flagged)]
+    return Plot(f"{flag.capitalize()} rows", "resistant fitted value", "resistant residual", layers, topic=flag)
+
+
+def leverage_plot(shown: Shown, fit: RegressionFit, limits: Limits) -> Plot:
+    """With contours of Cook's distance."""
+    leverages, distances = fit.leverages(shown.rows), cooks_distances(fit, shown.rows)
+    grid = np.linspace(0, min(1, 1.2 * leverages.max(where=leverages < 1, initial=1e-9)), 200)[1:]
+    contours = []
+    for level in _contour_levels(limits.cook, float(np.nanmax(distances, initial=0))):
+        height = np.sqrt(level * fit.k * (1 - grid) / grid)
+        contours += [Line(grid, height, f"Cook {level:.3g}", guide=True), Line(grid, -height, guide=True)]
+    points = shown.scatter(leverages, fit.standardized(shown.rows), notable=distances)
+    layers: list[Layer] = [Rule("y", 0), *contours, *points]
+    return Plot("Residuals against leverage", "leverage", "standardised residual", layers, topic="influence")
+
+
+def _contour_levels(limit: float, largest: float) -> list[float]:
+    """The limit, and a round level just below the worst row, which is sure to be in view."""
+    return sorted({limit, min(limit / 2, float(f"{0.7 * largest:.1g}")) or limit})

@@ -1,0 +1,116 @@
+"""The coefficients that a search ends with: refitted, penalised or averaged."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from regdiag.commands.shared.describing import (
+    coefficient_records,
+    coefficient_table,
+    errors_name,
+    model_warnings,
+    opening_fields,
+)
+from regdiag.commands.shared.request import Request
+from regdiag.design.sample import Sample
+from regdiag.numerics.arrays import Floats
+from regdiag.options import ModelOptions
+from regdiag.phrasing import count, listing, number
+from regdiag.report import Column, Notice, Paragraph, Section, Table
+from regdiag.selection.refit import refit
+from regdiag.selection.results import Average, PenaltyPath
+from regdiag.selection.search import Search
+from regdiag.selection.space import ModelSpace
+
+
+@dataclass(frozen=True)
+class CoefficientReport:
+    opening: dict[str, Any]
+    records: Sequence[dict[str, Any]]
+    sections: Sequence[Section]
+    warnings: Sequence[Notice]
+    facts: Sequence[str] = ()
+
+
+def describe_coefficients(sample: Sample, found: Search, request: Request[ModelOptions]) -> CoefficientReport:
+    """`model` in the JSON is the selected model, or the full one under a penalty or an average."""
+    result, design = found.result, sample.design
+    space, selected = result.selected.space, result.selected
+    fitted = sample.run(refit(design, sample.n, found, request.estimator.covariance), "Fitting")
+    estimates = fitted.estimates
+    opening = opening_fields(sample, fitted.method, estimates)
+    facts = [fitted.method] if found.settings.family else []
+    if absorbed := estimates.fit.absorbed_records:
+        facts.append(f"absorbing {listing([each['term'] for each in absorbed])}")
+    if result.path:
+        return CoefficientReport(opening, *_penalised(space, result.path), sample.warnings, facts)
+    if result.average:
+        warnings = [*sample.warnings, *_aliasing(estimates.fit.aliased)]
+        return CoefficientReport(opening, *_averaged(space, result.average), warnings, facts)
+    if found.keeps_only_effects:
+        opening["model"] |= {"formula": selected.formula, "rank": selected.k, "aliased": []}
+        opening["model"] |= dict.fromkeys(("df_resid", "df_inference"), sample.n - selected.k)
+        nothing = Paragraph("No term adds enough to the absorbed effects, so there are no coefficients to list.")
+        return CoefficientReport(opening, [], [nothing], sample.warnings, facts)
+    records = coefficient_records(estimates, request.level)
+    covariance = estimates.covariance
+    notes = [] if covariance.undefined else ["These p-values are too small: they take no account of the search."]
+    return CoefficientReport(
+        opening,
+        records,
+        [coefficient_table(records, request.level, notes, covariance)],
+        [*model_warnings(sample, estimates), *_overdispersion(fitted.overdispersion)],
+        [*facts, errors_name(covariance)],
+    )
+
+
+def _overdispersion(dispersion: float | None) -> list[Notice]:
+    if dispersion is None:
+        return []
+    message = (
+        f"The counts have {number(dispersion, 2)} times the variance that a Poisson likelihood assumes, so the "
+        "criterion favours too many terms. Judge those that it kept by their robust errors."
+    )
+    return [Notice("overdispersed", message)]
+
+
+def _penalised(space: ModelSpace, path: PenaltyPath) -> tuple[list[dict[str, Any]], list[Section]]:
+    chosen = path.chosen
+    columns = zip(space.layout.names, chosen.coefficients.tolist(), chosen.standardised.tolist(), strict=True)
+    rows = [[name, estimate, scaled or None] for name, estimate, scaled in columns if estimate]
+    zeros = space.layout.width - len(rows)
+    notes = [f"The penalty sets {count(zeros, 'other coefficient')} to zero."] if zeros else []
+    notes.append(
+        "Penalised estimates are biased towards zero and have no standard errors. A refit undoes the shrinking."
+    )
+    table = Table("Penalised coefficients", [Column("term", "text"), Column("estimate"), Column("per sd")], rows, notes)
+    return _records(space, chosen.coefficients, np.full(space.layout.width, np.nan)), [table]
+
+
+def _averaged(space: ModelSpace, average: Average) -> tuple[list[dict[str, Any]], list[Section]]:
+    inclusion = average.inclusion_by_column(space)
+    shown = {Column("estimate"): average.coefficients, Column("std error"): average.std_errors}
+    shown = {column: values for column, values in shown.items() if not np.isnan(values).all()}
+    rows = [
+        [name, *map(float, values), f"{share:.3f}"]
+        for name, share, *values in zip(space.layout.names, inclusion, *shown.values(), strict=True)
+    ]
+    note = "Inclusion is the weight of the models that have the term. In the others its coefficient counts as zero."
+    table = Table("Averaged coefficients", [Column("term", "text"), *shown, Column("inclusion")], rows, [note])
+    return _records(space, average.coefficients, average.std_errors), [table]
+
+
+def _aliasing(aliased: Sequence[str]) -> list[Notice]:
+    message = f"In models whose earlier terms explain {listing(aliased, conjunction='or')} exactly, it counts as zero."
+    return [Notice("aliased", message)] if aliased else []
+
+
+def _records(space: ModelSpace, estimates: Floats, errors: Floats) -> list[dict[str, Any]]:
+    untested = dict.fromkeys(("statistic", "p_value", "conf_low", "conf_high"), math.nan)
+    return [
+        {"term": name, "estimate": estimate + 0.0, "std_error": error, **untested}
+        for name, estimate, error in zip(space.layout.names, estimates.tolist(), errors.tolist(), strict=True)
+    ]

@@ -1,0 +1,187 @@
+"""The parts of a report that every command shares: the data, the model and its coefficients."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from regdiag.commands.shared.period import period_fields
+from regdiag.design.sample import Sample
+from regdiag.errors import Undefined
+from regdiag.estimation.covariance import Covariance
+from regdiag.estimation.estimates import Estimates
+from regdiag.estimation.regression import RegressionFit
+from regdiag.mentions import option
+from regdiag.numerics.arrays import Floats
+from regdiag.phrasing import agree, count, listing, sentence
+from regdiag.report import Column, Notice, Table
+
+_FEW_GROUPS = 20
+_METHOD_NAMES = {"ar1": "Prais-Winsten", "logit": "logit", "probit": "probit", "poisson": "Poisson"}
+
+
+def opening_fields(sample: Sample, method: str, estimates: Estimates) -> dict[str, Any]:
+    """`data` and `model`, and what the estimator has to say of itself."""
+    fit, covariance, row_counts = estimates.fit, estimates.covariance, sample.row_counts
+    model_text = sample.design.spec.model_text
+    dropped = {"filtered": row_counts.filtered, "missing": row_counts.missing, "zero_weight": row_counts.zero_weight}
+    if model_text.absorb:
+        dropped["singleton"] = row_counts.singleton
+    if model_text.absorb and model_text.family:
+        dropped["all_zero"] = row_counts.all_zero
+    fields: dict[str, Any] = {
+        "data": {
+            "source": sample.source,
+            "rows_read": sample.rows_read,
+            "rows_used": sample.n,
+            "dropped": dropped,
+            "missing_by_column": dict(row_counts.missing_by_column),
+            "where": model_text.where,
+            **period_fields(sample),
+        },
+        "model": {
+            "formula": fit.model.equation.text,
+            "method": method,
+            "covariance": covariance.kind,
+            "n": fit.n,
+            "rank": fit.k,
+            "df_resid": fit.df_residual,
+            "aliased": list(fit.aliased),
+            "df_inference": covariance.df,
+            "clusters": list(covariance.clusters),
+            "hac_lags": covariance.lags,
+        },
+    }
+    if fit.within:
+        fields["model"]["absorbed"] = fit.absorbed_records
+    return fields | {name: fit.details[name] for name in ("ar1", "resistant") if name in fit.details}
+
+
+def coefficient_records(estimates: Estimates, level: float) -> list[dict[str, Any]]:
+    """The JSON's `coefficients`."""
+    low, high = estimates.intervals(level)
+    columns = {"estimate": estimates.fit.coefficients, "std_error": estimates.std_errors}
+    columns |= {"statistic": estimates.statistics, "p_value": estimates.p_values, "conf_low": low, "conf_high": high}
+    if estimates.covariance.kind == "cr2":
+        columns["df"] = estimates.dfs
+    return records_of(estimates.fit.names, columns)
+
+
+def records_of(names: Sequence[str], columns: Mapping[str, Floats]) -> list[dict[str, Any]]:
+    """One for each term."""
+    return [{"term": name, **{key: float(each[j]) for key, each in columns.items()}} for j, name in enumerate(names)]
+
+
+def coefficient_table(
+    records: Sequence[dict[str, Any]],
+    level: float,
+    notes: Sequence[str] = (),
+    covariance: Covariance | None = None,
+    title: str = "Coefficients",
+) -> Table:
+    """A column that is undefined throughout is left out."""
+    columns = {
+        "estimate": Column("estimate"),
+        "std_error": Column("std error"),
+        "statistic": Column("z" if covariance and math.isinf(covariance.df) else "t", "statistic", is_secondary=True),
+        "df": Column("df", is_secondary=True),
+        "p_value": Column("p", "p"),
+        "conf_low": Column(f"{100 * level:g}% low"),
+        "conf_high": Column("high"),
+        "robust_std_error": Column(
+            "cr3 error" if covariance and covariance.clusters else "hc3 error", is_secondary=True
+        ),
+    }
+    shown = [key for key in columns if any(not math.isnan(record.get(key, math.nan)) for record in records)]
+    rows = [[record["term"], *(record[key] for key in shown)] for record in records]
+    return Table(title, [Column("term", "text"), *(columns[key] for key in shown)], rows, notes)
+
+
+def overall_sentences(estimates: Estimates, summary: Mapping[str, float]) -> Iterator[str]:
+    """The joint test of the slopes, and the likelihood."""
+    fit, is_asymptotic = estimates.fit, math.isinf(estimates.fit.df_inference)
+    if fit.overall_contrasts and len(fit.overall_contrasts[1]) and not estimates.covariance.undefined:
+        try:
+            yield f"{'Wald ' if is_asymptotic else ''}{estimates.overall_f}."
+        except Undefined as reason:
+            yield f"There is no overall {'test' if is_asymptotic else 'F'}: {reason}."
+    if not math.isnan(summary["aic"]):
+        yield f"Log-likelihood {summary['log_likelihood']:.1f}, AIC {summary['aic']:.1f}, BIC {summary['bic']:.1f}."
+
+
+def heading_facts(sample: Sample, method: str, estimates: Estimates) -> list[str]:
+    """The few words after the formula."""
+    summary = estimates.summary()
+    facts = [count(sample.n, "row") if sample.n == sample.rows_read else f"{sample.n:,} of {sample.rows_read:,} rows"]
+    if not math.isnan(summary.get("r_squared", math.nan)):
+        facts.append(f"{'R²' if estimates.fit.is_centred else 'uncentred R²'} {summary['r_squared']:.3f}")
+    if not math.isnan(summary.get("within_r_squared", math.nan)):
+        facts[-1] += f" (within {summary['within_r_squared']:.3f})"
+    if estimates.fit.within:
+        facts.append(f"absorbing {listing([each['term'] for each in estimates.fit.absorbed_records])}")
+    if "auc" in summary:
+        facts.append(f"AUC {summary['auc']:.3f}")
+    if method != "ols":
+        facts.append(method_name(method))
+    return [*facts, errors_name(estimates.covariance)]
+
+
+def method_name(method: str) -> str:
+    """As a heading writes it."""
+    return _METHOD_NAMES.get(method, method.upper())
+
+
+def errors_name(covariance: Covariance) -> str:
+    """As in 'hac errors, 4 lags' or '48 clusters'."""
+    kind = covariance.kind
+    if covariance.clusters:
+        clusters = "".join(f"{groups:,} × " for groups in covariance.clusters[:-1])
+        clusters += count(covariance.clusters[-1], "cluster")
+        return clusters if kind == "cluster" else f"{kind} errors, {clusters}"
+    if kind == "ewc":
+        return f"ewc errors, {count(int(covariance.df), 'cosine')}"
+    name = "Driscoll-Kraay errors" if covariance.periods else f"{kind} errors"
+    return name if covariance.lags is None else f"{name}, {count(covariance.lags, 'lag')}"
+
+
+def model_warnings(sample: Sample, estimates: Estimates) -> list[Notice]:
+    """About the data, the aliased columns and the errors."""
+    return [*sample.warnings, *_alias_warnings(estimates.fit), *_covariance_warnings(estimates)]
+
+
+def _alias_warnings(fit: RegressionFit) -> Iterator[Notice]:
+    spread = fit.spread
+    zeros = {name for name, low, high in zip(fit.names, spread.low, spread.high, strict=True) if low == high == 0}
+    others = "the absorbed effects, with any earlier terms," if fit.within else "the earlier terms"
+    for is_zero, why in {False: others + " explain {} exactly", True: "every row used has zero for {}"}.items():
+        if names := [name for name in fit.aliased if (name in zeros) == is_zero]:
+            verb, them = agree(len(names), "is", "are"), agree(len(names), "it", "them")
+            yield Notice("aliased", f"{listing(names)} {verb} aliased, and left out: {why.format(them)}.")
+
+
+def _covariance_warnings(estimates: Estimates) -> Iterator[Notice]:
+    fit, covariance = estimates.fit, estimates.covariance
+    if covariance.undefined:
+        yield Notice("errors-undefined", sentence(f"there are no standard errors: {covariance.undefined}"))
+        return
+    errors = zip(fit.names, estimates.std_errors, fit.basis.kept, strict=True)
+    if unknown := [name for name, error, kept in errors if kept and math.isnan(error)]:
+        is_lone = covariance.unit_leverage is not None
+        why = f"rests on {covariance.lone_support}" if is_lone else "has no variation in the residuals to go by"
+        subject = agree(len(unknown), "it", "each")
+        yield Notice(
+            "errors-undefined", f"There is no {covariance.kind} error for {listing(unknown)}: {subject} {why}."
+        )
+    if covariance.was_repaired:
+        message = "The two-way clustered covariance had negative eigenvalues, which were set to zero."
+        yield Notice("covariance-repaired", message)
+    if covariance.holds_effects_fixed:
+        message = f"Too many effects cross the clusters for exact {covariance.kind} errors, so they are held fixed."
+        yield Notice("effects-held-fixed", message)
+    if covariance.kind == "cluster" and min(covariance.clusters) < _FEW_GROUPS:
+        message = f"With only {min(covariance.clusters)} clusters, the standard errors may well be too small."
+        if len(covariance.clusters) == 1 and not fit.is_resistant:
+            message += f" {option('cov', 'cr2')} allows for that."
+        yield Notice("few-clusters", message)
+    if covariance.kind == "hac" and covariance.periods and covariance.periods < _FEW_GROUPS:
+        message = f"With only {covariance.periods} periods, Driscoll-Kraay errors may well be too small."
+        yield Notice("few-periods", message)

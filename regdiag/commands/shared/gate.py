@@ -1,0 +1,91 @@
+"""The conditions on which `test` fails a build."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from regdiag.diagnostics.battery import TestOutcome
+from regdiag.diagnostics.catalogue import ALIASES, CATALOGUE
+from regdiag.errors import UserError, did_you_mean
+from regdiag.mentions import option
+from regdiag.phrasing import listing
+from regdiag.report import Notice
+from regdiag.verdicts.verdict import ASSUMPTIONS, Verdict
+
+_STATUSES = ("violated", "caution")
+_NEVER_VIOLATED = ("normality", "collinearity")
+
+
+@dataclass(frozen=True)
+class Gate:
+    fail_on: Sequence[str]
+    """Statuses, assumptions and tests, in lower case."""
+    names: Sequence[str] = (*ASSUMPTIONS, *CATALOGUE, *ALIASES)
+    """The assumptions and tests that may be named."""
+
+    def __post_init__(self) -> None:
+        known = [*_STATUSES, *self.names]
+        for word in self.fail_on:
+            if word not in known:
+                raise UserError(
+                    f"{option('fail_on')}: there is no test or assumption '{word}'.{did_you_mean(word, known)}"
+                )
+
+    @property
+    def assumptions(self) -> list[str]:
+        return [word for word in self.fail_on if word in ASSUMPTIONS]
+
+    @property
+    def tests(self) -> list[str]:
+        return [ALIASES.get(word, word) for word in self.fail_on if word not in (*_STATUSES, *ASSUMPTIONS)]
+
+    @property
+    def goes_by_verdicts(self) -> bool:
+        return len(self.tests) < len(self.fail_on)
+
+    def reasons(self, verdicts: Sequence[Verdict], outcomes: Sequence[TestOutcome], alpha: float) -> str:
+        """Why it trips, or nothing. A gate that could not trip is an error."""
+        found = {each.diagnostic.name: each.result.p_value if each.result else str(each.skipped) for each in outcomes}
+        return self.reasons_given(verdicts, found, alpha)
+
+    def reasons_given(self, verdicts: Sequence[Verdict], p_values: Mapping[str, float | str], alpha: float) -> str:
+        """`p_values` has each test's, or else why it was skipped."""
+        rejections = []
+        for name, p in p_values.items():
+            if name not in self.tests:
+                continue
+            if isinstance(p, str) or math.isnan(p):
+                why = f"could not be run: {p}" if isinstance(p, str) else "has no p-value"
+                raise UserError(f"{option('fail_on')} names {name}, which {why}.")
+            if p < alpha:
+                rejections.append(f"{name} rejects")
+        by_name = {each.name: each for each in verdicts}
+        for name in self.assumptions:
+            if name not in by_name or by_name[name].status == "not_checked":
+                why = by_name[name].finding if name in by_name else "This kind of model does not have it."
+                raise UserError(f"{option('fail_on')} names {name}, which could not be checked. {why}")
+        reasons = [f"{each.name}: {each.status}" for each in verdicts if self._trips(each)]
+        return "; ".join(reasons + rejections)
+
+    def fields(self, reasons: str) -> dict[str, Any]:
+        """For the JSON report."""
+        return {"fail_on": list(self.fail_on), "tripped": bool(reasons)}
+
+    def warnings(self, verdicts: Sequence[Verdict], outcomes: Sequence[TestOutcome]) -> list[Notice]:
+        """What a gate on the verdicts lets through unseen."""
+        if not set(self.fail_on) & set(_STATUSES):
+            return []
+        tried, messages = {each.diagnostic.assumption for each in outcomes}, []
+        if unchecked := [each.name for each in verdicts if each.name in tried and each.status == "not_checked"]:
+            messages.append(f"{option('fail_on')} cannot trip on {listing(unchecked)}, which could not be checked.")
+        for name in (each.diagnostic.name for each in outcomes if not each.diagnostic.assumption):
+            if name not in self.tests:
+                messages.append(f"No verdict rests on the {name} test. To fail on it, add {option('fail_on', name)}.")
+        return [Notice("gate-incomplete", message) for message in messages]
+
+    def _trips(self, verdict: Verdict) -> bool:
+        is_named = verdict.name in self.fail_on
+        if verdict.status == "caution":
+            return "caution" in self.fail_on or (is_named and verdict.name in _NEVER_VIOLATED)
+        return verdict.status == "violated" and (is_named or bool(set(self.fail_on) & set(_STATUSES)))

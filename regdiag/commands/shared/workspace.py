@@ -1,0 +1,80 @@
+"""Where a command does its work, and what its client will do with the report."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from regdiag.design.parsed_formula import ParsedFormula
+from regdiag.design.sample import Sample, prepare
+from regdiag.design.spec import ModelText
+from regdiag.engine.runner import Runner
+from regdiag.sources.opening import open_source
+from regdiag.sources.options import ReadOptions
+from regdiag.sources.source import Source
+
+
+@dataclass(frozen=True, eq=False)
+class InMemory:
+    """A DataFrame or an Arrow table; for `predict`, also the document of a saved fit."""
+
+    value: Any
+    name: str = "data"
+
+
+@dataclass(frozen=True, eq=False)
+class Opened:
+    """One model's share of the data that a set of models has read: its columns, or for `fit` its very rows."""
+
+    name: str
+    value: Source | Sample
+
+
+Data: TypeAlias = str | InMemory | Opened
+"""A string is a path, a pattern or '-'."""
+
+
+def name_of(data: Data) -> str:
+    return data if isinstance(data, str) else data.name
+
+
+@dataclass(frozen=True)
+class Workspace:
+    runner: Runner
+    cleanup: ExitStack
+    protect: Callable[[Sequence[str]], None]
+    """Raises UserError if an output would overwrite one of these inputs."""
+    wants_figures: bool = False
+    wants_sections: bool = True
+    """False where only JSON, CSV or Parquet is written."""
+    wants_saved_fit: bool = False
+    """That `fit` add to its document what `predict` needs."""
+    models: int = 1
+    """How many models this run judges, so that each verdict can allow for the others."""
+
+    def open(self, data: Data, names: Sequence[str], reading: ReadOptions) -> Source:
+        if isinstance(data, Opened):
+            assert isinstance(data.value, Source)
+            return data.value
+        if isinstance(data, InMemory):
+            from regdiag.sources.arrow.in_memory import memory_source
+
+            return memory_source(data.value, data.name, names, reading)
+        source = open_source(data, names, reading, self.cleanup)
+        self.protect(source.paths)
+        return source
+
+    def load(
+        self,
+        data: Data,
+        model_text: ModelText,
+        reading: ReadOptions,
+        chunk_rows: int | None,
+        *,
+        examines_rows: bool = False,
+    ) -> Sample:
+        if isinstance(data, Opened) and isinstance(data.value, Sample):
+            return data.value
+        parsed = ParsedFormula(model_text)
+        source = self.open(data, parsed.header_names, reading)
+        return prepare(parsed, source, self.runner, chunk_rows, examines_rows=examines_rows)

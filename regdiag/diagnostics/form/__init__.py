@@ -1,0 +1,1 @@
+"""Tests that the mean is rightly specified."""

@@ -1,0 +1,38 @@
+"""What the panel tests share: the units, numbered."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from regdiag.design.blocks import Block
+from regdiag.diagnostics.fitted_model import FittedModel
+from regdiag.engine.groups import indexed_sums
+from regdiag.engine.plans import Plan
+from regdiag.errors import Undefined
+from regdiag.estimation.absorb.effects import Dummies
+from regdiag.numerics.arrays import Ints
+from regdiag.numerics.labels import LabelIndex
+
+
+@dataclass(frozen=True)
+class Units(Dummies):
+    """Those that have rows, numbered in the rows' order."""
+
+    index: LabelIndex
+
+    def codes(self, block: Block) -> Ints:
+        return block.remember(self.index, lambda: self.index.codes(block.frame.columns[self.field]))
+
+
+def units_of(model: FittedModel) -> Plan[Units]:
+    """There are at least two, or the test is undefined."""
+    unit = model.design.spec.unit
+    assert unit is not None
+
+    def number() -> Plan[Units]:
+        index, _ = yield from indexed_sums(lambda block: block.frame.columns[unit], lambda block: np.ones(len(block)))
+        if len(index) < 2:
+            raise Undefined("all the rows belong to one unit")
+        return Units(unit, len(index), (unit,), index)
+
+    return model.shared("units", number)

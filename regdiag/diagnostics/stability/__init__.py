@@ -1,0 +1,1 @@
+"""Tests for breaks in the coefficients."""

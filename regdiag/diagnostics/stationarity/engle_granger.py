@@ -1,0 +1,24 @@
+"""Engle and Granger's (1987) test that the series are not cointegrated: the residuals have a unit root."""
+
+from regdiag.diagnostics.fitted_model import FittedModel
+from regdiag.diagnostics.result import TestResult
+from regdiag.diagnostics.stationarity.dickey_fuller import dickey_fuller, thinning
+from regdiag.diagnostics.stationarity.series import has_trend, regressor_series
+from regdiag.engine.plans import Plan, together
+from regdiag.errors import Undefined
+from regdiag.numerics.mackinnon import dickey_fuller_p
+
+
+def engle_granger(model: FittedModel) -> Plan[TestResult]:
+    """Matches coint(autolag="BIC") in statsmodels."""
+    ar1, trend = model.estimation.ar1, has_trend(model.design)
+    fit = ar1.untransformed if ar1 else model.fit  # the transformation would hide a unit root
+    if fit.is_centred and fit.k <= 1 + trend:
+        raise Undefined("the model has no other series, so adf already tests its residuals")
+    regressors, (statistic, lags) = yield from together(
+        regressor_series(model), dickey_fuller(fit.raw_residuals, fit.n, 0, "the residual")
+    )
+    series = 1 + len(regressors)
+    p_value = dickey_fuller_p(statistic, series, has_trend=trend)
+    details = {"series_count": series, "lags": lags, "trend": trend, **thinning(fit.n)}
+    return TestResult(statistic, "Engle-Granger", (series,), p_value, details)

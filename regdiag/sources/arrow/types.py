@@ -1,0 +1,90 @@
+"""What the Arrow types of pandas, Spark and databases mean, and Arrow forms for what it has no type for."""
+
+import json
+import re
+import uuid
+import warnings
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from regdiag.numerics.arrow import blank_out, from_numpy, texts, to_bools, to_ints
+from regdiag.sources.cells.labels import as_text
+
+CODE, RANK, LABEL, COUNT, START = (f"regdiag.{part}" for part in ("code", "rank", "label", "count", "start"))
+
+_FORMER_FREQUENCIES = {"A": "Y", "H": "h", "T": "min", "S": "s", "L": "ms", "U": "us", "N": "ns"}
+
+
+def labelled(codes: pa.Array, labels: pa.Array) -> pa.Array:
+    """Categories in the order of their codes, which serve where a number is needed."""
+    return pa.StructArray.from_arrays([codes, labels], [CODE, LABEL])
+
+
+def periods(counts: pa.Array, starts: pa.Array, labels: pa.Array) -> pa.Array:
+    """Times that count in a unit of their own, each with its first moment and its name."""
+    return pa.StructArray.from_arrays([counts, starts, labels], [COUNT, START, LABEL])
+
+
+def interpreted(cells: pa.Array, field: pa.Field | None = None) -> pa.Array:
+    """The cells without extension types. One that is not registered is named only in the field's metadata."""
+    metadata = (field.metadata if field else None) or {}
+    name, details = metadata.get(b"ARROW:extension:name", b"").decode(), metadata.get(b"ARROW:extension:metadata")
+    if pa.types.is_dictionary(cells.type):
+        levels = interpreted(cells.dictionary, field)
+        if pa.types.is_string_view(levels.type):
+            levels = levels.cast(pa.string())
+        if any(key.startswith(b"_PL_CATEGORICAL") for key in metadata):
+            # polars sorts these by their text, whatever order they are stored in.
+            unranked = [pa.nulls(len(cells), pa.int8()), levels.take(cells.indices)]
+            return pa.StructArray.from_arrays(unranked, [RANK, LABEL])
+        if pa.types.is_struct(levels.type) and levels.type.get_field_index(LABEL) >= 0:
+            ranked = [from_numpy(np.arange(len(levels))), levels.field(LABEL)]
+            return pa.StructArray.from_arrays(ranked, [RANK, LABEL]).take(cells.indices)
+        return pa.DictionaryArray.from_arrays(cells.indices, levels)
+    if isinstance(cells.type, pa.BaseExtensionType):
+        name = cells.type.extension_name
+        details = cells.type.__arrow_ext_serialize__() if name.startswith("pandas.") else None
+        cells = cells.storage
+    if name == "pandas.period":
+        return _pandas_periods(cells, json.loads(details or "{}")["freq"])
+    if name == "pandas.interval":
+        return _intervals(cells, json.loads(details or "{}")["closed"])
+    if cells.type == pa.binary(16):
+        written = texts(str(uuid.UUID(bytes=cell)) if cell else "" for cell in cells.to_pylist())
+        return blank_out(written, to_bools(cells.is_null()))
+    return cells
+
+
+def as_category(cells: pa.Array) -> pa.Array:
+    """Parquet stores a pandas category as a dictionary only if its levels are text."""
+    if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
+        return labelled(cells, as_text(cells))
+    return cells
+
+
+def _pandas_periods(ordinals: pa.Array, frequency: str) -> pa.Array:
+    import pandas as pd
+
+    frequency = re.sub(r"^(\d*)([AHTSLUN])\b", lambda found: found[1] + _FORMER_FREQUENCIES[found[2]], frequency)
+    missing = to_bools(ordinals.is_null())
+    distinct, places = np.unique(np.where(missing, 0, to_ints(ordinals)), return_inverse=True)
+    with warnings.catch_warnings(action="ignore"):  # business days are deprecated
+        index: Any = pd.PeriodIndex.from_ordinals(distinct, freq=frequency)
+        starts = from_numpy(index.asfreq("us", "start").asi8).cast(pa.timestamp("us"))
+        labels = texts(index.astype(str))
+    rows = from_numpy(places, missing)
+    return periods(ordinals, starts.take(rows), labels.take(rows))
+
+
+def _intervals(cells: pa.Array, closed: str) -> pa.Array:
+    left, right = cells.flatten()
+    opening, comma, closing, nothing = texts(
+        ["[" if closed in ("left", "both") else "(", ", ", "]" if closed in ("right", "both") else ")", ""]
+    )
+    labels = pc.binary_join_element_wise(opening, as_text(left), comma, as_text(right), closing, nothing)
+    return pa.StructArray.from_arrays(
+        [left.cast(pa.int64()) if pa.types.is_temporal(left.type) else left, labels], [RANK, LABEL]
+    )

@@ -1,0 +1,1 @@
+"""Delimited text, and the titles, notes and totals round its data."""
