@@ -86,11 +86,13 @@ class FitKeywords(SharedKeywords, total=False):
     step: int | None
     omit: Text
     estimate: Texts
+    keep_history: Switch
 
 
 class TestKeywords(SharedKeywords, total=False):
     by: Text
     test: Texts
+    focus: Texts
     hypothesis: Text
     add: Text
     power: int | None

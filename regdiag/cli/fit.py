@@ -32,6 +32,7 @@ from regdiag.options import FitOptions
     multiple=True,
     help="A function of the coefficients, with its delta-method error, as in 'ratio = a / b'. Repeats.",
 )
+@option("--keep-history", is_flag=True, help="Let a saved fit hold the last rows that its lags need to forecast.")
 @option("--window", group="Many models", metavar="N", help="One model for each run of this many rows, under --time.")
 @option("--step", group="Many models", metavar="N", help="The rows from one window to the next. Default: 1.")
 @shared_parameters(many=True)

@@ -45,6 +45,13 @@ def _complete_tests(_: click.Context, parameter: click.Parameter, incomplete: st
     "Instruments: first-stage, wu-hausman, sargan, anderson-rubin. "
     "Forecasts: bias, chow-forecast, kupiec, christoffersen.",
 )
+@option(
+    "--focus",
+    metavar="TERM",
+    multiple=True,
+    shell_complete=complete_terms,
+    help="The term whose effect you want to know. Faults are judged by what they do to it. Repeats.",
+)
 @option("--hypothesis", metavar="EQUATIONS", help="Test linear equations in the coefficients, as in 'a = 0, b = c'.")
 @option("--add", metavar="TERMS", shell_complete=complete_terms, help="Test whether these terms belong in the model.")
 @option("--power", metavar="M", help="The highest power of the fitted values in RESET. Default: 3.")

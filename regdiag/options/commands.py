@@ -44,6 +44,7 @@ class FitOptions(ManyOptions):
     step: int | None = None
     omit: str | None = None
     estimate: tuple[str, ...] = ()
+    keep_history: bool = False
 
     def __post_init__(self) -> None:
         if self.omit is not None:
@@ -92,6 +93,7 @@ class TestOptions(NewRowsOptions, ManyOptions):
     __test__ = False  # not one for pytest to collect
 
     test: tuple[str, ...] = ()
+    focus: tuple[str, ...] = ()
     hypothesis: str | None = None
     add: str | None = None
     power: int | None = None
