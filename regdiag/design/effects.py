@@ -1,9 +1,11 @@
 """The levels of absorbed effects: their codes, and the rows that tell nothing once the effects are fitted."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from itertools import combinations
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -11,10 +13,14 @@ from regdiag.design.codes import coded, labels_in
 from regdiag.design.keeping import held, kept
 from regdiag.design.singletons import LevelTotals
 from regdiag.engine.dataset import Dataset, Part
+from regdiag.engine.plans import all_of
 from regdiag.numerics.arrays import Bools, Ints
 from regdiag.numerics.arrow import Texts, from_numpy
 from regdiag.numerics.labels import LabelIndex
 from regdiag.sources.frame import Field, Frame, Role
+
+if TYPE_CHECKING:
+    from regdiag.design.separated_rows import TiedLevels
 
 _LABEL = "Coding the effects"
 
@@ -47,8 +53,8 @@ class CodedFrames(NamedTuple):
     effects: list[EffectLevels]
     sizes: list[int]
     """The rows left in each frame."""
-    singletons: int
-    all_zero: int
+    dropped: Counter[str]
+    """By the fields of RowCounts."""
 
 
 def with_effect_codes(
@@ -56,7 +62,7 @@ def with_effect_codes(
 ) -> CodedFrames:
     """Drop the rows that are alone in a level, repeatedly, and give the rest their codes.
 
-    With `is_positive`, levels in which it holds for no row go too.
+    With `is_positive`, levels in which it holds for no row go too, and so do the rows that two terms separate.
     """
 
     def labels_of(frame: Frame) -> tuple[list[Texts], list[Bools]]:
@@ -71,32 +77,52 @@ def with_effect_codes(
             totals.add(np.concatenate(waiting, axis=1), list(map(len, indexes)))
             tables += held(runner, waiting, _LABEL)
             waiting = []
-    singletons = all_zero = 0
+    stored: Dataset[Any] = Dataset(runner, [Part(table) for table in tables])
+    dropped, sizes = Counter[str](), list(map(len, indexes))
+    ties: list[TiedLevels] = []
     while True:
-        singletons += totals.drop_singletons()
-        if not (is_positive and any(zero.any() for zero in totals.all_zero())):
+        dropped["singleton"] += totals.drop_singletons()
+        alive = [rows > 0 for rows in totals.rows]
+        if not is_positive:
             break
-        alive = [(rows > 0) & ~zero for rows, zero in zip(totals.rows, totals.all_zero(), strict=True)]
-        all_zero += int(totals.rows[0].sum())
-        totals, sizes = LevelTotals(len(terms)), list(map(len, alive))
-        stored: Dataset[Any] = Dataset(runner, [Part(table) for table in tables])
-        for table in stored.stream(partial(_rows_alive, alive), _LABEL):
+        if any(zero.any() for zero in totals.all_zero()):
+            cause, alive = (
+                "all_zero",
+                [has_rows & ~zero for has_rows, zero in zip(alive, totals.all_zero(), strict=True)],
+            )
+        elif separating := _separating_pairs(stored.map(partial(_rows_left, alive, ties)), sizes):
+            cause, ties = "separated", [*ties, *separating]
+        else:
+            break
+        before, totals = int(totals.rows[0].sum()), LevelTotals(len(terms))
+        for table in stored.stream(partial(_rows_left, alive, ties), _LABEL):
             totals.add(table, sizes)
-        all_zero -= int(totals.rows[0].sum())
-    alive = [rows > 0 for rows in totals.rows]
-    new_codes = [np.where(each, np.cumsum(each) - 1, -1).astype(np.int32) for each in alive]
-    left, sizes = kept(frames, tables, partial(_with_codes, list(map(code_field, terms)), new_codes), _LABEL)
-    labels = [index.labels.filter(from_numpy(each)) for index, each in zip(indexes, alive, strict=True)]
-    return CodedFrames(left, list(map(EffectLevels, terms, labels)), sizes, singletons, all_zero)
+        dropped[cause] += before - int(totals.rows[0].sum())
+    new_codes = [np.where(has_rows, np.cumsum(has_rows) - 1, -1).astype(np.int32) for has_rows in alive]
+    left, sizes = kept(frames, tables, partial(_with_codes, list(map(code_field, terms)), new_codes, ties), _LABEL)
+    labels = [index.labels.filter(from_numpy(has_rows)) for index, has_rows in zip(indexes, alive, strict=True)]
+    return CodedFrames(left, list(map(EffectLevels, terms, labels)), sizes, dropped)
 
 
-def _rows_alive(alive: Sequence[Bools], table: Ints) -> Ints:
-    return np.asarray(table[:, np.logical_and.reduce([each[row] for each, row in zip(alive, table, strict=False)])])
+def _separating_pairs(tables: Dataset[Any], sizes: list[int]) -> "list[TiedLevels]":
+    if len(sizes) < 2:
+        return []
+    from regdiag.design.separated_rows import tied_levels  # scipy.sparse is slow to load
+
+    plans = [tied_levels(first, second, sizes) for first, second in combinations(range(len(sizes)), 2)]
+    return list(filter(None, tables.run(all_of(plans), _LABEL)))
 
 
-def _with_codes(fields: Sequence[Field], new_codes: Sequence[Any], frame: Frame, table: Ints) -> tuple[Frame, int]:
+def _rows_left(alive: Sequence[Bools], ties: "Sequence[TiedLevels]", table: Ints) -> Ints:
+    stays = [has_rows[codes] for has_rows, codes in zip(alive, table, strict=False)]
+    return np.asarray(table[:, np.logical_and.reduce([*stays, *(tie.holds(table) for tie in ties)])])
+
+
+def _with_codes(
+    fields: Sequence[Field], new_codes: Sequence[Any], ties: "Sequence[TiedLevels]", frame: Frame, table: Ints
+) -> tuple[Frame, int]:
     codes = {field: new[old] for field, new, old in zip(fields, new_codes, table, strict=False)}
     frame = Frame(frame.columns | codes, frame.rows)
-    stays = np.logical_and.reduce([each >= 0 for each in codes.values()])
+    stays = np.logical_and.reduce([*(column >= 0 for column in codes.values()), *(tie.holds(table) for tie in ties)])
     frame = frame if stays.all() else frame[np.flatnonzero(stays)]
     return frame, len(frame)

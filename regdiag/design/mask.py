@@ -33,6 +33,8 @@ class RowCounts:
     """Alone in a level of an absorbed effect."""
     all_zero: int = 0
     """In a level of an absorbed effect whose counts are all zero."""
+    separated: int = 0
+    """Counts of zero that two absorbed terms together predict perfectly."""
     held_out: int = 0
     """Kept back for a backtest."""
     before_lags: int = 0
@@ -50,7 +52,8 @@ class RowCounts:
 
     @property
     def dropped(self) -> int:
-        return self.filtered + self.missing + self.zero_weight + self.singleton + self.all_zero + self.held_out
+        for_effects = self.singleton + self.all_zero + self.separated
+        return self.filtered + self.missing + self.zero_weight + for_effects + self.held_out
 
     def causes(self) -> list[str]:
         columns = [f"{rows:,} in {name}" for name, rows in self.missing_by_column.most_common() if rows]
@@ -64,6 +67,7 @@ class RowCounts:
             "with a weight of zero": self.zero_weight,
             "alone in a level of an absorbed effect": self.singleton,
             "in a level whose counts are all zero": self.all_zero,
+            "with a count of zero that the absorbed effects predict perfectly": self.separated,
             "held out": self.held_out,
         }
         return [f"{count(rows, 'row')} {cause}" for cause, rows in causes.items() if rows]

@@ -18,7 +18,7 @@ from regdiag.phrasing import number
 from regdiag.report import Notice
 from regdiag.sources.frame import Field, Frame, Kind, Role
 
-_UNEVEN = 1.25  # months, and the last trading days of months, differ by less
+UNEVEN = 1.25  # months, and the last trading days of months, differ by less
 
 Measure: TypeAlias = Callable[[Frame], Floats]
 
@@ -47,7 +47,7 @@ class _Steps:
 
     @property
     def is_uneven(self) -> bool:
-        return bool(self.smallest and self.largest and self.largest[0] > _UNEVEN * self.smallest[0])
+        return bool(self.smallest and self.largest and self.largest[0] > UNEVEN * self.smallest[0])
 
     def merge(self, later: Self) -> Self:
         stretches = self, self.of(self.measure, Frame.joined([self.last, later.first])), later

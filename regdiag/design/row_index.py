@@ -1,6 +1,6 @@
 """The rows in order of unit and time, with their periods and lags."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -9,7 +9,8 @@ import numpy as np
 from regdiag.design.codes import Codes, coded
 from regdiag.design.keeping import held, kept
 from regdiag.design.lags import KEY, MOST_PERIODS, Series, belongs, rows_of, series_picked_by, with_lags, with_periods
-from regdiag.design.ordering import first_repeat, in_time_order
+from regdiag.design.ordering import UNEVEN, first_repeat, in_time_order
+from regdiag.design.panel_calendar import PanelCalendar, calendar_of, steps_within_units, usual_step
 from regdiag.design.spec import ModelSpec
 from regdiag.engine.dataset import Dataset
 from regdiag.engine.plans import scan
@@ -17,13 +18,18 @@ from regdiag.errors import LimitError, UserError
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
 from regdiag.numerics.labels import LabelIndex
-from regdiag.sources.frame import PERIOD, Field, Frame, Loaded, Role
+from regdiag.phrasing import count
+from regdiag.report import Notice
+from regdiag.sources.frame import PERIOD, Field, Frame, Kind, Loaded, Role
 
 
 class IndexedRows(NamedTuple):
     frames: Dataset[Frame]
     """Every row, before the mask."""
     series: Series = ()
+    calendar: PanelCalendar | None = None
+    """Of a panel whose periods are not simply its distinct times."""
+    notices: Sequence[Notice] = ()
 
 
 def indexed(spec: ModelSpec, loaded: Loaded) -> IndexedRows:
@@ -46,12 +52,50 @@ def indexed(spec: ModelSpec, loaded: Loaded) -> IndexedRows:
     series: Series = ()
     if spec.where and first_repeat(frames, order):
         series = series_picked_by(spec.where)
+    calendar, notices = None, []
     if unit:
         refuse_repeats(frames.map(partial(rows_of, series)), unit, time)
         frames = frames.map(partial(_keys_within, series)) if series else frames
+        frames, calendar, notices = _by_the_calendar(frames, times, spec, loaded)
     else:
         frames = with_periods(frames, time, series)
-    return IndexedRows(with_lags(frames, lagged) if lagged else frames, series)
+    return IndexedRows(with_lags(frames, lagged) if lagged else frames, series, calendar, notices)
+
+
+def _by_the_calendar(
+    frames: Dataset[Frame], times: Floats, spec: ModelSpec, loaded: Loaded
+) -> tuple[Dataset[Frame], PanelCalendar | None, list[Notice]]:
+    """Periods that number the distinct times give way to those of the calendar, where it can be known."""
+    assert spec.dates
+    are_dates = loaded.types[spec.dates].kind is Kind.DATE
+    clock = distinct_times(frames, spec.dates) if are_dates else times
+    calendar = calendar_of(frames, clock, are_dates=are_dates) if len(clock) == len(times) else None
+    ranks = np.arange(1.0, len(times) + 1)
+    name, notices = spec.model_text.time, []
+    if calendar and (periods := calendar.periods(clock))[-1] <= MOST_PERIODS:
+        if np.array_equal(periods, ranks):
+            return frames, None, []
+        if (np.diff(periods) > 1).any():
+            absent = count(int(periods[-1]) - len(np.unique(periods)), "period")
+            notices.append(f"No unit has a row in {absent} of {name}. Lags and trend() count those too.")
+        if (np.diff(periods) == 0).any():
+            notices.append(f"The units have different dates in {name}. Lags count each unit's own periods.")
+        frames = frames.map(partial(_with_periods_renumbered, periods))
+    else:
+        calendar, steps = None, np.diff(clock)
+        skipped = steps_within_units(frames, ranks) if counts_periods(spec) else None
+        if skipped and (usual_step(skipped) > 1 or steps.max() > UNEVEN * steps.min()):
+            notices.append(
+                f"The steps of {name} are uneven, or differ between units. Lags count the distinct times of the whole "
+                f"file. If that is not meant, give {option('time')} a column that numbers the periods."
+            )
+    return frames, calendar, [Notice("uneven-time", text) for text in notices if counts_periods(spec)]
+
+
+def _with_periods_renumbered(periods: Floats, frame: Frame) -> Frame:
+    ranks = frame.columns[PERIOD]
+    new = np.append(np.nan, periods)[np.nan_to_num(ranks).astype(int)]
+    return Frame(frame.columns | {PERIOD: new, KEY: frame.columns[KEY] - ranks + new}, frame.rows)
 
 
 def counts_periods(spec: ModelSpec) -> bool:

@@ -17,6 +17,7 @@ from regdiag.design.effects import EffectLevels
 from regdiag.design.layout import lay_out
 from regdiag.design.mask import RowChoice, RowCounts
 from regdiag.design.missing_codes import refuse_missing_codes
+from regdiag.design.panel_calendar import PanelCalendar
 from regdiag.design.parsed_formula import ParsedFormula
 from regdiag.design.previous import with_previous_rows
 from regdiag.design.room import require_room, reserve_room
@@ -55,6 +56,8 @@ class Sample:
     """One for each absorbed term."""
     chunk_rows: int | None = None
     refuses_codes: bool = True
+    calendar: PanelCalendar | None = None
+    """Of a panel whose periods are not simply its distinct times."""
 
     @property
     def unmasked(self) -> Dataset[Frame]:
@@ -169,7 +172,7 @@ def sample_of_rows(
 ) -> Sample:
     """Learn the model's levels and constants from rows that are already ordered, lagged and masked."""
     types = loaded.types | _DERIVED_TYPES
-    frames, sizes, row_counts, effects, history, notices = used
+    frames, sizes, row_counts, effects, history, notices, calendar = used
     starts, fields = list(accumulate(sizes[:-1], initial=0)), fields_to_load(spec)
 
     def blocks(learnt: Learnt, usual_rows: int) -> Dataset[Block]:
@@ -197,7 +200,9 @@ def sample_of_rows(
     rows = blocks(learnt, rows_per_block(width))
     if spec.model_text.ar1:
         rows = with_previous_rows(rows, design, row_counts.used)
-    return Sample(source, design, rows, loaded, history, row_counts, warnings, effects, chunk_rows, refuses_codes)
+    return Sample(
+        source, design, rows, loaded, history, row_counts, warnings, effects, chunk_rows, refuses_codes, calendar
+    )
 
 
 def rows_at(positions: Ints) -> Plan[Block]:

@@ -10,6 +10,7 @@ from regdiag.design.effects import EffectLevels, with_effect_codes
 from regdiag.design.lags import keyed, rows_of
 from regdiag.design.mask import Mask, RowChoice, RowCounts
 from regdiag.design.ordering import check_times, coded_unit
+from regdiag.design.panel_calendar import PanelCalendar
 from regdiag.design.row_index import IndexedRows, counts_periods, indexed
 from regdiag.design.spec import ModelSpec
 from regdiag.engine.dataset import Dataset
@@ -30,6 +31,7 @@ class UsedRows(NamedTuple):
     history: Dataset[Frame]
     """The ordered rows before the mask. Of a long file, those of the series that the filter picks."""
     notices: list[Notice]
+    calendar: PanelCalendar | None = None
 
 
 def used_rows(spec: ModelSpec, loaded: Loaded, source: str, held_out: RowChoice | None = None) -> UsedRows:
@@ -44,12 +46,18 @@ def used_rows(spec: ModelSpec, loaded: Loaded, source: str, held_out: RowChoice 
     effects: list[EffectLevels] = []
     if spec.absorbed and row_counts.used:
         is_positive = partial(_is_not_zero, spec.equation.response) if spec.model_text.family == "poisson" else None
-        frames, effects, sizes, singletons, all_zero = with_effect_codes(frames, spec.absorbed, is_positive)
-        row_counts = replace(row_counts, used=sum(sizes), singleton=singletons, all_zero=all_zero)
+        frames, effects, sizes, dropped = with_effect_codes(frames, spec.absorbed, is_positive)
+        row_counts = replace(
+            row_counts,
+            used=sum(sizes),
+            singleton=dropped["singleton"],
+            all_zero=dropped["all_zero"],
+            separated=dropped["separated"],
+        )
     if not row_counts.used:
         raise UserError(f"No rows of {source} are left: it has {'; '.join(row_counts.causes())}.")
     history = index.frames.map(partial(rows_of, index.series))
-    return UsedRows(frames, sizes, row_counts, effects, history, [*mask.notices(row_counts), *notices])
+    return UsedRows(frames, sizes, row_counts, effects, history, [*mask.notices(row_counts), *notices], index.calendar)
 
 
 def _is_not_zero(response: Node, frame: Frame) -> Bools:
@@ -59,7 +67,7 @@ def _is_not_zero(response: Node, frame: Frame) -> Bools:
 def _time_notices(spec: ModelSpec, loaded: Loaded, index: IndexedRows, used: Dataset[Frame]) -> list[Notice]:
     if (time := spec.time) is None:
         return []
-    kind, notices = loaded.types[time].kind, []
+    kind, notices = loaded.types[time].kind, list(index.notices)
     if not spec.unit:
         # Lags reach into rows that the mask drops, so then the times of those matter too.
         notices += check_times(index.frames.map(keyed) if counts_periods(spec) else used, time, kind)

@@ -17,6 +17,14 @@ class _Approximation(NamedTuple):
 
 
 # Tables 3 and 4, for 1 to 6 series.
+_WITH_NOTHING = (
+    _Approximation((0.6344, 1.2378, 0.032496), -1.04, (0.4797, 0.93557, -0.06999, 0.033066), np.inf),
+    _Approximation((1.9129, 1.3857, 0.035322), -1.53, (1.5578, 0.8558, -0.2083, -0.033549), 1.51),
+    _Approximation((2.7648, 1.4502, 0.034186), -2.68, (2.2268, 0.68093, -0.32362, -0.054448), 0.86),
+    _Approximation((3.4336, 1.4835, 0.0319), -3.09, (2.7654, 0.64502, -0.30811, -0.044946), 0.88),
+    _Approximation((4.0999, 1.5533, 0.0359), -3.07, (3.2684, 0.68051, -0.26778, -0.034972), 1.05),
+    _Approximation((4.5388, 1.5344, 0.029807), -3.77, (3.7268, 0.7167, -0.23648, -0.028288), 1.24),
+)
 _WITH_CONSTANT = (
     _Approximation((2.1659, 1.4412, 0.038269), -1.61, (1.7339, 0.93202, -0.12745, -0.010368), 2.74),
     _Approximation((2.92, 1.5012, 0.039796), -2.62, (2.1945, 0.64695, -0.29198, -0.042377), 0.92),
@@ -33,16 +41,28 @@ _WITH_TREND = (
     _Approximation((5.0722, 1.5634, 0.029472), -3.8, (4.0712, 0.66428, -0.23464, -0.02546), 1.19),
     _Approximation((5.53, 1.5914, 0.030392), -4.36, (4.4735, 0.71757, -0.20681, -0.021196), 1.42),
 )
+_WITH_SQUARE = (
+    _Approximation((4.0003, 1.658, 0.048288), -3.21, (3.0778, 0.49529, -0.41477, -0.059359), 0.54),
+    _Approximation((4.3534, 1.6016, 0.037947), -3.51, (3.4713, 0.5967, -0.32507, -0.042286), 0.79),
+    _Approximation((4.7343, 1.5768, 0.032396), -3.81, (3.8637, 0.67852, -0.26286, -0.031381), 1.08),
+    _Approximation((5.214, 1.6077, 0.033449), -3.83, (4.2736, 0.76199, -0.21534, -0.024026), 1.43),
+    _Approximation((5.6481, 1.6274, 0.033455), -4.12, (4.6679, 0.82618, -0.1822, -0.019147), 3.49),
+    _Approximation((5.9296, 1.5929, 0.028223), -4.63, (5.0009, 0.83735, -0.16994, -0.016928), 1.92),
+)
+_TABLES = ((_WITH_NOTHING, -1.5), (_WITH_CONSTANT, 0.75), (_WITH_TREND, 3.0), (_WITH_SQUARE, 5.25))
 
 
-def dickey_fuller_p(statistic: float, series: int, *, has_trend: bool) -> float:
+def dickey_fuller_p(statistic: float, series: int, deterministic: int) -> float:
     """The lower tail, for the residuals of a regression among this many series; 1 for a series on its own.
 
+    `deterministic` counts the constant, the trend and its square.
+
     Beyond the tables' six series the distribution keeps its shape and moves left as √(2·series + a), where a is
-    chosen to give MacKinnon's (2010) critical values for 7 to 12.
+    chosen to give MacKinnon's (2010) critical values for 7 to 12. He has none without a constant, where a follows
+    the others.
     """
-    table = _WITH_TREND if has_trend else _WITH_CONSTANT
-    tabled, a = min(series, len(table)), 3.0 if has_trend else 0.75
+    table, a = _TABLES[deterministic]
+    tabled = min(series, len(table))
     statistic += np.sqrt(2 * series + a) - np.sqrt(2 * tabled + a)
     left, switch, right, highest = table[tabled - 1]
     if statistic > highest:

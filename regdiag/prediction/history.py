@@ -1,7 +1,7 @@
 """Where the fitted rows end: their last times, and the last values that lags need."""
 
 import operator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from regdiag.design.blocks import Block
 from regdiag.design.design import Design
+from regdiag.design.panel_calendar import PanelCalendar
 from regdiag.design.sample import Sample
 from regdiag.engine.plans import scan
 from regdiag.numerics.arrays import Floats
@@ -35,6 +36,7 @@ class History:
     last_label: str
     tail: Frame
     """The rows of the last periods, in order of unit and period."""
+    calendar: PanelCalendar | None = None
 
     @cached_property
     def schedule(self) -> Schedule:
@@ -50,6 +52,9 @@ class History:
         """For distinct, rising times on the clock. None where it is unknown how they lie to the fitted rows."""
         if not len(times) or not np.isfinite(times).all():
             return None
+        if self.calendar:
+            periods = self.calendar.periods(times)
+            return periods if np.isfinite(periods).all() else None
         if self.is_even and (np.diff(steps := self.schedule.steps_to(times), prepend=-np.inf) > 0).all():
             return self.periods + steps
         gap, longest = times[0] - self.recent[-1], np.diff(self.recent).max(initial=0)
@@ -78,6 +83,7 @@ class History:
             "recent_times": self.recent_times,
             "last_label": self.last_label,
             "tail": columns,
+            **({"calendar": asdict(self.calendar)} if self.calendar else {}),
         }
 
     @classmethod
@@ -90,8 +96,16 @@ class History:
         }
         recent, recent_times = (np.array(saved[key], dtype=float) for key in ("recent", "recent_times"))
         tail = Frame(columns, np.zeros(len(columns[PERIOD]), np.int64))
+        calendar = PanelCalendar(**saved["calendar"]) if "calendar" in saved else None
         return cls(
-            saved["are_dates"], saved["first"], saved["periods"], recent, recent_times, saved["last_label"], tail
+            saved["are_dates"],
+            saved["first"],
+            saved["periods"],
+            recent,
+            recent_times,
+            saved["last_label"],
+            tail,
+            calendar,
         )
 
 
@@ -136,7 +150,9 @@ def history_of(sample: Sample) -> History | None:
     if units:
         tail = _of_units_used(tail, units[0], sample, last_period - depth)
     recent_times, recent = pairs[-_RECENT:].T.copy()
-    return History(are_dates, pairs[0, 1], int(last_period or sum(counts)), recent, recent_times, last_label, tail)
+    return History(
+        are_dates, pairs[0, 1], int(last_period or sum(counts)), recent, recent_times, last_label, tail, sample.calendar
+    )
 
 
 def _of_units_used(tail: Frame, unit: Field, sample: Sample, since: float) -> Frame:

@@ -1,8 +1,11 @@
 """Rows by unit and time, periods, lags within units, and singletons. Expected values are from pandas."""
 
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.optimize import linprog
 
 from regdiag.design.singletons import LevelTotals
 from regdiag.engine.gather import gather
@@ -26,7 +29,7 @@ def panel(share=0.8):
 
 
 def lagged(data, name, lag):
-    later = data.assign(year=data.year.map(dict(zip(YEARS, YEARS[lag:], strict=False)))).dropna(subset="year")
+    later = data.assign(year=data.year + lag)
     return data[["firm", "year"]].merge(later, how="left")[name]
 
 
@@ -51,6 +54,7 @@ def test_lags_count_periods_within_a_unit(table, term, lag):
 @pytest.mark.usefixtures("pieces")
 def test_only_gaps_bring_a_warning(table):
     whole = panel(1).query("firm != 'f3' or year > 2002")
+    whole = whole.assign(year=2002 + whole.year.map(YEARS.index))
     for data, expected in ((whole, []), (whole.query("firm != 'f5' or year != 2005"), ["rows-dropped"])):
         with loaded(table(**data), "y ~ lag(x, 2)", unit="firm", time="year") as sample:
             assert [warning.code for warning in sample.warnings] == expected
@@ -60,7 +64,7 @@ def test_only_gaps_bring_a_warning(table):
 def test_a_trend_is_the_number_of_the_period(table):
     data = panel()
     with loaded(table(**data), "y ~ trend()", unit="firm", time="year", where="year > 2001") as sample:
-        assert values(sample).to_dict() == (data.year[data.year > 2001].map(YEARS.index) + 1).to_dict()
+        assert values(sample).to_dict() == (data.year[data.year > 2001] - 1999).to_dict()
 
 
 @pytest.mark.usefixtures("pieces")
@@ -81,11 +85,25 @@ def test_a_repeated_unit_and_time(regdiag, table):
     assert report["model"]["n"] == lagged(data, "x", 1).count()
 
 
+def separated(data, terms):
+    """By linear programming: the zeros that the effects can push down while no other row moves up."""
+    dummies = np.hstack([np.eye(len(data))[data.groupby(term).ngroup()] for term in terms])
+    is_zero, width = (data.y == 0).to_numpy(), dummies.shape[1]
+    slack = np.eye(len(data))[:, is_zero]
+    costs, bounds = [0] * width + [-1] * is_zero.sum(), [(None, None)] * width + [(0, 1)] * is_zero.sum()
+    rows = np.hstack([dummies, slack])
+    best = linprog(costs, rows[is_zero], np.zeros(is_zero.sum()), rows[~is_zero], np.zeros((~is_zero).sum()), bounds)
+    return slack @ best.x[width:] > 0.5
+
+
 def without_singletons(data, terms, counts=None):
     while True:
         stays = np.logical_and.reduce([data.duplicated(term, keep=False) for term in terms])
         for term in terms if counts else ():
             stays &= data.groupby(term)[counts].transform("sum") > 0
+        if stays.all() and counts:
+            for pair in combinations(terms, 2):
+                stays &= ~separated(data, pair)
         if stays.all():
             return data
         data = data[stays]
@@ -102,7 +120,7 @@ def test_singletons_are_dropped_repeatedly(table, absorb, family):
     expected = without_singletons(data, terms, family and "y")
     with loaded(table(**data), "y ~ x", absorb=absorb, family=family) as sample:
         assert list(values(sample).index) == list(expected.index)
-        assert sample.row_counts.singleton + sample.row_counts.all_zero == 200 - len(expected) > 0
+        assert sample.row_counts.dropped == 200 - len(expected) > 0
         for term, effect in zip(terms, sample.effects, strict=True):
             found = sample.run(gather(lambda block, field=effect.field: block.frame.columns[field]))
             labels = expected[term].astype(str).agg(SEPARATOR.join, axis=1)
@@ -125,3 +143,48 @@ def test_a_sample_can_be_narrowed_and_restated(table):
         assert list(values(narrowed).index) == list(data.index[data.x > 0.5])
         assert list(narrowed.run(gather(lambda block: block.positions))) == list(range(narrowed.n))
         assert narrowed.with_spec(sample.design.spec).n == 48
+
+
+@pytest.mark.usefixtures("pieces")
+def test_zeros_that_two_terms_predict_are_dropped_and_counted(regdiag, table):
+    random = np.random.default_rng(1)
+    worker = np.repeat(np.arange(80), 5)
+    firm = np.where(random.random(400) < 0.2, random.integers(25, size=400), worker % 25)
+    data = pd.DataFrame({"a": worker, "b": firm, "x": random.normal(size=400), "y": random.poisson(0.6, 400)})
+    report = regdiag.json("fit", table(**data), "y ~ x", "--family", "poisson", "--absorb", "a + b")
+    assert report["data"]["dropped"]["separated"] > 0
+    assert report["data"]["rows_used"] == len(without_singletons(data, [["a"], ["b"]], "y"))
+    assert column(report) == pytest.approx([-0.04652247061], rel=1e-6)  # fixest::fepois(y ~ x | a + b)
+
+
+CALENDARS = {
+    "absent years": (lambda firm, t: 2000 + t, "No unit"),
+    "absent decades": (lambda firm, t: 1900 + 10 * t, "No unit"),
+    "coded months": (lambda firm, t: 200000 + 100 * ((t + 8) // 12) + (t + 8) % 12 + 1, "No unit"),
+    "weeks": (lambda firm, t: np.datetime64("2020-01-03") + 7 * t, "No unit"),
+    "fiscal years": (lambda firm, t: f"{2000 + t}-{['03-31', '06-30', '12-31'][firm % 3]}", "different dates"),
+    "52 or 53 weeks": (lambda firm, t: f"{2001 + t}-01-02" if (firm + t) % 2 else f"{2000 + t}-12-28", "different"),
+}
+
+
+@pytest.mark.usefixtures("pieces")
+@pytest.mark.parametrize("calendar", CALENDARS)
+def test_lags_and_predictions_follow_the_calendar(regdiag, table, calendar):
+    time_of, words = CALENDARS[calendar]
+    data = panel()
+    data["when"] = [str(time_of(int(firm[1:]), year - 2000)) for firm, year in zip(data.firm, data.year, strict=True)]
+    path, lags = table(**data), lagged(data, "x", 1)
+    arguments = path, "y ~ lag(x)", "--unit", "firm", "--time", "when"
+    report = regdiag.json("fit", *arguments)
+    intercept, slope = least_squares(data.y[lags.notna()], lags.dropna())
+    assert column(report) == pytest.approx([intercept, slope])
+    assert any(words in warning["message"] for warning in report["warnings"])
+    predictions = [row["prediction"] for row in regdiag.json("predict", *arguments, "--new", path)["predictions"]]
+    assert np.array(predictions, float) == pytest.approx((intercept + slope * lags).to_numpy(), nan_ok=True)
+
+
+def test_times_that_keep_to_no_step_are_counted_as_they_occur_with_a_warning(regdiag, table):
+    data = panel(1)
+    data["year"] = data.year.map(dict(zip(YEARS, [1970, 1975, 1980, 1987, 1992, 1995, 2000], strict=True)))
+    report = regdiag.json("fit", table(**data), "y ~ lag(x)", "--unit", "firm", "--time", "year")
+    assert (report["model"]["n"], codes(report)) == (12 * 6, ["uneven-time", "few-clusters"])

@@ -1,6 +1,7 @@
 """The panel tests on data whose truth is known, and where they are undefined."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from regdiag.diagnostics.panel import dependence as panel_dependence
@@ -72,3 +73,13 @@ def test_modelled_autocorrelation_is_not_found_again(regdiag, table):
     tests = by_name(regdiag.json("test", path, "y ~ x", *PANEL, "--ar1"))
     assert tests["wooldridge"]["p_value"] > 0.01
     assert tests["unit-effects"]["skipped"]
+
+
+def test_pesaran_cd_is_scaled_by_the_pairs_that_overlap(regdiag, table):
+    data = pd.DataFrame(simulate("pesaran-cd", units=30, periods=16))
+    data = data[(data.t - 4 * (data.unit % 4)).between(0, 3)]
+    residuals = data.assign(e=data.y - np.polyval(np.polyfit(data.x, data.y, 1), data.x))
+    correlations = residuals.pivot_table("e", "t", "unit").corr().to_numpy()[np.triu_indices(30, 1)]
+    expected = 2 * np.nansum(correlations) / np.sqrt(np.isfinite(correlations).sum())
+    found = by_name(regdiag.json("test", table(**data), "y ~ x", *PANEL))["pesaran-cd"]
+    assert found["statistic"] == pytest.approx(expected)

@@ -17,6 +17,7 @@ pytestmark = pytest.mark.usefixtures("without_cures")
 
 STATSMODELS = json.loads((Path(__file__).parent / "unit_roots_reference.json").read_text())
 R = json.loads((Path(__file__).parent / "series_reference.json").read_text())
+TRENDS = ["n", "c", "ct", "ctt"]
 
 
 def walks(n, seed=0):
@@ -42,13 +43,13 @@ def test_kpss_matches_urca(case, chunk_rows):
     assert found["kpss"]["statistic"] == pytest.approx(case["statistic"], rel=1e-9)
 
 
-@pytest.mark.parametrize("trend", ["c", "ct"])
+@pytest.mark.parametrize("trend", TRENDS)
 def test_mackinnons_p_matches_statsmodels_and_reaches_his_later_tables(trend):
     for series, expected in enumerate(STATSMODELS["p"][trend], 1):
-        found = [dickey_fuller_p(t, series, has_trend=trend == "ct") for t in (-30, -6, -2, 3)]
+        found = [dickey_fuller_p(t, series, TRENDS.index(trend)) for t in (-30, -6, -2, 3)]
         assert found == pytest.approx(expected, rel=1e-9, abs=0)
-    for series, limits in enumerate(STATSMODELS["critical"][trend], 1):
-        found = [dickey_fuller_p(t, series, has_trend=trend == "ct") for t in limits]
+    for series, limits in enumerate(STATSMODELS["critical"].get(trend, []), 1):
+        found = [dickey_fuller_p(t, series, TRENDS.index(trend)) for t in limits]
         assert found == pytest.approx([0.01, 0.05, 0.1], rel=0.08)
 
 
@@ -97,6 +98,7 @@ def test_a_short_series_keeps_degrees_of_freedom(n):
         (9, "y ~ x", "kpss", "at least 10 rows"),
         (50, "I(3 * t + 1) ~ x", "adf", "exact pattern"),
         (50, "sin(t) ~ x", "adf", "exact pattern"),
+        (50, "y ~ x + poly(t, 3)", "engle-granger", "linear or quadratic"),
         (50, "y ~ trend()", "engle-granger", "no other series"),
     ],
 )
@@ -110,3 +112,9 @@ def test_an_ar1_fit_is_tested_before_its_transformation():
     plain, transformed = (run(data, "y ~ x", "adf,engle-granger", time="t", ar1=ar1) for ar1 in (False, True))
     for name in plain:
         assert transformed[name]["statistic"] == pytest.approx(plain[name]["statistic"])
+
+
+@pytest.mark.parametrize("terms", STATSMODELS["tables"])
+def test_engle_granger_takes_the_table_of_the_models_own_trend(terms):
+    found = run(MACRO, f"tbilrate ~ {terms} + unemp", "engle-granger", time="quarter")["engle-granger"]
+    assert [found["statistic"], found["p_value"]] == pytest.approx(STATSMODELS["tables"][terms])

@@ -28,10 +28,14 @@ def case(response, regressors, trend, rows):
     }
 
 
-TRENDS = ("c", "ct")
+TRENDS = ("n", "c", "ct", "ctt")
 reference = {
     "models": [case(*each) for each in MODELS],
+    "tables": {
+        formula: list(coint(MACRO.tbilrate, MACRO.unemp, trend, autolag="BIC"))[:2]
+        for formula, trend in [("0", "n"), ("poly(trend(), 2)", "ctt"), ("trend() + I(trend()^2)", "ctt")]
+    },
     "p": {trend: [[mackinnonp(t, trend, n) for t in (-30, -6, -2, 3)] for n in range(1, 7)] for trend in TRENDS},
-    "critical": {trend: [mackinnoncrit(n, trend).tolist() for n in range(1, 13)] for trend in TRENDS},
+    "critical": {trend: [mackinnoncrit(n, trend).tolist() for n in range(1, 13)] for trend in TRENDS[1:]},
 }
 Path(__file__).with_suffix(".json").write_text(json.dumps(reference) + "\n")

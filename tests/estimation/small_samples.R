@@ -17,7 +17,7 @@ for (name in c("ols", "wls")) {
   root <- if (name == "ols") 1 else sqrt(wages$age)
   X <- model.matrix(as.formula(text), wages) * root
   y <- log(wages$wage) * root
-  fit <- lm(y ~ 0 + X)
+  fit <- lm(y ~ 0 + X)  # lm(weights =) gives another CR2, whose adjustment is not that of these rows
   given <- c("wages.csv", text, "--cluster", "education", if (name == "wls") c("--weights", "age"))
   V <- vcovCR(fit, wages$education, "CR2")
   add(paste(name, "cr2"), c(given, "--cov", "cr2"), coef(fit), V, coef_test(fit, V)$df_Satt, overall = htz(fit, V, 2:4))

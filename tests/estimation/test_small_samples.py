@@ -42,6 +42,19 @@ def test_against_r(regdiag, name, chunking):
         assert report["summary"]["log_likelihood"] == pytest.approx(case["log_likelihood"])
 
 
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        (["--absorb", "person"], [0.01449251, 0.05051308]),
+        (["--weights", "education"], [0.07469153, 0.0243263, 0.03702722]),
+    ],
+)
+def test_driscoll_kraay_matches_fixest(regdiag, options, expected):
+    """se(feols(log_wage ~ union + married | person, panel, vcov = DK(2) ~ year)), and with weights = ~education."""
+    panel = "wage-panel.csv", "log_wage ~ union + married", "--unit", "person", "--time", "year", "--cov", "hac"
+    assert column(regdiag.json("fit", *panel, *options), "std_error") == pytest.approx(expected, rel=1e-6)
+
+
 def test_cr2_serves_added_columns(regdiag):
     case = CASES["added cr2"]
     (result,) = regdiag.json("test", *case["arguments"])["tests"]

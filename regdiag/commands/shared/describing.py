@@ -28,6 +28,7 @@ def opening_fields(sample: Sample, method: str, estimates: Estimates) -> dict[st
         dropped["singleton"] = row_counts.singleton
     if model_text.absorb and model_text.family:
         dropped["all_zero"] = row_counts.all_zero
+        dropped["separated"] = row_counts.separated
     fields: dict[str, Any] = {
         "data": {
             "source": sample.source,

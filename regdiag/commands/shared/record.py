@@ -20,6 +20,7 @@ _DROPPED = {
     "zero_weight": "for a weight of zero",
     "singleton": "alone in a level",
     "all_zero": "in a level of zero counts",
+    "separated": "as zeros that the effects predict",
 }
 _MOST_TABLES = 100
 

@@ -50,7 +50,7 @@ def pesaran_cd(model: FittedModel) -> Plan[TestResult]:
     pairs, plain, scaled = _correlation_sums(table, fit.rounding**2 / fit.rss)
     if not pairs:
         raise Undefined("no two units have residuals that vary over two common periods")
-    statistic = float(np.sqrt(2 / (size * (size - 1))) * scaled)
+    statistic = float(scaled / np.sqrt(pairs))
     details = {"units": size, "is_sampled": size < units.count, "mean_correlation": plain / pairs}
     # Under period effects the statistic is about −√(T/2) where the errors are independent.
     note = _TIME_EFFECTS if (by_period[:, 0] ** 2 <= 1e-12 * by_period[:, 1]).all() else ""

@@ -22,7 +22,7 @@ def adf(model: FittedModel) -> Plan[TestResult]:
 
     def test(series: Node) -> Plan[UnitRoot]:
         statistic, lags = yield from dickey_fuller(methodcaller("values", series), n, 1 + trend, series.text)
-        return UnitRoot(series.text, statistic, dickey_fuller_p(statistic, 1, has_trend=trend), lags)
+        return UnitRoot(series.text, statistic, dickey_fuller_p(statistic, 1, 1 + trend), lags)
 
     series = yield from regressor_series(model)
     response, others = yield from together(

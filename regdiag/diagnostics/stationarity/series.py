@@ -7,12 +7,15 @@ import numpy as np
 
 from regdiag.design.blocks import Block
 from regdiag.design.design import Design
+from regdiag.design.layout import Factor
 from regdiag.diagnostics.fitted_model import FittedModel
 from regdiag.engine.plans import Plan, all_of, scan
 from regdiag.language.kinds import unwrapped
 from regdiag.language.syntax import Call, ColumnRef, Node, Operation, Prefix, fields_in
 from regdiag.language.transforms import is_transform
 from regdiag.sources.frame import Role
+
+_SMOOTH_FUNCTIONS = {"poly", "bs", "ns", "log", "log10", "log2", "sqrt", "exp", "center", "scale", "year"}
 
 
 def has_trend(design: Design) -> bool:
@@ -23,6 +26,27 @@ def has_trend(design: Design) -> bool:
     if any(isinstance(variable, ColumnRef) and variable.field in trends for variable in plain):
         return True
     return spec.period in fields_in(*plain)
+
+
+def trend_degree(design: Design, aliased: Sequence[str]) -> int:
+    """How many columns trace a smooth path in time. A logarithm or a spline counts as the power that it resembles."""
+    spec = design.spec
+    clock = {field.name for field in (spec.time, spec.period) if field}
+
+    def is_smooth(node: Node) -> bool:
+        match node := unwrapped(node):
+            case Call():
+                return node.function in _SMOOTH_FUNCTIONS and is_smooth(node.arguments[0])
+            case Operation():
+                return set(node.operators) <= set("+-*/^") and all(map(is_smooth, node.operands))
+        return all(map(is_smooth, node.children))
+
+    def is_trend(factor: Factor) -> bool:
+        names = {field.name for field in fields_in(factor.variable)}
+        return bool(names) and names <= clock and not factor.levels and is_smooth(factor.variable)
+
+    trends = [term for term in design.regressors.terms if all(map(is_trend, term.factors))]
+    return sum(name not in aliased for term in trends for name in term.names)
 
 
 def regressor_series(model: FittedModel) -> Plan[list[Node]]:
