@@ -80,7 +80,8 @@ def steps_within_units(frames: Dataset[Frame], counts: Floats) -> Counter[float]
         rows = np.stack([frame.columns[KEY], frame.columns[PERIOD]])
         return rows[:, :1].copy(), tally(rows), rows[:, -1:].copy()
 
-    steps, before = Counter[float](), np.empty((2, 0))
+    steps = Counter[float]()
+    before: Floats = np.empty((2, 0))
     for first, inside, last in frames.map(keyed).stream(of_frame, "Counting periods"):
         steps += inside + tally(np.hstack([before, first]))
         before = last if last.size else before

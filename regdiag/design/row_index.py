@@ -52,7 +52,7 @@ def indexed(spec: ModelSpec, loaded: Loaded) -> IndexedRows:
     series: Series = ()
     if spec.where and first_repeat(frames, order):
         series = series_picked_by(spec.where)
-    calendar, notices = None, []
+    calendar, notices = None, list[Notice]()
     if unit:
         refuse_repeats(frames.map(partial(rows_of, series)), unit, time)
         frames = frames.map(partial(_keys_within, series)) if series else frames
