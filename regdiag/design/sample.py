@@ -16,11 +16,11 @@ from regdiag.design.design import Design
 from regdiag.design.effects import EffectLevels
 from regdiag.design.layout import lay_out
 from regdiag.design.mask import RowChoice, RowCounts
+from regdiag.design.memory import require_memory_for, reserve_memory
 from regdiag.design.missing_codes import refuse_missing_codes
 from regdiag.design.panel_calendar import PanelCalendar
 from regdiag.design.parsed_formula import ParsedFormula
 from regdiag.design.previous import with_previous_rows
-from regdiag.design.room import require_room, reserve_room
 from regdiag.design.spec import ModelSpec
 from regdiag.design.used_rows import UsedRows, used_rows
 from regdiag.engine.dataset import Dataset
@@ -126,12 +126,12 @@ def prepare(
 ) -> Sample:
     """Read the model's columns, and `also` those that a restated model may need."""
     spec = bound(parsed, source)
-    reserve = partial(reserve_room, spec, source, runner, examines_rows=examines_rows)
+    reserve = partial(reserve_memory, spec, source, runner, examines_rows=examines_rows)
     reserve({})
     fields = list(dict.fromkeys([*fields_to_load(spec), *also]))
     loaded = source.load(fields, runner, preview=lambda first: reserve(levels_at_least(spec, first)))
     sample = sample_of(spec, loaded, source.name, chunk_rows, refuses_codes=not source.options.keeps_lookalikes)
-    require_room(sample.design.model.layout, sample.n, runner, examines_rows=examines_rows)
+    require_memory_for(sample.design.model.layout, sample.n, runner, examines_rows=examines_rows)
     return sample
 
 

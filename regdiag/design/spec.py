@@ -8,7 +8,7 @@ from regdiag.language.syntax import (
     Node,
     fields_in,
 )
-from regdiag.language.terms import Term, Terms, label
+from regdiag.language.terms import Term, Terms
 from regdiag.sources.frame import PERIOD, Field, Role
 
 
@@ -101,10 +101,6 @@ class ModelSpec:
     def absorbed(self) -> list[tuple[Field, ...]]:
         """The columns of each term of fixed effects."""
         return [tuple(fields_in(*term)) for term in self.absorbed_terms]
-
-    @property
-    def absorbed_labels(self) -> list[str]:
-        return list(map(label, self.absorbed_terms))
 
     @property
     def endogenous(self) -> tuple[Term, ...]:

@@ -14,6 +14,7 @@ from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.estimator import Estimation
 from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Floats, ratio
+from regdiag.numerics.closed_forms import cooks_distance
 from regdiag.numerics.distributions import chi_squared_p, t_critical
 
 _STRONG = 0.3  # at this autocorrelation, errors that assume none can be a quarter too small
@@ -114,7 +115,7 @@ def _dominant_row(fit: RegressionFit) -> Plan[DominantRow | None]:
         squares = ratio(fit.residuals(block) ** 2, variance * (1 - leverages))
         if not len(far := np.flatnonzero(squares > least)):
             return 0.0, 0
-        distances = squares[far] * leverages[far] / (fit.k * (1 - leverages[far]))
+        distances = cooks_distance(fit.residuals(block)[far], leverages[far], fit.k, variance)
         return float(distances.max()), int(block.frame.rows[far[distances.argmax()]])
 
     distance, row = yield from scan(worst, max)

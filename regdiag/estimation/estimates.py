@@ -17,6 +17,7 @@ from regdiag.estimation.covariance import (
 )
 from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Floats, ratio
+from regdiag.numerics.closed_forms import normal_log_likelihood
 from regdiag.numerics.distributions import t_critical, two_sided_t_p
 
 
@@ -99,7 +100,7 @@ class Estimates:
             f_statistic, f_p_value = overall.f, overall.p_value
         except Undefined:
             f_statistic = f_p_value = math.nan
-        likelihood = log_likelihood(rss, fit.n, fit.solution.log_weight_sum)
+        likelihood = float(normal_log_likelihood(rss, fit.n, fit.solution.log_weight_sum))
         figures = {
             "r_squared": 1 - unexplained,
             "adj_r_squared": 1 - unexplained * (fit.n - fit.is_centred) / fit.df_residual
@@ -119,10 +120,6 @@ class Estimates:
 def infer(fit: RegressionFit, choice: CovarianceChoice) -> Plan[Estimates]:
     covariance = yield from estimate_covariance(choice, fit)
     return Estimates(fit, without_negative_variances(covariance, fit.bread))
-
-
-def log_likelihood(rss: float, n: int, log_weight_sum: float) -> float:
-    return (log_weight_sum - n * (math.log(2 * math.pi * rss / n) + 1)) / 2 if rss > 0 else math.nan
 
 
 def require_estimated(fit: RegressionFit, multipliers: Floats, option: str) -> None:

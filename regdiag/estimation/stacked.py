@@ -12,8 +12,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from regdiag.design.blocks import Block
 from regdiag.design.design import Design
-from regdiag.estimation.covariance import CovarianceChoice, default_lags
+from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.numerics.arrays import Bools, Floats, Ints, cross
+from regdiag.numerics.closed_forms import cooks_distance, default_lags, leverage_corrected, newey_west_meat
 
 KINDS = ("classical", "hc0", "hc1", "hc2", "hc3", "hac")
 
@@ -178,35 +179,29 @@ def _from_residuals(runs: Floats, sizes: Ints, r: Floats, choice: CovarianceChoi
     for first in range(0, count, at_once):
         some = slice(first, first + at_once)
         q = to_basis[some].mT @ runs[some, :k]
-        residuals = runs[some, k] - (projection[some, None] @ q)[:, 0]
-        room = 1 - np.einsum("mjn,mjn->mn", q, q)
-        checks[some] = np.column_stack(_residual_checks(residuals, room, sizes[some], r[some, k, k] ** 2, k))
+        residuals: Floats = runs[some, k] - (projection[some, None] @ q)[:, 0]
+        leverages = np.einsum("mjn,mjn->mn", q, q)
+        checks[some] = np.column_stack(_residual_checks(residuals, leverages, sizes[some], r[some, k, k] ** 2, k))
         if choice.kind in ("hc2", "hc3"):
-            residuals /= room if choice.kind == "hc3" else np.sqrt(room)
+            residuals = leverage_corrected(residuals, leverages, choice.kind)
         q *= residuals[:, None]
-        meat = _grams(q)
         lags = hac_lags(choice, size) or 0
-        for lag in range(1, min(lags, size - 1) + 1):
-            lagged = q[:, :, lag:] @ q[:, :, :-lag].mT
-            meat += (1 - lag / (lags + 1)) * (lagged + lagged.mT)
-        meat[(room.min(axis=1) < 1e-6) | (lags >= size)] = np.nan
+        meat = newey_west_meat(lags, q.mT) if 0 < lags < size else _grams(q)
+        meat[(leverages.max(axis=1) > 1 - 1e-6) | (lags >= size)] = np.nan
         meats[some] = meat
     return meats * (sizes / (sizes - k))[:, None, None] if choice.kind in ("hc1", "hac") else meats, checks
 
 
-def _residual_checks(residuals: Floats, room: Floats, size: Ints, rss: Floats, k: int) -> ResidualChecks:
-    """`room` is 1 less the leverage."""
-    runs = np.arange(len(room))
-    products = residuals[:, 1:] * residuals[:, :-1]
-    places = ((residuals / room) ** 2 * (1 - room)).argmax(axis=1)
-    room = room[runs, places]
-    standardized = residuals[runs, places] ** 2 / (rss / (size - k) * room)
+def _residual_checks(residuals: Floats, leverages: Floats, size: Ints, rss: Floats, k: int) -> ResidualChecks:
+    products, variances = residuals[:, 1:] * residuals[:, :-1], rss / (size - k)
+    distances = cooks_distance(residuals, leverages, k, variances[:, None])
+    worst = np.arange(len(residuals)), distances.argmax(axis=1)
     return ResidualChecks(
         products.sum(axis=1) * size / rss,
         np.einsum("mn,mn->m", products, products) * (size / rss) ** 2,
-        standardized * (1 - room) / (k * room),
-        places,
-        standardized,
+        distances[worst],
+        worst[1],
+        residuals[worst] ** 2 / (variances * (1 - leverages[worst])),
     )
 
 

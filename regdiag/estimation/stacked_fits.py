@@ -11,6 +11,7 @@ import numpy as np
 from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.stacked import ResidualChecks, RunFactors
 from regdiag.numerics.arrays import Bools, Floats, Ints
+from regdiag.numerics.closed_forms import normal_log_likelihood
 from regdiag.numerics.distributions import f_p_values, t_critical, two_sided_t_p
 
 _LEAST_NEW_SHARE = 1e-5  # of a column's spread, that the earlier columns must leave unexplained
@@ -55,7 +56,7 @@ class StackedFits:
 
     def summary(self) -> dict[str, Floats]:
         n, k = self.n, self.coefficients.shape[1]
-        likelihood = (self.log_weight_sum - n * (np.log(2 * np.pi * self.rss / n) + 1)) / 2
+        likelihood = normal_log_likelihood(self.rss, n, self.log_weight_sum)
         return {
             "r_squared": 1 - self.rss / self.tss,
             "adj_r_squared": 1 - self.rss / self.tss * (n - 1) / (n - k),

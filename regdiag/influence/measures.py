@@ -8,6 +8,7 @@ import numpy as np
 from regdiag.design.blocks import Block
 from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Bools, Floats, Ints, lengths, ratio, times
+from regdiag.numerics.closed_forms import cooks_distance
 from regdiag.numerics.distributions import t_critical, two_sided_t_p
 
 
@@ -21,8 +22,7 @@ def cooks_distances(fit: RegressionFit, block: Block) -> Floats:
     """NaN for a row of leverage 1, and in an exact fit."""
 
     def distances() -> Floats:
-        leverages = fit.leverages(block)
-        return ratio(fit.residuals(block) ** 2 * leverages, fit.k * fit.variance * (1 - leverages) ** 2)
+        return cooks_distance(fit.residuals(block), fit.leverages(block), fit.k, fit.variance)
 
     return block.remember((fit, "cook"), distances)
 

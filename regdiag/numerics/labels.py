@@ -110,9 +110,9 @@ class LabelIndex:
     def _append(self, keys: _Keys) -> None:
         first, self._size = self._size, self._size + len(keys)
         if self._size > len(self._keys):
-            room = 1 << (self._size - 1).bit_length()
-            self._keys = np.pad(self._keys, (0, room - len(self._keys)))
-            self._slots = np.full(4 * room, -1, np.int32)
+            capacity = 1 << (self._size - 1).bit_length()
+            self._keys = np.pad(self._keys, (0, capacity - len(self._keys)))
+            self._slots = np.full(4 * capacity, -1, np.int32)
             self._keys[first : self._size], first = keys, 0
         else:
             self._keys[first : self._size] = keys

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from regdiag.numerics.arrays import Floats, Ints, as_matrix, lengths, ratio, side_by_side
+from regdiag.numerics.closed_forms import leverage_corrected
 from regdiag.numerics.distributions import f_p
 
 _MANY_CLUSTERS = 200
@@ -70,10 +71,11 @@ class Ols:
         if is_whole(self.share(directions)):
             return 0.0
         residuals, own = self.residuals - directions @ effects, np.einsum("ij,ij->i", directions, directions)
-        room = 1 - self.leverages - own
-        if (own[room < 1e-8] > 1e-6).any():
+        leverages = self.leverages + own
+        if (own[leverages > 1 - 1e-8] > 1e-6).any():
             return 1.0  # it rests on one row
-        scores, df = directions * (residuals / np.maximum(room, 1e-8))[:, None], float(self.df - count)
+        scores: Floats = directions * leverage_corrected(residuals, np.minimum(leverages, 1 - 1e-8))[:, None]
+        df = float(self.df - count)
         if clusters is not None:
             scores = self._leaving_out(clusters, directions, residuals)
             df = max(1.0, len(scores) - count)

@@ -8,6 +8,7 @@ import numpy as np
 
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, Ints
+from regdiag.numerics.closed_forms import normal_log_likelihood
 from regdiag.selection.problem import ReducedProblem
 from regdiag.selection.settings import LIKELIHOOD_CRITERIA
 
@@ -66,7 +67,7 @@ class Criterion:
             return np.asarray(squares / self.full_variance - n + 2 * k)
         if self.name == "adj-r2":
             return np.where(n > k, np.log(squares / np.maximum(n - k, 1)), np.inf)
-        return self.penalised(n * (np.log(squares) + math.log(2 * math.pi / n) + 1) - self.log_weight_sum, k)
+        return self.penalised(-2 * normal_log_likelihood(squares, n, self.log_weight_sum), k)
 
     def penalised(self, deviance: Floats | float, k: Ints | int) -> Floats:
         """A likelihood criterion, from −2ℓ."""

@@ -28,7 +28,7 @@ class LeaveOneOut:
         self._edges = np.append(0, np.cumsum(ranks))
         least = problem.solution.basis.noise if self._within else EPSILON
         conditions = np.maximum.reduceat(np.abs(directions) @ problem.column_lengths, self._edges[:-1])
-        self._least_room = np.array([[leverage_noise(max(EPSILON * each, least))] for each in conditions.tolist()])
+        self._leverage_noise = np.array([[leverage_noise(max(EPSILON * each, least))] for each in conditions.tolist()])
 
     @classmethod
     def of(cls, problem: ReducedProblem, fits: Sequence[Subfit]) -> Self:
@@ -68,8 +68,11 @@ class LeaveOneOut:
             models, edges = slice(first, first + size), self._edges[first : first + size + 1]
             q = self._directions[edges[0] : edges[-1]] @ columns
             listed = np.add.reduceat(np.square(q, out=q), edges[:-1] - edges[0])
-            room = 1 - (self._within.leverages(block, listed) if self._within else listed)
-            yield ratio(target - self._slopes[models] @ columns, np.where(room < self._least_room[models], 0, room))
+            unexplained = 1 - (self._within.leverages(block, listed) if self._within else listed)
+            yield ratio(
+                target - self._slopes[models] @ columns,
+                np.where(unexplained < self._leverage_noise[models], 0, unexplained),
+            )
 
 
 @dataclass(frozen=True)

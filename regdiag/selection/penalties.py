@@ -100,14 +100,14 @@ class PenalisedSquares:
             signs = np.sign(beta[active])
             growth = step * signs * is_penalised
             knots = penalty.knots[own + (growth > 0)]
-            room = np.divide(knots - np.abs(beta[active]), growth, out=np.full(len(own), np.inf), where=growth != 0)
-            first = int(np.argmin(room))
-            if is_newton and room[first] >= 1:
+            to_knots = np.divide(knots - np.abs(beta[active]), growth, out=np.full(len(own), np.inf), where=growth != 0)
+            first = int(np.argmin(to_knots))
+            if is_newton and to_knots[first] >= 1:
                 beta[active] += step
                 return
-            if not 0 < room[first] < np.inf:
+            if not 0 < to_knots[first] < np.inf:
                 return
-            beta[active] += room[first] * step
+            beta[active] += to_knots[first] * step
             beta[active[first]] = signs[first] * knots[first]
             pieces[active[first]] = max(0, own[first] + int(np.sign(growth[first])))
 

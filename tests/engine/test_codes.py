@@ -75,7 +75,7 @@ def test_too_many_clusters_are_refused_with_the_size_that_they_need(regdiag, tab
 
 
 def test_too_many_columns_are_refused_with_the_size_that_they_need(regdiag, table, monkeypatch):
-    monkeypatch.setattr("regdiag.design.room._SQUARE_MATRICES", 10 << 20)  # times 2² cells of 8 bytes is 320 MB
+    monkeypatch.setattr("regdiag.design.memory._SQUARE_MATRICES", 10 << 20)  # times 2² cells of 8 bytes is 320 MB
     model = ("fit", table(y=VALUES, x=COLUMNS), "y ~ x", "--memory")
     message = " ".join(regdiag.error(*model, "128M").split())
     assert "2 design columns" in message

@@ -9,7 +9,7 @@ import pytest
 
 from regdiag.engine import group_factors
 from regdiag.estimation.covariance import clustered
-from regdiag.estimation.covariance.serial import cosine_count
+from regdiag.numerics.closed_forms import cosine_count
 from regdiag.numerics.cosines import CosineSums
 from tests.design.loading import column
 

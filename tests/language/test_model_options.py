@@ -31,7 +31,10 @@ def test_the_dot_leaves_out_units_effects_and_instruments():
     parsed = ParsedFormula(ModelText("y ~ .", unit="u", absorb="firm + state:year", instrument="x ~ z"))
     dot = parsed.dot(["y", "x", "w", "u", "firm", "state", "year", "z"], lambda name: name)
     assert dot == ("x", "w")
-    assert parsed.bind(dot, lambda _: True).absorbed_labels == ["firm", "state:year"]
+    assert [[field.name for field in term] for term in parsed.bind(dot, lambda _: True).absorbed] == [
+        ["firm"],
+        ["state", "year"],
+    ]
 
 
 @pytest.mark.parametrize("absorb", ["log(firm)", ".", "1"])

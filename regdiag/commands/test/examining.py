@@ -14,11 +14,12 @@ from regdiag.diagnostics.diagnostic import Diagnostic
 from regdiag.diagnostics.fitted_model import FittedModel
 from regdiag.engine.plans import known, together
 from regdiag.errors import UserError
-from regdiag.estimation.covariance import CovarianceChoice, default_lags
+from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.estimates import Estimates, infer
 from regdiag.estimation.estimator import Estimation, estimate
 from regdiag.estimation.resistant import kept_rows
 from regdiag.mentions import option
+from regdiag.numerics.closed_forms import default_lags
 from regdiag.options import ModelOptions
 from regdiag.report import Status
 from regdiag.sources.source import Source

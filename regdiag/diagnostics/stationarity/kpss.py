@@ -14,6 +14,7 @@ from regdiag.engine.windows import windows
 from regdiag.errors import Undefined
 from regdiag.estimation.least_squares import solve
 from regdiag.numerics.arrays import Floats
+from regdiag.numerics.closed_forms import bartlett_windows
 from regdiag.numerics.limit_distributions import kpss_p
 
 _FEWEST_ROWS = 10
@@ -55,8 +56,7 @@ def kpss(model: FittedModel) -> Plan[TestResult]:
         return np.asarray(path.line.residuals(response(block), block) / np.sqrt(path.rss))
 
     def bartlett(values: Floats) -> float:
-        moving_sums = np.convolve(values, np.ones(lags + 1), "valid")
-        return float(moving_sums @ moving_sums / (lags + 1))
+        return float(bartlett_windows(lags, values[:, None])[0, 0])
 
     sums, long_run = yield from together(
         summary(lambda block: PartialSums.of(deviations(block))),

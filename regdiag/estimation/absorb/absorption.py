@@ -73,7 +73,7 @@ class Absorption:
             sentences.append(APPROXIMATE_LEVERAGES)
         return [" ".join(sentences)]
 
-    def require_room(self, columns: int) -> None:
+    def require_memory(self, columns: int) -> None:
         levels = sum(term.count for term in self.needed_terms)
         what = f"The effects of {count(levels, 'level')} on {count(columns, 'column')}"
         require_memory(levels * (_BYTES_PER_LEVEL + _BYTES_PER_EFFECT * columns), self.budget, what)
@@ -99,8 +99,8 @@ class Absorption:
         if self.joint is None:
             return listed + shares[0]
         if self.joint.inverse is None:
-            least, room = listed + reduce(np.maximum, shares), reduce(np.multiply, (1 - each for each in shares))
-            return np.asarray(np.minimum(listed + 1 - room, (1 + least) / 2))
+            least, unexplained = listed + reduce(np.maximum, shares), reduce(np.multiply, (1 - each for each in shares))
+            return np.asarray(np.minimum(listed + 1 - unexplained, (1 + least) / 2))
         rest = self.joint.inverse.squared_lengths(self.joint.terms[0].codes(block), self.joint.rest_codes(block))
         return np.asarray(listed + shares[0] + weights * rest)
 

@@ -37,7 +37,7 @@ def demean(within: Absorption, columns: Values) -> Plan[Demeaned]:
     weighting, weight_sum = within.weighting, within.weight_sum
     spread, shift = yield from _spread_and_means(columns, weighting, weight_sum)
     require_moderate(spread)
-    within.require_room(len(spread.sums))
+    within.require_memory(len(spread.sums))
 
     def shifted(block: Block) -> Floats:
         return block.remember(shifted, lambda: as_matrix(columns(block)) - shift)

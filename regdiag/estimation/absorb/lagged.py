@@ -37,7 +37,7 @@ def lags_within(
 
         return (yield from windows(carried, lags, table, CodeTable.merge, zeros_before=True)).finish()
 
-    within.require_room(lags)
+    within.require_memory(lags)
     by_level = yield from all_of([sums(place, term.count) for place, term in enumerate(terms, first)])
     tables = yield from within.solve(by_level, np.full(lags, _TOLERANCE * length))
 

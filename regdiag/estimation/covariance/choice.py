@@ -24,8 +24,3 @@ class CovarianceChoice:
     def allows_dependence(self) -> bool:
         """Whether the errors of different rows may be correlated."""
         return self.kind in SERIAL_COVARIANCES or bool(self.clusters)
-
-
-def default_lags(n: int) -> int:
-    """Newey and West's (1994) rule, within what `n` periods allow."""
-    return min(n - 1, int(4 * (n / 100) ** (2 / 9) + 1e-12))

@@ -18,7 +18,7 @@ from regdiag.numerics.arrays import Floats, side_by_side
 from regdiag.numerics.arrow import Texts, text
 from regdiag.sources.frame import Field
 
-_ROOM = 1e-8  # a cluster's leverage that is this close to 1 is 1
+_LEVERAGE_NOISE = 1e-8  # a cluster's leverage that is this close to 1 is 1
 _ONE_CLUSTER = "all the rows are in one cluster"
 
 
@@ -102,7 +102,7 @@ class _ClusterSums:
                 self._add_scores(q[is_light], np.linalg.solve(np.eye(q.shape[1]) - hats[is_light], residuals[is_light]))
                 q, residuals, hats = q[~is_light], residuals[~is_light], hats[~is_light]
             leverages, vectors = np.linalg.eigh(hats)
-            rotated, is_lone = vectors.mT @ q, leverages > 1 - _ROOM
+            rotated, is_lone = vectors.mT @ q, leverages > 1 - _LEVERAGE_NOISE
             inflation = np.where(is_lone, np.inf, 1 - leverages) ** (-1 if self.kind == "cr3" else -0.5)
             self._add_scores(rotated, inflation[:, :, None] * (vectors.mT @ residuals))
             lone = rotated[is_lone][:, : self.rank]

@@ -14,7 +14,8 @@ from regdiag.estimation.covariance.matrix import Covariance
 from regdiag.estimation.covariance.serial import by_period, cosine_weighted, newey_west
 from regdiag.estimation.fit import ProjectionFit
 from regdiag.estimation.regression import RegressionFit
-from regdiag.numerics.arrays import Floats, ratio
+from regdiag.numerics.arrays import Floats
+from regdiag.numerics.closed_forms import leverage_corrected
 
 
 def estimate_covariance(choice: CovarianceChoice, fit: ProjectionFit) -> Plan[Covariance]:
@@ -30,7 +31,7 @@ def estimate_covariance(choice: CovarianceChoice, fit: ProjectionFit) -> Plan[Co
         meat = yield from _meat(fit, fit.residuals)
         return replace(classical, matrix=meat * (fit.n / fit.df_residual if choice.kind == "hc1" else 1))
     if choice.kind in ("hc2", "hc3"):
-        return (yield from _leverage_corrected(classical, fit))
+        return (yield from _hc2_or_hc3(classical, fit))
     if choice.kind == "cluster":
         return (yield from clustered(classical, fit, choice.clusters))
     if choice.kind in ("cr2", "cr3"):
@@ -49,11 +50,9 @@ def _meat(fit: ProjectionFit, multipliers: Values) -> Plan[Floats]:
     return gram(lambda block: fit.q(block) * multipliers(block)[:, None])
 
 
-def _leverage_corrected(classical: Covariance, fit: ProjectionFit) -> Plan[Covariance]:
+def _hc2_or_hc3(classical: Covariance, fit: ProjectionFit) -> Plan[Covariance]:
     def inflated(block: Block) -> Floats:
-        room = 1 - fit.leverages(block)
-        residuals = ratio(fit.residuals(block), room if classical.kind == "hc3" else np.sqrt(room))
-        return np.where(room > 0, residuals, 0)
+        return leverage_corrected(fit.residuals(block), fit.leverages(block), classical.kind)
 
     def is_fitted_alone(block: Block) -> Floats:
         return np.where(fit.leverages(block) == 1, 1.0, 0.0)

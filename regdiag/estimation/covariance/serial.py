@@ -1,6 +1,5 @@
 """Covariances for errors that are correlated over time: Newey-West, Driscoll-Kraay and equal-weighted cosines."""
 
-import math
 from dataclasses import replace
 from functools import partial
 
@@ -10,26 +9,19 @@ from regdiag.engine.groups import code_sums
 from regdiag.engine.plans import Plan, scan, summary
 from regdiag.engine.windows import windows
 from regdiag.errors import UserError
-from regdiag.estimation.covariance.choice import default_lags
 from regdiag.estimation.covariance.matrix import Covariance
 from regdiag.estimation.fit import ProjectionFit
 from regdiag.mentions import option
-from regdiag.numerics.arrays import Floats
+from regdiag.numerics.closed_forms import bartlett_windows, cosine_count, default_lags, newey_west_meat
 from regdiag.numerics.cosines import CosineSums
 from regdiag.phrasing import count
 from regdiag.sources.frame import Field
 
 
-def cosine_count(n: int) -> int:
-    """⌊0.4 n^(2/3)⌋, settled in whole numbers: floats make it 9 for 125."""
-    nearest = round(math.pow(n, 2 / 3) * 0.4)
-    return nearest if 125 * nearest**3 <= 8 * n**2 else nearest - 1
-
-
 def newey_west(classical: Covariance, fit: ProjectionFit, lags: int | None) -> Plan[Covariance]:
     """Matches sandwich::NeweyWest in R, without prewhitening and with its adjustment."""
     lags = _checked_lags(lags, fit.n, "row")
-    meat = yield from windows(fit.scores, lags, partial(_bartlett, lags), zeros_before=True, zeros_after=True)
+    meat = yield from windows(fit.scores, lags, partial(bartlett_windows, lags), zeros_before=True, zeros_after=True)
     return replace(classical, matrix=meat * fit.n / fit.df_residual, lags=lags)
 
 
@@ -57,7 +49,7 @@ def by_period(classical: Covariance, fit: ProjectionFit, period: Field, lags: in
             return classical.undefined_because("ewc needs at least 4 periods")
         return _from_cosines(classical, CosineSums(series, 0, periods, cosines))
     lags = _checked_lags(lags, periods, "period")
-    meat = _bartlett(lags, np.pad(series, [(lags, lags), (0, 0)]))
+    meat = newey_west_meat(lags, series)
     return replace(classical, matrix=meat * periods / (periods - 1) * (fit.n - 1) / fit.df_residual, lags=lags)
 
 
@@ -67,14 +59,6 @@ def _checked_lags(lags: int | None, length: int, unit: str) -> int:
     if lags >= length:
         raise UserError(f"{option('hac_lags')} must be less than the {count(length, unit)} used.")
     return lags
-
-
-def _bartlett(lags: int, rows: Floats) -> Floats:
-    """Bartlett's weights are the overlaps of moving sums, so the cost does not grow with the lags."""
-    running = np.cumsum(rows, axis=0)
-    sums = running[lags:].copy(order="K")
-    sums[1:] -= running[: len(rows) - lags - 1]
-    return np.asarray(sums.T @ sums / (lags + 1))
 
 
 def _from_cosines(classical: Covariance, sums: CosineSums) -> Covariance:

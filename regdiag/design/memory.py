@@ -20,7 +20,7 @@ _COPIES_OF_A_BLOCK = 5
 _EXAMINED_ROWS, _COPIES_OF_THOSE = 10_000, 7
 
 
-def require_room(layout: Layout, n: int, runner: Runner, *, examines_rows: bool) -> None:
+def require_memory_for(layout: Layout, n: int, runner: Runner, *, examines_rows: bool) -> None:
     """Refuse a model that is too wide. `test` and `outliers` examine thousands of rows in full."""
     by_level = max((term.width for term in layout.terms if term.is_categorical and len(term.factors) == 1), default=0)
     dense = layout.width - (by_level if layout.intercept and not examines_rows else 0)
@@ -28,7 +28,7 @@ def require_room(layout: Layout, n: int, runner: Runner, *, examines_rows: bool)
     require_memory(needed, runner.memory, f"The model's {count(layout.width, 'design column')}")
 
 
-def reserve_room(
+def reserve_memory(
     spec: ModelSpec, source: Source, runner: Runner, levels_seen: Mapping[Node, int], *, examines_rows: bool
 ) -> None:
     """Before the rows are read: refuse a model that is sure to be too wide, and keep the rows out of its memory."""
