@@ -7,6 +7,7 @@ from regdiag.language.syntax import (
     ColumnRef,
     Node,
     fields_in,
+    tie_breakers,
 )
 from regdiag.language.terms import Term, Terms
 from regdiag.sources.frame import PERIOD, Field, Role
@@ -161,5 +162,6 @@ class ModelSpec:
 
     @property
     def all_fields(self) -> list[Field]:
-        filtering = fields_in(*filter(None, [self.where]))
+        where = [*filter(None, [self.where])]
+        filtering = [*fields_in(*where), *tie_breakers(*where, *self.expressions)]
         return list(dict.fromkeys([*self.used_fields, *filtering, *self.labels, *filter(None, [self.dates])]))

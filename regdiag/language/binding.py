@@ -9,6 +9,7 @@ from regdiag.errors import LimitError, UserError, did_you_mean
 from regdiag.language.calendar import CALENDAR
 from regdiag.language.functions import SIGNATURES, standard_name
 from regdiag.language.syntax import (
+    COMPARISONS,
     Call,
     ColumnRef,
     Date,
@@ -21,6 +22,7 @@ from regdiag.language.syntax import (
     Prefix,
     Text,
     Truth,
+    number,
     walk,
 )
 from regdiag.language.terms import MAX_COLUMNS
@@ -30,7 +32,6 @@ from regdiag.sources.cells.typed_times import ZONE
 from regdiag.sources.frame import PERIOD, Field, Role
 
 CONSTANTS = {"pi": math.pi, "np.pi": math.pi}
-COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 
 _FULL_DATE = r"\d{1,4}([-./ ])\w{1,9}\1\d{1,4}\b"
 _UNQUOTED_DATE = r"\d{4}-\d\d-\d\d|\d\d?/\d\d?/\d{4}"
@@ -92,7 +93,7 @@ class Binder:
             raise UserError(f"In '{node.text}', {literal.text} is not a number or a date such as \"2020-12-31\".")
         if moment is None:
             return replace(node, operands=tuple(self.bind(side, Role.CATEGORY, lag) for side in node.operands))
-        kind = Number if re.fullmatch(_PLAIN_NUMBER, literal.value) else Date
+        kind = number if re.fullmatch(_PLAIN_NUMBER, literal.value) else Date
         sides = [kind(side.text, moment) if side is literal else side for side in node.operands]
         role = Role.DATE if kind is Date and not re.search(ZONE, literal.value) else Role.TIME
         return replace(node, operands=tuple(self.bind(side, role, lag) for side in sides))
@@ -126,6 +127,10 @@ class Binder:
             whole_number(call, keyword, least=3 if call.function == "bs" else 1, most=MAX_COLUMNS, default=3)
         if not isinstance(call.argument("raw"), Truth | None):
             raise UserError(f"In {call.text}, raw must be TRUE or FALSE.")
+        match call.argument("ref"):
+            case Prefix(operator="-" | "+" as sign, operand=Number(text=digits, value=size)):
+                level = number(sign.strip("+") + digits, -size if sign == "-" else size)
+                call = replace(call, arguments=(first, level))
         if not isinstance(call.argument("ref"), Text | Number | Truth | None):
             raise UserError(f'In {call.text}, put the level in quotes, as in ref="south".')
         roles = {"I": {"x": role}, "factor": {"x": Role.CATEGORY}, "ifelse": {"yes": role, "no": role}}

@@ -11,10 +11,22 @@ import pyarrow.compute as pc
 from regdiag.language.calendar import CALENDAR, calendar_part
 from regdiag.language.functions import ELEMENTARY
 from regdiag.language.kinds import as_number
-from regdiag.language.syntax import Call, ColumnRef, Node, Number, Operation, Parameter, Prefix, Text, Truth
+from regdiag.language.syntax import (
+    COMPARISONS,
+    Call,
+    ColumnRef,
+    Node,
+    Number,
+    Operation,
+    Parameter,
+    Prefix,
+    Text,
+    Truth,
+    last_digits_of,
+)
 from regdiag.language.transforms import Learnt, apply_transform, is_transform
 from regdiag.numerics.arrow import from_numpy, text, texts, to_floats
-from regdiag.sources.frame import Frame
+from regdiag.sources.frame import LAST_DIGITS, Field, Frame
 
 
 @dataclass(frozen=True)
@@ -50,6 +62,8 @@ def value_of(node: Node, scope: Scope) -> Any:
             return np.float64(scope.parameters[node.name])
         case Prefix():
             return _PREFIXES[node.operator](value_of(node.operand, scope))
+        case Operation() if node.operators[0] in COMPARISONS:
+            return OPERATORS[node.operators[0]](*_sides(node, scope))
         case Operation():
             result = value_of(node.operands[0], scope)
             for operator, operand in zip(node.operators, node.operands[1:], strict=True):
@@ -70,6 +84,21 @@ def value_of(node: Node, scope: Scope) -> Any:
     if node.function == "log" and others:
         return np.log(first) / np.log(others[0])
     return ELEMENTARY[node.function].value(first) if node.function in ELEMENTARY else first
+
+
+def _sides(comparison: Operation, scope: Scope) -> tuple[Any, Any]:
+    """Where two long whole numbers round to one float, their difference and zero stand in for them."""
+    left, right = (value_of(side, scope) for side in comparison.operands)
+    keys = map(last_digits_of, comparison.operands)
+    ends: list[Any] = [scope.frame.columns.get(key) if isinstance(key, Field) else key for key in keys]
+    if any(end is None for end in ends) or not (_is_numeric(left) and _is_numeric(right)):
+        return left, right
+    difference = ends[0] - ends[1]
+    is_tied = (left == right) & ~np.isnan(difference)
+    if not is_tied.any():
+        return left, right
+    half = 10**LAST_DIGITS // 2  # …999 is just below …000
+    return np.where(is_tied, (difference + half) % (2 * half) - half, left), np.where(is_tied, 0, right)
 
 
 def _is_numeric(value: Any) -> bool:

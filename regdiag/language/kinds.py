@@ -4,10 +4,22 @@ from collections.abc import Mapping
 from itertools import permutations
 
 from regdiag.errors import UserError
-from regdiag.language.binding import COMPARISONS
 from regdiag.language.calendar import CALENDAR
 from regdiag.language.functions import OUTCOME
-from regdiag.language.syntax import Call, ColumnRef, Date, Node, Number, Operation, Prefix, Text, Truth, walk
+from regdiag.language.syntax import (
+    COMPARISONS,
+    Call,
+    ColumnRef,
+    Date,
+    Node,
+    Number,
+    Operation,
+    Prefix,
+    Text,
+    Truth,
+    walk,
+)
+from regdiag.language.syntax import unwrapped as unwrapped
 from regdiag.sources.frame import ColumnType, Field, Kind
 
 _WHOLE_TERMS_ONLY = ("factor", "poly", "bs", "ns")
@@ -80,11 +92,6 @@ def check_dates(node: Node, types: Mapping[Field, ColumnType]) -> None:
             if is_plain and isinstance(value, Number | ColumnRef) and is_date != _is_date(value, types):
                 held = 'dates. Write one in quotes, as in "2020-12-31"' if is_date else "numbers, not dates"
                 raise UserError(f"'{each.text}' compares unlike things: {column.text} holds {held}.")
-
-
-def unwrapped(node: Node) -> Node:
-    """The node inside any I()."""
-    return unwrapped(node.children[0]) if _is_call(node, "I") else node
 
 
 def as_number(text: str) -> float | None:

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from regdiag.errors import LimitError, UserError
-from regdiag.language.syntax import Call, Dot, Name, Node, Number, Operation, Prefix, Text, Truth
+from regdiag.language.syntax import COMPARISONS, Call, Dot, Name, Node, Operation, Prefix, Text, Truth, number
 from regdiag.phrasing import quoted
 
 T = TypeVar("T")
@@ -29,9 +29,8 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 
-_COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 _SUMS = ("+", "-")
-_PRECEDENCE = (("|",), ("&",), _COMPARISONS, _SUMS, ("*", "/"), (":",))
+_PRECEDENCE = (("|",), ("&",), COMPARISONS, _SUMS, ("*", "/"), (":",))
 """Loosest first. '!' binds just above '&'; signs, and then powers, bind above them all."""
 _END = "end"
 _SPELLINGS = {"**": "^", "&&": "&", "||": "|"}
@@ -105,10 +104,10 @@ class _Parser:
         if level == len(_PRECEDENCE):
             return self._power()
         start, signs = self._next.start, _PRECEDENCE[level]
-        if signs is _COMPARISONS and self._take("!"):
+        if signs is COMPARISONS and self._take("!"):
             return self._made(Prefix, start, "!", self._nested(partial(self.operation, level)))
         operands, operators = [self.operation(level + 1)], list[str]()
-        while not (signs is _COMPARISONS and operators) and (operator := self._take(*signs)):
+        while not (signs is COMPARISONS and operators) and (operator := self._take(*signs)):
             operators.append(operator.kind)
             operands.append(self.operation(level + 1))
         return self._made(Operation, start, tuple(operators), tuple(operands)) if operators else operands[0]
@@ -199,7 +198,7 @@ def _explain(text: str, place: int, what: str) -> str:
 def _leaf(token: _Token) -> Node:
     text = token.text
     if token.kind == "number":
-        return Number(text, float(text))
+        return number(text, float(text))
     if token.kind == "text":
         return Text(text, unicodedata.normalize("NFC", text[1:-1].strip()))
     if token.kind == "backticked":

@@ -1,9 +1,12 @@
 """The tree of an expression. Two nodes are equal if they mean the same, however they were spaced."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from regdiag.sources.frame import Field
+from regdiag.sources.frame import LAST_DIGITS, LONG_WHOLE, Field, Role
+
+COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,8 @@ class Node:
 @dataclass(frozen=True)
 class Number(Node):
     value: float
+    last_digits: int | None = None
+    """Of a whole number that is too long for `value`."""
 
 
 @dataclass(frozen=True)
@@ -116,3 +121,36 @@ def fields_in(*nodes: Node) -> list[Field]:
 def equality_tests(*nodes: Node) -> list[Operation]:
     every = (each for node in nodes for each in walk(node))
     return [each for each in every if isinstance(each, Operation) and each.operators[0] in ("==", "!=")]
+
+
+def unwrapped(node: Node) -> Node:
+    """The node inside any I()."""
+    return unwrapped(node.children[0]) if isinstance(node, Call) and node.function == "I" else node
+
+
+def number(text: str, value: float) -> Number:
+    """The node for a number that was typed so, in quotes or not."""
+    whole = re.fullmatch(r"[-+]?(\d+)(?:\.0*)?", text.strip("\"' ")) if abs(value) >= LONG_WHOLE else None
+    return Number(text, value, whole and int(whole[1][-LAST_DIGITS:]) * (-1 if value < 0 else 1))
+
+
+def last_digits_of(node: Node) -> Field | int | None:
+    """What tells this side of a comparison from a whole number that rounds to the same float."""
+    match unwrapped(node):
+        case ColumnRef(field=column) if column.role in (Role.VALUE, Role.NUMBER, Role.TIME):
+            return column._replace(role=Role.LAST_DIGITS)
+        case Number(last_digits=digits):
+            return digits
+        case Prefix(operator="-", operand=Number(last_digits=int(digits))):
+            return -digits
+    return None
+
+
+def tie_breakers(*nodes: Node) -> list[Field]:
+    """The fields to load beside `fields_in`, so that comparisons of long whole numbers are exact."""
+    found: list[Field] = []
+    for node in (inner for tree in nodes for inner in walk(tree)):
+        if isinstance(node, Operation) and node.operators[0] in COMPARISONS:
+            sides = list(map(last_digits_of, node.operands))
+            found += [side for side in sides if isinstance(side, Field) and None not in sides]
+    return found

@@ -13,7 +13,7 @@ from regdiag.design.mask import field_name
 from regdiag.engine.dataset import Dataset
 from regdiag.engine.runner import Runner
 from regdiag.errors import UserError
-from regdiag.language.syntax import Text, fields_in, walk
+from regdiag.language.syntax import Text, fields_in, tie_breakers, walk
 from regdiag.numerics.arrow import Texts, texts
 from regdiag.numerics.labels import LabelIndex
 from regdiag.phrasing import quoted
@@ -78,6 +78,7 @@ class NewRowsReader:
         sources += [column] if derived and (column := predictor.response_column) and has(column) else []
         expected = {name: predictor.kind_of(field) for field, name in given.items()}
         expected |= {field: predictor.kind_of(field) for field in sources}
+        expected |= {field: Kind.NUMBER for field in tie_breakers(*spec.expressions) if not field.lag and has(field)}
         names = {"id": next((Field(name, Role.LABEL) for name in labels if source.resolve(name) is not None), None)}
         names |= {
             "unit": spec.unit if has(spec.unit) else None,

@@ -6,29 +6,35 @@ import re
 from collections.abc import Iterable
 from itertools import takewhile
 from pathlib import Path
-from urllib.parse import unquote
+
+import pyarrow as pa
 
 from regdiag.errors import UserError, did_you_mean
 from regdiag.phrasing import quoted
 from regdiag.sources.archives import COMPRESSED_SUFFIX, TABLE_FILE
+from regdiag.sources.files import reading
+from regdiag.sources.text.records import TextFile
 
 _TEXT_FILE = re.compile(rf"\.(csv|tsv){COMPRESSED_SUFFIX}", re.IGNORECASE)
 _TYPED_FILE = re.compile(r"\.(parquet|pq|feather|arrow)$", re.IGNORECASE)
+_NOT_DATA = "readme|licen[cs]e|copying|notice|changelog|manifest|makefile|dockerfile"
+_NO_EXTENSION = re.compile(rf"(?i)(?!({_NOT_DATA})$)[^.]+{COMPRESSED_SUFFIX}")
 _WILDCARD = re.compile(r"[*?[]")
 _BOOKKEEPING = re.compile(r"_(temporary|SUCCESS|(common_|spark_)?metadata|(started|committed)_\w+)")
 _TABLE_LOGS = {"_delta_log": "a Delta", "metadata/*.metadata.json*": "an Iceberg", ".hoodie": "a Hudi"}
 
 
-def files_at(location: str) -> list[str]:
-    """The files to read as one table, in order."""
+def files_at(location: str) -> dict[str, dict[str, str]]:
+    """The files to read as one table, in order, each with what folders such as year=2020 say of its rows."""
     if os.path.isdir(location):
-        return _once_each(_in_folder(location))
+        return _with_partitions(_once_each(_in_folder(location)), len(Path(location).parts))
     if os.path.exists(location):
-        return [location]
+        return {location: {}}
     if _WILDCARD.search(location):
         if found := _matching(os.path.expanduser(location)):
             _refuse_versioned_tables(path for path in found if not _TEXT_FILE.search(path))
-            return _once_each(sorted(found, key=_naturally))
+            fixed = takewhile(lambda part: not _WILDCARD.search(part), Path(os.path.expanduser(location)).parts)
+            return _with_partitions(_once_each(sorted(found, key=_naturally)), len(list(fixed)))
         raise UserError(f"No file matches {quoted(location, 200)}.")
     if "://" in location:
         raise UserError(f"{location} is not a local file. Download it, or pipe it in and give - as the data.")
@@ -54,17 +60,23 @@ def _matching(pattern: str) -> list[str]:
 
 
 def _visible(folder: str) -> list[str]:
-    """Spark and its like keep their bookkeeping under names that start with a dot or an underscore."""
-    return [
-        os.path.join(folder, path)
-        for path in glob.glob("**", root_dir=folder, recursive=True)
-        if not any(part.startswith("_") for part in Path(path).parts) and os.path.isfile(os.path.join(folder, path))
-    ]
+    """Arrow leaves out the bookkeeping of Spark and its like, whose names start with a dot or an underscore."""
+    import pyarrow.dataset
+
+    with reading(folder):
+        found = pyarrow.dataset.dataset(root := os.path.abspath(folder), pa.schema([])).files
+    return sorted((os.path.join(folder, os.path.relpath(path, root)) for path in found), key=_naturally)
 
 
 def _in_folder(folder: str) -> list[str]:
-    paths = _visible(folder)
-    text, typed = (sorted(filter(kind.search, paths), key=_naturally) for kind in (_TEXT_FILE, _TYPED_FILE))
+    text, typed = [], []
+    for path in _visible(folder):
+        # Hive and Trino give their parts no extension.
+        is_part = _NO_EXTENSION.fullmatch(os.path.basename(path)) and os.path.getsize(path)
+        if _TYPED_FILE.search(path) or TextFile(path, path).read(0, 6).startswith((b"PAR1\x15", b"ARROW1")):
+            typed.append(path)
+        elif _TEXT_FILE.search(path) or is_part:
+            text.append(path)
     _refuse_versioned_tables(typed or ([] if text else [os.path.join(folder, "")]))
     if text and typed:
         raise UserError(
@@ -90,18 +102,25 @@ def _naturally(path: str) -> tuple[list[int | str], str]:
     return [int(run) if index % 2 else run for index, run in enumerate(re.split(r"([0-9]+)", path))], path
 
 
-def folder_values(location: str, path: str) -> dict[str, str | None]:
-    """What folders such as year=2020 say of a file, below the folder given or from the first wildcard on."""
-    if path == location:
-        return {}
-    given = Path(os.path.expanduser(location)).parts
-    fixed = given if os.path.isdir(location) else list(takewhile(lambda part: not _WILDCARD.search(part), given))
-    pairs = (folder.partition("=") for folder in Path(path).parts[len(fixed) : -1])
-    return {
-        unquote(name): None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
-        for name, equals, value in pairs
-        if name and equals
-    }
+def _with_partitions(paths: list[str], depth: int) -> dict[str, dict[str, str]]:
+    """Only the folders below `depth` count. Their values stay text, so that the whole column decides its type."""
+    below = ["/".join(Path(path).parts[depth:]) for path in paths]
+    if not any("=" in os.path.dirname(path) for path in below):
+        return {path: {} for path in paths}
+    from pyarrow import dataset, fs
+
+    with reading(paths[0]):
+        options = dataset.FileSystemFactoryOptions(partitioning=dataset.HivePartitioning.discover())
+        names = (
+            dataset.FileSystemDatasetFactory(fs.LocalFileSystem(), below, dataset.ParquetFileFormat(), options)
+            .inspect(fragments=0)
+            .names
+        )
+        hive = dataset.HivePartitioning(pa.schema([(name, pa.string()) for name in names if name]))
+        return {
+            path: {name: value or "" for name, value in dataset.get_partition_keys(hive.parse(relative)).items()}
+            for path, relative in zip(paths, below, strict=True)
+        }
 
 
 def _refuse_versioned_tables(paths: Iterable[str]) -> None:

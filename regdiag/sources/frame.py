@@ -33,7 +33,13 @@ class Role(StrEnum):
     """Like TIME, but as the column's own calendar and clock show it: a period's first day, a zone's local time."""
     PERIOD = "period"
     """The number of the row's time, from 1. No source has it: the design counts it."""
+    LAST_DIGITS = "last digits"
+    """Of whole numbers too long for a float, and NaN for the rest. They go with another role, to break its ties."""
 
+
+LONG_WHOLE = 2.0**53
+"""From here on, a float no longer tells whole numbers apart."""
+LAST_DIGITS = 15
 
 TIME_ROLES = (Role.TIME, Role.DATE)
 

@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -15,7 +15,7 @@ from regdiag.sources.archives import COMPRESSED_SUFFIX, decompressed, is_archive
 from regdiag.sources.arrow.columnar import open_arrow, open_arrow_stream, open_parquet
 from regdiag.sources.arrow.memory import table_of_columns
 from regdiag.sources.files import reading, recoded, spooled
-from regdiag.sources.folders import files_at, folder_values, passed_over
+from regdiag.sources.folders import files_at, passed_over
 from regdiag.sources.names import Names, loosely
 from regdiag.sources.options import ReadOptions
 from regdiag.sources.partitions import with_folder_columns
@@ -43,20 +43,22 @@ _NOT_READ = {
 
 def open_source(location: str, names: Sequence[str], options: ReadOptions, cleanup: ExitStack) -> Source:
     """`names` are the columns that must exist. Temporary files last until `cleanup` closes."""
+    paths: dict[str, dict[str, str]]
     if location == "-":
-        location, paths = "standard input", []
+        location, paths = "standard input", {}
         if sys.stdin is None:
             raise UserError("Standard input is closed. Pipe the data in, or name a file.")
         with reading(location):
             tables = [_open_table(spooled(sys.stdin.buffer, location, cleanup), location, names, options, cleanup)]
     else:
         paths = files_at(location)
-        tables = [_open_file(path, location, names, options, cleanup) for path in paths]
+        tables = [_open_file(path, values, names, options, cleanup) for path, values in paths.items()]
+        first = next(iter(paths))
         for path in passed_over(location, paths):
-            if _has_columns_of(tables[0], path, location, names, options):
+            if _has_columns_of(tables[0], path, paths[first], names, options):
                 raise UserError(
-                    f"{path} has the same columns as {paths[0]}, but is another kind of file. Choose with a quoted "
-                    f"pattern, such as {os.path.join(location, '*' + os.path.splitext(paths[0])[1])!r} "
+                    f"{path} has the same columns as {first}, but is another kind of file. Choose with a quoted "
+                    f"pattern, such as {os.path.join(location, '*' + os.path.splitext(first)[1])!r} "
                     f"or {os.path.join(location, '*')!r}."
                 )
     for table in tables:
@@ -73,17 +75,20 @@ def typed_source(name: str, rows: Sequence[dict[str, str]], options: ReadOptions
     return Source(name, [], [replace(table, numbered=False)], options)
 
 
-def _open_file(path: str, location: str, wanted: Sequence[str], options: ReadOptions, cleanup: ExitStack) -> RawTable:
-    values = folder_values(location, path)
+def _open_file(
+    path: str, values: Mapping[str, str], wanted: Sequence[str], options: ReadOptions, cleanup: ExitStack
+) -> RawTable:
     inside = [name for name in wanted if loosely(name) not in map(loosely, values)]
     return with_folder_columns(_open_table(_rereadable(path, cleanup), path, inside, options, cleanup), values)
 
 
-def _has_columns_of(table: RawTable, path: str, location: str, wanted: Sequence[str], options: ReadOptions) -> bool:
+def _has_columns_of(
+    table: RawTable, path: str, values: Mapping[str, str], wanted: Sequence[str], options: ReadOptions
+) -> bool:
     """Such a file may be more rows or a copy of the same ones, whereas a README or a codebook is neither."""
     with ExitStack() as cleanup:
         try:
-            _require_same_columns(table.names, _open_file(path, location, wanted, options, cleanup).names)
+            _require_same_columns(table.names, _open_file(path, values, wanted, options, cleanup).names)
         except UserError:
             return False
     return True

@@ -11,9 +11,9 @@ from regdiag.sources.names import Names
 from regdiag.sources.table import Batch, Body, Partitioning, Piece, RawTable
 
 
-def with_folder_columns(table: RawTable, values: Mapping[str, str | None]) -> RawTable:
+def with_folder_columns(table: RawTable, values: Mapping[str, str]) -> RawTable:
     """The table with a constant column for each value. A column that the file itself has is left as it is."""
-    added = {name: value or "" for name, value in values.items() if table.names.find(name) is None}
+    added = {name: value for name, value in values.items() if table.names.find(name) is None}
     if not added:
         return table
     return _PartitionTable(
@@ -21,6 +21,7 @@ def with_folder_columns(table: RawTable, values: Mapping[str, str | None]) -> Ra
         path=table.path,
         separator=table.separator,
         date_columns=table.date_columns,
+        declared_weight=table.declared_weight,
         folder_columns=dict(enumerate(added.values(), len(table.names.header))),
         file=table,
     )

@@ -8,7 +8,9 @@ import pyarrow as pa
 
 from regdiag.engine.runner import Runner
 from regdiag.errors import UserError
+from regdiag.mentions import option
 from regdiag.phrasing import quoted
+from regdiag.report import Notice
 from regdiag.sources.arrow.memory import table_of_columns
 from regdiag.sources.cells.casing import settle_case
 from regdiag.sources.cells.conversion import ColumnRequest
@@ -85,7 +87,7 @@ class Source:
         if not rows:
             raise UserError(f"{self.name} has no data rows.")
         check_types(inference, loading.place)
-        types = {}
+        types = {field: ColumnType(Kind.NUMBER) for field in fields if field.role is Role.LAST_DIGITS}
         serving: dict[Field, Field] = {}
         settles_case = expected is None and self.options.case != "keep"
         for request, profile in zip(requests, inference.profiles, strict=True):
@@ -93,6 +95,8 @@ class Source:
             is_single = Trait.SINGLE_PRECISION in profile.counts
             for field in request.fields:
                 kind, order = inference.kinds[field], sorted(profile.ranks, key=profile.ranks.__getitem__)
+                if profile.counts[Trait.BETTER_AS_LABEL] and not order and Trait.WORD not in profile.first:
+                    order = sorted(sorted(profile.spellings), key=profile.spellings.__getitem__)
                 if kind is Kind.TEXT and field.role is not Role.LABEL and settles_case and mixes_cases:
                     frames, respelt = settle_case(frames, field, self.name, fold=self.options.case == "fold")
                     order = [level for level in order if level not in respelt]
@@ -102,6 +106,8 @@ class Source:
                 if field.role in _AS_NUMBERS and {kind_in_role(role, profile) for role in _AS_NUMBERS} == {Kind.NUMBER}:
                     serving |= {field._replace(role=role): field for role in _AS_NUMBERS}
         loaded = Loaded(frames, types, rows, [*loading.warnings(), *type_warnings(inference)])
+        if expected is None and (weight := self._unused_weight(fields)):
+            loaded = replace(loaded, warnings=[*loaded.warnings, weight])
         if expected is None:
             self._last = _Remembered(loaded, serving | {field: field for field in types})
         return loaded
@@ -115,7 +121,7 @@ class Source:
 
     def count_rows(self, most: int) -> int:
         """Up to `most`, without reading the rest."""
-        return sum(batch.rows for batch in self._first_batches(self.columns[:1], most))
+        return sum(batch.rows for batch in self._first_batches([], most))
 
     def first_cells(self, names: Sequence[str]) -> dict[str, list[str]]:
         """A few of each column, as text, without those that are missing."""
@@ -151,6 +157,13 @@ class Source:
                     if (rows := rows - batch.rows) <= 0:
                         return
 
+    def _unused_weight(self, fields: Sequence[Field]) -> Notice | None:
+        weight = self._tables[0].declared_weight
+        if weight is None or any(field.role is Role.NUMBER and self.resolve(field.name) == weight for field in fields):
+            return None
+        message = f"{self.name} declares {quoted(weight)} as its weight, which is not applied. "
+        return Notice("weight-declared", f"{message}To use it, add {option('weights', weight)}.")
+
     def _has_date_cells(self, name: str) -> bool:
         return any(table.date_columns and table.names.position(name) in table.date_columns for table in self._tables)
 
@@ -166,10 +179,12 @@ class Source:
                     f"{quoted(group[0].name)} and {quoted(other)} both mean the column {quoted(name)} of {self.name}. "
                     "Spell it one way."
                 )
+            digits = next((field for field in group if field.role is Role.LAST_DIGITS), None)
+            group = [field for field in group if field != digits]
             is_text = [field.role in (Role.LABEL, Role.GROUP) or expected.get(field) is Kind.TEXT for field in group]
             has_date_cells = self._has_date_cells(name)
             is_time = any(field.role in TIME_ROLES or expected.get(field) is Kind.DATE for field in group)
             requests.append(
-                ColumnRequest(name, tuple(group), not all(is_text), is_time or has_date_cells, has_date_cells)
+                ColumnRequest(name, tuple(group), not all(is_text), is_time or has_date_cells, has_date_cells, digits)
             )
         return requests

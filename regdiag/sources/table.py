@@ -60,6 +60,8 @@ class RawTable:
     """The columns whose cells were typed as dates before they were written out as text."""
     folder_columns: Mapping[int, str] = field(default_factory=dict)
     """The value of each column that comes from a folder's name."""
+    declared_weight: str | None = None
+    """The column by which the program that saved the file weights its rows."""
 
     def sample(self, columns: Sequence[int]) -> Batch:
         """Some of the first rows."""

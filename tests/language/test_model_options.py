@@ -91,3 +91,9 @@ def test_a_linear_function_of_one_coefficient_is_that_coefficient(regdiag):
 def test_bad_functions(regdiag, text, message):
     formula = "wage ~ education + age + I(2 * age)"
     assert message in regdiag.error("fit", "wages.csv", formula, "--estimate", text)
+
+
+def test_a_baseline_may_be_negative(regdiag, table):
+    since, y = np.resize([-2, -1, 0], 12), np.arange(12.0)
+    report = regdiag.json("fit", table(y=y, since=since), "y ~ factor(since, ref=-1)")
+    assert [row["estimate"] for row in report["coefficients"]] == pytest.approx([5.5, -1, 1])

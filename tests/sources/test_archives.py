@@ -181,3 +181,15 @@ def test_a_pattern_leaves_out_the_bookkeeping_of_spark(read, tmp_path, pattern):
         (tmp_path / name).write_text(f"y,x\n{y},4\n")
     assert read(tmp_path / pattern)["y"] == [1, 2]
     assert read(tmp_path / "_temporary/*/*.csv")["y"] == [3]
+
+
+@pytest.mark.parametrize("first", ["a.{}", "000000_0"])
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_parts_need_no_extension(read, tmp_path, kind, first):
+    (tmp_path / "README").write_text("Measurements\n")
+    (tmp_path / "_SUCCESS").touch()
+    for name in (f"k=01/{first.format(kind)}", "k=2/000001_0"):
+        (path := tmp_path / name).parent.mkdir()
+        getattr(FRAME, f"to_{kind}")(path, index=False)
+    result = read(tmp_path, "x k:label")
+    assert (result["x"], result["k:label"]) == ([4, 7, 4, 7], ["01", "01", "2", "2"])

@@ -4,6 +4,7 @@ import zipfile
 
 import openpyxl
 import pytest
+from openpyxl.utils.datetime import CALENDAR_MAC_1904, CALENDAR_WINDOWS_1900
 
 
 @pytest.fixture
@@ -53,6 +54,16 @@ def test_a_merged_name_stays_out_of_a_row_of_units(read, book):
 def test_durations_count_in_days(read, book):
     result = read(book([["y", "x"], [datetime.timedelta(hours=36), datetime.time(6)]]))
     assert (result["y"], result["x"]) == ([1.5], [0.25])
+
+
+@pytest.mark.parametrize("epoch", [CALENDAR_WINDOWS_1900, CALENDAR_MAC_1904])
+def test_times_of_day_keep_their_sign_and_run_past_midnight(read, tmp_path, epoch):
+    days, workbook = [-1.5, -0.25, 0, 0.75, 1, 1.25], openpyxl.Workbook()
+    workbook.epoch = epoch
+    for row, value in enumerate(["x", *days], 1):
+        workbook.active.cell(row, 2, value).number_format = "h:mm"
+    workbook.save(path := tmp_path / "book.xlsx")
+    assert read(path, "x")["x"] == days
 
 
 @pytest.mark.parametrize("stored", [b"<v></v>", b"", b"<v>0</v>"])

@@ -7,6 +7,7 @@ import pandas as pd
 import pyreadstat
 import pytest
 
+from regdiag.mentions import Keywords, spell
 from tests.design.loading import column, least_squares, terms
 
 DAY = datetime.date(2014, 11, 1)
@@ -154,3 +155,35 @@ def test_a_transport_file_must_be_one_whole_data_set(read, tmp_path, version):
     assert read(whole).loaded.rows == 20
     assert "several SAS data sets" in read.refusal(whole + whole[240:])
     assert "cut short" in read.refusal(whole[:-100])
+
+
+def test_the_calendar_of_sas_lacks_two_leap_days(read, tmp_path):
+    """SAS's 31DEC9999 is day 2,936,547."""
+    days = np.array([2_936_547.0, 0])
+    formats = {"day": "DATE9.", "at": "DATETIME20."}
+    frame = pd.DataFrame({"day": days, "at": days * 86_400})
+    pyreadstat.write_xport(frame, path := tmp_path / "a.xpt", variable_format=formats)
+    result = read(path, "day:label at:label")
+    assert result["day:label"] == result["at:label"] == ["9999-12-31", "1960-01-01"]
+
+
+@pytest.mark.parametrize("width", [3, 9, 255, 256, 505, 1000])
+def test_the_weight_that_spss_declares_is_named(read, tmp_path, width):
+    pyreadstat.write_sav(pd.DataFrame({"s": ["a" * width], "y": 1.0, "wt": 2.0, "x": 3.0}), path := tmp_path / "a.sav")
+    assert read(path).warnings == {}
+    whole = path.read_bytes()
+    place = (whole.index(b"WT      ") - 176) // 32 + 1  # a record of 32 bytes for each slot follows the header
+    path.write_bytes(whole[:76] + place.to_bytes(4, "little") + whole[80:])
+    assert 'weights="wt"' in spell(read(path).warnings["weight-declared"], Keywords())
+    assert read(path, "y wt:number").warnings == {}
+
+
+def test_a_latin_1_byte_in_stata_14_matters_only_where_it_is_used(read, tmp_path):
+    frame = pd.DataFrame({"größe": [1.0], "town": "Köln", "s": "cafXs", "g": pd.Categorical(["cafXs"])})
+    frame.to_stata(path := tmp_path / "a.dta", version=118, variable_labels={"größe": "cafXs"})
+    path.write_bytes(path.read_bytes().replace(b"cafXs", b"caf\xe9s"))
+    result = read(path, "town größe")
+    assert (result["größe"], result["town"]) == ([1], ["Köln"])
+    for name in "sg":
+        assert "not UTF-8" in read.refusal(path, name)
+        assert read(path, name, encoding="cp1252")[name] == ["cafés"]

@@ -3,7 +3,9 @@
 import datetime
 import decimal
 import uuid
+import zoneinfo
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -170,3 +172,56 @@ def test_a_wide_file_keeps_its_rows_together(read, tmp_path):
     result = read(path, " ".join([*frame.columns, "index"]))
     assert result["x0"] == result["t"] == result["index"] == rows.tolist()
     assert (result["x39"], result["g"]) == (frame.x39.tolist(), frame.g.tolist())
+
+
+def test_a_time_of_day_counts_in_days_and_is_named_by_the_clock(load):
+    result = load(pd.DataFrame({"x": [datetime.time(6), None, datetime.time(18)]}), "x x:category")
+    assert (result["x"], result["x:category"]) == ([0.25, None, 0.75], ["06:00:00", None, "18:00:00"])
+
+
+def test_a_category_of_dates(load):
+    result = load(pd.DataFrame({"x": pd.Categorical(pd.to_datetime(["1970-01-03", None, "1970-01-02"]))}), "x x:time")
+    assert (result["x"], result.order("x")) == (["1970-01-03", None, "1970-01-02"], ("1970-01-02", "1970-01-03"))
+    assert result["x:time"] == [2, None, 1]
+
+
+def test_16_bit_floats_are_read_as_they_print(load):
+    assert load(pd.DataFrame({"x": np.float16([0.1, np.nan, 3, -2.7])}), "x")["x"] == [0.1, None, 3, -2.7]
+
+
+def test_the_intervals_and_infinities_of_duckdb(read, tmp_path):
+    rows = "(INTERVAL 36 HOUR, INTERVAL 1 MONTH, 'infinity'), (NULL, NULL, '-infinity'), ('2 days', NULL, '1970-01-03')"
+    columns = "wait, term, day::DATE AS day, day::TIMESTAMP AS moment"
+    path = tmp_path / "a.parquet"
+    duckdb.sql(f"SELECT {columns} FROM (VALUES {rows}) t(wait, term, day)").write_parquet(str(path))
+    result = read(path, "wait day day:label moment:date moment:label")
+    assert result["wait"] == [1.5, None, 2]
+    assert result["day"] == result["moment:date"] == [np.inf, -np.inf, 2]
+    assert result["day:label"] == result["moment:label"] == ["infinity", "-infinity", "1970-01-03"]
+    assert "'term' is of type" in read.refusal(path, "term")
+
+
+@pytest.mark.parametrize("zone", ["America/New_York", "Australia/Lord_Howe", "Pacific/Apia"])
+def test_clocks_follow_their_rules_in_any_year(read, zone):
+    starts = np.array(["2011-12-28", "2041-03-08", "2041-04-04", "2041-11-01", "2150-07-01"], "datetime64[s]")
+    seconds = (starts.astype(int)[:, None] + 1800 * np.arange(200)).ravel().tolist()
+    clocks = [datetime.datetime.fromtimestamp(second, zoneinfo.ZoneInfo(zone)) for second in seconds]
+    result = read.load(source_of(pa.table({"t": pa.array(seconds, pa.timestamp("s", zone))})), "t:label")
+    assert result["t:label"] == [
+        clock.strftime("%F %T%z") if clock.fold else clock.strftime("%F %T").removesuffix(" 00:00:00")
+        for clock in clocks
+    ]
+
+
+def test_a_page_that_fails_its_checksum_is_refused(read, tmp_path):
+    table, path = pa.table({"y": [1.0, 2.0], "x": [0.3, 7.0]}), tmp_path / "a.parquet"
+    pq.write_table(table, path, compression="none", write_page_checksum=True, write_statistics=False)
+    path.write_bytes(path.read_bytes().replace(np.float64(0.3).tobytes(), np.float64(0.4).tobytes()))
+    assert "damaged" in read.refusal(path)
+    assert read(path, "y")["y"] == [1, 2]
+
+
+@pytest.mark.parametrize("note", [b'{"columns": [{"na', b"[]", b'{"index_columns": [{"kind": "range"}]}', b"\xff"])
+def test_a_damaged_note_of_pandas_is_named(read, tmp_path, note):
+    pq.write_table(pa.table({"x": [1]}, metadata={b"pandas": note}), path := tmp_path / "a.parquet")
+    assert "pandas' note" in read.refusal(path, "x")

@@ -15,7 +15,7 @@ from regdiag.engine.plans import total
 from regdiag.engine.runner import Runner
 from regdiag.errors import UserError
 from regdiag.language.kinds import kind_of
-from regdiag.language.syntax import Node, Operation, fields_in
+from regdiag.language.syntax import Node, Operation, fields_in, tie_breakers
 from regdiag.mentions import option
 from regdiag.sources.frame import Field, Kind, Loaded, Role
 from regdiag.sources.source import Source
@@ -31,7 +31,8 @@ def own_series(source: Source, spec: ModelSpec, where: str | None, runner: Runne
     tests = _picking(spec, where, source) if where else []
 
     def loaded(fields: Sequence[Field], expected: Mapping[Field, Kind] | None) -> Loaded:
-        whole = source.load(list(dict.fromkeys([*fields, *fields_in(*tests)])), runner, expected=expected)
+        wanted = [*fields, *fields_in(*tests), *tie_breakers(*tests)]
+        whole = source.load(list(dict.fromkeys(wanted)), runner, expected=expected)
         for test in tests:
             kind_of(test, whole.types)  # which refuses a comparison of unlike things
         frames = whole.frames.map(partial(rows_of, tests))

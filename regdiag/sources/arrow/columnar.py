@@ -23,7 +23,9 @@ def _parquet(path: str) -> Any:
 
     # With the two buffer settings a column is streamed, however large its row group.
     # In nanoseconds, INT96 times would wrap round outside the years 1678 to 2262.
-    return pyarrow.parquet.ParquetFile(path, pre_buffer=False, buffer_size=1 << 18, coerce_int96_timestamp_unit="us")
+    return pyarrow.parquet.ParquetFile(
+        path, pre_buffer=False, buffer_size=1 << 18, coerce_int96_timestamp_unit="us", page_checksum_verification=True
+    )
 
 
 def _stored(columns: Sequence[SchemaColumn]) -> list[StoredColumn]:
@@ -119,7 +121,8 @@ class _ParquetTable(RawTable):
 def open_parquet(path: str, name: str) -> RawTable:
     with reading(name, "Parquet"), _parquet(path) as file:
         rows = [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
-        names, columns = columns_of(file.schema_arrow, name, sum(rows))
+        intervals = {column.path for column in file.schema if column.converted_type == "INTERVAL"}
+        names, columns = columns_of(file.schema_arrow, name, sum(rows), intervals)
     return _ParquetTable(names=names, path=path, columns=columns, group_rows=rows)
 
 

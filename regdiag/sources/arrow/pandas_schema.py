@@ -1,12 +1,16 @@
 """The columns of an Arrow schema, with what pandas noted about its index and categories."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Any
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 
+from regdiag.errors import UserError
 from regdiag.numerics.arrow import from_numpy
-from regdiag.sources.arrow.types import as_category, interpreted
+from regdiag.sources.arrow.types import as_category, interpreted, parquet_intervals
 from regdiag.sources.names import Names
 
 
@@ -17,10 +21,11 @@ class StoredColumn:
     position: int
     name: str
     is_category: bool
+    is_interval: bool
 
     def read(self, cells: pa.Array, field: pa.Field) -> pa.Array:
         """The cells as they are meant."""
-        cells = interpreted(cells, field)
+        cells = parquet_intervals(cells) if self.is_interval else interpreted(cells, field)
         return as_category(cells) if self.is_category else cells
 
 
@@ -39,18 +44,44 @@ class RangeIndex:
 SchemaColumn = StoredColumn | RangeIndex
 
 
-def columns_of(schema: pa.Schema, owner: str, rows: int) -> tuple[Names, list[SchemaColumn]]:
-    """The names and columns of a table that has this many rows."""
-    notes = schema.pandas_metadata or {}
-    categories = {each.get("field_name") for each in notes.get("columns", ()) if each["pandas_type"] == "categorical"}
-    header, indexes = list(schema.names), notes.get("index_columns", ())
-    columns: list[SchemaColumn] = [StoredColumn(at, name, name in categories) for at, name in enumerate(header)]
-    index = [position for position, name in enumerate(header) if name in indexes]
-    for ends in (each for each in indexes if isinstance(each, dict)):
-        name = "__index_level_0__" if ends["name"] is None else str(ends["name"])
+class _NotedColumn(msgspec.Struct):
+    pandas_type: str | None = None
+    field_name: str | None = None
+
+
+class _NotedRange(msgspec.Struct):
+    name: Any
+    start: int
+    stop: int
+    step: int
+
+
+class _Notes(msgspec.Struct):
+    columns: list[_NotedColumn] = []
+    index_columns: list[str | _NotedRange] = []
+
+
+def columns_of(
+    schema: pa.Schema, owner: str, rows: int, intervals: Collection[str] = ()
+) -> tuple[Names, list[SchemaColumn]]:
+    """The names and columns of a table that has this many rows. `intervals` names those of Parquet's type INTERVAL."""
+    try:
+        notes = msgspec.json.decode((schema.metadata or {}).get(b"pandas", b"{}"), type=_Notes)
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise UserError(
+            f"In {owner}, pandas' note of the index and the categories is damaged ({error}). Write the table again."
+        ) from None
+    categories = {column.field_name for column in notes.columns if column.pandas_type == "categorical"}
+    header = list(schema.names)
+    columns: list[SchemaColumn] = [
+        StoredColumn(at, name, name in categories, name in intervals) for at, name in enumerate(header)
+    ]
+    index = [position for position, name in enumerate(header) if name in notes.index_columns]
+    for ends in (level for level in notes.index_columns if isinstance(level, _NotedRange) and level.step):
+        name = "__index_level_0__" if ends.name is None else str(ends.name)
         # The note outlives filters, and then no longer describes the rows.
-        if name not in header and len(range(ends["start"], ends["stop"], ends["step"])) == rows:
+        if name not in header and -((ends.start - ends.stop) // ends.step) == rows:
             index.append(len(header))
             header.append(name)
-            columns.append(RangeIndex(ends["start"], ends["step"]))
+            columns.append(RangeIndex(ends.start, ends.step))
     return Names(owner, header, index), columns

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from regdiag.numerics.arrow import blank_out, from_numpy, texts, to_bools, to_ints
 from regdiag.sources.cells.labels import as_text
+from regdiag.sources.cells.typed_times import SPAN
 
 CODE, RANK, LABEL, COUNT, START = (f"regdiag.{part}" for part in ("code", "rank", "label", "count", "start"))
 
@@ -60,9 +61,17 @@ def interpreted(cells: pa.Array, field: pa.Field | None = None) -> pa.Array:
 
 def as_category(cells: pa.Array) -> pa.Array:
     """Parquet stores a pandas category as a dictionary only if its levels are text."""
-    if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
-        return labelled(cells, as_text(cells))
-    return cells
+    is_ordered = pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type) or pa.types.is_temporal(cells.type)
+    return pa.StructArray.from_arrays([cells], [CODE]) if is_ordered else cells
+
+
+def parquet_intervals(cells: pa.Array) -> pa.Array:
+    """Arrow gives Parquet's INTERVAL as its 12 bytes: months, days and milliseconds."""
+    stored = np.frombuffer(cells.buffers()[1], "<u4", 3 * len(cells), 12 * cells.offset).reshape(-1, 3)
+    spans = np.empty(len(cells), SPAN)
+    spans["months"], spans["days"], spans["nanoseconds"] = stored[:, 0], stored[:, 1], stored[:, 2] * np.int64(10**6)
+    intervals = pa.Array.from_buffers(pa.month_day_nano_interval(), len(cells), [None, pa.py_buffer(spans.tobytes())])
+    return blank_out(intervals, to_bools(cells.is_null()))
 
 
 def _pandas_periods(ordinals: pa.Array, frequency: str) -> pa.Array:

@@ -12,6 +12,7 @@ from regdiag.numerics.arrays import Floats
 from regdiag.numerics.arrow import Texts, blank_out, from_numpy, matches, texts, to_bools, to_floats
 from regdiag.sources.cells.labels import is_among, labels_of
 from regdiag.sources.cells.numbers import (
+    last_digits,
     may_match,
     note_measurements,
     note_round_thousands,
@@ -42,6 +43,8 @@ class ColumnRequest:
     """False where the cells are text whatever they hold."""
     may_be_dates: bool
     dates_were_typed: bool
+    last_digits: Field | None = None
+    """It is not among `fields`, as it has no say in how the column is read."""
 
     @property
     def date_trait(self) -> Trait:
@@ -113,9 +116,14 @@ class Converter:
                 note_ranks(distinct, labels, cells.ranks, profile)
             if Role.CATEGORY in roles and values is not None:
                 _note_spellings(distinct, labels, values, profile)
+                if not np.isnan(last_digits(cells.values, values, self.settings.mark)).all():
+                    profile.counts[Trait.BETTER_AS_LABEL] = len(raw)
             for field in worded:
                 each = self._groups(field, distinct, labels, profile) if field.role is Role.GROUP else labels
                 columns[field] = distinct.by_row(each)
+        if request.last_digits:
+            numbers = np.zeros(len(raw)) if values is None else values
+            columns[request.last_digits] = last_digits(cells.values, numbers, self.settings.mark)
         for field in request.fields:
             if field.role is Role.DATE and values is not None:
                 columns[field] = (

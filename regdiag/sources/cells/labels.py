@@ -24,7 +24,7 @@ def as_text(cells: pa.Array) -> Texts:
     """Any column as trimmed, NFC-normalised text."""
     if pa.types.is_boolean(cells.type):
         return pc.ascii_upper(cells.cast(pa.string()))
-    if pa.types.is_timestamp(cells.type):
+    if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
         return time_labels(cells)
     if pa.types.is_floating(cells.type):
         values = to_floats(cells)

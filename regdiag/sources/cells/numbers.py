@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from regdiag.numerics.arrays import Bools, Floats
 from regdiag.numerics.arrow import Texts, blank_out, from_numpy, matches, positions, text, to_bools, to_floats
 from regdiag.sources.cells.profile import FEW, Cells, ColumnProfile, ExampleKind, Trait
+from regdiag.sources.frame import LAST_DIGITS, LONG_WHOLE
 from regdiag.sources.options import USUAL_GAPS
 
 _SPACES = " \u00a0\u2007\u2008\u2009\u200a\u202f"
@@ -145,6 +146,18 @@ def numbers_in(cells: Texts, mark: str) -> Floats:
     if (values := plain_numbers(Cells(cells), mark, ColumnProfile())) is not None:
         return values
     return written_numbers(Cells(pc.utf8_trim_whitespace(cells)), mark, ColumnProfile())
+
+
+def last_digits(cells: pa.Array, numbers: Floats, mark: str) -> Floats:
+    """Of the cells that are whole numbers too long for a float, with their sign. NaN for the rest."""
+    digits = np.full(len(numbers), np.nan)
+    is_long = np.abs(numbers) >= LONG_WHOLE
+    if is_long.any() and (pa.types.is_string(cells.type) or pa.types.is_integer(cells.type)):
+        written = pc.utf8_trim(_only(cells, is_long).cast(pa.string()), _ORNAMENTS)
+        written = pc.replace_substring_regex(written, f"[{mark}]0*$|[{',' if mark == '.' else '.'}{_SPACES}'’]", "")
+        whole = blank_out(written, ~to_bools(pc.ascii_is_decimal(written)))
+        digits[is_long] = _cast(pc.utf8_slice_codeunits(whole, -LAST_DIGITS), ".") * np.sign(numbers[is_long])
+    return digits
 
 
 def note_measurements(cells: Cells, is_word: Bools, profile: ColumnProfile) -> None:

@@ -14,7 +14,7 @@ from regdiag.numerics.arrow import Texts, blank_out, matches, texts, to_bools, t
 from regdiag.phrasing import quoted
 from regdiag.sources.cells.numbers import numbers_in
 from regdiag.sources.cells.profile import Cells, ColumnProfile, Trait
-from regdiag.sources.cells.typed_times import TICKS_PER_DAY
+from regdiag.sources.cells.typed_times import TICKS_PER_DAY, infinities
 
 ASK_FOR_ORDER = f"Add {option('dates', 'dmy')} if the day comes first, or {option('dates', 'mdy')} if the month does."
 
@@ -44,7 +44,7 @@ def typed_days(cells: pa.Array) -> Floats:
     moments = cells if pa.types.is_timestamp(cells.type) else cells.cast(pa.timestamp("ms"))
     per_day = TICKS_PER_DAY[moments.type.unit]
     days, ticks = np.divmod(to_ints(moments), per_day)
-    return np.where(to_bools(moments.is_valid()), days + ticks / per_day, np.nan)
+    return np.where(to_bools(moments.is_valid()), days + ticks / per_day + infinities(cells), np.nan)
 
 
 def iso_days(cells: Texts) -> Floats | None:

@@ -39,7 +39,8 @@ def kind_in_role(role: Role, profile: ColumnProfile) -> Kind:
     if cells[Kind.BOOLEAN] == everything > 0:
         return Kind.BOOLEAN
     if role is Role.CATEGORY:
-        return Kind.NUMBER if numbers == everything and not has_colliding_spellings(profile.spellings) else Kind.TEXT
+        needs_labels = profile.counts[Trait.BETTER_AS_LABEL] or has_colliding_spellings(profile.spellings)
+        return Kind.NUMBER if numbers == everything and not needs_labels else Kind.TEXT
     if 2 * profile.counts[Trait.TYPED_DATE] > everything:
         return Kind.DATE
     return Kind.NUMBER if _is_meant_as_numbers(profile, everything) else Kind.TEXT

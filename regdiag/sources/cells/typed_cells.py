@@ -1,17 +1,20 @@
 """Cells of any Arrow type, reduced to the few types that conversion knows."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from regdiag.numerics.arrow import Texts, blank_out, from_numpy, to_floats
 from regdiag.numerics.rank import is_rounded
 from regdiag.sources.arrow.types import CODE, COUNT, LABEL, RANK, START
 from regdiag.sources.cells.labels import as_text, is_among
 from regdiag.sources.cells.profile import MOST_LEVELS, Cells, ColumnProfile, Occurrence, Trait
-from regdiag.sources.cells.typed_times import duration_days, has_known_zone
+from regdiag.sources.cells.times import typed_days
+from regdiag.sources.cells.typed_times import duration_days, zone_of
 
 _KEPT = (pa.types.is_string, pa.types.is_floating, pa.types.is_integer, pa.types.is_boolean, pa.types.is_date)
 
@@ -42,16 +45,25 @@ def typed_cells(cells: pa.Array, may_be_categories: bool, profile: ColumnProfile
     parts = {}
     if pa.types.is_struct(cells.type):
         parts = {field.name: part for field, part in zip(cells.type, cells.flatten(), strict=True)}
-    if LABEL not in parts:
-        return TypedCells(_simplified(cells, may_be_categories, profile))
-    labels = parts[LABEL]
     if COUNT in parts:
         profile.counts[Trait.PERIOD] = len(cells)
-        return TypedCells(parts[COUNT], labels, parts[START], parts[COUNT])
-    profile.counts[Trait.CATEGORY] = len(cells)
+        return TypedCells(parts[COUNT], parts[LABEL], parts[START], parts[COUNT])
     if RANK in parts:
-        return TypedCells(labels, labels, ranks=parts[RANK])
-    return TypedCells(_simplified(parts[CODE], False, profile), labels, ranks=parts[CODE])
+        profile.counts[Trait.CATEGORY] = len(cells)
+        return TypedCells(parts[LABEL], parts[LABEL], ranks=parts[RANK])
+    if CODE in parts:
+        profile.counts[Trait.CATEGORY] = len(cells)
+        codes = _simplified(parts[CODE], False, profile)
+        ranks = from_numpy(typed_days(codes)) if pa.types.is_temporal(codes.type) else codes
+        return TypedCells(codes, parts.get(LABEL, _clock_labels(parts[CODE])), ranks=ranks)
+    if pa.types.is_time(cells.type):
+        profile.counts[Trait.BETTER_AS_LABEL] = len(cells)
+    return TypedCells(_simplified(cells, may_be_categories, profile), _clock_labels(cells))
+
+
+def _clock_labels(cells: pa.Array) -> Texts | None:
+    """A time of day counts in days, but is called 08:30:00."""
+    return pc.replace_substring_regex(cells.cast(pa.string()), r"\.0+$", "") if pa.types.is_time(cells.type) else None
 
 
 def note_ranks(cells: Cells, labels: Texts, ranks: pa.Array, profile: ColumnProfile) -> None:
@@ -73,17 +85,21 @@ def _simplified(cells: pa.Array, may_be_categories: bool, profile: ColumnProfile
     if types.is_decimal(kind):
         # Arrow's direct cast is not correctly rounded. Databases export long ids as decimals, so those stay text.
         return cells.cast(pa.string()) if kind.scale == 0 else cells.cast(pa.string()).cast(pa.float64())
-    if types.is_float16(kind) or types.is_float32(kind):
-        return _as_printed(cells.cast(pa.float32()), profile)
+    if types.is_float16(kind):
+        # Arrow prints these as if they had 32 bits.
+        halves, places = np.unique(to_floats(cells).astype(np.float16), return_inverse=True)
+        cells = from_numpy(halves.astype(str).astype(np.float32)[places], np.isnan(halves)[places])
+    if types.is_float32(cells.type):
+        return _as_printed(cells, profile)
     if (days := duration_days(cells)) is not None:
         return from_numpy(days, np.isnan(days))
-    if any(is_kind(kind) for is_kind in _KEPT) or (types.is_timestamp(kind) and has_known_zone(cells)):
+    if any(is_kind(kind) for is_kind in _KEPT) or (types.is_timestamp(kind) and (not kind.tz or zone_of(cells))):
         return cells
-    try:
-        return cells.cast(pa.string())
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        profile.first[Trait.UNREADABLE_TYPE] = Occurrence(0, str(kind))
-        return pa.nulls(len(cells), pa.string())
+    if not types.is_timestamp(kind):
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            return cells.cast(pa.string())
+    profile.first[Trait.UNREADABLE_TYPE] = Occurrence(0, str(kind))
+    return pa.nulls(len(cells), pa.string())
 
 
 def _as_printed(cells: pa.Array, profile: ColumnProfile) -> pa.Array:

@@ -50,10 +50,16 @@ def sas_times(cells: pa.Array, display: str) -> pa.Array | None:
     # The whole name must match, since users define formats of their own, such as TIMEPT for a visit's number.
     name = display.upper().rstrip("0123456789.")
     if re.fullmatch(_SAS_MOMENTS, name):
-        return _moments(to_floats(cells), "1960-01-01")
+        return _sas_moments(to_floats(cells))
     if re.fullmatch(_SAS_DATES, name):
-        return _moments(to_floats(cells) * _DAY, "1960-01-01")
+        return _sas_moments(to_floats(cells) * _DAY)
     return from_numpy(to_floats(cells) / _DAY) if re.fullmatch(_SAS_DURATIONS, name) else None
+
+
+def _sas_moments(seconds: Floats) -> pa.Array | None:
+    """SAS has no leap day in the years 4000 and 8000, so its 31DEC9999 is two days short of ours."""
+    leap_days = (np.array(["4000-02-29", "8000-02-28"], "datetime64[s]") - np.datetime64("1960-01-01")).astype(np.int64)
+    return _moments(seconds + _DAY * np.searchsorted(leap_days, seconds, side="right"), "1960-01-01")
 
 
 def _without_leap_seconds(seconds: Floats) -> Floats:

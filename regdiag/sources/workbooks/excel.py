@@ -4,8 +4,6 @@ import csv
 import datetime
 import io
 import re
-import shutil
-import tempfile
 import zipfile
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -35,6 +33,7 @@ from regdiag.sources.text.records import TextFile
 from regdiag.sources.workbooks.formulas import unsaved_formulas
 from regdiag.sources.workbooks.merged_cells import CellRange, fill_merged
 from regdiag.sources.workbooks.opendocument import complete_sheet
+from regdiag.sources.workbooks.times import restore_times
 
 _FAULTS = (CalamineError, zipfile.BadZipFile, KeyError, SyntaxError)
 
@@ -59,13 +58,8 @@ class _Sheet(RawTable):
 
 def open_workbook(path: str, name: str, wanted: Sequence[str], options: ReadOptions, cleanup: ExitStack) -> RawTable:
     """The sheet that the options name, or else the first that has the wanted columns."""
-    with reading(name, "a workbook", *_FAULTS), open(path, "rb") as file:
-        try:
-            book = CalamineWorkbook.from_filelike(file)
-        except CalamineError:
-            if not _has_password(path):
-                raise
-            raise UserError(f"{name} is protected by a password. Open it, and save a copy without one.") from None
+    with reading(name, "a workbook", *_FAULTS):
+        book = _open(path, name)
         sheets, refusals = _sheets(book, name, options.sheet), []
         for title in sheets:
             rows, merged = _cells(book, path, title)
@@ -90,16 +84,15 @@ def open_workbook(path: str, name: str, wanted: Sequence[str], options: ReadOpti
     raise min(refusals, key=lambda each: each[0])[1]
 
 
-def _has_password(path: str) -> bool:
-    """calamine tells so only if an extension names the format."""
-    with tempfile.TemporaryDirectory() as folder:
-        for extension in ("xlsx", "xls", "ods"):
-            try:
-                CalamineWorkbook.from_path(shutil.copyfile(path, f"{folder}/book.{extension}")).close()
-            except CalamineError as error:
-                if isinstance(error, PasswordError):
-                    return True
-    return False
+def _open(path: str, name: str) -> CalamineWorkbook:
+    try:
+        with open(path, "rb") as file:
+            return CalamineWorkbook.from_filelike(file)
+    except CalamineError:
+        try:  # calamine names the cause only where an extension tells it the format
+            return CalamineWorkbook.from_path(path)
+        except PasswordError:
+            raise UserError(f"{name} is protected by a password. Open it, and save a copy without one.") from None
 
 
 def _cells(book: CalamineWorkbook, path: str, title: str) -> tuple[list[list[Any]], list[CellRange]]:
@@ -109,7 +102,10 @@ def _cells(book: CalamineWorkbook, path: str, title: str) -> tuple[list[list[Any
     except MergedCellsNotSupported:
         sheet, is_opendocument = book.get_sheet_by_name(title, load_merged_cells=False), True
     rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
-    return rows, complete_sheet(path, title, rows) if is_opendocument else sheet.merged_cell_ranges
+    if is_opendocument:
+        return rows, complete_sheet(path, title, rows)
+    restore_times(path, title, rows)
+    return rows, sheet.merged_cell_ranges
 
 
 def _sheets(book: CalamineWorkbook, name: str, chosen: str | None) -> list[str]:
