@@ -44,6 +44,11 @@ def check_kinds(spec: ModelSpec, types: Mapping[Field, ColumnType]) -> None:
             raise UserError(
                 f"{option('where')} needs a condition, such as 'x > 0', but '{where.text}' is not true or false."
             )
+    if spec.time and types[spec.time].has_infinity:
+        raise UserError(
+            f"{option('time', spec.time.name)} holds an infinite value, which has no place in a series. "
+            f"To leave such rows out, add {option('na', ['inf', '-inf'])}."
+        )
     if spec.skedastic and spec.skedastic.offsets:
         raise UserError(f"{option('skedastic')} cannot hold an offset.")
     if spec.enlarged and spec.enlarged.offsets != spec.equation.terms.offsets:

@@ -69,6 +69,8 @@ class ColumnType:
     """The order of the levels, where the file declares one."""
     single_precision: bool = False
     """Whether the numbers were rounded to 32 bits."""
+    has_infinity: bool = False
+    """Noted only of times."""
 
 
 @dataclass(frozen=True)

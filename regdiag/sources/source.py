@@ -101,7 +101,10 @@ class Source:
                     frames, respelt = settle_case(frames, field, self.name, fold=self.options.case == "fold")
                     order = [level for level in order if level not in respelt]
                 types[field] = ColumnType(
-                    kind, tuple(order) if kind is Kind.TEXT else (), is_single and kind is Kind.NUMBER
+                    kind,
+                    tuple(order) if kind is Kind.TEXT else (),
+                    is_single and kind is Kind.NUMBER,
+                    Trait.INFINITE_TIME in profile.counts,
                 )
                 if field.role in _AS_NUMBERS and {kind_in_role(role, profile) for role in _AS_NUMBERS} == {Kind.NUMBER}:
                     serving |= {field._replace(role=role): field for role in _AS_NUMBERS}

@@ -71,7 +71,7 @@ def _typed(head: Source) -> Iterator[UnusedColumn]:
         for name in head.columns:
             try:
                 numbers, kind = load(Field(name, Role.TIME))
-                codes = np.where(np.isnan(numbers), -1, np.unique(numbers, return_inverse=True)[1])
+                codes = np.where(~np.isfinite(numbers), -1, np.unique(numbers, return_inverse=True)[1])
                 yield UnusedColumn(name, codes, numbers, kind is Kind.DATE)
             except UserError:
                 with suppress(UserError):

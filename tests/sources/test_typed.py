@@ -225,3 +225,11 @@ def test_a_page_that_fails_its_checksum_is_refused(read, tmp_path):
 def test_a_damaged_note_of_pandas_is_named(read, tmp_path, note):
     pq.write_table(pa.table({"x": [1]}, metadata={b"pandas": note}), path := tmp_path / "a.parquet")
     assert "pandas' note" in read.refusal(path, "x")
+
+
+def test_an_infinite_date_cannot_order_rows(regdiag, tmp_path):
+    days = pa.array([1, 2, 3, 2**31 - 1], pa.int32()).view(pa.date32())
+    pq.write_table(pa.table({"y": [1, 2, 6, 50], "day": days}), path := tmp_path / "a.parquet")
+    assert "--na inf" in regdiag.error("fit", path, "y ~ 1", "--time", "day")
+    report = regdiag.json("fit", path, "y ~ 1", "--time", "day", "--na", "inf")
+    assert report["coefficients"][0]["estimate"] == pytest.approx(3)

@@ -121,6 +121,8 @@ class Converter:
             for field in worded:
                 each = self._groups(field, distinct, labels, profile) if field.role is Role.GROUP else labels
                 columns[field] = distinct.by_row(each)
+        if Role.TIME in roles and values is not None and np.isinf(values).any():
+            profile.counts[Trait.INFINITE_TIME] = 1
         if request.last_digits:
             numbers = np.zeros(len(raw)) if values is None else values
             columns[request.last_digits] = last_digits(cells.values, numbers, self.settings.mark)

@@ -30,6 +30,7 @@ class Trait(IntEnum):
     TYPED_NUMBER = auto()
     CATEGORY = auto()
     PERIOD = auto()
+    INFINITE_TIME = auto()
     BETTER_AS_LABEL = auto()
     NOT_A_DATE_CODE = auto()
     SINGLE_PRECISION = auto()

@@ -34,6 +34,8 @@ class TypedCells(NamedTuple):
         missing = np.zeros(len(self.values), bool)
         if codes and (pa.types.is_integer(self.values.type) or pa.types.is_floating(self.values.type)):
             missing |= np.isin(to_floats(self.values), codes)
+        elif codes and pa.types.is_temporal(self.values.type):
+            missing |= np.isinf(days := typed_days(self.values)) & np.isin(days, codes)
         if tokens and self.labels is not None:
             missing |= is_among(as_text(self.labels), tokens)
         values, labels, starts, ranks = (None if part is None else blank_out(part, missing) for part in self)
