@@ -37,7 +37,7 @@ def page(typed: str, command: Command, all_names: list[str]) -> str:
         lines += [".SH COMMANDS", *definitions({each: sub.short_help for each, sub in command.commands.items()})]
     lines.append(".SH OPTIONS")
     for group, records in command.option_groups(context).items():
-        if group != "Options":
+        if not isinstance(command, click.Group):
             lines.append(f".SS {group}")
         lines += definitions(dict(records))
     lines.append(".SH EXAMPLES")

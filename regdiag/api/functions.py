@@ -1,25 +1,37 @@
 """The five commands as functions, and `load`."""
 
+import inspect
 import os
-from collections.abc import Sequence
-from typing import Any, Unpack
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar, Unpack
 
 from regdiag.api.fit_results import FitResults, as_saved, loaded_fit
-from regdiag.api.keywords import (
-    FitKeywords,
-    OutliersKeywords,
-    PredictKeywords,
-    SelectKeywords,
-    TestKeywords,
-    listing_keywords,
-)
+from regdiag.api.keywords import FitKeywords, OutliersKeywords, PredictKeywords, SelectKeywords, TestKeywords
 from regdiag.api.results import OutliersResults, PredictResults, SelectResults, TestResults
-from regdiag.api.running import Analysis, AnyData, as_the_command
-from regdiag.api.values import AnyPath, KeywordError, read_path
+from regdiag.api.running import Analysis, AnyData, AnyPath, as_the_command
+from regdiag.options.commands import taken_by
+from regdiag.options.values import File, KeywordError
 from regdiag.prediction.saving import read_saved, restore
 
+F = TypeVar("F", bound=Callable[..., Any])
 
-@listing_keywords
+
+def _listing_keywords(function: F) -> F:
+    """Put the keywords in the signature one by one, where help() and a notebook's completion look for them."""
+    signature = inspect.signature(function)
+    named = {name: part for name, part in signature.parameters.items() if part.kind is not part.VAR_KEYWORD}
+    keywords = [
+        inspect.Parameter(
+            name, inspect.Parameter.KEYWORD_ONLY, default=False if hint == "bool" else None, annotation=hint
+        )
+        for name, declared in taken_by(function.__name__).items()
+        if name not in named and (hint := declared.hint)
+    ]
+    function.__signature__ = signature.replace(parameters=[*named.values(), *keywords])  # type: ignore[attr-defined]
+    return function
+
+
+@_listing_keywords
 def fit(data: AnyData, formula: str | Sequence[str], **keywords: Unpack[FitKeywords]) -> FitResults:
     """Estimate a model: coefficients, standard errors, intervals and measures of fit.
 
@@ -37,7 +49,7 @@ def fit(data: AnyData, formula: str | Sequence[str], **keywords: Unpack[FitKeywo
     return FitResults(analysis, analysis.perform())
 
 
-@listing_keywords
+@_listing_keywords
 def test(
     data: AnyData | FitResults,
     formula: str | Sequence[str] | None = None,
@@ -61,7 +73,7 @@ def test(
 test.__test__ = False  # type: ignore[attr-defined]  # or pytest would collect it wherever it is imported
 
 
-@listing_keywords
+@_listing_keywords
 def select(data: AnyData, formula: str, **keywords: Unpack[SelectKeywords]) -> SelectResults:
     """Choose among a model's terms: by default the best of all subsets by BIC.
 
@@ -75,7 +87,7 @@ def select(data: AnyData, formula: str, **keywords: Unpack[SelectKeywords]) -> S
     return SelectResults(analysis, analysis.perform())
 
 
-@listing_keywords
+@_listing_keywords
 def outliers(data: AnyData, formula: str, **keywords: Unpack[OutliersKeywords]) -> OutliersResults:
     """Find the rows that move a model, and show what changes without them.
 
@@ -89,7 +101,7 @@ def outliers(data: AnyData, formula: str, **keywords: Unpack[OutliersKeywords]) 
     return OutliersResults(analysis, analysis.perform())
 
 
-@listing_keywords
+@_listing_keywords
 def predict(
     data: AnyData | FitResults,
     formula: str | None = None,
@@ -117,7 +129,7 @@ def load(path: AnyPath) -> FitResults:
     [8.26]
     """
     with as_the_command():
-        document, name = read_saved(read_path("path", path))
+        document, name = read_saved(File().read("path", path))
         restore(document, name)  # which refuses what is damaged
         return loaded_fit(document)
 

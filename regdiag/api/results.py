@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, Self
 import pandas as pd
 
 from regdiag.api.frames import across_models, by_row_number, fields_of_models, on_index_of, with_frames
-from regdiag.api.running import Analysis
-from regdiag.api.values import AnyPath, read_path
+from regdiag.api.running import Analysis, AnyPath
 from regdiag.errors import UserError, did_you_mean
+from regdiag.options.values import File
 from regdiag.render.command_lines import Flags
 from regdiag.render.delivery import DATA_FORMATS, report_writer
 from regdiag.render.destination import PICTURE_FORMATS, STANDARD_OUTPUT, destination_of, extension
@@ -62,7 +62,7 @@ class Results:
 
         >>> regdiag.test("wages.csv", "wage ~ education").save("checks.html")
         """
-        name = read_path("path", path)
+        name = File().read("path", path)
         if name == STANDARD_OUTPUT:
             raise UserError("save() takes the name of a file. To show the report, print it.")
         keyword = "save_plot" if extension(name) in PICTURE_FORMATS else "output"

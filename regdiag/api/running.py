@@ -13,24 +13,16 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from regdiag.api.keywords import read_keywords
-from regdiag.api.values import AnyPath, read_path, read_text
 from regdiag.commands import dispatch as commands
 from regdiag.commands.shared.record import for_the_record
 from regdiag.commands.shared.workspace import Data, InMemory, Workspace, name_of
 from regdiag.engine.limits import working_limits
 from regdiag.engine.starting import start_runner
-from regdiag.errors import Undefined, UserError
+from regdiag.errors import Undefined, UserError, did_you_mean
 from regdiag.mentions import CommandCall, Keywords, mention, spell
-from regdiag.options import (
-    FitOptions,
-    ModelOptions,
-    OutliersOptions,
-    PredictOptions,
-    SelectOptions,
-    TestOptions,
-    options_of,
-)
+from regdiag.options.commands import COMMANDS, options_of, refuse_if_known, run_options_of, taken_by
+from regdiag.options.declaring import declarations
+from regdiag.options.values import File, KeywordError, Text
 from regdiag.phrasing import sentence
 from regdiag.render.command_lines import Flags
 from regdiag.render.delivery import deliver
@@ -39,13 +31,6 @@ from regdiag.render.files import refuse_overwriting
 from regdiag.render.text import printable
 from regdiag.report import LazyTable, Notice, Report
 
-_OPTIONS: dict[str, type[ModelOptions]] = {
-    "fit": FitOptions,
-    "test": TestOptions,
-    "select": SelectOptions,
-    "outliers": OutliersOptions,
-    "predict": PredictOptions,
-}
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _COPIES_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3  # before, a shallow copy shows later changes
 
@@ -54,6 +39,7 @@ class ArrowStream(Protocol):
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
 
 
+AnyPath: TypeAlias = str | os.PathLike[str]
 AnyData: TypeAlias = AnyPath | pd.DataFrame | ArrowStream
 
 
@@ -83,11 +69,11 @@ class Analysis:
     @classmethod
     def of(cls, command: str, data: Any, formula: Any, keywords: Mapping[str, Any], new: Any = None) -> Self:
         """Raise UserError for whatever the command would refuse before it reads the data."""
-        given = read_keywords(command, keywords)
+        given = _read_keywords(command, keywords)
         formulas = [
-            read_text("formula", each) for each in (formula if isinstance(formula, list | tuple) else [formula])
+            Text().read("formula", text) for text in (formula if isinstance(formula, list | tuple) else [formula])
         ]
-        options = options_of(_OPTIONS[command], formulas, given, has_new=new is not None)
+        options = options_of(command, formulas, given, has_new=new is not None)
         destination = destination_of(command, given)
         return cls(
             command, _held(data, "data"), options, given, destination, None if new is None else _held(new, "new")
@@ -95,7 +81,7 @@ class Analysis:
 
     @property
     def spelling(self) -> Keywords:
-        return Keywords([each.name for each in (self.data, self.new) if isinstance(each, InMemory)])
+        return Keywords([table.name for table in (self.data, self.new) if isinstance(table, InMemory)])
 
     @property
     def draws(self) -> bool:
@@ -120,8 +106,8 @@ class Analysis:
     @contextmanager
     def running(self, *, figures: bool) -> Iterator[Report]:
         """The report's rows can be read only while this is open."""
-        threads, memory, scheduler = map(self.keywords.get, ("threads", "memory", "scheduler"))
-        with as_the_command(), ExitStack() as spools, start_runner(threads, memory, scheduler) as runner:
+        run = run_options_of(self.keywords)
+        with as_the_command(), ExitStack() as spools, start_runner(run.threads, run.memory, run.scheduler) as runner:
             workspace = Workspace(runner, spools, self._protect, wants_figures=figures, wants_saved_fit=True)
             yield commands.run(self.command, self.data, self.options, workspace, self.new)
 
@@ -162,10 +148,23 @@ def in_memory(rows: Any) -> Any:
     return replace(rows, batches=partial(iter, list(rows.batches()))) if isinstance(rows, LazyTable) else rows
 
 
+def _read_keywords(command: str, keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that are given, checked, and in the form that the command line gives them."""
+    taken = taken_by(command)
+    for name, value in keywords.items():
+        is_left_out = name in declarations(COMMANDS[command]) and (value is None or value is False)
+        if name not in taken and not is_left_out:
+            refuse_if_known(command, name)
+            raise KeywordError(f"regdiag.{command}() has no keyword {name!r}.{did_you_mean(name, taken)}")
+    return {
+        name: taken[name].read(name, value) for name, value in keywords.items() if name in taken and value is not None
+    }
+
+
 def _held(data: Any, name: str) -> Data:
     """In a form that can be read again, whatever the caller then does to the original."""
     if isinstance(data, str | os.PathLike):
-        return read_path(name, data)
+        return File().read(name, data)
     if isinstance(data, InMemory):
         return data
     if isinstance(data, pd.DataFrame):

@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+from collections.abc import Iterable
 from contextlib import ExitStack
 
 import click
@@ -64,10 +65,10 @@ def answer_shell(command: click.Command) -> int:
     return shell_complete(command, {}, "regdiag", VARIABLE, os.environ[VARIABLE])
 
 
-def complete_list(choices: list[str], incomplete: str) -> list[CompletionItem]:
+def complete_list(choices: Iterable[str], incomplete: str) -> list[str]:
     """Complete the last item of a comma list."""
     done, comma, last = incomplete.rpartition(",")
-    return [CompletionItem(done + comma + choice) for choice in choices if choice.startswith(last)]
+    return [done + comma + choice for choice in choices if choice.startswith(last)]
 
 
 def complete_column(context: click.Context, _: click.Parameter, incomplete: str) -> list[str]:

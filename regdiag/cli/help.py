@@ -4,10 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import click
-from click.types import OptionHelpExtra
 
-from regdiag.allowed import allowed
-from regdiag.cli.values import click_type
 from regdiag.render.files import blaming
 
 EXIT_STATUSES = {
@@ -20,39 +17,12 @@ EXIT_STATUSES = {
 }
 
 
-class GroupedOption(click.Option):
-    def __init__(self, *arguments: Any, group: str = "Options", **settings: Any) -> None:
-        super().__init__(*arguments, **settings)
-        self.group = group
-
-    def get_help_extra(self, ctx: click.Context) -> OptionHelpExtra:
-        """Without click's notes such as [x>=0]."""
-        return {}
-
-
 class Command(click.Command):
     def __init__(self, *arguments: Any, examples: Mapping[str, str], **settings: Any) -> None:
         super().__init__(*arguments, **settings)
         self.examples = examples
-        for parameter in self.params:
-            if values := allowed(str(self.name), str(parameter.name)):
-                parameter.type = click_type(values)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """click keeps only the last value of a repeated option, which would drop a filter or a restriction unseen."""
-        given = [] if ctx.resilient_parsing else self.make_parser(ctx).parse_args(list(args))[2]
-        for each in given:
-            states_the_model = isinstance(each, GroupedOption) and each.group not in (
-                "Inference",
-                "Reading",
-                "Running",
-                "Output",
-            )
-            is_text = isinstance(each.type, click.types.StringParamType | click.Path)
-            if states_the_model and is_text and not each.multiple and given.count(each) > 1:
-                joins = {"CONDITION": "&", "TERMS": "+", "EQUATIONS": ",", "B1=X,...": ","}.get(each.metavar or "")
-                hint = f" Join the two with '{joins}'." if joins else ""
-                raise click.UsageError(f"{each.opts[-1]} is given twice.{hint}", ctx)
         with blaming("to standard output"):  # --help and --version are printed from here
             return super().parse_args(ctx, args)
 
@@ -60,7 +30,8 @@ class Command(click.Command):
         groups: dict[str, list[tuple[str, str]]] = {}
         for parameter in self.get_params(context):
             if isinstance(parameter, click.Option) and (record := parameter.get_help_record(context)):
-                groups.setdefault(getattr(parameter, "group", "Options"), []).append(record)
+                # click's own --help joins the last group
+                groups.setdefault(getattr(parameter, "group", next(reversed(groups), "Options")), []).append(record)
         return groups
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -10,14 +10,10 @@ import click
 
 from regdiag import __version__
 from regdiag.cli import completion
-from regdiag.cli.fit import fit
+from regdiag.cli.commands import fit, outliers, predict, select, test
 from regdiag.cli.help import Group
-from regdiag.cli.outliers import outliers
-from regdiag.cli.predict import predict
 from regdiag.cli.running import GateTripped
-from regdiag.cli.select import select
 from regdiag.cli.signals import stopped_status
-from regdiag.cli.test import test
 from regdiag.engine.limits import RECURSION_LIMIT
 from regdiag.errors import Undefined, UserError
 from regdiag.mentions import spell

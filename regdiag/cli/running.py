@@ -9,7 +9,8 @@ import click
 
 from regdiag.engine.resources import default_memory
 from regdiag.engine.starting import start_runner
-from regdiag.options import ModelOptions, options_of
+from regdiag.options.commands import options_of, run_options_of
+from regdiag.options.shared import RunOptions
 from regdiag.render.command_lines import Flags, command_line
 from regdiag.render.delivery import DATA_FORMATS, deliver
 from regdiag.render.destination import Destination, destination_of
@@ -26,33 +27,32 @@ class GateTripped(Exception):
     """A --fail-on condition holds. The report has been delivered."""
 
 
-def run_command(kind: type[ModelOptions], typed: Mapping[str, Any]) -> None:
-    """Run the command that click has parsed, and deliver its report."""
-    context = click.get_current_context()
-    command, data, new = str(context.command.name), typed["data"], typed.get("new")
-    destination = destination_of(command, typed)
+def run_command(command: str, data: str, formulas: Sequence[str], given: Mapping[str, Any]) -> None:
+    """Run the command with the options that were given, and deliver its report."""
+    new = given.get("new")
+    destination = destination_of(command, given)
     if "-" in (data, new):
         refuse_overwriting(destination.paths, ["-"])
-    options = options_of(kind, typed["formula"], typed, has_new=new is not None)
+    options = options_of(command, formulas, given, has_new=new is not None)
 
     # The statistics are imported only now, so that help and completion are instant.
     from regdiag.commands import dispatch as commands
 
     inputs: list[str] = []
-    with _workspace(typed, destination, inputs) as workspace:
+    with _workspace(run_options_of(given), destination, inputs) as workspace:
         report = commands.run(command, data, options, workspace, new)
         if "html" in destination.formats:
             from regdiag.commands.shared.record import for_the_record
 
             report = for_the_record(report, options, inputs)
-        invocation = command_line(["regdiag", *context.meta["arguments"]])
+        invocation = command_line(["regdiag", *click.get_current_context().meta["arguments"]])
         deliver(replace(report, invocation=invocation).spelt(Flags()), destination)
     if report.gate:
         raise GateTripped(report.gate)
 
 
 @contextmanager
-def _workspace(typed: Mapping[str, Any], destination: Destination, inputs: list[str]) -> Iterator["Workspace"]:
+def _workspace(run: RunOptions, destination: Destination, inputs: list[str]) -> Iterator["Workspace"]:
     """`inputs` gains the files that are read."""
     from regdiag.commands.shared.workspace import Workspace
 
@@ -61,11 +61,11 @@ def _workspace(typed: Mapping[str, Any], destination: Destination, inputs: list[
         refuse_overwriting(destination.paths, paths)
 
     # Once it has freed a block this large, glibc keeps smaller ones for reuse, and does not fault them in anew.
-    bytes(min(_LARGEST_REUSED, (typed["memory"] or default_memory()) // 32))
+    bytes(min(_LARGEST_REUSED, (run.memory or default_memory()) // 32))
     with (
         ExitStack() as spools,  # entered first, so that they outlast the workers that read them
-        terminal_progress(typed["quiet"]) as progress,
-        start_runner(typed["threads"], typed["memory"], typed["scheduler"], progress) as runner,
+        terminal_progress(run.quiet) as progress,
+        start_runner(run.threads, run.memory, run.scheduler, progress) as runner,
     ):
         yield Workspace(
             runner,

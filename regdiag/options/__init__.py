@@ -3,12 +3,15 @@
 It imports nothing heavy, as the command line's help reads it. None stands for an option that was not given.
 """
 
-from regdiag.options.commands import FitOptions, ManyOptions, OutliersOptions, PredictOptions, TestOptions, options_of
-from regdiag.options.model import WHICH_ROBUST, ModelOptions, comma_list
+from regdiag.options.fit import FitOptions
+from regdiag.options.model import ModelOptions, comma_list
+from regdiag.options.outliers import OutliersOptions
+from regdiag.options.predict import PredictOptions
 from regdiag.options.select import SelectOptions
+from regdiag.options.shared import ManyOptions
+from regdiag.options.test import TestOptions
 
 __all__ = [
-    "WHICH_ROBUST",
     "FitOptions",
     "ManyOptions",
     "ModelOptions",
@@ -17,5 +20,4 @@ __all__ = [
     "SelectOptions",
     "TestOptions",
     "comma_list",
-    "options_of",
 ]

@@ -1,12 +1,24 @@
 """The options that every command has."""
 
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass, fields
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
 from typing import ClassVar
 
 from regdiag.errors import UserError
-from regdiag.estimation.nonlinear.choice import KINDS_ON_A_COLUMN
+from regdiag.estimation.nonlinear.choice import KINDS, KINDS_ON_A_COLUMN
 from regdiag.mentions import Setting, given, option
+from regdiag.options.declaring import (
+    ESTIMATOR,
+    INFERENCE,
+    NONLINEAR,
+    READING,
+    ROWS,
+    RUNNING,
+    Declaration,
+    declarations,
+    declare,
+)
+from regdiag.options.values import SHARE, Assignments, Choice, Column, Integer, Label, Real, Switch, Terms, Text
 
 _EXCLUSIVE = {
     ("weights", "fgls"): f"{option('fgls')} estimates the weights itself",
@@ -24,11 +36,6 @@ _NOT_BUILT_WITH = {
 }
 _CLUSTERED = ("cr1", "cr2", "cr3")
 
-WHICH_ROBUST = (
-    f"'Robust' means two things. For errors that allow unequal variance, use {option('cov', 'hc3')}. "
-    f"For a fit that bad rows cannot move, use {option('resistant', True)}."
-)
-
 
 def comma_list(texts: Iterable[str]) -> list[str]:
     """The items of an option that takes a comma list and may be repeated."""
@@ -40,41 +47,104 @@ class ModelOptions:
     """Those that every command has."""
 
     formula: str
-    where: str | None = None
-    time: str | None = None
-    id: str | None = None
-    unit: str | None = None
-    absorb: str | None = None
-    instrument: str | None = None
-    family: str | None = None
-    ar1: bool = False
-    resistant: bool = False
-    weights: str | None = None
-    fgls: str | None = None
-    skedastic: str | None = None
-    floor: float | None = None
-    iterate: bool = False
-    restrict: str | None = None
-    restrict_method: str | None = None
-    model: str | None = None
-    on: str | None = None
-    start: str | None = None
-    cov: str | None = None
-    hac_lags: int | None = None
-    cluster: tuple[str, ...] = ()
-    level: float | None = None
-    alpha: float | None = None
-    sep: str | None = None
-    decimal: str | None = None
-    na: tuple[str, ...] = ()
-    encoding: str | None = None
-    sheet: str | None = None
-    case: str | None = None
-    dates: str | None = None
-    seed: int | None = None
-    chunk_rows: int | None = None
+    where: str | None = declare(
+        Terms("CONDITION", joint="&"), "Use only these rows, as in 'age >= 30 & region == \"south\"'.", ROWS
+    )
+    time: str | None = declare(
+        Column(), "Order and label the rows by this column, and turn on the time-series checks.", ROWS
+    )
+    id: str | None = declare(Column(), "Label the rows by this column.", ROWS)
+    unit: str | None = declare(Column(), "The firm, person or country of a panel. Errors are clustered by it.", ROWS)
 
+    absorb: str | None = declare(Terms(), "Fixed effects, as in 'firm + year', with any number of levels.", ESTIMATOR)
+    instrument: str | None = declare(
+        Terms("FORMULA"), "Two-stage least squares: endogenous terms ~ outside instruments.", ESTIMATOR
+    )
+    family: str | None = declare(
+        Choice(("logit", "probit", "poisson"), "NAME"), "logit or probit for yes or no; poisson for counts.", ESTIMATOR
+    )
+    ar1: bool = declare(Switch(), "Model errors that follow an AR(1), by Prais-Winsten.", ESTIMATOR)
+    resistant: bool = declare(Switch(), "An MM-estimate, which bad rows cannot move.", ESTIMATOR)
+    weights: str | None = declare(
+        Column(), "Weighted least squares. A weight is a precision: variance is 1/weight.", ESTIMATOR
+    )
+    fgls: str | None = declare(
+        Choice(("log", "linear")), "Model the error variance, and weight by its inverse.", ESTIMATOR
+    )
+    skedastic: str | None = declare(
+        Terms(),
+        "What the variance may depend on, for --fgls and the variance tests. Default: the regressors.",
+        ESTIMATOR,
+    )
+    floor: float | None = declare(
+        Real("SHARE", above=0, most=1),
+        "The least variance under --fgls linear, as a share of the mean. Default: 0.1.",
+        ESTIMATOR,
+    )
+    iterate: bool = declare(Switch(), "Repeat --fgls until the coefficients settle.", ESTIMATOR)
+    restrict: str | None = declare(
+        Terms("EQUATIONS", joint=","), "Impose linear restrictions, as in 'a + b = 1, c = 0'.", ESTIMATOR
+    )
+    restrict_method: str | None = declare(
+        Choice(("rls", "emd")), "Restricted least squares (the default) or efficient minimum distance.", ESTIMATOR
+    )
+
+    model: str | None = declare(Choice(KINDS, "NAME"), "A nonlinear mean: {choices}.", NONLINEAR)
+    on: str | None = declare(
+        Column(), "The column that --model works on, goldfeld-quandt sorts by, or predict plots along.", NONLINEAR
+    )
+    start: str | None = declare(
+        Assignments("B1=X,...", joint=","),
+        "Read the right side as an expression in these parameters, and start the search at these values.",
+        NONLINEAR,
+    )
+
+    cov: str | None = declare(
+        Choice(("classical", "hc0", "hc1", "hc2", "hc3", "hac", "ewc", *_CLUSTERED), "NAME"),
+        "classical; hc0 to hc3, robust to unequal variance; hac or, for short series, ewc, robust to autocorrelation "
+        "too; cr1 or, for few clusters, cr2 or cr3. Default: classical, but cr1 with clusters, and hc1 under --fgls, "
+        "emd and poisson.",
+        INFERENCE,
+    )
+    hac_lags: int | None = declare(Integer(0), "Lags for --cov hac. Default: 4(n/100)^(2/9).", INFERENCE)
+    cluster: tuple[str, ...] = declare(
+        Column(), "Cluster the errors by this column. Twice for two ways.", INFERENCE, repeats=True
+    )
+    level: float | None = declare(SHARE, "The coverage of intervals. Default: 0.95.", INFERENCE)
+    alpha: float | None = declare(SHARE, "The significance level. Default: 0.05.", INFERENCE)
+
+    sep: str | None = declare(
+        Text("CHAR"), "The separator, such as ';' or tab. Default: the one the header uses.", READING
+    )
+    decimal: str | None = declare(Choice((".", ",")), "The decimal mark, where the numbers do not settle it.", READING)
+    na: tuple[str, ...] = declare(
+        Label("TOKEN"),
+        "Read this as missing too. Repeats. An empty TOKEN keeps NA and 999 as values.",
+        READING,
+        repeats=True,
+    )
+    encoding: str | None = declare(Text("NAME"), "The text encoding, such as cp1252. Default: UTF-8.", READING)
+    sheet: str | None = declare(Label("NAME"), "The sheet of an Excel workbook.", READING)
+    case: str | None = declare(
+        Choice(("fold", "keep")), "Merge, or keep apart, labels that differ only in case.", READING
+    )
+    dates: str | None = declare(
+        Choice(("dmy", "mdy")), "Day first or month first, where the dates do not settle it.", READING
+    )
+
+    seed: int | None = declare(Integer(0), "For folds, bootstraps and samples. Default: 0.", RUNNING)
+    chunk_rows: int | None = declare(Integer(1), "The rows in a block of work.", RUNNING)
+
+    COMMONEST: ClassVar[Sequence[str]] = ()
+    """The options that open the command's help."""
+    NEW_ROWS: ClassVar[Declaration | None] = None
+    """Of `new`, which is data and so no field."""
     _HAS_ITS_OWN_USE_FOR: ClassVar[Collection[str]] = ()
+
+    @classmethod
+    def why_refused(cls, name: str) -> str | None:
+        """If the command never takes this option, the words that follow its name. Help then leaves it out."""
+        return None
 
     def __post_init__(self) -> None:
         for (first, second), why in _EXCLUSIVE.items():
@@ -110,7 +180,6 @@ class ModelOptions:
         if self.is_curve_in_a_column and not self.on:
             column = option("on", placeholder="COLUMN")
             raise UserError(f"{option('model', self.model)} needs {column}, the column that it works on.")
-        self.refuse_empty(["restrict", "time", "id", "unit", "absorb", "instrument", "weights", "on"])
 
     def _check_covariance(self) -> None:
         cluster, cov = option("cluster"), option("cov", self.cov)
@@ -143,14 +212,11 @@ class ModelOptions:
     def shared(self) -> dict[str, Setting]:
         """What another command must repeat to mean the same rows, model and inference."""
         left_out = {
-            "formula",
             "chunk_rows",
             *(() if self.is_curve_in_a_column else ["on"]),
             *(() if self.fgls else ["skedastic"]),
         }
-        return given(
-            {each.name: getattr(self, each.name) for each in fields(ModelOptions) if each.name not in left_out}
-        )
+        return given({name: getattr(self, name) for name in declarations(ModelOptions) if name not in left_out})
 
     def has(self, name: str) -> bool:
         return bool(given({name: getattr(self, name)}))
@@ -159,9 +225,6 @@ class ModelOptions:
         """`why` follows the option's name in the message."""
         for name in filter(self.has, names):
             raise UserError(f"{option(name.rstrip('_'))} {why}.")
-
-    def refuse_empty(self, names: Iterable[str]) -> None:
-        self.refuse([name for name in names if getattr(self, name) == ""], "is empty")
 
     def require(self, needs: dict[str, tuple[bool, str]]) -> None:
         """For each option, whether what it needs is there, and the words for that."""

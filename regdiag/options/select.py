@@ -5,22 +5,47 @@ from dataclasses import dataclass
 
 from regdiag.errors import UserError
 from regdiag.mentions import option
+from regdiag.options.declaring import ESTIMATOR, NONLINEAR, declarations, declare
 from regdiag.options.model import ModelOptions
+from regdiag.options.values import SHARE, Choice, Column, Integer, Real, Terms
 from regdiag.phrasing import listing
-from regdiag.selection.settings import CRITERIA, PENALTIES
+from regdiag.selection.settings import CRITERIA, DEFAULT_ALPHA, DEFAULT_FOLDS, DEFAULT_TOP, METHODS, PENALTIES
+
+_ESTIMATORS = ("absorb", "family", "weights")
+"""The only options of an estimator that it takes."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class SelectOptions(ModelOptions):
-    method: str = "subsets"
-    criterion: str | None = None
-    keep: str | None = None
-    folds: int | None = None
-    fold_column: str | None = None
-    focus: str | None = None
-    candidate: tuple[str, ...] = ()
-    lambda_: float | None = None
-    top: int | None = None
+    method: str = declare(
+        Choice(METHODS, "NAME"),
+        "subsets (the default), the exact best of all; ordered, the first terms as typed; gts, general to specific; "
+        "forward, backward or stepwise; compare, for each --candidate; lasso, scad or mcp; or average.",
+        default="subsets",
+    )
+    criterion: str | None = declare(
+        Choice(CRITERIA, "NAME"),
+        "bic, aic, aicc, hq, cp, adj-r2, cv (m-fold), loo (leave one out) or fic (focused). "
+        "Default: bic, but cv for lasso, scad and mcp.",
+    )
+    keep: str | None = declare(Terms(), "Terms that every model has, unpenalised.")
+    folds: int | None = declare(Integer(2, metavar="M"), f"The folds of --criterion cv. Default: {DEFAULT_FOLDS}.")
+    fold_column: str | None = declare(Column(), "Take the folds from this column.")
+    focus: str | None = declare(Terms("COEFFICIENT"), "The coefficient that --criterion fic is to estimate best.")
+    candidate: tuple[str, ...] = declare(
+        Terms("FORMULA"), "A rival to FORMULA for --method compare. Repeats.", repeats=True
+    )
+    lambda_: float | None = declare(Real(least=0), "The penalty's strength. Default: the best of 100 by --criterion.")
+    top: int | None = declare(Integer(1, 10_000), f"How many models to list. Default: {DEFAULT_TOP}.")
+    alpha: float | None = declare(SHARE, f"The significance level of --method gts. Default: {DEFAULT_ALPHA}.")
+
+    COMMONEST = ("method", "criterion", "keep", "top", "output")
+
+    @classmethod
+    def why_refused(cls, name: str) -> str | None:
+        if declarations(cls)[name].group in (ESTIMATOR, NONLINEAR) and name not in _ESTIMATORS:
+            return "cannot go with select, which has no criterion for such fits"
+        return None
 
     def __post_init__(self) -> None:
         self._refuse_idle_options()
@@ -53,10 +78,6 @@ class SelectOptions(ModelOptions):
 
     def _refuse_idle_options(self) -> None:
         method, criterion = option("method", self.method), self.chosen_criterion
-        self.refuse(["instrument", "ar1", "resistant"], "cannot go with select, which has no criterion for such fits")
-        estimators = ("model", "start", "restrict", "fgls", "restrict_method", "skedastic", "floor", "iterate", "on")
-        self.refuse(estimators, "cannot go with select, which compares linear least-squares fits")
-        self.refuse_empty(["fold_column"])
         if self.method == "gts":
             self.refuse(["criterion"], f"would do nothing with {method}, which goes by p-values and {option('alpha')}")
         if self.method == "compare":

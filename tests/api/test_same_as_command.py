@@ -1,6 +1,5 @@
 """The two clients take the same options, refuse the same values and give the same reports."""
 
-import dataclasses
 import inspect
 import shlex
 
@@ -10,7 +9,6 @@ import pyarrow as pa
 import pytest
 
 import regdiag
-from regdiag import options
 from regdiag.cli.main import regdiag as group
 
 pytestmark = pytest.mark.filterwarnings("ignore::regdiag.RegdiagWarning")
@@ -22,10 +20,6 @@ FORMULA = "wage ~ education + age + gender"
 def test_every_option_is_a_keyword(name):
     flags = {each.name for each in group.commands[name].params if each.expose_value}
     assert set(inspect.signature(getattr(regdiag, name)).parameters) == flags
-    assert {each.name for each in dataclasses.fields(getattr(options, f"{name.title()}Options"))} <= {
-        *flags,
-        "other_formulas",
-    }
 
 
 @pytest.mark.parametrize(

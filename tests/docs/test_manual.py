@@ -8,7 +8,7 @@ from importlib.resources import files
 import pytest
 
 from docs.examples import PAGES, ROOT, in_shell, with_fresh_output
-from docs.manpages import man_pages
+from docs.generated import generated
 from docs.python_examples import with_fresh_python_output
 
 STALE = "run `make docs`"
@@ -46,8 +46,9 @@ def test_commands_shown_without_output_run(regdiag, name):
     assert [command for command in commands if regdiag(*command[1:]).status] == []
 
 
-def test_man_pages_are_fresh():
-    assert {path.name: path.read_text("utf-8") for path in (ROOT / "man").iterdir()} == man_pages(), STALE
+def test_generated_files_are_fresh():
+    paths = [*(ROOT / "man").iterdir(), ROOT / "regdiag" / "api" / "keywords.py"]
+    assert {path: path.read_text("utf-8") for path in paths} == generated(), STALE
 
 
 @pytest.mark.skipif(not shutil.which("mandoc"), reason="mandoc is not installed")

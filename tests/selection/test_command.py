@@ -3,7 +3,7 @@ import shlex
 import numpy as np
 import pytest
 
-from regdiag.cli.select import select as command
+from regdiag.cli.commands import select as command
 from regdiag.selection.settings import METHODS
 from tests.selection.refitting import plain_data
 

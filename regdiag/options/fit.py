@@ -1,0 +1,43 @@
+"""The options of `fit`."""
+
+from dataclasses import dataclass
+
+from regdiag.errors import UserError
+from regdiag.mentions import option
+from regdiag.options.declaring import MANY, declare
+from regdiag.options.shared import ManyOptions
+from regdiag.options.values import Integer, Switch, Terms, Text
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitOptions(ManyOptions):
+    omit: str | None = declare(
+        Terms(), "Show the bias and the change in precision from leaving out these terms of the formula."
+    )
+    estimate: tuple[str, ...] = declare(
+        Text("NAME=EXPRESSION"),
+        "A function of the coefficients, with its delta-method error, as in 'ratio = a / b'. Repeats.",
+        repeats=True,
+    )
+    keep_history: bool = declare(Switch(), "Let a saved fit hold the last rows that its lags need to forecast.")
+    window: int | None = declare(Integer(2), "One model for each run of this many rows, under --time.", MANY)
+    step: int | None = declare(Integer(1), "The rows from one window to the next. Default: 1.", MANY)
+
+    COMMONEST = ("cov", "cluster", "absorb", "family", "where", "time", "unit", "weights", "output")
+
+    def __post_init__(self) -> None:
+        if self.omit is not None:
+            why = f"cannot go with {option('omit')}, whose algebra is for linear least squares"
+            self.refuse(["restrict", "model", "start", "instrument", "family", "ar1", "resistant"], why)
+        self.require({"step": (self.has_windows, option("window"))})
+        if self.has_windows:
+            self.refuse(["unit"], f"cannot go with {option('window')}. For each unit's own windows, use {option('by')}")
+            if not self.time:
+                raise UserError(
+                    f"{option('window')} needs the rows' order. Add {option('time', placeholder='COLUMN')}."
+                )
+        super().__post_init__()
+
+    @property
+    def has_windows(self) -> bool:
+        return self.window is not None

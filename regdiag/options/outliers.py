@@ -1,0 +1,39 @@
+"""The options of `outliers`."""
+
+from dataclasses import dataclass
+
+from regdiag.errors import UserError
+from regdiag.mentions import option
+from regdiag.options.declaring import declare
+from regdiag.options.model import ModelOptions
+from regdiag.options.values import Choice, File, Integer, Label, Real, Terms
+
+
+@dataclass(frozen=True, kw_only=True)
+class OutliersOptions(ModelOptions):
+    top: int | None = declare(Integer(0, 100_000), "How many rows to list. Default: 10.")
+    rank_by: str | None = declare(
+        Choice(("cook", "residual", "leverage")), "What the listed rows are largest in. Default: cook."
+    )
+    cook: float | None = declare(Real(above=0), "The Cook's distance above which a row is influential. Default: 1.")
+    without: tuple[str, ...] = declare(
+        Label("ROW,..."),
+        "Refit without these rows, by label or number. Default: the influential and masked rows, or the worst one.",
+        repeats=True,
+    )
+    sensitivity: str | None = declare(
+        Terms("COEFFICIENT"),
+        "Look for a small set of rows whose removal overturns this coefficient's sign or significance.",
+    )
+    rows: str | None = declare(File(), "Write every row's measures to .csv or .parquet.")
+    fail_on: str | None = declare(Choice(("flagged",)), "Exit with 1 if any row is flagged.")
+
+    COMMONEST = ("id", "top", "without", "sensitivity", "rows", "output")
+
+    def __post_init__(self) -> None:
+        if self.restrict_method == "emd":
+            raise UserError(
+                f"{option('restrict_method', 'emd')} cannot go with outliers, whose measures are for least squares. "
+                "Use rls."
+            )
+        super().__post_init__()

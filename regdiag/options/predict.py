@@ -1,0 +1,30 @@
+"""The options of `predict`."""
+
+from dataclasses import dataclass
+
+from regdiag.errors import UserError
+from regdiag.mentions import option
+from regdiag.options.declaring import Declaration, declare
+from regdiag.options.shared import NewRowsOptions
+from regdiag.options.values import Assignments, File, Integer
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictOptions(NewRowsOptions):
+    at: tuple[str, ...] = declare(
+        Assignments("NAME=X,..."), "Predict at these values, as in 'x=1,g=a'. Repeats.", repeats=True
+    )
+    ahead: int | None = declare(Integer(1, 100_000, "H"), "Forecast this many periods past the last fitted row.")
+
+    COMMONEST = ("new", "at", "ahead", "level", "interval", "output")
+    NEW_ROWS = Declaration(File(), "Predict each row of this file.")
+    _HAS_ITS_OWN_USE_FOR = ("on",)
+
+    @classmethod
+    def why_refused(cls, name: str) -> str | None:
+        return f"would do nothing here. For the intervals' coverage use {option('level')}" if name == "alpha" else None
+
+    def __post_init__(self) -> None:
+        if self.ahead and self.formula and not self.time:
+            raise UserError(f"{option('ahead')} needs the rows' order. Add {option('time', placeholder='COLUMN')}.")
+        super().__post_init__()

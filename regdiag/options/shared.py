@@ -1,0 +1,95 @@
+"""The options that several commands have beside those of the model."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+from regdiag.errors import UserError
+from regdiag.mentions import option
+from regdiag.options.declaring import MANY, OUTPUT, READING, RUNNING, declarations, declare
+from regdiag.options.model import ModelOptions
+from regdiag.options.values import Choice, Column, File, Integer, Size, Switch, Text
+
+INTERVALS = Choice(("normal", "empirical"))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ManyOptions(ModelOptions):
+    """Those of the commands that take many models at once."""
+
+    other_formulas: tuple[str, ...] = ()
+    by: str | None = declare(Column(), "One model for each level of this column.", MANY)
+
+    def __post_init__(self) -> None:
+        if not self.formula:
+            self.refuse(["by"], "needs the fitted rows. Give DATA and a FORMULA")
+        super().__post_init__()
+
+    @property
+    def has_windows(self) -> bool:
+        return False
+
+    @property
+    def names_many(self) -> bool:
+        return bool(self.other_formulas or self.by or self.has_windows)
+
+    def single(self, formula: str) -> Self:
+        """Those of one model of the set."""
+        cleared: dict[str, Any] = {name: None for name in ("by", "window", "step") if hasattr(self, name)}
+        return replace(self, formula=formula, other_formulas=(), **cleared)
+
+
+@dataclass(frozen=True, kw_only=True)
+class NewRowsOptions(ModelOptions):
+    """Those of the commands that can take a saved fit to new rows."""
+
+    formula: str = ""
+    """Empty for a saved fit."""
+    interval: str | None = declare(
+        INTERVALS,
+        "Forecast limits from the t distribution (the default), or from the residuals' own quantiles.",
+    )
+
+    _FREE_BESIDE_A_SAVED_FIT: ClassVar[Collection[str]] = ("id", "on", "level", "alpha")
+    """As are those for reading and running."""
+
+    def __post_init__(self) -> None:
+        if self.family and self.interval == "empirical":
+            raise UserError(
+                f"{option('interval', 'empirical')} cannot go with {option('family')}, which has no such errors."
+            )
+        if not self.formula:
+            settled = [
+                name
+                for name, declared in declarations(ModelOptions).items()
+                if name not in self._FREE_BESIDE_A_SAVED_FIT and declared.group not in (READING, RUNNING)
+            ]
+            self.refuse(settled, "cannot change a saved fit. Fit again, or give DATA and a FORMULA")
+        super().__post_init__()
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    """How to run and where to write, which change no result."""
+
+    memory: int | None = declare(
+        Size("SIZE"), "Memory for data, such as 256M; the rest goes to disk. Default: half of all.", RUNNING
+    )
+    threads: int | None = declare(Integer(1), "Default: all cores. Results do not depend on it.", RUNNING)
+    scheduler: str | None = declare(Text("ADDRESS"), "Run on this Dask cluster; 'local' starts one.", RUNNING)
+    quiet: bool = declare(Switch(), "Show no warnings or progress.", RUNNING)
+
+    format: str | None = declare(
+        Choice(("table", "json", "csv", "markdown", "latex", "html"), "NAME"), "{choices}. Default: table.", OUTPUT
+    )
+    json: bool = declare(Switch(), "Short for --format json.", OUTPUT)
+    output: tuple[str, ...] = declare(
+        File(),
+        "Write to this file, in the format that its extension names. Repeats; - is standard output.",
+        OUTPUT,
+        repeats=True,
+        short="-o",
+    )
+    digits: int | None = declare(Integer(1, 17), "Significant digits in tables. Default: 4.", OUTPUT)
+    plot: bool = declare(Switch(), "Draw the plots in the terminal.", OUTPUT)
+    save_plot: tuple[str, ...] = declare(File(), "Save the plots as .png, .svg or .pdf. Repeats.", OUTPUT, repeats=True)
