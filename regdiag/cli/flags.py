@@ -24,7 +24,7 @@ class _Flag(click.Option):
     def __init__(self, keyword: str, declared: Declaration, group: str) -> None:
         super().__init__(
             [*filter(None, [declared.short]), flag(keyword), keyword],
-            is_flag=isinstance(declared.value, Switch),
+            is_flag=isinstance(declared.value, Switch) or None,  # False would make the value optional
             multiple=declared.repeats,
             metavar=declared.value.metavar,
             help=declared.help.replace("{choices}", "..."),  # a shell shows it, and must not wait for a registry
@@ -119,11 +119,11 @@ def _listed(parameter: _Flag) -> dict[str, list[str]]:
 
 def _tests() -> dict[str, list[str]]:
     """By assumption."""
-    from regdiag.commands.backtest.run import _TESTS
+    from regdiag.commands.backtest.run import FORECAST_TESTS
     from regdiag.diagnostics.catalogue import CATALOGUE
 
     tests: dict[str, list[str]] = {}
     for name, diagnostic in CATALOGUE.items():
         if diagnostic.assumption:
             tests.setdefault(diagnostic.assumption, []).append(name)
-    return tests | {"forecasts": list(_TESTS)}
+    return tests | {"forecasts": list(FORECAST_TESTS)}

@@ -1,6 +1,6 @@
 """An option is one field, made by `declare`. Its flag, keyword, limits, help and completion all follow from that."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import field, fields
 from functools import cache
 from typing import Any, NamedTuple
@@ -57,7 +57,9 @@ def declare(
     return field(default=default, metadata={"declaration": Declaration(value, help, group, repeats, short)})
 
 
-@cache
-def declarations(options: type) -> dict[str, Declaration]:
+def _declarations(options: type) -> dict[str, Declaration]:
     """By keyword."""
     return {member.name: member.metadata["declaration"] for member in fields(options) if member.metadata}
+
+
+declarations: Callable[[type], dict[str, Declaration]] = cache(_declarations)

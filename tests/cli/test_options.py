@@ -47,6 +47,25 @@ def test_an_option_is_never_ignored(regdiag, command, options, named):
     assert message.count("\n") <= 2
 
 
+@pytest.mark.parametrize(
+    ("command", "flag", "words"),
+    [
+        ("fit", "--top", "is an option of select and outliers, not of fit"),
+        ("test", "--lambda", "is an option of select, not of test"),
+        ("outliers", "--by", "is an option of fit and test, not of outliers"),
+        ("select", "--fgls", "cannot go with select"),
+        ("predict", "--alpha", "use --level"),
+    ],
+)
+def test_an_option_that_a_command_does_not_take_is_not_in_its_help_and_is_refused_by_name(
+    regdiag, command, flag, words
+):
+    assert f"  {flag} " not in regdiag(command, "--help").out
+    message = regdiag.error(command, *MODEL, f"{flag}=3")
+    assert message.startswith(f"Error: {flag} ")
+    assert words in message
+
+
 def test_a_saved_fit_cannot_be_changed(regdiag, tmp_path):
     regdiag("fit", *MODEL, "-o", tmp_path / "fit.json")
     assert "--cov" in regdiag.error("predict", tmp_path / "fit.json", "--at", "education=1,age=2", "--cov", "hc3")

@@ -39,7 +39,7 @@ from regdiag.report import Notice, Report
 from regdiag.sources.frame import Field, Role
 from regdiag.verdicts.verdict import Verdict
 
-_TESTS = {
+FORECAST_TESTS = {
     "bias": ("Forecast bias", "the forecast errors have a mean of zero"),
     "chow-forecast": ("Chow's forecast test", "the new rows follow the fitted model"),
     "kupiec": ("Kupiec", "the intervals miss as often as they should"),
@@ -77,7 +77,7 @@ def run(data: Data, options: TestOptions, workspace: Workspace, new: Data | None
     for name, is_used in uses.items():
         if not is_used:
             options.refuse([name], "would do nothing in this backtest")
-    gate = Gate([word.lower() for word in comma_list(options.fail_on)], ("forecasts", *_TESTS))
+    gate = Gate([word.lower() for word in comma_list(options.fail_on)], ("forecasts", *FORECAST_TESTS))
     if new == data == "-":
         raise UserError(f"Standard input can feed only one of DATA and {option('new')}.")
     if not options.formula:
@@ -225,7 +225,7 @@ def _tests(backtest: Backtest, about: Mapping[str, Any], level: float, alpha: fl
         lambda: christoffersen(backtest),
     ]
     records: list[dict[str, Any]] = []
-    for (name, (title, null)), procedure in zip(_TESTS.items(), procedures, strict=True):
+    for (name, (title, null)), procedure in zip(FORECAST_TESTS.items(), procedures, strict=True):
         result, skipped = None, None
         try:
             result = procedure()

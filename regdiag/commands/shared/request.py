@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
@@ -41,8 +41,8 @@ class Request(Generic[Options]):
 
     @cached_property
     def reading(self) -> ReadOptions:
-        names = ("sep", "decimal", "encoding", "sheet", "case", "dates")
-        return ReadOptions(na=self.options.na or None, **{name: getattr(self.options, name) for name in names})
+        given = {member.name: getattr(self.options, member.name) for member in fields(ReadOptions)}
+        return replace(ReadOptions(**given), na=self.options.na or None)
 
     def model_text(self, **more: Any) -> ModelText:
         """`more` are the columns and terms that only one command takes."""
