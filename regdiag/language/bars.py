@@ -19,7 +19,7 @@ def refuse_bars(formula: str) -> None:
     if "~" in others[-1]:
         *effects, instrumented = others
         rewritten = quoted(f"{first} + {instrumented.partition('~')[0].strip()}", 200)
-        options = [*(option("absorb", each) for each in effects[:1]), option("instrument", instrumented)]
+        options = [*(option("absorb", effect) for effect in effects[:1]), option("instrument", instrumented)]
         raise UserError(f"A formula has no '|'. Write {rewritten} with {' and '.join(options)}.")
     with_instruments, instrumented = _as_ivreg(first, others)
     raise UserError(

@@ -145,9 +145,9 @@ class Binder:
 
 def check_calls(node: Node) -> None:
     """Refuse an unknown function or a wrong argument, which needs no data."""
-    for each in walk(node):
-        if isinstance(each, Call):
-            _with_keywords(each)
+    for inner in walk(node):
+        if isinstance(inner, Call):
+            _with_keywords(inner)
 
 
 def whole_number(call: Call, keyword: str, *, least: int = 0, most: int = MAX_COLUMNS, default: int) -> int:

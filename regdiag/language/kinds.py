@@ -83,15 +83,15 @@ def _is_date(node: Node, types: Mapping[Field, ColumnType]) -> bool:
 
 def check_dates(node: Node, types: Mapping[Field, ColumnType]) -> None:
     """Dates count days, so `day > 1980` would quietly mean a day in 1975."""
-    for each in walk(node):
-        if not (isinstance(each, Operation) and each.operators[0] in COMPARISONS):
+    for comparison in walk(node):
+        if not (isinstance(comparison, Operation) and comparison.operators[0] in COMPARISONS):
             continue
-        for column, value in permutations(map(unwrapped, each.operands)):
+        for column, value in permutations(map(unwrapped, comparison.operands)):
             is_plain = isinstance(column, ColumnRef) or (isinstance(column, Call) and column.function in CALENDAR)
             is_date = _is_date(column, types)
             if is_plain and isinstance(value, Number | ColumnRef) and is_date != _is_date(value, types):
                 held = 'dates. Write one in quotes, as in "2020-12-31"' if is_date else "numbers, not dates"
-                raise UserError(f"'{each.text}' compares unlike things: {column.text} holds {held}.")
+                raise UserError(f"'{comparison.text}' compares unlike things: {column.text} holds {held}.")
 
 
 def as_number(text: str) -> float | None:

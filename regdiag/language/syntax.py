@@ -111,16 +111,16 @@ def walk(node: Node) -> Iterator[Node]:
 
 
 def names_in(*nodes: Node) -> list[str]:
-    return list(dict.fromkeys(each.name for node in nodes for each in walk(node) if isinstance(each, Name)))
+    return list(dict.fromkeys(inner.name for node in nodes for inner in walk(node) if isinstance(inner, Name)))
 
 
 def fields_in(*nodes: Node) -> list[Field]:
-    return list(dict.fromkeys(each.field for node in nodes for each in walk(node) if isinstance(each, ColumnRef)))
+    return list(dict.fromkeys(inner.field for node in nodes for inner in walk(node) if isinstance(inner, ColumnRef)))
 
 
 def equality_tests(*nodes: Node) -> list[Operation]:
-    every = (each for node in nodes for each in walk(node))
-    return [each for each in every if isinstance(each, Operation) and each.operators[0] in ("==", "!=")]
+    every = (inner for node in nodes for inner in walk(node))
+    return [inner for inner in every if isinstance(inner, Operation) and inner.operators[0] in ("==", "!=")]
 
 
 def unwrapped(node: Node) -> Node:

@@ -1,18 +1,23 @@
-"""Finding the files that a path, a folder or a pattern stands for."""
+"""The files that a path, a folder or a pattern stands for, and folders like year=2020 as their columns."""
 
 import glob
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
 from regdiag.errors import UserError, did_you_mean
+from regdiag.numerics.arrow import from_numpy, texts
 from regdiag.phrasing import quoted
 from regdiag.sources.archives import COMPRESSED_SUFFIX, TABLE_FILE
 from regdiag.sources.files import reading
+from regdiag.sources.names import Names
+from regdiag.sources.table import Batch, Body, Partitioning, Piece, RawTable
 from regdiag.sources.text.records import TextFile
 
 _TEXT_FILE = re.compile(rf"\.(csv|tsv){COMPRESSED_SUFFIX}", re.IGNORECASE)
@@ -126,10 +131,63 @@ def _with_partitions(paths: list[str], depth: int) -> dict[str, dict[str, str]]:
 def _refuse_versioned_tables(paths: Iterable[str]) -> None:
     """Only its log tells which files of such a table are current."""
     folders = {Path(folder).resolve() for folder in {os.path.dirname(path) for path in paths}}
-    for folder in sorted({each for inner in folders for each in (inner, *inner.parents)}):
+    for folder in sorted({outer for inner in folders for outer in (inner, *inner.parents)}):
         for log, kind in _TABLE_LOGS.items():
             if glob.glob(log, root_dir=folder):
                 raise UserError(
                     f"{folder} is {kind} table, whose files also hold deleted and outdated rows. "
                     "Export its current rows to Parquet or CSV, and read that."
                 )
+
+
+def with_folder_columns(table: RawTable, values: Mapping[str, str]) -> RawTable:
+    """The table with a constant column for each value. A column that the file itself has is left as it is."""
+    added = {name: value for name, value in values.items() if table.names.find(name) is None}
+    if not added:
+        return table
+    return _PartitionTable(
+        names=Names(table.names.owner, [*table.names.header, *added], table.names.index),
+        path=table.path,
+        separator=table.separator,
+        date_columns=table.date_columns,
+        declared_weight=table.declared_weight,
+        folder_columns=dict(enumerate(added.values(), len(table.names.header))),
+        file=table,
+    )
+
+
+def _filled(batch: Batch, constants: Sequence[str | None]) -> Batch:
+    """None marks the places of the batch's own columns."""
+    if not batch.rows:
+        return batch
+    own, first = iter(batch.columns), from_numpy(np.zeros(batch.rows, np.int64))
+    columns: list[pa.Array] = [next(own) if value is None else texts([value]).take(first) for value in constants]
+    return Batch(batch.rows, columns)
+
+
+@dataclass(frozen=True)
+class _PartitionPiece:
+    piece: Piece
+    constants: tuple[str | None, ...]
+
+    def batches(self) -> Iterator[Batch]:
+        return (_filled(batch, self.constants) for batch in self.piece.batches())
+
+    def place(self, row: int) -> str:
+        return self.piece.place(row)
+
+
+@dataclass(eq=False, kw_only=True)
+class _PartitionTable(RawTable):
+    file: RawTable
+
+    def sample(self, columns: Sequence[int]) -> Batch:
+        return _filled(self.file.sample(self._own(columns)), [self.folder_columns.get(column) for column in columns])
+
+    def layout(self, columns: Sequence[int], body: Body) -> Partitioning:
+        own = self.file.layout(self._own(columns), replace(body, number_columns=self._own(body.number_columns)))
+        constants = tuple(self.folder_columns.get(column) for column in columns)
+        return replace(own, pieces=[_PartitionPiece(piece, constants) for piece in own.pieces])
+
+    def _own(self, columns: Sequence[int]) -> list[int]:
+        return [column for column in columns if column not in self.folder_columns]

@@ -88,9 +88,9 @@ class Loading:
         raise UserError(f"No one way of reading fits all of {owner}. Try {option('decimal')}.")
 
     def frames(self, runner: Runner) -> tuple[Dataset[Frame], int]:
-        kept = [each for piece in self._pieces() for each in self._kept[piece]]
-        *before, rows = np.cumsum([0, *(each.rows for each in kept)]).tolist()
-        unnumbered: Dataset[tuple[Columns, int]] = Dataset(runner, [Part(each.held) for each in kept])
+        kept = [batch for piece in self._pieces() for batch in self._kept[piece]]
+        *before, rows = np.cumsum([0, *(batch.rows for batch in kept)]).tolist()
+        unnumbered: Dataset[tuple[Columns, int]] = Dataset(runner, [Part(batch.held) for batch in kept])
         return unnumbered.expand_each(partial(_numbered, start) for start in before), rows
 
     def place(self, row: int, pieces: Sequence[Piece] = ()) -> str:
@@ -148,7 +148,7 @@ class Loading:
     def _lay_out(self, settings: ParseSettings, with_notes: bool) -> None:
         numeric = self._having(settings, Kind.NUMBER, Kind.BOOLEAN) if with_notes and self._expected is None else []
         for file in self._files:
-            numbers, decimals = ([file.columns[index] for index in each] for each in (numeric, self._decimals))
+            numbers, decimals = ([file.columns[index] for index in indices] for indices in (numeric, self._decimals))
             body = Body(numbers, file.summary_rows, file.starts_with_summary, frozenset(decimals))
             file.layout = file.table.layout(file.columns, body)
 
@@ -198,13 +198,13 @@ class Loading:
         return [piece for file in self._files for piece in file.layout.pieces]
 
     def _rows(self, pieces: Sequence[Piece]) -> int:
-        return sum(each.rows for piece in pieces for each in self._kept[piece])
+        return sum(batch.rows for piece in pieces for batch in self._kept[piece])
 
     def _profiles(self, pieces: Sequence[Piece]) -> list[ColumnProfile]:
         profiles = [ColumnProfile() for _ in self._requests]
         for piece in pieces:
-            for each in self._kept[piece][-1:]:
-                for profile, later in zip(profiles, each.profiles, strict=True):
+            for batch in self._kept[piece][-1:]:
+                for profile, later in zip(profiles, batch.profiles, strict=True):
                     profile.extend(later)
         return profiles
 

@@ -36,7 +36,7 @@ class Names:
             if self.header and not self.header[0]:
                 self.header[0], self._alike["index"] = "index", [0]
                 self.index.add(0)
-            elif labels := [each for each in unnamed if each == 0 or not self.header[each].startswith("Unnamed")]:
+            elif labels := [at for at in unnamed if at == 0 or not self.header[at].startswith("Unnamed")]:
                 self._alike["index"] = labels[:1]
 
     def find(self, name: str) -> int | None:

@@ -15,10 +15,9 @@ from regdiag.sources.archives import COMPRESSED_SUFFIX, decompressed, is_archive
 from regdiag.sources.arrow.columnar import open_arrow, open_arrow_stream, open_parquet
 from regdiag.sources.arrow.memory import table_of_columns
 from regdiag.sources.files import reading, recoded, spooled
-from regdiag.sources.folders import files_at, passed_over
+from regdiag.sources.folders import files_at, passed_over, with_folder_columns
 from regdiag.sources.names import Names, loosely
 from regdiag.sources.options import ReadOptions
-from regdiag.sources.partitions import with_folder_columns
 from regdiag.sources.source import Source
 from regdiag.sources.table import RawTable
 from regdiag.sources.text.delimited import open_text
@@ -132,7 +131,7 @@ def _open_plain(path: str, name: str, wanted: Sequence[str], options: ReadOption
     if start.startswith(_ZIP) and is_archive(path, name):
         raise UserError(f"{name} is a zip file inside another. Unpack the outer one.")
     if start.startswith((*_ZIP, _OLD_WORKBOOK)):
-        from regdiag.sources.workbooks.excel import open_workbook
+        from regdiag.sources.workbooks.opening import open_workbook
 
         return open_workbook(path, name, wanted, options, cleanup)
     for signature, refusal in _NOT_READ.items():

@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from regdiag.sources.arrow.memory import arrow_table
-from regdiag.sources.arrow.pandas_schema import SchemaColumn, StoredColumn, columns_of
+from regdiag.sources.arrow.types import SchemaColumn, StoredColumn, columns_of
 from regdiag.sources.files import reading
 from regdiag.sources.table import SAMPLE_ROWS, Batch, Body, Partitioning, RawTable, batch_rows, in_batches
 

@@ -6,7 +6,7 @@ from functools import cache
 
 import pyarrow as pa
 
-from regdiag.sources.arrow.pandas_schema import RangeIndex, columns_of
+from regdiag.sources.arrow.types import RangeIndex, columns_of
 from regdiag.sources.names import Names
 from regdiag.sources.table import SAMPLE_ROWS, Batch, Body, Partitioning, RawTable, in_batches
 

@@ -30,7 +30,7 @@ def settle_case(frames: Dataset[Frame], field: Field, owner: str, fold: bool) ->
         groups.setdefault(key, []).append((int(counts[index]), labels[index].as_py()))
     respelt = {}
     for group in groups.values():
-        (most, commonest), *others = sorted(group, key=lambda each: (-each[0], each[1]))
+        (most, commonest), *others = sorted(group, key=lambda tally: (-tally[0], tally[1]))
         if not fold:
             fewer, other = others[0]
             raise UserError(

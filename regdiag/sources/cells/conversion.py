@@ -119,8 +119,8 @@ class Converter:
                 if not np.isnan(last_digits(cells.values, values, self.settings.mark)).all():
                     profile.counts[Trait.BETTER_AS_LABEL] = len(raw)
             for field in worded:
-                each = self._groups(field, distinct, labels, profile) if field.role is Role.GROUP else labels
-                columns[field] = distinct.by_row(each)
+                named = self._groups(field, distinct, labels, profile) if field.role is Role.GROUP else labels
+                columns[field] = distinct.by_row(named)
         if Role.TIME in roles and values is not None and np.isinf(values).any():
             profile.counts[Trait.INFINITE_TIME] = 1
         if request.last_digits:

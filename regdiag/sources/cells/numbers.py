@@ -126,13 +126,13 @@ def written_numbers(cells: Cells, mark: str, profile: ColumnProfile) -> Floats:
     values[is_infinite] = _cast(_only(written, is_infinite), ".")
     if not matches(written, r"^[^\d]{0,12}\d").any():
         return values
-    fits = {each: matches(written, _NUMBER[each]) for each in ".,"}
+    fits = {sign: matches(written, _NUMBER[sign]) for sign in ".,"}
     either = fits["."] & fits[","]
-    for each, (decimal, unsure) in _SHOWN_BY.items():
-        profile.note(decimal, cells, fits[each] & ~either)
-        profile.note(unsure, cells, either & matches(written, f"[{each}]"))
-        chosen = fits[each] if each == mark else fits[each] & ~either
-        values[chosen] = _values(_only(written, chosen), each)
+    for sign, (decimal, unsure) in _SHOWN_BY.items():
+        profile.note(decimal, cells, fits[sign] & ~either)
+        profile.note(unsure, cells, either & matches(written, f"[{sign}]"))
+        chosen = fits[sign] if sign == mark else fits[sign] & ~either
+        values[chosen] = _values(_only(written, chosen), sign)
     is_number = fits["."] | fits[","]
     profile.note(Trait.SMALL_INTEGER, cells, is_number & matches(written, r"^\D*\d{1,3}\D*$"))
     profile.note(Trait.PERCENT, cells, is_number & matches(written, "%"))

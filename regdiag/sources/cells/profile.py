@@ -142,8 +142,8 @@ class Cells:
         cell = self.values[index : index + 1].cast(pa.string())[0] if is_temporal else self.values[index]
         return str(cell.as_py()).strip()[:200]
 
-    def by_row(self, each: Any) -> Any:
+    def by_row(self, known: Any) -> Any:
         """Something known of each of these values, for each row."""
         if self.codes is None:
-            return each
-        return each[self.codes] if isinstance(each, np.ndarray) else each.take(from_numpy(self.codes))
+            return known
+        return known[self.codes] if isinstance(known, np.ndarray) else known.take(from_numpy(self.codes))

@@ -52,7 +52,7 @@ def numbers_are_dates(profile: ColumnProfile) -> bool:
 
 
 def _is_meant_as_numbers(profile: ColumnProfile, cells: int) -> bool:
-    distinct = {each: len(examples) for each, examples in profile.examples.items()}
+    distinct = {sort: len(examples) for sort, examples in profile.examples.items()}
     # '12 kg' and '15 kg' share a unit, while '1 low' and '2 high' are labels.
     share_units = distinct[ExampleKind.UNITS] < distinct[ExampleKind.WORDS] or distinct[ExampleKind.WORDS] > FEW
     numeric = profile.counts[Trait.NUMBER] + (profile.counts[Trait.MEASUREMENT] if share_units else 0)

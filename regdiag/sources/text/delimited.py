@@ -19,10 +19,9 @@ from regdiag.sources.files import not_utf8
 from regdiag.sources.names import Names
 from regdiag.sources.options import USUAL_GAPS, ReadOptions
 from regdiag.sources.table import SAMPLE_ROWS, Batch, Body, Partitioning, RawTable
-from regdiag.sources.text.footer import is_mostly_filled, rows_before_notes
 from regdiag.sources.text.header import Header, find_header, is_utf8
 from regdiag.sources.text.records import LONGEST_LINE, Record, TextFile, cuts, filled_end, whole_records
-from regdiag.sources.text.sections import next_table
+from regdiag.sources.text.sections import is_mostly_filled, next_table, rows_before_notes
 from regdiag.sources.text.subheader import without_subheader, yfinance_header
 
 PIECE_BYTES = 4 << 20
@@ -156,7 +155,7 @@ class TextTable(RawTable):
             _TextPiece(self.file, self.header, tuple(columns), *span, body.decimal_columns if at else frozenset())
             for at, span in enumerate(pairwise(edges))
         ]
-        first, last = ([each.cells for each in edge if start <= each.start < end] for edge in (self._head, tail))
+        first, last = ([record.cells for record in edge if start <= record.start < end] for edge in (self._head, tail))
         return Partitioning(pieces, last, warnings, first)
 
     @cached_property

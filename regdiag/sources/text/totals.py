@@ -90,7 +90,7 @@ def starts_with_summary(rows: Sequence[Row], sums: Mapping[int, Sum], mark: str)
     if (word := _label(first, _TOTAL, _MEAN)) and not any(word in row for row in below):
         # Total is also a firm and Average a rating, and here their place says nothing.
         return any(map(_totals_many, values)) or _are_means(values, below, mark)
-    is_large = any(abs(each.value) >= _LEAST_UNLABELLED * each.last_place for each in values)
+    is_large = any(abs(value.number) >= _LEAST_UNLABELLED * value.last_place for value in values)
     return is_large and _plain_totals(values, below, mark) > 1
 
 
@@ -119,7 +119,7 @@ class _Value(NamedTuple):
     """A number that may sum up the rest of its column."""
 
     column: int
-    value: float
+    number: float
     last_place: float
     others: Sum
 
@@ -156,36 +156,36 @@ def _fits_label(row: Row, values: Sequence[_Value], others: Sequence[Row], mark:
     return bool(_label(row, _TOTAL)) and (any(map(_is_clear_sum, values)) or _are_means(values, others, mark))
 
 
-def _is_sum(each: _Value) -> bool:
+def _is_sum(value: _Value) -> bool:
     """A spreadsheet adds up its exact values and then rounds each cell for show."""
-    total, cells = each.others
-    return cells > 1 and math.isclose(each.value, total, abs_tol=each.last_place * math.sqrt(cells))
+    total, cells = value.others
+    return cells > 1 and math.isclose(value.number, total, abs_tol=value.last_place * math.sqrt(cells))
 
 
-def _is_clear_sum(each: _Value) -> bool:
+def _is_clear_sum(value: _Value) -> bool:
     """Rounding alone would let any cell of a sparse column of 0 and 1 pass for its sum."""
-    is_large = abs(each.value) > 2 * each.last_place
-    return is_large and _is_sum(each) and math.isclose(each.value, each.others.total, rel_tol=0.1)
+    is_large = abs(value.number) > 2 * value.last_place
+    return is_large and _is_sum(value) and math.isclose(value.number, value.others.total, rel_tol=0.1)
 
 
-def _totals_many(each: _Value) -> bool:
-    return each.others.cells >= _LEAST_ROWS_TOTALLED and _is_clear_sum(each)
+def _totals_many(value: _Value) -> bool:
+    return value.others.cells >= _LEAST_ROWS_TOTALLED and _is_clear_sum(value)
 
 
-def _is_mean(each: _Value) -> bool:
-    total, cells = each.others
-    return cells > 1 and math.isclose(each.value, total / cells, abs_tol=each.last_place)
+def _is_mean(value: _Value) -> bool:
+    total, cells = value.others
+    return cells > 1 and math.isclose(value.number, total / cells, abs_tol=value.last_place)
 
 
 def _are_means(values: Sequence[_Value], others: Sequence[Row], mark: str) -> bool:
     """Whether all are means, and two of them to a hundredth of their column's range."""
-    if not all(_is_mean(each) and each.others.cells >= _LEAST_ROWS_TOTALLED for each in values):
+    if not all(_is_mean(value) and value.others.cells >= _LEAST_ROWS_TOTALLED for value in values):
         return False
     sharp = 0
-    for each in values:
-        numbers = _numbers(others, each.column, mark)
+    for value in values:
+        numbers = _numbers(others, value.column, mark)
         known = numbers[np.isfinite(numbers)].tolist()
-        sharp += bool(known) and each.value not in known and max(known) - min(known) >= 100 * each.last_place
+        sharp += bool(known) and value.number not in known and max(known) - min(known) >= 100 * value.last_place
     return sharp > 1
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from xml.etree.ElementTree import Element, iterparse
 
 from regdiag.sources.options import CELL_ERROR
-from regdiag.sources.workbooks.merged_cells import CellRange
+from regdiag.sources.workbooks.sheet import CellRange
 
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"
