@@ -11,9 +11,9 @@ from regdiag.api.frames import by_row_number, on_index_of
 from regdiag.api.keywords import PredictKeywords
 from regdiag.api.results import PredictResults, Results
 from regdiag.api.running import Analysis, AnyData
-from regdiag.commands.shared.describing import method_name
 from regdiag.commands.shared.workspace import InMemory
 from regdiag.errors import UserError
+from regdiag.estimators import title_of
 from regdiag.phrasing import count
 from regdiag.report import Column, Notice, Report, Table
 
@@ -95,7 +95,7 @@ def loaded_fit(document: Mapping[str, Any]) -> FitResults:
     report = Report(
         "fit",
         model["formula"],
-        [count(model["n"], "row"), method_name(model["method"]), f"{model['covariance']} errors"],
+        [count(model["n"], "row"), title_of(model["method"]), f"{model['covariance']} errors"],
         dict(document),
         [table],
         "coefficients",

@@ -84,6 +84,11 @@ class Design:
         layout = self._beside_effects(equation.terms)
         return Model(equation, layout, outcomes, self.spec.endogenous, outside, self.effects)
 
+    @property
+    def variance_layout(self) -> Layout:
+        """A constant, and the terms on which the variance may depend."""
+        return Layout(True, (self.skedastic or self.regressors).terms)
+
     def _beside_effects(self, terms: Terms) -> Layout:
         """Absorbed effects span the constant, so terms are coded as beside an intercept, but without its column."""
         layout = lay_out(terms, self.codebook)

@@ -33,6 +33,7 @@ from regdiag.phrasing import count
 from regdiag.report import Notice
 from regdiag.sources.frame import PERIOD, ColumnType, Field, Frame, Kind, Loaded
 from regdiag.sources.source import Source
+from regdiag.traits import Trait
 
 R = TypeVar("R")
 
@@ -198,7 +199,7 @@ def sample_of_rows(
     _require_rows(design, row_counts, source)
     warnings = [*loaded.warnings, *notices, *spec_notices(spec, codebook)]
     rows = blocks(learnt, rows_per_block(width))
-    if spec.model_text.ar1:
+    if spec.model_text.has(Trait.MODELS_AUTOCORRELATION):
         rows = with_previous_rows(rows, design, row_counts.used)
     return Sample(
         source, design, rows, loaded, history, row_counts, warnings, effects, chunk_rows, refuses_codes, calendar

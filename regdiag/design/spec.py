@@ -11,6 +11,7 @@ from regdiag.language.syntax import (
 )
 from regdiag.language.terms import Term, Terms
 from regdiag.sources.frame import PERIOD, Field, Role
+from regdiag.traits import LEAST_SQUARES_TRAITS, Trait
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,11 @@ class ModelText:
     instrument: str | None = None
     family: str | None = None
     ar1: bool = False
-    """The rows then carry the row before them."""
+    traits: frozenset[Trait] = LEAST_SQUARES_TRAITS
+    """Of the estimator."""
+
+    def has(self, trait: Trait) -> bool:
+        return trait in self.traits
 
     @property
     def is_binary(self) -> bool:

@@ -17,12 +17,12 @@ from regdiag.diagnostics.instruments.forms import added_exogenous, pagan_hall, p
 from regdiag.diagnostics.instruments.serial import cumby_huizinga
 from regdiag.diagnostics.instruments.validity import first_stage, sargan, wu_hausman
 from regdiag.diagnostics.needs import (
+    COUNTS,
     FAMILY,
     INSTRUMENTS,
     LEAST_SQUARES,
     NO_FAMILY,
     PANEL,
-    POISSON,
     SINGLE_SERIES,
     TIME,
 )
@@ -95,7 +95,7 @@ _VARIANCE = (
         dispersion,
         "Dispersion",
         "variance",
-        (POISSON,),
+        (COUNTS,),
         default=True,
         null_hypothesis="the counts' variance is no more than their mean",
     ),

@@ -15,13 +15,12 @@ from regdiag.estimation.absorb.written_out import with_dummies
 from regdiag.estimation.basis import Values
 from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.estimates import Estimates
-from regdiag.estimation.estimator import Estimation
-from regdiag.estimation.instruments import fit_two_stage
-from regdiag.estimation.linear import fit_linear
 from regdiag.estimation.regression import RegressionFit
+from regdiag.estimation.result import Estimation
 from regdiag.estimation.solution import LinearPredictor
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
+from regdiag.traits import Trait
 
 T = TypeVar("T")
 
@@ -79,21 +78,19 @@ class FittedModel:
         return self.shared("residual moments", lambda: moments(unit_residuals(self.fit)))
 
     def fitted(self) -> Plan[FittedValues]:
-        return self.shared("fitted", lambda: _describe_fitted(self.fit, self.estimation.method))
+        return self.shared("fitted", lambda: _describe_fitted(self.fit, self.estimation.has(Trait.ORDINARY)))
 
     def with_dummies(self) -> Plan["FittedModel"]:
         """The same model, with any absorbed effects among its coefficients."""
         fit, within = self.fit, self.fit.within
         if within is None:
             return self
-        if self.estimation.estimator.restrict:
+        if self.estimation.has(Trait.RESTRICTED):
             raise Undefined(f"under {option('restrict')} the effects must be terms of the formula")
 
         def refit() -> Plan[FittedModel]:
-            model = with_dummies(fit.model, within)
-            stages = (yield from fit_two_stage(model, fit.weighting)) if model.outside else None
-            again = stages.fit if stages else (yield from fit_linear(model, fit.weighting))
-            return replace(self, estimation=replace(self.estimation, fit=again, stages=stages), _shared={})
+            again = yield from self.estimation.refit(model=with_dummies(fit.model, within))
+            return replace(self, estimation=again, _shared={})
 
         return (yield from self.shared("with dummies", refit))
 
@@ -104,8 +101,9 @@ def unit_residuals(fit: RegressionFit) -> Values:
     return lambda block: block.remember((fit, "unit"), lambda: fit.residuals(block) / scale)
 
 
-def _describe_fitted(fit: RegressionFit, method: str) -> Plan[FittedValues]:
-    is_plain = method == "ols" and fit.model.layout.intercept and not (fit.within or fit.model.equation.terms.offsets)
+def _describe_fitted(fit: RegressionFit, is_ordinary: bool) -> Plan[FittedValues]:
+    has_more = fit.weighting or fit.within or fit.model.equation.terms.offsets
+    is_plain = is_ordinary and fit.model.layout.intercept and not has_more
     if is_plain and fit.overall_contrasts is not None:  # then the mean and the explained squares need no pass
         mean, deviation = fit.solution.line.level, float(np.linalg.norm(fit.overall_contrasts[1]) / np.sqrt(fit.n))
     else:

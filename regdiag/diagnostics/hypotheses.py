@@ -12,6 +12,7 @@ from regdiag.estimation.restrictions import read_restrictions
 from regdiag.mentions import option
 from regdiag.numerics.arrays import lengths
 from regdiag.numerics.rank import INPUT_NOISE, span_of
+from regdiag.traits import Trait
 
 
 def hypothesis(model: FittedModel) -> Plan[TestResult]:
@@ -21,7 +22,7 @@ def hypothesis(model: FittedModel) -> Plan[TestResult]:
     equations = read_restrictions(model.hypothesis, fit, option("hypothesis"), whole_terms=True)
     whole = lengths((equations.multipliers @ fit.solution.basis.to_coefficients).T)
     free = span_of((equations.multipliers @ fit.bread).T, 1e-10 * whole)
-    if model.estimation.unrestricted and not free.kept.all():
+    if model.estimation.has(Trait.RESTRICTED) and not free.kept.all():
         raise Undefined(f"{option('restrict')} already settles some of it")
     estimates = yield from model.estimates()
     return TestResult.wald(estimates.test(equations.multipliers, equations.values), hypothesis=model.hypothesis)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from regdiag.design.spec import ModelText
 from regdiag.mentions import option
+from regdiag.traits import Trait
 
 
 @dataclass(frozen=True)
@@ -22,23 +23,29 @@ PANEL = Need(
     lambda model_text: model_text.unit, f"the rows are not declared a panel; add {option('unit', placeholder='COLUMN')}"
 )
 INSTRUMENTS = Need(
-    lambda model_text: model_text.instrument,
+    lambda model_text: model_text.has(Trait.INSTRUMENTS),
     f"the model has no instruments; add {option('instrument', placeholder='FORMULA')}",
 )
-NO_INSTRUMENTS = Need(
-    lambda model_text: not model_text.instrument, "the model has instruments, and so is not fitted by least squares"
-)
 FAMILY = Need(
-    lambda model_text: model_text.family,
-    f"the model is not a logit, probit or Poisson one; add {option('family', placeholder='NAME')}",
+    lambda model_text: model_text.has(Trait.LINK),
+    f"the model has no link to its mean; add {option('family', placeholder='NAME')}",
 )
 NO_FAMILY = Need(
-    lambda model_text: not model_text.family,
-    "a logit, probit or Poisson model is not fitted by least squares",
+    lambda model_text: not model_text.has(Trait.LINK), f"a model with {option('family')} is not fitted by least squares"
 )
-POISSON = Need(
-    lambda model_text: model_text.family == "poisson",
+COUNTS = Need(
+    lambda model_text: model_text.has(Trait.COUNTS),
     f"the model is not one of counts; add {option('family', 'poisson')}",
 )
 
-LEAST_SQUARES = (NO_FAMILY, NO_INSTRUMENTS)
+LEAST_SQUARES = (
+    NO_FAMILY,
+    Need(
+        lambda model_text: not model_text.has(Trait.INSTRUMENTS),
+        "the model has instruments, and so is not fitted by least squares",
+    ),
+    Need(
+        lambda model_text: model_text.has(Trait.LEAST_SQUARES) or model_text.has(Trait.REJECTS_ROWS),
+        "the model is not fitted by least squares",
+    ),
+)

@@ -11,7 +11,6 @@ from regdiag.design.blocks import Block
 from regdiag.design.layout import Layout
 from regdiag.diagnostics.fitted_model import FittedModel, unit_residuals
 from regdiag.engine.plans import Plan, scan
-from regdiag.estimation.fgls import variance_layout
 from regdiag.estimation.least_squares import solve
 from regdiag.estimation.levels import Split
 from regdiag.estimation.linear import before_demeaning
@@ -97,7 +96,7 @@ def skedastic_regressors(model: FittedModel) -> Plan[Regressors]:
     """z: the skedastic terms where they are given, and else the regressors."""
 
     def from_terms() -> Plan[Regressors]:
-        layout = variance_layout(model.design)
+        layout = model.design.variance_layout
         solution = yield from solve(layout, unit_residuals(model.fit), None, intercept=True, split=Split.of(layout))
         return (yield from _classify(solution, layout))
 

@@ -11,11 +11,12 @@ from regdiag.design.layout import INTERCEPT
 from regdiag.engine.plans import Plan, known, scan, together, total
 from regdiag.engine.windows import windows
 from regdiag.estimation.estimates import Estimates
-from regdiag.estimation.estimator import Estimation
 from regdiag.estimation.regression import RegressionFit
+from regdiag.estimation.result import Estimation
 from regdiag.numerics.arrays import Floats, ratio
 from regdiag.numerics.closed_forms import cooks_distance
-from regdiag.numerics.distributions import chi_squared_p, t_critical
+from regdiag.numerics.distributions import t_critical
+from regdiag.traits import Trait
 
 _STRONG = 0.3  # at this autocorrelation, errors that assume none can be a quarter too small
 _CHANCE = 0.001
@@ -35,35 +36,18 @@ class Symptoms:
     autocorrelation: float | None = None
     dominant_row: DominantRow | None = None
     is_linear_probability: bool = False
-    overdispersion: float | None = None
-    """Pearson's, where counts have classical errors."""
-    is_dynamic_ar1: bool = False
-    """Whether a lag of the response stands beside AR(1) errors, with which it shares its part."""
 
 
 def find_symptoms(estimation: Estimation, design: Design) -> Plan[Symptoms]:
     """One pass."""
     fit, spec = estimation.fit, design.spec
-    if estimation.estimator.resistant:
+    if estimation.has(Trait.REJECTS_ROWS):
         return Symptoms()
     is_series = spec.time and not spec.unit
     autocorrelation = _autocorrelation(fit) if is_series else known(None)
-    is_binary = _has_binary_response(fit) if fit.is_linear and not estimation.glm else known(False)
-    return Symptoms(
-        *(yield from together(autocorrelation, _dominant_row(fit), is_binary)),
-        _overdispersion(estimation),
-        bool(estimation.ar1) and spec.equation.has_lagged_response,
-    )
-
-
-def _overdispersion(estimation: Estimation) -> float | None:
-    glm = estimation.glm
-    if not glm or glm.likelihood.family.is_binary or estimation.estimator.covariance.is_robust:
-        return None
-    if glm.prior_weighting:  # they may count repeated rows, and then a right model has their mean as its dispersion
-        return None
-    is_sure = glm.dispersion > _FAR_ABOVE and chi_squared_p(glm.rss, glm.df_residual) < _CHANCE
-    return glm.dispersion if is_sure else None
+    is_straight = fit.is_linear and not estimation.has(Trait.LINK)
+    is_binary = _has_binary_response(fit) if is_straight else known(False)
+    return Symptoms(*(yield from together(autocorrelation, _dominant_row(fit), is_binary)))
 
 
 def _has_binary_response(fit: RegressionFit) -> Plan[bool]:

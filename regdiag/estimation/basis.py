@@ -4,7 +4,7 @@ ill-conditioned, and only the last step goes back to the user's units."""
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import Any, Protocol, Self, TypeAlias
 
 import numpy as np
 
@@ -14,9 +14,6 @@ from regdiag.errors import Undefined
 from regdiag.estimation.levels import Levels, Mapped
 from regdiag.numerics.arrays import Bools, Floats, lengths, times
 from regdiag.numerics.rank import INPUT_NOISE
-
-if TYPE_CHECKING:
-    from regdiag.estimation.absorb.effects import Explained
 
 Values: TypeAlias = Callable[[Block], Floats]
 """A vector or a matrix with one row for each row of the block."""
@@ -42,6 +39,10 @@ def weighted(values: Floats, weighting: Weighting, block: Block) -> Floats:
     return np.asarray(values * (roots if values.ndim == 1 else roots[:, None]))
 
 
+class Effects(Protocol):
+    def taken_from(self, values: Floats, block: Block) -> Floats: ...
+
+
 @dataclass(frozen=True, eq=False)
 class Centred:
     """Columns less a shift, which is zero unless the first column is the constant and can make up for it."""
@@ -49,7 +50,7 @@ class Centred:
     raw: Values
     shift: Floats
     levels: Levels | None = None
-    explained: "Explained | None" = None
+    explained: Effects | None = None
     """Absorbed effects, which are taken out in place of the shift."""
 
     def __call__(self, block: Block) -> Floats:
@@ -132,7 +133,7 @@ class Basis:
         }
 
     @classmethod
-    def from_json(cls, saved: dict[str, Any], raw: Values, explained: "Explained | None" = None) -> Self:
+    def from_json(cls, saved: dict[str, Any], raw: Values, explained: Effects | None = None) -> Self:
         shift = np.array(saved["shift"], dtype=float)
         whitener = np.array(saved["whitener"], dtype=float).reshape(len(shift), -1)
         aliases = np.array(saved["aliases"], dtype=float).reshape(-1, len(shift)).T

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -56,18 +56,13 @@ class RegressionFit:
     """Coefficients that restrictions fix outright."""
     intervals: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     """For a parameter that has no standard error."""
-    details: Mapping[str, Any] = field(default_factory=dict)
-    """Further fields for the JSON report."""
     remarks: Sequence[str] = ()
     """Further sentences for the screen."""
-    structural: "RegressionFit | None" = field(default=None, kw_only=True)
-    """Under instruments, this fit with its mean and basis on the regressors themselves, not their projections."""
-
-    is_resistant: ClassVar[bool] = False
 
     @property
-    def for_new_rows(self) -> "RegressionFit":
-        return self.structural or self
+    def basis_for_new_rows(self) -> Basis:
+        """On the regressors themselves, where the fit's is on something made of them."""
+        return self.basis
 
     @property
     def n(self) -> int:

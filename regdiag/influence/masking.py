@@ -14,11 +14,11 @@ from regdiag.errors import Undefined
 from regdiag.estimation.absorb.written_out import first_listed, with_dummies
 from regdiag.estimation.basis import Values
 from regdiag.estimation.linear import fit_linear
+from regdiag.estimation.mm.iteration import mm_estimate
+from regdiag.estimation.mm.pilot import pilot_rows
+from regdiag.estimation.mm.problem import MMEstimate, centred_problem
+from regdiag.estimation.mm.search import QUICK, THOROUGH
 from regdiag.estimation.regression import RegressionFit
-from regdiag.estimation.resistant.iteration import mm_estimate
-from regdiag.estimation.resistant.pilot import pilot_rows
-from regdiag.estimation.resistant.problem import MMEstimate, centred_problem
-from regdiag.estimation.resistant.search import QUICK, THOROUGH
 from regdiag.influence.separation import log_chance
 from regdiag.numerics.arrays import Floats, Ints, lengths, ratio
 from regdiag.numerics.distributions import chi_squared_p

@@ -6,7 +6,7 @@ from typing import Self
 from regdiag.design.sample import Sample
 from regdiag.errors import UserError
 from regdiag.estimation.estimates import Estimates
-from regdiag.estimation.estimator import Estimation, estimate_with
+from regdiag.estimation.result import Estimation
 from regdiag.influence.measures import denoised
 from regdiag.numerics.arrays import Bools, Floats, Ints, ratio
 from regdiag.phrasing import count
@@ -43,5 +43,5 @@ def refit(sample: Sample, estimation: Estimation, without: Ints) -> Refit:
     fewer, fit = sample.without(without), estimation.fit
     if fewer.n < max(1, fit.k):
         raise UserError(f"Without {count(len(without), 'row')}, too few are left for {count(fit.k, 'coefficient')}.")
-    again = fewer.run(estimate_with(fewer, estimation.estimator, fit.prior_weighting, near=fit), "Refitting")
+    again = fewer.run(estimation.refit(fewer), "Refitting")
     return Refit(fewer, again, fewer.run(again.estimates(), "Refitting"))

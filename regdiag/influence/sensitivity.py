@@ -16,7 +16,7 @@ from regdiag.engine.gather import top
 from regdiag.engine.plans import Plan, all_of, total
 from regdiag.errors import Undefined, UserError
 from regdiag.estimation.estimates import Estimates
-from regdiag.estimation.estimator import Estimation
+from regdiag.estimation.result import Estimation
 from regdiag.influence.measures import denoised
 from regdiag.influence.refit import refit
 from regdiag.numerics.arrays import Floats, Ints

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from regdiag.estimation.resistant.bisquare import EFFICIENCY
+from regdiag.estimation.mm.bisquare import EFFICIENCY
 from regdiag.numerics.arrays import Floats
 
 _CLEARLY = 3.5  # standard errors

@@ -26,9 +26,6 @@ class FitOptions(ManyOptions):
     COMMONEST = ("cov", "cluster", "absorb", "family", "where", "time", "unit", "weights", "output")
 
     def __post_init__(self) -> None:
-        if self.omit is not None:
-            why = f"cannot go with {option('omit')}, whose algebra is for linear least squares"
-            self.refuse(["restrict", "model", "start", "instrument", "family", "ar1", "resistant"], why)
         self.require({"step": (self.has_windows, option("window"))})
         if self.has_windows:
             self.refuse(["unit"], f"cannot go with {option('window')}. For each unit's own windows, use {option('by')}")

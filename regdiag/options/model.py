@@ -2,10 +2,13 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 from regdiag.errors import UserError
-from regdiag.estimation.nonlinear.choice import KINDS, KINDS_ON_A_COLUMN
+from regdiag.estimation.estimator import Estimator
+from regdiag.estimators import choices, choose
+from regdiag.estimators.nonlinear import KINDS, KINDS_ON_A_COLUMN
 from regdiag.mentions import Setting, given, option
 from regdiag.options.declaring import (
     ESTIMATOR,
@@ -20,20 +23,6 @@ from regdiag.options.declaring import (
 )
 from regdiag.options.values import SHARE, Assignments, Choice, Column, Integer, Label, Real, Switch, Terms, Text
 
-_EXCLUSIVE = {
-    ("weights", "fgls"): f"{option('fgls')} estimates the weights itself",
-    ("model", "start"): f"{option('model')} finds its own starting values",
-    ("restrict", "model"): f"write the restriction into a {option('start')} model instead",
-    ("restrict", "start"): "write the restriction into the formula instead",
-}
-_OTHER_ESTIMATORS = ("fgls", "restrict", "model", "start")
-_NOT_BUILT_WITH = {
-    "absorb": ("model", "start", "ar1", "resistant"),
-    "ar1": ("fgls", "model", "start", "weights", "resistant", "instrument", "family"),
-    "resistant": (*_OTHER_ESTIMATORS, "instrument", "family"),
-    "instrument": (*_OTHER_ESTIMATORS, "family"),
-    "family": _OTHER_ESTIMATORS,
-}
 _CLUSTERED = ("cr1", "cr2", "cr3")
 
 
@@ -61,7 +50,7 @@ class ModelOptions:
         Terms("FORMULA"), "Two-stage least squares: endogenous terms ~ outside instruments.", ESTIMATOR
     )
     family: str | None = declare(
-        Choice(("logit", "probit", "poisson"), "NAME"), "logit or probit for yes or no; poisson for counts.", ESTIMATOR
+        Choice(choices("family"), "NAME"), "logit or probit for yes or no; poisson for counts.", ESTIMATOR
     )
     ar1: bool = declare(Switch(), "Model errors that follow an AR(1), by Prais-Winsten.", ESTIMATOR)
     resistant: bool = declare(Switch(), "An MM-estimate, which bad rows cannot move.", ESTIMATOR)
@@ -135,6 +124,8 @@ class ModelOptions:
     seed: int | None = declare(Integer(0), "For folds, bootstraps and samples. Default: 0.", RUNNING)
     chunk_rows: int | None = declare(Integer(1), "The rows in a block of work.", RUNNING)
 
+    COMMAND: ClassVar[str] = ""
+    """Its name, if an estimator may refuse it."""
     COMMONEST: ClassVar[Sequence[str]] = ()
     """The options that open the command's help."""
     NEW_ROWS: ClassVar[Declaration | None] = None
@@ -147,27 +138,8 @@ class ModelOptions:
         return None
 
     def __post_init__(self) -> None:
-        for (first, second), why in _EXCLUSIVE.items():
-            if self.has(first) and self.has(second):
-                raise UserError(f"{option(first)} and {option(second)} cannot go together: {why}.")
-        for first, others in _NOT_BUILT_WITH.items():
-            if self.has(first):
-                self.refuse(others, f"cannot go with {option(first)}: no estimator here does both")
         self._check_covariance()
-        if self.absorb and self.family in ("logit", "probit"):
-            raise UserError(
-                f"{option('absorb')} cannot go with {option('family', self.family)}, whose estimates many effects "
-                "would bias. Put a few effects in the formula as factor(), or fit by least squares."
-            )
-        if self.ar1 and self.restrict_method == "emd":
-            raise UserError(f"{option('restrict_method', 'emd')} cannot go with {option('ar1', True)}. Use rls.")
-        if self.resistant and self.cov == "classical":
-            raise UserError(
-                f"{option('resistant', True)} has no classical errors: its own allow for unequal variance. "
-                f"Drop {option('cov')}."
-            )
-        if self.ar1 and not self.time:
-            raise UserError(f"{option('ar1', True)} needs the rows' order. Add {option('time', placeholder='COLUMN')}.")
+        self.estimator.require_command(self.COMMAND)
         needs = {
             "hac_lags": (self.cov == "hac", option("cov", "hac")),
             "floor": (self.fgls == "linear", option("fgls", "linear")),
@@ -193,6 +165,10 @@ class ModelOptions:
             raise UserError(f"{cov} takes one {cluster} column. For two, use {option('cov', 'cr1')}.")
         if self.unit and self.serial_cov and not self.time:
             raise UserError(f"In a panel, {cov} sums over periods. Add {option('time', placeholder='COLUMN')}.")
+
+    @cached_property
+    def estimator(self) -> Estimator:
+        return choose(given({name: getattr(self, name) for name in declarations(type(self))}))
 
     @property
     def confidence_level(self) -> float:

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-from regdiag.errors import UserError
-from regdiag.mentions import option
 from regdiag.options.declaring import declare
 from regdiag.options.model import ModelOptions
 from regdiag.options.values import Choice, File, Integer, Label, Real, Terms
@@ -28,12 +26,5 @@ class OutliersOptions(ModelOptions):
     rows: str | None = declare(File(), "Write every row's measures to .csv or .parquet.")
     fail_on: str | None = declare(Choice(("flagged",)), "Exit with 1 if any row is flagged.")
 
+    COMMAND = "outliers"
     COMMONEST = ("id", "top", "without", "sensitivity", "rows", "output")
-
-    def __post_init__(self) -> None:
-        if self.restrict_method == "emd":
-            raise UserError(
-                f"{option('restrict_method', 'emd')} cannot go with outliers, whose measures are for least squares. "
-                "Use rls."
-            )
-        super().__post_init__()

@@ -39,6 +39,7 @@ class SelectOptions(ModelOptions):
     top: int | None = declare(Integer(1, 10_000), f"How many models to list. Default: {DEFAULT_TOP}.")
     alpha: float | None = declare(SHARE, f"The significance level of --method gts. Default: {DEFAULT_ALPHA}.")
 
+    COMMAND = "select"
     COMMONEST = ("method", "criterion", "keep", "top", "output")
 
     @classmethod

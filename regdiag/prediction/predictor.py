@@ -10,15 +10,16 @@ import pyarrow as pa
 from regdiag.design.blocks import Block
 from regdiag.design.design import Design
 from regdiag.design.layout import Layout
-from regdiag.design.sample import Sample, rows_at
+from regdiag.design.sample import Sample
 from regdiag.estimation.absorb.estimated import EstimatedEffects
 from regdiag.estimation.basis import Basis, Weighting
 from regdiag.estimation.covariance import Covariance
 from regdiag.estimation.estimates import Estimates
-from regdiag.estimation.estimator import Estimation
-from regdiag.estimation.fgls import VarianceModel, variance_layout
 from regdiag.estimation.regression import Mean
+from regdiag.estimation.result import Estimation
 from regdiag.estimation.solution import LinearPredictor
+from regdiag.estimators import named
+from regdiag.estimators.fgls.variance import VarianceModel
 from regdiag.language.syntax import Node, fields_in
 from regdiag.numerics.arrays import Bools, Floats
 from regdiag.numerics.distributions import t_critical
@@ -75,13 +76,12 @@ class Predictor:
     @classmethod
     def of(cls, sample: Sample, estimation: Estimation, estimates: Estimates, residuals: ResidualSummary) -> Self:
         fit, memory = estimates.fit, None
-        if ar1 := estimation.ar1:
-            last = sample.run(rows_at(np.array([sample.n - 1])))
-            memory = ErrorMemory(ar1.rho, ar1.last_residual, fit.basis.coordinates(last)[0])
+        if ar1 := estimation.state(sample).get("ar1"):
+            memory = ErrorMemory(**ar1)
         return cls(
             sample.design,
             fit.mean,
-            fit.for_new_rows.basis,
+            fit.basis_for_new_rows,
             estimates.covariance,
             fit.prior_weighting,
             residuals,
@@ -204,23 +204,23 @@ class Predictor:
     def _family(self) -> "Family | None":
         if not (name := self.design.spec.model_text.family):
             return None
-        from regdiag.estimation.glm.families import FAMILIES  # slow to load
+        from regdiag.estimation.glm.result import family_of  # slow to load
 
-        return FAMILIES[name]
+        return family_of(named([name]))
 
     @property
     def _variance_inputs(self) -> list[Node]:
         if self._family:
             return []
         if isinstance(self.weighting, VarianceModel):
-            return [variable for term in variance_layout(self.design).terms for variable in term.variables]
+            return [variable for term in self.design.variance_layout.terms for variable in term.variables]
         return [*filter(None, [self.design.spec.weights])]
 
     def _weights(self, reasons: Reasons, block: Block) -> Floats:
         if self.weighting is None or self._family:
             return np.ones(len(block))
         gaps = Reasons(len(block))
-        layout = variance_layout(self.design) if isinstance(self.weighting, VarianceModel) else Layout(False, [])
+        layout = self.design.variance_layout if isinstance(self.weighting, VarianceModel) else Layout(False, [])
         find_gaps(gaps, block, self._variance_inputs, layout, "there is no forecast interval: ")
         weights = self.weighting(block)
         gaps.add(~((weights > 0) & np.isfinite(weights)), "there is no forecast interval: the weight is not positive")

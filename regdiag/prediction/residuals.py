@@ -70,7 +70,7 @@ def summarise_residuals(
     if the rows are many."""
 
     def reach(block: Block) -> float:
-        return float(fit.for_new_rows.basis.squared_lengths(block).max())
+        return float(fit.basis_for_new_rows.squared_lengths(block).max())
 
     scale = log_scale(fit.model.equation.response)
     tails = _tails_on_a_grid(fit, also_at) if level is None else _tails_at(fit, level)

@@ -18,10 +18,10 @@ from regdiag.errors import UserError
 from regdiag.estimation.absorb.estimated import EstimatedEffects
 from regdiag.estimation.basis import Basis
 from regdiag.estimation.covariance import Covariance
-from regdiag.estimation.estimator import column_weights
-from regdiag.estimation.fgls import VarianceModel
 from regdiag.estimation.regression import Mean
+from regdiag.estimation.result import column_weights
 from regdiag.estimation.solution import LinearPredictor
+from regdiag.estimators.fgls.variance import VarianceModel
 from regdiag.mentions import CommandCall, mention
 from regdiag.numerics.arrow import texts
 from regdiag.numerics.quadrature import GaussRule
@@ -33,7 +33,7 @@ from regdiag.report import SCHEMA_VERSION
 from regdiag.sources.frame import Field, Role
 
 if TYPE_CHECKING:
-    from regdiag.estimation.nonlinear.curves import Curve
+    from regdiag.estimators.nonlinear.curves import Curve
 
 SAVED_VERSION = 2
 """Of the `predictor` field, which has no `version` in the first."""
@@ -137,7 +137,7 @@ def _from_json(saved: dict[str, Any]) -> Predictor:
     effects = EstimatedEffects.from_json(saved["effects"], design.effects) if design.effects else None
     mean: Mean
     if saved["curve"]:
-        from regdiag.estimation.nonlinear.curves import curve_from_json  # slow to load
+        from regdiag.estimators.nonlinear.curves import curve_from_json  # slow to load
 
         mean = curve = curve_from_json(saved["curve"], design)
         basis = Basis.from_json(saved["basis"], curve.jacobian)

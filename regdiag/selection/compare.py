@@ -9,7 +9,7 @@ from regdiag.design.sample import Sample
 from regdiag.design.spec import Equation
 from regdiag.engine.plans import Plan, all_of, known, total
 from regdiag.errors import UserError
-from regdiag.estimation.estimator import column_weights
+from regdiag.estimation.result import column_weights
 from regdiag.language.functions import LOG_OF_BASE
 from regdiag.language.kinds import unwrapped
 from regdiag.language.syntax import Call, Node

@@ -8,10 +8,11 @@ from typing import Self
 from regdiag.design.sample import Sample
 from regdiag.engine.plans import Plan, all_of
 from regdiag.errors import UserError
-from regdiag.estimation.estimator import column_weights
-from regdiag.estimation.glm.families import FAMILIES
+from regdiag.estimation.estimator import Estimator
 from regdiag.estimation.glm.likelihood import Likelihood
 from regdiag.estimation.glm.newton import Maximum, NoMaximum, maximise
+from regdiag.estimation.glm.result import family_of
+from regdiag.estimation.result import column_weights
 from regdiag.estimation.solution import LinearPredictor
 from regdiag.language.kinds import unwrapped
 from regdiag.mentions import option
@@ -32,8 +33,8 @@ class LikelihoodScorer(ModelScorer):
     """The best fit of the last call, which is close to those of the next step."""
 
     @classmethod
-    def of(cls, sample: Sample, space: ModelSpace, family: str, criterion: str) -> Self:
-        plan = Likelihood.of(space.model, FAMILIES[family], column_weights(sample.design))
+    def of(cls, sample: Sample, space: ModelSpace, estimator: Estimator, criterion: str) -> Self:
+        plan = Likelihood.of(space.model, family_of(estimator), column_weights(sample.design))
         return cls(sample, Criterion(criterion, sample.n), space, sample.run(plan, "Checking values"))
 
     @property
@@ -73,12 +74,12 @@ class LikelihoodScorer(ModelScorer):
         return ScoredModel(self.space, subset, k, loss, *self.criterion.score(loss, math.inf))
 
 
-def compare_likelihoods(sample: Sample, family: str, criterion: str, top: int) -> SearchResult:
+def compare_likelihoods(sample: Sample, estimator: Estimator, criterion: str, top: int) -> SearchResult:
     """The formula and each candidate."""
     design = sample.design
     equations = [design.spec.equation, *design.spec.candidates]
     if len({unwrapped(each.response) for each in equations}) > 1:
-        raise UserError(f"Under {option('family', family)}, every {option('candidate')} must have the same response.")
+        raise UserError(f"Under {estimator.mention}, every {option('candidate')} must have the same response.")
     spaces = [ModelSpace(each, design, keep=range(len(each.terms.terms))) for each in equations]
-    models = [LikelihoodScorer.of(sample, space, family, criterion).one(space.full) for space in spaces]
+    models = [LikelihoodScorer.of(sample, space, estimator, criterion).one(space.full) for space in spaces]
     return SearchResult(leaders(models, Criterion(criterion, sample.n), top), len(models), is_exact=True, trail=models)

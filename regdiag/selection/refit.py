@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from regdiag.design.design import Design
+from regdiag.design.sample import Sample
 from regdiag.engine.plans import Plan
 from regdiag.estimation.covariance import CovarianceChoice
-from regdiag.estimation.estimates import Estimates, infer
-from regdiag.estimation.estimator import column_weights
-from regdiag.estimation.linear import fit_linear
+from regdiag.estimation.estimates import Estimates
+from regdiag.estimation.result import Estimation, Problem, estimation_class
 from regdiag.selection.search import Search
+from regdiag.traits import Trait
 
 _OVERDISPERSED = 1.5  # at which AIC admits a useless term one time in four
 
@@ -17,23 +17,22 @@ _OVERDISPERSED = 1.5  # at which AIC admits a useless term one time in four
 class SubsetFit:
     estimates: Estimates
     """Of the selected model, or of the full one in its place."""
-    method: str
-    overdispersion: float | None = None
-    """Pearson's χ² over its degrees of freedom, if it is large enough to mislead a Poisson likelihood."""
+    estimation: Estimation
+
+    @property
+    def overdispersion(self) -> float | None:
+        """Pearson's χ² over its degrees of freedom, if it is large enough to mislead a likelihood of counts."""
+        excess = self.estimation.fit.overdispersion
+        return excess if self.estimation.has(Trait.COUNTS) and excess > _OVERDISPERSED else None
 
 
-def refit(design: Design, n: int, found: Search, choice: CovarianceChoice) -> Plan[SubsetFit]:
+def refit(sample: Sample, found: Search) -> Plan[SubsetFit]:
     """A penalty, an average or a model of absorbed effects alone gets the full model, with classical errors."""
-    result, family, weighting = found.result, found.settings.family, column_weights(design)
-    if result.has_own_coefficients or found.keeps_only_effects:
-        model, choice = design.model, CovarianceChoice()
-    else:
-        model = design.model_of(result.selected.space.equation_of(result.selected.terms))
-    if family is None:
-        fit = yield from fit_linear(model, weighting)
-        return SubsetFit((yield from infer(fit, choice)), "wls" if weighting else "ols")
-    from regdiag.estimation.glm.fitting import fit_glm  # slow to load
-
-    glm = yield from fit_glm(model, family, weighting, n)
-    is_overdispersed = family == "poisson" and glm.dispersion > _OVERDISPERSED
-    return SubsetFit((yield from infer(glm, choice)), family, glm.dispersion if is_overdispersed else None)
+    result, estimator, problem = found.result, found.settings.estimator, Problem.of(sample)
+    is_full = result.has_own_coefficients or found.keeps_only_effects
+    if not is_full:
+        problem = problem._replace(
+            model=sample.design.model_of(result.selected.space.equation_of(result.selected.terms))
+        )
+    estimation = yield from estimation_class(estimator).of(estimator, problem)
+    return SubsetFit((yield from estimation.estimates(CovarianceChoice() if is_full else None)), estimation)

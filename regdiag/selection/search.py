@@ -7,8 +7,8 @@ from regdiag.design.design import Design
 from regdiag.design.sample import Sample
 from regdiag.errors import LimitError
 from regdiag.estimation.covariance import CovarianceChoice
-from regdiag.estimation.estimator import column_weights
 from regdiag.estimation.omitted import named_terms
+from regdiag.estimation.result import column_weights
 from regdiag.language.equations import coefficient_index
 from regdiag.mentions import option
 from regdiag.phrasing import count, listing
@@ -29,6 +29,7 @@ from regdiag.selection.smoothed_average import smoothed_average
 from regdiag.selection.space import ModelSpace, Subset
 from regdiag.selection.subsets import best_subsets
 from regdiag.selection.tree import MOST_FREE_TERMS, OutOfReach
+from regdiag.traits import Trait
 
 CLOSE_SCORES = 2
 
@@ -67,8 +68,8 @@ class Search:
 def search(sample: Sample, settings: SearchSettings, choice: CovarianceChoice, seed: int) -> Search:
     """Choose among the terms of the sample's formula. `choice` serves the tests of general-to-specific."""
     design, split = sample.design, None
-    if settings.family:
-        return _search_by_likelihood(sample, settings, settings.family)
+    if settings.estimator.has(Trait.LIKELIHOOD):
+        return _search_by_likelihood(sample, settings)
     if settings.method == "compare":
         return Search(settings, *compare_candidates(sample, settings, seed))
     names = design.model.layout.names
@@ -106,14 +107,14 @@ def search(sample: Sample, settings: SearchSettings, choice: CovarianceChoice, s
     )
 
 
-def _search_by_likelihood(sample: Sample, settings: SearchSettings, family: str) -> Search:
+def _search_by_likelihood(sample: Sample, settings: SearchSettings) -> Search:
     from regdiag.selection.likelihood import LikelihoodScorer, compare_likelihoods  # slow to load
 
     design, top = sample.design, settings.top
     if settings.method == "compare":
-        return Search(settings, compare_likelihoods(sample, family, settings.criterion, top), None)
+        return Search(settings, compare_likelihoods(sample, settings.estimator, settings.criterion, top), None)
     space = ModelSpace(design.spec.equation, design, _terms_to_keep(design, settings.keep, None))
-    scorer = LikelihoodScorer.of(sample, space, family, settings.criterion)
+    scorer = LikelihoodScorer.of(sample, space, settings.estimator, settings.criterion)
     result = best_ordered(scorer, top) if settings.method == "ordered" else greedy_search(scorer, settings.method, top)
     return Search(settings, replace(result, warnings=_passed_over(scorer)), None, space.kept)
 

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 
 from regdiag.errors import UserError
+from regdiag.estimation.estimator import Estimator
 from regdiag.mentions import option
 from regdiag.phrasing import listing
+from regdiag.traits import Trait
 
 PENALTIES = ("lasso", "scad", "mcp")
 METHODS = ("subsets", "ordered", "gts", "forward", "backward", "stepwise", "compare", *PENALTIES, "average")
@@ -28,10 +30,10 @@ class SearchSettings:
     """The penalty's λ, if it is not to be tuned."""
     alpha: float
     top: int
-    family: str | None = None
+    estimator: Estimator
 
     def __post_init__(self) -> None:
-        if self.family is None:
+        if not self.estimator.has(Trait.LIKELIHOOD):
             return
         for name, chosen, offered in (
             ("method", self.method, _METHODS_OF_FAMILIES),
@@ -39,7 +41,7 @@ class SearchSettings:
         ):
             if chosen not in offered:
                 raise UserError(
-                    f"{option(name, chosen)} is for least squares. With {option('family', self.family)}, "
+                    f"{option(name, chosen)} is for least squares. With {self.estimator.mention}, "
                     f"use {option(name, offered[0])}, {listing(offered[1:], conjunction='or')}."
                 )
 

@@ -10,6 +10,7 @@ from regdiag.numerics.ar1_likelihood import whitened
 from regdiag.numerics.arrays import side_by_side
 from regdiag.numerics.distributions import chi_squared_p
 from regdiag.numerics.ols import Ols
+from regdiag.traits import Trait
 from regdiag.verdicts.assessment import Assessment, Cure, Evidence, Remedy, Stage, nothing_found, with_covariance
 from regdiag.verdicts.coverage import TOLERATED, allows_autocorrelation, serial_coverage
 from regdiag.verdicts.missing_terms import lags
@@ -34,8 +35,12 @@ class Autocorrelation(Evidence):
 
 
 def check_autocorrelation(model: ModelUnderTest) -> Assessment:
-    rows, covariance, ar1 = model.subsample, model.estimates.covariance, model.estimation.ar1
-    fit = whitened(rows.ols, ar1.rho, rows.starts) if ar1 else rows.ols
+    rows, covariance, ar1 = (
+        model.subsample,
+        model.estimates.covariance,
+        model.estimation.has(Trait.MODELS_AUTOCORRELATION),
+    )
+    fit = whitened(rows.ols, model.estimation.fields["ar1"]["rho"], rows.starts) if ar1 else rows.ols
     earlier = side_by_side(
         *(rows.lagged(fit.residuals, lag + 1) for lag in range(np.clip(rows.n // 10, 1, _MOST_LAGS)))
     )
@@ -68,7 +73,7 @@ def check_autocorrelation(model: ModelUnderTest) -> Assessment:
 def _first_order_p(model: ModelUnderTest, fit: Ols) -> float:
     """By the restricted likelihood ratio where the regressors are exogenous, and else as Breusch and Godfrey do."""
     rows = model.subsample
-    if model.estimation.ar1 or model.spec.equation.has_lagged_response:
+    if model.estimation.has(Trait.MODELS_AUTOCORRELATION) or model.spec.equation.has_lagged_response:
         directions = fit.new_directions(rows.lagged(fit.residuals))
         return max(fit.classical_p(fit.share(directions), directions.shape[1]), fit.jackknife_p(directions))
     shocks, earlier = rows.whitened.residuals**2 / fit.rss, rows.lagged(fit.residuals) ** 2 / fit.rss
@@ -92,7 +97,7 @@ def _cures(model: ModelUnderTest, evidence: Autocorrelation, rho: float) -> Iter
         return
     if serial_coverage(model.subsample, rho, model.level) >= model.level - TOLERATED / 6:
         yield cosines
-    if not model.estimation.ar1:
+    if not model.estimation.has(Trait.MODELS_AUTOCORRELATION):
         cov = "hc3" if model.options.serial_cov else model.options.cov
         yield cure(with_covariance(cov, ar1=True), option("ar1", True))
         yield cure(with_covariance("ewc", ar1=True), f"{option('ar1', True)} and {option('cov', 'ewc')}")

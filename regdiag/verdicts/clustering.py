@@ -8,6 +8,7 @@ import numpy as np
 from regdiag.mentions import option
 from regdiag.numerics.ols import cells_of
 from regdiag.phrasing import listing
+from regdiag.traits import Trait
 from regdiag.verdicts.assessment import Assessment, Cure, Evidence, Stage, nothing_found, with_covariance
 from regdiag.verdicts.confounders import absorbing
 from regdiag.verdicts.coverage import TOLERATED, cluster_coverage
@@ -70,7 +71,9 @@ def _serious(found: list[tuple[Grouped, Grouping]], model: ModelUnderTest) -> li
 def _dependence(model: ModelUnderTest, rows: Subsample, grouping: Grouping) -> Grouped:
     if grouping.is_absorbed:
         return by_scores(rows, grouping.codes, grouping.name)
-    allows_runs = rows.is_series and bool(model.estimation.ar1 or model.estimates.covariance.allows_dependence)
+    allows_runs = rows.is_series and bool(
+        model.estimation.has(Trait.MODELS_AUTOCORRELATION) or model.estimates.covariance.allows_dependence
+    )
     return by_levels(rows, grouping.codes, grouping.name, grouping.numbers, allows_runs=allows_runs)
 
 

@@ -11,6 +11,7 @@ from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
 from regdiag.numerics.ols import is_whole
 from regdiag.phrasing import listing
+from regdiag.traits import Trait
 from regdiag.verdicts import missing_terms
 from regdiag.verdicts.assessment import (
     SUGGESTIVE,
@@ -182,9 +183,9 @@ def _alternatives(model: ModelUnderTest) -> Iterator[_Alternative]:
         yield _Alternative(
             "intercept", [], rows.weighted_within(np.ones(rows.n)), Remedy(with_intercept(equation)), "one"
         )
-    if free := model.estimation.unrestricted:
+    if model.estimation.has(Trait.RESTRICTED):
         remedy = Remedy(options={"restrict": None, "restrict_method": None})
-        yield _Alternative("restriction", [], free.q(rows.block), remedy, "no restriction")
+        yield _Alternative("restriction", [], model.estimation.unrestricted.q(rows.block), remedy, "no restriction")
 
 
 def _missing_terms(model: ModelUnderTest) -> Iterator[MissingTerms]:

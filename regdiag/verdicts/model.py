@@ -11,9 +11,10 @@ from regdiag.design.sample import Sample
 from regdiag.design.spec import ModelSpec
 from regdiag.engine.plans import Plan, together
 from regdiag.estimation.estimates import Estimates
-from regdiag.estimation.estimator import Estimation
+from regdiag.estimation.result import Estimation
 from regdiag.options import ModelOptions
 from regdiag.sources.frame import Field
+from regdiag.traits import Trait
 from regdiag.verdicts.column_reader import ColumnReader
 from regdiag.verdicts.groupings import Grouping, find_groupings
 from regdiag.verdicts.influential_rows import InfluentialRows, find_influential_rows
@@ -94,8 +95,8 @@ def model_under_test(
     """`first` is the user's own model, if this one is a cure of it."""
     spec, seed = sample.design.spec, estimation.estimator.seed
     # Cook's distance takes counts to have a Poisson's variance, and so grows with their overdispersion.
-    limit = max(1.0, estimation.glm.dispersion) if estimation.glm and options.family == "poisson" else 1.0
-    plain = estimation.ar1.untransformed if estimation.ar1 else estimation.fit
+    limit = estimation.fit.overdispersion if estimation.has(Trait.COUNTS) else 1.0
+    plain = estimation.untransformed
     estimates, rows, influence = yield from together(
         estimating,
         draw_subsample(spec, plain, seed),

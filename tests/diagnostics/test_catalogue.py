@@ -4,6 +4,8 @@ import pytest
 
 from regdiag.design.spec import ModelText
 from regdiag.diagnostics.battery import TestSettings, choose_tests
+from regdiag.estimators.binary import Logit
+from regdiag.estimators.poisson import Poisson
 from tests.diagnostics.running import MACRO, report, run
 
 pytestmark = pytest.mark.usefixtures("without_cures")
@@ -19,8 +21,8 @@ PLAIN = {"reset", "reset-robust", "breusch-pagan", "white", "white-reduced", "ja
         ({"time": "t"}, PLAIN | {"arch", "breusch-godfrey", "sup-f", "adf", "engle-granger"}),
         ({"unit": "u"}, PLAIN | {"unit-effects", "mundlak"}),
         ({"unit": "u", "time": "t"}, PLAIN | {"unit-effects", "mundlak", "wooldridge", "pesaran-cd"}),
-        ({"family": "logit", "time": "t"}, {"reset"}),
-        ({"family": "poisson"}, {"reset", "dispersion"}),
+        ({"traits": Logit.traits, "time": "t"}, {"reset"}),
+        ({"traits": Poisson.traits}, {"reset", "dispersion"}),
     ],
 )
 def test_the_default_battery_suits_the_model(model, expected):

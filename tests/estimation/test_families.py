@@ -187,7 +187,8 @@ def test_separation_within_absorbed_effects(regdiag, table):
     # Every level has counts, but only zero counts tie the two levels of an effect together.
     a, b = np.repeat([0, 1, 0], 20), np.repeat([0, 1, 1], 20)
     path = table(x=x, n=(1 + rng.poisson(2, 60)) * (a == b), a=a, b=b)
-    assert "the effects of a" in regdiag.error("fit", path, "n ~ x", "--family", "poisson", "--absorb", "a + b")
+    report = regdiag.json("fit", path, "n ~ x", "--family", "poisson", "--absorb", "a + b")
+    assert report["data"]["dropped"]["separated"] == 20
 
 
 def test_classical_errors_on_overdispersed_counts_get_a_warning(regdiag, table):

@@ -110,7 +110,7 @@ def test_columns_may_be_named_like_functions_and_constants(regdiag, table):
 
 
 def test_fgls_that_does_not_settle_is_an_error(regdiag, table, monkeypatch):
-    monkeypatch.setattr("regdiag.estimation.estimator.MAX_ITERATIONS", 2)
+    monkeypatch.setattr("regdiag.estimators.fgls.fitting.MAX_ITERATIONS", 2)
     assert "did not settle" in regdiag.error("fit", table(**DATA), "y ~ x", "--fgls", "log", "--iterate")
 
 

@@ -13,7 +13,7 @@ from regdiag.commands.shared.workspace import InMemory, Workspace
 from regdiag.design.spec import ModelText
 from regdiag.engine.starting import start_runner
 from regdiag.estimation.linear import fit_linear
-from regdiag.estimation.resistant import pilot
+from regdiag.estimation.mm import pilot
 from regdiag.influence.masking import find_masking
 from regdiag.sources.options import ReadOptions
 from tests.conftest import ROOT

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from scipy import optimize
 
-from regdiag.estimation.resistant import pilot
+from regdiag.estimation.mm import pilot
 from tests.conftest import ROOT
 
 REFERENCE = json.loads((Path(__file__).parent / "reference.json").read_text())

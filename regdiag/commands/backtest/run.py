@@ -11,7 +11,7 @@ from regdiag.commands.backtest.screen import backtest_sections
 from regdiag.commands.backtest.series import own_series
 from regdiag.commands.backtest.verdict import SHARE_OF_ALPHA, Coverage, decide_among, finding
 from regdiag.commands.predict.run import header_names, new_rows_reader, saved_document
-from regdiag.commands.shared.describing import coefficient_records, errors_name, model_warnings, opening_fields
+from regdiag.commands.shared.describing import errors_name, model_warnings, opening_fields
 from regdiag.commands.shared.gate import Gate
 from regdiag.commands.shared.request import Request
 from regdiag.commands.shared.workspace import Data, Workspace, name_of
@@ -21,7 +21,8 @@ from regdiag.design.sample import Sample
 from regdiag.engine.dataset import Dataset
 from regdiag.engine.plans import together
 from regdiag.errors import Undefined, UserError
-from regdiag.estimation.estimator import estimate
+from regdiag.estimation.result import estimate
+from regdiag.estimation.tables import coefficient_records
 from regdiag.figures import Figure
 from regdiag.language.syntax import fields_in
 from regdiag.mentions import option
@@ -139,7 +140,7 @@ def _fitted(sample: Sample, request: Request[TestOptions]) -> _Model:
     estimation = sample.run(estimate(sample, request.estimator), "Fitting")
     summary = summarise_residuals(estimation.fit, also_at=request.level)
     estimates, residuals = sample.run(together(estimation.estimates(), summary), "Estimating errors")
-    opening = opening_fields(sample, estimation.method, estimates)
+    opening = opening_fields(sample, estimation, estimates)
     predictor = Predictor.of(sample, estimation, estimates, residuals)
     coefficients = coefficient_records(estimates, request.level)
     return _Model(predictor, opening | {"coefficients": coefficients}, model_warnings(sample, estimates))

@@ -3,43 +3,33 @@
 import math
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import pyarrow as pa
 
 from regdiag.commands.fit.derived import describe_derived
-from regdiag.commands.fit.fgls import describe_fgls
 from regdiag.commands.fit.omitted import describe_omission
 from regdiag.commands.fit.symptoms import symptom_warnings
-from regdiag.commands.shared.describing import (
-    coefficient_records,
-    coefficient_table,
-    heading_facts,
-    model_warnings,
-    opening_fields,
-    overall_sentences,
-)
+from regdiag.commands.shared.describing import heading_facts, model_warnings, opening_fields
 from regdiag.commands.shared.request import Request
 from regdiag.commands.shared.workspace import Data, Workspace
 from regdiag.design.blocks import Block
-from regdiag.design.sample import Sample
 from regdiag.diagnostics.symptoms import find_symptoms
 from regdiag.engine.plans import Plan, known, together
-from regdiag.errors import Undefined
-from regdiag.estimation.estimates import Estimates, infer
-from regdiag.estimation.estimator import Estimation, estimate
+from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.omitted import omit
 from regdiag.estimation.regression import RegressionFit
-from regdiag.estimation.restrictions import read_restrictions
+from regdiag.estimation.result import estimate
+from regdiag.estimation.tables import coefficient_records, coefficient_table
 from regdiag.figures import Figure
-from regdiag.mentions import option
 from regdiag.numerics.arrow import from_numpy
 from regdiag.options import FitOptions
-from regdiag.phrasing import agree, count, listing, number, p_value
+from regdiag.phrasing import agree, listing, p_value
 from regdiag.prediction.predictor import Predictor
 from regdiag.prediction.residuals import summarise_residuals
 from regdiag.prediction.saving import with_predictor
 from regdiag.report import LazyTable, Paragraph, Report, Section, Snippet
+from regdiag.traits import Trait
 
 if TYPE_CHECKING:
     from regdiag.estimation.glm.fitting import GlmFit
@@ -55,10 +45,12 @@ def run_with_residuals(data: Data, options: FitOptions, workspace: Workspace) ->
     request = Request(data, options)
     sample = workspace.load(data, request.model_text(), request.reading, options.chunk_rows)
     estimation = sample.run(estimate(sample, request.estimator), "Fitting")
-    fit, glm = estimation.fit, estimation.glm
+    fit = estimation.fit
     ((estimates, cautious), effects), symptoms, residuals = sample.run(
         together(
-            together(estimation.estimates_with_check(), _marginal_effects(glm) if glm else known(None)),
+            together(
+                estimation.estimates_with_check(), _marginal_effects(fit) if estimation.has(Trait.LINK) else known(None)
+            ),
             find_symptoms(estimation, sample.design),
             summarise_residuals(fit) if workspace.wants_saved_fit else known(None),
         ),
@@ -66,33 +58,30 @@ def run_with_residuals(data: Data, options: FitOptions, workspace: Workspace) ->
     )
     records = coefficient_records(estimates, request.level)
     doubts = _compare_errors(records, estimates, cautious, request.alpha)
-    summary = estimates.summary()
-    document = {**opening_fields(sample, estimation.method, estimates), "coefficients": records, "summary": summary}
+    document = {
+        **opening_fields(sample, estimation, estimates),
+        "coefficients": records,
+        "summary": estimates.summary(),
+    }
     sections: list[Section] = [coefficient_table(records, request.level, doubts, estimates.covariance)]
-    sections += _summary(estimation, estimates, summary)
-    sections += map(Paragraph, [*fit.remarks, *_autocorrelation(estimation), *_restrictions(sample, estimation)])
-    if glm and effects:
-        from regdiag.commands.fit.families import describe_marginal_effects, describe_ratios
+    sections += map(Paragraph, filter(None, [" ".join(estimation.summary(estimates)), *fit.remarks]))
+    fields, more = sample.run(estimation.describe(estimates, records), "Estimating errors")
+    document |= fields
+    sections += more
+    if effects:
+        from regdiag.commands.fit.families import describe_marginal_effects
 
-        sections += describe_ratios(glm, estimates, records, request.level)
-        document["marginal_effects"], more = describe_marginal_effects(sample, glm, effects, estimates, request)
-        sections += more
-    if estimation.stages:
-        from regdiag.commands.fit.instruments import describe_first_stages
-
-        document["first_stage"], more = describe_first_stages(sample, estimation.stages, request.estimator.covariance)
+        document["marginal_effects"], more = describe_marginal_effects(
+            sample, cast("GlmFit", fit), effects, estimates, request
+        )
         sections += more
     if options.estimate:
         document["estimates"], more = describe_derived(options.estimate, estimates, request.level)
-        sections += more
-    if estimation.fgls:
-        document["skedastic"], more = describe_fgls(sample, estimation.fgls, estimates, request)
         sections += more
     if options.omit is not None:
         omission = sample.run(omit(estimates, options.omit, request.estimator.covariance), "Fitting")
         document["omitted"], more = describe_omission(omission, request.alpha)
         sections += more
-    document |= fit.details
     if residuals:
         document = with_predictor(
             {**document, "vcov": estimates.vcov},
@@ -102,20 +91,24 @@ def run_with_residuals(data: Data, options: FitOptions, workspace: Workspace) ->
     figures: Sequence[Figure] = ()
     figures_note = ""
     if workspace.wants_figures:
-        from regdiag.commands.fit.figures import fit_figures
+        from regdiag.commands.shared.plotted_rows import shown_rows
 
-        figures, figures_note = fit_figures(sample, estimation, estimates, request)
-    facts = heading_facts(sample, estimation.method, estimates)
-    warnings = [*model_warnings(sample, estimates), *symptom_warnings(symptoms, estimates, cautious)]
+        figures, figures_note = estimation.figures(sample, estimates, partial(shown_rows, sample, fit, request.seed))
+    facts = heading_facts(sample, estimation, estimates)
+    warnings = [
+        *model_warnings(sample, estimates),
+        *estimation.warnings(),
+        *symptom_warnings(symptoms, estimates, cautious),
+    ]
     report = Report("fit", options.formula, facts, document, sections, "coefficients", warnings, figures, figures_note)
     by_row = LazyTable("residuals", lambda: sample.blocks.stream(partial(_residuals, fit), "Writing rows"))
     return report, by_row
 
 
-def _marginal_effects(glm: "GlmFit") -> Plan["MarginalEffects"]:
+def _marginal_effects(fit: RegressionFit) -> Plan["MarginalEffects"]:
     from regdiag.estimation.glm.marginal import marginal_effects
 
-    return marginal_effects(glm)
+    return marginal_effects(cast("GlmFit", fit))
 
 
 def _residuals(fit: RegressionFit, block: Block) -> pa.RecordBatch:
@@ -151,40 +144,3 @@ def _compare_errors(
             f"! {listing(lone)} {rests} on {cautious.covariance.lone_support}, and so {has} no {second} error."
         )
     return notes
-
-
-def _summary(estimation: Estimation, estimates: Estimates, summary: dict[str, float]) -> list[Section]:
-    if estimation.glm:
-        from regdiag.commands.fit.families import likelihood_summary
-
-        return [likelihood_summary(estimation.glm, estimates)]
-    fit = estimates.fit
-    parts = []
-    if fit.df_residual > 0:
-        usual = "Weighted residual standard error" if fit.weighting else "Residual standard error"
-        name = {"mm": "Resistant residual scale", "ar1": "Innovations' standard error"}.get(estimation.method, usual)
-        parts.append(f"{name} {number(summary['sigma'], 4)} on {count(fit.df_residual, 'degree')} of freedom.")
-    if not math.isnan(summary["adj_r_squared"]):
-        parts.append(f"Adjusted R² {summary['adj_r_squared']:.3f}.")
-    parts += overall_sentences(estimates, summary)
-    return [Paragraph(" ".join(parts))] if parts else []
-
-
-def _autocorrelation(estimation: Estimation) -> list[str]:
-    if not (ar1 := estimation.ar1):
-        return []
-    gaps = f", and its power across {count(ar1.gaps, 'gap')} in time" if ar1.gaps else ""
-    return [f"The errors follow an AR(1) with ρ = {ar1.rho:.3f}{gaps}. The figures are those of the transformed rows."]
-
-
-def _restrictions(sample: Sample, estimation: Estimation) -> list[str]:
-    text = estimation.estimator.restrict
-    if not (text and estimation.unrestricted):
-        return []
-    free = sample.run(infer(estimation.unrestricted, estimation.estimator.covariance), "Testing the restrictions")
-    restrictions = read_restrictions(text, free.fit, option("restrict"))
-    try:
-        wald = free.test(restrictions.multipliers, restrictions.values)
-    except Undefined:
-        return [f"Restricted to {text}."]
-    return [f"Restricted to {text}. Against the unrestricted fit, {wald}. A false restriction biases the estimates."]

@@ -34,12 +34,6 @@ def residual_warnings(symptoms: Symptoms, *, allows_dependence: bool) -> Iterato
             yield Notice("autocorrelated", f"{seen}, so these standard errors are wrong. {see_test}")
         elif correlation > _BEYOND_HAC:
             yield Notice("autocorrelated", f"{seen}, more than these errors allow for. {see_test}")
-    if symptoms.is_dynamic_ar1:
-        message = "Beside a lag of the response, these standard errors are too small: they take ρ as known."
-        yield Notice("lagged-response", f"{message} Add a further lag of each term in place of {option('ar1')}.")
-    if excess := symptoms.overdispersion:
-        message = f"The counts have {number(excess)} times a Poisson's variance, so classical errors are too small."
-        yield Notice("overdispersed", f"{message} Use {option('cov', 'hc1')}.")
     if row := symptoms.dominant_row:
         message = f"Row {row.row} alone moves the fit (Cook's distance {number(row.cooks_distance, 2)})."
         yield Notice("influential-row", f"{message} Run {mention(CommandCall('outliers'))}.")

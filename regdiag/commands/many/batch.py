@@ -9,7 +9,6 @@ import numpy as np
 
 from regdiag.commands.fit.symptoms import residual_warnings
 from regdiag.commands.many.members import Member
-from regdiag.commands.shared.describing import coefficient_table
 from regdiag.commands.shared.request import Request
 from regdiag.design.blocks import Block
 from regdiag.design.design import Design
@@ -28,25 +27,26 @@ from regdiag.estimation.stacked import (
     hac_lags,
 )
 from regdiag.estimation.stacked_fits import StackedFits, solve_stack
+from regdiag.estimation.tables import coefficient_table
 from regdiag.numerics.arrays import Floats, Ints
 from regdiag.options import FitOptions
 from regdiag.phrasing import count
 from regdiag.report import Notice, Report
 from regdiag.sources.frame import Field, Frame
+from regdiag.traits import Trait
 
 LEAST_MODELS = 101
 """Fewer are quick enough one by one."""
 
 _MOST_COLUMNS = 40
-_OTHER_ESTIMATORS = (
-    *("fgls", "restrict", "model", "start", "ar1", "resistant", "family", "instrument", "absorb"),
-    *("unit", "cluster", "omit", "estimate"),
-)
+_UNSTACKED = ("absorb", "unit", "cluster", "omit", "estimate")
 
 
 def is_plain(request: Request[FitOptions]) -> bool:
     """Whether the estimator is one that stacks."""
-    return not any(map(request.options.has, _OTHER_ESTIMATORS)) and request.estimator.covariance.kind in KINDS
+    estimator = request.estimator
+    stacks = estimator.has(Trait.ORDINARY) and estimator.covariance.kind in KINDS
+    return stacks and not any(map(request.options.has, _UNSTACKED))
 
 
 def is_stackable(design: Design) -> bool:

@@ -8,10 +8,10 @@ from regdiag.commands.many.comparison import coefficient_rows, comparison_sectio
 from regdiag.commands.many.figures import estimate_figures, path_figures, verdict_figures
 from regdiag.commands.many.grid import grid_sections, test_records
 from regdiag.commands.many.members import Member
-from regdiag.commands.shared.describing import method_name
 from regdiag.commands.shared.request import Request
 from regdiag.commands.shared.workspace import Workspace, name_of
 from regdiag.errors import UserError
+from regdiag.estimators import title_of
 from regdiag.figures import Scale
 from regdiag.mentions import option
 from regdiag.options import TestOptions, comma_list
@@ -83,7 +83,7 @@ def _facts(options: Any, models: int, example: Report) -> list[str]:
         facts.append(f"windows of {count(options.window, 'row')}")
     model = example.document["model"]
     if model["method"] != "ols":
-        facts.append(method_name(model["method"]))
+        facts.append(title_of(model["method"]))
     return [*facts, "clustered errors" if model["covariance"] == "cluster" else f"{model['covariance']} errors"]
 
 

@@ -4,20 +4,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from regdiag.commands.shared.plotted_rows import Shown, shown_rows
+from regdiag.commands.shared.plotted_rows import shown_rows
 from regdiag.design.sample import Sample
+from regdiag.estimation.plots import Shown
 from regdiag.estimation.regression import RegressionFit
-from regdiag.estimation.resistant import ResistantFit
+from regdiag.estimation.result import Estimation
 from regdiag.figures import Figure, Layer, Line, Plot, Rule, Stems
 from regdiag.influence.masking import Masking
 from regdiag.influence.measures import Limits, cooks_distances, is_among
 from regdiag.numerics.arrays import Bools, Floats
+from regdiag.traits import Trait
 
 
 def outliers_figures(
-    sample: Sample, fit: RegressionFit, limits: Limits, masking: Masking | None, seed: int
+    sample: Sample, estimation: Estimation, limits: Limits, masking: Masking | None, seed: int
 ) -> tuple[list[Figure], str]:
     """The figures, and a note on them."""
+    fit = estimation.fit
     if fit.is_exact:
         return [], "The model fits exactly, so there are no residuals to plot."
     shown = shown_rows(sample, fit, seed)
@@ -26,8 +29,8 @@ def outliers_figures(
     if masking:
         is_masked = is_among(shown.rows.positions, masking.positions)
         figures.append(_resistant_residuals("masked", shown, fit, masking.fitted(shown.rows), is_masked))
-    elif isinstance(fit, ResistantFit):
-        is_rejected = fit.mm.room(shown.rows) == 0
+    elif estimation.has(Trait.REJECTS_ROWS):
+        is_rejected = is_among(shown.rows.positions, sample.run(estimation.rejected(), "Plotting"))
         figures.append(_resistant_residuals("rejected", shown, fit, fit.fitted(shown.rows), is_rejected))
     (x, name, scale), distances = shown.order(), cooks_distances(fit, shown.rows)
     # A limit far above every row would flatten the plot.

@@ -14,6 +14,7 @@ from regdiag.influence.wording import opening
 from regdiag.phrasing import agree, listing, number
 from regdiag.report import Finding
 from regdiag.sources.frame import Frame
+from regdiag.traits import Trait
 from regdiag.verdicts.far_rows import FarRows
 from regdiag.verdicts.sentences import describe
 
@@ -33,16 +34,19 @@ class FlaggedRows:
     def findings(self, masking: Masking | None, unchecked: str, is_alone_in_category: bool) -> list[Finding]:
         """`unchecked` is why masking was not looked for."""
         findings = [self._influence(masking), self._residuals(), self._leverage(is_alone_in_category)]
-        group = self._rejected() if self.flags.fit.is_resistant and not self.far else self._masked(masking, unchecked)
+        group = self._rejected() if self._has(Trait.REJECTS_ROWS) and not self.far else self._masked(masking, unchecked)
         # Masked rows can be why the others stand out.
         findings = [group, *findings] if self.counts["masked"] else [*findings, group]
         return sorted(filter(None, findings), key=lambda each: _WORST_FIRST.index(each.status))
+
+    def _has(self, trait: Trait) -> bool:
+        return self.sample.design.spec.model_text.has(trait)
 
     def _influence(self, masking: Masking | None) -> Finding | None:
         excess = self.flags.fit.overdispersion
         limit = f"{self.flags.limits.cook:g}"
         if excess > 1.005:
-            cause = "overdispersion" if self.sample.design.spec.model_text.family == "poisson" else "the weights"
+            cause = "overdispersion" if self._has(Trait.COUNTS) else "the weights"
             limit = f"{number(self.flags.limits.cook * excess)}, a limit that allows for {cause}"
         if self.flags.fit.is_exact:
             return Finding("not_checked", "influence", "The model fits exactly, so only leverage is defined.")
@@ -57,7 +61,7 @@ class FlaggedRows:
         fit = self.flags.fit
         if self.counts["outlier"]:
             subject = self._subject("outlier", "lies", "lie")
-            usual = "chance would put any of" if self.sample.design.spec.model_text.family else "normal errors would in"
+            usual = "chance would put any of" if self._has(Trait.LINK) else "normal errors would in"
             text = f"{subject} farther from the fit than {usual} {fit.n:,} rows."
             return Finding("caution", "outliers", text + self._if_kept("outlier"))
         if fit.is_exact or fit.df_residual < 2 or self.counts["masked"]:

@@ -11,8 +11,7 @@ from regdiag.design.lookup import names_of
 from regdiag.design.sample import Sample, rows_at
 from regdiag.errors import Undefined, UserError
 from regdiag.estimation.estimates import Estimates
-from regdiag.estimation.estimator import Estimation
-from regdiag.estimation.resistant import kept_rows
+from regdiag.estimation.result import Estimation
 from regdiag.influence.measures import denoised
 from regdiag.influence.refit import Changes, Refit, refit
 from regdiag.influence.sensitivity import Removal, most_removed, overturn
@@ -151,7 +150,7 @@ def _changed_verdicts(
     sample: Sample, estimation: Estimation, again: Refit, request: Request[ModelOptions]
 ) -> Sequence[dict[str, str]]:
     def judged(rows: Sample, fitted: Estimation) -> dict[str, Status]:
-        return statuses(request, *(kept_rows(rows, fitted) if fitted.estimator.resistant else (rows, fitted)))
+        return statuses(request, *fitted.kept(rows))
 
     before, after = judged(sample, estimation), judged(again.sample, again.estimation)
     return [

@@ -10,18 +10,18 @@ import numpy as np
 from regdiag.commands.outliers.findings import FlaggedRows
 from regdiag.commands.outliers.refitting import describe_refit, describe_sensitivity
 from regdiag.commands.outliers.rows import row_batch, row_records, rows_table
-from regdiag.commands.shared.describing import coefficient_records, heading_facts, model_warnings, opening_fields
+from regdiag.commands.shared.describing import heading_facts, model_warnings, opening_fields
 from regdiag.commands.shared.request import Request
 from regdiag.commands.shared.workspace import Data, Workspace
 from regdiag.commands.test.examining import far_rows
 from regdiag.design.lookup import positions_of
 from regdiag.design.sample import Sample, rows_at
-from regdiag.engine.plans import known, together
+from regdiag.engine.plans import together
 from regdiag.errors import UserError
 from regdiag.estimation.absorb.absorption import APPROXIMATE_LEVERAGES
-from regdiag.estimation.estimator import estimate
 from regdiag.estimation.regression import RegressionFit
-from regdiag.estimation.resistant import rejected_by
+from regdiag.estimation.result import estimate
+from regdiag.estimation.tables import coefficient_records
 from regdiag.figures import Figure
 from regdiag.influence.masking import Masking, find_masking, why_unchecked
 from regdiag.influence.measures import Limits, RowFlags
@@ -34,6 +34,7 @@ from regdiag.numerics.arrays import Ints
 from regdiag.options import OutliersOptions
 from regdiag.phrasing import count
 from regdiag.report import Findings, LazyTable, Notice, Paragraph, Report, Section, Snippet
+from regdiag.traits import Trait
 
 _DEFAULT_TOP = 10
 _MOST_COLUMNS = 400  # for the resistant fit; more than `test` allows, since here it is what the user came for
@@ -52,7 +53,7 @@ def run(data: Data, options: OutliersOptions, workspace: Workspace) -> Report:
         focus = coefficient_index(options.sensitivity, fit.names, option("sensitivity"))
     resisting = together(
         find_masking(fit, request.seed, most_columns=_MOST_COLUMNS),
-        rejected_by(fit) if options.resistant else known(_no_rows()),
+        estimation.rejected(),
     )
     estimates, found, (masking, rejected) = sample.run(
         together(estimation.estimates(), extremes(fit, limits), resisting), "Measuring rows"
@@ -61,8 +62,8 @@ def run(data: Data, options: OutliersOptions, workspace: Workspace) -> Report:
     far = None if masked else far_rows(request, sample, estimation, estimates)
     masked_positions = masked.positions if masked else _no_rows()
     flags = RowFlags(fit, limits, {"masked": masked_positions, "rejected": rejected})
-    # A row that the resistant fit rejects has no Cook's distance to speak of.
-    rank_by = options.rank_by or ("residual" if options.resistant else "cook")
+    # A row that the fit rejects has no Cook's distance to speak of.
+    rank_by = options.rank_by or ("residual" if estimation.has(Trait.REJECTS_ROWS) else "cook")
     top = _DEFAULT_TOP if options.top is None else options.top
     (positions, counts), pivotal = sample.run(
         together(listed_rows(flags, top, rank_by), unexplained(fit, found.pivotal)), "Measuring rows"
@@ -70,7 +71,7 @@ def run(data: Data, options: OutliersOptions, workspace: Workspace) -> Report:
     listed = sample.run(rows_at(positions), "Measuring rows")
     records, flagged = row_records(flags, listed, spec), counts["any"]
     document = {
-        **opening_fields(sample, estimation.method, estimates),
+        **opening_fields(sample, estimation, estimates),
         "coefficients": coefficient_records(estimates, request.level),
         "rows": records,
         "flagged": flagged,
@@ -96,7 +97,7 @@ def run(data: Data, options: OutliersOptions, workspace: Workspace) -> Report:
         sections += more
     if flagged and not fit.is_exact:
         sections.append(Paragraph(_ADVICE))
-    if masked and estimation.method in ("ols", "wls") and not fit.within:
+    if masked and estimation.has(Trait.ORDINARY) and not fit.within:
         cov = options.serial_cov
         sections.append(Snippet("Next", request.suggest("fit", resistant=True, cov=cov)))
     elif far:
@@ -109,7 +110,7 @@ def run(data: Data, options: OutliersOptions, workspace: Workspace) -> Report:
     if workspace.wants_figures:
         from regdiag.commands.outliers.figures import outliers_figures
 
-        figures, figures_note = outliers_figures(sample, fit, limits, masked, request.seed)
+        figures, figures_note = outliers_figures(sample, estimation, limits, masked, request.seed)
     warnings = model_warnings(sample, estimates)
     if fit.within and not fit.within.has_exact_leverages:
         warnings.append(Notice("approximate-leverages", APPROXIMATE_LEVERAGES))
@@ -118,7 +119,7 @@ def run(data: Data, options: OutliersOptions, workspace: Workspace) -> Report:
     return Report(
         "outliers",
         options.formula,
-        heading_facts(sample, estimation.method, estimates),
+        heading_facts(sample, estimation, estimates),
         document,
         sections,
         "rows",

@@ -6,16 +6,18 @@ from typing import Any
 import numpy as np
 
 from regdiag.commands.predict.fan_chart import forecast_figures
-from regdiag.commands.shared.plotted_rows import scale_of, shown_rows
-from regdiag.commands.shared.slices import column_named, numeric_columns, slice_through
+from regdiag.commands.shared.plotted_rows import shown_rows
 from regdiag.design.blocks import Block
 from regdiag.design.sample import Sample, rows_at
+from regdiag.design.slices import column_named, numeric_columns, slice_through
+from regdiag.estimation.plots import scale_of
 from regdiag.estimation.regression import RegressionFit
 from regdiag.figures import Band, DotChart, Figure, Line, Plot, Points
 from regdiag.language.syntax import ColumnRef
 from regdiag.mentions import option
 from regdiag.prediction.new_rows import NewRows
 from regdiag.prediction.predictor import Predictions, Predictor
+from regdiag.prediction.scales import ERROR_VARIANCE, LEVEL_VARIANCE, MEAN_VARIANCE
 
 _MOST_NAMED_ROWS = 30
 _MOST_MARKED_ROWS = 5
@@ -44,7 +46,9 @@ def predict_figures(
         rows = new.blocks.run(rows_at(np.array(usable)))
         shown = shown_rows(*fitted, seed) if fitted else None
         known_x = shown.rows.values(column) if shown else np.empty(0)
-        grid, along = slice_through(rows, 0, column, np.append(rows.values(column), known_x))
+        grid, along = slice_through(
+            rows, 0, column, np.append(rows.values(column), known_x), (MEAN_VARIANCE, ERROR_VARIANCE, LEVEL_VARIANCE)
+        )
         layers = _bands(grid, predict(along).numbers)
         if shown and fitted:
             layers.insert(

@@ -19,8 +19,8 @@ from regdiag.design.parsed_formula import ParsedFormula
 from regdiag.design.sample import Sample, prepare
 from regdiag.engine.plans import scan, together, total
 from regdiag.errors import UserError
-from regdiag.estimation.estimator import estimate
 from regdiag.estimation.regression import RegressionFit
+from regdiag.estimation.result import estimate
 from regdiag.figures import Figure
 from regdiag.mentions import option
 from regdiag.numerics.arrow import from_numpy, texts
@@ -60,7 +60,7 @@ def _from_data(request: Request[PredictOptions], new: Data | None, workspace: Wo
     estimation = sample.run(estimate(sample, request.estimator), "Fitting")
     summary = summarise_residuals(estimation.fit, request.level if request.options.interval == "empirical" else None)
     estimates, residuals = sample.run(together(estimation.estimates(), summary), "Estimating errors")
-    opening = opening_fields(sample, estimation.method, estimates)
+    opening = opening_fields(sample, estimation, estimates)
     predictor = Predictor.of(sample, estimation, estimates, residuals)
     report = _predict(predictor, opening, request, new, workspace, (sample, estimation.fit))
     return replace(report, warnings=list(dict.fromkeys([*model_warnings(sample, estimates), *report.warnings])))

@@ -7,15 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from regdiag.commands.shared.describing import (
-    coefficient_records,
-    coefficient_table,
-    errors_name,
-    model_warnings,
-    opening_fields,
-)
+from regdiag.commands.shared.describing import errors_name, model_warnings, opening_fields
 from regdiag.commands.shared.request import Request
 from regdiag.design.sample import Sample
+from regdiag.estimation.tables import coefficient_records, coefficient_table
 from regdiag.numerics.arrays import Floats
 from regdiag.options import ModelOptions
 from regdiag.phrasing import count, listing, number
@@ -24,6 +19,7 @@ from regdiag.selection.refit import refit
 from regdiag.selection.results import Average, PenaltyPath
 from regdiag.selection.search import Search
 from regdiag.selection.space import ModelSpace
+from regdiag.traits import Trait
 
 
 @dataclass(frozen=True)
@@ -37,12 +33,12 @@ class CoefficientReport:
 
 def describe_coefficients(sample: Sample, found: Search, request: Request[ModelOptions]) -> CoefficientReport:
     """`model` in the JSON is the selected model, or the full one under a penalty or an average."""
-    result, design = found.result, sample.design
+    result = found.result
     space, selected = result.selected.space, result.selected
-    fitted = sample.run(refit(design, sample.n, found, request.estimator.covariance), "Fitting")
+    fitted = sample.run(refit(sample, found), "Fitting")
     estimates = fitted.estimates
-    opening = opening_fields(sample, fitted.method, estimates)
-    facts = [fitted.method] if found.settings.family else []
+    opening = opening_fields(sample, fitted.estimation, estimates)
+    facts = [] if request.estimator.has(Trait.ORDINARY) else [fitted.estimation.method]
     if absorbed := estimates.fit.absorbed_records:
         facts.append(f"absorbing {listing([each['term'] for each in absorbed])}")
     if result.path:

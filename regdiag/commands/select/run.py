@@ -30,7 +30,7 @@ def run(data: Data, options: SelectOptions, workspace: Workspace) -> Report:
         lambda_=options.lambda_,
         alpha=options.alpha or DEFAULT_ALPHA,
         top=options.top or DEFAULT_TOP,
-        family=options.family,
+        estimator=request.estimator,
     )
     sample = workspace.load(
         data,

@@ -1,32 +1,32 @@
 """The parts of a report that every command shares: the data, the model and its coefficients."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from regdiag.commands.shared.period import period_fields
 from regdiag.design.sample import Sample
-from regdiag.errors import Undefined
 from regdiag.estimation.covariance import Covariance
 from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.regression import RegressionFit
+from regdiag.estimation.result import Estimation
+from regdiag.estimators import title_of
 from regdiag.mentions import option
-from regdiag.numerics.arrays import Floats
 from regdiag.phrasing import agree, count, listing, sentence
-from regdiag.report import Column, Notice, Table
+from regdiag.report import Notice
+from regdiag.traits import Trait
 
 _FEW_GROUPS = 20
-_METHOD_NAMES = {"ar1": "Prais-Winsten", "logit": "logit", "probit": "probit", "poisson": "Poisson"}
 
 
-def opening_fields(sample: Sample, method: str, estimates: Estimates) -> dict[str, Any]:
+def opening_fields(sample: Sample, estimation: Estimation, estimates: Estimates) -> dict[str, Any]:
     """`data` and `model`, and what the estimator has to say of itself."""
     fit, covariance, row_counts = estimates.fit, estimates.covariance, sample.row_counts
     model_text = sample.design.spec.model_text
     dropped = {"filtered": row_counts.filtered, "missing": row_counts.missing, "zero_weight": row_counts.zero_weight}
     if model_text.absorb:
         dropped["singleton"] = row_counts.singleton
-    if model_text.absorb and model_text.family:
+    if model_text.absorb and estimation.has(Trait.COUNTS):
         dropped["all_zero"] = row_counts.all_zero
         dropped["separated"] = row_counts.separated
     fields: dict[str, Any] = {
@@ -41,7 +41,7 @@ def opening_fields(sample: Sample, method: str, estimates: Estimates) -> dict[st
         },
         "model": {
             "formula": fit.model.equation.text,
-            "method": method,
+            "method": estimation.method,
             "covariance": covariance.kind,
             "n": fit.n,
             "rank": fit.k,
@@ -54,62 +54,10 @@ def opening_fields(sample: Sample, method: str, estimates: Estimates) -> dict[st
     }
     if fit.within:
         fields["model"]["absorbed"] = fit.absorbed_records
-    return fields | {name: fit.details[name] for name in ("ar1", "resistant") if name in fit.details}
+    return fields | estimation.fields
 
 
-def coefficient_records(estimates: Estimates, level: float) -> list[dict[str, Any]]:
-    """The JSON's `coefficients`."""
-    low, high = estimates.intervals(level)
-    columns = {"estimate": estimates.fit.coefficients, "std_error": estimates.std_errors}
-    columns |= {"statistic": estimates.statistics, "p_value": estimates.p_values, "conf_low": low, "conf_high": high}
-    if estimates.covariance.kind == "cr2":
-        columns["df"] = estimates.dfs
-    return records_of(estimates.fit.names, columns)
-
-
-def records_of(names: Sequence[str], columns: Mapping[str, Floats]) -> list[dict[str, Any]]:
-    """One for each term."""
-    return [{"term": name, **{key: float(each[j]) for key, each in columns.items()}} for j, name in enumerate(names)]
-
-
-def coefficient_table(
-    records: Sequence[dict[str, Any]],
-    level: float,
-    notes: Sequence[str] = (),
-    covariance: Covariance | None = None,
-    title: str = "Coefficients",
-) -> Table:
-    """A column that is undefined throughout is left out."""
-    columns = {
-        "estimate": Column("estimate"),
-        "std_error": Column("std error"),
-        "statistic": Column("z" if covariance and math.isinf(covariance.df) else "t", "statistic", is_secondary=True),
-        "df": Column("df", is_secondary=True),
-        "p_value": Column("p", "p"),
-        "conf_low": Column(f"{100 * level:g}% low"),
-        "conf_high": Column("high"),
-        "robust_std_error": Column(
-            "cr3 error" if covariance and covariance.clusters else "hc3 error", is_secondary=True
-        ),
-    }
-    shown = [key for key in columns if any(not math.isnan(record.get(key, math.nan)) for record in records)]
-    rows = [[record["term"], *(record[key] for key in shown)] for record in records]
-    return Table(title, [Column("term", "text"), *(columns[key] for key in shown)], rows, notes)
-
-
-def overall_sentences(estimates: Estimates, summary: Mapping[str, float]) -> Iterator[str]:
-    """The joint test of the slopes, and the likelihood."""
-    fit, is_asymptotic = estimates.fit, math.isinf(estimates.fit.df_inference)
-    if fit.overall_contrasts and len(fit.overall_contrasts[1]) and not estimates.covariance.undefined:
-        try:
-            yield f"{'Wald ' if is_asymptotic else ''}{estimates.overall_f}."
-        except Undefined as reason:
-            yield f"There is no overall {'test' if is_asymptotic else 'F'}: {reason}."
-    if not math.isnan(summary["aic"]):
-        yield f"Log-likelihood {summary['log_likelihood']:.1f}, AIC {summary['aic']:.1f}, BIC {summary['bic']:.1f}."
-
-
-def heading_facts(sample: Sample, method: str, estimates: Estimates) -> list[str]:
+def heading_facts(sample: Sample, estimation: Estimation, estimates: Estimates) -> list[str]:
     """The few words after the formula."""
     summary = estimates.summary()
     facts = [count(sample.n, "row") if sample.n == sample.rows_read else f"{sample.n:,} of {sample.rows_read:,} rows"]
@@ -118,17 +66,12 @@ def heading_facts(sample: Sample, method: str, estimates: Estimates) -> list[str
     if not math.isnan(summary.get("within_r_squared", math.nan)):
         facts[-1] += f" (within {summary['within_r_squared']:.3f})"
     if estimates.fit.within:
-        facts.append(f"absorbing {listing([each['term'] for each in estimates.fit.absorbed_records])}")
+        facts.append(f"absorbing {listing([effect['term'] for effect in estimates.fit.absorbed_records])}")
     if "auc" in summary:
         facts.append(f"AUC {summary['auc']:.3f}")
-    if method != "ols":
-        facts.append(method_name(method))
+    if estimation.method != "ols":
+        facts.append(title_of(estimation.method))
     return [*facts, errors_name(estimates.covariance)]
-
-
-def method_name(method: str) -> str:
-    """As a heading writes it."""
-    return _METHOD_NAMES.get(method, method.upper())
 
 
 def errors_name(covariance: Covariance) -> str:
@@ -146,7 +89,8 @@ def errors_name(covariance: Covariance) -> str:
 
 def model_warnings(sample: Sample, estimates: Estimates) -> list[Notice]:
     """About the data, the aliased columns and the errors."""
-    return [*sample.warnings, *_alias_warnings(estimates.fit), *_covariance_warnings(estimates)]
+    has_cr2 = sample.design.spec.model_text.has(Trait.LEVERAGES)
+    return [*sample.warnings, *_alias_warnings(estimates.fit), *_covariance_warnings(estimates, has_cr2)]
 
 
 def _alias_warnings(fit: RegressionFit) -> Iterator[Notice]:
@@ -159,7 +103,7 @@ def _alias_warnings(fit: RegressionFit) -> Iterator[Notice]:
             yield Notice("aliased", f"{listing(names)} {verb} aliased, and left out: {why.format(them)}.")
 
 
-def _covariance_warnings(estimates: Estimates) -> Iterator[Notice]:
+def _covariance_warnings(estimates: Estimates, has_cr2: bool) -> Iterator[Notice]:
     fit, covariance = estimates.fit, estimates.covariance
     if covariance.undefined:
         yield Notice("errors-undefined", sentence(f"there are no standard errors: {covariance.undefined}"))
@@ -180,7 +124,7 @@ def _covariance_warnings(estimates: Estimates) -> Iterator[Notice]:
         yield Notice("effects-held-fixed", message)
     if covariance.kind == "cluster" and min(covariance.clusters) < _FEW_GROUPS:
         message = f"With only {min(covariance.clusters)} clusters, the standard errors may well be too small."
-        if len(covariance.clusters) == 1 and not fit.is_resistant:
+        if len(covariance.clusters) == 1 and has_cr2:
             message += f" {option('cov', 'cr2')} allows for that."
         yield Notice("few-clusters", message)
     if covariance.kind == "hac" and covariance.periods and covariance.periods < _FEW_GROUPS:

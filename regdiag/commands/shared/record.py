@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from regdiag.commands.shared.describing import coefficient_table
 from regdiag.errors import UserError
+from regdiag.estimation.tables import coefficient_table
 from regdiag.options import ModelOptions
 from regdiag.phrasing import count
 from regdiag.prediction.saving import sealed

@@ -16,8 +16,7 @@ from regdiag.engine.plans import known, together
 from regdiag.errors import UserError
 from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.estimates import Estimates, infer
-from regdiag.estimation.estimator import Estimation, estimate
-from regdiag.estimation.resistant import kept_rows
+from regdiag.estimation.result import Estimation, estimate
 from regdiag.mentions import option
 from regdiag.numerics.closed_forms import default_lags
 from regdiag.options import ModelOptions
@@ -42,7 +41,7 @@ class Examination:
     outcomes: Sequence[TestOutcome]
     collinearity: Collinearity
     influence: InfluentialRows
-    method: str
+    estimation: Estimation
     judges_all: bool
     judgement: Judgement
 
@@ -66,7 +65,7 @@ class Examiner:
     ) -> Examination:
         """`asked` are the assumptions to judge, or None for all. The cause of a fault in one is judged too."""
         estimation = sample.run(estimate(sample, request.estimator), "Fitting")
-        judged, kept = _judged(sample, estimation)
+        judged, kept = estimation.kept(sample)
         model = FittedModel(
             judged.design,
             kept,
@@ -103,7 +102,7 @@ class Examiner:
             outcomes,
             collinear,
             checked.influence,
-            estimation.method,
+            estimation,
             asked is None,
             judgement,
         )
@@ -111,7 +110,7 @@ class Examiner:
     def _refit(self, options: ModelOptions, first: ModelUnderTest) -> ModelUnderTest:
         request, sample = self._load(options)
         estimation = sample.run(estimate(sample, request.estimator), "Trying a cure")
-        judged, kept = _judged(sample, estimation)
+        judged, kept = estimation.kept(sample)
         estimating = estimation.estimates() if judged is sample else known(sample.run(estimation.estimates()))
         checking = model_under_test(options, judged, kept, estimating, request.alpha, self._unused, self._models, first)
         return judged.run(with_rows_at_breaks(checking), "Trying a cure")
@@ -126,10 +125,6 @@ def _on_the_printed_fit(
     return sample.run(run_tests(replace(model, estimation=estimation, _shared={}), [outcome.diagnostic]))[0]
 
 
-def _judged(sample: Sample, estimation: Estimation) -> tuple[Sample, Estimation]:
-    return kept_rows(sample, estimation) if estimation.estimator.resistant else (sample, estimation)
-
-
 def statuses(request: Request[ModelOptions], sample: Sample, estimation: Estimation) -> dict[str, Status]:
     """What each check finds in these very rows, before causes are told from symptoms."""
     checked = sample.run(
@@ -140,8 +135,8 @@ def statuses(request: Request[ModelOptions], sample: Sample, estimation: Estimat
 
 def far_rows(request: Request[Any], sample: Sample, estimation: Estimation, estimates: Estimates) -> FarRows | None:
     """The far cluster that `test` would find, without its other checks."""
-    sample, estimation = _judged(sample, estimation)
-    fit = estimation.ar1.untransformed if estimation.ar1 else estimation.fit
+    sample, estimation = estimation.kept(sample)
+    fit = estimation.untransformed
     if fit.is_exact:
         return None
     rows = sample.run(draw_subsample(sample.design.spec, fit, request.seed), "Measuring rows")

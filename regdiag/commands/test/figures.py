@@ -4,14 +4,14 @@ import numpy as np
 from scipy import special
 
 from regdiag.commands.outliers.figures import leverage_plot
-from regdiag.commands.shared.family_figures import family_figures
-from regdiag.commands.shared.plotted_rows import EXTREME_ROWS, MOST_PANELS, Shown, plotted_value, scale_of, shown_rows
+from regdiag.commands.shared.plotted_rows import EXTREME_ROWS, plotted_value, shown_rows
 from regdiag.commands.test.examining import Examination
 from regdiag.commands.test.panel_figures import panel_figures
 from regdiag.commands.test.series_figures import series_figures
 from regdiag.design.codebook import level_name
 from regdiag.design.layout import Factor
 from regdiag.design.sample import Sample
+from regdiag.estimation.plots import MOST_PANELS, Shown, scale_of
 from regdiag.figures import DotChart, Figure, Layer, Line, Plot, Rule, Scale
 from regdiag.influence.measures import Limits
 from regdiag.numerics.arrays import Floats
@@ -26,8 +26,8 @@ def test_figures(sample: Sample, found: Examination, seed: int) -> tuple[list[Fi
     fit = found.model.fit
     if fit.is_exact:
         return [], "The model fits exactly, so there are no residuals to plot."
-    if glm := found.model.estimation.glm:
-        return family_figures(sample, glm), ""
+    if own := found.model.estimation.residual_figures(sample):
+        return own, ""
     shown = shown_rows(sample, fit, seed)
     residuals, fitted = fit.standardized(shown.rows), fit.fitted(shown.rows)
 

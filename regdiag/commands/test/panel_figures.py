@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from regdiag.commands.shared.plotted_rows import Shown
 from regdiag.design.lags import KEY
 from regdiag.design.sample import Sample, rows_at
+from regdiag.estimation.plots import Shown
 from regdiag.estimation.regression import RegressionFit
 from regdiag.figures import DotChart, Figure, Layer, Plot, Rule
 from regdiag.numerics.arrays import Floats

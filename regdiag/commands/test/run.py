@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from regdiag.commands.shared.describing import coefficient_records, heading_facts, model_warnings, opening_fields
+from regdiag.commands.shared.describing import heading_facts, model_warnings, opening_fields
 from regdiag.commands.shared.gate import Gate
 from regdiag.commands.shared.request import Request
 from regdiag.commands.shared.workspace import Data, Workspace
@@ -17,6 +17,7 @@ from regdiag.diagnostics.battery import TestOutcome, TestSettings, choose_tests
 from regdiag.diagnostics.collinearity import has_f_without_t
 from regdiag.diagnostics.diagnostic import Diagnostic
 from regdiag.errors import UserError
+from regdiag.estimation.tables import coefficient_records
 from regdiag.figures import Figure
 from regdiag.mentions import option
 from regdiag.options import ModelOptions, TestOptions, comma_list
@@ -102,7 +103,7 @@ def _report(tested: _Tested, gate: Gate, workspace: Workspace) -> Report:
     reasons = gate.reasons(found.judgement.verdicts, found.outcomes, request.alpha / workspace.models)
     next_steps = _next_steps(tested)
     document = {
-        **opening_fields(sample, found.method, estimates),
+        **opening_fields(sample, found.estimation, estimates),
         "coefficients": coefficient_records(estimates, request.level),
         "tests": [test_record(outcome, request.alpha) for outcome in found.outcomes],
         "collinearity": {
@@ -130,7 +131,7 @@ def _report(tested: _Tested, gate: Gate, workspace: Workspace) -> Report:
         from regdiag.commands.test.figures import test_figures
 
         figures, figures_note = test_figures(found.sample, found, request.seed)
-    facts = heading_facts(sample, found.method, estimates)
+    facts = heading_facts(sample, found.estimation, estimates)
     warnings = [*model_warnings(sample, estimates), *gate.warnings(found.judgement.verdicts, found.outcomes)]
     if (cured := found.judgement.cured) and request.options.hypothesis and not still_valid(cured, found).hypothesis:
         message = (

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from regdiag.commands.shared.plotted_rows import Shown
 from regdiag.design.sample import Sample, rows_at
 from regdiag.diagnostics.fitted_model import FittedModel
 from regdiag.diagnostics.independence.ljung_box import autocorrelations
@@ -12,6 +11,7 @@ from regdiag.diagnostics.stationarity.series import regressor_series
 from regdiag.diagnostics.variance.volatility import moving_deviations
 from regdiag.engine.plans import Plan, all_of, attempt
 from regdiag.errors import Undefined
+from regdiag.estimation.plots import Shown
 from regdiag.figures import Figure, Layer, Line, Plot, Points, Rule, Stems
 from regdiag.numerics.arrays import Floats, Ints, ratio
 from regdiag.numerics.limit_distributions import sup_wald_critical

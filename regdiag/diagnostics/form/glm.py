@@ -70,8 +70,8 @@ def dispersion(model: FittedModel) -> Plan[TestResult]:
 
 
 def _glm(model: FittedModel) -> GlmFit:
-    assert model.estimation.glm, "the catalogue asks for a family"
-    return model.estimation.glm
+    assert isinstance(model.fit, GlmFit), "the catalogue asks for a family"
+    return model.fit
 
 
 def _test_columns(model: FittedModel, columns: Values, count: int, what: str) -> Plan[TestResult]:

@@ -13,8 +13,8 @@ from regdiag.engine.plans import Plan, all_of, attempt, together
 from regdiag.errors import Undefined
 from regdiag.estimation.basis import Values
 from regdiag.estimation.covariance import CovarianceChoice, Wald, estimate_covariance
-from regdiag.estimation.instruments import TwoStageFit
-from regdiag.estimation.instruments_strength import outside_part
+from regdiag.estimators.instruments.strength import outside_part
+from regdiag.estimators.instruments.two_stage import TwoStageFit
 from regdiag.numerics.arrays import Floats
 from regdiag.phrasing import number
 

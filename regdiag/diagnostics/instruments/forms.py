@@ -15,7 +15,7 @@ from regdiag.engine.plans import Plan, together, total
 from regdiag.errors import Undefined, UserError
 from regdiag.estimation.basis import Values
 from regdiag.estimation.estimates import infer
-from regdiag.estimation.instruments import fit_two_stage
+from regdiag.estimators.instruments.two_stage import fit_two_stage
 from regdiag.numerics.arrays import Floats, lengths, side_by_side
 from regdiag.numerics.rank import INPUT_NOISE, inverse_form, span_of
 

@@ -12,9 +12,10 @@ from regdiag.engine.plans import Plan, all_of, total
 from regdiag.errors import Undefined
 from regdiag.estimation.auxiliary import AuxiliaryFit
 from regdiag.estimation.covariance import CovarianceChoice, estimate_covariance
-from regdiag.estimation.instruments import TwoStageFit
-from regdiag.estimation.instruments_strength import WEAK, conditional_wald, outside_part, relevance
 from regdiag.estimation.regression import RegressionFit
+from regdiag.estimators.instruments.fitting import TwoStageEstimation
+from regdiag.estimators.instruments.strength import WEAK, conditional_wald, outside_part, relevance
+from regdiag.estimators.instruments.two_stage import TwoStageFit
 from regdiag.numerics.arrays import Floats, lengths
 
 
@@ -32,7 +33,7 @@ class Strength:
 
 
 def stages_of(model: FittedModel) -> TwoStageFit:
-    assert model.estimation.stages is not None
+    assert isinstance(model.estimation, TwoStageEstimation)
     return model.estimation.stages
 
 

@@ -16,6 +16,7 @@ from regdiag.estimation.least_squares import solve
 from regdiag.estimation.solution import LinearPredictor
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, lengths
+from regdiag.traits import Trait
 
 _ABSORBED = "the model already has an effect for each unit"
 
@@ -24,7 +25,7 @@ def unit_effects(model: FittedModel) -> Plan[TestResult]:
     """The classical F for unit dummies added to the model. Matches plm::pFtest in R."""
     fit = model.fit
     _require_pooled(model)
-    if model.estimation.ar1:
+    if model.estimation.has(Trait.MODELS_AUTOCORRELATION):
         raise Undefined(f"it needs the rows as they are, and {option('ar1', True)} transforms them")
     if type(fit.mean) is not LinearPredictor:
         raise Undefined("it needs a linear model without restrictions")

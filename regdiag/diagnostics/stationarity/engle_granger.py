@@ -11,8 +11,7 @@ from regdiag.numerics.mackinnon import dickey_fuller_p
 
 def engle_granger(model: FittedModel) -> Plan[TestResult]:
     """Matches coint(autolag="BIC") in statsmodels."""
-    ar1 = model.estimation.ar1
-    fit = ar1.untransformed if ar1 else model.fit  # the transformation would hide a unit root
+    fit = model.estimation.untransformed  # a transformation would hide a unit root
     degree = trend_degree(model.design, fit.aliased)
     if degree > 2 or (degree and not fit.is_centred):
         raise Undefined("its tables allow only for a constant, with a linear or quadratic trend")

@@ -1,15 +1,21 @@
 """Observed against expected responses, in bins of the fitted values."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from regdiag.design.blocks import Block
+from regdiag.design.sample import Sample
 from regdiag.engine.gather import quantiles
 from regdiag.engine.groups import code_sums
-from regdiag.engine.plans import Plan
+from regdiag.engine.plans import Plan, together
 from regdiag.estimation.glm.fitting import GlmFit
+from regdiag.figures import Band, Figure, Layer, Line, Plot, Points, Rule
 from regdiag.numerics.arrays import Floats, side_by_side
+
+_MOST_BINS = 50
+_CALIBRATION_BINS = 10
 
 
 @dataclass(frozen=True)
@@ -31,9 +37,37 @@ def binned(fit: GlmFit, count: int) -> Plan[Bins]:
     def columns(block: Block) -> Floats:
         variances = likelihood.family.variance(fit.linear_predictor(block))
         values = np.ones(len(block)), fit.fitted(block), fit.model.response(block), variances
-        return side_by_side(*(likelihood.weighted(each, block) for each in values))
+        return side_by_side(*(likelihood.weighted(column, block) for column in values))
 
     sums = yield from code_sums(lambda block: np.searchsorted(edges, fit.linear_predictor(block)), columns, count)
     weights, expected, observed, variances = sums[sums[:, 0] > 0].T
     dispersion = 1.0 if likelihood.family.is_binary or not fit.df_residual else fit.dispersion
     return Bins(expected / weights, observed / weights, np.sqrt(dispersion * variances) / weights)
+
+
+def family_figures(sample: Sample, fit: GlmFit) -> list[Figure]:
+    """Of all the rows. A right model leaves about one bin in twenty outside the band."""
+    count = min(_MOST_BINS, max(2, math.isqrt(fit.n)))
+    fine, coarse = sample.run(together(binned(fit, count), binned(fit, min(count, _CALIBRATION_BINS))), "Plotting")
+    is_binary = fit.likelihood.family.is_binary
+    fitted = "fitted probability" if is_binary else "fitted mean"
+    residuals: list[Layer] = [
+        Band(fine.expected, -2 * fine.std_errors, 2 * fine.std_errors),
+        Rule("y", 0),
+        Points(fine.expected, fine.observed - fine.expected),
+    ]
+    ends, margins = np.array([coarse.expected[0], coarse.expected[-1]]), 2 * coarse.std_errors
+    low, high = (
+        np.maximum(coarse.expected - margins, 0),
+        np.minimum(coarse.expected + margins, 1 if is_binary else np.inf),
+    )
+    calibration: list[Layer] = [
+        Band(coarse.expected, low, high, "±2 standard errors"),
+        Line(ends, ends, guide=True),
+        Points(coarse.expected, coarse.observed),
+    ]
+    observed = "observed share" if is_binary else "observed mean"
+    return [
+        Plot("Binned residuals", fitted, "mean residual, with ±2 standard errors", residuals, topic="form"),
+        Plot("Calibration", fitted, observed, calibration, topic="form"),
+    ]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from regdiag.engine.plans import Plan, known, together, total
 from regdiag.errors import UserError
 from regdiag.estimation.basis import Values, Weighting
 from regdiag.estimation.glm.auc import area_under_curve
-from regdiag.estimation.glm.families import FAMILIES
+from regdiag.estimation.glm.families import Family
 from regdiag.estimation.glm.likelihood import Likelihood, WorkingRegression
 from regdiag.estimation.glm.newton import Maximum, maximise
 from regdiag.estimation.glm.pilot import maximise_from_pilot
@@ -38,8 +38,7 @@ class GlmFit(RegressionFit):
     @classmethod
     def at(cls, maximum: Maximum) -> "GlmFit":
         plain = fit_of(maximum.working.likelihood.model, maximum.working, maximum.solution)
-        given = {each.name: getattr(plain, each.name) for each in fields(plain)}
-        return cls(**given, working=maximum.working, deviance=maximum.deviance)
+        return cls(**vars(plain), working=maximum.working, deviance=maximum.deviance)
 
     @property
     def likelihood(self) -> Likelihood:
@@ -126,12 +125,12 @@ class GlmFit(RegressionFit):
 
 
 def fit_glm(
-    model: Model, family: str, weighting: Weighting, n: int, start: LinearPredictor | None = None
+    model: Model, family: Family, weighting: Weighting, n: int, start: LinearPredictor | None = None
 ) -> Plan[GlmFit]:
     """With its null deviance and AUC. `start` is the line of a like fit."""
     if not model.layout.width:
         raise UserError("The formula has no coefficient to estimate. Add a term.")
-    likelihood = yield from Likelihood.of(model, FAMILIES[family], weighting)
+    likelihood = yield from Likelihood.of(model, family, weighting)
     fit = GlmFit.at((yield from (maximise(likelihood, start) if start else maximise_from_pilot(likelihood, n))))
     explained = math.sqrt(max(fit.tss - fit.rss, 0) / fit.weight_sum)
     spread = explained + 1 if model.equation.terms.offsets else max(explained, 1e-4)

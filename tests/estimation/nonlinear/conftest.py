@@ -6,7 +6,7 @@ import pytest
 from scipy.special import expit, ndtr
 
 import regdiag
-from regdiag.estimation.nonlinear import linearity
+from regdiag.estimators.nonlinear import linearity
 
 MEANS = {
     "exp-link": lambda x, q: np.exp(0.5 * x + 0.1 * q),

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import optimize
 
-from regdiag.estimation.nonlinear import cuts, linearity
+from regdiag.estimators.nonlinear import cuts, linearity
 
 KINK, THRESHOLD = (["--model", kind, "--on", "q"] for kind in ("kink", "threshold"))
 

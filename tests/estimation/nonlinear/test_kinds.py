@@ -7,8 +7,8 @@ import sys
 import numpy as np
 import pytest
 
-from regdiag.estimation.nonlinear import problem
-from regdiag.estimation.nonlinear.growth import growth_slope
+from regdiag.estimators.nonlinear import problem
+from regdiag.estimators.nonlinear.growth import growth_slope
 
 
 def test_exact_fit_converges_without_errors_and_predicts_the_true_mean(regdiag, table, numbers, tmp_path, model):
@@ -122,7 +122,7 @@ def test_growth_slope_is_smooth_through_zero(rate):
 
 
 def test_saved_fits_load_without_the_optimisers():
-    code = "import sys, regdiag.estimation.nonlinear.curves; sys.exit('scipy.optimize' in sys.modules)"
+    code = "import sys, regdiag.estimators.nonlinear.curves; sys.exit('scipy.optimize' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

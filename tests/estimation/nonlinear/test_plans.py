@@ -6,7 +6,7 @@ import pytest
 from regdiag.commands.fit import run as fit
 from regdiag.engine.dataset import Dataset
 from regdiag.engine.plans import all_of
-from regdiag.estimation.estimator import estimate
+from regdiag.estimation.result import estimate
 
 
 def test_two_fits_take_the_passes_of_one(regdiag, table, monkeypatch, model):

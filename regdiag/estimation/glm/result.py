@@ -1,0 +1,72 @@
+"""What the generalised linear models share. Such an estimator need only name its family."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+from regdiag.design.sample import Sample
+from regdiag.engine.plans import Plan, known
+from regdiag.estimation.estimates import Estimates
+from regdiag.estimation.estimator import Estimator
+from regdiag.estimation.glm.calibration import family_figures
+from regdiag.estimation.glm.families import Family
+from regdiag.estimation.glm.fitting import GlmFit, fit_glm
+from regdiag.estimation.plots import coefficient_chart
+from regdiag.estimation.result import Description, Estimation, Problem, Records, Show, estimation_class
+from regdiag.estimation.tables import overall_sentences
+from regdiag.figures import Figure
+from regdiag.phrasing import count
+from regdiag.report import Column, Table
+
+
+@dataclass(frozen=True, eq=False)
+class GlmEstimation(Estimation):
+    fit: GlmFit
+
+    family: ClassVar[Family]
+
+    @classmethod
+    def of(cls, estimator: Estimator, problem: Problem) -> Plan[Estimation]:
+        start = problem.near.solution.line if problem.near else None
+        fit = yield from fit_glm(problem.model, cls.family, problem.weighting, problem.n, start)
+        return cls(estimator, problem, fit)
+
+    def summary(self, estimates: Estimates) -> Iterator[str]:
+        figures = estimates.summary()
+        yield (
+            f"Deviance {figures['deviance']:.1f} on {count(self.fit.df_residual, 'degree')} of freedom, "
+            f"and {figures['null_deviance']:.1f} without regressors."
+        )
+        if not math.isnan(figures["pseudo_r_squared"]):
+            yield f"McFadden's R² {figures['pseudo_r_squared']:.3f}."
+        yield from self.variance_sentences()
+        yield from overall_sentences(estimates, figures)
+
+    def variance_sentences(self) -> Iterator[str]:
+        yield from ()
+
+    def describe(self, estimates: Estimates, records: Records) -> Plan[Description]:
+        """The exponentials of the coefficients, if they mean anything."""
+        name, level = self.family.ratio_name, self.estimator.level
+        if not name:
+            return known(Description({}, []))
+        columns = dict(zip(("ratio", "ratio_low", "ratio_high"), estimates.ratios(level), strict=True))
+        for j, record in enumerate(records):
+            record |= {key: float(values[j]) for key, values in columns.items()}
+        slopes = records[self.fit.model.layout.intercept :]
+        rows = [[record["term"], *(record[key] for key in columns)] for record in slopes]
+        headings = [Column("term", "text"), Column(name), Column(f"{100 * level:g}% low"), Column("high")]
+        return known(Description({}, [Table(f"{name.capitalize()}s", headings, rows)] if rows else []))
+
+    def figures(self, sample: Sample, estimates: Estimates, show: Show) -> tuple[list[Figure], str]:
+        return [coefficient_chart(estimates, self.estimator.level), *self.residual_figures(sample)], ""
+
+    def residual_figures(self, sample: Sample) -> list[Figure]:
+        return family_figures(sample, self.fit)
+
+
+def family_of(estimator: Estimator) -> Family:
+    kind = estimation_class(estimator)
+    assert issubclass(kind, GlmEstimation)
+    return kind.family

@@ -1,0 +1,98 @@
+"""A linear model in the form that the MM-estimate works on, and the estimate itself."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from regdiag.design.blocks import Block
+from regdiag.design.design import Model
+from regdiag.estimation.basis import Weighting, weighted
+from regdiag.estimation.mm.bisquare import EFFICIENCY, room
+from regdiag.estimation.regression import RegressionFit
+from regdiag.numerics.arrays import EPSILON, Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class ResistantProblem:
+    """The weighted columns that are not aliased, and the target. They are taken about their medians, since a wild
+    value would drag a mean so far that the other rows lost their digits."""
+
+    model: Model
+    weighting: Weighting
+    kept: Ints
+    shift: Floats
+    level: float
+    n: int
+    zero: float
+    """A residual no larger than this is rounding noise."""
+
+    def columns(self, block: Block) -> Floats:
+        def compute() -> Floats:
+            matrix = self.model.layout.matrix(block)
+            kept = matrix if len(self.kept) == matrix.shape[1] else matrix[:, self.kept]
+            return weighted(kept - self.shift, self.weighting, block)
+
+        return block.remember(self, compute)
+
+    def target(self, block: Block) -> Floats:
+        return weighted(self.model.target(block) - self.level, self.weighting, block)
+
+    def residuals(self, slopes: Floats, block: Block) -> Floats:
+        return self.target(block) - self.columns(block) @ slopes
+
+    def coefficients(self, slopes: Floats) -> Floats:
+        """On the model's own columns; NaN where aliased."""
+        coefficients = np.full(self.model.layout.width, np.nan)
+        coefficients[self.kept] = slopes
+        coefficients[0] += self.level - self.shift @ slopes
+        return coefficients
+
+    def on(self, rows: Block) -> Self:
+        """The same, for these rows alone."""
+        return self if len(rows) == self.n else replace(self, n=len(rows))
+
+
+@dataclass(frozen=True, eq=False)
+class MMEstimate:
+    """Its coefficients are on the problem's columns."""
+
+    problem: ResistantProblem
+    s_coefficients: Floats
+    scale: float
+    """Zero if over half of the rows lie exactly on the fit."""
+    coefficients: Floats
+
+    def residuals(self, block: Block) -> Floats:
+        return block.remember((self, "residuals"), lambda: self.problem.residuals(self.coefficients, block))
+
+    def room(self, block: Block) -> Floats:
+        """The square root of each row's weight."""
+        if not self.scale:
+            return np.where(np.abs(self.residuals(block)) <= self.problem.zero, 1.0, 0.0)
+        return block.remember((self, "room"), lambda: room(self.residuals(block) / (EFFICIENCY * self.scale)))
+
+    def weights(self, block: Block) -> Floats:
+        """The bisquare's, times the user's."""
+        weights, prior = self.room(block) ** 2, self.problem.weighting
+        return weights * prior(block) if prior else weights
+
+
+def centred_problem(plain: RegressionFit, pilot: Block) -> ResistantProblem:
+    """The problem that `plain` solves by least squares."""
+    model, kept = plain.model, np.flatnonzero(plain.basis.kept)
+    targets, shift, level = model.target(pilot), np.zeros(len(kept)), 0.0
+    if model.layout.intercept:
+        shift[1:], level = middle(model.layout.matrix(pilot)[:, kept[1:]]), float(middle(targets))
+    raw, centred = (_usual_size(plain.weighted(values, pilot)) for values in (targets, targets - level))
+    zero = EPSILON * (64 * raw + 4096 * centred) or 1e-150
+    return ResistantProblem(model, plain.weighting, kept, shift, level, plain.n, zero)
+
+
+def middle(values: Floats) -> Floats:
+    """The upper median of each column, which is quicker to find than the median."""
+    return np.asarray(np.partition(values, len(values) // 2, axis=0)[len(values) // 2])
+
+
+def _usual_size(values: Floats) -> float:
+    return float(middle(np.abs(values[values != 0]))) if values.any() else 0.0

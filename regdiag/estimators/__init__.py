@@ -1,0 +1,51 @@
+"""The estimators, one folder each. A folder's `__init__` is its declaration, and loads nothing slow."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from regdiag.estimation.estimator import Estimator
+from regdiag.estimators import ar1, binary, fgls, instruments, least_squares, nonlinear, poisson, resistant, restricted
+
+REGISTRY: tuple[type[Estimator], ...] = (
+    ar1.PraisWinsten,
+    resistant.Resistant,
+    instruments.TwoStage,
+    binary.Logit,
+    binary.Probit,
+    poisson.Poisson,
+    fgls.Fgls,
+    nonlinear.Nonlinear,
+    restricted.MinimumDistance,
+    restricted.Restricted,
+    least_squares.LeastSquares,
+)
+"""The first that the options choose is used, or else the last. One that wraps takes its inner from those after it."""
+
+_GUARDED = dict.fromkeys(
+    [*(choice.name for kind in REGISTRY for choice in kind.chosen_by), "weights", "absorb", "omit"]
+)
+
+
+def choose(options: Mapping[str, Any], among: Sequence[type[Estimator]] = REGISTRY) -> Estimator:
+    """The estimator that the given options ask for. It refuses those that it cannot go with."""
+    kind = next((kind for kind in among if kind.choice_in(options)), among[-1])
+    kind(options).refuse_others(_GUARDED)
+    estimator = kind(options, choose(options, among[among.index(kind) + 1 :]) if kind.wraps else None)
+    estimator.check()
+    return estimator
+
+
+def named(names: Sequence[str]) -> Estimator:
+    """The inverse of `Estimator.names`, without the options."""
+    return {kind.name: kind for kind in REGISTRY}[names[0]]({}, named(names[1:]) if names[1:] else None)
+
+
+def choices(option: str) -> tuple[str, ...]:
+    """The values of an option that choose an estimator."""
+    chosen_by = (choice for kind in REGISTRY for choice in kind.chosen_by)
+    return tuple(dict.fromkeys(str(choice.value) for choice in chosen_by if choice.name == option and choice.value))
+
+
+def title_of(method: str) -> str:
+    """As a heading writes it."""
+    return next((kind.title for kind in REGISTRY if kind.name == method), "") or method.upper()

@@ -1,0 +1,26 @@
+"""The MM-estimate: a linear fit that up to half of the rows cannot move."""
+
+from regdiag.errors import UserError
+from regdiag.estimation.estimator import Estimator
+from regdiag.mentions import Option, option
+from regdiag.traits import Trait
+
+
+class Resistant(Estimator):
+    name = "mm"
+    estimation = "regdiag.estimators.resistant.fitting:ResistantEstimation"
+    chosen_by = (Option("resistant", True),)
+    traits = frozenset({Trait.REJECTS_ROWS, Trait.FREE_VARIANCE})
+    combines_with = frozenset({"weights"})
+
+    def check(self) -> None:
+        cov, drop = self.options.get("cov"), f"Drop {option('cov')}"
+        if cov == "classical":
+            raise UserError(f"{self.mention} has no classical errors: its own allow for unequal variance. {drop}.")
+        if cov in ("hc2", "hc3", "cr2", "cr3"):
+            own = f"{drop}: the resistant fit's own errors allow for unequal variance."
+            instead = f"Use {option('cov', 'cr1')}." if cov in ("cr2", "cr3") else own
+            raise UserError(
+                f"{option('cov', cov)} corrects for the leverages of least squares, so it does not apply to "
+                f"{self.mention}. {instead}"
+            )

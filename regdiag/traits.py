@@ -1,0 +1,39 @@
+"""What the rest of the program may ask of an estimator, in place of asking which one it is."""
+
+from enum import Enum, auto
+
+
+class Trait(Enum):
+    MEAN = auto()
+    """It estimates the response's mean."""
+    LEAST_SQUARES = auto()
+    """It minimises squared residuals, which the textbook tests can then read."""
+    ORDINARY = auto()
+    """It is nothing but least squares on the rows as they are, under any weights and absorbed effects."""
+    LIKELIHOOD = auto()
+    """It maximises a likelihood other than that of least squares."""
+    LINK = auto()
+    """The mean is a function of a linear predictor, and no error is added to it."""
+    BINARY = auto()
+    """The response is yes or no, and may be two labels."""
+    COUNTS = auto()
+    FREE_VARIANCE = auto()
+    """The mean does not settle the variance, so classical errors can be wrong where the mean is right."""
+    LEVERAGES = auto()
+    """The corrections of hc2, hc3, cr2 and cr3 apply."""
+    EXACT_DELETION = auto()
+    """The formulas for leaving rows out are exact, and not the first step of a refit."""
+    INSTRUMENTS = auto()
+    NONLINEAR = auto()
+    """In its parameters, other than by a link."""
+    RESTRICTED = auto()
+    MODELS_VARIANCE = auto()
+    MODELS_AUTOCORRELATION = auto()
+    """Each row then carries the row before it."""
+    REJECTS_ROWS = auto()
+    """It gives bad rows no weight. The tests are those of least squares on the others."""
+
+
+LEAST_SQUARES_TRAITS = frozenset(
+    {Trait.MEAN, Trait.LEAST_SQUARES, Trait.ORDINARY, Trait.FREE_VARIANCE, Trait.LEVERAGES, Trait.EXACT_DELETION}
+)
