@@ -1,7 +1,8 @@
-"""The files that follow from the options' declarations: the man pages, and the keywords that type checkers read."""
+"""The files that follow from declarations: the man pages, the keywords that type checkers read, and the JSON Schema."""
 
 from docs.examples import ROOT
 from docs.manpages import man_pages
+from docs.schema import schema
 from regdiag.options.commands import COMMANDS, taken_by
 
 HEAD = '''"""Each function's keywords, for editors and type checkers. `python -m docs.generated` writes this file."""
@@ -34,7 +35,7 @@ def typed_dict(title: str, base: str, hints: dict[str, str]) -> str:
 def generated():
     """The text of each path."""
     pages = {ROOT / "man" / name: text for name, text in man_pages().items()}
-    return pages | {ROOT / "regdiag" / "api" / "keywords.py": keywords()}
+    return pages | {ROOT / "regdiag/api/keywords.py": keywords(), ROOT / "regdiag/report.schema.json": schema()}
 
 
 def write_generated():

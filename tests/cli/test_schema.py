@@ -47,16 +47,8 @@ COMMANDS = [
 def closed(schema):
     """A copy that allows no field which the schema does not name."""
     schema = copy.deepcopy(schema)
-
-    def close(part):
-        for inner in part.values() if isinstance(part, dict) else part if isinstance(part, list) else ():
-            close(inner)
-        if isinstance(part, dict) and "type" in part and "required" in part:
-            part["unevaluatedProperties"] = False
-
-    close(schema)
-    for command in schema["properties"]["command"]["enum"]:
-        del schema["$defs"][command]["unevaluatedProperties"]  # these share their object with the common fields
+    for name, definition in schema["$defs"].items():
+        definition["additionalProperties"] = name == "Report"  # which has only the common fields
     return schema
 
 
@@ -67,6 +59,6 @@ def test_the_schema_describes_every_field(regdiag, command):
 
 def test_the_schema_refuses_a_report_that_lacks_a_field(regdiag):
     report = regdiag.json("fit", "cement.csv", "heat ~ ferrite")
-    del report["summary"]["sigma"]
-    with pytest.raises(jsonschema.ValidationError, match="sigma"):
+    del report["summary"]["aic"]
+    with pytest.raises(jsonschema.ValidationError, match="aic"):
         jsonschema.validate(report, SCHEMA)

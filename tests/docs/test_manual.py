@@ -47,8 +47,8 @@ def test_commands_shown_without_output_run(regdiag, name):
 
 
 def test_generated_files_are_fresh():
-    paths = [*(ROOT / "man").iterdir(), ROOT / "regdiag" / "api" / "keywords.py"]
-    assert {path: path.read_text("utf-8") for path in paths} == generated(), STALE
+    texts = generated()
+    assert {path: path.read_text("utf-8") for path in {*texts, *(ROOT / "man").iterdir()}} == texts, STALE
 
 
 @pytest.mark.skipif(not shutil.which("mandoc"), reason="mandoc is not installed")

@@ -47,5 +47,10 @@ def test_rows_are_streamed_as_objects(make_report, make_rows):
     assert text.isascii()
 
 
+def test_a_name_that_is_not_utf_8_survives(make_report):
+    fields = {"source": "caf\udce9.csv", "files": ["caf\udce9.csv", 1.5]}
+    assert json.loads(written(make_report(document=fields))).items() >= fields.items()
+
+
 def test_no_rows_are_an_empty_list(make_report, make_rows):
     assert json.loads(written(make_report(export=make_rows({"x": []}))))["predictions"] == []
