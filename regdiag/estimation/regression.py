@@ -32,6 +32,20 @@ class Mean(Protocol):
     def residuals(self, target: Floats, block: Block) -> Floats: ...
 
 
+class Link(Protocol):
+    """The response's distribution, as functions of the linear predictor η."""
+
+    def mean(self, eta: Floats) -> Floats: ...
+
+    def slope(self, eta: Floats) -> Floats:
+        """Of the mean."""
+
+    def curvature(self, eta: Floats) -> Floats:
+        """The mean's second derivative."""
+
+    def variance(self, eta: Floats) -> Floats: ...
+
+
 @dataclass(frozen=True, eq=False)
 class RegressionFit:
     model: Model
@@ -182,9 +196,19 @@ class RegressionFit:
         """Weighted."""
         return block.remember((self, "residuals"), lambda: self.weighted(self.raw_residuals(block), block))
 
+    @property
+    def link(self) -> Link | None:
+        """None where the mean is the linear predictor itself."""
+        return None
+
+    def linear_predictor(self, block: Block) -> Floats:
+        """With the offset."""
+        return block.remember((self, "eta"), lambda: self.mean.values(block) + self.model.offset(block))
+
     def fitted(self, block: Block) -> Floats:
-        """Unweighted, and with the offset."""
-        return block.remember((self, "fitted"), lambda: self.mean.values(block) + self.model.offset(block))
+        """Unweighted, and on the scale of the response."""
+        eta, link = self.linear_predictor(block), self.link
+        return block.remember((self, "fitted"), lambda: link.mean(eta)) if link else eta
 
     def fitted_less(self, centre: float, block: Block) -> Floats:
         """With all the digits that a large centre would take from `fitted`."""

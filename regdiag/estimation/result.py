@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from operator import methodcaller
 from pkgutil import resolve_name
@@ -18,6 +18,7 @@ from regdiag.estimation.basis import Weighting
 from regdiag.estimation.covariance import CovarianceChoice, is_one_pass
 from regdiag.estimation.estimates import Estimates, infer
 from regdiag.estimation.estimator import Estimator
+from regdiag.estimation.forecaster import Forecaster
 from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.tables import overall_sentences
 from regdiag.figures import Figure
@@ -166,6 +167,11 @@ class Estimation(ABC):
         """What a saved fit needs beyond the coefficients and their covariance. Arrays may stand for lists."""
         return {}
 
+    @classmethod
+    def forecaster(cls, plain: Forecaster, state: Mapping[str, Any], design: Design) -> Forecaster:
+        """`plain` is that of least squares. A state that has been saved has lists for arrays, and None for NaN."""
+        return plain
+
 
 @dataclass(frozen=True, eq=False)
 class Wrapping(Estimation):
@@ -194,6 +200,11 @@ def estimation_class(estimator: Estimator) -> type[Estimation]:
 
 def estimate(sample: Sample, estimator: Estimator) -> Plan[Estimation]:
     return estimation_class(estimator).of(estimator, Problem.of(sample))
+
+
+def forecaster_of(estimator: Estimator, plain: Forecaster, state: Mapping[str, Any], design: Design) -> Forecaster:
+    inner = forecaster_of(estimator.inner, plain, state, design) if estimator.inner else plain
+    return estimation_class(estimator).forecaster(inner, state, design)
 
 
 def column_weights(design: Design) -> Weighting:

@@ -87,12 +87,9 @@ class GlmFit(RegressionFit):
         criteria = {"aic": twice + 2 * self.k, "bic": twice + self.k * math.log(self.n)}
         return {"log_likelihood": self.log_likelihood, "deviance": self.deviance, **self.figures, **criteria}
 
-    def linear_predictor(self, block: Block) -> Floats:
-        """With the offset."""
-        return block.remember((self, "eta"), lambda: self.mean.values(block) + self.model.offset(block))
-
-    def fitted(self, block: Block) -> Floats:
-        return block.remember((self, "fitted"), lambda: self.likelihood.family.mean(self.linear_predictor(block)))
+    @property
+    def link(self) -> Family:
+        return self.likelihood.family
 
     def fitted_less(self, centre: float, block: Block) -> Floats:
         return self.fitted(block) - centre

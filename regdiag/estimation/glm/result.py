@@ -1,14 +1,16 @@
 """What the generalised linear models share. Such an estimator need only name its family."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import ClassVar
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
 
+from regdiag.design.design import Design
 from regdiag.design.sample import Sample
 from regdiag.engine.plans import Plan, known
 from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.estimator import Estimator
+from regdiag.estimation.forecaster import Forecaster
 from regdiag.estimation.glm.calibration import family_figures
 from regdiag.estimation.glm.families import Family
 from regdiag.estimation.glm.fitting import GlmFit, fit_glm
@@ -64,6 +66,10 @@ class GlmEstimation(Estimation):
 
     def residual_figures(self, sample: Sample) -> list[Figure]:
         return family_figures(sample, self.fit)
+
+    @classmethod
+    def forecaster(cls, plain: Forecaster, state: Mapping[str, Any], design: Design) -> Forecaster:
+        return replace(plain, weighting=None, link=cls.family)
 
 
 def family_of(estimator: Estimator) -> Family:

@@ -1,16 +1,19 @@
 """Finds ρ, and has the inner estimator fit the transformed rows."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from regdiag.design.design import Design
 from regdiag.design.sample import Sample, rows_at
 from regdiag.engine.plans import Plan, together
 from regdiag.errors import Undefined
 from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.estimator import Estimator
+from regdiag.estimation.forecaster import ErrorMemory, Forecaster
 from regdiag.estimation.linear import fit_linear
 from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.result import Description, Estimation, Problem, Records, Wrapping, estimation_class
@@ -68,6 +71,15 @@ class Ar1Estimation(Wrapping):
         return [Notice("lagged-response", f"{message} Add a further lag of each term in place of {option('ar1')}.")]
 
     def state(self, sample: Sample) -> dict[str, Any]:
-        coordinates = self.fit.basis.coordinates(sample.run(rows_at(np.array([sample.n - 1]))))[0]
-        residual = math.nan if sample.design.spec.unit else self.pairs.last_residual(self.fit)
+        """A panel has no use for its last row, which is one unit's own."""
+        residual, coordinates = math.nan, np.zeros(self.fit.basis.rank)
+        if not sample.design.spec.unit:
+            residual = self.pairs.last_residual(self.fit)
+            coordinates = self.fit.basis.coordinates(sample.run(rows_at(np.array([sample.n - 1]))))[0]
         return {"ar1": {"rho": self.rho, "last_residual": residual, "last_coordinates": coordinates}}
+
+    @classmethod
+    def forecaster(cls, plain: Forecaster, state: Mapping[str, Any], design: Design) -> Forecaster:
+        saved = state["ar1"]
+        residual = math.nan if saved["last_residual"] is None else saved["last_residual"]
+        return replace(plain, memory=ErrorMemory(saved["rho"], residual, np.array(saved["last_coordinates"])))

@@ -1,22 +1,24 @@
 """Alternates between the inner estimator and the model of its variance."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from regdiag.design.design import Model
+from regdiag.design.design import Design, Model
 from regdiag.design.sample import Sample
 from regdiag.engine.plans import Plan, together
 from regdiag.errors import UserError
 from regdiag.estimation.basis import Weighting
 from regdiag.estimation.estimates import Estimates, infer
 from regdiag.estimation.estimator import Estimator
+from regdiag.estimation.forecaster import Forecaster
 from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.result import Description, Estimation, Problem, Records, Wrapping, estimation_class
 from regdiag.estimation.tables import coefficient_records, coefficient_table
 from regdiag.estimators.fgls.gain import gain_from_weights, gain_table
-from regdiag.estimators.fgls.variance import VarianceFit, model_variance, rows_floored
+from regdiag.estimators.fgls.variance import VarianceFit, VarianceModel, model_variance, rows_floored
 from regdiag.mentions import option
 from regdiag.numerics.arrays import lengths
 from regdiag.phrasing import agree, count
@@ -76,6 +78,11 @@ class FglsEstimation(Wrapping):
 
     def state(self, sample: Sample) -> dict[str, Any]:
         return {**self.inner.state(sample), "variance_model": self.variance.model.to_json()}
+
+    @classmethod
+    def forecaster(cls, plain: Forecaster, state: Mapping[str, Any], design: Design) -> Forecaster:
+        weighting = VarianceModel.from_json(state["variance_model"], design)
+        return replace(plain, weighting=weighting, variance_layout=design.variance_layout)
 
 
 def _has_settled(earlier: RegressionFit, fit: RegressionFit) -> bool:

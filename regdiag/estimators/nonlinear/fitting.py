@@ -1,17 +1,20 @@
 """Runs the search that suits each kind of nonlinear model, and makes a RegressionFit of the optimum."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from regdiag.design.blocks import Block
+from regdiag.design.design import Design
 from regdiag.design.sample import Sample
 from regdiag.engine.plans import Plan, attempt, ignoring_float_errors, known, together, total
 from regdiag.errors import Undefined, UserError
 from regdiag.estimation.basis import weighted
 from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.estimator import Estimator
+from regdiag.estimation.forecaster import Forecaster
 from regdiag.estimation.least_squares import solve
 from regdiag.estimation.linear import fit_linear
 from regdiag.estimation.plots import coefficient_chart
@@ -20,7 +23,7 @@ from regdiag.estimation.result import Description, Estimation, Problem, Records,
 from regdiag.estimators.nonlinear import LINKS, Nonlinear
 from regdiag.estimators.nonlinear.bends import search_bend
 from regdiag.estimators.nonlinear.convergence import Attempt, Optimum, not_converged, polish, undetermined
-from regdiag.estimators.nonlinear.curves import Bend, Curve, Link, Threshold
+from regdiag.estimators.nonlinear.curves import Bend, Curve, Link, Threshold, curve_from_json
 from regdiag.estimators.nonlinear.describing import curve_plots, describe_linearity, describe_mean
 from regdiag.estimators.nonlinear.free_form import search_free_form
 from regdiag.estimators.nonlinear.kink import search_kink
@@ -59,6 +62,11 @@ class NonlinearEstimation(Estimation):
     def state(self, sample: Sample) -> dict[str, Any]:
         assert isinstance(self.fit.mean, Curve)
         return {"curve": self.fit.mean.to_json()}
+
+    @classmethod
+    def forecaster(cls, plain: Forecaster, state: Mapping[str, Any], design: Design) -> Forecaster:
+        curve = curve_from_json(state["curve"], design)
+        return replace(plain, mean=curve, basis=replace(plain.basis, columns=plain.basis.columns.of(curve.jacobian)))
 
 
 def _search(estimator: Nonlinear, given: Problem) -> Plan[tuple[RegressionFit, dict[str, Any]]]:
