@@ -9,8 +9,8 @@ from regdiag.api.fit_results import FitResults, as_saved, loaded_fit
 from regdiag.api.keywords import FitKeywords, OutliersKeywords, PredictKeywords, SelectKeywords, TestKeywords
 from regdiag.api.results import OutliersResults, PredictResults, SelectResults, TestResults
 from regdiag.api.running import Analysis, AnyData, AnyPath, as_the_command
+from regdiag.declaring.values import File, KeywordError
 from regdiag.options.commands import taken_by
-from regdiag.options.values import File, KeywordError
 from regdiag.prediction.saving import read_saved, restore
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -47,11 +47,11 @@ class FitKeywords(SharedKeywords, total=False):
     estimate: str | Iterable[str] | None
     keep_history: bool
     alpha: float | None
-    instrument: str | None
+    skedastic: str | None
     ar1: bool
     resistant: bool
+    instrument: str | None
     fgls: str | None
-    skedastic: str | None
     floor: float | None
     iterate: bool
     restrict: str | None
@@ -59,8 +59,8 @@ class FitKeywords(SharedKeywords, total=False):
     by: str | None
     window: int | None
     step: int | None
-    model: str | None
     on: str | None
+    model: str | None
     start: str | Mapping[str, str | float | datetime.date | None] | None
 
 
@@ -75,11 +75,11 @@ class TestKeywords(SharedKeywords, total=False):
     fail_on: str | Iterable[str] | None
     cure: bool
     alpha: float | None
-    instrument: str | None
+    skedastic: str | None
     ar1: bool
     resistant: bool
+    instrument: str | None
     fgls: str | None
-    skedastic: str | None
     floor: float | None
     iterate: bool
     restrict: str | None
@@ -87,8 +87,8 @@ class TestKeywords(SharedKeywords, total=False):
     by: str | None
     interval: str | None
     holdout: float | None
-    model: str | None
     on: str | None
+    model: str | None
     start: str | Mapping[str, str | float | datetime.date | None] | None
 
 
@@ -114,17 +114,17 @@ class OutliersKeywords(SharedKeywords, total=False):
     rows: str | os.PathLike[str] | None
     fail_on: str | None
     alpha: float | None
-    instrument: str | None
+    skedastic: str | None
     ar1: bool
     resistant: bool
+    instrument: str | None
     fgls: str | None
-    skedastic: str | None
     floor: float | None
     iterate: bool
     restrict: str | None
     restrict_method: str | None
-    model: str | None
     on: str | None
+    model: str | None
     start: str | Mapping[str, str | float | datetime.date | None] | None
 
 
@@ -132,15 +132,15 @@ class PredictKeywords(SharedKeywords, total=False):
     interval: str | None
     at: str | Mapping[str, str | float | datetime.date | None] | Iterable[str | Mapping[str, str | float | datetime.date | None]] | None
     ahead: int | None
-    instrument: str | None
+    skedastic: str | None
     ar1: bool
     resistant: bool
+    instrument: str | None
     fgls: str | None
-    skedastic: str | None
     floor: float | None
     iterate: bool
     restrict: str | None
     restrict_method: str | None
-    model: str | None
     on: str | None
+    model: str | None
     start: str | Mapping[str, str | float | datetime.date | None] | None

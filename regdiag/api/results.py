@@ -11,8 +11,8 @@ import pandas as pd
 
 from regdiag.api.frames import across_models, by_row_number, fields_of_models, on_index_of, with_frames
 from regdiag.api.running import Analysis, AnyPath
+from regdiag.declaring.values import File
 from regdiag.errors import UserError, did_you_mean
-from regdiag.options.values import File
 from regdiag.render.command_lines import Flags
 from regdiag.render.delivery import DATA_FORMATS, report_writer
 from regdiag.render.destination import PICTURE_FORMATS, STANDARD_OUTPUT, destination_of, extension

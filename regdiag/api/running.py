@@ -16,13 +16,13 @@ import pyarrow as pa
 from regdiag.commands import dispatch as commands
 from regdiag.commands.shared.record import for_the_record
 from regdiag.commands.shared.workspace import Data, InMemory, Workspace, name_of
+from regdiag.declaring.fields import declarations
+from regdiag.declaring.values import File, KeywordError, Text
 from regdiag.engine.limits import working_limits
 from regdiag.engine.starting import start_runner
 from regdiag.errors import Undefined, UserError, did_you_mean
 from regdiag.mentions import CommandCall, Keywords, mention, spell
 from regdiag.options.commands import COMMANDS, options_of, refuse_if_known, run_options_of, taken_by
-from regdiag.options.declaring import declarations
-from regdiag.options.values import File, KeywordError, Text
 from regdiag.phrasing import sentence
 from regdiag.render.command_lines import Flags
 from regdiag.render.delivery import deliver

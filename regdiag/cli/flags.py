@@ -9,10 +9,10 @@ from click.shell_completion import CompletionItem
 from regdiag.cli.completion import complete_column, complete_list, complete_terms
 from regdiag.cli.help import Command
 from regdiag.cli.running import run_command
+from regdiag.declaring.fields import INFERENCE, OUTPUT, OWN, READING, RUNNING, Declaration
+from regdiag.declaring.values import Choice, Column, File, Switch, Terms, Text
 from regdiag.options.commands import COMMANDS, refuse_if_known, taken_by
-from regdiag.options.declaring import INFERENCE, OUTPUT, OWN, READING, RUNNING, Declaration
 from regdiag.options.shared import ManyOptions, NewRowsOptions
-from regdiag.options.values import Choice, Column, File, Switch, Terms, Text
 from regdiag.render.command_lines import flag
 
 _LAST_VALUE_WINS = (INFERENCE, READING, RUNNING, OUTPUT)

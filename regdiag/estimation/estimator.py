@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from regdiag.declaring.fields import Declaration
 from regdiag.errors import UserError
 from regdiag.mentions import Option, mention, option
 from regdiag.traits import Trait
@@ -24,6 +25,8 @@ class Estimator:
     """Where its subclass of Estimation is, as 'module:class'. That is loaded only to fit or to predict."""
     chosen_by: ClassVar[tuple[Option, ...]] = ()
     """Any one of these. An option without a value stands for all its values."""
+    declares: ClassVar[Mapping[str, Declaration]] = {}
+    """Its own options, by keyword. They are refused unless it is chosen."""
     combines_with: ClassVar[frozenset[str]] = frozenset()
     """Of weights, absorb, omit, select, and the options that choose other estimators. The rest are refused."""
     refusals: ClassVar[Mapping[str, str]] = {}
@@ -59,6 +62,10 @@ class Estimator:
 
     def has(self, trait: Trait) -> bool:
         return trait in self.traits
+
+    def reads(self, name: str) -> bool:
+        """Whether it uses this option, of those that the tests and the plots use too."""
+        return bool(self.inner and self.inner.reads(name))
 
     def check(self) -> None:
         """Refuse what `combines_with` cannot express: a value of an option, or one that is missing."""

@@ -3,8 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from regdiag.errors import UserError
 from regdiag.estimation.estimator import Estimator
 from regdiag.estimators import ar1, binary, fgls, instruments, least_squares, nonlinear, poisson, resistant, restricted
+from regdiag.mentions import mention, option
 
 REGISTRY: tuple[type[Estimator], ...] = (
     ar1.PraisWinsten,
@@ -26,11 +28,18 @@ _GUARDED = dict.fromkeys(
 )
 
 
-def choose(options: Mapping[str, Any], among: Sequence[type[Estimator]] = REGISTRY) -> Estimator:
-    """The estimator that the given options ask for. It refuses those that it cannot go with."""
+def choose(options: Mapping[str, Any]) -> Estimator:
+    """The estimator that the given options ask for. It refuses those that it cannot go with, or would ignore."""
+    for kind in REGISTRY:
+        if not kind.choice_in(options) and (idle := [name for name in kind.declares if name in options]):
+            raise UserError(f"{option(idle[0])} would do nothing without {mention(kind.chosen_by[0])}.")
+    return _first_chosen(options, REGISTRY)
+
+
+def _first_chosen(options: Mapping[str, Any], among: Sequence[type[Estimator]]) -> Estimator:
     kind = next((kind for kind in among if kind.choice_in(options)), among[-1])
     kind(options).refuse_others(_GUARDED)
-    estimator = kind(options, choose(options, among[among.index(kind) + 1 :]) if kind.wraps else None)
+    estimator = kind(options, _first_chosen(options, among[among.index(kind) + 1 :]) if kind.wraps else None)
     estimator.check()
     return estimator
 
@@ -40,10 +49,10 @@ def named(names: Sequence[str]) -> Estimator:
     return {kind.name: kind for kind in REGISTRY}[names[0]]({}, named(names[1:]) if names[1:] else None)
 
 
-def choices(option: str) -> tuple[str, ...]:
+def choices(name: str) -> tuple[str, ...]:
     """The values of an option that choose an estimator."""
     chosen_by = (choice for kind in REGISTRY for choice in kind.chosen_by)
-    return tuple(dict.fromkeys(str(choice.value) for choice in chosen_by if choice.name == option and choice.value))
+    return tuple(dict.fromkeys(str(choice.value) for choice in chosen_by if choice.name == name and choice.value))
 
 
 def title_of(method: str) -> str:

@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
+from regdiag.declaring.fields import GROUPS, Declaration, declarations
+from regdiag.declaring.values import KeywordError
 from regdiag.errors import UserError
 from regdiag.mentions import option
-from regdiag.options.declaring import GROUPS, Declaration, declarations
 from regdiag.options.fit import FitOptions
 from regdiag.options.model import ModelOptions
 from regdiag.options.outliers import OutliersOptions
@@ -14,7 +15,6 @@ from regdiag.options.predict import PredictOptions
 from regdiag.options.select import SelectOptions
 from regdiag.options.shared import ManyOptions, RunOptions
 from regdiag.options.test import TestOptions
-from regdiag.options.values import KeywordError
 from regdiag.phrasing import listing
 
 COMMANDS: dict[str, type[ModelOptions]] = {

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
+from regdiag.declaring.fields import MANY, declare
+from regdiag.declaring.values import Integer, Switch, Terms, Text
 from regdiag.errors import UserError
 from regdiag.mentions import option
-from regdiag.options.declaring import MANY, declare
 from regdiag.options.shared import ManyOptions
-from regdiag.options.values import Integer, Switch, Terms, Text
 
 
 @dataclass(frozen=True, kw_only=True)

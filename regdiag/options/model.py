@@ -3,14 +3,9 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar, TypeVar
 
-from regdiag.errors import UserError
-from regdiag.estimation.estimator import Estimator
-from regdiag.estimators import choices, choose
-from regdiag.estimators.nonlinear import KINDS, KINDS_ON_A_COLUMN
-from regdiag.mentions import Setting, given, option
-from regdiag.options.declaring import (
+from regdiag.declaring.fields import (
     ESTIMATOR,
     INFERENCE,
     NONLINEAR,
@@ -21,7 +16,13 @@ from regdiag.options.declaring import (
     declarations,
     declare,
 )
-from regdiag.options.values import SHARE, Assignments, Choice, Column, Integer, Label, Real, Switch, Terms, Text
+from regdiag.declaring.values import SHARE, Choice, Column, Integer, Label, Terms, Text
+from regdiag.errors import UserError
+from regdiag.estimation.estimator import Estimator
+from regdiag.estimators import REGISTRY, choices, choose
+from regdiag.mentions import Setting, given, option
+
+Class = TypeVar("Class", bound=type)
 
 _CLUSTERED = ("cr1", "cr2", "cr3")
 
@@ -31,7 +32,17 @@ def comma_list(texts: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(item.strip() for text in texts for item in text.split(",") if item.strip()))
 
 
+def _with_those_of_the_estimators(options: Class) -> Class:
+    """Each becomes a field. Only its estimator should read it, so the type checker is not told."""
+    for kind in REGISTRY:
+        for name, declaration in kind.declares.items():
+            options.__annotations__[name] = Any
+            setattr(options, name, declare(**declaration._asdict()))
+    return options
+
+
 @dataclass(frozen=True, kw_only=True)
+@_with_those_of_the_estimators
 class ModelOptions:
     """Those that every command has."""
 
@@ -46,46 +57,20 @@ class ModelOptions:
     unit: str | None = declare(Column(), "The firm, person or country of a panel. Errors are clustered by it.", ROWS)
 
     absorb: str | None = declare(Terms(), "Fixed effects, as in 'firm + year', with any number of levels.", ESTIMATOR)
-    instrument: str | None = declare(
-        Terms("FORMULA"), "Two-stage least squares: endogenous terms ~ outside instruments.", ESTIMATOR
-    )
     family: str | None = declare(
         Choice(choices("family"), "NAME"), "logit or probit for yes or no; poisson for counts.", ESTIMATOR
     )
-    ar1: bool = declare(Switch(), "Model errors that follow an AR(1), by Prais-Winsten.", ESTIMATOR)
-    resistant: bool = declare(Switch(), "An MM-estimate, which bad rows cannot move.", ESTIMATOR)
     weights: str | None = declare(
         Column(), "Weighted least squares. A weight is a precision: variance is 1/weight.", ESTIMATOR
-    )
-    fgls: str | None = declare(
-        Choice(("log", "linear")), "Model the error variance, and weight by its inverse.", ESTIMATOR
     )
     skedastic: str | None = declare(
         Terms(),
         "What the variance may depend on, for --fgls and the variance tests. Default: the regressors.",
         ESTIMATOR,
     )
-    floor: float | None = declare(
-        Real("SHARE", above=0, most=1),
-        "The least variance under --fgls linear, as a share of the mean. Default: 0.1.",
-        ESTIMATOR,
-    )
-    iterate: bool = declare(Switch(), "Repeat --fgls until the coefficients settle.", ESTIMATOR)
-    restrict: str | None = declare(
-        Terms("EQUATIONS", joint=","), "Impose linear restrictions, as in 'a + b = 1, c = 0'.", ESTIMATOR
-    )
-    restrict_method: str | None = declare(
-        Choice(("rls", "emd")), "Restricted least squares (the default) or efficient minimum distance.", ESTIMATOR
-    )
 
-    model: str | None = declare(Choice(KINDS, "NAME"), "A nonlinear mean: {choices}.", NONLINEAR)
     on: str | None = declare(
         Column(), "The column that --model works on, goldfeld-quandt sorts by, or predict plots along.", NONLINEAR
-    )
-    start: str | None = declare(
-        Assignments("B1=X,...", joint=","),
-        "Read the right side as an expression in these parameters, and start the search at these values.",
-        NONLINEAR,
     )
 
     cov: str | None = declare(
@@ -142,16 +127,10 @@ class ModelOptions:
         self.estimator.require_command(self.COMMAND)
         needs = {
             "hac_lags": (self.cov == "hac", option("cov", "hac")),
-            "floor": (self.fgls == "linear", option("fgls", "linear")),
-            "iterate": (self.has("fgls"), option("fgls")),
-            "restrict_method": (self.has("restrict"), option("restrict")),
-            "skedastic": (self.has("fgls"), option("fgls")),
-            "on": (self.is_curve_in_a_column, f"one of {option('model', placeholder=', '.join(KINDS_ON_A_COLUMN))}"),
+            "skedastic": (self.estimator.reads("skedastic"), option("fgls")),
+            "on": (self.estimator.reads("on"), f"a {option('model')} that works on a column"),
         }
         self.require({name: need for name, need in needs.items() if name not in self._HAS_ITS_OWN_USE_FOR})
-        if self.is_curve_in_a_column and not self.on:
-            column = option("on", placeholder="COLUMN")
-            raise UserError(f"{option('model', self.model)} needs {column}, the column that it works on.")
 
     def _check_covariance(self) -> None:
         cluster, cov = option("cluster"), option("cov", self.cov)
@@ -180,18 +159,9 @@ class ModelOptions:
         return self.cov if self.cov in ("hac", "ewc") else None
 
     @property
-    def is_curve_in_a_column(self) -> bool:
-        """Whether the mean is a curve in the column `on`."""
-        return self.model in KINDS_ON_A_COLUMN
-
-    @property
     def shared(self) -> dict[str, Setting]:
         """What another command must repeat to mean the same rows, model and inference."""
-        left_out = {
-            "chunk_rows",
-            *(() if self.is_curve_in_a_column else ["on"]),
-            *(() if self.fgls else ["skedastic"]),
-        }
+        left_out = {"chunk_rows", *(name for name in ("on", "skedastic") if not self.estimator.reads(name))}
         return given({name: getattr(self, name) for name in declarations(ModelOptions) if name not in left_out})
 
     def has(self, name: str) -> bool:

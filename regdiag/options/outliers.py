@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from regdiag.options.declaring import declare
+from regdiag.declaring.fields import declare
+from regdiag.declaring.values import Choice, File, Integer, Label, Real, Terms
 from regdiag.options.model import ModelOptions
-from regdiag.options.values import Choice, File, Integer, Label, Real, Terms
 
 
 @dataclass(frozen=True, kw_only=True)

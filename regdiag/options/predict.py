@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
+from regdiag.declaring.fields import Declaration, declare
+from regdiag.declaring.values import Assignments, File, Integer
 from regdiag.errors import UserError
 from regdiag.mentions import option
-from regdiag.options.declaring import Declaration, declare
 from regdiag.options.shared import NewRowsOptions
-from regdiag.options.values import Assignments, File, Integer
 
 
 @dataclass(frozen=True, kw_only=True)

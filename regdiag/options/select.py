@@ -3,11 +3,11 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from regdiag.declaring.fields import ESTIMATOR, NONLINEAR, declarations, declare
+from regdiag.declaring.values import SHARE, Choice, Column, Integer, Real, Terms
 from regdiag.errors import UserError
 from regdiag.mentions import option
-from regdiag.options.declaring import ESTIMATOR, NONLINEAR, declarations, declare
 from regdiag.options.model import ModelOptions
-from regdiag.options.values import SHARE, Choice, Column, Integer, Real, Terms
 from regdiag.phrasing import listing
 from regdiag.selection.settings import CRITERIA, DEFAULT_ALPHA, DEFAULT_FOLDS, DEFAULT_TOP, METHODS, PENALTIES
 

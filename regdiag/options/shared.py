@@ -4,11 +4,11 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
+from regdiag.declaring.fields import MANY, OUTPUT, READING, RUNNING, declarations, declare
+from regdiag.declaring.values import Choice, Column, File, Integer, Size, Switch, Text
 from regdiag.errors import UserError
 from regdiag.mentions import option
-from regdiag.options.declaring import MANY, OUTPUT, READING, RUNNING, declarations, declare
 from regdiag.options.model import ModelOptions
-from regdiag.options.values import Choice, Column, File, Integer, Size, Switch, Text
 
 INTERVALS = Choice(("normal", "empirical"))
 

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
+from regdiag.declaring.fields import BACKTEST, Declaration, declare
+from regdiag.declaring.values import File, Integer, Label, Real, Switch, Terms, Text
 from regdiag.errors import UserError
 from regdiag.mentions import option
-from regdiag.options.declaring import BACKTEST, Declaration, declare
 from regdiag.options.shared import INTERVALS, ManyOptions, NewRowsOptions
-from regdiag.options.values import File, Integer, Label, Real, Switch, Terms, Text
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -64,7 +64,7 @@ def _cures(model: ModelUnderTest, evidence: Influence, far: FarCluster | None) -
             gain = rival.gain if mix.share > 0.5 and not mix.rejects_rival else -1 / rival.gain
             cure = replace(cure, assumption="influence", evidence=evidence, stage=stage, gain=gain)
         yield cure
-    if not model.options.resistant:
+    if not model.options.has("resistant"):
         changes = {"resistant": True, "cov": model.options.serial_cov, "absorb": None}  # its own errors are robust
         dummies = [":".join(f"factor({each.text})" for each in term) for term in model.spec.absorbed_terms]
         remedy = Remedy(with_terms(model.spec.equation, dummies) if dummies else None, changes)

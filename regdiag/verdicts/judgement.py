@@ -55,7 +55,7 @@ def judge_model(
         ),
         check_normality(outcomes, model, alpha),
         check_collinearity(collinearity, model.estimates, alpha),
-        *([check_instruments(outcomes, model.corrected, alpha)] if model.options.instrument else []),
+        *([check_instruments(outcomes, model.corrected, alpha)] if model.options.has("instrument") else []),
     ]
     verdicts = sorted(
         (judge(each, steps, alpha) for each in assessments), key=lambda each: ASSUMPTIONS.index(each.name)

@@ -57,7 +57,7 @@ class ModelUnderTest:
     def alpha_per_check(self) -> float:
         """Each assumption's part of the chance of a false alarm."""
         dependence = 2 if self.subsample.is_series else int(self.subsample.clusters is not None)
-        return _SPENT * self.familywise_alpha / (2 + dependence + bool(self.options.instrument))
+        return _SPENT * self.familywise_alpha / (2 + dependence + bool(self.options.has("instrument")))
 
     @property
     def corrected(self) -> "ModelUnderTest":
@@ -67,7 +67,7 @@ class ModelUnderTest:
     @property
     def is_least_squares(self) -> bool:
         """Whether the response is a linear function of the regressors plus an error."""
-        return self.estimation.method in ("ols", "wls", "fgls", "ar1", "mm") and not self.options.restrict
+        return self.estimation.method in ("ols", "wls", "fgls", "ar1", "mm") and not self.options.has("restrict")
 
     @cached_property
     def regressors(self) -> Sequence[MainEffect]:
@@ -101,7 +101,7 @@ def model_under_test(
         estimating,
         draw_subsample(spec, plain, seed),
         find_influential_rows(
-            spec, estimation.fit, seed, 0 if options.resistant else familywise_alpha / 5 / models, limit
+            spec, estimation.fit, seed, 0 if options.has("resistant") else familywise_alpha / 5 / models, limit
         ),
     )
     unused = (yield from reader.beside(sample, rows)) if reader and not plain.is_exact else None

@@ -52,7 +52,7 @@ def differencing(model: ModelUnderTest, evidence: Evidence, assumption: str) -> 
     trends = [each.text for each in model.regressors if each.is_trend]
     seasons = _seasons(model.subsample)
     rewritten = in_differences(model.subsample.fit.model, [term.label for term in seasons], trends)
-    if rewritten is None or not (model.is_least_squares or model.options.instrument):
+    if rewritten is None or not (model.is_least_squares or model.options.has("instrument")):
         return []
     remedy, renamed = rewritten
     stage = Stage.DIFFERENCES if assumption == "stationarity" else Stage.DEPENDENCE

@@ -87,7 +87,7 @@ def _is_misstated(robust_over_classical: Floats) -> bool:
 
 def _needs_leverage_correction(model: ModelUnderTest) -> bool:
     """Whether hc0 or hc1 falls well short of hc3, as they do beside rows of high leverage."""
-    if model.estimates.covariance.kind not in ("hc0", "hc1") or model.options.resistant:
+    if model.estimates.covariance.kind not in ("hc0", "hc1") or model.options.has("resistant"):
         return False
     fit = model.subsample.ols
     scores = model.subsample.loadings * fit.residuals[:, None]

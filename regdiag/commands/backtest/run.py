@@ -70,8 +70,8 @@ def run(data: Data, options: TestOptions, workspace: Workspace, new: Data | None
     request = Request(data, options)
     options.refuse(_FOR_FITTED_ROWS, "is for the fitted rows, and a backtest checks only forecasts")
     uses = {
-        "on": options.is_curve_in_a_column,
-        "skedastic": options.fgls,
+        "on": options.estimator.reads("on"),
+        "skedastic": options.estimator.reads("skedastic"),
         "id": options.formula,
         "seed": options.formula,
     }

@@ -50,7 +50,7 @@ def run(data: Data, options: PredictOptions, workspace: Workspace, new: Data | N
         )
     if new == data == "-":
         raise UserError(f"Standard input can feed only one of DATA and {option('new')}.")
-    if not (workspace.wants_figures or options.is_curve_in_a_column):
+    if not (workspace.wants_figures or options.estimator.reads("on")):
         options.refuse(["on"], f"would do nothing without a plot{f' or {_MODEL}' if options.formula else ''}")
     return (_from_data if options.formula else _from_saved)(request, new, workspace)
 
@@ -82,7 +82,7 @@ def saved_document(data: Data, workspace: Workspace) -> tuple[Any, str]:
 
 def _load(request: Request[PredictOptions], workspace: Workspace) -> Sample:
     """`on` may only choose the plot's axis, and `id` may be a column of the new rows alone."""
-    model_text = request.model_text() if request.options.is_curve_in_a_column else request.model_text(on=None)
+    model_text = request.model_text() if request.options.estimator.reads("on") else request.model_text(on=None)
     parsed = ParsedFormula(replace(model_text, id=None))
     source = workspace.open(request.data, parsed.header_names, request.reading)
     if model_text.id and source.resolve(model_text.id) is not None:

@@ -1,5 +1,7 @@
 """Errors that follow an AR(1), by iterated Prais-Winsten."""
 
+from regdiag.declaring.fields import ESTIMATOR, Declaration
+from regdiag.declaring.values import Switch
 from regdiag.errors import UserError
 from regdiag.estimation.estimator import Estimator
 from regdiag.mentions import Option, option
@@ -10,6 +12,7 @@ class PraisWinsten(Estimator):
     name, title = "ar1", "Prais-Winsten"
     estimation = "regdiag.estimators.ar1.fitting:Ar1Estimation"
     chosen_by = (Option("ar1", True),)
+    declares = {"ar1": Declaration(Switch(), "Model errors that follow an AR(1), by Prais-Winsten.", ESTIMATOR)}
     traits = frozenset({Trait.MODELS_AUTOCORRELATION})
     combines_with = frozenset({"restrict", "restrict_method"})
     wraps = True

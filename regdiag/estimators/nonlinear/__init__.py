@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
+from regdiag.declaring.fields import NONLINEAR, Declaration
+from regdiag.declaring.values import Assignments, Choice
 from regdiag.errors import UserError
 from regdiag.estimation.estimator import Estimator
 from regdiag.mentions import Option, option
@@ -12,14 +14,21 @@ from regdiag.phrasing import quoted
 from regdiag.traits import Trait
 
 LINKS = ("exp-link", "logistic-link", "probit-link")
-KINDS_ON_A_COLUMN = ("power", "box-cox", "exp-regressor", "kink", "smooth-transition", "threshold")
-KINDS = (*LINKS, *KINDS_ON_A_COLUMN)
+_KINDS_ON_A_COLUMN = ("power", "box-cox", "exp-regressor", "kink", "smooth-transition", "threshold")
 
 
 class Nonlinear(Estimator):
     name = "nlls"
     estimation = "regdiag.estimators.nonlinear.fitting:NonlinearEstimation"
     chosen_by = (Option("model"), Option("start"))
+    declares = {
+        "model": Declaration(Choice((*LINKS, *_KINDS_ON_A_COLUMN), "NAME"), "A nonlinear mean: {choices}.", NONLINEAR),
+        "start": Declaration(
+            Assignments("B1=X,...", joint=","),
+            "Read the right side as an expression in these parameters, and start the search at these values.",
+            NONLINEAR,
+        ),
+    }
     traits = frozenset({Trait.MEAN, Trait.LEAST_SQUARES, Trait.NONLINEAR, Trait.FREE_VARIANCE, Trait.LEVERAGES})
     combines_with = frozenset({"weights", "fgls"})
     refusals = {
@@ -29,8 +38,16 @@ class Nonlinear(Estimator):
 
     @property
     def kind(self) -> str | None:
-        """One of KINDS, or None for a free-form mean."""
+        """None for a free-form mean."""
         return self.options.get("model")
+
+    def reads(self, name: str) -> bool:
+        return name == "on" and self.kind in _KINDS_ON_A_COLUMN
+
+    def check(self) -> None:
+        if self.reads("on") and "on" not in self.options:
+            column = option("on", placeholder="COLUMN")
+            raise UserError(f"{option('model', self.kind)} needs {column}, the column that it works on.")
 
     def model_text(self) -> dict[str, Any]:
         return {"parameters": tuple(self.start)}

@@ -1,5 +1,7 @@
 """The MM-estimate: a linear fit that up to half of the rows cannot move."""
 
+from regdiag.declaring.fields import ESTIMATOR, Declaration
+from regdiag.declaring.values import Switch
 from regdiag.errors import UserError
 from regdiag.estimation.estimator import Estimator
 from regdiag.mentions import Option, option
@@ -10,6 +12,7 @@ class Resistant(Estimator):
     name = "mm"
     estimation = "regdiag.estimators.resistant.fitting:ResistantEstimation"
     chosen_by = (Option("resistant", True),)
+    declares = {"resistant": Declaration(Switch(), "An MM-estimate, which bad rows cannot move.", ESTIMATOR)}
     traits = frozenset({Trait.REJECTS_ROWS, Trait.FREE_VARIANCE})
     combines_with = frozenset({"weights"})
 

@@ -1,5 +1,7 @@
 """Linear restrictions Rβ = r: restricted least squares and efficient minimum distance."""
 
+from regdiag.declaring.fields import ESTIMATOR, Declaration
+from regdiag.declaring.values import Choice, Terms
 from regdiag.estimation.estimator import Estimator
 from regdiag.mentions import Option
 from regdiag.traits import LEAST_SQUARES_TRAITS, Trait
@@ -9,6 +11,14 @@ class Restricted(Estimator):
     name = "rls"
     estimation = "regdiag.estimators.restricted.fitting:RestrictedEstimation"
     chosen_by = (Option("restrict"),)
+    declares = {
+        "restrict": Declaration(
+            Terms("EQUATIONS", joint=","), "Impose linear restrictions, as in 'a + b = 1, c = 0'.", ESTIMATOR
+        ),
+        "restrict_method": Declaration(
+            Choice(("rls", "emd")), "Restricted least squares (the default) or efficient minimum distance.", ESTIMATOR
+        ),
+    }
     traits = LEAST_SQUARES_TRAITS - {Trait.ORDINARY} | {Trait.RESTRICTED}
     combines_with = frozenset({"weights", "absorb", "fgls", "ar1", "restrict_method"})
 

@@ -5,7 +5,7 @@ from dataclasses import field, fields
 from functools import cache
 from typing import Any, NamedTuple
 
-from regdiag.options.values import Switch, Value
+from regdiag.declaring.values import Switch, Value
 
 OWN = "Options"
 MANY = "Many models"

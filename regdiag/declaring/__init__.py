@@ -1,0 +1,1 @@
+"""How an option is declared, by a command or by an estimator. It loads nothing slow."""
