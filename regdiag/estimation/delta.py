@@ -1,7 +1,8 @@
 """Functions of the coefficients, with errors by the delta method."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -11,27 +12,14 @@ from regdiag.language.derivatives import derivatives
 from regdiag.language.equations import function_of_coefficients
 from regdiag.language.evaluate import Scope, evaluate
 from regdiag.mentions import option
-from regdiag.numerics.arrays import ratio
-from regdiag.numerics.distributions import t_critical, two_sided_t_p
+from regdiag.phrasing import quoted
+from regdiag.report import Column, Section, Table
 from regdiag.sources.frame import Frame
 
 _NAMED = re.compile(r"\s*(`[^`]+`|[^=<>!()\[\]`]*[^=<>!()\[\]`\s])\s*=(?!=)(.*)", re.DOTALL)
 
 
-@dataclass(frozen=True)
-class DerivedEstimate:
-    """Its fields are those of the JSON report. What is undefined is NaN."""
-
-    name: str
-    estimate: float
-    std_error: float
-    statistic: float
-    p_value: float
-    conf_low: float
-    conf_high: float
-
-
-def delta_method(text: str, estimates: Estimates, level: float) -> DerivedEstimate:
+def delta_method(text: str, estimates: Estimates, level: float) -> dict[str, Any]:
     """Of 'name = expression', or of an expression that is its own name. Matches car::deltaMethod in R."""
     fit, source = estimates.fit, option("estimate")
     named = _NAMED.fullmatch(text)
@@ -44,12 +32,36 @@ def delta_method(text: str, estimates: Estimates, level: float) -> DerivedEstima
     with np.errstate(invalid="ignore"):  # refused below
         value, gradient = evaluate(function, scope), derivatives(function, scope) @ selection
     if not (np.isfinite(value).all() and np.isfinite(gradient).all()):
-        at = ", ".join(f"{typed} = {each:.4g}" for typed, each in values.items())
+        at = ", ".join(f"{typed} = {number:.4g}" for typed, number in values.items())
         raise UserError(f"{source}: '{expression.strip()}' or its slope is undefined or infinite at {at}.")
     size = np.abs(gradient).max() or 1.0
-    contrast = gradient / size @ fit.bread
-    error = size * np.sqrt(estimates.covariance.variances(contrast))
-    df = float(estimates.covariance.dfs(contrast)[0])
-    statistic, margin = ratio(value, error), t_critical(level, df) * error
-    numbers = value, error, statistic, two_sided_t_p(statistic, df), value - margin, value + margin
-    return DerivedEstimate(name, *(float(each[0]) for each in numbers))
+    found = estimates.inference(value / size, fit.contrasts(gradient / size), level)
+    scales = {"statistic": 1, "p_value": 1}
+    return {
+        "name": name,
+        **{key: float(numbers[0] * scales.get(key, size)) for key, numbers in found.items()},
+        "estimate": float(value[0]),
+    }
+
+
+def describe_derived(
+    texts: Sequence[str], estimates: Estimates, level: float
+) -> tuple[list[dict[str, Any]], list[Section]]:
+    """The records of the JSON report, and the sections of the screen."""
+    found = [delta_method(text, estimates, level) for text in texts]
+    names = [record["name"] for record in found]
+    if repeated := next((name for name in names if names.count(name) > 1), None):
+        raise UserError(f"{option('estimate')} names {quoted(repeated)} twice. Give each its own name.")
+    columns = [
+        Column("name", "text"),
+        Column("estimate"),
+        Column("std error"),
+        Column("t" if estimates.covariance.df < float("inf") else "z", "statistic"),
+        Column("p", "p"),
+        Column(f"{100 * level:g}% low", is_secondary=True),
+        Column("high", is_secondary=True),
+    ]
+    table = Table(
+        "Functions of the coefficients, by the delta method", columns, [list(record.values()) for record in found]
+    )
+    return found, [table]

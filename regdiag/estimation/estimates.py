@@ -53,10 +53,7 @@ class Estimates:
         return np.where(unknown | unknown[:, None], np.nan, (matrix + matrix.T) / 2)
 
     def intervals(self, level: float) -> tuple[Floats, Floats]:
-        # A coefficient that a restriction fixes has no degrees of freedom under cr2, and needs none.
-        margins = (
-            np.array([t_critical(level, df) for df in np.where(np.isnan(self.dfs), 1, self.dfs)]) * self.std_errors
-        )
+        margins = _margins(level, self.dfs, self.std_errors)
         low, high = self.fit.coefficients - margins, self.fit.coefficients + margins
         for name, limits in self.fit.intervals.items():
             low[self.fit.names.index(name)], high[self.fit.names.index(name)] = limits
@@ -65,12 +62,12 @@ class Estimates:
     def ratios(self, level: float) -> tuple[Floats, ...]:
         """The exponentials of the coefficients and of their limits."""
         with np.errstate(over="ignore"):
-            return tuple(np.exp(each) for each in (self.fit.coefficients, *self.intervals(level)))
+            return tuple(np.exp(logs) for logs in (self.fit.coefficients, *self.intervals(level)))
 
     def inference(self, values: Floats, contrasts: Floats, level: float) -> dict[str, Floats]:
         """For functions of the estimates, from their values and their gradients in the basis: the delta method."""
         errors, dfs = np.sqrt(self.covariance.variances(contrasts)), self.covariance.dfs(contrasts)
-        statistics, margins = ratio(values, errors), np.array([t_critical(level, df) for df in dfs]) * errors
+        statistics, margins = ratio(values, errors), _margins(level, dfs, errors)
         return {
             "estimate": values,
             "std_error": errors,
@@ -115,6 +112,11 @@ class Estimates:
             "bic": -2 * likelihood + fit.k * math.log(fit.n),
         }
         return fit.summary(figures)
+
+
+def _margins(level: float, dfs: Floats, errors: Floats) -> Floats:
+    """What a restriction fixes has no degrees of freedom under cr2, and needs none."""
+    return np.asarray([t_critical(level, df) for df in np.where(np.isnan(dfs), 1, dfs)] * errors)
 
 
 def infer(fit: RegressionFit, choice: CovarianceChoice) -> Plan[Estimates]:

@@ -15,7 +15,7 @@ from regdiag.estimation.absorb.absorption import Absorption
 from regdiag.estimation.absorb.nesting import crossing_columns, rank_beside_clusters
 from regdiag.estimation.basis import Basis, Values, Weighting, weighted
 from regdiag.estimation.solution import LinearPredictor, Solution
-from regdiag.numerics.arrays import EPSILON, Floats, cross, ratio, times
+from regdiag.numerics.arrays import EPSILON, Floats, cross, lengths, ratio, times
 from regdiag.numerics.rank import leverage_noise
 from regdiag.sources.frame import Field
 
@@ -136,6 +136,11 @@ class RegressionFit:
     def bread(self) -> Floats:
         """Turns a step in the basis into a change of the coefficients."""
         return np.where([[name in self.fixed] for name in self.names], 0, self.basis.to_coefficients)
+
+    def contrasts(self, multipliers: Floats) -> Floats:
+        """Combinations of the coefficients, in the basis. One that restrictions fix is zero, and not rounding noise."""
+        contrasts, unrestricted = multipliers @ self.bread, multipliers @ self.solution.basis.to_coefficients
+        return np.where((lengths(contrasts.T) <= 1e-10 * lengths(unrestricted.T))[:, None], 0, contrasts)
 
     @property
     def is_linear(self) -> bool:

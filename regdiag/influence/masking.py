@@ -112,11 +112,11 @@ def _fitted(model: Model, coefficients: Floats, block: Block) -> Floats:
 
 
 def _rejected(mm: MMEstimate, block: Block) -> Ints:
-    return block.positions[np.flatnonzero(mm.room(block) == 0)]
+    return block.positions[np.flatnonzero(mm.root_weights(block) == 0)]
 
 
 def _is_beyond_chance(fit: RegressionFit, mm: MMEstimate, rows: Block, alpha: float) -> bool:
-    is_rejected, residuals = mm.room(rows) == 0, mm.residuals(rows)
+    is_rejected, residuals = mm.root_weights(rows) == 0, mm.residuals(rows)
     if np.count_nonzero(is_rejected) < 2 or _is_tied(fit, mm, rows):
         return False
     residuals = residuals / (mm.scale or np.median(np.abs(residuals[is_rejected])) / 10)
@@ -141,7 +141,7 @@ def _is_beyond_chance(fit: RegressionFit, mm: MMEstimate, rows: Block, alpha: fl
 
 def _is_sizeable(fit: RegressionFit, mm: MMEstimate, rows: Block, coefficients: Floats) -> bool:
     """Whether a slope differs, and the rejected rows account for much of that. Skew alone moves the intercept."""
-    errors, is_kept = _errors(fit), mm.room(rows) > 0
+    errors, is_kept = _errors(fit), mm.root_weights(rows) > 0
     differs = np.abs(coefficients - fit.coefficients) > _SIZEABLE * errors
     differs[: int(fit.model.layout.intercept)] = False
     if not differs.any() or is_kept.all() or _is_tied(fit, mm, rows):
@@ -156,5 +156,5 @@ def _errors(fit: RegressionFit) -> Floats:
 
 def _is_tied(fit: RegressionFit, mm: MMEstimate, rows: Block) -> bool:
     """Whether the resistant fit has merely found the response's commonest values, such as the zeros of a count."""
-    counts = np.unique(fit.model.response(rows)[mm.room(rows) > 0], return_counts=True)[1]
+    counts = np.unique(fit.model.response(rows)[mm.root_weights(rows) > 0], return_counts=True)[1]
     return bool(counts.max() > counts.sum() / 2 or (not mm.scale and len(counts) <= fit.k))

@@ -34,7 +34,7 @@ def conclusion(verdicts: Sequence[Verdict], model: ModelUnderTest, asked: ModelO
         parts.append("Their errors take the rows to be independent.")
     if model.subsample.fit.df_residual < FEW_DF:
         parts.append("With so few rows, most faults would go unseen.")
-    if asked.instrument:
+    if asked.has("instrument"):
         parts.append("No check can show that every instrument is unrelated to the error.")
     else:
         parts.append("No check here can detect an omitted cause or reverse causation.")

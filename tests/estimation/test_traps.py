@@ -140,3 +140,16 @@ def test_every_coefficient_may_be_fixed(regdiag, table, method):
 
 def test_an_aliased_coefficient_cannot_be_restricted(regdiag, table):
     assert "aliased" in regdiag.error("fit", table(**DATA), "y ~ x + I(2*x)", "--restrict", "I(2*x) = 1")
+
+
+@pytest.mark.parametrize("more", [[], ["--restrict-method", "emd"], ["--cluster", "g", "--cov", "cr2"]])
+def test_a_function_that_a_restriction_fixes_has_no_error_and_no_test(regdiag, table, more):
+    a, b, noise = np.random.default_rng(0).normal(size=(3, 60))
+    path = table(a=a, b=b, y=a - b + noise, g=np.arange(60) % 12)
+    functions = [word for text in ("a + 3*b", "exp(a + 3*b)", "a + b") for word in ("--estimate", text)]
+    report = regdiag.json("fit", path, "y ~ a + b", "--restrict", "a + 3*b = 0.7", *functions, *more)
+    *fixed, free = report["estimates"]
+    for record, value in zip(fixed, [0.7, np.exp(0.7)], strict=True):
+        assert (record["std_error"], record["statistic"], record["p_value"]) == (0, None, None)
+        assert [record[key] for key in ("estimate", "conf_low", "conf_high")] == pytest.approx([value] * 3)
+    assert free["std_error"] == pytest.approx(2 * report["coefficients"][2]["std_error"])  # a + b = 0.7 − 2b

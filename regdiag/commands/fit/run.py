@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, cast
 
 import pyarrow as pa
 
-from regdiag.commands.fit.derived import describe_derived
 from regdiag.commands.fit.omitted import describe_omission
 from regdiag.commands.fit.symptoms import symptom_warnings
 from regdiag.commands.shared.describing import heading_facts, model_warnings, opening_fields
@@ -16,6 +15,7 @@ from regdiag.commands.shared.workspace import Data, Workspace
 from regdiag.design.blocks import Block
 from regdiag.diagnostics.symptoms import find_symptoms
 from regdiag.engine.plans import Plan, known, together
+from regdiag.estimation.delta import describe_derived
 from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.omitted import omit
 from regdiag.estimation.regression import RegressionFit

@@ -12,21 +12,21 @@ EFFICIENCY = 4.685061
 _NORMAL_QUARTILE = 0.6745
 
 
-def room(u: Floats) -> Floats:
+def root_weights(u: Floats) -> Floats:
     """1 − u², or zero beyond ±1. The weight is its square, ψ is u times the weight, and ρ is 1 less its cube."""
-    left = np.minimum(np.abs(u), 1)
-    left *= left
-    return np.asarray(np.subtract(1, left, out=left))
+    roots = np.minimum(np.abs(u), 1)
+    roots *= roots
+    return np.asarray(np.subtract(1, roots, out=roots))
 
 
-def rho(left: Floats) -> Floats:
-    """From the `room`. It rises from 0 to 1."""
-    return 1 - left * left * left
+def rho(roots: Floats) -> Floats:
+    """From the `root_weights`. It rises from 0 to 1."""
+    return 1 - roots * roots * roots
 
 
-def psi_slope(left: Floats) -> Floats:
-    """ψ′, from the `room`."""
-    return left * (5 * left - 4)
+def psi_slope(roots: Floats) -> Floats:
+    """ψ′, from the `root_weights`."""
+    return roots * (5 * roots - 4)
 
 
 def rho_target(n: int, k: int) -> float:
@@ -34,10 +34,10 @@ def rho_target(n: int, k: int) -> float:
     return (n - k) / 2
 
 
-def scale_step(left_squares: Floats, left_cubes: Floats, n: int, k: int) -> Floats:
-    """Newton's step for the log of the scale, from the sums of powers of the `room`."""
-    excess = n - left_cubes - rho_target(n, k)
-    return np.asarray(np.clip(excess / np.maximum(6 * (left_squares - left_cubes), 1e-300 + np.abs(excess)), -0.5, 0.5))
+def scale_step(squares: Floats, cubes: Floats, n: int, k: int) -> Floats:
+    """Newton's step for the log of the scale, from the sums of powers of the `root_weights`."""
+    excess = n - cubes - rho_target(n, k)
+    return np.asarray(np.clip(excess / np.maximum(6 * (squares - cubes), 1e-300 + np.abs(excess)), -0.5, 0.5))
 
 
 def scales(residuals: Floats, k: int, least: float, steps: int, start: Floats | None = None) -> Floats:
@@ -48,8 +48,8 @@ def scales(residuals: Floats, k: int, least: float, steps: int, start: Floats | 
         start = np.partition(np.abs(residuals), middle, axis=1)[:, middle] / _NORMAL_QUARTILE
     found = np.maximum(start, least)
     for _ in range(steps):
-        left = room(residuals / (BREAKDOWN * found[:, None]))
-        squares = left * left
-        step = scale_step(squares.sum(axis=1), np.einsum("ij,ij->i", squares, left), n, k)
+        roots = root_weights(residuals / (BREAKDOWN * found[:, None]))
+        squares = roots * roots
+        step = scale_step(squares.sum(axis=1), np.einsum("ij,ij->i", squares, roots), n, k)
         found = np.maximum(found * np.exp(step), least)
     return found

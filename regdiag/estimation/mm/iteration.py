@@ -8,7 +8,7 @@ import numpy as np
 from regdiag.design.blocks import Block
 from regdiag.engine.plans import Plan, total
 from regdiag.errors import Undefined
-from regdiag.estimation.mm.bisquare import BREAKDOWN, EFFICIENCY, psi_slope, rho_target, room, scale_step
+from regdiag.estimation.mm.bisquare import BREAKDOWN, EFFICIENCY, psi_slope, rho_target, root_weights, scale_step
 from regdiag.estimation.mm.pilot import conditioner
 from regdiag.estimation.mm.problem import MMEstimate, ResistantProblem
 from regdiag.estimation.mm.search import Effort, search
@@ -51,10 +51,10 @@ class _Rows:
 def _sums(coefficients: Floats, limit: float, zero: float, x: Floats, y: Floats) -> Floats:
     """End to end: three totals, the gradient, the weighted Gram product and the Hessian."""
     residuals = y - x @ coefficients
-    left = room(residuals / limit)
-    weights = left * left
-    totals = [weights.sum(), weights @ left, np.count_nonzero(np.abs(residuals) > zero)]
-    gram, hessian = (x.T * weights) @ x, (x.T * psi_slope(left)) @ x
+    roots = root_weights(residuals / limit)
+    weights = roots * roots
+    totals = [weights.sum(), weights @ roots, np.count_nonzero(np.abs(residuals) > zero)]
+    gram, hessian = (x.T * weights) @ x, (x.T * psi_slope(roots)) @ x
     return np.concatenate([totals, (weights * residuals) @ x, gram.ravel(), hessian.ravel()])
 
 

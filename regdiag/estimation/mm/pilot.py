@@ -42,7 +42,9 @@ def pilot_rows(fit: RegressionFit, seed: int) -> Plan[Block]:
 
 def conditioner(x: Floats) -> Floats:
     """A matrix that makes the columns of `x` about orthonormal over the ordinary rows, however far the others lie."""
-    whitener = np.eye(x.shape[1])
+    # Each column's usual size goes first, so that neither the rows' lengths nor the rank depend on its units.
+    sizes = np.array([np.median(np.abs(column[column != 0])) if column.any() else 1.0 for column in x.T])
+    x, whitener = x / sizes, np.diag(1 / sizes)
     for _ in range(2):
         lengths = np.sqrt(np.einsum("ij,ij->i", x, x))
         usual = 3 * float(np.median(lengths[lengths > 0]))

@@ -8,7 +8,7 @@ import numpy as np
 from regdiag.design.blocks import Block
 from regdiag.design.design import Model
 from regdiag.estimation.basis import Weighting, weighted
-from regdiag.estimation.mm.bisquare import EFFICIENCY, room
+from regdiag.estimation.mm.bisquare import EFFICIENCY, root_weights
 from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import EPSILON, Floats, Ints
 
@@ -66,15 +66,17 @@ class MMEstimate:
     def residuals(self, block: Block) -> Floats:
         return block.remember((self, "residuals"), lambda: self.problem.residuals(self.coefficients, block))
 
-    def room(self, block: Block) -> Floats:
+    def root_weights(self, block: Block) -> Floats:
         """The square root of each row's weight."""
         if not self.scale:
             return np.where(np.abs(self.residuals(block)) <= self.problem.zero, 1.0, 0.0)
-        return block.remember((self, "room"), lambda: room(self.residuals(block) / (EFFICIENCY * self.scale)))
+        return block.remember(
+            (self, "root_weights"), lambda: root_weights(self.residuals(block) / (EFFICIENCY * self.scale))
+        )
 
     def weights(self, block: Block) -> Floats:
         """The bisquare's, times the user's."""
-        weights, prior = self.room(block) ** 2, self.problem.weighting
+        weights, prior = self.root_weights(block) ** 2, self.problem.weighting
         return weights * prior(block) if prior else weights
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regdiag.estimation.mm.bisquare import BREAKDOWN, room, scales
+from regdiag.estimation.mm.bisquare import BREAKDOWN, root_weights, scales
 from regdiag.numerics.arrays import Floats
 
 _CELLS_AT_ONCE = 1 << 19
@@ -104,7 +104,7 @@ def _reweighted(x: Floats, y: Floats, planes: Floats, least: float, steps: int) 
         residuals = y - some @ x.T
         sizes = scales(residuals, k, least, steps=1)
         for _ in range(steps):
-            some = some + _weighted_steps(x, residuals, room(residuals / (BREAKDOWN * sizes[:, None])) ** 2)
+            some = some + _weighted_steps(x, residuals, root_weights(residuals / (BREAKDOWN * sizes[:, None])) ** 2)
             residuals = y - some @ x.T
             sizes = scales(residuals, k, least, steps=1, start=sizes)
         results.append((some, scales(residuals, k, least, steps=2, start=sizes)))

@@ -16,8 +16,7 @@ from regdiag.errors import UserError
 from regdiag.estimation.least_squares import solve
 from regdiag.estimation.solution import Solution
 from regdiag.estimators.nonlinear.convergence import Attempt, Optimum, best_first, converge, not_converged
-from regdiag.estimators.nonlinear.curves import Bend, Curve, on_values
-from regdiag.estimators.nonlinear.growth import growth
+from regdiag.estimators.nonlinear.curves import Bend, Curve, growth, on_values
 from regdiag.estimators.nonlinear.problem import NonlinearProblem, first_row, partial_out
 from regdiag.language.parser import spell_name
 from regdiag.mentions import option

@@ -1,5 +1,6 @@
 """Nonlinear means at given parameters. This file loads nothing slow."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -9,13 +10,29 @@ from scipy import special
 
 from regdiag.design.blocks import Block
 from regdiag.design.design import Design
-from regdiag.estimators.nonlinear.growth import growth, growth_slope
 from regdiag.language.derivatives import derivatives
 from regdiag.language.evaluate import Scope, evaluate
 from regdiag.language.functions import ELEMENTARY
 from regdiag.numerics.arrays import Floats, side_by_side
 
 LINK_FUNCTIONS = {"exp-link": "exp", "logistic-link": "plogis", "probit-link": "pnorm"}
+
+
+_SERIES = [(j + 1) / math.factorial(j + 2) for j in reversed(range(12))]
+_SERIES_REACH = 0.1
+
+
+def growth(t: Floats | float, rate: float) -> Floats:
+    """(exp(rt) − 1)/r, the Box-Cox transform of exp(t). It is smooth through r = 0."""
+    return np.asarray(t * special.exprel(rate * t))
+
+
+def growth_slope(t: Floats | float, rate: float) -> Floats:
+    """The derivative in the rate."""
+    z = np.asarray(rate * t)
+    with np.errstate(all="ignore"):
+        closed_form = (np.exp(z) - special.exprel(z)) / z
+        return np.asarray(t * t * np.where(np.abs(z) < _SERIES_REACH, np.polyval(_SERIES, z), closed_form))
 
 
 @dataclass(frozen=True, eq=False)

@@ -31,7 +31,7 @@ def search_free_form(problem: NonlinearProblem, start: Mapping[str, float]) -> P
     if (linear := _linear_parameters(problem, curve, axes)).any():
         attempts.append(descend_separably(problem, curve, axes[:, ~linear], linear))
     # Where two solutions are mirror images, the one nearer the start is the one that was meant.
-    attempts.sort(key=lambda each: float(np.linalg.norm((each.curve.parameters - curve.parameters) / np.diag(axes))))
+    attempts.sort(key=lambda tried: float(np.linalg.norm((tried.curve.parameters - curve.parameters) / np.diag(axes))))
     return (yield from converge(problem, best_first(problem, attempts), np.ones(len(start), dtype=bool), _advise))
 
 

@@ -12,7 +12,7 @@ from regdiag.errors import Undefined
 from regdiag.estimation.basis import Basis, Weighting, weighted
 from regdiag.estimation.covariance import Covariance, CovarianceChoice
 from regdiag.estimation.estimates import Estimates, infer
-from regdiag.estimation.mm.bisquare import BREAKDOWN, psi_slope, rho, rho_target, room
+from regdiag.estimation.mm.bisquare import BREAKDOWN, psi_slope, rho, rho_target, root_weights
 from regdiag.estimation.mm.problem import MMEstimate
 from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Floats, times
@@ -61,7 +61,7 @@ class ResistantFit(RegressionFit):
         )
 
     def kept_residuals(self, block: Block) -> Floats:
-        return self.mm.residuals(block)[self.mm.room(block) > 0]
+        return self.mm.residuals(block)[self.mm.root_weights(block) > 0]
 
     def variances_without(self, block: Block) -> Floats:
         """No row moves the scale much."""
@@ -78,7 +78,7 @@ class ResistantFit(RegressionFit):
         """Each row's influence on the estimates, directly and through the scale."""
         assert self.derivatives
         direct = times(self.q(block) * self.residuals(block)[:, None], self.derivatives.inverse_hessian)
-        excess = rho(_s_room(self.mm, block)) - rho_target(self.n, self.k) / self.n
+        excess = rho(_s_root_weights(self.mm, block)) - rho_target(self.n, self.k) / self.n
         return direct - np.outer(excess, self.derivatives.through_scale)
 
 
@@ -88,9 +88,9 @@ def derivatives_at(mm: MMEstimate, basis: Basis) -> Plan[Derivatives | None]:
         return None
 
     def sums(block: Block) -> Floats:
-        x, left = weighted(basis.coordinates(block), mm.problem.weighting, block), _s_room(mm, block)
-        sloped = x.T * psi_slope(mm.room(block))
-        return np.concatenate([[6 * (left * left) @ (1 - left)], sloped @ mm.residuals(block), (sloped @ x).ravel()])
+        x, roots = weighted(basis.coordinates(block), mm.problem.weighting, block), _s_root_weights(mm, block)
+        sloped = x.T * psi_slope(mm.root_weights(block))
+        return np.concatenate([[6 * (roots * roots) @ (1 - roots)], sloped @ mm.residuals(block), (sloped @ x).ravel()])
 
     (rho_slope,), pull, hessian = np.split((yield from total(sums)), [1, 1 + basis.rank])
     values, vectors = np.linalg.eigh(hessian.reshape(basis.rank, basis.rank))
@@ -121,5 +121,5 @@ def infer_resistant(fit: ResistantFit, choice: CovarianceChoice) -> Plan[Estimat
     return Estimates(fit, covariance)
 
 
-def _s_room(mm: MMEstimate, block: Block) -> Floats:
-    return room(mm.problem.residuals(mm.s_coefficients, block) / (BREAKDOWN * mm.scale))
+def _s_root_weights(mm: MMEstimate, block: Block) -> Floats:
+    return root_weights(mm.problem.residuals(mm.s_coefficients, block) / (BREAKDOWN * mm.scale))

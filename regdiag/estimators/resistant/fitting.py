@@ -62,7 +62,7 @@ class ResistantEstimation(Estimation):
 
     def rejected(self) -> Plan[Ints]:
         mm = self.fit.mm
-        return gather(lambda block: block.positions[mm.room(block) == 0])
+        return gather(lambda block: block.positions[mm.root_weights(block) == 0])
 
     def kept(self, sample: Sample) -> tuple[Sample, Estimation]:
         rows = sample.without(sample.run(self.rejected(), "Finding rows"))
@@ -85,7 +85,7 @@ def _rejected_rows(mm: MMEstimate) -> Plan[tuple[Ints, int]]:
     """The first numbers of the rows of weight zero, and how many such rows there are."""
 
     def is_rejected(block: Block) -> Bools:
-        return np.asarray(mm.room(block) == 0)
+        return np.asarray(mm.root_weights(block) == 0)
 
     first, rejected = yield from together(
         top(lambda block: -block.frame.rows[is_rejected(block), None].astype(float), _MOST_LISTED),
@@ -112,6 +112,6 @@ def _added_variable(shown: Shown, fit: ResistantFit, column: int) -> Plot:
     """Unweighted, since the bisquare's weights would put the rejected rows at the origin."""
     rows, name, slope = shown.rows, fit.names[column], fit.coefficients[column]
     x = freed(fit.basis.coordinates(rows), fit, column)
-    points = shown.marking(x, slope * x + fit.raw_residuals(rows), fit.mm.room(rows) == 0)
+    points = shown.marking(x, slope * x + fit.raw_residuals(rows), fit.mm.root_weights(rows) == 0)
     y_label = f"{fit.model.equation.response.text} | others"
     return Plot(f"Added variable: {name}", f"{name} | others", y_label, [*points, line_through_origin(x, slope)])

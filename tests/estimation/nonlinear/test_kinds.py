@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from regdiag.estimators.nonlinear import problem
-from regdiag.estimators.nonlinear.growth import growth_slope
+from regdiag.estimators.nonlinear.curves import growth_slope
 
 
 def test_exact_fit_converges_without_errors_and_predicts_the_true_mean(regdiag, table, numbers, tmp_path, model):
