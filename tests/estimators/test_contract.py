@@ -13,6 +13,8 @@ from regdiag.errors import UserError
 from regdiag.estimators import REGISTRY, named
 from regdiag.traits import Trait
 
+pytestmark = pytest.mark.filterwarnings("ignore::regdiag.RegdiagWarning")
+
 NUMBERS = ("estimate", "std_error", "p_value")
 
 
