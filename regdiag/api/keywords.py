@@ -47,7 +47,6 @@ class FitKeywords(SharedKeywords, total=False):
     estimate: str | Iterable[str] | None
     keep_history: bool
     alpha: float | None
-    skedastic: str | None
     ar1: bool
     resistant: bool
     instrument: str | None
@@ -56,12 +55,13 @@ class FitKeywords(SharedKeywords, total=False):
     iterate: bool
     restrict: str | None
     restrict_method: str | None
+    skedastic: str | None
     by: str | None
     window: int | None
     step: int | None
-    on: str | None
     model: str | None
     start: str | Mapping[str, str | float | datetime.date | None] | None
+    on: str | None
 
 
 class TestKeywords(SharedKeywords, total=False):
@@ -75,7 +75,6 @@ class TestKeywords(SharedKeywords, total=False):
     fail_on: str | Iterable[str] | None
     cure: bool
     alpha: float | None
-    skedastic: str | None
     ar1: bool
     resistant: bool
     instrument: str | None
@@ -84,12 +83,13 @@ class TestKeywords(SharedKeywords, total=False):
     iterate: bool
     restrict: str | None
     restrict_method: str | None
+    skedastic: str | None
     by: str | None
     interval: str | None
     holdout: float | None
-    on: str | None
     model: str | None
     start: str | Mapping[str, str | float | datetime.date | None] | None
+    on: str | None
 
 
 class SelectKeywords(SharedKeywords, total=False):
@@ -114,7 +114,6 @@ class OutliersKeywords(SharedKeywords, total=False):
     rows: str | os.PathLike[str] | None
     fail_on: str | None
     alpha: float | None
-    skedastic: str | None
     ar1: bool
     resistant: bool
     instrument: str | None
@@ -123,16 +122,16 @@ class OutliersKeywords(SharedKeywords, total=False):
     iterate: bool
     restrict: str | None
     restrict_method: str | None
-    on: str | None
+    skedastic: str | None
     model: str | None
     start: str | Mapping[str, str | float | datetime.date | None] | None
+    on: str | None
 
 
 class PredictKeywords(SharedKeywords, total=False):
     interval: str | None
     at: str | Mapping[str, str | float | datetime.date | None] | Iterable[str | Mapping[str, str | float | datetime.date | None]] | None
     ahead: int | None
-    skedastic: str | None
     ar1: bool
     resistant: bool
     instrument: str | None
@@ -141,6 +140,7 @@ class PredictKeywords(SharedKeywords, total=False):
     iterate: bool
     restrict: str | None
     restrict_method: str | None
-    on: str | None
+    skedastic: str | None
     model: str | None
     start: str | Mapping[str, str | float | datetime.date | None] | None
+    on: str | None

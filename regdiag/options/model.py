@@ -33,11 +33,12 @@ def comma_list(texts: Iterable[str]) -> list[str]:
 
 
 def _with_those_of_the_estimators(options: Class) -> Class:
-    """Each becomes a field. Only its estimator should read it, so the type checker is not told."""
-    for kind in REGISTRY:
-        for name, declaration in kind.declares.items():
-            options.__annotations__[name] = Any
-            setattr(options, name, declare(**declaration._asdict()))
+    """Each becomes a field, after `family`. Only its estimator should read it, so the type checker is not told."""
+    own = {name: declaration for kind in REGISTRY for name, declaration in kind.declares.items()}
+    hints, place = list(options.__annotations__.items()), list(options.__annotations__).index("family") + 1
+    options.__annotations__ = dict([*hints[:place], *((name, Any) for name in own), *hints[place:]])
+    for name, declaration in own.items():
+        setattr(options, name, declare(**declaration._asdict()))
     return options
 
 
