@@ -17,6 +17,19 @@ class Bracketed(float):
     """A number that is shown in brackets, as a standard error is under its estimate."""
 
 
+class Starred(float):
+    """An estimate that is shown with the stars of its p-value."""
+
+    NOTE = "* p < 0.1, ** p < 0.05, *** p < 0.01."
+    stars = ""
+
+    @classmethod
+    def of(cls, estimate: float, p_value: float) -> "Starred":
+        starred = cls(estimate)
+        starred.stars = "*" * sum(int(p_value < limit) for limit in (0.1, 0.05, 0.01))
+        return starred
+
+
 class Verbatim(list[Any]):
     """The user's own rows. They mention no option, so `spelt` need not go through them."""
 
@@ -97,7 +110,7 @@ class LazyTable:
 class Records:
     """Objects for CSV, made when they are wanted."""
 
-    each: Callable[[], Iterator[dict[str, Any]]]
+    records: Callable[[], Iterator[dict[str, Any]]]
 
 
 @dataclass(frozen=True)
@@ -153,9 +166,9 @@ def spelt(value: Any, spelling: Spelling) -> Any:
     if isinstance(value, str):
         return spell(value, spelling)
     if isinstance(value, dict):
-        return {key: spelt(each, spelling) for key, each in value.items()}
+        return {key: spelt(item, spelling) for key, item in value.items()}
     if type(value) in (list, tuple):
-        return type(value)(spelt(each, spelling) for each in value)
+        return type(value)(spelt(item, spelling) for item in value)
     if is_dataclass(value) and not isinstance(value, type):
-        return replace(value, **{each.name: spelt(getattr(value, each.name), spelling) for each in fields(value)})
+        return replace(value, **{part.name: spelt(getattr(value, part.name), spelling) for part in fields(value)})
     return value

@@ -56,9 +56,11 @@ class FitKeywords(SharedKeywords, total=False):
     restrict: str | None
     restrict_method: str | None
     skedastic: str | None
+    stars: bool
     by: str | None
     window: int | None
     step: int | None
+    expanding: bool
     model: str | None
     start: str | Mapping[str, str | float | datetime.date | None] | None
     on: str | None

@@ -13,6 +13,7 @@ from regdiag.declaring.fields import INFERENCE, OUTPUT, OWN, READING, RUNNING, D
 from regdiag.declaring.values import Choice, Column, File, Switch, Terms, Text
 from regdiag.options.commands import COMMANDS, refuse_if_known, taken_by
 from regdiag.options.shared import ManyOptions, NewRowsOptions
+from regdiag.options.test import GRS
 from regdiag.render.command_lines import flag
 
 _LAST_VALUE_WINS = (INFERENCE, READING, RUNNING, OUTPUT)
@@ -126,4 +127,4 @@ def _tests() -> dict[str, list[str]]:
     for name, diagnostic in CATALOGUE.items():
         if diagnostic.assumption:
             tests.setdefault(diagnostic.assumption, []).append(name)
-    return tests | {"forecasts": list(FORECAST_TESTS)}
+    return tests | {"forecasts": list(FORECAST_TESTS), "several responses": [GRS]}

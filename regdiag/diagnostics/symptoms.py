@@ -1,5 +1,6 @@
 """Signs of trouble that a fit can see in the pass for its errors. Only those far beyond chance are reported."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,6 @@ from regdiag.design.design import Design
 from regdiag.design.layout import INTERCEPT
 from regdiag.engine.plans import Plan, known, scan, together, total
 from regdiag.engine.windows import windows
-from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.result import Estimation
 from regdiag.numerics.arrays import Floats, ratio
@@ -106,9 +106,8 @@ def _dominant_row(fit: RegressionFit) -> Plan[DominantRow | None]:
     return DominantRow(row, distance) if distance > LARGE_COOK else None
 
 
-def understated_errors(cr1: Estimates, cr3: Estimates) -> dict[str, float]:
-    """The slopes whose jackknife error is far above their cr1 error, with the ratio, largest first."""
-    ratios = ratio(cr3.std_errors, cr1.std_errors)
-    first = int(cr1.fit.names[0] == INTERCEPT)
-    limit = _FAR_ABOVE + 4 / cr1.covariance.clusters[0]  # among very few clusters, some stand out by chance
-    return {cr1.fit.names[j]: float(ratios[j]) for j in np.argsort(-ratios) if j >= first and ratios[j] > limit}
+def understated_errors(names: Sequence[str], ratios: Floats, clusters: int) -> dict[str, float]:
+    """Given each cr3 error over its cr1 error, the slopes for which that is far above 1, largest first."""
+    first = int(names[0] == INTERCEPT)
+    limit = _FAR_ABOVE + 4 / clusters  # among very few clusters, some stand out by chance
+    return {names[j]: float(ratios[j]) for j in np.argsort(-ratios).tolist() if j >= first and ratios[j] > limit}

@@ -17,7 +17,7 @@ from regdiag.estimation.covariance import (
 )
 from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Floats, ratio
-from regdiag.numerics.closed_forms import normal_log_likelihood
+from regdiag.numerics.closed_forms import least_squares_summary
 from regdiag.numerics.distributions import t_critical, two_sided_t_p
 
 
@@ -97,21 +97,17 @@ class Estimates:
             f_statistic, f_p_value = overall.f, overall.p_value
         except Undefined:
             f_statistic = f_p_value = math.nan
-        likelihood = float(normal_log_likelihood(rss, fit.n, fit.solution.log_weight_sum))
-        figures = {
-            "r_squared": 1 - unexplained,
-            "adj_r_squared": 1 - unexplained * (fit.n - fit.is_centred) / fit.df_residual
-            if fit.df_residual > 0
-            else math.nan,
-            "sigma": math.sqrt(fit.variance),
-            "rss": rss,
-            "f_statistic": f_statistic,
-            "f_p_value": f_p_value,
-            "log_likelihood": likelihood,
-            "aic": -2 * likelihood + 2 * fit.k,
-            "bic": -2 * likelihood + fit.k * math.log(fit.n),
-        }
-        return fit.summary(figures)
+        figures = least_squares_summary(
+            rss,
+            unexplained,
+            (f_statistic, f_p_value),
+            fit.n,
+            fit.k,
+            fit.df_residual,
+            fit.solution.log_weight_sum,
+            centred=fit.is_centred,
+        )
+        return fit.summary({name: float(value) for name, value in figures.items()} | {"sigma": math.sqrt(fit.variance)})
 
 
 def _margins(level: float, dfs: Floats, errors: Floats) -> Floats:

@@ -11,7 +11,7 @@ import numpy as np
 from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.stacked import ResidualChecks, RunFactors
 from regdiag.numerics.arrays import Bools, Floats, Ints
-from regdiag.numerics.closed_forms import normal_log_likelihood
+from regdiag.numerics.closed_forms import least_squares_summary
 from regdiag.numerics.distributions import f_p_values, t_critical, two_sided_t_p
 
 _LEAST_NEW_SHARE = 1e-5  # of a column's spread, that the earlier columns must leave unexplained
@@ -23,8 +23,10 @@ class StackedFits:
     n: Ints
     coefficients: Floats
     errors: Floats
-    hc3_errors: Floats
-    """For showing beside classical errors. NaN where the rows were not looked at."""
+    cautious_errors: Floats
+    """hc3 beside classical errors, and cr3 beside cr1. NaN where the rows were not looked at."""
+    clusters: Ints
+    """Zero without any."""
     rss: Floats
     tss: Floats
     f: Floats
@@ -33,16 +35,21 @@ class StackedFits:
     checks: ResidualChecks
     is_binary: Bools
 
+    @property
+    def df(self) -> Ints:
+        """Of t and F."""
+        return np.where(self.clusters > 0, self.clusters - 1, self.n - self.coefficients.shape[1])
+
     def inference(self, level: float, alpha: float) -> dict[str, Floats]:
         """What a report says of each coefficient."""
-        errors, df = self.errors, self.n - self.coefficients.shape[1]
+        errors, df = self.errors, self.df
         dfs, places = np.unique(df, return_inverse=True)
 
         def critical(level: float) -> Floats:
             return np.array([t_critical(level, each) for each in dfs.tolist()])[places, None]
 
         p = two_sided_t_p(self.coefficients / errors, df[:, None].astype(float))
-        margins, robust_t = critical(level) * errors, np.abs(self.coefficients / self.hc3_errors)
+        margins, robust_t = critical(level) * errors, np.abs(self.coefficients / self.cautious_errors)
         return {
             "estimate": self.coefficients,
             "std_error": errors,
@@ -50,30 +57,24 @@ class StackedFits:
             "p_value": p,
             "conf_low": self.coefficients - margins,
             "conf_high": self.coefficients + margins,
-            "robust_std_error": self.hc3_errors,
+            "robust_std_error": self.cautious_errors,
             "significance_depends": ((p < alpha) != (robust_t > critical(1 - alpha))) & ~np.isnan(robust_t),
         }
 
     def summary(self) -> dict[str, Floats]:
         n, k = self.n, self.coefficients.shape[1]
-        likelihood = normal_log_likelihood(self.rss, n, self.log_weight_sum)
-        return {
-            "r_squared": 1 - self.rss / self.tss,
-            "adj_r_squared": 1 - self.rss / self.tss * (n - 1) / (n - k),
-            "sigma": np.sqrt(self.rss / (n - k)),
-            "rss": self.rss,
-            "f_statistic": self.f,
-            "f_p_value": f_p_values(self.f, k - 1, (n - k).astype(float)),
-            "log_likelihood": likelihood,
-            "aic": -2 * likelihood + 2 * k,
-            "bic": -2 * likelihood + k * np.log(n),
-        }
+        overall = self.f, f_p_values(self.f, k - 1, self.df.astype(float))
+        return least_squares_summary(
+            self.rss, self.rss / self.tss, overall, n, k, n - k, self.log_weight_sum, centred=True
+        )
 
 
 @np.errstate(all="ignore")
 def solve_stack(factored: Sequence[RunFactors], choice: CovarianceChoice, precision: float) -> StackedFits:
     """`precision` is the relative rounding of the data."""
-    n, origin, r, robust, has_meat, log_weight_sum, checks, is_binary = map(np.concatenate, zip(*factored, strict=True))
+    joined = map(np.concatenate, zip(*factored, strict=True))
+    n, origin, r, meats, clusters, has_meat, log_weight_sum, checks, is_binary = joined
+    robust, cautious = meats[:, 0], meats[:, -1]
     k = r.shape[1] - 1
     pivots, spreads = np.abs(np.einsum("mjj->mj", r)), np.linalg.norm(r[:, 1:], axis=1)
     sizes = spreads + np.abs(r[:, 0] + r[:, 0, :1] * origin)
@@ -94,12 +95,12 @@ def solve_stack(factored: Sequence[RunFactors], choice: CovarianceChoice, precis
     f = (slopes * np.linalg.solve(meat[:, 1:, 1:], slopes[:, :, None])[:, :, 0]).sum(axis=1) / (k - 1)
     variances = np.einsum("mij,mij->mi", bread @ meat, bread)
     is_sound &= (np.isfinite(variances) & (variances > 0)).all(axis=1)
-    hc3_errors = np.sqrt(np.einsum("mij,mij->mi", bread @ robust, bread))
     return StackedFits(
         n,
         coefficients,
         np.sqrt(variances),
-        hc3_errors,
+        np.sqrt(np.einsum("mij,mij->mi", bread @ cautious, bread)),
+        clusters,
         rss,
         spreads[:, k] ** 2,
         f,

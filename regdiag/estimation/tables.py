@@ -8,7 +8,7 @@ from regdiag.errors import Undefined
 from regdiag.estimation.covariance import Covariance
 from regdiag.estimation.estimates import Estimates
 from regdiag.numerics.arrays import Floats
-from regdiag.report import Column, Table
+from regdiag.report import Column, Starred, Table
 
 
 def coefficient_records(estimates: Estimates, level: float) -> list[dict[str, Any]]:
@@ -34,8 +34,12 @@ def coefficient_table(
     notes: Sequence[str] = (),
     covariance: Covariance | None = None,
     title: str = "Coefficients",
+    *,
+    stars: bool = False,
+    is_clustered: bool = False,
 ) -> Table:
     """A column that is undefined throughout is left out."""
+    is_clustered = is_clustered or bool(covariance and covariance.clusters)
     columns = {
         "estimate": Column("estimate"),
         "std_error": Column("std error"),
@@ -44,12 +48,14 @@ def coefficient_table(
         "p_value": Column("p", "p"),
         "conf_low": Column(f"{100 * level:g}% low"),
         "conf_high": Column("high"),
-        "robust_std_error": Column(
-            "cr3 error" if covariance and covariance.clusters else "hc3 error", is_secondary=True
-        ),
+        "robust_std_error": Column("cr3 error" if is_clustered else "hc3 error", is_secondary=True),
     }
     shown = [key for key in columns if any(not math.isnan(record.get(key, math.nan)) for record in records)]
     rows = [[record["term"], *(record[key] for key in shown)] for record in records]
+    if stars:
+        notes = [*notes, Starred.NOTE]
+        for row, record in zip(rows, records, strict=True):
+            row[1] = Starred.of(record["estimate"], record["p_value"])
     return Table(title, [Column("term", "text"), *(columns[key] for key in shown)], rows, notes)
 
 

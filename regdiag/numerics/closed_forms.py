@@ -1,6 +1,7 @@
 """The formulas of least squares that the streaming, stacked and in-memory fits share. Arrays broadcast."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +22,25 @@ def leverage_corrected(residuals: Floats, leverages: Floats, kind: str = "hc3") 
 def normal_log_likelihood(rss: Floats | float, n: Ints | int, log_weight_sum: Floats | float = 0.0) -> Floats:
     """At its maximum. NaN for an exact fit, where it has none."""
     return np.asarray((log_weight_sum - n * (np.log(np.where(rss > 0, rss, np.nan)) + np.log(2 * np.pi / n) + 1)) / 2)
+
+
+@np.errstate(all="ignore")
+def least_squares_summary(
+    rss: Any, unexplained: Any, overall: tuple[Any, Any], n: Any, k: int, df: Any, log_weight_sum: Any, *, centred: bool
+) -> dict[str, Any]:
+    """The JSON's `summary`. `unexplained` is a share of the response's variation, and `overall` is F with its p."""
+    likelihood, df = normal_log_likelihood(rss, n, log_weight_sum), np.where(df > 0, df, np.nan)
+    return {
+        "r_squared": 1 - unexplained,
+        "adj_r_squared": 1 - unexplained * (n - centred) / df,
+        "sigma": np.sqrt(rss / df),
+        "rss": rss,
+        "f_statistic": overall[0],
+        "f_p_value": overall[1],
+        "log_likelihood": likelihood,
+        "aic": -2 * likelihood + 2 * k,
+        "bic": -2 * likelihood + k * np.log(n),
+    }
 
 
 def default_lags(n: int) -> int:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from regdiag.declaring.fields import MANY, declare
+from regdiag.declaring.fields import MANY, OUTPUT, declare
 from regdiag.declaring.values import Integer, Switch, Terms, Text
 from regdiag.errors import UserError
 from regdiag.mentions import option
@@ -22,11 +22,13 @@ class FitOptions(ManyOptions):
     keep_history: bool = declare(Switch(), "Let a saved fit hold the last rows that its lags need to forecast.")
     window: int | None = declare(Integer(2), "One model for each run of this many rows, under --time.", MANY)
     step: int | None = declare(Integer(1), "The rows from one window to the next. Default: 1.", MANY)
+    expanding: bool = declare(Switch(), "Start every window at the first row. --window is then their least size.", MANY)
+    stars: bool = declare(Switch(), "Star the estimates in tables: * p < 0.1, ** p < 0.05, *** p < 0.01.", OUTPUT)
 
     COMMONEST = ("cov", "cluster", "absorb", "family", "where", "time", "unit", "weights", "output")
 
     def __post_init__(self) -> None:
-        self.require({"step": (self.has_windows, option("window"))})
+        self.require(dict.fromkeys(["step", "expanding"], (self.has_windows, option("window"))))
         if self.has_windows:
             self.refuse(["unit"], f"cannot go with {option('window')}. For each unit's own windows, use {option('by')}")
             if not self.time:

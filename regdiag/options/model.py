@@ -1,5 +1,6 @@
 """The options that every command has."""
 
+import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -149,6 +150,10 @@ class ModelOptions:
     @cached_property
     def estimator(self) -> Estimator:
         return choose(given({name: getattr(self, name) for name in declarations(type(self))}))
+
+    @property
+    def has_cbind(self) -> bool:
+        return bool(re.match(r"\s*cbind\s*\(", self.formula))
 
     @property
     def confidence_level(self) -> float:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 from regdiag.declaring.fields import MANY, OUTPUT, READING, RUNNING, declarations, declare
 from regdiag.declaring.values import Choice, Column, File, Integer, Size, Switch, Text
@@ -31,11 +31,16 @@ class ManyOptions(ModelOptions):
 
     @property
     def names_many(self) -> bool:
-        return bool(self.other_formulas or self.by or self.has_windows)
+        """Whether the report is on a set of models, even if that turns out to hold one."""
+        return bool(self.has_cbind or self.other_formulas or self.by or self.has_windows)
 
     def single(self, formula: str) -> Self:
         """Those of one model of the set."""
-        cleared: dict[str, Any] = {name: None for name in ("by", "window", "step") if hasattr(self, name)}
+        cleared = {
+            name: getattr(type(self), name)
+            for name, declared in declarations(type(self)).items()
+            if declared.group == MANY
+        }
         return replace(self, formula=formula, other_formulas=(), **cleared)
 
 

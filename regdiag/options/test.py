@@ -6,7 +6,11 @@ from regdiag.declaring.fields import BACKTEST, Declaration, declare
 from regdiag.declaring.values import File, Integer, Label, Real, Switch, Terms, Text
 from regdiag.errors import UserError
 from regdiag.mentions import option
+from regdiag.options.model import comma_list
 from regdiag.options.shared import INTERVALS, ManyOptions, NewRowsOptions
+
+GRS = "grs"
+"""The test of a whole set of responses."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +56,14 @@ class TestOptions(NewRowsOptions, ManyOptions):
         if self.holdout is not None and self.holdout > 1 and self.holdout % 1:
             raise UserError(f"{option('holdout')} takes a whole number of rows, or a share below 1.")
         super().__post_init__()
+
+    @property
+    def names_grs(self) -> bool:
+        return GRS in map(str.lower, comma_list([*self.test, *self.fail_on]))
+
+    @property
+    def names_many(self) -> bool:
+        return super().names_many or self.names_grs
 
     def check_new_rows(self, *, has_new: bool) -> None:
         """The new rows are data and no option, so what goes with them is checked apart."""

@@ -5,7 +5,7 @@ import re
 
 from regdiag import phrasing
 from regdiag.render.text import printable
-from regdiag.report import Bracketed, Cell, Column, Status, Table
+from regdiag.report import Bracketed, Cell, Column, Starred, Status, Table
 
 DEFAULT_DIGITS = 4
 UNDEFINED = "–"
@@ -17,7 +17,7 @@ STATUS_WORDS: dict[Status, str] = {
     "not_checked": "not checked",
 }
 
-_NUMERAL = re.compile(r"(?:< |\()?-?[0-9]+((?:\.[0-9]+)?(?:e[+-][0-9]+)?\)?)")
+_NUMERAL = re.compile(r"(?:< |\()?-?[0-9]+((?:\.[0-9]+)?(?:e[+-][0-9]+)?\)?\**)")
 
 
 def spell(cell: Cell, column: Column, digits: int) -> str:
@@ -27,6 +27,8 @@ def spell(cell: Cell, column: Column, digits: int) -> str:
         return UNDEFINED
     if isinstance(cell, Bracketed):
         return f"({phrasing.number(cell, digits)})"
+    if isinstance(cell, Starred):
+        return phrasing.number(cell, digits) + cell.stars
     if column.kind == "p":
         return _p_value(cell, digits)
     if column.kind == "statistic" and digits <= DEFAULT_DIGITS and abs(cell) < 1e6:

@@ -78,7 +78,7 @@ def report_writer(report: Report, format: str, destination: Destination, *, on_t
         from regdiag.render.csv_output import write_records
 
         records = (
-            spelt(list(export.each()), report.spelling) if isinstance(export, Records) else report.document[export]
+            spelt(list(export.records()), report.spelling) if isinstance(export, Records) else report.document[export]
         )
         return partial(write_records, records)
     content = _as_text(report, format, destination, on_terminal).encode()

@@ -25,6 +25,7 @@ def data():
     data = pd.DataFrame(random.normal(size=(120, 4)), columns=["y", "u", "x", "z"])
     data = data.assign(t=random.permutation(120) + 1900, g=random.choice(["b", "a", 'say "c"'], 120))
     data = data.assign(k=random.choice([10, 9, -1], 120), w=random.uniform(1, 3, 120), f=random.choice(list("pq"), 120))
+    data["c"] = random.integers(0, 12, 120)
     data.loc[[5, 40], "y"] = np.nan
     return data
 
@@ -66,6 +67,9 @@ def test_responses_and_formulas_keep_their_own_rows(data):
         ("y ~ x * z", "k", {"cov": "hac", "weights": "w", "level": 0.9}),
         ("y ~ x", "k", {"cov": "hc2", "chunk_rows": 7}),
         ("y ~ poly(x, 2)", "g", {"cluster": "k"}),
+        ("y ~ x + f", "g", {"cluster": "c", "weights": "w", "where": "z > -1"}),
+        ("y ~ x + I(c == 3)", "k", {"cluster": "c"}),
+        ("y ~ x + z + u", "g", {"cluster": "k"}),
         ("y ~ lag(x) + trend()", "g", {"time": "t"}),
     ],
 )
@@ -131,6 +135,38 @@ def test_a_window_is_the_fit_of_its_rows(data, formula, keywords, step):
         single = regdiag.fit(data, formula, time="t", **keywords | {"where": where}).to_dict()
         assert_same(report, single, without=["data"])
         assert single["model"]["n"] == 30
+
+
+@pytest.mark.usefixtures("way")
+@pytest.mark.parametrize("keywords", [{}, {"cov": "hac", "weights": "w"}, {"cluster": "c"}])
+def test_an_expanding_window_is_the_fit_of_the_rows_so_far(data, keywords):
+    reports = regdiag.fit(data, "y ~ x + f", time="t", window=30, step=25, expanding=True, **keywords).to_dict()[
+        "reports"
+    ]
+    assert [report["model"]["n"] for report in reports] == [43, 68, 93, 118]
+    for report in reports:
+        single = regdiag.fit(data, "y ~ x + f", time="t", where=f"t <= {report['name']}", **keywords).to_dict()
+        assert_same(report, single, without=["data"])
+
+
+def test_expanding_windows_need_no_look_at_their_rows(data, monkeypatch):
+    monkeypatch.setattr(batch, "LEAST_MODELS", 1)
+    keywords = {"time": "t", "window": 10, "expanding": True}
+    looked = regdiag.fit(data, "y ~ x + t", **keywords).coefficients
+    monkeypatch.setattr("regdiag.commands.many.windows._MOST_ROWS_FOR_HC3", 0)
+    monkeypatch.setattr("regdiag.commands.many.windows._MOST_WINDOWS_AT_ONCE", 40)
+    updated = regdiag.fit(data, "y ~ x + t", **keywords).coefficients
+    assert updated.robust_std_error.isna().all()
+    np.testing.assert_allclose(updated[["estimate", "std_error"]], looked[["estimate", "std_error"]], rtol=1e-9)
+
+
+def test_clustered_groups_are_fitted_at_once_with_the_warnings_of_single_fits(data, monkeypatch):
+    data["x"] *= np.where(data.c == 3, 15, 1)
+    singly = regdiag.fit(data, "y ~ x", by="k", cluster="c").warnings
+    assert {"few-clusters", "dominant-cluster"} <= set(singly.index)
+    monkeypatch.setattr(batch, "LEAST_MODELS", 1)
+    monkeypatch.setattr("regdiag.commands.many.expansion.Expansion._single", None)
+    pd.testing.assert_frame_equal(regdiag.fit(data, "y ~ x", by="k", cluster="c").warnings, singly)
 
 
 def test_windows_keep_their_digits_under_offsets_and_after_a_spike():

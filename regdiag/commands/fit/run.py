@@ -1,7 +1,7 @@
 """`regdiag fit`. What only some models need is imported where it is used, for a quick start."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
@@ -28,7 +28,7 @@ from regdiag.phrasing import agree, listing, p_value
 from regdiag.prediction.predictor import Predictor
 from regdiag.prediction.residuals import summarise_residuals
 from regdiag.prediction.saving import with_predictor
-from regdiag.report import LazyTable, Paragraph, Report, Section, Snippet
+from regdiag.report import LazyTable, Paragraph, Records, Report, Section, Snippet
 from regdiag.traits import Trait
 
 if TYPE_CHECKING:
@@ -63,7 +63,9 @@ def run_with_residuals(data: Data, options: FitOptions, workspace: Workspace) ->
         "coefficients": records,
         "summary": estimates.summary(),
     }
-    sections: list[Section] = [coefficient_table(records, request.level, doubts, estimates.covariance)]
+    sections: list[Section] = [
+        coefficient_table(records, request.level, doubts, estimates.covariance, stars=options.stars)
+    ]
     sections += map(Paragraph, filter(None, [" ".join(estimation.summary(estimates)), *fit.remarks]))
     fields, more = sample.run(estimation.describe(estimates, records), "Estimating errors")
     document |= fields
@@ -100,7 +102,8 @@ def run_with_residuals(data: Data, options: FitOptions, workspace: Workspace) ->
         *estimation.warnings(),
         *symptom_warnings(symptoms, estimates, cautious),
     ]
-    report = Report("fit", options.formula, facts, document, sections, "coefficients", warnings, figures, figures_note)
+    export = Records(partial(csv_records, document)) if options.estimate or options.omit else "coefficients"
+    report = Report("fit", options.formula, facts, document, sections, export, warnings, figures, figures_note)
     by_row = LazyTable("residuals", lambda: sample.blocks.stream(partial(_residuals, fit), "Writing rows"))
     return report, by_row
 
@@ -144,3 +147,14 @@ def _compare_errors(
             f"! {listing(lone)} {rests} on {cautious.covariance.lone_support}, and so {has} no {second} error."
         )
     return notes
+
+
+def csv_records(document: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    """The coefficients, with what `omit` found beside them, and then a row for each function of them."""
+    omitted = {record["term"]: record for record in document.get("omitted", ())}
+    kind = {"kind": "coefficient"} if "estimates" in document else {}
+    for record in document["coefficients"]:
+        found = {key: value for key, value in omitted.get(record["term"], {}).items() if key != "term"}
+        yield {**record, **kind, "omitted": found}
+    for record in document.get("estimates", ()):
+        yield {"term": record["name"], "kind": "function"} | {key: record[key] for key in record if key != "name"}

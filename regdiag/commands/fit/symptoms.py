@@ -1,10 +1,11 @@
 """What `fit` says of the trouble that it can see without testing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from regdiag.diagnostics.symptoms import Symptoms, understated_errors
 from regdiag.estimation.estimates import Estimates
 from regdiag.mentions import CommandCall, mention, option
+from regdiag.numerics.arrays import Floats, ratio
 from regdiag.phrasing import listing, number
 from regdiag.report import Notice
 
@@ -14,7 +15,12 @@ _BEYOND_HAC = 0.8
 def symptom_warnings(symptoms: Symptoms, estimates: Estimates, cautious: Estimates | None) -> Iterator[Notice]:
     """One sentence or two for each."""
     yield from residual_warnings(symptoms, allows_dependence=estimates.covariance.allows_dependence)
-    if cautious and estimates.covariance.clusters and (ratios := understated_errors(estimates, cautious)):
+    if cautious and (clusters := estimates.covariance.clusters):
+        yield from cluster_warnings(estimates.fit.names, ratio(cautious.std_errors, estimates.std_errors), clusters[0])
+
+
+def cluster_warnings(names: Sequence[str], cr3_over_cr1: Floats, clusters: int) -> Iterator[Notice]:
+    if ratios := understated_errors(names, cr3_over_cr1, clusters):
         largest = f"{'up to ' if len(ratios) > 1 else ''}{number(max(ratios.values()), 2)} times as large"
         message = f"A few clusters dominate {listing(list(ratios))}: the cr3 error is {largest}."
         yield Notice("dominant-cluster", f"{message} Use {option('cov', 'cr3')}.")

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regdiag.commands.fit.symptoms import residual_warnings
+from regdiag.commands.fit.symptoms import cluster_warnings, residual_warnings
 from regdiag.commands.many.members import Member
+from regdiag.commands.shared.describing import ModelFields, few_clusters
 from regdiag.commands.shared.request import Request
 from regdiag.design.blocks import Block
 from regdiag.design.design import Design
@@ -28,7 +29,8 @@ from regdiag.estimation.stacked import (
 )
 from regdiag.estimation.stacked_fits import StackedFits, solve_stack
 from regdiag.estimation.tables import coefficient_table
-from regdiag.numerics.arrays import Floats, Ints
+from regdiag.numerics.arrays import Floats, Ints, ratio
+from regdiag.numerics.arrow import to_ints
 from regdiag.options import FitOptions
 from regdiag.phrasing import count
 from regdiag.report import Notice, Report
@@ -39,13 +41,15 @@ LEAST_MODELS = 101
 """Fewer are quick enough one by one."""
 
 _MOST_COLUMNS = 40
-_UNSTACKED = ("absorb", "unit", "cluster", "omit", "estimate")
+_UNSTACKED = ("absorb", "unit", "omit", "estimate")
 
 
 def is_plain(request: Request[FitOptions]) -> bool:
     """Whether the estimator is one that stacks."""
     estimator = request.estimator
-    stacks = estimator.has(Trait.ORDINARY) and estimator.covariance.kind in KINDS
+    stacks = (
+        estimator.has(Trait.ORDINARY) and estimator.covariance.kind in KINDS and len(estimator.covariance.clusters) < 2
+    )
     return stacks and not any(map(request.options.has, _UNSTACKED))
 
 
@@ -57,7 +61,7 @@ def is_stackable(design: Design) -> bool:
 
 def _precision_of(design: Design) -> float:
     """The relative rounding of the model's data."""
-    is_single = any(each.single_precision for each in design.codebook.types.values())
+    is_single = any(held.single_precision for held in design.codebook.types.values())
     return float(np.finfo(np.float32 if is_single else np.float64).eps)
 
 
@@ -80,20 +84,21 @@ def factor_each(
     width = design.model.layout.width
     counts = [mask.row_counts(frame[rows]) if mask else RowCounts(rows.stop - rows.start) for rows in groups]
     found: list[FactoredGroup | None] = [None] * len(groups)
-    used, sizes = mask.apply(frame) if mask else frame, np.array([each.used for each in counts])
+    used, sizes = mask.apply(frame) if mask else frame, np.array([row_counts.used for row_counts in counts])
     starts, filled, is_sound = np.cumsum(sizes) - sizes, np.flatnonzero(sizes), sizes > width + 1
     if not is_sound.any():
         return found
     for field in checked:
         is_sound[filled[holding_missing_codes(used.columns[field], starts[filled])]] = False
     columns, sound = columns_of(design, Block(used, used.rows, {})), np.flatnonzero(is_sound)
+    labels = to_ints(used.columns[choice.clusters[0]].dictionary_encode().indices) if choice.clusters else None
     for alike in alike_in_size(sizes[sound].tolist(), width + 1, choice):
         places = sound[alike]
-        factors = factor_groups(columns, starts[places], sizes[places], choice)
+        factors = factor_groups(columns, starts[places], sizes[places], choice, labels)
         worst_rows = used.rows[starts[places] + ResidualChecks(*factors.residual_checks.T).place.astype(int)].tolist()
-        for each, place in enumerate(places.tolist()):
-            own = RunFactors._make(part[each : each + 1] for part in factors)
-            found[place] = FactoredGroup(counts[place], own, worst_rows[each])
+        for run, place in enumerate(places.tolist()):
+            own = RunFactors._make(part[run : run + 1] for part in factors)
+            found[place] = FactoredGroup(counts[place], own, worst_rows[run])
     return found
 
 
@@ -110,6 +115,7 @@ class StackedModels:
     level: float
     alpha: float
     wants_sections: bool
+    stars: bool
 
     @classmethod
     def of(
@@ -128,6 +134,7 @@ class StackedModels:
             request.level,
             request.alpha,
             wants_sections,
+            options.stars,
         )
 
     def members(
@@ -141,16 +148,29 @@ class StackedModels:
         """
         symptoms = self._symptoms(worst_rows)
         keys, values = self._coefficients
-        sizes, r_squared = self.fits.n.tolist(), self._summary[1][:, 0].tolist()
-        for place, (is_sound, (parts, data, warnings)) in enumerate(zip(self.fits.is_sound, described, strict=True)):
+        fits, r_squared = self.fits, self._summary[1][:, 0].tolist()
+        sizes, ratios = fits.n.tolist(), ratio(fits.cautious_errors, fits.errors)
+        for place, (parts, data, given) in enumerate(described):
+            if not fits.is_sound[place]:
+                yield None
+                continue
+            clusters = self._clusters(place)
+            warnings = [*given, *(few_clusters(clusters, has_cr2=True) if clusters else ())]
             if place in symptoms:
-                warnings = [
-                    *warnings,
-                    *residual_warnings(symptoms[place], allows_dependence=self.choice.allows_dependence),
-                ]
-            report = partial(self._report, place, data, warnings)
-            member = Member(parts, report, self.terms, keys, values[place], sizes[place], r_squared[place], warnings)
-            yield member if is_sound else None
+                warnings += residual_warnings(symptoms[place], allows_dependence=self.choice.allows_dependence)
+            if clusters:
+                warnings += cluster_warnings(self.terms, ratios[place], clusters[0])
+            report, n = partial(self._report, place, data, warnings), sizes[place]
+            yield Member(
+                parts, report, self.terms, keys, values[place], n, r_squared[place], warnings, clusters=clusters
+            )
+
+    def _clusters(self, place: int) -> list[int]:
+        return [int(self.fits.clusters[place])] if self.choice.clusters else []
+
+    @property
+    def _has_cautious_errors(self) -> bool:
+        return self.choice.kind in ("classical", "cluster")
 
     def _symptoms(self, worst_rows: Callable[[Ints], Ints]) -> dict[int, Symptoms]:
         """Of those fits that have any."""
@@ -175,7 +195,7 @@ class StackedModels:
     def _coefficients(self) -> tuple[list[str], Floats]:
         with np.errstate(all="ignore"):
             columns = self.fits.inference(self.level, self.alpha)
-        if self.choice.is_robust:
+        if not self._has_cautious_errors:
             del columns["robust_std_error"], columns["significance_depends"]
         return list(columns), np.stack(list(columns.values()), axis=1)
 
@@ -185,6 +205,10 @@ class StackedModels:
             columns = self.fits.summary()
         return list(columns), np.stack(list(columns.values()), axis=1)
 
+    @cached_property
+    def _dfs(self) -> list[int]:
+        return list(self.fits.df.tolist())
+
     def _report(self, place: int, data: dict[str, Any], warnings: Sequence[Notice]) -> Report:
         (keys, values), (figures, summaries) = self._coefficients, self._summary
         n, k = int(self.fits.n[place]), len(self.terms)
@@ -192,40 +216,19 @@ class StackedModels:
             {"term": term, **dict(zip(keys, line, strict=True))}
             for term, line in zip(self.terms, values[place].T.tolist(), strict=True)
         ]
-        sections = [coefficient_table(records, self.level)] if self.wants_sections else []
-        for record in () if self.choice.is_robust else records:
+        table = partial(coefficient_table, stars=self.stars, is_clustered=bool(self.choice.clusters))
+        sections = [table(records, self.level)] if self.wants_sections else []
+        for record in records if self._has_cautious_errors else ():
             record["significance_depends"] = bool(record["significance_depends"])
+        method, kind, df = "wls" if self.is_weighted else "ols", self.choice.kind, self._dfs[place]
+        model = ModelFields(
+            self.formula, method, kind, n, k, n - k, [], df, self._clusters(place), hac_lags(self.choice, n)
+        )
         document = {
             "data": data,
-            "model": {
-                "formula": self.formula,
-                "method": "wls" if self.is_weighted else "ols",
-                "covariance": self.choice.kind,
-                "n": n,
-                "rank": k,
-                "df_resid": n - k,
-                "aliased": [],
-                "df_inference": n - k,
-                "clusters": [],
-                "hac_lags": hac_lags(self.choice, n),
-            },
+            "model": model._asdict(),
             "coefficients": records,
             "summary": dict(zip(figures, summaries[place].tolist(), strict=True)),
         }
         facts = [count(n, "row"), f"{self.choice.kind} errors"]
         return Report("fit", self.formula, facts, document, sections, "coefficients", warnings)
-
-
-def group_fields(source: str, rows_read: int, where: str | None, row_counts: RowCounts) -> dict[str, Any]:
-    """The JSON's `data`."""
-    filtered = rows_read - row_counts.used - row_counts.missing - row_counts.zero_weight
-    return {
-        "source": source,
-        "rows_read": rows_read,
-        "rows_used": row_counts.used,
-        "dropped": {"filtered": filtered, "missing": row_counts.missing, "zero_weight": row_counts.zero_weight},
-        "missing_by_column": dict(+row_counts.missing_by_column),
-        "where": where,
-        "first_time": None,
-        "last_time": None,
-    }

@@ -1,13 +1,14 @@
 """Fits side by side: the table that papers print, and one long table of all the coefficients."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
+from regdiag.commands.fit.run import csv_records
 from regdiag.commands.many.members import Member
 from regdiag.commands.shared.request import Request
 from regdiag.commands.shared.workspace import name_of
@@ -15,7 +16,7 @@ from regdiag.mentions import CommandCall, mention
 from regdiag.numerics.arrow import from_numpy, texts
 from regdiag.options import FitOptions
 from regdiag.phrasing import count
-from regdiag.report import Bracketed, Cell, Column, LazyTable, Report, Section, Snippet, Table
+from regdiag.report import Bracketed, Cell, Column, LazyTable, Records, Report, Section, Snippet, Starred, Table
 
 _MOST_COLUMNS = 6
 _LONGEST_HEADING = 16
@@ -24,23 +25,31 @@ _MOST_WINDOWS = 20
 _MOST_TERMS = 12
 _MODELS_AT_ONCE = 8_192
 
+Cells: TypeAlias = Callable[[Member, str], tuple[Cell, Cell]]
+"""A term's estimate and error."""
+Footers: TypeAlias = dict[str, Callable[[Member], Cell]]
+
 
 def comparison_sections(members: Sequence[Member], request: Request[Any], example: Report) -> list[Section]:
     """A column for each of a few models, or a row for each of many."""
     options = request.options
-    r_squared = "R²" if "r_squared" in example.document["summary"] else "pseudo-R²"
-    notes = ["Standard errors are in brackets."]
+    footers: Footers = {"n": lambda member: member.n}
+    if example.document["model"]["clusters"]:
+        footers["clusters"] = lambda member: " × ".join(map(str, member.clusters)) or None
+    footers["R²" if "r_squared" in example.document["summary"] else "pseudo-R²"] = _r_squared
+    cells = partial(_cells, stars=options.stars)
+    notes = ["Standard errors are in brackets." + (f" {Starred.NOTE}" if options.stars else "")]
     if options.absorb:
         notes.append(f"Every model has fixed effects for {options.absorb}.")
     if options.has_windows:
         shown, heading = _spread_out(members, notes), "model / last time" if members[0].parts[1:] else "last time"
-        return [_by_row(shown, heading, r_squared, notes), *_asked_for(shown, options)]
+        return [_by_row(shown, heading, cells, footers, notes), *_asked_for(shown, options)]
     if len(members) > _MOST_ROWS:
         notes.append(f"These are the first {_MOST_ROWS:,} of {len(members):,} models. CSV and JSON have them all.")
     if len(members) <= _MOST_COLUMNS:
-        table = _by_column(members, r_squared, notes)
+        table = _by_column(members, cells, footers, notes)
     else:
-        table = _by_row(members[:_MOST_ROWS], options.by or "model", r_squared, notes)
+        table = _by_row(members[:_MOST_ROWS], options.by or "model", cells, footers, notes)
     settings = options.shared | {"by": options.by}
     check = CommandCall("test", name_of(request.data), options.formula, settings, options.other_formulas)
     return [table, *_asked_for(members[:_MOST_ROWS], options), Snippet("Next", mention(check))]
@@ -70,31 +79,31 @@ def terms_of(members: Sequence[Member]) -> list[str]:
     return list(dict.fromkeys(term for member in members for term in member.terms))
 
 
-def _by_column(members: Sequence[Member], r_squared: str, notes: list[str]) -> Table:
+def _by_column(members: Sequence[Member], cells: Cells, footers: Footers, notes: list[str]) -> Table:
     headings = [member.name for member in members]
     if max(map(len, headings)) > _LONGEST_HEADING:
         notes = [*(f"({place}) {name}" for place, name in enumerate(headings, 1)), *notes]
         headings = [f"({place})" for place in range(1, len(members) + 1)]
     rows: list[list[Cell]] = []
     for term in terms_of(members):
-        estimates, errors = zip(*(_cells(member, term) for member in members), strict=True)
+        estimates, errors = zip(*(cells(member, term) for member in members), strict=True)
         rows += [[term, *estimates], ["", *errors]]
-    rows += [["n", *(member.n for member in members)], [r_squared, *map(_r_squared, members)]]
-    return Table("", [Column("", "text"), *map(Column, headings)], rows, notes, footer_rows=2)
+    rows += [[label, *map(footer, members)] for label, footer in footers.items()]
+    return Table("", [Column("", "text"), *map(Column, headings)], rows, notes, footer_rows=len(footers))
 
 
-def _by_row(members: Sequence[Member], heading: str, r_squared: str, notes: list[str]) -> Table:
+def _by_row(members: Sequence[Member], heading: str, cells: Cells, footers: Footers, notes: list[str]) -> Table:
     terms = terms_of(members)
     if len(terms) > _MOST_TERMS:
         notes = [*notes, f"These are the first {_MOST_TERMS} of {len(terms):,} terms. CSV and JSON have them all."]
         terms = terms[:_MOST_TERMS]
     rows: list[list[Cell]] = []
     for member in members:
-        estimates, errors = zip(*(_cells(member, term) for term in terms), strict=True) if terms else ((), ())
-        rows.append([member.name, *estimates, member.n, _r_squared(member)])
+        estimates, errors = zip(*(cells(member, term) for term in terms), strict=True) if terms else ((), ())
+        rows.append([member.name, *estimates, *(footer(member) for footer in footers.values())])
         if not member.error:
-            rows.append(["", *errors, "", ""])
-    columns = [Column(heading, "text"), *map(Column, terms), Column("n", "integer"), Column(r_squared)]
+            rows.append(["", *errors, *[""] * len(footers)])
+    columns = [Column(heading, "text"), *map(Column, terms), *map(Column, footers)]
     return Table("", columns, rows, notes)
 
 
@@ -103,30 +112,39 @@ def _spread_out(windows: Sequence[Member], notes: list[str]) -> Sequence[Member]
     series: dict[tuple[str, ...], list[Member]] = {}
     for member in windows:
         series.setdefault(member.parts[:-1], []).append(member)
-    each = max(2, _MOST_WINDOWS // len(series))
+    of_each = max(2, _MOST_WINDOWS // len(series))
     shown = [
         members[place]
         for members in series.values()
-        for place in np.unique(np.linspace(0, len(members) - 1, each).round().astype(int))
+        for place in np.unique(np.linspace(0, len(members) - 1, of_each).round().astype(int))
     ][:_MOST_ROWS]
     if len(shown) < len(windows):
         notes.append(f"These are {len(shown):,} of {count(len(windows), 'window')}. CSV and JSON have them all.")
     return shown
 
 
-def _cells(member: Member, term: str) -> tuple[Cell, Cell]:
+def _cells(member: Member, term: str, *, stars: bool) -> tuple[Cell, Cell]:
     if term not in member.terms:
         return None if member.error else "", ""
-    return member.get("estimate", term), Bracketed(member.get("std_error", term))
+    estimate, error = member.get("estimate", term), Bracketed(member.get("std_error", term))
+    return Starred.of(estimate, member.get("p_value", term)) if stars else estimate, error
 
 
 def _r_squared(member: Member) -> Cell:
     return None if math.isnan(member.r_squared) else f"{member.r_squared:z.3f}"
 
 
-def coefficient_rows(members: Sequence[Member]) -> LazyTable:
+def coefficient_rows(members: Sequence[Member], options: FitOptions) -> LazyTable | Records:
     """One for each model and term. A model that could not be fitted has one, with its error."""
+    if options.estimate or options.omit:
+        return Records(partial(_records_for_csv, members))
     return LazyTable("", partial(_batches, members))
+
+
+def _records_for_csv(members: Sequence[Member]) -> Iterator[dict[str, Any]]:
+    for member in members:
+        records = [{"term": "", "error": member.error}] if member.error else csv_records(member.report().document)
+        yield from ({"name": member.name, **record} for record in records)
 
 
 def _batches(members: Sequence[Member]) -> Iterator[pa.RecordBatch]:

@@ -1,27 +1,36 @@
 """Running the single command for each group and window of a formula."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 
 from regdiag.commands.many import batch
-from regdiag.commands.many.formulas import NamedFormula, refuse_too_many
+from regdiag.commands.many.baselines import Baselines
+from regdiag.commands.many.formulas import NamedFormula, is_too_many, refuse_too_many
 from regdiag.commands.many.groups import Groups
 from regdiag.commands.many.members import Member, attempted, failed
 from regdiag.commands.many.new_rows import NewRowsByGroup
 from regdiag.commands.many.sharing import SharedColumns, SourceView
 from regdiag.commands.many.windows import Windows
+from regdiag.commands.shared.describing import data_fields
 from regdiag.commands.shared.request import Request
 from regdiag.commands.shared.workspace import Data, Opened, Workspace
+from regdiag.design.blocks import Block
 from regdiag.design.mask import Mask, RowCounts
 from regdiag.design.missing_codes import fields_to_check
+from regdiag.design.sample import Sample
+from regdiag.engine.groups import group_sums
 from regdiag.errors import UserError
+from regdiag.estimation.stacked import RunFactors
+from regdiag.numerics.arrays import Floats
 from regdiag.options import FitOptions, ModelOptions, TestOptions
 from regdiag.report import Notice, Report, Snippet
+from regdiag.sources.frame import Field, Role
 from regdiag.sources.source import Source
 
 
@@ -37,6 +46,8 @@ class Expansion:
     groups: Groups | None
     new: Data | NewRowsByGroup | None
     warnings: list[Notice]
+    baselines: Baselines = field(default_factory=Baselines)
+    _without_categories: set[str] = field(default_factory=set)
 
     def members(self, formulas: Sequence[NamedFormula]) -> Iterator[Member]:
         for formula in formulas:
@@ -44,7 +55,7 @@ class Expansion:
             for group, parts in self._slices(formula):
                 member = stacked.get(group) or attempted(parts, self._command, partial(self._single, formula, group))
                 if "violated" in member.statuses.values():
-                    request = self._request(formula, group)
+                    request = self.request(formula, group)
                     if not self.new and (group is None or request.options.where != self.options.where):
                         held = self.options.holdout
                         held = int(held) if held and held >= 1 else held
@@ -54,37 +65,60 @@ class Expansion:
     def windows(self, formulas: Sequence[NamedFormula]) -> Iterator[Member]:
         """All are counted before any is fitted."""
         series: list[tuple[tuple[str, ...], Request[Any], Windows] | Member] = []
-        models = 0
+        models, options = 0, self.options
+        self._refuse_too_many_windows(formulas)
         for formula in formulas:
             for group, parts in self._slices(formula):
-                request = self._request(formula, group)
+                request = self.request(formula, group)
                 try:
-                    whole = self.workspace.load(
-                        request.data, request.model_text(), request.reading, self.options.chunk_rows
-                    )
-                    series.append(
-                        (parts, request, windows := Windows(whole, self.options.window, self.options.step or 1))
-                    )
+                    whole = self._load(request)
+                    windows = Windows(whole, options.window, options.step or 1, expanding=options.expanding)
                 except UserError as error:
                     series.append(failed(parts, "fit", error.message))
                     continue
+                series.append((parts, request, windows))
                 self.warnings.extend(self._own(whole.warnings))
                 refuse_too_many(models := models + len(windows.starts))
-        for each in series:
-            yield from [each] if isinstance(each, Member) else self._windows_of(*each, models)
+        for found in series:
+            yield from [found] if isinstance(found, Member) else self._windows_of(*found, models)
+
+    def _refuse_too_many_windows(self, formulas: Sequence[NamedFormula]) -> None:
+        """Count all the groups' windows in one go, where the rows allow for too many. Group by group takes long."""
+        size, step, groups = self.options.window, self.options.step or 1, self.groups
+        if groups is None or not is_too_many(len(formulas) * (self.shared.loaded.rows // step + len(groups.names))):
+            return
+        column, models = Field(self.options.by, Role.GROUP), 0
+        for formula in formulas:
+            request = self.request(formula, None)
+            unit = column.name if groups.stand_alone else None
+            with suppress(UserError):  # then each group gives its own error, if it has one
+                whole = self._load(request, unit=unit, clusters=(*self.options.cluster, column.name))
+                _, rows = whole.run(group_sums(lambda block: block.frame.columns[column], _ones), "Counting rows")
+                models += int(np.maximum(0, (rows - size) // step + 1).sum())
+            refuse_too_many(models)
+
+    def _load(self, request: Request[Any], **changes: Any) -> Sample:
+        model_text = replace(request.model_text(), **changes)
+        return self.workspace.load(request.data, model_text, request.reading, self.options.chunk_rows)
+
+    def _stack(self, factored: Sequence[RunFactors], whole: Sample, request: Request[Any]) -> batch.StackedModels:
+        models = batch.StackedModels.of(factored, whole, request, self.workspace.wants_sections)
+        if models.fits.is_sound.any():
+            self.baselines.note(whole)  # a sound fit has every level
+        return models
 
     def note_absent_labels(self, mask: Mask) -> None:
         """A group cannot tell that a label in the filter is misspelt, and not merely another group's."""
         if self.options.where:
             row_counts = sum(self.shared.loaded.frames.stream(mask.row_counts, "Counting rows"), RowCounts())
-            self.warnings.extend(each for each in mask.notices(row_counts) if each.code == "label-not-found")
+            self.warnings.extend(notice for notice in mask.notices(row_counts) if notice.code == "label-not-found")
 
     def _slices(self, formula: NamedFormula) -> Sequence[tuple[int | None, tuple[str, ...]]]:
         if self.groups is None:
             return [(None, formula.name)]
         return [(group, (*formula.name, name)) for group, name in enumerate(self.groups.names)]
 
-    def _request(self, formula: NamedFormula, group: int | None) -> Request[Any]:
+    def request(self, formula: NamedFormula, group: int | None) -> Request[Any]:
         options = self.options.single(formula.text)
         if self.groups is None or group is None:
             return Request(
@@ -95,11 +129,18 @@ class Expansion:
         return Request(Opened(self.name, view), replace(options, where=self.groups.condition(group, options.where)))
 
     def _single(self, formula: NamedFormula, group: int | None) -> Report:
-        request = self._request(formula, group)
+        request = self.request(formula, group)
         new = self.new
         if isinstance(new, NewRowsByGroup):
             new = new.of(self.groups.names[group]) if self.groups and group is not None else None
-        report = self._workflow(request.data, request.options, new)
+        given = request.data
+        if formula.text not in self._without_categories:
+            self.baselines.note(sample := self._load(request))
+            if not sample.design.codebook.levels:
+                self._without_categories.add(formula.text)
+            if self._command == "fit":
+                given = Opened(self.name, sample)
+        report = self._run(given, request.options, new)
         if self.groups is None or group is None:
             return report
         data, outside = report.document["data"], self.shared.loaded.rows - self.groups.size(group)
@@ -107,24 +148,24 @@ class Expansion:
         data = data | {"rows_read": self.shared.loaded.rows, "dropped": dropped}
         return replace(report, document=report.document | {"data": data}, warnings=self._own(report.warnings))
 
-    def _workflow(self, data: Data, options: ModelOptions, new: Data | None = None) -> Report:
-        workflow = import_module(f"regdiag.commands.{self._command}.run")
-        report: Report = workflow.run(data, options, self.workspace, *([] if new is None else [new]))
+    def _run(self, data: Data, options: ModelOptions, new: Data | None = None) -> Report:
+        module = import_module(f"regdiag.commands.{self._command}.run")
+        report: Report = module.run(data, options, self.workspace, *([] if new is None else [new]))
         return report
 
     def _own(self, warnings: Sequence[Notice]) -> list[Notice]:
         if self.groups and self.groups.stand_alone:
-            return [each for each in warnings if each.code != "label-not-found"]
+            return [notice for notice in warnings if notice.code != "label-not-found"]
         return list(warnings)
 
     def _stacked_groups(self, formula: NamedFormula) -> dict[int | None, Member | None]:
         """Those groups that can be fitted all at once."""
-        groups, request = self.groups, self._request(formula, None)
+        groups, request = self.groups, self.request(formula, None)
         is_many = groups and len(groups.names) >= batch.LEAST_MODELS and isinstance(request.options, FitOptions)
         if not (groups and is_many and batch.is_plain(request) and not request.options.time):
             return {}
         try:
-            whole = self.workspace.load(request.data, request.model_text(), request.reading, self.options.chunk_rows)
+            whole = self._load(request)
         except UserError:
             return {}  # then each group gives its own error, if it has one
         if not batch.is_stackable(whole.design):
@@ -136,39 +177,42 @@ class Expansion:
             batch.factor_each, whole.design, None if uses_all else mask, request.estimator.covariance, checked
         )
         factored = groups.each_small(work, list(whole.loaded.types), "Fitting")
-        found = {group: each for group, each in factored.items() if each}
+        found = {group: own for group, own in factored.items() if own}
         if not found:
             return {}
         described = [
             (
                 (*formula.name, groups.names[group]),
-                batch.group_fields(whole.source, rows, groups.condition(group, request.options.where), each.row_counts),
-                [*whole.loaded.warnings, *self._own(mask.notices(each.row_counts))],
+                data_fields(whole.source, rows, own.row_counts, groups.condition(group, request.options.where)),
+                [*whole.loaded.warnings, *self._own(mask.notices(own.row_counts))],
             )
-            for group, each in found.items()
+            for group, own in found.items()
         ]
-        fits = batch.StackedModels.of(
-            [each.factors for each in found.values()], whole, request, self.workspace.wants_sections
-        )
-        worst_rows = np.array([each.worst_row for each in found.values()])
+        fits = self._stack([own.factors for own in found.values()], whole, request)
+        worst_rows = np.array([own.worst_row for own in found.values()])
         return dict(zip(found, fits.members(described, worst_rows.take), strict=True))
 
     def _windows_of(
         self, parts: tuple[str, ...], request: Request[Any], windows: Windows, models: int
     ) -> Iterator[Member]:
         ends, rows = windows.ends(), self.shared.loaded.rows
-        data = [windows.data_fields(rows, request.options.where, first, last) for first, last, *_ in ends]
+        source, where, counts = windows.whole.source, request.options.where, cache(RowCounts)
+        data = [
+            data_fields(source, rows, counts(size), where, period[:2])
+            for size, period in zip(windows.sizes.tolist(), ends, strict=True)
+        ]
         stacked: Sequence[Member | None] = [None] * len(ends)
-        is_plain = batch.is_plain(request) and batch.is_stackable(windows.whole.design)
+        is_plain = batch.is_plain(request) and not request.options.cluster and batch.is_stackable(windows.whole.design)
         if models >= batch.LEAST_MODELS and is_plain and windows.fits_in_memory():
             factored = list(windows.factored(request.estimator.covariance))
-            fits = batch.StackedModels.of(factored, windows.whole, request, self.workspace.wants_sections)
-            described = [((*parts, each["last_time"]), each, ()) for each in data]
+            fits = self._stack(factored, windows.whole, request)
+            described = [((*parts, fields["last_time"]), fields, ()) for fields in data]
             stacked = list(fits.members(described, partial(windows.row_numbers, fits.fits.checks.place)))
 
         def single(fields: dict[str, Any], first: float, last: float) -> Report:
-            report = self._workflow(Opened(self.name, windows.sample(first, last)), request.options)
-            sections = [each for each in report.sections if not isinstance(each, Snippet)]  # no command picks a window
+            self.baselines.note(sample := windows.sample(first, last))
+            report = self._run(Opened(self.name, sample), request.options)
+            sections = [part for part in report.sections if not isinstance(part, Snippet)]  # no command picks a window
             return replace(report, document=report.document | {"data": fields}, sections=sections)
 
         for member, fields, (_, name, first, last) in zip(stacked, data, ends, strict=True):
@@ -179,3 +223,7 @@ class Expansion:
     @property
     def _command(self) -> str:
         return "test" if isinstance(self.options, TestOptions) else "fit"
+
+
+def _ones(block: Block) -> Floats:
+    return np.ones((len(block), 1))

@@ -12,13 +12,11 @@ from regdiag.language.bars import refuse_bars
 from regdiag.language.parser import parse_formula, spell_name
 from regdiag.language.syntax import Call, names_in
 from regdiag.mentions import option
-from regdiag.options import ManyOptions, ModelOptions
 from regdiag.phrasing import quoted
 from regdiag.sources.source import Source
 
 MOST_MODELS = 100_000
 
-_STARTS_WITH_CBIND = re.compile(r"\s*cbind\s*\(")
 _QUOTED_OR_DOT = re.compile(r"""(`[^`]*`|"[^"]*"|'[^']*')|(?<![\w.])\.(?![\w.])""")
 
 
@@ -30,16 +28,6 @@ class NamedFormula(NamedTuple):
     """Of its response within cbind."""
     bound_with: Sequence[str] = ()
     """The columns of all the responses in its cbind."""
-
-
-def asks_for_many(command: str, options: ModelOptions) -> bool:
-    """Whether the report is on a set of models, even if that turns out to hold one."""
-    has_cbind = bool(_STARTS_WITH_CBIND.match(options.formula))
-    if isinstance(options, ManyOptions):
-        return has_cbind or options.names_many
-    if has_cbind:
-        raise UserError(f"cbind() makes several models, which only fit and test take. Give {command} one response.")
-    return False
 
 
 def named_formulas(formulas: Sequence[str]) -> list[NamedFormula]:
@@ -57,9 +45,9 @@ def named_formulas(formulas: Sequence[str]) -> list[NamedFormula]:
         columns = names_in(left)
         for place, response in enumerate(left.arguments):
             found.append(NamedFormula((response.text, *own_name), f"{response.text} ~ {right.text}", place, columns))
-    if repeated := [name for name, times in Counter(each.name for each in found).items() if times > 1]:
+    if repeated := [name for name, times in Counter(model.name for model in found).items() if times > 1]:
         raise UserError(f"{quoted(repeated[0][0])} is given twice. Give each model once.")
-    return sorted(found, key=lambda each: each.place)
+    return sorted(found, key=lambda model: model.place)
 
 
 def with_dot_spelt(formula: NamedFormula, model_text: ModelText, source: Source, by: str | None) -> NamedFormula:
@@ -78,9 +66,13 @@ def with_dot_spelt(formula: NamedFormula, model_text: ModelText, source: Source,
     return formula._replace(text=_QUOTED_OR_DOT.sub(lambda found: found[1] or terms, formula.text))
 
 
+def is_too_many(models: int) -> bool:
+    return models > MOST_MODELS
+
+
 def refuse_too_many(models: int) -> None:
     """Raise LimitError above MOST_MODELS."""
-    if models > MOST_MODELS:
+    if is_too_many(models):
         raise LimitError(
             f"That is at least {models:,} models, and the limit is {MOST_MODELS:,}. "
             f"Choose fewer groups with {option('where')}, or fewer windows with {option('step')}."

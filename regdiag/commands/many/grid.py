@@ -1,11 +1,13 @@
 """The verdicts on a set of models, worst model first."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 from regdiag.commands.many.members import Member
-from regdiag.phrasing import agree, count, listing
+from regdiag.diagnostics.catalogue import ALIASES
+from regdiag.options import TestOptions, comma_list
+from regdiag.phrasing import agree, count, listing, number, p_clause
 from regdiag.render.cells import STATUS_WORDS
 from regdiag.report import Column, Finding, Findings, Paragraph, Records, Section, Snippet, Table
 
@@ -18,8 +20,8 @@ _SHORT = {"independence": "indep.", "stationarity": "station.", "collinearity": 
 _WORDS: dict[str, str] = {**STATUS_WORDS, "not_checked": "–"}  # type: ignore[dict-item]
 
 
-def grid_sections(members: Sequence[Member], *, cures: bool) -> list[Section]:
-    """The grid, the worst findings, and the next step for the worst model. With `cures`, first what was changed."""
+def grid_sections(members: Sequence[Member], options: TestOptions, tests: Sequence[Mapping[str, Any]]) -> list[Section]:
+    """The grid, the worst findings, and the next step for the worst model. `tests` are those of the whole set."""
     ordered = sorted(members, key=lambda each: (not each.error, -_times(each, "violated"), -_times(each, "caution")))
     violating = [each for each in ordered if _times(each, "violated")]
     findings = [Finding("not_checked", each.name, each.error) for each in ordered[:_MOST_FINDINGS] if each.error]
@@ -33,9 +35,11 @@ def grid_sections(members: Sequence[Member], *, cures: bool) -> list[Section]:
     )
     is_backtest = any(list(each.statuses) == ["forecasts"] for each in members)
     sections: list[Section] = [
-        *(_cures(members) if cures else ()),
+        *(_cures(members) if options.cure else ()),
         _backtests(ordered) if is_backtest else _grid(ordered),
     ]
+    sections += _asked_for(members, options)
+    sections += map(_joint_test, tests)
     if findings:
         sections.append(Findings(findings[:_MOST_FINDINGS]))
     correction = "Verdicts allow for the number of models, so what could be chance among them is a caution."
@@ -48,6 +52,38 @@ def grid_sections(members: Sequence[Member], *, cures: bool) -> list[Section]:
             if each.check
         ),
     ]
+
+
+def _asked_for(members: Sequence[Member], options: TestOptions) -> list[Table]:
+    """Each model's result of the hypothesis, the added terms and the tests that were named."""
+    names = {ALIASES.get(name, name) for name in map(str.lower, comma_list(options.test))}
+    if not (names or options.hypothesis or options.add):
+        return []
+    records = [
+        (member.name, record)
+        for member in members[:_MOST_ROWS]
+        for record in member.report().document.get("tests", ())
+        if names & {"all", record["name"]} or record["name"] in ("hypothesis", "added")
+    ]
+    rows = [[name, record["name"], record["statistic"], record["p_value"]] for name, record in records[:_MOST_ROWS]]
+    notes = [f"The hypothesis is {options.hypothesis}."] if options.hypothesis else []
+    notes += dict.fromkeys(
+        f"{record['name']} was skipped: {record['skipped']}." for _, record in records if record["skipped"]
+    )
+    notes.append("These p-values make no allowance for the number of models.")
+    if max(len(records), len(members)) > _MOST_ROWS:
+        notes.append(f"These are the first {len(rows):,} rows. CSV and JSON have them all.")
+    columns = [Column("model", "text"), Column("test", "text"), Column("statistic", "statistic"), Column("p", "p")]
+    return [Table("Tests by model", columns, rows, notes)] if rows else []
+
+
+def _joint_test(test: Mapping[str, Any]) -> Paragraph:
+    statistic = f"{test['distribution']}({', '.join(map(str, test['df']))}) = {number(test['statistic'])}"
+    return Paragraph(
+        f"{test['title']} {'rejects' if test['reject'] else 'does not reject'} that {test['null']}: {statistic}, "
+        f"{p_clause(test['p_value'])}, on {count(test['details']['n'], 'row')}. Whichever standard errors are chosen, "
+        "it takes the errors to be normal, of constant variance and independent from row to row."
+    )
 
 
 def _cures(members: Sequence[Member]) -> list[Section]:
@@ -109,14 +145,15 @@ def _times(member: Member, status: str) -> int:
     return list(member.statuses.values()).count(status)
 
 
-def test_records(members: Sequence[Member]) -> Records:
-    """One for each model and test, whose own name is in `test`."""
-    return Records(partial(_test_records, members))
+def test_records(members: Sequence[Member], tests: Sequence[Mapping[str, Any]]) -> Records:
+    """One for each model and test, whose own name is in `test`. The whole set's come last, with no name."""
+    return Records(partial(_test_records, members, tests))
 
 
-def _test_records(members: Sequence[Member]) -> Iterator[dict[str, Any]]:
+def _test_records(members: Sequence[Member], tests: Sequence[Mapping[str, Any]]) -> Iterator[dict[str, Any]]:
     for member in members:
         if member.error:
             yield {"name": member.name, "test": None, "error": member.error}
         for record in member.report().document.get("tests", ()):
             yield {"name": None, "test": record["name"], **record} | {"name": member.name}
+    yield from ({"name": None, "test": record["name"], **record} | {"name": None} for record in tests)

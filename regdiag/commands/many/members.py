@@ -32,6 +32,7 @@ class Member:
     statuses: Mapping[str, str] = field(default_factory=dict)
     check: str = ""
     """The mention of the command that tests it alone."""
+    clusters: Sequence[int] = ()
     time: float = math.nan
     """Of a window's last row."""
 
@@ -70,7 +71,8 @@ def _reported(parts: tuple[str, ...], report: Report) -> Member:
         summary.get("r_squared", summary.get("pseudo_r_squared", math.nan)),
         report.warnings,
         gate=report.gate,
-        statuses={each["name"]: each["status"] for each in document.get("assumptions", ())},
+        statuses={verdict["name"]: verdict["status"] for verdict in document.get("assumptions", ())},
+        clusters=document["model"]["clusters"],
     )
 
 

@@ -37,4 +37,4 @@ def backtest_saved_set(
         )
         for each in models
     ]
-    return set_report(request, members, [], workspace, has_dates=False)
+    return set_report(request, members, [], workspace)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from regdiag.engine.runner import Runner
 from regdiag.sources.frame import Field, Frame, Kind, Loaded
@@ -34,12 +35,23 @@ class SharedColumns:
 
     def __init__(self, source: Source, fields: Sequence[Field], runner: Runner) -> None:
         self._source, self._runner = source, runner
+        self._baselines: Mapping[str, Any] = {}
         self.loaded = source.load(list(dict.fromkeys(fields)), runner)
+
+    def put_first(self, baselines: Mapping[str, Any]) -> None:
+        """Make each of these levels the first of its column."""
+        self._baselines = baselines
+        types = {
+            field: replace(held, order=(baselines[field.name], *held.order)) if field.name in baselines else held
+            for field, held in self.loaded.types.items()
+        }
+        self.loaded = replace(self.loaded, types=types)
 
     def having(self, fields: Sequence[Field]) -> Loaded:
         """All the columns, which include these."""
         if not self.loaded.types.keys() >= set(fields):
             self.loaded = self._source.load(list(dict.fromkeys([*self.loaded.types, *fields])), self._runner)
+            self.put_first(self._baselines)
         return self.loaded
 
     def only(self, fields: Sequence[Field]) -> Loaded:

@@ -6,7 +6,6 @@ from typing import Any
 
 from regdiag.commands.many.comparison import coefficient_rows, comparison_sections
 from regdiag.commands.many.figures import estimate_figures, path_figures, verdict_figures
-from regdiag.commands.many.grid import grid_sections, test_records
 from regdiag.commands.many.members import Member
 from regdiag.commands.shared.request import Request
 from regdiag.commands.shared.workspace import Workspace, name_of
@@ -15,7 +14,7 @@ from regdiag.estimators import title_of
 from regdiag.figures import Scale
 from regdiag.mentions import option
 from regdiag.options import TestOptions, comma_list
-from regdiag.phrasing import count, listing
+from regdiag.phrasing import count, listing, p_clause
 from regdiag.report import Members, Notice, Report
 
 
@@ -24,10 +23,11 @@ def set_report(
     members: Sequence[Member],
     warnings: Sequence[Notice],
     workspace: Workspace,
+    tests: Sequence[dict[str, Any]] = (),
     *,
-    has_dates: bool,
+    has_dates: bool = False,
 ) -> Report:
-    """Raise the first model's error if none could be fitted."""
+    """Raise the first model's error if none could be fitted. `tests` are those of the whole set."""
     options = request.options
     fitted, unfitted = [each for each in members if not each.error], [each for each in members if each.error]
     done = "checked" if isinstance(options, TestOptions) else "fitted"
@@ -48,22 +48,29 @@ def set_report(
         _facts(options, len(members), example),
         {},
         [],
-        coefficient_rows(members),
+        "",
         list(dict.fromkeys(notices)),
         members=Members([each.name for each in members], [each.report for each in members]),
     )
     if isinstance(options, TestOptions):
-        gate = _gate(members) if options.fail_on else ""
+        from regdiag.commands.many.grid import grid_sections, test_records  # which loads every test
+
+        fail_on = [name.lower() for name in comma_list(options.fail_on)]
+        reasons = [
+            f"{test['name']}: {p_clause(test['p_value'])}"
+            for test in tests
+            if test["reject"] and test["name"] in fail_on
+        ]
+        gate = "; ".join(filter(None, [*reasons, _gate(members)])) if fail_on else ""
         return replace(
             report,
-            document={
-                "gate": {"fail_on": [each.lower() for each in comma_list(options.fail_on)], "tripped": bool(gate)}
-            },
-            sections=grid_sections(members, cures=options.cure) if workspace.wants_sections else [],
-            export=test_records(members),
+            document={"gate": {"fail_on": fail_on, "tripped": bool(gate)}, **({"tests": tests} if tests else {})},
+            sections=grid_sections(members, options, tests) if workspace.wants_sections else [],
+            export=test_records(members, tests),
             figures=verdict_figures(members) if workspace.wants_figures else (),
             gate=gate,
         )
+    report = replace(report, export=coefficient_rows(members, options))
     if workspace.wants_sections:
         report = replace(report, sections=comparison_sections(members, request, example))
     if workspace.wants_figures:
@@ -80,7 +87,9 @@ def _facts(options: Any, models: int, example: Report) -> list[str]:
     if options.by:
         facts.append(f"by {options.by}")
     if options.has_windows:
-        facts.append(f"windows of {count(options.window, 'row')}")
+        facts.append(
+            f"{'expanding windows from' if options.expanding else 'windows of'} {count(options.window, 'row')}"
+        )
     model = example.document["model"]
     if model["method"] != "ols":
         facts.append(title_of(model["method"]))

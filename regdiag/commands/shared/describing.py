@@ -1,10 +1,11 @@
 """The parts of a report that every command shares: the data, the model and its coefficients."""
 
 import math
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 from regdiag.commands.shared.period import period_fields
+from regdiag.design.mask import RowCounts
 from regdiag.design.sample import Sample
 from regdiag.estimation.covariance import Covariance
 from regdiag.estimation.estimates import Estimates
@@ -19,39 +20,61 @@ from regdiag.traits import Trait
 _FEW_GROUPS = 20
 
 
+class ModelFields(NamedTuple):
+    """The JSON's `model`."""
+
+    formula: str
+    method: str
+    covariance: str
+    n: int
+    rank: int
+    df_resid: int
+    aliased: list[str]
+    df_inference: float
+    clusters: list[int]
+    hac_lags: int | None
+
+
+def data_fields(
+    source: str, rows_read: int, row_counts: RowCounts, where: str | None, period: Sequence[str | None] = (None, None)
+) -> dict[str, Any]:
+    """The JSON's `data`. Rows that were read, but that `row_counts` never saw, count as filtered."""
+    filtered = row_counts.filtered + rows_read - row_counts.used - row_counts.dropped
+    return {
+        "source": source,
+        "rows_read": rows_read,
+        "rows_used": row_counts.used,
+        "dropped": {"filtered": filtered, "missing": row_counts.missing, "zero_weight": row_counts.zero_weight},
+        "missing_by_column": dict(+row_counts.missing_by_column),
+        "where": where,
+        "first_time": period[0],
+        "last_time": period[1],
+    }
+
+
 def opening_fields(sample: Sample, estimation: Estimation, estimates: Estimates) -> dict[str, Any]:
     """`data` and `model`, and what the estimator has to say of itself."""
     fit, covariance, row_counts = estimates.fit, estimates.covariance, sample.row_counts
     model_text = sample.design.spec.model_text
-    dropped = {"filtered": row_counts.filtered, "missing": row_counts.missing, "zero_weight": row_counts.zero_weight}
+    period = list(period_fields(sample).values())
+    data = data_fields(sample.source, sample.rows_read, row_counts, model_text.where, period)
     if model_text.absorb:
-        dropped["singleton"] = row_counts.singleton
+        data["dropped"]["singleton"] = row_counts.singleton
     if model_text.absorb and estimation.has(Trait.COUNTS):
-        dropped["all_zero"] = row_counts.all_zero
-        dropped["separated"] = row_counts.separated
-    fields: dict[str, Any] = {
-        "data": {
-            "source": sample.source,
-            "rows_read": sample.rows_read,
-            "rows_used": sample.n,
-            "dropped": dropped,
-            "missing_by_column": dict(row_counts.missing_by_column),
-            "where": model_text.where,
-            **period_fields(sample),
-        },
-        "model": {
-            "formula": fit.model.equation.text,
-            "method": estimation.method,
-            "covariance": covariance.kind,
-            "n": fit.n,
-            "rank": fit.k,
-            "df_resid": fit.df_residual,
-            "aliased": list(fit.aliased),
-            "df_inference": covariance.df,
-            "clusters": list(covariance.clusters),
-            "hac_lags": covariance.lags,
-        },
-    }
+        data["dropped"] |= {"all_zero": row_counts.all_zero, "separated": row_counts.separated}
+    model = ModelFields(
+        fit.model.equation.text,
+        estimation.method,
+        covariance.kind,
+        fit.n,
+        fit.k,
+        fit.df_residual,
+        list(fit.aliased),
+        covariance.df,
+        list(covariance.clusters),
+        covariance.lags,
+    )
+    fields = {"data": data, "model": model._asdict()}
     if fit.within:
         fields["model"]["absorbed"] = fit.absorbed_records
     return fields | estimation.fields
@@ -93,6 +116,14 @@ def model_warnings(sample: Sample, estimates: Estimates) -> list[Notice]:
     return [*sample.warnings, *_alias_warnings(estimates.fit), *_covariance_warnings(estimates, has_cr2)]
 
 
+def few_clusters(clusters: Sequence[int], *, has_cr2: bool) -> Iterator[Notice]:
+    """For cr1 errors."""
+    if min(clusters) < _FEW_GROUPS:
+        message = f"With only {min(clusters)} clusters, the standard errors may well be too small."
+        advice = f" {option('cov', 'cr2')} allows for that." if len(clusters) == 1 and has_cr2 else ""
+        yield Notice("few-clusters", message + advice)
+
+
 def _alias_warnings(fit: RegressionFit) -> Iterator[Notice]:
     spread = fit.spread
     zeros = {name for name, low, high in zip(fit.names, spread.low, spread.high, strict=True) if low == high == 0}
@@ -122,11 +153,8 @@ def _covariance_warnings(estimates: Estimates, has_cr2: bool) -> Iterator[Notice
     if covariance.holds_effects_fixed:
         message = f"Too many effects cross the clusters for exact {covariance.kind} errors, so they are held fixed."
         yield Notice("effects-held-fixed", message)
-    if covariance.kind == "cluster" and min(covariance.clusters) < _FEW_GROUPS:
-        message = f"With only {min(covariance.clusters)} clusters, the standard errors may well be too small."
-        if len(covariance.clusters) == 1 and has_cr2:
-            message += f" {option('cov', 'cr2')} allows for that."
-        yield Notice("few-clusters", message)
+    if covariance.kind == "cluster":
+        yield from few_clusters(covariance.clusters, has_cr2=has_cr2)
     if covariance.kind == "hac" and covariance.periods and covariance.periods < _FEW_GROUPS:
         message = f"With only {covariance.periods} periods, Driscoll-Kraay errors may well be too small."
         yield Notice("few-periods", message)

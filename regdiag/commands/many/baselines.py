@@ -1,0 +1,56 @@
+"""The baselines of a set's categories. Models whose baselines differ have coefficients that do not compare."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from regdiag.design.codebook import Level, level_name
+from regdiag.design.sample import Sample
+from regdiag.language.syntax import fields_in
+from regdiag.phrasing import listing, quoted
+from regdiag.report import Notice
+
+
+@dataclass
+class _Category:
+    columns: set[str]
+    common: list[Level]
+    """The levels that every model has."""
+    baselines: dict[Level, None] = field(default_factory=dict)
+
+
+class Baselines:
+    def __init__(self) -> None:
+        self._categories: dict[str, _Category] = {}
+
+    def note(self, sample: Sample) -> None:
+        """Take in one model."""
+        for factor in (factor for term in sample.design.model.layout.terms for factor in term.factors):
+            if len(factor.suffixes) < len(factor.levels):
+                columns, own = {column.name for column in fields_in(factor.variable)}, set(factor.levels)
+                category = self._categories.setdefault(factor.variable.text, _Category(columns, list(factor.levels)))
+                category.common = [level for level in category.common if level in own]
+                category.baselines[factor.levels[0]] = None
+
+    def common(self) -> dict[str, Level]:
+        """For each column whose baselines differ, the first level that every model has, if there is one."""
+        differing = [category for category in self._differing.values() if category.common]
+        return {column: category.common[0] for category in differing for column in category.columns}
+
+    def notices(self, before: "Baselines") -> Iterator[Notice]:
+        """`before` is what they were until the `common` levels were put first."""
+        for name in before._differing:
+            first, *others = (quoted(level_name(level)) for level in self._categories[name].baselines)
+            if others:
+                yield Notice(
+                    "baseline-differs",
+                    f"The baseline of {name} is {listing([first, *others], conjunction='or')}, depending on the model, "
+                    "so its coefficients and the intercept do not compare across the models.",
+                )
+            else:
+                yield Notice(
+                    "baseline-moved", f"The baseline of {name} is {first}, the first level that every model has."
+                )
+
+    @property
+    def _differing(self) -> dict[str, _Category]:
+        return {name: category for name, category in self._categories.items() if len(category.baselines) > 1}
