@@ -78,7 +78,7 @@ def intraclass(fit: Ols, codes: Ints) -> tuple[float, float]:
     sizes = np.bincount(codes)
     between_df = len(sizes) - float((group_totals(fit.q, codes) ** 2 / sizes[:, None]).sum())
     within_df, between = fit.df - between_df, float((np.bincount(codes, fit.residuals) ** 2 / sizes).sum())
-    if min(between_df, within_df) < 0.5 or not fit.rss:
+    if len(sizes) < 2 or min(between_df, within_df) < 0.5 or not fit.rss:
         return 0.0, 1.0
     if is_whole(between / fit.rss):
         return 1.0, 0.0

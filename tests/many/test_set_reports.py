@@ -1,6 +1,7 @@
 """What a set of models says as a whole: baselines, stars, CSV, stated tests and the joint test of the intercepts."""
 
 import io
+import re
 
 import numpy as np
 import pandas as pd
@@ -102,8 +103,8 @@ def test_stars_are_shown_on_request(command, format, formulas):
     starred, plain = (
         command("fit", "wages.csv", *formulas, "--format", format, *more).out for more in (["--stars"], [])
     )
-    assert "7505***" in starred.replace("\\", "")
-    assert "7505*" not in plain.replace("\\", "")
+    assert "7505***" in re.sub(r"[{}\\]", "", starred)
+    assert "7505*" not in re.sub(r"[{}\\]", "", plain)
 
 
 def test_stars_go_by_the_p_value_and_a_row_counts_the_clusters(command):
