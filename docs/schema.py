@@ -162,6 +162,7 @@ class FirstStage(TypedDict):
     term: str
     f_statistic: Number
     partial_r_squared: Number
+    effective_f: Number
 
 
 class Derived(Inference):

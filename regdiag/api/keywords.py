@@ -17,6 +17,7 @@ class SharedKeywords(TypedDict, total=False):
     cov: str | None
     hac_lags: int | None
     cluster: str | Iterable[str] | None
+    strata: str | None
     level: float | None
     absorb: str | None
     family: str | None

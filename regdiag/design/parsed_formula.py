@@ -58,6 +58,7 @@ class ParsedFormula:
             model_text.id,
             model_text.folds,
             model_text.unit,
+            model_text.strata,
             *effects,
         )
         self._serving = [name for name in serving if name]

@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from regdiag.design.blocks import Block
-from regdiag.design.design import Design
+from regdiag.design.design import Design, Model
 from regdiag.design.effects import EffectLevels
 from regdiag.design.layout import Layout
+from regdiag.design.spec import PanelNames
 from regdiag.engine.groups import code_maxima, code_sums
 from regdiag.engine.plans import Plan, all_of, together, total
 from regdiag.numerics.arrays import Bools, Floats, Ints, side_by_side
@@ -105,7 +106,11 @@ class _Roles(NamedTuple):
 
 def find_policies(design: Design) -> Plan[list[Policy]]:
     """In the formula's order. A model without two absorbed terms takes no pass."""
-    layout, roles = design.model.layout, list(_possible_roles(design))
+    return policies_in(design.model, _names(design))
+
+
+def policies_in(model: Model, names: PanelNames) -> Plan[list[Policy]]:
+    layout, roles = model.layout, list(_possible_roles(model, names))
     columns = [place.start for term, place in zip(layout.terms, layout.slices, strict=True) if term.width == 1]
     if not (roles and columns):
         return []
@@ -113,12 +118,12 @@ def find_policies(design: Design) -> Plan[list[Policy]]:
     binary = [column for column, count in zip(columns, others, strict=True) if not count]
     found = yield from all_of([all_of([_read(layout, column, role) for role in roles]) for column in binary])
     sound = [[policy for policy in readings if policy.is_sound] for readings in found]
-    return [max(readings, key=lambda policy: _likelihood(policy, design)) for readings in sound if readings]
+    return [max(readings, key=lambda policy: _likelihood(policy, names)) for readings in sound if readings]
 
 
 def declared_policy(design: Design, column: int) -> Plan[Policy | None]:
     """That column over the model's own unit and time, sound or not. None unless it is 0/1 and both are absorbed."""
-    layout, roles = design.model.layout, next(_possible_roles(design), None)
+    layout, roles = design.model.layout, next(_possible_roles(design.model, _names(design)), None)
     if not (roles and roles.is_declared):
         return None
     others, policy = yield from together(
@@ -128,13 +133,17 @@ def declared_policy(design: Design, column: int) -> Plan[Policy | None]:
     return None if others else policy
 
 
-def _possible_roles(design: Design) -> Iterator[_Roles]:
-    spec = design.spec
-    terms = sorted(design.effects, key=lambda term: len(term.columns))
-    declared = [term for term in terms if spec.unit and _label(term) == spec.unit.name]
-    timed = [term for term in terms if any(column.name == spec.model_text.time for column in term.columns)]
+def _names(design: Design) -> PanelNames:
+    text = design.spec.model_text
+    return PanelNames(text.unit, text.time, text.clusters)
+
+
+def _possible_roles(model: Model, names: PanelNames) -> Iterator[_Roles]:
+    terms = sorted(model.effects, key=lambda term: len(term.columns))
+    declared = [term for term in terms if _label(term) == names.unit]
+    timed = [term for term in terms if any(column.name == names.time for column in term.columns)]
     for unit in declared or terms:
-        if spec.unit and timed:
+        if names.unit and timed:
             if unit not in timed:
                 yield _Roles(unit, timed[0], is_declared=True)
             continue
@@ -143,9 +152,9 @@ def _possible_roles(design: Design) -> Iterator[_Roles]:
                 yield _Roles(unit, period, is_declared=False)
 
 
-def _likelihood(policy: Policy, design: Design) -> tuple[bool, ...]:
+def _likelihood(policy: Policy, names: PanelNames) -> tuple[bool, ...]:
     """A block of treated cells reads as well with unit and period swapped, so other signs must decide."""
-    is_clustered = _label(policy.unit) in design.spec.model_text.clusters
+    is_clustered = _label(policy.unit) in names.clusters
     is_named = bool(_NAMED_AS_TIME.search(_label(policy.period)))
     return is_named, is_clustered, policy.is_ordered, policy.unit.count >= policy.period.count
 

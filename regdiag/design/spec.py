@@ -1,6 +1,7 @@
 """A model's specification: as it is typed, and once it is tied to the columns of one table."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from regdiag.design.instruments import Instruments
 from regdiag.language.syntax import (
@@ -12,6 +13,14 @@ from regdiag.language.syntax import (
 from regdiag.language.terms import Term, Terms
 from regdiag.sources.frame import PERIOD, Field, Role
 from regdiag.traits import LEAST_SQUARES_TRAITS, Trait
+
+
+class PanelNames(NamedTuple):
+    """The columns that say whose row it is, and of when."""
+
+    unit: str | None = None
+    time: str | None = None
+    clusters: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -36,6 +45,7 @@ class ModelText:
     unit: str | None = None
     absorb: str | None = None
     instrument: str | None = None
+    strata: str | None = None
     family: str | None = None
     ar1: bool = False
     traits: frozenset[Trait] = LEAST_SQUARES_TRAITS
@@ -121,6 +131,10 @@ class ModelSpec:
         return [Field(name, Role.GROUP) for name in self.model_text.clusters]
 
     @property
+    def strata(self) -> Field | None:
+        return None if self.model_text.strata is None else Field(self.model_text.strata, Role.GROUP)
+
+    @property
     def folds(self) -> Field | None:
         return None if self.model_text.folds is None else Field(self.model_text.folds, Role.GROUP)
 
@@ -162,7 +176,7 @@ class ModelSpec:
     def used_fields(self) -> list[Field]:
         """A row that lacks any of these is dropped."""
         effects = [field for term in self.absorbed for field in term]
-        roles = [*self.clusters, *effects, *filter(None, [self.time, self.folds, self.unit])]
+        roles = [*self.clusters, *effects, *filter(None, [self.time, self.folds, self.unit, self.strata])]
         return list(dict.fromkeys([*fields_in(*self.expressions), *roles]))
 
     @property

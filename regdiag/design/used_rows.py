@@ -13,6 +13,7 @@ from regdiag.design.ordering import check_times, coded_unit
 from regdiag.design.panel_calendar import PanelCalendar
 from regdiag.design.row_index import IndexedRows, counts_periods, indexed
 from regdiag.design.spec import ModelSpec
+from regdiag.design.strata import with_stratum_sizes
 from regdiag.engine.dataset import Dataset
 from regdiag.errors import UserError
 from regdiag.language.evaluate import Scope, evaluate
@@ -37,6 +38,9 @@ class UsedRows(NamedTuple):
 def used_rows(spec: ModelSpec, loaded: Loaded, source: str, held_out: RowChoice | None = None) -> UsedRows:
     """Refuses a model that has no rows left."""
     index, mask = indexed(spec, loaded), Mask(spec, held_out)
+    if spec.strata:
+        clusters = spec.clusters or list(filter(None, [spec.unit]))
+        index = index._replace(frames=with_stratum_sizes(index.frames, spec.strata, clusters))
     part_counts = list(index.frames.stream(mask.row_counts, "Counting rows"))
     row_counts, sizes = sum(part_counts, RowCounts()), [each.used for each in part_counts]
     frames = index.frames.expand_each(

@@ -1,5 +1,6 @@
 """Sums within groups. A block's summary is no larger than the block, however many groups there are."""
 
+import operator
 import sys
 from collections.abc import Callable
 from typing import Any, Self
@@ -8,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from regdiag.engine.budget import fits, memory_budget, require_memory
-from regdiag.engine.plans import Plan, summary
-from regdiag.numerics.arrays import Floats, Ints, as_matrix
+from regdiag.engine.plans import Plan, scan, summary
+from regdiag.numerics.arrays import Floats, Ints, as_matrix, cross
 from regdiag.numerics.arrow import Texts, to_ints
 from regdiag.numerics.labels import LabelIndex
 from regdiag.phrasing import count
@@ -84,6 +85,11 @@ def indexed_sums(labels: Callable[[Any], Texts], values: Callable[[Any], Floats]
     return (yield from summary(lambda block: GroupSums(labels(block), values(block), budget))).finish()
 
 
+def label_index(labels: Callable[[Any], Texts]) -> Plan[LabelIndex]:
+    """In order of first appearance."""
+    return (yield from indexed_sums(labels, lambda block: np.ones(len(block))))[0]
+
+
 def group_sums(labels: Callable[[Any], Texts], values: Callable[[Any], Floats]) -> Plan[tuple[Texts, Floats]]:
     """The labels in order of first appearance, and a row of sums for each."""
     index, sums = yield from indexed_sums(labels, values)
@@ -131,3 +137,21 @@ def code_maxima(codes: Callable[[Any], Ints], values: Callable[[Any], Floats], s
     """A row of maxima for each code, which are -inf where it has no rows."""
     table = yield from summary(lambda block: CodeTable(codes(block), values(block), size, np.maximum, -np.inf))
     return table.finish()
+
+
+def code_products(
+    codes: Callable[[Any], Ints], columns: Callable[[Any], Floats], size: int, width: int
+) -> Plan[Floats]:
+    """For each of some thousands of codes at most, the products of all the columns with the first `width`."""
+
+    def products(block: Any) -> Floats:
+        own = codes(block)
+        order = np.argsort(own.astype(np.min_scalar_type(size)), kind="stable")
+        rows = columns(block).T.take(order, axis=1).T
+        sums = np.zeros((size, rows.shape[1], width))
+        for code, run in enumerate(np.split(rows, np.cumsum(np.bincount(own))[:-1])):
+            if len(run):
+                sums[code] = cross(run, run[:, :width])
+        return sums
+
+    return scan(products, operator.iadd)

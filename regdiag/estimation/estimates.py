@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from regdiag.engine.plans import Plan
+from regdiag.engine.plans import Plan, attempt, known, together
 from regdiag.errors import Undefined, UserError
 from regdiag.estimation.covariance import (
     Covariance,
@@ -15,6 +15,8 @@ from regdiag.estimation.covariance import (
     estimate_covariance,
     without_negative_variances,
 )
+from regdiag.estimation.covariance.choice import plan_at
+from regdiag.estimation.covariance.resampling import Resampling
 from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Floats, ratio
 from regdiag.numerics.closed_forms import least_squares_summary
@@ -25,6 +27,8 @@ from regdiag.numerics.distributions import t_critical, two_sided_t_p
 class Estimates:
     fit: RegressionFit
     covariance: Covariance
+    resampling: Resampling | Undefined | None = None
+    """Where the covariance's kind finds its own p-values and limits: the means, or why there are none."""
 
     @cached_property
     def std_errors(self) -> Floats:
@@ -43,7 +47,7 @@ class Estimates:
 
     @cached_property
     def p_values(self) -> Floats:
-        return two_sided_t_p(self.statistics, self.dfs)
+        return self._p_values(self.fit.coefficients, self.fit.bread, self.std_errors, self.dfs)
 
     @property
     def vcov(self) -> Floats:
@@ -53,8 +57,7 @@ class Estimates:
         return np.where(unknown | unknown[:, None], np.nan, (matrix + matrix.T) / 2)
 
     def intervals(self, level: float) -> tuple[Floats, Floats]:
-        margins = _margins(level, self.dfs, self.std_errors)
-        low, high = self.fit.coefficients - margins, self.fit.coefficients + margins
+        low, high = self._limits(self.fit.coefficients, self.fit.bread, self.std_errors, self.dfs, level)
         for name, limits in self.fit.intervals.items():
             low[self.fit.names.index(name)], high[self.fit.names.index(name)] = limits
         return low, high
@@ -67,15 +70,41 @@ class Estimates:
     def inference(self, values: Floats, contrasts: Floats, level: float) -> dict[str, Floats]:
         """For functions of the estimates, from their values and their gradients in the basis: the delta method."""
         errors, dfs = np.sqrt(self.covariance.variances(contrasts)), self.covariance.dfs(contrasts)
-        statistics, margins = ratio(values, errors), _margins(level, dfs, errors)
+        low, high = self._limits(values, contrasts, errors, dfs, level)
         return {
             "estimate": values,
             "std_error": errors,
-            "statistic": statistics,
-            "p_value": two_sided_t_p(statistics, dfs),
-            "conf_low": values - margins,
-            "conf_high": values + margins,
+            "statistic": ratio(values, errors),
+            "p_value": self._p_values(values, contrasts, errors, dfs),
+            "conf_low": low,
+            "conf_high": high,
         }
+
+    def notes(self, level: float) -> list[str]:
+        """Where the p-values and limits come from, if not from t."""
+        if not self._resampled or self.covariance.undefined:
+            return []
+        return [f"{self._resampled.describe(level)} Everything else is from cr1."]
+
+    @property
+    def _resampled(self) -> Resampling | None:
+        return None if isinstance(self.resampling, Undefined) else self.resampling
+
+    def _p_values(self, values: Floats, contrasts: Floats, errors: Floats, dfs: Floats) -> Floats:
+        p_values, has_error = two_sided_t_p(ratio(values, errors), dfs), errors > 0
+        if self._resampled:
+            own = self._resampled.p_values(values[has_error], contrasts[has_error])
+            p_values[has_error] = np.where(np.isnan(own), p_values[has_error], own)
+        return p_values
+
+    def _limits(self, values: Floats, contrasts: Floats, errors: Floats, dfs: Floats, level: float) -> Floats:
+        """The lower ones, and the upper."""
+        margins, has_error = _margins(level, dfs, errors), errors > 0
+        limits = np.column_stack([values - margins, values + margins])
+        if self._resampled:
+            own = self._resampled.limits(values[has_error], contrasts[has_error], level)
+            limits[has_error] = np.where(np.isnan(own), limits[has_error], own)
+        return limits.T
 
     @cached_property
     def overall_f(self) -> Wald:
@@ -116,8 +145,11 @@ def _margins(level: float, dfs: Floats, errors: Floats) -> Floats:
 
 
 def infer(fit: RegressionFit, choice: CovarianceChoice) -> Plan[Estimates]:
-    covariance = yield from estimate_covariance(choice, fit)
-    return Estimates(fit, without_negative_variances(covariance, fit.bread))
+    method = choice.declared.resampling
+    covariance, resampling = yield from together(
+        estimate_covariance(choice, fit), attempt(plan_at(method)(fit, choice)) if method else known(None)
+    )
+    return Estimates(fit, without_negative_variances(covariance, fit.bread), resampling)
 
 
 def require_estimated(fit: RegressionFit, multipliers: Floats, option: str) -> None:

@@ -60,6 +60,10 @@ class Estimator:
         """Its own, and then any inner estimator's."""
         return [self.name, *(self.inner.names if self.inner else ())]
 
+    def with_cov(self, cov: str) -> "Estimator":
+        """For a default that depends on the data."""
+        return type(self)({**self.options, "cov": cov}, self.inner and self.inner.with_cov(cov))
+
     def has(self, trait: Trait) -> bool:
         return trait in self.traits
 

@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
 import numpy as np
 
 from regdiag.design.design import Design, Model
+from regdiag.design.policy import find_policies
 from regdiag.design.sample import Sample
 from regdiag.engine.plans import Plan, attempt, known, together
-from regdiag.errors import Undefined
+from regdiag.errors import Undefined, UserError
 from regdiag.estimation.basis import Weighting
 from regdiag.estimation.covariance import CovarianceChoice, is_one_pass
 from regdiag.estimation.estimates import Estimates, infer
@@ -22,6 +23,7 @@ from regdiag.estimation.forecaster import Forecaster
 from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.tables import overall_sentences
 from regdiag.figures import Figure
+from regdiag.mentions import option
 from regdiag.numerics.arrays import Ints
 from regdiag.phrasing import count, number
 from regdiag.report import Notice, Section
@@ -199,7 +201,12 @@ def estimation_class(estimator: Estimator) -> type[Estimation]:
 
 
 def estimate(sample: Sample, estimator: Estimator) -> Plan[Estimation]:
-    return estimation_class(estimator).of(estimator, Problem.of(sample))
+    if estimator.covariance.declared.needs_policy and not (yield from find_policies(sample.design)):
+        raise UserError(
+            f"{option('cov', estimator.covariance.kind)} needs a policy: a 0/1 regressor that switches on for good in "
+            f"some units, with the unit and the period in {option('absorb')}. Or use {option('cov', 'wild')}."
+        )
+    return (yield from estimation_class(estimator).of(estimator, Problem.of(sample)))
 
 
 def forecaster_of(estimator: Estimator, plain: Forecaster, state: Mapping[str, Any], design: Design) -> Forecaster:

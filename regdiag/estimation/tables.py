@@ -62,7 +62,9 @@ def coefficient_table(
 def overall_sentences(estimates: Estimates, summary: Mapping[str, float]) -> Iterator[str]:
     """The joint test of the slopes, and the likelihood."""
     fit, is_asymptotic = estimates.fit, math.isinf(estimates.fit.df_inference)
-    if fit.overall_contrasts and len(fit.overall_contrasts[1]) and not estimates.covariance.undefined:
+    # Beside a bootstrap or placebos, the joint test would be that of the errors which they replace.
+    is_testable = not (estimates.covariance.undefined or estimates.resampling)
+    if fit.overall_contrasts and len(fit.overall_contrasts[1]) and is_testable:
         try:
             yield f"{'Wald ' if is_asymptotic else ''}{estimates.overall_f}."
         except Undefined as reason:

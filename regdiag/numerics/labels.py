@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from regdiag.numerics.arrays import Ints
-from regdiag.numerics.arrow import Texts, from_numpy, text, texts, to_bools
+from regdiag.numerics.arrow import Texts, from_numpy, text, texts, to_bools, to_ints
 
 SEPARATOR = "\0"
 
@@ -22,6 +22,11 @@ _LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], dtype=np.uin
 def joined(columns: Sequence[Texts]) -> Texts:
     """One label for each combination, and null where any part is."""
     return columns[0] if len(columns) == 1 else pc.binary_join_element_wise(*columns, text(SEPARATOR))
+
+
+def sorted_places(labels: Texts) -> Ints:
+    """As `np.argsort`."""
+    return to_ints(pc.sort_indices(labels))
 
 
 def keys_of(labels: Texts) -> _Keys:

@@ -19,13 +19,12 @@ from regdiag.declaring.fields import (
 )
 from regdiag.declaring.values import SHARE, Choice, Column, Integer, Label, Terms, Text
 from regdiag.errors import UserError
+from regdiag.estimation.covariance_kinds import BY_OPTION, check_covariance
 from regdiag.estimation.estimator import Estimator
 from regdiag.estimators import REGISTRY, choices, choose
 from regdiag.mentions import Setting, given, option
 
 Class = TypeVar("Class", bound=type)
-
-_CLUSTERED = ("cr1", "cr2", "cr3")
 
 
 def comma_list(texts: Iterable[str]) -> list[str]:
@@ -76,15 +75,19 @@ class ModelOptions:
     )
 
     cov: str | None = declare(
-        Choice(("classical", "hc0", "hc1", "hc2", "hc3", "hac", "ewc", *_CLUSTERED), "NAME"),
+        Choice(tuple(BY_OPTION), "NAME"),
         "classical; hc0 to hc3, robust to unequal variance; hac or, for short series, ewc, robust to autocorrelation "
-        "too; cr1 or, for few clusters, cr2 or cr3. Default: classical, but cr1 with clusters, and hc1 under --fgls, "
-        "emd and poisson.",
+        "too; cr1 or, for few clusters, cr2, cr3 or wild; placebo for a policy that few units have. Default: "
+        "classical, but cr1 with clusters, and hc1 under emd, poisson, a survey's weights and --fgls, which has "
+        "hc3 up to 250 rows.",
         INFERENCE,
     )
     hac_lags: int | None = declare(Integer(0), "Lags for --cov hac. Default: 4(n/100)^(2/9).", INFERENCE)
     cluster: tuple[str, ...] = declare(
         Column(), "Cluster the errors by this column. Twice for two ways.", INFERENCE, repeats=True
+    )
+    strata: str | None = declare(
+        Column(), "The strata of a survey, within which rows or clusters were drawn.", INFERENCE
     )
     level: float | None = declare(SHARE, "The coverage of intervals. Default: 0.95.", INFERENCE)
     alpha: float | None = declare(SHARE, "The significance level. Default: 0.05.", INFERENCE)
@@ -125,7 +128,7 @@ class ModelOptions:
         return None
 
     def __post_init__(self) -> None:
-        self._check_covariance()
+        check_covariance(self.estimator.options, self.estimator.traits, self.estimator.mention)
         self.estimator.require_command(self.COMMAND)
         needs = {
             "hac_lags": (self.cov == "hac", option("cov", "hac")),
@@ -133,19 +136,6 @@ class ModelOptions:
             "on": (self.estimator.reads("on"), f"a {option('model')} that works on a column"),
         }
         self.require({name: need for name, need in needs.items() if name not in self._HAS_ITS_OWN_USE_FOR})
-
-    def _check_covariance(self) -> None:
-        cluster, cov = option("cluster"), option("cov", self.cov)
-        if len(self.cluster) > min(2, len(set(self.cluster))):
-            raise UserError(f"{cluster} takes one column, or two different ones.")
-        if self.cluster and self.cov not in (None, *_CLUSTERED):
-            raise UserError(f"{cluster} and {cov} cannot go together: clustered errors are cr1, cr2 or cr3.")
-        if self.cov in _CLUSTERED and not (self.cluster or self.unit):
-            raise UserError(f"{cov} needs the clusters. Add {option('cluster', placeholder='COLUMN')}.")
-        if self.cov in ("cr2", "cr3") and len(self.cluster) > 1:
-            raise UserError(f"{cov} takes one {cluster} column. For two, use {option('cov', 'cr1')}.")
-        if self.unit and self.serial_cov and not self.time:
-            raise UserError(f"In a panel, {cov} sums over periods. Add {option('time', placeholder='COLUMN')}.")
 
     @cached_property
     def estimator(self) -> Estimator:
@@ -162,7 +152,7 @@ class ModelOptions:
     @property
     def serial_cov(self) -> str | None:
         """`cov`, if it is one for autocorrelated errors."""
-        return self.cov if self.cov in ("hac", "ewc") else None
+        return self.cov if self.cov and BY_OPTION[self.cov].over == "time" else None
 
     @property
     def shared(self) -> dict[str, Setting]:

@@ -100,5 +100,5 @@ class SelectOptions(ModelOptions):
             self.refuse(["top"], f"would do nothing with {option('lambda')}, which gives one model")
         if self.method in (*PENALTIES, "average"):
             shapes_folds = criterion == "cv" and self.fold_column is None
-            idle = ["cov", "hac_lags", "level", *(() if shapes_folds else ["cluster"])]
+            idle = ["cov", "hac_lags", "strata", "level", *(() if shapes_folds else ["cluster"])]
             self.refuse(idle, f"would do nothing with {method}, which gives no tests or intervals")

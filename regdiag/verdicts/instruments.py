@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from regdiag.diagnostics.battery import TestOutcome
 from regdiag.diagnostics.instruments.anderson_rubin import ConfidenceSet
-from regdiag.diagnostics.instruments.validity import Strength
+from regdiag.estimators.instruments.strength import Strength
 from regdiag.verdicts.assessment import Assessment, Evidence, not_checked
 from regdiag.verdicts.model import ModelUnderTest
 

@@ -66,3 +66,15 @@ def test_a_column_that_is_constant_within_large_levels_is_aliased(regdiag, tmp_p
     pd.DataFrame(columns).to_parquet(tmp_path / "panel.parquet")
     report = regdiag.json("fit", tmp_path / "panel.parquet", "y ~ factor(firm) + size", "--chunk-rows", 10**6)
     assert report["model"]["aliased"] == ["size"]
+
+
+@pytest.mark.parametrize("cov", ["cr2", "cr3"])
+@pytest.mark.parametrize("cluster", ["g", "nest", "across"])
+def test_clusters_cut_down_by_level_give_the_same_errors(regdiag, table, monkeypatch, cov, cluster):
+    random = np.random.default_rng(3)
+    g, (x, y) = random.integers(55, size=700), random.normal(size=(2, 700))
+    path = table(g=g, nest=g // 4, across=random.integers(9, size=700), x=x, y=y, w=np.exp(x))
+    given = "fit", path, "y ~ x + I(x^2) + factor(g)", "--weights", "w", "--cluster", cluster, "--cov", cov
+    quick = pd.DataFrame(regdiag.json(*given, "--chunk-rows", 90)["coefficients"])
+    monkeypatch.setattr("regdiag.estimation.levels._LEAST_LEVELS", 1000)
+    pd.testing.assert_frame_equal(quick, pd.DataFrame(regdiag.json(*given)["coefficients"]), rtol=1e-6)

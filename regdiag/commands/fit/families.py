@@ -2,23 +2,22 @@
 
 from typing import Any
 
-from regdiag.commands.shared.request import Request
 from regdiag.design.sample import Sample
 from regdiag.estimation.estimates import Estimates
+from regdiag.estimation.estimator import Estimator
 from regdiag.estimation.glm.fitting import GlmFit
 from regdiag.estimation.glm.marginal import MOST_LEVELS, MarginalEffects
 from regdiag.estimation.glm.marginal_errors import JACKKNIFE_LIKE, infer_marginal
 from regdiag.estimation.tables import coefficient_table, records_of
-from regdiag.options import ModelOptions
 from regdiag.phrasing import agree, listing
 from regdiag.report import Section
 
 
 def describe_marginal_effects(
-    sample: Sample, fit: GlmFit, effects: MarginalEffects, estimates: Estimates, request: Request[ModelOptions]
+    sample: Sample, fit: GlmFit, effects: MarginalEffects, estimates: Estimates, estimator: Estimator
 ) -> tuple[list[dict[str, Any]], list[Section]]:
     """The JSON's `marginal_effects`, and their table."""
-    choice, level = request.estimator.covariance, request.level
+    choice, level = estimator.covariance, estimator.level
     inference = sample.run(infer_marginal(fit, effects, estimates, choice, level), "Estimating errors")
     records = records_of(effects.names, inference)
     if fit.model.outcomes and isinstance(event := fit.model.outcomes.levels[1], str):

@@ -64,7 +64,13 @@ def run_with_residuals(data: Data, options: FitOptions, workspace: Workspace) ->
         "summary": estimates.summary(),
     }
     sections: list[Section] = [
-        coefficient_table(records, request.level, doubts, estimates.covariance, stars=options.stars)
+        coefficient_table(
+            records,
+            request.level,
+            [*doubts, *estimates.notes(request.level)],
+            estimates.covariance,
+            stars=options.stars,
+        )
     ]
     sections += map(Paragraph, filter(None, [" ".join(estimation.summary(estimates)), *fit.remarks]))
     fields, more = sample.run(estimation.describe(estimates, records), "Estimating errors")
@@ -74,14 +80,14 @@ def run_with_residuals(data: Data, options: FitOptions, workspace: Workspace) ->
         from regdiag.commands.fit.families import describe_marginal_effects
 
         document["marginal_effects"], more = describe_marginal_effects(
-            sample, cast("GlmFit", fit), effects, estimates, request
+            sample, cast("GlmFit", fit), effects, estimates, estimation.estimator
         )
         sections += more
     if options.estimate:
         document["estimates"], more = describe_derived(options.estimate, estimates, request.level)
         sections += more
     if options.omit is not None:
-        omission = sample.run(omit(estimates, options.omit, request.estimator.covariance), "Fitting")
+        omission = sample.run(omit(estimates, options.omit, estimation.estimator.covariance), "Fitting")
         document["omitted"], more = describe_omission(omission, request.alpha)
         sections += more
     if residuals:

@@ -81,7 +81,9 @@ def _cautions(sample: Sample, found: Search) -> list[Notice]:
         cautions.append(Notice("score-undefined", message))
     equation = selected.space.equation_of(selected.terms)
     needed = {field.name for field in fields_in(equation.response, *equation.predictors)}
-    needed.update(filter(None, [model_text.weights, model_text.time, model_text.unit, *model_text.clusters]))
+    needed.update(
+        filter(None, [model_text.weights, model_text.time, model_text.unit, model_text.strata, *model_text.clusters])
+    )
     needed.update(field.name for term in sample.design.spec.absorbed for field in term)
     if spared := [
         name for name, rows in dict(sample.row_counts.missing_by_column).items() if rows and name not in needed

@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 from regdiag.commands.shared.period import period_fields
 from regdiag.design.mask import RowCounts
 from regdiag.design.sample import Sample
+from regdiag.errors import Undefined
 from regdiag.estimation.covariance import Covariance
+from regdiag.estimation.covariance_kinds import KINDS
 from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.result import Estimation
@@ -100,10 +102,17 @@ def heading_facts(sample: Sample, estimation: Estimation, estimates: Estimates) 
 def errors_name(covariance: Covariance) -> str:
     """As in 'hac errors, 4 lags' or '48 clusters'."""
     kind = covariance.kind
+    if strata := covariance.strata:
+        clusters = f"{count(covariance.clusters[0], 'cluster')} in " if covariance.clusters else ""
+        return f"{clusters}{strata:,} {agree(strata, 'stratum', 'strata')}"
     if covariance.clusters:
         clusters = "".join(f"{groups:,} × " for groups in covariance.clusters[:-1])
         clusters += count(covariance.clusters[-1], "cluster")
-        return clusters if kind == "cluster" else f"{kind} errors, {clusters}"
+        return (
+            clusters
+            if kind == "cluster"
+            else f"{kind} {'intervals' if KINDS[kind].resampling else 'errors'}, {clusters}"
+        )
     if kind == "ewc":
         return f"ewc errors, {count(int(covariance.df), 'cosine')}"
     name = "Driscoll-Kraay errors" if covariance.periods else f"{kind} errors"
@@ -147,6 +156,8 @@ def _covariance_warnings(estimates: Estimates, has_cr2: bool) -> Iterator[Notice
         yield Notice(
             "errors-undefined", f"There is no {covariance.kind} error for {listing(unknown)}: {subject} {why}."
         )
+    if isinstance(estimates.resampling, Undefined):
+        yield Notice("not-resampled", f"p-values and limits are cr1's, since {estimates.resampling}.")
     if covariance.was_repaired:
         message = "The two-way clustered covariance had negative eigenvalues, which were set to zero."
         yield Notice("covariance-repaired", message)

@@ -45,6 +45,7 @@ class Request(Generic[Options]):
             options.formula,
             traits=self.estimator.traits,
             clusters=options.cluster,
+            strata=options.strata,
             day_order=options.dates,
             folds_case=options.case == "fold",
             **shared | self.estimator.model_text() | more,

@@ -8,28 +8,15 @@ from regdiag.design.blocks import Block
 from regdiag.diagnostics.added_columns import add_columns, wald_test
 from regdiag.diagnostics.fitted_model import FittedModel
 from regdiag.diagnostics.result import TestResult
-from regdiag.engine.plans import Plan, all_of, total
+from regdiag.engine.plans import Plan, all_of, together, total
 from regdiag.errors import Undefined
 from regdiag.estimation.auxiliary import AuxiliaryFit
 from regdiag.estimation.covariance import CovarianceChoice, estimate_covariance
 from regdiag.estimation.regression import RegressionFit
 from regdiag.estimators.instruments.fitting import TwoStageEstimation
-from regdiag.estimators.instruments.strength import WEAK, conditional_wald, outside_part, relevance
+from regdiag.estimators.instruments.strength import conditional_wald, outside_part, relevance, strengths
 from regdiag.estimators.instruments.two_stage import TwoStageFit
 from regdiag.numerics.arrays import Floats, lengths
-
-
-@dataclass(frozen=True)
-class Strength:
-    """Of the instruments, for the endogenous column that they identify least well."""
-
-    term: str
-    f: float
-    is_conditional: bool
-
-    @property
-    def is_weak(self) -> bool:
-        return self.f < WEAK
 
 
 def stages_of(model: FittedModel) -> TwoStageFit:
@@ -40,9 +27,11 @@ def stages_of(model: FittedModel) -> TwoStageFit:
 def first_stage(model: FittedModel) -> Plan[TestResult]:
     """The smallest of Sanderson and Windmeijer's (2016) conditional Fs, or the plain F of one endogenous column."""
     stages = stages_of(model)
-    walds = yield from all_of([conditional_wald(stages, at, model.covariance) for at in range(len(stages.columns))])
+    plans = [conditional_wald(stages, at, model.covariance) for at in range(len(stages.columns))]
+    walds, found = yield from together(all_of(plans), strengths(stages, model.covariance))
     term, weakest = min(zip(stages.names, walds, strict=True), key=lambda pair: pair[1].f)
-    return TestResult.wald(weakest, term=term).with_evidence(Strength(term, weakest.f, len(walds) > 1))
+    worst = min(found, key=lambda strength: (not strength.is_weak, strength.f))
+    return TestResult.wald(weakest, term=term).with_evidence(worst)
 
 
 def wu_hausman(model: FittedModel) -> Plan[TestResult]:
@@ -108,12 +97,12 @@ def sargan(model: FittedModel) -> Plan[TestResult]:
     if model.covariance.kind == "ewc":
         return TestResult.wald(wald)
     factor = 1.0
-    if model.covariance.clusters or model.covariance.period:
+    if (model.covariance.clusters and not model.covariance.strata) or model.covariance.period:
         factor = (covariance.df + 1) / covariance.df * (moments.n - 1) / moments.n
     return TestResult.chi_squared(wald.chi_squared * factor, spare)
 
 
 def _without_corrections(choice: CovarianceChoice) -> CovarianceChoice:
-    if choice.clusters:
+    if choice.clusters and not choice.strata:
         return replace(choice, kind="cluster")
     return replace(choice, kind="hc0") if choice.kind.startswith("hc") else choice

@@ -2,11 +2,9 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from regdiag.design.blocks import Block
 from regdiag.diagnostics.fitted_model import FittedModel
-from regdiag.engine.groups import indexed_sums
+from regdiag.engine.groups import label_index
 from regdiag.engine.plans import Plan
 from regdiag.errors import Undefined
 from regdiag.estimation.absorb.effects import Dummies
@@ -30,7 +28,7 @@ def units_of(model: FittedModel) -> Plan[Units]:
     assert unit is not None
 
     def number() -> Plan[Units]:
-        index, _ = yield from indexed_sums(lambda block: block.frame.columns[unit], lambda block: np.ones(len(block)))
+        index = yield from label_index(lambda block: block.frame.columns[unit])
         if len(index) < 2:
             raise Undefined("all the rows belong to one unit")
         return Units(unit, len(index), (unit,), index)

@@ -1,22 +1,30 @@
 """Which covariance is wanted."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pkgutil import resolve_name
 from typing import Any
 
+from regdiag.design.spec import PanelNames
+from regdiag.estimation.covariance_kinds import BY_OPTION, KINDS, CovarianceKind
 from regdiag.sources.frame import Field, Role
-
-SERIAL_COVARIANCES = ("hac", "ewc")
 
 
 @dataclass(frozen=True)
 class CovarianceChoice:
     kind: str = "classical"
-    """classical, hc0 to hc3, hac, ewc, cluster (which is cr1), cr2 or cr3."""
+    """One of KINDS."""
     lags: int | None = None
     clusters: tuple[Field, ...] = ()
     period: Field | None = None
     """In a panel, the time. Then hac and ewc work on the scores summed by period, as Driscoll and Kraay's do."""
+    strata: Field | None = None
+    panel: PanelNames = PanelNames()  # noqa: RUF009
+    seed: int = 0
+
+    @property
+    def declared(self) -> CovarianceKind:
+        return KINDS[self.kind]
 
     @property
     def is_robust(self) -> bool:
@@ -25,15 +33,26 @@ class CovarianceChoice:
     @property
     def allows_dependence(self) -> bool:
         """Whether the errors of different rows may be correlated."""
-        return self.kind in SERIAL_COVARIANCES or bool(self.clusters)
+        return self.declared.over == "time" or bool(self.clusters)
 
 
 def chosen_covariance(options: Mapping[str, Any], default: str) -> CovarianceChoice:
     """From the options that were given. A panel is clustered by its unit, unless they say otherwise."""
-    cov, unit, time = (options.get(name) for name in ("cov", "unit", "time"))
-    clusters = options.get("cluster") or ((unit,) if unit else ())
-    if clusters and cov in (None, "cr1", "cr2", "cr3"):
-        kind = "cluster" if cov in (None, "cr1") else cov
-        return CovarianceChoice(kind, clusters=tuple(Field(name, Role.GROUP) for name in clusters))
-    period = Field(time, Role.TIME) if unit and time and cov in SERIAL_COVARIANCES else None
-    return CovarianceChoice(cov or default, options.get("hac_lags"), period=period)
+    unit, time, strata = (options.get(name) for name in ("unit", "time", "strata"))
+    names = tuple(options.get("cluster") or ([unit] if unit else []))
+    kind = KINDS["stratified"] if strata else BY_OPTION[options.get("cov") or ("cr1" if names else default)]
+    return CovarianceChoice(
+        kind.name,
+        options.get("hac_lags"),
+        tuple(Field(name, Role.GROUP) for name in names) if kind.over == "clusters" else (),
+        Field(time, Role.TIME) if unit and time and kind.over == "time" else None,
+        Field(strata, Role.GROUP) if strata else None,
+        PanelNames(unit, time, names),
+        options.get("seed", 0),
+    )
+
+
+def plan_at(place: str) -> Callable[..., Any]:
+    """What a CovarianceKind names."""
+    plan: Callable[..., Any] = resolve_name(f"{__package__}.{place}")
+    return plan

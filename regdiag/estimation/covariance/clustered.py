@@ -4,33 +4,32 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import pyarrow.compute as pc
 
 from regdiag.design.blocks import Block
+from regdiag.design.codes import labels_in
 from regdiag.engine.group_factors import MOST_CELLS, group_factors
 from regdiag.engine.groups import group_sums
 from regdiag.engine.plans import Plan, all_of, attempt, together
 from regdiag.errors import Undefined
+from regdiag.estimation.covariance.by_level import factors_by_level
+from regdiag.estimation.covariance.choice import CovarianceChoice
 from regdiag.estimation.covariance.matrix import Covariance
 from regdiag.estimation.covariance.satterthwaite import ClusterShares
 from regdiag.estimation.fit import ProjectionFit
+from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Floats, side_by_side
-from regdiag.numerics.arrow import Texts, text
 from regdiag.sources.frame import Field
 
 _LEVERAGE_NOISE = 1e-8  # a cluster's leverage that is this close to 1 is 1
 _ONE_CLUSTER = "all the rows are in one cluster"
 
 
-def clustered(classical: Covariance, fit: ProjectionFit, fields: Sequence[Field]) -> Plan[Covariance]:
+def clustered(classical: Covariance, fit: ProjectionFit, choice: CovarianceChoice) -> Plan[Covariance]:
     """Liang and Zeger's (1986), and for two columns Cameron, Gelbach and Miller's (2011). Matches sandwich::vcovCL."""
+    fields = choice.clusters
 
     def part(*by: Field) -> Plan[tuple[int, Floats]]:
-        def labels(block: Block) -> Texts:
-            columns = [block.frame.columns[field] for field in by]
-            return columns[0] if len(by) == 1 else pc.binary_join_element_wise(*columns, text("\0"))
-
-        _, sums = yield from group_sums(labels, fit.scores)
+        _, sums = yield from group_sums(lambda block: labels_in(by, block.frame), fit.scores)
         groups = len(sums)
         return groups, sums.T @ sums * (groups / max(1, groups - 1))
 
@@ -47,12 +46,13 @@ def is_one_pass(n: int, clusters: int, rank: int) -> bool:
     return min(n, clusters * rank) * (rank + 1) <= MOST_CELLS
 
 
-def bias_reduced(classical: Covariance, fit: ProjectionFit, field: Field) -> Plan[Covariance]:
+def bias_reduced(classical: Covariance, fit: ProjectionFit, choice: CovarianceChoice) -> Plan[Covariance]:
     """Bell and McCaffrey's (2002) cr2, or the jackknife, cr3. Matches clubSandwich::vcovCR in R.
 
     Both multiply a cluster's residuals by a power of I − QQ', where Q is its rows of the orthonormal columns. Any rows
     with the same Gram product give the same result, so a large cluster is first cut down to as many rows as columns.
     """
+    field = choice.clusters[0]
     crossing = yield from attempt(fit.partialled(field))
     beside = None if isinstance(crossing, Undefined) else crossing
 
@@ -62,7 +62,10 @@ def bias_reduced(classical: Covariance, fit: ProjectionFit, field: Field) -> Pla
         return side_by_side(fit.q(block), beside(block), fit.residuals(block))
 
     sums = _ClusterSums(classical.kind, len(classical.matrix))
-    yield from group_factors(lambda block: block.frame.columns[field], rows, fit.n, sums.rank + 1, sums.add)
+    if not (
+        isinstance(fit, RegressionFit) and crossing is None and (yield from factors_by_level(fit, field, sums.add))
+    ):
+        yield from group_factors(lambda block: block.frame.columns[field], rows, fit.n, sums.rank + 1, sums.add)
     groups = sums.groups
     covariance = replace(
         classical,

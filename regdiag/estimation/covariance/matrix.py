@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 
 from regdiag.errors import Undefined
-from regdiag.estimation.covariance.choice import SERIAL_COVARIANCES
 from regdiag.estimation.covariance.satterthwaite import ClusterShares
+from regdiag.estimation.covariance_kinds import KINDS
 from regdiag.numerics.arrays import Floats, times
 from regdiag.numerics.distributions import f_p
 from regdiag.numerics.rank import inverse_form
@@ -62,10 +62,11 @@ class Covariance:
     shares: ClusterShares | None = None
     holds_effects_fixed: bool = False
     """Whether cr2 or cr3 had to leave absorbed effects that cross the clusters out of the leverages."""
+    strata: int = 0
 
     @property
     def is_serial(self) -> bool:
-        return self.kind in SERIAL_COVARIANCES
+        return KINDS[self.kind].over == "time"
 
     @property
     def allows_dependence(self) -> bool:
@@ -90,10 +91,10 @@ class Covariance:
         """The degrees of freedom of each row's t. Under cr2 they are NaN for a row that has no error."""
         if self.shares is None:
             return np.full(len(contrasts), float(self.df))
-        has_error = self.variances(contrasts) > 0
-        return np.array(
-            [self.shares.df(row[None]) if has else np.nan for row, has in zip(contrasts, has_error, strict=True)]
-        )
+        dfs, has_error = np.full(len(contrasts), np.nan), self.variances(contrasts) > 0
+        if has_error.any():
+            dfs[has_error] = self.shares.dfs(contrasts[has_error])
+        return dfs
 
     def wald(self, contrasts: Floats, values: Floats) -> Wald:
         """That `values`, the estimates of these independent contrasts, are truly zero."""
@@ -120,7 +121,7 @@ class Covariance:
 
     def mapped(self, mapping: Floats, df_residual: int) -> Self:
         """Of `mapping` times the estimates, in a fit that has `df_residual`."""
-        has_own_df = self.clusters or self.periods or self.kind == "ewc"
+        has_own_df = self.clusters or self.periods or self.strata or self.kind == "ewc"
         return replace(
             self,
             matrix=mapping @ self.matrix @ mapping.T,
@@ -136,6 +137,8 @@ class Covariance:
             raise Undefined("there is nothing to test")
         if self.kind == "ewc":
             pieces = count(int(self.df), "cosine")
+        elif self.strata:
+            pieces = f"{count(int(self.df), 'degree')} of freedom"
         elif self.clusters or self.periods:
             pieces = count(int(self.df) + 1, "cluster" if self.clusters else "period")
         else:

@@ -8,10 +8,8 @@ from regdiag.design.blocks import Block
 from regdiag.engine.columns import gram
 from regdiag.engine.plans import Plan, together, total
 from regdiag.estimation.basis import Values
-from regdiag.estimation.covariance.choice import CovarianceChoice
-from regdiag.estimation.covariance.clustered import bias_reduced, clustered
+from regdiag.estimation.covariance.choice import CovarianceChoice, plan_at
 from regdiag.estimation.covariance.matrix import Covariance
-from regdiag.estimation.covariance.serial import by_period, cosine_weighted, newey_west
 from regdiag.estimation.fit import ProjectionFit
 from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Floats
@@ -27,20 +25,13 @@ def estimate_covariance(choice: CovarianceChoice, fit: ProjectionFit) -> Plan[Co
         return classical
     if fit.df_residual <= 0:
         return classical.undefined_because("the model has as many coefficients as rows")
-    if choice.kind in ("hc0", "hc1"):
-        meat = yield from _meat(fit, fit.residuals)
-        return replace(classical, matrix=meat * (fit.n / fit.df_residual if choice.kind == "hc1" else 1))
-    if choice.kind in ("hc2", "hc3"):
-        return (yield from _hc2_or_hc3(classical, fit))
-    if choice.kind == "cluster":
-        return (yield from clustered(classical, fit, choice.clusters))
-    if choice.kind in ("cr2", "cr3"):
-        return (yield from bias_reduced(classical, fit, choice.clusters[0]))
-    if choice.period:
-        return (yield from by_period(classical, fit, choice.period, choice.lags))
-    if choice.kind == "ewc":
-        return (yield from cosine_weighted(classical, fit))
-    return (yield from newey_west(classical, fit, choice.lags))
+    covariance: Covariance = yield from plan_at(choice.declared.plan)(classical, fit, choice)
+    return covariance
+
+
+def white(classical: Covariance, fit: ProjectionFit, choice: CovarianceChoice) -> Plan[Covariance]:
+    meat = yield from _meat(fit, fit.residuals)
+    return replace(classical, matrix=meat * (fit.n / fit.df_residual if choice.kind == "hc1" else 1))
 
 
 def _meat(fit: ProjectionFit, multipliers: Values) -> Plan[Floats]:
@@ -50,9 +41,9 @@ def _meat(fit: ProjectionFit, multipliers: Values) -> Plan[Floats]:
     return gram(lambda block: fit.q(block) * multipliers(block)[:, None])
 
 
-def _hc2_or_hc3(classical: Covariance, fit: ProjectionFit) -> Plan[Covariance]:
+def corrected_for_leverage(classical: Covariance, fit: ProjectionFit, choice: CovarianceChoice) -> Plan[Covariance]:
     def inflated(block: Block) -> Floats:
-        return leverage_corrected(fit.residuals(block), fit.leverages(block), classical.kind)
+        return leverage_corrected(fit.residuals(block), fit.leverages(block), choice.kind)
 
     def is_fitted_alone(block: Block) -> Floats:
         return np.where(fit.leverages(block) == 1, 1.0, 0.0)

@@ -8,6 +8,8 @@ import numpy as np
 
 from regdiag.numerics.arrays import Floats, Ints
 
+_CELLS_AT_ONCE = 1 << 21
+
 
 @dataclass(frozen=True, eq=False)
 class ClusterShares:
@@ -77,6 +79,31 @@ class ClusterShares:
         if self.pooled_count:
             variance += _variance((directions.T @ self.pooled @ directions)[None]) / self.pooled_count
         return float(count * (count + 1) / variance)
+
+    def dfs(self, contrasts: Floats) -> Floats:
+        """`df` of each row on its own, many at once."""
+        directions = contrasts @ self.to_span
+        directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+        width, variances = self.rows.shape[1], []
+        batches = 1 + len(directions) * max(len(self.rows), len(self.sizes) * width) // _CELLS_AT_ONCE
+        # Neighbouring clusters of one size are one stack.
+        firsts = np.flatnonzero(np.diff(self.sizes, prepend=0))
+        cuts = (np.cumsum(self.sizes) - self.sizes)[firsts[1:]]
+        for some in np.array_split(directions, min(batches, len(directions))):
+            along = self.rows @ some.T
+            runs = zip(
+                np.split(self.rows, cuts),
+                np.split(along * self.inflation[:, None], cuts),
+                self.sizes[firsts],
+                strict=True,
+            )
+            stacks = [left.reshape(-1, size, len(some)).mT @ rows.reshape(-1, size, width) for rows, left, size in runs]
+            ties = np.ascontiguousarray(np.concatenate(stacks).transpose(1, 0, 2))
+            pairs = ties @ ties.mT if ties.shape[1] < width else ties.mT @ ties
+            own = (self._by_cluster(along**2) ** 2).sum(axis=0) - ((ties**2).sum(axis=2) ** 2).sum(axis=1)
+            pooled = np.einsum("ij,ij->i", some @ self.pooled, some) ** 2 / max(1, self.pooled_count)
+            variances.append(own + (pairs**2).sum(axis=(1, 2)) + pooled)
+        return np.asarray(1 / np.concatenate(variances))
 
     def _by_cluster(self, values: Floats) -> Floats:
         return np.add.reduceat(values, np.cumsum(self.sizes) - self.sizes)

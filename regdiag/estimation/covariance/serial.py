@@ -9,6 +9,7 @@ from regdiag.engine.groups import code_sums
 from regdiag.engine.plans import Plan, scan, summary
 from regdiag.engine.windows import windows
 from regdiag.errors import UserError
+from regdiag.estimation.covariance.choice import CovarianceChoice
 from regdiag.estimation.covariance.matrix import Covariance
 from regdiag.estimation.fit import ProjectionFit
 from regdiag.mentions import option
@@ -18,15 +19,19 @@ from regdiag.phrasing import count
 from regdiag.sources.frame import Field
 
 
-def newey_west(classical: Covariance, fit: ProjectionFit, lags: int | None) -> Plan[Covariance]:
+def newey_west(classical: Covariance, fit: ProjectionFit, choice: CovarianceChoice) -> Plan[Covariance]:
     """Matches sandwich::NeweyWest in R, without prewhitening and with its adjustment."""
-    lags = _checked_lags(lags, fit.n, "row")
+    if choice.period:
+        return (yield from _by_period(classical, fit, choice.period, choice.lags))
+    lags = _checked_lags(choice.lags, fit.n, "row")
     meat = yield from windows(fit.scores, lags, partial(bartlett_windows, lags), zeros_before=True, zeros_after=True)
     return replace(classical, matrix=meat * fit.n / fit.df_residual, lags=lags)
 
 
-def cosine_weighted(classical: Covariance, fit: ProjectionFit) -> Plan[Covariance]:
+def cosine_weighted(classical: Covariance, fit: ProjectionFit, choice: CovarianceChoice) -> Plan[Covariance]:
     """Lazarus, Lewis, Stock and Watson's (2018)."""
+    if choice.period:
+        return (yield from _by_period(classical, fit, choice.period, None))
     n, cosines = fit.n, cosine_count(fit.n)
     if not cosines:
         return replace(classical, df=0).undefined_because("ewc needs at least 4 rows")
@@ -34,7 +39,7 @@ def cosine_weighted(classical: Covariance, fit: ProjectionFit) -> Plan[Covarianc
     return _from_cosines(classical, sums)
 
 
-def by_period(classical: Covariance, fit: ProjectionFit, period: Field, lags: int | None) -> Plan[Covariance]:
+def _by_period(classical: Covariance, fit: ProjectionFit, period: Field, lags: int | None) -> Plan[Covariance]:
     """Driscoll and Kraay's (1998): the scores of a panel, summed by period, are one series. Matches plm::vcovSCC."""
     times = yield from scan(lambda block: np.unique(block.frame.columns[period]), np.union1d)
     periods = len(times)

@@ -14,8 +14,9 @@ from regdiag.estimation.forecaster import Forecaster
 from regdiag.estimation.glm.calibration import family_figures
 from regdiag.estimation.glm.families import Family
 from regdiag.estimation.glm.fitting import GlmFit, fit_glm
+from regdiag.estimation.glm.weights import allowing_for_weights
 from regdiag.estimation.plots import coefficient_chart
-from regdiag.estimation.result import Description, Estimation, Problem, Records, Show, estimation_class
+from regdiag.estimation.result import Description, Estimation, Problem, Records, Show, column_weights, estimation_class
 from regdiag.estimation.tables import overall_sentences
 from regdiag.figures import Figure
 from regdiag.phrasing import count
@@ -30,6 +31,8 @@ class GlmEstimation(Estimation):
 
     @classmethod
     def of(cls, estimator: Estimator, problem: Problem) -> Plan[Estimation]:
+        if (weights := column_weights(problem.design)) and not problem.near:
+            estimator = yield from allowing_for_weights(estimator, weights, problem.n)
         start = problem.near.solution.line if problem.near else None
         fit = yield from fit_glm(problem.model, cls.family, problem.weighting, problem.n, start)
         return cls(estimator, problem, fit)
@@ -42,6 +45,8 @@ class GlmEstimation(Estimation):
         )
         if not math.isnan(figures["pseudo_r_squared"]):
             yield f"McFadden's R² {figures['pseudo_r_squared']:.3f}."
+        if self.problem.design.spec.weights and estimates.covariance.kind == "classical":
+            yield f"The weights are taken as counts, which makes {self.fit.likelihood.weight_sum:,.0f} rows."
         yield from self.variance_sentences()
         yield from overall_sentences(estimates, figures)
 

@@ -26,6 +26,7 @@ from regdiag.traits import Trait
 
 MAX_ITERATIONS = 200
 _DEFAULT_FLOOR = 0.1
+_SMALL_SAMPLE = 250  # up to which hc1 covers too little (Long and Ervin 2000)
 _SETTLED = 1e-8  # in standard errors
 
 
@@ -37,6 +38,8 @@ class FglsEstimation(Wrapping):
 
     @classmethod
     def of(cls, estimator: Estimator, problem: Problem) -> Plan[Estimation]:
+        if problem.n <= _SMALL_SAMPLE and "cov" not in estimator.options and estimator.covariance.kind == "hc1":
+            estimator = estimator.with_cov("hc3")
         assert estimator.inner
         form, floor = estimator.options["fgls"], estimator.options.get("floor", _DEFAULT_FLOOR)
         unweighted = weighted = yield from estimation_class(estimator.inner).of(estimator.inner, problem)

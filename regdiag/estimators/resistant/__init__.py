@@ -3,6 +3,7 @@
 from regdiag.declaring.fields import ESTIMATOR, Declaration
 from regdiag.declaring.values import Switch
 from regdiag.errors import UserError
+from regdiag.estimation.covariance_kinds import BY_OPTION
 from regdiag.estimation.estimator import Estimator
 from regdiag.mentions import Option, option
 from regdiag.traits import Trait
@@ -20,7 +21,7 @@ class Resistant(Estimator):
         cov, drop = self.options.get("cov"), f"Drop {option('cov')}"
         if cov == "classical":
             raise UserError(f"{self.mention} has no classical errors: its own allow for unequal variance. {drop}.")
-        if cov in ("hc2", "hc3", "cr2", "cr3"):
+        if cov in BY_OPTION and BY_OPTION[cov].needs is Trait.LEVERAGES:
             own = f"{drop}: the resistant fit's own errors allow for unequal variance."
             instead = f"Use {option('cov', 'cr1')}." if cov in ("cr2", "cr3") else own
             raise UserError(

@@ -102,14 +102,14 @@ def derivatives_at(mm: MMEstimate, basis: Basis) -> Plan[Derivatives | None]:
 
 def infer_resistant(fit: ResistantFit, choice: CovarianceChoice) -> Plan[Estimates]:
     """Every covariance is a sandwich. With independent rows it is the paper's Avar₁, which is reported as hc0."""
-    if choice.kind in ("hc2", "hc3", "cr2", "cr3"):
-        raise Undefined(f"{choice.kind} errors correct for the leverages of least squares")
+    if choice.declared.needs:
+        raise Undefined(f"{choice.kind} errors are made for least squares")
     kind = "hc0" if choice.kind == "classical" else choice.kind
     if not fit.derivatives:
         why = "over half of the rows lie exactly on the fit" if fit.is_exact else "the resistant fit is not unique"
         unknown = np.full((fit.basis.rank, fit.basis.rank), np.nan)
         return Estimates(fit, Covariance(kind, unknown, fit.df_residual, fit.variance, undefined=why))
-    if choice.allows_dependence:
+    if choice.allows_dependence or choice.strata:
         return (yield from infer(fit, choice))
     meat, through_scale = (yield from gram(fit.scores)), fit.derivatives.through_scale
     # The paper takes the mean of ρ to be a half. With few rows that can leave a negative variance.
