@@ -253,8 +253,40 @@ class NewData(TypedDict):
     last_time: str | None
 
 
+class Discrimination(TypedDict):
+    auc: Number
+    auc_low: Number
+    auc_high: Number
+    gini: Number
+    ks: Number
+    brier: Number
+    auc_fitted: Maybe[Number]
+
+
+class CalibrationGroup(TypedDict):
+    rows: int
+    expected: Number
+    observed: Number
+    p_value: Number
+
+
+class Calibration(TypedDict):
+    intercept: Number
+    slope: Number
+    groups: list[CalibrationGroup]
+
+
+class Shift(TypedDict):
+    term: str
+    psi: Number
+    p_value: Number
+
+
 class Backtest(TypedDict):
     n: int
+    unscored: int
+    observed: Maybe[Number]
+    expected: Maybe[Number]
     mean_error: Number
     rmse: Number
     mae: Number
@@ -277,7 +309,11 @@ class Test(OneModel):
     next_steps: Maybe[list[str]]
     gate: Maybe[Gate]
     cure: Maybe[list[Cure]]
+    discrimination: Maybe[Discrimination]
+    calibration: Maybe[Calibration]
     backtest: Maybe[Backtest]
+    dynamic: Maybe[bool]
+    population: Maybe[list[Shift]]
     new_data: Maybe[NewData]
     level: Maybe[Number]
     interval: Maybe[str]
@@ -446,6 +482,7 @@ class Prediction(TypedDict):
     extrapolation: bool | None
     reason: str | None
     id: Maybe[str | None]
+    group: Maybe[str | None]
     unit: Maybe[str | None]
     time: Maybe[str | None]
     original_median: Maybe[Number]

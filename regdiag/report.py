@@ -145,6 +145,8 @@ class Report:
     """Further tables to write, by path."""
     by_row: LazyTable | None = None
     """Each used row's fitted value and residual, for a client that wants them."""
+    withheld: Any = None
+    """What a fit in memory may forecast from, but no format writes: the last values of a panel's units."""
 
     members: Members | None = None
     particulars: Mapping[str, str] = field(default_factory=dict)

@@ -15,6 +15,7 @@ from regdiag.commands.shared.workspace import InMemory
 from regdiag.errors import UserError
 from regdiag.estimators import title_of
 from regdiag.phrasing import count
+from regdiag.prediction.saving import WITHHELD
 from regdiag.report import Column, Notice, Report, Table
 
 _NO_ROWS = "A saved fit holds no rows. Fit the data again for residuals, fitted values and plots."
@@ -67,7 +68,10 @@ def as_saved(fit: FitResults, *, may_be_many: bool = False) -> InMemory:
     """What `predict` and `test` take in place of a saved fit's file."""
     if not (may_be_many and fit._report.members):
         _require_saved_fit(fit._report)
-    return InMemory(fit.to_dict(), "fit")
+    document, members = fit.to_dict(), fit._report.members
+    for saved, report in zip(document["reports"], members.reports, strict=True) if members else ():
+        saved[WITHHELD] = report().withheld
+    return InMemory(document | {WITHHELD: fit._report.withheld}, "fit")
 
 
 def _require_saved_fit(report: Report) -> None:

@@ -90,6 +90,7 @@ class TestKeywords(SharedKeywords, total=False):
     by: str | None
     interval: str | None
     holdout: float | None
+    dynamic: bool
     model: str | None
     start: str | Mapping[str, str | float | datetime.date | None] | None
     on: str | None
@@ -135,6 +136,7 @@ class PredictKeywords(SharedKeywords, total=False):
     interval: str | None
     at: str | Mapping[str, str | float | datetime.date | None] | Iterable[str | Mapping[str, str | float | datetime.date | None]] | None
     ahead: int | None
+    by: str | None
     ar1: bool
     resistant: bool
     instrument: str | None

@@ -120,8 +120,8 @@ def _listed(parameter: _Flag) -> dict[str, list[str]]:
 
 def _tests() -> dict[str, list[str]]:
     """By assumption."""
-    from regdiag.commands.backtest.run import FORECAST_TESTS
     from regdiag.diagnostics.catalogue import CATALOGUE
+    from regdiag.prediction.backtest.statistics import FORECAST_TESTS
 
     tests: dict[str, list[str]] = {}
     for name, diagnostic in CATALOGUE.items():

@@ -7,7 +7,7 @@ from typing import Self, TypeAlias
 
 import numpy as np
 
-from regdiag.design.time_steps import calendar_steps, calendar_unit, keys_of, order_of, steps_of
+from regdiag.design.time_steps import calendar_steps, calendar_units, common_unit, keys_of, order_of, steps_of
 from regdiag.engine.dataset import Dataset
 from regdiag.engine.gather import order_statistics
 from regdiag.engine.plans import summary
@@ -103,7 +103,8 @@ def check_times(frames: Dataset[Frame], time: Field, kind: Kind) -> list[Notice]
         )
     unit = "days" if kind is Kind.DATE else ""
     if kind is Kind.NUMBER and steps.is_uneven and (coded := coded_unit(frames, time)):
-        unit, steps = coded, _measured(timed, partial(calendar_steps, time, coded)) or steps
+        unit = "days" if coded == "days" else "months"
+        steps = _measured(timed, partial(calendar_steps, time, coded)) or steps
     if not (steps.smallest and steps.largest and steps.is_uneven):
         return []
     smallest, (largest, farthest) = steps.smallest[0], steps.largest
@@ -122,9 +123,9 @@ def first_repeat(frames: Dataset[Frame], time: Field) -> Frame | None:
 
 
 def coded_unit(frames: Dataset[Frame], time: Field) -> str | None:
-    """'months' if every time is a number like 192607, and 'days' if every one is like 19260701."""
-    units = set(_timed(frames, time).stream(lambda frame: calendar_unit(frame.columns[time]), "Checking the times"))
-    return units.pop() if len(units) == 1 else None
+    """The code that every time fits, as 192607 fits that of months."""
+    timed = _timed(frames, time)
+    return common_unit(timed.stream(lambda frame: calendar_units(frame.columns[time]), "Checking the times"))
 
 
 def _measured(frames: Dataset[Frame], measure: Measure) -> _Steps | None:

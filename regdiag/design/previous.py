@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from regdiag.design.blocks import Block
 from regdiag.design.design import Design
-from regdiag.design.time_steps import calendar_steps, calendar_unit
+from regdiag.design.time_steps import calendar_counts, calendar_units, common_unit
 from regdiag.engine.dataset import Dataset
 from regdiag.engine.gather import order_statistics
 from regdiag.engine.plans import total
@@ -49,8 +49,8 @@ def with_previous_rows(blocks: Dataset[Block], design: Design, n: int) -> Datase
     if unit and period:
         return linked.map(partial(_with_periods, partial(_periods_in_unit, unit, period)))
     kind = design.codebook.types[time].kind
-    units = set(blocks.stream(lambda block: calendar_unit(block.frame.columns[time]), "Linking rows"))
-    coded = units.pop() if len(units) == 1 and kind is Kind.NUMBER else None
+    units = blocks.stream(lambda block: calendar_units(block.frame.columns[time]), "Linking rows")
+    coded = common_unit(units) if kind is Kind.NUMBER else None
     steps = partial(_steps, time, coded)
     # The first row's step is zero, and takes rank 0.
     (usual,) = linked.run(order_statistics(steps, [min(n - 1, 1 + n // 4)], n), "Linking rows")
@@ -92,10 +92,7 @@ def _link(ends: Ints, tails: Frame, block: Block) -> Block:
 def _counts(time: Field, coded: str | None, block: Block) -> Floats:
     """The times, with numbers like 192607 or 19260701 turned into months or days since 1970."""
     times = block.frame.columns[time]
-    if not coded:
-        return np.asarray(times)
-    origin = 197001.0 if coded == "months" else 19700101.0
-    return np.cumsum(calendar_steps(time, coded, Frame({time: np.append(origin, times)}, block.frame.rows)))
+    return np.asarray(calendar_counts(times, coded) if coded else times)
 
 
 def _steps(time: Field, coded: str | None, block: Block) -> Floats:

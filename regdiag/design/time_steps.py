@@ -1,5 +1,7 @@
 """The steps between neighbouring times, also where their numbers alone do not show them."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,6 +12,15 @@ from regdiag.sources.frame import Field, Frame, Role
 
 _SECONDS_PER_DAY = 86_400
 _CLOSE = 1000  # in units of the last place; rounding cannot make longer steps look uneven
+
+_YEAR_AND_PART = {
+    "months": (1, 100, 12),  # 192607
+    "quarters": (1, 10, 4),  # 19263
+    "decimal quarters": (10, 10, 4),  # 1926.3
+    "decimal months": (100, 100, 12),  # 1926.07
+}
+"""What makes such a number whole, what a year then counts, and the parts of a year."""
+_CODES = (*_YEAR_AND_PART, "days")
 
 
 def keys_of(time: Field, frame: Frame) -> Floats:
@@ -53,28 +64,56 @@ def _remainders(time: Field, frame: Frame) -> Floats:
 
 
 def calendar_unit(times: Floats) -> str | None:
-    """'months' for numbers like 192607, 'days' for numbers like 19260701, and None for any others."""
-    return next((unit for unit in ("months", "days") if calendar_counts(times, unit) is not None), None)
+    """The code of numbers that spell a month, a quarter or, like 19260701, a day. None for any others."""
+    return common_unit([calendar_units(times)])
+
+
+def calendar_units(times: Floats) -> set[str]:
+    """The codes that all these numbers fit."""
+    return {unit for unit in _CODES if all(calendar_counts(part, unit) is not None for part in (times[:1], times))}
+
+
+def common_unit(fitting: Iterable[set[str]]) -> str | None:
+    """Given the `calendar_units` of each piece of a column."""
+    common = set(_CODES).intersection(*fitting)
+    return next((unit for unit in _CODES if unit in common), None)
 
 
 def calendar_steps(time: Field, unit: str, frame: Frame) -> Floats:
-    """The steps between such numbers, in their unit."""
+    """The steps between such numbers, in days or months."""
     counts = calendar_counts(frame.columns[time], unit)
     assert counts is not None
     return np.diff(counts)
 
 
 def calendar_counts(times: Floats, unit: str) -> Floats | None:
-    """Months or days since 1970, or None unless every number spells one."""
-    scale = 100 if unit == "days" else 1
-    if not ((times >= 100_001 * scale) & (times < 300_000 * scale) & (times == np.floor(times))).all():
+    """Days since 1970 for the code 'days', and else months. None unless every number fits the code."""
+    multiplier, per_year, parts = _YEAR_AND_PART.get(unit, (1, 10_000, 12))
+    whole = np.round(times * multiplier)
+    if not ((whole >= 1000 * per_year) & (whole < 3000 * per_year) & (whole / multiplier == times)).all():
         return None
-    year_month, day = np.divmod(times.astype(np.int64), scale)
-    year, month = np.divmod(year_month, 100)
-    if not ((month >= 1) & (month <= 12)).all():
+    year, part = np.divmod(whole.astype(np.int64), per_year)
+    part, day = np.divmod(part, 100 if unit == "days" else 1)
+    if not ((part >= 1) & (part <= parts)).all():
         return None
-    months = (12 * (year - 1970) + month - 1).astype("datetime64[M]")
-    if unit == "months":
+    months = (12 * (year - 1970) + 12 // parts * (part - 1)).astype("datetime64[M]")
+    if unit != "days":
         return np.asarray(months.astype(float))
     days = months.astype("datetime64[D]") + (day - 1)
     return days.astype(float) if (days.astype("datetime64[M]") == months).all() else None
+
+
+def calendar_numbers(days: Floats, unit: str) -> Floats:
+    """Days since 1970, written in the code."""
+    dates = np.floor(days).astype(np.int64).astype("datetime64[D]")
+    months = dates.astype("datetime64[M]")
+    years, month = np.divmod(months.astype(float) + 12 * 1970, 12)
+    if unit == "days":
+        return np.asarray(10_000 * years + 100 * (month + 1) + (dates - months).astype(float) + 1)
+    multiplier, per_year, parts = _YEAR_AND_PART[unit]
+    return np.asarray((per_year * years + month // (12 // parts) + 1) / multiplier)
+
+
+def months_apart(unit: str) -> int:
+    """Of neighbouring numbers in a code other than 'days'."""
+    return 12 // _YEAR_AND_PART[unit][2]

@@ -19,7 +19,7 @@ class FitOptions(ManyOptions):
         "A function of the coefficients, with its delta-method error, as in 'ratio = a / b'. Repeats.",
         repeats=True,
     )
-    keep_history: bool = declare(Switch(), "Let a saved fit hold the last rows that its lags need to forecast.")
+    keep_history: bool = declare(Switch(), "Let a panel's saved fit hold each unit's last values, which its lags need.")
     window: int | None = declare(Integer(2), "One model for each run of this many rows, under --time.", MANY)
     step: int | None = declare(Integer(1), "The rows from one window to the next. Default: 1.", MANY)
     expanding: bool = declare(Switch(), "Start every window at the first row. --window is then their least size.", MANY)

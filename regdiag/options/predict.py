@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from regdiag.declaring.fields import Declaration, declare
-from regdiag.declaring.values import Assignments, File, Integer
+from regdiag.declaring.values import Assignments, Column, File, Integer
 from regdiag.errors import UserError
 from regdiag.mentions import option
 from regdiag.options.shared import NewRowsOptions
@@ -15,6 +15,7 @@ class PredictOptions(NewRowsOptions):
         Assignments("NAME=X,..."), "Predict at these values, as in 'x=1,g=a'. Repeats.", repeats=True
     )
     ahead: int | None = declare(Integer(1, 100_000, "H"), "Forecast this many periods past the last fitted row.")
+    by: str | None = declare(Column(), "Run each level of this column of the new rows as a path of its own.")
 
     COMMONEST = ("new", "at", "ahead", "level", "interval", "output")
     NEW_ROWS = Declaration(File(), "Predict each row of this file.")
@@ -27,4 +28,8 @@ class PredictOptions(NewRowsOptions):
     def __post_init__(self) -> None:
         if self.ahead and self.formula and not self.time:
             raise UserError(f"{option('ahead')} needs the rows' order. Add {option('time', placeholder='COLUMN')}.")
+        if self.ahead:
+            self.refuse(
+                ["by"], f"needs new rows that have its column. Give them in {option('new', placeholder='FILE')}"
+            )
         super().__post_init__()

@@ -6,11 +6,9 @@ from typing import ClassVar, Self
 
 from regdiag.declaring.fields import MANY, OUTPUT, READING, RUNNING, declarations, declare
 from regdiag.declaring.values import Choice, Column, File, Integer, Size, Switch, Text
-from regdiag.errors import UserError
-from regdiag.mentions import option
 from regdiag.options.model import ModelOptions
 
-INTERVALS = Choice(("normal", "empirical"))
+INTERVALS = Choice(("normal", "empirical", "adaptive"))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,17 +50,13 @@ class NewRowsOptions(ModelOptions):
     """Empty for a saved fit."""
     interval: str | None = declare(
         INTERVALS,
-        "Forecast limits from the t distribution (the default), or from the residuals' own quantiles.",
+        "Forecast limits by t (the default), by the residuals' quantiles, or by those scaled to each row's spread.",
     )
 
     _FREE_BESIDE_A_SAVED_FIT: ClassVar[Collection[str]] = ("id", "on", "level", "alpha")
     """As are those for reading and running."""
 
     def __post_init__(self) -> None:
-        if self.family and self.interval == "empirical":
-            raise UserError(
-                f"{option('interval', 'empirical')} cannot go with {option('family')}, which has no such errors."
-            )
         if not self.formula:
             settled = [
                 name

@@ -34,13 +34,14 @@ class TestOptions(NewRowsOptions, ManyOptions):
     )
     fail_on: tuple[str, ...] = declare(
         Text("WHAT,..."),
-        "Exit with 1 on a verdict of violated, on caution or worse, or if a named test or assumption fails.",
+        "Exit with 1 on violated, on caution or worse, on a named test or assumption, or on a bound such as 'auc<0.7'.",
         repeats=True,
     )
     cure: bool = declare(Switch(), "Apply the advised cures one after another, and report the last model.")
     holdout: float | None = declare(
         Real("N", above=0), "Fit without this many rows, or this share, and forecast them.", BACKTEST
     )
+    dynamic: bool = declare(Switch(), "Forecast every new row from the end of the fit, not one step ahead.", BACKTEST)
     interval: str | None = declare(INTERVALS, "The forecast limits to check, as in regdiag predict.", BACKTEST)
 
     COMMONEST = ("focus", "cure", "time", "unit", "cluster", "cov", "absorb", "family", "fail_on", "output")
@@ -55,6 +56,10 @@ class TestOptions(NewRowsOptions, ManyOptions):
             self.refuse(["hypothesis", "add", "cure", "holdout"], "needs the fitted rows. Give DATA and a FORMULA")
         if self.holdout is not None and self.holdout > 1 and self.holdout % 1:
             raise UserError(f"{option('holdout')} takes a whole number of rows, or a share below 1.")
+        if self.dynamic and self.formula and not self.time:
+            raise UserError(
+                f"{option('dynamic', True)} needs the rows' order. Add {option('time', placeholder='COLUMN')}."
+            )
         super().__post_init__()
 
     @property
@@ -73,4 +78,4 @@ class TestOptions(NewRowsOptions, ManyOptions):
         elif not self.formula:
             raise UserError(f"Give a FORMULA after the data. To check a saved fit on new rows, add {new}.")
         elif self.holdout is None:
-            self.refuse(["interval"], f"would do nothing without {new} or {option('holdout')}")
+            self.refuse(["interval", "dynamic"], f"would do nothing without {new} or {option('holdout')}")

@@ -12,14 +12,16 @@ from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
 from regdiag.numerics.arrow import Texts, from_numpy, texts
 from regdiag.phrasing import agree, listing
-from regdiag.prediction.history import History
+from regdiag.prediction.history import KEEP_HISTORY, History
 from regdiag.prediction.predictor import Predictor
 from regdiag.prediction.recursion import MOST_ROWS, MOST_STEPS
 from regdiag.prediction.schedule import Schedule
+from regdiag.prediction.time_labels import in_utc, in_zone, labels_after
 from regdiag.report import Notice
+from regdiag.sources.cells.typed_times import ZONE
 from regdiag.sources.frame import PERIOD, ColumnType, Field, Frame, Kind, Loaded, Role
 
-_STEP_NAMES = {"weekdays": "weekday", "months": "calendar month", "month ends": "calendar month"}
+_STEP_NAMES = {"weekdays": "weekday", "months": "calendar month"}
 
 
 def rows_ahead(predictor: Predictor, count: int, runner: Runner) -> Loaded:
@@ -32,12 +34,11 @@ def rows_ahead(predictor: Predictor, count: int, runner: Runner) -> Loaded:
         )
     if count > MOST_STEPS:
         raise LimitError(f"{option('ahead')} takes at most {MOST_STEPS:,} periods.")
-    time, clock = spec.time, history.schedule.next_times(count)
-    time_kind = predictor.design.codebook.types[time].kind
-    times = clock + (history.recent_times[-1] - history.recent[-1])
-    if history.are_dates and time_kind is Kind.NUMBER:
-        times = Schedule.of(history.recent_times, are_dates=False).next_times(count)
-    columns = {time: times, spec.dates: clock, Field(time.name, Role.LABEL): texts(_labels(history, clock, times))}
+    if history.tail is None:
+        raise UserError(f"{option('ahead')} needs each unit's last values. {KEEP_HISTORY}")
+    time, time_kind = spec.time, predictor.design.codebook.types[spec.time].kind
+    times, dates, labels = _times_ahead(history, count, time_kind)
+    columns = {time: times, spec.dates: dates, Field(time.name, Role.LABEL): texts(labels)}
     kinds = [time_kind, Kind.DATE if history.are_dates else Kind.NUMBER, Kind.TEXT]
     frame = Frame(columns, np.arange(1, count + 1))
     if (unit := spec.unit) and (units := _units(predictor, history, unit)) is not None:
@@ -46,8 +47,8 @@ def rows_ahead(predictor: Predictor, count: int, runner: Runner) -> Loaded:
                 f"{len(units):,} units for {count:,} periods are more than the limit of {MOST_ROWS:,} rows."
             )
         which, period = np.divmod(np.arange(len(units) * count), count)
-        labelled = [each for each in predictor.mean_fields if each.name == unit.name and not each.lag]
-        fields = dict.fromkeys([unit, *(each for each in labelled if predictor.kind_of(each) is Kind.TEXT)])
+        labelled = [field for field in predictor.mean_fields if field.name == unit.name and not field.lag]
+        fields = dict.fromkeys([unit, *(field for field in labelled if predictor.kind_of(field) is Kind.TEXT)])
         columns = frame[period].columns | dict.fromkeys(fields, units.take(from_numpy(which)))
         frame = Frame(columns, np.arange(1, len(which) + 1))
         kinds += [Kind.TEXT] * len(fields)
@@ -59,9 +60,9 @@ def rows_ahead(predictor: Predictor, count: int, runner: Runner) -> Loaded:
 
 def _units(predictor: Predictor, history: History, unit: Field) -> Texts | None:
     """Those that have the last period, or without lags those that have an effect. None if units do not matter."""
-    if unit in history.tail.columns:
-        return history.tail[np.flatnonzero(history.tail.columns[PERIOD] == history.periods)].columns[unit].drop_null()
-    return next((each.labels for each in predictor.design.effects if each.columns == (unit,)), None)
+    if unit in (last := history.last_rows).columns:
+        return last[np.flatnonzero(last.columns[PERIOD] == history.periods)].columns[unit].drop_null()
+    return next((term.labels for term in predictor.design.effects if term.columns == (unit,)), None)
 
 
 def _require_known(predictor: Predictor, frame: Frame, count: int) -> None:
@@ -87,20 +88,23 @@ def _require_known(predictor: Predictor, frame: Frame, count: int) -> None:
         )
 
 
-def _labels(history: History, clock: Floats, times: Floats) -> list[str]:
-    """Written like the last fitted time, where that is simple."""
+def _times_ahead(history: History, count: int, time_kind: Kind) -> tuple[Floats, Floats, list[str]]:
+    """As a formula reads them, on their own calendar and clock, and by name."""
+    times = dates = history.schedule.next_times(count)
+    if history.zone:
+        times = times if history.is_in_utc else in_utc(dates, history.zone)
+        local, labels = in_zone(times, history.zone)
+        dates = local if history.is_in_utc else dates
+        if (dates % 1).any():
+            is_offset = history.zone[0] in "+-" and re.search(ZONE, history.last_label)
+            whole = [label if ":" in label else f"{label} 00:00:00" for label in labels]
+            return times, dates, [label + history.zone if is_offset else label for label in whole]
+    elif history.are_dates and time_kind is Kind.NUMBER:
+        times = Schedule.of(history.recent_times, are_dates=False).next_times(count)
     if not history.are_dates or history.last_label == f"{history.recent_times[-1]:.15g}":
-        return [f"{time:.15g}" for time in times]
-    moments = np.round(clock * 86_400_000).astype(np.int64).astype("datetime64[ms]")
-    if (clock % 1).any():
-        return [str(moment).replace("T", " ").removesuffix(".000") for moment in moments]
-    months = moments.astype("datetime64[M]")
-    if re.fullmatch(r"\d{4}[- ]?[Qq]\d", history.last_label):
-        return [f"{1970 + month // 12}Q{month % 12 // 3 + 1}" for month in months.astype(int)]
-    if history.last_label.isdigit() and len(history.last_label) == 4:
-        return list(map(str, moments.astype("datetime64[Y]")))
-    names_month = history.schedule.unit == "months" and len(re.findall(r"\d+", history.last_label)) < 3
-    return list(map(str, months if names_month and (months == moments).all() else moments.astype("datetime64[D]")))
+        return times, dates, [f"{time:.15g}" for time in times]
+    by_months = history.schedule.unit == "months"
+    return times, dates, labels_after(history.last_label, history.recent[-1], dates, by_months=by_months)
 
 
 def _uneven(history: History, time: Field) -> Notice:

@@ -1,28 +1,45 @@
 """Where the fitted rows end: their last times, and the last values that lags need."""
 
 import operator
-from dataclasses import asdict, dataclass
+import re
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from msgspec import Struct, structs
 
 from regdiag.design.blocks import Block
 from regdiag.design.design import Design
 from regdiag.design.panel_calendar import PanelCalendar
 from regdiag.design.sample import Sample
 from regdiag.engine.plans import scan
+from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
-from regdiag.numerics.arrow import Texts, blank_out, positions, texts
-from regdiag.prediction.schedule import Schedule
+from regdiag.numerics.arrow import Texts, matches, positions, to_floats
+from regdiag.prediction.schedule import Schedule, first_days, months_of
+from regdiag.prediction.time_labels import QUARTER, in_utc, written_zone
+from regdiag.sources.cells.typed_times import ZONE
 from regdiag.sources.frame import PERIOD, Field, Frame, Kind, Role
 
+KEEP_HISTORY = f"A saved panel holds those only if it is fitted with {option('keep_history', True)}."
+
 _RECENT = 64
+_HOUR = 1.001 / 24
 
 
-@dataclass(frozen=True, eq=False)
-class History:
+class LastValues(Struct, frozen=True):
+    """One column of the last periods' rows, which are in order of unit and period."""
+
+    name: str
+    role: Role
+    values: Floats | None = None
+    labels: pa.Array | None = None
+
+
+class History(Struct, frozen=True, eq=False, dict=True):
     """It ends at the last row used. The clock is the column of dates if the times have one, and else the times."""
 
     are_dates: bool
@@ -34,9 +51,23 @@ class History:
     recent_times: Floats
     """The same periods as a formula reads them, which differs for typed periods and zoned times."""
     last_label: str
-    tail: Frame
-    """The rows of the last periods, in order of unit and period."""
+    tail: Sequence[LastValues] | None
+    """None where a panel's were not saved."""
     calendar: PanelCalendar | None = None
+    zone: str | None = None
+    is_in_utc: bool = False
+    """Whether the clock is that of the times after all, as their steps are even only in UTC."""
+
+    @cached_property
+    def last_rows(self) -> Frame:
+        columns: dict[Field, Any] = {
+            Field(column.name, column.role): column.labels if column.values is None else column.values
+            for column in self.tail or ()
+        }
+        return Frame(columns, np.zeros(len(columns.get(PERIOD, ())), np.int64))
+
+    def with_tail(self, tail: Sequence[LastValues] | None) -> Self:
+        return structs.replace(self, tail=tail)
 
     @cached_property
     def schedule(self) -> Schedule:
@@ -68,50 +99,21 @@ class History:
             return None
         return start + np.arange(float(len(times)))
 
-    def to_json(self) -> dict[str, Any]:
-        columns = [
-            {"name": field.name, "role": field.role.value, "values": cells}
-            if isinstance(cells, np.ndarray)
-            else {"name": field.name, "role": field.role.value, "labels": cells.to_pylist()}
-            for field, cells in self.tail.columns.items()
-        ]
-        return {
-            "are_dates": self.are_dates,
-            "first": self.first,
-            "periods": self.periods,
-            "recent": self.recent,
-            "recent_times": self.recent_times,
-            "last_label": self.last_label,
-            "tail": columns,
-            **({"calendar": asdict(self.calendar)} if self.calendar else {}),
-        }
-
-    @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> Self:
-        columns = {
-            Field(each["name"], Role(each["role"])): np.array(each["values"], dtype=float)
-            if "values" in each
-            else _labels(each["labels"])
-            for each in saved["tail"]
-        }
-        recent, recent_times = (np.array(saved[key], dtype=float) for key in ("recent", "recent_times"))
-        tail = Frame(columns, np.zeros(len(columns[PERIOD]), np.int64))
-        calendar = PanelCalendar(**saved["calendar"]) if "calendar" in saved else None
-        return cls(
-            saved["are_dates"],
-            saved["first"],
-            saved["periods"],
-            recent,
-            recent_times,
-            saved["last_label"],
-            tail,
-            calendar,
-        )
+    def on_the_clock(self, clock: Field, has_zone: bool, frame: Frame) -> Frame:
+        """New times that name no zone are in the fit's, and quarters that are named are of the fit's fiscal year."""
+        times, labels = frame.columns[clock], frame.columns[Field(clock.name, Role.LABEL)]
+        if self.is_in_utc and self.zone and not has_zone:
+            times = np.where(matches(labels, ZONE), times, in_utc(times, self.zone))
+        elif self.are_dates and (last := re.match(QUARTER, self.last_label)):
+            years, quarters = map(to_floats, pc.extract_regex(labels, QUARTER).flatten())
+            later = 12 * (years - int(last["year"])) + 3 * (quarters - int(last["part"]))
+            times = np.where(np.isnan(later), times, first_days(months_of(self.recent[-1:]) + np.nan_to_num(later)))
+        return Frame(frame.columns | {clock: times}, frame.rows)
 
 
 def clock_of(design: Design, history: History | None) -> Field | None:
     """The column by which new rows are placed in time."""
-    return design.spec.dates if history and history.are_dates else design.spec.time
+    return design.spec.dates if history and history.are_dates and not history.is_in_utc else design.spec.time
 
 
 def history_of(sample: Sample) -> History | None:
@@ -146,13 +148,22 @@ def history_of(sample: Sample) -> History | None:
     counts, outer, tails = zip(*sample.history.run(scan(edges, operator.iadd), "Finding the last rows"), strict=True)
     pairs = np.concatenate(outer)
     pairs = pairs[np.unique(pairs[:, 0], return_index=True)[1]]
-    tail = Frame.joined(tails) if lagged else Frame({PERIOD: np.empty(0)}, np.empty(0, np.int64))
+    tail = Frame.joined(tails) if lagged else Frame({}, np.empty(0, np.int64))
     if units:
         tail = _of_units_used(tail, units[0], sample, last_period - depth)
-    recent_times, recent = pairs[-_RECENT:].T.copy()
-    return History(
-        are_dates, pairs[0, 1], int(last_period or sum(counts)), recent, recent_times, last_label, tail, sample.calendar
-    )
+    last_values = [
+        LastValues(field.name, field.role, *((cells, None) if isinstance(cells, np.ndarray) else (None, cells)))
+        for field, cells in tail.columns.items()
+    ]
+    times, recent = pairs[-_RECENT:].T.copy()
+    zone = sample.design.codebook.types[time].zone or written_zone(last_label, recent[-1] - times[-1])
+    periods = int(last_period or sum(counts))
+    local = History(are_dates, pairs[0, 1], periods, recent, times, last_label, last_values, sample.calendar, zone)
+    if not zone or sample.calendar:
+        return local
+    utc = structs.replace(local, first=pairs[0, 0], recent=times, is_in_utc=True)
+    is_hourly = utc.schedule.unit == "plain" and utc.schedule.step < _HOUR
+    return utc if is_hourly or (utc.is_even and not local.is_even) else local
 
 
 def _of_units_used(tail: Frame, unit: Field, sample: Sample, since: float) -> Frame:
@@ -163,8 +174,3 @@ def _of_units_used(tail: Frame, unit: Field, sample: Sample, since: float) -> Fr
 
     used = pa.concat_arrays(sample.run(scan(units, operator.iadd), "Finding the last rows")).unique()
     return tail[np.flatnonzero(positions(tail.columns[unit], used) >= 0)]
-
-
-def _labels(saved: list[str | None]) -> Any:
-    from_text = texts(label or "" for label in saved)
-    return blank_out(from_text, np.array([label is None for label in saved], dtype=bool))

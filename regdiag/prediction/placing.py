@@ -13,6 +13,7 @@ from regdiag.design.ordering import check_times, in_time_order
 from regdiag.design.row_index import distinct_times, panel_keys, refuse_repeats, with_panel_keys
 from regdiag.engine.dataset import Dataset
 from regdiag.numerics.arrays import Floats
+from regdiag.numerics.arrow import text
 from regdiag.numerics.labels import LabelIndex
 from regdiag.prediction.history import clock_of
 from regdiag.prediction.predictor import Predictor
@@ -29,8 +30,10 @@ class PlacedRows(NamedTuple):
     notices: list[Notice]
 
 
-def placed(predictor: Predictor, loaded: Loaded, lagged: Sequence[Field], *, sorts: bool) -> PlacedRows:
-    """With `sorts`, which lags need, the rows come back in order of unit and time."""
+def placed(
+    predictor: Predictor, loaded: Loaded, lagged: Sequence[Field], group: Field | None, *, sorts: bool
+) -> PlacedRows:
+    """With `sorts`, which lags need, the rows come back in order of path and time. A path is a unit in a group."""
     spec, history, frames = predictor.design.spec, predictor.history, loaded.frames
     clock = clock_of(predictor.design, history)
     assert clock, "only a model with a time places its rows"
@@ -38,30 +41,32 @@ def placed(predictor: Predictor, loaded: Loaded, lagged: Sequence[Field], *, sor
     periods = history.periods_of(times) if history else None
     is_anchored = periods is not None
     periods_of = partial(_periods, clock, times, np.arange(1.0, len(times) + 1) if periods is None else periods)
-    unit = spec.unit if spec.unit in loaded.types else None
-    units, notices = LabelIndex(), []
-    tail = history.tail if history and is_anchored and lagged else None
-    if tail:
-        codes = coded(units, tail.columns[unit]) if unit else np.zeros(len(tail), np.int32)
-        tail = Frame(tail.columns | {KEY: panel_keys(codes, tail.columns[PERIOD])}, tail.rows)
-    if unit:
-        frames = with_panel_keys(frames, unit, units, periods_of)
+    unit, notices = spec.unit if spec.unit in loaded.types else None, []
+    path = unit or group
+    if unit and group:
+        path = Field(f"{group.name} and {unit.name}", Role.GROUP)
+        frames = frames.map(partial(_with_path, path, group, unit))
+    if path:
+        frames = with_panel_keys(frames, path, LabelIndex(), periods_of)
     else:
         frames = frames.map(
             lambda frame: Frame(frame.columns | dict.fromkeys([PERIOD, KEY], periods_of(frame)), frame.rows)
         )
     if sorts:
         frames = in_time_order(frames, KEY, loaded.rows, len(loaded.types) + 2)
-    if lagged and unit:
-        refuse_repeats(frames, unit, clock)
+    if lagged and path:
+        refuse_repeats(frames, path, clock)
     elif lagged:
         notices = check_times(frames, clock, loaded.types[clock].kind)
         if history and is_anchored and history.is_even:
             notices = []  # then lags count periods, and a gap gives a missing value
     if lagged:
         frames = with_lags(frames.map(partial(_with_sources, predictor, lagged)), lagged)
-    if tail:
-        frames = frames.map(partial(_with_fitted_lags, tail, lagged))
+    if history and is_anchored and lagged and len(last := history.last_rows):
+        units = LabelIndex()
+        codes = coded(units, last.columns[unit]) if unit else np.zeros(len(last), np.int32)
+        last = Frame(last.columns | {KEY: panel_keys(codes, last.columns[PERIOD])}, last.rows)
+        frames = frames.map(partial(_with_fitted_lags, last, unit, units, lagged))
     if not is_anchored:
         frames = frames.map(partial(_without_periods, lagged))
     return PlacedRows(frames, is_anchored, notices)
@@ -82,11 +87,19 @@ def _with_sources(predictor: Predictor, lagged: Sequence[Field], frame: Frame) -
     return Frame(frame.columns | {field: predictor.missing_column(field, len(frame)) for field in absent}, frame.rows)
 
 
-def _with_fitted_lags(tail: Frame, lagged: Sequence[Field], frame: Frame) -> Frame:
+def _with_path(path: Field, group: Field, unit: Field, frame: Frame) -> Frame:
+    labels = pc.binary_join_element_wise(frame.columns[group], frame.columns[unit], text(" / "))
+    return Frame(frame.columns | {path: labels}, frame.rows)
+
+
+def _with_fitted_lags(
+    last: Frame, unit: Field | None, units: LabelIndex, lagged: Sequence[Field], frame: Frame
+) -> Frame:
     columns = dict(frame.columns)
+    keys = panel_keys(units.codes(columns[unit]).astype(np.int32), columns[PERIOD]) if unit else columns[PERIOD]
     for field in lagged:
-        places = places_back(tail.columns[KEY], columns[KEY], columns[PERIOD], field.lag)
-        own, fitted = columns[field], taken(tail.columns[field._replace(lag=0)], places)
+        places = places_back(last.columns[KEY], keys, columns[PERIOD], field.lag)
+        own, fitted = columns[field], taken(last.columns[field._replace(lag=0)], places)
         columns[field] = (
             np.where(np.isnan(own), fitted, own) if isinstance(own, np.ndarray) else pc.coalesce(own, fitted)
         )

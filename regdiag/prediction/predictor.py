@@ -1,8 +1,10 @@
 """Predictions and intervals for a block of new rows."""
 
-from dataclasses import dataclass
+import dataclasses
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -11,21 +13,22 @@ from regdiag.design.blocks import Block
 from regdiag.design.design import Design
 from regdiag.design.layout import Layout
 from regdiag.design.sample import Sample
+from regdiag.errors import UserError
 from regdiag.estimation.absorb.estimated import EstimatedEffects
-from regdiag.estimation.basis import Basis, Weighting
+from regdiag.estimation.basis import Basis
 from regdiag.estimation.covariance import Covariance
 from regdiag.estimation.estimates import Estimates
-from regdiag.estimation.regression import Mean
-from regdiag.estimation.result import Estimation
+from regdiag.estimation.forecaster import ErrorMemory, Forecaster
+from regdiag.estimation.result import Estimation, forecaster_of
 from regdiag.estimation.solution import LinearPredictor
-from regdiag.estimators import named
-from regdiag.estimators.fgls.variance import VarianceModel
 from regdiag.language.syntax import Node, fields_in
+from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools, Floats
 from regdiag.numerics.distributions import t_critical
+from regdiag.prediction.fitted_rows import FittedRows
+from regdiag.prediction.gaps import Gaps, find_gaps
 from regdiag.prediction.history import History, history_of
-from regdiag.prediction.reasons import Reasons, find_gaps
-from regdiag.prediction.residuals import ResidualSummary
+from regdiag.prediction.population import FORECAST, Regressor, regressors_of
 from regdiag.prediction.responses import is_differenced, lagged_response
 from regdiag.prediction.scales import (
     ERROR_VARIANCE,
@@ -35,61 +38,101 @@ from regdiag.prediction.scales import (
     through_link,
     with_log_undone,
 )
+from regdiag.prediction.tails import Tails
 from regdiag.sources.frame import PERIOD, Field, Kind, Role, is_missing
+from regdiag.sources.options import ReadOptions
+from regdiag.traits import Trait
 
-if TYPE_CHECKING:
-    from regdiag.estimation.glm.families import Family
 
-
-@dataclass(frozen=True)
-class Predictions:
+class Predictions(NamedTuple):
     numbers: dict[str, Floats]
     """By JSON field; NaN where undefined."""
     extrapolation: Bools
-    reasons: Reasons
-
-
-class ErrorMemory(NamedTuple):
-    """What AR(1) errors carry from the fitted rows into a forecast."""
-
-    rho: float
-    last_residual: float
-    """NaN in a panel."""
-    last_coordinates: Floats
-    """Of that row's regressors, in the basis."""
+    gaps: Gaps
+    values: Mapping[str, Floats]
+    """Of the forecast and each regressor."""
+    error_variances: Floats
+    """Of each row's own error."""
+    spreads: Floats
+    """The factor by which adaptive intervals have scaled that error."""
 
 
 @dataclass(frozen=True)
 class Predictor:
     design: Design
-    mean: Mean
-    basis: Basis
+    estimator: Sequence[str]
+    """Its names, from the outermost."""
+    state: Mapping[str, Any]
+    """The estimator's own, from which the forecaster is made."""
+    forecaster: Forecaster
     covariance: Covariance
-    weighting: Weighting
-    residuals: ResidualSummary
+    fitted_rows: FittedRows
     effects: EstimatedEffects | None = None
     history: History | None = None
-    ar1: ErrorMemory | None = None
     clusters: tuple[Field, ...] = ()
     """The columns within whose levels errors may be correlated. Only a backtest reads them."""
+    reading: ReadOptions = dataclasses.field(default_factory=ReadOptions)
+    """What a saved fit was told of its values, as opposed to its file."""
+    level: float = 0.95
+    interval: str = "normal"
 
     @classmethod
-    def of(cls, sample: Sample, estimation: Estimation, estimates: Estimates, residuals: ResidualSummary) -> Self:
-        fit, memory = estimates.fit, None
-        if ar1 := estimation.state(sample).get("ar1"):
-            memory = ErrorMemory(**ar1)
+    def of(cls, sample: Sample, estimation: Estimation, estimates: Estimates, fitted_rows: FittedRows) -> Self:
+        fit, design, state = estimates.fit, sample.design, estimation.state(sample)
+        plain = Forecaster(fit.mean, fit.basis_for_new_rows, fit.prior_weighting)
         return cls(
-            sample.design,
-            fit.mean,
-            fit.basis_for_new_rows,
+            design,
+            estimation.estimator.names,
+            state,
+            forecaster_of(estimation.estimator, plain, state, design),
             estimates.covariance,
-            fit.prior_weighting,
-            residuals,
+            fitted_rows,
             EstimatedEffects.of(fit.solution),
             history_of(sample),
-            memory,
-            tuple(sample.design.spec.clusters),
+            tuple(design.spec.clusters),
         )
+
+    def has(self, trait: Trait) -> bool:
+        return self.design.spec.model_text.has(trait)
+
+    @property
+    def basis(self) -> Basis:
+        return self.forecaster.basis
+
+    @property
+    def ar1(self) -> ErrorMemory | None:
+        return self.forecaster.memory
+
+    def with_intervals(self, level: float, interval: str | None) -> Self:
+        """Refuses those that this fit cannot give."""
+        asked = option("interval", interval)
+        if (interval == "empirical" and self.has(Trait.LINK)) or (interval == "adaptive" and self.has(Trait.BINARY)):
+            raise UserError(f"{asked} cannot go with {option('family', self.estimator[0])}, which has no such errors.")
+        if interval == "adaptive" and not self.fitted_rows.spread:
+            raise UserError(f"{asked} needs a model of the spread, which this older saved fit lacks. Fit it again.")
+        if (chosen := replace(self, level=level, interval=interval or "normal")).interval != "normal":
+            chosen.tails.at(level)
+        return chosen
+
+    @property
+    def has_forecast_intervals(self) -> bool:
+        return not self.has(Trait.LINK) or self.interval == "adaptive"
+
+    @property
+    def tails(self) -> Tails:
+        """Of the fitted rows' errors, each over what stands for its forecast's standard error."""
+        spread = self.fitted_rows.spread
+        return spread.tails if spread and self.interval == "adaptive" else self.fitted_rows.tails
+
+    @cached_property
+    def multipliers(self) -> tuple[float, float]:
+        """Of the forecast's standard error, for its lower and upper limit."""
+        t = t_critical(self.level, self.covariance.df)
+        return (-t, t) if self.interval == "normal" else self.tails.at(self.level)
+
+    @cached_property
+    def regressors(self) -> dict[str, Regressor]:
+        return regressors_of(self.design)
 
     @cached_property
     def response_column(self) -> Field | None:
@@ -121,14 +164,9 @@ class Predictor:
     def variance_fields(self) -> list[Field]:
         return fields_in(*self._variance_inputs)
 
-    def multipliers(self, level: float, empirical: bool) -> tuple[float, float]:
-        """Of the forecast's standard error, for its lower and upper limit."""
-        t = t_critical(level, self.covariance.df)
-        return self.residuals.tails.at(level) if empirical else (-t, t)
-
     def centre(self, block: Block) -> Floats:
         """The forecast, whether or not it is defined. For a family it is on the scale of the link."""
-        values = self.mean.values(block) + self.design.model.offset(block)
+        values = self.forecaster.mean.values(block) + self.design.model.offset(block)
         return np.asarray(
             values + self._remembered(block) * np.nan_to_num(self.ar1.last_residual) if self.ar1 else values
         )
@@ -140,8 +178,8 @@ class Predictor:
 
     def gradients(self, block: Block) -> Floats:
         """Of the predictions, in the basis."""
-        coordinates = self.coordinates(block)
-        return self._family.slope(self.centre(block))[:, None] * coordinates if self._family else coordinates
+        coordinates, link = self.coordinates(block), self.forecaster.link
+        return link.slope(self.centre(block))[:, None] * coordinates if link else coordinates
 
     def mean_variances(self, block: Block, gradients: Floats) -> Floats:
         """What the estimates' errors add, given the forecasts' gradients in the basis."""
@@ -154,9 +192,9 @@ class Predictor:
 
     def error_variances(self, block: Block, weights: Floats | None = None) -> Floats:
         """Of each row's own error."""
-        variances = self.covariance.variance / (
-            self._weights(Reasons(len(block)), block) if weights is None else weights
-        )
+        if link := self.forecaster.link:
+            return link.variance(self.centre(block))
+        variances = self.covariance.variance / (self._weights(Gaps(len(block)), block) if weights is None else weights)
         return variances * (1 - self._remembered(block) ** 2) / (1 - self.ar1.rho**2) if self.ar1 else variances
 
     def _remembered(self, block: Block) -> Floats:
@@ -166,98 +204,95 @@ class Predictor:
         horizons = block.frame.columns[PERIOD] - self.history.periods
         return np.where(horizons > 0, self.ar1.rho ** np.where(horizons > 0, horizons, 1), 0)
 
-    def predict(self, block: Block, level: float, multipliers: tuple[float, float]) -> Predictions:
-        reasons, model = Reasons(len(block)), self.design.model
+    def predict(self, block: Block) -> Predictions:
+        gaps, link = Gaps(len(block)), self.forecaster.link
         with np.errstate(all="ignore"):
-            find_gaps(reasons, block, self.mean_inputs, model.layout, "")
-            for field in self.effect_fields:
-                reasons.add(is_missing(block.frame.columns[field]), f"{field.name} is missing")
-            for rows, reason in self.effects.gaps(block) if self.effects else ():
-                reasons.add(rows, reason)
-            prediction = self.centre(block)
-            coordinates = self.coordinates(block)
-            distances = self.basis.squared_lengths(block)
-            reasons.add(~np.isfinite(prediction + distances), "the model is undefined at these values")
-            reasons.add(~self.basis.is_estimable(block), "the row breaks a relation that all the fitted rows keep")
-            prediction = np.where(reasons.codes < 0, prediction, np.nan)
-
-            mean_variance = dynamic_or(MEAN_VARIANCE, block, self.mean_variances(block, coordinates))
-            mean_variance = np.where(reasons.codes < 0, mean_variance, np.nan)
-            why = self.covariance.undefined or f"the {self.covariance.kind} variance of this row is undefined"
-            reasons.add(np.isnan(mean_variance), f"there are no intervals: {why}")
-            margin = t_critical(level, self.covariance.df) * np.sqrt(mean_variance)
-            if self._family:
-                numbers = through_link(self._family, prediction, np.sqrt(mean_variance), margin)
-            else:
-                numbers = self._with_intervals(prediction, mean_variance, margin, multipliers, reasons, block)
-            for values in numbers.values():
-                reasons.add(np.isinf(values), "a result is too large to represent")
-        return Predictions(numbers, distances > self.residuals.reach * (1 + 1e-9), reasons)
+            centre, mean_variances = self._centre_and_variance(gaps, block)
+            error = np.sqrt(mean_variances)
+            margin = t_critical(self.level, self.covariance.df) * error
+            numbers = {
+                "prediction": centre,
+                "std_error": error,
+                "conf_low": centre - margin,
+                "conf_high": centre + margin,
+            }
+            numbers = through_link(link, centre, error, margin) if link else numbers
+            values = {
+                FORECAST: numbers["prediction"],
+                **{term: self.regressors[term].values(block) for term in self.regressors},
+            }
+            spread = self.fitted_rows.spread if self.interval == "adaptive" else None
+            spreads, weights = spread.at(values) if spread else np.ones(len(block)), self._weights(gaps, block)
+            variances = self._dynamic_variances(gaps, block, self.error_variances(block, weights))
+            numbers |= self._forecast_limits(numbers, variances, spreads)
+            if not link:
+                numbers |= self._on_original_scale(numbers, variances, weights, spreads, block)
+            for column in numbers.values():
+                gaps.add(np.isinf(column), "a result is too large to represent")
+            is_far = self.fitted_rows.are_beyond(self.basis.squared_lengths(block), values)
+            return Predictions(numbers, is_far, gaps, values, variances * spreads**2, spreads)
 
     @property
     def mean_inputs(self) -> list[Node]:
         spec = self.design.spec
-        bent_on = [spec.on] if spec.on and not isinstance(self.mean, LinearPredictor) else []
+        bent_on = [spec.on] if spec.on and not isinstance(self.forecaster.mean, LinearPredictor) else []
         return [*spec.equation.predictors, *bent_on]
 
     @property
-    def _family(self) -> "Family | None":
-        if not (name := self.design.spec.model_text.family):
-            return None
-        from regdiag.estimation.glm.result import family_of  # slow to load
-
-        return family_of(named([name]))
-
-    @property
     def _variance_inputs(self) -> list[Node]:
-        if self._family:
-            return []
-        if isinstance(self.weighting, VarianceModel):
-            return [variable for term in self.design.variance_layout.terms for variable in term.variables]
-        return [*filter(None, [self.design.spec.weights])]
+        if layout := self.forecaster.variance_layout:
+            return [variable for term in layout.terms for variable in term.variables]
+        return [*filter(None, [self.design.spec.weights])] if self.forecaster.weighting else []
 
-    def _weights(self, reasons: Reasons, block: Block) -> Floats:
-        if self.weighting is None or self._family:
+    def _centre_and_variance(self, gaps: Gaps, block: Block) -> tuple[Floats, Floats]:
+        find_gaps(gaps, block, self.mean_inputs, self.design.model.layout, "")
+        for column in self.effect_fields:
+            gaps.add(is_missing(block.frame.columns[column]), f"{column.name} is missing")
+        for rows, reason in self.effects.gaps(block) if self.effects else ():
+            gaps.add(rows, reason)
+        centre = self.centre(block)
+        gaps.add(~np.isfinite(centre + self.basis.squared_lengths(block)), "the model is undefined at these values")
+        gaps.add(~self.basis.is_estimable(block), "the row breaks a relation that all the fitted rows keep")
+        variances = dynamic_or(MEAN_VARIANCE, block, self.mean_variances(block, self.coordinates(block)))
+        centre, variances = (np.where(gaps.codes < 0, column, np.nan) for column in (centre, variances))
+        why = self.covariance.undefined or f"the {self.covariance.kind} variance of this row is undefined"
+        gaps.add(np.isnan(variances), f"there are no intervals: {why}")
+        return centre, variances
+
+    def _weights(self, gaps: Gaps, block: Block) -> Floats:
+        if (weighting := self.forecaster.weighting) is None:
             return np.ones(len(block))
-        gaps = Reasons(len(block))
-        layout = self.design.variance_layout if isinstance(self.weighting, VarianceModel) else Layout(False, [])
-        find_gaps(gaps, block, self._variance_inputs, layout, "there is no forecast interval: ")
-        weights = self.weighting(block)
-        gaps.add(~((weights > 0) & np.isfinite(weights)), "there is no forecast interval: the weight is not positive")
-        for code, text in enumerate(gaps.texts):
-            reasons.add(gaps.codes == code, text)
-        return np.where(gaps.codes < 0, weights, np.nan)
+        own = Gaps(len(block))
+        layout = self.forecaster.variance_layout or Layout(False, [])
+        find_gaps(own, block, self._variance_inputs, layout, "there is no forecast interval: ")
+        weights = weighting(block)
+        own.add(~((weights > 0) & np.isfinite(weights)), "there is no forecast interval: the weight is not positive")
+        for code, reason in enumerate(own.reasons):
+            gaps.add(own.codes == code, reason)
+        return np.where(own.codes < 0, weights, np.nan)
 
-    def _with_intervals(
-        self,
-        prediction: Floats,
-        mean_variance: Floats,
-        margin: Floats,
-        multipliers: tuple[float, float],
-        reasons: Reasons,
-        block: Block,
+    def _dynamic_variances(self, gaps: Gaps, block: Block, own: Floats) -> Floats:
+        """With the errors of the earlier forecasts on which a row builds."""
+        if ERROR_VARIANCE not in (columns := block.frame.columns):
+            return own
+        unknown = np.isnan(columns[ERROR_VARIANCE]) & ~np.isnan(columns[MEAN_VARIANCE])
+        gaps.add(unknown, "there is no forecast interval, as an earlier forecast has none")
+        return np.where(unknown, np.nan, dynamic_or(ERROR_VARIANCE, block, own))
+
+    def _forecast_limits(self, numbers: dict[str, Floats], variances: Floats, spreads: Floats) -> dict[str, Floats]:
+        error = np.sqrt(numbers["std_error"] ** 2 + variances * spreads**2)
+        error = error if self.has_forecast_intervals else np.full(len(error), np.nan)
+        low, high = numbers["prediction"] + np.outer(self.multipliers, error)
+        least = 0 if self.has(Trait.COUNTS) else -np.inf
+        return {"forecast_std_error": error, "forecast_low": np.maximum(low, least), "forecast_high": high}
+
+    def _on_original_scale(
+        self, numbers: dict[str, Floats], variances: Floats, weights: Floats, spreads: Floats, block: Block
     ) -> dict[str, Floats]:
-        weights = self._weights(reasons, block)
-        own_variance = self.error_variances(block, weights)
-        error_variance = dynamic_or(ERROR_VARIANCE, block, own_variance)
-        if ERROR_VARIANCE in block.frame.columns:
-            unknown = np.isnan(block.frame.columns[ERROR_VARIANCE]) & ~np.isnan(block.frame.columns[MEAN_VARIANCE])
-            reasons.add(unknown, "there is no forecast interval, as an earlier forecast has none")
-            error_variance = np.where(unknown, np.nan, error_variance)
-        error, forecast_error = np.sqrt(mean_variance), np.sqrt(mean_variance + error_variance)
-        numbers = {
-            "prediction": prediction,
-            "std_error": error,
-            "conf_low": prediction - margin,
-            "conf_high": prediction + margin,
-            "forecast_std_error": forecast_error,
-            "forecast_low": prediction + multipliers[0] * forecast_error,
-            "forecast_high": prediction + multipliers[1] * forecast_error,
-        }
+        response, column = self.design.spec.equation.response, self.response_column
+        if column and self.level_fields and all(lag in block.frame.columns for lag in self.level_fields):
+            return as_levels(response, column, numbers, self.multipliers, spreads, block)
         # Smearing goes by the residuals, so it takes a forecast's larger variance as a smaller weight.
         plain = self.covariance.variance / weights
-        shrunk = np.where(error_variance > plain, weights * plain / error_variance, weights)
-        response, column, levels = self.design.spec.equation.response, self.response_column, {}
-        if column and self.level_fields and all(field in block.frame.columns for field in self.level_fields):
-            levels = as_levels(response, column, numbers, multipliers, block)
-        return numbers | (levels or with_log_undone(response, self.residuals.smearing, numbers, shrunk))
+        shrunk = np.where(variances > plain, weights * plain / variances, weights)
+        return with_log_undone(response, self.fitted_rows.smearing, numbers, shrunk)

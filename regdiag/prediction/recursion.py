@@ -20,10 +20,34 @@ from regdiag.numerics.arrays import Bools, Floats, Ints
 from regdiag.prediction.predictor import Predictor
 from regdiag.prediction.responses import is_logged, slope_of_column, solved
 from regdiag.prediction.scales import ERROR_VARIANCE, LEVEL_VARIANCE, MEAN_VARIANCE
-from regdiag.sources.frame import PERIOD, Field, Frame
+from regdiag.sources.frame import PERIOD, Field, Frame, Role
 
 MOST_STEPS = 10_000
 MOST_ROWS = 1_000_000
+
+OBSERVED = Field(" observed", Role.NUMBER)
+"""The response, in rows whose own columns `without_later_responses` has hidden."""
+
+
+def without_later_responses(frames: Dataset[Frame], predictor: Predictor) -> Dataset[Frame]:
+    """Rows with their actual lags become those of a forecast that is made at the end of the fit."""
+    column, history, design = predictor.response_column, predictor.history, predictor.design
+    if not (column and history):
+        return frames
+    lags = [
+        field for field in (*predictor.mean_fields, *predictor.level_fields, *predictor.variance_fields) if field.lag
+    ]
+    lagged = list(dict.fromkeys(field for field in lags if field.name == column.name))
+
+    def hidden(frame: Frame) -> Frame:
+        frame = keyed(frame)
+        with np.errstate(all="ignore"):
+            observed = design.model.response(Block(frame, frame.rows, design.codebook.learnt))
+        horizons = frame.columns[PERIOD] - history.periods
+        known = {field: np.where(horizons > field.lag, np.nan, frame.columns[field]) for field in (column, *lagged)}
+        return Frame(frame.columns | known | {OBSERVED: observed}, frame.rows)
+
+    return with_forecast_lags(frames.map(hidden), predictor, column, lagged)
 
 
 def with_forecast_lags(
@@ -103,8 +127,8 @@ class _Recursion:
         slope = slope_of_column(self._response, self._column, centre, scale, block)[:, None]
         own = _Linearised(predictor.coordinates(block), self._own_shocks(places, variances))
         of_response, of_level = (
-            _Linearised(*(each.copy() for each in own)),
-            _Linearised(*(slope * each for each in own)),
+            _Linearised(*(part.copy() for part in own)),
+            _Linearised(*(slope * part for part in own)),
         )
         for lag, is_fed in fed.items():
             by_response, by_level = self._slopes_in_lag(block, lag, np.abs(slope[:, 0]) * scale)

@@ -10,6 +10,7 @@ from regdiag.language.functions import LOG_OF_BASE
 from regdiag.language.syntax import Call, ColumnRef, Node, Operation, Prefix, fields_in, walk
 from regdiag.numerics.arrays import Floats
 from regdiag.sources.frame import Field, Kind
+from regdiag.traits import Trait
 
 _INVERSES: dict[str, Callable[[Floats], Floats]] = {
     "I": lambda value: value,
@@ -36,7 +37,7 @@ def lagged_response(design: Design) -> Field | None:
     columns = [field for field in fields_in(equation.response) if not field.lag and field.name in lagged]
     numbers = [field for field in columns if design.codebook.types[field].kind is Kind.NUMBER]
     solvable = (field for field in numbers if _is_solvable(equation.response, field))
-    return None if design.spec.model_text.family else next(solvable, None)
+    return None if design.spec.model_text.has(Trait.LINK) else next(solvable, None)
 
 
 def is_differenced(response: Node, column: Field) -> bool:

@@ -1,16 +1,15 @@
 """A Predictor inside the JSON report of `fit`, and back. Loading runs no code: the file holds numbers and formulas."""
 
-import hashlib
 import json
 import math
-import struct
 import sys
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
+import msgspec
 import numpy as np
-import pyarrow as pa
 
 from regdiag.design.design import Design
 from regdiag.design.effects import EffectLevels
@@ -18,59 +17,61 @@ from regdiag.errors import UserError
 from regdiag.estimation.absorb.estimated import EstimatedEffects
 from regdiag.estimation.basis import Basis
 from regdiag.estimation.covariance import Covariance
-from regdiag.estimation.regression import Mean
-from regdiag.estimation.result import column_weights
+from regdiag.estimation.forecaster import Forecaster
+from regdiag.estimation.result import column_weights, forecaster_of
 from regdiag.estimation.solution import LinearPredictor
-from regdiag.estimators.fgls.variance import VarianceModel
+from regdiag.estimators import named
 from regdiag.mentions import CommandCall, mention
-from regdiag.numerics.arrow import texts
-from regdiag.numerics.quadrature import GaussRule
 from regdiag.phrasing import count
-from regdiag.prediction.history import History
-from regdiag.prediction.predictor import ErrorMemory, Predictor
-from regdiag.prediction.residuals import ResidualSummary, Tails
+from regdiag.prediction.history import LastValues
+from regdiag.prediction.predictor import Predictor
+from regdiag.prediction.saved_format import (
+    SAVED_VERSION,
+    Line,
+    SavedCovariance,
+    SavedEstimator,
+    SavedFit,
+    SavedReading,
+    as_json,
+    checksum,
+    from_json,
+)
 from regdiag.report import SCHEMA_VERSION
 from regdiag.sources.frame import Field, Role
+from regdiag.sources.options import ReadOptions
 
-if TYPE_CHECKING:
-    from regdiag.estimators.nonlinear.curves import Curve
-
-SAVED_VERSION = 2
-"""Of the `predictor` field, which has no `version` in the first."""
-
-_SEALED = ("data", "model", "coefficients", "vcov", "predictor")
-_LABELS_AT_ONCE = 65_536
+WITHHELD = "withheld"
+"""The key under which a fit that is still in memory hands over what `with_predictor` kept out of its JSON."""
 
 
-def with_predictor(document: dict[str, Any], predictor: Predictor) -> dict[str, Any]:
-    mean, covariance, residuals = predictor.mean, predictor.covariance, predictor.residuals
-    saved = {
-        "version": SAVED_VERSION,
-        "design": predictor.design.to_json(),
-        "line": {"level": mean.level, "slopes": mean.slopes} if isinstance(mean, LinearPredictor) else None,
-        "curve": None if isinstance(mean, LinearPredictor) else cast("Curve", mean).to_json(),
-        "basis": predictor.basis.to_json(),
-        "covariance": _covariance_to_json(covariance),
-        "variance_model": predictor.weighting.to_json() if isinstance(predictor.weighting, VarianceModel) else None,
-        "reach": residuals.reach,
-        "tails": {key: getattr(residuals.tails, key) for key in ("n", "ranks", "lower", "upper")},
-        "smearing": residuals.smearing and {"nodes": residuals.smearing.nodes, "weights": residuals.smearing.weights},
-        "effects": predictor.effects and predictor.effects.to_json(),
-        "effect_levels": [each.labels for each in predictor.design.effects],
-        "history": predictor.history and predictor.history.to_json(),
-        "ar1": predictor.ar1 and predictor.ar1._asdict(),
-        "cluster_columns": [field.name for field in predictor.clusters],
-    }
-    model_text = predictor.design.spec.model_text
-    if predictor.ar1 or model_text.absorb or model_text.family or model_text.unit:
-        # A release that knows only version 1 would predict wrongly from these. Without this key it refuses them.
-        saved["model_design"] = saved.pop("design")
-    return sealed({**document, "predictor": saved})
+def with_predictor(
+    document: dict[str, Any], predictor: Predictor, reading: ReadOptions, *, keep_history: bool
+) -> tuple[dict[str, Any], Sequence[LastValues] | None]:
+    """The document, and the last values of a panel's units if they are left out of it."""
+    mean, covariance, history, withheld = predictor.forecaster.mean, predictor.covariance, predictor.history, None
+    if history and history.tail and predictor.design.spec.unit and not keep_history:
+        history, withheld = history.with_tail(None), history.tail
+    line = Line(mean.level, mean.slopes) if isinstance(mean, LinearPredictor) else None
+    saved = SavedFit(
+        SAVED_VERSION,
+        predictor.design.to_json(),
+        line,
+        predictor.basis.to_json(),
+        _saved_covariance(covariance),
+        SavedEstimator(predictor.estimator, dict(predictor.state)),
+        predictor.fitted_rows,
+        SavedReading(reading.na, reading.case, reading.dates),
+        predictor.effects.to_json() if predictor.effects else None,
+        [term.labels for term in predictor.design.effects],
+        history,
+        [field.name for field in predictor.clusters],
+    )
+    return sealed({**document, "predictor": as_json(saved)}), withheld
 
 
 def sealed(document: dict[str, Any]) -> dict[str, Any]:
     """With the checksum of its present contents."""
-    return {**document, "checksum": _checksum(document)}
+    return {**document, "checksum": checksum(document)}
 
 
 def read_saved(location: str) -> tuple[Any, str]:
@@ -90,7 +91,7 @@ def models_in(document: Any) -> list[dict[str, Any]]:
     """The reports in the JSON of a set of fits. Any other document has none."""
     reports = document.get("reports") if isinstance(document, dict) and document.get("command") == "fit" else None
     if isinstance(reports, list) and all(
-        isinstance(each, dict) and isinstance(each.get("name"), str) for each in reports
+        isinstance(report, dict) and isinstance(report.get("name"), str) for report in reports
     ):
         return reports
     return []
@@ -116,9 +117,9 @@ def restore(document: Any, name: str) -> Predictor:
     if isinstance(saved, dict) and isinstance(saved.get("version"), int) and saved["version"] > SAVED_VERSION:
         raise UserError(f"{name} was saved by a later regdiag, in version {saved['version']} of the format. Upgrade.")
     try:
-        if document["checksum"] == _checksum(document):
-            return _from_json(document["predictor"])
-    except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError):
+        if document["checksum"] == checksum(document):
+            return _predictor(from_json(document), document.get(WITHHELD))
+    except (msgspec.ValidationError, LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError):
         pass
     raise UserError(f"{name} is damaged, or has been edited. {remedy}")
 
@@ -130,111 +131,45 @@ def _read_if_json(path: Path) -> bytes:
         return start + file.read() if b"{" in start else b""
 
 
-def _from_json(saved: dict[str, Any]) -> Predictor:
-    design = Design.from_json(saved.get("design") or saved["model_design"])
-    levels = zip(design.spec.absorbed, saved.get("effect_levels", ()), strict=True)
-    design = replace(design, effects=[EffectLevels(columns, texts(labels)) for columns, labels in levels])
-    effects = EstimatedEffects.from_json(saved["effects"], design.effects) if design.effects else None
-    mean: Mean
-    if saved["curve"]:
-        from regdiag.estimators.nonlinear.curves import curve_from_json  # slow to load
-
-        mean = curve = curve_from_json(saved["curve"], design)
-        basis = Basis.from_json(saved["basis"], curve.jacobian)
-    else:
-        basis = Basis.from_json(saved["basis"], design.model.layout.matrix, effects.of_regressors if effects else None)
-        slopes = np.array(saved["line"]["slopes"], dtype=float).reshape(design.model.layout.width)
-        mean = LinearPredictor(
-            basis.columns, saved["line"]["level"], slopes, target_effects=effects.of_target if effects else None
-        )
-    variance_model = saved["variance_model"]
-    weighting = VarianceModel.from_json(variance_model, design) if variance_model else column_weights(design)
-    tails = Tails(saved["tails"]["n"], *(np.array(saved["tails"][key]) for key in ("ranks", "lower", "upper")))
-    smearing = saved["smearing"] and GaussRule(*(np.array(saved["smearing"][key]) for key in ("nodes", "weights")))
-    covariance = _covariance_from_json(saved["covariance"], basis.rank)
-    residuals = ResidualSummary(saved["reach"], tails, smearing)
-    history = History.from_json(saved["history"]) if saved.get("history") else None
-    ar1 = None
-    if memory := saved.get("ar1"):
-        last_residual = np.nan if memory["last_residual"] is None else memory["last_residual"]
-        ar1 = ErrorMemory(memory["rho"], last_residual, np.array(memory["last_coordinates"]))
-    clusters = tuple(Field(name, Role.GROUP) for name in saved.get("cluster_columns", ()))
-    return Predictor(design, mean, basis, covariance, weighting, residuals, effects, history, ar1, clusters)
-
-
-def _covariance_to_json(covariance: Covariance) -> dict[str, Any]:
-    is_scalar = np.array_equal(covariance.matrix, np.eye(len(covariance.matrix)) * covariance.variance)
-    return {
-        "kind": covariance.kind,
-        "matrix": None if is_scalar else covariance.matrix,
-        "df": covariance.df,
-        "variance": covariance.variance,
-        "undefined": covariance.undefined,
-        "blind": covariance.unit_leverage,
-        "clusters": covariance.clusters,
-        "lags": covariance.lags,
-        "was_repaired": covariance.was_repaired,
-        "periods": covariance.periods,
-    }
-
-
-def _covariance_from_json(saved: dict[str, Any], rank: int) -> Covariance:
-    def square(rows: Any) -> Any:
-        return None if rows is None else np.array(rows, dtype=float).reshape(rank, rank)
-
-    variance = np.nan if saved["variance"] is None else saved["variance"]
-    matrix = np.eye(rank) * variance if saved["matrix"] is None else square(saved["matrix"])
-    return Covariance(
-        saved["kind"],
-        matrix,
-        math.inf if saved["df"] is None else saved["df"],
-        variance,
-        saved["undefined"],
-        square(saved["blind"]),
-        tuple(saved["clusters"]),
-        saved["lags"],
-        saved["was_repaired"],
-        saved.get("periods"),
+def _predictor(saved: SavedFit, withheld: Any) -> Predictor:
+    estimator, state = named(saved.estimator.names), saved.estimator.state
+    design = Design.from_json(saved.design)
+    spec = replace(design.spec, model_text=replace(design.spec.model_text, traits=estimator.traits))
+    levels = zip(design.spec.absorbed, saved.effect_levels, strict=True)
+    design = replace(design, spec=spec, effects=[EffectLevels(columns, labels) for columns, labels in levels])
+    effects = EstimatedEffects.from_json(saved.effects, design.effects) if saved.effects else None
+    basis = Basis.from_json(saved.basis, design.model.layout.matrix, effects.of_regressors if effects else None)
+    line = saved.line or Line(0.0, np.zeros(len(basis.kept)))  # which the estimator's state replaces
+    slopes, on_target = line.slopes.reshape(len(basis.kept)), effects.of_target if effects else None
+    mean = LinearPredictor(basis.columns, line.level, slopes, target_effects=on_target)
+    is_in_memory = isinstance(withheld, list) and withheld and isinstance(withheld[0], LastValues)
+    return Predictor(
+        design,
+        saved.estimator.names,
+        state,
+        forecaster_of(estimator, Forecaster(mean, basis, column_weights(design)), state, design),
+        _covariance(saved.covariance, basis.rank),
+        saved.fitted_rows,
+        effects,
+        saved.history.with_tail(withheld) if saved.history and is_in_memory else saved.history,
+        tuple(Field(name, Role.GROUP) for name in saved.cluster_columns),
+        ReadOptions(**msgspec.structs.asdict(saved.reading)),
     )
 
 
-def _checksum(document: dict[str, Any]) -> str:
-    """Of the values and not the text, so that reformatting a file with a tool such as jq does no harm."""
-    digest = hashlib.sha256()
+def _saved_covariance(covariance: Covariance) -> SavedCovariance:
+    fields = {name: getattr(covariance, name, None) for name in SavedCovariance.__struct_fields__}
+    is_scalar = np.array_equal(covariance.matrix, np.eye(len(covariance.matrix)) * covariance.variance)
+    fields |= {"matrix": None if is_scalar else covariance.matrix, "blind": covariance.unit_leverage}
+    return SavedCovariance(**fields)  # type: ignore[arg-type]
 
-    def feed(value: Any) -> None:
-        if isinstance(value, str):
-            digest.update(value.encode(errors="replace") + b"\0")
-        elif isinstance(value, dict):
-            digest.update(b"[")  # as a list of pairs
-            for key in sorted(value):
-                digest.update(f"[{key}\0".encode(errors="replace"))
-                feed(value[key])
-                digest.update(b"]")
-            digest.update(b"]")
-        elif value is None or isinstance(value, int | float):
-            digest.update(struct.pack("<d", value + 0.0 if value is not None and math.isfinite(value) else math.inf))
-        elif isinstance(value, pa.Array):
-            digest.update(b"[")
-            for start in range(0, len(value), _LABELS_AT_ONCE):
-                feed("\0".join(value[start : start + _LABELS_AT_ONCE].to_pylist()))
-            digest.update(b"]")
-        elif isinstance(value, list | tuple) or np.ndim(value):
-            digest.update(b"[")
-            if isinstance(value, list) and value and all(type(item) is str for item in value):
-                digest.update("\0".join(value).encode(errors="replace") + b"\0")
-            elif getattr(value, "ndim", 0) == 1 or all(type(item) in (float, int) for item in value):
-                feed_numbers(value)
-            else:
-                for item in value:
-                    feed(item)
-            digest.update(b"]")
-        else:
-            feed_numbers(value)
 
-    def feed_numbers(value: Any) -> None:
-        numbers = np.array(value, dtype="<f8")
-        digest.update(np.where(np.isfinite(numbers), numbers + 0.0, np.inf).tobytes())
-
-    feed([document[key] for key in _SEALED])
-    return digest.hexdigest()[:16]
+def _covariance(saved: SavedCovariance, rank: int) -> Covariance:
+    fields, variance = msgspec.structs.asdict(saved), np.nan if saved.variance is None else saved.variance
+    blind = fields.pop("blind")
+    fields |= {
+        "matrix": np.eye(rank) * variance if saved.matrix is None else saved.matrix.reshape(rank, rank),
+        "df": math.inf if saved.df is None else saved.df,
+        "variance": variance,
+    }
+    return Covariance(**fields, unit_leverage=None if blind is None else blind.reshape(rank, rank))

@@ -1,19 +1,18 @@
 """Predictions carried to the scale of the data: through a link, or with a log or differences undone."""
 
-from typing import TYPE_CHECKING
+import math
 
 import numpy as np
 
 from regdiag.design.blocks import Block
-from regdiag.language.syntax import Node
+from regdiag.estimation.regression import Link
+from regdiag.language.functions import LOG_OF_BASE
+from regdiag.language.kinds import unwrapped
+from regdiag.language.syntax import Call, Node, Number
 from regdiag.numerics.arrays import Floats
 from regdiag.numerics.quadrature import GaussRule
-from regdiag.prediction.residuals import log_scale
 from regdiag.prediction.responses import is_logged, slope_of_column, solved
 from regdiag.sources.frame import Field, Role
-
-if TYPE_CHECKING:
-    from regdiag.estimation.glm.families import Family
 
 # Columns that a dynamic forecast adds to its rows, and that are NaN in the others.
 MEAN_VARIANCE = Field(" mean variance", Role.NUMBER)
@@ -21,18 +20,31 @@ ERROR_VARIANCE = Field(" error variance", Role.NUMBER)
 LEVEL_VARIANCE = Field(" level variance", Role.NUMBER)
 
 
+def log_scale(response: Node) -> float | None:
+    """What turns the response into a natural log, if it is a log."""
+    call = unwrapped(response)
+    if not isinstance(call, Call):
+        return None
+    if base := call.argument("base"):
+        return math.log(base.value) if isinstance(base, Number) and base.value > 1 else None
+    return LOG_OF_BASE.get(call.function)
+
+
 def as_levels(
-    response: Node, column: Field, numbers: dict[str, Floats], multipliers: tuple[float, float], block: Block
+    response: Node,
+    column: Field,
+    numbers: dict[str, Floats],
+    multipliers: tuple[float, float],
+    spreads: Floats,
+    block: Block,
 ) -> dict[str, Floats]:
     """The forecast of the column of which the response is a difference."""
     prediction, error = numbers["prediction"], numbers["forecast_std_error"]
     median = solved(response, column, prediction, block)
     slopes = slope_of_column(response, column, prediction, error, block)
-    spread = np.where(np.isnan(error), np.nan, np.sqrt(dynamic_or(LEVEL_VARIANCE, block, (slopes * error) ** 2)))
-    low, high = (
-        median * np.exp(each * spread / median) if is_logged(response, column) else median + each * spread
-        for each in multipliers
-    )
+    variances = spreads**2 * dynamic_or(LEVEL_VARIANCE, block, (slopes * error / spreads) ** 2)
+    margins = np.outer(multipliers, np.where(np.isnan(error), np.nan, np.sqrt(variances)))
+    low, high = median * np.exp(margins / median) if is_logged(response, column) else median + margins
     return {"original_median": median, "original_low": low, "original_high": high}
 
 
@@ -53,14 +65,13 @@ def with_log_undone(
     }
 
 
-def through_link(family: "Family", linear: Floats, error: Floats, margin: Floats) -> dict[str, Floats]:
-    """On the response's scale, with the limits carried over. Such a model has no forecast interval."""
+def through_link(link: Link, linear: Floats, error: Floats, margin: Floats) -> dict[str, Floats]:
+    """On the response's scale, with the limits carried over."""
     return {
-        "prediction": family.mean(linear),
-        "std_error": family.slope(linear) * error,
-        "conf_low": family.mean(linear - margin),
-        "conf_high": family.mean(linear + margin),
-        **dict.fromkeys(["forecast_std_error", "forecast_low", "forecast_high"], np.full(len(linear), np.nan)),
+        "prediction": link.mean(linear),
+        "std_error": link.slope(linear) * error,
+        "conf_low": link.mean(linear - margin),
+        "conf_high": link.mean(linear + margin),
     }
 
 

@@ -71,6 +71,8 @@ class ColumnType:
     """Whether the numbers were rounded to 32 bits."""
     has_infinity: bool = False
     """Noted only of times."""
+    zone: str | None = None
+    """Of typed times."""
 
 
 @dataclass(frozen=True)

@@ -105,6 +105,7 @@ class Source:
                     tuple(order) if kind is Kind.TEXT else (),
                     is_single and kind is Kind.NUMBER,
                     Trait.INFINITE_TIME in profile.counts,
+                    profile.first[Trait.ZONE].text if Trait.ZONE in profile.first else None,
                 )
                 if field.role in _AS_NUMBERS and {kind_in_role(role, profile) for role in _AS_NUMBERS} == {Kind.NUMBER}:
                     serving |= {field._replace(role=role): field for role in _AS_NUMBERS}

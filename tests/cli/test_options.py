@@ -52,7 +52,7 @@ def test_an_option_is_never_ignored(regdiag, command, options, named):
     [
         ("fit", "--top", "is an option of select and outliers, not of fit"),
         ("test", "--lambda", "is an option of select, not of test"),
-        ("outliers", "--by", "is an option of fit and test, not of outliers"),
+        ("outliers", "--by", "is an option of fit, test and predict, not of outliers"),
         ("select", "--fgls", "cannot go with select"),
         ("predict", "--alpha", "use --level"),
     ],

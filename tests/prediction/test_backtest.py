@@ -79,7 +79,7 @@ def test_the_verdict_names_what_moved(change, words):
 
 
 def test_a_trifling_change_in_very_many_rows_is_a_caution():
-    (verdict,) = backtest(market(0, 40_000, 40_000, shift=0.05), holdout=0.5)["assumptions"]
+    verdict, _ = backtest(market(0, 40_000, 40_000, shift=0.05), holdout=0.5)["assumptions"]
     assert (verdict["status"], "small beside" in verdict["finding"]) == ("caution", True)
 
 
@@ -131,7 +131,7 @@ def test_the_gate(regdiag, table):
     assert regdiag("test", calm, *options, "forecasts,bias").status == 0
     assert "no test or assumption 'white'" in regdiag.error("test", calm, *options, "white")
     assert "Both parts need rows" in regdiag.error("test", calm, "y ~ x", "--holdout", "300")
-    assert "no column 'y'" in regdiag.error("test", calm, "y ~ x", "--new", table("new.csv", x=[1, 2], u=1))
+    assert "no column 'x'" in regdiag.error("test", calm, "y ~ x", "--new", table("new.csv", y=[1, 2], u=1))
 
 
 @pytest.mark.parametrize("name", ["lags", "kink", "fgls-log", "aliased", "clustered"])
@@ -191,7 +191,7 @@ def test_a_saved_fit_allows_for_its_clusters():
     clustered, plain = regdiag.fit(old, "y ~ x + z", cluster="firm"), regdiag.fit(old, "y ~ x + z")
     direct = regdiag.test(old, "y ~ x + z", cluster="firm", new=new).assumptions
     assert regdiag.test(clustered, new=new).assumptions.equals(direct)
-    statuses = [regdiag.test(plain, new=new, cluster=each).assumptions.status.item() for each in (None, "firm")]
+    statuses = [regdiag.test(plain, new=new, cluster=each).assumptions.status.iloc[0] for each in (None, "firm")]
     assert (statuses[0], statuses[1] != "violated") == ("violated", True)
     assert "cluster-missing" in regdiag.test(clustered, new=new.drop(columns="firm")).warnings.index
 
@@ -209,7 +209,7 @@ def test_among_many_models_only_what_survives_correction_is_violated():
     data, formula = portfolios(20)
     assert backtest(data, "p1 ~ x")["assumptions"][0]["status"] == "violated"
     found = regdiag.test(data, formula, time="t", holdout=60, fail_on="violated")
-    statuses = found.assumptions.status.droplevel(1)
+    statuses = found.assumptions.status.xs("forecasts", level=1)
     assert (statuses["p0"], statuses["p1"], found.failed[:14]) == ("violated", "caution", "1 of 20 models")
 
 

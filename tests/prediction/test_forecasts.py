@@ -89,6 +89,15 @@ def test_differences_go_back_to_levels(response, forward, back, scale, lag):
         assert list(found[f"original_{key}"]) == pytest.approx(back(expected), rel=1e-6)
 
 
+def on_the(day, last_month):
+    months = pd.period_range(end=last_month, periods=N, freq="M")
+    return [f"{month}-{min(day, month.days_in_month)}" for month in months]
+
+
+def hours(last):
+    return pd.date_range(end=last, periods=N, freq="h").tz_convert("Europe/Paris")
+
+
 @pytest.mark.parametrize(
     ("times", "expected"),
     [
@@ -103,12 +112,105 @@ def test_differences_go_back_to_levels(response, forward, back, scale, lag):
         (pd.date_range(end="2020-01-05", periods=N, freq="W"), ["2020-01-12", "2020-01-19"]),
         (pd.date_range(end="2020-01-01 22:00", periods=N, freq="h"), ["2020-01-01 23:00:00", "2020-01-02 00:00:00"]),
         (pd.date_range(end="2020-03-28", periods=N, tz="Europe/Paris"), ["2020-03-29", "2020-03-30"]),
+        (pd.period_range(end="2002Q3", periods=N, freq="Q-MAR"), ["2002Q4", "2003Q1"]),
+        (pd.period_range(end="2002", periods=N, freq="Y-JUN"), ["2003", "2004"]),
+        (pd.period_range(end="2002Q3", periods=N, freq="Q").strftime("Q%q %Y"), ["Q4 2002", "Q1 2003"]),
+        (pd.period_range(end="2002Q3", periods=N, freq="Q").strftime("%Y%q").astype(int), ["20024", "20031"]),
+        (pd.period_range(end="2002Q3", periods=N, freq="Q").strftime("%Y.%q").astype(float), ["2002.4", "2003.1"]),
+        (pd.period_range(end="2002-11", periods=N, freq="M").strftime("%Y.%m").astype(float), ["2002.12", "2003.01"]),
+        (on_the(30, "2019-06"), ["2019-07-30", "2019-08-30"]),
+        (on_the(30, "2019-02"), ["2019-03-30", "2019-04-30"]),
+        (on_the(29, "2019-01"), ["2019-02-28", "2019-03-29"]),
+        (hours("2020-03-29 00:00Z"), ["2020-03-29 03:00:00", "2020-03-29 04:00:00"]),
+        (hours("2020-10-25 00:00Z"), ["2020-10-25 02:00:00+0100", "2020-10-25 03:00:00"]),
+        (hours("2020-03-29 00:00Z").astype(str), ["2020-03-29 02:00:00+01:00", "2020-03-29 03:00:00+01:00"]),
+        (
+            pd.date_range(end="2020-03-28 02:30", periods=N, tz="Europe/Paris"),
+            ["2020-03-29 03:30:00", "2020-03-30 02:30:00"],
+        ),
     ],
 )
 def test_the_times_ahead_keep_the_calendar(times, expected):
     found = predictions((DATA.assign(month=times), "y ~ trend()"), saved=True, ahead=2)
     b = ols(DATA.y, np.arange(1, N + 1))[0]
     assert (list(found.time), list(found.prediction)) == (expected, pytest.approx(b[0] + b[1] * np.array([81, 82])))
+
+
+@pytest.mark.parametrize(
+    ("times", "typed"),
+    [
+        (pd.period_range(end="2002Q1", periods=N, freq="Q-MAR"), "2002Q3"),
+        (hours("2020-03-29 00:00Z"), "2020-03-29 04:00"),
+    ],
+)
+def test_a_typed_time_is_of_the_fitted_calendar_and_zone(times, typed):
+    found = predictions((DATA.assign(month=times), "y ~ trend()"), saved=True, at=f"month={typed}")
+    assert found.prediction[0] == pytest.approx(ols(DATA.y, np.arange(1, N + 1))[0] @ [1, N + 2])
+
+
+@pytest.mark.parametrize("last", ["2020-03-29 00:00Z", "2020-10-24 23:00Z"])
+def test_lags_go_on_across_a_change_of_the_clocks(last):
+    plain = predictions((DATA, "y ~ lag(y)"), ahead=4).prediction
+    assert list(predictions((DATA.assign(month=hours(last)), "y ~ lag(y)"), ahead=4).prediction) == pytest.approx(plain)
+
+
+@pytest.mark.parametrize("code", ["%Y%q", "%Y.%q"])
+def test_a_new_year_of_coded_quarters_is_no_gap(code):
+    quarters = pd.period_range("2000Q1", periods=N, freq="Q").strftime(code).astype(float)
+    coded, counted = (
+        regdiag.fit(DATA.assign(month=times), "y ~ x", time="month", ar1=True, chunk_rows=3).to_dict()
+        for times in (quarters, range(N))
+    )
+    assert (coded["ar1"], coded["warnings"]) == (pytest.approx(counted["ar1"]), counted["warnings"])
+
+
+def test_rows_ahead_are_named_by_their_time_or_unit_alone():
+    assert list(predictions((PANEL, "y ~ lag(y)"), time="year", unit="firm", id="firm", ahead=1).id) == list("abcd")
+    with pytest.raises(regdiag.Error, match="cannot go with ahead"):
+        predictions((DATA, "y ~ lag(y)"), id="x", ahead=1)
+
+
+@pytest.mark.parametrize("is_panel", [False, True])
+def test_each_scenario_is_a_path_of_its_own(is_panel):
+    old, later = (PANEL[PANEL.year < 2018], PANEL[PANEL.year >= 2018]) if is_panel else (DATA, LATER)
+    fit = regdiag.fit(
+        old, "y ~ lag(y) + diff(x)", **{"time": "year", "unit": "firm"} if is_panel else {"time": "month"}
+    )
+    paths = {
+        case: later.drop(columns="y").assign(x=later.x * size, case=case) for case, size in [("base", 1), ("bad", 3)]
+    }
+    both = pd.concat(paths.values(), ignore_index=True)
+    found = fit.predict(both.sample(frac=1, random_state=0), by="case").sort_index()
+    assert list(found.group) == list(both.case)
+    for key in ("prediction", "forecast_high"):
+        assert list(found[key]) == pytest.approx(np.concatenate([fit.predict(path)[key] for path in paths.values()]))
+    if not is_panel:
+        legend = regdiag.predict(fit, new=both, by="case").plot().axes[0].get_legend().get_texts()
+        assert {"base", "bad"} <= {text.get_text() for text in legend}
+
+
+@pytest.mark.parametrize("route", ["holdout", "new"])
+@pytest.mark.parametrize(
+    ("formula", "options"), [("y ~ lag(y, 1:2) + x", {}), ("diff(y) ~ lag(y) + x", {}), ("y ~ x", {"ar1": True})]
+)
+def test_a_dynamic_backtest_checks_the_path_that_predict_gives(formula, options, route):
+    fit = regdiag.fit(DATA, formula, time="month", **options)
+    path = fit.predict(LATER.drop(columns="y"), level=0.5)
+    observed = (ALL.y.diff() if "diff" in formula else ALL.y)[N:]
+    if route == "new":
+        report = regdiag.test(fit, new=ALL, dynamic=True, level=0.5)
+    else:
+        report = regdiag.test(ALL, formula, time="month", holdout=8, dynamic=True, level=0.5, chunk_rows=3, **options)
+    expected = [8, np.abs(observed - path.prediction).mean(), (observed > path.forecast_high).sum()]
+    assert [report.backtest[key] for key in ("n", "mae", "above")] == pytest.approx(expected)
+    assert report.tests.skipped.str.contains("not independent").all()
+
+
+def test_a_dynamic_backtest_needs_rows_that_follow():
+    with pytest.raises(regdiag.Error, match="whose times follow"):
+        regdiag.test(regdiag.fit(DATA, "y ~ x"), new=LATER, dynamic=True)
+    with pytest.raises(regdiag.Error, match="into its own lags"):
+        regdiag.test(ALL, "y ~ lag(y)", time="month", family="poisson", holdout=8, dynamic=True)
 
 
 def test_a_trend_follows_the_calendar_in_any_new_row():

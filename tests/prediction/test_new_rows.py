@@ -63,7 +63,7 @@ def test_an_overflow_has_a_reason(regdiag, table):
 
 def test_an_empirical_interval_needs_enough_rows(regdiag, table):
     options = ["y ~ x", "--at", "x=0", "--interval", "empirical", "--level", 0.9]
-    assert "needs 19 studentized residuals" in regdiag.error("predict", table(**DATA[:18]), *options)
+    assert "needs 19 of them" in regdiag.error("predict", table(**DATA[:18]), *options)
     assert np.isfinite(predicted(regdiag.json("predict", table(**DATA[:19]), *options), "forecast_low"))
 
 
@@ -154,3 +154,18 @@ def test_the_id_may_be_in_the_new_rows_alone(regdiag, table):
     command = ["predict", table(**DATA), "y ~ x", "--new", table("new.csv", x=[1], name=["Ann"]), "--id"]
     assert regdiag.json(*command, "name")["predictions"][0]["id"] == "Ann"
     assert "no column 'nmae'" in regdiag.error(*command, "nmae")
+
+
+@pytest.mark.parametrize("formula", ["y ~ x + g", "y ~ g / x", "y ~ poly(x, 2) + once"])
+@pytest.mark.parametrize("most_rows", [20, 50_000])
+def test_a_rare_category_hides_no_extrapolation(regdiag, table, monkeypatch, formula, most_rows):
+    monkeypatch.setattr("regdiag.prediction.fitted_rows._MOST_ROWS", most_rows)
+    x = np.linspace(5, 25, 60)
+    columns = {"x": x, "g": np.where(np.arange(60) == 30, "rare", ["a", "b"] * 30), "once": 1 * (np.arange(60) == 30)}
+    data, new = table(y=np.sin(x), **columns), table("new.csv", x=[15, 28, 2], g="a", once=0)
+    assert [row["extrapolation"] for row in regdiag.json("predict", data, formula, "--new", new)["predictions"]] == [
+        False,
+        True,
+        True,
+    ]
+    assert not any(row["extrapolation"] for row in regdiag.json("predict", data, formula, "--new", data)["predictions"])

@@ -57,7 +57,15 @@ V2 = {
     "--time month --where 'month >= \"2013-01\"'",
     "nonlinear-lags": f"us-macro.csv 'unemp ~ a + b * log(lag(unemp))' --start a=1,b=1 {MACRO}",
 }
-FITS = {"v1": V1, "v2": V2}
+V3 = {
+    "panel-lags": f"{V2['panel-lags']} --keep-history",
+    "missing-code": "wages.csv 'log(wage) ~ poly(age, 2) + education + gender' --na 12 --case fold",
+    "fgls-curve": "wages.csv 'wage ~ education + gender' --model exp-link --fgls log",
+    **{
+        name: V2[name] for name in ("absorb-two-way", "ar1", "resistant", "instruments", "logit", "poisson", "calendar")
+    },
+}
+FITS = {"v1": V1, "v2": V2, "v3": V3}
 GO_AHEAD = ["panel-lags", "panel-trend", "ar1", "lags", "differences", "calendar", "nonlinear-lags"]
 NUMBERS = ("prediction", "std_error", "conf_low", "forecast_low", "forecast_high", "original_mean", "original_high")
 
@@ -70,13 +78,14 @@ def assert_same_predictions(old, fresh):
 
 def test_each_version_up_to_the_current_one_has_its_files():
     assert {folder.name: {path.stem for path in folder.iterdir()} for folder in SAVED.iterdir()} == {
-        f"v{version}": set(FITS[f"v{version}"]) for version in range(1, SAVED_VERSION + 1)
+        f"v{version}": set(FITS[f"v{version}"]) for version in range(1, SAVED_VERSION)
     }
 
 
 @pytest.mark.parametrize("path", sorted(SAVED.glob("*/*.json")), ids=lambda path: f"{path.parent.name}-{path.stem}")
 def test_a_released_fit_predicts_as_a_fresh_one_does(regdiag, path):
     data, *model = shlex.split(FITS[path.parent.name][path.stem])
+    model = [word for word in model if word != "--keep-history"]
     wanted = ("--new", data, "--level", "0.8", *([] if "--family" in model else ["--interval", "empirical"]))
     old, fresh = regdiag.json("predict", path, *wanted), regdiag.json("predict", data, *model, *wanted)
     saved = json.loads(path.read_text("utf-8"))["model"]
@@ -92,3 +101,15 @@ def test_a_released_fit_goes_ahead_as_a_fresh_one_does(regdiag, name):
     assert_same_predictions(old, fresh)
     assert [row["time"] for row in old["predictions"]] == [row["time"] for row in fresh["predictions"]]
     assert all(row["forecast_low"] is not None for row in old["predictions"])
+
+
+@pytest.mark.parametrize("path", ["v1/weighted", "v2/logit"])
+def test_an_older_fit_says_what_it_cannot_be_checked_for(regdiag, path):
+    saved, new = SAVED / f"{path}.json", shlex.split(FITS[path[:2]][path[3:]])[0]
+    report = regdiag.json("test", saved, "--new", new)
+    assert (report["population"], report["assumptions"][1]["status"]) == ([], "not_checked")
+    assert "older saved fit" in regdiag.error("test", saved, "--new", new, "--fail-on", "population")
+    if "logit" in path:
+        assert report["discrimination"]["auc_fitted"] == json.loads(saved.read_text("utf-8"))["summary"]["auc"]
+    else:
+        assert "older saved fit" in regdiag.error("predict", saved, "--new", new, "--interval", "adaptive")

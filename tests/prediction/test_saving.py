@@ -2,6 +2,8 @@ import io
 import json
 import random
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from tests.design.loading import simulated
@@ -99,3 +101,78 @@ def test_damage_is_refused_or_changes_nothing(regdiag, saved):
         outcome = regdiag("predict", saved, "--at", "x=1,k=2", "--json")
         assert outcome.status in (0, 2), outcome.err
         assert outcome.status == 2 or json.loads(outcome.out)["predictions"] == wanted, key
+
+
+def test_new_rows_are_read_as_the_fitted_ones_were(regdiag, table, tmp_path):
+    days = pd.date_range("2020-01-01", periods=len(DATA))
+    old = DATA.assign(x=DATA.x.where(DATA.t != 3, 777), day=days.strftime("%d/%m/%Y"))
+    fit, options = tmp_path / "fit.json", ("--na", "777", "--case", "fold", "--dates", "dmy", "--time", "day")
+    assert regdiag("fit", table(**old), "y ~ x + g + trend()", *options, "-o", fit).status == 0
+    new = table("new.csv", x=[777, 1, 1, 888], g=["a", "a", "A", "a"], day="02/01/2020", y=0)
+    found = [row["prediction"] for row in regdiag.json("predict", fit, "--new", new, "--na", "888")["predictions"]]
+    b = {record["term"]: record["estimate"] for record in json.loads(fit.read_text())["coefficients"]}
+    expected = pytest.approx(b["Intercept"] + b["x"] + 2 * b["trend()"])
+    assert found == [None, expected, expected, None]
+    assert regdiag.json("predict", fit, "--at", "x=777,g=a,day=02/01/2020")["predictions"][0]["prediction"] is None
+
+
+RANDOM = np.random.default_rng(1)
+PEOPLE = pd.DataFrame(
+    {
+        "person": np.repeat([f"PX{number}" for number in range(4000, 4030)], 6),
+        "year": np.tile(np.arange(2010, 2016), 30),
+        "wage": RANDOM.uniform(20, 60, 180),
+        "debt": RANDOM.uniform(100, 900, 180),
+    }
+)
+PANEL = ("--unit", "person", "--time", "year")
+
+
+def leaves(value):
+    if isinstance(value, dict | list):
+        for child in value.values() if isinstance(value, dict) else value:
+            yield from leaves(child)
+    else:
+        yield value
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        ("wage ~ lag(wage)", *PANEL),
+        ("diff(log(wage)) ~ lag(debt, 2)", *PANEL, "--ar1"),
+        ("cbind(wage, debt) ~ lag(wage)", *PANEL),
+        ("wage ~ debt", "--id", "person", "--cluster", "person", "--resistant"),
+        ("log(wage) ~ debt + I(year > 2012)", "--fgls", "log"),
+        ("I(wage > 40) ~ debt", "--family", "logit"),
+    ],
+)
+def test_a_saved_fit_lists_no_person_and_none_of_their_values(regdiag, table, model):
+    found = list(leaves(regdiag.json("fit", table(**PEOPLE), *model)))
+    numbers = np.array([leaf for leaf in found if isinstance(leaf, float)])
+    assert not [leaf for leaf in found if "PX4" in str(leaf)]
+    assert not np.isclose(numbers[:, None], PEOPLE[["wage", "debt"]].to_numpy().ravel(), rtol=1e-9, atol=0).any()
+
+
+def test_a_panel_keeps_its_last_values_only_if_asked(regdiag, table, tmp_path):
+    model, bare, kept = (
+        (table(**PEOPLE[PEOPLE.year < 2014]), "wage ~ lag(wage)", *PANEL),
+        tmp_path / "a.json",
+        tmp_path / "b.json",
+    )
+    regdiag("fit", *model, "-o", bare)
+    regdiag("fit", *model, "--keep-history", "-o", kept)
+    assert (
+        regdiag.json("predict", kept, "--ahead", 2)["predictions"]
+        == regdiag.json("predict", *model, "--ahead", 2)["predictions"]
+    )
+    assert "--keep-history" in regdiag.error("predict", bare, "--ahead", 1)
+    assert "--keep-history" in regdiag.error("test", bare, "--new", table("new.csv", **PEOPLE[PEOPLE.year == 2014]))
+    report = regdiag.json(
+        "test", bare, "--new", table("new.csv", **PEOPLE[PEOPLE.year >= 2014]), "--fail-on", "violated"
+    )
+    assert (report["backtest"]["n"], report["warnings"][0]["code"]) == (30, "history-not-saved")
+    grown = table("new.csv", **PEOPLE)
+    assert (
+        regdiag.json("test", bare, "--new", grown)["backtest"] == regdiag.json("test", kept, "--new", grown)["backtest"]
+    )

@@ -1,21 +1,34 @@
-"""A backtest's outcomes against their forecasts."""
+"""A backtest's outcomes against their forecasts, and its population against the fit's."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from regdiag.figures import Band, Figure, Layer, Line, Plot, Points, Rule, Scale
-from regdiag.prediction.backtest import Backtest
+from regdiag.commands.shared.grading import Grades
+from regdiag.figures import Band, DotChart, Figure, Layer, Line, Plot, Points, Rule, Scale
+from regdiag.prediction.backtest.totals import Backtest
+from regdiag.prediction.population import Shift
 from regdiag.sources.frame import Kind
 
 _MOST_POINTS = 2_000
+_MOST_TERMS = 15
 
 
-def backtest_figures(backtest: Backtest, moved: int | None, terms: Sequence[str]) -> list[Figure]:
-    """`moved` is the place among the terms of a slope that has moved."""
+def backtest_figures(
+    backtest: Backtest, grades: Grades | None, shifts: Sequence[Shift], terms: Sequence[str], moved: str | None
+) -> list[Figure]:
+    """`moved` is the term whose slope has moved."""
+    figures = grades.figures() if grades else _errors(backtest, terms, moved) if backtest.n else []
+    if largest := sorted((shift for shift in shifts if shift.psi >= 0), key=lambda shift: -shift.psi)[:_MOST_TERMS]:
+        names, indexes, _ = zip(*largest, strict=True)
+        figures.append(DotChart("Shift from the fitted rows", "stability index", names, indexes, topic="population"))
+    return figures
+
+
+def _errors(backtest: Backtest, terms: Sequence[str], moved: str | None) -> list[Figure]:
     predictor, rows = backtest.predictor, backtest.sample
     rows = rows[:: -(-len(rows) // _MOST_POINTS)]
-    spec, forecasts = predictor.design.spec, rows.observed - rows.errors
+    spec, forecasts = predictor.design.spec, rows.forecasts
     is_series = len(rows) > 1 and bool(rows.follows.all())
     if not is_series:
         order = np.argsort(forecasts, kind="stable")
@@ -23,8 +36,8 @@ def backtest_figures(backtest: Backtest, moved: int | None, terms: Sequence[str]
     x = rows.times if is_series else forecasts
     outcomes: list[Layer] = [Line(x, forecasts, "forecast"), Points(x, rows.observed)]
     errors: list[Layer] = [Rule("y", 0), Points(x, rows.errors)]
-    if backtest.has_intervals:
-        low, high = (each * rows.std_errors for each in backtest.multipliers)
+    if predictor.has_forecast_intervals:
+        low, high = np.outer(predictor.multipliers, rows.std_errors)
         outcomes.insert(0, Band(x, forecasts + low, forecasts + high, "one outcome"))
         errors.insert(0, Band(x, low, high, ""))
     along = (spec.model_text.time or "") if is_series else "forecast"
@@ -34,10 +47,8 @@ def backtest_figures(backtest: Backtest, moved: int | None, terms: Sequence[str]
         Plot("Outcomes and their forecasts", along, spec.equation.response.text, outcomes, scale, "forecasts"),
     ]
     if moved is not None:  # first, since the page shows that one beside the verdict
-        layers: list[Layer] = [Rule("y", 0), Points(rows.regressors[:, moved], rows.errors)]
-        figures.insert(
-            0, Plot("Forecast errors by regressor", f"{terms[moved]}, centred", "error", layers, topic="forecasts")
-        )
+        layers: list[Layer] = [Rule("y", 0), Points(rows.regressors[:, terms.index(moved)], rows.errors)]
+        figures.insert(0, Plot("Forecast errors by regressor", f"{moved}, centred", "error", layers, topic="forecasts"))
     return figures
 
 

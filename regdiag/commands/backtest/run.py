@@ -1,68 +1,35 @@
 """`regdiag test` on rows that the fit has not seen."""
 
-import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from regdiag.commands.backtest.new_rows import CheckedRows, rows_to_check
 from regdiag.commands.backtest.screen import backtest_sections
-from regdiag.commands.backtest.series import own_series
-from regdiag.commands.backtest.verdict import SHARE_OF_ALPHA, Coverage, decide_among, finding
-from regdiag.commands.predict.run import header_names, new_rows_reader, saved_document
-from regdiag.commands.shared.describing import errors_name, model_warnings, opening_fields
+from regdiag.commands.backtest.verdict import conclusion, forecast_verdict, population_verdict
+from regdiag.commands.predict.model import Model
 from regdiag.commands.shared.gate import Gate
+from regdiag.commands.shared.grading import Grades
 from regdiag.commands.shared.request import Request
-from regdiag.commands.shared.workspace import Data, Workspace, name_of
-from regdiag.design.blocks import Block
-from regdiag.design.missing_codes import refuse_missing_codes
-from regdiag.design.sample import Sample
-from regdiag.engine.dataset import Dataset
-from regdiag.engine.plans import together
+from regdiag.commands.shared.workspace import Data, Workspace
 from regdiag.errors import Undefined, UserError
-from regdiag.estimation.result import estimate
-from regdiag.estimation.tables import coefficient_records
-from regdiag.figures import Figure
 from regdiag.language.syntax import fields_in
 from regdiag.mentions import option
 from regdiag.numerics.distributions import holm
 from regdiag.options import TestOptions, comma_list
-from regdiag.phrasing import count, quoted, sentence
-from regdiag.prediction.backtest import Backtest, rows_before_and_after, run_backtest
-from regdiag.prediction.backtest_statistics import Statistic, bias, chow_forecast, christoffersen, kupiec
-from regdiag.prediction.drift import measure_drift
-from regdiag.prediction.holdout import hold_out
-from regdiag.prediction.predictor import Predictor
-from regdiag.prediction.residuals import summarise_residuals
-from regdiag.prediction.saving import models_in, restore
+from regdiag.phrasing import count, sentence
+from regdiag.prediction.backtest.holdout import hold_out
+from regdiag.prediction.backtest.statistics import FORECAST_TESTS
+from regdiag.prediction.backtest.totals import Backtest, run_backtest
 from regdiag.report import Notice, Report
 from regdiag.sources.frame import Field, Role
+from regdiag.traits import Trait
 from regdiag.verdicts.verdict import Verdict
 
-FORECAST_TESTS = {
-    "bias": ("Forecast bias", "the forecast errors have a mean of zero"),
-    "chow-forecast": ("Chow's forecast test", "the new rows follow the fitted model"),
-    "kupiec": ("Kupiec", "the intervals miss as often as they should"),
-    "christoffersen": ("Christoffersen", "a miss is no likelier after a miss"),
-}
-_FOR_FITTED_ROWS = ("test", "hypothesis", "add", "power", "lags", "break_after", "cure")
-
-
-class _Model(NamedTuple):
-    predictor: Predictor
-    opening: dict[str, Any]
-    """The report's `data`, `model` and `coefficients`."""
-    warnings: Sequence[Notice] = ()
-
-
-class _NewRows(NamedTuple):
-    name: str
-    blocks: Dataset[Block]
-    size: int
-    only_later: bool = False
-    """Whether those within the fitted period are left out."""
-    warnings: Sequence[Notice] = ()
+_FOR_FITTED_ROWS = ("test", "focus", "hypothesis", "add", "power", "lags", "break_after", "cure")
+_BOUNDED = ("mean_error", "rmse", "mae", "r_squared", "coverage", "unscored")
 
 
 def run(data: Data, options: TestOptions, workspace: Workspace, new: Data | None = None) -> Report:
@@ -75,169 +42,138 @@ def run(data: Data, options: TestOptions, workspace: Workspace, new: Data | None
         "id": options.formula,
         "seed": options.formula,
     }
-    for name, is_used in uses.items():
-        if not is_used:
-            options.refuse([name], "would do nothing in this backtest")
-    gate = Gate([word.lower() for word in comma_list(options.fail_on)], ("forecasts", *FORECAST_TESTS))
-    if new == data == "-":
-        raise UserError(f"Standard input can feed only one of DATA and {option('new')}.")
+    options.refuse([name for name in uses if not uses[name]], "would do nothing in this backtest")
+    gate = Gate([word.lower() for word in comma_list(options.fail_on)], ("forecasts", "population"), FORECAST_TESTS)
     if not options.formula:
-        assert new is not None, "the options see to it"
-        saved, name = saved_document(data, workspace)
-        if models := models_in(saved):
-            from regdiag.commands.many.saved import backtest_saved_set
-
-            return backtest_saved_set(request, models, workspace, new)
-        model = _restored(saved, name, options.cluster)
+        model = Model.restored(request, workspace)
+        if clusters := tuple(Field(name, Role.GROUP) for name in options.cluster):
+            model = model._replace(predictor=replace(model.predictor, clusters=clusters))
     else:
         sample = workspace.load(data, request.model_text(), request.reading, options.chunk_rows)
         if new is None:
-            sample, blocks = hold_out(sample, options.holdout or 0, request.seed)
-            held = _NewRows("the rows held out", blocks, sample.row_counts.held_out)
-            return _report(_fitted(sample, request), held, request, gate, workspace)
-        model = _fitted(sample, request)
-    return _report(model, _new_rows(model, new, request, workspace), request, gate, workspace)
+            held = hold_out(sample, options.holdout or 0, request.seed)
+            model, size = Model.of(held.fitted, request), held.fitted.row_counts.held_out
+            rows = CheckedRows("the rows held out", held.blocks(), size, lambda: held.blocks(model.predictor))
+            return _report(model, rows, request, gate, workspace)
+        model = Model.of(sample, request)
+    assert new is not None, "the options see to it"
+    return _report(model, rows_to_check(model, new, request, workspace), request, gate, workspace)
 
 
-def _restored(saved: Any, name: str, clusters: Sequence[str]) -> _Model:
-    """`clusters`, if there are any, replace those that the fit was saved with."""
-    predictor = restore(saved, name)
-    if clusters:
-        predictor = replace(predictor, clusters=tuple(Field(each, Role.GROUP) for each in clusters))
-    return _Model(predictor, {key: saved[key] for key in ("data", "model", "coefficients")})
-
-
-def _new_rows(model: _Model, new: Data, request: Request[TestOptions], workspace: Workspace) -> _NewRows:
-    predictor, design, warnings = model.predictor, model.predictor.design, []
-    response = [field.name for field in fields_in(design.spec.equation.response) if not field.lag]
-    typed = () if request.options.formula else request.options.cluster
-    source = workspace.open(new, list(dict.fromkeys([*response, *header_names(predictor), *typed])), request.reading)
-    source = own_series(source, design.spec, model.opening["data"].get("where"), workspace.runner)
-    for field in predictor.clusters:
-        if source.resolve(field.name) is None:
-            lacks = f"{source.name} has no column {quoted(field.name)}"
-            if typed:
-                raise UserError(f"{lacks}.")
-            warnings.append(Notice("cluster-missing", f"{lacks}, so the verdict does not allow for its clusters."))
-    rows = replace(new_rows_reader(predictor, request, workspace), observed=True).read(source, [])
-    if not request.reading.keeps_lookalikes:
-        rows.blocks.run(refuse_missing_codes(design.spec, design.codebook.types, source.name), "Checking values")
-    before, after = rows_before_and_after(predictor, rows.blocks)
-    if before and predictor.history:
-        end = f"{predictor.history.last_label}, where the fitted rows end"
-        message = (
-            f"{source.name} has {count(before, 'row')} up to {end}. Only the later ones are checked."
-            if after
-            else f"{source.name} has no row after {end}. If these are the rows fitted, the backtest shows nothing."
-        )
-        warnings.append(Notice("fitted-period", message))
-    only_later = bool(before and after)
-    checked = rows.count - before if only_later else rows.count
-    return _NewRows(name_of(new), rows.blocks, checked, only_later, [*rows.warnings, *warnings])
-
-
-def _fitted(sample: Sample, request: Request[TestOptions]) -> _Model:
-    estimation = sample.run(estimate(sample, request.estimator), "Fitting")
-    summary = summarise_residuals(estimation.fit, also_at=request.level)
-    estimates, residuals = sample.run(together(estimation.estimates(), summary), "Estimating errors")
-    opening = opening_fields(sample, estimation, estimates)
-    predictor = Predictor.of(sample, estimation, estimates, residuals)
-    coefficients = coefficient_records(estimates, request.level)
-    return _Model(predictor, opening | {"coefficients": coefficients}, model_warnings(sample, estimates))
-
-
-def _report(model: _Model, new: _NewRows, request: Request[TestOptions], gate: Gate, workspace: Workspace) -> Report:
-    predictor, about, level, alpha = model.predictor, model.opening["model"], request.level, request.alpha
-    is_empirical = request.options.interval == "empirical"
-    backtest = run_backtest(predictor, new.blocks, new.size, level, empirical=is_empirical, only_later=new.only_later)
-    left_out = [f"in {count(rows, 'row')}, {reason}" for reason, rows in backtest.left_out.items() if rows]
-    if not backtest.n:
-        raise UserError(f"No row of {new.name} can be checked: {'; '.join(left_out)}.")
-    tests, summary = _tests(backtest, about, level, alpha), backtest.summary()
-    p_values = {test["name"]: math.nan if test["skipped"] else test["p_value"] for test in tests}
-    inside = summary.get("coverage")
-    coverage = None if inside is None else Coverage(level, inside, p_values["kupiec"], p_values["christoffersen"])
-    estimates = {each["term"]: each["estimate"] for each in model.opening["coefficients"]}
-    terms = list(estimates)[: backtest.sample.regressors.shape[1]]
-    drift = measure_drift(predictor, backtest.sample, terms, SHARE_OF_ALPHA * alpha)
-    verdict = decide_among(workspace.models, drift, coverage, alpha)
-    slopes = {term: value for term, value in estimates.items() if backtest.has_intervals and value == value}
-    text = finding(verdict, backtest.n, coverage, slopes)
-    if gate.goes_by_verdicts and verdict.status == "not_checked":
-        raise UserError(f"{option('fail_on')} cannot trip, as the new rows are too few to judge the model.")
-    outcomes = {test["name"]: test["skipped"] or test["p_value"] for test in tests}
-    reasons = gate.reasons_given([Verdict("forecasts", verdict.status, text)], outcomes, alpha / workspace.models)
-    first_time, last_time = [label for _, label in backtest.ends] or (None, None)
+def _report(model: Model, new: CheckedRows, request: Request[TestOptions], gate: Gate, workspace: Workspace) -> Report:
+    predictor, alpha, is_dynamic = model.predictor, request.alpha, request.options.dynamic
+    dynamic = _dynamic_backtest(model, new) if is_dynamic else None
+    one_step = run_backtest(predictor, new.blocks, new.size, only_later=new.only_later)
+    backtest, warnings = dynamic or one_step, [*model.warnings, *new.warnings, *_row_warnings(one_step, new.name)]
+    grades = None
+    if backtest.probabilities:
+        grades = Grades(backtest.ranking, request.level, model.report["summary"].get("auc"))
+    tests = _tests(backtest, model.opening["model"], alpha, is_dynamic=is_dynamic)
+    estimates = {record["term"]: record["estimate"] for record in model.report["coefficients"]}
+    fitted_rows, shifts = model.opening["model"]["n"], one_step.population()
+    forecasts, moved = forecast_verdict(one_step, estimates, fitted_rows, alpha, workspace.models)
+    population = population_verdict(one_step, shifts, fitted_rows, alpha / workspace.models)
+    summary = backtest.summary() | ({key: grades.measures[key] for key in ("auc", "brier")} if grades else {})
+    measures = {name: summary.get(name) for name in _BOUNDED} | (grades.measures if grades else {})
+    measures["psi"] = max((shift.psi for shift in shifts if shift.psi >= 0), default=None)
+    failures = _failures(gate, [forecasts, population], tests, measures, alpha / workspace.models)
+    first_time, last_time = [label for _, label in backtest.tally.ends] or (None, None)
     document = {
         **model.opening,
-        "level": level,
-        "interval": request.options.interval or "normal",
+        "coefficients": model.report["coefficients"],
+        "level": request.level,
+        "interval": predictor.interval,
+        "dynamic": is_dynamic,
         "new_data": {"source": new.name, "rows_used": backtest.n, "first_time": first_time, "last_time": last_time},
         "backtest": summary,
+        **(grades.fields if grades else {}),
+        "population": [shift._asdict() for shift in shifts],
         "tests": tests,
         "assumptions": [
-            {"name": "forecasts", "status": verdict.status, "finding": text, "explained_by": None, "next_step": None}
+            {
+                "name": found.name,
+                "status": found.status,
+                "finding": found.finding,
+                "explained_by": None,
+                "next_step": None,
+            }
+            for found in (forecasts, population)
         ],
-        "conclusion": _CONCLUSIONS[verdict.status],
+        "conclusion": conclusion(one_step, forecasts, population),
         "next_steps": [],
-        "gate": gate.fields(reasons),
+        "gate": gate.fields(failures),
     }
-    warnings = [*model.warnings, *new.warnings]
-    if left_out:
-        warnings.append(Notice("rows-dropped", sentence(f"the backtest left out rows: {'; '.join(left_out)}")))
-    figures: Sequence[Figure] = ()
+    period = f", {' to '.join(dict.fromkeys([first_time, last_time]))}" if first_time and last_time else ""
+    facts = model.facts(f"checked on {backtest.n or backtest.tally.rows:,}{period}")
+    sections, appendix = backtest_sections(document, grades)
+    report = Report("test", model.opening["model"]["formula"], facts, document, sections, "tests", gate=failures)
     if workspace.wants_figures:
         from regdiag.commands.backtest.figures import backtest_figures
 
-        figures = backtest_figures(backtest, verdict.slope and terms.index(verdict.slope.term), terms)
-    period = f", {' to '.join(dict.fromkeys([first_time, last_time]))}" if first_time and last_time else ""
-    facts = [
-        f"fitted on {count(about['n'], 'row')}",
-        f"checked on {backtest.n:,}{period}",
-        errors_name(predictor.covariance),
-    ]
-    sections = backtest_sections(document)
-    return Report(
-        "test",
-        about["formula"],
-        facts,
-        document,
-        sections,
-        "tests",
-        list(dict.fromkeys(warnings)),
-        figures,
-        gate=reasons,
-    )
+        report = replace(report, figures=backtest_figures(backtest, grades, shifts, list(estimates), moved))
+    return replace(report, warnings=list(dict.fromkeys(warnings)), appendix=appendix)
 
 
-_CONCLUSIONS = {
-    "violated": "The model no longer holds on the new rows. Refit it with them, or find what changed.",
-    "caution": "The model largely holds on the new rows.",
-    "ok": "The model holds on the new rows, as far as they can show.",
-    "not_checked": "The new rows are too few to judge the model.",
-}
+def _dynamic_backtest(model: Model, new: CheckedRows) -> Backtest:
+    predictor, dynamic = model.predictor, option("dynamic", True)
+    equation = predictor.design.spec.equation
+    if not (predictor.history and new.from_the_end):
+        raise UserError(f"{dynamic} needs new rows whose times follow those of a fit with {option('time')}.")
+    responses = {field.name for field in fields_in(equation.response)}
+    lagged = {field.name for field in fields_in(equation.response, *equation.predictors) if field.lag} & responses
+    if lagged and not predictor.response_column:
+        raise UserError(f"{dynamic} cannot turn this model's forecasts of {equation.response.text} into its own lags.")
+    return run_backtest(predictor, new.from_the_end(), new.size, only_later=new.only_later, one_step=False)
 
 
-def _tests(backtest: Backtest, about: Mapping[str, Any], level: float, alpha: float) -> list[dict[str, Any]]:
-    procedures: list[Callable[[], Statistic]] = [
-        lambda: bias(backtest),
-        lambda: chow_forecast(backtest, about["method"], about["df_resid"]),
-        lambda: kupiec(backtest, level),
-        lambda: christoffersen(backtest),
-    ]
+def _row_warnings(backtest: Backtest, source: str) -> list[Notice]:
+    """An error if there are outcomes, and none can be checked."""
+    tally, response = backtest.tally, backtest.predictor.design.spec.equation.response.text
+    causes = [f"in {count(rows, 'row')}, {reason}" for reason, rows in (tally.unscored + tally.early).items()]
+    if not backtest.n and causes:
+        raise UserError(f"No row of {source} can be checked: {'; '.join(causes)}.")
+    if not backtest.n:
+        return [Notice("no-outcomes", f"No row of {source} has {response}, so only the population is checked.")]
+    if tally.without_outcome:
+        causes.append(f"in {count(tally.without_outcome, 'row')}, {response} is missing")
+    return [Notice("rows-dropped", sentence(f"the backtest left out rows: {'; '.join(causes)}"))] if causes else []
+
+
+def _failures(
+    gate: Gate,
+    verdicts: Sequence[Verdict],
+    tests: Sequence[Mapping[str, Any]],
+    measures: Mapping[str, float | None],
+    alpha: float,
+) -> str:
+    """Why the gate trips. One that could not is an error."""
+    forecasts, population = verdicts
+    is_blind = "violated" in gate.fail_on or ("caution" in gate.fail_on and population.status == "not_checked")
+    if forecasts.status == "not_checked" and is_blind:
+        raise UserError(f"{option('fail_on')} cannot trip, as the forecasts could not be checked. {forecasts.finding}")
+    p_values = dict.fromkeys(FORECAST_TESTS, "it is for a yes-or-no model")
+    p_values |= {test["name"]: test["skipped"] or test["p_value"] for test in tests}
+    return gate.reasons_given(verdicts, p_values, alpha, measures)
+
+
+def _tests(backtest: Backtest, about: Mapping[str, Any], alpha: float, *, is_dynamic: bool) -> list[dict[str, Any]]:
     records: list[dict[str, Any]] = []
-    for (name, (title, null)), procedure in zip(FORECAST_TESTS.items(), procedures, strict=True):
+    for name, test in FORECAST_TESTS.items():
+        if test.is_for_probabilities and not backtest.predictor.has(Trait.BINARY):
+            continue
         result, skipped = None, None
         try:
-            result = procedure()
+            if is_dynamic or not backtest.n:
+                raise Undefined("the errors of a path are not independent" if backtest.n else "there are no outcomes")
+            result = test.run(backtest, about)
         except Undefined as reason:
             skipped = str(reason)
         records.append(
             {
                 "name": name,
-                "title": title,
+                "title": test.title,
                 "assumption": "forecasts",
-                "null": null,
+                "null": test.null,
                 "statistic": result and result.value,
                 "distribution": result and result.distribution,
                 "df": list(result.df) if result else [],

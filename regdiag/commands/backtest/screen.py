@@ -1,18 +1,38 @@
 """A backtest on the screen."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from regdiag.phrasing import count, percent
+from regdiag.commands.shared.grading import Grades
+from regdiag.phrasing import count, listing, percent
 from regdiag.report import Cell, Column, Finding, Findings, Paragraph, Section, Table
 
-_FIGURES = {"mean_error": "mean error", "rmse": "RMSE", "mae": "MAE", "r_squared": "R²", "auc": "AUC", "brier": "Brier"}
+_FIGURES = {"mean_error": "mean error", "rmse": "RMSE", "mae": "MAE", "r_squared": "R²"}
 
 
-def backtest_sections(document: Mapping[str, Any]) -> list[Section]:
-    """From the JSON report."""
-    summary, (verdict,) = document["backtest"], document["assumptions"]
+def backtest_sections(document: Mapping[str, Any], grades: Grades | None) -> tuple[list[Section], list[Table]]:
+    """From the JSON report. The second list is for the page alone."""
+    forecasts, population = verdicts = document["assumptions"]
+    sections: list[Section] = [
+        Findings([Finding(found["status"], found["name"], found["finding"]) for found in verdicts])
+    ]
+    is_checked = bool(document["backtest"]["n"])
+    if is_checked:
+        sections.append(_accuracy(document, is_graded=bool(grades)))
+        sections += [grades.discrimination_table(), grades.calibration_table()] if grades else []
+    shifts = [_shifts(document["population"])] if document["population"] else []
+    if population["status"] == "caution" or not is_checked:
+        sections, shifts = [*sections, *shifts], []
+    if is_checked and not document["dynamic"]:
+        sections.append(_tests(document["tests"], forecasts["status"]))
+    return [*sections, Paragraph(document["conclusion"])], shifts
+
+
+def _accuracy(document: Mapping[str, Any], *, is_graded: bool) -> Table:
+    summary = document["backtest"]
     notes = ["An error is the outcome less its forecast, made one step ahead."]
+    if document["dynamic"]:
+        notes = ["An error is the outcome less its forecast from the end of the fit. The verdict goes by single steps."]
     if summary.get("coverage") is not None:
         notes.append(
             f"The {100 * document['level']:g}% intervals hold {percent(summary['coverage'])} of the outcomes; "
@@ -20,28 +40,38 @@ def backtest_sections(document: Mapping[str, Any]) -> list[Section]:
         )
     if summary["extrapolated"]:
         notes.append(f"{count(summary['extrapolated'], 'row')} lay farther out than any fitted row.")
-    shown = {key: heading for key, heading in _FIGURES.items() if key in summary}
-    columns = [Column("new rows", "text"), *map(Column, shown.values())]
-    accuracy = Table("Forecasts", columns, [[f"{summary['n']:,}", *map(summary.get, shown)]], notes)
-    tests = document["tests"]
+    figures: dict[str, Cell] = {"unscored": summary["unscored"]} if summary["unscored"] else {}
+    if "observed" in summary:
+        observed = summary["observed"]
+        figures |= {"events": int(observed) if observed.is_integer() else observed, "expected": summary["expected"]}
+    if not is_graded:
+        figures |= {heading: summary[key] for key, heading in _FIGURES.items()}
+    columns = [Column(heading, "integer" if isinstance(cell, int) else "number") for heading, cell in figures.items()]
+    rows = [[f"{summary['n']:,}", *figures.values()]]
+    return Table("Forecasts", [Column("new rows", "text"), *columns], rows, notes[is_graded:])
+
+
+def _shifts(shifts: Sequence[Mapping[str, Any]]) -> Table:
+    columns = [Column("term", "text"), Column("stability index"), Column("p", "p")]
+    return Table("Population", columns, [[shift["term"], shift["psi"], shift["p_value"]] for shift in shifts])
+
+
+def _tests(tests: Sequence[Mapping[str, Any]], status: str) -> Table:
     rows: list[list[Cell]] = [
-        [test["name"], _symbol(test), test["statistic"], test["p_value"], test["p_adjusted"]] for test in tests
+        [test["name"], _symbol(test), test["statistic"], test["p_value"], test["p_adjusted"]]
+        for test in tests
+        if not test["skipped"]
     ]
-    notes = [f"{test['name']} was skipped: {test['skipped']}." for test in tests if test["skipped"]]
-    if verdict["status"] != "violated" and any(test["reject"] for test in tests):
-        notes.append("These tests assume independent, normal errors. The verdict does not, and so can differ.")
-    elif verdict["status"] == "violated":
-        notes.append("The verdict rests on tests of the level, each slope and the spread that allow for heavy tails.")
+    notes = [
+        f"Skipped {listing([test['name'] for test in tests if test['skipped'] == reason])}: {reason}."
+        for reason in dict.fromkeys(test["skipped"] for test in tests if test["skipped"])
+    ]
+    if status == "violated" or any(test["reject"] for test in tests):
+        notes.append("The verdict rests on other tests, which allow for heavy tails and dependence.")
     columns = [Column("test", "text"), Column("distribution", "text"), Column("statistic")]
-    return [
-        Findings([Finding(verdict["status"], verdict["name"], verdict["finding"])]),
-        accuracy,
-        Table("Tests", [*columns, Column("p", "p"), Column("Holm p", "p")], rows, notes),
-        Paragraph(document["conclusion"]),
-    ]
+    return Table("Tests", [*columns, Column("p", "p"), Column("Holm p", "p")], rows, notes)
 
 
 def _symbol(test: Mapping[str, Any]) -> str:
-    if test["skipped"]:
-        return "skipped"
-    return f"{test['distribution'].replace('chi2', 'χ²')}({', '.join(map(str, test['df']))})"
+    name = test["distribution"].replace("chi2", "χ²")
+    return f"{name}({', '.join(map(str, test['df']))})" if test["df"] else str(name)

@@ -1,109 +1,178 @@
-"""The verdict on a backtest: first the decision, then its sentences."""
+"""The verdicts on a backtest: on its forecasts, and on its population."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
 
-from regdiag.phrasing import count, number, p_clause, percent, size_change
-from regdiag.prediction.drift import Drift, LevelShift, SlopeShift, SpreadShift
+from regdiag.errors import Undefined
+from regdiag.phrasing import count, listing, number, p_clause, percent, size_change
+from regdiag.prediction.backtest.drift import Drift, LevelShift, SlopeShift, SpreadShift, measure_drift
+from regdiag.prediction.backtest.excess import Excess, excess, red_zone
+from regdiag.prediction.backtest.statistics import christoffersen, kupiec
+from regdiag.prediction.backtest.totals import Backtest
+from regdiag.prediction.population import Shift
 from regdiag.report import Status
+from regdiag.traits import Trait
+from regdiag.verdicts.verdict import Verdict
 
-SHARE_OF_ALPHA = 0.3
-"""For the level, and again for the slopes. Some is left over, as the p-values are approximate."""
+# Shares of alpha. Some is left over, as the p-values are approximate.
+_MEANS_SHARE = 0.3  # for the level, and again for the slopes
 _SPREADS_SHARE = 0.1  # a rough spell is easily taken for a change
+_UNSCORED_SHARE = 0.1
 
-_LEAST_SHIFT = 0.1  # of the errors' standard deviation; enough rows show changes that matter to nobody
+# Enough rows show changes that matter to nobody.
+_LEAST_SHIFT = 0.1  # of the errors' standard deviation
 _LEAST_RATIO = 1.15
+_LEAST_EVENTS = 0.25
+_LEAST_UNSCORED = 0.05
+_LEAST_PSI = 0.25
 
 
-@dataclass(frozen=True)
-class Coverage:
-    """What the intervals' own tests found."""
+class _Sign(NamedTuple):
+    """Of trouble."""
 
-    level: float
-    share_inside: float
-    p_rate: float
-    p_clustered: float
+    text: str
+    is_grave: bool
 
 
-@dataclass(frozen=True)
-class ForecastVerdict:
-    status: Status
-    level: LevelShift | None = None
-    slope: SlopeShift | None = None
-    spread: SpreadShift | None = None
-    misses_too_often: bool = False
-    misses_cluster: bool = False
-    may_be_chance: bool = False
-    """It would be a violation if this model were checked alone."""
+def forecast_verdict(
+    backtest: Backtest, estimates: Mapping[str, float | None], fitted_rows: int, alpha: float, models: int
+) -> tuple[Verdict, str | None]:
+    """With the term whose slope has moved. A violation that does not survive Bonferroni's correction across the
+    models is a caution."""
+    if not backtest.n:
+        return Verdict("forecasts", "not_checked", "The new rows have no outcomes yet."), None
+    terms = list(estimates)[: backtest.sample.regressors.shape[1]]
+    drift, breaches = measure_drift(backtest, terms, _MEANS_SHARE * alpha), red_zone(backtest)
 
+    def signs_at(alpha: float) -> list[_Sign]:
+        tally = backtest.tally
+        unscored = _unscored(backtest, tally.unscored, backtest.n + tally.unscored.total(), fitted_rows, alpha)
+        found = [*unscored, *_drift(backtest, drift, estimates, alpha), *_breaches(breaches, alpha)]
+        return found or list(_intervals(backtest, alpha))
 
-def decide_among(models: int, drift: Drift, coverage: Coverage | None, alpha: float) -> ForecastVerdict:
-    """A violation that does not survive Bonferroni's correction across the models is a caution."""
-    alone, corrected = decide(drift, coverage, alpha), decide(drift, coverage, alpha / models)
-    if alone.status != "violated":
-        return corrected if corrected.status != "violated" else alone
-    return alone if corrected.status == "violated" else replace(alone, status="caution", may_be_chance=True)
-
-
-def decide(drift: Drift, coverage: Coverage | None, alpha: float) -> ForecastVerdict:
-    """Only evidence that holds under heavy tails can make a violation."""
-    if not (drift.level or drift.spread):
-        return ForecastVerdict("not_checked")
-    bar = SHARE_OF_ALPHA * alpha
-    level = drift.level if drift.level and drift.level.p_value < bar else None
-    slope = drift.slope if drift.slope and drift.slope.p_value < bar else None
-    spread = drift.spread_left if level or slope else drift.spread
-    wider = spread if spread and spread.p_wider < _SPREADS_SHARE * alpha and spread.ratio > _LEAST_RATIO else None
-    if wider or any(shift and shift.size > _LEAST_SHIFT for shift in (level, slope)):
-        return ForecastVerdict("violated", level, slope, wider)
-    if level or slope:
-        return ForecastVerdict("caution", level, slope)
-    narrower = (
-        spread if spread and spread.p_narrower < _SPREADS_SHARE * alpha and spread.ratio < 1 / _LEAST_RATIO else None
-    )
-    too_often = bool(coverage and coverage.share_inside < coverage.level and coverage.p_rate < alpha / 2)
-    cluster = bool(coverage and coverage.p_clustered < alpha / 2)
-    return ForecastVerdict(
-        "caution" if narrower or too_often or cluster else "ok", None, None, narrower, too_often, cluster
-    )
-
-
-def finding(verdict: ForecastVerdict, rows: int, coverage: Coverage | None, slopes: Mapping[str, float]) -> str:
-    """`slopes` are the estimates by term, where a change in the errors' slope is a change in them."""
-    on_rows = count(rows, "new row")
-    if verdict.status == "not_checked":
-        return f"{on_rows} cannot show whether this model holds."
-    if verdict.status == "ok":
-        return f"On {on_rows}, nothing shows that the level, a slope or the spread has moved."
-    sentences = []
-    if slope := verdict.slope:
-        old = slopes.get(slope.term)
-        change = (
-            f"from {number(old)} to about {number(old + slope.change)}"
-            if old is not None
-            else "up"
-            if slope.change > 0
-            else "down"
-        )
-        sentences.append(f"The slope of {slope.term} has moved {change} ({p_clause(slope.p_value)}).")
-    if level := verdict.level:
-        side = f"{number(abs(level.mean_error))} {'above' if level.mean_error > 0 else 'below'} their forecasts"
-        lead = "Outcomes lie" if slope else "The level has moved: outcomes lie"
-        sentences.append(f"{lead} {side} on average ({p_clause(level.p_value)}).")
-    is_large = verdict.status == "violated" or verdict.may_be_chance
-    if not is_large and (verdict.level or verdict.slope):
-        sentences.append("That is small beside the errors.")
-    if spread := verdict.spread:
-        is_wider = spread.ratio > 1
-        size = f"{size_change(spread.ratio)} {'as' if spread.ratio >= 2 else 'than'} the fit expects"
-        p = p_clause(spread.p_wider if is_wider else spread.p_narrower)
-        sentences.append(f"The spread has {'grown' if is_wider else 'shrunk'}: errors are {size} ({p}).")
-    if coverage and verdict.misses_too_often:
-        sentences.append(
-            f"The {100 * coverage.level:g}% intervals hold only {percent(coverage.share_inside)} of the outcomes."
-        )
-    if verdict.misses_cluster:
-        sentences.append("Misses come in runs, so the intervals are too narrow in rough spells.")
-    if verdict.may_be_chance:
+    alone, corrected = signs_at(alpha), signs_at(alpha / models)
+    is_grave, stays_grave = (any(sign.is_grave for sign in signs) for signs in (alone, corrected))
+    sentences = [sign.text for sign in (alone if is_grave else corrected)]
+    if is_grave and not stays_grave:
         sentences.append("Among so many models, that could be chance.")
-    return " ".join(sentences)
+    status: Status = "violated" if stays_grave else "caution" if sentences else "ok"
+    on_rows = count(backtest.n, "new row")
+    if not (sentences or drift.level or drift.spread):
+        return Verdict("forecasts", "not_checked", f"{on_rows} cannot show whether this model holds."), None
+    text = " ".join(sentences) or f"On {on_rows}, nothing shows that the level, a slope or the spread has moved."
+    moved = drift.slope.term if sentences and drift.slope and drift.slope.p_value < _MEANS_SHARE * alpha else None
+    return Verdict("forecasts", status, text), moved
+
+
+def population_verdict(backtest: Backtest, shifts: Sequence[Shift], fitted_rows: int, alpha: float) -> Verdict:
+    """It is never violated, since a model may hold on a population that has changed."""
+    tally, shifts = backtest.tally, sorted((shift for shift in shifts if shift.psi >= 0), key=lambda shift: -shift.psi)
+    if backtest.predictor.fitted_rows.population is None:
+        return Verdict("population", "not_checked", "This older saved fit does not hold its population. Fit it again.")
+    sentences = [sign.text for sign in _unscored(backtest, tally.awaited, tally.without_outcome, fitted_rows, alpha)]
+    if moved := [shift for shift in shifts if shift.psi > _LEAST_PSI and shift.p_value * len(shifts) < alpha / 2]:
+        indexes = listing([f"{number(shift.psi, 2)} for {shift.term}" for shift in moved])
+        sentences.append(f"The new rows differ from the fitted ones: the stability index is {indexes}.")
+    if sentences:
+        return Verdict("population", "caution", " ".join(sentences))
+    if not shifts:
+        return Verdict(
+            "population", "not_checked", "There are no regressors to compare, apart from any of the calendar."
+        )
+    chance = ", which these rows could give by chance" if shifts[0].psi > _LEAST_PSI else ""
+    return Verdict(
+        "population", "ok", f"The largest stability index is {number(shifts[0].psi, 2)}, for {shifts[0].term}{chance}."
+    )
+
+
+def conclusion(backtest: Backtest, forecasts: Verdict, population: Verdict) -> str:
+    if not backtest.n:
+        return "Check the forecasts when the outcomes are in."
+    if forecasts.status == "ok" and population.status == "caution":
+        return "The model holds on the new rows, though they are not like those that it was fitted on."
+    return {
+        "violated": "The model no longer holds on the new rows. Refit it with them, or find what changed.",
+        "caution": "The model largely holds on the new rows.",
+        "ok": "The model holds on the new rows, as far as they can show.",
+        "not_checked": "The new rows are too few to judge the model.",
+    }[forecasts.status]
+
+
+def _unscored(backtest: Backtest, causes: Counter[str], rows: int, fitted_rows: int, alpha: float) -> Iterator[_Sign]:
+    dropped = backtest.predictor.fitted_rows.unscored
+    found = excess(causes.total(), rows, dropped, fitted_rows + dropped)
+    if found.rate >= found.expected_rate + _LEAST_UNSCORED and found.p_value < _UNSCORED_SHARE * alpha:
+        (reason, most), before = causes.most_common(1)[0], percent(found.expected_rate) if dropped else "none"
+        yield _Sign(
+            f"{found.failures:,} of {count(found.rows, 'new row')} ({percent(found.rate)}) cannot be scored, against "
+            f"{before} in the fit: in {'all' if most == found.failures else f'{most:,}'} of them, {reason}.",
+            True,
+        )
+
+
+def _drift(backtest: Backtest, drift: Drift, estimates: Mapping[str, float | None], alpha: float) -> Iterator[_Sign]:
+    """Only evidence that holds under heavy tails is grave."""
+    level = drift.level if drift.level and drift.level.p_value < _MEANS_SHARE * alpha else None
+    slope = drift.slope if drift.slope and drift.slope.p_value < _MEANS_SHARE * alpha else None
+    has_family = backtest.predictor.has(Trait.LINK)
+    signs = [_slope(slope, None if has_family else estimates[slope.term])] if slope else []
+    if level:
+        signs.append(_events(backtest, level) if has_family else _level(level, after_slope=bool(slope)))
+    spread, bar = drift.spread_left if signs else drift.spread, _SPREADS_SHARE * alpha
+    if spread and spread.p_wider < bar and spread.ratio > _LEAST_RATIO:
+        signs.append(_spread(spread))
+    elif spread and not signs and spread.p_narrower < bar and spread.ratio < 1 / _LEAST_RATIO:
+        yield _spread(spread)
+    yield from signs
+    if signs and not any(sign.is_grave for sign in signs):
+        yield _Sign("That is small beside the errors.", False)
+
+
+def _slope(slope: SlopeShift, old: float | None) -> _Sign:
+    """`old` is the estimate, where a change in the errors' slope is a change in it."""
+    change = "up" if slope.change > 0 else "down"
+    if old is not None and old == old:
+        change = f"from {number(old)} to about {number(old + slope.change)}"
+    return _Sign(
+        f"The slope of {slope.term} has moved {change} ({p_clause(slope.p_value)}).", slope.size > _LEAST_SHIFT
+    )
+
+
+def _level(level: LevelShift, *, after_slope: bool) -> _Sign:
+    side = f"{number(abs(level.mean_error))} {'above' if level.mean_error > 0 else 'below'} their forecasts"
+    lead = "Outcomes lie" if after_slope else "The level has moved: outcomes lie"
+    return _Sign(f"{lead} {side} on average ({p_clause(level.p_value)}).", level.size > _LEAST_SHIFT)
+
+
+def _events(backtest: Backtest, level: LevelShift) -> _Sign:
+    """Of yes and no, the rarer counts, whichever is called the event."""
+    observed, expected = backtest.events
+    base = min(expected, backtest.n - expected) if backtest.predictor.has(Trait.BINARY) else expected
+    seen = count(int(observed), "event") if observed.is_integer() else f"{number(observed)} events"
+    text = f"The level has moved: {seen} against {expected:,.1f} expected ({p_clause(level.p_value)})."
+    return _Sign(text, abs(observed - expected) >= _LEAST_EVENTS * base or level.size > _LEAST_SHIFT)
+
+
+def _spread(spread: SpreadShift) -> _Sign:
+    is_wider = spread.ratio > 1
+    size = f"{size_change(spread.ratio)} {'as' if spread.ratio >= 2 else 'than'} the fit expects"
+    p = p_clause(spread.p_wider if is_wider else spread.p_narrower)
+    return _Sign(f"The spread has {'grown' if is_wider else 'shrunk'}: errors are {size} ({p}).", is_wider)
+
+
+def _breaches(breaches: Mapping[str, Excess], alpha: float) -> Iterator[_Sign]:
+    """A short fit places its limits loosely, so the new rows must also differ from the fitted ones."""
+    for side, found in breaches.items():
+        text = f"{found.failures:,} of {count(found.rows, 'outcome')} breach the {side} limit"
+        yield _Sign(f"{text}, against {found.expected_rate * found.rows:,.1f} expected.", found.p_value < alpha)
+
+
+def _intervals(backtest: Backtest, alpha: float) -> Iterator[_Sign]:
+    level, inside = backtest.predictor.level, 1 - (backtest.below + backtest.above) / backtest.n
+    with suppress(Undefined):
+        if kupiec(backtest).p_value < alpha / 2 and inside < level:
+            yield _Sign(f"The {100 * level:g}% intervals hold only {percent(inside)} of the outcomes.", False)
+        if christoffersen(backtest).p_value < alpha / 2:
+            yield _Sign("Misses come in runs, so the intervals are too narrow in rough spells.", False)

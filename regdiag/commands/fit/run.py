@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
@@ -25,8 +26,8 @@ from regdiag.figures import Figure
 from regdiag.numerics.arrow import from_numpy
 from regdiag.options import FitOptions
 from regdiag.phrasing import agree, listing, p_value
+from regdiag.prediction.fitted_rows import summarise_fitted_rows
 from regdiag.prediction.predictor import Predictor
-from regdiag.prediction.residuals import summarise_residuals
 from regdiag.prediction.saving import with_predictor
 from regdiag.report import LazyTable, Paragraph, Records, Report, Section, Snippet
 from regdiag.traits import Trait
@@ -46,13 +47,13 @@ def run_with_residuals(data: Data, options: FitOptions, workspace: Workspace) ->
     sample = workspace.load(data, request.model_text(), request.reading, options.chunk_rows)
     estimation = sample.run(estimate(sample, request.estimator), "Fitting")
     fit = estimation.fit
-    ((estimates, cautious), effects), symptoms, residuals = sample.run(
+    ((estimates, cautious), effects), symptoms, fitted_rows = sample.run(
         together(
             together(
                 estimation.estimates_with_check(), _marginal_effects(fit) if estimation.has(Trait.LINK) else known(None)
             ),
             find_symptoms(estimation, sample.design),
-            summarise_residuals(fit) if workspace.wants_saved_fit else known(None),
+            summarise_fitted_rows(sample, fit) if workspace.wants_saved_fit else known(None),
         ),
         "Estimating errors",
     )
@@ -90,11 +91,11 @@ def run_with_residuals(data: Data, options: FitOptions, workspace: Workspace) ->
         omission = sample.run(omit(estimates, options.omit, estimation.estimator.covariance), "Fitting")
         document["omitted"], more = describe_omission(omission, request.alpha)
         sections += more
-    if residuals:
-        document = with_predictor(
-            {**document, "vcov": estimates.vcov},
-            Predictor.of(sample, estimation, estimates, residuals),
-        )
+    withheld = None
+    if fitted_rows:
+        predictor = Predictor.of(sample, estimation, estimates, fitted_rows)
+        document["vcov"] = estimates.vcov
+        document, withheld = with_predictor(document, predictor, request.reading, keep_history=options.keep_history)
     sections.append(Snippet("Next", request.suggest("test")))
     figures: Sequence[Figure] = ()
     figures_note = ""
@@ -111,7 +112,7 @@ def run_with_residuals(data: Data, options: FitOptions, workspace: Workspace) ->
     export = Records(partial(csv_records, document)) if options.estimate or options.omit else "coefficients"
     report = Report("fit", options.formula, facts, document, sections, export, warnings, figures, figures_note)
     by_row = LazyTable("residuals", lambda: sample.blocks.stream(partial(_residuals, fit), "Writing rows"))
-    return report, by_row
+    return replace(report, withheld=withheld), by_row
 
 
 def _marginal_effects(fit: RegressionFit) -> Plan["MarginalEffects"]:

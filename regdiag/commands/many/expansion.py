@@ -15,11 +15,11 @@ from regdiag.commands.many.formulas import NamedFormula, is_too_many, refuse_too
 from regdiag.commands.many.groups import Groups
 from regdiag.commands.many.members import Member, attempted, failed
 from regdiag.commands.many.new_rows import NewRowsByGroup
-from regdiag.commands.many.sharing import SharedColumns, SourceView
+from regdiag.commands.many.sharing import SharedColumns
 from regdiag.commands.many.windows import Windows
 from regdiag.commands.shared.describing import data_fields
 from regdiag.commands.shared.request import Request
-from regdiag.commands.shared.workspace import Data, Opened, Workspace
+from regdiag.commands.shared.workspace import Data, Opened, SourceView, Workspace
 from regdiag.design.blocks import Block
 from regdiag.design.mask import Mask, RowCounts
 from regdiag.design.missing_codes import fields_to_check

@@ -33,7 +33,7 @@ def grid_sections(members: Sequence[Member], options: TestOptions, tests: Sequen
     outcome = (
         f"{len(violating) or 'None'} of {count(fitted, 'model')} {agree(len(violating) or 1, 'violates', 'violate')}"
     )
-    is_backtest = any(list(each.statuses) == ["forecasts"] for each in members)
+    is_backtest = any("forecasts" in each.statuses for each in members)
     sections: list[Section] = [
         *(_cures(members) if options.cure else ()),
         _backtests(ordered) if is_backtest else _grid(ordered),
@@ -124,15 +124,21 @@ def _grid(members: Sequence[Member]) -> Table:
 
 
 def _backtests(members: Sequence[Member]) -> Table:
-    """There is only one verdict, which leaves room for the forecasts' figures."""
+    """Two verdicts leave space for the forecasts' figures."""
     summaries = [each.report().document.get("backtest", {}) for each in members[:_MOST_ROWS]]
     headings = {"mean_error": "mean error", "rmse": "RMSE", "r_squared": "R²", "auc": "AUC", "coverage": "coverage"}
     shown = [key for key in headings if any(each.get(key) is not None for each in summaries)]
+    has_shifted = any(member.statuses.get("population") == "caution" for member in members)
+    verdicts = ["forecasts", "population"] if has_shifted else ["forecasts"]
     rows = [
-        [member.name, _WORDS[member.statuses.get("forecasts", "not_checked")], *map(summary.get, ["n", *shown])]
+        [
+            member.name,
+            *(_WORDS[member.statuses.get(name, "not_checked")] for name in verdicts),
+            *map(summary.get, ["n", *shown]),
+        ]
         for member, summary in zip(members, summaries, strict=False)
     ]
-    columns = [Column("model", "text"), Column("forecasts", "text"), Column("new rows", "integer")]
+    columns = [*(Column(name, "text") for name in ("model", *verdicts)), Column("new rows", "integer")]
     return Table(_TITLE, [*columns, *(Column(headings[key]) for key in shown)], rows, _cut(members))
 
 

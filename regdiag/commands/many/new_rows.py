@@ -7,8 +7,7 @@ from functools import partial
 import numpy as np
 import pyarrow.compute as pc
 
-from regdiag.commands.many.sharing import SourceView
-from regdiag.commands.shared.workspace import Data, Opened, Workspace
+from regdiag.commands.shared.workspace import Data, Opened, SourceView, Workspace
 from regdiag.engine.plans import total
 from regdiag.engine.runner import Runner
 from regdiag.errors import UserError

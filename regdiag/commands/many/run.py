@@ -17,8 +17,6 @@ from regdiag.design.mask import Mask
 from regdiag.design.parsed_formula import ParsedFormula
 from regdiag.design.sample import bound, fields_to_load
 from regdiag.design.spec import ModelText
-from regdiag.errors import UserError
-from regdiag.mentions import option
 from regdiag.options import ManyOptions, TestOptions
 from regdiag.report import Report
 from regdiag.sources.frame import Kind, Role
@@ -26,8 +24,6 @@ from regdiag.sources.frame import Kind, Role
 
 def run_many(data: Data, options: ManyOptions, workspace: Workspace, new: Data | None) -> Report:
     """The report of `fit` or `test` on a set of models."""
-    if new == data == "-":
-        raise UserError(f"Standard input can feed only one of DATA and {option('new')}.")
     formulas = named_formulas([options.formula, *options.other_formulas])
     refuse_too_many(len(formulas))
 

@@ -1,33 +1,13 @@
 """One read of the data, which every model of a run shares."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from regdiag.engine.runner import Runner
-from regdiag.sources.frame import Field, Frame, Kind, Loaded
+from regdiag.sources.frame import Field, Frame, Loaded
 from regdiag.sources.source import Source
-
-
-class SourceView(Source):
-    """The same columns as a source, with their rows from `loading`, which takes the fields and their expected kinds."""
-
-    def __init__(
-        self, source: Source, loading: Callable[[Sequence[Field], Mapping[Field, Kind] | None], Loaded]
-    ) -> None:
-        vars(self).update(vars(source))
-        self._loading = loading
-
-    def load(
-        self,
-        fields: Sequence[Field],
-        runner: Runner,
-        *,
-        expected: Mapping[Field, Kind] | None = None,
-        preview: Callable[[Frame], None] | None = None,
-    ) -> Loaded:
-        return self._loading(fields, expected)
 
 
 class SharedColumns:

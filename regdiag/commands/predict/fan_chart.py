@@ -18,12 +18,14 @@ from regdiag.sources.cells.times import parse_time
 
 _LEAST_HISTORY = 60
 _MOST_HISTORY = 2_000
+_MOST_PATHS = 12
+_MOST_BANDS = 3
 
 
 def forecast_figures(
     predictor: Predictor, new: NewRows, records: Sequence[dict[str, Any]], sample: Sample | None
 ) -> list[Figure]:
-    """None unless the new rows are one series that comes after the fitted rows. A saved fit has little history."""
+    """None unless the new rows are one series, or one for each group, after the fitted rows."""
     spec, history = predictor.design.spec, predictor.history
     clock = clock_of(predictor.design, history)
     if not (history and clock and records and "time" in new.names) or spec.unit:
@@ -33,7 +35,10 @@ def forecast_figures(
     else:
         order = spec.model_text.day_order or "dmy"
         times = np.array([parse_time(record["time"] or "", order) for record in records], dtype=float)
-    if not (np.diff(times, prepend=history.recent[-1]) > 0).all():
+    groups = np.array([record.get("group") or "forecast" for record in records])
+    paths = {name: np.flatnonzero(groups == name) for name in list(dict.fromkeys(groups.tolist()))[:_MOST_PATHS]}
+    paths = {name: rows[np.argsort(times[rows])] for name, rows in paths.items()}
+    if not all((np.diff(times[rows], prepend=history.recent[-1]) > 0).all() for rows in paths.values()):
         return []
     past = None
     if sample:
@@ -46,7 +51,7 @@ def forecast_figures(
             return past.frame.columns[clock], predictor.design.model.response(past) if is_response else past.values(
                 node
             )
-        tail = Block(history.tail, history.tail.rows, predictor.design.codebook.learnt)
+        tail = Block(history.last_rows, history.last_rows.rows, predictor.design.codebook.learnt)
         rows = (
             min(len(tail), len(history.recent))
             if isinstance(node, ColumnRef) and node.field in tail.frame.columns
@@ -55,13 +60,16 @@ def forecast_figures(
         return (history.recent[-rows:], tail.values(node)[-rows:]) if rows else (np.empty(0), np.empty(0))
 
     def fan(node: Node, keys: Sequence[str], band: str) -> Plot:
-        centre, low, high = (np.array([record[key] for record in records], dtype=float) for key in keys)
         x, y = observed(node)
-        # The fan opens from the last observation.
-        along, centre, low, high = (
-            np.append(*pair) for pair in [(x[-1:], times), *((y[-1:], each) for each in (centre, low, high))]
-        )
-        layers: list[Layer] = [Band(along, low, high, band), Line(along, centre, "forecast")]
+        numbers = {key: np.array([record[key] for record in records], dtype=float) for key in keys}
+        bands, lines = list[Layer](), list[Layer]()
+        for name, rows in paths.items():
+            # The fan opens from the last observation.
+            along = np.append(x[-1:], times[rows])
+            centre, low, high = (np.append(y[-1:], numbers[key][rows]) for key in keys)
+            bands.append(Band(along, low, high, band if len(paths) == 1 else name))
+            lines.append(Line(along, centre, name))
+        layers = [*bands, *lines] if len(paths) <= _MOST_BANDS else lines
         if len(x):
             layers.append(Line(x, y, "observed") if len(x) > 1 else Points(x, y))
         return Plot(
@@ -69,7 +77,7 @@ def forecast_figures(
         )
 
     response = spec.equation.response
-    if spec.model_text.family:
+    if not predictor.has_forecast_intervals:
         return [fan(response, ("prediction", "conf_low", "conf_high"), "the mean")]
     figures: list[Figure] = [fan(response, ("prediction", "forecast_low", "forecast_high"), "one outcome")]
     if "original_median" in records[0]:

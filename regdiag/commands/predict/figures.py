@@ -1,13 +1,12 @@
 """Regression and forecast bands, along one regressor or by row."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from regdiag.commands.predict.fan_chart import forecast_figures
 from regdiag.commands.shared.plotted_rows import shown_rows
-from regdiag.design.blocks import Block
 from regdiag.design.sample import Sample, rows_at
 from regdiag.design.slices import column_named, numeric_columns, slice_through
 from regdiag.estimation.plots import scale_of
@@ -16,7 +15,7 @@ from regdiag.figures import Band, DotChart, Figure, Line, Plot, Points
 from regdiag.language.syntax import ColumnRef
 from regdiag.mentions import option
 from regdiag.prediction.new_rows import NewRows
-from regdiag.prediction.predictor import Predictions, Predictor
+from regdiag.prediction.predictor import Predictor
 from regdiag.prediction.scales import ERROR_VARIANCE, LEVEL_VARIANCE, MEAN_VARIANCE
 
 _MOST_NAMED_ROWS = 30
@@ -25,7 +24,6 @@ _MOST_MARKED_ROWS = 5
 
 def predict_figures(
     predictor: Predictor,
-    predict: Callable[[Block], Predictions],
     new: NewRows,
     records: Sequence[dict[str, Any]],
     fitted: tuple[Sample, RegressionFit] | None,
@@ -49,7 +47,7 @@ def predict_figures(
         grid, along = slice_through(
             rows, 0, column, np.append(rows.values(column), known_x), (MEAN_VARIANCE, ERROR_VARIANCE, LEVEL_VARIANCE)
         )
-        layers = _bands(grid, predict(along).numbers)
+        layers = _bands(grid, predictor.predict(along).numbers)
         if shown and fitted:
             layers.insert(
                 -1, Points(known_x, np.interp(known_x, grid, layers[-1].y) + fitted[1].raw_residuals(shown.rows))
@@ -102,4 +100,4 @@ def _by_row(records: Sequence[dict[str, Any]], response: str) -> Figure:
 
 
 def _name(record: dict[str, Any]) -> str:
-    return str(record.get("id") or f"row {record['row']}")
+    return " ".join(filter(None, [record.get("group"), record.get("id") or f"row {record['row']}"]))

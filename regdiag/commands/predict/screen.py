@@ -7,13 +7,12 @@ from regdiag.language.kinds import unwrapped
 from regdiag.phrasing import agree, listing
 from regdiag.prediction.predictor import Predictor
 from regdiag.report import Column, Section, Table
+from regdiag.traits import Trait
 
 Record = dict[str, Any]
 
 
-def prediction_tables(
-    records: Sequence[Record], total_rows: int, predictor: Predictor, level: float, *, empirical: bool
-) -> list[Section]:
+def prediction_tables(records: Sequence[Record], total_rows: int, predictor: Predictor) -> list[Section]:
     """`records` are the first of the rows."""
     spec, first = predictor.design.spec, records[0]
     corner = spec.model_text.time if "time" in first and first.get("id") == first["time"] else None
@@ -26,13 +25,14 @@ def prediction_tables(
         ]
         return Table(title, [Column(corner or "row", "text"), *map(Column, shown.values())], rows, notes)
 
-    share, limits = f"{100 * level:g}%", {"forecast_low": "forecast low", "forecast_high": "high"}
+    share, limits = f"{100 * predictor.level:g}%", {"forecast_low": "forecast low", "forecast_high": "high"}
     notes = [f"The first {share} limits are for the mean, and the second for a single outcome."]
-    if spec.model_text.family:
-        limits, what = {}, "probability" if spec.model_text.is_binary else "expected count"
+    if not predictor.has_forecast_intervals:
+        limits, what = {}, "probability" if spec.model_text.has(Trait.BINARY) else "expected count"
         notes = [f"The prediction and its {share} limits are for the {what}."]
-    if empirical:
-        notes.append("Forecast limits come from the studentized residuals' quantiles.")
+    if predictor.interval != "normal":
+        scaled = ", scaled by their spread" if predictor.interval == "adaptive" else ""
+        notes.append(f"Forecast limits come from the residuals' quantiles{scaled}.")
     if any(record["extrapolation"] for record in records):
         notes.append("! Extrapolation: farther out than any fitted row.")
     for reason in dict.fromkeys(record["reason"] for record in records if record["reason"]):
@@ -59,6 +59,6 @@ def prediction_tables(
 
 
 def name_of_row(record: Record) -> str:
-    """Its label, with its unit in a panel, or else its number."""
-    label, unit = record.get("id"), record.get("unit")
-    return " ".join(dict.fromkeys(filter(None, [unit, label]))) or str(record["row"])
+    """Its label, after any group and unit, or else its number."""
+    name = " ".join(dict.fromkeys(filter(None, [record.get("unit"), record.get("id")]))) or str(record["row"])
+    return f"{record['group']} {name}" if record.get("group") else name

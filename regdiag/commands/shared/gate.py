@@ -1,55 +1,76 @@
 """The conditions on which `test` fails a build."""
 
 import math
-from collections.abc import Mapping, Sequence
+import operator
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 from regdiag.diagnostics.battery import TestOutcome
 from regdiag.diagnostics.catalogue import ALIASES, CATALOGUE
 from regdiag.errors import UserError, did_you_mean
 from regdiag.mentions import option
-from regdiag.phrasing import listing
+from regdiag.phrasing import listing, number, quoted
 from regdiag.report import Notice
 from regdiag.verdicts.verdict import ASSUMPTIONS, Verdict
 
+Measures: TypeAlias = Mapping[str, float | None]
+
 _STATUSES = ("violated", "caution")
-_NEVER_VIOLATED = ("normality", "collinearity")
+_NEVER_VIOLATED = ("normality", "collinearity", "population")
+_MEASURES = ("auc", "gini", "ks", "brier", "psi", "mean_error", "rmse", "mae", "r_squared", "coverage", "unscored")
+_BOUND = re.compile(r"(\w+)\s*([<>]=?)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)")
+_COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
 @dataclass(frozen=True)
 class Gate:
     fail_on: Sequence[str]
-    """Statuses, assumptions and tests, in lower case."""
-    names: Sequence[str] = (*ASSUMPTIONS, *CATALOGUE, *ALIASES)
-    """The assumptions and tests that may be named."""
+    """Statuses, assumptions, tests and bounds on measures, in lower case."""
+    known_assumptions: Collection[str] = ASSUMPTIONS
+    known_tests: Collection[str] = (*CATALOGUE, *ALIASES)
 
     def __post_init__(self) -> None:
-        known = [*_STATUSES, *self.names]
+        known = [*_STATUSES, *self.known_assumptions, *self.known_tests]
         for word in self.fail_on:
-            if word not in known:
-                raise UserError(
-                    f"{option('fail_on')}: there is no test or assumption '{word}'.{did_you_mean(word, known)}"
-                )
+            bound = _BOUND.fullmatch(word)
+            if bound and bound[1] not in _MEASURES:
+                problem = f"there is no measure '{bound[1]}'. There are {listing(_MEASURES, len(_MEASURES))}."
+            elif not bound and (word in _MEASURES or set(word) & set("<>=")):
+                problem = f"{quoted(word)} needs to be a measure, < or >, and a number, in quotes: 'auc<0.7'."
+            elif not bound and word not in known:
+                problem = f"there is no test or assumption '{word}'.{did_you_mean(word, known)}"
+            else:
+                continue
+            raise UserError(f"{option('fail_on')}: {problem}")
 
     @property
     def assumptions(self) -> list[str]:
-        return [word for word in self.fail_on if word in ASSUMPTIONS]
+        return [word for word in self.fail_on if word in self.known_assumptions]
 
     @property
     def tests(self) -> list[str]:
-        return [ALIASES.get(word, word) for word in self.fail_on if word not in (*_STATUSES, *ASSUMPTIONS)]
+        return [
+            ALIASES.get(word, word)
+            for word in self.fail_on
+            if word in self.known_tests and word not in self.assumptions
+        ]
 
-    @property
-    def goes_by_verdicts(self) -> bool:
-        return len(self.tests) < len(self.fail_on)
-
-    def reasons(self, verdicts: Sequence[Verdict], outcomes: Sequence[TestOutcome], alpha: float) -> str:
+    def reasons(
+        self,
+        verdicts: Sequence[Verdict],
+        outcomes: Sequence[TestOutcome],
+        alpha: float,
+        measures: Measures | None = None,
+    ) -> str:
         """Why it trips, or nothing. A gate that could not trip is an error."""
         found = {each.diagnostic.name: each.result.p_value if each.result else str(each.skipped) for each in outcomes}
-        return self.reasons_given(verdicts, found, alpha)
+        return self.reasons_given(verdicts, found, alpha, measures or {})
 
-    def reasons_given(self, verdicts: Sequence[Verdict], p_values: Mapping[str, float | str], alpha: float) -> str:
+    def reasons_given(
+        self, verdicts: Sequence[Verdict], p_values: Mapping[str, float | str], alpha: float, measures: Measures
+    ) -> str:
         """`p_values` has each test's, or else why it was skipped."""
         rejections = []
         for name, p in p_values.items():
@@ -66,7 +87,20 @@ class Gate:
                 why = by_name[name].finding if name in by_name else "This kind of model does not have it."
                 raise UserError(f"{option('fail_on')} names {name}, which could not be checked. {why}")
         reasons = [f"{each.name}: {each.status}" for each in verdicts if self._trips(each)]
-        return "; ".join(reasons + rejections)
+        return "; ".join([*reasons, *rejections, *self._beyond_bounds(measures)])
+
+    def _beyond_bounds(self, measures: Measures) -> Iterator[str]:
+        known = {name: value for name, value in measures.items() if value is not None and not math.isnan(value)}
+        for name, sign, limit in (bound.groups() for bound in map(_BOUND.fullmatch, self.fail_on) if bound):
+            if name not in known:
+                others = (
+                    f"It has {listing(list(known), len(known))}."
+                    if known
+                    else f"Try {option('holdout')} or {option('new')}."
+                )
+                raise UserError(f"{option('fail_on')} bounds {name}, which this report lacks. {others}")
+            if _COMPARISONS[sign](known[name], float(limit)):
+                yield f"{name} is {number(known[name], 4)}, {sign} {limit}"
 
     def fields(self, reasons: str) -> dict[str, Any]:
         """For the JSON report."""

@@ -53,7 +53,9 @@ def for_the_record(report: Report, options: ModelOptions, paths: Iterable[str]) 
     if report.command in ("test", "outliers"):
         particulars["Gate"] = _gate(report, getattr(options, "fail_on", None))
     known = {label: value for label, value in particulars.items() if value}
-    return replace(report, document=document, particulars=known, appendix=_coefficients(report, options))
+    return replace(
+        report, document=document, particulars=known, appendix=[*report.appendix, *_coefficients(report, options)]
+    )
 
 
 def _period(data: Sequence[Mapping[str, Any]], *, is_rolling: bool = False) -> str | None:

@@ -1,6 +1,6 @@
 """Where a command does its work, and what its client will do with the report."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -9,6 +9,7 @@ from regdiag.design.parsed_formula import ParsedFormula
 from regdiag.design.sample import Sample, prepare
 from regdiag.design.spec import ModelText
 from regdiag.engine.runner import Runner
+from regdiag.sources.frame import Field, Frame, Kind, Loaded
 from regdiag.sources.opening import open_source
 from regdiag.sources.options import ReadOptions
 from regdiag.sources.source import Source
@@ -28,6 +29,26 @@ class Opened:
 
     name: str
     value: Source | Sample
+
+
+class SourceView(Source):
+    """The same columns as a source, with their rows from `loading`, which takes the fields and their expected kinds."""
+
+    def __init__(
+        self, source: Source, loading: Callable[[Sequence[Field], Mapping[Field, Kind] | None], Loaded]
+    ) -> None:
+        vars(self).update(vars(source))
+        self._loading = loading
+
+    def load(
+        self,
+        fields: Sequence[Field],
+        runner: Runner,
+        *,
+        expected: Mapping[Field, Kind] | None = None,
+        preview: Callable[[Frame], None] | None = None,
+    ) -> Loaded:
+        return self._loading(fields, expected)
 
 
 Data: TypeAlias = str | InMemory | Opened

@@ -53,6 +53,7 @@ class Trait(IntEnum):
     NOT_UPPER_CASE = auto()
     NOT_TITLE_CASE = auto()
     UNREADABLE_TYPE = auto()
+    ZONE = auto()
 
 
 class ExampleKind(IntEnum):

@@ -58,6 +58,8 @@ def typed_cells(cells: pa.Array, may_be_categories: bool, profile: ColumnProfile
         codes = _simplified(parts[CODE], False, profile)
         ranks = from_numpy(typed_days(codes)) if pa.types.is_temporal(codes.type) else codes
         return TypedCells(codes, parts.get(LABEL, _clock_labels(parts[CODE])), ranks=ranks)
+    if zone := getattr(cells.type, "tz", None):
+        profile.first[Trait.ZONE] = Occurrence(0, zone)
     if pa.types.is_time(cells.type):
         profile.counts[Trait.BETTER_AS_LABEL] = len(cells)
     return TypedCells(_simplified(cells, may_be_categories, profile), _clock_labels(cells))

@@ -1,5 +1,7 @@
 """Why a new row has no prediction, or no interval."""
 
+from collections import Counter
+
 import numpy as np
 
 from regdiag.design.blocks import Block
@@ -12,30 +14,35 @@ from regdiag.phrasing import listing
 from regdiag.sources.frame import Role, is_missing
 
 
-class Reasons:
+class Gaps:
     """The first reason, for each row, why something is undefined."""
 
     def __init__(self, size: int) -> None:
-        self.texts: list[str] = []
+        self.reasons: list[str] = []
         self.codes: Ints = np.full(size, -1)
 
-    def add(self, rows: Bools, text: str) -> None:
+    def add(self, rows: Bools, reason: str) -> None:
         if rows.any() and (fresh := rows & (self.codes < 0)).any():
-            self.codes[fresh] = len(self.texts)
-            self.texts.append(text)
+            self.codes[fresh] = len(self.reasons)
+            self.reasons.append(reason)
+
+    def counts(self, rows: Bools | slice = slice(None)) -> Counter[str]:
+        """How many of these rows have each reason."""
+        counts = np.bincount(self.codes[rows] + 1, minlength=len(self.reasons) + 1)[1:].tolist()
+        return sum((Counter({reason: n}) for reason, n in zip(self.reasons, counts, strict=True)), Counter())
 
 
-def find_gaps(reasons: Reasons, block: Block, inputs: list[Node], layout: Layout, prefix: str) -> None:
+def find_gaps(gaps: Gaps, block: Block, inputs: list[Node], layout: Layout, prefix: str) -> None:
     """Note the rows that lack an input, or whose level or value the model has no column for."""
     for field in fields_in(*inputs):
         why = "is unknown, as the time does not continue the fitted ones" if field.role is Role.PERIOD else "is missing"
-        reasons.add(is_missing(block.frame.columns[field]), f"{prefix}{field_name(field)} {why}")
+        gaps.add(is_missing(block.frame.columns[field]), f"{prefix}{field_name(field)} {why}")
     for factor in {factor.variable.text: factor for term in layout.terms for factor in term.factors}.values():
         name = factor.variable.text
         if factor.levels:
             known = listing([level_name(level) for level in factor.levels[:6]], limit=6, conjunction="or")
             known = f" (not {known})" if len(factor.levels) <= 6 else ""
-            reasons.add(factor.codes(block) < 0, f"{prefix}{name} has a level that no fitted row has{known}")
+            gaps.add(factor.codes(block) < 0, f"{prefix}{name} has a level that no fitted row has{known}")
         else:
             is_finite = np.all(np.isfinite(as_matrix(block.values(factor.variable))), axis=1)
-            reasons.add(~is_finite, f"{prefix}{name} is infinite or undefined")
+            gaps.add(~is_finite, f"{prefix}{name} is infinite or undefined")

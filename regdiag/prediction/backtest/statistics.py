@@ -1,14 +1,16 @@
-"""The four tests of a backtest."""
+"""The textbook tests of a backtest."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from regdiag.errors import Undefined
 from regdiag.numerics.arrays import Floats
-from regdiag.numerics.distributions import chi_squared_p, f_p, two_sided_t_p
-from regdiag.prediction.backtest import Backtest
+from regdiag.numerics.distributions import chi_squared_p, f_p, normal_p, two_sided_t_p
+from regdiag.prediction.backtest.totals import Backtest
+from regdiag.traits import Trait
 
 
 class Statistic(NamedTuple):
@@ -30,10 +32,10 @@ def bias(backtest: Backtest) -> Statistic:
     return Statistic(t, "t", (m - 1,), float(two_sided_t_p(t, m - 1)))
 
 
-def chow_forecast(backtest: Backtest, method: str, df_residual: int) -> Statistic:
+def chow_forecast(backtest: Backtest, df_residual: int) -> Statistic:
     """Chow's (1960) predictive test: the rise in RSS on adding the new rows, over m·s²."""
     predictor = backtest.predictor
-    if method not in ("ols", "wls", "fgls", "rls", "nlls", "ar1"):
+    if not predictor.has(Trait.LEAST_SQUARES) or predictor.estimator[-1] == "emd":
         raise Undefined("it is a test for least squares")
     if predictor.effects:
         raise Undefined("the absorbed effects would have to be fitted again")
@@ -44,10 +46,10 @@ def chow_forecast(backtest: Backtest, method: str, df_residual: int) -> Statisti
     return Statistic(f, "F", (backtest.n, df_residual), f_p(f, backtest.n, df_residual))
 
 
-def kupiec(backtest: Backtest, level: float) -> Statistic:
+def kupiec(backtest: Backtest) -> Statistic:
     """Kupiec's (1995) likelihood ratio, that the share of rows outside the interval is 1 − level."""
     _require_intervals(backtest)
-    misses = backtest.below + backtest.above
+    misses, level = backtest.below + backtest.above, backtest.predictor.level
     return _likelihood_ratio(np.array([backtest.n - misses, misses]), backtest.n * np.array([level, 1 - level]))
 
 
@@ -64,8 +66,18 @@ def christoffersen(backtest: Backtest) -> Statistic:
     return _likelihood_ratio(counts, np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum())
 
 
+def hosmer_lemeshow(backtest: Backtest) -> Statistic:
+    statistic, df = backtest.ranking.hosmer_lemeshow(were_fitted=False)
+    return Statistic(statistic, "chi2", (df,), chi_squared_p(statistic, df))
+
+
+def spiegelhalter(backtest: Backtest) -> Statistic:
+    z = backtest.ranking.spiegelhalter()
+    return Statistic(z, "normal", (), 2 * normal_p(abs(z)))
+
+
 def _require_intervals(backtest: Backtest) -> None:
-    if not backtest.has_intervals:
+    if not backtest.predictor.has_forecast_intervals:
         raise Undefined("this model has no forecast intervals")
 
 
@@ -73,3 +85,38 @@ def _likelihood_ratio(counts: np.ndarray, expected: Floats) -> Statistic:
     seen = counts > 0
     statistic = max(0.0, 2 * float(counts[seen] @ np.log(counts[seen] / expected[seen])))
     return Statistic(statistic, "chi2", (1,), chi_squared_p(statistic, 1))
+
+
+class ForecastTest(NamedTuple):
+    title: str
+    null: str
+    run: Callable[[Backtest, Mapping[str, Any]], Statistic]
+    """It is also given the report's `model`."""
+    is_for_probabilities: bool = False
+
+
+FORECAST_TESTS = {
+    "bias": ForecastTest(
+        "Forecast bias", "the forecast errors have a mean of zero", lambda backtest, _: bias(backtest)
+    ),
+    "chow-forecast": ForecastTest(
+        "Chow's forecast test",
+        "the new rows follow the fitted model",
+        lambda backtest, model: chow_forecast(backtest, model["df_resid"]),
+    ),
+    "kupiec": ForecastTest(
+        "Kupiec", "the intervals miss as often as they should", lambda backtest, _: kupiec(backtest)
+    ),
+    "christoffersen": ForecastTest(
+        "Christoffersen", "a miss is no likelier after a miss", lambda backtest, _: christoffersen(backtest)
+    ),
+    "hosmer-lemeshow": ForecastTest(
+        "Hosmer-Lemeshow",
+        "the probabilities are right in each tenth",
+        lambda backtest, _: hosmer_lemeshow(backtest),
+        True,
+    ),
+    "spiegelhalter": ForecastTest(
+        "Spiegelhalter", "the probabilities are right", lambda backtest, _: spiegelhalter(backtest), True
+    ),
+}

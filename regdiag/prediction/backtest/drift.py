@@ -12,9 +12,11 @@ import numpy as np
 
 from regdiag.numerics.arrays import Floats
 from regdiag.numerics.distributions import chi_squared_p, two_sided_t_p
-from regdiag.prediction.forecast_errors import ForecastErrors
+from regdiag.prediction.backtest.errors import ForecastErrors
+from regdiag.prediction.backtest.totals import Backtest
 from regdiag.prediction.predictor import Predictor
-from regdiag.prediction.residuals import Tails
+from regdiag.prediction.tails import Tails
+from regdiag.traits import Trait
 
 _LEAST_DF = 3
 _VOLATILITY_LAGS = 8
@@ -54,13 +56,22 @@ class Drift:
     """Once the level and that slope are refitted."""
 
 
-def measure_drift(predictor: Predictor, rows: ForecastErrors, names: Sequence[str], alpha: float) -> Drift:
+class _Slope(NamedTuple):
+    term: str
+    change: float
+    p_value: float
+    left: Floats
+    """What it leaves of the errors."""
+
+
+def measure_drift(backtest: Backtest, terms: Sequence[str], alpha: float) -> Drift:
     """Of the slopes that have moved at `alpha`, the one is named whose change explains most."""
-    has_spread = not predictor.design.spec.model_text.family
+    predictor, rows = backtest.predictor, backtest.sample
+    has_spread = not predictor.has(Trait.LINK)
     roots = 1 / np.sqrt(rows.error_variances) if has_spread else np.ones(len(rows))
     centred = _centred(rows.errors, roots)
     level, noise = None, float(np.linalg.norm(roots * centred)) or math.inf
-    if len(rows) > 1:
+    if len(rows) > 1 and has_spread:
         mean = float(np.average(rows.errors, weights=roots**2))
         shares = roots**2 / (roots**2).sum()
         level = LevelShift(
@@ -68,39 +79,46 @@ def measure_drift(predictor: Predictor, rows: ForecastErrors, names: Sequence[st
             abs(mean) * float(np.linalg.norm(roots)) / noise if noise < math.inf else 1.0,
             _p_value(predictor, rows, mean, shares, centred / np.sqrt(1 - shares), len(rows) - 1),
         )
-    slopes = [
-        (name, _slope(predictor, rows, column, roots)) for name, column in zip(names, rows.regressors.T, strict=True)
-    ]
-    tested = [(name, *found) for name, found in slopes if found]
-    slope = None
+    elif len(rows) > 1:
+        level = _level_of_events(backtest)
+    found = (
+        _slope(predictor, rows, term, column, roots) for term, column in zip(terms, rows.regressors.T, strict=True)
+    )
+    slope, tested = None, list(filter(None, found))
     if tested:
-        moved = [each for each in tested if each[2] * len(tested) < alpha]
-        best = (
-            min(moved, key=lambda each: ((roots * each[3]) ** 2).sum())
-            if moved
-            else min(tested, key=lambda each: each[2])
-        )
-        slope = SlopeShift(
-            best[0],
-            best[1],
-            float(np.linalg.norm(roots * (centred - best[3]))) / noise,
-            min(1.0, best[2] * len(tested)),
-        )
-        centred = best[3] if moved else centred
-    tails = predictor.residuals.tails
-    if not (has_spread and tails.n):
+        moved = [slope for slope in tested if slope.p_value * len(tested) < alpha]
+        best = min(moved or tested, key=lambda slope: ((roots * slope.left) ** 2).sum() if moved else slope.p_value)
+        size = float(np.linalg.norm(roots * (centred - best.left))) / noise
+        slope = SlopeShift(best.term, best.change, size, min(1.0, best.p_value * len(tested)))
+        centred = best.left if moved else centred
+    if not (has_spread and (tails := predictor.tails).n):
         return Drift(level, slope, None, None)
     return Drift(level, slope, _spread(tails, rows, rows.errors), _spread(tails, rows, centred))
+
+
+def _level_of_events(backtest: Backtest) -> LevelShift:
+    """From all the rows, since a sample would hold few of a rare event.
+
+    Where events fail to come the errors hardly vary, so the model's own variance is the least that is allowed.
+    """
+    predictor, rows, n, mean = backtest.predictor, backtest.sample, backtest.n, backtest.errors.mean
+    own = max(backtest.errors.squares * n / (n - 1), predictor.fitted_rows.dispersion * backtest.error_variances) / n
+    old = float(np.nan_to_num(predictor.covariance.variances(np.atleast_2d(backtest.gradient_sum) / n)[0]))
+    inflation, df = dependence(rows, rows.errors)
+    variance = inflation * own / n + old * (1 if predictor.covariance.allows_dependence else inflation)
+    if not own > 0:
+        return LevelShift(mean, 0.0, 1.0)
+    return LevelShift(
+        mean, abs(mean) / math.sqrt(own), float(two_sided_t_p(mean / math.sqrt(variance), min(df, n - 1)))
+    )
 
 
 def _centred(values: Floats, roots: Floats) -> Floats:
     return np.asarray(values - np.average(values, weights=roots**2))
 
 
-def _slope(
-    predictor: Predictor, rows: ForecastErrors, column: Floats, roots: Floats
-) -> tuple[float, float, Floats] | None:
-    """The slope of the errors on one column, its p-value from HC3 errors, and what it leaves of the errors."""
+def _slope(predictor: Predictor, rows: ForecastErrors, term: str, column: Floats, roots: Floats) -> _Slope | None:
+    """Of the errors on one column, with HC3 errors."""
     column = _centred(column, roots) if np.ptp(column) > 0 else np.zeros(len(rows))
     squares = (roots * column) ** 2
     # Satterthwaite's degrees of freedom are few where a handful of rows carry the slope.
@@ -112,7 +130,7 @@ def _slope(
     leverages = roots**2 / (roots**2).sum() + squares / squares.sum()
     if leverages.max() > 0.99:
         return None
-    return change, _p_value(predictor, rows, change, shares, left / (1 - leverages), df), left
+    return _Slope(term, change, _p_value(predictor, rows, change, shares, left / (1 - leverages), df), left)
 
 
 def _p_value(
@@ -120,25 +138,26 @@ def _p_value(
 ) -> float:
     """For the sum of the errors in these shares. The error of the old estimates is common to all the new rows."""
     scores, covariance = shares * left, predictor.covariance
-    inflation, group_df = _dependence(rows, scores)
+    inflation, group_df = dependence(rows, scores)
     old = float(np.nan_to_num(covariance.variances(np.atleast_2d(shares @ rows.gradients))[0]))
     if not covariance.allows_dependence:
         # Errors that were taken as classical may be too small, in the way that the new rows show.
         classical = shares**2 @ rows.error_variances
-        is_unequal = covariance.kind == "classical" and not predictor.design.spec.model_text.family
+        is_unequal = covariance.kind == "classical" and not predictor.has(Trait.LINK)
         even = np.mean(left**2 / rows.error_variances) * classical if is_unequal else 0
         old *= inflation * (max(1.0, float(scores @ scores / even)) if even > 0 else 1)
-    variance = inflation * (scores @ scores) + old
+    least = predictor.fitted_rows.dispersion * (shares**2 @ rows.error_variances)
+    variance = inflation * max(scores @ scores, least if predictor.has(Trait.LINK) else 0) + old
     return float(two_sided_t_p(estimate / math.sqrt(variance), min(df, group_df))) if variance > 0 else 1.0
 
 
-def _dependence(rows: ForecastErrors, scores: Floats) -> tuple[float, float]:
+def dependence(rows: ForecastErrors, scores: Floats, *, in_time: bool = True) -> tuple[float, float]:
     """By how much dependence among the rows inflates the variance of the scores' sum, and the df left to tell."""
     scores = scores - scores.mean()
     if not (plain := scores @ scores) > 0:
         return 1.0, math.inf
     found = [(1.0, math.inf)]
-    if (pairs := int(rows.follows.sum())) > 1:
+    if in_time and (pairs := int(rows.follows.sum())) > 1:
         rho = (scores[1:] * scores[:-1])[rows.follows].sum() / plain
         rho = min(0.95, rho + (1 + 4 * rho) / pairs)  # its bias is downward
         found.append(((1 + rho) / (1 - rho), max(_LEAST_DF, len(rows) * (1 - rho) / (1 + abs(rho)))))
@@ -150,7 +169,7 @@ def _dependence(rows: ForecastErrors, scores: Floats) -> tuple[float, float]:
 
 
 def _persistence(rows: ForecastErrors, scores: Floats) -> float:
-    """Like `_dependence`, for the weak but lasting correlation that calm and rough spells leave."""
+    """Like `dependence`, for the weak but lasting correlation that calm and rough spells leave."""
     scores, lags = scores - scores.mean(), min(_VOLATILITY_LAGS, len(scores) // 6)
     if not (rows.follows.any() and scores.any()):
         return 1.0
@@ -167,7 +186,7 @@ def _spread(tails: Tails, rows: ForecastErrors, errors: Floats) -> SpreadShift:
     beyond = np.maximum(1, np.abs(standardised) / max(1, -tails.lower[0], tails.upper[0]))
     scores = -np.log(2 * np.minimum(lower, upper) / beyond**2)
     # The fitted rows are a sample too.
-    inflation = max(_dependence(rows, scores)[0], _persistence(rows, scores)) * (1 + len(rows) / tails.n)
+    inflation = max(dependence(rows, scores)[0], _persistence(rows, scores)) * (1 + len(rows) / tails.n)
     wider = chi_squared_p(2 * scores.sum() / inflation, 2 * len(rows) / inflation)
     ratio = math.sqrt(np.mean(standardised**2))
     # One wild fitted row inflates the fit's own variance, so the typical errors are compared too.

@@ -1,9 +1,8 @@
-"""How well a fit forecast rows that it had not seen, in one pass over them."""
+"""A backtest's sums, from one pass over the new rows."""
 
 import math
-from collections import Counter
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property
 
 import numpy as np
 
@@ -11,9 +10,12 @@ from regdiag.design.blocks import Block
 from regdiag.engine.dataset import Dataset
 from regdiag.engine.plans import total
 from regdiag.numerics.arrays import Floats, Ints
-from regdiag.prediction.forecast_errors import ForecastErrors, OneStepAhead, forecast_errors
+from regdiag.numerics.probabilities import ForecastTally, Ranking
+from regdiag.prediction.backtest.errors import ForecastErrors, OneStepAhead, RowTally, forecast_errors
 from regdiag.prediction.history import clock_of
+from regdiag.prediction.population import FORECAST, Shift
 from regdiag.prediction.predictor import Predictor
+from regdiag.traits import Trait
 
 _MOST_ROWS_KEPT = 200_000
 _MOST_CELLS_KEPT = 4_000_000
@@ -38,11 +40,13 @@ class Backtest:
     """Sums over all the new rows, and an even sample of them."""
 
     predictor: Predictor
-    multipliers: tuple[float, float]
-    """Of the forecast's standard error, for its lower and upper limit."""
+    tally: RowTally = field(default_factory=RowTally)
+    probabilities: ForecastTally | None = None
+    """Of a yes-or-no model."""
     errors: _Moments = field(default_factory=_Moments)
     observed: _Moments = field(default_factory=_Moments)
     absolute_errors: float = 0.0
+    error_variances: float = 0.0
     below: int = 0
     above: int = 0
     extrapolated: int = 0
@@ -51,9 +55,6 @@ class Backtest:
     gradient_sum: Floats | float = 0.0
     gram: Floats | float = 0.0
     """Of the gradients and last the error, each row divided by the standard deviation of its own error."""
-    left_out: Counter[str] = field(default_factory=Counter)
-    ends: list[tuple[float, str]] = field(default_factory=list)
-    """The first and last time, each with its label, if the rows have times."""
     _kept: list[ForecastErrors] = field(default_factory=list)
     _last: ForecastErrors | None = None
 
@@ -61,47 +62,66 @@ class Backtest:
     def n(self) -> int:
         return self.errors.n
 
-    @property
+    @cached_property
     def sample(self) -> ForecastErrors:
         """All the rows, unless they are very many."""
         return ForecastErrors.joined(self._kept)
 
+    @cached_property
+    def ranking(self) -> Ranking:
+        assert self.probabilities, "only a yes-or-no model is ranked"
+        return self.probabilities.ranking()
+
     @property
-    def has_intervals(self) -> bool:
-        return not self.predictor.design.spec.model_text.family
+    def events(self) -> tuple[float, float]:
+        """The sum of the outcomes, and of their forecasts."""
+        observed = self.n * self.observed.mean
+        return round(observed, 6), observed - self.n * self.errors.mean
 
     def summary(self) -> dict[str, float | None]:
-        """The `backtest` field of the report."""
-        squares = self.errors.squares + self.n * self.errors.mean**2
+        """The `backtest` field of the report, apart from the measures of probabilities."""
+        n, model_text = self.n or math.nan, self.predictor.design.spec.model_text
+        squares = self.errors.squares + n * self.errors.mean**2
         figures: dict[str, float | None] = {
             "n": self.n,
-            "mean_error": self.errors.mean,
-            "rmse": math.sqrt(squares / self.n),
-            "mae": self.absolute_errors / self.n,
+            "unscored": self.tally.unscored.total() + self.tally.early.total(),
+            "mean_error": self.errors.mean if self.n else None,
+            "rmse": math.sqrt(squares / n),
+            "mae": self.absolute_errors / n,
             "r_squared": 1 - squares / self.observed.squares if self.observed.squares > 0 else None,
         }
-        if self.predictor.design.spec.model_text.is_binary:
-            figures |= {"auc": _area_under_curve(self.sample), "brier": squares / self.n}
-        elif self.has_intervals:
-            figures |= {"coverage": 1 - (self.below + self.above) / self.n, "below": self.below, "above": self.above}
-        else:
+        if model_text.has(Trait.LINK):
+            figures["observed"], figures["expected"] = self.events
+        if self.predictor.has_forecast_intervals:
+            figures |= {"coverage": 1 - (self.below + self.above) / n, "below": self.below, "above": self.above}
+        elif not model_text.has(Trait.BINARY):
             figures |= dict.fromkeys(["coverage", "below", "above"])
         return figures | {"extrapolated": self.extrapolated}
+
+    def population(self) -> list[Shift]:
+        """With a calendar term the forecasts are bound to move, and are left out as it is."""
+        fitted, regressors = self.predictor.fitted_rows.population or {}, self.predictor.regressors.values()
+        has_calendar = any(regressor.is_calendar for regressor in regressors)
+        terms = [term for term in self.tally.bins if term != FORECAST or (regressors and not has_calendar)]
+        terms.sort(key=[FORECAST, *self.predictor.regressors].index)
+        return [fitted[term].shift(term or "prediction", self.tally.bins[term]) for term in terms]
 
     def add(self, rows: ForecastErrors, every: int) -> None:
         """Count the next rows, and keep one in `every`."""
         self._kept.append(rows[np.arange(-self.n % every, len(rows), every)])
-        self.errors.add(rows.errors)
+        errors = rows.errors
+        self.errors.add(errors)
         self.observed.add(rows.observed)
-        self.absolute_errors += float(np.abs(rows.errors).sum())
+        self.absolute_errors += float(np.abs(errors).sum())
+        self.error_variances += float(rows.error_variances.sum())
         self.extrapolated += int(rows.extrapolated.sum())
         self.gradient_sum = self.gradient_sum + rows.gradients.sum(axis=0)
-        if not self.has_intervals:
+        if not self.predictor.has_forecast_intervals:
             return
-        scaled = np.column_stack([rows.gradients, rows.errors]) / np.sqrt(rows.error_variances)[:, None]
+        scaled = np.column_stack([rows.gradients, errors]) * (rows.spreads / np.sqrt(rows.error_variances))[:, None]
         self.gram = self.gram + scaled.T @ scaled
         linked = ForecastErrors.joined([self._last or rows[:1], rows])
-        low, high = (each * linked.std_errors for each in self.multipliers)
+        low, high = np.outer(self.predictor.multipliers, linked.std_errors)
         below, above = linked.errors < low, linked.errors > high
         self.below, self.above = self.below + int(below[1:].sum()), self.above + int(above[1:].sum())
         misses = (below | above).astype(int)
@@ -125,29 +145,27 @@ def rows_before_and_after(predictor: Predictor, blocks: Dataset[Block]) -> tuple
 
 
 def run_backtest(
-    predictor: Predictor, blocks: Dataset[Block], rows: int, level: float, *, empirical: bool, only_later: bool
+    predictor: Predictor, blocks: Dataset[Block], rows: int, *, only_later: bool, one_step: bool = True
 ) -> Backtest:
     """The blocks are in order of unit and time, and at most this many of their rows are checked.
 
     With `only_later`, those that are no later than the last fitted row serve only to give lags.
     """
-    backtest, one_step = Backtest(predictor, predictor.multipliers(level, empirical)), OneStepAhead(predictor)
+    backtest, one_step_ahead = Backtest(predictor), OneStepAhead(predictor)
     every = math.ceil(rows / min(_MOST_ROWS_KEPT, _MOST_CELLS_KEPT // (len(predictor.basis.kept) + 1)))
     after = float(predictor.history.recent[-1]) if only_later and predictor.history else None
-    for errors, left_out, ends in blocks.stream(partial(forecast_errors, predictor, level, after), "Backtesting"):
-        backtest.left_out.update(left_out)
-        if ends:
-            backtest.ends = [min(backtest.ends + ends), max(backtest.ends + ends)]
+
+    def scored(block: Block) -> tuple[ForecastErrors, RowTally, ForecastTally | None]:
+        errors, tally = forecast_errors(predictor, after, block)
+        is_graded = predictor.has(Trait.BINARY) and len(errors)
+        return errors, tally, ForecastTally.of(errors.forecasts, errors.observed, None, rows) if is_graded else None
+
+    for errors, tally, probabilities in blocks.stream(scored, "Backtesting"):
+        backtest.tally = backtest.tally.merge(tally)
+        if probabilities:
+            backtest.probabilities = (
+                backtest.probabilities.merge(probabilities) if backtest.probabilities else probabilities
+            )
         if len(errors):
-            backtest.add(one_step(errors), every)
+            backtest.add(one_step_ahead(errors) if one_step else errors, every)
     return backtest
-
-
-def _area_under_curve(rows: ForecastErrors) -> float | None:
-    """The chance that an event had a higher probability than a non-event. Ties count half."""
-    chances = np.round(rows.observed - rows.errors, 14)  # the subtraction must not split ties
-    events, others = chances[rows.observed == 1], np.sort(chances[rows.observed == 0])
-    if not (len(events) and len(others)):
-        return None
-    beaten = np.searchsorted(others, events, "left") + np.searchsorted(others, events, "right")
-    return float(beaten.mean() / (2 * len(others)))

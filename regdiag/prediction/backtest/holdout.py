@@ -17,13 +17,29 @@ from regdiag.numerics.arrays import Bools, Floats
 from regdiag.numerics.hashing import uniform_at
 from regdiag.phrasing import count
 from regdiag.prediction.new_rows import with_effect_codes
-from regdiag.sources.frame import Field, Frame
+from regdiag.prediction.predictor import Predictor
+from regdiag.prediction.recursion import without_later_responses
+from regdiag.sources.frame import Field, Frame, Role
+
+_IS_USED = Field(" is used", Role.NUMBER)
 
 
 class Holdout(NamedTuple):
     fitted: Sample
     """Its levels and constants are learnt without the rows held out."""
-    blocks: Dataset[Block]
+    frames: Dataset[Frame]
+    """The later rows, before the mask."""
+
+    def blocks(self, dynamic: Predictor | None = None) -> Dataset[Block]:
+        design, frames, mask = self.fitted.design, self.frames, Mask(self.fitted.design.spec)
+        if dynamic:
+            frames = frames.map(partial(_marked, mask))
+            frames = without_later_responses(with_effect_codes(frames, design), dynamic)
+            frames = frames.map(lambda frame: frame[np.flatnonzero(frame.columns[_IS_USED])])
+        else:
+            frames = with_effect_codes(frames.map(mask.apply), design)
+        length = self.fitted.chunk_rows or rows_per_block(design.model.layout.width)
+        return frames.expand(partial(cut_into_blocks, 0, length, design.codebook.learnt))
 
 
 def hold_out(sample: Sample, size: float, seed: int) -> Holdout:
@@ -39,15 +55,14 @@ def hold_out(sample: Sample, size: float, seed: int) -> Holdout:
     def is_held(frame: Frame) -> Bools:
         return np.asarray(keys(frame) >= first)
 
-    fitted, mask = sample.with_spec(spec, is_held), Mask(spec)
     history = sample.history
     if spec.model_text.ar1 and spec.time and not spec.unit:
         history = with_periods(history, spec.time)
-    frames = history.map(lambda frame: mask.apply(frame[np.flatnonzero(is_held(frame))]))
-    design = fitted.design
-    length = sample.chunk_rows or rows_per_block(design.model.layout.width)
-    blocks = with_effect_codes(frames, design).expand(partial(cut_into_blocks, 0, length, design.codebook.learnt))
-    return Holdout(fitted, blocks)
+    return Holdout(sample.with_spec(spec, is_held), history.map(lambda frame: frame[np.flatnonzero(is_held(frame))]))
+
+
+def _marked(mask: Mask, frame: Frame) -> Frame:
+    return Frame(frame.columns | {_IS_USED: np.isin(frame.rows, mask.apply(frame).rows).astype(float)}, frame.rows)
 
 
 def _keys(time: Field | None, seed: int, frame: Frame) -> Floats:

@@ -1,0 +1,1 @@
+"""How well a fit forecasts rows that it has not seen."""

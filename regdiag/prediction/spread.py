@@ -1,0 +1,100 @@
+"""A model of the errors' size, by which adaptive intervals are scaled."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Self
+
+import numpy as np
+from msgspec import Struct
+
+from regdiag.numerics.arrays import Floats
+from regdiag.prediction.population import FORECAST, Bins
+from regdiag.prediction.tails import Tails
+
+_GROUPS = (2, 3, 5, 10)
+_LEAST_ROWS_A_GROUP = 20
+_MOST_REGRESSORS = 3
+_PRIOR_ROWS = 10  # draw a rare level's spread towards that of the rest
+
+
+class SpreadCurve(Struct, frozen=True):
+    """Straight between the means of groups of rows."""
+
+    term: str
+    knots: Floats
+    sizes: Floats
+
+    def at(self, values: Floats) -> Floats:
+        """Beyond the last knots it goes straight on, though never below half its last size."""
+        found = np.interp(values, self.knots, self.sizes)
+        for end, inner, is_beyond in ((0, 1, values < self.knots[0]), (-1, -2, values > self.knots[-1])):
+            slope = (self.sizes[end] - self.sizes[inner]) / (self.knots[end] - self.knots[inner])
+            onward = self.sizes[end] + slope * (values[is_beyond] - self.knots[end])
+            found[is_beyond] = np.maximum(onward, self.sizes[end] / 2)
+        return np.asarray(found)
+
+
+class Spread(Struct, frozen=True):
+    """The product of a curve in the forecast and curves in the regressors that add to it."""
+
+    scale: float
+    curves: Sequence[SpreadCurve]
+    tails: Tails
+    """Of the residuals over their spread."""
+
+    @classmethod
+    def of(cls, residuals: Floats, values: Mapping[str, Floats], bins: Mapping[str, Bins], also_at: float) -> Self:
+        """The forecast's curve is chosen by AIC, and the others by a stricter BIC that counts the candidates."""
+        n, spreads, curves = len(residuals), np.ones(len(residuals)), list[SpreadCurve]()
+        if n < 2 * _LEAST_ROWS_A_GROUP or not residuals.any():
+            return cls(1.0, [], Tails.on_a_grid(residuals, also_at))
+        sizes = np.abs(residuals)
+        sizes = np.minimum(sizes, np.sort(sizes[sizes > 0])[-1 - np.count_nonzero(sizes) // 100])
+        candidates = {term: _Groups(term, values[term], bins[term]) for term in bins}
+        strict = math.log(n) + 2 * math.log(len(bins))
+        for step in range(1 + _MOST_REGRESSORS):
+            terms, penalty = (list(candidates), strict) if step else ([FORECAST], 2.0)
+            left = sizes / spreads
+            left /= left.mean()
+            gains = [found for term in terms for found in candidates[term].curves(left, penalty)]
+            gain, curve = max(gains, key=lambda found: found[0], default=(0.0, None))
+            if curve and gain > 0:
+                curves.append(curve)
+                spreads *= curve.at(values[curve.term])
+                del candidates[curve.term]
+            elif step:
+                break
+        scale = math.sqrt(np.mean((residuals / spreads) ** 2) / np.mean(residuals**2))
+        return cls(scale, curves, Tails.on_a_grid(residuals / (scale * spreads), also_at))
+
+    def at(self, values: Mapping[str, Floats]) -> Floats:
+        """Each row's error beside what the fit takes it to be."""
+        spreads = np.full(len(values[FORECAST]), self.scale)
+        for curve in self.curves:
+            spreads *= curve.at(values[curve.term])
+        return spreads
+
+
+class _Groups:
+    """The rows by the bins of one variable."""
+
+    def __init__(self, term: str, values: Floats, bins: Bins) -> None:
+        self._term, self._codes = term, bins.codes(values)
+        self._rows = np.bincount(self._codes)
+        self._sums = np.bincount(self._codes, values)
+        self._are_levels = bins.edges is None
+
+    def curves(self, sizes: Floats, penalty: float) -> list[tuple[float, SpreadCurve]]:
+        """One for each way to join the bins, with what it gains. The sizes have a mean of 1."""
+        n, variance, found = len(sizes), sizes.var(), []
+        by_bin, middles = np.bincount(self._codes, sizes), (np.cumsum(self._rows) - self._rows / 2) / n
+        joinings = [(count * middles).astype(int) for count in _GROUPS if count * _LEAST_ROWS_A_GROUP <= n]
+        for groups in [np.arange(len(by_bin))] if self._are_levels else joinings:
+            rows, sums, totals = (np.bincount(groups, column) for column in (self._rows, self._sums, by_bin))
+            rows, sums, totals = rows[rows > 0], sums[rows > 0], totals[rows > 0]
+            prior = _PRIOR_ROWS if self._are_levels else 1
+            means = (totals + prior) / (rows + prior)
+            if len(rows) > 1 and variance > 0:
+                gain = rows @ (means - 1) ** 2 / variance - penalty * (len(rows) - 1)
+                found.append((float(gain), SpreadCurve(self._term, sums / rows, means)))
+        return found
