@@ -3,17 +3,29 @@
 import inspect
 import os
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar, Unpack
+from typing import Any, Protocol, TypeAlias, TypeVar, Unpack
 
+import numpy.typing as npt
+import pandas as pd
+
+from regdiag.api.command_results import OutliersResults, SelectResults, TestResults
 from regdiag.api.fit_results import FitResults, as_saved, loaded_fit
+from regdiag.api.fitted_models import analysis_of
 from regdiag.api.keywords import FitKeywords, OutliersKeywords, PredictKeywords, SelectKeywords, TestKeywords
-from regdiag.api.results import OutliersResults, PredictResults, SelectResults, TestResults
+from regdiag.api.results import PredictResults
 from regdiag.api.running import Analysis, AnyData, AnyPath, as_the_command
 from regdiag.declaring.values import File, KeywordError
 from regdiag.options.commands import taken_by
 from regdiag.prediction.saving import read_saved, restore
 
 F = TypeVar("F", bound=Callable[..., Any])
+Matrix: TypeAlias = pd.DataFrame | pd.Series | npt.ArrayLike
+
+
+class ForeignModel(Protocol):
+    """The results of statsmodels, or a model of scikit-learn."""
+
+    def predict(self, *arguments: Any, **keywords: Any) -> Any: ...
 
 
 def _listing_keywords(function: F) -> F:
@@ -51,8 +63,9 @@ def fit(data: AnyData, formula: str | Sequence[str], **keywords: Unpack[FitKeywo
 
 @_listing_keywords
 def test(
-    data: AnyData | FitResults,
-    formula: str | Sequence[str] | None = None,
+    data: AnyData | FitResults | ForeignModel,
+    formula: str | Sequence[str] | Matrix | None = None,
+    y: Matrix | None = None,
     *,
     new: AnyData | None = None,
     **keywords: Unpack[TestKeywords],
@@ -60,13 +73,18 @@ def test(
     """Check a model's assumptions, and say what follows for its conclusions and what to run next.
 
     It takes data and keywords as `fit` does. `time` turns on the time-series checks, and `test` names tests to run.
-    With `new`, it checks the forecasts of those rows, and `data` may be a fit or the path of a saved one.
+    A fit of regdiag or statsmodels may stand for the data and formula, and a scikit-learn model is followed by X and y.
+    With `new`, it checks the forecasts of those rows, and `data` may also be the path of a saved fit.
 
     >>> checked = regdiag.test("wages.csv", "wage ~ education + age", test=["white", "reset"])
     >>> sorted(checked.tests.index)
     ['reset', 'white']
     """
-    analysis = Analysis.of("test", *_model(data, formula, may_be_many=True), keywords, new)
+    is_saved = isinstance(data, FitResults) and new is not None
+    if y is None and (is_saved or isinstance(data, str | os.PathLike)):
+        analysis = Analysis.of("test", *_model(data, formula, may_be_many=True), keywords, new)
+    else:
+        analysis = analysis_of("test", data, formula, y, keywords, new)
     return TestResults(analysis, analysis.perform())
 
 
@@ -74,30 +92,40 @@ test.__test__ = False  # type: ignore[attr-defined]  # or pytest would collect i
 
 
 @_listing_keywords
-def select(data: AnyData, formula: str, **keywords: Unpack[SelectKeywords]) -> SelectResults:
+def select(
+    data: AnyData | FitResults | ForeignModel,
+    formula: str | Matrix | None = None,
+    y: Matrix | None = None,
+    **keywords: Unpack[SelectKeywords],
+) -> SelectResults:
     """Choose among a model's terms: by default the best of all subsets by BIC.
 
-    It takes data and keywords as `fit` does. `method` and `criterion` choose the search.
+    It takes data and a formula, or a fitted model, as `test` does. `method` and `criterion` choose the search.
 
     >>> chosen = regdiag.select("wages.csv", "log(wage) ~ education + age + gender", criterion="aic")
     >>> chosen.selected["formula"]
     'log(wage) ~ education + age + gender'
     """
-    analysis = Analysis.of("select", data, formula, keywords)
+    analysis = analysis_of("select", data, formula, y, keywords)
     return SelectResults(analysis, analysis.perform())
 
 
 @_listing_keywords
-def outliers(data: AnyData, formula: str, **keywords: Unpack[OutliersKeywords]) -> OutliersResults:
+def outliers(
+    data: AnyData | FitResults | ForeignModel,
+    formula: str | Matrix | None = None,
+    y: Matrix | None = None,
+    **keywords: Unpack[OutliersKeywords],
+) -> OutliersResults:
     """Find the rows that move a model, and show what changes without them.
 
-    It takes data and keywords as `fit` does. Row numbers count from 1, as in the command.
+    It takes data and a formula, or a fitted model, as `test` does. Row numbers count from 1, as in the command.
 
     >>> found = regdiag.outliers("state-crime.csv", "murder ~ poverty + single", id="state")
     >>> found.rows["id"].iloc[0]
     'District of Columbia'
     """
-    analysis = Analysis.of("outliers", data, formula, keywords)
+    analysis = analysis_of("outliers", data, formula, y, keywords)
     return OutliersResults(analysis, analysis.perform())
 
 
@@ -134,9 +162,7 @@ def load(path: AnyPath) -> FitResults:
         return loaded_fit(document)
 
 
-def _model(
-    data: AnyData | FitResults, formula: str | Sequence[str] | None, *, may_be_many: bool = False
-) -> tuple[Any, str | Sequence[str]]:
+def _model(data: Any, formula: Any, *, may_be_many: bool = False) -> tuple[Any, str | Sequence[str]]:
     """Data and a formula, or a saved fit and none."""
     if isinstance(data, FitResults):
         if formula is not None:

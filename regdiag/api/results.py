@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
-from regdiag.api.frames import across_models, by_row_number, fields_of_models, on_index_of, with_frames
+from regdiag.api.frames import across_models, by_row_number, fields_of_models, with_frames
 from regdiag.api.running import Analysis, AnyPath
 from regdiag.declaring.values import File
 from regdiag.errors import UserError, did_you_mean
@@ -157,56 +157,6 @@ class Results:
     def _require_unchanged(self, again: Report) -> None:
         if _json(again) != _json(self._report):
             raise UserError(f"The data have changed since this call of regdiag.{again.command}(). Call it again.")
-
-
-class GatedResults(Results):
-    @property
-    def failed(self) -> str | None:
-        """Why `fail_on` tripped, where the command would exit with 1; or else None."""
-        return self._spelt.gate or None
-
-
-class TestResults(GatedResults):
-    """Of `regdiag.test`."""
-
-    __test__ = False  # not one for pytest to collect
-
-    assumptions: pd.DataFrame
-    tests: pd.DataFrame
-    coefficients: pd.DataFrame
-    collinearity: dict[str, Any]
-    influence: dict[str, Any]
-    conclusion: str
-
-
-class SelectResults(Results):
-    """Of `regdiag.select`."""
-
-    selected: dict[str, Any]
-    search: dict[str, Any]
-    models: pd.DataFrame
-    coefficients: pd.DataFrame
-
-
-class OutliersResults(GatedResults):
-    """Of `regdiag.outliers`."""
-
-    rows: pd.DataFrame
-    flagged: int
-    coefficients: pd.DataFrame
-    masked: dict[str, Any] | None
-    far_cluster: dict[str, Any] | None
-    refit: dict[str, Any] | None
-    sensitivity: dict[str, Any] | None
-
-    @cached_property
-    def measures(self) -> pd.DataFrame:
-        """Every row's measures, on the data's index. The first use reads the data again."""
-        analysis = replace(self._analysis, options=replace(self._analysis.options, rows="measures"))
-        with analysis.running(figures=False) as again:
-            self._require_unchanged(again)
-            frame = by_row_number(again.attachments["measures"])
-        return on_index_of(analysis.data, self.data["rows_read"], frame)
 
 
 class PredictResults(Results):

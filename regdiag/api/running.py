@@ -16,7 +16,7 @@ import pyarrow as pa
 from regdiag.commands import dispatch as commands
 from regdiag.commands.shared.record import for_the_record
 from regdiag.commands.shared.workspace import Data, InMemory, Workspace, name_of
-from regdiag.declaring.fields import declarations
+from regdiag.declaring.fields import RUNNING, declarations
 from regdiag.declaring.values import File, KeywordError, Text
 from regdiag.engine.limits import working_limits
 from regdiag.engine.starting import start_runner
@@ -82,6 +82,17 @@ class Analysis:
     @property
     def spelling(self) -> Keywords:
         return Keywords([table.name for table in (self.data, self.new) if isinstance(table, InMemory)])
+
+    @property
+    def run_keywords(self) -> dict[str, Any]:
+        """Those that say how to run."""
+        declared = taken_by(self.command)
+        return {name: value for name, value in self.keywords.items() if declared[name].group == RUNNING}
+
+    @property
+    def model_keywords(self) -> dict[str, Any]:
+        """What another function must repeat to mean the same rows, model and inference, and to run as this did."""
+        return {**self.run_keywords, **self.options.shared}
 
     @property
     def draws(self) -> bool:

@@ -19,7 +19,7 @@ FORMULA = "wage ~ education + age + gender"
 @pytest.mark.parametrize("name", group.commands)
 def test_every_option_is_a_keyword(name):
     flags = {each.name for each in group.commands[name].params if each.expose_value}
-    assert set(inspect.signature(getattr(regdiag, name)).parameters) == flags
+    assert set(inspect.signature(getattr(regdiag, name)).parameters) - {"y"} == flags
 
 
 @pytest.mark.parametrize(
