@@ -47,7 +47,6 @@ class ModelText:
     instrument: str | None = None
     strata: str | None = None
     family: str | None = None
-    ar1: bool = False
     traits: frozenset[Trait] = LEAST_SQUARES_TRAITS
     """Of the estimator."""
 

@@ -21,6 +21,7 @@ from regdiag.language.syntax import Node, fields_in
 from regdiag.numerics.arrays import Bools
 from regdiag.report import Notice
 from regdiag.sources.frame import Frame, Kind, Loaded
+from regdiag.traits import Trait
 
 
 class UsedRows(NamedTuple):
@@ -49,7 +50,7 @@ def used_rows(spec: ModelSpec, loaded: Loaded, source: str, held_out: RowChoice 
     notices = _time_notices(spec, loaded, index, frames) if row_counts.used else []
     effects: list[EffectLevels] = []
     if spec.absorbed and row_counts.used:
-        is_positive = partial(_is_not_zero, spec.equation.response) if spec.model_text.family == "poisson" else None
+        is_positive = partial(_is_not_zero, spec.equation.response) if spec.model_text.has(Trait.COUNTS) else None
         frames, effects, sizes, dropped = with_effect_codes(frames, spec.absorbed, is_positive)
         row_counts = replace(
             row_counts,

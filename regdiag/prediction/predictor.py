@@ -14,9 +14,9 @@ from regdiag.design.design import Design
 from regdiag.design.layout import Layout
 from regdiag.design.sample import Sample
 from regdiag.errors import UserError
-from regdiag.estimation.absorb.estimated import EstimatedEffects
 from regdiag.estimation.basis import Basis
 from regdiag.estimation.covariance import Covariance
+from regdiag.estimation.estimated_effects import EstimatedEffects
 from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.forecaster import ErrorMemory, Forecaster
 from regdiag.estimation.result import Estimation, forecaster_of

@@ -14,9 +14,9 @@ import numpy as np
 from regdiag.design.design import Design
 from regdiag.design.effects import EffectLevels
 from regdiag.errors import UserError
-from regdiag.estimation.absorb.estimated import EstimatedEffects
 from regdiag.estimation.basis import Basis
 from regdiag.estimation.covariance import Covariance
+from regdiag.estimation.estimated_effects import EstimatedEffects
 from regdiag.estimation.forecaster import Forecaster
 from regdiag.estimation.result import column_weights, forecaster_of
 from regdiag.estimation.solution import LinearPredictor

@@ -8,6 +8,7 @@ from regdiag.design.parsed_formula import ParsedFormula
 from regdiag.design.sample import prepare
 from regdiag.design.spec import ModelText
 from regdiag.engine.threads import Threads
+from regdiag.estimators import named
 from regdiag.sources.opening import open_source
 from regdiag.sources.options import ReadOptions
 
@@ -15,9 +16,9 @@ SAMPLE_DATA = Path(__file__).parents[2] / "sample_data"
 
 
 @contextmanager
-def loaded(path, formula, *, chunk_rows=None, **options):
+def loaded(path, formula, *, chunk_rows=None, family=None, **options):
     """The Sample that a command would work on."""
-    parsed = ParsedFormula(ModelText(formula, **options))
+    parsed = ParsedFormula(ModelText(formula, family=family, traits=named([family or "ols"]).traits, **options))
     with ExitStack() as cleanup, Threads(1, 1 << 30) as runner:
         source = open_source(str(path), parsed.required_names, ReadOptions(), cleanup)
         yield prepare(parsed, source, runner, chunk_rows)

@@ -39,7 +39,7 @@ class Request(Generic[Options]):
     def model_text(self, **more: Any) -> ModelText:
         """`more` are the columns and terms that only one command takes."""
         options = self.options
-        names = ("where", "time", "id", "unit", "absorb", "family", "ar1", "weights", "on", "skedastic")
+        names = ("where", "time", "id", "unit", "absorb", "family", "weights", "on", "skedastic")
         shared = {name: getattr(options, name) for name in names}
         return ModelText(
             options.formula,

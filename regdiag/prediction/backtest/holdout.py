@@ -20,6 +20,7 @@ from regdiag.prediction.new_rows import with_effect_codes
 from regdiag.prediction.predictor import Predictor
 from regdiag.prediction.recursion import without_later_responses
 from regdiag.sources.frame import Field, Frame, Role
+from regdiag.traits import Trait
 
 _IS_USED = Field(" is used", Role.NUMBER)
 
@@ -56,7 +57,7 @@ def hold_out(sample: Sample, size: float, seed: int) -> Holdout:
         return np.asarray(keys(frame) >= first)
 
     history = sample.history
-    if spec.model_text.ar1 and spec.time and not spec.unit:
+    if spec.model_text.has(Trait.MODELS_AUTOCORRELATION) and spec.time and not spec.unit:
         history = with_periods(history, spec.time)
     return Holdout(sample.with_spec(spec, is_held), history.map(lambda frame: frame[np.flatnonzero(is_held(frame))]))
 
