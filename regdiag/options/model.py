@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from regdiag.declaring.fields import (
     ESTIMATOR,
@@ -23,6 +23,9 @@ from regdiag.estimation.covariance_kinds import BY_OPTION, check_covariance
 from regdiag.estimation.estimator import Estimator
 from regdiag.estimators import REGISTRY, choices, choose
 from regdiag.mentions import Setting, given, option
+
+if TYPE_CHECKING:
+    from regdiag.design.spec import ModelText
 
 Class = TypeVar("Class", bound=type)
 
@@ -144,6 +147,22 @@ class ModelOptions:
     @property
     def has_cbind(self) -> bool:
         return bool(re.match(r"\s*cbind\s*\(", self.formula))
+
+    def model_text(self, **more: Any) -> "ModelText":
+        """`more` are the columns and terms that only one command takes."""
+        from regdiag.design.spec import ModelText  # which loads numpy, as the help need not
+
+        names = ("where", "time", "id", "unit", "absorb", "family", "weights", "on", "skedastic")
+        shared = {name: getattr(self, name) for name in names}
+        return ModelText(
+            self.formula,
+            traits=self.estimator.traits,
+            clusters=self.cluster,
+            strata=self.strata,
+            day_order=self.dates,
+            folds_case=self.case == "fold",
+            **shared | self.estimator.model_text() | more,
+        )
 
     @property
     def confidence_level(self) -> float:

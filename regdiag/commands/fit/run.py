@@ -4,10 +4,11 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
 import pyarrow as pa
 
+from regdiag.commands.fit.marginal import describe_marginal_effects
 from regdiag.commands.fit.omitted import describe_omission
 from regdiag.commands.fit.symptoms import symptom_warnings
 from regdiag.commands.shared.describing import heading_facts, model_warnings, opening_fields
@@ -18,9 +19,10 @@ from regdiag.diagnostics.symptoms import find_symptoms
 from regdiag.engine.plans import Plan, known, together
 from regdiag.estimation.delta import describe_derived
 from regdiag.estimation.estimates import Estimates
+from regdiag.estimation.marginal import MarginalEffects, is_straight, marginal_effects
 from regdiag.estimation.omitted import omit
 from regdiag.estimation.regression import RegressionFit
-from regdiag.estimation.result import estimate
+from regdiag.estimation.result import Estimation, column_weights, estimate
 from regdiag.estimation.tables import coefficient_records, coefficient_table
 from regdiag.figures import Figure
 from regdiag.numerics.arrow import from_numpy
@@ -31,10 +33,6 @@ from regdiag.prediction.predictor import Predictor
 from regdiag.prediction.saving import with_predictor
 from regdiag.report import LazyTable, Paragraph, Records, Report, Section, Snippet
 from regdiag.traits import Trait
-
-if TYPE_CHECKING:
-    from regdiag.estimation.glm.fitting import GlmFit
-    from regdiag.estimation.glm.marginal import MarginalEffects
 
 
 def run(data: Data, options: FitOptions, workspace: Workspace) -> Report:
@@ -49,9 +47,7 @@ def run_with_residuals(data: Data, options: FitOptions, workspace: Workspace) ->
     fit = estimation.fit
     ((estimates, cautious), effects), symptoms, fitted_rows = sample.run(
         together(
-            together(
-                estimation.estimates_with_check(), _marginal_effects(fit) if estimation.has(Trait.LINK) else known(None)
-            ),
+            together(estimation.estimates_with_check(), _marginal_effects(estimation)),
             find_symptoms(estimation, sample.design),
             summarise_fitted_rows(sample, fit) if workspace.wants_saved_fit else known(None),
         ),
@@ -78,11 +74,7 @@ def run_with_residuals(data: Data, options: FitOptions, workspace: Workspace) ->
     document |= fields
     sections += more
     if effects:
-        from regdiag.commands.fit.families import describe_marginal_effects
-
-        document["marginal_effects"], more = describe_marginal_effects(
-            sample, cast("GlmFit", fit), effects, estimates, estimation.estimator
-        )
+        document["marginal_effects"], more = describe_marginal_effects(sample, effects, estimates, estimation.estimator)
         sections += more
     if options.estimate:
         document["estimates"], more = describe_derived(options.estimate, estimates, request.level)
@@ -115,10 +107,12 @@ def run_with_residuals(data: Data, options: FitOptions, workspace: Workspace) ->
     return replace(report, withheld=withheld), by_row
 
 
-def _marginal_effects(fit: RegressionFit) -> Plan["MarginalEffects"]:
-    from regdiag.estimation.glm.marginal import marginal_effects
-
-    return marginal_effects(cast("GlmFit", fit))
+def _marginal_effects(estimation: Estimation) -> Plan[MarginalEffects | None]:
+    """Wherever the coefficients are not the effects themselves."""
+    fit = estimation.fit
+    if estimation.has(Trait.NONLINEAR) or (not fit.link and is_straight(fit.model.layout)):
+        return known(None)
+    return marginal_effects(fit, column_weights(estimation.problem.design))
 
 
 def _residuals(fit: RegressionFit, block: Block) -> pa.RecordBatch:

@@ -18,6 +18,7 @@ from regdiag.design.missing_codes import holding_missing_codes
 from regdiag.design.sample import Sample
 from regdiag.diagnostics.symptoms import LARGE_COOK, DominantRow, Symptoms, is_autocorrelated, least_outlying
 from regdiag.estimation.covariance import CovarianceChoice
+from regdiag.estimation.marginal import is_straight
 from regdiag.estimation.stacked import (
     KINDS,
     ResidualChecks,
@@ -54,9 +55,11 @@ def is_plain(request: Request[FitOptions]) -> bool:
 
 
 def is_stackable(design: Design) -> bool:
-    """Whether each model's columns are those of the whole, as they are not where knots or means are learnt."""
+    """Whether each model's columns are those of the whole, as they are not where knots or means are learnt,
+    and its coefficients are its effects, which then take no pass of their own."""
     layout, terms = design.model.layout, design.spec.equation.terms
-    return layout.intercept and 1 < layout.width <= _MOST_COLUMNS and not (design.codebook.learnt or terms.offsets)
+    is_narrow = layout.intercept and 1 < layout.width <= _MOST_COLUMNS
+    return is_narrow and is_straight(layout) and not (design.codebook.learnt or terms.offsets)
 
 
 def _precision_of(design: Design) -> float:

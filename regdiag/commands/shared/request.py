@@ -37,19 +37,7 @@ class Request(Generic[Options]):
         return replace(ReadOptions(**given), na=self.options.na or None)
 
     def model_text(self, **more: Any) -> ModelText:
-        """`more` are the columns and terms that only one command takes."""
-        options = self.options
-        names = ("where", "time", "id", "unit", "absorb", "family", "weights", "on", "skedastic")
-        shared = {name: getattr(options, name) for name in names}
-        return ModelText(
-            options.formula,
-            traits=self.estimator.traits,
-            clusters=options.cluster,
-            strata=options.strata,
-            day_order=options.dates,
-            folds_case=options.case == "fold",
-            **shared | self.estimator.model_text() | more,
-        )
+        return self.options.model_text(**more)
 
     @property
     def estimator(self) -> Estimator:

@@ -1,32 +1,32 @@
-"""What `fit` adds for a logit, probit or Poisson model: its summary, ratios and marginal effects."""
+"""The average marginal effects in the report of `fit`."""
 
 from typing import Any
 
 from regdiag.design.sample import Sample
 from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.estimator import Estimator
-from regdiag.estimation.glm.fitting import GlmFit
-from regdiag.estimation.glm.marginal import MOST_LEVELS, MarginalEffects
-from regdiag.estimation.glm.marginal_errors import JACKKNIFE_LIKE, infer_marginal
+from regdiag.estimation.marginal import MOST_LEVELS, MarginalEffects
+from regdiag.estimation.marginal_errors import JACKKNIFE_LIKE, infer_marginal
 from regdiag.estimation.tables import coefficient_table, records_of
 from regdiag.phrasing import agree, listing
 from regdiag.report import Section
+from regdiag.traits import Trait
 
 
 def describe_marginal_effects(
-    sample: Sample, fit: GlmFit, effects: MarginalEffects, estimates: Estimates, estimator: Estimator
+    sample: Sample, effects: MarginalEffects, estimates: Estimates, estimator: Estimator
 ) -> tuple[list[dict[str, Any]], list[Section]]:
     """The JSON's `marginal_effects`, and their table."""
-    choice, level = estimator.covariance, estimator.level
+    fit, choice, level = estimates.fit, estimator.covariance, estimator.level
     inference = sample.run(infer_marginal(fit, effects, estimates, choice, level), "Estimating errors")
     records = records_of(effects.names, inference)
     if fit.model.outcomes and isinstance(event := fit.model.outcomes.levels[1], str):
         scale = f"the probability that {fit.model.equation.response.text} is {event}"
     else:
-        scale = f"{'the probability of' if fit.likelihood.family.is_binary else 'the mean of'} "
-        scale += fit.model.equation.response.text
+        what = "the probability of" if estimator.has(Trait.BINARY) else "the mean of" if fit.link else "the fitted"
+        scale = f"{what} {fit.model.equation.response.text}"
     notes = [f"The average change in {scale}: for one more unit, or from a category's baseline."]
-    if fit.within and choice.kind in JACKKNIFE_LIKE:
+    if effects.relative and choice.kind in JACKKNIFE_LIKE:
         notes.append(f"They have no {choice.kind} errors, since the absorbed effects have none.")
     if left_out := effects.left_out:
         notes.append(

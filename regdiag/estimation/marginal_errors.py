@@ -13,8 +13,8 @@ from regdiag.estimation.auxiliary import AuxiliaryFit
 from regdiag.estimation.basis import Values
 from regdiag.estimation.covariance import CovarianceChoice, estimate_covariance
 from regdiag.estimation.estimates import Estimates
-from regdiag.estimation.glm.fitting import GlmFit
-from regdiag.estimation.glm.marginal import MarginalEffects
+from regdiag.estimation.marginal import MarginalEffects
+from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Floats, side_by_side
 from regdiag.numerics.rank import span_of
 from regdiag.sources.frame import Field
@@ -27,7 +27,7 @@ JACKKNIFE_LIKE = ("cr2", "cr3")
 class _WithEffects(AuxiliaryFit):
     """The fit, with some orthonormal combinations of its dummies beside its own columns."""
 
-    fit: GlmFit
+    fit: RegressionFit
     combinations: Values
     count: int
     variance: float = 1.0
@@ -62,7 +62,7 @@ class _WithEffects(AuxiliaryFit):
 
 
 def infer_marginal(
-    fit: GlmFit, effects: MarginalEffects, estimates: Estimates, choice: CovarianceChoice, level: float
+    fit: RegressionFit, effects: MarginalEffects, estimates: Estimates, choice: CovarianceChoice, level: float
 ) -> Plan[dict[str, Floats]]:
     """By the delta method. Matches it on R's glm with the dummies.
 
@@ -79,5 +79,5 @@ def infer_marginal(
     span = span_of((yield from factor(lambda block: np.asfortranarray(gradients(block)))), demeaned.noise)
     wider = _WithEffects(fit, lambda block: gradients(block) @ span.whitener, span.rank)
     covariance = yield from estimate_covariance(choice, wider)
-    contrasts = side_by_side(contrasts, span.coordinates.T / fit.likelihood.weight_sum)
+    contrasts = side_by_side(contrasts, span.coordinates.T / effects.weight_sum)
     return replace(estimates, covariance=covariance).inference(effects.values, contrasts, level)

@@ -1,0 +1,249 @@
+"""Average marginal effects on the response's scale. Matches Stata's margins, dydx(*), with the rows held fixed."""
+
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+
+from regdiag.design.blocks import Block
+from regdiag.design.codebook import level_name
+from regdiag.design.counterfactual import (
+    DataColumn,
+    column_name,
+    column_of,
+    source_of,
+    uses,
+    with_column,
+    with_variable,
+)
+from regdiag.design.layout import Factor, Layout
+from regdiag.design.slopes import slope_of, term_slopes
+from regdiag.engine.plans import Plan, together, total
+from regdiag.estimation.basis import Values, Weighting
+from regdiag.estimation.regression import RegressionFit
+from regdiag.language.syntax import ColumnRef, Node, fields_in
+from regdiag.numerics.arrays import Floats, Ints, side_by_side
+from regdiag.sources.frame import Field
+
+MOST_LEVELS = 50
+
+Setting: TypeAlias = Callable[[Block], Block]
+"""The rows as they would be if something were set."""
+
+
+class Link(Protocol):
+    """The response's mean as a function of the linear predictor, and its first two derivatives."""
+
+    def mean(self, eta: Floats) -> Floats: ...
+
+    def slope(self, eta: Floats) -> Floats: ...
+
+    def curvature(self, eta: Floats) -> Floats: ...
+
+
+class Margin(NamedTuple):
+    """The effects of one column: one for a number, and one for each level of a category but the first."""
+
+    sums: Callable[[Block], Floats]
+    """Weighted sums over a block: a row for each effect, with its value and then its gradient in the centred slopes."""
+    relative: Values
+    """Under a log link: each row's effects as shares of its mean."""
+
+
+@dataclass(frozen=True)
+class MarginalEffects:
+    names: Sequence[str]
+    values: Floats
+    """NaN where an aliased column leaves one open."""
+    contrasts: Floats
+    """Their gradients in the fit's basis."""
+    weight_sum: float = 0.0
+    left_out: Sequence[str] = ()
+    """Categories with too many levels to list."""
+    relative: Values | None = None
+    """Under absorbed effects and a link: each row's part in each, as a share of its mean."""
+
+
+@dataclass(frozen=True, eq=False)
+class Margins:
+    """Averages over the rows of what a fit says that a change of one column does."""
+
+    fit: RegressionFit
+    layout: Layout
+    """The fit's own, or the same columns spelt in other variables."""
+    weighting: Weighting
+    link: Link | None = None
+    index: Values | None = None
+    """What the link takes, if not the linear predictor: the logged response, to carry a model in logs back."""
+
+    def contrasts(self, is_involved: Callable[[Node], object], settings: Sequence[Setting]) -> Margin:
+        """From the first setting to each of the others."""
+        part, places = self._terms_with(is_involved)
+        slopes = self.fit.mean.coefficients[places]
+        variables = [variable for term in part.terms for variable in term.variables]
+        is_same_in_all_rows = len(set(variables)) == 1 and len(fields_in(*variables)) == 1
+
+        def sums(block: Block) -> Floats:
+            actual, weights = part.matrix(block), self._weights(block)
+            rest = self._eta(block) - actual @ slopes if self.link else 0.0
+            rows = Block(block.frame[:1], block.positions[:1], block.learnt) if is_same_in_all_rows else block
+            found = np.empty((len(settings), 1 + self.layout.width))
+            for row, setting in zip(found, settings, strict=True):
+                columns = part.matrix(setting(rows))
+                eta = rest + columns @ slopes
+                pulls = weights * self.link.slope(eta) if self.link else weights
+                row[0] = (weights * (self.link.mean(eta) if self.link else eta)).sum()
+                row[1:] = self._through_the_index(pulls, block)
+                row[1 + places] += (pulls.sum() * columns[0] if len(columns) == 1 else pulls @ columns) - pulls @ actual
+            return np.asarray(found[1:] - found[0])
+
+        def relative(block: Block) -> Floats:
+            actual = part.matrix(block) @ slopes
+            ratios = np.exp(np.column_stack([part.matrix(setting(block)) @ slopes - actual for setting in settings]))
+            return np.asarray(ratios[:, 1:] - ratios[:, :1])
+
+        return Margin(sums, relative)
+
+    def slope(self, column: DataColumn, is_involved: Callable[[Node], object] | None = None) -> Margin:
+        """Through all the terms that use the column, unless some are chosen."""
+        part, places = self._terms_with(is_involved or uses(column))
+        slopes = self.fit.mean.coefficients[places]
+        offsets = list(filter(uses(column), self.fit.model.equation.terms.offsets))
+
+        def moves(field: Field) -> bool:
+            return column_of(field) == column
+
+        def link_derivatives(block: Block) -> tuple[Floats, Floats]:
+            weights = self._weights(block)
+            if not self.link:
+                return weights, weights * 0
+            return weights * self.link.slope(self._eta(block)), weights * self.link.curvature(self._eta(block))
+
+        def for_unit_slope(block: Block) -> tuple[float, Floats]:
+            first, second = link_derivatives(block)
+            return first.sum(), self._through_the_index(second, block)
+
+        def plain_sums(block: Block) -> Floats:
+            """Where the column is a term by itself and in no other, all such columns share the work."""
+            first, second = block.remember((self.fit, "unit slope"), partial(for_unit_slope, block))
+            found = np.append(first, second) * slopes[0]
+            found[1 + places] += first
+            return np.asarray(found[None])
+
+        def derivatives(block: Block) -> tuple[Floats, Floats]:
+            """Of the columns, and of the linear predictor."""
+            with np.errstate(all="ignore"):  # a root has no slope at zero, and then the effect is undefined
+                columns = side_by_side(*(term_slopes(term, moves, block) for term in part.terms))
+                return columns, np.dot(columns, slopes) + sum(slope_of(offset, moves, block) for offset in offsets)
+
+        def sums(block: Block) -> Floats:
+            first, second = block.remember((self.fit, "derivatives"), partial(link_derivatives, block))
+            columns, along = derivatives(block)
+            with np.errstate(all="ignore"):
+                gradient = self._through_the_index(second * along, block)
+                gradient[places] += first @ columns
+                return np.append(first @ along, gradient)[None]
+
+        variables = [variable for term in part.terms for variable in term.variables]
+        is_plain = len(variables) == 1 and isinstance(variables[0], ColumnRef) and not offsets
+        return Margin(plain_sums if is_plain else sums, lambda block: derivatives(block)[1])
+
+    def averages(self, names: Sequence[str], margins: Sequence[Margin]) -> Plan[MarginalEffects]:
+        """`names` has one for each effect."""
+        basis = self.fit.basis
+        if not margins:
+            return MarginalEffects([], np.empty(0), np.empty((0, basis.rank)))
+        sums, weight = yield from together(
+            total(lambda block: np.vstack([margin.sums(block) for margin in margins])),
+            total(lambda block: self._weights(block).sum()),
+        )
+        values, gradients = sums[:, 0] / weight, sums[:, 1:] / weight
+        # How large each gradient's product with each alias would be if nothing cancelled.
+        reach = np.abs(gradients) @ np.abs(basis.aliases)
+        reach += np.outer(np.linalg.norm(gradients @ basis.whitener, axis=1), basis.alias_lengths)
+        is_open = np.count_nonzero(np.abs(gradients @ basis.aliases) > 1e-7 * reach, axis=1) > 0
+        # A column that enters only through steps has no derivative to report.
+        moves = np.count_nonzero(gradients, axis=1) > 0
+
+        def relative(block: Block) -> Floats:
+            return side_by_side(*(margin.relative(block) for margin in margins))[:, moves]
+
+        return MarginalEffects(
+            [name for name, is_kept in zip(names, moves, strict=True) if is_kept],
+            np.where(is_open, np.nan, values)[moves],
+            np.where(is_open[:, None], np.nan, gradients @ basis.whitener)[moves],
+            float(weight),
+            relative=relative if self.fit.within and self.link and not self.index else None,
+        )
+
+    def _weights(self, block: Block) -> Floats:
+        return self.weighting(block) if self.weighting else np.ones(len(block))
+
+    def _eta(self, block: Block) -> Floats:
+        return (self.index or self.fit.linear_predictor)(block)
+
+    def _through_the_index(self, pulls: Floats, block: Block) -> Floats:
+        """The part of a gradient that comes from each row's place on the link, which every coefficient moves."""
+        if self.link and not self.index:
+            return np.asarray(pulls @ self.fit.basis.columns(block))
+        return np.zeros(self.layout.width)
+
+    def _terms_with(self, is_involved: Callable[[Node], object]) -> tuple[Layout, Ints]:
+        """Those terms, and where their columns stand in the model."""
+        layout = self.layout
+        chosen = [j for j, term in enumerate(layout.terms) if any(map(is_involved, term.variables))]
+        places = np.concatenate([np.arange(layout.width)[layout.slices[j]] for j in chosen])
+        return replace(layout, intercept=False, terms=[layout.terms[j] for j in chosen]), places
+
+
+def is_straight(layout: Layout) -> bool:
+    """Whether no column enters through a curve of several columns, an interaction, or more than one term."""
+    columns = [column_of(field) for term in layout.terms for field in fields_in(*term.variables)]
+    is_lone = all(len(term.factors) == 1 and (term.is_categorical or term.width == 1) for term in layout.terms)
+    return is_lone and len(set(columns)) == len(columns)
+
+
+def marginal_effects(fit: RegressionFit, weighting: Weighting) -> Plan[MarginalEffects]:
+    """Of every column: derivatives for a number, and changes from the baseline for a category or a 0/1 column."""
+    margins = Margins(fit, layout := fit.model.layout, weighting, fit.link)
+    factors = list({factor.variable.text: factor for term in layout.terms for factor in term.factors}.values())
+    sources = {column for factor in factors if factor.levels and (column := source_of(factor.variable))}
+    numbers = fields_in(*(factor.variable for factor in factors if not factor.levels))
+    others = yield from total(partial(_count_others, numbers))
+    is_binary = {column_of(field) for field, count in zip(numbers, others, strict=True) if count == 0} - sources
+    is_number = {column_of(field) for field, count in zip(numbers, others, strict=True) if count > 0} - sources
+
+    found: dict[Any, tuple[list[str], Margin]] = {}
+    left_out = []
+    for factor in factors:
+        if len(factor.levels) > MOST_LEVELS:
+            left_out.append(factor.variable.text)
+        elif factor.levels:
+            found.setdefault(source_of(factor.variable) or factor.variable, _of_category(margins, factor))
+        else:
+            for column in map(column_of, fields_in(factor.variable)):
+                if column in is_binary:
+                    settings = [partial(with_column, column, level) for level in (0.0, 1.0)]
+                    found.setdefault(column, ([column_name(column)], margins.contrasts(uses(column), settings)))
+                elif column in is_number:
+                    found.setdefault(column, ([column_name(column)], margins.slope(column)))
+    names = [name for names, _ in found.values() for name in names]
+    return replace((yield from margins.averages(names, [margin for _, margin in found.values()])), left_out=left_out)
+
+
+def _of_category(margins: Margins, factor: Factor) -> tuple[list[str], Margin]:
+    variable, column = factor.variable, source_of(factor.variable)
+    names = [f"{variable.text}[{level_name(level)}]" for level in factor.levels[1:]]
+    if column:
+        return names, margins.contrasts(uses(column), [partial(with_column, column, level) for level in factor.levels])
+    settings = [partial(with_variable, variable, level) for level in factor.levels]
+    return names, margins.contrasts(partial(operator.eq, variable), settings)
+
+
+def _count_others(fields: Sequence[Field], block: Block) -> Floats:
+    """Of each column, the values other than 0 and 1. It is NaN for text."""
+    columns = (block.frame.columns[field] for field in fields)
+    return np.array([np.count_nonzero((x != 0) & (x != 1)) if isinstance(x, np.ndarray) else np.nan for x in columns])
