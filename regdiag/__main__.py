@@ -27,6 +27,7 @@ def main() -> NoReturn:
 
         # What libraries log, such as matplotlib on its font cache, would pass for regdiag's warnings.
         logging.disable()
+        _hide_unused_parts_of_numpy()
         from regdiag.cli.main import run
 
         status = run(sys.argv[1:])
@@ -36,6 +37,15 @@ def main() -> NoReturn:
         status = stopped
     # Everything is flushed and closed by now, and tearing down the libraries would take a tenth of a small job.
     os._exit(status)
+
+
+def _hide_unused_parts_of_numpy() -> None:
+    """scipy loads every part that numpy lists, and these would take a tenth of a small job. They still load by name."""
+    import numpy
+
+    unused = {"f2py", "testing", "polynomial", "ma"}
+    listed = [name for name in dir(numpy) if name not in unused]
+    vars(numpy).update(__all__=[name for name in numpy.__all__ if name not in unused], __dir__=lambda: listed)
 
 
 def _settle_streams() -> None:
