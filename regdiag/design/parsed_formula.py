@@ -25,6 +25,7 @@ from regdiag.language.syntax import (
 )
 from regdiag.language.terms import Term, Terms, expand
 from regdiag.mentions import option
+from regdiag.sources.combinations import parts_of
 from regdiag.sources.frame import Field, Role
 
 _NO_TERMS = Terms((), (), False, (), ())
@@ -75,7 +76,8 @@ class ParsedFormula:
         """What '.' stands for. A column that is also named keeps the spelling that it was given."""
         responses = names_in(*(response for response, _ in self._formulas))
         outside = set(names_in(*self._instrument)) - set(names_in(*self._instrument[:1]))
-        left_out = {resolve(name) for name in (*responses, *self._serving, *outside)}
+        serving = [part for name in self._serving for part in ([name] if resolve(name) in columns else parts_of(name))]
+        left_out = {resolve(name) for name in (*responses, *self._serving, *serving, *outside)}
         as_typed = {resolve(name): name for name in self.required_names}
         return tuple(as_typed.get(column, column) for column in columns if column not in left_out)
 

@@ -87,7 +87,7 @@ class ModelOptions:
     )
     hac_lags: int | None = declare(Integer(0), "Lags for --cov hac. Default: 4(n/100)^(2/9).", INFERENCE)
     cluster: tuple[str, ...] = declare(
-        Column(), "Cluster the errors by this column. Twice for two ways.", INFERENCE, repeats=True
+        Column(), "Cluster the errors by this column, or by pairs as a:b. Twice for two ways.", INFERENCE, repeats=True
     )
     strata: str | None = declare(
         Column(), "The strata of a survey, within which rows or clusters were drawn.", INFERENCE

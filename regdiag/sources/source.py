@@ -19,6 +19,7 @@ from regdiag.sources.cells.profile import FEW, ColumnProfile, Trait
 from regdiag.sources.cells.type_checks import check_types, type_warnings
 from regdiag.sources.cells.type_inference import kind_in_role
 from regdiag.sources.cells.typed_cells import typed_cells
+from regdiag.sources.combinations import Combinations, parts_of
 from regdiag.sources.frame import TIME_ROLES, ColumnType, Field, Frame, Kind, Loaded, Role
 from regdiag.sources.loading import Loading
 from regdiag.sources.names import Names
@@ -26,6 +27,7 @@ from regdiag.sources.options import ReadOptions
 from regdiag.sources.table import Batch, Body, RawTable
 
 _AS_NUMBERS = (Role.VALUE, Role.NUMBER)
+_NEVER_LABELS = (Role.NUMBER, *TIME_ROLES)
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,8 @@ class Source:
     def resolve(self, name: str) -> str | None:
         """The column that a typed name means."""
         position = self._names.find(name)
+        if position is None and self._combines(name) and all(map(self.resolve, parts_of(name))):
+            return name
         return None if position is None else self._names.header[position]
 
     def load(
@@ -75,6 +79,10 @@ class Source:
         `expected` fixes their kinds, for new rows to predict. `preview` sees the first rows of a large source that has
         categories before the rest is read. Fields that the last call loaded are not read again.
         """
+        if combined := [field for field in fields if field.role not in _NEVER_LABELS and self._combines(field.name)]:
+            made = Combinations.of(combined)
+            seen = preview and (lambda first: preview(made.in_frame(first)))
+            return made.added_to(self.load(made.to_load(fields), runner, expected=expected, preview=seen))
         last = self._last if expected is None else None
         if last and last.loaded.frames.runner is runner and last.serving.keys() >= set(fields):
             return last.part(fields)
@@ -137,6 +145,9 @@ class Source:
                 written = as_text(cells.values if cells.labels is None else cells.labels).drop_null().to_pylist()
                 self._first_cells[name] = [cell for cell in written if cell not in missing]
         return {name: self._first_cells[name] for name in names}
+
+    def _combines(self, name: str) -> bool:
+        return len(parts_of(name)) > 1 and self._names.find(name) is None
 
     def _head(self, names: Sequence[str], rows: int) -> "Source":
         header = Names(self.name, [self._names.header[self._names.position(name)] for name in names])

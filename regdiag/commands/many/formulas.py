@@ -13,6 +13,7 @@ from regdiag.language.parser import parse_formula, spell_name
 from regdiag.language.syntax import Call, names_in
 from regdiag.mentions import option
 from regdiag.phrasing import quoted
+from regdiag.sources.combinations import parts_of
 from regdiag.sources.source import Source
 
 MOST_MODELS = 100_000
@@ -52,7 +53,8 @@ def named_formulas(formulas: Sequence[str]) -> list[NamedFormula]:
 
 def with_dot_spelt(formula: NamedFormula, model_text: ModelText, source: Source, by: str | None) -> NamedFormula:
     """'.' leaves out the other responses and the column of groups, which a single command could not know."""
-    left_out = {source.resolve(name) for name in (*formula.bound_with, *filter(None, [by]))}
+    grouping = [] if by is None else [by, *([] if source.resolve(by) in source.columns else parts_of(by))]
+    left_out = {source.resolve(name) for name in (*formula.bound_with, *grouping)}
     if not left_out or all(found[1] for found in _QUOTED_OR_DOT.finditer(formula.text)):
         return formula
     columns = [

@@ -1,5 +1,7 @@
 """The groups that a column makes, and each one's rows. A group is what a filter on that column would keep."""
 
+import math
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
@@ -51,7 +53,7 @@ class Groups:
         if not found:
             raise UserError(f"{option('by', column)} makes no groups: no row that is kept has a value there.")
         declared = [level for level in dict.fromkeys(loaded.types[self._field].order) if level in found]
-        self._levels: list[Any] = [*declared, *sorted(found - set(declared))]
+        self._levels: list[Any] = [*declared, *sorted(found - set(declared), key=_by_parts if ":" in column else None)]
         self.names = [level_name(bool(each) if self._kind is Kind.BOOLEAN else each) for each in self._levels]
         self.warnings = []
         if unlabelled:
@@ -130,6 +132,12 @@ class Groups:
     def _coded(self, fields: Sequence[Field]) -> Dataset[Frame]:
         levels = texts(self._levels) if self._kind is Kind.TEXT else np.array(self._levels)
         return self._shared.loaded.frames.map(partial(_with_codes, self._field, levels, fields))
+
+
+def _by_parts(level: Any) -> list[tuple[float, str]]:
+    """The order of combinations, in which 'a:9' comes before 'a:10'."""
+    parts = str(level).split(":")
+    return [(float(part), "") if re.fullmatch(r"-?\d+\.?\d*", part) else (math.inf, part) for part in parts]
 
 
 def _stand_alone(specs: Sequence[ModelSpec], loaded: Loaded) -> bool:

@@ -77,6 +77,7 @@ class Workspace:
         if isinstance(data, Opened):
             assert isinstance(data.value, Source)
             return data.value
+        names = [name for name in names if ":" not in name] or names  # which may be no column, but combine two
         if isinstance(data, InMemory):
             from regdiag.sources.arrow.in_memory import memory_source
 
