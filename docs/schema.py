@@ -52,6 +52,7 @@ class Model(TypedDict):
     clusters: list[int]
     hac_lags: int | None
     absorbed: Maybe[list[Absorbed]]
+    event: Maybe[str]
 
 
 class Inference(TypedDict):

@@ -21,6 +21,7 @@ class SharedKeywords(TypedDict, total=False):
     level: float | None
     absorb: str | None
     family: str | None
+    event: str | float | datetime.date | None
     weights: str | None
     format: str | None
     json: bool

@@ -127,4 +127,4 @@ def _tests() -> dict[str, list[str]]:
     for name, diagnostic in CATALOGUE.items():
         if diagnostic.assumption:
             tests.setdefault(diagnostic.assumption, []).append(name)
-    return tests | {"forecasts": list(FORECAST_TESTS), "several responses": [GRS]}
+    return tests | {"forecasts": [name for name in FORECAST_TESTS if name not in CATALOGUE], "several responses": [GRS]}

@@ -11,7 +11,7 @@ import numpy as np
 
 from regdiag.design.blocks import Block, cut_into_blocks, rows_per_block, rows_to_check
 from regdiag.design.checks import check_kinds, check_values, levels_at_least, spec_notices
-from regdiag.design.codebook import Codebook, is_categorical, learn_levels, transforms_by_depth
+from regdiag.design.codebook import Codebook, Level, is_categorical, learn_levels, level_name, transforms_by_depth
 from regdiag.design.design import Design
 from regdiag.design.effects import EffectLevels
 from regdiag.design.layout import lay_out
@@ -27,9 +27,11 @@ from regdiag.engine.dataset import Dataset
 from regdiag.engine.plans import Plan, all_of, known, scan, together
 from regdiag.engine.runner import Runner
 from regdiag.errors import UserError
+from regdiag.language.kinds import as_number
 from regdiag.language.transforms import Learnt, key_of, learn
+from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools, Ints
-from regdiag.phrasing import count
+from regdiag.phrasing import count, listing, quoted
 from regdiag.report import Notice
 from regdiag.sources.frame import PERIOD, ColumnType, Field, Frame, Kind, Loaded
 from regdiag.sources.source import Source
@@ -186,14 +188,17 @@ def sample_of_rows(
         rows.run(check_values([call.arguments[0] for call in calls], None, source), "Checking values")
         plans = [learn(call, operator.methodcaller("values", call.arguments[0]), row_counts.used) for call in calls]
         learnt = {**learnt, **dict(zip(map(key_of, calls), rows.run(all_of(plans), "Learning"), strict=True))}
-    categorical = [variable for variable in spec.variables if is_categorical(variable, types)]
+    outcomes = spec.responses if spec.model_text.event is not None else []
+    categorical = [variable for variable in spec.variables if is_categorical(variable, types) or variable in outcomes]
     checking = check_values([*spec.numbers, *spec.variables], spec, source)
     learning = all_of([learn_levels(variable, types) for variable in categorical])
     codes = refuse_missing_codes(spec, types, source) if refuses_codes else known(None)
     _, _, levels = blocks(learnt, rows_to_check(len(fields))).run(
         together(checking, codes, learning), "Checking values"
     )
-    codebook = Codebook(types, learnt, dict(zip((each.text for each in categorical), levels, strict=True)))
+    by_text = {variable.text: found for variable, found in zip(categorical, levels, strict=True)}
+    by_text |= {outcome.text: _with_event_last(outcome.text, by_text[outcome.text], spec) for outcome in outcomes}
+    codebook = Codebook(types, learnt, by_text)
     design = Design(spec, codebook, effects)
     width = max(lay_out(terms, codebook).width for terms in spec.term_lists)
     _require_rows(design, row_counts, source)
@@ -221,6 +226,16 @@ def rows_at(positions: Ints) -> Plan[Block]:
     pieces = yield from scan(pick, extend)
     frame = Frame.joined([piece.frame for piece in pieces])
     return Block(frame[np.searchsorted(wanted, positions)], positions, pieces[0].learnt)
+
+
+def _with_event_last(response: str, levels: list[Level], spec: ModelSpec) -> list[Level]:
+    typed = str(spec.model_text.event)
+    exact = [level for level in levels if level_name(level) == typed]
+    loose = [level for level in levels if level_name(level).casefold() == typed.casefold() or level == as_number(typed)]
+    if len(found := exact or loose) != 1:
+        known = listing([quoted(level_name(level)) for level in levels], conjunction="or")
+        raise UserError(f"{option('event', typed)} is no outcome of {response}, which is {known}.")
+    return sorted(levels, key=found.__contains__)
 
 
 def _require_rows(design: Design, row_counts: RowCounts, name: str) -> None:

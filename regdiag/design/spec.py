@@ -47,6 +47,7 @@ class ModelText:
     instrument: str | None = None
     strata: str | None = None
     family: str | None = None
+    event: str | None = None
     traits: frozenset[Trait] = LEAST_SQUARES_TRAITS
     """Of the estimator."""
 

@@ -2,6 +2,7 @@
 
 from regdiag.diagnostics.diagnostic import Diagnostic, Variant
 from regdiag.diagnostics.form.box_cox import box_cox
+from regdiag.diagnostics.form.calibration import hosmer_lemeshow, spiegelhalter
 from regdiag.diagnostics.form.conditional_moment import conditional_moment
 from regdiag.diagnostics.form.glm import added_to_link, dispersion, link_reset
 from regdiag.diagnostics.form.hausman import NOT_THE_OTHER_HAUSMAN_TESTS, hausman
@@ -17,6 +18,7 @@ from regdiag.diagnostics.instruments.forms import added_exogenous, pagan_hall, p
 from regdiag.diagnostics.instruments.serial import cumby_huizinga
 from regdiag.diagnostics.instruments.validity import first_stage, sargan, wu_hausman
 from regdiag.diagnostics.needs import (
+    BINARY,
     COUNTS,
     FAMILY,
     INSTRUMENTS,
@@ -189,6 +191,10 @@ _PANELS = (
         null_hypothesis="the errors of different units are uncorrelated",
     ),
 )
+_CALIBRATION = (
+    Diagnostic(hosmer_lemeshow, "Hosmer-Lemeshow", "calibration", (BINARY,), default=True),
+    Diagnostic(spiegelhalter, "Spiegelhalter", "calibration", (BINARY,), default=True),
+)
 _STATED = (
     Diagnostic(hypothesis, "Wald (hypothesis)", "", required_option="hypothesis"),
     Diagnostic(
@@ -214,6 +220,7 @@ CATALOGUE = {
         *_STABILITY,
         *_STATIONARITY,
         *_NORMALITY,
+        *_CALIBRATION,
         *_STATED,
     )
 }

@@ -18,6 +18,7 @@ _NULLS = {
     "independence": "the errors are not autocorrelated",
     "stability": "the coefficients are the same throughout",
     "normality": "the errors are normal",
+    "calibration": "the probabilities are right",
     "": "the stated coefficients, or combinations of them, have the stated values",
 }
 

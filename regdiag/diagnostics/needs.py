@@ -33,6 +33,10 @@ FAMILY = Need(
 NO_FAMILY = Need(
     lambda model_text: not model_text.has(Trait.LINK), f"a model with {option('family')} is not fitted by least squares"
 )
+BINARY = Need(
+    lambda model_text: model_text.has(Trait.BINARY),
+    f"the model is not one of yes or no; add {option('family', 'logit')}",
+)
 COUNTS = Need(
     lambda model_text: model_text.has(Trait.COUNTS),
     f"the model is not one of counts; add {option('family', 'poisson')}",

@@ -30,8 +30,9 @@ _GUARDED = dict.fromkeys(
 
 def choose(options: Mapping[str, Any]) -> Estimator:
     """The estimator that the given options ask for. It refuses those that it cannot go with, or would ignore."""
+    used = {name for kind in REGISTRY if kind.choice_in(options) for name in kind.declares}
     for kind in REGISTRY:
-        if not kind.choice_in(options) and (idle := [name for name in kind.declares if name in options]):
+        if idle := [name for name in kind.declares if name in options and name not in used]:
             raise UserError(f"{option(idle[0])} would do nothing without {mention(kind.chosen_by[0])}.")
     return _first_chosen(options, REGISTRY)
 

@@ -91,15 +91,21 @@ class Ranking(NamedTuple):
         with np.errstate(invalid="ignore"):
             return others / others[-1], events / events[-1]
 
+    @property
+    def auc(self) -> float:
+        """The chance that an event outranks a non-event, with ties counting half."""
+        false, true = self.roc
+        return float(np.trapezoid(true, false))
+
     def discrimination(self, level: float) -> Discrimination:
-        """Ties count half. The interval is that of DeLong, DeLong and Clarke-Pearson (1988)."""
+        """The interval is that of DeLong, DeLong and Clarke-Pearson (1988)."""
         p, events, others = self.probabilities, self.events, self.weights - self.events
         brier = float((events @ (1 - p) ** 2 + others @ p**2) / self.weights.sum())
         if not (events.any() and others.any()):
             return Discrimination(math.nan, math.nan, math.nan, math.nan, math.nan, brier)
         false, true = self.roc
         beaten, beating = 1 - (false[1:] + false[:-1])[::-1] / 2, (true[1:] + true[:-1])[::-1] / 2
-        auc, variance = float(events @ beaten / events.sum()), 0.0
+        auc, variance = self.auc, 0.0
         for counts, shares in ((events, beaten), (others, beating)):
             n = counts.sum()
             variance += counts @ (shares - auc) ** 2 / (n * (n - 1)) if n > 1 else math.nan

@@ -11,7 +11,7 @@ from regdiag.options.model import ModelOptions
 from regdiag.phrasing import listing
 from regdiag.selection.settings import CRITERIA, DEFAULT_ALPHA, DEFAULT_FOLDS, DEFAULT_TOP, METHODS, PENALTIES
 
-_ESTIMATORS = ("absorb", "family", "weights")
+_ESTIMATORS = ("absorb", "family", "event", "weights")
 """The only options of an estimator that it takes."""
 
 

@@ -21,7 +21,7 @@ PLAIN = {"reset", "reset-robust", "breusch-pagan", "white", "white-reduced", "ja
         ({"time": "t"}, PLAIN | {"arch", "breusch-godfrey", "sup-f", "adf", "engle-granger"}),
         ({"unit": "u"}, PLAIN | {"unit-effects", "mundlak"}),
         ({"unit": "u", "time": "t"}, PLAIN | {"unit-effects", "mundlak", "wooldridge", "pesaran-cd"}),
-        ({"traits": Logit.traits, "time": "t"}, {"reset"}),
+        ({"traits": Logit.traits, "time": "t"}, {"reset", "hosmer-lemeshow", "spiegelhalter"}),
         ({"traits": Poisson.traits}, {"reset", "dispersion"}),
     ],
 )

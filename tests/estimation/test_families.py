@@ -9,7 +9,8 @@ import pytest
 from scipy.optimize import linprog
 
 import regdiag as api
-from regdiag.estimation.glm import auc, pilot
+from regdiag.estimation.glm import pilot
+from regdiag.numerics import probabilities
 from tests.design.loading import column
 
 CASES = json.loads((Path(__file__).parent / "families.json").read_text())
@@ -50,7 +51,7 @@ def test_influence(regdiag):
 def test_a_large_table_starts_from_a_part_and_bins_its_ranks(regdiag, monkeypatch):
     case = CASES["logit, offset, clusters"]
     monkeypatch.setattr(pilot, "_PILOT_CELLS", 1500)
-    monkeypatch.setattr(auc, "_MOST_SORTED", 100)
+    monkeypatch.setattr(probabilities, "_MOST_SORTED", 100)
     report = regdiag.json("fit", *case["arguments"])
     assert column(report) == pytest.approx(case["coefficients"]["estimate"], rel=1e-7)
     assert report["summary"]["auc"] == pytest.approx(case["summary"]["auc"], abs=1e-5)

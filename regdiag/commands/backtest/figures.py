@@ -18,7 +18,10 @@ def backtest_figures(
     backtest: Backtest, grades: Grades | None, shifts: Sequence[Shift], terms: Sequence[str], moved: str | None
 ) -> list[Figure]:
     """`moved` is the term whose slope has moved."""
-    figures = grades.figures() if grades else _errors(backtest, terms, moved) if backtest.n else []
+    if grades:
+        figures = [grades.calibration_plot(), *grades.roc_curve()]
+    else:
+        figures = _errors(backtest, terms, moved) if backtest.n else []
     if largest := sorted((shift for shift in shifts if shift.psi >= 0), key=lambda shift: -shift.psi)[:_MOST_TERMS]:
         names, indexes, _ = zip(*largest, strict=True)
         figures.append(DotChart("Shift from the fitted rows", "stability index", names, indexes, topic="population"))

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from regdiag.design.codebook import level_name
 from regdiag.design.sample import Sample
 from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.estimator import Estimator
@@ -20,7 +21,7 @@ def describe_marginal_effects(
     fit, choice, level = estimates.fit, estimator.covariance, estimator.level
     inference = sample.run(infer_marginal(fit, effects, estimates, choice, level), "Estimating errors")
     records = records_of(effects.names, inference)
-    if fit.model.outcomes and isinstance(event := fit.model.outcomes.levels[1], str):
+    if fit.model.outcomes and (event := level_name(fit.model.outcomes.levels[1])) not in ("1", "TRUE"):
         scale = f"the probability that {fit.model.equation.response.text} is {event}"
     else:
         what = "the probability of" if estimator.has(Trait.BINARY) else "the mean of" if fit.link else "the fitted"

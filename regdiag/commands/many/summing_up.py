@@ -7,6 +7,7 @@ from typing import Any
 from regdiag.commands.many.comparison import coefficient_rows, comparison_sections
 from regdiag.commands.many.figures import estimate_figures, path_figures, verdict_figures
 from regdiag.commands.many.members import Member
+from regdiag.commands.shared.describing import event_facts
 from regdiag.commands.shared.request import Request
 from regdiag.commands.shared.workspace import Workspace, name_of
 from regdiag.errors import UserError
@@ -45,7 +46,7 @@ def set_report(
     report = Report(
         example.command,
         "Several formulas" if options.other_formulas else options.formula or name_of(request.data),
-        _facts(options, len(members), example),
+        _facts(options, members, example),
         {},
         [],
         "",
@@ -82,8 +83,8 @@ def set_report(
     return report
 
 
-def _facts(options: Any, models: int, example: Report) -> list[str]:
-    facts = [count(models, "model")]
+def _facts(options: Any, members: Sequence[Member], example: Report) -> list[str]:
+    facts = [count(len(members), "model")]
     if options.by:
         facts.append(f"by {options.by}")
     if options.has_windows:
@@ -91,6 +92,9 @@ def _facts(options: Any, models: int, example: Report) -> list[str]:
             f"{'expanding windows from' if options.expanding else 'windows of'} {count(options.window, 'row')}"
         )
     model = example.document["model"]
+    if "event" in model:
+        events = dict.fromkeys(member.report().document["model"]["event"] for member in members if not member.error)
+        facts += event_facts(listing(list(events), conjunction="or"))
     if model["method"] != "ols":
         facts.append(title_of(model["method"]))
     return [*facts, "clustered errors" if model["covariance"] == "cluster" else f"{model['covariance']} errors"]

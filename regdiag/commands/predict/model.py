@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
-from regdiag.commands.shared.describing import errors_name, model_warnings, opening_fields
+from regdiag.commands.shared.describing import errors_name, event_facts, event_of, model_warnings, opening_fields
 from regdiag.commands.shared.request import Request
 from regdiag.commands.shared.workspace import Data, InMemory, Workspace
 from regdiag.design.sample import Sample
@@ -57,9 +57,8 @@ class Model(NamedTuple):
 
     def facts(self, *further: str) -> list[str]:
         """For the heading."""
-        about = self.opening["model"]
-        event = [f"event: {about['event']}"] if about.get("event") else []
-        return [f"fitted on {count(about['n'], 'row')}", *further, *event, errors_name(self.predictor.covariance)]
+        fitted, event = count(self.opening["model"]["n"], "row"), event_facts(event_of(self.predictor.design))
+        return [f"fitted on {fitted}", *further, *event, errors_name(self.predictor.covariance)]
 
     @property
     def header_names(self) -> list[str]:

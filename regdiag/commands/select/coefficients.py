@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from regdiag.commands.shared.describing import errors_name, model_warnings, opening_fields
+from regdiag.commands.shared.describing import errors_name, event_facts, model_warnings, opening_fields
 from regdiag.commands.shared.request import Request
 from regdiag.design.sample import Sample
 from regdiag.estimation.tables import coefficient_records, coefficient_table
@@ -39,6 +39,7 @@ def describe_coefficients(sample: Sample, found: Search, request: Request[ModelO
     estimates = fitted.estimates
     opening = opening_fields(sample, fitted.estimation, estimates)
     facts = [] if request.estimator.has(Trait.ORDINARY) else [fitted.estimation.method]
+    facts += event_facts(opening["model"].get("event"))
     if absorbed := estimates.fit.absorbed_records:
         facts.append(f"absorbing {listing([each['term'] for each in absorbed])}")
     if result.path:

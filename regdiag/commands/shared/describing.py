@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from regdiag.commands.shared.period import period_fields
+from regdiag.design.codebook import level_name
+from regdiag.design.design import Design
 from regdiag.design.mask import RowCounts
 from regdiag.design.sample import Sample
 from regdiag.errors import Undefined
@@ -77,9 +79,22 @@ def opening_fields(sample: Sample, estimation: Estimation, estimates: Estimates)
         covariance.lags,
     )
     fields = {"data": data, "model": model._asdict()}
+    if event := event_of(sample.design):
+        fields["model"]["event"] = event
     if fit.within:
         fields["model"]["absorbed"] = fit.absorbed_records
     return fields | estimation.fields
+
+
+def event_of(design: Design) -> str | None:
+    """The outcome whose probability a yes-or-no model gives."""
+    if not design.spec.model_text.has(Trait.BINARY):
+        return None
+    return level_name(design.model.outcomes.levels[1]) if design.model.outcomes else "1"
+
+
+def event_facts(event: str | None) -> list[str]:
+    return [f"event: {event}"] if event else []
 
 
 def heading_facts(sample: Sample, estimation: Estimation, estimates: Estimates) -> list[str]:
@@ -92,6 +107,7 @@ def heading_facts(sample: Sample, estimation: Estimation, estimates: Estimates) 
         facts[-1] += f" (within {summary['within_r_squared']:.3f})"
     if estimates.fit.within:
         facts.append(f"absorbing {listing([effect['term'] for effect in estimates.fit.absorbed_records])}")
+    facts += event_facts(event_of(sample.design))
     if "auc" in summary:
         facts.append(f"AUC {summary['auc']:.3f}")
     if estimation.method != "ols":

@@ -1,14 +1,18 @@
 """The discrimination and calibration of a yes-or-no model, in its fitted rows or in new ones."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from regdiag.design.sample import Sample
+from regdiag.estimation.result import Estimation
 from regdiag.figures import Band, Figure, Layer, Line, Plot, Points
 from regdiag.numerics.probabilities import Ranking
 from regdiag.phrasing import number
-from regdiag.report import Column, Table
+from regdiag.report import Column, Findings, Report, Table
+from regdiag.traits import Trait
 
 _MOST_POINTS = 1_000
 
@@ -39,6 +43,18 @@ class Grades:
         """Those that a gate may bound."""
         return {name: self._discrimination[name] for name in ("auc", "gini", "ks", "brier")}
 
+    def added_to(self, report: Report, *, wants_figures: bool) -> Report:
+        """For the fitted rows. The screen gains one line of figures, ahead of its conclusion and any next step."""
+        tables = [place for place, section in enumerate(report.sections) if isinstance(section, Table | Findings)]
+        end = max(tables, default=-1) + 1
+        return replace(
+            report,
+            document=report.document | self.fields,
+            sections=[*report.sections[:end], self.discrimination_table(), *report.sections[end:]],
+            appendix=[*report.appendix, self.calibration_table()],
+            figures=[*report.figures, *self.roc_curve()] if wants_figures else (),
+        )
+
     def discrimination_table(self) -> Table:
         found = self._discrimination
         headings = {"auc": "AUC", "auc_low": f"{100 * self._level:g}% low", "auc_high": "high"}
@@ -60,21 +76,28 @@ class Grades:
             notes = [f"{notes[0]} On the logit scale the outcomes have {line}, where 0 and 1 are right."]
         return Table("Calibration", columns, [[str(place), *group] for place, group in enumerate(groups, 1)], notes)
 
-    def figures(self) -> list[Figure]:
-        """Calibration, and the ROC curve if there are both outcomes."""
+    def calibration_plot(self) -> Figure:
         _, weights, expected, observed = self._groups
         rates = expected / weights
         margins = 2 * np.sqrt(rates * (1 - rates) / weights)
-        chance = Band(rates, np.maximum(rates - margins, 0), np.minimum(rates + margins, 1), "within chance")
-        layers: list[Layer] = [chance, Line(rates, rates), Points(rates, observed / weights)]
-        figures: list[Figure] = [
-            Plot("Calibration", "forecast probability", "rate of events", layers, topic="forecasts")
-        ]
-        if not math.isnan(auc := self._discrimination["auc"]):
-            false, true = self.ranking.roc
-            shown = np.unique(np.searchsorted(false + true, np.linspace(0, 2, _MOST_POINTS)).clip(max=len(true) - 1))
-            curve = [Line([0, 1], [0, 1], guide=True), Line(false[shown], true[shown])]
-            figures.append(
-                Plot(f"ROC curve, AUC {auc:.3f}", "share of non-events flagged", "share of events flagged", curve)
-            )
-        return figures
+        chance = Band(rates, np.maximum(rates - margins, 0), np.minimum(rates + margins, 1), "±2 standard errors")
+        layers: list[Layer] = [chance, Line(rates, rates, guide=True), Points(rates, observed / weights)]
+        return Plot("Calibration", "forecast probability", "observed share", layers, topic="forecasts")
+
+    def roc_curve(self) -> list[Figure]:
+        """None unless there are both outcomes."""
+        if math.isnan(auc := self._discrimination["auc"]):
+            return []
+        false, true = self.ranking.roc
+        shown = np.unique(np.searchsorted(false + true, np.linspace(0, 2, _MOST_POINTS)).clip(max=len(true) - 1))
+        curve = [Line([0, 1], [0, 1], guide=True), Line(false[shown], true[shown])]
+        return [Plot(f"ROC curve, AUC {auc:.3f}", "share of non-events flagged", "share of events flagged", curve)]
+
+
+def grade_fitted_rows(sample: Sample, estimation: Estimation) -> Grades | None:
+    """None unless the model is one of yes or no."""
+    if not estimation.has(Trait.BINARY):
+        return None
+    from regdiag.estimation.glm.fitting import ranking_of  # slow to load
+
+    return Grades(sample.run(ranking_of(estimation.fit), "Grading"), estimation.estimator.level)

@@ -9,10 +9,9 @@ import numpy as np
 from regdiag.design.blocks import Block
 from regdiag.design.design import Model
 from regdiag.design.layout import Layout
-from regdiag.engine.plans import Plan, known, together, total
+from regdiag.engine.plans import Plan, known, summary, together, total
 from regdiag.errors import UserError
 from regdiag.estimation.basis import Values, Weighting
-from regdiag.estimation.glm.auc import area_under_curve
 from regdiag.estimation.glm.families import Family
 from regdiag.estimation.glm.likelihood import Likelihood, WorkingRegression
 from regdiag.estimation.glm.newton import Maximum, maximise
@@ -21,6 +20,7 @@ from regdiag.estimation.linear import fit_of
 from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.solution import LinearPredictor
 from regdiag.numerics.arrays import Floats, ratio, side_by_side
+from regdiag.numerics.probabilities import ForecastTally, Ranking
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,13 +129,22 @@ def fit_glm(
         raise UserError("The formula has no coefficient to estimate. Add a term.")
     likelihood = yield from Likelihood.of(model, family, weighting)
     fit = GlmFit.at((yield from (maximise(likelihood, start) if start else maximise_from_pilot(likelihood, n))))
-    explained = math.sqrt(max(fit.tss - fit.rss, 0) / fit.weight_sum)
-    spread = explained + 1 if model.equation.terms.offsets else max(explained, 1e-4)
-    auc = area_under_curve(fit.working, n, spread) if likelihood.family.is_binary else known(None)
-    null_deviance, area = yield from together(_null_deviance(fit), auc)
+    null_deviance, ranking = yield from together(
+        _null_deviance(fit), ranking_of(fit) if family.is_binary else known(None)
+    )
     pseudo_r_squared = float(ratio(null_deviance - fit.deviance, null_deviance - 2 * likelihood.saturated))
     figures = {"null_deviance": null_deviance, "pseudo_r_squared": pseudo_r_squared}
-    return replace(fit, figures=figures if area is None else {**figures, "auc": area})
+    return replace(fit, figures=figures if ranking is None else {**figures, "auc": ranking.auc})
+
+
+def ranking_of(fit: RegressionFit) -> Plan[Ranking]:
+    """Of a yes-or-no model's fitted probabilities, under the prior weights."""
+
+    def tally(block: Block) -> ForecastTally:
+        weights = fit.prior_weighting(block) if fit.prior_weighting else None
+        return ForecastTally.of(fit.fitted(block), fit.model.response(block), weights, fit.n)
+
+    return (yield from summary(tally)).ranking()
 
 
 def _null_deviance(fit: GlmFit) -> Plan[float]:

@@ -112,7 +112,7 @@ FORECAST_TESTS = {
     ),
     "hosmer-lemeshow": ForecastTest(
         "Hosmer-Lemeshow",
-        "the probabilities are right in each tenth",
+        "the probabilities are right",
         lambda backtest, _: hosmer_lemeshow(backtest),
         True,
     ),
