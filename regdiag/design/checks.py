@@ -13,6 +13,7 @@ from regdiag.design.spec import ModelSpec
 from regdiag.engine.plans import Plan, scan
 from regdiag.errors import UserError
 from regdiag.language.kinds import check_dates, kind_of, require_number
+from regdiag.language.missing import columns_of_mean
 from regdiag.language.parser import spell_name
 from regdiag.language.syntax import Call, ColumnRef, Node, fields_in, walk
 from regdiag.language.terms import label
@@ -77,7 +78,7 @@ def check_values(expressions: Sequence[Node], spec: ModelSpec | None, source: st
     """Refuse the first row in which an expression is not finite or, given the spec, a weight is negative."""
     weights = spec.weights if spec else None
     mean = spec.equation.mean if spec else None
-    checked = [*expressions, *(node for node in (walk(mean) if mean else ()) if isinstance(node, ColumnRef))]
+    checked = [*expressions, *(columns_of_mean(mean).values() if mean else ())]
 
     def check(block: Block) -> None:
         faults = [
@@ -145,7 +146,7 @@ def _describe_fault(block: Block, place: int, node: Node, source: str) -> str:
 def _guard(block: Block, place: int, node: Node) -> str:
     """A condition that leaves out the rows where the innermost faulty part is not finite."""
     function = node.function if isinstance(node, Call) else ""
-    if function != "ifelse":  # the branch not taken may be at fault
+    if function not in ("ifelse", "coalesce"):  # the branch not taken may be at fault
         for child in node.children:
             values = block.values(child)
             if isinstance(values, np.ndarray) and not np.isfinite(values[place]).all():

@@ -12,8 +12,8 @@ from regdiag.engine.plans import Plan, scan
 from regdiag.errors import LimitError, UserError
 from regdiag.language.calendar import SEASONS
 from regdiag.language.functions import OUTCOME
-from regdiag.language.kinds import as_number, kind_of, unwrapped
-from regdiag.language.syntax import Call, ColumnRef, Node, Number, Text, Truth, fields_in, walk
+from regdiag.language.kinds import as_number, in_level_order, kind_of, unwrapped
+from regdiag.language.syntax import Call, Node, Number, Text, Truth, fields_in, walk
 from regdiag.language.terms import MAX_COLUMNS
 from regdiag.language.transforms import Learnt, is_transform, key_of
 from regdiag.mentions import option
@@ -62,11 +62,7 @@ def learn_levels(variable: Node, types: Mapping[Field, ColumnType]) -> Plan[list
     if kind_of(variable, types) is Kind.BOOLEAN:
         return _with_baseline(variable, [False, True])
     found = yield from scan(partial(levels_in, variable), merge)
-    call = _factor_call(variable)
-    source = unwrapped(call.arguments[0] if call else _without_outcome(variable))
-    declared = types[source.field._replace(lag=0)].order if isinstance(source, ColumnRef) else ()
-    levels: list[Level] = [level for level in dict.fromkeys(declared) if level in found]
-    levels += sorted(found - set(levels))
+    levels: list[Level] = in_level_order(_without_outcome(variable), found, types)
     if _without_outcome(variable) is not variable and len(levels) != 2:
         held = listing([quoted(level_name(level)) for level in levels], limit=5)
         raise UserError(

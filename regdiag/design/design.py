@@ -13,7 +13,7 @@ from regdiag.design.effects import EffectLevels
 from regdiag.design.layout import CodedTerm, Factor, Layout, lay_out
 from regdiag.design.parsed_formula import ParsedFormula
 from regdiag.design.spec import Equation, ModelSpec, ModelText
-from regdiag.language.syntax import ColumnRef, walk
+from regdiag.language.missing import columns_of_mean
 from regdiag.language.terms import Term, Terms
 from regdiag.numerics.arrays import Floats
 from regdiag.sources.frame import TIME_ROLES, ColumnType, Field, Kind, Role
@@ -62,8 +62,9 @@ class Design:
         mean = self.spec.equation.mean
         if mean is None:
             return self.model.layout
-        columns = dict.fromkeys(node for node in walk(mean) if isinstance(node, ColumnRef))
-        numeric = [node for node in columns if node.field.role in (Role.NUMBER, *TIME_ROLES)]
+        numeric = [
+            node for column, node in columns_of_mean(mean).items() if column.field.role in (Role.NUMBER, *TIME_ROLES)
+        ]
         return Layout(True, [CodedTerm((node,), [Factor(node, (), [""])]) for node in numeric])
 
     @cached_property

@@ -10,12 +10,13 @@ import numpy as np
 from regdiag.design.lags import AGE
 from regdiag.design.spec import ModelSpec
 from regdiag.language.evaluate import Scope, evaluate
-from regdiag.language.syntax import ColumnRef, Node, Operation, Text, equality_tests
+from regdiag.language.missing import gaps, missing_rows
+from regdiag.language.syntax import ColumnRef, Cut, Node, Operation, Text, equality_tests, fields_in
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools, Floats
 from regdiag.phrasing import count, listing
 from regdiag.report import Notice
-from regdiag.sources.frame import Field, Frame, is_missing
+from regdiag.sources.frame import Field, Frame
 
 RowChoice: TypeAlias = Callable[[Frame], Bools]
 """Marks some of a frame's rows."""
@@ -77,7 +78,12 @@ class Mask:
     def __init__(self, spec: ModelSpec, held_out: RowChoice | None = None) -> None:
         self._held_out = held_out
         self._where = spec.where
-        self._used = spec.used_fields
+        in_terms = set(fields_in(*spec.expressions)) - {spec.time}
+        self._needed = [
+            *spec.expressions,
+            *(ColumnRef("", field) for field in spec.used_fields if field not in in_terms),
+        ]
+        self._depth = max((field.lag for field in spec.used_fields), default=0)
         self._weights = spec.weights
         self._label_tests = _label_tests([*filter(None, [spec.where]), *spec.expressions])
 
@@ -87,12 +93,12 @@ class Mask:
 
     def row_counts(self, frame: Frame) -> RowCounts:
         row_counts = self._sift(frame)[1]
-        if row_counts.missing and (depth := max(each.lag for each in self._used)):
-            early = frame[np.flatnonzero(frame.columns[AGE] < depth)]
-            unlagged = [each for each in self._used if not each.lag]
-            row_counts = replace(
-                row_counts, before_lags=int(_complete(early, unlagged, self._condition(early) == 1)[0].sum())
-            )
+        if row_counts.missing and self._depth:
+            early = frame[np.flatnonzero(frame.columns[AGE] < self._depth)]
+            found = gaps(self._needed, early)
+            others = {cause: rows for cause, rows in found.items() if not (isinstance(cause, Field) and cause.lag)}
+            lack_only_lags = missing_rows(found, early) & ~missing_rows(others, early) & (self._condition(early) == 1)
+            row_counts = replace(row_counts, before_lags=int(lack_only_lags.sum()))
         for name, test in self._label_tests.items():
             row_counts.label_matches[name] = int((evaluate(test, Scope(frame)) == 1).sum())
         return row_counts
@@ -119,30 +125,24 @@ class Mask:
     def _sift(self, frame: Frame) -> tuple[Bools, RowCounts]:
         condition = self._condition(frame)
         wanted = condition == 1
-        complete, gaps = _complete(frame, self._used, wanted)
+        found = gaps(self._needed, frame)
+        complete = wanted & ~missing_rows(found, frame) if found else wanted
+        by_column = Counter({field_name(cause): int((rows & wanted).sum()) for cause, rows in found.items()})
         kept = complete & (frame.columns[self._weights.field] != 0) if self._weights else complete
         n_wanted, n_complete, n_kept = (np.count_nonzero(rows) for rows in (wanted, complete, kept))
         counts = n_kept, len(frame) - n_wanted, n_wanted - n_complete, n_complete - n_kept, np.isnan(condition).sum()
         used, filtered, missing, zero_weight, undecided = map(int, counts)
-        row_counts = RowCounts(used, filtered, missing, zero_weight, undecided=undecided, missing_by_column=gaps)
+        row_counts = RowCounts(used, filtered, missing, zero_weight, undecided=undecided, missing_by_column=by_column)
         if self._held_out:
             kept = kept & ~self._held_out(frame)
             row_counts = replace(row_counts, used=int(kept.sum()), held_out=used - int(kept.sum()))
         return kept, row_counts
 
 
-def field_name(field: Field) -> str:
+def field_name(field: Field | Cut) -> str:
+    if isinstance(field, Cut):
+        return field.text
     return f"lag({field.name}, {field.lag})" if field.lag else field.name
-
-
-def _complete(frame: Frame, fields: Sequence[Field], wanted: Bools) -> tuple[Bools, Counter[str]]:
-    complete, gaps = wanted, Counter[str]()
-    for each in fields:
-        missing = is_missing(frame.columns[each])
-        if missing.any():
-            gaps[field_name(each)] = int((missing & wanted).sum())
-            complete = complete & ~missing
-    return complete, gaps
 
 
 def _label_tests(expressions: Sequence[Node]) -> dict[str, Node]:

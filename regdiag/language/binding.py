@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from regdiag.errors import LimitError, UserError, did_you_mean
 from regdiag.language.calendar import CALENDAR
-from regdiag.language.functions import SIGNATURES, standard_name
+from regdiag.language.functions import SIGNATURES, TAKE_MISSING, TRANSFORMS, VARIADIC, standard_name
 from regdiag.language.syntax import (
     COMPARISONS,
     Call,
@@ -22,21 +22,23 @@ from regdiag.language.syntax import (
     Prefix,
     Text,
     Truth,
+    calls,
     number,
     walk,
 )
 from regdiag.language.terms import MAX_COLUMNS
+from regdiag.language.vectors import INFINITIES, as_comparisons, bins, constant
 from regdiag.mentions import option
 from regdiag.sources.cells.times import parse_time
 from regdiag.sources.cells.typed_times import ZONE
 from regdiag.sources.frame import PERIOD, Field, Role
 
-CONSTANTS = {"pi": math.pi, "np.pi": math.pi}
+CONSTANTS = {"pi": math.pi, "np.pi": math.pi, **dict.fromkeys(INFINITIES, math.inf)}
 
 _FULL_DATE = r"\d{1,4}([-./ ])\w{1,9}\1\d{1,4}\b"
 _UNQUOTED_DATE = r"\d{4}-\d\d-\d\d|\d\d?/\d\d?/\d{4}"
 _PLAIN_NUMBER = r"[-+]?[\d,]*\.?\d*([eE][-+]?\d+)?"
-_LEARNT = ("scale", "center", "poly", "bs", "ns", "factor")
+_FROM_DATA_ALONE = (*TRANSFORMS, "factor", "cut", "addNA")
 _MAX_DIFFERENCES = 8  # each one doubles the expression
 
 
@@ -66,6 +68,8 @@ class Binder:
                 return replace(node, operand=self.bind(node.operand, lag=lag))
             case Operation() if ":" in node.operators:
                 raise UserError(f"':' is not arithmetic, as in '{node.text}'. To multiply, write '*'.")
+            case Operation() if "%in%" in node.operators:
+                return self.bind(as_comparisons(node), lag=lag)
             case Operation() if node.operators[0] in COMPARISONS:
                 return self._comparison(node, lag)
             case Operation():
@@ -127,27 +131,57 @@ class Binder:
             whole_number(call, keyword, least=3 if call.function == "bs" else 1, most=MAX_COLUMNS, default=3)
         if not isinstance(call.argument("raw"), Truth | None):
             raise UserError(f"In {call.text}, raw must be TRUE or FALSE.")
-        match call.argument("ref"):
-            case Prefix(operator="-" | "+" as sign, operand=Number(text=digits, value=size)):
-                level = number(sign.strip("+") + digits, -size if sign == "-" else size)
-                call = replace(call, arguments=(first, level))
-        if not isinstance(call.argument("ref"), Text | Number | Truth | None):
-            raise UserError(f'In {call.text}, put the level in quotes, as in ref="south".')
-        roles = {"I": {"x": role}, "factor": {"x": Role.CATEGORY}, "ifelse": {"yes": role, "no": role}}
+        if call.argument("ref"):
+            if not (level := constant(call.argument("ref"))):
+                raise UserError(f'In {call.text}, put the level in quotes, as in ref="south".')
+            call = replace(call, arguments=(first, level))
+        if call.function == "addNA" and isinstance(first, Call) and standard_name(first.function) == "factor":
+            factor = _with_keywords(first)
+            inside = replace(call, arguments=factor.arguments[:1])
+            return self._call(replace(factor, text=call.text, arguments=(inside, *factor.arguments[1:])), role, lag)
+        if call.function == "cut":
+            call = bins(call, first)
+        roles = _argument_roles(call, role)
         arguments = [
-            self.bind(argument, roles.get(call.function, {}).get(keyword, Role.NUMBER), lag)
+            self.bind(argument, roles.get(keyword, Role.NUMBER), lag)
             for keyword, argument in zip(call.keywords, call.arguments, strict=True)
         ]
-        if call.function in _LEARNT and any(isinstance(node, Parameter) for node in walk(arguments[0])):
+        if call.function in _FROM_DATA_ALONE and any(isinstance(node, Parameter) for node in walk(arguments[0])):
             raise UserError(f"{call.text} is learnt from the data alone, so it cannot hold a parameter.")
-        return replace(call, arguments=tuple(arguments))
+        bound = replace(call, arguments=tuple(arguments))
+        decides_rows = call.function in (*TAKE_MISSING, "cut") or (call.function == "ifelse" and calls(first, "is.na"))
+        if decides_rows and calls(bound, *TRANSFORMS):
+            raise UserError(
+                f"{call.text} decides which rows are used, so it cannot hold a function that is learnt from them. "
+                "Use plain numbers, or put that function outside, as in scale(coalesce(x, 0))."
+            )
+        return bound
+
+
+def _argument_roles(call: Call, role: Role) -> dict[str, Role]:
+    """By keyword, for the arguments that need not be numbers. `role` is that of the whole call."""
+    match call.function:
+        case "I":
+            return {"x": role}
+        case "ifelse":
+            return {"yes": role, "no": role}
+        case "factor" | "addNA":
+            return {"x": Role.CATEGORY}
+        case "is.na":
+            return {"x": Role.VALUE}
+        case "coalesce" if not isinstance(last := constant(call.arguments[-1]), Number):
+            return dict.fromkeys("xy", Role.CATEGORY if isinstance(last, Text) else role)
+    return {}
 
 
 def check_calls(node: Node) -> None:
     """Refuse an unknown function or a wrong argument, which needs no data."""
-    for inner in walk(node):
-        if isinstance(inner, Call):
-            _with_keywords(inner)
+    if isinstance(node, Operation) and "%in%" in node.operators:
+        node = as_comparisons(node)
+    elif isinstance(node, Call) and (node := _with_keywords(node)).function == "cut":
+        node = bins(node, node.arguments[0])
+    for child in node.children:
+        check_calls(child)
 
 
 def whole_number(call: Call, keyword: str, *, least: int = 0, most: int = MAX_COLUMNS, default: int) -> int:
@@ -162,9 +196,11 @@ def whole_number(call: Call, keyword: str, *, least: int = 0, most: int = MAX_CO
 def _with_keywords(call: Call) -> Call:
     """The call under its standard name, with every argument named and in the signature's order."""
     function = standard_name(call.function)
+    if function == "c":
+        raise UserError(f"{call.text} is a list, which belongs after %in% or in cut(). For categories, write C(x).")
     if function not in SIGNATURES:
         raise UserError(f"There is no function '{call.function}'.{did_you_mean(function, SIGNATURES)}")
-    if function in ("pmin", "pmax") and len(call.arguments) > 2 and not any(call.keywords):
+    if function in VARIADIC and len(call.arguments) > 2 and not any(call.keywords):
         return Call(call.text, function, call.arguments, ("x",) * len(call.arguments))
     signature = SIGNATURES[function]
     allowed = signature.required + signature.optional

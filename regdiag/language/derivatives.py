@@ -49,6 +49,9 @@ def _dual(node: Node, scope: Scope) -> _Dual:
             keeps = OPERATORS["<=" if node.function == "pmin" else ">="]
             duals = (_dual(argument, scope) for argument in node.arguments)
             return functools.reduce(lambda left, right: _choose(keeps(left.value, right.value), left, right), duals)
+        case Call(function="coalesce"):
+            duals = (_dual(argument, scope) for argument in node.arguments)
+            return functools.reduce(lambda left, right: _choose(~np.isnan(left.value), left, right), duals)
         case Call(function="log", arguments=(x, base)):
             return _combine("/", _apply("log", _dual(x, scope)), _apply("log", _dual(base, scope)))
         case Call() if node.function in ELEMENTARY:

@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
+from regdiag.errors import UserError
 from regdiag.language.calendar import CALENDAR, calendar_part
-from regdiag.language.functions import ELEMENTARY
+from regdiag.language.functions import ELEMENTARY, MISSING_LEVEL
 from regdiag.language.kinds import as_number
 from regdiag.language.syntax import (
     COMPARISONS,
     Call,
     ColumnRef,
+    Cut,
     Node,
     Number,
     Operation,
@@ -25,8 +27,10 @@ from regdiag.language.syntax import (
     last_digits_of,
 )
 from regdiag.language.transforms import Learnt, apply_transform, is_transform
-from regdiag.numerics.arrow import from_numpy, text, texts, to_floats
-from regdiag.sources.frame import LAST_DIGITS, Field, Frame
+from regdiag.language.vectors import binned
+from regdiag.numerics.arrow import from_numpy, positions, text, texts, to_floats
+from regdiag.sources.cells.labels import as_text
+from regdiag.sources.frame import LAST_DIGITS, Field, Frame, is_missing
 
 
 @dataclass(frozen=True)
@@ -72,6 +76,14 @@ def value_of(node: Node, scope: Scope) -> Any:
     assert isinstance(node, Call), "the expression is bound"
     if is_transform(node):
         return apply_transform(node, evaluate(node.arguments[0], scope), scope.learnt)
+    if isinstance(node, Cut):
+        return binned(node, evaluate(node.arguments[0], scope))
+    if node.function == "is.na":
+        return is_missing(evaluate(node.arguments[0], scope)).astype(float)
+    if node.function == "addNA":
+        return _with_missing_level(node, scope)
+    if node.function == "coalesce":
+        return functools.reduce(_first_known, (evaluate(argument, scope) for argument in node.arguments))
     if node.function == "ifelse":
         return _choose(*(evaluate(argument, scope) for argument in node.arguments))
     first, *others = [value_of(argument, scope) for argument in node.arguments]
@@ -109,6 +121,22 @@ def _choose(test: Any, yes: Any, no: Any) -> Any:
     if _is_numeric(yes):
         return np.where(np.isnan(test), np.nan, np.where(test != 0, yes, no))
     return pc.if_else(from_numpy(test != 0, np.isnan(test)), yes, no)
+
+
+def _first_known(first: Any, second: Any) -> Any:
+    return np.where(np.isnan(first), second, first) if _is_numeric(first) else pc.coalesce(first, second)
+
+
+def _with_missing_level(call: Call, scope: Scope) -> Any:
+    values = evaluate(call.arguments[0], scope)
+    if _is_numeric(values):
+        values = as_text(from_numpy(values))
+    elif (positions(values, [MISSING_LEVEL]) == 0).any():
+        name = call.arguments[0].text
+        raise UserError(
+            f'{name} has a label NA, which {call.text} would merge with the missing. Write coalesce({name}, "none").'
+        )
+    return pc.coalesce(values, text(MISSING_LEVEL))
 
 
 def _comparing(compare: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,16 +17,17 @@ class Elementary:
     slope: Callable[[Any], Any]
 
 
-def _pnorm(x: Any) -> Any:
+def _special(function: str, x: Any) -> Any:
     from scipy import special  # slow to load
 
-    return special.ndtr(x)
+    return getattr(special, function)(x)
 
 
-def _plogis(x: Any) -> Any:
-    from scipy import special
+def _dnorm(x: Any) -> Any:
+    return np.exp(-x * x / 2) / np.sqrt(2 * np.pi)
 
-    return special.expit(x)
+
+_pnorm, _qnorm, _plogis, _qlogis = (partial(_special, name) for name in ("ndtr", "ndtri", "expit", "logit"))
 
 
 ELEMENTARY = {
@@ -39,8 +41,10 @@ ELEMENTARY = {
     "sin": Elementary(np.sin, np.cos),
     "cos": Elementary(np.cos, lambda x: -np.sin(x)),
     "atan": Elementary(np.arctan, lambda x: 1 / (1 + x * x)),
-    "pnorm": Elementary(_pnorm, lambda x: np.exp(-x * x / 2) / np.sqrt(2 * np.pi)),
+    "pnorm": Elementary(_pnorm, _dnorm),
+    "qnorm": Elementary(_qnorm, lambda x: 1 / _dnorm(_qnorm(x))),
     "plogis": Elementary(_plogis, lambda x: _plogis(x) * _plogis(-x)),
+    "qlogis": Elementary(_qlogis, lambda x: 1 / (x * (1 - x))),
 }
 
 
@@ -54,12 +58,18 @@ class Signature:
     optional: tuple[str, ...] = ()
 
 
+VARIADIC = ("pmin", "pmax", "coalesce")
+TRANSFORMS = ("scale", "center", "poly", "bs", "ns")
+"""Their constants are learnt from the rows used."""
+TAKE_MISSING = ("is.na", "coalesce", "addNA")
+MISSING_LEVEL = "NA"
+
 SIGNATURES = {
     **dict.fromkeys(ELEMENTARY, Signature()),
-    **dict.fromkeys(("I", "offset", "scale", "center"), Signature()),
+    **dict.fromkeys(("I", "offset", "scale", "center", "is.na", "addNA"), Signature()),
     "log": Signature(optional=("base",)),
-    "pmin": Signature(("x", "y")),
-    "pmax": Signature(("x", "y")),
+    **dict.fromkeys(VARIADIC, Signature(("x", "y"))),
+    "cut": Signature(("x", "breaks"), ("labels", "include.lowest", "right")),
     "ifelse": Signature(("test", "yes", "no")),
     "factor": Signature(optional=("ref",)),
     "poly": Signature(("x", "degree"), ("raw",)),

@@ -1,15 +1,17 @@
 """What kind of value a bound expression has. Mixing kinds is refused here, before any row is evaluated."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from itertools import permutations
+from typing import Any
 
 from regdiag.errors import UserError
 from regdiag.language.calendar import CALENDAR
-from regdiag.language.functions import OUTCOME
+from regdiag.language.functions import MISSING_LEVEL, OUTCOME
 from regdiag.language.syntax import (
     COMPARISONS,
     Call,
     ColumnRef,
+    Cut,
     Date,
     Node,
     Number,
@@ -49,6 +51,16 @@ def kind_of(node: Node, types: Mapping[Field, ColumnType]) -> Kind:
             return Kind.NUMBER
         case Call(function="I" | "factor"):
             return kinds[0]
+        case Call(function="is.na"):
+            return Kind.BOOLEAN
+        case Call(function="addNA"):
+            return Kind.TEXT
+        case Call(function="cut") if kinds[0] is not Kind.TEXT:
+            return Kind.TEXT
+        case Call(function="coalesce") if len(set(kinds)) == 1:
+            return kinds[0]
+        case Call(function="coalesce") if Kind.TEXT in kinds:
+            raise UserError(f"{node.text} mixes text and numbers. To make the missing a level, use addNA().")
         case Call(function="ifelse") if kinds[0] is not Kind.TEXT and kinds[1] is kinds[2]:
             return kinds[1]
         case Operation(operators=("==" | "!=",)) if kinds[0] is kinds[1]:
@@ -92,6 +104,24 @@ def check_dates(node: Node, types: Mapping[Field, ColumnType]) -> None:
             if is_plain and isinstance(value, Number | ColumnRef) and is_date != _is_date(value, types):
                 held = 'dates. Write one in quotes, as in "2020-12-31"' if is_date else "numbers, not dates"
                 raise UserError(f"'{comparison.text}' compares unlike things: {column.text} holds {held}.")
+
+
+def in_level_order(node: Node, found: Collection[Any], types: Mapping[Field, ColumnType]) -> list[Any]:
+    """The values found of a categorical expression: in the order that its file or its bins give, or else sorted."""
+    declared: Sequence[str] = ()
+    match unwrapped(node):
+        case ColumnRef(field=column):
+            declared = types[column._replace(lag=0)].order
+        case Cut(labels=labels):
+            declared = labels
+        case Call(function="factor" | "coalesce", arguments=(first, *_)):
+            return in_level_order(first, found, types)
+        case Call(function="addNA", arguments=(first,)):
+            known = set(found) - {MISSING_LEVEL}
+            is_text = kind_of(first, types) is Kind.TEXT
+            declared = [*(in_level_order(first, known, types) if is_text else sorted(known, key=float)), MISSING_LEVEL]
+    levels = [level for level in dict.fromkeys(declared) if level in found]
+    return levels + sorted(set(found) - set(levels))
 
 
 def as_number(text: str) -> float | None:

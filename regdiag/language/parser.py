@@ -25,12 +25,12 @@ _TOKEN = re.compile(
     | (?P<text>"[^"]*"|'[^']*')
     | (?P<backticked>`(?:[^`]|``)+`)
     | (?P<name>{_PLAIN_NAME})
-    | (?P<sign>\|\||&&|\*\*|[!=<>]=|\S)""",
+    | (?P<sign>%in%|\|\||&&|\*\*|[!=<>]=|\S)""",
     re.VERBOSE,
 )
 
 _SUMS = ("+", "-")
-_PRECEDENCE = (("|",), ("&",), COMPARISONS, _SUMS, ("*", "/"), (":",))
+_PRECEDENCE = (("|",), ("&",), COMPARISONS, _SUMS, ("*", "/"), ("%in%",), (":",))
 """Loosest first. '!' binds just above '&'; signs, and then powers, bind above them all."""
 _END = "end"
 _SPELLINGS = {"**": "^", "&&": "&", "||": "|"}
@@ -181,8 +181,8 @@ def _explain(text: str, place: int, what: str) -> str:
         hint = "A formula has one '~', with the response on its left; a list of terms has none."
     elif re.match(r"(and|or)\b", rest, re.IGNORECASE) or re.search(r"\bnot$", before, re.IGNORECASE):
         hint = "Write '&' for and, '|' for or, and '!' for not."
-    elif re.match(r"%in%|in\b", rest):
-        hint = "Test each value by itself, as in 'x == 1 | x == 2'."
+    elif re.match(r"%in%|in\b", rest, re.IGNORECASE):
+        hint = "Write a set as in 'x %in% c(1, 2)'."
     elif rest[0] == "%":
         hint = "Write a percentage as a fraction, such as 0.5."
     elif rest[0] in "<>":

@@ -103,6 +103,21 @@ class Call(Node):
         return self.arguments[self.keywords.index(keyword)] if keyword in self.keywords else None
 
 
+@dataclass(frozen=True)
+class Cut(Call):
+    """A call of cut() once it is bound. Its one argument is the number to put into bins."""
+
+    breaks: tuple[float, ...]
+    labels: tuple[str, ...]
+    is_right_closed: bool
+    includes_lowest: bool
+
+
+def calls(node: Node, *functions: str) -> bool:
+    """Whether one of these functions occurs anywhere in the tree."""
+    return any(isinstance(inner, Call) and inner.function in functions for inner in walk(node))
+
+
 def walk(node: Node) -> Iterator[Node]:
     """Every node of the tree, from left to right and inner ones first."""
     for child in node.children:

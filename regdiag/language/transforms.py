@@ -10,6 +10,7 @@ from regdiag.engine.gather import quantiles
 from regdiag.engine.plans import Plan, together, total
 from regdiag.errors import UserError
 from regdiag.language.binding import whole_number
+from regdiag.language.functions import TRANSFORMS
 from regdiag.language.syntax import Call, Node, Truth
 from regdiag.numerics.arrays import Floats, side_by_side
 from regdiag.numerics.splines import b_splines, natural_splines
@@ -21,7 +22,7 @@ Column: TypeAlias = Callable[[Any], Floats]
 
 
 def is_transform(node: Node) -> TypeGuard[Call]:
-    return isinstance(node, Call) and node.function in ("scale", "center", "poly", "bs", "ns")
+    return isinstance(node, Call) and node.function in TRANSFORMS
 
 
 def key_of(call: Call) -> str:

@@ -57,7 +57,7 @@ def test_formula(regdiag, formula, cause):
         ("--where", "age > 30 and age < 40", "'&' for and"),
         ("--where", "not age > 30", "'!' for not"),
         ("--where", "30 < age < 40", "one comparison at a time"),
-        ("--where", "age %in% c(30, 31)", "x == 1 | x == 2"),
+        ("--where", "age in (30, 31)", "x %in% c(1, 2)"),
         ("--where", "age", "not true or false"),
         ("--where", "age > 99", "534 rows left out by --where"),
         ("--where", "age > 'old'", "not a number or a date"),
