@@ -44,7 +44,8 @@ _FAULTS = (EOFError, zlib.error, lzma.LZMAError)
 _ZIP_FAULTS = (*_FAULTS, zipfile.BadZipFile, NotImplementedError, ValueError)
 _WORKBOOK_PARTS = {"[Content_Types].xml", "xl/workbook.xml", "META-INF/manifest.xml"}
 TABLE_FILE = re.compile(
-    rf"(?i)\.(csv|tsv|tab|txt|dat|parquet|pq|feather|arrow|xls[xmb]?|ods|dta|z?sav|xpt|sas7bdat){COMPRESSED_SUFFIX}"
+    r"(?i)\.(csv|tsv|tab|txt|dat|jsonl|ndjson|parquet|pq|feather|arrow|xls[xmb]?|ods|dta|z?sav|xpt|sas7bdat)"
+    + COMPRESSED_SUFFIX
 )
 
 

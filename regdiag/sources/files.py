@@ -40,7 +40,7 @@ class Spool:
             cleanup.callback(self._remove)
             self._file = cleanup.enter_context(io.FileIO(descriptor, "w"))
 
-    def write(self, data: bytes) -> None:
+    def write(self, data: bytes | pa.Buffer) -> None:
         with self._writing():
             while data:
                 data = data[self._file.write(data) :]

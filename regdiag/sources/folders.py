@@ -21,6 +21,7 @@ from regdiag.sources.table import Batch, Body, Partitioning, Piece, RawTable
 from regdiag.sources.text.records import TextFile
 
 _TEXT_FILE = re.compile(rf"\.(csv|tsv){COMPRESSED_SUFFIX}", re.IGNORECASE)
+_JSON_FILE = re.compile(rf"\.(jsonl|ndjson){COMPRESSED_SUFFIX}", re.IGNORECASE)
 _TYPED_FILE = re.compile(r"\.(parquet|pq|feather|arrow)$", re.IGNORECASE)
 _NOT_DATA = "readme|licen[cs]e|copying|notice|changelog|manifest|makefile|dockerfile"
 _NO_EXTENSION = re.compile(rf"(?i)(?!({_NOT_DATA})$)[^.]+{COMPRESSED_SUFFIX}")
@@ -74,8 +75,8 @@ def _visible(folder: str) -> list[str]:
 
 
 def _in_folder(folder: str) -> list[str]:
-    text, typed = [], []
-    for path in _visible(folder):
+    paths, text, typed = _visible(folder), [], []
+    for path in paths:
         # Hive and Trino give their parts no extension.
         is_part = _NO_EXTENSION.fullmatch(os.path.basename(path)) and os.path.getsize(path)
         if _TYPED_FILE.search(path) or TextFile(path, path).read(0, 6).startswith((b"PAR1\x15", b"ARROW1")):
@@ -88,9 +89,9 @@ def _in_folder(folder: str) -> list[str]:
             f"{folder} holds files of two kinds, such as {text[0]} and {typed[0]}. "
             f"Choose with a quoted pattern, such as {os.path.join(folder, '*' + Path(typed[0]).suffix)!r}."
         )
-    if not text and not typed:
-        raise UserError(f"The folder {folder} holds no CSV or Parquet files.")
-    return text or typed
+    if not (parts := text or typed or list(filter(_JSON_FILE.search, paths))):
+        raise UserError(f"The folder {folder} holds no CSV, Parquet or JSON Lines files.")
+    return parts
 
 
 def _once_each(paths: list[str]) -> list[str]:

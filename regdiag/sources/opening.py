@@ -4,8 +4,8 @@ import os
 import re
 import sys
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
-from dataclasses import replace
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from regdiag.errors import UserError
@@ -34,27 +34,33 @@ _PACKAGES: "dict[Package, tuple[bytes, ...]]" = {
     "sas7bdat": (bytes(12) + b"\xc2\xea\x81\x60",),
 }
 _OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
+_DATABASE = re.compile(rb"(?s)SQLite format 3\0|.{8}DUCK.\0\0")
+_JSON_OBJECT = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*["}]')
 _NOT_READ = {
+    rb'(\xef\xbb\xbf)?\s*\[\s*\{\s*"': "a JSON array. Save it as JSON Lines, with one object on each line.",
     rb"(?s).{257}ustar[\0 ]": "a tar archive. Unpack it, and name the table or the folder.",
     rb"(RDX[23]\n)?X\n\0\0\0": "an R data file. Save the table with write.csv or arrow::write_parquet.",
 }
 
 
-def open_source(location: str, names: Sequence[str], options: ReadOptions, cleanup: ExitStack) -> Source:
+def open_source(
+    location: str, names: Sequence[str], options: ReadOptions, cleanup: ExitStack, memory: int = 1 << 30
+) -> Source:
     """`names` are the columns that must exist. Temporary files last until `cleanup` closes."""
+    opener = _Opener(names, options, cleanup, memory)
     paths: dict[str, dict[str, str]]
     if location == "-":
         location, paths = "standard input", {}
         if sys.stdin is None:
             raise UserError("Standard input is closed. Pipe the data in, or name a file.")
         with reading(location):
-            tables = [_open_table(spooled(sys.stdin.buffer, location, cleanup), location, names, options, cleanup)]
+            tables = [opener.table(spooled(sys.stdin.buffer, location, cleanup), location)]
     else:
         paths = files_at(location)
-        tables = [_open_file(path, values, names, options, cleanup) for path, values in paths.items()]
+        tables = [opener.file(path, values) for path, values in paths.items()]
         first = next(iter(paths))
         for path in passed_over(location, paths):
-            if _has_columns_of(tables[0], path, paths[first], names, options):
+            if opener.has_columns_of(tables[0], path, paths[first]):
                 raise UserError(
                     f"{path} has the same columns as {first}, but is another kind of file. Choose with a quoted "
                     f"pattern, such as {os.path.join(location, '*' + os.path.splitext(first)[1])!r} "
@@ -74,72 +80,78 @@ def typed_source(name: str, rows: Sequence[dict[str, str]], options: ReadOptions
     return Source(name, [], [replace(table, numbered=False)], options)
 
 
-def _open_file(
-    path: str, values: Mapping[str, str], wanted: Sequence[str], options: ReadOptions, cleanup: ExitStack
-) -> RawTable:
-    inside = [name for name in wanted if loosely(name) not in map(loosely, values)]
-    return with_folder_columns(_open_table(_rereadable(path, cleanup), path, inside, options, cleanup), values)
+def is_database(path: str) -> bool:
+    return os.path.isfile(path) and _DATABASE.match(TextFile(path, path).read(0, 32)) is not None
 
 
-def _has_columns_of(
-    table: RawTable, path: str, values: Mapping[str, str], wanted: Sequence[str], options: ReadOptions
-) -> bool:
-    """Such a file may be more rows or a copy of the same ones, whereas a README or a codebook is neither."""
-    with ExitStack() as cleanup:
-        try:
-            _require_same_columns(table.names, _open_file(path, values, wanted, options, cleanup).names)
-        except UserError:
-            return False
-    return True
+@dataclass(frozen=True)
+class _Opener:
+    wanted: Sequence[str]
+    options: ReadOptions
+    cleanup: ExitStack
+    memory: int
 
+    def file(self, path: str, folder_values: Mapping[str, str]) -> RawTable:
+        inside = [name for name in self.wanted if loosely(name) not in map(loosely, folder_values)]
+        if not os.path.isfile(real := os.path.realpath(path)):  # such as a pipe, which cannot be read twice
+            with reading(path), open(path, "rb") as stream:
+                real = spooled(stream, path, self.cleanup)
+        return with_folder_columns(replace(self, wanted=inside).table(real, path), folder_values)
 
-def _rereadable(path: str, cleanup: ExitStack) -> str:
-    if os.path.isfile(real := os.path.realpath(path)):
-        return real
-    with reading(path), open(path, "rb") as stream:
-        return spooled(stream, path, cleanup)
+    def has_columns_of(self, table: RawTable, path: str, folder_values: Mapping[str, str]) -> bool:
+        """Such a file may be more rows or a copy of the same ones, whereas a README or a codebook is neither."""
+        with ExitStack() as cleanup, suppress(UserError):
+            _require_same_columns(table.names, replace(self, cleanup=cleanup).file(path, folder_values).names)
+            return True
+        return False
 
+    def table(self, path: str, name: str) -> RawTable:
+        path = decompressed(path, name, self.cleanup)
+        if TextFile(path, name).read(0, 4) in _ZIP and is_archive(path, name):
+            return table_in_zip(path, name, self._member, self.cleanup)
+        return self._plain(path, name)
 
-def _open_table(path: str, name: str, wanted: Sequence[str], options: ReadOptions, cleanup: ExitStack) -> RawTable:
-    def open_member(path: str, name: str, cleanup: ExitStack) -> RawTable:
-        table = _open_plain(decompressed(path, name, cleanup), name, wanted, options, cleanup)
-        for column in wanted:
+    def _member(self, path: str, name: str, cleanup: ExitStack) -> RawTable:
+        table = replace(self, cleanup=cleanup)._plain(decompressed(path, name, cleanup), name)
+        for column in self.wanted:
             table.names.position(column)
         return table
 
-    path = decompressed(path, name, cleanup)
-    if TextFile(path, name).read(0, 4) in _ZIP and is_archive(path, name):
-        return table_in_zip(path, name, open_member, cleanup)
-    return _open_plain(path, name, wanted, options, cleanup)
+    def _plain(self, path: str, name: str) -> RawTable:
+        # A pipe has no extension, so a format is known by its signature where it has one.
+        start, options = TextFile(path, name).read(0, 512), self.options
+        extension = os.path.splitext(re.sub(COMPRESSED_SUFFIX, "", name.lower()))[1]
+        if _DATABASE.match(start):
+            from regdiag.sources.databases import open_database
 
+            return open_database(path, name, options.query, self.memory, self.cleanup)
+        options.refuse_query(name)
+        if start.startswith(b"PAR1\x15") or extension == ".parquet":
+            return open_parquet(path, name)
+        if start.startswith(b"ARROW1\0") or extension == ".feather":
+            return open_arrow(path, name)
+        if start.startswith(b"\xff\xff\xff\xff"):
+            return open_arrow_stream(path, name)
+        for package, signatures in _PACKAGES.items():
+            if start.startswith(signatures) or extension == f".{package}":
+                from regdiag.sources.packages.statistical import open_statistical
 
-def _open_plain(path: str, name: str, wanted: Sequence[str], options: ReadOptions, cleanup: ExitStack) -> RawTable:
-    # A pipe has no extension, so a format is known by its signature where it has one.
-    start = TextFile(path, name).read(0, 512)
-    extension = os.path.splitext(re.sub(COMPRESSED_SUFFIX, "", name.lower()))[1]
-    if start.startswith(b"PAR1\x15") or extension == ".parquet":
-        return open_parquet(path, name)
-    if start.startswith(b"ARROW1\0") or extension == ".feather":
-        return open_arrow(path, name)
-    if start.startswith(b"\xff\xff\xff\xff"):
-        return open_arrow_stream(path, name)
-    for package, signatures in _PACKAGES.items():
-        if start.startswith(signatures) or extension == f".{package}":
-            from regdiag.sources.packages.statistical import open_statistical
+                return open_statistical(path, name, package, options)
+        if start.startswith(_ZIP) and is_archive(path, name):
+            raise UserError(f"{name} is a zip file inside another. Unpack the outer one.")
+        if start.startswith((*_ZIP, _OLD_WORKBOOK)):
+            from regdiag.sources.workbooks.opening import open_workbook
 
-            return open_statistical(path, name, package, options)
-    if start.startswith(_ZIP) and is_archive(path, name):
-        raise UserError(f"{name} is a zip file inside another. Unpack the outer one.")
-    if start.startswith((*_ZIP, _OLD_WORKBOOK)):
-        from regdiag.sources.workbooks.opening import open_workbook
+            return open_workbook(path, name, self.wanted, options, self.cleanup)
+        for signature, refusal in _NOT_READ.items():
+            if re.match(signature, start):
+                raise UserError(f"{name} is {refusal}")
+        file = TextFile(recoded(path, options.encoding, name, self.cleanup) if options.encoding else path, name)
+        if _JSON_OBJECT.match(file.read(0, 512)):
+            from regdiag.sources.text.json_lines import open_json_lines
 
-        return open_workbook(path, name, wanted, options, cleanup)
-    for signature, refusal in _NOT_READ.items():
-        if re.match(signature, start):
-            raise UserError(f"{name} is {refusal}")
-    if options.encoding:
-        path = recoded(path, options.encoding, name, cleanup)
-    return open_text(TextFile(path, name), wanted, options)
+            return open_json_lines(file, self.wanted)
+        return open_text(file, self.wanted, options)
 
 
 def _require_same_columns(first: Names, other: Names) -> None:

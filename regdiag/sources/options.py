@@ -21,6 +21,7 @@ class ReadOptions:
     na: tuple[str, ...] | None = None
     encoding: str | None = None
     sheet: str | None = None
+    query: str | None = None
     case: str | None = None
     dates: str | None = None
 
@@ -31,6 +32,14 @@ class ReadOptions:
             )
         if self.decimal not in (None, ".", ","):
             raise UserError(f"{option('decimal')} takes '.' or ',', not {quoted(str(self.decimal))}.")
+
+    def refuse_query(self, name: str) -> None:
+        """For data that are no database."""
+        if self.query is not None:
+            raise UserError(
+                f"{option('query')} is for SQLite and DuckDB files, and {name} is neither. "
+                f"To choose rows, use {option('where')}."
+            )
 
     @property
     def separator(self) -> str | None:

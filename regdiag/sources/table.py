@@ -1,8 +1,9 @@
 """What every file format offers: named columns of raw cells, in pieces that can be read anywhere."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import pyarrow as pa
 
@@ -65,7 +66,9 @@ class RawTable:
 
     def sample(self, columns: Sequence[int]) -> Batch:
         """Some of the first rows."""
-        raise NotImplementedError
+        batches = (batch for piece in self.layout(columns, Body()).pieces for batch in piece.batches() if batch.rows)
+        rows, arrays = next(batches, Batch(0, []))
+        return Batch(min(rows, SAMPLE_ROWS), [array[:SAMPLE_ROWS] for array in arrays])
 
     def is_quick_to_read(self, columns: Sequence[int]) -> bool:
         """Whether reading it all takes about as long as reading a sample."""
@@ -78,6 +81,14 @@ class RawTable:
 def batch_rows(columns: int) -> int:
     """How many rows make a batch of some megabytes."""
     return max(1 << 11, min(1 << 17, (1 << 20) // max(1, columns)))
+
+
+def from_values(values: Sequence[Any]) -> pa.Array:
+    """Python's values as a typed column or, if their types are mixed, as text, which meets the rules of a CSV file."""
+    if len(kinds := set(map(type, values)) - {type(None)}) < 2 or kinds == {int, float}:
+        with suppress(pa.ArrowException, OverflowError):
+            return pa.array(values)
+    return pa.array([None if value is None else str(value) for value in values], pa.string())
 
 
 def in_batches(table: pa.Table) -> Iterator[Batch]:

@@ -19,7 +19,7 @@ def at(function, text, x, **parameters):
 @pytest.mark.parametrize(
     "text",
     [
-        *(f"{function}(a*x + b)" for function in ELEMENTARY),
+        *(f"{function}((a*x + b)/3)" for function in ELEMENTARY),
         "a - b + x - a*b/x/(a + x)",
         "-a^2 + +b",
         "x^a * b^x * (a*x)^(b/x)",
@@ -27,6 +27,7 @@ def at(function, text, x, **parameters):
         "I(a*x) + abs(b - x)",
         "pmin(a*x, b, 1) + pmax(x - a, b)",
         "ifelse(x > a, a*x, exp(b)) * (x < 2 | !(x > 0))",
+        "coalesce(sqrt(x - a), b*x)",
         "a + 0*x",
     ],
 )

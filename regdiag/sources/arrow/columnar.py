@@ -147,11 +147,6 @@ class _ArrowTable(RawTable):
     first_rows: list[int]
     """Of each stored batch."""
 
-    def sample(self, columns: Sequence[int]) -> Batch:
-        pieces = self.layout(columns, Body()).pieces
-        rows, arrays = next(pieces[0].batches(), Batch(0, [])) if pieces else Batch(0, [])
-        return Batch(min(rows, SAMPLE_ROWS), [array[:SAMPLE_ROWS] for array in arrays])
-
     def layout(self, columns: Sequence[int], body: Body) -> Partitioning:
         wanted, name = tuple(self.columns[column] for column in columns), self.names.owner
         return Partitioning([_ArrowPiece(self.path, name, wanted, run, self.first_rows[run[0]]) for run in self.runs])
