@@ -130,7 +130,8 @@ def _duckdb(path: str, name: str, query: str, memory: int) -> Iterator[_Result]:
                 connection.execute("SET enable_progress_bar = false")
                 result = connection.execute(query)
                 header = [column[0] for column in result.description]
-                yield header, iter(result.to_arrow_reader(batch_rows(len(header))))
+                batches: Any = result.to_arrow_reader(batch_rows(len(header)))
+                yield header, iter(batches)
         except (duckdb.Error, pa.ArrowException, OSError) as error:
             raise _failed(name, error) from None
 

@@ -34,7 +34,7 @@ _PACKAGES: "dict[Package, tuple[bytes, ...]]" = {
     "sas7bdat": (bytes(12) + b"\xc2\xea\x81\x60",),
 }
 _OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
-_DATABASE = re.compile(rb"(?s)SQLite format 3\0|.{8}DUCK.\0\0")
+_DATABASE = re.compile(rb"(?s)SQLite format 3\0|.{8}DUCK..\0\0")
 _JSON_OBJECT = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*["}]')
 _NOT_READ = {
     rb'(\xef\xbb\xbf)?\s*\[\s*\{\s*"': "a JSON array. Save it as JSON Lines, with one object on each line.",

@@ -8,6 +8,7 @@ import zoneinfo
 import duckdb
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.feather
 import pyarrow.parquet as pq
@@ -233,3 +234,20 @@ def test_an_infinite_date_cannot_order_rows(regdiag, tmp_path):
     assert "--na inf" in regdiag.error("fit", path, "y ~ 1", "--time", "day")
     report = regdiag.json("fit", path, "y ~ 1", "--time", "day", "--na", "inf")
     assert report["coefficients"][0]["estimate"] == pytest.approx(3)
+
+
+@pytest.mark.parametrize("kind", [list, tuple, np.array, pd.Series, pl.Series, pa.array])
+def test_a_dict_of_columns(read, kind):
+    columns = {"x": kind([1.5, 2.5]), "g": kind(["b", "a"]), "id": [2**60 + 1, None], "one": 1, "n": range(2)}
+    result = read.load(source_of(columns), "x g id:group one n")
+    assert [result[name] for name in ("x", "g", "one", "n")] == [[1.5, 2.5], ["b", "a"], [1, 1], [0, 1]]
+    assert result["id:group"] == [str(2**60 + 1), None]
+    with pytest.raises(UserError, match="'x' has 2 values and 'z' has 3"):
+        source_of({"x": kind([1, 2]), "z": [1, 2, 3]})
+
+
+def test_a_lazy_frame(read):
+    lazy = pl.LazyFrame({"x": [1, 2, 3]})
+    assert read.load(source_of(lazy.filter(pl.col("x") > 1)), "x")["x"] == [2, 3]
+    with pytest.raises(UserError, match="absent"):
+        source_of(lazy.select("absent"))

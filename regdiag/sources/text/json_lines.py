@@ -46,7 +46,7 @@ class _Piece:
         yield self.batch_of(list(self.objects()))
 
     def place(self, row: int) -> str:
-        return self.file.place(next(islice(self._lines(), row, None))[0])
+        return self.file.place(next(islice(self._lines(), row, None), (self.start,))[0])
 
     def objects(self) -> Iterator[dict[str, Any]]:
         for start, line in self._lines():
