@@ -117,17 +117,17 @@ def _duckdb(path: str, name: str, query: str, memory: int) -> Iterator[_Result]:
             "temp_directory": spill,
             "memory_limit": f"{memory // 2}B",
             "threads": max(1, min(os.cpu_count() or 1, memory >> 28)),  # DuckDB wants 125 MB for each
-            "enable_external_access": False,
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
         }
         try:
             with duckdb.connect(path, read_only=True, config=settings) as connection:
+                # Set at the start, it would forbid the temporary folder too.
+                connection.execute("SET enable_external_access = false; SET enable_progress_bar = false")
                 if [statement.type for statement in connection.extract_statements(query)] != [
                     duckdb.StatementType.SELECT
                 ]:
                     raise _not_a_select()
-                connection.execute("SET enable_progress_bar = false")
                 result = connection.execute(query)
                 header = [column[0] for column in result.description]
                 batches: Any = result.to_arrow_reader(batch_rows(len(header)))

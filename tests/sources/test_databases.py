@@ -1,5 +1,6 @@
 """SQLite and DuckDB files."""
 
+import re
 import sqlite3
 import sys
 from contextlib import closing
@@ -55,7 +56,8 @@ def test_without_a_query_the_tables_are_listed(read, shop):
 )
 def test_nothing_is_written(read, shop, tmp_path, query):
     before = shop.read_bytes()
-    assert "query" in read.refusal(shop, query=query.format(tmp_path / "other"))
+    refusal = read.refusal(shop, query=query.format(tmp_path / "other"))
+    assert re.search("one SELECT|one statement|syntax error|Parser Error|VACUUM", refusal)
     assert (shop.read_bytes(), list(tmp_path.iterdir())) == (before, [shop])
 
 
