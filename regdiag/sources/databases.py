@@ -128,10 +128,9 @@ def _duckdb(path: str, name: str, query: str, memory: int) -> Iterator[_Result]:
                     duckdb.StatementType.SELECT
                 ]:
                     raise _not_a_select()
-                result = connection.execute(query)
-                header = [column[0] for column in result.description]
-                batches: Any = result.to_arrow_reader(batch_rows(len(header)))
-                yield header, iter(batches)
+                result = connection.sql(query)
+                batches: Any = result.to_arrow_reader(batch_rows(len(result.columns)))
+                yield result.columns, iter(batches)
         except (duckdb.Error, pa.ArrowException, OSError) as error:
             raise _failed(name, error) from None
 
