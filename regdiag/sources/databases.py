@@ -115,7 +115,7 @@ def _duckdb(path: str, name: str, query: str, memory: int) -> Iterator[_Result]:
     with tempfile.TemporaryDirectory(prefix="regdiag-") as spill:
         settings: dict[str, Any] = {
             "temp_directory": spill,
-            "memory_limit": f"{memory // 2}B",
+            "memory_limit": f"{memory // 4}B",
             "threads": max(1, min(os.cpu_count() or 1, memory >> 28)),  # DuckDB wants 125 MB for each
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,

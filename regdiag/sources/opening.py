@@ -147,7 +147,7 @@ class _Opener:
             if re.match(signature, start):
                 raise UserError(f"{name} is {refusal}")
         file = TextFile(recoded(path, options.encoding, name, self.cleanup) if options.encoding else path, name)
-        if _JSON_OBJECT.match(file.read(0, 512)):
+        if _JSON_OBJECT.match(file.read(0, 512)) or extension in (".jsonl", ".ndjson"):
             from regdiag.sources.text.json_lines import open_json_lines
 
             return open_json_lines(file, self.wanted)

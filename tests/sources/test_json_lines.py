@@ -64,7 +64,11 @@ def test_a_bad_line_is_named(read, before, line, cause):
     assert cause.format(before + 2) in read.refusal(content)
 
 
-def test_other_json_is_refused_by_name(read):
+def test_other_json_is_refused_by_name(read, tmp_path):
+    (path := tmp_path / "a.jsonl").write_text("// exported\n" + lines({"y": 1, "x": 2}))
+    assert "line 1 is not a whole JSON object" in read.refusal(path)
+    path.write_text(lines({"y": 1, "x": 2}), "utf-16")
+    assert "not UTF-8" in read.refusal(path)
     assert "Save it as JSON Lines" in read.refusal('[{"y": 1, "x": 2}]')
     assert "one on each line" in read.refusal('{\n "y": [1], "x": [2]\n}')
     assert "'x' is of type struct" in read.refusal(lines({"y": 1, "x": {"a": 1}}))

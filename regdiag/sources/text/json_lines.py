@@ -55,6 +55,8 @@ class _Piece:
             except (ValueError, RecursionError) as error:
                 row = error
             if not isinstance(row, dict):
+                if b"\0" in line:
+                    raise not_utf8(self.file.name)
                 reason = f" ({row.msg})" if isinstance(row, json.JSONDecodeError) else ""
                 raise UserError(f"{self.file.place(start)} is not a whole JSON object{reason}. Write one on each line.")
             yield row
