@@ -34,6 +34,7 @@ class SharedKeywords(TypedDict, total=False):
     na: str | float | datetime.date | Iterable[str | float | datetime.date] | None
     encoding: str | None
     sheet: str | float | datetime.date | None
+    query: str | None
     case: str | None
     dates: str | None
     seed: int | None

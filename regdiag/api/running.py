@@ -11,7 +11,6 @@ from typing import Any, Protocol, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from regdiag.commands import dispatch as commands
 from regdiag.commands.shared.record import for_the_record
@@ -30,17 +29,21 @@ from regdiag.render.destination import STANDARD_OUTPUT, Destination, destination
 from regdiag.render.files import refuse_overwriting
 from regdiag.render.text import printable
 from regdiag.report import LazyTable, Notice, Report
+from regdiag.sources.arrow.in_memory import snapshot
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
-_COPIES_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3  # before, a shallow copy shows later changes
 
 
 class ArrowStream(Protocol):
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
 
 
+class LazyFrame(Protocol):
+    def collect(self) -> Any: ...
+
+
 AnyPath: TypeAlias = str | os.PathLike[str]
-AnyData: TypeAlias = AnyPath | pd.DataFrame | ArrowStream
+AnyData: TypeAlias = AnyPath | pd.DataFrame | Mapping[str, Any] | ArrowStream | LazyFrame
 
 
 class RegdiagWarning(UserWarning):
@@ -178,14 +181,8 @@ def _held(data: Any, name: str) -> Data:
         return File().read(name, data)
     if isinstance(data, InMemory):
         return data
-    if isinstance(data, pd.DataFrame):
-        return InMemory(data.copy(deep=not _COPIES_ON_WRITE), name)
-    if hasattr(data, "__arrow_c_stream__"):
-        try:
-            return InMemory(pa.RecordBatchReader.from_stream(data).read_all(), name)
-        except (pa.ArrowException, OSError) as error:
-            raise UserError(f"Cannot read {name}, of type {type(data).__name__}, as a table: {error}") from None
-    return InMemory(data, name)  # which the reader refuses
+    is_saved_fit = isinstance(data, Mapping) and "regdiag_version" in data
+    return InMemory(data if is_saved_fit else snapshot(data, name), name)
 
 
 def _callers_level() -> int:

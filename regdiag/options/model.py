@@ -107,6 +107,7 @@ class ModelOptions:
     )
     encoding: str | None = declare(Text("NAME"), "The text encoding, such as cp1252. Default: UTF-8.", READING)
     sheet: str | None = declare(Label("NAME"), "The sheet of an Excel workbook.", READING)
+    query: str | None = declare(Text("SQL"), "The SELECT that gives the rows of a SQLite or DuckDB file.", READING)
     case: str | None = declare(
         Choice(("fold", "keep")), "Merge, or keep apart, labels that differ only in case.", READING
     )

@@ -8,10 +8,11 @@ from regdiag.design.blocks import Block
 from regdiag.design.codebook import level_name
 from regdiag.design.layout import Layout
 from regdiag.design.mask import field_name
-from regdiag.language.syntax import Node, fields_in
+from regdiag.language import missing
+from regdiag.language.syntax import Cut, Node
 from regdiag.numerics.arrays import Bools, Ints, as_matrix
 from regdiag.phrasing import listing
-from regdiag.sources.frame import Role, is_missing
+from regdiag.sources.frame import Role
 
 
 class Gaps:
@@ -34,9 +35,13 @@ class Gaps:
 
 def find_gaps(gaps: Gaps, block: Block, inputs: list[Node], layout: Layout, prefix: str) -> None:
     """Note the rows that lack an input, or whose level or value the model has no column for."""
-    for field in fields_in(*inputs):
-        why = "is unknown, as the time does not continue the fitted ones" if field.role is Role.PERIOD else "is missing"
-        gaps.add(is_missing(block.frame.columns[field]), f"{prefix}{field_name(field)} {why}")
+    for cause, rows in missing.gaps(inputs, block.frame).items():
+        if isinstance(cause, Cut):
+            gaps.add(rows, f"{prefix}{cause.arguments[0].text} is outside the breaks of {cause.text}")
+        elif cause.role is Role.PERIOD:
+            gaps.add(rows, f"{prefix}{field_name(cause)} is unknown, as the time does not continue the fitted ones")
+        else:
+            gaps.add(rows, f"{prefix}{field_name(cause)} is missing")
     for factor in {factor.variable.text: factor for term in layout.terms for factor in term.factors}.values():
         name = factor.variable.text
         if factor.levels:

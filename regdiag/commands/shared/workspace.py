@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 from regdiag.design.parsed_formula import ParsedFormula
@@ -72,17 +72,21 @@ class Workspace:
     """That `fit` add to its document what `predict` needs."""
     models: int = 1
     """How many models this run judges, so that each verdict can allow for the others."""
+    databases: Sequence[Data] = ()
+    """Where only one of the data and the new rows is a database, the query is for that one."""
 
     def open(self, data: Data, names: Sequence[str], reading: ReadOptions) -> Source:
         if isinstance(data, Opened):
             assert isinstance(data.value, Source)
             return data.value
         names = [name for name in names if ":" not in name] or names  # which may be no column, but combine two
+        if self.databases and data not in self.databases:
+            reading = replace(reading, query=None)
         if isinstance(data, InMemory):
             from regdiag.sources.arrow.in_memory import memory_source
 
             return memory_source(data.value, data.name, names, reading)
-        source = open_source(data, names, reading, self.cleanup)
+        source = open_source(data, names, reading, self.cleanup, self.runner.memory)
         self.protect(source.paths)
         return source
 
