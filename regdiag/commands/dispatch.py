@@ -14,8 +14,8 @@ from regdiag.sources.opening import is_database
 def run(command: str, data: Data, options: ModelOptions, workspace: Workspace, new: Data | None = None) -> Report:
     """`new` are the rows to predict, or to check the forecasts on."""
     if options.query is not None:
-        paths = [table for table in (data, new) if isinstance(table, str)]
-        workspace = replace(workspace, databases=list(filter(is_database, paths)))
+        databases = [table for table in (data, new) if isinstance(table, str) and is_database(table)]
+        workspace = replace(workspace, databases=databases)
     if new == data == "-":
         raise UserError(f"Standard input can feed only one of DATA and {option('new')}.")
     if isinstance(options, TestOptions) and not options.formula and new is not None:

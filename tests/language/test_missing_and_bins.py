@@ -171,3 +171,21 @@ def test_refusals(regdiag, path, right, cause):
 def test_a_label_na_is_not_merged_with_the_missing(regdiag, table):
     path = table(y=range(6), g=["NA", "ZA", None] * 2)
     assert "has a label NA" in regdiag.error("fit", path, "y ~ addNA(g)", "--na", "")
+
+
+@pytest.mark.parametrize("right", ["coalesce(x, 0) + is.na(x)", "addNA(g) + cut(p, c(0.1, 0.5, 1))"])
+def test_groups_and_windows_use_the_same_rows(regdiag, path, right):
+    formula = f"y ~ {right}"
+    for report in regdiag.json("fit", path, formula, "--by", "late")["reports"]:
+        assert column(report) == pytest.approx(
+            column(regdiag.json("fit", path, formula, "--where", report["data"]["where"]))
+        )
+    last = regdiag.json("fit", path, formula, "--time", "t", "--window", 150)["reports"][-1]
+    assert column(last) == pytest.approx(
+        column(regdiag.json("fit", path, formula, "--where", f"t >= {last['data']['first_time']}"))
+    )
+
+
+def test_a_backtest_scores_every_row(regdiag, path):
+    report = regdiag.json("test", path, "y ~ coalesce(x, 0) + is.na(x) + addNA(g)", "--time", "t", "--holdout", 50)
+    assert report["backtest"]["n"] == 50
