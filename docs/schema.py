@@ -386,6 +386,9 @@ class Select(OneModel):
     coefficients: list[Coefficient]
     path: Maybe[list[OnPath]]
     inclusion: Maybe[list[Inclusion]]
+    vcov: Maybe[None]
+    predictor: Maybe[dict[str, Any]]
+    checksum: Maybe[str]
 
 
 # ---- outliers

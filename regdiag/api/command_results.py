@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from regdiag.api.fit_results import FitResults
+from regdiag.api.fit_results import FitResults, loaded_fit
 from regdiag.api.frames import by_row_number, on_index_of
 from regdiag.api.results import Results
 from regdiag.api.running import Analysis
@@ -66,6 +66,8 @@ class SelectResults(Results):
         >>> regdiag.select("wages.csv", "wage ~ education + age + married").fit.model["formula"]
         'wage ~ education + age'
         """
+        if "predictor" in self._report.document:  # penalised or averaged
+            return loaded_fit(self.to_dict(), self._report.withheld)
         return _fit(self, self._analysis, self.selected["formula"])
 
 

@@ -40,9 +40,11 @@ class FitResults(Results):
     @cached_property
     def vcov(self) -> pd.DataFrame:
         """The covariance matrix of the coefficients."""
-        _require_saved_fit(self._report)
+        _require_saved_fit(self._whole)
+        if (vcov := self._whole.document.get("vcov")) is None:
+            raise UserError("Penalised and averaged estimates have no covariance of their own.")
         terms = self.coefficients.index
-        return pd.DataFrame(self._report.document["vcov"], index=terms, columns=terms, dtype=float, copy=True)
+        return pd.DataFrame(vcov, index=terms, columns=terms, dtype=float, copy=True)
 
     def predict(self, new: AnyData | None = None, **keywords: Unpack[PredictKeywords]) -> pd.DataFrame:
         """Predictions and intervals, on the index of the new rows. The keywords are those of `regdiag.predict`.
@@ -67,11 +69,11 @@ class FitResults(Results):
 def as_saved(fit: FitResults, *, may_be_many: bool = False) -> InMemory:
     """What `predict` and `test` take in place of a saved fit's file."""
     if not (may_be_many and fit._report.members):
-        _require_saved_fit(fit._report)
+        _require_saved_fit(fit._whole)
     document, members = fit.to_dict(), fit._report.members
     for saved, report in zip(document["reports"], members.reports, strict=True) if members else ():
         saved[WITHHELD] = report().withheld
-    return InMemory(document | {WITHHELD: fit._report.withheld}, "fit")
+    return InMemory(document | {WITHHELD: fit._whole.withheld}, "fit")
 
 
 def _require_saved_fit(report: Report) -> None:
@@ -83,9 +85,14 @@ def _require_saved_fit(report: Report) -> None:
         )
 
 
-def loaded_fit(document: Mapping[str, Any]) -> FitResults:
+def loaded_fit(document: Mapping[str, Any], withheld: Any = None) -> FitResults:
     """The results that a saved fit's JSON holds."""
     model = document["model"]
+    method = (
+        [document["search"]["method"]]
+        if "search" in document
+        else [title_of(model["method"]), f"{model['covariance']} errors"]
+    )
     columns = {
         "term": Column("term", "text"),
         "estimate": Column("estimate"),
@@ -95,15 +102,16 @@ def loaded_fit(document: Mapping[str, Any]) -> FitResults:
         "conf_low": Column("low"),
         "conf_high": Column("high"),
     }
-    table = Table("", list(columns.values()), [[each[key] for key in columns] for each in document["coefficients"]])
+    table = Table("", list(columns.values()), [[record[key] for key in columns] for record in document["coefficients"]])
     report = Report(
         "fit",
         model["formula"],
-        [count(model["n"], "row"), title_of(model["method"]), f"{model['covariance']} errors"],
+        [count(model["n"], "row"), *method],
         dict(document),
         [table],
         "coefficients",
-        [Notice(each["code"], each["message"]) for each in document.get("warnings", ())],
+        [Notice(notice["code"], notice["message"]) for notice in document.get("warnings", ())],
+        withheld=withheld,
     )
     analysis = Analysis.of("fit", document["data"]["source"], model["formula"], {})
     return FitResults(replace(analysis, is_loaded=True), report, _NO_ROWS)

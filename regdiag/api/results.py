@@ -45,7 +45,7 @@ class Results:
         >>> regdiag.fit("wages.csv", "wage ~ education").to_dict()["model"]["n"]
         534
         """
-        document: dict[str, Any] = json.loads(_json(self._report))
+        document: dict[str, Any] = json.loads(_json(self._whole))
         return document
 
     def plot(self) -> "Figure":
@@ -67,7 +67,7 @@ class Results:
             raise UserError("save() takes the name of a file. To show the report, print it.")
         keyword = "save_plot" if extension(name) in PICTURE_FORMATS else "output"
         destination = destination_of(self._report.command, {keyword: [name], "digits": self._digits})
-        self._analysis.write(self._illustrated if destination.wants_figures else self._report, destination)
+        self._analysis.write(self._illustrated if destination.wants_figures else self._whole, destination)
 
     def __getitem__(self, name: str | int) -> Self:
         """One model of many, by its name.
@@ -111,6 +111,8 @@ class Results:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
+        if name == "checksum" and name in self._whole.document:
+            return self._whole.document[name]
         if name not in self._fields:
             raise AttributeError(f"These results have no {name!r}.{did_you_mean(name, self._public_names())}")
         value, spelling = self._fields[name], self._analysis.spelling
@@ -132,6 +134,14 @@ class Results:
     @property
     def _digits(self) -> int:
         return self._analysis.destination.digits
+
+    @cached_property
+    def _whole(self) -> Report:
+        """With the saved fit, if the first run left it out."""
+        if not self._analysis.defers_saving:
+            return self._report
+        with replace(self._analysis, defers_saving=False).running(figures=False) as again:
+            return replace(self._report, document=again.document, withheld=again.withheld)
 
     @cached_property
     def _spelt(self) -> Report:

@@ -21,6 +21,7 @@ from regdiag.engine.limits import working_limits
 from regdiag.engine.starting import start_runner
 from regdiag.errors import Undefined, UserError, did_you_mean
 from regdiag.mentions import CommandCall, Keywords, mention, spell
+from regdiag.options import FitOptions
 from regdiag.options.commands import COMMANDS, options_of, refuse_if_known, run_options_of, taken_by
 from regdiag.phrasing import sentence
 from regdiag.render.command_lines import Flags
@@ -30,6 +31,7 @@ from regdiag.render.files import refuse_overwriting
 from regdiag.render.text import printable
 from regdiag.report import LazyTable, Notice, Report
 from regdiag.sources.arrow.in_memory import snapshot
+from regdiag.traits import Trait
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
@@ -68,6 +70,8 @@ class Analysis:
     """The files that it has read."""
     is_loaded: bool = False
     """It stands for the call that made a saved fit, whose options are unknown."""
+    defers_saving: bool = False
+    """A small fit is made again when what `predict` needs is wanted, as that would be a third of every call."""
 
     @classmethod
     def of(cls, command: str, data: Any, formula: Any, keywords: Mapping[str, Any], new: Any = None) -> Self:
@@ -78,9 +82,10 @@ class Analysis:
         ]
         options = options_of(command, formulas, given, has_new=new is not None)
         destination = destination_of(command, given)
-        return cls(
-            command, _held(data, "data"), options, given, destination, None if new is None else _held(new, "new")
-        )
+        held, later = _held(data, "data"), None if new is None else _held(new, "new")
+        is_quick = isinstance(options, FitOptions) and not options.names_many and options.estimator.has(Trait.ORDINARY)
+        defers = is_quick and _is_small(data) and "json" not in destination.formats
+        return cls(command, held, options, given, destination, later, defers_saving=defers)
 
     @property
     def spelling(self) -> Keywords:
@@ -122,7 +127,9 @@ class Analysis:
         """The report's rows can be read only while this is open."""
         run = run_options_of(self.keywords)
         with as_the_command(), ExitStack() as spools, start_runner(run.threads, run.memory, run.scheduler) as runner:
-            workspace = Workspace(runner, spools, self._protect, wants_figures=figures, wants_saved_fit=True)
+            workspace = Workspace(
+                runner, spools, self._protect, wants_figures=figures, wants_saved_fit=not self.defers_saving
+            )
             yield commands.run(self.command, self.data, self.options, workspace, self.new)
 
     def write(self, report: Report, destination: Destination) -> None:
@@ -175,12 +182,19 @@ def _read_keywords(command: str, keywords: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
+def _is_small(data: Any) -> bool:
+    """Enough to copy, so that not even an array under it can change it."""
+    return isinstance(data, pd.DataFrame) and data.size <= 100_000
+
+
 def _held(data: Any, name: str) -> Data:
     """In a form that can be read again, whatever the caller then does to the original."""
     if isinstance(data, str | os.PathLike):
         return File().read(name, data)
     if isinstance(data, InMemory):
         return data
+    if _is_small(data):
+        return InMemory(data.copy(), name)
     is_saved_fit = isinstance(data, Mapping) and "regdiag_version" in data
     return InMemory(data if is_saved_fit else snapshot(data, name), name)
 

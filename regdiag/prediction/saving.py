@@ -104,7 +104,9 @@ def restore(document: Any, name: str) -> Predictor:
         raise UserError(
             f"{name} has schema version {version}, from a later regdiag; this one reads {SCHEMA_VERSION}. Upgrade."
         )
-    if version != SCHEMA_VERSION or document.get("command") != "fit":
+    if version != SCHEMA_VERSION or not (
+        document.get("command") == "fit" or {"search", "predictor"} <= document.keys()
+    ):
         raise UserError(f"{name} is not a saved fit. {remedy}")
     if models := models_in(document):
         raise UserError(

@@ -1,12 +1,15 @@
 """The fit of the model that a search ends with."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from regdiag.design.sample import Sample
 from regdiag.engine.plans import Plan
 from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.result import Estimation, Problem, estimation_class
+from regdiag.numerics.arrays import Floats
 from regdiag.selection.search import Search
 from regdiag.traits import Trait
 
@@ -36,3 +39,20 @@ def refit(sample: Sample, found: Search) -> Plan[SubsetFit]:
         )
     estimation = yield from estimation_class(estimator).of(estimator, problem)
     return SubsetFit((yield from estimation.estimates(CovarianceChoice() if is_full else None)), estimation)
+
+
+def with_coefficients(full: Estimates, coefficients: Floats) -> Estimates:
+    """The least-squares fit of the full model, moved to penalised or averaged coefficients.
+
+    Their covariance is that of least squares plus the square of the move, which stands for their bias.
+    """
+    fit, line = full.fit, full.fit.solution.line
+    slopes = coefficients.copy()
+    if fit.model.layout.intercept:  # the other columns are centred, and the response too
+        slopes[0] += coefficients[0] - replace(line, slopes=coefficients).coefficients[0]
+    residuals = fit.solution.r_factor @ np.append(slopes, -1)
+    k = np.count_nonzero(coefficients) + (fit.within.rank if fit.within else 0)
+    moved = replace(fit, mean=replace(line, slopes=slopes), k=int(k), rss=float(residuals @ residuals), aliased=())
+    factor = fit.solution.r_factor[:, :-1]
+    step = (factor @ fit.basis.whitener).T @ (factor @ (slopes - line.slopes))
+    return Estimates(moved, replace(full.covariance, matrix=full.covariance.matrix + np.outer(step, step)))

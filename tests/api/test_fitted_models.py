@@ -122,3 +122,41 @@ def test_a_cure_ends_with_a_fit():
     cured = regdiag.test(pd.DataFrame({"x": x, "y": (x - 2) ** 2 + x + random.normal(0, 0.3, 400)}), "y ~ x", cure=True)
     np.testing.assert_allclose(cured.fit.coefficients.estimate, cured.coefficients.estimate)
     assert cured.fit.predict(at={"x": 2}).prediction.item() == pytest.approx(2, abs=0.15)  # a line gives 3.3
+
+
+@pytest.mark.parametrize("method", ["lasso", "average"])
+@pytest.mark.parametrize("keywords", [{}, {"weights": "age"}, {"absorb": "sector"}])
+def test_penalised_and_averaged_fits_predict_with_their_own_coefficients(people, tmp_path, method, keywords):
+    people = people.assign(male=people.gender == "male", far=people.group + 1e6)
+    penalty = {"lambda_": 0.4} if method == "lasso" else {}
+    chosen = regdiag.select(people, "wage ~ education + male + far", method=method, **penalty, **keywords)
+    estimates = chosen.coefficients.estimate.to_numpy()
+    expected = people[["education", "male", "far"]].to_numpy(float) @ estimates[-3:]
+    expected += (
+        (people.wage - expected).groupby(people.sector).transform("mean") if len(estimates) == 3 else estimates[0]
+    )
+    chosen.fit.save(tmp_path / "fit.json")
+    full = regdiag.fit(people, "wage ~ education + male + far", **keywords).predict(people)
+    for fit in (chosen.fit, regdiag.load(tmp_path / "fit.json")):
+        predicted = fit.predict(people)
+        np.testing.assert_allclose(predicted.prediction, expected, rtol=1e-8)
+        np.testing.assert_allclose(predicted.std_error, np.hypot(full.std_error, expected - full.prediction), rtol=1e-6)
+
+
+def test_the_command_saves_a_lasso_fit_for_predictions_and_backtests(command, people, tmp_path):
+    model = tmp_path / "lasso.json"
+    command("select", "wages.csv", "log(wage) ~ education + age", "--method", "lasso", "--lambda", 0.1, "-o", model)
+    intercept, *slopes = regdiag.load(model).coefficients.estimate
+    errors = np.log(people.wage) - intercept - people[COLUMNS] @ slopes
+    (first, *_) = command.json("predict", model, "--new", "wages.csv")["predictions"]
+    assert first["original_mean"] == pytest.approx(np.exp(first["prediction"]) * np.exp(errors).mean())
+    backtest = command.json("test", model, "--new", "wages.csv")["backtest"]
+    assert backtest["rmse"] == pytest.approx(np.sqrt(np.mean(errors**2)))
+
+
+def test_a_small_fit_saves_what_it_fitted_though_the_array_under_its_data_changes():
+    values = np.random.default_rng(0).normal(size=(50, 2))
+    slope, intercept = np.polyfit(values[:, 1], values[:, 0], 1)
+    fit = regdiag.fit(pd.DataFrame(values, columns=["y", "x"], copy=False), "y ~ x")
+    values[:, 0] += 5
+    assert fit.predict(at={"x": 1}).prediction.item() == pytest.approx(intercept + slope)

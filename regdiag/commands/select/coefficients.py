@@ -1,8 +1,9 @@
 """The coefficients that a search ends with: refitted, penalised or averaged."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,10 @@ from regdiag.estimation.tables import coefficient_records, coefficient_table
 from regdiag.numerics.arrays import Floats
 from regdiag.options import ModelOptions
 from regdiag.phrasing import count, listing, number
+from regdiag.prediction.fitted_rows import summarise_fitted_rows
+from regdiag.prediction.predictor import Predictor
 from regdiag.report import Column, Notice, Paragraph, Section, Table
-from regdiag.selection.refit import refit
+from regdiag.selection.refit import SubsetFit, refit, with_coefficients
 from regdiag.selection.results import Average, PenaltyPath
 from regdiag.selection.search import Search
 from regdiag.selection.space import ModelSpace
@@ -29,6 +32,8 @@ class CoefficientReport:
     sections: Sequence[Section]
     warnings: Sequence[Notice]
     facts: Sequence[str] = ()
+    predictor: Callable[[], Predictor] | None = None
+    """Of coefficients that `fit` could not give."""
 
 
 def describe_coefficients(sample: Sample, found: Search, request: Request[ModelOptions]) -> CoefficientReport:
@@ -43,10 +48,12 @@ def describe_coefficients(sample: Sample, found: Search, request: Request[ModelO
     if absorbed := estimates.fit.absorbed_records:
         facts.append(f"absorbing {listing([each['term'] for each in absorbed])}")
     if result.path:
-        return CoefficientReport(opening, *_penalised(space, result.path), sample.warnings, facts)
+        predictor = partial(_predictor, sample, fitted, result.path.chosen.coefficients)
+        return CoefficientReport(opening, *_penalised(space, result.path), sample.warnings, facts, predictor)
     if result.average:
         warnings = [*sample.warnings, *_aliasing(estimates.fit.aliased)]
-        return CoefficientReport(opening, *_averaged(space, result.average), warnings, facts)
+        predictor = partial(_predictor, sample, fitted, result.average.coefficients)
+        return CoefficientReport(opening, *_averaged(space, result.average), warnings, facts, predictor)
     if found.keeps_only_effects:
         opening["model"] |= {"formula": selected.formula, "rank": selected.k, "aliased": []}
         opening["model"] |= dict.fromkeys(("df_resid", "df_inference"), sample.n - selected.k)
@@ -62,6 +69,11 @@ def describe_coefficients(sample: Sample, found: Search, request: Request[ModelO
         [*model_warnings(sample, estimates), *_overdispersion(fitted.overdispersion)],
         [*facts, errors_name(covariance)],
     )
+
+
+def _predictor(sample: Sample, full: SubsetFit, coefficients: Floats) -> Predictor:
+    estimates = with_coefficients(full.estimates, coefficients)
+    return Predictor.of(sample, full.estimation, estimates, sample.run(summarise_fitted_rows(sample, estimates.fit)))
 
 
 def _overdispersion(dispersion: float | None) -> list[Notice]:

@@ -11,6 +11,7 @@ from regdiag.figures import Figure
 from regdiag.language.syntax import fields_in
 from regdiag.options import SelectOptions
 from regdiag.phrasing import count, listing
+from regdiag.prediction.saving import with_predictor
 from regdiag.report import Notice, Report, Section, Snippet
 from regdiag.selection.agreement import second_opinions
 from regdiag.selection.criteria import TITLES
@@ -61,15 +62,20 @@ def run(data: Data, options: SelectOptions, workspace: Workspace) -> Report:
         figures = select_figures(found)
     rows = count(sample.n, "row") if sample.n == sample.rows_read else f"{sample.n:,} of {sample.rows_read:,} rows"
     search_name = settings.method + ("" if settings.method == "gts" else f" by {TITLES[settings.criterion]}")
+    document, withheld = {**fitted.opening, **search_fields(found, opinions), "coefficients": fitted.records}, None
+    if fitted.predictor and workspace.wants_saved_fit:
+        document["vcov"] = None
+        document, withheld = with_predictor(document, fitted.predictor(), request.reading, keep_history=False)
     return Report(
         "select",
         request.options.formula,
         [rows, search_name, *fitted.facts],
-        {**fitted.opening, **search_fields(found, opinions), "coefficients": fitted.records},
+        document,
         sections,
         "models",
         [*fitted.warnings, *result.warnings, *_cautions(sample, found)],
         figures,
+        withheld=withheld,
     )
 
 
