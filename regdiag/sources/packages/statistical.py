@@ -95,17 +95,19 @@ def open_statistical(path: str, name: str, package: Package, options: ReadOption
         table = pa.table({decode(stored): column(stored) for stored in data})
         return table.select(wanted[: len(columns)])
 
-    weight = _spss_weight(start, about.variable_storage_width) if package == "sav" else None
+    weight = _spss_weight(start, about) if package == "sav" else None
     return MemoryTable(names=Names(name, header), select=select, declared_weight=weight)
 
 
-def _spss_weight(start: bytes, widths: Mapping[str, int]) -> str | None:
+def _spss_weight(start: bytes, about: Any) -> str | None:
     """pyreadstat does not tell. The header gives the weight's place, from 1, among a row's slots of 8 bytes."""
     is_little_endian = start[64] != 0
     place, slot = int.from_bytes(start[76:80], "little" if is_little_endian else "big"), 1
-    for column, width in widths.items():
+    for column, width in about.variable_storage_width.items():
         if slot == place:
-            return column
+            return str(column)
+        if exact := re.fullmatch(r"A(\d+)", about.original_variable_types[column] or ""):
+            width = int(exact[1])  # some releases round the other width up
         # Text beyond 255 bytes is stored in segments, of which each takes 32 slots and counts for 252 bytes.
         segments = (width - 1) // 252 if width > 255 else 0
         slot += 32 * segments + math.ceil((width - 252 * segments) / 8)
