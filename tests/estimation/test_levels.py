@@ -68,7 +68,7 @@ def test_a_column_that_is_constant_within_large_levels_is_aliased(regdiag, tmp_p
     assert report["model"]["aliased"] == ["size"]
 
 
-@pytest.mark.parametrize("cov", ["cr2", "cr3"])
+@pytest.mark.parametrize("cov", ["cr1", "cr2", "cr3"])
 @pytest.mark.parametrize("cluster", ["g", "nest", "across"])
 def test_clusters_cut_down_by_level_give_the_same_errors(regdiag, table, monkeypatch, cov, cluster):
     random = np.random.default_rng(3)

@@ -1,4 +1,4 @@
-"""Each cluster's rows cut down without making the indicators of a factor that has many levels.
+"""Each cluster's scores and rows, without making the indicators of a factor that has many levels.
 
 In a cell of one cluster and one level the indicators are constant. So the cells' means, and the few directions in
 which the other columns vary about them, have the same Gram product as the rows.
@@ -11,7 +11,7 @@ import numpy as np
 from regdiag.design.blocks import Block
 from regdiag.engine.group_factors import MOST_CELLS
 from regdiag.engine.groups import code_products, code_sums, label_index
-from regdiag.engine.plans import Plan
+from regdiag.engine.plans import Plan, together
 from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Floats, Ints, side_by_side, times
 from regdiag.sources.frame import Field
@@ -62,6 +62,28 @@ def factors_by_level(fit: RegressionFit, cluster: Field, take: Callable[[Sequenc
         q[:, : level.shape[1]] += scales * mapped.between[level]
         take([np.concatenate([q, narrow[:, :, -1:]], axis=2)])
     return True
+
+
+def scores_by_level(fit: RegressionFit, cluster: Field) -> Plan[Floats | None]:
+    """The scores summed by cluster. None without such a factor, or with too many cells."""
+    if not (mapped := fit.basis.by_level):
+        return None
+    index = yield from label_index(lambda block: block.frame.columns[cluster])
+    levels, clusters, size = mapped.levels, len(index), len(mapped.between)
+    if clusters * size > MOST_CELLS:
+        return None
+
+    def codes(block: Block) -> Ints:
+        return block.remember(index, lambda: index.codes(block.frame.columns[cluster]))
+
+    def residuals(block: Block) -> Floats:
+        return fit.weighted(fit.residuals(block), block)[:, None]
+
+    by_cell, inside = yield from together(
+        code_sums(lambda block: codes(block) * size + levels.split.factor.codes(block), residuals, clusters * size),
+        code_sums(codes, lambda block: levels.deviations(block) * residuals(block), clusters),
+    )
+    return np.asarray(by_cell.reshape(clusters, size) @ mapped.between + inside @ mapped.within)
 
 
 def _batches(counts: Ints, most: int) -> list[Ints]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from regdiag.engine.group_factors import MOST_CELLS, group_factors
 from regdiag.engine.groups import group_sums
 from regdiag.engine.plans import Plan, all_of, attempt, together
 from regdiag.errors import Undefined
-from regdiag.estimation.covariance.by_level import factors_by_level
+from regdiag.estimation.covariance.by_level import factors_by_level, scores_by_level
 from regdiag.estimation.covariance.choice import CovarianceChoice
 from regdiag.estimation.covariance.matrix import Covariance
 from regdiag.estimation.covariance.satterthwaite import ClusterShares
@@ -29,7 +30,11 @@ def clustered(classical: Covariance, fit: ProjectionFit, choice: CovarianceChoic
     fields = choice.clusters
 
     def part(*by: Field) -> Plan[tuple[int, Floats]]:
-        _, sums = yield from group_sums(lambda block: labels_in(by, block.frame), fit.scores)
+        # The short cut holds where the scores are q times the residuals.
+        is_plain = len(by) == 1 and isinstance(fit, RegressionFit) and type(fit).scores is RegressionFit.scores
+        sums = (yield from scores_by_level(cast(RegressionFit, fit), by[0])) if is_plain else None
+        if sums is None:
+            _, sums = yield from group_sums(lambda block: labels_in(by, block.frame), fit.scores)
         groups = len(sums)
         return groups, sums.T @ sums * (groups / max(1, groups - 1))
 

@@ -25,7 +25,7 @@ from regdiag.sources.text.sections import is_mostly_filled, next_table, rows_bef
 from regdiag.sources.text.subheader import without_subheader, yfinance_header
 
 PIECE_BYTES = 4 << 20
-_PIECE_BYTES_PER_COLUMN = 8 << 10
+_PIECE_BYTES_PER_COLUMN = 36 << 10
 _EDGE_BYTES = 32 << 10
 _FIRST_ROWS = 100
 
