@@ -67,11 +67,13 @@ def levels_at_least(spec: ModelSpec, first: Frame) -> dict[Node, int]:
     try:
         if spec.where and (kind_of(spec.where, types) is Kind.TEXT or _learns(spec.where)):
             return {}
-        categorical = [each for each in spec.variables if is_categorical(each, types) and not _learns(each)]
+        categorical = [
+            variable for variable in spec.variables if is_categorical(variable, types) and not _learns(variable)
+        ]
     except UserError:
         return {}  # the whole file decides the types
     used = Mask(spec).apply(first)
-    return {each: len(levels_in(each, Block(used, used.rows, {}))) for each in categorical}
+    return {variable: len(levels_in(variable, Block(used, used.rows, {}))) for variable in categorical}
 
 
 def check_values(expressions: Sequence[Node], spec: ModelSpec | None, source: str) -> Plan[None]:

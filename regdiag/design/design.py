@@ -119,7 +119,9 @@ class Design:
     def from_json(cls, saved: dict[str, Any]) -> Self:
         options = {option: saved[option] for option in _SAVED_OPTIONS}
         options |= {option: saved[option] for option in _SAVED_IF_SET if option in saved}
-        types = {Field(each["name"], Role(each["role"])): ColumnType(Kind(each["kind"])) for each in saved["columns"]}
+        types = {
+            Field(column["name"], Role(column["role"])): ColumnType(Kind(column["kind"])) for column in saved["columns"]
+        }
         # Earlier releases gave a column that is compared with a date the role of a time.
         types = {Field(field.name, Role.DATE): types[field] for field in types if field.role is Role.TIME} | types
         parsed = ParsedFormula(ModelText(parameters=tuple(saved["parameters"]), **options))

@@ -117,7 +117,7 @@ def _timed(sample: Sample, time: Field, values: Sequence[str]) -> Plan[dict[str,
         asked = {value: moment for value, (column, moment) in moments.items() if column == field}
         wanted = np.unique(np.array(list(asked.values()), dtype=float))
         found = yield from _rows_by_place(lambda frame: _places(frame.columns[field], wanted))
-        rows = {wanted[place]: each for place, each in found.items()}
+        rows = {wanted[place]: value for place, value in found.items()}
         return {value: rows[moment] for value, moment in asked.items() if moment in rows}
 
     parts = yield from all_of([search(field) for field in {field for field, _ in moments.values()}])

@@ -35,7 +35,7 @@ def reserve_memory(
     for terms in spec.term_lists:
         require_width(_least_widths(terms, levels_seen), terms.intercept)
     terms = spec.equation.terms
-    width, without_levels = (terms.intercept + sum(_least_widths(terms, each).values()) for each in (levels_seen, {}))
+    width, without_levels = (terms.intercept + sum(_least_widths(terms, seen).values()) for seen in (levels_seen, {}))
     dense, n = width if examines_rows else without_levels, max(_EXAMINED_ROWS, runner.threads * rows_per_block(width))
     needed = _bytes(width, dense, n, runner.threads, examines_rows)
     if not fits(needed, runner.memory):

@@ -51,8 +51,8 @@ class _Steps:
 
     def merge(self, later: Self) -> Self:
         stretches = self, self.of(self.measure, Frame.joined([self.last, later.first])), later
-        smallest = min((each.smallest for each in stretches if each.smallest), key=lambda step: step[0])
-        largest = max((each.largest for each in stretches if each.largest), key=lambda step: step[0])
+        smallest = min((stretch.smallest for stretch in stretches if stretch.smallest), key=lambda step: step[0])
+        largest = max((stretch.largest for stretch in stretches if stretch.largest), key=lambda step: step[0])
         return type(self)(self.first, later.last, self.measure, smallest, largest)
 
 

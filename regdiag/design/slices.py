@@ -17,15 +17,18 @@ _POINTS = 300
 
 def numeric_columns(design: Design, inputs: list[Node]) -> dict[str, ColumnRef]:
     """Those that vary smoothly, and so are neither categories nor lags."""
-    categorical = {node for each in inputs if each.text in design.codebook.levels for node in walk(each)}
+    categorical = {node for variable in inputs if variable.text in design.codebook.levels for node in walk(variable)}
     columns = [
-        node for each in inputs for node in walk(each) if isinstance(node, ColumnRef) and node not in categorical
+        node
+        for variable in inputs
+        for node in walk(variable)
+        if isinstance(node, ColumnRef) and node not in categorical
     ]
     return {node.field.name: node for node in columns if not node.field.lag and node.field.role is not Role.CATEGORY}
 
 
 def column_named(name: str, columns: dict[str, ColumnRef]) -> ColumnRef:
-    column = columns.get(name) or {key.casefold(): each for key, each in columns.items()}.get(name.casefold())
+    column = columns.get(name) or {key.casefold(): column for key, column in columns.items()}.get(name.casefold())
     if column is None:
         raise UserError(
             f"{option('on')} {name} is not a numeric regressor, so there is no curve along it."

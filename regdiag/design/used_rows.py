@@ -43,9 +43,9 @@ def used_rows(spec: ModelSpec, loaded: Loaded, source: str, held_out: RowChoice 
         clusters = spec.clusters or list(filter(None, [spec.unit]))
         index = index._replace(frames=with_stratum_sizes(index.frames, spec.strata, clusters))
     part_counts = list(index.frames.stream(mask.row_counts, "Counting rows"))
-    row_counts, sizes = sum(part_counts, RowCounts()), [each.used for each in part_counts]
+    row_counts, sizes = sum(part_counts, RowCounts()), [counts.used for counts in part_counts]
     frames = index.frames.expand_each(
-        (lambda frame: [mask.apply(frame)]) if each.dropped else (lambda frame: [frame]) for each in part_counts
+        (lambda frame: [mask.apply(frame)]) if counts.dropped else (lambda frame: [frame]) for counts in part_counts
     )
     notices = _time_notices(spec, loaded, index, frames) if row_counts.used else []
     effects: list[EffectLevels] = []

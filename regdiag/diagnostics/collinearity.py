@@ -72,7 +72,7 @@ def collinearity(fit: RegressionFit) -> Collinearity:
     variables = [inflation(group[0][0], np.concatenate([columns for _, columns in group])) for group in groups.values()]
     return Collinearity(
         [inflation(name, columns) for name, _, columns in terms],
-        [each for each in variables if each.df],
+        [variable for variable in variables if variable.df],
         *_belsley(fit, kept),
     )
 
@@ -90,7 +90,7 @@ def _terms(fit: RegressionFit) -> list[tuple[str, Hashable, Ints]]:
         slopes = range(layout.intercept, len(fit.names))
         return [(fit.names[j], j, np.array([j])) for j in slopes if spread.low[j] < spread.high[j]]
     return [
-        (term.label, frozenset((each.name, each.lag) for each in fields_in(*term.variables)), np.r_[columns])
+        (term.label, frozenset((column.name, column.lag) for column in fields_in(*term.variables)), np.r_[columns])
         for term, columns in zip(layout.terms, layout.slices, strict=True)
     ]
 

@@ -71,4 +71,4 @@ class Diagnostic:
         return not self.unmet_need(model_text) and (bool(model_text.time) or not self.serial)
 
     def variant(self, model_text: ModelText) -> Variant | None:
-        return next((each for each in self.variants if each.need.is_met(model_text)), None)
+        return next((variant for variant in self.variants if variant.need.is_met(model_text)), None)

@@ -43,7 +43,10 @@ class Regressors:
         """For each linear column, the earlier ones whose product with it is not known to be zero or a repeat."""
         dense = self.whitener.shape[1]
         others = [np.flatnonzero(self.exclusive[:j] != group) for j, group in enumerate(self.exclusive)]
-        return [*(slice(j + 1) for j in range(dense)), *(np.append(np.arange(dense), dense + each) for each in others)]
+        return [
+            *(slice(j + 1) for j in range(dense)),
+            *(np.append(np.arange(dense), dense + places) for places in others),
+        ]
 
     @cached_property
     def uncentred_columns(self) -> Ints:
@@ -52,7 +55,7 @@ class Regressors:
 
     @property
     def product_count(self) -> int:
-        return sum(each.stop if isinstance(each, slice) else len(each) for each in self.partners)
+        return sum(partner.stop if isinstance(partner, slice) else len(partner) for partner in self.partners)
 
     def linear(self, block: Block) -> Floats:
         def build() -> Floats:

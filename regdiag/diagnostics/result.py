@@ -62,7 +62,7 @@ class TestResult:
     def symbol(self) -> str:
         """As in 'χ²(3)'."""
         name = "χ²" if self.distribution == "chi2" else self.distribution
-        df = ", ".join(f"{round(each, 1):.12g}" for each in self.df)
+        df = ", ".join(f"{round(degrees, 1):.12g}" for degrees in self.df)
         return f"{name}({df})" if df else name
 
     @property

@@ -97,10 +97,10 @@ class Cluster:
         """What gives the list of the jobs' results, and the futures that it takes."""
         places = [cast(Sequence[_Place], job.inputs) for job in run]
         if len(places[0]) > 1:  # each value is taken out where it lies, so that only it travels
-            values = [self._submit(partial(_value, each.job, each.place), [each.future]) for each in places[0]]
+            values = [self._submit(partial(_value, stored.job, stored.place), [stored.future]) for stored in places[0]]
             return partial(_alone, run[0].call), values
-        calls = [(job.call, [each[1:] for each in own]) for job, own in zip(run, places, strict=True)]
-        return partial(_one_by_one, calls), [each.future for each in places[0]]
+        calls = [(job.call, [entry[1:] for entry in own]) for job, own in zip(run, places, strict=True)]
+        return partial(_one_by_one, calls), [stored.future for stored in places[0]]
 
     def _submit(self, call: Callable[..., Any], inputs: Sequence[Any]) -> Any:
         import cloudpickle

@@ -94,7 +94,7 @@ class RowWise:
         product = np.zeros((self.width, self.width))
         for start in range(0, rows, size):
             piece = padded[: rows - start]
-            self.fill(piece[:, : self.width], *(each[start : start + size] for each in inputs))
+            self.fill(piece[:, : self.width], *(column[start : start + size] for column in inputs))
             product += (piece.T @ piece)[: self.width, : self.width]
         return product
 

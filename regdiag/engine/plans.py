@@ -79,7 +79,7 @@ def ignoring_float_errors(plan: Plan[T]) -> Plan[T]:
             scans = _quietly(plan.send, summaries)
         except StopIteration as finished:
             return finished.value  # type: ignore[no-any-return]
-        summaries = yield [Scan(partial(_quietly, each.summarise), partial(_quietly, each.merge)) for each in scans]
+        summaries = yield [Scan(partial(_quietly, asked.summarise), partial(_quietly, asked.merge)) for asked in scans]
 
 
 def _quietly(function: Callable[..., T], *arguments: Any) -> T:
@@ -97,7 +97,7 @@ def all_of(plans: Sequence[Plan[T]]) -> Plan[list[T]]:
                 wanted[index] = plans[index].send(answer)
             except StopIteration as finished:
                 results[index] = finished.value
-        summaries = iter((yield [each for scans in wanted.values() for each in scans]) if wanted else ())
+        summaries = iter((yield [asked for scans in wanted.values() for asked in scans]) if wanted else ())
         answers = {index: [next(summaries) for _ in scans] for index, scans in wanted.items()}
     return [results[index] for index in range(len(plans))]
 

@@ -24,7 +24,7 @@ def require_same_code(client: Any) -> None:
 
     # First ask without sending code, which another Python could not run.
     found = client.get_versions()
-    workers = {address: _releases(each) for address, each in found["workers"].items()}
+    workers = {address: _releases(versions) for address, versions in found["workers"].items()}
     _compare(_releases(found["client"]), workers, _releases(found["scheduler"]))
     _compare(installed(), client.run(installed), client.run_on_scheduler(installed))
 

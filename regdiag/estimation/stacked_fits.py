@@ -46,7 +46,7 @@ class StackedFits:
         dfs, places = np.unique(df, return_inverse=True)
 
         def critical(level: float) -> Floats:
-            return np.array([t_critical(level, each) for each in dfs.tolist()])[places, None]
+            return np.array([t_critical(level, degrees) for degrees in dfs.tolist()])[places, None]
 
         p = two_sided_t_p(self.coefficients / errors, df[:, None].astype(float))
         margins, robust_t = critical(level) * errors, np.abs(self.coefficients / self.cautious_errors)

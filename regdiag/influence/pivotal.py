@@ -25,7 +25,7 @@ def alone_in_category(fit: RegressionFit, rows: Block) -> Plan[Bools]:
     is_alone = ((columns == odd_value) & (spread.high - spread.low == 1)).any(axis=1)
     terms = [term for term in fit.model.layout.terms if term.is_categorical]
     sizes = yield from all_of([_cell_sizes(term, _cells(term, rows)) for term in terms])
-    return np.asarray(np.logical_or.reduce([is_alone, *(each == 1 for each in sizes)]))
+    return np.asarray(np.logical_or.reduce([is_alone, *(size == 1 for size in sizes)]))
 
 
 def _cells(term: CodedTerm, block: Block) -> Ints:

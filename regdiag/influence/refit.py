@@ -25,7 +25,7 @@ class Changes:
 
     @classmethod
     def between(cls, whole: Estimates, fewer: Estimates, alpha: float) -> Self:
-        before, after = (denoised(each.fit.coefficients, each.fit) for each in (whole, fewer))
+        before, after = (denoised(estimates.fit.coefficients, estimates.fit) for estimates in (whole, fewer))
         old, new = whole.p_values, fewer.p_values
         flips = ((old < alpha) & (new >= alpha)) | ((new < alpha) & (old >= alpha))
         return cls(before, after, ratio(after - before, whole.std_errors), before * after < 0, flips)

@@ -64,7 +64,7 @@ class Autoregression:
         matrix = side_by_side(self.fit.q, residuals)
         filtered = matrix[rows] - sum(weight * matrix[rows - lag] for lag, weight in zip(lags, weights, strict=True))
         largest = Ar1Likelihood.of(Ols.of(filtered[:, :-1], filtered[:, -1]), self.positions[rows])
-        return min(self.ar1, largest, key=lambda each: each.likelihood_ratio(1))
+        return min(self.ar1, largest, key=lambda candidate: candidate.likelihood_ratio(1))
 
 
 def _depths(positions: Ints) -> Ints:

@@ -42,7 +42,7 @@ class CosineSums:
         angles = np.pi * np.arange(1, count + 1)[:, None] / (2 * count)
         factors, sums = np.exp(-1j * angles), np.zeros((count, self._moments[0].shape[1]))
         for degree in range(_TERMS):
-            moments = np.array([each[degree] for each in self._moments])
+            moments = np.array([moment[degree] for moment in self._moments])
             sums += (factors * np.fft.rfft(moments, 2 * count, axis=0)[1:]).real
             factors = factors * (-1j * angles) / (degree + 1)
         return sums

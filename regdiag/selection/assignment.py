@@ -78,7 +78,7 @@ def _refuse_leaks(within: Absorption, folds: FoldAssignment, n: int) -> Plan[Non
 
     terms = within.needed_terms
     highs = yield from all_of([code_maxima(term.codes, extremes, term.count) for term in terms])
-    shared = [int((each.sum(axis=1) > 0).sum()) for each in highs]
+    shared = [int((high.sum(axis=1) > 0).sum()) for high in highs]
     if sum(shared) * _LEAST_ROWS_PER_SHARED_EFFECT > n:
         label = terms[int(np.argmax(shared))].label
         raise UserError(

@@ -38,9 +38,9 @@ class Branches:
         """`order` lists the columns as they are to be decided."""
         whole = problem.whole
         fitted = [whole, *(fold.training for fold in folds)]
-        matrices = np.array([*(each.r_factor for each in fitted), *(fold.held_out for fold in folds)])
+        matrices = np.array([*(factored.r_factor for factored in fitted), *(fold.held_out for fold in folds)])
         reordered = _factor(np.moveaxis(matrices, 0, -1)[:, np.append(order, -1), :, None])
-        noise = whole.noise[:0] if all(each.is_independent for each in fitted) else whole.noise[order]
+        noise = whole.noise[:0] if all(factored.is_independent for factored in fitted) else whole.noise[order]
         return cls(
             np.zeros((terms, 1), dtype=bool),
             np.full(1, problem.absorbed_rank),
@@ -55,7 +55,7 @@ class Branches:
     def joined(cls, batches: Sequence[Self]) -> Self:
         if len(batches) == 1:
             return batches[0]
-        return cls(*(np.concatenate(arrays, -1) for arrays in zip(*(each._arrays for each in batches), strict=True)))
+        return cls(*(np.concatenate(arrays, -1) for arrays in zip(*(batch._arrays for batch in batches), strict=True)))
 
     def __len__(self) -> int:
         return len(self.rank)

@@ -33,13 +33,15 @@ def compare_candidates(
     equations = [design.spec.equation, *design.spec.candidates]
     jacobians = sample.run(all_of(_jacobians(equations, name)))
     fitted = [*equations, *([_union(equations)] if name == "cp" else [])]
-    spaces = [ModelSpace(each, design, keep=range(len(each.terms.terms))) for each in fitted]
+    spaces = [ModelSpace(equation, design, keep=range(len(equation.terms.terms))) for equation in fitted]
     problems = sample.run(all_of([reduce_rows(space, column_weights(design)) for space in spaces]), "Fitting")
     shared = Criterion.of(name, problems[-1 if name == "cp" else 0])
     problems = problems[: len(equations)]
     if name == "cv":
         split = sample.run(assign_folds(design.spec, problems[0], settings.folds, seed), "Folding")
-    folds = sample.run(all_of([reduce_folds(each, split) if split else known(()) for each in problems]), "Folding")
+    folds = sample.run(
+        all_of([reduce_folds(problem, split) if split else known(()) for problem in problems]), "Folding"
+    )
     models = []
     for problem, own_folds, jacobian in zip(problems, folds, jacobians, strict=True):
         model = Scorer(sample, replace(shared, floor=problem.floor), problem, own_folds).one(problem.space.full)
@@ -63,8 +65,10 @@ def _jacobians(equations: Sequence[Equation], criterion: str) -> list[Plan[float
             f"{option('criterion', criterion)} cannot compare {texts}. Use {', '.join(LIKELIHOOD_CRITERIA)}."
         )
     return [
-        _log_jacobian(plain, LOG_OF_BASE[each.function]) if isinstance(each, Call) and each != plain else known(0.0)
-        for each in responses
+        _log_jacobian(plain, LOG_OF_BASE[response.function])
+        if isinstance(response, Call) and response != plain
+        else known(0.0)
+        for response in responses
     ]
 
 

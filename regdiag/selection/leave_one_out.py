@@ -28,13 +28,15 @@ class LeaveOneOut:
         self._edges = np.append(0, np.cumsum(ranks))
         least = problem.solution.basis.noise if self._within else EPSILON
         conditions = np.maximum.reduceat(np.abs(directions) @ problem.column_lengths, self._edges[:-1])
-        self._leverage_noise = np.array([[leverage_noise(max(EPSILON * each, least))] for each in conditions.tolist()])
+        self._leverage_noise = np.array(
+            [[leverage_noise(max(EPSILON * condition, least))] for condition in conditions.tolist()]
+        )
 
     @classmethod
     def of(cls, problem: ReducedProblem, fits: Sequence[Subfit]) -> Self:
         # A model of absorbed effects alone gets a direction of zeros.
         directions = [fit.whitener.T if fit.k else np.zeros((1, fit.width)) for fit in fits]
-        ranks = np.array([len(each) for each in directions])
+        ranks = np.array([len(direction) for direction in directions])
         return cls(problem, np.concatenate(directions), ranks, np.array([fit.slopes for fit in fits]))
 
     @classmethod
@@ -58,7 +60,7 @@ class LeaveOneOut:
         return np.concatenate(list(self._in_batches(block))).T
 
     def sums_of_squares(self) -> Plan[Floats]:
-        return total(lambda block: np.concatenate([(each**2).sum(axis=1) for each in self._in_batches(block)]))
+        return total(lambda block: np.concatenate([(batch**2).sum(axis=1) for batch in self._in_batches(block)]))
 
     def _in_batches(self, block: Block) -> Iterator[Floats]:
         rows = self._rows(block).T

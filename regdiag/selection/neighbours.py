@@ -45,8 +45,8 @@ class _UpdatedNeighbours(Neighbours):
         super().__init__(scorer, subset)
         space, fitted = scorer.space, [fold.training for fold in scorer.folds] or [scorer.problem.whole]
         self._wanted = wanted
-        self._fits = [UpdatedFit(each, space.columns(subset)) for each in fitted]
-        collinear = np.any([each.collinear for each in fitted], axis=0)
+        self._fits = [UpdatedFit(problem, space.columns(subset)) for problem in fitted]
+        collinear = np.any([updated.collinear for updated in fitted], axis=0)
         self._collinear = {term for term in space.free if collinear[space.term_columns[term]].any()}
 
     def move(self, term: int) -> None:
@@ -87,9 +87,9 @@ class _UpdatedNeighbours(Neighbours):
         """For each move: the squares that the criterion goes by, the rank, and whether a refit would agree."""
         scorer, fits = self._scorer, self._fits
         columns = scorer.space.term_columns
-        drops, adds = ([columns[term] for term in each] for each in (dropped, added))
+        drops, adds = ([columns[term] for term in terms] for terms in (dropped, added))
         rank = scorer.problem.absorbed_rank + max(fit.k for fit in fits)
-        ranks = rank + np.array([*(-len(each) for each in drops), *map(len, adds)], dtype=int)
+        ranks = rank + np.array([*(-len(drop) for drop in drops), *map(len, adds)], dtype=int)
         error = max(fit.error for fit in fits)
         if scorer.folds:
             by_fold = zip(scorer.folds, fits, strict=True)

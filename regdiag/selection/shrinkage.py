@@ -77,8 +77,8 @@ def shrink(scorer: Scorer, name: str, kept: Subset, lambda_: float | None, top: 
 
     def follow(standardised: _Standardised, turn: int) -> Floats:
         slopes = []
-        for each in standardised.path(name, lambdas):
-            slopes.append(each)
+        for on_path in standardised.path(name, lambdas):
+            slopes.append(on_path)
             scorer.progress("Following the path", turn * len(lambdas) + len(slopes), fits)
         return np.transpose(slopes)
 
@@ -94,8 +94,10 @@ def shrink(scorer: Scorer, name: str, kept: Subset, lambda_: float | None, top: 
     scales = np.zeros(space.layout.width)
     scales[whole.columns] = whole.scales
     points = [
-        PathPoint(float(each), _score(scorer, kept, own, float(own_squares)), problem.coefficients(own), own * scales)
-        for each, own, own_squares in zip(lambdas, slopes.T, squares, strict=True)
+        PathPoint(
+            float(penalty), _score(scorer, kept, own, float(own_squares)), problem.coefficients(own), own * scales
+        )
+        for penalty, own, own_squares in zip(lambdas, slopes.T, squares, strict=True)
     ]
     candidates = points if lambda_ is None else points[-1:]
     by_terms: dict[Subset, ScoredModel] = {}

@@ -50,7 +50,7 @@ class ModelSpace:
         self.recoded = [i for i, coded in enumerate(in_full) if coded.width != widest[i].width]
         self.is_additive = all(self._coding(i, frozenset(), True).width == in_full[i].width for i in self.recoded)
         """Whether the widest codings of a model's terms span just what R's coding of that model spans."""
-        self.term_columns = [np.arange(each.start, each.stop) for each in self.layout.slices]
+        self.term_columns = [np.arange(place.start, place.stop) for place in self.layout.slices]
         self._owners = np.repeat(np.arange(len(widest)), [term.width for term in widest])
 
     def columns(self, subset: Subset) -> Ints:

@@ -31,7 +31,9 @@ def search_fields(found: Search, opinions: Sequence[Opinion]) -> dict[str, Any]:
             {"step": i, "action": step.action, "term": step.term, "score": step.after.score, "p_value": step.p_value}
             for i, step in enumerate(result.steps, 1)
         ],
-        "agreement": [{"name": each.name, "method": each.method, "terms": each.model.labels} for each in opinions],
+        "agreement": [
+            {"name": opinion.name, "method": opinion.method, "terms": opinion.model.labels} for opinion in opinions
+        ],
     }
     if path := result.path:
         fields["selected"]["lambda"] = path.chosen.lambda_

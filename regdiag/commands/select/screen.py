@@ -70,7 +70,7 @@ def agreement(opinions: Sequence[Opinion], selected: ScoredModel, alpha: float) 
         for model, names in sorted(by_model.items(), key=lambda item: item[0].terms != selected.terms)
     ]
     verdict = "The usual rules agree." if len(by_model) == 1 else "The usual rules disagree."
-    return [Paragraph(" ".join([verdict, *(each[0].upper() + each[1:] for each in sentences)]))]
+    return [Paragraph(" ".join([verdict, *(sentence[0].upper() + sentence[1:] for sentence in sentences)]))]
 
 
 def _difference(model: ScoredModel, selected: ScoredModel) -> str:

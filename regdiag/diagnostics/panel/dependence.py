@@ -69,8 +69,8 @@ def _correlation_sums(table: Floats, noise: float) -> tuple[int, float, float]:
         divisor = np.maximum(common, 1)
         sums = values[own] @ present[later].T, present[own] @ values[later].T
         raw = squares[own] @ present[later].T, present[own] @ squares[later].T
-        centred = [each - total**2 / divisor for each, total in zip(raw, sums, strict=True)]
-        varies = [each > 1e-12 * whole + noise * divisor for each, whole in zip(centred, raw, strict=True)]
+        centred = [uncentred - total**2 / divisor for uncentred, total in zip(raw, sums, strict=True)]
+        varies = [spread > 1e-12 * whole + noise * divisor for spread, whole in zip(centred, raw, strict=True)]
         counts = np.triu(varies[0] & varies[1], 1)
         crossed = values[own] @ values[later].T - sums[0] * sums[1] / divisor
         correlations = crossed[counts] / np.sqrt(centred[0][counts] * centred[1][counts])

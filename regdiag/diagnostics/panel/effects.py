@@ -64,7 +64,7 @@ def mundlak(model: FittedModel) -> Plan[TestResult]:
         lengths(effects.tables[0][:, varying] * np.sqrt(units.weights[0])[:, None]), levels * spreads * root
     )
     is_nonzero = sizes > x.noise[varying]
-    varying, spreads, levels, sizes = (each[is_nonzero] for each in (varying, spreads, levels, sizes))
+    varying, spreads, levels, sizes = (values[is_nonzero] for values in (varying, spreads, levels, sizes))
     if not len(varying):
         raise Undefined("the unit means of the regressors are all zero")
 

@@ -41,7 +41,7 @@ def bai_perron(model: FittedModel) -> Plan[TestResult]:
         raise Undefined(f"segments of 15% of the rows would be fitted exactly by {k} coefficients")
     most = int(np.clip(np.sqrt(_MOST_WORK / k**3), 20, _MOST_CUTS))
     partitions = yield from _search(fit, shortest, most)
-    bic = [n * np.log(each.rss / n) + (k + 1) * len(each.rows_before) * np.log(n) for each in partitions]
+    bic = [n * np.log(partition.rss / n) + (k + 1) * len(partition.rows_before) * np.log(n) for partition in partitions]
     cuts = partitions[int(np.argmin(bic))].rows_before
     ends, grams = yield from together(
         break_dates(model.design.spec, cuts) if len(cuts) else known([]), running_grams(with_residuals(fit), cuts)
@@ -55,8 +55,8 @@ def bai_perron(model: FittedModel) -> Plan[TestResult]:
         "breaks": [end.row for end in ends],
         "break_times": [end.time for end in ends],
         "segments": [
-            {"n": size, "coefficients": dict(zip(terms, each.tolist(), strict=False))}
-            for size, each in zip(sizes, estimates, strict=True)
+            {"n": size, "coefficients": dict(zip(terms, estimate.tolist(), strict=False))}
+            for size, estimate in zip(sizes, estimates, strict=True)
         ],
     }
     if n - 2 * shortest >= most:
@@ -76,7 +76,7 @@ def _search(fit: RegressionFit, shortest: int, most: int) -> Plan[list[_Partitio
         if step == 1:
             return partitions
         step = -(-step // reach)
-        found = np.concatenate([each.rows_before for each in partitions])
+        found = np.concatenate([partition.rows_before for partition in partitions])
         cuts = np.unique(np.clip(found[:, None] + step * np.arange(-reach, reach + 1), first, last))
 
 
@@ -107,6 +107,6 @@ def _best_partitions(fit: RegressionFit, cuts: Ints, grams: Floats, shortest: in
 
 def _table(ends: list[BreakDate], names: list[str], estimates: Floats, sizes: list[int]) -> Table:
     headings = [*(f"to {end.name}" for end in ends), f"after {ends[-1].name}"] if ends else ["all rows"]
-    rows = [[name, *each] for name, each in zip(names, estimates.T.tolist(), strict=True)]
+    rows = [[name, *by_segment] for name, by_segment in zip(names, estimates.T.tolist(), strict=True)]
     note = f"Rows in each: {', '.join(f'{size:,}' for size in sizes)}." if ends else "BIC prefers no break."
     return Table("Coefficients by segment", [Column("term", "text"), *map(Column, headings)], rows, [note])

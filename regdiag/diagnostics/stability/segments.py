@@ -77,7 +77,7 @@ def running_grams(columns: Callable[[Block], Floats], cuts: Ints) -> Plan[Floats
             return [(first, np.add.reduceat(matrix[:, :, None] * matrix[:, None, :], starts))]
         return [(first, np.array([piece.T @ piece for piece in np.split(matrix, starts[1:])]))]
 
-    return np.cumsum(np.concatenate([each for _, each in (yield from scan(grams, _joined))]), axis=0)
+    return np.cumsum(np.concatenate([piece for _, piece in (yield from scan(grams, _joined))]), axis=0)
 
 
 def sums_before(before: Floats, whole: Floats) -> Floats:

@@ -31,9 +31,10 @@ class Break(BreakDate):
     @property
     def moved(self) -> list[CoefficientChange]:
         """Those that change beyond chance, the clearest first. The level speaks for the intercept."""
-        changes = [each for each in self.changes if each.term != INTERCEPT] or list(self.changes)
+        changes = [change for change in self.changes if change.term != INTERCEPT] or list(self.changes)
         return sorted(
-            (each for each in changes if abs(each.statistic) > _LARGE_T), key=lambda each: -abs(each.statistic)
+            (change for change in changes if abs(change.statistic) > _LARGE_T),
+            key=lambda change: -abs(change.statistic),
         )
 
 
@@ -64,13 +65,13 @@ def sup_f(model: FittedModel) -> Plan[TestResult]:
         "break_label": None if has_no_date else date.label,
         "break_time": None if has_no_date else date.time,
         "explained": explained,
-        "changes": [asdict(each) for each in changes],
-        "moved": [each.term for each in found.moved],
+        "changes": [asdict(change) for change in changes],
+        "moved": [change.term for change in found.moved],
     }
     if np.diff(coarse.rows_before).max(initial=1) > 1:
         details["thinned"] = f"{len(coarse.rows_before):,} evenly spaced breaks, then every row near the best one"
     statistic = _as_chi_squared(wald) if wald.df < fit.df_residual - df else wald.chi_squared
-    p_value, robust = (sup_wald_p(each, df, TRIM) for each in (statistic, float(coarse.robust_lm.max())))
+    p_value, robust = (sup_wald_p(largest, df, TRIM) for largest in (statistic, float(coarse.robust_lm.max())))
     return TestResult(statistic, "sup-Wald", (df,), p_value, details, table=_table(found, fit.n), robust_p_value=robust)
 
 
@@ -89,12 +90,12 @@ def _close_in(breaks: Breaks) -> Plan[Breaks]:
     while np.diff(breaks.rows_before).max(initial=1) > 1:
         first, last = breaks.rows_before[np.clip(breaks.wald.argmax() + np.array([-1, 1]), 0, len(breaks.wald) - 1)]
         breaks = yield from breaks_between(breaks.fit, int(first), int(last))
-        best = max(best, breaks, key=lambda each: each.wald.max())
+        best = max(best, breaks, key=lambda searched: searched.wald.max())
     return best
 
 
 def _table(found: Break, n: int) -> Table:
-    moves = [f"{each.term} from {number(each.before)} to {number(each.after)}" for each in found.moved]
+    moves = [f"{change.term} from {number(change.before)} to {number(change.after)}" for change in found.moved]
     notes = [f"Moved: {listing(moves)}." if moves else f"No coefficient alone moves clearly (|t| > {_LARGE_T:g})."]
     title = f"Likeliest break, after {found.name}"
     if found.is_at_edge:
@@ -103,5 +104,8 @@ def _table(found: Break, n: int) -> Table:
         notes.append("The evidence peaks at the edge of the search, so it gives no date: any break may lie beyond.")
     columns = [Column("term", "text"), Column("before"), Column("after"), Column("t", "statistic")]
     return Table(
-        title, columns, [(each.term, each.before, each.after, each.statistic) for each in found.changes], notes
+        title,
+        columns,
+        [(change.term, change.before, change.after, change.statistic) for change in found.changes],
+        notes,
     )

@@ -27,13 +27,13 @@ def adf(model: FittedModel) -> Plan[TestResult]:
     series = yield from regressor_series(model)
     response, others = yield from together(
         test(model.design.spec.equation.response),
-        all_of([attempt(test(each)) for each in series[:_MOST_REGRESSORS]]),
+        all_of([attempt(test(regressor)) for regressor in series[:_MOST_REGRESSORS]]),
     )
-    found = [response, *(each for each in others if isinstance(each, UnitRoot))]
-    untested = [str(each) for each in others if not isinstance(each, UnitRoot)]
+    found = [response, *(root for root in others if isinstance(root, UnitRoot))]
+    untested = [str(reason) for reason in others if not isinstance(reason, UnitRoot)]
     if len(series) > _MOST_REGRESSORS:
         untested.append(f"those after the first {_MOST_REGRESSORS} are too many")
-    details = {"series": [asdict(each) for each in found], "trend": trend, **thinning(n)}
+    details = {"series": [asdict(root) for root in found], "trend": trend, **thinning(n)}
     return TestResult(
         response.statistic,
         "Dickey-Fuller",
@@ -49,5 +49,5 @@ def _table(found: list[UnitRoot], untested: list[str], *, has_trend: bool) -> Ta
     if untested:
         notes.append(f"Some regressors are not tested: {listing(untested)}.")
     columns = [Column("series", "text"), Column("t", "statistic"), Column("p", "p"), Column("lags", "integer")]
-    rows = [(each.name, each.statistic, each.p_value, each.lags) for each in found]
+    rows = [(root.name, root.statistic, root.p_value, root.lags) for root in found]
     return Table("Unit roots", columns, rows, notes)

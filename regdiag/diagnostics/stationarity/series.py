@@ -58,7 +58,7 @@ def _find_series(design: Design, aliased: Sequence[str]) -> Plan[list[Node]]:
     spec = design.spec
     clock = {field.name for field in (spec.time, spec.period) if field}
     numeric = _numeric_variables(design, aliased)
-    variables = [each for each in numeric if {field.name for field in fields_in(each)} - clock]
+    variables = [variable for variable in numeric if {field.name for field in fields_in(variable)} - clock]
     distinct = {_unlagged(spec.equation.response): spec.equation.response}
     for variable in sorted(variables, key=_lag):
         distinct.setdefault(_unlagged(variable), variable)
@@ -71,7 +71,9 @@ def _numeric_variables(design: Design, aliased: Sequence[str] = ()) -> list[Node
     """A polynomial or a spline stands for its argument."""
     terms = [term for term in design.regressors.terms if not set(term.names) <= set(aliased)]
     variables = [factor.variable for term in terms for factor in term.factors if not factor.levels]
-    return [unwrapped(each).children[0] if is_transform(unwrapped(each)) else each for each in variables]
+    return [
+        unwrapped(variable).children[0] if is_transform(unwrapped(variable)) else variable for variable in variables
+    ]
 
 
 def _three_values(variable: Node) -> Plan[set[float]]:

@@ -99,7 +99,10 @@ class Absorption:
         if self.joint is None:
             return listed + shares[0]
         if self.joint.inverse is None:
-            least, unexplained = listed + reduce(np.maximum, shares), reduce(np.multiply, (1 - each for each in shares))
+            least, unexplained = (
+                listed + reduce(np.maximum, shares),
+                reduce(np.multiply, (1 - share for share in shares)),
+            )
             return np.asarray(np.minimum(listed + 1 - unexplained, (1 + least) / 2))
         rest = self.joint.inverse.squared_lengths(self.joint.terms[0].codes(block), self.joint.rest_codes(block))
         return np.asarray(listed + shares[0] + weights * rest)
@@ -111,7 +114,7 @@ def absorption(
     """None without effects. `like` has the same terms and rows under other weights, and lends its ranks."""
     if not effects:
         return None
-    return (yield from absorption_of([Dummies.of(each) for each in effects], weighting, like))
+    return (yield from absorption_of([Dummies.of(effect) for effect in effects], weighting, like))
 
 
 def absorption_of(terms: Sequence[Dummies], weighting: Weighting, like: Absorption | None = None) -> Plan[Absorption]:

@@ -101,7 +101,7 @@ class Inverse:
     def squared_lengths(self, largest: Ints, rest: list[Ints]) -> Floats:
         """(d - b)'G(d - b) for fitted rows, where d is a row's dummies of the rest."""
         own = sum(self.matrix[one, other] for one in rest for other in rest)
-        return np.asarray(own + self.squares[largest] - 2 * sum(self.crossed[largest, each] for each in rest))
+        return np.asarray(own + self.squares[largest] - 2 * sum(self.crossed[largest, codes] for codes in rest))
 
 
 def _generalised_inverse(reduced: Floats, scales: Floats) -> Floats:

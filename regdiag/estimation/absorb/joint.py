@@ -101,9 +101,10 @@ def relate(
             [known(sets_in(tables[pair])) if pair in tables else connected_sets(*rows[pair]) for pair in pairs]
         )
         halves = {
-            (s, t): (each[: terms[s].count], each[terms[s].count :]) for (s, t), each in zip(pairs, sets, strict=True)
+            (s, t): (connected[: terms[s].count], connected[terms[s].count :])
+            for (s, t), connected in zip(pairs, sets, strict=True)
         }
-        structure = Structure([each > 0 for each in weights], halves)
+        structure = Structure([level_weights > 0 for level_weights in weights], halves)
     needed = [term for term in by_size if term in structure.needed(by_size)]
     if len(needed) < 2:
         return structure, needed, None

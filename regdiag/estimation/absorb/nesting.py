@@ -23,7 +23,7 @@ _SINGULAR = 1e-10
 
 def _is_nested(within: Absorption, place: int, cluster: Field) -> Plan[bool]:
     """Whether each level's rows are all in one cluster."""
-    term, fields = within.terms[place], [each.columns for each in within.terms]
+    term, fields = within.terms[place], [absorbed.columns for absorbed in within.terms]
     if cluster in term.columns:
         return True
     if (cluster,) in fields:
@@ -42,7 +42,7 @@ def _is_nested(within: Absorption, place: int, cluster: Field) -> Plan[bool]:
 def crossing_terms(within: Absorption, clusters: Sequence[Field]) -> Plan[list[int]]:
     """The terms that are nested in none of the cluster columns."""
     nested = yield from all_of(
-        [all_of([_is_nested(within, term, each) for each in clusters]) for term in range(len(within.terms))]
+        [all_of([_is_nested(within, term, cluster) for cluster in clusters]) for term in range(len(within.terms))]
     )
     return [term for term, answers in enumerate(nested) if not any(answers)]
 

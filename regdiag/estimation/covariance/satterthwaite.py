@@ -73,8 +73,10 @@ class ClusterShares:
         count = directions.shape[1]
         along = self.rows @ directions
         # Residuals tie the clusters together, each pair by the inner products of these.
-        ties = np.stack([self._by_cluster(self.rows * (self.inflation * each)[:, None]) for each in along.T], axis=2)
-        own = np.stack([self._by_cluster(along * each[:, None]) for each in along.T], axis=2)
+        ties = np.stack(
+            [self._by_cluster(self.rows * (self.inflation * column)[:, None]) for column in along.T], axis=2
+        )
+        own = np.stack([self._by_cluster(along * column[:, None]) for column in along.T], axis=2)
         variance = _variance(own) + _variance_of_pairs(ties) - _variance(ties.mT @ ties)
         if self.pooled_count:
             variance += _variance((directions.T @ self.pooled @ directions)[None]) / self.pooled_count
@@ -118,7 +120,7 @@ def _variance_of_pairs(ties: Floats) -> float:
     """The same over U_g'U_h for every pair of clusters. It loops over the shorter side."""
     groups, width, count = ties.shape
     if groups < width:
-        return sum(_variance(each.T @ ties) for each in ties)
+        return sum(_variance(tie.T @ ties) for tie in ties)
     flat, variance = ties.reshape(groups, -1), 0.0
     for column in range(count):
         products = (ties[:, :, column].T @ flat).reshape(width, width, count)
