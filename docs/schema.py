@@ -109,6 +109,11 @@ class OneModel(Report):
 # ---- fit
 
 
+class Zeros(TypedDict):
+    observed: Number
+    expected: Number
+
+
 class Summary(TypedDict):
     log_likelihood: Number
     aic: Number
@@ -123,6 +128,9 @@ class Summary(TypedDict):
     deviance: Maybe[Number]
     null_deviance: Maybe[Number]
     pseudo_r_squared: Maybe[Number]
+    theta: Maybe[Number]
+    zeros: Maybe[Zeros]
+    censored: Maybe[int]
     auc: Maybe[Number]
 
 

@@ -16,7 +16,13 @@ class Trait(Enum):
     """The mean is a function of a linear predictor, and no error is added to it."""
     BINARY = auto()
     """The response is yes or no, and may be two labels."""
+    SHARES = auto()
+    """Beside BINARY: a row holds the share of yeses among many."""
     COUNTS = auto()
+    CENSORED = auto()
+    """The response stops at a limit, and the estimates rest on the shape of the errors."""
+    DISTRIBUTION = auto()
+    """It estimates the spread about a link's mean, so the fitted distribution gives forecast limits."""
     FREE_VARIANCE = auto()
     """The mean does not settle the variance, so classical errors can be wrong where the mean is right."""
     LEVERAGES = auto()

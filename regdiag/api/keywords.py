@@ -53,6 +53,8 @@ class FitKeywords(SharedKeywords, total=False):
     ar1: bool
     resistant: bool
     instrument: str | None
+    lower: float | None
+    upper: float | None
     fgls: str | None
     floor: float | None
     iterate: bool
@@ -83,6 +85,8 @@ class TestKeywords(SharedKeywords, total=False):
     ar1: bool
     resistant: bool
     instrument: str | None
+    lower: float | None
+    upper: float | None
     fgls: str | None
     floor: float | None
     iterate: bool
@@ -123,6 +127,8 @@ class OutliersKeywords(SharedKeywords, total=False):
     ar1: bool
     resistant: bool
     instrument: str | None
+    lower: float | None
+    upper: float | None
     fgls: str | None
     floor: float | None
     iterate: bool
@@ -142,6 +148,8 @@ class PredictKeywords(SharedKeywords, total=False):
     ar1: bool
     resistant: bool
     instrument: str | None
+    lower: float | None
+    upper: float | None
     fgls: str | None
     floor: float | None
     iterate: bool

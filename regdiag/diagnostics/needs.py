@@ -41,6 +41,9 @@ COUNTS = Need(
     lambda model_text: model_text.has(Trait.COUNTS),
     f"the model is not one of counts; add {option('family', 'poisson')}",
 )
+FIXED_DISPERSION = Need(
+    lambda model_text: not model_text.has(Trait.DISTRIBUTION), "the model estimates its own dispersion"
+)
 
 LEAST_SQUARES = (
     NO_FAMILY,

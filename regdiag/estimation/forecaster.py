@@ -1,7 +1,10 @@
 """What prediction needs of an estimator. A live fit and a saved one both make it from the estimator's state."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
+
+import numpy as np
 
 from regdiag.design.layout import Layout
 from regdiag.estimation.basis import Basis, Weighting
@@ -19,6 +22,30 @@ class ErrorMemory(NamedTuple):
     """Of that row's regressors, in the basis."""
 
 
+class Distribution(Protocol):
+    """Of a single outcome, given the linear predictor η."""
+
+    def observed(self, y: Floats) -> Floats:
+        """An outcome as the model sees it."""
+
+    def limits(self, eta: Floats, variances: Floats, level: float) -> tuple[Floats, Floats, Floats]:
+        """With the chance of lying beyond them, which ties bring below 1 − level. `variances` are those of η."""
+
+
+class NuisanceError(NamedTuple):
+    """What the error of a link's own parameter adds to that of its mean."""
+
+    slope: Callable[[Floats], Floats]
+    """Of the mean in the parameter, given η."""
+    covariances: Floats
+    """Of the parameter with the estimates in the basis, and last with itself."""
+
+    def added_variances(self, link: Link, eta: Floats, coordinates: Floats) -> Floats:
+        """On the scale of η."""
+        slopes = self.slope(eta) / np.maximum(link.slope(eta), 1e-300)
+        return np.asarray(slopes * (2 * coordinates @ self.covariances[:-1] + slopes * self.covariances[-1]))
+
+
 @dataclass(frozen=True, eq=False)
 class Forecaster:
     """The defaults are those of least squares."""
@@ -30,4 +57,7 @@ class Forecaster:
     variance_layout: Layout | None = None
     """The terms that the weighting reads, if it is no column."""
     link: Link | None = None
+    distribution: Distribution | None = None
+    """Without one, a link gives no forecast limits."""
+    nuisance: NuisanceError | None = None
     memory: ErrorMemory | None = None

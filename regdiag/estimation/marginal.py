@@ -65,6 +65,8 @@ class MarginalEffects:
     """Categories with too many levels to list."""
     relative: Values | None = None
     """Under absorbed effects and a link: each row's part in each, as a share of its mean."""
+    under: Callable[[Link], Plan["MarginalEffects"]] | None = None
+    """The same effects under another link."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +130,7 @@ class Margins:
 
         def plain_sums(block: Block) -> Floats:
             """Where the column is a term by itself and in no other, all such columns share the work."""
-            first, second = block.remember((self.fit, "unit slope"), partial(for_unit_slope, block))
+            first, second = block.remember((self, "unit slope"), partial(for_unit_slope, block))
             found = np.append(first, second) * slopes[0]
             found[1 + places] += first
             return np.asarray(found[None])
@@ -140,7 +142,7 @@ class Margins:
                 return columns, np.dot(columns, slopes) + sum(slope_of(offset, moves, block) for offset in offsets)
 
         def sums(block: Block) -> Floats:
-            first, second = block.remember((self.fit, "derivatives"), partial(link_derivatives, block))
+            first, second = block.remember((self, "derivatives"), partial(link_derivatives, block))
             columns, along = derivatives(block)
             with np.errstate(all="ignore"):
                 gradient = self._through_the_index(second * along, block)
@@ -206,9 +208,9 @@ def is_straight(layout: Layout) -> bool:
     return is_lone and len(set(columns)) == len(columns)
 
 
-def marginal_effects(fit: RegressionFit, weighting: Weighting) -> Plan[MarginalEffects]:
+def marginal_effects(fit: RegressionFit, weighting: Weighting, link: Link | None = None) -> Plan[MarginalEffects]:
     """Of every column: derivatives for a number, and changes from the baseline for a category or a 0/1 column."""
-    margins = Margins(fit, layout := fit.model.layout, weighting, fit.link)
+    margins = Margins(fit, layout := fit.model.layout, weighting, link or fit.link)
     factors = list({factor.variable.text: factor for term in layout.terms for factor in term.factors}.values())
     sources = {column for factor in factors if factor.levels and (column := source_of(factor.variable))}
     numbers = fields_in(*(factor.variable for factor in factors if not factor.levels))
@@ -231,7 +233,8 @@ def marginal_effects(fit: RegressionFit, weighting: Weighting) -> Plan[MarginalE
                 elif column in is_number:
                     found.setdefault(column, ([column_name(column)], margins.slope(column)))
     names = [name for names, _ in found.values() for name in names]
-    return replace((yield from margins.averages(names, [margin for _, margin in found.values()])), left_out=left_out)
+    effects = yield from margins.averages(names, [margin for _, margin in found.values()])
+    return replace(effects, left_out=left_out, under=partial(marginal_effects, fit, weighting))
 
 
 def _of_category(margins: Margins, factor: Factor) -> tuple[list[str], Margin]:

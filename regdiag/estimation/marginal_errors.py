@@ -7,17 +7,21 @@ import numpy as np
 
 from regdiag.design.blocks import Block
 from regdiag.engine.columns import factor
-from regdiag.engine.plans import Plan
+from regdiag.engine.plans import Plan, all_of
 from regdiag.estimation.absorb.demeaning import demean
 from regdiag.estimation.auxiliary import AuxiliaryFit
 from regdiag.estimation.basis import Values
 from regdiag.estimation.covariance import CovarianceChoice, estimate_covariance
 from regdiag.estimation.estimates import Estimates
+from regdiag.estimation.glm.joint_errors import JointEstimates
+from regdiag.estimation.glm.nuisance import NuisanceFamily
 from regdiag.estimation.marginal import MarginalEffects
 from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Floats, side_by_side
 from regdiag.numerics.rank import span_of
 from regdiag.sources.frame import Field
+
+_NUDGE = 1e-4  # in the log of a link's own parameter
 
 JACKKNIFE_LIKE = ("cr2", "cr3")
 """Under these, an effect that rests on one cluster has no error, and so neither has a marginal effect."""
@@ -69,6 +73,10 @@ def infer_marginal(
     Under a log link, the gradient in the dummies is the regression on them of each row's relative effect.
     """
     relative, contrasts = effects.relative, effects.contrasts
+    if isinstance(estimates, JointEstimates) and effects.under:
+        assert isinstance(fit.link, NuisanceFamily)
+        below, above = yield from all_of([effects.under(fit.link.stepped(step)) for step in (-_NUDGE, _NUDGE)])
+        return estimates.joint_inference(effects.values, contrasts, (above.values - below.values) / (2 * _NUDGE), level)
     if not (fit.within and relative and effects.names):
         return estimates.inference(effects.values, contrasts, level)
     if choice.kind in JACKKNIFE_LIKE:

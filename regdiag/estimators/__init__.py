@@ -5,7 +5,19 @@ from typing import Any
 
 from regdiag.errors import UserError
 from regdiag.estimation.estimator import Estimator
-from regdiag.estimators import ar1, binary, fgls, instruments, least_squares, nonlinear, poisson, resistant, restricted
+from regdiag.estimators import (
+    ar1,
+    binary,
+    fgls,
+    instruments,
+    least_squares,
+    negative_binomial,
+    nonlinear,
+    poisson,
+    resistant,
+    restricted,
+    tobit,
+)
 from regdiag.mentions import mention, option
 
 REGISTRY: tuple[type[Estimator], ...] = (
@@ -15,6 +27,8 @@ REGISTRY: tuple[type[Estimator], ...] = (
     binary.Logit,
     binary.Probit,
     poisson.Poisson,
+    negative_binomial.NegativeBinomial,
+    tobit.Tobit,
     fgls.Fgls,
     nonlinear.Nonlinear,
     restricted.MinimumDistance,

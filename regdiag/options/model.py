@@ -62,7 +62,9 @@ class ModelOptions:
 
     absorb: str | None = declare(Terms(), "Fixed effects, as in 'firm + year', with any number of levels.", ESTIMATOR)
     family: str | None = declare(
-        Choice(choices("family"), "NAME"), "logit or probit for yes or no; poisson for counts.", ESTIMATOR
+        Choice(choices("family"), "NAME"),
+        "logit or probit for yes or no; poisson or negbin for counts; tobit for a censored response.",
+        ESTIMATOR,
     )
     weights: str | None = declare(
         Column(), "Weighted least squares. A weight is a precision: variance is 1/weight.", ESTIMATOR

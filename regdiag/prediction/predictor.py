@@ -18,7 +18,7 @@ from regdiag.estimation.basis import Basis
 from regdiag.estimation.covariance import Covariance
 from regdiag.estimation.estimated_effects import EstimatedEffects
 from regdiag.estimation.estimates import Estimates
-from regdiag.estimation.forecaster import ErrorMemory, Forecaster
+from regdiag.estimation.forecaster import Distribution, ErrorMemory, Forecaster
 from regdiag.estimation.result import Estimation, forecaster_of
 from regdiag.estimation.solution import LinearPredictor
 from regdiag.language.syntax import Node, fields_in
@@ -55,6 +55,8 @@ class Predictions(NamedTuple):
     """Of each row's own error."""
     spreads: Floats
     """The factor by which adaptive intervals have scaled that error."""
+    miss_chances: Floats
+    """Of an outcome beyond the forecast limits."""
 
 
 @dataclass(frozen=True)
@@ -116,7 +118,12 @@ class Predictor:
 
     @property
     def has_forecast_intervals(self) -> bool:
-        return not self.has(Trait.LINK) or self.interval == "adaptive"
+        return not self.has(Trait.LINK) or self.interval == "adaptive" or bool(self.distribution)
+
+    @property
+    def distribution(self) -> Distribution | None:
+        """If the forecast limits are its quantiles, and not multiples of a standard error."""
+        return self.forecaster.distribution if self.interval == "normal" else None
 
     @property
     def tails(self) -> Tails:
@@ -208,7 +215,7 @@ class Predictor:
         gaps, link = Gaps(len(block)), self.forecaster.link
         with np.errstate(all="ignore"):
             centre, mean_variances = self._centre_and_variance(gaps, block)
-            error = np.sqrt(mean_variances)
+            error = np.sqrt(mean_variances + self._nuisance_variances(centre, block))
             margin = t_critical(self.level, self.covariance.df) * error
             numbers = {
                 "prediction": centre,
@@ -225,12 +232,16 @@ class Predictor:
             spreads, weights = spread.at(values) if spread else np.ones(len(block)), self._weights(gaps, block)
             variances = self._dynamic_variances(gaps, block, self.error_variances(block, weights))
             numbers |= self._forecast_limits(numbers, variances, spreads)
+            miss_chances = np.full(len(block), 1 - self.level)
+            if self.distribution:
+                limits = self.distribution.limits(centre, mean_variances, self.level)
+                numbers["forecast_low"], numbers["forecast_high"], miss_chances = limits
             if not link:
                 numbers |= self._on_original_scale(numbers, variances, weights, spreads, block)
             for column in numbers.values():
                 gaps.add(np.isinf(column), "a result is too large to represent")
             is_far = self.fitted_rows.are_beyond(self.basis.squared_lengths(block), values)
-            return Predictions(numbers, is_far, gaps, values, variances * spreads**2, spreads)
+            return Predictions(numbers, is_far, gaps, values, variances * spreads**2, spreads, miss_chances)
 
     @property
     def mean_inputs(self) -> list[Node]:
@@ -259,6 +270,10 @@ class Predictor:
         gaps.add(np.isnan(variances), f"there are no intervals: {why}")
         return centre, variances
 
+    def _nuisance_variances(self, centre: Floats, block: Block) -> Floats | float:
+        nuisance, link = self.forecaster.nuisance, self.forecaster.link
+        return nuisance.added_variances(link, centre, self.coordinates(block)) if nuisance and link else 0.0
+
     def _weights(self, gaps: Gaps, block: Block) -> Floats:
         if (weighting := self.forecaster.weighting) is None:
             return np.ones(len(block))
@@ -283,6 +298,8 @@ class Predictor:
         error = np.sqrt(numbers["std_error"] ** 2 + variances * spreads**2)
         error = error if self.has_forecast_intervals else np.full(len(error), np.nan)
         low, high = numbers["prediction"] + np.outer(self.multipliers, error)
+        if distribution := self.forecaster.distribution:
+            low, high = distribution.observed(low), distribution.observed(high)
         least = 0 if self.has(Trait.COUNTS) else -np.inf
         return {"forecast_std_error": error, "forecast_low": np.maximum(low, least), "forecast_high": high}
 

@@ -1,4 +1,4 @@
-"""Scores logit, probit and Poisson models. Each is fitted to the rows, and those of one step share their passes."""
+"""Scores models by their likelihood. Each is fitted to the rows, and those of one step share their passes."""
 
 import math
 from collections.abc import Iterable
@@ -9,10 +9,11 @@ from regdiag.design.sample import Sample
 from regdiag.engine.plans import Plan, all_of
 from regdiag.errors import UserError
 from regdiag.estimation.estimator import Estimator
+from regdiag.estimation.glm.fitting import maximum_of
 from regdiag.estimation.glm.likelihood import Likelihood
-from regdiag.estimation.glm.newton import Maximum, NoMaximum, maximise
-from regdiag.estimation.glm.result import family_of
-from regdiag.estimation.result import column_weights
+from regdiag.estimation.glm.newton import Maximum, NoMaximum
+from regdiag.estimation.glm.result import likelihood_of
+from regdiag.estimation.result import Problem
 from regdiag.estimation.solution import LinearPredictor
 from regdiag.language.kinds import unwrapped
 from regdiag.mentions import option
@@ -34,7 +35,7 @@ class LikelihoodScorer(ModelScorer):
 
     @classmethod
     def of(cls, sample: Sample, space: ModelSpace, estimator: Estimator, criterion: str) -> Self:
-        plan = Likelihood.of(space.model, family_of(estimator), column_weights(sample.design))
+        plan = likelihood_of(estimator, Problem.of(sample)._replace(model=space.model))
         return cls(sample, Criterion(criterion, sample.n), space, sample.run(plan, "Checking values"))
 
     @property
@@ -54,7 +55,7 @@ class LikelihoodScorer(ModelScorer):
 
     def misfit(self, subset: Subset) -> float:
         maximum = self.sample.run(self._maximum(subset), "Fitting")
-        return maximum.deviance if isinstance(maximum, Maximum) else math.inf
+        return -2 * maximum.log_likelihood if isinstance(maximum, Maximum) else math.inf
 
     def _maximum(self, subset: Subset, start: LinearPredictor | None = None) -> Plan[Maximum | str]:
         """Or why there is none."""
@@ -62,7 +63,7 @@ class LikelihoodScorer(ModelScorer):
         if not (model.layout.width or model.effects):
             return NO_COEFFICIENT
         try:
-            return (yield from maximise(replace(self.likelihood, model=model), start))
+            return (yield from maximum_of(replace(self.likelihood, model=model), self.sample.n, start))
         except NoMaximum:
             return "some responses can be predicted perfectly, so its likelihood has no maximum"
 
@@ -70,7 +71,7 @@ class LikelihoodScorer(ModelScorer):
         if isinstance(maximum, str):
             return ScoredModel(self.space, subset, len(self.space.columns(subset)), math.inf, math.nan, maximum)
         k = maximum.solution.rank
-        loss = float(self.criterion.penalised(maximum.deviance - 2 * self.likelihood.saturated, k))
+        loss = float(self.criterion.penalised(-2 * maximum.log_likelihood, k + self.likelihood.family.own_parameters))
         return ScoredModel(self.space, subset, k, loss, *self.criterion.score(loss, math.inf))
 
 

@@ -25,8 +25,8 @@ class SubsetFit:
     @property
     def overdispersion(self) -> float | None:
         """Pearson's χ² over its degrees of freedom, if it is large enough to mislead a likelihood of counts."""
-        excess = self.estimation.fit.overdispersion
-        return excess if self.estimation.has(Trait.COUNTS) and excess > _OVERDISPERSED else None
+        excess, has = self.estimation.fit.overdispersion, self.estimation.has
+        return excess if has(Trait.FREE_VARIANCE) and not has(Trait.DISTRIBUTION) and excess > _OVERDISPERSED else None
 
 
 def refit(sample: Sample, found: Search) -> Plan[SubsetFit]:

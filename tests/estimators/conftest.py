@@ -12,6 +12,7 @@ from regdiag.traits import Trait
 EXAMPLES = {
     "ar1": {"ar1": True, "time": "t"},
     "2sls": {"instrument": "x ~ outside"},
+    "tobit": {"family": "tobit", "formula": "censored ~ x + z + f"},
     "fgls": {"fgls": "log"},
     "nlls": {"model": "exp-link"},
     "emd": {"restrict": "f[b] = f[c]", "restrict_method": "emd"},

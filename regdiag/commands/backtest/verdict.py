@@ -119,7 +119,8 @@ def _drift(backtest: Backtest, drift: Drift, estimates: Mapping[str, float | Non
     has_family = backtest.predictor.has(Trait.LINK)
     signs = [_slope(slope, None if has_family else estimates[slope.term])] if slope else []
     if level:
-        signs.append(_events(backtest, level) if has_family else _level(level, after_slope=bool(slope)))
+        has_events = has_family and not backtest.predictor.has(Trait.CENSORED)
+        signs.append(_events(backtest, level) if has_events else _level(level, after_slope=bool(slope)))
     spread, bar = drift.spread_left if signs else drift.spread, _SPREADS_SHARE * alpha
     if spread and spread.p_wider < bar and spread.ratio > _LEAST_RATIO:
         signs.append(_spread(spread))

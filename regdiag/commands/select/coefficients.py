@@ -80,7 +80,7 @@ def _overdispersion(dispersion: float | None) -> list[Notice]:
     if dispersion is None:
         return []
     message = (
-        f"The counts have {number(dispersion, 2)} times the variance that a Poisson likelihood assumes, so the "
+        f"The counts have {number(dispersion, 2)} times the variance that the likelihood assumes, so the "
         "criterion favours too many terms. Judge those that it kept by their robust errors."
     )
     return [Notice("overdispersed", message)]

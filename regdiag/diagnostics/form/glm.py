@@ -10,7 +10,6 @@ from regdiag.engine.columns import factor, moments
 from regdiag.engine.plans import Plan, attempt, together
 from regdiag.errors import Undefined
 from regdiag.estimation.basis import Values
-from regdiag.estimation.estimates import infer
 from regdiag.estimation.glm.fitting import GlmFit, with_columns
 from regdiag.estimation.glm.newton import NoMaximum
 from regdiag.numerics.arrays import Floats, side_by_side
@@ -82,9 +81,9 @@ def _test_columns(model: FittedModel, columns: Values, count: int, what: str) ->
         raise Undefined(f"with {what} the response is separated") from None
     if wider.k <= fit.k:
         raise Undefined(f"the regressors already explain {what} exactly")
-    estimates, score = yield from together(infer(wider, choice), attempt(_score_test(model, columns, what)))
+    estimates, score = yield from together(wider.estimates(choice), attempt(_score_test(model, columns, what)))
     tested = np.eye(len(wider.names))[-count:][wider.basis.kept[-count:]]
-    explained = 1 - wider.deviance / fit.deviance if fit.deviance > 0 else 0.0
+    explained = 2 * (wider.log_likelihood - fit.log_likelihood) / fit.deviance if fit.deviance > 0 else 0.0
     return TestResult.wald(estimates.test(tested, np.zeros(len(tested))), explained=explained).with_robust_form(score)
 
 

@@ -36,7 +36,7 @@ def binned(fit: GlmFit, count: int) -> Plan[Bins]:
 
     def columns(block: Block) -> Floats:
         variances = likelihood.family.variance(fit.linear_predictor(block))
-        values = np.ones(len(block)), fit.fitted(block), fit.model.response(block), variances
+        values = np.ones(len(block)), fit.fitted(block), likelihood.response(block), variances
         return side_by_side(*(likelihood.weighted(column, block) for column in values))
 
     sums = yield from code_sums(lambda block: np.searchsorted(edges, fit.linear_predictor(block)), columns, count)
@@ -49,24 +49,21 @@ def family_figures(sample: Sample, fit: GlmFit) -> list[Figure]:
     """Of all the rows. A right model leaves about one bin in twenty outside the band."""
     count = min(_MOST_BINS, max(2, math.isqrt(fit.n)))
     fine, coarse = sample.run(together(binned(fit, count), binned(fit, min(count, _CALIBRATION_BINS))), "Plotting")
-    is_binary = fit.likelihood.family.is_binary
-    fitted = "fitted probability" if is_binary else "fitted mean"
+    family = fit.likelihood.family
+    fitted = f"fitted {family.mean_name}"
     residuals: list[Layer] = [
         Band(fine.expected, -2 * fine.std_errors, 2 * fine.std_errors),
         Rule("y", 0),
         Points(fine.expected, fine.observed - fine.expected),
     ]
     ends, margins = np.array([coarse.expected[0], coarse.expected[-1]]), 2 * coarse.std_errors
-    low, high = (
-        np.maximum(coarse.expected - margins, 0),
-        np.minimum(coarse.expected + margins, 1 if is_binary else np.inf),
-    )
+    low, high = np.clip([coarse.expected - margins, coarse.expected + margins], *family.bounds)
     calibration: list[Layer] = [
         Band(coarse.expected, low, high, "±2 standard errors"),
         Line(ends, ends, guide=True),
         Points(coarse.expected, coarse.observed),
     ]
-    observed = "observed share" if is_binary else "observed mean"
+    observed = "observed mean" if family.mean_name == "mean" else "observed share"
     return [
         Plot("Binned residuals", fitted, "mean residual, with ±2 standard errors", residuals, topic="form"),
         Plot("Calibration", fitted, observed, calibration, topic="form"),

@@ -1,9 +1,12 @@
 """A family's link and likelihood, as functions of the linear predictor η."""
 
+import math
 from abc import ABC, abstractmethod
 
 import numpy as np
 
+from regdiag.design.design import Model
+from regdiag.engine.plans import Plan, known
 from regdiag.numerics.arrays import Floats
 
 LARGEST_LOG = 300.0  # a step that overshoots must leave a deviance to compare
@@ -11,11 +14,44 @@ LARGEST_LOG = 300.0  # a step that overshoots must leave a deviance to compare
 
 class Family(ABC):
     name: str
-    is_binary: bool
-    ratio_name = ""
-    """What the exponential of a coefficient is, if anything."""
+    at_a_bound: str
+    """What is said of a response that stays at one of its bounds."""
+    is_binary = False
+    """Whether the response is yes or no, so that the mean settles its variance."""
+    is_quasi = False
+    """Whether the variance is known only up to a factor, and the likelihood is a pretence."""
     is_canonical = True
     """Whether the observed information is the expected one."""
+    own_parameters = 0
+    """Beside the coefficients."""
+    mean_name = "mean"
+    ratio_name = ""
+    """What the exponential of a coefficient is, if anything."""
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """Of the response. A row at one of them is predicted the better, the farther η goes that way."""
+        return 0.0, math.inf
+
+    @property
+    def unit(self) -> float:
+        """A change in η that matters."""
+        return 1.0
+
+    def sides(self, y: Floats) -> Floats:
+        """−1 at the lower bound, 1 at the upper, and 0 between."""
+        return np.subtract(y >= self.bounds[1], y <= self.bounds[0], dtype=float)
+
+    def observed(self, y: Floats) -> Floats:
+        """The response as the model sees it."""
+        return y
+
+    def check(self, model: Model) -> Plan[None]:
+        """Refuse a response that is within the bounds, and yet not of this family."""
+        return known(None)
+
+    def rough_eta(self, y: Floats, mean_response: float) -> Floats:
+        return self.link((y + mean_response) / 2)
 
     @abstractmethod
     def link(self, mean: Floats) -> Floats: ...

@@ -3,18 +3,23 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from regdiag.design.blocks import Block
 from regdiag.design.design import Model
 from regdiag.design.layout import Layout
-from regdiag.engine.plans import Plan, known, summary, together, total
+from regdiag.engine.plans import Plan, summary, total
 from regdiag.errors import UserError
 from regdiag.estimation.basis import Values, Weighting
+from regdiag.estimation.covariance import CovarianceChoice
+from regdiag.estimation.estimates import Estimates, infer
 from regdiag.estimation.glm.families import Family
+from regdiag.estimation.glm.joint_errors import infer_jointly
 from regdiag.estimation.glm.likelihood import Likelihood, WorkingRegression
 from regdiag.estimation.glm.newton import Maximum, maximise
+from regdiag.estimation.glm.nuisance import NuisanceFamily, maximise_jointly
 from regdiag.estimation.glm.pilot import maximise_from_pilot
 from regdiag.estimation.linear import fit_of
 from regdiag.estimation.regression import RegressionFit
@@ -32,8 +37,8 @@ class GlmFit(RegressionFit):
 
     working: WorkingRegression = field(kw_only=True)
     deviance: float = field(kw_only=True)
-    figures: Mapping[str, float] = field(default_factory=dict, kw_only=True)
-    """Those that take a pass of their own."""
+    figures: Mapping[str, Any] = field(default_factory=dict, kw_only=True)
+    """For the summary, beside the likelihood."""
 
     @classmethod
     def at(cls, maximum: Maximum) -> "GlmFit":
@@ -83,9 +88,14 @@ class GlmFit(RegressionFit):
         return self.likelihood.prior_weighting
 
     def summary(self, of_least_squares: dict[str, float]) -> dict[str, float]:
-        twice = -2 * self.log_likelihood
-        criteria = {"aic": twice + 2 * self.k, "bic": twice + self.k * math.log(self.n)}
-        return {"log_likelihood": self.log_likelihood, "deviance": self.deviance, **self.figures, **criteria}
+        twice, k = -2 * self.log_likelihood, self.k + self.link.own_parameters
+        criteria = {"aic": twice + 2 * k, "bic": twice + k * math.log(self.n)}
+        return {"log_likelihood": self.log_likelihood, **self.figures, **criteria}
+
+    def estimates(self, choice: CovarianceChoice) -> Plan[Estimates]:
+        if isinstance(self.link, NuisanceFamily) and not self.link.is_orthogonal:
+            return infer_jointly(self, self.likelihood, choice)
+        return infer(self, choice)
 
     @property
     def link(self) -> Family:
@@ -95,7 +105,7 @@ class GlmFit(RegressionFit):
         return self.fitted(block) - centre
 
     def raw_residuals(self, block: Block) -> Floats:
-        return self.model.response(block) - self.fitted(block)
+        return self.likelihood.response(block) - self.fitted(block)
 
     def residuals(self, block: Block) -> Floats:
         def compute() -> Floats:
@@ -121,20 +131,30 @@ class GlmFit(RegressionFit):
         return np.asarray(np.copysign(np.sqrt(fall), residuals))
 
 
+def maximum_of(likelihood: Likelihood, n: int, start: LinearPredictor | None = None) -> Plan[Maximum]:
+    """In the coefficients, and any parameter of the family's own. `start` is the line of a like fit."""
+    if isinstance(likelihood.family, NuisanceFamily):
+        return maximise_jointly(likelihood, n)
+    return maximise(likelihood, start) if start else maximise_from_pilot(likelihood, n)
+
+
 def fit_glm(
     model: Model, family: Family, weighting: Weighting, n: int, start: LinearPredictor | None = None
 ) -> Plan[GlmFit]:
-    """With its null deviance and AUC. `start` is the line of a like fit."""
     if not model.layout.width:
         raise UserError("The formula has no coefficient to estimate. Add a term.")
     likelihood = yield from Likelihood.of(model, family, weighting)
-    fit = GlmFit.at((yield from (maximise(likelihood, start) if start else maximise_from_pilot(likelihood, n))))
-    null_deviance, ranking = yield from together(
-        _null_deviance(fit), ranking_of(fit) if family.is_binary else known(None)
-    )
-    pseudo_r_squared = float(ratio(null_deviance - fit.deviance, null_deviance - 2 * likelihood.saturated))
-    figures = {"null_deviance": null_deviance, "pseudo_r_squared": pseudo_r_squared}
-    return replace(fit, figures=figures if ranking is None else {**figures, "auc": ranking.auc})
+    return GlmFit.at((yield from maximum_of(likelihood, n, start)))
+
+
+def deviance_figures(fit: GlmFit) -> Plan[dict[str, Any]]:
+    """McFadden's R² needs the null model's own likelihood, and so a family that has no parameter to refit."""
+    null_deviance, family = (yield from _null_deviance(fit)), fit.link
+    figures = {"deviance": fit.deviance, "null_deviance": null_deviance}
+    if family.own_parameters or family.is_quasi:
+        return figures
+    explained = ratio(null_deviance - fit.deviance, null_deviance - 2 * fit.likelihood.saturated)
+    return figures | {"pseudo_r_squared": float(explained)}
 
 
 def ranking_of(fit: RegressionFit) -> Plan[Ranking]:
@@ -180,4 +200,4 @@ def with_columns(fit: GlmFit, columns: Values, count: int) -> Plan[GlmFit]:
     layout = fit.model.layout
     widened = _Widened(layout.intercept, layout.terms, layout.single_precision, more=columns, count=count)
     likelihood = replace(fit.likelihood, model=replace(fit.model, layout=widened))
-    return GlmFit.at((yield from maximise(likelihood, fit.solution.line)))
+    return GlmFit.at((yield from maximum_of(likelihood, fit.n, fit.solution.line)))

@@ -1,6 +1,6 @@
 """A model's likelihood, and the weighted regression that approximates it at a point."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -34,28 +34,38 @@ class Likelihood:
         """Refuses a response outside the family's range."""
 
         def sums(block: Block) -> Floats:
-            y, weights = model.response(block), weighting(block) if weighting else np.ones(len(block))
-            others = np.count_nonzero((y != 0) & (y != 1))
+            y, weights = family.observed(model.response(block)), weighting(block) if weighting else np.ones(len(block))
             with np.errstate(all="ignore"):  # what is out of range is refused below
-                return np.array([weights.sum(), weights @ y, weights @ family.saturated_log_likelihoods(y), others])
+                return np.array([weights.sum(), weights @ y, weights @ family.saturated_log_likelihoods(y)])
 
-        spread, (weight, weighted_sum, saturated, others) = yield from together(extent(model.response), total(sums))
-        _check_range(model, family, float(spread.low[0]), float(spread.high[0]), int(others))
+        spread, (weight, weighted_sum, saturated), _ = yield from together(
+            extent(lambda block: family.observed(model.response(block))), total(sums), family.check(model)
+        )
+        _check_range(model, family, float(spread.low[0]), float(spread.high[0]))
         require_moderate(spread)
         return cls(model, family, weighting, weight, weighted_sum / weight, saturated)
+
+    def under(self, family: Family) -> Plan[Self]:
+        """With another value of the family's own parameter."""
+
+        def saturated(block: Block) -> float:
+            return float(self.weighted(family.saturated_log_likelihoods(self.response(block)), block).sum())
+
+        return replace(self, family=family, saturated=(yield from total(saturated)))
+
+    def response(self, block: Block) -> Floats:
+        return self.family.observed(self.model.response(block))
 
     def weighted(self, values: Floats, block: Block) -> Floats:
         """Times the prior weights."""
         return values * self.prior_weighting(block) if self.prior_weighting else values
 
     def deviances(self, eta: Floats, block: Block) -> Floats:
-        return self.weighted(self.family.deviances(self.model.response(block), eta), block)
+        return self.weighted(self.family.deviances(self.response(block), eta), block)
 
     def rough_index(self, block: Block) -> Floats:
         """A linear predictor to start from, less the offset. No coefficients need give it."""
-        y = self.model.response(block)
-        mean = np.full(len(y), self.mean_response) if self.family.is_binary else (y + self.mean_response) / 2
-        return self.family.link(mean) - self.model.offset(block)
+        return self.family.rough_eta(self.response(block), self.mean_response) - self.model.offset(block)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,25 +97,25 @@ class WorkingRegression:
     def _pieces(self, block: Block) -> tuple[Floats, Floats]:
         def compute() -> tuple[Floats, Floats]:
             likelihood = self.likelihood
-            y = likelihood.model.response(block)
+            y, unit = likelihood.response(block), likelihood.family.unit
             scores, information = likelihood.family.derivatives(y, self.eta(block), expected=self.is_expected)
             # A row that is badly missed keeps its score. A common floor would give far rows false information.
-            least = np.abs(scores) / _LARGEST_RESIDUAL + _LEAST_WEIGHT
+            least = np.abs(scores) / (_LARGEST_RESIDUAL * unit) + _LEAST_WEIGHT / min(unit, 1e50) ** 2
             information = np.maximum(information, least)
             return likelihood.weighted(information, block), scores / information
 
         return block.remember(self, compute)
 
 
-def _check_range(model: Model, family: Family, low: float, high: float, others: int) -> None:
-    name, chosen = model.equation.response.text, option("family", family.name)
-    if family.is_binary and others:
-        counts = f", or use {option('family', 'poisson')} for counts and shares" if low >= 0 else ""
+def _check_range(model: Model, family: Family, low: float, high: float) -> None:
+    name, chosen, (least, most) = model.equation.response.text, option("family", family.name), family.bounds
+    if high > most or (low < least and most == 1):
+        counts = f"; for counts, use {option('family', 'poisson')}" if low >= 0 else ""
         raise UserError(
-            f"{chosen} needs a response that is 0 and 1, true and false, or two labels, and {name} has other values, "
-            f"from {low:g} to {high:g}. Name the event, as in I({name} > {low:g}){counts}."
+            f"{chosen} needs a response that is 0 and 1, true and false, two labels, or a share, and {name} has other "
+            f"values, from {low:g} to {high:g}. Name the event, as in I({name} > {low:g}){counts}."
         )
-    if low < 0:
+    if low < least:
         raise UserError(f"{chosen} needs a response from 0 up, and {name} goes down to {low:g}. Drop {chosen}.")
-    if high == 0 or (family.is_binary and low == 1):
+    if high == least or low == most:
         raise UserError(f"{name} is the same in every row used, so {chosen} has nothing to explain.")

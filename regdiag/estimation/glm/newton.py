@@ -39,6 +39,10 @@ class Maximum:
     solution: Solution
     deviance: float
 
+    @property
+    def log_likelihood(self) -> float:
+        return self.working.likelihood.saturated - self.deviance / 2
+
 
 @dataclass(frozen=True, eq=False)
 class _Iterate:
@@ -103,16 +107,14 @@ def maximise(likelihood: Likelihood, start: LinearPredictor | None = None) -> Pl
     return (yield from _search(likelihood, None))
 
 
-def confirm(likelihood: Likelihood, line: LinearPredictor) -> Plan[Maximum]:
-    """For a line that should be the maximum already. If one more step moves it, the search goes on."""
+def confirm(likelihood: Likelihood, line: LinearPredictor) -> Plan[Maximum | None]:
+    """For a line that should be the maximum already. None if one more step moves it."""
     working = WorkingRegression(likelihood, line.values, is_expected=True)
     solution = yield from attempt(_solve(working, None))
     if isinstance(solution, Undefined):
-        return (yield from maximise(likelihood))
+        return None
     step = yield from _measure(WorkingRegression(likelihood, solution.line.values), working.index_of)
-    if step.relative < _CONFIRMED:
-        return Maximum(working, solution, step.deviance)
-    return (yield from maximise(likelihood, solution.line))
+    return Maximum(working, solution, step.deviance) if step.relative < _CONFIRMED else None
 
 
 class _BadStart(Exception):
@@ -161,17 +163,14 @@ def _solve(working: WorkingRegression, earlier: Solution | None) -> Plan[Solutio
 
 
 def _measure(working: WorkingRegression, before: Values) -> Plan[_Progress]:
-    likelihood = working.likelihood
+    likelihood, family = working.likelihood, working.likelihood.family
 
     def of(block: Block) -> _Progress:
-        y, eta, index = likelihood.model.response(block), working.eta(block), working.index_of(block)
-        moves = index - before(block)
-        if likelihood.family.is_binary:
-            signs = 2 * y - 1
-            gains, is_all_right = signs * moves, bool((signs * index).min() > 1e-6)
-        else:
-            gains, is_all_right = np.where(y > 0, -np.abs(moves), -moves), False
-        relative = float((np.abs(moves) / np.maximum(1, np.abs(eta) / _FAR)).max())
+        eta, index = working.eta(block), working.index_of(block)
+        sides, moves = family.sides(likelihood.response(block)), (index - before(block)) / family.unit
+        gains = sides * moves if family.is_binary else np.where(sides == 0, -np.abs(moves), sides * moves)
+        is_all_right = bool((sides * index).min() > 1e-6 and np.isfinite(family.bounds).all())
+        relative = float((np.abs(moves) / np.maximum(1, np.abs(eta) / (_FAR * family.unit))).max())
         deviance = float(likelihood.deviances(eta, block).sum())
         return _Progress(deviance, max(0, gains.max()), max(0, -gains.min()), relative, is_all_right)
 

@@ -8,12 +8,14 @@ from typing import Any, ClassVar
 from regdiag.design.design import Design
 from regdiag.design.sample import Sample
 from regdiag.engine.plans import Plan, known
+from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.estimator import Estimator
 from regdiag.estimation.forecaster import Forecaster
 from regdiag.estimation.glm.calibration import family_figures
 from regdiag.estimation.glm.families import Family
-from regdiag.estimation.glm.fitting import GlmFit, fit_glm
+from regdiag.estimation.glm.fitting import GlmFit, deviance_figures, fit_glm
+from regdiag.estimation.glm.likelihood import Likelihood
 from regdiag.estimation.glm.weights import allowing_for_weights
 from regdiag.estimation.plots import coefficient_chart
 from regdiag.estimation.result import Description, Estimation, Problem, Records, Show, column_weights, estimation_class
@@ -28,22 +30,37 @@ class GlmEstimation(Estimation):
     fit: GlmFit
 
     family: ClassVar[Family]
+    """Or the one from which the search starts."""
 
     @classmethod
     def of(cls, estimator: Estimator, problem: Problem) -> Plan[Estimation]:
+        estimator, family = yield from cls.suited_to(estimator, problem)
         if (weights := column_weights(problem.design)) and not problem.near:
             estimator = yield from allowing_for_weights(estimator, weights, problem.n)
         start = problem.near.solution.line if problem.near else None
-        fit = yield from fit_glm(problem.model, cls.family, problem.weighting, problem.n, start)
-        return cls(estimator, problem, fit)
+        fit = yield from fit_glm(problem.model, family, problem.weighting, problem.n, start)
+        return cls(estimator, problem, replace(fit, figures=(yield from cls.summary_figures(fit))))
+
+    @classmethod
+    def suited_to(cls, estimator: Estimator, problem: Problem) -> Plan[tuple[Estimator, Family]]:
+        """The estimator with whatever the data settle, which a refit then keeps, and its family."""
+        return known((estimator, cls.family))
+
+    @classmethod
+    def summary_figures(cls, fit: GlmFit) -> Plan[dict[str, Any]]:
+        return deviance_figures(fit)
+
+    def estimates(self, choice: CovarianceChoice | None = None) -> Plan[Estimates]:
+        return self.fit.estimates(choice or self.estimator.covariance)
 
     def summary(self, estimates: Estimates) -> Iterator[str]:
         figures = estimates.summary()
-        yield (
-            f"Deviance {figures['deviance']:.1f} on {count(self.fit.df_residual, 'degree')} of freedom, "
-            f"and {figures['null_deviance']:.1f} without regressors."
-        )
-        if not math.isnan(figures["pseudo_r_squared"]):
+        if "deviance" in figures:
+            yield (
+                f"Deviance {figures['deviance']:.1f} on {count(self.fit.df_residual, 'degree')} of freedom, "
+                f"and {figures['null_deviance']:.1f} without regressors."
+            )
+        if not math.isnan(figures.get("pseudo_r_squared", math.nan)):
             yield f"McFadden's R² {figures['pseudo_r_squared']:.3f}."
         if self.problem.design.spec.weights and estimates.covariance.kind == "classical":
             yield f"The weights are taken as counts, which makes {self.fit.likelihood.weight_sum:,.0f} rows."
@@ -77,7 +94,8 @@ class GlmEstimation(Estimation):
         return replace(plain, weighting=None, link=cls.family)
 
 
-def family_of(estimator: Estimator) -> Family:
+def likelihood_of(estimator: Estimator, problem: Problem) -> Plan[Likelihood]:
     kind = estimation_class(estimator)
     assert issubclass(kind, GlmEstimation)
-    return kind.family
+    _, family = yield from kind.suited_to(estimator, problem)
+    return (yield from Likelihood.of(problem.model, family, problem.weighting))

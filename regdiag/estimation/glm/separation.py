@@ -24,10 +24,9 @@ def separation(likelihood: Likelihood, direction: Floats, *, is_proved: bool) ->
     )
     if pure := [each for found in levels for each in found]:
         names, rows = [name for name, _ in pure], sum(rows for _, rows in pure)
-        fact = "never varies" if likelihood.family.is_binary else "is always zero"
         where = f"{agree(len(names), 'in', 'in each of')} {listing(names)} ({count(rows, 'row')})"
         return (
-            f"Separation: {response} {fact} {where}, so there is no finite estimate. "
+            f"Separation: {response} {likelihood.family.at_a_bound} {where}, so there is no finite estimate. "
             f"Merge {agree(len(names), 'that level', 'those levels')} with another, "
             f"leave {agree(len(names), 'it', 'them')} out with {option('where')}, or drop the term."
         )
@@ -53,11 +52,11 @@ def _pure_levels(likelihood: Likelihood, factor: Factor) -> Plan[list[tuple[str,
     size = len(factor.levels)
 
     def counts(block: Block) -> Floats:
-        codes, is_positive = factor.codes(block), likelihood.model.response(block) > 0
-        return np.array([np.bincount(codes, minlength=size), np.bincount(codes, is_positive, size)])
+        codes, sides = factor.codes(block), likelihood.family.sides(likelihood.response(block))
+        return np.array([np.bincount(codes, minlength=size), np.bincount(codes, sides, size)])
 
-    rows, positive = yield from total(counts)
-    is_pure = (rows > 0) & ((positive == 0) | ((positive == rows) & likelihood.family.is_binary))
+    rows, balance = yield from total(counts)
+    is_pure = (rows > 0) & (np.abs(balance) == rows)
     return [
         (f"{factor.variable.text}[{level_name(factor.levels[int(j)])}]", int(rows[j])) for j in np.flatnonzero(is_pure)
     ]
@@ -65,12 +64,13 @@ def _pure_levels(likelihood: Likelihood, factor: Factor) -> Plan[list[tuple[str,
 
 def _cuts(likelihood: Likelihood) -> Plan[list[str]]:
     """A clause for each column that separates the response by itself."""
-    model, is_binary = likelihood.model, likelihood.family.is_binary
+    model, family = likelihood.model, likelihood.family
     response = model.equation.response.text
 
     def maxima(block: Block) -> Floats:
-        matrix, is_positive = model.layout.matrix(block), model.response(block) > 0
-        parts = matrix[~is_positive], matrix[is_positive]
+        # A row between the bounds is in both parts, and so must lie on the cut itself.
+        matrix, sides = model.layout.matrix(block), family.sides(likelihood.response(block))
+        parts = matrix[sides <= 0], matrix[sides >= 0]
         return np.array([(sign * part).max(axis=0, initial=-np.inf) for part in parts for sign in (-1, 1)])
 
     ends = (yield from scan(maxima, lambda earlier, later: np.maximum(earlier, later))) * np.array(
@@ -78,17 +78,16 @@ def _cuts(likelihood: Likelihood) -> Plan[list[str]]:
     )
     clauses = []
     for name, (zero_low, zero_high, low, high) in zip(model.layout.names, ends.T, strict=True):
-        if np.isinf(zero_low) or min(zero_low, low) == max(zero_high, high) or not (is_binary or low == high):
+        if min(zero_low, low) == max(zero_high, high):
             continue
-        fact = "never varies" if is_binary else "is always zero"
         if zero_high <= low:
             side, cut = ("below", low) if zero_low < low else ("above", zero_high)
         elif zero_low >= high:
             side, cut = ("above", high) if zero_high > high else ("below", zero_low)
         else:
             continue
-        if is_binary and (zero_high < low or zero_low > high):
+        if zero_high < low or zero_low > high:
             clauses.append(f"{name} alone tells {response} in every row")
         else:
-            clauses.append(f"{response} {fact} where {name} is {side} {cut + 0:.10g}")
+            clauses.append(f"{response} {family.at_a_bound} where {name} is {side} {cut + 0:.10g}")
     return clauses

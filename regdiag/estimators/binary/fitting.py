@@ -1,17 +1,31 @@
 """The two links."""
 
+from typing import Any
+
 import numpy as np
 import scipy  # its parts load when they are first used
 
+from regdiag.engine.plans import Plan, together
 from regdiag.estimation.glm.families import LARGEST_LOG, Family
+from regdiag.estimation.glm.fitting import GlmFit, deviance_figures, ranking_of
+from regdiag.estimation.glm.normal import density, inverse_mills
 from regdiag.estimation.glm.result import GlmEstimation
 from regdiag.numerics.arrays import Floats
 
-_LOG_ROOT_TWO_PI = np.log(2 * np.pi) / 2
+
+class BinaryFamily(Family):
+    at_a_bound, is_binary, mean_name = "never varies", True, "probability"
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return 0.0, 1.0
+
+    def rough_eta(self, y: Floats, mean_response: float) -> Floats:
+        return np.full(len(y), self.link(np.array(mean_response)))
 
 
-class LogitFamily(Family):
-    name, is_binary, ratio_name = "logit", True, "odds ratio"
+class LogitFamily(BinaryFamily):
+    name, ratio_name = "logit", "odds ratio"
 
     def link(self, mean: Floats) -> Floats:
         with np.errstate(divide="ignore"):
@@ -41,8 +55,8 @@ class LogitFamily(Family):
         return sign * miss, odds * miss * miss
 
 
-class ProbitFamily(Family):
-    name, is_binary, is_canonical = "probit", True, False
+class ProbitFamily(BinaryFamily):
+    name, is_canonical = "probit", False
 
     def link(self, mean: Floats) -> Floats:
         return np.asarray(scipy.special.ndtri(mean))
@@ -51,7 +65,7 @@ class ProbitFamily(Family):
         return np.asarray(scipy.special.ndtr(eta))
 
     def slope(self, eta: Floats) -> Floats:
-        return np.asarray(np.exp(-eta * eta / 2 - _LOG_ROOT_TWO_PI))
+        return density(eta)
 
     def curvature(self, eta: Floats) -> Floats:
         return -eta * self.slope(eta)
@@ -64,18 +78,20 @@ class ProbitFamily(Family):
 
     def derivatives(self, y: Floats, eta: Floats, *, expected: bool) -> tuple[Floats, Floats]:
         sign = 2 * y - 1
-        mills = _inverse_mills(sign * eta)
-        return sign * mills, mills * (_inverse_mills(-sign * eta) if expected else mills + sign * eta)
+        mills = inverse_mills(sign * eta)
+        return sign * mills, mills * (inverse_mills(-sign * eta) if expected else mills + sign * eta)
 
 
-def _inverse_mills(z: Floats) -> Floats:
-    """φ(z)/Φ(z), also far in the tails."""
-    return np.asarray(np.sqrt(2 / np.pi) / scipy.special.erfcx(-z / np.sqrt(2)))
+class BinaryEstimation(GlmEstimation):
+    @classmethod
+    def summary_figures(cls, fit: GlmFit) -> Plan[dict[str, Any]]:
+        figures, ranking = yield from together(deviance_figures(fit), ranking_of(fit))
+        return figures | {"auc": ranking.auc}
 
 
-class LogitEstimation(GlmEstimation):
+class LogitEstimation(BinaryEstimation):
     family = LogitFamily()
 
 
-class ProbitEstimation(GlmEstimation):
+class ProbitEstimation(BinaryEstimation):
     family = ProbitFamily()

@@ -39,6 +39,9 @@ class ForecastErrors:
     spreads: Floats
     """The factor by which adaptive intervals have scaled that error."""
     mean_variances: Floats
+    limits: Floats
+    """A column for the lower forecast limit, and one for the upper."""
+    miss_chances: Floats
     gradients: Floats
     """Of the forecast, in the basis."""
     regressors: Floats
@@ -61,6 +64,12 @@ class ForecastErrors:
     @property
     def std_errors(self) -> Floats:
         return np.sqrt(self.error_variances + self.mean_variances)
+
+    def margins(self, predictor: Predictor) -> Floats:
+        """The errors at which an outcome reaches its lower limit, and its upper."""
+        if predictor.distribution:
+            return np.asarray(self.limits.T - self.forecasts)
+        return np.outer(predictor.multipliers, self.std_errors)
 
     @property
     def follows(self) -> Bools:
@@ -106,6 +115,8 @@ def forecast_errors(predictor: Predictor, after: float | None, block: Block) -> 
     has_outcome = np.isfinite(observed) | ~_lack_any(outcomes, block)
     if spec.model_text.has(Trait.BINARY):
         _refuse_other_outcomes(predictor, block, is_new & has_outcome & (observed != 0) & (observed != 1))
+    if distribution := predictor.forecaster.distribution:
+        observed = distribution.observed(observed)
     found.gaps.add(has_outcome & ~np.isfinite(observed), f"{spec.equation.response.text} is undefined")
 
     labelled = [column for column in (spec.unit, *predictor.clusters) if column in columns]
@@ -124,6 +135,8 @@ def forecast_errors(predictor: Predictor, after: float | None, block: Block) -> 
         found.error_variances,
         found.spreads,
         found.numbers["std_error"] ** 2,
+        np.column_stack([found.numbers["forecast_low"], found.numbers["forecast_high"]]),
+        found.miss_chances,
         gradients,
         regressors,
         found.extrapolation,

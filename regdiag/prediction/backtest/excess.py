@@ -41,11 +41,9 @@ def red_zone(backtest: Backtest) -> dict[str, Excess]:
     predictor, rows, found = backtest.predictor, backtest.sample, {}
     if not predictor.has_forecast_intervals:
         return {}
-    low, high = predictor.multipliers
-    breaches = rows.errors < low * rows.std_errors, rows.errors > high * rows.std_errors
-    sides = zip(
-        ("lower", "upper"), (backtest.below, backtest.above), predictor.tails.beyond(low, high), breaches, strict=True
-    )
+    low, high = rows.margins(predictor)
+    breaches, fitted_breaches = (rows.errors < low, rows.errors > high), predictor.tails.beyond(*predictor.multipliers)
+    sides = zip(("lower", "upper"), (backtest.below, backtest.above), fitted_breaches, breaches, strict=True)
     for side, count, fitted, are_beyond in sides:
         rate = max((1 - predictor.level) / 2, fitted / max(1, predictor.tails.n))
         if count and count >= 2 * rate * backtest.n * (1 - 1e-9):

@@ -47,10 +47,10 @@ def chow_forecast(backtest: Backtest, df_residual: int) -> Statistic:
 
 
 def kupiec(backtest: Backtest) -> Statistic:
-    """Kupiec's (1995) likelihood ratio, that the share of rows outside the interval is 1 − level."""
+    """Kupiec's (1995) likelihood ratio, that the share of rows outside the interval is what it should be."""
     _require_intervals(backtest)
-    misses, level = backtest.below + backtest.above, backtest.predictor.level
-    return _likelihood_ratio(np.array([backtest.n - misses, misses]), backtest.n * np.array([level, 1 - level]))
+    misses, expected = backtest.below + backtest.above, backtest.expected_misses
+    return _likelihood_ratio(np.array([backtest.n - misses, misses]), np.array([backtest.n - expected, expected]))
 
 
 def christoffersen(backtest: Backtest) -> Statistic:

@@ -49,6 +49,7 @@ class Backtest:
     error_variances: float = 0.0
     below: int = 0
     above: int = 0
+    expected_misses: float = 0.0
     extrapolated: int = 0
     transitions: Ints = field(default_factory=lambda: np.zeros((2, 2), np.int64))
     """How often a hit or a miss, by row, is followed by a hit or a miss, by column."""
@@ -121,9 +122,10 @@ class Backtest:
         scaled = np.column_stack([rows.gradients, errors]) * (rows.spreads / np.sqrt(rows.error_variances))[:, None]
         self.gram = self.gram + scaled.T @ scaled
         linked = ForecastErrors.joined([self._last or rows[:1], rows])
-        low, high = np.outer(self.predictor.multipliers, linked.std_errors)
+        low, high = linked.margins(self.predictor)
         below, above = linked.errors < low, linked.errors > high
         self.below, self.above = self.below + int(below[1:].sum()), self.above + int(above[1:].sum())
+        self.expected_misses += float(rows.miss_chances.sum())
         misses = (below | above).astype(int)
         self.transitions += np.bincount((2 * misses[:-1] + misses[1:])[linked.follows], minlength=4).reshape(2, 2)
         self._last = rows[-1:]
