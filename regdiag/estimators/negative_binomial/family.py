@@ -151,4 +151,4 @@ def _stirling(x: Floats, order: int) -> Floats:
         exact = scipy.special.digamma(small) - np.log(small) + 0.5 / small
     else:
         exact = scipy.special.zeta(2, small) - 1 / small - 0.5 / small**2
-    return np.where(x < _STIRLING_FROM, exact, series)
+    return np.asarray(np.where(x < _STIRLING_FROM, exact, series))
