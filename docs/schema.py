@@ -86,6 +86,11 @@ class Resistant(TypedDict):
     rejected: int
 
 
+class Quantile(TypedDict):
+    tau: float
+    objective: float
+
+
 class Notice(TypedDict):
     code: str
     message: str
@@ -104,6 +109,7 @@ class OneModel(Report):
     model: Model
     ar1: Maybe[Ar1]
     resistant: Maybe[Resistant]
+    quantile: Maybe[Quantile]
 
 
 # ---- fit
@@ -304,6 +310,8 @@ class Backtest(TypedDict):
     coverage: Maybe[Number]
     below: Maybe[int | None]
     above: Maybe[int | None]
+    expected_below: Maybe[Number]
+    check_loss: Maybe[Number]
     auc: Maybe[Number]
     brier: Maybe[Number]
 
@@ -499,6 +507,7 @@ class Prediction(TypedDict):
     time: Maybe[str | None]
     original_median: Maybe[Number]
     original_mean: Maybe[Number]
+    original_quantile: Maybe[Number]
     original_low: Maybe[Number]
     original_high: Maybe[Number]
 

@@ -6,6 +6,8 @@ from enum import Enum, auto
 class Trait(Enum):
     MEAN = auto()
     """It estimates the response's mean."""
+    QUANTILE = auto()
+    """It estimates a quantile. Its fit's `residuals` are scores, which tell only a row's side of the fit."""
     LEAST_SQUARES = auto()
     """It minimises squared residuals, which the textbook tests can then read."""
     ORDINARY = auto()

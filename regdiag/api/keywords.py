@@ -52,6 +52,7 @@ class FitKeywords(SharedKeywords, total=False):
     alpha: float | None
     ar1: bool
     resistant: bool
+    quantile: float | str | Iterable[float] | None
     instrument: str | None
     lower: float | None
     upper: float | None
@@ -84,6 +85,7 @@ class TestKeywords(SharedKeywords, total=False):
     alpha: float | None
     ar1: bool
     resistant: bool
+    quantile: float | str | Iterable[float] | None
     instrument: str | None
     lower: float | None
     upper: float | None
@@ -126,6 +128,7 @@ class OutliersKeywords(SharedKeywords, total=False):
     alpha: float | None
     ar1: bool
     resistant: bool
+    quantile: float | str | Iterable[float] | None
     instrument: str | None
     lower: float | None
     upper: float | None
@@ -147,6 +150,7 @@ class PredictKeywords(SharedKeywords, total=False):
     by: str | None
     ar1: bool
     resistant: bool
+    quantile: float | str | Iterable[float] | None
     instrument: str | None
     lower: float | None
     upper: float | None

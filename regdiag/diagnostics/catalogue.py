@@ -26,6 +26,7 @@ from regdiag.diagnostics.needs import (
     LEAST_SQUARES,
     NO_FAMILY,
     PANEL,
+    RESIDUAL_SIZES,
     SINGLE_SERIES,
     TIME,
 )
@@ -48,6 +49,7 @@ from regdiag.diagnostics.variance.skedastic_wald import skedastic_wald
 from regdiag.diagnostics.variance.white import white, white_original, white_reduced, white_squares
 
 _SERIES = (SINGLE_SERIES, NO_FAMILY)
+_SERIES_OF_SIZES = (SINGLE_SERIES, *RESIDUAL_SIZES)
 _LEAST_SQUARES_SERIES = (SINGLE_SERIES, *LEAST_SQUARES)
 
 _FORM = (
@@ -74,7 +76,7 @@ _VARIANCE = (
         breusch_pagan,
         "Breusch-Pagan (Koenker)",
         "variance",
-        (NO_FAMILY,),
+        RESIDUAL_SIZES,
         default=True,
         optional_option="skedastic",
         variants=(Variant(INSTRUMENTS, pagan_hall, "Pagan-Hall"),),
@@ -86,14 +88,14 @@ _VARIANCE = (
         white_reduced,
         "White (fitted values)",
         "variance",
-        (NO_FAMILY,),
+        RESIDUAL_SIZES,
         default=True,
         variants=(Variant(INSTRUMENTS, pagan_hall_fitted, "Pagan-Hall (fitted values)"),),
     ),
     Diagnostic(white_original, "White (original form)", "variance", LEAST_SQUARES),
     Diagnostic(skedastic_wald, "Skedastic Wald", "variance", LEAST_SQUARES, optional_option="skedastic"),
     Diagnostic(goldfeld_quandt, "Goldfeld-Quandt", "variance", LEAST_SQUARES, needs_dummies=True, required_option="on"),
-    Diagnostic(arch, "ARCH", "variance", _SERIES, default=True, serial=True, optional_option="lags"),
+    Diagnostic(arch, "ARCH", "variance", _SERIES_OF_SIZES, default=True, serial=True, optional_option="lags"),
     Diagnostic(
         dispersion,
         "Dispersion",
@@ -145,15 +147,15 @@ _STATIONARITY = (
         engle_granger,
         "Engle-Granger",
         "stationarity",
-        _SERIES,
+        _SERIES_OF_SIZES,
         default=True,
         serial=True,
         null_hypothesis="the residuals have a unit root, so the series are not cointegrated",
     ),
 )
 _NORMALITY = (
-    Diagnostic(jarque_bera, "Jarque-Bera", "normality", (NO_FAMILY,), default=True),
-    Diagnostic(shapiro_wilk, "Shapiro-Wilk", "normality", (NO_FAMILY,)),
+    Diagnostic(jarque_bera, "Jarque-Bera", "normality", RESIDUAL_SIZES, default=True),
+    Diagnostic(shapiro_wilk, "Shapiro-Wilk", "normality", RESIDUAL_SIZES),
 )
 _INSTRUMENTS = tuple(
     Diagnostic(run, title, "instruments", (INSTRUMENTS,), default=True, null_hypothesis=null)

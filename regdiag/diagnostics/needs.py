@@ -37,6 +37,13 @@ BINARY = Need(
     lambda model_text: model_text.has(Trait.BINARY),
     f"the model is not one of yes or no; add {option('family', 'logit')}",
 )
+RESIDUAL_SIZES = (
+    NO_FAMILY,
+    Need(
+        lambda model_text: not model_text.has(Trait.QUANTILE),
+        "a quantile assumes nothing of the residuals' sizes, and goes by their signs",
+    ),
+)
 COUNTS = Need(
     lambda model_text: model_text.has(Trait.COUNTS),
     f"the model is not one of counts; add {option('family', 'poisson')}",

@@ -15,7 +15,8 @@ class CovarianceKind:
     name: str
     """In the JSON."""
     plan: str
-    """As 'module:function' in covariance/. From the classical covariance, the fit and the choice, it gives its own."""
+    """As 'module:function' in covariance/. From the classical covariance, the fit and the choice, it gives its own.
+    Without one it is the fit's own variance, which for a quantile is already a sandwich."""
     over: Literal["rows", "time", "clusters"] = "rows"
     """What the errors may be correlated over."""
     typed: str | None = ""
@@ -31,6 +32,7 @@ KINDS = {
     kind.name: kind
     for kind in (
         CovarianceKind("classical", ""),
+        CovarianceKind("kernel", "", typed=None),
         CovarianceKind("hc0", "sandwich:white"),
         CovarianceKind("hc1", "sandwich:white"),
         CovarianceKind("hc2", "sandwich:corrected_for_leverage", needs=Trait.LEVERAGES),

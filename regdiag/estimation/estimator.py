@@ -64,6 +64,11 @@ class Estimator:
         """For a default that depends on the data."""
         return type(self)({**self.options, "cov": cov}, self.inner and self.inner.with_cov(cov))
 
+    @property
+    def variants(self) -> list[Option]:
+        """If one of its options has several numbers, and so makes a set of models: that option with each."""
+        return []
+
     def has(self, trait: Trait) -> bool:
         return trait in self.traits
 
@@ -91,6 +96,8 @@ class Estimator:
         if command in self.refusals or (command == "select" and command not in self.combines_with):
             why = self.refusals.get(command, "which has no criterion for such fits")
             raise UserError(f"{self.mention} cannot go with {command}, {why}.")
+        if self.variants and command not in ("", "fit", "test"):
+            raise UserError(f"Several values of {self.mention} make several models. Give {command} one.")
         if self.inner:
             self.inner.require_command(command)
 

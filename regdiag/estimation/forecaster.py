@@ -61,3 +61,5 @@ class Forecaster:
     """Without one, a link gives no forecast limits."""
     nuisance: NuisanceError | None = None
     memory: ErrorMemory | None = None
+    quantile: float | None = None
+    """The share of outcomes that should fall below a prediction, if that is no mean."""

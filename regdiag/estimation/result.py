@@ -24,7 +24,7 @@ from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.tables import overall_sentences
 from regdiag.figures import Figure
 from regdiag.mentions import option
-from regdiag.numerics.arrays import Ints
+from regdiag.numerics.arrays import Floats, Ints
 from regdiag.phrasing import count, number
 from regdiag.report import Notice, Section
 from regdiag.traits import Trait
@@ -79,6 +79,11 @@ class Estimation(ABC):
     @property
     def method(self) -> str:
         return self.estimator.name
+
+    @property
+    def title(self) -> str:
+        """For the heading, where it says more than the estimator's."""
+        return ""
 
     def has(self, trait: Trait) -> bool:
         return self.estimator.has(trait)
@@ -154,6 +159,11 @@ class Estimation(ABC):
     def warnings(self) -> list[Notice]:
         """For the report of `fit`."""
         return []
+
+    @classmethod
+    def warnings_across(cls, design: Design, coefficients: Mapping[Any, Floats]) -> Plan[list[Notice]]:
+        """About the fits of the estimator's variants, whose coefficients these are, by the option's value."""
+        return known([])
 
     def figures(self, sample: Sample, estimates: Estimates, show: Show) -> tuple[list[Figure], str]:
         """Those of `fit`, with a note on what they leave out."""

@@ -69,5 +69,5 @@ def overall_sentences(estimates: Estimates, summary: Mapping[str, float]) -> Ite
             yield f"{'Wald ' if is_asymptotic else ''}{estimates.overall_f}."
         except Undefined as reason:
             yield f"There is no overall {'test' if is_asymptotic else 'F'}: {reason}."
-    if not math.isnan(summary["aic"]):
+    if not math.isnan(summary.get("aic", math.nan)):
         yield f"Log-likelihood {summary['log_likelihood']:.1f}, AIC {summary['aic']:.1f}, BIC {summary['bic']:.1f}."

@@ -14,6 +14,7 @@ from regdiag.estimators import (
     negative_binomial,
     nonlinear,
     poisson,
+    quantile,
     resistant,
     restricted,
     tobit,
@@ -23,6 +24,7 @@ from regdiag.mentions import mention, option
 REGISTRY: tuple[type[Estimator], ...] = (
     ar1.PraisWinsten,
     resistant.Resistant,
+    quantile.Quantile,
     instruments.TwoStage,
     binary.Logit,
     binary.Probit,

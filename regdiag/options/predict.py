@@ -17,6 +17,7 @@ class PredictOptions(NewRowsOptions):
     ahead: int | None = declare(Integer(1, 100_000, "H"), "Forecast this many periods past the last fitted row.")
     by: str | None = declare(Column(), "Run each level of this column of the new rows as a path of its own.")
 
+    COMMAND = "predict"
     COMMONEST = ("new", "at", "ahead", "level", "interval", "output")
     NEW_ROWS = Declaration(File(), "Predict each row of this file.")
     _HAS_ITS_OWN_USE_FOR = ("on",)

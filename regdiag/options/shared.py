@@ -6,6 +6,7 @@ from typing import ClassVar, Self
 
 from regdiag.declaring.fields import MANY, OUTPUT, READING, RUNNING, declarations, declare
 from regdiag.declaring.values import Choice, Column, File, Integer, Size, Switch, Text
+from regdiag.mentions import Option
 from regdiag.options.model import ModelOptions
 
 INTERVALS = Choice(("normal", "empirical", "adaptive"))
@@ -30,15 +31,16 @@ class ManyOptions(ModelOptions):
     @property
     def names_many(self) -> bool:
         """Whether the report is on a set of models, even if that turns out to hold one."""
-        return bool(self.has_cbind or self.other_formulas or self.by or self.has_windows)
+        return bool(self.has_cbind or self.other_formulas or self.by or self.has_windows or self.estimator.variants)
 
-    def single(self, formula: str) -> Self:
+    def single(self, formula: str, variant: Option | None = None) -> Self:
         """Those of one model of the set."""
         cleared = {
             name: getattr(type(self), name)
             for name, declared in declarations(type(self)).items()
             if declared.group == MANY
         }
+        cleared |= {variant.name: variant.value} if variant else {}
         return replace(self, formula=formula, other_formulas=(), **cleared)
 
 

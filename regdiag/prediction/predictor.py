@@ -29,12 +29,13 @@ from regdiag.prediction.fitted_rows import FittedRows
 from regdiag.prediction.gaps import Gaps, find_gaps
 from regdiag.prediction.history import History, history_of
 from regdiag.prediction.population import FORECAST, Regressor, regressors_of
-from regdiag.prediction.responses import is_differenced, lagged_response
+from regdiag.prediction.responses import is_differenced, lagged_response, solved
 from regdiag.prediction.scales import (
     ERROR_VARIANCE,
     MEAN_VARIANCE,
     as_levels,
     dynamic_or,
+    log_scale,
     through_link,
     with_log_undone,
 )
@@ -110,6 +111,8 @@ class Predictor:
         asked = option("interval", interval)
         if (interval == "empirical" and self.has(Trait.LINK)) or (interval == "adaptive" and self.has(Trait.BINARY)):
             raise UserError(f"{asked} cannot go with {option('family', self.estimator[0])}, which has no such errors.")
+        if interval not in (None, "normal") and self.has(Trait.QUANTILE):
+            raise UserError(f"{asked} cannot go with {option('quantile')}, whose prediction is itself such a limit.")
         if interval == "adaptive" and not self.fitted_rows.spread:
             raise UserError(f"{asked} needs a model of the spread, which this older saved fit lacks. Fit it again.")
         if (chosen := replace(self, level=level, interval=interval or "normal")).interval != "normal":
@@ -118,12 +121,17 @@ class Predictor:
 
     @property
     def has_forecast_intervals(self) -> bool:
-        return not self.has(Trait.LINK) or self.interval == "adaptive" or bool(self.distribution)
+        return self.has_added_errors or self.interval == "adaptive" or bool(self.distribution)
 
     @property
     def distribution(self) -> Distribution | None:
         """If the forecast limits are its quantiles, and not multiples of a standard error."""
         return self.forecaster.distribution if self.interval == "normal" else None
+
+    @property
+    def has_added_errors(self) -> bool:
+        """Whether an outcome is its forecast plus an error of mean zero, whose spread the fit has measured."""
+        return not (self.has(Trait.LINK) or self.has(Trait.QUANTILE))
 
     @property
     def tails(self) -> Tails:
@@ -263,6 +271,9 @@ class Predictor:
             gaps.add(rows, reason)
         centre = self.centre(block)
         gaps.add(~np.isfinite(centre + self.basis.squared_lengths(block)), "the model is undefined at these values")
+        if self.has(Trait.QUANTILE) and ERROR_VARIANCE in block.frame.columns:
+            builds = block.frame.columns[ERROR_VARIANCE] > self.covariance.variance * (1 + 1e-9)
+            gaps.add(builds, "a lag is unknown, and an earlier quantile cannot stand in for it")
         gaps.add(~self.basis.is_estimable(block), "the row breaks a relation that all the fitted rows keep")
         variances = dynamic_or(MEAN_VARIANCE, block, self.mean_variances(block, self.coordinates(block)))
         centre, variances = (np.where(gaps.codes < 0, column, np.nan) for column in (centre, variances))
@@ -308,7 +319,12 @@ class Predictor:
     ) -> dict[str, Floats]:
         response, column = self.design.spec.equation.response, self.response_column
         if column and self.level_fields and all(lag in block.frame.columns for lag in self.level_fields):
+            if self.has(Trait.QUANTILE):
+                return {"original_quantile": solved(response, column, numbers["prediction"], block)}
             return as_levels(response, column, numbers, self.multipliers, spreads, block)
+        if self.has(Trait.QUANTILE):
+            scale = log_scale(response)
+            return {"original_quantile": np.exp(scale * numbers["prediction"])} if scale else {}
         # Smearing goes by the residuals, so it takes a forecast's larger variance as a smaller weight.
         plain = self.covariance.variance / weights
         shrunk = np.where(variances > plain, weights * plain / variances, weights)

@@ -13,6 +13,7 @@ EXAMPLES = {
     "ar1": {"ar1": True, "time": "t"},
     "2sls": {"instrument": "x ~ outside"},
     "tobit": {"family": "tobit", "formula": "censored ~ x + z + f"},
+    "quantile": {"quantile": 0.4},
     "fgls": {"fgls": "log"},
     "nlls": {"model": "exp-link"},
     "emd": {"restrict": "f[b] = f[c]", "restrict_method": "emd"},

@@ -44,7 +44,13 @@ def _accuracy(document: Mapping[str, Any], *, is_graded: bool) -> Table:
     if "observed" in summary:
         observed = summary["observed"]
         figures |= {"events": int(observed) if observed.is_integer() else observed, "expected": summary["expected"]}
-    if not is_graded:
+    if "check_loss" in summary:
+        figures |= {
+            "below": summary["below"],
+            "expected": summary["expected_below"],
+            "check loss": summary["check_loss"],
+        }
+    elif not is_graded:
         figures |= {heading: summary[key] for key, heading in _FIGURES.items()}
     columns = [Column(heading, "integer" if isinstance(cell, int) else "number") for heading, cell in figures.items()]
     rows = [[f"{summary['n']:,}", *figures.values()]]

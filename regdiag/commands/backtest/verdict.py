@@ -61,7 +61,8 @@ def forecast_verdict(
     on_rows = count(backtest.n, "new row")
     if not (sentences or drift.level or drift.spread):
         return Verdict("forecasts", "not_checked", f"{on_rows} cannot show whether this model holds."), None
-    text = " ".join(sentences) or f"On {on_rows}, nothing shows that the level, a slope or the spread has moved."
+    parts = "the level or a slope" if backtest.hits else "the level, a slope or the spread"
+    text = " ".join(sentences) or f"On {on_rows}, nothing shows that {parts} has moved."
     moved = drift.slope.term if sentences and drift.slope and drift.slope.p_value < _MEANS_SHARE * alpha else None
     return Verdict("forecasts", status, text), moved
 
@@ -116,7 +117,7 @@ def _drift(backtest: Backtest, drift: Drift, estimates: Mapping[str, float | Non
     """Only evidence that holds under heavy tails is grave."""
     level = drift.level if drift.level and drift.level.p_value < _MEANS_SHARE * alpha else None
     slope = drift.slope if drift.slope and drift.slope.p_value < _MEANS_SHARE * alpha else None
-    has_family = backtest.predictor.has(Trait.LINK)
+    has_family = not backtest.predictor.has_added_errors
     signs = [_slope(slope, None if has_family else estimates[slope.term])] if slope else []
     if level:
         has_events = has_family and not backtest.predictor.has(Trait.CENSORED)
@@ -149,6 +150,10 @@ def _level(level: LevelShift, *, after_slope: bool) -> _Sign:
 
 def _events(backtest: Backtest, level: LevelShift) -> _Sign:
     """Of yes and no, the rarer counts, whichever is called the event."""
+    if tau := backtest.predictor.forecaster.quantile:
+        seen = f"{backtest.below:,} of {count(backtest.n, 'outcome')} fell below the forecast"
+        text = f"The level has moved: {seen}, against {tau * backtest.n:,.1f} expected ({p_clause(level.p_value)})."
+        return _Sign(text, abs(level.mean_error) >= _LEAST_EVENTS * min(tau, 1 - tau) or level.size > _LEAST_SHIFT)
     observed, expected = backtest.events
     base = min(expected, backtest.n - expected) if backtest.predictor.has(Trait.BINARY) else expected
     seen = count(int(observed), "event") if observed.is_integer() else f"{number(observed)} events"
@@ -173,7 +178,8 @@ def _breaches(breaches: Mapping[str, Excess], alpha: float) -> Iterator[_Sign]:
 def _intervals(backtest: Backtest, alpha: float) -> Iterator[_Sign]:
     level, inside = backtest.predictor.level, 1 - (backtest.below + backtest.above) / backtest.n
     with suppress(Undefined):
-        if kupiec(backtest).p_value < alpha / 2 and inside < level:
+        if kupiec(backtest).p_value < alpha / 2 and inside < level and not backtest.hits:
             yield _Sign(f"The {100 * level:g}% intervals hold only {percent(inside)} of the outcomes.", False)
         if christoffersen(backtest).p_value < alpha / 2:
-            yield _Sign("Misses come in runs, so the intervals are too narrow in rough spells.", False)
+            why = "the forecasts lag behind" if backtest.hits else "the intervals are too narrow in"
+            yield _Sign(f"Misses come in runs, so {why} rough spells.", False)

@@ -26,9 +26,11 @@ from regdiag.design.missing_codes import fields_to_check
 from regdiag.design.sample import Sample
 from regdiag.engine.groups import group_sums
 from regdiag.errors import UserError
+from regdiag.estimation.result import estimation_class
 from regdiag.estimation.stacked import RunFactors
 from regdiag.numerics.arrays import Floats
 from regdiag.options import FitOptions, ModelOptions, TestOptions
+from regdiag.phrasing import listing
 from regdiag.report import Notice, Report, Snippet
 from regdiag.sources.frame import Field, Role
 from regdiag.sources.source import Source
@@ -60,7 +62,24 @@ class Expansion:
                         held = self.options.holdout
                         held = int(held) if held and held >= 1 else held
                         member.check = request.suggest("test", holdout=held, interval=self.options.interval)
+                member.variant = formula.variant
                 yield member
+
+    def warnings_across(self, formulas: Sequence[NamedFormula], members: Sequence[Member]) -> Iterator[Notice]:
+        """What the estimator says of each run of fits that differ only in their variant."""
+        if not (size := len(self.options.estimator.variants)) or self.options.has_windows or self._command != "fit":
+            return
+        fitted, found = {member.parts: member for member in members if not member.error}, []
+        for variants in (formulas[start : start + size] for start in range(0, len(formulas), size)):
+            for slices in zip(*map(self._slices, variants), strict=True):
+                if len(run := [fitted[parts] for _, parts in slices if parts in fitted]) > 1:
+                    sample = self._load(self.request(variants[0], slices[0][0]))
+                    values = {member.variant.value: member.coefficients for member in run if member.variant}
+                    plan = estimation_class(self.options.estimator).warnings_across(sample.design, values)
+                    found += [(run[0].series, notice) for notice in sample.run(plan, "Comparing")]
+        for name, notice in found[:1]:
+            others = f" Likewise for {listing([name for name, _ in found[1:]], limit=3)}." if found[1:] else ""
+            yield Notice(notice.code, f"For {name}: {notice.message}{others}" if name else notice.message)
 
     def windows(self, formulas: Sequence[NamedFormula]) -> Iterator[Member]:
         """All are counted before any is fitted."""
@@ -119,7 +138,7 @@ class Expansion:
         return [(group, (*formula.name, name)) for group, name in enumerate(self.groups.names)]
 
     def request(self, formula: NamedFormula, group: int | None) -> Request[Any]:
-        options = self.options.single(formula.text)
+        options = self.options.single(formula.text, formula.variant)
         if self.groups is None or group is None:
             return Request(
                 Opened(self.name, SourceView(self.source, lambda fields, _: self.shared.only(fields))), options

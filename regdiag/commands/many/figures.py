@@ -1,7 +1,7 @@
 """Plots of a set of models."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,17 +23,23 @@ def path_figures(windows: Sequence[Member], request: Request[Any], scale: Scale)
     series: dict[str, list[Member]] = {}
     for member in windows:
         series.setdefault(" / ".join(member.parts[:-1]), []).append(member)
-    terms, note = _shown_terms(windows)
+    return _paths(series, lambda member: member.time, f"{request.options.time} at the window's end", request, scale)
+
+
+def _paths(
+    series: Mapping[str, Sequence[Member]], x: Callable[[Member], Any], label: str, request: Request[Any], scale: Scale
+) -> tuple[list[Figure], str]:
+    terms, note = _shown_terms([member for members in series.values() for member in members])
     figures: list[Figure] = []
     for term in terms:
         layers: list[Layer] = []
         for name, members in list(series.items())[:_MOST_LINES]:
             shown = _thinned(members)
-            times, (estimates, low, high) = [member.time for member in shown], _estimates(shown, term)
+            along, (estimates, low, high) = list(map(x, shown)), _estimates(shown, term)
             if len(series) == 1:
-                layers.append(Band(times, low, high, _interval(request)))
-            layers.append(Line(times, estimates, name))
-        figures.append(Plot(term, f"{request.options.time} at the window's end", "estimate", layers, scale))
+                layers.append(Band(along, low, high, _interval(request)))
+            layers.append(Line(along, estimates, name))
+        figures.append(Plot(term, label, "estimate", layers, scale))
     if len(series) > _MOST_LINES:
         note += f" The lines are the first {_MOST_LINES} of {len(series):,}."
     return figures, note.strip()
@@ -41,6 +47,11 @@ def path_figures(windows: Sequence[Member], request: Request[Any], scale: Scale)
 
 def estimate_figures(members: Sequence[Member], request: Request[Any]) -> tuple[list[Figure], str]:
     """Each coefficient across the models: by name, or from the least to the greatest if they are many."""
+    if variant := members[0].variant:
+        series: dict[str, list[Member]] = {}
+        for member in members:
+            series.setdefault(member.series, []).append(member)
+        return _paths(series, lambda member: member.variant and member.variant.value, variant.name, request, "linear")
     terms, note = _shown_terms(members)
     figures: list[Figure] = []
     for term in terms:

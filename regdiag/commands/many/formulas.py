@@ -11,7 +11,7 @@ from regdiag.errors import LimitError, UserError
 from regdiag.language.bars import refuse_bars
 from regdiag.language.parser import parse_formula, spell_name
 from regdiag.language.syntax import Call, names_in
-from regdiag.mentions import option
+from regdiag.mentions import Option, option
 from regdiag.phrasing import quoted
 from regdiag.sources.combinations import parts_of
 from regdiag.sources.source import Source
@@ -29,6 +29,8 @@ class NamedFormula(NamedTuple):
     """Of its response within cbind."""
     bound_with: Sequence[str] = ()
     """The columns of all the responses in its cbind."""
+    variant: Option | None = None
+    """Its own value of an option that has several. That ends its name."""
 
 
 def named_formulas(formulas: Sequence[str]) -> list[NamedFormula]:
@@ -49,6 +51,15 @@ def named_formulas(formulas: Sequence[str]) -> list[NamedFormula]:
     if repeated := [name for name, times in Counter(model.name for model in found).items() if times > 1]:
         raise UserError(f"{quoted(repeated[0][0])} is given twice. Give each model once.")
     return sorted(found, key=lambda model: model.place)
+
+
+def with_variants(formulas: Sequence[NamedFormula], variants: Sequence[Option]) -> list[NamedFormula]:
+    """Each formula under each."""
+    return [
+        formula._replace(name=(*formula.name, f"{variant.name} {variant.value}"), variant=variant)
+        for formula in formulas
+        for variant in variants
+    ] or list(formulas)
 
 
 def with_dot_spelt(formula: NamedFormula, model_text: ModelText, source: Source, by: str | None) -> NamedFormula:

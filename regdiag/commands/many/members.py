@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 
 from regdiag.errors import Undefined, UserError
+from regdiag.mentions import Option
 from regdiag.numerics.arrays import Floats
 from regdiag.phrasing import sentence
 from regdiag.report import Notice, Paragraph, Report
@@ -35,10 +36,23 @@ class Member:
     clusters: Sequence[int] = ()
     time: float = math.nan
     """Of a window's last row."""
+    variant: Option | None = None
+    """Its own value of an option that has several."""
 
     @property
     def name(self) -> str:
         return " / ".join(self.parts)
+
+    @property
+    def series(self) -> str:
+        """Its name without its variant."""
+        own = f"{self.variant.name} {self.variant.value}" if self.variant else None
+        return " / ".join(part for part in self.parts if part != own)
+
+    @property
+    def coefficients(self) -> Floats:
+        """Zero where aliased."""
+        return np.asarray(np.nan_to_num(self.values[self.keys.index("estimate")]))
 
     def get(self, key: str, term: str) -> float:
         """NaN if the model lacks the term."""

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from regdiag.commands.many.baselines import Baselines
 from regdiag.commands.many.expansion import Expansion
-from regdiag.commands.many.formulas import NamedFormula, named_formulas, refuse_too_many, with_dot_spelt
+from regdiag.commands.many.formulas import NamedFormula, named_formulas, refuse_too_many, with_dot_spelt, with_variants
 from regdiag.commands.many.groups import Groups, group_field
 from regdiag.commands.many.intercepts import grs_record, require_one_system, without_grs
 from regdiag.commands.many.members import Member
@@ -24,7 +24,7 @@ from regdiag.sources.frame import Kind, Role
 
 def run_many(data: Data, options: ManyOptions, workspace: Workspace, new: Data | None) -> Report:
     """The report of `fit` or `test` on a set of models."""
-    formulas = named_formulas([options.formula, *options.other_formulas])
+    formulas = with_variants(named_formulas([options.formula, *options.other_formulas]), options.estimator.variants)
     refuse_too_many(len(formulas))
 
     asked = options
@@ -42,6 +42,7 @@ def run_many(data: Data, options: ManyOptions, workspace: Workspace, new: Data |
         run.shared.put_first(common)
         members = members_of(run := replace(run, baselines=Baselines()))
     run.warnings.extend(run.baselines.notices(before))
+    run.warnings.extend(run.warnings_across(formulas, members))
     tests = []
     if has_grs and not all(member.error for member in members):
         tests = [grs_record(run.request(formulas[0], None), [formula.text for formula in formulas[1:]], workspace)]

@@ -29,6 +29,7 @@ def prediction_tables(records: Sequence[Record], total_rows: int, predictor: Pre
     notes = [f"The first {share} limits are for the mean, and the second for a single outcome."]
     if not predictor.has_forecast_intervals:
         limits, what = {}, "probability" if spec.model_text.has(Trait.BINARY) else "expected count"
+        what = f"{tau:g} quantile" if (tau := predictor.forecaster.quantile) else what
         notes = [f"The prediction and its {share} limits are for the {what}."]
     if predictor.interval != "normal":
         scaled = ", scaled by their spread" if predictor.interval == "adaptive" else ""
@@ -43,6 +44,8 @@ def prediction_tables(records: Sequence[Record], total_rows: int, predictor: Pre
             f"These are the first {len(records):,} of {total_rows:,} rows. For all, write them as CSV or Parquet."
         )
     headings = {"prediction": "prediction", "std_error": "error", "conf_low": "mean low", "conf_high": "high"}
+    if predictor.has(Trait.QUANTILE):
+        headings |= {"conf_low": "low", "original_quantile": "in the data's units"}
     tables: list[Section] = [table("Predictions", headings | limits, notes)]
     original = {
         "original_median": "median",

@@ -111,7 +111,7 @@ def heading_facts(sample: Sample, estimation: Estimation, estimates: Estimates) 
     if "auc" in summary:
         facts.append(f"AUC {summary['auc']:.3f}")
     if estimation.method != "ols":
-        facts.append(title_of(estimation.method))
+        facts.append(estimation.title or title_of(estimation.method))
     return [*facts, errors_name(estimates.covariance)]
 
 

@@ -40,7 +40,8 @@ def chosen_covariance(options: Mapping[str, Any], default: str) -> CovarianceCho
     """From the options that were given. A panel is clustered by its unit, unless they say otherwise."""
     unit, time, strata = (options.get(name) for name in ("unit", "time", "strata"))
     names = tuple(options.get("cluster") or ([unit] if unit else []))
-    kind = KINDS["stratified"] if strata else BY_OPTION[options.get("cov") or ("cr1" if names else default)]
+    typed = options.get("cov") or ("cr1" if names else None)
+    kind = KINDS["stratified"] if strata else BY_OPTION[typed] if typed else KINDS[default]
     return CovarianceChoice(
         kind.name,
         options.get("hac_lags"),

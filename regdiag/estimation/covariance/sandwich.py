@@ -21,7 +21,7 @@ def estimate_covariance(choice: CovarianceChoice, fit: ProjectionFit) -> Plan[Co
     classical = Covariance(choice.kind, np.eye(fit.bread.shape[1]) * fit.variance, fit.df_inference, fit.variance)
     if not fit.variance > 0:
         return classical.undefined_because("the model fits exactly, so its residuals are rounding noise")
-    if choice.kind == "classical":
+    if not choice.declared.plan:
         return classical
     if fit.df_residual <= 0:
         return classical.undefined_because("the model has as many coefficients as rows")

@@ -16,7 +16,6 @@ from regdiag.prediction.backtest.errors import ForecastErrors
 from regdiag.prediction.backtest.totals import Backtest
 from regdiag.prediction.predictor import Predictor
 from regdiag.prediction.tails import Tails
-from regdiag.traits import Trait
 
 _LEAST_DF = 3
 _VOLATILITY_LAGS = 8
@@ -66,8 +65,9 @@ class _Slope(NamedTuple):
 
 def measure_drift(backtest: Backtest, terms: Sequence[str], alpha: float) -> Drift:
     """Of the slopes that have moved at `alpha`, the one is named whose change explains most."""
+    backtest = backtest.judged
     predictor, rows = backtest.predictor, backtest.sample
-    has_spread = not predictor.has(Trait.LINK)
+    has_spread = predictor.has_added_errors
     roots = 1 / np.sqrt(rows.error_variances) if has_spread else np.ones(len(rows))
     centred = _centred(rows.errors, roots)
     level, noise = None, float(np.linalg.norm(roots * centred)) or math.inf
@@ -143,11 +143,11 @@ def _p_value(
     if not covariance.allows_dependence:
         # Errors that were taken as classical may be too small, in the way that the new rows show.
         classical = shares**2 @ rows.error_variances
-        is_unequal = covariance.kind == "classical" and not predictor.has(Trait.LINK)
+        is_unequal = covariance.kind == "classical" and predictor.has_added_errors
         even = np.mean(left**2 / rows.error_variances) * classical if is_unequal else 0
         old *= inflation * (max(1.0, float(scores @ scores / even)) if even > 0 else 1)
     least = predictor.fitted_rows.dispersion * (shares**2 @ rows.error_variances)
-    variance = inflation * max(scores @ scores, least if predictor.has(Trait.LINK) else 0) + old
+    variance = inflation * max(scores @ scores, 0 if predictor.has_added_errors else least) + old
     return float(two_sided_t_p(estimate / math.sqrt(variance), min(df, group_df))) if variance > 0 else 1.0
 
 

@@ -12,7 +12,7 @@ from regdiag.design.lags import AGE
 from regdiag.errors import UserError
 from regdiag.language.syntax import fields_in
 from regdiag.mentions import option
-from regdiag.numerics.arrays import Bools, Floats, Ints
+from regdiag.numerics.arrays import Bools, Floats, Ints, ratio
 from regdiag.numerics.labels import keys_of
 from regdiag.phrasing import listing, quoted
 from regdiag.prediction.history import clock_of
@@ -60,6 +60,19 @@ class ForecastErrors:
     @property
     def errors(self) -> Floats:
         return self.observed - self.forecasts
+
+    def as_hits(self, tau: float) -> Self:
+        """For a quantile, whose outcome is whether a row lies above its forecast. A tie shows nothing."""
+        variance = tau * (1 - tau)
+        densities = np.nan_to_num(np.sqrt(ratio(variance, self.error_variances)))
+        return replace(
+            self,
+            observed=np.where(np.abs(self.errors) <= 1e-12 * np.abs(self.observed), 1 - tau, self.errors > 0),
+            forecasts=np.full(len(self), 1 - tau),
+            error_variances=np.full(len(self), variance),
+            mean_variances=self.mean_variances * densities**2,
+            gradients=self.gradients * densities[:, None],
+        )
 
     @property
     def std_errors(self) -> Floats:

@@ -22,7 +22,7 @@ class Statistic(NamedTuple):
 
 def bias(backtest: Backtest) -> Statistic:
     """That the errors have a mean of zero, allowing for the error in the estimates."""
-    m = backtest.n
+    backtest, m = backtest.judged, backtest.n
     if m < 2:
         raise Undefined("it needs at least two new rows")
     shared = np.nan_to_num(backtest.predictor.covariance.variances(np.atleast_2d(backtest.gradient_sum) / m)[0])
@@ -49,7 +49,7 @@ def chow_forecast(backtest: Backtest, df_residual: int) -> Statistic:
 def kupiec(backtest: Backtest) -> Statistic:
     """Kupiec's (1995) likelihood ratio, that the share of rows outside the interval is what it should be."""
     _require_intervals(backtest)
-    misses, expected = backtest.below + backtest.above, backtest.expected_misses
+    misses, expected = backtest.misses, backtest.expected_misses
     return _likelihood_ratio(np.array([backtest.n - misses, misses]), np.array([backtest.n - expected, expected]))
 
 
@@ -59,10 +59,9 @@ def christoffersen(backtest: Backtest) -> Statistic:
     counts = backtest.transitions
     if not counts.sum():
         raise Undefined("it needs new rows that follow one another in time")
-    if backtest.below + backtest.above in (0, backtest.n):
-        raise Undefined(
-            "every row misses its interval" if backtest.below + backtest.above else "no row misses its interval"
-        )
+    if (misses := backtest.misses) in (0, backtest.n):
+        how = "falls below its quantile" if backtest.hits else "misses its interval"
+        raise Undefined(f"{'every' if misses else 'no'} row {how}")
     return _likelihood_ratio(counts, np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum())
 
 
@@ -77,7 +76,7 @@ def spiegelhalter(backtest: Backtest) -> Statistic:
 
 
 def _require_intervals(backtest: Backtest) -> None:
-    if not backtest.predictor.has_forecast_intervals:
+    if not (backtest.predictor.has_forecast_intervals or backtest.hits):
         raise Undefined("this model has no forecast intervals")
 
 

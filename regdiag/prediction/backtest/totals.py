@@ -56,12 +56,24 @@ class Backtest:
     gradient_sum: Floats | float = 0.0
     gram: Floats | float = 0.0
     """Of the gradients and last the error, each row divided by the standard deviation of its own error."""
+    hits: "Backtest | None" = None
+    """For a quantile: the sums of the same rows, each as its side of the forecast."""
     _kept: list[ForecastErrors] = field(default_factory=list)
     _last: ForecastErrors | None = None
 
     @property
     def n(self) -> int:
         return self.errors.n
+
+    @property
+    def judged(self) -> "Backtest":
+        """The one whose errors should have a mean of zero."""
+        return self.hits or self
+
+    @property
+    def misses(self) -> int:
+        """The rows outside their intervals, or below their quantiles."""
+        return self.below if self.hits else self.below + self.above
 
     @cached_property
     def sample(self) -> ForecastErrors:
@@ -93,7 +105,11 @@ class Backtest:
         }
         if model_text.has(Trait.LINK):
             figures["observed"], figures["expected"] = self.events
-        if self.predictor.has_forecast_intervals:
+        if tau := self.predictor.forecaster.quantile:
+            loss = self.absolute_errors / n / 2 + (tau - 0.5) * self.errors.mean
+            figures |= {"r_squared": None, "coverage": None, "below": self.below, "above": self.above}
+            figures |= {"expected_below": tau * self.n, "check_loss": loss}
+        elif self.predictor.has_forecast_intervals:
             figures |= {"coverage": 1 - (self.below + self.above) / n, "below": self.below, "above": self.above}
         elif not model_text.has(Trait.BINARY):
             figures |= dict.fromkeys(["coverage", "below", "above"])
@@ -109,6 +125,29 @@ class Backtest:
 
     def add(self, rows: ForecastErrors, every: int) -> None:
         """Count the next rows, and keep one in `every`."""
+        self._sum(rows, every)
+        linked = ForecastErrors.joined([self._last or rows[:1], rows])
+        if tau := self.predictor.forecaster.quantile:
+            self.hits = self.hits or Backtest(self.predictor)
+            self.hits._sum(rows.as_hits(tau), every)
+            sides = linked.as_hits(tau).observed
+            below, above, misses = sides == 0, sides == 1, 1 * (sides == 0)
+            self.expected_misses += tau * len(rows)
+        elif self.predictor.has_forecast_intervals:
+            scaled = np.column_stack([rows.gradients, rows.errors])
+            scaled *= (rows.spreads / np.sqrt(rows.error_variances))[:, None]
+            self.gram = self.gram + scaled.T @ scaled
+            low, high = linked.margins(self.predictor)
+            below, above = linked.errors < low, linked.errors > high
+            misses = (below | above).astype(int)
+            self.expected_misses += float(rows.miss_chances.sum())
+        else:
+            return
+        self.below, self.above = self.below + int(below[1:].sum()), self.above + int(above[1:].sum())
+        self.transitions += np.bincount((2 * misses[:-1] + misses[1:])[linked.follows], minlength=4).reshape(2, 2)
+        self._last = rows[-1:]
+
+    def _sum(self, rows: ForecastErrors, every: int) -> None:
         self._kept.append(rows[np.arange(-self.n % every, len(rows), every)])
         errors = rows.errors
         self.errors.add(errors)
@@ -117,18 +156,6 @@ class Backtest:
         self.error_variances += float(rows.error_variances.sum())
         self.extrapolated += int(rows.extrapolated.sum())
         self.gradient_sum = self.gradient_sum + rows.gradients.sum(axis=0)
-        if not self.predictor.has_forecast_intervals:
-            return
-        scaled = np.column_stack([rows.gradients, errors]) * (rows.spreads / np.sqrt(rows.error_variances))[:, None]
-        self.gram = self.gram + scaled.T @ scaled
-        linked = ForecastErrors.joined([self._last or rows[:1], rows])
-        low, high = linked.margins(self.predictor)
-        below, above = linked.errors < low, linked.errors > high
-        self.below, self.above = self.below + int(below[1:].sum()), self.above + int(above[1:].sum())
-        self.expected_misses += float(rows.miss_chances.sum())
-        misses = (below | above).astype(int)
-        self.transitions += np.bincount((2 * misses[:-1] + misses[1:])[linked.follows], minlength=4).reshape(2, 2)
-        self._last = rows[-1:]
 
 
 def rows_before_and_after(predictor: Predictor, blocks: Dataset[Block]) -> tuple[int, int]:
