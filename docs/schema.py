@@ -21,6 +21,7 @@ class Dropped(TypedDict):
     singleton: Maybe[int]
     all_zero: Maybe[int]
     separated: Maybe[int]
+    always_treated: Maybe[int]
 
 
 class Data(TypedDict):
@@ -173,6 +174,15 @@ class Linearity(TypedDict):
     cuts: int
 
 
+class EventPeriod(TypedDict):
+    since: int
+    estimate: Number
+    std_error: Number
+    conf_low: Number
+    conf_high: Number
+    rows: int
+
+
 class FirstStage(TypedDict):
     term: str
     f_statistic: Number
@@ -193,6 +203,7 @@ class Fit(OneModel):
     convergence: Maybe[Convergence]
     linearity: Maybe[Linearity | None]
     first_stage: Maybe[list[FirstStage]]
+    event_study: Maybe[list[EventPeriod]]
     estimates: Maybe[list[Derived]]
     marginal_effects: Maybe[list[Coefficient]]
     predictor: Maybe[dict[str, Any]]

@@ -40,6 +40,8 @@ class Trait(Enum):
     """Each row then carries the row before it."""
     REJECTS_ROWS = auto()
     """It gives bad rows no weight. The tests are those of least squares on the others."""
+    IMPUTES = auto()
+    """It fits a policy's untreated rows, and compares the treated ones with what that predicts."""
 
 
 LEAST_SQUARES_TRAITS = frozenset(

@@ -10,10 +10,11 @@ import numpy as np
 
 from regdiag.design.blocks import Block
 from regdiag.design.codebook import Codebook, Level, level_name
-from regdiag.errors import LimitError
+from regdiag.errors import LimitError, UserError, did_you_mean
 from regdiag.language.kinds import unwrapped
+from regdiag.language.parser import parse_expression
 from regdiag.language.syntax import Node, fields_in
-from regdiag.language.terms import MAX_COLUMNS, Term, Terms, label
+from regdiag.language.terms import MAX_COLUMNS, Term, Terms, expand, label
 from regdiag.language.transforms import is_transform, width_of
 from regdiag.numerics.arrays import Floats, Ints, as_matrix
 from regdiag.numerics.arrow import Texts, positions, texts
@@ -156,6 +157,22 @@ def lay_out(terms: Terms, codebook: Codebook) -> Layout:
     return Layout(
         terms.intercept, coded, [each for each in inputs if codebook.types[each._replace(lag=0)].single_precision]
     )
+
+
+def named_terms(text: str, layout: Layout, source: str) -> list[CodedTerm]:
+    """The model's terms that TERMS names, in the model's order. Neither spaces nor the order within a:b matter."""
+
+    def key(texts: Sequence[str]) -> frozenset[str]:
+        return frozenset("".join(text.replace("`", "").split()) for text in texts)
+
+    known = {key([variable.text for variable in term.variables]): term for term in layout.terms}
+    wanted = {key([variable.text for variable in term]): term for term in expand(parse_expression(text, source)).terms}
+    if not wanted:
+        raise UserError(f"{source} '{text}' names no term.")
+    if absent := [label(term) for name, term in wanted.items() if name not in known]:
+        labels = [term.label for term in layout.terms]
+        raise UserError(f"{source}: {absent[0]} is not a term of the formula.{did_you_mean(absent[0], labels)}")
+    return [term for name, term in known.items() if name in wanted]
 
 
 def require_width(widths: Mapping[str, int], intercept: bool) -> None:

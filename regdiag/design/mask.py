@@ -36,6 +36,8 @@ class RowCounts:
     """In a level of an absorbed effect whose counts are all zero."""
     separated: int = 0
     """Counts of zero that two absorbed terms together predict perfectly."""
+    always_treated: int = 0
+    """In a unit, or another level of an absorbed effect, in which a policy leaves no row untreated."""
     held_out: int = 0
     """Kept back for a backtest."""
     before_lags: int = 0
@@ -53,7 +55,7 @@ class RowCounts:
 
     @property
     def dropped(self) -> int:
-        for_effects = self.singleton + self.all_zero + self.separated
+        for_effects = self.singleton + self.all_zero + self.separated + self.always_treated
         return self.filtered + self.missing + self.zero_weight + for_effects + self.held_out
 
     def causes(self) -> list[str]:
@@ -69,6 +71,7 @@ class RowCounts:
             "alone in a level of an absorbed effect": self.singleton,
             "in a level whose counts are all zero": self.all_zero,
             "with a count of zero that the absorbed effects predict perfectly": self.separated,
+            "in a unit or period that has no untreated row to impute from": self.always_treated,
             "held out": self.held_out,
         }
         return [f"{count(rows, 'row')} {cause}" for cause, rows in causes.items() if rows]

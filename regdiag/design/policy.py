@@ -19,6 +19,9 @@ from regdiag.numerics.arrow import from_numpy
 from regdiag.numerics.labels import SEPARATOR
 from regdiag.sources.frame import PERIOD, Field
 
+FEW_UNITS = 5
+"""With no more treated units than this, clustered errors are far too small."""
+
 _NAMED_AS_TIME = re.compile(r"(?i)year|quarter|month|week|day|date|time|period|wave|^(t|yr|qtr)$")
 _LEADS_WITH_YEAR = re.compile(r"\d{4}\D.*|\D*\d{1,4}")  # 2010-04 and 2010Q2 sort by their numbers, and so does wave 3
 

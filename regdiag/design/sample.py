@@ -14,6 +14,7 @@ from regdiag.design.checks import check_kinds, check_values, levels_at_least, sp
 from regdiag.design.codebook import Codebook, Level, is_categorical, learn_levels, level_name, transforms_by_depth
 from regdiag.design.design import Design
 from regdiag.design.effects import EffectLevels
+from regdiag.design.imputable import imputable_rows
 from regdiag.design.layout import lay_out
 from regdiag.design.mask import RowChoice, RowCounts
 from regdiag.design.memory import require_memory_for, reserve_memory
@@ -206,9 +207,20 @@ def sample_of_rows(
     rows = blocks(learnt, rows_per_block(width))
     if spec.model_text.has(Trait.MODELS_AUTOCORRELATION):
         rows = with_previous_rows(rows, design, row_counts.used)
-    return Sample(
+    sample = Sample(
         source, design, rows, loaded, history, row_counts, warnings, effects, chunk_rows, refuses_codes, calendar
     )
+    return _imputable(sample) if spec.model_text.policy else sample
+
+
+def _imputable(sample: Sample) -> Sample:
+    keep = sample.run(imputable_rows(sample.design), "Finding the policy")
+    if keep.is_every_row:
+        return sample
+    fewer = sample.where(keep)
+    lost = sample.n - fewer.n
+    notice = Notice("rows-dropped", f"Dropped {RowCounts(always_treated=lost).causes()[0]}.")
+    return replace(fewer, row_counts=replace(fewer.row_counts, always_treated=lost), warnings=[*fewer.warnings, notice])
 
 
 def rows_at(positions: Ints) -> Plan[Block]:

@@ -44,6 +44,8 @@ class ModelText:
     folds_case: bool = False
     unit: str | None = None
     absorb: str | None = None
+    policy: str | None = None
+    """The term whose treated rows are imputed from the others."""
     instrument: str | None = None
     strata: str | None = None
     family: str | None = None

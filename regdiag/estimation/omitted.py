@@ -5,14 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from regdiag.design.layout import CodedTerm, Layout
+from regdiag.design.layout import CodedTerm, named_terms
 from regdiag.engine.plans import Plan
-from regdiag.errors import UserError, did_you_mean
+from regdiag.errors import UserError
 from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.estimates import Estimates, infer
 from regdiag.estimation.linear import fit_linear
-from regdiag.language.parser import parse_expression
-from regdiag.language.terms import expand, label
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, Ints, lengths, ratio
 
@@ -40,22 +38,6 @@ class Omission:
         fit = self.long.fit
         f = ratio(np.abs(fit.coefficients), lengths(fit.bread.T) * np.sqrt(fit.variance * fit.df_residual))
         return np.asarray(2 * f / (np.sqrt(f * f + 4) + f))[self.kept]
-
-
-def named_terms(text: str, layout: Layout, source: str) -> list[CodedTerm]:
-    """The model's terms that TERMS names, in the model's order. Neither spaces nor the order within a:b matter."""
-
-    def key(texts: Sequence[str]) -> frozenset[str]:
-        return frozenset("".join(text.replace("`", "").split()) for text in texts)
-
-    known = {key([variable.text for variable in term.variables]): term for term in layout.terms}
-    wanted = {key([variable.text for variable in term]): term for term in expand(parse_expression(text, source)).terms}
-    if not wanted:
-        raise UserError(f"{source} '{text}' names no term.")
-    if absent := [label(term) for name, term in wanted.items() if name not in known]:
-        labels = [term.label for term in layout.terms]
-        raise UserError(f"{source}: {absent[0]} is not a term of the formula.{did_you_mean(absent[0], labels)}")
-    return [term for name, term in known.items() if name in wanted]
 
 
 def omit(long: Estimates, text: str, choice: CovarianceChoice) -> Plan[Omission]:

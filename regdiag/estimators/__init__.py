@@ -8,6 +8,7 @@ from regdiag.estimation.estimator import Estimator
 from regdiag.estimators import (
     ar1,
     binary,
+    did,
     fgls,
     instruments,
     least_squares,
@@ -26,6 +27,7 @@ REGISTRY: tuple[type[Estimator], ...] = (
     resistant.Resistant,
     quantile.Quantile,
     instruments.TwoStage,
+    did.Imputation,
     binary.Logit,
     binary.Probit,
     poisson.Poisson,

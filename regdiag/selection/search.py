@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass, replace
 
 from regdiag.design.design import Design
+from regdiag.design.layout import named_terms
 from regdiag.design.sample import Sample
 from regdiag.errors import LimitError
 from regdiag.estimation.covariance import CovarianceChoice
-from regdiag.estimation.omitted import named_terms
 from regdiag.estimation.result import column_weights
 from regdiag.language.equations import coefficient_index
 from regdiag.mentions import option

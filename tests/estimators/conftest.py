@@ -14,6 +14,7 @@ EXAMPLES = {
     "2sls": {"instrument": "x ~ outside"},
     "tobit": {"family": "tobit", "formula": "censored ~ x + z + f"},
     "quantile": {"quantile": 0.4},
+    "did": {"formula": "y ~ x + z + f + policy", "did": "policy", "unit": "unit", "time": "period"},
     "fgls": {"fgls": "log"},
     "nlls": {"model": "exp-link"},
     "emd": {"restrict": "f[b] = f[c]", "restrict_method": "emd"},

@@ -66,6 +66,8 @@ def opening_fields(sample: Sample, estimation: Estimation, estimates: Estimates)
         data["dropped"]["singleton"] = row_counts.singleton
     if model_text.absorb and estimation.has(Trait.COUNTS):
         data["dropped"] |= {"all_zero": row_counts.all_zero, "separated": row_counts.separated}
+    if model_text.policy:
+        data["dropped"]["always_treated"] = row_counts.always_treated
     model = ModelFields(
         fit.model.equation.text,
         estimation.method,

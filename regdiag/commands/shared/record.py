@@ -21,6 +21,7 @@ _DROPPED = {
     "singleton": "alone in a level",
     "all_zero": "in a level of zero counts",
     "separated": "as zeros that the effects predict",
+    "always_treated": "with no untreated row to impute from",
 }
 _MOST_TABLES = 100
 
