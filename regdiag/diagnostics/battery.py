@@ -11,7 +11,7 @@ from regdiag.diagnostics.diagnostic import Diagnostic
 from regdiag.diagnostics.fitted_model import FittedModel
 from regdiag.diagnostics.result import TestResult
 from regdiag.engine.plans import Plan, all_of
-from regdiag.errors import Undefined, UserError, did_you_mean
+from regdiag.errors import Inapplicable, Undefined, UserError, did_you_mean
 from regdiag.mentions import option
 from regdiag.numerics.distributions import holm
 from regdiag.phrasing import listing
@@ -100,15 +100,15 @@ def _chosen(settings: TestSettings, given: Collection[str], model_text: ModelTex
 
 
 def run_tests(model: FittedModel, diagnostics: Sequence[Diagnostic]) -> Plan[list[TestOutcome]]:
-    """One outcome for each test, in order. The tests share their passes."""
-    outcomes = yield from all_of([_run(model, diagnostic) for diagnostic in diagnostics])
+    """One outcome for each test that applies or was named, in order. The tests share their passes."""
+    outcomes = list(filter(None, (yield from all_of([_run(model, diagnostic) for diagnostic in diagnostics]))))
     plain = {each.diagnostic: each.result.p_value for each in outcomes if each.result}
     family = {each: p for each, p in plain.items() if each.assumption in _HOLM_FAMILY and not np.isnan(p)}
     adjusted = plain | dict(zip(family, holm(np.array(list(family.values()))).tolist(), strict=True))
     return [replace(each, p_adjusted=adjusted.get(each.diagnostic, np.nan)) for each in outcomes]
 
 
-def _run(model: FittedModel, diagnostic: Diagnostic) -> Plan[TestOutcome]:
+def _run(model: FittedModel, diagnostic: Diagnostic) -> Plan[TestOutcome | None]:
     model_text = model.design.spec.model_text
     if need := diagnostic.unmet_need(model_text):
         return TestOutcome(diagnostic, None, need.refusal + _instead(diagnostic, model_text))
@@ -124,7 +124,8 @@ def _run(model: FittedModel, diagnostic: Diagnostic) -> Plan[TestOutcome]:
             model = yield from model.with_dummies()
         return TestOutcome(diagnostic, (yield from run(model)))
     except Undefined as reason:
-        return TestOutcome(diagnostic, None, str(reason))
+        is_idle = isinstance(reason, Inapplicable) and diagnostic.name not in model.named
+        return None if is_idle else TestOutcome(diagnostic, None, str(reason))
 
 
 def _instead(refused: Diagnostic, model_text: ModelText) -> str:

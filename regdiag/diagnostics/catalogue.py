@@ -20,11 +20,13 @@ from regdiag.diagnostics.instruments.validity import first_stage, sargan, wu_hau
 from regdiag.diagnostics.needs import (
     BINARY,
     COUNTS,
+    EFFECTS,
     FAMILY,
     FIXED_DISPERSION,
     INSTRUMENTS,
     LEAST_SQUARES,
     NO_FAMILY,
+    NO_INSTRUMENTS,
     PANEL,
     RESIDUAL_SIZES,
     SINGLE_SERIES,
@@ -34,6 +36,7 @@ from regdiag.diagnostics.normality.jarque_bera import jarque_bera
 from regdiag.diagnostics.normality.shapiro_wilk import shapiro_wilk
 from regdiag.diagnostics.panel.dependence import pesaran_cd
 from regdiag.diagnostics.panel.effects import mundlak, unit_effects
+from regdiag.diagnostics.panel.pre_trends import pre_trends
 from regdiag.diagnostics.panel.serial import wooldridge
 from regdiag.diagnostics.stability.bai_perron import bai_perron
 from regdiag.diagnostics.stability.chow import chow
@@ -192,6 +195,14 @@ _PANELS = (
         (PANEL, NO_FAMILY, TIME),
         default=True,
         null_hypothesis="the errors of different units are uncorrelated",
+    ),
+    Diagnostic(
+        pre_trends,
+        "Pre-trends",
+        "parallel-trends",
+        (EFFECTS, NO_FAMILY, NO_INSTRUMENTS),
+        default=True,
+        null_hypothesis="the units moved in parallel before the policy",
     ),
 )
 _CALIBRATION = (

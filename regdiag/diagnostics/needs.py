@@ -51,13 +51,18 @@ COUNTS = Need(
 FIXED_DISPERSION = Need(
     lambda model_text: not model_text.has(Trait.DISTRIBUTION), "the model estimates its own dispersion"
 )
+NO_INSTRUMENTS = Need(
+    lambda model_text: not model_text.has(Trait.INSTRUMENTS),
+    "the model has instruments, and so is not fitted by least squares",
+)
+EFFECTS = Need(
+    lambda model_text: model_text.absorb,
+    f"the model absorbs no unit and period; add {option('absorb', placeholder='TERMS')}",
+)
 
 LEAST_SQUARES = (
     NO_FAMILY,
-    Need(
-        lambda model_text: not model_text.has(Trait.INSTRUMENTS),
-        "the model has instruments, and so is not fitted by least squares",
-    ),
+    NO_INSTRUMENTS,
     Need(
         lambda model_text: model_text.has(Trait.LEAST_SQUARES) or model_text.has(Trait.REJECTS_ROWS),
         "the model is not fitted by least squares",

@@ -6,7 +6,7 @@ from regdiag.design.policy import FEW_UNITS, Policy, find_policies
 from regdiag.diagnostics.fitted_model import FittedModel
 from regdiag.diagnostics.result import TestResult
 from regdiag.engine.plans import Plan
-from regdiag.errors import Undefined
+from regdiag.errors import Inapplicable, Undefined
 from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.estimates import infer
 from regdiag.estimators.did.untreated import LEADS, untreated_rows
@@ -17,7 +17,7 @@ def pre_trends(model: FittedModel) -> Plan[TestResult]:
     """Borusyak, Jaravel and Spiess's (2024): the Wald test of up to five leads, fitted to the untreated rows alone."""
     policies = yield from find_policies(model.design)
     if not policies:
-        raise Undefined("no regressor is a policy: one of 0 and 1 that switches on for good in some units")
+        raise Inapplicable("no regressor is a policy: one of 0 and 1 that switches on for good in some units")
     policy, fit = policies[0], model.fit
     if not policy.is_ordered:
         raise Undefined("the periods' labels show no order")

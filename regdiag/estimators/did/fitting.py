@@ -59,13 +59,12 @@ class ImputationEstimation(Estimation):
     def figures(self, sample: Sample, estimates: Estimates, show: Show) -> tuple[list[Figure], str]:
         study, level = sample.run(self._event_study(), "Estimating errors"), self.estimator.level
         since, values, low, high = np.array([[row[key] for key in _DRAWN] for row in study]).T
-        gaps = np.full(len(since), np.nan)
-        strokes = Line(
-            np.ravel([since, since, gaps], "F"), np.ravel([low, high, gaps], "F"), f"{100 * level:g}% interval"
-        )
-        layers: list[Layer] = [Rule("y", 0), Rule("x", -0.5), strokes, Points(since, values)]
-        response, name = self.fit.model.equation.response.text, self.policy.name
-        plot = Plot(f"Event study: {name}", "periods since the switch", f"gap in {response}", layers, "integer")
+        breaks = np.full(len(since), np.nan)
+        strokes = Line(np.ravel([since, since, breaks], "F"), np.ravel([low, high, breaks], "F"))
+        layers: list[Layer] = [Rule("y", 0), Rule("x", -0.5), strokes, Points(since, values, [""] * len(since))]
+        title = f"Event study of {self.policy.name}, with {100 * level:g}% intervals"
+        response = self.fit.model.equation.response.text
+        plot = Plot(title, "periods since the switch", f"gap in {response}", layers, "integer")
         return [plot, coefficient_chart(estimates, level)], ""
 
     def _event_study(self) -> Plan[list[dict[str, float]]]:
@@ -80,9 +79,7 @@ def _table(study: Records, level: float) -> Table:
     keys, listed = ("estimate", "std_error", "conf_low", "conf_high", "rows"), study[:_MOST_LISTED]
     notes = ["0 is the first treated period."]
     if study[0]["since"] < 0:
-        notes[0] += (
-            " Earlier ones compare untreated rows with the periods before those listed, and should be near zero."
-        )
+        notes[0] += " Leads are measured from the periods before them, and should be near zero."
     if any(math.isnan(row["std_error"]) for row in listed):
         notes.append("A period that only one cluster reaches has no error.")
     if len(study) > len(listed):

@@ -16,8 +16,8 @@ from regdiag.engine.columns import extent, gram
 from regdiag.engine.plans import Plan, together, total
 from regdiag.errors import UserError
 from regdiag.estimation.absorb.effects import Effects, Explained, level_sums, sum_over_terms
-from regdiag.estimation.absorb.estimated import EstimatedEffects
 from regdiag.estimation.basis import Basis, Centred, Weighting, weighted
+from regdiag.estimation.estimated_effects import EstimatedEffects
 from regdiag.estimation.linear import fit_of
 from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.solution import Solution, solution_from_r_factor
@@ -132,5 +132,5 @@ def _require_imputable(first: Solution, untreated: Untreated, model: Model) -> P
     if unknown := [term for term, rows in zip(aliased, misfits, strict=True) if rows]:
         raise UserError(
             f"{option('did')} fits the rows where {name} is 0, and those say nothing of {listing(unknown)}. "
-            f"Take {agree(len(unknown), 'it', 'them')} out of the formula: the effect may differ from row to row anyway."
+            f"Take {agree(len(unknown), 'it', 'them')} out of the formula. The effect may differ by row as it is."
         )

@@ -11,6 +11,7 @@ from regdiag.design.blocks import Block
 from regdiag.design.design import Model
 from regdiag.design.layout import CodedTerm
 from regdiag.design.policy import Timing
+from regdiag.engine.budget import BUDGET
 from regdiag.engine.plans import Plan, Scan
 from regdiag.errors import Undefined
 from regdiag.estimation.absorb.absorption import Absorption, absorption
@@ -105,8 +106,7 @@ def _on_untreated_rows(timing: Timing, plan: Plan[T]) -> Plan[T]:
         except StopIteration as finished:
             return finished.value  # type: ignore[no-any-return]
         summaries = yield [
-            Scan(partial(_summarise, timing, scan), partial(_merge, scan)) if isinstance(scan, Scan) else scan
-            for scan in scans
+            scan if scan is BUDGET else Scan(partial(_summarise, timing, scan), partial(_merge, scan)) for scan in scans
         ]
 
 
