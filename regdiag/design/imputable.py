@@ -23,7 +23,7 @@ def policy_column(layout: Layout, text: str) -> int:
     if len(terms) > 1 or terms[0].width > 1:
         names = listing([name for term in terms for name in term.names])
         raise UserError(f"{option('did')} takes one 0/1 column, and {text} makes {names}.")
-    return layout.slices[layout.terms.index(terms[0])].start
+    return int(layout.slices[layout.terms.index(terms[0])].start)
 
 
 def named_policy(design: Design) -> Plan[Policy]:

@@ -49,7 +49,7 @@ class Timing:
 
     def since(self, block: Block) -> Floats:
         """0 in a unit's first treated period, and -infinity in a unit that is never treated."""
-        return self.periods(block) - self.first_treated[self.units(block)]
+        return block.remember(self, lambda: self.periods(block) - self.first_treated.take(self.units(block)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ from regdiag.engine.plans import Plan
 from regdiag.errors import Inapplicable, Undefined
 from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.estimates import infer
-from regdiag.estimators.did.untreated import LEADS, untreated_rows
+from regdiag.estimation.untreated import LEADS, untreated_rows
 from regdiag.phrasing import count
 
 

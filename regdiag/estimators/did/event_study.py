@@ -10,14 +10,14 @@ from regdiag.design.blocks import Block
 from regdiag.engine.groups import code_maxima, code_sums
 from regdiag.engine.plans import Plan, all_of, attempt, together
 from regdiag.errors import Undefined
-from regdiag.estimation.absorb.effects import Dummies, reciprocal, sum_over_terms
+from regdiag.estimation.absorb.effects import Dummies, reciprocal
 from regdiag.estimation.absorb.nesting import crossing_terms
 from regdiag.estimation.auxiliary import AuxiliaryFit
 from regdiag.estimation.covariance import CovarianceChoice, estimate_covariance
 from regdiag.estimation.estimates import infer
+from regdiag.estimation.untreated import LEADS
 from regdiag.estimators.did.imputation import TOLERANCE, ImputedFit
-from regdiag.estimators.did.untreated import LEADS
-from regdiag.numerics.arrays import Floats, Ints, side_by_side
+from regdiag.numerics.arrays import Floats, Ints, side_by_side, times
 from regdiag.numerics.distributions import t_critical
 from regdiag.numerics.labels import keys_of
 from regdiag.sources.frame import Field
@@ -61,16 +61,16 @@ class _Periods(AuxiliaryFit):
     def q(self, block: Block) -> Floats:
         """What each row's weighted response is multiplied by."""
         since = self.fit.untreated.timing.since(block)
-        lent = self.fit.first_stage.basis.coordinates(block) @ self.through_slopes
-        if self.terms:
-            lent += sum_over_terms(self.terms, self.tables, block)
+        lent = times(self.fit.first_coordinates(block), self.through_slopes)
+        for term, table in zip(self.terms, self.tables, strict=True):
+            lent += table.T.take(term.codes(block), axis=1).T
         lent *= -1.0 * (since < 0)[:, None]
         rows, places = _places(since, self.periods)
         lent[rows, places] = reciprocal(self.weights)[places]
         return self.fit.weighted(lent, block)
 
     def residuals(self, block: Block) -> Floats:
-        gaps = _gaps(self.fit, block)
+        gaps = self.fit.gaps(block)
         rows, places = _places(self.fit.untreated.timing.since(block), self.periods)
         gaps[rows] -= self.effects[places]
         return self.fit.weighted(gaps, block)
@@ -90,12 +90,12 @@ def event_study(fit: ImputedFit, choice: CovarianceChoice, level: float) -> Plan
 
     def terms(block: Block) -> Floats:
         weights = fit.weighting(block) if fit.weighting else np.ones(len(block))
-        columns = side_by_side(np.ones(len(block)), _gaps(fit, block), fit.first_stage.basis.coordinates(block))
+        columns = side_by_side(np.ones(len(block)), fit.gaps(block), fit.first_coordinates(block))
         return side_by_side(np.ones(len(block)), columns * weights[:, None])
 
     def clusters(block: Block) -> Floats:
-        keys = side_by_side(*(keys_of(block.frame.columns[field]) >> np.uint64(11) for field in choice.clusters))
-        return side_by_side(keys.astype(float), -keys.astype(float))
+        keys = side_by_side(*(_keys(fit, field, block) for field in choice.clusters))
+        return side_by_side(keys, -keys)
 
     def effects() -> Plan[tuple[Floats, Floats]]:
         sums = (yield from code_sums(places, terms, size + 1))[1:]
@@ -109,7 +109,7 @@ def event_study(fit: ImputedFit, choice: CovarianceChoice, level: float) -> Plan
         effects(), attempt(_leads(fit, choice)), code_maxima(places, clusters, size + 1)
     )
     table = np.vstack([np.full((before, 3), np.nan) if isinstance(earlier, Undefined) else earlier[::-1], later])
-    is_spread = (np.add(*np.hsplit(highs[1:], 2)) > 0).all(axis=1)
+    is_spread = np.add(*np.hsplit(highs[1:], 2)).min(axis=1) > 0
     records = []
     for place in np.flatnonzero((rows > 0) & ~np.isnan(table[:, 0])):
         estimate, error, df = table[place].tolist()
@@ -158,8 +158,10 @@ def _effects(fit: ImputedFit, choice: CovarianceChoice, periods: range, sums: Fl
     return side_by_side(means[:, 0], np.sqrt(np.where(variances > 0, variances, np.nan)), np.full(width, covariance.df))
 
 
-def _gaps(fit: ImputedFit, block: Block) -> Floats:
-    return fit.first_stage.line.residuals(fit.model.target(block), block)
+def _keys(fit: ImputedFit, cluster: Field, block: Block) -> Floats:
+    """A number for each row's cluster. An absorbed column has codes already."""
+    coded = [term for term in fit.untreated.within.terms if term.columns == (cluster,)]
+    return (coded[0].codes(block) if coded else keys_of(block.frame.columns[cluster]) >> np.uint64(11)).astype(float)
 
 
 def _places(since: Floats, periods: range) -> tuple[Ints, Ints]:

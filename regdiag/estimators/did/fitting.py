@@ -59,9 +59,12 @@ class ImputationEstimation(Estimation):
     def figures(self, sample: Sample, estimates: Estimates, show: Show) -> tuple[list[Figure], str]:
         study, level = sample.run(self._event_study(), "Estimating errors"), self.estimator.level
         since, values, low, high = np.array([[row[key] for key in _DRAWN] for row in study]).T
-        breaks = np.full(len(since), np.nan)
-        strokes = Line(np.ravel([since, since, breaks], "F"), np.ravel([low, high, breaks], "F"))
-        layers: list[Layer] = [Rule("y", 0), Rule("x", -0.5), strokes, Points(since, values, [""] * len(since))]
+        layers: list[Layer] = [Rule("y", 0), Rule("x", -0.5)]
+        # One line, broken between the interval of each period and the path of the estimates on either side.
+        breaks, switch = np.full(len(since), np.nan), np.searchsorted(since, 0)
+        x = np.append(np.ravel([since, since, breaks], "F"), np.insert(since, switch, np.nan))
+        y = np.append(np.ravel([low, high, breaks], "F"), np.insert(values, switch, np.nan))
+        layers += [Line(x, y), Points(since, values)]
         title = f"Event study of {self.policy.name}, with {100 * level:g}% intervals"
         response = self.fit.model.equation.response.text
         plot = Plot(title, "periods since the switch", f"gap in {response}", layers, "integer")

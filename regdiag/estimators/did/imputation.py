@@ -20,10 +20,10 @@ from regdiag.estimation.basis import Basis, Centred, Weighting, weighted
 from regdiag.estimation.estimated_effects import EstimatedEffects
 from regdiag.estimation.linear import fit_of
 from regdiag.estimation.regression import RegressionFit
-from regdiag.estimation.solution import Solution, solution_from_r_factor
-from regdiag.estimators.did.untreated import Untreated, untreated_rows
+from regdiag.estimation.solution import LinearPredictor, Solution, solution_from_r_factor
+from regdiag.estimation.untreated import Untreated, untreated_rows
 from regdiag.mentions import option
-from regdiag.numerics.arrays import Floats, side_by_side
+from regdiag.numerics.arrays import Floats, side_by_side, times
 from regdiag.numerics.r_factors import r_factor
 from regdiag.phrasing import agree, count, listing
 
@@ -41,6 +41,16 @@ class ImputedFit(RegressionFit):
     def basis_for_new_rows(self) -> Basis:
         return self.structural
 
+    def gaps(self, block: Block) -> Floats:
+        """The response less its imputed value."""
+        timing = self.untreated.timing
+        return np.asarray(self.raw_residuals(block) + self.mean.coefficients[timing.column] * timing.treated(block))
+
+    def first_coordinates(self, block: Block) -> Floats:
+        """The regressors in the first stage's basis."""
+        whitener = np.insert(self.first_stage.basis.whitener, self.untreated.timing.column, 0, axis=0)
+        return times(self.structural.columns(block), whitener)
+
     def leverages(self, block: Block) -> Floats:
         """The treated rows have no part in the effects, so there is no one hat matrix."""
         return np.full(len(block), np.nan)
@@ -55,12 +65,14 @@ def impute(model: Model, timing: Timing, weighting: Weighting) -> Plan[ImputedFi
     first, within, place = (yield from untreated.solve()), untreated.within, timing.column
     effects = _with_policy(first, place)
     regressors = Centred(model.layout.matrix, np.zeros(model.layout.width), explained=Explained(effects, slice(-1)))
+    slopes = np.insert(first.line.slopes, place, 0)
+    unaffected = LinearPredictor(regressors, 0.0, slopes, target_effects=Explained(effects, -1))
 
     def treated(block: Block) -> Floats:
         return np.asarray(model.layout.matrix(block)[:, place])
 
     def treated_rows(block: Block) -> Floats:
-        gaps = first.line.residuals(model.target(block), block)
+        gaps = unaffected.residuals(model.target(block), block)
         return weighted(side_by_side(regressors(block), gaps) * treated(block)[:, None], weighting, block)
 
     (products, sums), spread, _ = yield from together(
@@ -82,7 +94,7 @@ def impute(model: Model, timing: Timing, weighting: Weighting) -> Plan[ImputedFi
     # A regressor that is aliased must stay so, whatever rounding its imputed values have gathered.
     aliased = np.delete(np.arange(len(means)), place)[~first.basis.kept]
     means[aliased] -= np.delete(means, place) @ first.basis.aliases
-    policy_row = np.append(means, effect + np.delete(means, place) @ first.line.slopes) * np.sqrt(share * weight)
+    policy_row = np.append(means, effect + means @ slopes) * np.sqrt(share * weight)
     factored = np.vstack([np.insert(first.r_factor, place, 0, axis=1), policy_row, np.zeros(len(means) + 1)])
     factored[-1, -1] = np.sqrt(max(0, products[-1, -1] - weight * effect**2))
     factored = np.pad(r_factor(factored), (0, 1))
@@ -91,15 +103,11 @@ def impute(model: Model, timing: Timing, weighting: Weighting) -> Plan[ImputedFi
     found = solution_from_r_factor(
         factored, Centred(projected, regressors.shift), 0.0, spread, False, np.nan, noise, first.rounding
     )
-    line = replace(found.line, columns=regressors, target_effects=Explained(effects, -1))
+    line = replace(unaffected, slopes=found.line.slopes)
     basis = replace(found.basis, least_length=first.basis.least_length)
     fit = fit_of(model, weighting, replace(found, line=line, basis=basis, constant=None, within=within))
-    return ImputedFit(
-        **vars(fit) | {"remarks": ()},
-        untreated=untreated,
-        first_stage=first,
-        structural=replace(basis, columns=regressors),
-    )
+    structural = replace(basis, columns=regressors)
+    return ImputedFit(**vars(replace(fit, remarks=())), untreated=untreated, first_stage=first, structural=structural)
 
 
 def _with_policy(first: Solution, place: int) -> Effects:
@@ -123,6 +131,8 @@ def _require_imputable(first: Solution, untreated: Untreated, model: Model) -> P
         )
         return np.array([unlinked.sum(), *((~one.is_estimable(block)).sum() for one in alone)])
 
+    if not (aliased or effects.sets) and all(weights.all() for weights in effects.weights):
+        return
     unlinked, *misfits = yield from total(faults)
     if unlinked:
         raise UserError(
