@@ -54,6 +54,7 @@ class FitKeywords(SharedKeywords, total=False):
     resistant: bool
     quantile: float | str | Iterable[float] | None
     instrument: str | None
+    did: str | None
     lower: float | None
     upper: float | None
     fgls: str | None
@@ -87,6 +88,7 @@ class TestKeywords(SharedKeywords, total=False):
     resistant: bool
     quantile: float | str | Iterable[float] | None
     instrument: str | None
+    did: str | None
     lower: float | None
     upper: float | None
     fgls: str | None
@@ -130,6 +132,7 @@ class OutliersKeywords(SharedKeywords, total=False):
     resistant: bool
     quantile: float | str | Iterable[float] | None
     instrument: str | None
+    did: str | None
     lower: float | None
     upper: float | None
     fgls: str | None
@@ -152,6 +155,7 @@ class PredictKeywords(SharedKeywords, total=False):
     resistant: bool
     quantile: float | str | Iterable[float] | None
     instrument: str | None
+    did: str | None
     lower: float | None
     upper: float | None
     fgls: str | None
