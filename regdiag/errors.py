@@ -31,10 +31,6 @@ class Undefined(Exception):
     """A statistic that these data do not define. The message is the reason, as a clause."""
 
 
-class Inapplicable(Undefined):
-    """The data show that a test has no bearing on the model. It is then reported only if it was named."""
-
-
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence, with a leading space, that offers the closest choice or else lists a few."""
     by_lower_case = {choice.lower(): choice for choice in choices if choice}

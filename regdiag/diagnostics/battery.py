@@ -9,9 +9,9 @@ from regdiag.design.spec import ModelText
 from regdiag.diagnostics.catalogue import ALIASES, CATALOGUE
 from regdiag.diagnostics.diagnostic import Diagnostic
 from regdiag.diagnostics.fitted_model import FittedModel
-from regdiag.diagnostics.result import TestResult
+from regdiag.diagnostics.result import Inapplicable, TestResult
 from regdiag.engine.plans import Plan, all_of
-from regdiag.errors import Inapplicable, Undefined, UserError, did_you_mean
+from regdiag.errors import Undefined, UserError, did_you_mean
 from regdiag.mentions import option
 from regdiag.numerics.distributions import holm
 from regdiag.phrasing import listing

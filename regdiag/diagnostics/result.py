@@ -11,6 +11,10 @@ from regdiag.phrasing import number
 from regdiag.report import Table
 
 
+class Inapplicable(Undefined):
+    """The data show that a test has no bearing on the model. It is then reported only if it was named."""
+
+
 @dataclass(frozen=True)
 class TestResult:
     __test__ = False  # not one for pytest to collect

@@ -4,9 +4,9 @@ import numpy as np
 
 from regdiag.design.policy import FEW_UNITS, Policy, find_policies
 from regdiag.diagnostics.fitted_model import FittedModel
-from regdiag.diagnostics.result import TestResult
+from regdiag.diagnostics.result import Inapplicable, TestResult
 from regdiag.engine.plans import Plan
-from regdiag.errors import Inapplicable, Undefined
+from regdiag.errors import Undefined
 from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.estimates import infer
 from regdiag.estimation.untreated import LEADS, untreated_rows
