@@ -1,4 +1,4 @@
-"""A fit of 500 rows from a DataFrame in a warm process, beside statsmodels' formula interface."""
+"""A fit of 500 and of 5,000 rows from a DataFrame in a warm process, beside statsmodels' formula interface."""
 
 import statistics
 import time
@@ -9,7 +9,7 @@ import statsmodels.formula.api as smf
 
 import regdiag
 
-ROWS, RUNS = 500, 200
+SIZES, RUNS = (500, 5_000), 200
 MODELS = {
     "5 numbers": ("y ~ a + b + c + d + e", "classical"),
     "5 numbers, HC3": ("y ~ a + b + c + d + e", "hc3"),
@@ -33,12 +33,13 @@ def milliseconds(fit, *arguments):
 
 if __name__ == "__main__":
     random = np.random.default_rng(0)
-    data = pd.DataFrame(random.normal(size=(ROWS, 6)), columns=list("yabcde"))
-    data["g"] = random.choice(["east", "north", "south", "west"], ROWS)
-    print("| Model | regdiag, ms | statsmodels, ms |\n| --- | ---: | ---: |")
-    for name, model in MODELS.items():
-        fits = with_regdiag, with_statsmodels
-        np.testing.assert_allclose(*(np.sort(fit(data, *model)) for fit in fits))
-        runs = [[milliseconds(fit, data, *model) for fit in fits] for _ in range(RUNS)]
-        ours, theirs = map(statistics.median, zip(*runs, strict=True))
-        print(f"| {name} | {ours:.1f} | {theirs:.1f} |")
+    print("| Rows | Model | regdiag, ms | statsmodels, ms | Ratio |\n| ---: | --- | ---: | ---: | ---: |")
+    for rows in SIZES:
+        data = pd.DataFrame(random.normal(size=(rows, 6)), columns=list("yabcde"))
+        data["g"] = random.choice(["east", "north", "south", "west"], rows)
+        for name, model in MODELS.items():
+            fits = with_regdiag, with_statsmodels
+            np.testing.assert_allclose(*(np.sort(fit(data, *model)) for fit in fits))
+            runs = [[milliseconds(fit, data, *model) for fit in fits] for _ in range(RUNS)]
+            ours, theirs = map(statistics.median, zip(*runs, strict=True))
+            print(f"| {rows:,} | {name} | {ours:.1f} | {theirs:.1f} | {ours / theirs:.2f} |")

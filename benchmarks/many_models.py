@@ -1,5 +1,10 @@
-"""Many responses beside one, and rolling windows beside statsmodels. Times are CPU seconds, the best of three."""
+"""Many responses beside one, rolling windows beside statsmodels, and clustered groups beside fixest.
 
+Times are CPU seconds, the best of three. FIXEST_RSCRIPT names an Rscript that has fixest and data.table.
+"""
+
+import io
+import os
 import resource
 import subprocess
 import sys
@@ -14,6 +19,12 @@ import regdiag
 
 RESPONSES, MONTHS = 49, 1_200
 WINDOWS, SIZE = 10_000, 250
+GROUP_ROWS, CLUSTERS = 100, 25
+FIXEST = """
+data <- data.table::fread(commandArgs(TRUE))
+fits <- fixest::feols(y0 ~ a + b + c, data, split = ~g, cluster = ~firm, nthreads = 1, lean = TRUE)
+cat(sapply(as.list(fits), function(fit) fixest::se(fit)[["a"]]))
+"""
 
 
 def cpu_seconds(work):
@@ -58,11 +69,37 @@ def windows(random):
     return cpu_seconds(ours), cpu_seconds(theirs)
 
 
+def clustered_groups(random, groups):
+    data = returns(random, groups * GROUP_ROWS, 1)
+    data = data.assign(g=data.t % groups, firm=random.integers(0, CLUSTERS, len(data)))
+    printed = {}
+
+    def timed(name, *line):
+        return cpu_seconds(lambda: printed.update({name: subprocess.check_output(line, text=True)}))
+
+    with tempfile.NamedTemporaryFile(suffix=".csv") as file:
+        data.to_csv(file.name, index=False)
+        options = ["--by", "g", "--cluster", "firm", "--format", "csv", "--quiet"]
+        ours = timed("ours", sys.executable, "-m", "regdiag", "fit", file.name, "y0 ~ a + b + c", *options)
+        theirs = timed("theirs", os.environ.get("FIXEST_RSCRIPT", "Rscript"), "-e", FIXEST.strip(), file.name)
+    errors = pd.read_csv(io.StringIO(printed["ours"])).query("term == 'a'")["std_error"]
+    np.testing.assert_allclose(errors, np.array(printed["theirs"].split(), float), rtol=1e-6)
+    return ours, theirs
+
+
 if __name__ == "__main__":
     random = np.random.default_rng(0)
     print("| Job | regdiag | Compared with | Its time | Ratio |\n| --- | ---: | --- | ---: | ---: |")
     for job, peer, (ours, theirs) in [
         (f"`test` of {RESPONSES} responses over {MONTHS:,} months, as a command", "one response", responses(random)),
         (f"{WINDOWS:,} windows of {SIZE} rows, from Python", "`RollingOLS`", windows(random)),
+        *(
+            (
+                f"`fit --by --cluster`, {groups:,} groups of {GROUP_ROWS} rows",
+                "fixest",
+                clustered_groups(random, groups),
+            )
+            for groups in (1_000, 10_000)
+        ),
     ]:
         print(f"| {job} | {ours:.2f} | {peer} | {theirs:.2f} | {ours / theirs:.2f} |")

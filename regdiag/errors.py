@@ -17,7 +17,7 @@ class UserError(ValueError):
     @property
     def options(self) -> list[str]:
         """The names of the options that the message speaks of."""
-        return [each.name for each in mentioned(self.message) if isinstance(each, Option)]
+        return [subject.name for subject in mentioned(self.message) if isinstance(subject, Option)]
 
     def __str__(self) -> str:
         return spell(self.message, Keywords())

@@ -24,7 +24,7 @@ _INNER = {"tests": "test", "assumptions": "assumption"}  # whose own first field
 def with_frames(name: str, value: Any, *, is_nested: bool = False) -> Any:
     """A field of the JSON, with each list of records in it as a DataFrame that is indexed by the first field."""
     if isinstance(value, dict):
-        return {key: with_frames(key, each, is_nested=True) for key, each in value.items()}
+        return {key: with_frames(key, item, is_nested=True) for key, item in value.items()}
     if value == [] and (name in _FIELDS_IF_EMPTY or not is_nested):
         return from_records([], _FIELDS_IF_EMPTY.get(name, [name]))
     if value and isinstance(value, list) and isinstance(value[0], dict):
@@ -65,7 +65,7 @@ def on_index_of(data: Data | None, length: int, frame: pd.DataFrame) -> pd.DataF
 def fields_of_models(report: Report) -> list[str]:
     """Those of the first model of a set that could be fitted."""
     assert report.members
-    documents = (each().document for each in report.members.reports)
+    documents = (member().document for member in report.members.reports)
     return list(next(document for document in documents if "error" not in document))
 
 

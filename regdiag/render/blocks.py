@@ -54,7 +54,7 @@ def blocks(table: Table, digits: int, width: int) -> list[Block]:
     names, *others = zip(table.columns, spell_columns(table, digits), strict=True)
     if whole := _fitted([names, *others], width):
         return [whole]
-    halves = ([each for each in others if each[0].is_secondary == is_secondary] for is_secondary in (False, True))
+    halves = ([pair for pair in others if pair[0].is_secondary == is_secondary] for is_secondary in (False, True))
     found = [block for half in halves if half for block in _in_blocks(names, half, width)]
     return found or [_narrowed([_measured(*names, by_point=True)], width)]
 
@@ -62,7 +62,7 @@ def blocks(table: Table, digits: int, width: int) -> list[Block]:
 def one_block(table: Table, digits: int, width: int) -> Block:
     """The whole table, as wide as it likes if it cannot be made to fit."""
     spelt = list(zip(table.columns, spell_columns(table, digits), strict=True))
-    return _fitted(spelt, width) or _narrowed([_measured(*each, by_point=True) for each in spelt], sys.maxsize)
+    return _fitted(spelt, width) or _narrowed([_measured(*pair, by_point=True) for pair in spelt], sys.maxsize)
 
 
 def width_of(block: Block) -> int:
@@ -72,10 +72,10 @@ def width_of(block: Block) -> int:
 
 def _fitted(spelt: Sequence[_Spelt], width: int) -> Block | None:
     """To make columns fit, headings are folded, then decimal points are let out of line, then text is folded."""
-    aligned = [_measured(*each, by_point=True) for each in spelt]
+    aligned = [_measured(*pair, by_point=True) for pair in spelt]
     if _span([column.heading_folded for column in aligned]) <= width:
         return _narrowed(aligned, width)
-    flush = [_measured(*each, by_point=False) for each in spelt]
+    flush = [_measured(*pair, by_point=False) for pair in spelt]
     return _narrowed(flush, width) if _span([column.all_folded for column in flush]) <= width else None
 
 
@@ -85,7 +85,7 @@ def _in_blocks(first: _Spelt, others: Sequence[_Spelt], width: int) -> list[Bloc
     names = _measured(*first, by_point=True)
     names_width = max(names.all_folded, min(names.heading_folded, width // 3))
     groups: list[list[_MeasuredColumn]] = [[]]
-    for column in (_measured(*each, by_point=True) for each in others):
+    for column in (_measured(*pair, by_point=True) for pair in others):
         if groups[-1] and _span([names_width, *(other.all_folded for other in (*groups[-1], column))]) > width:
             groups.append([])
         groups[-1].append(column)

@@ -53,4 +53,4 @@ def _words(name: str, value: Setting) -> list[str]:
     if value is True:
         return [flag(name)]
     values = value if isinstance(value, Sequence) and not isinstance(value, str) else [str(value)]
-    return [word for each in values for word in (flag(name), each)]
+    return [word for item in values for word in (flag(name), item)]

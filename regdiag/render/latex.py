@@ -17,20 +17,24 @@ _PACKAGES = {r"\begin{longtable}": "longtable", r"\resizebox": "graphicx"}
 
 def latex(report: Report, digits: int) -> str:
     """A fit is its table, with all else as notes under it. Commands to run next are left out."""
-    sections = [each for each in report.sections if not (isinstance(each, Snippet) and each.label.startswith("Next"))]
+    sections = [
+        section
+        for section in report.sections
+        if not (isinstance(section, Snippet) and section.label.startswith("Next"))
+    ]
     if report.command == "fit":
         notes = [
             f"{report.title}: {', '.join(report.facts)}.",
-            *(each.text for each in sections if isinstance(each, Paragraph)),
+            *(section.text for section in sections if isinstance(section, Paragraph)),
         ]
-        shown = [each for each in sections if not isinstance(each, Paragraph)]
+        shown = [section for section in sections if not isinstance(section, Paragraph)]
         if shown and isinstance(last := shown[-1], Table):
             shown[-1], notes = replace(last, notes=()), [*last.notes, *notes]
-        parts = [part for each in shown for part in _section(each, digits)]
+        parts = [part for section in shown for part in _section(section, digits)]
         parts += [_notes(notes), *(f"% Warning: {prose(notice.message)}" for notice in report.warnings)]
     else:
         parts = [_paragraph(_bold(report.title) + r"\\" + "\n" + r"\quad ".join(map(prose, report.facts)))]
-        parts += [part for each in sections for part in _section(each, digits)]
+        parts += [part for section in sections for part in _section(section, digits)]
         parts += [_paragraph(f"{_bold('Warning:')} {prose(notice.message)}") for notice in report.warnings]
     body = "\n\n".join(parts)
     packages = ["booktabs", *(package for command, package in _PACKAGES.items() if command in body)]

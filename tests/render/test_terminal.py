@@ -6,8 +6,8 @@ from rich.cells import cell_len
 
 from regdiag.figures import Plot, Points
 from regdiag.render.cells import spell_columns
+from regdiag.render.terminal.plots import ticks
 from regdiag.render.terminal.screen import draw, screen
-from regdiag.render.terminal.ticks import ticks
 from regdiag.report import Column, Snippet, Table
 
 

@@ -11,6 +11,7 @@ from regdiag.commands.fit.symptoms import cluster_warnings, residual_warnings
 from regdiag.commands.many.members import Member
 from regdiag.commands.shared.describing import ModelFields, few_clusters
 from regdiag.commands.shared.request import Request
+from regdiag.declaring.fields import OUTPUT, READING, RUNNING, declarations
 from regdiag.design.blocks import Block
 from regdiag.design.design import Design
 from regdiag.design.mask import Mask, RowCounts
@@ -36,22 +37,24 @@ from regdiag.options import FitOptions
 from regdiag.phrasing import count
 from regdiag.report import Notice, Report
 from regdiag.sources.frame import Field, Frame
-from regdiag.traits import Trait
 
 LEAST_MODELS = 101
 """Fewer are quick enough one by one."""
 
 _MOST_COLUMNS = 40
-_UNSTACKED = ("absorb", "unit", "omit", "estimate")
+_STACKED = ("where", "time", "id", "weights", "cov", "hac_lags", "cluster", "level", "alpha", "keep_history")
+"""Beside those for reading, running and output. With any other option, such as a new one, models go one by one."""
 
 
 def is_plain(request: Request[FitOptions]) -> bool:
-    """Whether the estimator is one that stacks."""
-    estimator = request.estimator
-    stacks = (
-        estimator.has(Trait.ORDINARY) and estimator.covariance.kind in KINDS and len(estimator.covariance.clusters) < 2
+    """Whether the options ask for no more than stacked fits give."""
+    options, choice = request.options, request.estimator.covariance
+    others = (
+        name
+        for name, declared in declarations(FitOptions).items()
+        if name not in _STACKED and declared.group not in (READING, RUNNING, OUTPUT)
     )
-    return stacks and not any(map(request.options.has, _UNSTACKED))
+    return choice.kind in KINDS and len(choice.clusters) < 2 and not any(map(options.has, others))
 
 
 def is_stackable(design: Design) -> bool:

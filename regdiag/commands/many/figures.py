@@ -70,13 +70,13 @@ def estimate_figures(members: Sequence[Member], request: Request[Any]) -> tuple[
 
 def verdict_figures(members: Sequence[Member]) -> list[Figure]:
     """How many models each assumption troubles; or for a backtest of a few, each one's figures."""
-    summaries = {each.name: each.report().document.get("backtest") for each in members[: _MOST_NAMES + 1]}
+    summaries = {member.name: member.report().document.get("backtest") for member in members[: _MOST_NAMES + 1]}
     if len(members) <= _MOST_NAMES and any(summaries.values()):
         return _backtest_figures({name: summary for name, summary in summaries.items() if summary})
     checked = dict.fromkeys(
-        name for each in members for name, status in each.statuses.items() if status != "not_checked"
+        name for member in members for name, status in member.statuses.items() if status != "not_checked"
     )
-    counts = Counter(pair for each in members for pair in each.statuses.items())
+    counts = Counter(pair for member in members for pair in member.statuses.items())
     return [
         DotChart(title, f"models, of {len(members):,}", list(checked), [counts[name, status] for name in checked])
         for status, title in (("violated", "Violations"), ("caution", "Cautions"), ("ok", "No fault found"))
@@ -86,7 +86,7 @@ def verdict_figures(members: Sequence[Member]) -> list[Figure]:
 
 def _backtest_figures(summaries: Mapping[str, Mapping[str, Any]]) -> list[Figure]:
     return [
-        DotChart(title, "on the new rows", list(summaries), [each[key] for each in summaries.values()])
+        DotChart(title, "on the new rows", list(summaries), [summary[key] for summary in summaries.values()])
         for key, title in (("mean_error", "Mean error"), ("rmse", "Root mean squared error"))
     ]
 
@@ -102,7 +102,7 @@ def _thinned(members: Sequence[Member]) -> list[Member]:
 
 
 def _estimates(members: Sequence[Member], term: str) -> Floats:
-    return np.array([[each.get(key, term) for each in members] for key in ("estimate", "conf_low", "conf_high")])
+    return np.array([[member.get(key, term) for member in members] for key in ("estimate", "conf_low", "conf_high")])
 
 
 def _interval(request: Request[Any]) -> str:

@@ -22,18 +22,22 @@ _WORDS: dict[str, str] = {**STATUS_WORDS, "not_checked": "–"}  # type: ignore[
 
 def grid_sections(members: Sequence[Member], options: TestOptions, tests: Sequence[Mapping[str, Any]]) -> list[Section]:
     """The grid, the worst findings, and the next step for the worst model. `tests` are those of the whole set."""
-    ordered = sorted(members, key=lambda each: (not each.error, -_times(each, "violated"), -_times(each, "caution")))
-    violating = [each for each in ordered if _times(each, "violated")]
-    findings = [Finding("not_checked", each.name, each.error) for each in ordered[:_MOST_FINDINGS] if each.error]
+    ordered = sorted(
+        members, key=lambda member: (not member.error, -_times(member, "violated"), -_times(member, "caution"))
+    )
+    violating = [member for member in ordered if _times(member, "violated")]
+    findings = [
+        Finding("not_checked", member.name, member.error) for member in ordered[:_MOST_FINDINGS] if member.error
+    ]
     for member in violating[:_MOST_FINDINGS]:
         for verdict in member.report().document["assumptions"]:
             if verdict["status"] == "violated":
                 findings.append(Finding("violated", member.name, f"{verdict['name'].title()}: {verdict['finding']}"))
-    fitted = sum(not each.error for each in members)
+    fitted = sum(not member.error for member in members)
     outcome = (
         f"{len(violating) or 'None'} of {count(fitted, 'model')} {agree(len(violating) or 1, 'violates', 'violate')}"
     )
-    is_backtest = any("forecasts" in each.statuses for each in members)
+    is_backtest = any("forecasts" in member.statuses for member in members)
     sections: list[Section] = [
         *(_cures(members) if options.cure else ()),
         _backtests(ordered) if is_backtest else _grid(ordered),
@@ -47,9 +51,9 @@ def grid_sections(members: Sequence[Member], options: TestOptions, tests: Sequen
     return [
         *sections,
         *(
-            Snippet(f"Next, for {'more on' if is_backtest else 'the cure of'} {each.name}", each.check)
-            for each in violating[:1]
-            if each.check
+            Snippet(f"Next, for {'more on' if is_backtest else 'the cure of'} {member.name}", member.check)
+            for member in violating[:1]
+            if member.check
         ),
     ]
 
@@ -87,7 +91,7 @@ def _joint_test(test: Mapping[str, Any]) -> Paragraph:
 
 
 def _cures(members: Sequence[Member]) -> list[Section]:
-    last = {each.name: steps[-1]["command"] for each in members if (steps := each.report().document.get("cure"))}
+    last = {member.name: steps[-1]["command"] for member in members if (steps := member.report().document.get("cure"))}
     if not last:
         return [Paragraph("No model was changed by a cure.")]
     rest = f" These are the first {_MOST_CURES}, and JSON has them all." if len(last) > _MOST_CURES else ""
@@ -110,7 +114,7 @@ def _grid(members: Sequence[Member]) -> Table:
             max(len(heading), 8 if "violated" in found[name] else 7)
             for name, heading in zip(names, headings, strict=True)
         ]
-        return min(16, max(len(each.name) for each in members)) + sum(widths) + 2 * len(widths) > _WIDTH
+        return min(16, max(len(member.name) for member in members)) + sum(widths) + 2 * len(widths) > _WIDTH
 
     if is_wide(names) and (sound := [name for name in names if found[name] == {"ok"}]) and sound != names:
         names = [name for name in names if name not in sound]
@@ -125,9 +129,9 @@ def _grid(members: Sequence[Member]) -> Table:
 
 def _backtests(members: Sequence[Member]) -> Table:
     """Two verdicts leave space for the forecasts' figures."""
-    summaries = [each.report().document.get("backtest", {}) for each in members[:_MOST_ROWS]]
+    summaries = [member.report().document.get("backtest", {}) for member in members[:_MOST_ROWS]]
     headings = {"mean_error": "mean error", "rmse": "RMSE", "r_squared": "R²", "auc": "AUC", "coverage": "coverage"}
-    shown = [key for key in headings if any(each.get(key) is not None for each in summaries)]
+    shown = [key for key in headings if any(summary.get(key) is not None for summary in summaries)]
     has_shifted = any(member.statuses.get("population") == "caution" for member in members)
     verdicts = ["forecasts", "population"] if has_shifted else ["forecasts"]
     rows = [

@@ -54,7 +54,7 @@ class Groups:
             raise UserError(f"{option('by', column)} makes no groups: no row that is kept has a value there.")
         declared = [level for level in dict.fromkeys(loaded.types[self._field].order) if level in found]
         self._levels: list[Any] = [*declared, *sorted(found - set(declared), key=_by_parts if ":" in column else None)]
-        self.names = [level_name(bool(each) if self._kind is Kind.BOOLEAN else each) for each in self._levels]
+        self.names = [level_name(bool(level) if self._kind is Kind.BOOLEAN else level) for level in self._levels]
         self.warnings = []
         if unlabelled:
             self.warnings.append(
@@ -169,7 +169,7 @@ def _merge(earlier: tuple[set[Level], int], later: tuple[set[Level], int]) -> tu
 def _with_codes(field: Field, levels: Any, kept: Sequence[Field], frame: Frame) -> Frame:
     column = frame.columns[field]
     codes = _number_codes(column, levels) if isinstance(column, np.ndarray) else positions(column, levels)
-    return Frame({each: frame.columns[each] for each in kept} | {_CODE: codes.astype(np.int32)}, frame.rows)
+    return Frame({own: frame.columns[own] for own in kept} | {_CODE: codes.astype(np.int32)}, frame.rows)
 
 
 def _number_codes(column: Floats, levels: Floats) -> Ints:

@@ -30,15 +30,18 @@ def set_report(
 ) -> Report:
     """Raise the first model's error if none could be fitted. `tests` are those of the whole set."""
     options = request.options
-    fitted, unfitted = [each for each in members if not each.error], [each for each in members if each.error]
+    fitted, unfitted = (
+        [member for member in members if not member.error],
+        [member for member in members if member.error],
+    )
     done = "checked" if isinstance(options, TestOptions) else "fitted"
     if not fitted:
         first = unfitted[0]
-        is_common = not options.by and all(each.error == first.error for each in unfitted)
+        is_common = not options.by and all(member.error == first.error for member in unfitted)
         raise UserError(first.error if is_common else f"No model could be {done}. For {first.name}: {first.error}")
     notices = [*warnings, *_shared_warnings(fitted), *_row_warnings(fitted, request)]
     if unfitted:
-        names, first = listing([each.name for each in unfitted]), unfitted[0]
+        names, first = listing([member.name for member in unfitted]), unfitted[0]
         reason = first.error if len(unfitted) == 1 else f"For {first.name}: {first.error}"
         notices.append(Notice("not-fitted", f"{names} could not be {done}. {reason}"))
 
@@ -51,7 +54,7 @@ def set_report(
         [],
         "",
         list(dict.fromkeys(notices)),
-        members=Members([each.name for each in members], [each.report for each in members]),
+        members=Members([member.name for member in members], [member.report for member in members]),
     )
     if isinstance(options, TestOptions):
         from regdiag.commands.many.grid import grid_sections, test_records  # which loads every test
@@ -139,5 +142,5 @@ def _row_warnings(members: Sequence[Member], request: Request[Any]) -> Iterator[
 
 def _gate(members: Sequence[Member]) -> str:
     """A model that could not be fitted trips it too."""
-    reasons = [f"{each.name} ({each.gate or 'not checked'})" for each in members if each.gate or each.error]
+    reasons = [f"{member.name} ({member.gate or 'not checked'})" for member in members if member.gate or member.error]
     return f"{len(reasons):,} of {count(len(members), 'model')}: {listing(reasons)}" if reasons else ""

@@ -2,14 +2,12 @@
 
 from dataclasses import replace
 
-import numpy as np
-
-from regdiag.commands.shared.plotted_rows import shown_rows
+from regdiag.commands.shared.plotted_rows import leverage_plot, shown_rows
 from regdiag.design.sample import Sample
 from regdiag.estimation.plots import Shown
 from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.result import Estimation
-from regdiag.figures import Figure, Layer, Line, Plot, Rule, Stems
+from regdiag.figures import Figure, Layer, Plot, Rule, Stems
 from regdiag.influence.masking import Masking
 from regdiag.influence.measures import Limits, cooks_distances, is_among
 from regdiag.numerics.arrays import Bools, Floats
@@ -45,21 +43,3 @@ def _resistant_residuals(flag: str, shown: Shown, fit: RegressionFit, fitted: Fl
     residuals = fit.model.response(shown.rows) - fitted
     layers: list[Layer] = [Rule("y", 0), *shown.marking(fitted, residuals, is_flagged)]
     return Plot(f"{flag.capitalize()} rows", "resistant fitted value", "resistant residual", layers, topic=flag)
-
-
-def leverage_plot(shown: Shown, fit: RegressionFit, limits: Limits) -> Plot:
-    """With contours of Cook's distance."""
-    leverages, distances = fit.leverages(shown.rows), cooks_distances(fit, shown.rows)
-    grid = np.linspace(0, min(1, 1.2 * leverages.max(where=leverages < 1, initial=1e-9)), 200)[1:]
-    contours = []
-    for level in _contour_levels(limits.cook, float(np.nanmax(distances, initial=0))):
-        height = np.sqrt(level * fit.k * (1 - grid) / grid)
-        contours += [Line(grid, height, f"Cook {level:.3g}", guide=True), Line(grid, -height, guide=True)]
-    points = shown.scatter(leverages, fit.standardized(shown.rows), notable=distances)
-    layers: list[Layer] = [Rule("y", 0), *contours, *points]
-    return Plot("Residuals against leverage", "leverage", "standardised residual", layers, topic="influence")
-
-
-def _contour_levels(limit: float, largest: float) -> list[float]:
-    """The limit, and a round level just below the worst row, which is sure to be in view."""
-    return sorted({limit, min(limit / 2, float(f"{0.7 * largest:.1g}")) or limit})

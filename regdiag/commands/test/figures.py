@@ -3,8 +3,7 @@
 import numpy as np
 from scipy import special
 
-from regdiag.commands.outliers.figures import leverage_plot
-from regdiag.commands.shared.plotted_rows import EXTREME_ROWS, plotted_value, shown_rows
+from regdiag.commands.shared.plotted_rows import EXTREME_ROWS, leverage_plot, plotted_value, shown_rows
 from regdiag.commands.test.examining import Examination
 from regdiag.commands.test.panel_figures import panel_figures
 from regdiag.commands.test.series_figures import series_figures

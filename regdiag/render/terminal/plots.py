@@ -1,8 +1,9 @@
 """Plots in braille dots, drawn by uniplot. A letter marks whatever has a name, and the names stand beneath."""
 
+import math
 import string
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,9 +11,8 @@ from rich.text import Text
 from uniplot import plot_to_string
 
 from regdiag.figures import Band, Line, Plot, Points, Rule, Stems
-from regdiag.render.terminal.ticks import ticks
 from regdiag.render.text import shortened
-from regdiag.render.window import Window, floats
+from regdiag.render.window import Range, Window, floats
 from regdiag.render.wrapping import pack, wrap
 
 _HEIGHT = 14
@@ -140,3 +140,36 @@ def _named_spots(plot: Plot, window: Window) -> Iterator[tuple[float, float, str
                 guides.append(Line(x, high, name))
     yield from ((*spot, name) for name, spot in window.named_ends(lines).items())
     yield from ((*spot, guide.name) for guide in guides if guide.name and (spot := window.spot_along(guide)))
+
+
+Tick: TypeAlias = tuple[float, str]
+
+_DAYS_IN = {"Y": 365.25, "M": 30.44, "D": 1, "m": 1 / 1440, "s": 1 / 86_400}
+
+
+def ticks(scale: str, limits: Range, most: int) -> list[Tick]:
+    """Axis labels. uniplot's own show 0.000005 as 0.0, and overflow on dates before 1678."""
+    low, high = limits
+    if scale == "days":
+        return _dates(low, high, most)
+    if scale == "log" and high > 20 * low:
+        powers = _round_values(math.log10(low), math.log10(high), most, least_step=1)
+        return [(10.0**power, f"{10.0**power:g}") for power in powers]
+    values = _round_values(low, high, most, least_step=1 if scale == "integer" else 0)
+    return [(value, f"{value:.14g}") for value in values]
+
+
+def _round_values(low: float, high: float, most: int, least_step: float) -> list[float]:
+    rough = max((high - low) / most, least_step)
+    power = 10.0 ** math.floor(math.log10(rough))
+    step = next(factor * power for factor in (1, 2, 5, 10) if factor * power >= rough)
+    return [multiple * step for multiple in range(math.ceil(low / step), math.floor(high / step) + 1)]
+
+
+def _dates(low: float, high: float, most: int) -> list[Tick]:
+    unit = next((unit for unit, days in _DAYS_IN.items() if high - low >= 2.5 * days), "s")
+    origin = 1970 if unit == "Y" else 0  # so that years come out round
+    counts = _round_values(origin + low / _DAYS_IN[unit], origin + high / _DAYS_IN[unit], most, least_step=1)
+    moments = (np.array(counts, np.int64) - origin).astype(f"datetime64[{unit}]")
+    days = moments.astype("datetime64[s]").astype(np.int64) * _DAYS_IN["s"]
+    return [(float(day), str(moment).replace("T", " ")) for day, moment in zip(days, moments, strict=True)]

@@ -11,9 +11,8 @@ from rich.segment import Segment, Segments
 from rich.text import Text
 
 from regdiag.figures import DotChart
-from regdiag.render.blocks import blocks
+from regdiag.render.blocks import GAP, Block, FittedColumn, blocks
 from regdiag.render.cells import STATUS_WORDS
-from regdiag.render.terminal.tables import table_lines
 from regdiag.render.text import printable
 from regdiag.render.wrapping import pack, wrap, wrap_command
 from regdiag.report import Finding, Findings, Paragraph, Report, Section, Snippet, Status, Table
@@ -121,3 +120,32 @@ def _figures(report: Report, digits: int, width: int) -> Iterator[Text]:
     if note := report.figures_note or ("" if report.figures else "This report has nothing to plot."):
         yield Text()
         yield from map(Text, wrap(note, width))
+
+
+def table_lines(block: Block) -> Iterator[str]:
+    """The headings, a rule and the rows. rich's tables would cut numbers to make room, and are slow for each cell."""
+    headings = [[_justified(line, column) for line in column.lines(column.heading)] for column in block]
+    height = max(map(len, headings))
+    yield from _side_by_side([[""] * (height - len(lines)) + lines for lines in headings], block)
+    yield "─" * (sum(column.width for column in block) + GAP * (len(block) - 1))
+    for row in zip(*([_lines(cell, column) for cell in column.cells] for column in block), strict=True):
+        line = (" " * GAP).join(row)
+        yield from _side_by_side([cell.split("\n") for cell in row], block) if "\n" in line else [line]
+
+
+def _lines(cell: str, column: FittedColumn) -> str:
+    filler = " " * len(column.filler(cell))
+    if cell.isascii() and len(cell) <= column.width:  # nearly all, and they need no measuring
+        return cell.ljust(column.width) if column.is_text else (cell + filler).rjust(column.width)
+    return "\n".join(_justified(line + filler, column) for line in column.lines(cell))
+
+
+def _justified(line: str, column: FittedColumn) -> str:
+    padding = " " * (column.width - cell_len(line))
+    return line + padding if column.is_text else padding + line
+
+
+def _side_by_side(cells: Sequence[list[str]], block: Block) -> Iterator[str]:
+    for place in range(max(map(len, cells))):
+        parts = [lines[place] if place < len(lines) else "" for lines in cells]
+        yield (" " * GAP).join(part or " " * column.width for part, column in zip(parts, block, strict=True))
