@@ -41,7 +41,7 @@ class Split:
         rest = Layout(True, [term for term in layout.terms if term is not widest])
         return cls(widest.factors[0], layout.slices[layout.terms.index(widest)], rest)
 
-    @property
+    @cached_property
     def others(self) -> Ints:
         """Where the rest's columns stand in the whole layout."""
         return np.delete(np.arange(self.rest.width + len(self.factor.suffixes)), self.indicators)

@@ -9,7 +9,7 @@ import numpy as np
 
 from regdiag.design.blocks import Block
 from regdiag.design.design import Model
-from regdiag.design.layout import Layout
+from regdiag.design.layout import CodedTerm, Factor, Layout
 from regdiag.engine.plans import Plan, summary, total
 from regdiag.errors import UserError
 from regdiag.estimation.basis import Values, Weighting
@@ -24,7 +24,8 @@ from regdiag.estimation.glm.pilot import maximise_from_pilot
 from regdiag.estimation.linear import fit_of
 from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.solution import LinearPredictor
-from regdiag.numerics.arrays import Floats, ratio, side_by_side
+from regdiag.language.syntax import Number
+from regdiag.numerics.arrays import Floats, as_matrix, ratio
 from regdiag.numerics.probabilities import ForecastTally, Ranking
 
 
@@ -181,23 +182,19 @@ def _null_deviance(fit: GlmFit) -> Plan[float]:
     return (yield from total(deviance))
 
 
-@dataclass(frozen=True, eq=False)
-class _Widened(Layout):
-    more: Values = field(kw_only=True)
-    count: int = field(kw_only=True)
+@dataclass(frozen=True)
+class _Added(Factor):
+    """Columns that no formula spells."""
 
-    @property
-    def names(self) -> list[str]:
-        names = Layout(self.intercept, self.terms).names
-        return [*names, *(f"added column {j + 1}" for j in range(self.count))]
+    values: Values
 
-    def matrix(self, block: Block) -> Floats:
-        return block.remember((self, "widened"), lambda: side_by_side(Layout.matrix(self, block), self.more(block)))
+    def fill(self, columns: Floats, block: Block) -> None:
+        columns[:] = as_matrix(self.values(block))
 
 
 def with_columns(fit: GlmFit, columns: Values, count: int) -> Plan[GlmFit]:
     """The fit with `count` more columns, which come last."""
-    layout = fit.model.layout
-    widened = _Widened(layout.intercept, layout.terms, layout.single_precision, more=columns, count=count)
+    added = _Added(Number("added column", 0.0), (), [f" {j + 1}" for j in range(count)], columns)
+    widened = replace(fit.model.layout, terms=[*fit.model.layout.terms, CodedTerm((added.variable,), [added])])
     likelihood = replace(fit.likelihood, model=replace(fit.model, layout=widened))
     return GlmFit.at((yield from maximum_of(likelihood, fit.n, fit.solution.line)))

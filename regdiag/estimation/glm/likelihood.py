@@ -54,7 +54,7 @@ class Likelihood:
         return replace(self, family=family, saturated=(yield from total(saturated)))
 
     def response(self, block: Block) -> Floats:
-        return self.family.observed(self.model.response(block))
+        return block.remember((self, "response"), lambda: self.family.observed(self.model.response(block)))
 
     def weighted(self, values: Floats, block: Block) -> Floats:
         """Times the prior weights."""

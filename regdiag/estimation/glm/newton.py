@@ -8,12 +8,12 @@ from typing import Self
 import numpy as np
 
 from regdiag.design.blocks import Block
-from regdiag.design.layout import Layout
 from regdiag.engine.plans import Plan, attempt, summary, together
 from regdiag.errors import Undefined, UserError
 from regdiag.estimation.absorb.absorption import absorption
 from regdiag.estimation.basis import Values
 from regdiag.estimation.glm.likelihood import Likelihood, WorkingRegression
+from regdiag.estimation.glm.reweighting import reweighted
 from regdiag.estimation.glm.separation import separation
 from regdiag.estimation.least_squares import solve
 from regdiag.estimation.levels import Split
@@ -157,8 +157,10 @@ def _search(likelihood: Likelihood, start: Values | None) -> Plan[Maximum]:
 def _solve(working: WorkingRegression, earlier: Solution | None) -> Plan[Solution]:
     model = working.likelihood.model
     layout = model.layout
+    if earlier and layout.intercept and (quick := (yield from reweighted(earlier, working.target, working))):
+        return quick
     within = yield from absorption(model.effects, working, earlier.within if earlier else None)
-    split = Split.of(layout) if type(layout) is Layout else None
+    split = Split.of(layout)
     return (yield from solve(layout, working.target, working, intercept=layout.intercept, split=split, within=within))
 
 
