@@ -92,6 +92,14 @@ class Quantile(TypedDict):
     objective: float
 
 
+class Random(TypedDict):
+    term: str
+    levels: int
+    std_dev: float
+    residual_std_dev: float
+    correlation: float
+
+
 class Notice(TypedDict):
     code: str
     message: str
@@ -111,6 +119,7 @@ class OneModel(Report):
     ar1: Maybe[Ar1]
     resistant: Maybe[Resistant]
     quantile: Maybe[Quantile]
+    random: Maybe[Random]
 
 
 # ---- fit
@@ -146,6 +155,14 @@ class Skedastic(TypedDict):
     coefficients: list[Coefficient]
     rows_floored: int
     iterations: int
+
+
+class Term(TypedDict):
+    term: str
+    df: int
+    df_denominator: Number
+    statistic: Number
+    p_value: Number
 
 
 class Omitted(TypedDict):
@@ -199,6 +216,7 @@ class Fit(OneModel):
     summary: Summary
     vcov: Maybe[list[list[Number]]]
     skedastic: Maybe[Skedastic]
+    terms: Maybe[list[Term]]
     omitted: Maybe[list[Omitted]]
     convergence: Maybe[Convergence]
     linearity: Maybe[Linearity | None]
@@ -518,6 +536,7 @@ class Prediction(TypedDict):
     time: Maybe[str | None]
     original_median: Maybe[Number]
     original_mean: Maybe[Number]
+    new_level: Maybe[bool]
     original_quantile: Maybe[Number]
     original_low: Maybe[Number]
     original_high: Maybe[Number]

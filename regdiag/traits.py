@@ -38,6 +38,8 @@ class Trait(Enum):
     MODELS_VARIANCE = auto()
     MODELS_AUTOCORRELATION = auto()
     """Each row then carries the row before it."""
+    RANDOM_LEVELS = auto()
+    """The rows of a level share a random effect. Each row then loses a share of its level's mean."""
     REJECTS_ROWS = auto()
     """It gives bad rows no weight. The tests are those of least squares on the others."""
     IMPUTES = auto()

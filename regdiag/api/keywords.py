@@ -48,11 +48,13 @@ class SharedKeywords(TypedDict, total=False):
 class FitKeywords(SharedKeywords, total=False):
     omit: str | None
     estimate: str | Iterable[str] | None
+    anova: bool
     keep_history: bool
     alpha: float | None
     ar1: bool
     resistant: bool
     quantile: float | str | Iterable[float] | None
+    random: str | None
     instrument: str | None
     did: str | None
     lower: float | None
@@ -87,6 +89,7 @@ class TestKeywords(SharedKeywords, total=False):
     ar1: bool
     resistant: bool
     quantile: float | str | Iterable[float] | None
+    random: str | None
     instrument: str | None
     did: str | None
     lower: float | None
@@ -131,6 +134,7 @@ class OutliersKeywords(SharedKeywords, total=False):
     ar1: bool
     resistant: bool
     quantile: float | str | Iterable[float] | None
+    random: str | None
     instrument: str | None
     did: str | None
     lower: float | None
@@ -154,6 +158,7 @@ class PredictKeywords(SharedKeywords, total=False):
     ar1: bool
     resistant: bool
     quantile: float | str | Iterable[float] | None
+    random: str | None
     instrument: str | None
     did: str | None
     lower: float | None

@@ -3,9 +3,11 @@
 from dataclasses import replace
 from importlib import import_module
 
-from regdiag.commands.shared.workspace import Data, Workspace
+from regdiag.commands.shared.workspace import Data, Workspace, name_of
 from regdiag.errors import UserError
-from regdiag.mentions import option
+from regdiag.estimators import choose
+from regdiag.language.bars import without_random_terms
+from regdiag.mentions import CommandCall, Setting, mention, option
 from regdiag.options import ManyOptions, ModelOptions, TestOptions
 from regdiag.report import Report
 from regdiag.sources.opening import is_database
@@ -20,6 +22,7 @@ def run(command: str, data: Data, options: ModelOptions, workspace: Workspace, n
         raise UserError(f"Standard input can feed only one of DATA and {option('new')}.")
     if isinstance(options, TestOptions) and not options.formula and new is not None:
         return _test_saved(data, options, workspace, new)
+    _refuse_random_terms(command, data, options)
     if isinstance(options, ManyOptions) and options.names_many:
         from regdiag.commands.many.run import run_many
 
@@ -46,3 +49,26 @@ def _test_saved(data: Data, options: TestOptions, workspace: Workspace, new: Dat
 
         return backtest_saved_set(Request(data, options), models, workspace, new)
     return backtest.run(saved, options, workspace, new)
+
+
+def _refuse_random_terms(command: str, data: Data, options: ModelOptions) -> None:
+    """lme4's (1|g), with the commands that were probably meant."""
+    formulas = [options.formula, *(options.other_formulas if isinstance(options, ManyOptions) else ())]
+    for formula, terms in map(without_random_terms, formulas):
+        if not terms:
+            continue
+        (varying, group), (outer, *inner) = terms[0], (part.strip() for part in terms[0][1].split("/"))
+
+        def call(formula: str = formula, **changes: Setting) -> str:
+            return mention(CommandCall(command, name_of(data), formula, options.shared | changes))
+
+        lines = [f"A formula has no ({varying}|{group})."]
+        if varying != "1" or inner or terms[1:]:
+            lines[0] += f" {option('random')} fits intercepts alone, for one column."
+        try:
+            choose({**options.shared, "random": outer}).require_command(command)
+            lines += [f"For a random intercept for each {outer}:", f"  {call(random=outer)}"]
+        except UserError as refusal:
+            lines[0] += f" {refusal.message}"
+        lines += [f"For errors that allow for any dependence within each {outer}:", f"  {call(cluster=[outer])}"]
+        raise UserError("\n".join(lines))

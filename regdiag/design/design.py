@@ -98,7 +98,7 @@ class Design:
     def to_json(self) -> dict[str, Any]:
         """What prediction needs, and so not the filter, clusters or candidates."""
         model_text = self.spec.model_text
-        groups = {self.spec.unit, *(field for term in self.spec.absorbed for field in term)}
+        groups = {self.spec.unit, self.spec.random, *(field for term in self.spec.absorbed for field in term)}
         kept = (field for field in self.spec.used_fields if field.role is not Role.GROUP or field in groups)
         columns = dict.fromkeys(field._replace(lag=0) for field in kept)
         used = {field.name for field in columns}
@@ -130,4 +130,4 @@ class Design:
 
 
 _SAVED_OPTIONS = ("formula", "time", "id", "weights", "on", "skedastic", "day_order", "folds_case")
-_SAVED_IF_SET = ("unit", "absorb", "instrument", "family")
+_SAVED_IF_SET = ("unit", "absorb", "instrument", "random", "family")

@@ -60,6 +60,7 @@ class ParsedFormula:
             model_text.folds,
             model_text.unit,
             model_text.strata,
+            model_text.random,
             *effects,
         )
         self._serving = [name for name in serving if name]

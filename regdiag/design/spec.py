@@ -48,6 +48,7 @@ class ModelText:
     """The term whose treated rows are imputed from the others."""
     instrument: str | None = None
     strata: str | None = None
+    random: str | None = None
     family: str | None = None
     event: str | None = None
     traits: frozenset[Trait] = LEAST_SQUARES_TRAITS
@@ -137,6 +138,11 @@ class ModelSpec:
         return None if self.model_text.strata is None else Field(self.model_text.strata, Role.GROUP)
 
     @property
+    def random(self) -> Field | None:
+        """The column whose levels have random intercepts."""
+        return None if self.model_text.random is None else Field(self.model_text.random, Role.GROUP)
+
+    @property
     def folds(self) -> Field | None:
         return None if self.model_text.folds is None else Field(self.model_text.folds, Role.GROUP)
 
@@ -178,7 +184,7 @@ class ModelSpec:
     def used_fields(self) -> list[Field]:
         """A row that lacks any of these is dropped."""
         effects = [field for term in self.absorbed for field in term]
-        roles = [*self.clusters, *effects, *filter(None, [self.time, self.folds, self.unit, self.strata])]
+        roles = [*self.clusters, *effects, *filter(None, [self.time, self.folds, self.unit, self.strata, self.random])]
         return list(dict.fromkeys([*fields_in(*self.expressions), *roles]))
 
     @property

@@ -90,6 +90,7 @@ def add_columns(
     """`columns` are already weighted. `noise` is their error as a share of their length, where that is more than the
     regressors' own. `what` names them, in the plural. `for_robust_lm` does that test's work in the same pass."""
     input_errors: Floats | float = 0.0
+    columns = yield from fit.like_regressors(columns)
     if fit.within:
         demeaned = yield from demean(fit.within, partial(_unweighted, fit, columns))
         columns, input_errors = fit.weighted_columns(demeaned), demeaned.noise + noise * demeaned.raw_lengths

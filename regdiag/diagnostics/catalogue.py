@@ -31,6 +31,7 @@ from regdiag.diagnostics.needs import (
     RESIDUAL_SIZES,
     SINGLE_SERIES,
     TIME,
+    unless_random,
 )
 from regdiag.diagnostics.normality.jarque_bera import jarque_bera
 from regdiag.diagnostics.normality.shapiro_wilk import shapiro_wilk
@@ -183,7 +184,7 @@ _PANELS = (
         mundlak,
         "Mundlak",
         "form",
-        _PANEL,
+        tuple(map(unless_random, _PANEL)),
         default=True,
         null_hypothesis="the units' effects are unrelated to the regressors",
     ),

@@ -68,3 +68,8 @@ LEAST_SQUARES = (
         "the model is not fitted by least squares",
     ),
 )
+
+
+def unless_random(need: Need) -> Need:
+    """For a test that a random intercept can take too."""
+    return Need(lambda model_text: model_text.has(Trait.RANDOM_LEVELS) or need.is_met(model_text), need.refusal)

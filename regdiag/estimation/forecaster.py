@@ -8,6 +8,7 @@ import numpy as np
 
 from regdiag.design.layout import Layout
 from regdiag.estimation.basis import Basis, Weighting
+from regdiag.estimation.random_levels import RandomLevels
 from regdiag.estimation.regression import Link, Mean
 from regdiag.numerics.arrays import Floats
 
@@ -61,5 +62,6 @@ class Forecaster:
     """Without one, a link gives no forecast limits."""
     nuisance: NuisanceError | None = None
     memory: ErrorMemory | None = None
+    levels: RandomLevels | None = None
     quantile: float | None = None
     """The share of outcomes that should fall below a prediction, if that is no mean."""

@@ -194,6 +194,14 @@ class RegressionFit:
         """Further columns, transformed as the regressors are. That may take more than a row's own values."""
         return lambda block: self.weighted(columns(block), block)
 
+    def like_regressors(self, columns: Values) -> Plan[Values]:
+        """Weighted columns, with any part of that transformation which takes a pass."""
+        return known(columns)
+
+    def demeaned_shares(self, block: Block) -> Floats:
+        """Under a random intercept, the share of its level's mean that each row loses."""
+        return np.zeros(len(block))
+
     def raw_residuals(self, block: Block) -> Floats:
         return block.remember((self, "raw"), lambda: self.mean.residuals(self.model.target(block), block))
 

@@ -16,7 +16,7 @@ def coefficient_records(estimates: Estimates, level: float) -> list[dict[str, An
     low, high = estimates.intervals(level)
     columns = {"estimate": estimates.fit.coefficients, "std_error": estimates.std_errors}
     columns |= {"statistic": estimates.statistics, "p_value": estimates.p_values, "conf_low": low, "conf_high": high}
-    if estimates.covariance.kind == "cr2":
+    if estimates.covariance.has_own_dfs:
         columns["df"] = estimates.dfs
     return records_of(estimates.fit.names, columns)
 

@@ -1,4 +1,5 @@
-"""A '|' between the parts of a formula, which fixest reads as fixed effects and ivreg as instruments."""
+"""A '|' between the parts of a formula, which fixest reads as fixed effects and ivreg as instruments,
+or inside one of its terms, which lme4 reads as random effects."""
 
 import re
 
@@ -9,6 +10,25 @@ from regdiag.mentions import option
 from regdiag.phrasing import quoted
 
 _PIECES = re.compile(r"""`[^`]*`|"[^"]*"|'[^']*'|\|+|.""", re.DOTALL)
+_NAME = r"(?:`[^`]*`|[\w.]+)"
+_RANDOM = re.compile(
+    rf"""`[^`]*`|"[^"]*"|'[^']*'|(?P<before>[~+])\s*\((?P<varying>(?:{_NAME}|[\s+*:-])+?)\|\|?"""
+    rf"\s*(?P<group>{_NAME}(?:\s*[:/]\s*{_NAME})*)\s*\)(?=\s*(?:[+-]|$))"
+)
+
+
+def without_random_terms(formula: str) -> tuple[str, list[tuple[str, str]]]:
+    """The rest of the formula, and for each term such as (1|g), what varies and over which column."""
+    found = []
+
+    def removed(match: re.Match[str]) -> str:
+        if not match["group"]:
+            return match[0]
+        found.append((match["varying"].strip(), match["group"].replace("`", "")))
+        return "~ 1" if match["before"] == "~" else ""
+
+    rest = _RANDOM.sub(removed, formula) if "|" in formula else formula
+    return re.sub(r" +(?= [+-])", "", rest.replace("~ 1 +", "~")).strip(), found
 
 
 def refuse_bars(formula: str) -> None:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from regdiag.declaring.fields import MANY, OUTPUT, declare
 from regdiag.declaring.values import Integer, Switch, Terms, Text
 from regdiag.errors import UserError
-from regdiag.mentions import option
+from regdiag.mentions import CommandCall, mention, option
 from regdiag.options.shared import ManyOptions
+from regdiag.traits import Trait
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +20,7 @@ class FitOptions(ManyOptions):
         "A function of the coefficients, with its delta-method error, as in 'ratio = a / b'. Repeats.",
         repeats=True,
     )
+    anova: bool = declare(Switch(), "Test each whole term, such as a category with all its levels.")
     keep_history: bool = declare(Switch(), "Let a panel's saved fit hold each unit's last values, which its lags need.")
     window: int | None = declare(Integer(2), "One model for each run of this many rows, under --time.", MANY)
     step: int | None = declare(Integer(1), "The rows from one window to the next. Default: 1.", MANY)
@@ -36,6 +38,14 @@ class FitOptions(ManyOptions):
                     f"{option('window')} needs the rows' order. Add {option('time', placeholder='COLUMN')}."
                 )
         super().__post_init__()
+        if self.estimator.has(Trait.NONLINEAR) or self.estimator.has(Trait.RESTRICTED):
+            tested = f"Name the coefficients to {mention(CommandCall('test'))}, in {option('hypothesis')}"
+            self.refuse(["anova"], f"needs the free terms of a linear formula. {tested}")
+
+    @property
+    def adds_records(self) -> bool:
+        """Whether a table of the results holds more than the coefficients."""
+        return bool(self.estimate or self.omit or self.anova)
 
     @property
     def has_windows(self) -> bool:

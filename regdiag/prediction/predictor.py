@@ -58,6 +58,8 @@ class Predictions(NamedTuple):
     """The factor by which adaptive intervals have scaled that error."""
     miss_chances: Floats
     """Of an outcome beyond the forecast limits."""
+    is_new_level: Bools | None = None
+    """Under a random intercept: whether no fitted row has the row's level."""
 
 
 @dataclass(frozen=True)
@@ -163,7 +165,8 @@ class Predictor:
 
     @property
     def effect_fields(self) -> list[Field]:
-        return list(dict.fromkeys(field for term in self.design.spec.absorbed for field in term))
+        spec = self.design.spec
+        return list(dict.fromkeys([*(field for term in spec.absorbed for field in term), *filter(None, [spec.random])]))
 
     def kind_of(self, field: Field) -> Kind:
         return Kind.NUMBER if field.role is Role.PERIOD else self.design.codebook.types[field._replace(lag=0)].kind
@@ -182,6 +185,8 @@ class Predictor:
     def centre(self, block: Block) -> Floats:
         """The forecast, whether or not it is defined. For a family it is on the scale of the link."""
         values = self.forecaster.mean.values(block) + self.design.model.offset(block)
+        if levels := self.forecaster.levels:
+            values = values + levels.shifts(block)
         return np.asarray(
             values + self._remembered(block) * np.nan_to_num(self.ar1.last_residual) if self.ar1 else values
         )
@@ -189,6 +194,8 @@ class Predictor:
     def coordinates(self, block: Block) -> Floats:
         """The gradient of `centre`, in the basis. An error in the coefficients is in the last residual too."""
         own = self.basis.coordinates(block)
+        if levels := self.forecaster.levels:
+            return own - levels.pulls(block)
         return own - np.outer(self._remembered(block), self.ar1.last_coordinates) if self.ar1 else own
 
     def gradients(self, block: Block) -> Floats:
@@ -199,6 +206,8 @@ class Predictor:
     def mean_variances(self, block: Block, gradients: Floats) -> Floats:
         """What the estimates' errors add, given the forecasts' gradients in the basis."""
         variances = self.covariance.variances(gradients) if gradients.shape[1] else np.zeros(len(block))
+        if levels := self.forecaster.levels:
+            return variances + self.covariance.variance * levels.doubts(block)
         if self.effects is None:
             return variances
         # A row at its levels' means has no gradient, and is then uncertain only through the effects.
@@ -249,7 +258,8 @@ class Predictor:
             for column in numbers.values():
                 gaps.add(np.isinf(column), "a result is too large to represent")
             is_far = self.fitted_rows.are_beyond(self.basis.squared_lengths(block), values)
-            return Predictions(numbers, is_far, gaps, values, variances * spreads**2, spreads, miss_chances)
+            is_new = levels.codes(block) < 0 if (levels := self.forecaster.levels) else None
+            return Predictions(numbers, is_far, gaps, values, variances * spreads**2, spreads, miss_chances, is_new)
 
     @property
     def mean_inputs(self) -> list[Node]:
@@ -328,4 +338,7 @@ class Predictor:
         # Smearing goes by the residuals, so it takes a forecast's larger variance as a smaller weight.
         plain = self.covariance.variance / weights
         shrunk = np.where(variances > plain, weights * plain / variances, weights)
-        return with_log_undone(response, self.fitted_rows.smearing, numbers, shrunk)
+        original = with_log_undone(response, self.fitted_rows.smearing, numbers, shrunk)
+        if (levels := self.forecaster.levels) and (scale := log_scale(response)) and original:
+            original["original_mean"] *= np.exp(scale**2 * self.covariance.variance * levels.doubts(block) / 2)
+        return original

@@ -15,6 +15,7 @@ EXAMPLES = {
     "tobit": {"family": "tobit", "formula": "censored ~ x + z + f"},
     "quantile": {"quantile": 0.4},
     "did": {"formula": "y ~ x + z + f + policy", "did": "policy", "unit": "unit", "time": "period"},
+    "reml": {"random": "unit"},
     "fgls": {"fgls": "log"},
     "nlls": {"model": "exp-link"},
     "emd": {"restrict": "f[b] = f[c]", "restrict_method": "emd"},

@@ -103,6 +103,8 @@ def test_weights(example, rows):
     assert_same(run("fit", example, rows.assign(w=1), weights="w"), run("fit", example, rows))
     if "unit" in example.options:  # whose rows cannot be repeated
         return
+    if example.estimator.has(Trait.RANDOM_LEVELS):  # which learns the rows' variance from how a level's rows differ
+        return
     # A resistant fit judges a row by its weighted residual, and minimum distance goes by the errors.
     if not (example.estimator.has(Trait.REJECTS_ROWS) or example.estimator.has(Trait.RESTRICTED)):
         repeated = run("fit", example, rows.loc[rows.index.repeat(rows.w)])

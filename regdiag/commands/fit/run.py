@@ -8,6 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from regdiag.commands.fit.anova import describe_terms
 from regdiag.commands.fit.marginal import describe_marginal_effects
 from regdiag.commands.fit.omitted import describe_omission
 from regdiag.commands.fit.symptoms import symptom_warnings
@@ -76,6 +77,9 @@ def run_with_residuals(data: Data, options: FitOptions, workspace: Workspace) ->
     if effects:
         document["marginal_effects"], more = describe_marginal_effects(sample, effects, estimates, estimation.estimator)
         sections += more
+    if options.anova:
+        document["terms"], table = describe_terms(estimates)
+        sections.append(table)
     if options.estimate:
         document["estimates"], more = describe_derived(options.estimate, estimates, request.level)
         sections += more
@@ -101,7 +105,7 @@ def run_with_residuals(data: Data, options: FitOptions, workspace: Workspace) ->
         *estimation.warnings(),
         *symptom_warnings(symptoms, estimates, cautious),
     ]
-    export = Records(partial(csv_records, document)) if options.estimate or options.omit else "coefficients"
+    export = Records(partial(csv_records, document)) if options.adds_records else "coefficients"
     report = Report("fit", options.formula, facts, document, sections, export, warnings, figures, figures_note)
     by_row = LazyTable("residuals", lambda: sample.blocks.stream(partial(_residuals, fit), "Writing rows"))
     return replace(report, withheld=withheld), by_row
@@ -151,11 +155,13 @@ def _compare_errors(
 
 
 def csv_records(document: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
-    """The coefficients, with what `omit` found beside them, and then a row for each function of them."""
+    """The coefficients, with what `omit` found beside them, and then a row for each whole term and function."""
     omitted = {record["term"]: record for record in document.get("omitted", ())}
-    kind = {"kind": "coefficient"} if "estimates" in document else {}
+    kind = {"kind": "coefficient"} if "estimates" in document or "terms" in document else {}
     for record in document["coefficients"]:
         found = {key: value for key, value in omitted.get(record["term"], {}).items() if key != "term"}
         yield {**record, **kind, "omitted": found}
+    for record in document.get("terms", ()):
+        yield {"term": record["term"], "kind": "term"} | record
     for record in document.get("estimates", ()):
         yield {"term": record["name"], "kind": "function"} | {key: record[key] for key in record if key != "name"}

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 
+from regdiag.commands.fit.anova import term_columns
 from regdiag.commands.fit.run import csv_records
 from regdiag.commands.many.members import Member
 from regdiag.commands.shared.request import Request
@@ -56,7 +57,11 @@ def comparison_sections(members: Sequence[Member], request: Request[Any], exampl
 
 
 def _asked_for(members: Sequence[Member], options: FitOptions) -> Iterator[Table]:
-    """What `estimate` and `omit` add to a single fit, with a row for each model and item."""
+    """What `anova`, `estimate` and `omit` add to a single fit, with a row for each model and item."""
+    if options.anova:
+        fitted = [member for member in members if not member.error]
+        is_normal = any(math.isinf(member.report().document["model"]["df_inference"]) for member in fitted[:1])
+        yield _records(members, "terms", "Terms", term_columns(is_normal))
     if options.estimate:
         columns = {"name": Column("name", "text"), "estimate": Column("estimate"), "std_error": Column("std error")}
         yield _records(members, "estimates", "Functions of the coefficients", columns | {"p_value": Column("p", "p")})
@@ -136,7 +141,7 @@ def _r_squared(member: Member) -> Cell:
 
 def coefficient_rows(members: Sequence[Member], options: FitOptions) -> LazyTable | Records:
     """One for each model and term. A model that could not be fitted has one, with its error."""
-    if options.estimate or options.omit:
+    if options.adds_records:
         return Records(partial(_records_for_csv, members))
     return LazyTable("", partial(_batches, members))
 

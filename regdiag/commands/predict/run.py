@@ -123,6 +123,7 @@ def _batch(block: Block, predictions: Predictions, names: Mapping[str, Field]) -
         "row": from_numpy(block.frame.rows),
         **{key: block.frame.columns[field] for key, field in names.items()},
         **{name: from_numpy(values, ~np.isfinite(values)) for name, values in predictions.numbers.items()},
+        **({} if predictions.is_new_level is None else {"new_level": from_numpy(predictions.is_new_level)}),
         "extrapolation": from_numpy(predictions.extrapolation, np.isnan(predictions.numbers["prediction"])),
         "reason": texts(gaps.reasons).take(from_numpy(gaps.codes, gaps.codes < 0)),
     }

@@ -36,6 +36,10 @@ def prediction_tables(records: Sequence[Record], total_rows: int, predictor: Pre
         notes.append(f"Forecast limits come from the residuals' quantiles{scaled}.")
     if any(record["extrapolation"] for record in records):
         notes.append("! Extrapolation: farther out than any fitted row.")
+    names = [name_of_row(record) for record in records if record.get("new_level") and not record["reason"]]
+    if spec.random and names:
+        rows = f"{agree(len(names), 'row', 'rows')} {listing(names, limit=8)}"
+        notes.append(f"In {rows}, the {spec.random.name} is new: it gets the levels' mean, with wider limits.")
     for reason in dict.fromkeys(record["reason"] for record in records if record["reason"]):
         names = [name_of_row(record) for record in records if record["reason"] == reason]
         notes.append(f"In {agree(len(names), 'row', 'rows')} {listing(names, limit=8)}, {reason}.")

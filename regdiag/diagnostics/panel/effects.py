@@ -46,12 +46,12 @@ def unit_effects(model: FittedModel) -> Plan[TestResult]:
 
 
 def mundlak(model: FittedModel) -> Plan[TestResult]:
-    """Mundlak's (1978) F for the unit means of the regressors."""
+    """Mundlak's (1978) F for the unit means of the regressors. Under a random intercept, its levels are the units."""
     fit, can_centre = model.fit, model.can_centre
     _require_pooled(model)
     if not fit.is_linear:
         raise Undefined("it needs a linear model")
-    units = yield from absorption_of([(yield from units_of(model))], fit.weighting)
+    units = yield from absorption_of([(yield from units_of(model, model.design.spec.random))], fit.weighting)
     x = yield from demean(units, fit.model.layout.matrix)
     varying = np.flatnonzero(fit.solution.basis.kept & (np.sqrt(np.diag(x.gram)) > x.noise))
     if not len(varying):

@@ -10,6 +10,7 @@ from regdiag.errors import Undefined
 from regdiag.estimation.absorb.effects import Dummies
 from regdiag.numerics.arrays import Ints
 from regdiag.numerics.labels import LabelIndex
+from regdiag.sources.frame import Field
 
 
 @dataclass(frozen=True)
@@ -22,9 +23,9 @@ class Units(Dummies):
         return block.remember(self.index, lambda: self.index.codes(block.frame.columns[self.field]))
 
 
-def units_of(model: FittedModel) -> Plan[Units]:
-    """There are at least two, or the test is undefined."""
-    unit = model.design.spec.unit
+def units_of(model: FittedModel, unit: Field | None = None) -> Plan[Units]:
+    """The panel's, or the levels of another column. There are at least two, or the test is undefined."""
+    unit = unit or model.design.spec.unit
     assert unit is not None
 
     def number() -> Plan[Units]:
@@ -33,4 +34,4 @@ def units_of(model: FittedModel) -> Plan[Units]:
             raise Undefined("all the rows belong to one unit")
         return Units(unit, len(index), (unit,), index)
 
-    return model.shared("units", number)
+    return model.shared(("units", unit), number)

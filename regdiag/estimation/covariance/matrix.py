@@ -74,6 +74,11 @@ class Covariance:
         return self.is_serial or bool(self.clusters)
 
     @property
+    def has_own_dfs(self) -> bool:
+        """Whether each contrast has its own degrees of freedom."""
+        return self.kind == "cr2"
+
+    @property
     def lone_support(self) -> str:
         """What the directions of `unit_leverage` rest on."""
         return "one cluster" if self.clusters else "a row of leverage 1"

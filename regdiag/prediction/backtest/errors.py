@@ -132,7 +132,7 @@ def forecast_errors(predictor: Predictor, after: float | None, block: Block) -> 
         observed = distribution.observed(observed)
     found.gaps.add(has_outcome & ~np.isfinite(observed), f"{spec.equation.response.text} is undefined")
 
-    labelled = [column for column in (spec.unit, *predictor.clusters) if column in columns]
+    labelled = [column for column in (spec.unit, spec.random, *predictor.clusters) if column in columns]
     groups = [keys_of(columns[column]).view(np.int64) for column in labelled]
     units = groups[0] if spec.unit in columns else np.zeros(len(block), np.int64)
     groups += [columns[term.field] for term in design.effects]
