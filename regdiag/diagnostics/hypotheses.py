@@ -1,5 +1,7 @@
 """Wald tests that the user states: linear equations in the coefficients, and further terms."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from regdiag.diagnostics.added_columns import AugmentedFit, add_columns, wald_test
@@ -25,7 +27,14 @@ def hypothesis(model: FittedModel) -> Plan[TestResult]:
     if model.estimation.has(Trait.RESTRICTED) and not free.kept.all():
         raise Undefined(f"{option('restrict')} already settles some of it")
     estimates = yield from model.estimates()
-    return TestResult.wald(estimates.test(equations.multipliers, equations.values), hypothesis=model.hypothesis)
+    result = TestResult.wald(estimates.test(equations.multipliers, equations.values), hypothesis=model.hypothesis)
+    if not estimates.notes(model.level):
+        return result
+    if len(equations.values) > 1:
+        return replace(result, note=f"{model.covariance.kind} tests one equation at a time, so this p is cr1's.")
+    distances = equations.multipliers @ fit.mean.coefficients - equations.values
+    found = estimates.inference(distances, equations.multipliers @ fit.bread, model.level)
+    return replace(result, p_value=float(found["p_value"][0]))
 
 
 def added(model: FittedModel) -> Plan[TestResult]:

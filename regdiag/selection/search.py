@@ -20,8 +20,8 @@ from regdiag.selection.focus import Focus
 from regdiag.selection.folds import reduce_folds
 from regdiag.selection.general_to_specific import general_to_specific
 from regdiag.selection.greedy import greedy_search
-from regdiag.selection.ordered import best_ordered
 from regdiag.selection.problem import reduce_rows
+from regdiag.selection.ranking import leaders
 from regdiag.selection.results import SearchResult
 from regdiag.selection.scoring import ModelScorer, Scorer
 from regdiag.selection.settings import LIKELIHOOD_CRITERIA, PENALTIES, SearchSettings
@@ -115,7 +115,7 @@ def _search_by_likelihood(sample: Sample, settings: SearchSettings) -> Search:
         return Search(settings, compare_likelihoods(sample, settings.estimator, settings.criterion, top), None)
     space = ModelSpace(design.spec.equation, design, _terms_to_keep(design, settings.keep, None))
     scorer = LikelihoodScorer.of(sample, space, settings.estimator, settings.criterion)
-    result = best_ordered(scorer, top) if settings.method == "ordered" else greedy_search(scorer, settings.method, top)
+    result = _best_ordered(scorer, top) if settings.method == "ordered" else greedy_search(scorer, settings.method, top)
     return Search(settings, replace(result, warnings=_passed_over(scorer)), None, space.kept)
 
 
@@ -124,7 +124,7 @@ def _run(scorer: Scorer, settings: SearchSettings, choice: CovarianceChoice) -> 
         case "subsets":
             return best_subsets(scorer, settings.top)
         case "ordered":
-            return best_ordered(scorer, settings.top)
+            return _best_ordered(scorer, settings.top)
         case "gts":
             return general_to_specific(scorer, choice, settings.alpha, settings.top)
         case "average" if settings.spans_all_subsets:
@@ -176,3 +176,9 @@ def _passed_over(scorer: ModelScorer) -> list[Notice]:
     return [
         Notice("models-unscored", f"{which} have no {title} and were passed over. For the full one, {full.undefined}.")
     ]
+
+
+def _best_ordered(scorer: ModelScorer, top: int) -> SearchResult:
+    """Of the nested models that the formula's order defines."""
+    models = scorer.each(scorer.space.nested_subsets())
+    return SearchResult(leaders(models, scorer.criterion, top), len(models), is_exact=True, trail=models)

@@ -41,6 +41,25 @@ def test_the_bootstrap_matches_refits_in_r(regdiag, table, chunks):
     assert column(absorbed, "p_value")[0] == R["wild"]["absorbed"]
 
 
+def test_a_hypothesis_of_one_equation_is_bootstrapped(regdiag, table):
+    given = "test", table(**people(10)), "log_wage ~ union + married", *WILD, "--hypothesis", "union = 0.1"
+    assert regdiag.json(*given)["tests"][0]["p_value"] == R["wild"]["at_a_tenth"]
+
+
+def test_a_group_of_a_survey_keeps_the_clusters_that_it_lacks(regdiag, table):
+    given = (
+        "fit",
+        table(**SURVEY.assign(g=SURVEY.psu > 1)),
+        "log_wage ~ union",
+        "--strata",
+        "stratum",
+        "--cluster",
+        "psu",
+    )
+    grouped, filtered = regdiag.json(*given, "--by", "g")["reports"][1], regdiag.json(*given, "--where", "g")
+    assert column(grouped, "conf_low") == pytest.approx(column(filtered, "conf_low"))
+
+
 def test_the_bootstraps_limits_are_where_its_p_crosses_the_level(regdiag, table):
     given = "fit", table(**people(20)), "log_wage ~ union + married", *WILD
     _, low, high = inference(regdiag.json(*given, "--level", 0.9)["coefficients"][1])

@@ -142,6 +142,8 @@ def _by_parts(level: Any) -> list[tuple[float, str]]:
 
 def _stand_alone(specs: Sequence[ModelSpec], loaded: Loaded) -> bool:
     """A panel's periods are the whole file's, and so are a series', unless the file is a long one of many series."""
+    if specs[0].strata:  # a survey's clusters count even where the group has no rows
+        return False
     if (time := specs[0].time) is None:
         return True
     if specs[0].unit or not any(map(counts_periods, specs)):

@@ -62,7 +62,8 @@ class Explained:
     def taken_from(self, values: Floats, block: Block) -> Floats:
         """The shift goes first, so that a large offset costs no digits."""
         left = np.subtract(values, self.effects.shift[self.columns], order="F")
-        left -= self.effects.summed(block)[:, self.columns]
+        # Transposed, numpy runs down the long side, which is several times as fast.
+        np.subtract(left.T, self.effects.summed(block)[:, self.columns].T, out=left.T)
         return np.asarray(left)
 
 
