@@ -132,9 +132,10 @@ class QuantileEstimation(Estimation):
         if not rows:
             return []
         worst = int(np.argmax(by_pair))
+        some = f"in {by_pair[worst]:,} of them, " if by_pair[worst] < rows else ""
         message = (
-            f"The quantiles cross in {count(rows, 'row')}: in {by_pair[worst]:,}, the fit for {taus[worst]:g} lies "
-            f"above that for {taus[worst + 1]:g}. The rows are too few there, or the formula is too straight."
+            f"The quantiles cross in {count(rows, 'row')}: {some}the fit for {taus[worst]:g} lies above that for "
+            f"{taus[worst + 1]:g}. The rows are too few there, or the formula is too straight."
         )
         return [Notice("quantiles-cross", message)]
 
