@@ -14,6 +14,7 @@ from regdiag.design.keeping import held, kept
 from regdiag.design.singletons import LevelTotals
 from regdiag.engine.dataset import Dataset, Part
 from regdiag.engine.plans import all_of
+from regdiag.language.syntax import Node
 from regdiag.numerics.arrays import Bools, Ints
 from regdiag.numerics.arrow import Texts, from_numpy
 from regdiag.numerics.labels import LabelIndex
@@ -32,6 +33,8 @@ class EffectLevels:
     columns: tuple[Field, ...]
     labels: Texts
     """By code, as `labels_in` writes them."""
+    slopes: tuple[Node, ...] = ()
+    """What each level has a slope on, beside its intercept."""
 
     @property
     def count(self) -> int:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from regdiag.design.absorbed_terms import absorbed_terms
 from regdiag.design.instruments import sort_instruments
 from regdiag.design.spec import Equation, ModelSpec, ModelText
 from regdiag.errors import UserError
@@ -39,7 +40,7 @@ class ParsedFormula:
         for formula in (model_text.formula, *model_text.candidates):
             refuse_bars(formula)
         self._instrument = [] if model_text.instrument is None else _two_sides(model_text.instrument)
-        self._absorbed = () if model_text.absorb is None else _absorbed_terms(model_text.absorb)
+        self._absorbed = {} if model_text.absorb is None else absorbed_terms(model_text.absorb)
         self._formulas = [
             parse_formula(model_text.formula),
             *(parse_formula(text, option("candidate")) for text in model_text.candidates),
@@ -47,6 +48,7 @@ class ParsedFormula:
         typed = {"where": model_text.where, "skedastic": model_text.skedastic, "add": model_text.added}
         self._options = {name: parse_expression(text, option(name)) for name, text in typed.items() if text is not None}
         trees = [*(side for sides in self._formulas for side in sides), *self._options.values(), *self._instrument]
+        trees += [slope for slopes in self._absorbed.values() for slope in slopes]
         for tree in trees:
             check_calls(tree)
         if unused := [name for name in model_text.parameters if name not in names_in(self._formulas[0][1])]:
@@ -133,7 +135,8 @@ class ParsedFormula:
             else ColumnRef(model_text.weights, Field(model_text.weights, Role.NUMBER)),
             None if model_text.on is None else binder.bind(Name(spell_name(model_text.on), model_text.on)),
             instruments,
-            self._absorbed,
+            tuple(self._absorbed),
+            tuple(tuple(map(binder.bind, slopes)) for slopes in self._absorbed.values()),
         )
 
 
@@ -144,19 +147,6 @@ def _two_sides(text: str) -> list[Node]:
     if any(isinstance(node, Dot) for side in sides for node in walk(side)):
         raise UserError(f"{option('instrument')} cannot use '.'. Name its terms.")
     return sides
-
-
-def _absorbed_terms(text: str) -> tuple[Term, ...]:
-    def labels(variable: Node) -> Node:
-        match variable:
-            case Name(name=name) | Call(function="factor" | "C", arguments=(Name(name=name),)):
-                return ColumnRef(spell_name(name), Field(name, Role.GROUP))
-        raise UserError(f"{option('absorb')} takes columns, as in 'firm + state:year', and {variable.text} is not one.")
-
-    terms = expand(parse_expression(text, option("absorb")), [Dot(".")])
-    if not terms.terms or terms.offsets:
-        raise UserError(f"{option('absorb')} takes columns, as in 'firm + state:year'.")
-    return tuple(dict.fromkeys(tuple(map(labels, term)) for term in terms.as_typed))
 
 
 def _names_compared_with(condition: Node) -> list[str]:

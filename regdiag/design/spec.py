@@ -97,6 +97,8 @@ class ModelSpec:
     on: Node | None
     instruments: Instruments | None = None
     absorbed_terms: tuple[Term, ...] = ()
+    absorbed_slopes: tuple[tuple[Node, ...], ...] = ()
+    """For each absorbed term, what its levels have slopes on."""
 
     @property
     def time(self) -> Field | None:
@@ -120,6 +122,10 @@ class ModelSpec:
     def absorbed(self) -> list[tuple[Field, ...]]:
         """The columns of each term of fixed effects."""
         return [tuple(fields_in(*term)) for term in self.absorbed_terms]
+
+    @property
+    def slope_variables(self) -> list[Node]:
+        return [variable for slopes in self.absorbed_slopes for variable in slopes]
 
     @property
     def endogenous(self) -> tuple[Term, ...]:
@@ -174,7 +180,7 @@ class ModelSpec:
         """The other expressions, each of which is one column of numbers."""
         responses = [] if self.model_text.is_binary else self.responses
         offsets = [offset for terms in self.term_lists for offset in terms.offsets]
-        return [*responses, *offsets, *filter(None, [self.on, self.weights])]
+        return [*responses, *offsets, *self.slope_variables, *filter(None, [self.on, self.weights])]
 
     @property
     def expressions(self) -> list[Node]:

@@ -52,6 +52,7 @@ def used_rows(spec: ModelSpec, loaded: Loaded, source: str, held_out: RowChoice 
     if spec.absorbed and row_counts.used:
         is_positive = partial(_is_not_zero, spec.equation.response) if spec.model_text.has(Trait.COUNTS) else None
         frames, effects, sizes, dropped = with_effect_codes(frames, spec.absorbed, is_positive)
+        effects = [replace(term, slopes=slopes) for term, slopes in zip(effects, spec.absorbed_slopes, strict=True)]
         row_counts = replace(
             row_counts,
             used=sum(sizes),

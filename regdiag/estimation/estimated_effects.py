@@ -8,7 +8,7 @@ import numpy as np
 
 from regdiag.design.blocks import Block
 from regdiag.design.effects import EffectLevels
-from regdiag.estimation.absorb.effects import Dummies, Effects, Explained, reciprocal
+from regdiag.estimation.absorb.effects import Dummies, Effects, Explained, Slopes, reciprocal
 from regdiag.estimation.solution import Solution
 from regdiag.numerics.arrays import Bools, Floats, Ints
 
@@ -56,7 +56,11 @@ class EstimatedEffects:
         """The rows whose effects have no estimate, with each reason."""
         codes = [term.codes(block) for term in self.terms]
         for term, each, weights in zip(self.terms, codes, self.weights, strict=True):
-            yield (each < 0) | (weights[each] == 0), f"{term.label} has a level that no fitted row has"
+            if isinstance(term, Slopes):
+                is_flat = (each >= 0) & (weights[each] == 0) & (np.abs(term.entries(block)) > 0)
+                yield is_flat, f"{term.label} has a level whose fitted rows give it no slope"
+            else:
+                yield (each < 0) | (weights[each] == 0), f"{term.label} has a level that no fitted row has"
         for (s, t), (first, second) in self.sets.items():
             names = f"{self.terms[min(s, t)].label} and this {self.terms[max(s, t)].label}"
             yield first[codes[s]] != second[codes[t]], f"no chain of fitted rows connects this {names}"
@@ -67,17 +71,21 @@ class EstimatedEffects:
         Without `shares`, several terms are taken as independent, and it is the sum of their levels' 1/weight.
         """
         codes = [self.terms[term].codes(block) for term in self.needed]
-        own = [reciprocal(self.weights[term][each]) for term, each in zip(self.needed, codes, strict=True)]
+        own = [
+            reciprocal(self.weights[term][each]) * self.terms[term].entries(block) ** 2
+            for term, each in zip(self.needed, codes, strict=True)
+        ]
         if self.shares is None or self.inverse is None:
             return np.asarray(np.sum(own, axis=0))
         gaps, start = -self.shares[codes[0]], 0
         for term, each in zip(self.needed[1:], codes[1:], strict=True):
-            gaps[np.arange(len(block)), start + each] += 1
+            gaps[np.arange(len(block)), start + each] += self.terms[term].entries(block)
             start += self.terms[term].count
         return np.asarray(own[0] + np.einsum("ij,ij->i", gaps @ self.inverse, gaps))
 
     def to_json(self) -> dict[str, Any]:
         """Levels go by their codes, and terms by their places."""
+        centres = [term.centres for term in self.terms if isinstance(term, Slopes)]
         return {
             "weights": list(self.weights),
             "sets": [{"terms": list(pair), "sets": list(each)} for pair, each in self.sets.items()],
@@ -86,6 +94,7 @@ class EstimatedEffects:
             "tables": [table.T for table in self.effects.tables],
             "shares": self.shares,
             "inverse": self.inverse,
+            **({"centres": centres} if centres else {}),
         }
 
     @classmethod
@@ -96,6 +105,9 @@ class EstimatedEffects:
             return np.array(values, dtype=kind).reshape(shape)
 
         terms, needed = [Dummies.of(each) for each in levels], [int(term) for term in saved["needed"]]
+        slopes = [(term, variable) for term in levels for variable in term.slopes]
+        for (term, variable), centres in zip(slopes, saved.get("centres", ()), strict=True):
+            terms.append(Slopes(term.field, term.count, term.columns, variable, array(centres, term.count)))
         weights = [array(each, term.count) for term, each in zip(terms, saved["weights"], strict=True)]
         sets = {}
         for each in saved["sets"]:

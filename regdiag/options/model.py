@@ -60,7 +60,11 @@ class ModelOptions:
     id: str | None = declare(Column(), "Label the rows by this column.", ROWS)
     unit: str | None = declare(Column(), "The firm, person or country of a panel. Errors are clustered by it.", ROWS)
 
-    absorb: str | None = declare(Terms(), "Fixed effects, as in 'firm + year', with any number of levels.", ESTIMATOR)
+    absorb: str | None = declare(
+        Terms(),
+        "Fixed effects of any number of levels, as in 'firm + year'. 'firm[year]' adds a slope for each firm.",
+        ESTIMATOR,
+    )
     family: str | None = declare(
         Choice(choices("family"), "NAME"),
         "logit or probit for yes or no; poisson or negbin for counts; tobit for a censored response.",

@@ -265,7 +265,7 @@ class Predictor:
     def mean_inputs(self) -> list[Node]:
         spec = self.design.spec
         bent_on = [spec.on] if spec.on and not isinstance(self.forecaster.mean, LinearPredictor) else []
-        return [*spec.equation.predictors, *bent_on]
+        return [*spec.equation.predictors, *spec.slope_variables, *bent_on]
 
     @property
     def _variance_inputs(self) -> list[Node]:

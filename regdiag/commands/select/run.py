@@ -86,7 +86,9 @@ def _cautions(sample: Sample, found: Search) -> list[Notice]:
         message = f"The selected model has no {TITLES[found.settings.criterion]}: {selected.undefined}."
         cautions.append(Notice("score-undefined", message))
     equation = selected.space.equation_of(selected.terms)
-    needed = {field.name for field in fields_in(equation.response, *equation.predictors)}
+    needed = {
+        field.name for field in fields_in(equation.response, *equation.predictors, *sample.design.spec.slope_variables)
+    }
     needed.update(
         filter(None, [model_text.weights, model_text.time, model_text.unit, model_text.strata, *model_text.clusters])
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,8 +10,8 @@ import numpy as np
 from regdiag.design.blocks import Block
 from regdiag.design.effects import EffectLevels
 from regdiag.engine.budget import memory_budget, require_memory
-from regdiag.engine.plans import Plan, known
-from regdiag.estimation.absorb.effects import Dummies, level_sums, reciprocal
+from regdiag.engine.plans import Plan, all_of, known
+from regdiag.estimation.absorb.effects import Dummies, Slopes, centred_slopes, level_sums, reciprocal
 from regdiag.estimation.absorb.structure import Structure
 from regdiag.estimation.basis import Values, Weighting
 from regdiag.numerics.arrays import Floats
@@ -31,7 +31,7 @@ class Absorption:
     terms: Sequence[Dummies]
     weighting: Weighting
     weights: Sequence[Floats]
-    """For each term, the weight of each level."""
+    """For each term, the weight of each level: the weighted sum of the squares of its column."""
     structure: Structure
     needed: Sequence[int]
     """The terms that add something to the others, the largest first."""
@@ -45,7 +45,7 @@ class Absorption:
 
     @property
     def rank(self) -> int:
-        return self.structure.rank(self.needed)
+        return self.structure.rank(self.needed) - self.structure.repeated_slopes
 
     @property
     def weight_sum(self) -> float:
@@ -95,7 +95,13 @@ class Absorption:
         It is held down so that the approximation alone never makes a leverage of 1.
         """
         weights = self.weighting(block) if self.weighting else 1.0
-        shares = [weights * self._reciprocals[term].take(self.terms[term].codes(block)) for term in self.needed]
+        shares = []
+        for place, term in zip(self.needed, self.needed_terms, strict=True):
+            share = weights * self._reciprocals[place].take(term.codes(block))
+            if not isinstance(term, Slopes):
+                shares.append(share)
+            elif not self.has_exact_leverages:
+                listed = np.minimum(listed + share * term.entries(block) ** 2, 1 - shares[0])
         if self.joint is None:
             return listed + shares[0]
         if self.joint.inverse is None:
@@ -104,7 +110,10 @@ class Absorption:
                 reduce(np.multiply, (1 - share for share in shares)),
             )
             return np.asarray(np.minimum(listed + 1 - unexplained, (1 + least) / 2))
-        rest = self.joint.inverse.squared_lengths(self.joint.terms[0].codes(block), self.joint.rest_codes(block))
+        entries = [term.entries(block) for term in self.joint.terms[1:]]
+        rest = self.joint.inverse.squared_lengths(
+            self.joint.terms[0].codes(block), self.joint.rest_codes(block), entries
+        )
         return np.asarray(listed + shares[0] + weights * rest)
 
 
@@ -114,16 +123,22 @@ def absorption(
     """None without effects. `like` has the same terms and rows under other weights, and lends its ranks."""
     if not effects:
         return None
-    return (yield from absorption_of([Dummies.of(effect) for effect in effects], weighting, like))
+    slopes = yield from all_of([centred_slopes(term, slope, weighting) for term in effects for slope in term.slopes])
+    return (yield from absorption_of([*map(Dummies.of, effects), *slopes], weighting, like))
 
 
 def absorption_of(terms: Sequence[Dummies], weighting: Weighting, like: Absorption | None = None) -> Plan[Absorption]:
     """Of at least one term."""
     budget = yield from memory_budget()
-    weights = [sums[:, 0] for sums in (yield from level_sums(terms, lambda block: np.ones(len(block)), weighting))]
+    squares = yield from all_of([level_sums([term], partial(_entries, term), weighting) for term in terms])
+    weights = [sums[:, 0] for (sums,) in squares]
     if len(terms) == 1:
         return Absorption(terms, weighting, weights, Structure([weights[0] > 0], {}), [0], None, budget)
     from regdiag.estimation.absorb.joint import relate  # scipy.sparse is slow to load
 
     related = yield from relate(terms, weights, weighting, budget, like.structure if like else None)
     return Absorption(terms, weighting, weights, *related, budget)
+
+
+def _entries(term: Dummies, block: Block) -> Floats:
+    return np.full(len(block), term.entries(block))

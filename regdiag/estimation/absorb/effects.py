@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from regdiag.design.blocks import Block
 from regdiag.design.effects import EffectLevels
-from regdiag.engine.groups import code_sums
-from regdiag.engine.plans import Plan, all_of
+from regdiag.engine.groups import code_maxima, code_sums
+from regdiag.engine.plans import Plan, all_of, together
 from regdiag.estimation.basis import Values, Weighting
-from regdiag.numerics.arrays import Floats, Ints, as_matrix
+from regdiag.language.syntax import Node
+from regdiag.numerics.arrays import Floats, Ints, as_matrix, side_by_side
 from regdiag.sources.frame import Field
 
 
@@ -33,6 +35,45 @@ class Dummies:
     def codes(self, block: Block) -> Ints:
         """Each row's level. In new rows it is -1 where that is unknown."""
         return np.asarray(block.frame.columns[self.field])
+
+    def entries(self, block: Block) -> Floats | float:
+        """What each row has in its level's column."""
+        return 1.0
+
+    def times(self, rows: Floats, block: Block) -> Floats:
+        """Each row of a matrix times its entry."""
+        return rows
+
+
+@dataclass(frozen=True, eq=False)
+class Slopes(Dummies):
+    """A term's dummies times a number, which is centred in each level so that a large offset costs no digits."""
+
+    variable: Node
+    centres: Floats
+
+    __eq__, __hash__ = object.__eq__, object.__hash__  # under other weights the same term has other centres
+
+    @property
+    def label(self) -> str:
+        return f"{super().label}[{self.variable.text}]"
+
+    def entries(self, block: Block) -> Floats:
+        return np.asarray(block.remember(self, lambda: block.values(self.variable) - self.centres[self.codes(block)]))
+
+    def times(self, rows: Floats, block: Block) -> Floats:
+        return rows * self.entries(block)[:, None]
+
+
+def centred_slopes(levels: EffectLevels, variable: Node, weighting: Weighting) -> Plan[Slopes]:
+    """In a level where the number does not vary, the entries are exactly zero."""
+    term = Dummies.of(levels)
+    (sums,), ends = yield from together(
+        level_sums([term], lambda block: side_by_side(np.ones(len(block)), block.values(variable)), weighting),
+        code_maxima(term.codes, lambda block: np.outer(block.values(variable), [-1, 1]), term.count),
+    )
+    means = np.clip(sums[:, 1] * reciprocal(sums[:, 0]), -ends[:, 0], ends[:, 1])
+    return Slopes(term.field, term.count, term.columns, variable, np.where(sums[:, 0] > 0, means, 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,9 +121,9 @@ class Within:
 
 def sum_over_terms(terms: Sequence[Dummies], tables: Sequence[Floats], block: Block) -> Floats:
     """Each row's entries in the tables, added up."""
-    total = tables[0].take(terms[0].codes(block), axis=0)
+    total = terms[0].times(tables[0].take(terms[0].codes(block), axis=0), block)
     for term, table in zip(terms[1:], tables[1:], strict=True):
-        total += table.take(term.codes(block), axis=0)
+        total += term.times(table.take(term.codes(block), axis=0), block)
     return total
 
 
@@ -93,10 +134,10 @@ def level_sums(terms: Sequence[Dummies], columns: Values, weighting: Weighting) 
         values = as_matrix(columns(block))
         return values * weighting(block)[:, None] if weighting else values
 
-    def shared(block: Block) -> Floats:
-        return block.remember(products, lambda: products(block))
+    def entered(term: Dummies, block: Block) -> Floats:
+        return term.times(block.remember(products, lambda: products(block)), block)
 
-    return all_of([code_sums(term.codes, shared, term.count) for term in terms])
+    return all_of([code_sums(term.codes, partial(entered, term), term.count) for term in terms])
 
 
 def reciprocal(weights: Floats) -> Floats:

@@ -98,10 +98,16 @@ class Inverse:
         table = sparse.csr_array((np.concatenate(crossed), cells.cross.indices, cells.cross.indptr), cells.cross.shape)
         return cls(cells.cross, matrix, np.concatenate(squares), table)
 
-    def squared_lengths(self, largest: Ints, rest: list[Ints]) -> Floats:
-        """(d - b)'G(d - b) for fitted rows, where d is a row's dummies of the rest."""
-        own = sum(self.matrix[one, other] for one in rest for other in rest)
-        return np.asarray(own + self.squares[largest] - 2 * sum(self.crossed[largest, codes] for codes in rest))
+    @property
+    def rank(self) -> int:
+        return int(np.count_nonzero(np.diag(self.matrix)))
+
+    def squared_lengths(self, largest: Ints, rest: list[Ints], entries: list[Floats | float]) -> Floats:
+        """(d - b)'G(d - b) for fitted rows, where d is a row's dummies of the rest, with these entries."""
+        terms = list(zip(rest, entries, strict=True))
+        own = sum(self.matrix[one, other] * first * second for one, first in terms for other, second in terms)
+        crossed = sum(self.crossed[largest, codes] * entry for codes, entry in terms)
+        return np.asarray(own + self.squares[largest] - 2 * crossed)
 
 
 def _generalised_inverse(reduced: Floats, scales: Floats) -> Floats:

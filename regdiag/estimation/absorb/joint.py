@@ -1,9 +1,10 @@
 """The effects of two or more terms, which must be found together."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate, combinations
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -11,7 +12,7 @@ from scipy import sparse
 from regdiag.design.blocks import Block
 from regdiag.engine.pairs import connected_sets, cross_sums, sets_in
 from regdiag.engine.plans import Plan, all_of, known
-from regdiag.estimation.absorb.effects import Dummies, level_sums, reciprocal, sum_over_terms
+from regdiag.estimation.absorb.effects import Dummies, Slopes, level_sums, reciprocal, sum_over_terms
 from regdiag.estimation.absorb.equations import Inverse, LevelCells, conjugate_gradients
 from regdiag.estimation.absorb.structure import Structure
 from regdiag.estimation.basis import Weighting
@@ -88,7 +89,9 @@ def relate(
     terms: Sequence[Dummies], weights: Sequence[Floats], weighting: Weighting, budget: int, structure: Structure | None
 ) -> Plan[tuple[Structure, list[int], Joint | None]]:
     """How the terms hang together, unless that is known; those that add something; and their equations, if several."""
-    by_size = sorted(range(len(terms)), key=lambda term: -terms[term].count)
+    slopes = frozenset(place for place, term in enumerate(terms) if isinstance(term, Slopes))
+    is_new = structure is None
+    by_size = sorted(range(len(terms)), key=lambda term: (-terms[term].count, term in slopes))
     pairs = list(combinations(by_size, 2))
     most_cells = max(_FEW_CELLS, budget // _BYTES_PER_CELL // len(pairs))
     rows = {
@@ -96,7 +99,9 @@ def relate(
     }
     found = yield from all_of([cross_sums(*rows[pair], most_cells) for pair in pairs])
     tables = {pair: table for pair, table in zip(pairs, found, strict=True) if table is not None}
+    tables |= {pair: table.real for pair, table in tables.items() if slopes.intersection(pair)}
     if structure is None:
+        pairs = [pair for pair in pairs if slopes.isdisjoint(pair)]
         sets = yield from all_of(
             [known(sets_in(tables[pair])) if pair in tables else connected_sets(*rows[pair]) for pair in pairs]
         )
@@ -104,7 +109,7 @@ def relate(
             (s, t): (connected[: terms[s].count], connected[terms[s].count :])
             for (s, t), connected in zip(pairs, sets, strict=True)
         }
-        structure = Structure([level_weights > 0 for level_weights in weights], halves)
+        structure = Structure([level_weights > 0 for level_weights in weights], halves, slopes)
     needed = [term for term in by_size if term in structure.needed(by_size)]
     if len(needed) < 2:
         return structure, needed, None
@@ -114,15 +119,27 @@ def relate(
     if all(pair in tables for pair in combinations(needed, 2)):
         products = _in_blocks(needed, weights, tables)
         inverse = Inverse.of(products) if products.can_invert(budget) else None
+    if slopes and is_new:
+        structure = replace(structure, repeated_slopes=_repeated_slopes(terms, structure, needed, inverse))
     joint = Joint(kept, reciprocal(weights[needed[0]]), products, products.reduced_diagonal(), inverse)
     return structure, needed, joint
 
 
+def _repeated_slopes(terms: Sequence[Dummies], structure: Structure, needed: list[int], inverse: Inverse | None) -> int:
+    """Among too many levels to tell, one for each number that is itself absorbed as a label."""
+    if inverse:
+        return structure.rank(needed) - structure.levels[needed[0]] - inverse.rank
+    labels = {column.name for term in terms for column in term.columns}
+    return sum(isinstance(term, Slopes) and term.variable.text in labels for term in terms)
+
+
 def _cells(first: Dummies, second: Dummies, weighting: Weighting, block: Block) -> tuple[Ints, Ints, Floats]:
-    if weighting is None:
-        return first.codes(block), second.codes(block), np.broadcast_to(1.0, len(block))
-    counts = weighting(block) > 0
-    return first.codes(block)[counts], second.codes(block)[counts], weighting(block)[counts]
+    values: Any = weighting(block) if weighting else np.broadcast_to(1.0, len(block))
+    counts = values > 0 if weighting else slice(None)
+    if isinstance(first, Slopes) or isinstance(second, Slopes):
+        # A sparse table drops a cell that sums to zero, and leverages need all with rows. Its imaginary part stays.
+        values = values * (first.entries(block) * second.entries(block) + 1j)
+    return first.codes(block)[counts], second.codes(block)[counts], values[counts]
 
 
 def _in_blocks(

@@ -26,7 +26,7 @@ def _is_nested(within: Absorption, place: int, cluster: Field) -> Plan[bool]:
     term, fields = within.terms[place], [absorbed.columns for absorbed in within.terms]
     if cluster in term.columns:
         return True
-    if (cluster,) in fields:
+    if (cluster,) in fields and place not in within.structure.slopes:
         return within.structure.is_spanned(fields.index((cluster,)), by=place)
 
     def extremes(block: Block) -> Floats:
@@ -69,13 +69,13 @@ def crossing_columns(within: Absorption, cluster: Field) -> Plan[Values | None]:
     if starts[-1] > _MOST_COLUMNS:
         raise too_many
     scales = np.sqrt(reciprocal(np.concatenate([within.weights[term] for term in adding])))
-    first = int(bool(nested))  # the nested terms span the constant
+    first = int(bool(nested) and adding[0] not in within.structure.slopes)  # the nested terms span the constant
 
     def dummies(block: Block) -> Floats:
         columns = np.zeros((len(block), starts[-1]), order="F")
         for term, start in zip(terms, starts, strict=False):
             places = term.codes(block) + start
-            columns[np.arange(len(block)), places] = scales[places]
+            columns[np.arange(len(block)), places] = scales[places] * term.entries(block)
         return columns[:, first:]
 
     columns: Values = dummies

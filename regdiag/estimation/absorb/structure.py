@@ -18,6 +18,10 @@ class Structure:
     """For each term, the levels that have rows."""
     sets: Mapping[tuple[int, int], tuple[Ints, Ints]]
     """For each pair of terms, the connected set of each level of the first and of the second."""
+    slopes: frozenset[int] = frozenset()
+    """The terms that are slopes. They are in no pair."""
+    repeated_slopes: int = 0
+    """How many combinations of the slopes the other terms span, as year effects do a common trend."""
 
     @cached_property
     def levels(self) -> list[int]:
@@ -32,6 +36,8 @@ class Structure:
 
     def is_spanned(self, term: int, by: int) -> bool:
         """Whether each level of `by` lies within one level of `term`, as each town does in one county."""
+        if self.slopes & {term, by}:
+            return term == by
         return term == by or self.set_counts[frozenset((term, by))] == self.levels[term]
 
     def needed(self, terms: Sequence[int]) -> list[int]:
@@ -46,6 +52,7 @@ class Structure:
         """Exact for the two terms that have the most connected sets, and levels - 1 for each further one."""
         kept = self.needed(terms)
         levels = sum(self.levels[term] for term in kept)
+        kept = [term for term in kept if term not in self.slopes]
         if len(kept) < 2:
             return levels
         return levels - max(self.set_counts[frozenset(pair)] for pair in combinations(kept, 2)) - (len(kept) - 2)

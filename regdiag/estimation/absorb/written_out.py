@@ -19,7 +19,7 @@ MOST_LEVELS = 200
 class _DummiesTerm(CodedTerm):
     dummies: Dummies
     codes: Ints
-    """Of the levels that have rows, but the first."""
+    """Of the levels that have rows, but for the first of the intercepts."""
 
     @property
     def width(self) -> int:
@@ -34,14 +34,15 @@ class _DummiesTerm(CodedTerm):
         return [f"the effect of {self.dummies.label} {code}" for code in self.codes]
 
     def fill(self, columns: Floats, block: Block) -> None:
-        columns[:] = self.dummies.codes(block)[:, None] == self.codes
+        columns[:] = self.dummies.times(1.0 * (self.dummies.codes(block)[:, None] == self.codes), block)
 
 
 def with_dummies(model: Model, within: Absorption) -> Model:
     """The dummies come first, so that the same regressors are aliased as before."""
     if (levels := sum(within.levels[term] for term in within.needed)) > MOST_LEVELS:
         raise Undefined(f"the absorbed effects have {levels:,} levels, and at most {MOST_LEVELS} can become dummies")
-    terms = [_DummiesTerm((), (), within.terms[at], np.flatnonzero(within.weights[at])[1:]) for at in within.needed]
+    codes = {at: np.flatnonzero(within.weights[at])[at not in within.structure.slopes :] for at in within.needed}
+    terms = [_DummiesTerm((), (), within.terms[at], levels) for at, levels in codes.items()]
     return replace(model, layout=replace(model.layout, intercept=True, terms=[*terms, *model.layout.terms]), effects=())
 
 

@@ -63,7 +63,7 @@ class _Periods(AuxiliaryFit):
         since = self.fit.untreated.timing.since(block)
         lent = times(self.fit.first_coordinates(block), self.through_slopes)
         for term, table in zip(self.terms, self.tables, strict=True):
-            lent += table.T.take(term.codes(block), axis=1).T
+            lent += term.times(table.T.take(term.codes(block), axis=1).T, block)
         lent *= -1.0 * (since < 0)[:, None]
         rows, places = _places(since, self.periods)
         lent[rows, places] = reciprocal(self.weights)[places]
@@ -141,7 +141,8 @@ def _effects(fit: ImputedFit, choice: CovarianceChoice, periods: range, sums: Fl
 
         def shares(block: Block) -> Floats:
             rows, places = _places(timing.since(block), periods)
-            return (fit.weighting(block)[rows] if fit.weighting else 1.0) / weights[places]
+            own = term.entries(block) * (fit.weighting(block) if fit.weighting else np.ones(len(block)))
+            return np.asarray(own[rows] / weights[places])
 
         return (yield from code_sums(cells, shares, term.count * width)).reshape(term.count, width)
 

@@ -136,8 +136,8 @@ def _require_imputable(first: Solution, untreated: Untreated, model: Model) -> P
     unlinked, *misfits = yield from total(faults)
     if unlinked:
         raise UserError(
-            f"{option('did')} cannot impute {count(int(unlinked), 'treated row')}, since no chain of untreated rows "
-            f"links the unit with the period. Leave {agree(int(unlinked), 'it', 'them')} out with {option('where')}."
+            f"{option('did')} cannot impute {count(int(unlinked), 'treated row')}, since the untreated ones "
+            f"do not settle the effects there. Leave {agree(int(unlinked), 'it', 'them')} out with {option('where')}."
         )
     if unknown := [term for term, rows in zip(aliased, misfits, strict=True) if rows]:
         raise UserError(
