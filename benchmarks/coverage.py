@@ -10,8 +10,15 @@ from simulation import LAWS, generator, print_table, settings
 import regdiag
 
 RUNS, ROWS, NEW_ROWS = 400, 500, 500
+SPREADS = (
+    "constant",
+    "in proportion to the mean, skewed",
+    "least in the middle, t(5)",
+    "constant, round a curved mean",
+)
 SERIES_RUNS, SERIES_ROWS, HORIZON = 500, 120, 12
 BACKTEST_RUNS, BROKEN_RUNS, FITTED_ROWS, CHECKED_ROWS = 500, 200, 240, 60
+MONTH_RUNS, MONTHS_FITTED, MONTH_SIZES = 400, 4000, (50, 500, 5000)
 
 
 def draw(random, n, law, steepness):
@@ -32,10 +39,41 @@ def misses(seed, runs, law, steepness, **options):
 
 def print_fifths(seed, runs):
     rows = []
-    for name, options in (("OLS", {}), ("`--fgls log`", {"fgls": "log"})):
+    for name, options in (
+        ("OLS", {}),
+        ("`--fgls log`", {"fgls": "log"}),
+        ("OLS, `--interval adaptive`", {"interval": "adaptive"}),
+    ):
         x, below, above = misses(seed, runs, "normal", 3, **options)
         rows.append([name, *(f"{100 * (1 - (below + above)[np.floor(5 * x) == j].mean()):.1f}" for j in range(5))])
     print_table("Coverage by fifth of the variance range, %", ["fit", "lowest", "2nd", "3rd", "4th", "highest"], rows)
+
+
+def prices(random, n, shape):
+    """A size, and a price whose errors are not those of least squares."""
+    x, e = random.lognormal(0, 0.5, n), random.standard_normal(n)
+    y = {
+        "constant": lambda: 3 * x + e,
+        "in proportion to the mean, skewed": lambda: 3 * x * np.exp(0.3 * e),
+        "least in the middle, t(5)": lambda: 3 * x + (0.3 + np.abs(np.log(x))) * LAWS["t(5)"](random, n),
+        "constant, round a curved mean": lambda: x**2 + e,
+    }
+    return pa.table({"x": x, "y": y[shape]()})
+
+
+def print_adaptive(seed, runs):
+    rows = []
+    for shape in SPREADS:
+        for n in (100, 1000):
+            random, inside = generator(seed, shape, n), []
+            for _ in range(runs):
+                data, new = prices(random, n, shape), prices(random, NEW_ROWS, shape)
+                found, y = regdiag.predict(data, "y ~ x", new=new, interval="adaptive").predictions, np.array(new["y"])
+                is_inside = ((found.forecast_low <= y) & (y <= found.forecast_high)).to_numpy()
+                inside.append(is_inside[np.argsort(found.prediction.to_numpy())].reshape(5, -1).mean(axis=1))
+            rows.append([shape, f"{n:,}", *(f"{100 * share:.1f}" for share in np.mean(inside, axis=0))])
+    headings = ["spread", "rows", "lowest", "2nd", "3rd", "4th", "highest"]
+    print_table("Coverage of adaptive intervals by fifth of the forecasts, %", headings, rows)
 
 
 def print_tails(seed, runs):
@@ -127,14 +165,54 @@ def print_power(seed, runs):
     print_table("Backtests that catch a change, %", ["change", "errors", "violated", "and named"], rows, 2)
 
 
+def with_gaps(random, x):
+    return np.where(random.random(len(x)) < 0.1, np.nan, x)
+
+
+# The family, and the response given its linear predictor.
+MODELS = {
+    "least squares, t(5) errors": (None, lambda random, eta: eta + LAWS["t(5)"](random, len(eta))),
+    "logit, 30% events": ("logit", lambda random, eta: 1 * (random.logistic(size=len(eta)) < eta - 1)),
+    "logit, 1.4% events": ("logit", lambda random, eta: 1 * (random.logistic(size=len(eta)) < eta - 4.6)),
+    "Poisson": ("poisson", lambda random, eta: random.poisson(np.exp(eta - 1))),
+    "Poisson, overdispersed": (
+        "poisson",
+        lambda random, eta: random.poisson(np.exp(eta) * random.exponential(size=len(eta))),
+    ),
+}
+
+
+def month(random, n, response):
+    """Two numbers, of which one is missing in a tenth of the rows, and a category."""
+    (x, z), g = random.standard_normal((2, n)), random.choice(3, n, p=[0.5, 0.3, 0.2])
+    y = response(random, 0.7 * x + 0.3 * z + 0.2 * (g - 1))
+    return pa.table({"y": y, "x": x, "z": with_gaps(random, z), "g": np.array(list("abc"))[g]})
+
+
+def print_months(seed, runs):
+    rows = []
+    for name, (family, response) in MODELS.items():
+        random, statuses = generator(seed, name), []
+        for _ in range(runs):
+            fit = regdiag.fit(month(random, MONTHS_FITTED, response), "y ~ x + z + g", family=family)
+            reports = (regdiag.test(fit, new=month(random, n, response)) for n in MONTH_SIZES)
+            statuses.append([report.assumptions.status.to_list() for report in reports])
+        shares = (np.array(statuses) == ["violated", "caution"]).mean(axis=0).T.ravel()
+        rows.append([name, *(f"{100 * share:.1f}" for share in shares)])
+    headings = [f"{verdict}, {n:,}" for verdict in ("forecasts", "population") for n in MONTH_SIZES]
+    print_table("Healthy months that fail, or whose population is a caution, %", ["model", *headings], rows)
+
+
 if __name__ == "__main__":
     chosen = settings(__doc__)
     warnings.simplefilter("ignore", regdiag.RegdiagWarning)
     for show, runs in [
         (print_fifths, RUNS),
+        (print_adaptive, RUNS // 4),
         (print_tails, RUNS),
         (print_horizons, SERIES_RUNS),
         (print_false_alarms, BACKTEST_RUNS),
         (print_power, BROKEN_RUNS),
+        (print_months, MONTH_RUNS),
     ]:
         show(chosen.seed, max(1, round(runs * chosen.scale)))
