@@ -206,6 +206,12 @@ def test_a_dynamic_backtest_checks_the_path_that_predict_gives(formula, options,
     assert report.tests.skipped.str.contains("not independent").all()
 
 
+def test_a_path_that_strays_is_a_caution_though_no_single_step_shows_it(regdiag):
+    recession = "test", "us-macro.csv", "unemp ~ lag(unemp) + diff(log(realgdp))", "--time", "quarter", "--holdout", 9
+    statuses = [regdiag.json(*recession, *more)["assumptions"][0]["status"] for more in ([], ["--dynamic"])]
+    assert statuses == ["ok", "caution"]
+
+
 def test_a_dynamic_backtest_needs_rows_that_follow():
     with pytest.raises(regdiag.Error, match="whose times follow"):
         regdiag.test(regdiag.fit(DATA, "y ~ x"), new=LATER, dynamic=True)

@@ -9,7 +9,7 @@ import numpy as np
 
 from regdiag.commands.predict.model import Model, reading_after
 from regdiag.commands.shared.request import Request
-from regdiag.commands.shared.workspace import Data, SourceView, Workspace, name_of
+from regdiag.commands.shared.workspace import Data, SourceView, Workspace
 from regdiag.design.blocks import Block
 from regdiag.design.lags import rows_of
 from regdiag.design.missing_codes import refuse_missing_codes
@@ -69,7 +69,7 @@ def rows_to_check(model: Model, new: Data, request: Request[TestOptions], worksp
         warnings.append(Notice("fitted-period", message))
     only_later = bool(before and after)
     size, from_the_end = rows.count - before * only_later, rows.from_the_end if after else None
-    return CheckedRows(name_of(new), rows.blocks, size, from_the_end, only_later, [*rows.warnings, *warnings])
+    return CheckedRows(source.name, rows.blocks, size, from_the_end, only_later, [*rows.warnings, *warnings])
 
 
 def _own_series(source: Source, spec: ModelSpec, where: str | None, runner: Runner) -> Source:

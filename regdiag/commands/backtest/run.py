@@ -71,7 +71,7 @@ def _report(model: Model, new: CheckedRows, request: Request[TestOptions], gate:
     tests = _tests(backtest, model.opening["model"], alpha, is_dynamic=is_dynamic)
     estimates = {record["term"]: record["estimate"] for record in model.report["coefficients"]}
     fitted_rows, shifts = model.opening["model"]["n"], one_step.population()
-    forecasts, moved = forecast_verdict(one_step, estimates, fitted_rows, alpha, workspace.models)
+    forecasts, moved = forecast_verdict(one_step, dynamic, estimates, fitted_rows, alpha, workspace.models)
     population = population_verdict(one_step, shifts, fitted_rows, alpha / workspace.models)
     summary = backtest.summary() | ({key: grades.measures[key] for key in ("auc", "brier")} if grades else {})
     measures = {name: summary.get(name) for name in _BOUNDED} | (grades.measures if grades else {})

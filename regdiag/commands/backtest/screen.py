@@ -32,7 +32,7 @@ def _accuracy(document: Mapping[str, Any], *, is_graded: bool) -> Table:
     summary = document["backtest"]
     notes = ["An error is the outcome less its forecast, made one step ahead."]
     if document["dynamic"]:
-        notes = ["An error is the outcome less its forecast from the end of the fit. The verdict goes by single steps."]
+        notes = ["An error is the outcome less its forecast from the end of the fit."]
     if summary.get("coverage") is not None:
         notes.append(
             f"The {100 * document['level']:g}% intervals hold {percent(summary['coverage'])} of the outcomes; "

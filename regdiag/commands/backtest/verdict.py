@@ -5,7 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+import numpy as np
+
 from regdiag.errors import Undefined
+from regdiag.numerics.distributions import two_sided_t_p
 from regdiag.phrasing import count, listing, number, p_clause, percent, size_change
 from regdiag.prediction.backtest.drift import Drift, LevelShift, SlopeShift, SpreadShift, measure_drift
 from regdiag.prediction.backtest.excess import Excess, excess, red_zone
@@ -37,10 +40,17 @@ class _Sign(NamedTuple):
 
 
 def forecast_verdict(
-    backtest: Backtest, estimates: Mapping[str, float | None], fitted_rows: int, alpha: float, models: int
+    backtest: Backtest,
+    path: Backtest | None,
+    estimates: Mapping[str, float | None],
+    fitted_rows: int,
+    alpha: float,
+    models: int,
 ) -> tuple[Verdict, str | None]:
-    """With the term whose slope has moved. A violation that does not survive Bonferroni's correction across the
-    models is a caution."""
+    """With the term whose slope has moved. `path` is the dynamic backtest of the same rows, if there is one.
+
+    A violation that does not survive Bonferroni's correction across the models is a caution.
+    """
     if not backtest.n:
         return Verdict("forecasts", "not_checked", "The new rows have no outcomes yet."), None
     terms = list(estimates)[: backtest.sample.regressors.shape[1]]
@@ -50,7 +60,7 @@ def forecast_verdict(
         tally = backtest.tally
         unscored = _unscored(backtest, tally.unscored, backtest.n + tally.unscored.total(), fitted_rows, alpha)
         found = [*unscored, *_drift(backtest, drift, estimates, alpha), *_breaches(breaches, alpha)]
-        return found or list(_intervals(backtest, alpha))
+        return found or [*_intervals(backtest, alpha), *(_strays(path, alpha) if path else ())]
 
     alone, corrected = signs_at(alpha), signs_at(alpha / models)
     is_grave, stays_grave = (any(sign.is_grave for sign in signs) for signs in (alone, corrected))
@@ -74,7 +84,7 @@ def population_verdict(backtest: Backtest, shifts: Sequence[Shift], fitted_rows:
         return Verdict("population", "not_checked", "This older saved fit does not hold its population. Fit it again.")
     sentences = [sign.text for sign in _unscored(backtest, tally.awaited, tally.without_outcome, fitted_rows, alpha)]
     if moved := [shift for shift in shifts if shift.psi > _LEAST_PSI and shift.p_value * len(shifts) < alpha / 2]:
-        indexes = listing([f"{number(shift.psi, 2)} for {shift.term}" for shift in moved])
+        indexes = listing([f"{number(shift.psi)} for {shift.term}" for shift in moved])
         sentences.append(f"The new rows differ from the fitted ones: the stability index is {indexes}.")
     if sentences:
         return Verdict("population", "caution", " ".join(sentences))
@@ -84,7 +94,7 @@ def population_verdict(backtest: Backtest, shifts: Sequence[Shift], fitted_rows:
         )
     chance = ", which these rows could give by chance" if shifts[0].psi > _LEAST_PSI else ""
     return Verdict(
-        "population", "ok", f"The largest stability index is {number(shifts[0].psi, 2)}, for {shifts[0].term}{chance}."
+        "population", "ok", f"The largest stability index is {number(shifts[0].psi)}, for {shifts[0].term}{chance}."
     )
 
 
@@ -183,3 +193,13 @@ def _intervals(backtest: Backtest, alpha: float) -> Iterator[_Sign]:
         if christoffersen(backtest).p_value < alpha / 2:
             why = "the forecasts lag behind" if backtest.hits else "the intervals are too narrow in"
             yield _Sign(f"Misses come in runs, so {why} rough spells.", False)
+
+
+def _strays(path: Backtest, alpha: float) -> Iterator[_Sign]:
+    """A single series' largest error, with Bonferroni's correction, which holds however the errors depend."""
+    predictor = path.predictor
+    if path.misses and predictor.has_added_errors and not predictor.design.spec.unit:
+        largest = float(np.abs(path.sample.errors / path.sample.std_errors).max())
+        if path.n * two_sided_t_p(largest, predictor.covariance.df) < alpha:
+            missed = f"{path.misses:,} of {count(path.n, 'period')}"
+            yield _Sign(f"The path misses in {missed}, and is off by up to {largest:.1f} standard errors.", False)
