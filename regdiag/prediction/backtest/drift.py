@@ -168,7 +168,7 @@ def dependence(rows: ForecastErrors, scores: Floats, *, in_time: bool = True) ->
     return max(found)
 
 
-def _persistence(rows: ForecastErrors, scores: Floats) -> float:
+def persistence(rows: ForecastErrors, scores: Floats) -> float:
     """Like `dependence`, for the weak but lasting correlation that calm and rough spells leave."""
     scores, lags = scores - scores.mean(), min(_VOLATILITY_LAGS, len(scores) // 6)
     if not (rows.follows.any() and scores.any()):
@@ -186,7 +186,7 @@ def _spread(tails: Tails, rows: ForecastErrors, errors: Floats) -> SpreadShift:
     beyond = np.maximum(1, np.abs(standardised) / max(1, -tails.lower[0], tails.upper[0]))
     scores = -np.log(2 * np.minimum(lower, upper) / beyond**2)
     # The fitted rows are a sample too.
-    inflation = max(dependence(rows, scores)[0], _persistence(rows, scores)) * (1 + len(rows) / tails.n)
+    inflation = max(dependence(rows, scores)[0], persistence(rows, scores)) * (1 + len(rows) / tails.n)
     wider = chi_squared_p(2 * scores.sum() / inflation, 2 * len(rows) / inflation)
     ratio = math.sqrt(np.mean(standardised**2))
     # One wild fitted row inflates the fit's own variance, so the typical errors are compared too.

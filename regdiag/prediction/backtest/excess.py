@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy  # its parts load when they are first used
 
-from regdiag.prediction.backtest.drift import dependence
+from regdiag.prediction.backtest.drift import dependence, persistence
 from regdiag.prediction.backtest.totals import Backtest
 
 _RED_ZONE = 0.0003  # Basel's begins at 10 breaches of a 1% limit in 250 days
@@ -36,7 +36,8 @@ def excess(count: float, rows: float, fitted_count: int, fitted_rows: int) -> Ex
 def red_zone(backtest: Backtest) -> dict[str, Excess]:
     """The limits, 'lower' or 'upper', that are breached at least twice as often as expected, beyond Basel's doubt.
 
-    Rows that share a shock, as those of one period do in a panel, count as fewer.
+    Rows that share a shock, as those of one period do in a panel, count as fewer. So do those of one rough spell,
+    when they are compared with the fitted rows.
     """
     predictor, rows, found = backtest.predictor, backtest.sample, {}
     if not predictor.has_forecast_intervals:
@@ -44,13 +45,16 @@ def red_zone(backtest: Backtest) -> dict[str, Excess]:
     low, high = rows.margins(predictor)
     breaches, fitted_breaches = (rows.errors < low, rows.errors > high), predictor.tails.beyond(*predictor.multipliers)
     sides = zip(("lower", "upper"), (backtest.below, backtest.above), fitted_breaches, breaches, strict=True)
+    sizes = np.abs(rows.errors / rows.std_errors)
     for side, count, fitted, are_beyond in sides:
         rate = max((1 - predictor.level) / 2, fitted / max(1, predictor.tails.n))
         if count and count >= 2 * rate * backtest.n * (1 - 1e-9):
             inflation = dependence(rows, are_beyond.astype(float), in_time=False)[0]
             k, n = count / inflation, backtest.n / inflation
             if scipy.special.betainc(k, n - k + 1, rate) < _RED_ZONE:
-                found[side] = Excess(count, backtest.n, rate, excess(k, n, fitted, predictor.tails.n).p_value)
+                spells = max(1, dependence(rows, 1.0 * are_beyond)[0] / inflation, persistence(rows, sizes))
+                compared = excess(k / spells, n / spells, round(fitted / spells), round(predictor.tails.n / spells))
+                found[side] = Excess(count, backtest.n, rate, compared.p_value)
     return found
 
 
