@@ -278,6 +278,21 @@ class Assumption(TypedDict):
     explained_by: Maybe[str | None]
 
 
+class Answer(TypedDict):
+    estimate: Number
+    std_error: Number
+    conf_low: Number
+    conf_high: Number
+
+
+class Effect(TypedDict):
+    term: str
+    given: Answer
+    checked: Answer | None
+    status: Literal["holds", "moves", "unknown"]
+    reason: str | None
+
+
 class Gate(TypedDict):
     fail_on: list[str]
     tripped: bool
@@ -354,7 +369,9 @@ class Test(OneModel):
     influence: Maybe[Influence]
     next_steps: Maybe[list[str]]
     gate: Maybe[Gate]
+    effects: Maybe[list[Effect]]
     cure: Maybe[list[Cure]]
+    cured_effects: Maybe[list[Effect]]
     discrimination: Maybe[Discrimination]
     calibration: Maybe[Calibration]
     backtest: Maybe[Backtest]

@@ -34,7 +34,7 @@ Setting: TypeAlias = Callable[[Block], Block]
 """The rows as they would be if something were set."""
 
 
-class Link(Protocol):
+class Scale(Protocol):
     """The response's mean as a function of the linear predictor, and its first two derivatives."""
 
     def mean(self, eta: Floats) -> Floats: ...
@@ -65,7 +65,7 @@ class MarginalEffects:
     """Categories with too many levels to list."""
     relative: Values | None = None
     """Under absorbed effects and a link: each row's part in each, as a share of its mean."""
-    under: Callable[[Link], Plan["MarginalEffects"]] | None = None
+    under: Callable[[Scale], Plan["MarginalEffects"]] | None = None
     """The same effects under another link."""
 
 
@@ -77,7 +77,7 @@ class Margins:
     layout: Layout
     """The fit's own, or the same columns spelt in other variables."""
     weighting: Weighting
-    link: Link | None = None
+    link: Scale | None = None
     index: Values | None = None
     """What the link takes, if not the linear predictor: the logged response, to carry a model in logs back."""
 
@@ -208,7 +208,7 @@ def is_straight(layout: Layout) -> bool:
     return is_lone and len(set(columns)) == len(columns)
 
 
-def marginal_effects(fit: RegressionFit, weighting: Weighting, link: Link | None = None) -> Plan[MarginalEffects]:
+def marginal_effects(fit: RegressionFit, weighting: Weighting, link: Scale | None = None) -> Plan[MarginalEffects]:
     """Of every column: derivatives for a number, and changes from the baseline for a category or a 0/1 column."""
     margins = Margins(fit, layout := fit.model.layout, weighting, link or fit.link)
     factors = list({factor.variable.text: factor for term in layout.terms for factor in term.factors}.values())

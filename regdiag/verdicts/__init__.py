@@ -1,1 +1,1 @@
-"""What is wrong with a model, and the cures that put it right."""
+"""Whether a model's effects hold: the checks, the search that relaxes what they find, and the verdicts."""

@@ -1,7 +1,7 @@
 """Dating a break in a large series, where it mostly falls between the runs of the subsample."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -9,10 +9,21 @@ import numpy as np
 from regdiag.design.blocks import Block
 from regdiag.design.sample import rows_at
 from regdiag.engine.plans import Plan, all_of, summary
-from regdiag.numerics.arrays import Floats, side_by_side
-from regdiag.verdicts.model import ModelUnderTest
-from regdiag.verdicts.stability import Change, found_changes
+from regdiag.numerics.arrays import Bools, Floats, side_by_side
 from regdiag.verdicts.subsample import RUN_LENGTH, Subsample
+from regdiag.verdicts.variables import Variable
+
+
+@dataclass(frozen=True, eq=False)
+class Break:
+    rows_before: int
+    slopes: Sequence[Variable]
+    """Those that change with the level."""
+    rows_until: int | None = None
+    """Of a shift that is later undone."""
+
+    def applies(self, n: int) -> Bools:
+        return (np.arange(n) >= self.rows_before) & (np.arange(n) < (self.rows_until or n))
 
 
 class _LeastPrefix(NamedTuple):
@@ -27,24 +38,17 @@ class _LeastPrefix(NamedTuple):
         return type(self)(self.total + later.total, *best)
 
 
-def with_rows_at_breaks(checking: Plan[ModelUnderTest]) -> Plan[ModelUnderTest]:
-    """The model, with a further run in its subsample round each break's date in all the rows."""
-    model = yield from checking
-    rows = model.subsample
-    if not rows.is_series or rows.n == rows.fit.n or rows.fit.is_exact:
-        return model
-    changes = [change for change, found in found_changes(model).items() if found.matters]
-    if not changes:
-        return model
-    dates = yield from all_of([plan for change in changes for plan in _dates(rows, change)])
+def with_rows_at_breaks(rows: Subsample, breaks: Sequence[Break]) -> Plan[Subsample]:
+    """With a further run round each break's date in all the rows."""
+    dates = yield from all_of([plan for found in breaks for plan in _dates(rows, found)])
     around = np.add.outer(dates, np.arange(RUN_LENGTH) - RUN_LENGTH // 2).clip(0, rows.fit.n - 1)
-    return replace(model, subsample=replace(rows, block=(yield from rows_at(np.union1d(rows.block.positions, around)))))
+    return replace(rows, block=(yield from rows_at(np.union1d(rows.block.positions, around))))
 
 
-def _dates(rows: Subsample, change: Change) -> Iterator[Plan[int]]:
+def _dates(rows: Subsample, change: Break) -> Iterator[Plan[int]]:
     """For each end of the change, the position that fits best, given the change's size in the subsample."""
     fit, layout = rows.fit, rows.fit.model.layout
-    places = [layout.names.index(each.names[0]) for each in change.slopes]
+    places = [layout.names.index(slope.text) for slope in change.slopes]
     centre = layout.matrix(rows.block)[:, places].mean(axis=0)
 
     def columns(block: Block) -> tuple[Floats, Floats]:

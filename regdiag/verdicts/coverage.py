@@ -1,4 +1,4 @@
-"""How often intervals would hold the truth under a covariance that allows for dependence, given how strong it is.
+"""How often intervals would hold the truth under a covariance, given how strongly the errors depend on one another.
 
 Each estimated variance is taken to be a multiple of a χ² variable (Satterthwaite 1946).
 """
@@ -6,24 +6,26 @@ Each estimated variance is taken to be a multiple of a χ² variable (Satterthwa
 import numpy as np
 
 from regdiag.estimation.covariance import Covariance
-from regdiag.numerics.arrays import Floats, Ints
+from regdiag.numerics.arrays import Floats, Ints, ratio
+from regdiag.numerics.closed_forms import cosine_count
 from regdiag.numerics.distributions import t_critical, two_sided_t_p
 from regdiag.numerics.ols import group_totals
+from regdiag.verdicts.case import Case
 from regdiag.verdicts.subsample import Subsample, declared_groups
 
-TOLERATED = 0.06
-"""The shortfall in coverage up to which a covariance allows for a fault."""
-_FARTHEST = 60
+_FARTHEST = 60  # lags
 
 
-def serial_coverage(rows: Subsample, rho: float, level: float, covariance: Covariance | None = None) -> float:
-    """Of the worst slope under AR(1) errors, with a covariance that allows for dependence. By default it is ewc."""
-    n, loadings = rows.fit.n, rows.loadings
-    own = np.einsum("ij,ij->j", loadings[1:], loadings[:-1]) / np.einsum("ij,ij->j", loadings, loadings)
+def serial_coverage(case: Case, rho: float, covariance: Covariance | None = None) -> Floats:
+    """Of each effect under AR(1) errors. By default the covariance is ewc."""
+    rows, loadings, n = case.rows, case.loadings, case.rows.fit.n
+    own = np.nan_to_num(ratio(np.einsum("ij,ij->j", loadings[1:], loadings[:-1]), (loadings**2).sum(axis=0)))
     persistence = np.clip(rho * own, 0, 0.999)
     inflation = _inflation(persistence)
+    if covariance and not allows_autocorrelation(rows, covariance):
+        return _coverage(1 / inflation, rows.fit.df_residual, case.level, rows.fit.df_residual)
     if covariance is None or covariance.kind == "ewc":
-        df = nominal_df = max(1.0, np.floor(0.4 * n ** (2 / 3)))
+        df = nominal_df = max(1.0, cosine_count(n))
         reach = np.pi * df / n * np.sqrt(persistence + 1e-12) / (1 - persistence)
         captured = np.arctan(reach) / reach
     else:
@@ -32,13 +34,15 @@ def serial_coverage(rows: Subsample, rho: float, level: float, covariance: Covar
         df, nominal_df = covariance.df if covariance.clusters else 1.5 * n / (len(steps) + 1), covariance.df
         captured = (1 + 2 * (persistence[:, None] ** steps) @ kernel) / inflation
     # Residuals have lost the part of the errors that moves with the regressors, which is their most persistent part.
-    window = n / df
-    lost = _inflation(max(rho, 0)) * np.minimum(_inflation(own), window) / inflation + len(rows.slopes) * inflation
-    return float(_coverage(captured * np.maximum(1 - lost / n, 0.1), df, level, nominal_df).min())
+    slopes = max(1, rows.fit.basis.rank - 1)
+    lost = _inflation(max(rho, 0)) * np.minimum(_inflation(own), n / df) / inflation + slopes * inflation
+    return _coverage(captured * np.maximum(1 - lost / n, 0.1), df, case.level, nominal_df)
 
 
 def allows_autocorrelation(rows: Subsample, covariance: Covariance) -> bool:
     """Clusters do so only if they are runs of rows, or the units of a panel."""
+    if covariance.undefined:
+        return False
     if covariance.clusters and not rows.spec.unit:
         return bool(_share_in_one_cluster(rows, np.array([1]))[0] > 0.5)
     return covariance.allows_dependence and covariance.lags != 0
@@ -50,11 +54,11 @@ def _share_in_one_cluster(rows: Subsample, lags: Ints) -> Floats:
     return np.array([(codes[lag:] == codes[:-lag]).any(axis=1).mean() if lag < rows.n else 0.0 for lag in lags])
 
 
-def cluster_coverage(rows: Subsample, codes: Ints, correlation: float, covariance: Covariance, level: float) -> float:
-    """Of the worst slope under cr1, where errors in a cluster have this correlation (Imbens and Kolesár 2016)."""
-    q, groups = rows.ols.q, int(codes.max()) + 1
-    q_sums, coverages = group_totals(q, codes), []
-    for loading in rows.loadings.T:
+def cluster_coverage(case: Case, codes: Ints, correlation: float) -> Floats:
+    """Of each effect under cr1, where errors in a cluster have this correlation (Imbens and Kolesár 2016)."""
+    q, groups, df = case.rows.ols.q, int(codes.max()) + 1, case.estimates.covariance.df
+    q_sums, coverages = group_totals(q, codes), np.full(case.loadings.shape[1], case.level)
+    for place, loading in enumerate(case.loadings.T):
         explained, sums = group_totals(q * loading[:, None], codes), np.bincount(codes, loading)
         within = np.diag(np.bincount(codes, loading**2)) - explained @ explained.T
         between = np.diag(sums) - q_sums @ explained.T
@@ -62,8 +66,8 @@ def cluster_coverage(rows: Subsample, codes: Ints, correlation: float, covarianc
         truth = (1 - correlation) * loading @ loading + correlation * sums @ sums
         if np.trace(form) > 1e-9 * truth:
             captured = groups / (groups - 1) * np.trace(form) / truth
-            coverages.append(float(_coverage(captured, np.trace(form) ** 2 / (form**2).sum(), level, covariance.df)))
-    return min(coverages, default=level)
+            coverages[place] = _coverage(captured, np.trace(form) ** 2 / (form**2).sum(), case.level, df)
+    return coverages
 
 
 def _inflation(rho: Floats | float) -> Floats:

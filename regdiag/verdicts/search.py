@@ -1,150 +1,142 @@
-"""The one mechanism of advice: check a model, try the cures that the checks propose in order of promise, and go on from
-the first that works. What a cure removes besides its own fault was a symptom."""
+"""The one mechanism of advice: relax every fault that a check finds, and then take back each change that the answers
+can do without. The changes that stay are the cure, and their faults are the causes."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from regdiag.design.layout import INTERCEPT
+import numpy as np
+
 from regdiag.errors import Undefined, UserError
-from regdiag.mentions import option
-from regdiag.options import ModelOptions
-from regdiag.verdicts.assessment import Assessment, Cure, Stage, not_checked
-from regdiag.verdicts.autocorrelation import check_autocorrelation
-from regdiag.verdicts.clustering import check_clustering
-from regdiag.verdicts.form import check_form
-from regdiag.verdicts.influence import check_influence
-from regdiag.verdicts.model import ModelUnderTest
-from regdiag.verdicts.outlying_rows import is_still_wild, still_stand_out
-from regdiag.verdicts.stability import check_stability
-from regdiag.verdicts.stationarity import check_stationarity
-from regdiag.verdicts.variance import check_variance
+from regdiag.numerics.arrays import Bools
+from regdiag.verdicts.case import Case
+from regdiag.verdicts.change import Change
+from regdiag.verdicts.check import Check, Finding, Stage
+from regdiag.verdicts.checks import CHECKS
+from regdiag.verdicts.refitting import Refitter
 
-_MOST_STEPS = 8
-_MOST_TRIES_IN_A_STEP = 8
-_LEAST_KEPT = 0.6
-# A term may only have bent the fit towards bad rows, and weights may only have muted them.
-_HIDES_ROWS = {Stage.MEAN: still_stand_out, Stage.SPREAD: is_still_wild}
-
-
-@dataclass(frozen=True, eq=False)
-class Diagnosis:
-    model: ModelUnderTest
-    assessments: Mapping[str, Assessment]
-
-    def violates(self, assumption: str) -> bool:
-        return self.assessments[assumption].status == "violated"
+_MOST_STEPS = 10
 
 
 @dataclass(frozen=True, eq=False)
 class Step:
-    cure: Cure
-    before: Diagnosis
-    after: Diagnosis
-    kept: Mapping[str, str]
-    """The user's own coefficients that still have their meaning: each one's name before this cure, and after it."""
+    check: Check
+    finding: Finding
+    change: Change
+    before: Case
+    after: Case
 
 
-def step_of(cure: Cure, before: Diagnosis, after: Diagnosis) -> Step:
-    """As if it were the first."""
-    moves_origin = cure.remedy.formula or any(map(cure.remedy.options.get, ("absorb", "family")))
-    fit, lost = after.model.estimates.fit, {*cure.redefines, *([INTERCEPT] if moves_origin else [])}
-    names = {name: cure.renames.get(name, name) for name in before.model.estimates.fit.names if name not in lost}
-    estimated = set(fit.names) - set(fit.aliased)
-    return Step(cure, before, after, {old: new for old, new in names.items() if new in estimated})
+class Search:
+    def __init__(self, refitter: Refitter, checks: Sequence[Check] = CHECKS) -> None:
+        self._refitter, self.checks, self.given = refitter, checks, refitter.given
+        self.unusable_time = ""
+        """Why a column that looks like the time cannot be used."""
+        self.start = self._in_time_order()
+        self.path: list[Step] = []
+        """Every fault that was relaxed."""
+        while len(self.path) < _MOST_STEPS and (step := self._next_step(self._last)):
+            self.path.append(step)
+        self.mended = self._last
+        """With all of those but the symptoms."""
+        self.symptoms: list[Step] = []
+        self.needed = list(self.path)
+        for step in self.path:
+            self._take_back(step)
 
+    def finding(self, check: Check, case: Case) -> Finding | None:
+        """With a near call on a sample settled on all the rows."""
+        found = check.finding(self.given if check.stage == Stage.TESTS else case)
+        if found and found.on_all_rows and found.precaution and case.rows.is_sampled:
+            is_brief = len(found.precaution.new_terms) <= max(0, case.terms_to_spare)
+            after = self._refitter.working([*case.changes, found.precaution]) if is_brief else None
+            if after and case.answers.move_to(after.answers).any() and found.on_all_rows(case, after):
+                return replace(found, status="fault", changes=[found.precaution])
+        return found
 
-def diagnose(model: ModelUnderTest) -> Diagnosis:
-    assessments = {each.assumption: each for each in _assessments(model)}
-    model.subsample.block.forget()  # of a wide model, these matrices would be held beside those of every cure
-    return Diagnosis(model, assessments)
+    def fails(self, finding: Finding) -> bool:
+        """Whether it fails a model, whatever a change would do to the effects."""
+        overturns = finding.overturns is not None and bool(finding.overturns.any())
+        return finding.status == "fault" and (overturns or (finding.spoils and not self.given.question.has_focus))
 
+    def cured(self, steps: Sequence[Step] | None = None) -> Case:
+        """With the needed changes, or these. The whole cure also has any better errors, which cost nothing."""
+        if steps is not None:
+            return self._with(steps) or steps[-1].after
+        wanted = [step for step in self.path if step in self.needed or step.change.changes_errors_only]
+        return (self._with(wanted) or self.cured(self.needed)) if self.needed else self.start
 
-def search_cures(first: Diagnosis, refit: Callable[[ModelOptions], ModelUnderTest]) -> list[Step]:
-    """Every cure adds to the model or moves to a stronger covariance, so the path cannot return to a model."""
-    steps: list[Step] = []
-    while len(steps) < _MOST_STEPS and (step := _next_step(steps[-1].after if steps else first, refit)):
-        if steps and (instead := _in_place_of(steps[-1], step.cure, refit)):
-            step = instead
-            steps.pop()
-        known = steps[-1].kept.values() if steps else step.kept
-        steps.append(replace(step, kept={old: new for old, new in step.kept.items() if old in known}))
-    return steps
+    def reference(self) -> Case:
+        """With every assumption relaxed that the checked intervals allow for."""
+        found = (self.finding(check, self.mended) for check in self.checks)
+        precautions = [finding.precaution for finding in found if finding and finding.precaution]
+        for some in (precautions, [change for change in precautions if change.changes_errors_only]):
+            if case := self._refitter.working([*self.mended.changes, *some]):
+                return case
+        return self.mended
 
+    def unresolved(self) -> Iterator[tuple[Check, Finding]]:
+        """The faults that no change removed, and that may matter."""
+        relaxed = [step.finding for step in self.path]
+        for check in self.checks:
+            finding = self.finding(check, self.mended)
+            is_open = finding and finding.status == "fault" and finding not in relaxed
+            if finding and is_open and (self.fails(finding) or finding.instead or finding.changes):
+                yield check, finding
 
-def _next_step(before: Diagnosis, refit: Callable[[ModelOptions], ModelUnderTest]) -> Step | None:
-    cures: Sequence[Cure] = [cure for each in before.assessments.values() for cure in each.cures]
-    tried, fallback = [before.model.options], None
-    for cure in sorted(cures, key=lambda cure: (cure.stage, -cure.gain)):
-        if cure.stage == Stage.VARIANCE and before.violates("independence"):
-            break  # errors that take the rows to be independent would only look like a cure
-        if fallback and cure.must_clear != "influence":
-            continue
-        try:
-            options = cure.remedy.apply(before.model.options)
-            if options in tried or len(tried) > _MOST_TRIES_IN_A_STEP:
-                continue
-            tried.append(options)
-            after = diagnose(refit(options))
-        except (UserError, Undefined):  # it cannot go with the user's other options, or with these rows
-            continue
-        if _works(cure, before, after):
-            step = step_of(_credited(cure, before), before, after)
-            hides_rows = _HIDES_ROWS.get(cure.stage)
-            if not (hides_rows and hides_rows(before.model, after.model)):
-                return step
-            fallback = fallback or step
-    return fallback
+    def overturned(self) -> Bools:
+        """The effects that a cured fault overturned outright."""
+        marks = [step.finding.overturns for step in self.needed if step.finding.overturns is not None]
+        return np.asarray(np.logical_or.reduce([~self.given.every_effect, *marks]))
 
+    @property
+    def _last(self) -> Case:
+        return self.path[-1].after if self.path else self.start
 
-def _credited(cure: Cure, before: Diagnosis) -> Cure:
-    """If weights cure the rows, unequal variance was the cause, unless the errors allowed for it."""
-    if cure.adds_weights and before.violates("variance"):
-        return replace(cure, assumption="variance", evidence=before.assessments["variance"].evidence)
-    return cure
+    def _with(self, steps: Sequence[Step]) -> Case | None:
+        return self._refitter.working([*self.start.changes, *(step.change for step in steps)]) if steps else self.start
 
-
-def _in_place_of(earlier: Step, cure: Cure, refit: Callable[[ModelOptions], ModelUnderTest]) -> Step | None:
-    """The later cure alone, if the earlier one had only treated a symptom of its fault."""
-    # A term can bend the fit towards outlying rows, and weights can mute the rows at which a straight line fails.
-    was_bent = earlier.cure.stage == Stage.MEAN and not earlier.cure.must_clear and cure.assumption == "influence"
-    was_muted = earlier.cure.adds_weights and cure.stage == Stage.MEAN
-    if not (was_muted or (was_bent and not cure.remedy.formula)):  # a formula would hold that term
+    def _next_step(self, case: Case) -> Step | None:
+        """From the earliest stage that has a fault and a change that works. No model is visited twice."""
+        visited = [self.start, *(step.after for step in self.path)]
+        for stage in Stage:
+            found = [(check, self.finding(check, case)) for check in self.checks if check.stage == stage]
+            faults = [(check, finding) for check, finding in found if finding and finding.status == "fault"]
+            for check, finding in sorted(faults, key=lambda fault: -fault[1].gain):
+                for change in () if any(step.finding is finding for step in self.path) else finding.changes:
+                    if (after := self._refitter.working([*case.changes, change])) and after not in visited:
+                        return Step(check, finding, change, case, after)
         return None
-    with suppress(UserError, Undefined):
-        after = diagnose(refit(cure.remedy.apply(earlier.before.model.options)))
-        symptom = "influence" if was_muted else earlier.cure.assumption
-        if _works(cure, earlier.before, after) and not after.violates(symptom):
-            return step_of(_credited(cure, earlier.before), earlier.before, after)
-    return None
 
+    def _take_back(self, step: Step) -> None:
+        """Without it, its check may find nothing, or nothing that matters."""
+        others = [other for other in self.needed if other is not step]
+        if not (without := self._with(others)):
+            return
+        finding = self.finding(step.check, without)
+        if not finding or finding.status != "fault":
+            self.symptoms.append(step)
+            real = [other for other in self.path if other not in self.symptoms or other.change.changes_errors_only]
+            self.needed, self.mended = others, self._with(real) or self.mended
+        elif not (self.fails(finding) or without.answers.move_to(self.mended.answers).any()):
+            self.needed = others
 
-def _works(cure: Cure, before: Diagnosis, after: Diagnosis) -> bool:
-    if after.model.subsample.fit.n < _LEAST_KEPT * before.model.subsample.fit.n:
-        return False
-    if after.model.estimates.covariance.undefined and not after.model.subsample.fit.is_exact:
-        return False
-    return not (cure.must_clear and after.violates(cure.must_clear))
-
-
-def _assessments(model: ModelUnderTest) -> Iterator[Assessment]:
-    rows = model.subsample
-    yield check_influence(model)
-    if rows.fit.is_exact or rows.ols.df < 2:
-        why = "the model fits exactly" if rows.fit.is_exact else "with one degree of freedom the residuals show nothing"
-        yield from (
-            not_checked(name, why) for name in ("form", "variance", "independence", "stability", "stationarity")
-        )
-        return
-    yield check_form(model)
-    yield check_variance(model)
-    if rows.is_series:
-        serial, grouped = check_autocorrelation(model), check_clustering(model)
-        yield grouped if grouped and grouped.status == "violated" and serial.status != "violated" else serial
-        yield check_stability(model)
-        yield check_stationarity(model)
-        return
-    add_time = f"no time order is known; if there is one, add {option('time', placeholder='COLUMN')}"
-    yield check_clustering(model) or not_checked("independence", add_time)
-    why = "a panel is not a single series" if model.spec.unit else add_time
-    yield from (not_checked(name, why) for name in ("stability", "stationarity"))
+    def _in_time_order(self) -> Case:
+        """An unused column makes the rows a series if it gives each a time at even steps, as dates of birth do not."""
+        given = self.given
+        counts_rows = getattr(given.options, "break_after", None)  # which a time would give another meaning
+        if given.spec.time or given.spec.unit or counts_rows or given.rows.fit.is_exact:
+            return given
+        for name in given.residuals.unused.series_times(given.rows):
+            try:
+                ordered = self._refitter.case([Change(name, options={"time": name})])
+            except (UserError, Undefined) as failure:
+                self.unusable_time = f"{name} looks like a time, but cannot be used. {failure}"
+                continue
+            assert ordered.spec.time
+            steps = np.diff(ordered.rows.block.frame.columns[ordered.spec.time])
+            shorter, longer = np.quantile(steps, [0.1, 0.6])
+            keeps_the_model = ordered.estimates.fit.names == given.estimates.fit.names
+            if longer <= 1.2 * shorter and keeps_the_model and ordered.sample.n >= 0.9 * given.sample.n:
+                self.unusable_time = ""
+                return ordered
+        return given

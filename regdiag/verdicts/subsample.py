@@ -22,15 +22,10 @@ from regdiag.sources.frame import Field
 
 MOST_ROWS = 10_000
 """Enough to find, nearly always, any pattern that explains 1% of the residuals."""
-_MOST_LEVELS = 6
-"""Of a category whose coefficients a user reads one by one."""
 RUN_LENGTH = 200
 """Of the runs that are drawn from a large series."""
 _SWEEPS = 5
 _LEAST_ROWS_IN_A_GROUP = 10
-_LEAST_EFFECTS_TO_CLUSTER = 20
-_MOST_SLOPES = 50
-_SLIGHT_RHO = 0.25  # or longer lags that explain as much
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,22 +62,6 @@ class Subsample:
         fitted = self.sqrt_weights * fit.mean.values(self.block)
         return np.asarray(q @ (fitted @ q) / self.sqrt_weights)
 
-    @cached_property
-    def slopes(self) -> Ints:
-        """The coefficients that a user reads: not the levels of a large category, nor the intercept beside others."""
-        fit, layout = self.fit, self.fit.model.layout
-        wanted = np.einsum("ij,ij->i", fit.bread, fit.bread) > 0
-        others = wanted.copy()
-        others[: layout.intercept] = False
-        for term, columns in zip(layout.terms, layout.slices, strict=True):
-            others[columns] &= not (term.is_categorical and term.width >= _MOST_LEVELS)
-        return np.flatnonzero(others if others.any() else wanted)[:_MOST_SLOPES]
-
-    @cached_property
-    def loadings(self) -> Floats:
-        """For each slope, what each row's error is multiplied by in its estimate."""
-        return np.asarray(self.fit.q(self.block) @ self.fit.bread[self.slopes].T * (self.fit.n / self.n))
-
     def codes(self, *fields: Field) -> Ints:
         """The groups that these columns' labels form together, numbered from 0."""
         codes: Ints = np.zeros(self.n, dtype=np.int64)
@@ -97,24 +76,21 @@ class Subsample:
 
     @cached_property
     def clusters(self) -> Ints | None:
-        """The groups within which errors may move together. Of two kinds, the fewer."""
-        declared = [self.codes(field) for field in declared_groups(self.spec)]
-        if declared:
-            return min(declared, key=np.max)
-        largest = max(self.absorbed_codes, key=np.max, default=None)
-        return largest if largest is not None and largest.max() >= _LEAST_EFFECTS_TO_CLUSTER else None
+        """The groups within which the errors may move together, if there are several. Of two kinds, the fewer."""
+        declared = (self.codes(field) for field in declared_groups(self.spec))
+        return min((codes for codes in declared if codes.any()), key=np.max, default=None)
+
+    @property
+    def is_sampled(self) -> bool:
+        return self.n < self.fit.n
+
+    @cached_property
+    def response(self) -> Floats:
+        return self.fit.model.response(self.block)
 
     @property
     def is_series(self) -> bool:
         return is_series(self.spec)
-
-    @property
-    def is_autocorrelated(self) -> bool:
-        """Enough to mislead a test that takes the rows to be independent."""
-        if not self.is_series:
-            return False
-        gain = self.ar1.likelihood_ratio(0) + self.ar1.deviance - self.autoregression.deviance
-        return bool(gain > -self.n * np.log(1 - _SLIGHT_RHO**2))
 
     @property
     def trend(self) -> Floats:
@@ -178,12 +154,11 @@ def declared_groups(spec: ModelSpec) -> list[Field]:
     return spec.clusters or [*filter(None, [spec.unit])]
 
 
-def unit_and_clusters(spec: ModelSpec) -> list[Field]:
-    return list(dict.fromkeys([*filter(None, [spec.unit]), *spec.clusters]))
+def draw_subsample(spec: ModelSpec, fit: RegressionFit) -> Plan[Subsample]:
+    """Of a large series, evenly spaced runs; of many small groups, whole groups; else one row from each stretch.
 
-
-def draw_subsample(spec: ModelSpec, fit: RegressionFit, seed: int) -> Plan[Subsample]:
-    """Of a large series, evenly spaced runs; of many small groups, whole groups; else one row from each stretch."""
+    It takes no seed, so that a gate cannot depend on one.
+    """
     n = fit.n
     if n <= MOST_ROWS:
         return Subsample(spec, fit, (yield from rows_at(np.arange(n))))
@@ -191,13 +166,13 @@ def draw_subsample(spec: ModelSpec, fit: RegressionFit, seed: int) -> Plan[Subsa
         runs = np.linspace(0, n - RUN_LENGTH, MOST_ROWS // RUN_LENGTH).astype(np.int64)[:, None] + np.arange(RUN_LENGTH)
         return Subsample(spec, fit, (yield from rows_at(np.unique(runs))))
     edges = np.arange(MOST_ROWS + 1) * n // MOST_ROWS
-    block = yield from rows_at(edges[:-1] + (uniform_at(np.arange(MOST_ROWS), seed) * np.diff(edges)).astype(np.int64))
+    block = yield from rows_at(edges[:-1] + (uniform_at(np.arange(MOST_ROWS), 0) * np.diff(edges)).astype(np.int64))
     fields = [*(fields[0] for fields in spec.absorbed), *declared_groups(spec)]
     seen = {field: block.frame.columns[field].unique() for field in fields}
     field = max(seen, key=lambda field: len(seen[field]), default=None)
     if field is None or len(seen[field]) * _LEAST_ROWS_IN_A_GROUP <= MOST_ROWS:
         return Subsample(spec, fit, block)
-    labels, turns = seen[field], uniform_at(np.arange(len(seen[field])), seed)
+    labels, turns = seen[field], uniform_at(np.arange(len(seen[field])), 0)
 
     def in_turn(block: Block) -> Floats:
         places = positions(block.frame.columns[field], labels)

@@ -1,91 +1,209 @@
-"""What the columns that a model does not use say about its rows: their time order, or their groups."""
+"""What the columns that a model does not use say about its rows: their time order, or their groups. Each is a guess."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
 
+from regdiag.design.blocks import Block
+from regdiag.design.sample import Sample, rows_at
+from regdiag.design.spec import ModelSpec
+from regdiag.engine.gather import top
+from regdiag.errors import UserError
 from regdiag.numerics.arrays import Floats, Ints
-from regdiag.verdicts.subsample import Subsample
+from regdiag.numerics.arrow import to_floats, to_ints
+from regdiag.numerics.distributions import normal_p
+from regdiag.numerics.hashing import uniform_at
+from regdiag.numerics.labels import keys_of
+from regdiag.numerics.ols import cells_of, ranks
+from regdiag.sources.cells.times import parse_time
+from regdiag.sources.frame import Field, Role, is_missing
+from regdiag.sources.source import Source
+from regdiag.verdicts.subsample import MOST_ROWS, Subsample, declared_groups
 
-NAMED_AS_TIME = re.compile(r"(?i)^(t|yr|qtr)$|(^|[_. ])(time|date|year|quarter|month|week|day|period|wave)$")
-_NAMED_AS_PERIOD = re.compile(r"(?i)(survey[_. ]?)?(year|yr|quarter|qtr|month|period|wave)")
-_YEARS = (1500, 2200)
-
-
-@dataclass(frozen=True)
-class UnusedColumn:
-    """A column in the first rows of the data."""
-
-    name: str
-    codes: Ints
-    """Equal for equal cells, and -1 where a cell is missing."""
-    numbers: Floats | None
-    """Its numbers or dates, if it holds them."""
-    is_date: bool = False
-
-    @property
-    def may_be_time(self) -> bool:
-        """A row number is not one, since the file's order is no fault."""
-        if self.numbers is None or self.is_date:
-            return self.is_date
-        if not self.is_whole:
-            return bool(NAMED_AS_TIME.search(self.name))
-        values = np.unique(self.numbers[self.codes >= 0])
-        is_years = len(values) > 2 and _YEARS[0] < values[0] and values[-1] < _YEARS[1] and np.ptp(np.diff(values)) == 0
-        return bool(NAMED_AS_TIME.search(self.name)) or (is_years and not re.search(r"(?i)id$|^id|^n[or]$", self.name))
-
-    @property
-    def is_period(self) -> bool:
-        """Stricter than `may_be_time`, which a commute_time or a year of birth would pass."""
-        return bool(_NAMED_AS_PERIOD.fullmatch(self.name))
-
-    @property
-    def is_whole(self) -> bool:
-        return self.numbers is not None and bool((self.numbers[self.codes >= 0] % 1 == 0).all())
-
-    @property
-    def has_even_steps(self) -> bool:
-        """But for months' lengths, weekends and some gaps."""
-        assert self.numbers is not None
-        shorter, longer = np.quantile(np.diff(np.sort(self.numbers)), [0.1, 0.6])
-        return bool(longer <= 1.2 * shorter)
-
-    def at(self, places: Ints) -> "UnusedColumn":
-        numbers = None if self.numbers is None else self.numbers[places]
-        return UnusedColumn(self.name, self.codes[places], numbers, self.is_date)
+_NAMED_AS_TIME = re.compile(r"(?i)^(t|yr|qtr)$|(^|[_. ])(time|date|year|quarter|month|week|day|period|wave)s?$")
+_NAMED_AS_A_LABEL = re.compile(
+    r"[a-z]I[Dd]$|(?i:(^|[_. ])(id|nr|no|key|cluster|group|unit|subject|person|firm|school|class|village|state|county)$"
+    r"|code$|^id[_. ]|^[a-z]{1,3}id$)"
+)
+_FRACTION = re.compile(r"[-+$€£]?\d*[.,]\d*[1-9]\d*(e[-+]?\d+)?%?")
+_MOST_COLUMNS = 100
+_LEAST_GROUPS = 10  # a column with fewer is a predictor that was left out, unless it is the unit of a panel
+_NEARLY_ALL = 0.9
 
 
 @dataclass(frozen=True, eq=False)
-class UnusedColumns:
-    subsample: Subsample
-    """The rows used, among the first rows of the data."""
-    columns: Sequence[UnusedColumn]
-    """Complete in those rows."""
-    is_absorbed: Mapping[str, bool]
-    """For each column that the model does use. Such a one may still be its time, or if absorbed its clusters."""
+class _Cells:
+    """One column in some rows."""
+
+    name: str
+    cells: pa.Array | Floats
+
+    @classmethod
+    def of(cls, name: str, block: Block) -> "_Cells":
+        columns = block.frame.columns
+        return cls(name, next(columns[field] for field in columns if field.name == name and not field.lag))
+
+    @cached_property
+    def codes(self) -> Ints:
+        """From 0. Each blank cell is a group of its own."""
+        cells, is_blank = self.cells, is_missing(self.cells)
+        places = cells if isinstance(cells, np.ndarray) else to_ints(cells.dictionary_encode().indices)
+        codes = np.unique(np.where(is_blank, places[~is_blank].min(initial=0), places), return_inverse=True)[1]
+        codes[is_blank] = codes.max() + 1 + np.arange(is_blank.sum())
+        return np.unique(codes, return_inverse=True)[1] if is_blank.any() else codes
+
+    @cached_property
+    def groups(self) -> int:
+        return int(self.codes.max() + 1 - is_missing(self.cells).sum())
+
+    @cached_property
+    def numbers(self) -> Floats | None:
+        try:
+            return self.cells if isinstance(self.cells, np.ndarray) else to_floats(self.cells.cast(pa.float64()))
+        except pa.ArrowInvalid:
+            return None
+
+    @cached_property
+    def is_time(self) -> bool:
+        """A row number is not one, since the file's order is no fault."""
+        if _NAMED_AS_TIME.search(self.name):
+            return True
+        if self.numbers is None:
+            assert not isinstance(self.cells, np.ndarray)
+            with suppress(UserError):
+                return all(
+                    parse_time(cell, "dmy") or parse_time(cell, "mdy")
+                    for cell in self.cells.drop_null()[:5].to_pylist()
+                )
+            return False
+        years = np.unique(self.numbers[~np.isnan(self.numbers)])
+        is_years = len(years) > 2 and years[0] > 1500 and years[-1] < 2200 and np.ptp(np.diff(years)) == 0
+        return bool(is_years) and not _NAMED_AS_A_LABEL.search(self.name)
+
+
+@dataclass(frozen=True, eq=False)
+class Label:
+    """A column that may put the rows in groups."""
+
+    name: str
+    rows: Subsample
+    """Whole groups, where a sample of the rows would have too few in each."""
+    codes: Ints
+    is_unit: bool
+    """Of a true panel: with a time, it names each row."""
+    is_time: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Unused:
+    names: Sequence[str] = ()
+    """The columns that are loaded beside the model's own."""
+    _dismissed: set[str] = field(default_factory=set)
+
+    @classmethod
+    def of(cls, source: Source, spec: ModelSpec) -> "Unused":
+        """Those whose first cells could be labels or times. One that cannot be read is passed over."""
+        used, names = {source.resolve(field.name) for field in spec.all_fields}, []
+        for name in dict.fromkeys(name for name in source.columns if name not in used):
+            with suppress(UserError):
+                cells = source.first_cells([name])[name]
+                if _NAMED_AS_TIME.search(name) or not any(map(_FRACTION.fullmatch, cells)):
+                    names.append(name)
+        names.sort(key=lambda name: not (_NAMED_AS_TIME.search(name) or _NAMED_AS_A_LABEL.search(name)))
+        return cls(names[:_MOST_COLUMNS])
 
     @property
-    def times(self) -> list[UnusedColumn]:
-        """Dates first."""
-        return sorted((each for each in self.columns if each.may_be_time), key=lambda each: not each.is_date)
+    def fields(self) -> list[Field]:
+        return [Field(name, Role.LABEL) for name in self.names]
 
-    @property
-    def labels(self) -> list[UnusedColumn]:
-        labels = [each for each in self.columns if each.numbers is None or each.is_whole]
-        return [each for each in labels if self.is_absorbed.get(each.name, True)]
+    def series_times(self, rows: Subsample) -> list[str]:
+        """The columns that look like a time, and give nearly every row one of its own."""
+        columns = (_Cells.of(name, rows.block) for name in self._at_hand(rows.spec))
+        return [column.name for column in columns if column.groups > _NEARLY_ALL * rows.n and column.is_time]
 
-    def series_time(self) -> UnusedColumn | None:
-        """A column that gives each row a time of its own, at even steps, as dates of birth do not."""
-        return next((each for each in self.times if _is_unique(each.codes) and each.has_even_steps), None)
+    def labels(self, sample: Sample, rows: Subsample) -> list[Label]:
+        spec, names = rows.spec, self._at_hand(rows.spec)
+        declared = {field.name for field in (*declared_groups(spec), *(term[0] for term in spec.absorbed))}
+        labels = []
+        for name in (name for name in names if name not in self._dismissed):
+            own = rows
+            if rows.is_sampled and 3 * _Cells.of(name, rows.block).groups > rows.n and name in (*self.names, *declared):
+                own = _whole_groups(sample, rows, name)
+            column = _Cells.of(name, own.block)
+            is_unit = spec.unit is not None and spec.unit.name == name and spec.time is not None
+            is_unit = is_unit or _is_unit(column, own.block, names)
+            is_free = name in declared or name in self.names or (spec.time is not None and spec.time.name == name)
+            if is_unit or (is_free and _is_label(column, own, declared)):
+                labels.append(Label(name, own, column.codes, is_unit, column.is_time))
+            else:
+                self._dismissed.add(name)
+        return labels
 
-    def panel_time(self, unit: UnusedColumn) -> UnusedColumn | None:
-        """A column that, with this one, names each row."""
-        periods = [each for each in self.times if each is not unit and not _is_unique(each.codes)]
-        fitting = (each for each in periods if _is_unique(unit.codes * (each.codes.max() + 1) + each.codes))
-        return None if unit.may_be_time else next(fitting, None)
+    def _at_hand(self, spec: ModelSpec) -> list[str]:
+        """With those of the model's own that may be a time, or its units."""
+        kinds = (Role.GROUP, Role.CATEGORY, Role.TIME)
+        own = [field.name for field in spec.all_fields if field.role in kinds or _NAMED_AS_TIME.search(field.name)]
+        return list(dict.fromkeys([*self.names, *own]))
 
 
-def _is_unique(codes: Ints) -> bool:
-    return len(np.unique(codes)) == len(codes)
+def _whole_groups(sample: Sample, rows: Subsample, name: str) -> Subsample:
+    """They are drawn by their labels, and so do not depend on the order of the rows."""
+
+    def in_turn(block: Block) -> Floats:
+        cells = _Cells.of(name, block).cells
+        keys = cells.view(np.uint64) if isinstance(cells, np.ndarray) else keys_of(cells)
+        return np.column_stack([uniform_at(keys, 0), block.positions])[~is_missing(cells)]
+
+    chosen = sample.run(top(in_turn, MOST_ROWS), "Drawing groups")[:, 1]
+    return Subsample(rows.spec, rows.fit, sample.run(rows_at(np.sort(chosen).astype(np.int64)), "Drawing groups"))
+
+
+def _is_unit(column: _Cells, block: Block, names: Collection[str]) -> bool:
+    """Whether a time names each row with it, in a table that is at least a quarter full."""
+    if not 2 < column.groups <= len(block) / 1.5 or column.is_time:
+        return False
+    others = (_Cells.of(name, block) for name in names if name != column.name)
+    periods = (other for other in others if other.groups > 1 and len(block) > column.groups * other.groups / 4)
+    return any(period.is_time and cells_of(column.codes, period.codes).max() == len(block) - 1 for period in periods)
+
+
+def _is_label(column: _Cells, rows: Subsample, declared: Collection[str]) -> bool:
+    """A count, an amount or a rate is none, and nor is a band of the response."""
+    if not _LEAST_GROUPS <= column.groups <= _NEARLY_ALL * rows.n:
+        return False
+    if column.name in declared or _NAMED_AS_A_LABEL.search(column.name):
+        return True
+    codes, sizes = column.codes, np.bincount(column.codes)
+    regressors = rows.fit.q(rows.block)[:, :_MOST_COLUMNS] / rows.sqrt_weights[:, None]
+
+    def means(values: Floats) -> Floats:
+        return np.asarray(np.bincount(codes, values) / sizes)
+
+    def is_explained(values: Floats, share: float) -> bool:
+        return bool(np.mean((values - means(values)[codes]) ** 2) <= (1 - share) * values.var() + 1e-20)
+
+    # Copies of a row share their regressors too, as after a merge that matched too many.
+    if is_explained(ranks(rows.response), _NEARLY_ALL) and not all(is_explained(x, 1 - 1e-9) for x in regressors.T):
+        return False
+    if column.numbers is None or (column.is_time and np.ptp(sizes) == 0):
+        return True
+    numbers = means(column.numbers)
+    is_known = ~np.isnan(numbers)
+    if (numbers[is_known] % 1).any():
+        return False
+    # A label's number means nothing. Along a measure, the sizes of the groups or the model's columns rise or fall.
+    order = np.argsort(numbers[is_known])
+    sizes_in_order, steps = ranks(1.0 * sizes[is_known][order]), np.arange(len(order))
+    trends = [_correlation_p(steps, ranks(means(x)[is_known][order])) for x in (rows.response, *regressors.T)]
+    is_smooth = _correlation_p(sizes_in_order[1:], sizes_in_order[:-1]) < 0.05
+    return not (is_smooth or min(trends) < 0.05 / len(trends) or sizes.max() > rows.n / 3)
+
+
+def _correlation_p(first: Floats | Ints, second: Floats) -> float:
+    varies = np.ptp(first) > 0 and np.ptp(second) > 0
+    return normal_p(abs(np.corrcoef(first, second)[0, 1]) * np.sqrt(len(first) - 1)) if varies else 1.0

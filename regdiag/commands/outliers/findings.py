@@ -15,10 +15,9 @@ from regdiag.phrasing import agree, listing, number
 from regdiag.report import Finding
 from regdiag.sources.frame import Frame
 from regdiag.traits import Trait
-from regdiag.verdicts.far_rows import FarRows
-from regdiag.verdicts.sentences import describe
+from regdiag.verdicts.checks.far_rows import FarCluster
+from regdiag.verdicts.verdict import WORST_FIRST
 
-_WORST_FIRST = ("violated", "caution", "ok", "not_checked")
 _MOST_NAMED = 4
 
 
@@ -29,7 +28,7 @@ class FlaggedRows:
     listed: Block
     counts: Counter[str]
     """How many of all the rows have each flag."""
-    far: FarRows | None
+    far: FarCluster | None
 
     def findings(self, masking: Masking | None, unchecked: str, is_alone_in_category: bool) -> list[Finding]:
         """`unchecked` is why masking was not looked for."""
@@ -37,7 +36,7 @@ class FlaggedRows:
         group = self._rejected() if self._has(Trait.REJECTS_ROWS) and not self.far else self._masked(masking, unchecked)
         # Masked rows can be why the others stand out.
         findings = [group, *findings] if self.counts["masked"] else [*findings, group]
-        return sorted(filter(None, findings), key=lambda each: _WORST_FIRST.index(each.status))
+        return sorted(filter(None, findings), key=lambda each: WORST_FIRST.index(each.status))
 
     def _has(self, trait: Trait) -> bool:
         return self.sample.design.spec.model_text.has(trait)
@@ -84,7 +83,7 @@ class FlaggedRows:
         if self.flags.fit.is_exact:
             return None
         if self.far:
-            return Finding("caution", "masked", f"{describe(self.far)} They hold the fit so near that few stand out.")
+            return Finding("caution", "masked", f"{self.far.text} They hold the fit so near that few stand out.")
         if unchecked:
             return Finding("not_checked", "masked", f"Rows that hide one another were not looked for: {unchecked}.")
         if not masking:

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from regdiag.commands.outliers.checking import statuses
 from regdiag.commands.shared.request import Request
-from regdiag.commands.test.examining import statuses
 from regdiag.design.lookup import names_of
 from regdiag.design.sample import Sample, rows_at
 from regdiag.errors import Undefined, UserError
@@ -150,7 +150,7 @@ def _changed_verdicts(
     sample: Sample, estimation: Estimation, again: Refit, request: Request[ModelOptions]
 ) -> Sequence[dict[str, str]]:
     def judged(rows: Sample, fitted: Estimation) -> dict[str, Status]:
-        return statuses(request, *fitted.kept(rows))
+        return statuses(request, rows, fitted)
 
     before, after = judged(sample, estimation), judged(again.sample, again.estimation)
     return [

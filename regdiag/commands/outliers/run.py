@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from regdiag.commands.outliers.checking import far_cluster
 from regdiag.commands.outliers.findings import FlaggedRows
 from regdiag.commands.outliers.refitting import describe_refit, describe_sensitivity
 from regdiag.commands.outliers.rows import row_batch, row_records, rows_table
 from regdiag.commands.shared.describing import heading_facts, model_warnings, opening_fields
 from regdiag.commands.shared.request import Request
 from regdiag.commands.shared.workspace import Data, Workspace
-from regdiag.commands.test.examining import far_rows
 from regdiag.design.lookup import positions_of
 from regdiag.design.sample import Sample, rows_at
 from regdiag.engine.plans import together
@@ -59,7 +59,7 @@ def run(data: Data, options: OutliersOptions, workspace: Workspace) -> Report:
         together(estimation.estimates(), extremes(fit, limits), resisting), "Measuring rows"
     )
     masked = masking if masking and masking.is_beyond_chance else None
-    far = None if masked else far_rows(request, sample, estimation, estimates)
+    far = None if masked else far_cluster(request, sample, estimation)
     masked_positions = masked.positions if masked else _no_rows()
     flags = RowFlags(fit, limits, {"masked": masked_positions, "rejected": rejected})
     # A row that the fit rejects has no Cook's distance to speak of.
@@ -76,7 +76,7 @@ def run(data: Data, options: OutliersOptions, workspace: Workspace) -> Report:
         "rows": records,
         "flagged": flagged,
         "masked": _masked_fields(sample, fit, masked) if masked else None,
-        "far_cluster": far and {"conditions": far.conditions, "share": far.share, "p_value": far.p_value},
+        "far_cluster": far and {"conditions": far.conditions, "share": far.share, "p_value": far.found.p_value},
     }
     flagged_rows = FlaggedRows(sample, flags, listed, counts, far)
     findings = flagged_rows.findings(masking, why_unchecked(fit, _MOST_COLUMNS), is_alone_in_category=not len(pivotal))

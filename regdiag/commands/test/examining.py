@@ -1,119 +1,110 @@
-"""Runs the tests on a fit, and the search for what is wrong with it."""
+"""Runs the textbook tests on a fit, and the search for what is wrong with it, in the same passes."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
-from typing import Any
 
-from regdiag.commands.shared.request import Request
 from regdiag.design.lookup import rows_through
 from regdiag.design.sample import Sample
 from regdiag.diagnostics.battery import TestOutcome, TestSettings, run_tests
-from regdiag.diagnostics.collinearity import Collinearity, collinearity
 from regdiag.diagnostics.diagnostic import Diagnostic
 from regdiag.diagnostics.fitted_model import FittedModel
-from regdiag.engine.plans import known, together
+from regdiag.engine.plans import Plan, known, together
+from regdiag.engine.runner import Runner
 from regdiag.errors import UserError
-from regdiag.estimation.covariance import CovarianceChoice
-from regdiag.estimation.estimates import Estimates, infer
+from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.result import Estimation, estimate
 from regdiag.mentions import option
 from regdiag.numerics.closed_forms import default_lags
-from regdiag.options import ModelOptions
-from regdiag.report import Status
+from regdiag.options import TestOptions
 from regdiag.sources.source import Source
-from regdiag.verdicts.break_dates import with_rows_at_breaks
-from regdiag.verdicts.column_reader import ColumnReader
-from regdiag.verdicts.far_rows import FarRows, find_far_cluster
-from regdiag.verdicts.influential_rows import InfluentialRows
-from regdiag.verdicts.judgement import Judgement, judge_model
-from regdiag.verdicts.model import ModelUnderTest, model_under_test
-from regdiag.verdicts.search import diagnose
-from regdiag.verdicts.subsample import draw_subsample
+from regdiag.verdicts.case import Case
+from regdiag.verdicts.checks import CHECKS
+from regdiag.verdicts.judging import Judgement, judge
+from regdiag.verdicts.refitting import Refitter, case_of, jackknifing, load_with_unused
+from regdiag.verdicts.search import Search
+from regdiag.verdicts.verdict import Verdict
 
 
 @dataclass(frozen=True)
 class Examination:
-    sample: Sample
-    """The rows that were judged. A resistant fit leaves some out."""
+    case: Case
     model: FittedModel
-    estimates: Estimates
-    outcomes: Sequence[TestOutcome]
-    collinearity: Collinearity
-    influence: InfluentialRows
-    estimation: Estimation
-    judges_all: bool
+    """What the textbook tests read."""
     judgement: Judgement
+    judges_all: bool
+
+    @property
+    def outcomes(self) -> Sequence[TestOutcome]:
+        return self.case.outcomes
 
 
-class Examiner:
-    """Checks models of one source, and tries cures on it."""
+def examine(
+    source: Source,
+    runner: Runner,
+    options: TestOptions,
+    alpha: float,
+    diagnostics: Sequence[Diagnostic],
+    settings: TestSettings,
+    asked: Collection[str] | None,
+) -> Examination:
+    """`asked` are the assumptions to judge, or None for all. The cause of a fault in one is judged too."""
+    sample, unused = load_with_unused(source, runner, options)
+    estimation = sample.run(estimate(sample, options.estimator), "Fitting")
+    judged, kept = estimation.kept(sample)
+    model = FittedModel(
+        judged.design,
+        kept,
+        options.confidence_level,
+        options.seed or 0,
+        settings.power or 3,
+        settings.lags or max(1, default_lags(judged.n)),
+        None if settings.break_after is None else _rows_before_break(judged, settings.break_after),
+        settings.hypothesis,
+        frozenset(settings.named),
+    )
+    outcomes: list[TestOutcome] = []
+    jackknifed: list[Estimates | None] = []
 
-    def __init__(
-        self, load: Callable[[ModelOptions], tuple[Request[Any], Sample]], source: Source, models: int
-    ) -> None:
-        """`models` is the number that share the chance of a false alarm."""
-        self._load, self._unused, self._models = load, ColumnReader(source), models
+    def testing() -> Plan[None]:
+        wants_jackknife = judged is sample and (asked is None or "variance" in asked)
+        found = yield from together(
+            run_tests(model, diagnostics), jackknifing(estimation) if wants_jackknife else known(None)
+        )
+        outcomes.extend(found[0])
+        jackknifed.append(found[1])
 
-    def examine(
-        self,
-        request: Request[ModelOptions],
-        sample: Sample,
-        diagnostics: Sequence[Diagnostic],
-        settings: TestSettings,
-        asked: Collection[str] | None,
-    ) -> Examination:
-        """`asked` are the assumptions to judge, or None for all. The cause of a fault in one is judged too."""
-        estimation = sample.run(estimate(sample, request.estimator), "Fitting")
-        judged, kept = estimation.kept(sample)
-        model = FittedModel(
-            judged.design,
-            kept,
-            request.level,
-            request.seed,
-            settings.power or 3,
-            settings.lags or max(1, default_lags(judged.n)),
-            None if settings.break_after is None else _rows_before_break(judged, settings.break_after),
-            settings.hypothesis,
-            frozenset(settings.named),
-        )
-        estimating = model.estimates() if judged is sample else known(sample.run(estimation.estimates()))
-        checking = model_under_test(
-            request.options, judged, kept, estimating, request.alpha, self._unused, self._models
-        )
-        outcomes, checked = judged.run(
-            together(run_tests(model, diagnostics), with_rows_at_breaks(checking)), "Testing"
-        )
-        if judged is not sample:
-            outcomes = [_on_the_printed_fit(each, sample, estimation, model) for each in outcomes]
-        collinear = collinearity(kept.fit)
-        judgement = judge_model(
-            checked,
-            outcomes,
-            collinear,
-            asked,
-            partial(self._refit, first=checked),
-            cache(lambda: judged.run(infer(kept.fit, CovarianceChoice("hc3")), "Testing")),
-        )
-        return Examination(
-            judged,
-            model,
-            checked.estimates,
-            outcomes,
-            collinear,
-            checked.influence,
-            estimation,
-            asked is None,
-            judgement,
-        )
+    estimating = model.estimates() if judged is sample else None
+    case = case_of(options, sample, estimation, alpha, options.focus, (), unused, testing(), (judged, kept), estimating)
+    if judged is not sample:
+        outcomes = [_on_the_printed_fit(outcome, sample, estimation, model) for outcome in outcomes]
+    refitter = Refitter(source, runner, case := replace(case, outcomes=outcomes), jackknifed[0])
+    return Examination(case, model, _judged(refitter, asked), asked is None)
 
-    def _refit(self, options: ModelOptions, first: ModelUnderTest) -> ModelUnderTest:
-        request, sample = self._load(options)
-        estimation = sample.run(estimate(sample, request.estimator), "Trying a cure")
-        judged, kept = estimation.kept(sample)
-        estimating = estimation.estimates() if judged is sample else known(sample.run(estimation.estimates()))
-        checking = model_under_test(options, judged, kept, estimating, request.alpha, self._unused, self._models, first)
-        return judged.run(with_rows_at_breaks(checking), "Trying a cure")
+
+def _judged(refitter: Refitter, asked: Collection[str] | None) -> Judgement:
+    if asked is None:
+        return judge(Search(refitter))
+    search = Search(refitter, [check for check in CHECKS if check.assumption in asked])
+    if search.needed or any(search.unresolved()):
+        search = Search(refitter)
+    judgement = judge(search)
+    wanted = [verdict for verdict in judgement.verdicts if verdict.name in asked]
+    judged = {
+        *asked,
+        *(verdict.explained_by for verdict in wanted),
+        *(step.check.assumption for step in judgement.steps),
+    }
+    verdicts = [
+        verdict
+        if verdict.name in judged
+        else Verdict(verdict.name, "not_checked", "No test of it was asked for.", is_notable=False)
+        for verdict in judgement.verdicts
+    ]
+    if search.checks is CHECKS:
+        return replace(judgement, verdicts=verdicts)
+    return replace(
+        judgement, verdicts=verdicts, effects=[], conclusion="No fault was found by the tests that were asked for."
+    )
 
 
 def _on_the_printed_fit(
@@ -123,28 +114,6 @@ def _on_the_printed_fit(
     if outcome.diagnostic.name != "hypothesis":
         return outcome
     return sample.run(run_tests(replace(model, estimation=estimation, _shared={}), [outcome.diagnostic]))[0]
-
-
-def statuses(request: Request[ModelOptions], sample: Sample, estimation: Estimation) -> dict[str, Status]:
-    """What each check finds in these very rows, before causes are told from symptoms."""
-    checked = sample.run(
-        model_under_test(request.options, sample, estimation, estimation.estimates(), request.alpha), "Testing"
-    )
-    return {name: each.status for name, each in diagnose(checked).assessments.items()}
-
-
-def far_rows(request: Request[Any], sample: Sample, estimation: Estimation, estimates: Estimates) -> FarRows | None:
-    """The far cluster that `test` would find, without its other checks."""
-    sample, estimation = estimation.kept(sample)
-    fit = estimation.untransformed
-    if fit.is_exact:
-        return None
-    rows = sample.run(draw_subsample(sample.design.spec, fit, request.seed), "Measuring rows")
-    model = ModelUnderTest(
-        request.options, sample.design, estimation, estimates, rows, InfluentialRows(), None, request.alpha, ()
-    )
-    found = find_far_cluster(model)
-    return found.evidence if found else None
 
 
 def _rows_before_break(sample: Sample, value: str) -> int:

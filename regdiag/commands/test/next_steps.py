@@ -7,11 +7,12 @@ import numpy as np
 
 from regdiag.commands.shared.request import Request
 from regdiag.commands.shared.workspace import Data, name_of
-from regdiag.commands.test.examining import Examination
+from regdiag.design.layout import INTERCEPT
 from regdiag.diagnostics.battery import TestSettings, idle_options
 from regdiag.estimation.restrictions import read_restrictions
 from regdiag.mentions import CommandCall, mention, option
 from regdiag.options import ModelOptions, TestOptions, comma_list
+from regdiag.verdicts.case import Case
 
 _TESTS_OWN_OPTIONS = ("hypothesis", "power", "lags", "break_after", "add", "on", "skedastic")
 _NOT_REPEATED = ("formula", "fail_on", "cure", "chunk_rows")
@@ -26,17 +27,36 @@ def own_options(options: TestOptions) -> list[str]:
     return [name for name in _TESTS_OWN_OPTIONS if options.has(name)]
 
 
-def still_valid(cured: ModelOptions, found: Examination) -> TestOptions:
-    """Without a hypothesis on coefficients that the cures have renamed, or given another meaning."""
-    assert isinstance(cured, TestOptions)
-    steps = found.judgement.steps
-    if not (cured.hypothesis and steps):
-        return cured
-    kept = set.intersection(*({old for old, new in step.kept.items() if old == new} for step in steps))
-    fit = found.estimates.fit
-    equations = read_restrictions(cured.hypothesis, fit, option("hypothesis"), whole_terms=True)
-    names = [fit.names[j] for j in np.flatnonzero(equations.multipliers.any(axis=0)).tolist()]
-    return cured if kept.issuperset(names) else replace(cured, hypothesis=None)
+def next_options(given: Case, cured: Case) -> TestOptions:
+    """With the focus under its new names, and without a hypothesis on coefficients that mean something else now."""
+    options = cured.options
+    assert isinstance(options, TestOptions)
+    rescales = [change for change in cured.changes if change.response]
+    if options.focus and rescales:
+        names = given.question.names
+        for change in rescales:
+            names = [change.renames.get(name) or change.replaced.get(name, [name])[0] for name in names]
+        options = replace(options, focus=tuple(names))
+    if options.hypothesis and not _keeps_hypothesis(options.hypothesis, given, cured):
+        return replace(options, hypothesis=None)
+    return options
+
+
+def _keeps_hypothesis(hypothesis: str, given: Case, cured: Case) -> bool:
+    fit = given.estimates.fit
+    equations = read_restrictions(hypothesis, fit, option("hypothesis"), whole_terms=True)
+    names = {fit.names[j] for j in np.flatnonzero(equations.multipliers.any(axis=0)).tolist()}
+    if any(change.response or "family" in change.options for change in cured.changes):
+        return False
+    if INTERCEPT in names and any(change.changes_formula or "absorb" in change.options for change in cured.changes):
+        return False
+
+    def terms_beside(case: Case) -> set[str]:
+        """All that the coefficients' variables enter."""
+        involved = [v for v in case.variables if any(names.intersection(term.names) for term in v.terms)]
+        return {term.label for variable in involved for term in variable.terms}
+
+    return terms_beside(given) == terms_beside(cured)
 
 
 def command_for(data: Data, options: ModelOptions) -> str:

@@ -1,39 +1,32 @@
 """`regdiag test`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from regdiag.commands.shared.describing import heading_facts, model_warnings, opening_fields
 from regdiag.commands.shared.gate import Gate
 from regdiag.commands.shared.request import Request
 from regdiag.commands.shared.workspace import Data, Workspace
-from regdiag.commands.test.examining import Examination, Examiner
-from regdiag.commands.test.next_steps import command_for, own_options, settings_of, still_valid
-from regdiag.commands.test.screen import cure_sections, describe_step, test_sections
+from regdiag.commands.test.examining import Examination, examine
+from regdiag.commands.test.next_steps import command_for, next_options, own_options, settings_of
+from regdiag.commands.test.screen import collinearity_tables, cure_sections, test_sections
+from regdiag.design.lookup import labels_of
 from regdiag.design.parsed_formula import ParsedFormula
-from regdiag.design.sample import Sample, prepare
 from regdiag.diagnostics.battery import TestOutcome, TestSettings, choose_tests
-from regdiag.diagnostics.collinearity import has_f_without_t
+from regdiag.diagnostics.collinearity import collinearity, has_f_without_t
 from regdiag.diagnostics.diagnostic import Diagnostic
 from regdiag.errors import UserError
 from regdiag.estimation.tables import coefficient_records
 from regdiag.figures import Figure
+from regdiag.influence.measures import cooks_distances
 from regdiag.mentions import option
-from regdiag.options import ModelOptions, TestOptions, comma_list
+from regdiag.options import TestOptions, comma_list
 from regdiag.phrasing import listing
 from regdiag.report import Notice, Report
-from regdiag.verdicts.search import Step
+from regdiag.verdicts.case import Case
+from regdiag.verdicts.judging import describe
 from regdiag.verdicts.verdict import Verdict
-
-_MOST_ROUNDS = 4
-
-
-@dataclass(frozen=True)
-class _Tested:
-    request: Request[TestOptions]
-    sample: Sample
-    found: Examination
 
 
 def run(data: Data, options: TestOptions, workspace: Workspace, new: Data | None = None) -> Report:
@@ -47,44 +40,37 @@ def run(data: Data, options: TestOptions, workspace: Workspace, new: Data | None
     _choose(request, gate)  # so that a slip of typing is reported before the data are read
     source = workspace.open(data, ParsedFormula(request.model_text(added=options.add)).header_names, request.reading)
 
-    def load(changed: ModelOptions) -> tuple[Request[Any], Sample]:
-        request = Request(data, changed)
-        parsed = ParsedFormula(request.model_text(added=options.add))
-        return request, prepare(parsed, source, workspace.runner, options.chunk_rows, examines_rows=True)
+    def examined(options: TestOptions) -> Examination:
+        alpha = request.alpha / workspace.models
+        return examine(source, workspace.runner, options, alpha, *_choose(Request(data, options), gate))
 
-    examiner = Examiner(load, source, workspace.models)
-
-    def tested(options: TestOptions) -> _Tested:
-        request, sample = load(options)
-        return _Tested(request, sample, examiner.examine(request, sample, *_choose(request, gate)))
-
-    last, steps = tested(options), list[Step]()
-    for _ in range(_MOST_ROUNDS if options.cure else 0):
-        if cured := last.found.judgement.cured:
-            steps += last.found.judgement.steps
-            cured = still_valid(cured, last.found)
-            if options.hypothesis and not cured.hypothesis:
-                cures = listing([step.cure.label for step in last.found.judgement.steps])
-                raise UserError(
-                    f"With {cures}, the coefficients in {option('hypothesis')} change their names or meanings. Run "
-                    f"{option('cure', True)} without it, and then state it for the cured model."
-                )
-            last = tested(cured)
-    report = _report(last, gate, workspace)
+    found = examined(options)
     if not options.cure:
-        return report
-    path = [(step, command_for(data, step.after.model.options)) for step in steps]
+        return _report(request, found, gate, workspace)
+    first, cured = found, options
+    if first.judgement.cured:
+        cured = next_options(first.case, first.judgement.cured)
+        if options.hypothesis and not cured.hypothesis:
+            cures = listing([step.change.label for step in first.judgement.steps])
+            raise UserError(
+                f"With {cures}, the coefficients in {option('hypothesis')} change their names or meanings. Run "
+                f"{option('cure', True)} without it, and then state it for the cured model."
+            )
+        found = examined(cured)
+    report = _report(Request(data, cured), found, gate, workspace)
     records = [
         {
             "step": place,
-            "assumption": step.cure.assumption,
-            "command": command,
-            "finding": describe_step(step, request.alpha),
+            "assumption": step.check.assumption,
+            "command": command_for(data, next_options(first.case, step.after)),
+            "finding": describe(step),
         }
-        for place, (step, command) in enumerate(path, 1)
+        for place, step in enumerate(first.judgement.steps, 1)
     ]
-    sections = [*cure_sections(options.formula, steps, path[-1][1] if path else "", request.alpha), *report.sections]
-    return replace(report, document={**report.document, "cure": records}, sections=sections)
+    document = {**report.document, "cure": records, "cured_effects": _effect_records(first)}
+    return replace(
+        report, document=document, sections=[*cure_sections(first, command_for(data, cured)), *report.sections]
+    )
 
 
 def _choose(request: Request[TestOptions], gate: Gate) -> tuple[list[Diagnostic], TestSettings, Sequence[str] | None]:
@@ -93,35 +79,34 @@ def _choose(request: Request[TestOptions], gate: Gate) -> tuple[list[Diagnostic]
     settings = settings_of(options, gate.tests)
     diagnostics = choose_tests(settings, own_options(options), options.shared, request.model_text())
     is_battery = "all" in map(str.lower, settings.tests) or not (settings.tests or options.hypothesis or options.add)
-    asked = [*(each.assumption for each in diagnostics), *gate.assumptions, "influence", "collinearity"]
-    return diagnostics, settings, None if is_battery or options.cure else asked
+    asked = [*(test.assumption for test in diagnostics), *gate.assumptions, "influence", "collinearity"]
+    return diagnostics, settings, None if is_battery or options.cure or options.focus else asked
 
 
-def _report(tested: _Tested, gate: Gate, workspace: Workspace) -> Report:
-    request, sample, found = tested.request, tested.sample, tested.found
-    estimates, collinear, worst = found.estimates, found.collinearity, found.influence.worst
-    reasons = gate.reasons(found.judgement.verdicts, found.outcomes, request.alpha / workspace.models)
-    next_steps = _next_steps(tested)
+def _report(request: Request[TestOptions], found: Examination, gate: Gate, workspace: Workspace) -> Report:
+    case, judgement = found.case, found.judgement
+    sample, estimates, collinear = case.sample, case.estimates, collinearity(found.model.fit)
+    reasons = gate.reasons(judgement.verdicts, found.outcomes, request.alpha / workspace.models)
+    cured = judgement.cured and next_options(case, judgement.cured)
+    is_sound = not any(verdict.status == "violated" for verdict in judgement.verdicts)
+    next_steps = [command_for(request.data, cured)] if cured else [request.suggest("fit")] * is_sound
     document = {
-        **opening_fields(sample, found.estimation, estimates),
+        **opening_fields(sample, case.estimation, estimates),
+        "effects": _effect_records(found),
         "coefficients": coefficient_records(estimates, request.level),
         "tests": [test_record(outcome, request.alpha) for outcome in found.outcomes],
         "collinearity": {
-            "terms": [{"term": each.term, "vif": each.vif, "df": each.df} for each in collinear.terms],
+            "terms": [{"term": term.term, "vif": term.vif, "df": term.df} for term in collinear.terms],
             "condition_number": collinear.condition_number,
             "dependencies": [
-                {"condition_index": each.condition_index, "proportions": each.proportions}
-                for each in collinear.dependencies
+                {"condition_index": near.condition_index, "proportions": near.proportions}
+                for near in collinear.dependencies
             ],
             "f_without_t": has_f_without_t(estimates, request.alpha),
         },
-        "influence": {
-            "max_cooks_distance": worst and worst.cooks_distance,
-            "row": worst and worst.number,
-            "id": worst and worst.label,
-        },
-        "assumptions": [_verdict_record(verdict, tested) for verdict in found.judgement.verdicts],
-        "conclusion": found.judgement.conclusion,
+        "influence": _worst_row(case),
+        "assumptions": [_verdict_record(verdict, request.data, case) for verdict in judgement.verdicts],
+        "conclusion": judgement.conclusion,
         "next_steps": next_steps,
         "gate": gate.fields(reasons),
     }
@@ -130,44 +115,39 @@ def _report(tested: _Tested, gate: Gate, workspace: Workspace) -> Report:
     if workspace.wants_figures:
         from regdiag.commands.test.figures import test_figures
 
-        figures, figures_note = test_figures(found.sample, found, request.seed)
-    facts = heading_facts(sample, found.estimation, estimates)
-    warnings = [*model_warnings(sample, estimates), *gate.warnings(found.judgement.verdicts, found.outcomes)]
-    if (cured := found.judgement.cured) and request.options.hypothesis and not still_valid(cured, found).hypothesis:
+        figures, figures_note = test_figures(case.residuals.sample, found, request.seed)
+    facts = heading_facts(sample, case.estimation, estimates)
+    warnings = [*model_warnings(sample, estimates), *gate.warnings(judgement.verdicts, found.outcomes)]
+    if cured and request.options.hypothesis and not cured.hypothesis:
         message = (
             f"The next step leaves out {option('hypothesis')}, since its cure renames or redefines its coefficients."
         )
         warnings.append(Notice("hypothesis-left-out", message))
-    sections = test_sections(found, next_steps, request.alpha)
-    return Report(
-        "test",
-        request.options.formula,
-        facts,
-        document,
-        sections,
-        "tests",
-        warnings,
-        figures,
-        figures_note,
-        gate=reasons,
+    sections = test_sections(found, request.options, next_steps, request.alpha)
+    report = Report(
+        "test", request.options.formula, facts, document, sections, "tests", warnings, figures, figures_note
     )
+    return replace(report, gate=reasons, appendix=collinearity_tables(collinear, judgement.verdicts))
 
 
-def _next_steps(tested: _Tested) -> list[str]:
-    """Where something is violated and no cure is known, there is none."""
-    found = tested.found.judgement
-    if found.cured:
-        return [command_for(tested.request.data, still_valid(found.cured, tested.found))]
-    return [] if any(each.status == "violated" for each in found.verdicts) else [tested.request.suggest("fit")]
+def _effect_records(found: Examination) -> list[dict[str, Any]]:
+    return [asdict(effect) for effect in found.judgement.effects]
 
 
-def _verdict_record(verdict: Verdict, tested: _Tested) -> dict[str, Any]:
+def _worst_row(case: Case) -> dict[str, Any]:
+    if not (worst := case.residuals.outlying.worst):
+        return dict.fromkeys(("max_cooks_distance", "row", "id"))
+    distance = float(cooks_distances(case.residuals.estimation.fit, worst)[0])
+    return {"max_cooks_distance": distance, "row": int(worst.frame.rows[0]), "id": labels_of(case.spec, worst.frame)[0]}
+
+
+def _verdict_record(verdict: Verdict, data: Data, given: Case) -> dict[str, Any]:
     return {
         "name": verdict.name,
         "status": verdict.status,
         "finding": verdict.finding,
         "explained_by": verdict.explained_by,
-        "next_step": verdict.cured and command_for(tested.request.data, still_valid(verdict.cured, tested.found)),
+        "next_step": verdict.cured and command_for(data, next_options(given, verdict.cured)),
     }
 
 

@@ -1,4 +1,4 @@
-"""What `test` shows: the verdicts, worst first; what they come to; the textbook tests; and the next command."""
+"""What `test` shows: the answer; the verdicts, worst first; the textbook tests; and the next command."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,115 +6,111 @@ from dataclasses import replace
 from regdiag.commands.test.examining import Examination
 from regdiag.diagnostics.battery import TestOutcome
 from regdiag.diagnostics.collinearity import Collinearity
+from regdiag.options import TestOptions
 from regdiag.phrasing import agree, count, listing, number, p_clause, percent
 from regdiag.report import Cell, Column, Finding, Findings, Paragraph, Section, Snippet, Table
-from regdiag.verdicts.impact import describe_impact
-from regdiag.verdicts.search import Step, step_of
-from regdiag.verdicts.sentences import describe
-from regdiag.verdicts.verdict import Verdict
+from regdiag.verdicts.judging import describe
+from regdiag.verdicts.verdict import WORST_FIRST, EffectVerdict, Verdict
 
-_STATUS_ORDER = ("violated", "caution", "ok")
-_SHOWING_ORDER = (
-    *("forecasts", "instruments", "stationarity", "form", "stability", "influence", "independence", "variance"),
-    *("collinearity", "normality"),
-)
+_LAST = ("independence", "variance", "collinearity", "normality")
+"""Faults of the estimates come before these."""
 _MOST_VIFS_SHOWN = 10
+_ANSWERS = {"holds": "holds", "moves": "does not hold", "unknown": "is in doubt"}
 
 
-def test_sections(found: Examination, next_steps: Sequence[str], alpha: float) -> list[Section]:
-    stated = [each for each in found.outcomes if not each.diagnostic.assumption]
-    sections: list[Section] = [_stated(each, alpha) for each in stated]
-    tested = {each.diagnostic.assumption for each in found.outcomes}
-    shown = [
-        each
-        for each in found.judgement.verdicts
-        if found.judges_all or each.name in tested or each.status in ("violated", "caution")
+def test_sections(found: Examination, options: TestOptions, next_steps: Sequence[str], alpha: float) -> list[Section]:
+    judgement, has_focus = found.judgement, bool(options.focus)
+    sections: list[Section] = [
+        _stated(outcome, alpha) for outcome in found.outcomes if not outcome.diagnostic.assumption
     ]
-    if checked := [each for each in shown if each.status != "not_checked"]:
-        sections.append(Findings(_findings(checked)))
-    if unchecked := [each for each in shown if each.status == "not_checked"]:
-        sections.append(_not_checked(unchecked))
     if found.judges_all:
-        sections.append(Paragraph(found.judgement.conclusion))
-    table = tests_table(found.outcomes)
-    sections.append(replace(table, notes=[*table.notes, *_disagreement(found, alpha)]))
-    named = found.model.named
-    sections += [
-        each.result.table
-        for each in found.outcomes
-        if each.result and each.result.table and each.diagnostic.name in named
+        sections += _effect_tables(judgement.effects, options.confidence_level, has_focus=has_focus)
+    tested = {outcome.diagnostic.assumption for outcome in found.outcomes}
+    shown = [
+        v for v in judgement.verdicts if found.judges_all or v.name in tested or v.status in ("violated", "caution")
     ]
-    if any(each.name == "collinearity" and each.status == "caution" for each in shown):
-        sections.append(_collinearity_table(found.collinearity))
+    if has_focus and not options.test:  # no effect needs normal errors
+        shown = [verdict for verdict in shown if verdict.name != "normality"]
+    if findings := _findings(shown):
+        sections.append(Findings(findings))
+    if found.judges_all and not has_focus:
+        sections.append(Paragraph(judgement.conclusion))
+    if options.test or not has_focus:
+        table = tests_table(found.outcomes)
+        sections.append(replace(table, notes=[*table.notes, *_disagreements(found, alpha)]))
+    results = (outcome.result for outcome in found.outcomes if outcome.diagnostic.name in found.model.named)
+    sections += [result.table for result in results if result and result.table]
     return sections + [Snippet("Next", command) for command in next_steps]
 
 
-def cure_sections(formula: str, steps: Sequence[Step], command: str, alpha: float) -> list[Section]:
-    """The path from the user's formula, to stand before the report of the last model."""
+def _effect_tables(effects: Sequence[EffectVerdict], level: float, *, has_focus: bool) -> list[Table]:
+    limits = [Column(f"{100 * level:g}% low"), Column("high")]
+
+    def figures(record: dict[str, float] | None) -> list[Cell]:
+        return [record[key] if record else None for key in ("estimate", "conf_low", "conf_high")]
+
+    if has_focus and len(effects) == 1:
+        (effect,) = effects
+        heading = Column(f"{effect.term} {_ANSWERS[effect.status]}.", "text")
+        rows = [["as given", *figures(effect.given)], ["checked", *figures(effect.checked)]]
+        return [Table("", [heading, Column("estimate"), *limits], rows)]
+    rows = [[effect.term, effect.status, effect.given["estimate"], *figures(effect.checked)] for effect in effects]
+    columns = [Column("effect", "text"), Column("status", "text"), Column("as given"), Column("checked"), *limits]
+    return [Table("", columns, rows)] if rows else []
+
+
+def cure_sections(found: Examination, command: str) -> list[Section]:
+    """The path from the user's model, to stand before the report of the cured one."""
+    steps, options = found.judgement.steps, found.case.options
     if not steps:
         return [Paragraph("No cure was applied: the report is of the model as it was given.")]
-    findings = [
-        Finding("caution" if step.cure.is_precaution else "violated", step.cure.assumption, describe_step(step, alpha))
-        for step in steps
-    ]
     return [
-        Paragraph(f"This model is {count(len(steps), 'cure')} away from {formula}:"),
-        Findings(findings, are_cured=True),
-        _before_and_after(steps),
+        Paragraph(f"This model is {count(len(steps), 'cure')} away from {options.formula}:"),
+        *_effect_tables(found.judgement.effects, options.confidence_level, has_focus=found.case.question.has_focus),
+        Findings([Finding("violated", step.check.assumption, describe(step)) for step in steps], are_cured=True),
         Snippet("Cured", command),
-        Paragraph("A model chosen by looking at the data needs new data to confirm it. The verdicts are its own."),
+        Paragraph(
+            "A model chosen by looking at the data needs new data to confirm it. What follows is its own report."
+        ),
     ]
-
-
-def _before_and_after(steps: Sequence[Step]) -> Table:
-    given, last = steps[0].before.model.estimates.fit, steps[-1].after.model
-    earlier = dict(zip(given.names, given.coefficients.tolist(), strict=True))
-    for step in steps:
-        earlier = {new: earlier[old] for old, new in step.kept.items() if old in earlier}
-    fit, errors, (low, high) = last.estimates.fit, last.estimates.std_errors, last.estimates.intervals(last.level)
-    rows: list[list[Cell]] = [
-        [fit.names[j], earlier.get(fit.names[j]), fit.coefficients[j], errors[j], low[j], high[j]]
-        for j in last.subsample.slopes.tolist()
-    ]
-    columns = map(Column, ("as given", "cured", "std error", f"{100 * last.level:g}% low", "high"))
-    notes = ["A dash marks a term that is new, or has a new meaning."] if any(row[1] is None for row in rows) else []
-    return Table("", [Column("term", "text"), *columns], rows, notes)
-
-
-def describe_step(step: Step, alpha: float) -> str:
-    impact = describe_impact(step_of(step.cure, step.before, step.after), alpha, step.before.model.estimates)
-    return f"{describe(step.cure.evidence)} {impact}"
 
 
 def _findings(verdicts: Sequence[Verdict]) -> list[Finding]:
-    """Those that have nothing to tell share the last line."""
-    ordered = sorted(verdicts, key=lambda each: (_STATUS_ORDER.index(each.status), _SHOWING_ORDER.index(each.name)))
-    plain = [each.name for each in ordered if each.status == "ok" and not each.is_notable]
-    shared = plain if len(plain) > 1 else []
-    findings = [Finding(each.status, each.name, each.finding) for each in ordered if each.name not in shared]
-    return [*findings, Finding("ok", "", f"{', '.join(shared)}: no fault found.")] if shared else findings
-
-
-def _not_checked(verdicts: Sequence[Verdict]) -> Paragraph:
-    by_reason: dict[str, list[str]] = {}
-    for each in verdicts:
-        by_reason.setdefault(each.finding[:1].lower() + each.finding[1:], []).append(each.name)
-    return Paragraph(
-        " ".join(
-            f"{listing(names).capitalize()} {agree(len(names), 'was', 'were')} not checked: {reason}"
-            for reason, names in by_reason.items()
-        )
+    """Those that are sound share a line, as do those that were not checked for one reason."""
+    ordered = sorted(
+        verdicts, key=lambda v: (WORST_FIRST.index(v.status), _LAST.index(v.name) if v.name in _LAST else -1)
     )
+    findings = [Finding(v.status, v.name, v.finding) for v in ordered if v.is_notable and v.status != "not_checked"]
+    findings += [Finding(v.status, v.name, v.finding) for v in ordered if v.status == "caution" and not v.is_notable]
+    if plain := [verdict.name for verdict in ordered if verdict.status == "ok" and not verdict.is_notable]:
+        findings.append(
+            Finding("ok", "", ", ".join(plain)) if plain[1:] else Finding("ok", plain[0], "No fault found.")
+        )
+    unchecked: dict[str, list[str]] = {}
+    for verdict in ordered:
+        if verdict.status == "not_checked" and verdict.is_notable:
+            unchecked.setdefault(verdict.finding, []).append(verdict.name)
+    return findings + [
+        Finding("not_checked", names[0], why)
+        if len(names) == 1
+        else Finding("not_checked", "", f"{', '.join(names)}. {why}")
+        for why, names in unchecked.items()
+    ]
 
 
-def _disagreement(found: Examination, alpha: float) -> list[str]:
-    tested = {each.diagnostic.assumption for each in found.outcomes if each.result}
-    missed = tested - {each.diagnostic.assumption for each in found.outcomes if each.p_adjusted < alpha}
-    names = [each.name for each in found.judgement.verdicts if each.status == "violated" and each.name in missed]
-    names = [
-        name for name in names if name not in ("stationarity", "instruments")
-    ]  # whose tests reject when all is well
-    return [f"These tests miss the fault of {listing(names)}, which a sharper check found."] if names else []
+def _disagreements(found: Examination, alpha: float) -> list[str]:
+    """The tests of stationarity and of instruments reject when all is well."""
+    tested = {outcome.diagnostic.assumption for outcome in found.outcomes if outcome.result} - {
+        "stationarity",
+        "instruments",
+    }
+    rejected = {outcome.diagnostic.assumption for outcome in found.outcomes if outcome.p_adjusted < alpha}
+    missed = [v.name for v in found.judgement.verdicts if v.status == "violated" and v.name in tested - rejected]
+    fooled = [v.name for v in found.judgement.verdicts if v.status == "ok" and v.name in tested & rejected]
+    notes = [f"These tests miss the fault of {listing(missed)}, which a sharper check found."] if missed else []
+    return notes + [
+        f"Heavy tails and other faults can set off the tests of {listing(fooled)}; the checks found nothing."
+    ] * bool(fooled)
 
 
 def _stated(outcome: TestOutcome, alpha: float) -> Paragraph:
@@ -151,11 +147,13 @@ def tests_table(outcomes: Sequence[TestOutcome]) -> Table:
     return Table("Tests", [*columns, Column("p", "p"), Column("Holm p", "p")], rows, notes)
 
 
-def _collinearity_table(found: Collinearity) -> Table:
-    worst = sorted((each for each in found.terms if each.df), key=lambda each: -each.per_column)[:_MOST_VIFS_SHOWN]
+def collinearity_tables(found: Collinearity, verdicts: Sequence[Verdict]) -> list[Table]:
+    if not any(verdict.name == "collinearity" and verdict.status == "caution" for verdict in verdicts):
+        return []
+    worst = sorted((term for term in found.terms if term.df), key=lambda term: -term.per_column)[:_MOST_VIFS_SHOWN]
     notes = [f"Condition number {number(found.condition_number)}."] + [
-        f"Nearly dependent: {listing(list(each.proportions), limit=8)} (index {number(each.condition_index)})."
-        for each in found.dependencies[:5]
+        f"Nearly dependent: {listing(list(near.proportions), limit=8)} (index {number(near.condition_index)})."
+        for near in found.dependencies[:5]
     ]
     columns = [Column("term", "text"), Column("VIF"), Column("columns", "integer")]
-    return Table("Variance inflation", columns, [[each.term, each.vif, each.df] for each in worst], notes)
+    return [Table("Variance inflation", columns, [[term.term, term.vif, term.df] for term in worst], notes)]

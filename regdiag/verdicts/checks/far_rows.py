@@ -1,79 +1,80 @@
-"""Rows that lie together far out in one regressor, and off the line of the others.
-
-If they are many, or only a few residuals' spreads off it, they draw even a resistant fit to themselves. Powers of the
-regressor would bend the line to reach them, and spoil it where the other rows are.
-"""
+"""Rows that lie together far out in one regressor, and off the line of the others."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from regdiag.numerics.arrays import Bools, Floats, side_by_side
-from regdiag.verdicts.assessment import Evidence
-from regdiag.verdicts.form import check_form
-from regdiag.verdicts.model import ModelUnderTest
-from regdiag.verdicts.regressors import MainEffect
-from regdiag.verdicts.rewriting import uses
-from regdiag.verdicts.screening import Addition, bonferroni, improvement
+from regdiag.phrasing import listing, p_clause, percent
+from regdiag.traits import Trait
+from regdiag.verdicts.additions import Addition, Improvement, bonferroni, finding_of, proven
+from regdiag.verdicts.case import Case
+from regdiag.verdicts.change import Change
+from regdiag.verdicts.check import SPOILS, Check, Finding, Stage
 from regdiag.verdicts.subsample import Subsample
+from regdiag.verdicts.variables import Variable
 
 _LEAST_ROWS, _MOST_SHARE = 4, 0.25
-_LEAST_TAIL = 0.03  # of the rows, beyond 1.5 interquartile ranges from the median, where a normal column has 0.022
-_LEAST_VALUES = 15  # a regressor with fewer is a scale, whose last step is no cluster
 _FAR = 3.0  # standard deviations of the other rows, to the cluster's middle
 _DIP = 0.7  # the density at the cut, as a share of that in the cluster
-_CUTS_TRIED = 5  # in effect, for Bonferroni's correction
-_TIE = 2.0  # in BIC
 
 
-@dataclass(frozen=True)
-class FarRows(Evidence):
+class FarCluster(NamedTuple):
     conditions: Sequence[str]
     """One, or one for each end: 'x > 3.6'."""
     share: float
     """Of the rows."""
-    p_value: float
+    addition: Addition
+    found: Improvement
+
+    @property
+    def text(self) -> str:
+        return f"{self.addition.text} ({p_clause(self.found.p_value)})."
 
 
-class FarCluster(NamedTuple):
-    evidence: FarRows
-    is_member: Bools
-    """For each row of the subsample."""
-    terms: Sequence[str]
-    """Which give it a level of its own, and perhaps a slope."""
+class FarRows(Check):
+    """From four rows to a quarter of them lie three standard deviations beyond the others in one regressor, with few
+    rows between. So many can draw even a resistant fit to themselves, and a curve would bend the line to reach them.
+    They get a level of their own, and perhaps a slope, if that fits as well as any curve."""
+
+    assumption, stage, share_of_alpha = "influence", Stage.MEAN, 0.1
+
+    def find(self, case: Case, alpha: float) -> Finding | None:
+        far = find_far_cluster(case, alpha)
+        return far and replace(finding_of(case, far.addition, far.found), gain=far.found.gain + 2)  # it wins a tie
 
 
-def find_far_cluster(model: ModelUnderTest) -> FarCluster | None:
-    """One for which a line of its own does at least as well as any curve, log or interaction."""
-    rows = model.subsample
-    if not model.is_least_squares or model.spec.equation.mean:
+def find_far_cluster(case: Case, alpha: float) -> FarCluster | None:
+    rows = case.rows
+    if case.has(Trait.LINK) or case.has(Trait.NONLINEAR) or case.has(Trait.INSTRUMENTS):
         return None
-    effects = [each for each in model.regressors if each.is_continuous and not uses(each.variable, "I")]
-    candidates = [each for effect in effects for each in _candidates(rows, effect)]
-    best, best_gain = None, 0.0
+    straight = [variable for variable in case.variables[:40] if variable.is_continuous and variable.is_straight]
+    candidates = [candidate for variable in straight for candidate in _candidates(rows, variable)]
+    additions, shares = [], []
     for ends, columns in candidates:
+        shares.append(float(np.logical_or.reduce(list(ends.values())).mean()))
+        conditions = listing(list(ends), conjunction="or")
+        text = f"The {percent(shares[-1])} of rows with {conditions} lie apart, and off the others' line"
         added = rows.weighted_within(side_by_side(*columns.values()))
-        found = improvement(rows, Addition(added, bonferroni(_CUTS_TRIED * len(candidates))))
-        if found.p_value < model.alpha_per_check and found.matters and found.gain > best_gain:
-            is_member = np.logical_or.reduce(list(ends.values()))
-            evidence = FarRows(list(ends), float(is_member.mean()), found.p_value)
-            best, best_gain = FarCluster(evidence, is_member, list(columns)), found.gain
-    if best is None:
-        return None
-    rivals = [*(cure.gain for cure in check_form(model).cures), *(each.gain for each in model.in_logs)]
-    return best if best_gain + _TIE > max(rivals, default=0) else None
+        # The cut was chosen too, in effect among five.
+        additions.append(
+            Addition(text, Change(" + ".join(columns), list(columns)), added, bonferroni(5 * len(candidates)))
+        )
+    found = {j: found for j, found in proven(case, additions, alpha).items() if found.share >= SPOILS / 5}
+    best = max(found, key=lambda j: found[j].gain, default=None)
+    return None if best is None else FarCluster(list(candidates[best][0]), shares[best], additions[best], found[best])
 
 
-def _candidates(rows: Subsample, effect: MainEffect) -> Iterator[tuple[dict[str, Bools], dict[str, Floats]]]:
+def _candidates(rows: Subsample, variable: Variable) -> Iterator[tuple[dict[str, Bools], dict[str, Floats]]]:
     """The rows by their conditions, and the columns to add by their terms."""
-    found = dict(_far_ends(rows, effect.text, effect.values[:, 0]))
+    found = dict(_far_ends(rows, variable.text, variable.values))
     for ends in [*({condition: members} for condition, members in found.items()), *([found] if len(found) > 1 else [])]:
         levels = {f"I({condition})": 1.0 * members for condition, members in ends.items()}
-        slopes = {f"{effect.text}:{term}": dummy * effect.scaled[:, 0] for term, dummy in levels.items()}
+        slopes = {f"{variable.text}:{term}": dummy * variable.scaled[:, 0] for term, dummy in levels.items()}
         yield ends, levels
-        if all(np.ptp(effect.values[members]) > 0 for members in ends.values()):
+        if all(np.ptp(variable.values[members]) > 0 for members in ends.values()):
             yield ends, levels | slopes
 
 
@@ -82,7 +83,7 @@ def _far_ends(rows: Subsample, name: str, values: Floats) -> Iterator[tuple[str,
     for sign, comparison in ((1, ">"), (-1, "<")):
         outwards = sign * values
         tail = np.flatnonzero(outwards > sign * middle + 1.5 * (high - low))
-        if len(tail) < max(_LEAST_ROWS, _LEAST_TAIL * rows.n):
+        if len(tail) < max(_LEAST_ROWS, 0.03 * rows.n):  # a normal column has 0.022 of its rows there
             continue
         cut = _best_cut(rows, outwards, min(len(tail), int(_MOST_SHARE * rows.n)))
         if cut is not None and _lie_apart(outwards, cut) and not _is_a_spell(rows, outwards > cut):
@@ -111,7 +112,8 @@ def _lie_apart(values: Floats, cut: float) -> bool:
     low, middle, high = np.quantile(cluster, [0.25, 0.5, 0.75])
     near_the_cut = np.count_nonzero(np.abs(values - cut) < max(high - low, middle - cut) / 2)
     is_dip = near_the_cut <= _DIP * len(cluster) / 2
-    return bool(is_dip and middle - others.mean() > _FAR * others.std() and len(np.unique(others)) >= _LEAST_VALUES)
+    is_a_scale = len(np.unique(others)) < 15  # whose last step is no cluster
+    return bool(is_dip and middle - others.mean() > _FAR * others.std() and not is_a_scale)
 
 
 def _is_a_spell(rows: Subsample, is_member: Bools) -> bool:

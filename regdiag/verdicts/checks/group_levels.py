@@ -1,0 +1,95 @@
+"""Groups whose own levels move with a regressor."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from regdiag.language.parser import spell_name
+from regdiag.mentions import option
+from regdiag.numerics.arrays import Floats, lengths, ratio
+from regdiag.numerics.ols import group_totals
+from regdiag.phrasing import listing, number, p_clause
+from regdiag.traits import Trait
+from regdiag.verdicts.additions import NEARLY
+from regdiag.verdicts.case import Case
+from regdiag.verdicts.change import Change
+from regdiag.verdicts.check import Check, Finding, Stage
+from regdiag.verdicts.subsample import Subsample
+from regdiag.verdicts.unused import Label
+from regdiag.verdicts.variables import Variable, columns_in, variables_of
+
+_MOST_MEANS = 100
+_MOST_TESTED = 10
+_ROWS_FOR_A_DUMMY = 30  # with fewer, dummies bias a logit
+
+
+class GroupLevels(Check):
+    """Mundlak's (1978) test, along each effect: the groups' means of the regressors belong in the model. Only the unit
+    of a true panel is absorbed, and only if every effect varies within it. For another label, the finding says what
+    absorbing it would do."""
+
+    assumption, stage, share_of_alpha = "form", Stage.MEAN, 0.2
+
+    def find(self, case: Case, alpha: float) -> Finding | None:
+        if case.rows.is_series or not case.rows.fit.is_linear:
+            return None
+        absorbed = {term[0].name for term in case.spec.absorbed if len(term) == 1}
+        labels = [label for label in case.residuals.labels if label.name not in absorbed]
+        found = [
+            found for label in labels if (found := _levels(case, label, alpha / (1 if label.is_unit else len(labels))))
+        ]
+        return max(found, key=lambda finding: (bool(finding.changes), finding.gain), default=None)
+
+
+def _levels(case: Case, label: Label, alpha: float) -> Finding | None:
+    rows, fit, loadings = label.rows, label.rows.ols, case.residuals.loadings_in(label.rows)
+    varies = lengths(loadings - _means(rows, label, loadings)) > 0.05 * lengths(loadings)
+    means = rows.weighted_within(
+        _means(rows, label, fit.q if fit.q.shape[1] <= _MOST_MEANS else loadings) / rows.sqrt_weights[:, None]
+    )
+    freed = fit.partial_out(means)
+    # The same sums as the shifts, as directions in which to test them.
+    directions = np.linalg.pinv(freed, rcond=1e-6).T @ (means.T @ loadings) if freed.any() else 0 * loadings
+    directions[:, lengths(directions) < 1e-6 * lengths(loadings)] = 0
+    shifts = -fit.residuals @ directions
+    sizes = np.nan_to_num(ratio(np.abs(shifts), case.answers.tolerances)) * varies
+    largest = [j for j in np.argsort(-sizes)[:_MOST_TESTED].tolist() if sizes[j] > NEARLY]
+    tested = min(_MOST_TESTED, int(varies.sum()))
+    p_values = {j: tested * fit.jackknife_p(fit.new_directions(directions[:, j]), label.codes) for j in largest}
+    if not p_values or p_values[j := min(p_values, key=p_values.__getitem__)] >= alpha:
+        return None
+    name, value = case.question.names[j], case.answers.values[j]
+    text = f"Each {label.name} has a level of its own, which goes with {name} ({p_clause(p_values[j])})."
+    fixed = _fixed(case, label)
+    lost = [variable.text for variable in fixed if case.question.involving(columns_in(variable.node)).any()]
+    if label.is_unit and not lost and (changes := _absorbing(case, label, fixed)):
+        return Finding(text, changes=changes, gain=np.inf)
+    cost = f", and lose {listing(lost, 3)}" if lost else ""
+    would = f"Comparing within each would move it from {number(value)} to about {number(value + shifts[j])}{cost}."
+    return Finding(f"{text} {would}", "caution", gain=float(sizes[j]))
+
+
+def _means(rows: Subsample, label: Label, columns: Floats) -> Floats:
+    """Of weighted columns, and weighted again."""
+    roots = rows.sqrt_weights[:, None]
+    return np.asarray(
+        (group_totals(columns * roots, label.codes) / group_totals(roots**2, label.codes))[label.codes] * roots
+    )
+
+
+def _fixed(case: Case, label: Label) -> list[Variable]:
+    """The variables that never change within a group."""
+    first = np.unique(label.codes, return_index=True)[1][label.codes]
+    variables = variables_of(case.residuals.sample.design.regressors, label.rows.block, case.question.derived)
+    return [variable for variable in variables if (variable.values == variable.values[first]).all()]
+
+
+def _absorbing(case: Case, label: Label, fixed: Sequence[Variable]) -> list[Change]:
+    """The effects take the place of the controls that are fixed. Dummies serve an estimator that cannot absorb."""
+    column, replaced = spell_name(label.name), {term.label: () for variable in fixed for term in variable.own_terms}
+    absorb = " + ".join(filter(None, [case.options.absorb, column]))
+    changes = [Change(option("absorb", absorb), replaced=replaced, options={"absorb": absorb})]
+    groups = int(label.codes.max()) + 1
+    if groups <= _MOST_MEANS and (not case.has(Trait.LINK) or case.rows.fit.n >= _ROWS_FOR_A_DUMMY * groups):
+        changes.append(Change(f"factor({column})", [f"factor({column})"], replaced))
+    return changes

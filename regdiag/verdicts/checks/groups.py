@@ -1,0 +1,131 @@
+"""Errors that move together in groups of rows, and too few groups to allow for that."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from regdiag.mentions import option
+from regdiag.numerics.arrays import Floats, Ints
+from regdiag.numerics.ols import cells_of, ranks
+from regdiag.phrasing import count, listing, p_clause, percent
+from regdiag.verdicts.answers import WIDER
+from regdiag.verdicts.case import Case
+from regdiag.verdicts.change import Change, with_covariance
+from regdiag.verdicts.check import Check, Finding, Stage, no_fault
+from regdiag.verdicts.coverage import cluster_coverage
+from regdiag.verdicts.intraclass import about_the_mean, correlation_in, intraclass, moulton
+from regdiag.verdicts.subsample import declared_groups
+from regdiag.verdicts.unused import Label
+
+_ENOUGH_CLUSTERS = 200  # beyond which the jackknife and cr1 agree
+_TOLERATED = 0.03  # the shortfall in coverage of errors that are meant for clusters
+_MOST_SLOPES = 10
+
+
+class _Dependence(NamedTuple):
+    inflation: float
+    """Of the variance of the effect that suffers most."""
+    text: str
+    label: Label
+
+
+class Groups(Check):
+    """Each label is tried by an analysis of variance of the residuals, and of their products with each effect's
+    regressor, which shows a slope that differs by group. Beside `--cluster`, a cluster counts once, so that wider
+    groups and crossing ones are found. The cure clusters by the label that widens the errors most."""
+
+    assumption, stage, share_of_alpha = "independence", Stage.GROUPS, 0.1
+
+    def find(self, case: Case, alpha: float) -> Finding | None:
+        covariance, declared = case.estimates.covariance, [field.name for field in declared_groups(case.spec)]
+        is_clustered = bool(covariance.clusters) and case.rows.clusters is not None
+        if covariance.periods or len(covariance.clusters) > 1:
+            return no_fault()
+        labels = [label for label in case.residuals.labels if not (is_clustered and label.name in declared)]
+        found = [found for label in labels if (found := _dependence(case, label, is_clustered, alpha / len(labels)))]
+        if not found:
+            return no_fault() if is_clustered or any(label.is_unit for label in labels) else None
+        worst = max(found, key=lambda found: (found.label.is_unit and found.inflation > WIDER**2, found.inflation))
+        if worst.inflation <= WIDER**2:
+            return Finding(f"{worst.text} That hardly widens the errors.", "caution")
+        label, names = worst.label, [worst.label.name]
+        if is_clustered and _cells(case, label).max() > label.rows.codes(declared_groups(case.spec)[0]).max():
+            names = [declared[0], label.name]
+        kinds = ["cr3", None] if len(names) == 1 and label.codes.max() < _ENOUGH_CLUSTERS else [None]
+        changes = [
+            with_covariance(kind, f"errors clustered by {listing(names)}", cluster=tuple(names)) for kind in kinds
+        ]
+        return Finding(worst.text, changes=changes)
+
+
+def _cells(case: Case, label: Label) -> Ints:
+    return cells_of(label.rows.codes(declared_groups(case.spec)[0]), label.codes)
+
+
+def _dependence(case: Case, label: Label, is_clustered: bool, alpha: float) -> _Dependence | None:
+    rows, codes = label.rows, label.codes
+    # What neighbours in a series share is autocorrelation, which has a check of its own.
+    fit, loadings = rows.whitened, case.residuals.loadings_in(rows)
+    cells = _cells(case, label) if is_clustered else None
+    if rows.is_series:
+        cells = np.cumsum(np.diff(codes, prepend=codes[0]) != 0) if cells is None else cells
+    if cells is not None and cells.max() <= codes.max():
+        return None
+    # A sample of the rows has fewer in each group than the data have, unless it is of whole groups.
+    scale = rows.fit.n / rows.n if rows is case.rows else 1.0
+    allowed: Floats | float = 1.0
+    if is_clustered and rows.clusters is not None:
+        allowed = 1 + intraclass(fit, rows.clusters)[0] * (moulton(loadings, rows.clusters) - 1)
+    groups, found = count(int(codes.max()) + 1, "group") if scale > 1 or not rows.is_sampled else "", []
+
+    def shared(values: Floats) -> Floats:
+        return scale * (moulton(values, codes) - (1 if cells is None else moulton(values, cells))) / allowed
+
+    correlation, p_value = correlation_in(fit, codes, cells)
+    if p_value < alpha / 2:
+        figures = ", ".join(filter(None, [f"correlation {correlation:.2f}", groups, p_clause(p_value)]))
+        text = f"Residuals move together within each {label.name} ({figures})."
+        found.append(_Dependence(float(1 + correlation * shared(loadings).max()), text, label))
+    within = fit.residuals - (np.bincount(codes, fit.residuals) / np.bincount(codes))[codes]
+    slopes = list(zip(case.question.names, loadings.T, strict=True))[:_MOST_SLOPES]
+    for name, loading in slopes:
+        scores = loading * within
+        if np.ptp(scores) > 0 and (
+            p_value := correlation_in(about_the_mean(ranks(scores)), codes, cells)[1]
+        ) < alpha / 2 / len(slopes):
+            text = f"The slope of {name} differs by {label.name} ({p_clause(p_value)})."
+            inflation = 1 + np.max(shared(scores[:, None]))
+            found.append(
+                _Dependence(float(inflation), found[0].text if found and found[0].text[0] == "R" else text, label)
+            )
+    return max(found, key=lambda found: found.inflation, default=None)
+
+
+class FewClusters(Check):
+    """The coverage that `cr1` would have with these clusters (Imbens and Kolesár 2016) must be within 3 points of
+    `--level`. The checked errors are the cluster jackknife's, with up to 200 clusters."""
+
+    assumption, stage = "independence", Stage.ERRORS
+
+    def find(self, case: Case, alpha: float) -> Finding | None:
+        covariance, codes = case.estimates.covariance, case.rows.clusters
+        if covariance.clusters and min(covariance.clusters) == 1:
+            change = Change(f"no {option('cluster')}", options={"cluster": (), "cov": None})
+            text = "All the rows are in one cluster, which gives no errors."
+            return Finding(text, changes=[change] if case.options.cluster else [], overturns=case.every_effect)
+        if (
+            covariance.kind != "cluster"
+            or covariance.clusters[1:]
+            or codes is None
+            or covariance.clusters[0] > _ENOUGH_CLUSTERS
+        ):
+            return None
+        coverages = cluster_coverage(case, codes, intraclass(case.rows.ols, codes)[0])
+        changes = [with_covariance("cr3"), with_covariance("cr2")]
+        if not (overturns := coverages < case.level - _TOLERATED).any():
+            return no_fault(precaution=changes[0])
+        text = (
+            f"These {covariance.clusters[0]} clusters are too few, or too unequal, for the usual errors: an interval "
+            f"would hold the truth {percent(coverages.min())} of the time."
+        )
+        return Finding(text, changes=changes, overturns=overturns)

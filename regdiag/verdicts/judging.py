@@ -1,0 +1,212 @@
+"""From the search to the verdicts, and to their words. Consequences decide each one."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from regdiag.mentions import option
+from regdiag.numerics.arrays import ratio
+from regdiag.phrasing import agree, listing, number, size_change
+from regdiag.traits import Trait
+from regdiag.verdicts.answers import Answers
+from regdiag.verdicts.case import Case
+from regdiag.verdicts.check import Check, Finding, Stage
+from regdiag.verdicts.search import Search, Step
+from regdiag.verdicts.verdict import ALWAYS_LISTED, ASSUMPTIONS, WORST_FIRST, EffectVerdict, Verdict
+
+_FEW_DF = 30
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdicts: Sequence[Verdict]
+    effects: Sequence[EffectVerdict]
+    conclusion: str
+    steps: Sequence[Step]
+    """Those of the cure, each from the model with the ones before it."""
+    cured: Case | None
+    """The model to try next, if something is violated and there is one."""
+
+
+def judge(search: Search) -> Judgement:
+    steps = list(_cure_alone(search))
+    effects, open_faults = _effects(search)
+    by_check = [(check, _verdict(search, check, steps, open_faults)) for check in search.checks]
+    verdicts = [
+        _worst(name, own, search)
+        for name in ASSUMPTIONS
+        if (own := [verdict for check, verdict in by_check if verdict and check.assumption == name])
+        or name in ALWAYS_LISTED
+    ]
+    cured = search.cured() if steps else None
+    return Judgement(verdicts, effects, _conclusion(search, verdicts, effects), steps, cured)
+
+
+def _cure_alone(search: Search) -> Iterator[Step]:
+    before = search.start
+    for count, step in enumerate(search.needed, 1):
+        after = search.cured() if count == len(search.needed) else search.cured(search.needed[:count])
+        yield replace(step, before=before, after=after)
+        before = after
+
+
+def _effects(search: Search) -> tuple[list[EffectVerdict], dict[Check, str]]:
+    """With the words for each fault that fails the model and has no cure."""
+    given, cured, reference = search.given.answers, search.cured().answers, search.reference().answers
+    moves = search.overturned()
+    if search.needed:
+        moves |= given.move_to(cured)
+        moves |= given.move_to(search.mended.answers) if not moves.any() else False
+        checked = cured.where(np.isfinite(cured.margins) | ~np.isfinite(given.margins), given.centred_on(cured.values))
+        # A guess at the groups may widen an error, and never shrink it.
+        checked = checked.allowing_for(given).where(np.isclose(cured.values, given.values, atol=0), checked)
+    else:
+        checked = given.centred_on(
+            np.where(given.shift_to(reference) | np.isnan(reference.values), given.values, reference.values)
+        )
+    checked = checked.allowing_for(reference)
+    reasons: list[str | None] = [None] * len(moves)
+    open_faults = {}
+    for check, finding in search.unresolved():
+        affected = search.given.every_effect if finding.overturns is None else finding.overturns
+        words = "No cure is known." if not finding.changes else "No cure that was tried removes it."
+        if finding.instead:
+            instead = finding.instead(search.cured())
+            affected = affected & checked.move_to(instead) if finding.overturns is None else affected
+            words = _moved(search.given, checked, instead, "Allowing for it") if finding.overturns is None else ""
+            checked = instead.where(affected, checked)
+            moves |= affected
+        elif finding.overturns is None and not finding.changes:
+            affected = ~search.given.every_effect
+        elif finding.overturns is not None:
+            checked = checked.centred_on(np.where(affected, np.nan, checked.values))
+        if finding.is_unknown or not finding.instead:
+            reasons = [
+                finding.text if is_affected else reason for is_affected, reason in zip(affected, reasons, strict=True)
+            ]
+        if affected.any() or search.fails(finding):
+            open_faults[check] = f"{finding.text} {words}".strip()
+    return [_effect(search.given, j, checked, bool(moves[j]), reason) for j, reason in enumerate(reasons)], open_faults
+
+
+def _effect(given: Case, place: int, checked: Answers, moves: bool, reason: str | None) -> EffectVerdict:
+    name, record = given.question.names[place], given.answers.record(place)
+    if np.isnan(checked.values[place]):
+        return EffectVerdict(name, record, None, "unknown", reason or "The cured model has no such effect.")
+    if np.isnan(checked.margins[place]) and not reason:
+        reason = f"It has no error: {given.estimates.covariance.undefined or 'nothing in the data shows it'}."
+    return EffectVerdict(
+        name, record, checked.record(place), "unknown" if reason else "moves" if moves else "holds", reason
+    )
+
+
+def _verdict(search: Search, check: Check, steps: Sequence[Step], open_faults: dict[Check, str]) -> Verdict | None:
+    name = check.assumption
+    if own := [step for step in steps if step.check is check]:
+        also = f" It also takes {listing([step.change.label for step in own[1:]])}." if own[1:] else ""
+        return Verdict(name, "violated", f"{describe(replace(own[0], after=own[-1].after))}{also}", own[-1].after)
+    if check in open_faults:
+        return Verdict(name, "violated", open_faults[check])
+    relaxed = [step for step in search.path if step.check is check]
+    if harmless := [step for step in relaxed if step not in search.symptoms]:
+        return Verdict(name, "caution", describe(harmless[0]))
+    # The tests of the mean rest on the errors that allow for groups.
+    grouped = [step.after for step in search.path[:1] if step.check.stage == Stage.GROUPS < check.stage == Stage.MEAN]
+    first = relaxed[0].finding if relaxed else search.finding(check, grouped[0] if grouped else search.start)
+    if first is None:
+        return None
+    if first.status in ("fault", "caution") and (cause := _cause(search, check, first, steps)):
+        text = f"{first.text} That goes with the cure of {cause}."
+        return Verdict(name, "caution", text, explained_by=cause if cause != name else None, is_notable=cause != name)
+    if first.status == "fault":
+        return Verdict(
+            name, "caution", f"{first.text} The checked figures allow for it." if first.changes else first.text
+        )
+    is_idle = first.precaution is not None  # its words are for the fault that it would have been
+    return Verdict(
+        name,
+        first.status,
+        "No fault found." if is_idle or not first.text else first.text,
+        is_notable=bool(first.text) and not is_idle,
+    )
+
+
+def _cause(search: Search, check: Check, first: Finding, steps: Sequence[Step]) -> str | None:
+    """The assumption whose cure also removes this finding, which is then a symptom."""
+    for step in steps:
+        if not step.change.changes_errors_only:
+            later = search.finding(check, step.after)
+            if later is None or later.status not in ("fault", "caution"):
+                return step.check.assumption
+            if search.fails(first) and later.status == "fault" and not (search.fails(later) or later.changes):
+                return step.check.assumption
+    return None
+
+
+def _worst(name: str, verdicts: Sequence[Verdict], search: Search) -> Verdict:
+    """Of the checks of one assumption."""
+    if not verdicts:
+        why = "A panel is not a single series."
+        if not search.start.spec.unit:
+            why = (
+                search.unusable_time
+                or f"No time order is known; if there is one, add {option('time', placeholder='COLUMN')}."
+            )
+        return Verdict(name, "not_checked", why, is_notable=bool(search.unusable_time))
+    ordered = sorted(verdicts, key=lambda verdict: (WORST_FIRST.index(verdict.status), not verdict.is_notable))
+    violated = [verdict for verdict in ordered if verdict.status == "violated"]
+    if not violated[1:]:
+        return ordered[0]
+    violated.sort(key=lambda verdict: len(verdict.cured.changes) if verdict.cured else np.inf)
+    cured = [verdict.cured for verdict in violated if verdict.cured]
+    return Verdict(name, "violated", " ".join(verdict.finding for verdict in violated), cured[-1] if cured else None)
+
+
+def describe(step: Step) -> str:
+    """The fault, and what its change did."""
+    before, after = step.before.answers, step.after.answers
+    if step.change.response == "log" or not np.isfinite(after.values - before.values).any():
+        return f"{step.finding.text} The cure is {step.change.label}."
+    return f"{step.finding.text} {_moved(step.before, before, after, f'With {step.change.label}')}"
+
+
+def _moved(case: Case, before: Answers, after: Answers, opening: str) -> str:
+    """Of the effect that moves most, or else of the interval that changes most."""
+    names = case.question.names
+    shifts = np.nan_to_num(ratio(np.abs(after.values - before.values), before.tolerances))
+    widths = np.nan_to_num(ratio(after.margins, before.margins), nan=1)
+    if shifts.max() > 1 or (shifts.max() > 1e-6 and not before.move_to(after).any()):
+        j = int(shifts.argmax())
+        was, now = number(before.values[j]), number(after.values[j])
+        return f"{opening}, {names[j]} {f'stays at {was}' if was == now else f'moves from {was} to {now}'}."
+    j = int(widths.argmax() if widths.max() > 1.05 else widths.argmin())
+    if abs(widths[j] - 1) < 0.005:
+        return f"{opening}, nothing changes."
+    change = size_change(widths[j]).replace("larger", "wider").replace("smaller", "narrower").replace("large", "wide")
+    return f"{opening}, the interval of {names[j]} is {change}."
+
+
+def _conclusion(search: Search, verdicts: Sequence[Verdict], effects: Sequence[EffectVerdict]) -> str:
+    """It is drawn from the verdicts alone, so that it cannot contradict them."""
+    given, violated = search.given, listing([verdict.name for verdict in verdicts if verdict.status == "violated"])
+    parts = [f"The rows were judged in the order of {search.start.options.time}."] if search.start.changes else []
+    moved, unknown = ([effect.term for effect in effects if effect.status == status] for status in ("moves", "unknown"))
+    if moved:
+        parts.append(
+            f"{listing(moved)} {agree(len(moved), 'does', 'do')} not hold: see {violated}. Report the checked figures."
+        )
+    if unknown:
+        parts.append(
+            f"Nothing sure can be said of {listing(unknown)}{f': see {violated}' if violated and not moved else ''}."
+        )
+    if not (moved or unknown):
+        subject = f"{effects[0].term} holds" if len(effects) == 1 else "Every effect holds"
+        parts.append(
+            f"{subject}, but predictions or their intervals do not: see {violated}." if violated else f"{subject}."
+        )
+    if given.rows.fit.df_residual < _FEW_DF:
+        parts.append("With so few rows, most faults would go unseen.")
+    if given.has(Trait.INSTRUMENTS):
+        return " ".join([*parts, "No check can show that every instrument is unrelated to the error."])
+    return " ".join([*parts, "No check can detect an omitted cause or reverse causation."])

@@ -1,0 +1,106 @@
+"""The effects that the user will report."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from regdiag.design.blocks import Block
+from regdiag.design.codebook import Level, level_name
+from regdiag.design.counterfactual import DataColumn
+from regdiag.errors import UserError
+from regdiag.estimation.marginal import MOST_LEVELS
+from regdiag.estimation.regression import RegressionFit
+from regdiag.language.syntax import ColumnRef, Node, walk
+from regdiag.mentions import option
+from regdiag.numerics.arrays import Bools
+from regdiag.phrasing import listing, quoted
+from regdiag.verdicts.variables import Key, Variable, columns_in, find_derived, variables_of
+
+
+@dataclass(frozen=True)
+class Effect:
+    name: str
+    variable: Node | None = None
+    """Whose average slope or contrast it is. Otherwise it is the coefficient of this name."""
+    levels: tuple[Level, Level] | None = None
+    """Of a contrast: from the first to the second."""
+    columns: frozenset[DataColumn] = frozenset()
+    """A term that is built on one of these describes the effect, and cannot confound it."""
+
+
+@dataclass(frozen=True)
+class Question:
+    effects: Sequence[Effect]
+    has_focus: bool
+    """Otherwise every regressor is in focus, and predictions matter too."""
+    derived: Mapping[Key, Node]
+    """The columns that are functions of others."""
+
+    @property
+    def names(self) -> list[str]:
+        return [effect.name for effect in self.effects]
+
+    def involving(self, columns: frozenset[DataColumn]) -> Bools:
+        return np.array([bool(effect.columns & columns) for effect in self.effects], dtype=bool)
+
+
+def question_of(fit: RegressionFit, block: Block, focus: Sequence[str]) -> Question:
+    """`block` has some of the fit's rows."""
+    layout = fit.model.layout
+    if not fit.is_linear and not set(fit.names) <= set(layout.names):
+        derived, variables = {}, []
+    else:
+        derived = find_derived(layout, block)
+        variables = variables_of(layout, block, derived)
+    if focus:
+        effects = [effect for typed in focus for effect in _named(typed, fit, variables)]
+        if aliased := [effect.name for effect in effects if effect.name in fit.aliased]:
+            raise UserError(f"{option('focus')} names {aliased[0]}, which the other terms explain exactly.")
+    else:
+        few = [variable for variable in variables if len(variable.levels) <= MOST_LEVELS]
+        effects = [effect for variable in few for effect in _effects_of(variable)]
+        estimated = [effect for effect in effects if effect.name not in (*fit.aliased, *fit.fixed)]
+        effects = estimated or [Effect(name) for name in fit.names[:MOST_LEVELS] if name not in fit.aliased]
+    return Question(list({effect.name: effect for effect in effects}.values()), bool(focus), derived)
+
+
+def _effects_of(variable: Variable) -> Iterator[Effect]:
+    node, columns = variable.node, columns_in(variable.node)
+    for level in variable.levels[1:]:
+        yield Effect(f"{node.text}[{level_name(level)}]", node, (variable.levels[0], level), columns)
+    if not variable.levels:
+        is_indicator = variable.distinct == 2 and np.isin(variable.values, (0, 1)).all()
+        yield Effect(node.text, node, (0.0, 1.0) if is_indicator else None, columns)
+
+
+def _named(typed: str, fit: RegressionFit, variables: Sequence[Variable]) -> list[Effect]:
+    """A variable comes before a coefficient of the same name, which beside its square is only the slope at zero."""
+
+    def is_meant(name: str) -> bool:
+        return sorted("".join(name.split()).replace("`", "").split(":")) == wanted
+
+    def coefficient(name: str) -> Effect:
+        entered = [variable for variable in variables if any(name in term.names for term in variable.terms)]
+        return Effect(name, columns=frozenset().union(*(columns_in(variable.node) for variable in entered)))
+
+    wanted = sorted("".join(typed.split()).replace("`", "").split(":"))
+    for variable in variables:
+        effects = list(_effects_of(variable))
+        is_its_curve = len(variable.own_terms) == 1 and is_meant(variable.own_terms[0].label)
+        if chosen := [effect for effect in effects if is_meant(variable.text) or is_its_curve or is_meant(effect.name)]:
+            return chosen
+    terms = fit.model.layout.terms if variables else []
+    names = [name for term in terms if is_meant(term.label) for name in term.names] or list(filter(is_meant, fit.names))
+    if names:
+        return list(map(coefficient, names))
+    for variable in variables:  # a column that enters through a function, such as its log
+        columns = [node for node in walk(variable.node) if isinstance(node, ColumnRef) and is_meant(node.text)]
+        if columns and len(columns_in(variable.node)) == 1:
+            return (
+                list(_effects_of(variable))
+                if variable.levels
+                else [Effect(columns[0].text, columns[0], None, columns_in(columns[0]))]
+            )
+    known = listing([term.label for term in terms] or fit.names, limit=30)
+    raise UserError(f"{option('focus')}: the model has no term {quoted(typed)}. It has {known}.")

@@ -1,0 +1,150 @@
+"""The curves and products that an expert might add to a formula."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from regdiag.design.counterfactual import DataColumn
+from regdiag.language.kinds import unwrapped
+from regdiag.numerics.arrays import Floats, lengths, side_by_side
+from regdiag.phrasing import listing
+from regdiag.verdicts.case import Case
+from regdiag.verdicts.change import Change, lacking
+from regdiag.verdicts.variables import Variable, can_take_log, columns_in, is_amount
+
+_MOST_CURVED, _MOST_MULTIPLIED = 40, 12  # variables
+_MOST_CELLS = 25  # of a product
+_ROWS_FOR_A_KNOT = 15, 125  # of the usual spline, and of the fine one
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    variables: tuple[Variable, ...]
+    """One for a curve, and two for a product."""
+    term: str
+    columns: Floats
+    """As they are: neither weighted nor within the effects."""
+    replaces: bool = False
+    """Whether it takes the place of the variable's own terms."""
+    curve: Callable[[Floats], Floats] | None = None
+
+    @property
+    def involves(self) -> frozenset[DataColumn]:
+        return frozenset().union(*(columns_in(variable.node) for variable in self.variables))
+
+    @property
+    def is_log(self) -> bool:
+        return self.curve in (np.log, np.log1p)
+
+
+def shapes_of(case: Case) -> list[Shape]:
+    """Of the exogenous variables; of very many, those that explain most."""
+    endogenous, fit = set(case.spec.endogenous), case.rows.fit
+    variables = [v for v in case.variables if v.distinct > 1 and not any(t.variables in endogenous for t in v.terms)]
+    if len(variables) > _MOST_MULTIPLIED and fit.is_linear:
+        sizes = dict(
+            zip(fit.names, np.nan_to_num(np.abs(fit.coefficients) / (lengths(fit.bread.T) + 1e-300)), strict=True)
+        )
+        variables.sort(key=lambda v: -max(sizes[name] for term in v.terms for name in term.names))
+    curves = [shape for variable in variables[:_MOST_CURVED] for shape in _curves(case, variable)]
+    shapes = [*curves, *_products(variables[:_MOST_MULTIPLIED])]
+    absent = set(lacking(case.spec.equation, [shape.term for shape in shapes]))
+    return [shape for shape in shapes if shape.term in absent and case.rows.ols.df > 2 * shape.columns.shape[1]]
+
+
+def _curves(case: Case, variable: Variable) -> Iterator[Shape]:
+    if not variable.is_continuous:
+        return
+    x, text, inner = variable.values, variable.text, unwrapped(variable.node).text
+    text_inside = text if variable.column else inner
+    centre, size = x.mean(), np.ptp(x)
+
+    def shape(term: str, curve: Callable[[Floats], Floats], *, replaces: bool = True) -> Shape:
+        columns = side_by_side(curve(x))
+        return Shape((variable,), term, columns - columns.mean(axis=0) * case.rows.fit.is_centred, replaces, curve)
+
+    has_line = any(term.label == text for term in variable.own_terms)
+    if has_line and len(variable.own_terms) == 1:
+        origin = centre if case.rows.fit.is_centred else 0
+        yield shape(f"I({text}^2)", lambda x: ((x - origin) / size) ** 2, replaces=False)
+    if not (case.question.involving(columns_in(variable.node)).any() or np.mean(x == x.min()) < 0.1 or x.min()):
+        yield shape(f"I({text} > 0)", lambda x: 1.0 * (x > 0), replaces=False)
+    # Without the variable's own line, its product with a category would get a column too many.
+    others = [term for term in variable.terms if term not in variable.own_terms]
+    if not variable.own_terms or any(factor.levels for term in others for factor in term.factors):
+        return
+    if variable.is_straight and case.rows.fit.is_centred and is_amount(variable.node, x):
+        if can_take_log(variable):
+            yield shape(f"log({inner})", np.log)
+        elif x.min() == 0 and not (x % 1).any() and x[x > 0].min() == 1:  # only a count has a natural unit to add
+            yield shape(f"log1p({inner})", np.log1p)
+    usual, fine = (min(most, case.rows.n // rows) for most, rows in zip((4, 8), _ROWS_FOR_A_KNOT, strict=True))
+    for df in [next((df for df in range(usual, 1, -1) if len(_knots(x, df)) == df + 1), usual), *[fine] * (fine == 8)]:
+        if df > 1 and len(knots := _knots(x, df)) > 2 and variable.distinct > len(knots):
+            yield shape(f"ns({text_inside}, df={df})", _natural_spline(knots))
+
+
+def _knots(x: Floats, df: int) -> Floats:
+    return np.unique(np.quantile(x, np.linspace(0, 1, df + 1)))
+
+
+def _natural_spline(knots: Floats) -> Callable[[Floats], Floats]:
+    """What ns() spans beyond a line, in a basis that needs no solver."""
+
+    def basis(x: Floats) -> Floats:
+        beyond = np.maximum((x[:, None] - knots) / np.ptp(knots), 0)
+        cubes = beyond * beyond * beyond
+        ramps = (cubes[:, :-1] - cubes[:, -1:]) / (knots[-1] - knots[:-1]) * np.ptp(knots)
+        return np.asarray(ramps[:, :-1] - ramps[:, -1:])
+
+    return basis
+
+
+def _products(variables: Sequence[Variable]) -> Iterator[Shape]:
+    for first, second in combinations(variables, 2):
+        if set(map(id, first.terms)) & set(map(id, second.terms)):
+            continue
+        if max(len(first.levels) - 1, 1) * max(len(second.levels) - 1, 1) <= _MOST_CELLS:
+            columns = (first.scaled[:, :, None] * second.scaled[:, None, :]).reshape(len(first.values), -1)
+            squares = columns * columns
+            if (4 * squares.max(axis=0) < squares.sum(axis=0)).all():  # or it would be a term for one row
+                yield Shape((first, second), f"{first.text}:{second.text}", columns)
+
+
+def change_of(shapes: Sequence[Shape]) -> Change:
+    """A product with a category is written in the other variable's curve, which R's coding needs."""
+    curves = {shape.variables[0]: shape.term for shape in shapes if shape.replaces}
+
+    def spelt(variable: Variable, other: Variable) -> str:
+        own = [term.label for term in variable.own_terms]
+        plain = curves.get(variable, own[0] if len(own) == 1 else variable.text)
+        return plain if other.levels or plain.startswith("log") else variable.text
+
+    added = [
+        ":".join(map(spelt, shape.variables, reversed(shape.variables))) if shape.variables[1:] else shape.term
+        for shape in shapes
+        if not shape.replaces
+    ]
+    replaced = {
+        term.label: [] if place else [curve]
+        for variable, curve in curves.items()
+        for place, term in enumerate(variable.own_terms)
+    }
+    return Change(listing([*curves.values(), *added], limit=6), added, replaced)
+
+
+def describe(shapes: Sequence[Shape]) -> str:
+    """As a sentence without its stop."""
+    curved = list(dict.fromkeys(shape.variables[0].text for shape in shapes if not shape.variables[1:]))
+    pairs = [" with ".join(variable.text for variable in shape.variables) for shape in shapes if shape.variables[1:]]
+    bends = (
+        f"The effect of {curved[0]} is curved"
+        if len(curved) == 1
+        else f"The effects of {listing(curved, 3)} are curved"
+    )
+    if not pairs:
+        return bends
+    first = pairs[0].replace(" with ", " interacts with ") + (", among others" if pairs[1:] else "")
+    return f"{bends}, and {first}" if curved else first
