@@ -19,7 +19,7 @@ class Trait(Enum):
     BINARY = auto()
     """The response is yes or no, and may be two labels."""
     SHARES = auto()
-    """Beside BINARY: a row holds the share of yeses among many."""
+    """The response is a share, from 0 to 1. Beside BINARY, it is that of the yeses in a row's trials."""
     COUNTS = auto()
     CENSORED = auto()
     """The response stops at a limit, and the estimates rest on the shape of the errors."""

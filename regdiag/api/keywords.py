@@ -22,6 +22,9 @@ class SharedKeywords(TypedDict, total=False):
     absorb: str | None
     family: str | None
     event: str | float | datetime.date | None
+    trials: str | None
+    lower: float | None
+    upper: float | None
     weights: str | None
     format: str | None
     json: bool
@@ -57,8 +60,6 @@ class FitKeywords(SharedKeywords, total=False):
     random: str | None
     instrument: str | None
     did: str | None
-    lower: float | None
-    upper: float | None
     fgls: str | None
     floor: float | None
     iterate: bool
@@ -92,8 +93,6 @@ class TestKeywords(SharedKeywords, total=False):
     random: str | None
     instrument: str | None
     did: str | None
-    lower: float | None
-    upper: float | None
     fgls: str | None
     floor: float | None
     iterate: bool
@@ -137,8 +136,6 @@ class OutliersKeywords(SharedKeywords, total=False):
     random: str | None
     instrument: str | None
     did: str | None
-    lower: float | None
-    upper: float | None
     fgls: str | None
     floor: float | None
     iterate: bool
@@ -161,8 +158,6 @@ class PredictKeywords(SharedKeywords, total=False):
     random: str | None
     instrument: str | None
     did: str | None
-    lower: float | None
-    upper: float | None
     fgls: str | None
     floor: float | None
     iterate: bool

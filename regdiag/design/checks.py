@@ -10,6 +10,7 @@ from regdiag.design.codebook import Codebook, is_categorical, levels_in, transfo
 from regdiag.design.mask import Mask, field_name
 from regdiag.design.row_index import counts_periods
 from regdiag.design.spec import ModelSpec
+from regdiag.design.trials import check_trials
 from regdiag.engine.plans import Plan, scan
 from regdiag.errors import UserError
 from regdiag.language.kinds import check_dates, kind_of, require_number
@@ -82,7 +83,11 @@ def check_values(expressions: Sequence[Node], spec: ModelSpec | None, source: st
     mean = spec.equation.mean if spec else None
     checked = [*expressions, *(columns_of_mean(mean).values() if mean else ())]
 
+    share = spec.equation.response if spec and spec.trials else None
+
     def check(block: Block) -> None:
+        if share:
+            check_trials(share, block, f"{source},")
         faults = [
             (place, node) for node in checked if (place := _first_fault(block, node, node is weights)) is not None
         ]

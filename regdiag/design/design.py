@@ -17,6 +17,7 @@ from regdiag.language.missing import columns_of_mean
 from regdiag.language.terms import Term, Terms
 from regdiag.numerics.arrays import Floats
 from regdiag.sources.frame import TIME_ROLES, ColumnType, Field, Kind, Role
+from regdiag.traits import LEAST_SQUARES_TRAITS, Trait
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +117,7 @@ class Design:
         }
 
     @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> Self:
+    def from_json(cls, saved: dict[str, Any], traits: frozenset[Trait] = LEAST_SQUARES_TRAITS) -> Self:
         options = {option: saved[option] for option in _SAVED_OPTIONS}
         options |= {option: saved[option] for option in _SAVED_IF_SET if option in saved}
         types = {
@@ -124,10 +125,10 @@ class Design:
         }
         # Earlier releases gave a column that is compared with a date the role of a time.
         types = {Field(field.name, Role.DATE): types[field] for field in types if field.role is Role.TIME} | types
-        parsed = ParsedFormula(ModelText(parameters=tuple(saved["parameters"]), **options))
+        parsed = ParsedFormula(ModelText(parameters=tuple(saved["parameters"]), traits=traits, **options))
         spec = parsed.bind(tuple(saved["dot"]), {field.name for field in types}.__contains__)
         return cls(spec, Codebook(types, saved["constants"], saved["levels"]))
 
 
 _SAVED_OPTIONS = ("formula", "time", "id", "weights", "on", "skedastic", "day_order", "folds_case")
-_SAVED_IF_SET = ("unit", "absorb", "instrument", "random", "family")
+_SAVED_IF_SET = ("unit", "absorb", "instrument", "random", "trials")

@@ -9,6 +9,7 @@ import numpy as np
 
 from regdiag.design.lags import AGE
 from regdiag.design.spec import ModelSpec
+from regdiag.design.trials import are_empty
 from regdiag.language.evaluate import Scope, evaluate
 from regdiag.language.missing import gaps, missing_rows
 from regdiag.language.syntax import ColumnRef, Cut, Node, Operation, Text, equality_tests, fields_in
@@ -87,7 +88,7 @@ class Mask:
             *(ColumnRef("", field) for field in spec.used_fields if field not in in_terms),
         ]
         self._depth = max((field.lag for field in spec.used_fields), default=0)
-        self._weights = spec.weights
+        self._weights, self._share = spec.weights, spec.equation.response if spec.trials else None
         self._label_tests = _label_tests([*filter(None, [spec.where]), *spec.expressions])
 
     def apply(self, frame: Frame) -> Frame:
@@ -132,6 +133,7 @@ class Mask:
         complete = wanted & ~missing_rows(found, frame) if found else wanted
         by_column = Counter({field_name(cause): int((rows & wanted).sum()) for cause, rows in found.items()})
         kept = complete & (frame.columns[self._weights.field] != 0) if self._weights else complete
+        kept = kept & ~are_empty(self._share, frame) if self._share else kept
         n_wanted, n_complete, n_kept = (np.count_nonzero(rows) for rows in (wanted, complete, kept))
         counts = n_kept, len(frame) - n_wanted, n_wanted - n_complete, n_complete - n_kept, np.isnan(condition).sum()
         used, filtered, missing, zero_weight, undecided = map(int, counts)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from regdiag.design.absorbed_terms import absorbed_terms
 from regdiag.design.instruments import sort_instruments
 from regdiag.design.spec import Equation, ModelSpec, ModelText
+from regdiag.design.trials import share_of
 from regdiag.errors import UserError
 from regdiag.language.bars import refuse_bars
 from regdiag.language.binding import CONSTANTS, Binder, check_calls
@@ -63,6 +64,7 @@ class ParsedFormula:
             model_text.unit,
             model_text.strata,
             model_text.random,
+            model_text.trials,
             *effects,
         )
         self._serving = [name for name in serving if name]
@@ -102,7 +104,8 @@ class ParsedFormula:
         def bound_response(response: Node) -> Node:
             if model_text.is_binary:
                 return Call(response.text, OUTCOME, (binder.bind(response, Role.VALUE),), ("x",))
-            return binder.bind(response)
+            bound = binder.bind(response)
+            return bound if model_text.trials is None else share_of(bound, model_text.trials)
 
         def equation(text: str, response: Node, right_side: Node) -> Equation:
             if model_text.parameters:

@@ -49,8 +49,8 @@ class ModelText:
     instrument: str | None = None
     strata: str | None = None
     random: str | None = None
-    family: str | None = None
     event: str | None = None
+    trials: str | None = None
     traits: frozenset[Trait] = LEAST_SQUARES_TRAITS
     """Of the estimator."""
 
@@ -59,8 +59,8 @@ class ModelText:
 
     @property
     def is_binary(self) -> bool:
-        """Whether the response is yes or no."""
-        return self.family in ("logit", "probit")
+        """Whether each row's response may be a yes or a no, and so a label."""
+        return self.has(Trait.BINARY) and self.trials is None
 
 
 @dataclass(frozen=True)
@@ -147,6 +147,11 @@ class ModelSpec:
     def random(self) -> Field | None:
         """The column whose levels have random intercepts."""
         return None if self.model_text.random is None else Field(self.model_text.random, Role.GROUP)
+
+    @property
+    def trials(self) -> Node | None:
+        """If there are any, the response is the share of them that succeed."""
+        return None if self.model_text.trials is None else self.equation.response.children[1]
 
     @property
     def folds(self) -> Field | None:

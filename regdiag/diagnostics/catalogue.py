@@ -1,5 +1,6 @@
 """Every test, and the models that it applies to."""
 
+from regdiag.diagnostics.censored import censored_normality, censored_variance
 from regdiag.diagnostics.diagnostic import Diagnostic, Variant
 from regdiag.diagnostics.form.box_cox import box_cox
 from regdiag.diagnostics.form.calibration import hosmer_lemeshow, spiegelhalter
@@ -19,6 +20,7 @@ from regdiag.diagnostics.instruments.serial import cumby_huizinga
 from regdiag.diagnostics.instruments.validity import first_stage, sargan, wu_hausman
 from regdiag.diagnostics.needs import (
     BINARY,
+    CENSORED,
     COUNTS,
     EFFECTS,
     FAMILY,
@@ -108,6 +110,9 @@ _VARIANCE = (
         default=True,
         null_hypothesis="the counts' variance is no more than their mean",
     ),
+    Diagnostic(
+        censored_variance, "Variance (tobit)", "variance", (CENSORED,), default=True, optional_option="skedastic"
+    ),
 )
 _INDEPENDENCE = (
     Diagnostic(
@@ -160,6 +165,7 @@ _STATIONARITY = (
 _NORMALITY = (
     Diagnostic(jarque_bera, "Jarque-Bera", "normality", RESIDUAL_SIZES, default=True),
     Diagnostic(shapiro_wilk, "Shapiro-Wilk", "normality", RESIDUAL_SIZES),
+    Diagnostic(censored_normality, "Normality (tobit)", "normality", (CENSORED,), default=True),
 )
 _INSTRUMENTS = tuple(
     Diagnostic(run, title, "instruments", (INSTRUMENTS,), default=True, null_hypothesis=null)

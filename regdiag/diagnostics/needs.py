@@ -48,6 +48,10 @@ COUNTS = Need(
     lambda model_text: model_text.has(Trait.COUNTS),
     f"the model is not one of counts; add {option('family', 'poisson')}",
 )
+CENSORED = Need(
+    lambda model_text: model_text.has(Trait.CENSORED),
+    f"the model is not one of a censored response; add {option('family', 'tobit')}",
+)
 FIXED_DISPERSION = Need(
     lambda model_text: not model_text.has(Trait.DISTRIBUTION), "the model estimates its own dispersion"
 )

@@ -23,6 +23,7 @@ from regdiag.estimation.forecaster import Forecaster
 from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.tables import overall_sentences
 from regdiag.figures import Figure
+from regdiag.language.syntax import Operation
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, Ints
 from regdiag.phrasing import count, number
@@ -225,4 +226,8 @@ def forecaster_of(estimator: Estimator, plain: Forecaster, state: Mapping[str, A
 
 
 def column_weights(design: Design) -> Weighting:
-    return methodcaller("values", design.spec.weights) if design.spec.weights else None
+    """A row of several trials counts as so many."""
+    columns = tuple(filter(None, [design.spec.weights, design.spec.trials]))
+    if not columns:
+        return None
+    return methodcaller("values", Operation("", ("*",), columns) if columns[1:] else columns[0])

@@ -65,9 +65,9 @@ def _first_chosen(options: Mapping[str, Any], among: Sequence[type[Estimator]]) 
     return estimator
 
 
-def named(names: Sequence[str]) -> Estimator:
-    """The inverse of `Estimator.names`, without the options."""
-    return {kind.name: kind for kind in REGISTRY}[names[0]]({}, named(names[1:]) if names[1:] else None)
+def named(names: Sequence[str], options: Mapping[str, Any] | None = None) -> Estimator:
+    """The inverse of `Estimator.names`. It needs only the options that change its traits."""
+    return {kind.name: kind for kind in REGISTRY}[names[0]](options or {}, named(names[1:]) if names[1:] else None)
 
 
 def choices(name: str) -> tuple[str, ...]:

@@ -67,7 +67,7 @@ class ModelOptions:
     )
     family: str | None = declare(
         Choice(choices("family"), "NAME"),
-        "logit or probit for yes or no; poisson or negbin for counts; tobit for a censored response.",
+        "logit or probit for yes or no, or a share; poisson or negbin for counts; tobit if it is censored.",
         ESTIMATOR,
     )
     weights: str | None = declare(
@@ -159,7 +159,7 @@ class ModelOptions:
         """`more` are the columns and terms that only one command takes."""
         from regdiag.design.spec import ModelText  # which loads numpy, as the help need not
 
-        names = ("where", "time", "id", "unit", "absorb", "family", "weights", "on", "skedastic")
+        names = ("where", "time", "id", "unit", "absorb", "weights", "on", "skedastic")
         shared = {name: getattr(self, name) for name in names}
         return ModelText(
             self.formula,

@@ -6,12 +6,15 @@ from dataclasses import dataclass
 from regdiag.declaring.fields import ESTIMATOR, NONLINEAR, declarations, declare
 from regdiag.declaring.values import SHARE, Choice, Column, Integer, Real, Terms
 from regdiag.errors import UserError
+from regdiag.estimators import REGISTRY
 from regdiag.mentions import option
 from regdiag.options.model import ModelOptions
 from regdiag.phrasing import listing
 from regdiag.selection.settings import CRITERIA, DEFAULT_ALPHA, DEFAULT_FOLDS, DEFAULT_TOP, METHODS, PENALTIES
 
-_ESTIMATORS = ("absorb", "family", "event", "weights")
+_ESTIMATORS = {"absorb", "family", "weights"}.union(
+    *(kind.declares for kind in REGISTRY if "select" in kind.combines_with)
+)
 """The only options of an estimator that it takes."""
 
 

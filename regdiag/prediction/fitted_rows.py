@@ -12,6 +12,7 @@ from regdiag.design.design import Design
 from regdiag.design.sample import Sample
 from regdiag.engine.gather import gather
 from regdiag.engine.plans import Plan, all_of, scan, summary, together, total
+from regdiag.estimation.glm.families import Family
 from regdiag.estimation.regression import RegressionFit
 from regdiag.language.syntax import fields_in
 from regdiag.numerics.arrays import Floats, Ints, side_by_side
@@ -21,7 +22,6 @@ from regdiag.prediction.population import FORECAST, Bins, Regressor, regressors_
 from regdiag.prediction.scales import log_scale
 from regdiag.prediction.spread import Spread
 from regdiag.prediction.tails import Tails
-from regdiag.traits import Trait
 
 _MOST_RESIDUALS = 250_000
 _MOST_ROWS = 50_000
@@ -117,7 +117,7 @@ def summarise_fitted_rows(
     scores, values = rows[:, 0], dict(zip([FORECAST, *regressors], np.asfortranarray(rows[:, 1:]).T, strict=True))
     population, is_scored = _population(design, regressors, values), np.isfinite(scores)
     spread, dispersion = None, 1.0
-    if not design.spec.model_text.has(Trait.BINARY):
+    if not (isinstance(link, Family) and link.is_binary):
         scores, scored = scores[is_scored], {term: values[term][is_scored] for term in population}
         spread = Spread.of(scores, scored, population, level)
         dispersion = float(np.mean(scores**2)) if link and len(scores) else 1.0

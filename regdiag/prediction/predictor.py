@@ -21,6 +21,7 @@ from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.forecaster import Distribution, ErrorMemory, Forecaster
 from regdiag.estimation.result import Estimation, forecaster_of
 from regdiag.estimation.solution import LinearPredictor
+from regdiag.estimators import named
 from regdiag.language.syntax import Node, fields_in
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools, Floats
@@ -98,7 +99,12 @@ class Predictor:
         )
 
     def has(self, trait: Trait) -> bool:
-        return self.design.spec.model_text.has(trait)
+        return trait in self._traits
+
+    @cached_property
+    def _traits(self) -> frozenset[Trait]:
+        """With any that the fitted rows settled."""
+        return named(self.estimator, self.state.get("options")).traits
 
     @property
     def basis(self) -> Basis:
@@ -321,8 +327,9 @@ class Predictor:
         low, high = numbers["prediction"] + np.outer(self.multipliers, error)
         if distribution := self.forecaster.distribution:
             low, high = distribution.observed(low), distribution.observed(high)
-        least = 0 if self.has(Trait.COUNTS) else -np.inf
-        return {"forecast_std_error": error, "forecast_low": np.maximum(low, least), "forecast_high": high}
+        if self.has(Trait.COUNTS) or self.has(Trait.SHARES):
+            low, high = np.clip([low, high], 0, 1 if self.has(Trait.SHARES) else np.inf)
+        return {"forecast_std_error": error, "forecast_low": low, "forecast_high": high}
 
     def _on_original_scale(
         self, numbers: dict[str, Floats], variances: Floats, weights: Floats, spreads: Floats, block: Block

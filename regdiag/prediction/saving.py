@@ -135,10 +135,9 @@ def _read_if_json(path: Path) -> bytes:
 
 def _predictor(saved: SavedFit, withheld: Any) -> Predictor:
     estimator, state = named(saved.estimator.names), saved.estimator.state
-    design = Design.from_json(saved.design)
-    spec = replace(design.spec, model_text=replace(design.spec.model_text, traits=estimator.traits))
-    levels = zip(design.spec.absorbed, saved.effect_levels, spec.absorbed_slopes, strict=True)
-    design = replace(design, spec=spec, effects=[EffectLevels(*term) for term in levels])
+    design = Design.from_json(saved.design, estimator.traits)
+    levels = zip(design.spec.absorbed, saved.effect_levels, design.spec.absorbed_slopes, strict=True)
+    design = replace(design, effects=[EffectLevels(*term) for term in levels])
     effects = EstimatedEffects.from_json(saved.effects, design.effects) if saved.effects else None
     basis = Basis.from_json(saved.basis, design.model.layout.matrix, effects.of_regressors if effects else None)
     line = saved.line or Line(0.0, np.zeros(len(basis.kept)))  # which the estimator's state replaces

@@ -18,7 +18,7 @@ SAMPLE_DATA = Path(__file__).parents[2] / "sample_data"
 @contextmanager
 def loaded(path, formula, *, chunk_rows=None, family=None, **options):
     """The Sample that a command would work on."""
-    parsed = ParsedFormula(ModelText(formula, family=family, traits=named([family or "ols"]).traits, **options))
+    parsed = ParsedFormula(ModelText(formula, traits=named([family or "ols"]).traits, **options))
     with ExitStack() as cleanup, Threads(1, 1 << 30) as runner:
         source = open_source(str(path), parsed.required_names, ReadOptions(), cleanup)
         yield prepare(parsed, source, runner, chunk_rows)

@@ -38,9 +38,15 @@ class Example(NamedTuple):
         return self.formula.split("~")[0].strip()
 
 
-@pytest.fixture(params=REGISTRY, ids=lambda kind: kind.name)
+SHARES = {"trials": ("successes", {"trials": "trials"}), "fractions": ("share", {})}
+"""Further responses of the logit, with their options."""
+
+
+@pytest.fixture(params=[*REGISTRY, *SHARES], ids=lambda kind: getattr(kind, "name", kind))
 def example(request):
-    kind = request.param
+    if (kind := request.param) in SHARES:
+        response, more = SHARES[kind]
+        return Example(type(choose({"family": "logit"})), f"{response} ~ x + z + f", {"family": "logit"} | more)
     options = dict(EXAMPLES.get(kind.name) or {choice.name: choice.value for choice in kind.chosen_by})
     assert None not in options.values(), f"Add {kind.name} to EXAMPLES."
     response = "yes" if Trait.BINARY in kind.traits else "count" if Trait.COUNTS in kind.traits else "y"
@@ -64,4 +70,4 @@ def rows():
         "successes": rng.binomial(trials, chance),
         "count": rng.poisson(np.exp(1 + index) * rng.gamma(3, 1 / 3, n)),
     }
-    return pd.DataFrame(columns)
+    return pd.DataFrame(columns | {"share": columns["successes"] / trials})

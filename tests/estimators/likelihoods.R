@@ -54,5 +54,26 @@ censored("tobit, upper, weights", c("--upper", "12", "--weights", "education"), 
 censored("tobit, clusters", c("--lower", "5", "--cluster", "age"), 5, Inf,
          function(fit) vcovCL(fit, labour$age, type = "HC0") * 752 / 749)
 
+# Experience is years worked, out of those since the age of 14.
+labour$years <- pmax(labour$age - 14, labour$experience)
+labour$share <- labour$experience / labour$years
+shares <- function(name, arguments, fit, V, summary = list(deviance = deviance(fit), null_deviance = fit$null.deviance)) {
+  if (fit$family$family == "binomial") summary <- c(summary, log_likelihood = as.numeric(logLik(fit)), aic = AIC(fit))
+  add(name, c("shares", arguments), fit, V, summary, model.matrix(fit), function(X, p) fit$family$linkinv(X %*% p),
+      fit$prior.weights)
+  row <- order(-cooks.distance(fit))[1]
+  cases[[name]]$row <<- list(row = row, leverage = hatvalues(fit)[[row]], cooks_distance = cooks.distance(fit)[[row]],
+                             standardized = rstandard(fit)[[row]])
+}
+trials <- c("experience ~ education + city", "--trials", "years", "--family")
+fit <- glm(cbind(experience, years - experience) ~ education + city, binomial, labour, control = control)
+shares("trials", c(trials, "logit"), fit, vcovHC(fit, "HC1"))
+fit <- glm(cbind(experience, years - experience) ~ education + city, binomial("probit"), labour, weights = age, control = control)
+shares("trials, probit, weights", c(trials, "probit", "--weights", "age", "--cov", "classical"), fit, vcov(fit))
+fit <- glm(share ~ education + city, quasibinomial("probit"), labour, control = control)
+shares("fractions", c("share ~ education + city", "--family", "probit"), fit, vcovHC(fit, "HC1"))
+fit <- glm(share ~ education + city, quasibinomial, labour, weights = age, control = control)
+shares("fractions, classical", c("share ~ education + city", "--family", "logit", "--weights", "age", "--cov", "classical"), fit, vcov(fit))
+
 line <- function(name) sprintf('"%s": %s', name, jsonlite::toJSON(cases[[name]], digits = I(13), auto_unbox = TRUE))
 writeLines(c("{", paste(sapply(names(cases), line), collapse = ",\n"), "}"), "likelihoods.json")

@@ -38,7 +38,7 @@ def assert_same(report, other, keys=NUMBERS, rtol=1e-6):
 def test_it_is_chosen_and_named(example, rows):
     estimator = example.estimator
     assert type(estimator) is example.kind
-    assert named(estimator.names).traits == estimator.traits
+    assert named(estimator.names, estimator.options).traits == estimator.traits
     assert [kind.name for kind in REGISTRY].count(estimator.name) == 1
     report = run("fit", example, rows)
     assert report["model"]["method"] == estimator.name
@@ -145,7 +145,10 @@ def test_groups_are_fitted_as_they_would_be_alone(example, rows, monkeypatch, le
 def test_the_commands_agree(example, rows):
     report = run("fit", example, rows)
     assert_same(run("test", example, rows), report)
-    if "select" in example.kind.combines_with:
+    if report["model"]["method"] == "logit" and report["summary"]["aic"] is None:
+        with pytest.raises(UserError, match="no likelihood"):
+            run("select", example, rows, method="backward")
+    elif "select" in example.kind.combines_with:
         assert_same(run("select", example, rows, method="backward", keep=example.formula.split("~")[1]), report)
     else:
         with pytest.raises(UserError, match="cannot go with select"):

@@ -79,3 +79,22 @@ def test_a_backtest_censors_its_outcomes_and_limits():
     low, high = regdiag.predict(rows, "y ~ x", new={"x": [-1.0, 3.0]}, **options).to_dict()["predictions"]
     assert (low["forecast_low"], high["forecast_high"]) == (0, 2)
     assert [low["forecast_high"], high["forecast_low"]] == pytest.approx([0.96, 1.04], abs=0.1)
+
+
+def p_values(rows, **limits):
+    names = ["censored-variance", "censored-normality"]
+    tests = regdiag.test(rows, "y ~ x", family="tobit", test=names, **limits).to_dict()["tests"]
+    return [test["p_value"] for test in tests]
+
+
+def test_without_censoring_the_score_tests_are_the_textbook_ones():
+    tests = regdiag.test(latent(), "y ~ x", test=["breusch-pagan-1979", "jarque-bera"]).to_dict()["tests"]
+    assert p_values(latent(), lower=-50) == pytest.approx([test["p_value"] for test in tests], rel=1e-6)
+
+
+def test_the_score_tests_tell_censoring_from_faults():
+    rows, limits = latent(20_000), {"lower": 0.2, "upper": 1.5}
+    errors = rows.y - rows.x
+    assert min(p_values(rows, **limits)) > 0.01
+    assert p_values(rows.assign(y=rows.x + errors * np.exp(rows.x / 5)), **limits)[0] < 1e-6
+    assert p_values(rows.assign(y=rows.x + np.expm1(errors / 2) * 2), **limits)[1] < 1e-6

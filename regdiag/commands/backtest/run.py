@@ -158,8 +158,9 @@ def _failures(
 
 def _tests(backtest: Backtest, about: Mapping[str, Any], alpha: float, *, is_dynamic: bool) -> list[dict[str, Any]]:
     records: list[dict[str, Any]] = []
+    is_binary = backtest.predictor.has(Trait.BINARY) and not backtest.predictor.has(Trait.SHARES)
     for name, test in FORECAST_TESTS.items():
-        if test.is_for_probabilities and not backtest.predictor.has(Trait.BINARY):
+        if test.is_for_probabilities and not is_binary:
             continue
         result, skipped = None, None
         try:

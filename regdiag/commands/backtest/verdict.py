@@ -130,7 +130,7 @@ def _drift(backtest: Backtest, drift: Drift, estimates: Mapping[str, float | Non
     has_family = not backtest.predictor.has_added_errors
     signs = [_slope(slope, None if has_family else estimates[slope.term])] if slope else []
     if level:
-        has_events = has_family and not backtest.predictor.has(Trait.CENSORED)
+        has_events = backtest.probabilities or backtest.predictor.has(Trait.COUNTS)
         signs.append(_events(backtest, level) if has_events else _level(level, after_slope=bool(slope)))
     spread, bar = drift.spread_left if signs else drift.spread, _SPREADS_SHARE * alpha
     if spread and spread.p_wider < bar and spread.ratio > _LEAST_RATIO:
@@ -165,7 +165,7 @@ def _events(backtest: Backtest, level: LevelShift) -> _Sign:
         text = f"The level has moved: {seen}, against {tau * backtest.n:,.1f} expected ({p_clause(level.p_value)})."
         return _Sign(text, abs(level.mean_error) >= _LEAST_EVENTS * min(tau, 1 - tau) or level.size > _LEAST_SHIFT)
     observed, expected = backtest.events
-    base = min(expected, backtest.n - expected) if backtest.predictor.has(Trait.BINARY) else expected
+    base = min(expected, backtest.ranking.weights.sum() - expected) if backtest.probabilities else expected
     seen = count(int(observed), "event") if observed.is_integer() else f"{number(observed)} events"
     text = f"The level has moved: {seen} against {expected:,.1f} expected ({p_clause(level.p_value)})."
     return _Sign(text, abs(observed - expected) >= _LEAST_EVENTS * base or level.size > _LEAST_SHIFT)

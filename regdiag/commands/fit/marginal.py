@@ -25,6 +25,7 @@ def describe_marginal_effects(
         scale = f"the probability that {fit.model.equation.response.text} is {event}"
     else:
         what = "the probability of" if estimator.has(Trait.BINARY) else "the mean of" if fit.link else "the fitted"
+        what = "the chance, in one trial, of" if "trials" in estimator.options else what
         scale = f"{what} {fit.model.equation.response.text}"
     notes = [f"The average change in {scale}: for one more unit, or from a category's baseline."]
     if effects.relative and choice.kind in JACKKNIFE_LIKE:

@@ -57,7 +57,10 @@ class Model(NamedTuple):
 
     def facts(self, *further: str) -> list[str]:
         """For the heading."""
-        fitted, event = count(self.opening["model"]["n"], "row"), event_facts(event_of(self.predictor.design))
+        fitted, event = (
+            count(self.opening["model"]["n"], "row"),
+            event_facts(event_of(self.predictor.design, self.predictor)),
+        )
         return [f"fitted on {fitted}", *further, *event, errors_name(self.predictor.covariance)]
 
     @property

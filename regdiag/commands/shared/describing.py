@@ -18,6 +18,7 @@ from regdiag.estimation.result import Estimation
 from regdiag.estimators import title_of
 from regdiag.mentions import option
 from regdiag.phrasing import agree, count, listing, sentence
+from regdiag.prediction.predictor import Predictor
 from regdiag.report import Notice
 from regdiag.traits import Trait
 
@@ -81,16 +82,16 @@ def opening_fields(sample: Sample, estimation: Estimation, estimates: Estimates)
         covariance.lags,
     )
     fields = {"data": data, "model": model._asdict()}
-    if event := event_of(sample.design):
+    if event := event_of(sample.design, estimation):
         fields["model"]["event"] = event
     if fit.within:
         fields["model"]["absorbed"] = fit.absorbed_records
     return fields | estimation.fields
 
 
-def event_of(design: Design) -> str | None:
+def event_of(design: Design, fitted: Estimation | Predictor) -> str | None:
     """The outcome whose probability a yes-or-no model gives."""
-    if not design.spec.model_text.has(Trait.BINARY):
+    if not fitted.has(Trait.BINARY) or fitted.has(Trait.SHARES):
         return None
     return level_name(design.model.outcomes.levels[1]) if design.model.outcomes else "1"
 
@@ -109,7 +110,7 @@ def heading_facts(sample: Sample, estimation: Estimation, estimates: Estimates) 
         facts[-1] += f" (within {summary['within_r_squared']:.3f})"
     if estimates.fit.within:
         facts.append(f"absorbing {listing([effect['term'] for effect in estimates.fit.absorbed_records])}")
-    facts += event_facts(event_of(sample.design))
+    facts += event_facts(event_of(sample.design, estimation))
     if "auc" in summary:
         facts.append(f"AUC {summary['auc']:.3f}")
     if estimation.method != "ols":

@@ -3,17 +3,26 @@
 from regdiag.diagnostics.fitted_model import FittedModel
 from regdiag.diagnostics.result import TestResult
 from regdiag.engine.plans import Plan
+from regdiag.errors import Undefined
 from regdiag.estimation.glm.fitting import ranking_of
 from regdiag.numerics.distributions import normal_p
+from regdiag.numerics.probabilities import Ranking
+from regdiag.traits import Trait
 
 
 def hosmer_lemeshow(model: FittedModel) -> Plan[TestResult]:
     """Hosmer and Lemeshow's (1980) χ² over tenths of the fitted values."""
-    ranking = yield from model.shared("ranking", lambda: ranking_of(model.fit))
+    ranking = yield from _ranking(model)
     return TestResult.chi_squared(*ranking.hosmer_lemeshow(were_fitted=True))
 
 
 def spiegelhalter(model: FittedModel) -> Plan[TestResult]:
     """Spiegelhalter's (1986) z for the Brier score, two-sided."""
-    z = (yield from model.shared("ranking", lambda: ranking_of(model.fit))).spiegelhalter()
+    z = (yield from _ranking(model)).spiegelhalter()
     return TestResult(z, "normal", (), 2 * normal_p(abs(z)))
+
+
+def _ranking(model: FittedModel) -> Plan[Ranking]:
+    if model.estimation.has(Trait.SHARES):
+        raise Undefined("it takes every outcome to be a yes or no of its own, and these are shares")
+    return (yield from model.shared("ranking", lambda: ranking_of(model.fit)))

@@ -83,7 +83,8 @@ def _test_columns(model: FittedModel, columns: Values, count: int, what: str) ->
         raise Undefined(f"the regressors already explain {what} exactly")
     estimates, score = yield from together(wider.estimates(choice), attempt(_score_test(model, columns, what)))
     tested = np.eye(len(wider.names))[-count:][wider.basis.kept[-count:]]
-    explained = 2 * (wider.log_likelihood - fit.log_likelihood) / fit.deviance if fit.deviance > 0 else 0.0
+    gain = fit.deviance - wider.deviance + 2 * (wider.likelihood.saturated - fit.likelihood.saturated)
+    explained = gain / fit.deviance if fit.deviance > 0 else 0.0
     return TestResult.wald(estimates.test(tested, np.zeros(len(tested))), explained=explained).with_robust_form(score)
 
 

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from regdiag.design.blocks import Block
 from regdiag.design.design import Model
 from regdiag.engine.plans import Plan, known
 from regdiag.numerics.arrays import Floats
@@ -81,3 +82,7 @@ class Family(ABC):
     def saturated_log_likelihoods(self, y: Floats) -> Floats:
         """Where every mean is its response."""
         return np.zeros(len(y))
+
+    def log_constants(self, y: Floats, block: Block) -> Floats | float:
+        """What the log-likelihood has from other columns than the response, whatever the parameters."""
+        return 0.0

@@ -52,7 +52,7 @@ class GlmFit(RegressionFit):
 
     @property
     def log_likelihood(self) -> float:
-        return self.likelihood.saturated - self.deviance / 2
+        return math.nan if self.link.is_quasi else self.likelihood.saturated - self.deviance / 2
 
     @property
     def dispersion(self) -> float:
@@ -64,10 +64,10 @@ class GlmFit(RegressionFit):
         """A yes or no has no variance to spare, and Pearson's χ² would only reflect its weights and worst misses."""
         if self.likelihood.family.is_binary:
             return max(1.0, self.likelihood.weight_sum / self.n)
-        return max(1.0, self.dispersion) if self.df_residual > 0 else 1.0
+        return max(1.0, self.dispersion) if self.df_residual > 0 and not self.link.is_quasi else 1.0
 
     def overdispersion_without(self, block: Block) -> Floats | float:
-        if self.likelihood.family.is_binary or self.df_residual < 2:
+        if self.link.is_binary or self.link.is_quasi or self.df_residual < 2:
             return self.overdispersion
         rest = self.rss - ratio(self.residuals(block) ** 2, 1 - self.leverages(block))
         return np.asarray(np.fmax(1.0, rest / (self.df_residual - 1)))
@@ -78,11 +78,11 @@ class GlmFit(RegressionFit):
 
     @property
     def is_exact(self) -> bool:
-        return False
+        return self.link.is_quasi and super().is_exact
 
     @property
     def variance(self) -> float:
-        return 1.0
+        return super().variance if self.link.is_quasi else 1.0
 
     @property
     def prior_weighting(self) -> Weighting:
@@ -119,17 +119,17 @@ class GlmFit(RegressionFit):
         return np.asarray(np.copysign(np.sqrt(np.maximum(deviances, 0)), self.raw_residuals(block)))
 
     def variances_without(self, block: Block) -> Floats:
-        return np.ones(len(block))
+        return super().variances_without(block) if self.link.is_quasi else np.ones(len(block))
 
     def standardized(self, block: Block) -> Floats:
         """R's rstandard."""
-        return ratio(self.deviance_residuals(block), np.sqrt(1 - self.leverages(block)))
+        return ratio(self.deviance_residuals(block), np.sqrt(self.variance * (1 - self.leverages(block))))
 
     def studentized(self, block: Block) -> Floats:
         """R's rstudent: about the root of what leaving the row out takes off the deviance."""
         residuals, leverages = self.deviance_residuals(block), self.leverages(block)
         fall = residuals**2 + ratio(leverages * self.residuals(block) ** 2, 1 - leverages)
-        return np.asarray(np.copysign(np.sqrt(fall), residuals))
+        return np.asarray(np.copysign(np.sqrt(ratio(fall, self.variances_without(block))), residuals))
 
 
 def maximum_of(likelihood: Likelihood, n: int, start: LinearPredictor | None = None) -> Plan[Maximum]:

@@ -36,7 +36,8 @@ class Likelihood:
         def sums(block: Block) -> Floats:
             y, weights = family.observed(model.response(block)), weighting(block) if weighting else np.ones(len(block))
             with np.errstate(all="ignore"):  # what is out of range is refused below
-                return np.array([weights.sum(), weights @ y, weights @ family.saturated_log_likelihoods(y)])
+                saturated = family.saturated_log_likelihoods(y) + family.log_constants(y, block)
+                return np.array([weights.sum(), weights @ y, weights @ saturated])
 
         spread, (weight, weighted_sum, saturated), _ = yield from together(
             extent(lambda block: family.observed(model.response(block))), total(sums), family.check(model)
@@ -110,7 +111,8 @@ class WorkingRegression:
 def _check_range(model: Model, family: Family, low: float, high: float) -> None:
     name, chosen, (least, most) = model.equation.response.text, option("family", family.name), family.bounds
     if high > most or (low < least and most == 1):
-        counts = f"; for counts, use {option('family', 'poisson')}" if low >= 0 else ""
+        trials = option("trials", placeholder="COLUMN")
+        counts = f"; for successes, add {trials}; for counts, use {option('family', 'poisson')}" if low >= 0 else ""
         raise UserError(
             f"{chosen} needs a response that is 0 and 1, true and false, two labels, or a share, and {name} has other "
             f"values, from {low:g} to {high:g}. Name the event, as in I({name} > {low:g}){counts}."

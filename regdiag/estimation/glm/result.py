@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 from regdiag.design.design import Design
 from regdiag.design.sample import Sample
 from regdiag.engine.plans import Plan, known
+from regdiag.errors import UserError
 from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.estimator import Estimator
@@ -21,8 +22,14 @@ from regdiag.estimation.plots import coefficient_chart
 from regdiag.estimation.result import Description, Estimation, Problem, Records, Show, column_weights, estimation_class
 from regdiag.estimation.tables import overall_sentences
 from regdiag.figures import Figure
-from regdiag.phrasing import count
-from regdiag.report import Column, Table
+from regdiag.mentions import option
+from regdiag.numerics.distributions import chi_squared_p
+from regdiag.phrasing import count, number
+from regdiag.report import Column, Notice, Table
+from regdiag.traits import Trait
+
+_FAR_ABOVE = 1.5
+_CHANCE = 0.001
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,13 +69,24 @@ class GlmEstimation(Estimation):
             )
         if not math.isnan(figures.get("pseudo_r_squared", math.nan)):
             yield f"McFadden's R² {figures['pseudo_r_squared']:.3f}."
-        if self.problem.design.spec.weights and estimates.covariance.kind == "classical":
+        if self.problem.design.spec.weights and estimates.covariance.kind == "classical" and not self.has(Trait.SHARES):
             yield f"The weights are taken as counts, which makes {self.fit.likelihood.weight_sum:,.0f} rows."
         yield from self.variance_sentences()
         yield from overall_sentences(estimates, figures)
 
     def variance_sentences(self) -> Iterator[str]:
         yield from ()
+
+    def overdispersed(self, usual: str) -> list[Notice]:
+        """The warning for classical errors, if the counts have far more than the `usual` variance."""
+        fit = self.fit
+        # Weights may count repeated rows, and then a right model has their mean as its dispersion.
+        if self.estimator.covariance.is_robust or self.problem.design.spec.weights:
+            return []
+        if not (fit.dispersion > _FAR_ABOVE and chi_squared_p(fit.rss, fit.df_residual) < _CHANCE):
+            return []
+        message = f"The counts have {number(fit.dispersion)} times {usual} variance, so classical errors are too small."
+        return [Notice("overdispersed", f"{message} Use {option('cov', 'hc1')}.")]
 
     def describe(self, estimates: Estimates, records: Records) -> Plan[Description]:
         """The exponentials of the coefficients, if they mean anything."""
@@ -98,4 +116,10 @@ def likelihood_of(estimator: Estimator, problem: Problem) -> Plan[Likelihood]:
     kind = estimation_class(estimator)
     assert issubclass(kind, GlmEstimation)
     _, family = yield from kind.suited_to(estimator, problem)
+    if family.is_quasi:
+        name = problem.model.equation.response.text
+        raise UserError(
+            f"{name} is a share, so its fit has no likelihood by which to choose terms. Give the successes, "
+            f"with {option('trials', placeholder='COLUMN')}, or test terms with {option('anova', True)}."
+        )
     return (yield from Likelihood.of(problem.model, family, problem.weighting))

@@ -1,16 +1,25 @@
-"""The two links."""
+"""The two links, and what the response turns out to be."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import scipy  # its parts load when they are first used
 
-from regdiag.engine.plans import Plan, together
+from regdiag.design.blocks import Block
+from regdiag.design.sample import Sample
+from regdiag.engine.plans import Plan, together, total
+from regdiag.estimation.estimator import Estimator
 from regdiag.estimation.glm.families import LARGEST_LOG, Family
 from regdiag.estimation.glm.fitting import GlmFit, deviance_figures, ranking_of
 from regdiag.estimation.glm.normal import density, inverse_mills
 from regdiag.estimation.glm.result import GlmEstimation
+from regdiag.estimation.result import Problem
+from regdiag.estimators.binary.shares import ShareFamily, TrialsFamily
 from regdiag.numerics.arrays import Floats
+from regdiag.phrasing import number
+from regdiag.report import Notice
+from regdiag.traits import Trait
 
 
 class BinaryFamily(Family):
@@ -84,9 +93,39 @@ class ProbitFamily(BinaryFamily):
 
 class BinaryEstimation(GlmEstimation):
     @classmethod
+    def suited_to(cls, estimator: Estimator, problem: Problem) -> Plan[tuple[Estimator, Family]]:
+        response, spec = problem.model.response, problem.design.spec
+
+        def fractions(block: Block) -> int:
+            return int(np.count_nonzero((response(block) > 0) & (response(block) < 1)))
+
+        if spec.trials:
+            return estimator, TrialsFamily(cls.family, spec.trials)
+        if not (estimator.has(Trait.SHARES) or problem.near) and (yield from total(fractions)):
+            estimator = type(estimator)({**estimator.options, "fractional": True})
+        return estimator, ShareFamily(cls.family) if estimator.has(Trait.SHARES) else cls.family
+
+    @classmethod
     def summary_figures(cls, fit: GlmFit) -> Plan[dict[str, Any]]:
+        if fit.link.is_quasi:
+            return (yield from deviance_figures(fit))
         figures, ranking = yield from together(deviance_figures(fit), ranking_of(fit))
         return figures | {"auc": ranking.auc}
+
+    def variance_sentences(self) -> Iterator[str]:
+        fit, name = self.fit, self.fit.model.equation.response.text
+        if fit.link.is_quasi:
+            yield f"{name} is a share, so only its mean is modelled, and there is no likelihood."
+        elif self.has(Trait.SHARES) and fit.df_residual > 0:
+            trials, dispersion = fit.likelihood.weight_sum, number(fit.dispersion)
+            yield f"Over {trials:,.0f} trials, the variance is {dispersion} times the binomial's."
+
+    def warnings(self) -> list[Notice]:
+        return self.overdispersed("a binomial's") if self.problem.design.spec.trials else []
+
+    def state(self, sample: Sample) -> dict[str, Any]:
+        shares = {name: value for name, value in self.estimator.options.items() if name in ("trials", "fractional")}
+        return {"options": shares} if shares else {}
 
 
 class LogitEstimation(BinaryEstimation):

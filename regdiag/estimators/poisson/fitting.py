@@ -11,14 +11,9 @@ from regdiag.engine.plans import Plan, together, total
 from regdiag.estimation.glm.families import LARGEST_LOG, Family
 from regdiag.estimation.glm.fitting import GlmFit, deviance_figures
 from regdiag.estimation.glm.result import GlmEstimation
-from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
-from regdiag.numerics.distributions import chi_squared_p
 from regdiag.phrasing import number
 from regdiag.report import Notice
-
-_FAR_ABOVE = 1.5
-_CHANCE = 0.001
 
 
 class PoissonFamily(Family):
@@ -87,13 +82,4 @@ class PoissonEstimation(CountEstimation):
         yield from self.zero_sentences()
 
     def warnings(self) -> list[Notice]:
-        fit = self.fit
-        # Weights may count repeated rows, and then a right model has their mean as its dispersion.
-        if self.estimator.covariance.is_robust or fit.prior_weighting:
-            return []
-        if not (fit.dispersion > _FAR_ABOVE and chi_squared_p(fit.rss, fit.df_residual) < _CHANCE):
-            return []
-        message = (
-            f"The counts have {number(fit.dispersion)} times a Poisson's variance, so classical errors are too small."
-        )
-        return [Notice("overdispersed", f"{message} Use {option('cov', 'hc1')}.")]
+        return self.overdispersed("a Poisson's")

@@ -9,6 +9,7 @@ import numpy as np
 from regdiag.design.blocks import Block
 from regdiag.design.codebook import level_name
 from regdiag.design.lags import AGE
+from regdiag.design.trials import check_trials
 from regdiag.errors import UserError
 from regdiag.language.syntax import fields_in
 from regdiag.mentions import option
@@ -33,6 +34,8 @@ class ForecastErrors:
     groups: Ints
     """A column for each way in which the rows may be clustered."""
     observed: Floats
+    trials: Floats
+    """Of which that is the share; otherwise 1."""
     forecasts: Floats
     error_variances: Floats
     """Of the row's own error, as the fit has it."""
@@ -126,7 +129,11 @@ def forecast_errors(predictor: Predictor, after: float | None, block: Block) -> 
     is_new = np.ones(len(block), bool) if after is None else ~(times <= after)
     outcomes = [column for column in fields_in(spec.equation.response) if not column.lag]
     has_outcome = np.isfinite(observed) | ~_lack_any(outcomes, block)
-    if spec.model_text.has(Trait.BINARY):
+    if spec.trials:
+        check_trials(spec.equation.response, block, "In new")
+    elif predictor.has(Trait.SHARES):
+        _refuse_other_shares(predictor, block, is_new & ((observed < 0) | (observed > 1)))
+    elif predictor.has(Trait.BINARY):
         _refuse_other_outcomes(predictor, block, is_new & has_outcome & (observed != 0) & (observed != 1))
     if distribution := predictor.forecaster.distribution:
         observed = distribution.observed(observed)
@@ -144,6 +151,7 @@ def forecast_errors(predictor: Predictor, after: float | None, block: Block) -> 
         units,
         np.array(groups, dtype=np.int64).reshape(len(groups), len(block)).T,
         observed,
+        block.values(spec.trials) if spec.trials else np.ones(len(block)),
         found.numbers["prediction"],
         found.error_variances,
         found.spreads,
@@ -181,6 +189,15 @@ def _are_early(predictor: Predictor, block: Block) -> Bools:
     for column in [*predictor.mean_fields, *predictor.level_fields] if AGE in columns else ():
         is_early |= (columns[AGE] < column.lag) & _lack_any([column], block)
     return is_early
+
+
+def _refuse_other_shares(predictor: Predictor, block: Block, are_other: Bools) -> None:
+    if are_other.any():
+        model, place = predictor.design.model, int(are_other.argmax())
+        raise UserError(
+            f"In new row {block.frame.rows[place]:,}, {model.equation.response.text} is "
+            f"{model.response(block)[place]:g}, and the fit is of a share, from 0 to 1."
+        )
 
 
 def _refuse_other_outcomes(predictor: Predictor, block: Block, are_other: Bools) -> None:

@@ -88,12 +88,14 @@ class Backtest:
     @property
     def events(self) -> tuple[float, float]:
         """The sum of the outcomes, and of their forecasts."""
+        if self.probabilities:  # which counts each of a row's trials
+            return round(float(self.ranking.events.sum()), 6), float(self.ranking.weights @ self.ranking.probabilities)
         observed = self.n * self.observed.mean
         return round(observed, 6), observed - self.n * self.errors.mean
 
     def summary(self) -> dict[str, float | None]:
         """The `backtest` field of the report, apart from the measures of probabilities."""
-        n, model_text = self.n or math.nan, self.predictor.design.spec.model_text
+        n = self.n or math.nan
         squares = self.errors.squares + n * self.errors.mean**2
         figures: dict[str, float | None] = {
             "n": self.n,
@@ -103,7 +105,7 @@ class Backtest:
             "mae": self.absolute_errors / n,
             "r_squared": 1 - squares / self.observed.squares if self.observed.squares > 0 else None,
         }
-        if model_text.has(Trait.LINK):
+        if self.predictor.has(Trait.LINK):
             figures["observed"], figures["expected"] = self.events
         if tau := self.predictor.forecaster.quantile:
             loss = self.absolute_errors / n / 2 + (tau - 0.5) * self.errors.mean
@@ -111,7 +113,7 @@ class Backtest:
             figures |= {"expected_below": tau * self.n, "check_loss": loss}
         elif self.predictor.has_forecast_intervals:
             figures |= {"coverage": 1 - (self.below + self.above) / n, "below": self.below, "above": self.above}
-        elif not model_text.has(Trait.BINARY):
+        elif not self.predictor.has(Trait.BINARY):
             figures |= dict.fromkeys(["coverage", "below", "above"])
         return figures | {"extrapolated": self.extrapolated}
 
@@ -187,7 +189,11 @@ def run_backtest(
     def scored(block: Block) -> tuple[ForecastErrors, RowTally, ForecastTally | None]:
         errors, tally = forecast_errors(predictor, after, block)
         is_graded = predictor.has(Trait.BINARY) and len(errors)
-        return errors, tally, ForecastTally.of(errors.forecasts, errors.observed, None, rows) if is_graded else None
+        return (
+            errors,
+            tally,
+            ForecastTally.of(errors.forecasts, errors.observed, errors.trials, rows) if is_graded else None,
+        )
 
     for errors, tally, probabilities in blocks.stream(scored, "Backtesting"):
         backtest.tally = backtest.tally.merge(tally)
