@@ -50,14 +50,25 @@ class Finding:
     """What the checked interval allows for, whether or not there is a fault."""
     on_all_rows: Callable[[Case, Case], bool] | None = None
     """For a near call on a sample: whether the model with the precaution shows a fault after all."""
+    is_notable: bool = True
 
 
-def no_fault(text: str = "", precaution: Change | None = None) -> Finding:
-    return Finding(text, "ok", precaution=precaution)
+def no_fault(text: str = "") -> Finding:
+    return Finding(text, "ok")
+
+
+def in_doubt(text: str, precaution: Change | None, on_all_rows: Callable[[Case, Case], bool] | None = None) -> Finding:
+    """No fault is proven. The text is shown only if the precaution changes an answer by enough to matter."""
+    return Finding(text, "ok", precaution=precaution, on_all_rows=on_all_rows) if precaution else no_fault()
 
 
 def not_checked(reason: str) -> Finding:
     return Finding(sentence(reason), "not_checked")
+
+
+def does_not_arise(reason: str) -> Finding:
+    """The screen says nothing of it."""
+    return Finding(sentence(reason), "not_checked", is_notable=False)
 
 
 class Check(ABC):

@@ -102,6 +102,16 @@ def _effect(given: Case, place: int, checked: Answers, moves: bool, reason: str 
 
 
 def _verdict(search: Search, check: Check, steps: Sequence[Step], open_faults: dict[Check, str]) -> Verdict | None:
+    verdict = _by_consequence(search, check, steps, open_faults)
+    if verdict is None or verdict.status == "violated" or not (doubt := _doubt(search, check)):
+        return verdict
+    found = verdict.finding if verdict.status == "caution" else ""
+    return replace(verdict, status="caution", finding=f"{found} {doubt}".strip(), is_notable=True)
+
+
+def _by_consequence(
+    search: Search, check: Check, steps: Sequence[Step], open_faults: dict[Check, str]
+) -> Verdict | None:
     name = check.assumption
     if own := [step for step in steps if step.check is check]:
         also = f" It also takes {listing([step.change.label for step in own[1:]])}." if own[1:] else ""
@@ -123,12 +133,22 @@ def _verdict(search: Search, check: Check, steps: Sequence[Step], open_faults: d
         return Verdict(
             name, "caution", f"{first.text} The checked figures allow for it." if first.changes else first.text
         )
-    is_idle = first.precaution is not None  # its words are for the fault that it would have been
-    return Verdict(
-        name,
-        first.status,
-        "No fault found." if is_idle or not first.text else first.text,
-        is_notable=bool(first.text) and not is_idle,
+    if first.status == "ok" and first.precaution:
+        return Verdict(name, "ok", "No fault found.", is_notable=False)
+    is_notable = bool(first.text) and first.is_notable
+    return Verdict(name, first.status, first.text or "No fault found.", is_notable=is_notable)
+
+
+def _doubt(search: Search, check: Check) -> str:
+    """What a precaution does to a checked interval, where a reader would wonder why it is so wide."""
+    finding, before = search.finding(check, search.mended), search.mended.answers
+    if not (finding and (after := search.guarded(finding))):
+        return ""
+    widened = before.allowing_for(after.answers)
+    if not before.move_to(widened).any():
+        return ""
+    return _moved(
+        search.given, before, widened, f"{finding.text + ' ' if finding.status == 'ok' else ''}Allowing for that"
     )
 
 
@@ -181,8 +201,8 @@ def _moved(case: Case, before: Answers, after: Answers, opening: str) -> str:
         was, now = number(before.values[j]), number(after.values[j])
         return f"{opening}, {names[j]} {f'stays at {was}' if was == now else f'moves from {was} to {now}'}."
     j = int(widths.argmax() if widths.max() > 1.05 else widths.argmin())
-    if abs(widths[j] - 1) < 0.005:
-        return f"{opening}, nothing changes."
+    if abs(widths[j] - 1) < 0.02:
+        return "The errors are right all the same."
     change = size_change(widths[j]).replace("larger", "wider").replace("smaller", "narrower").replace("large", "wide")
     return f"{opening}, the interval of {names[j]} is {change}."
 

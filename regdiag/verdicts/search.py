@@ -74,6 +74,10 @@ class Search:
                 return case
         return self.mended
 
+    def guarded(self, finding: Finding) -> Case | None:
+        """The mended model with this finding's precaution."""
+        return self._refitter.working([*self.mended.changes, finding.precaution]) if finding.precaution else None
+
     def unresolved(self) -> Iterator[tuple[Check, Finding]]:
         """The faults that no change removed, and that may matter."""
         relaxed = [step.finding for step in self.path]

@@ -46,7 +46,8 @@ class _Cells:
     @classmethod
     def of(cls, name: str, block: Block) -> "_Cells":
         columns = block.frame.columns
-        return cls(name, next(columns[field] for field in columns if field.name == name and not field.lag))
+        field = next(field for field in columns if field.name == name and not field.lag)
+        return block.remember(("cells", name), lambda: cls(name, columns[field]))
 
     @cached_property
     def codes(self) -> Ints:
@@ -77,7 +78,7 @@ class _Cells:
             assert not isinstance(self.cells, np.ndarray)
             with suppress(UserError):
                 return all(
-                    parse_time(cell, "dmy") or parse_time(cell, "mdy")
+                    any(map(str.isdigit, cell)) and (parse_time(cell, "dmy") or parse_time(cell, "mdy"))
                     for cell in self.cells.drop_null()[:5].to_pylist()
                 )
             return False
@@ -97,6 +98,8 @@ class Label:
     is_unit: bool
     """Of a true panel: with a time, it names each row."""
     is_time: bool
+    is_named: bool
+    """By the model's options, or as an id or a place usually is."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,10 +139,11 @@ class Unused:
                 own = _whole_groups(sample, rows, name)
             column = _Cells.of(name, own.block)
             is_unit = spec.unit is not None and spec.unit.name == name and spec.time is not None
-            is_unit = is_unit or _is_unit(column, own.block, names)
+            is_unit = is_unit or _is_unit(column, own.block, names, rows.fit.n if own is rows else own.n)
             is_free = name in declared or name in self.names or (spec.time is not None and spec.time.name == name)
             if is_unit or (is_free and _is_label(column, own, declared)):
-                labels.append(Label(name, own, column.codes, is_unit, column.is_time))
+                is_named = name in declared or bool(_NAMED_AS_A_LABEL.search(name))
+                labels.append(Label(name, own, column.codes, is_unit, column.is_time, is_named))
             else:
                 self._dismissed.add(name)
         return labels
@@ -163,12 +167,12 @@ def _whole_groups(sample: Sample, rows: Subsample, name: str) -> Subsample:
     return Subsample(rows.spec, rows.fit, sample.run(rows_at(np.sort(chosen).astype(np.int64)), "Drawing groups"))
 
 
-def _is_unit(column: _Cells, block: Block, names: Collection[str]) -> bool:
-    """Whether a time names each row with it, in a table that is at least a quarter full."""
+def _is_unit(column: _Cells, block: Block, names: Collection[str], rows: int) -> bool:
+    """Whether a time names each row with it, in a table that its groups' `rows` make at least a quarter full."""
     if not 2 < column.groups <= len(block) / 1.5 or column.is_time:
         return False
     others = (_Cells.of(name, block) for name in names if name != column.name)
-    periods = (other for other in others if other.groups > 1 and len(block) > column.groups * other.groups / 4)
+    periods = (other for other in others if other.groups > 1 and rows > column.groups * other.groups / 4)
     return any(period.is_time and cells_of(column.codes, period.codes).max() == len(block) - 1 for period in periods)
 
 

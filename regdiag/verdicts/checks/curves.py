@@ -20,7 +20,7 @@ from regdiag.verdicts.additions import (
 )
 from regdiag.verdicts.case import Case
 from regdiag.verdicts.change import Change
-from regdiag.verdicts.check import SPOILS, Check, Finding, Stage, no_fault
+from regdiag.verdicts.check import SPOILS, Check, Finding, Stage, in_doubt, no_fault
 from regdiag.verdicts.own_curves import OwnCurve, own_curve
 from regdiag.verdicts.shapes import Shape, change_of, describe, shapes_of
 
@@ -79,13 +79,8 @@ class _Search:
         if not self.of_focus:
             return no_fault()
         chosen = self._union(self._select_for_the_response())
-        precaution = self._change(chosen)
-        return Finding(
-            f"{describe([self.shapes[j] for j in self.of_focus])}.",
-            "ok",
-            precaution=precaution,
-            on_all_rows=_fits_better,
-        )
+        text = f"The focus follows a curve in the controls, which may bend {self.case.spec.equation.response.text} too."
+        return in_doubt(text, self._change(chosen), _fits_better)
 
     def fault(self, proof: Improvement, alpha: float) -> Finding:
         case, gram = self.case, self.gram
@@ -113,7 +108,9 @@ class _Search:
         shown = [j for j in kept or chosen if self.shapes[j] not in [curve.shape for curve in curves[:1]]]
         own = [curve.text for curve in (misdescribed or curves)[:1] if misdescribed or case.question.has_focus]
         shown = shown if own else kept or chosen
-        text = " ".join([*own, *([f"{describe([self.shapes[j] for j in shown])} ({found.figures})."] if shown else [])])
+        others = [f"{describe([self.shapes[j] for j in shown])} ({found.figures})."] if shown else []
+        # The cause of a move stands next to the words on it.
+        text = " ".join(others if moves.any() and others and not misdescribed else [*own, *others])
         overturns = np.isin(np.arange(len(moves)), [curve.effect for curve in misdescribed])
         finding = mean_fault(case, text, self._change(kept), found, shifts, moves | overturns)
         precaution = (
@@ -194,7 +191,7 @@ class _Search:
         shape = self.shapes[j]
         if shape.curve is None or not self.describes[j].any():
             return None
-        others = [self.additions[k].columns for k in chosen if self.rivals[k] != self.rivals[j]]
+        others = [self.additions[k].columns for k in chosen if shape.variables[0] not in self.rivals[k]]
         return own_curve(self.case, shape, self.additions[j].columns, others, alpha)
 
     def _replaces_the_line(self, j: int) -> bool:

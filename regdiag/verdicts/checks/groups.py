@@ -7,11 +7,11 @@ import numpy as np
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, Ints
 from regdiag.numerics.ols import cells_of, ranks
-from regdiag.phrasing import count, listing, p_clause, percent
+from regdiag.phrasing import count, listing, number, p_clause, percent
 from regdiag.verdicts.answers import WIDER
 from regdiag.verdicts.case import Case
 from regdiag.verdicts.change import Change, with_covariance
-from regdiag.verdicts.check import Check, Finding, Stage, no_fault
+from regdiag.verdicts.check import Check, Finding, Stage, in_doubt, no_fault
 from regdiag.verdicts.coverage import cluster_coverage
 from regdiag.verdicts.intraclass import about_the_mean, correlation_in, intraclass, moulton
 from regdiag.verdicts.subsample import declared_groups
@@ -19,6 +19,7 @@ from regdiag.verdicts.unused import Label
 
 _ENOUGH_CLUSTERS = 200  # beyond which the jackknife and cr1 agree
 _TOLERATED = 0.03  # the shortfall in coverage of errors that are meant for clusters
+_MANY = 20
 _MOST_SLOPES = 10
 
 
@@ -45,17 +46,25 @@ class Groups(Check):
         found = [found for label in labels if (found := _dependence(case, label, is_clustered, alpha / len(labels)))]
         if not found:
             return no_fault() if is_clustered or any(label.is_unit for label in labels) else None
-        worst = max(found, key=lambda found: (found.label.is_unit and found.inflation > WIDER**2, found.inflation))
+        worst = max(found, key=_priority)
         if worst.inflation <= WIDER**2:
             return Finding(f"{worst.text} That hardly widens the errors.", "caution")
         label, names = worst.label, [worst.label.name]
         if is_clustered and _cells(case, label).max() > label.rows.codes(declared_groups(case.spec)[0]).max():
+            if not (label.is_unit or label.is_time or label.is_named):
+                return Finding(f"{worst.text} If it is a cause, and not a group, add it to the formula.", "caution")
             names = [declared[0], label.name]
         kinds = ["cr3", None] if len(names) == 1 and label.codes.max() < _ENOUGH_CLUSTERS else [None]
         changes = [
             with_covariance(kind, f"errors clustered by {listing(names)}", cluster=tuple(names)) for kind in kinds
         ]
         return Finding(worst.text, changes=changes)
+
+
+def _priority(found: _Dependence) -> tuple[bool, bool, bool, float]:
+    """Of the labels that matter, a panel's unit; then one with many groups, which is seldom an omitted regressor."""
+    matters = found.inflation > WIDER**2
+    return matters, matters and found.label.is_unit, matters and found.label.codes.max() >= _MANY, found.inflation
 
 
 def _cells(case: Case, label: Label) -> Ints:
@@ -83,7 +92,7 @@ def _dependence(case: Case, label: Label, is_clustered: bool, alpha: float) -> _
 
     correlation, p_value = correlation_in(fit, codes, cells)
     if p_value < alpha / 2:
-        figures = ", ".join(filter(None, [f"correlation {correlation:.2f}", groups, p_clause(p_value)]))
+        figures = ", ".join(filter(None, [f"correlation {number(correlation, 2)}", groups, p_clause(p_value)]))
         text = f"Residuals move together within each {label.name} ({figures})."
         found.append(_Dependence(float(1 + correlation * shared(loadings).max()), text, label))
     within = fit.residuals - (np.bincount(codes, fit.residuals) / np.bincount(codes))[codes]
@@ -122,10 +131,10 @@ class FewClusters(Check):
             return None
         coverages = cluster_coverage(case, codes, intraclass(case.rows.ols, codes)[0])
         changes = [with_covariance("cr3"), with_covariance("cr2")]
-        if not (overturns := coverages < case.level - _TOLERATED).any():
-            return no_fault(precaution=changes[0])
+        if coverages.min() >= case.level - _TOLERATED:
+            return in_doubt(f"{covariance.clusters[0]} clusters leave the errors uncertain.", changes[0])
         text = (
             f"These {covariance.clusters[0]} clusters are too few, or too unequal, for the usual errors: an interval "
             f"would hold the truth {percent(coverages.min())} of the time."
         )
-        return Finding(text, changes=changes, overturns=overturns)
+        return Finding(text, changes=changes)

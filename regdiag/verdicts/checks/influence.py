@@ -89,7 +89,11 @@ def _wild(case: Case, alpha: float) -> Finding | None:
     ordinary, leverages = np.abs(rows.ols.residuals + fit.q(rows.block) @ pull), ranks(rows.ols.leverages)
     is_even = np.ptp(leverages) == 0 or normal_p(np.corrcoef(ranks(ordinary), leverages)[0, 1] * np.sqrt(rows.n)) > 0.05
     rarity = min(1.0, 2 * fit.k / (fit.n * leverage)) if is_even else 1.0
-    if _gap(np.append(size, others), 1, rarity)[1] >= alpha:
+    # Nor is it in any tail if a gap sets its regressors apart, however the spread may grow with them.
+    distances = np.sqrt(rows.ols.leverages[rows.block.positions != worst.positions[0]] * (rows.n / fit.n))
+    is_farthest = (distance := np.sqrt(leverage / (1 - leverage))) > distances.max()
+    apart = _gap(np.append(distance, distances), 1)[1] if is_farthest and outlying.influential else 1.0
+    if min(_gap(np.append(size, others), 1, rarity)[1], apart) >= alpha:
         return None
     text = f"{opening(_who(case, worst.positions))} lies far off the line of the others, and is likely wrong."
     return _wrong(case, text, worst.positions, np.inf)

@@ -71,6 +71,8 @@ def _logs(case: Case, alpha: float) -> Finding | None:
     overturns = np.array([_changes_fivefold(case, rival, name) for name in case.question.names])
     if case.question.has_focus and not overturns.any():
         return Finding(f"{text} An average effect does not need that.", "caution")
+    if case.question.has_focus:
+        text = f"{text} The slope of {case.question.names[overturns.argmax()]} changes over fivefold along it."
     change = Change(label, replaced=logs, response="log")
     return Finding(text, changes=[change], gain=np.inf, spoils=True, overturns=overturns)
 

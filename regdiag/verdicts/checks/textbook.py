@@ -11,7 +11,7 @@ from regdiag.traits import Trait
 from regdiag.verdicts.break_dates import Break
 from regdiag.verdicts.case import Case
 from regdiag.verdicts.change import Change
-from regdiag.verdicts.check import Check, Finding, Stage, no_fault, not_checked
+from regdiag.verdicts.check import Check, Finding, Stage, does_not_arise, no_fault, not_checked
 from regdiag.verdicts.checks.breaks import addition_for
 from regdiag.verdicts.coverage import allows_autocorrelation
 from regdiag.verdicts.variables import columns_in
@@ -99,7 +99,7 @@ class Normality(Check):
 
     def find(self, case: Case, alpha: float) -> Finding | None:
         if case.has(Trait.LINK) or len(np.unique(case.rows.response)) <= 2:
-            return not_checked("this model does not assume it")
+            return does_not_arise("this model does not assume it")
         own = [test for test in case.outcomes if test.diagnostic.assumption == "normality"]
         for test in own:
             if test.result and test.rejects(alpha) and isinstance(shape := test.result.evidence, Shape):
@@ -122,9 +122,9 @@ class Collinearity(Check):
         fit = case.residuals.estimation.fit
         inflated = sorted(collinearity(fit).variables, key=lambda variable: -variable.per_column)
         if not (inflated or fit.aliased):
-            return not_checked("the model has no regressors to compare")
+            return does_not_arise("the model has no regressors to compare")
         if case.has(Trait.INSTRUMENTS) and not fit.aliased:
-            return not_checked("under instruments, the first-stage F measures it")
+            return does_not_arise("under instruments, the first-stage F measures it")
         # A column and its square are one variable, and collinear controls cost the focus nothing.
         pooled = {
             term.label

@@ -15,7 +15,7 @@ from regdiag.traits import Trait
 from regdiag.verdicts.answers import WIDER
 from regdiag.verdicts.case import Case
 from regdiag.verdicts.change import Change, with_covariance
-from regdiag.verdicts.check import SPOILS, Check, Finding, Stage, not_checked
+from regdiag.verdicts.check import SPOILS, Check, Finding, Stage, does_not_arise, in_doubt, not_checked
 
 _Pattern: TypeAlias = Literal["monotone", "ends", "levels", "drift", "arch"]
 
@@ -31,19 +31,14 @@ class Variance(Check):
 
     def find(self, case: Case, alpha: float) -> Finding | None:
         if not case.has(Trait.FREE_VARIANCE):
-            return not_checked("a binary response has the variance that its mean gives it")
+            return does_not_arise("a binary response has the variance that its mean gives it")
         found = _overdispersion(case, alpha) if case.has(Trait.COUNTS) else _unequal_variance(case, alpha)
         jackknife = jackknife_for(case.estimates.covariance.kind, case.estimation)
         if isinstance(found, Finding):
             return found
         if found is None:
-            text = "On all the rows, the spread is not even."
-            return Finding(
-                text,
-                "ok",
-                precaution=jackknife,
-                on_all_rows=lambda before, after: True,
-            )
+            # So many rows leave no room for chance in the gap between the two kinds of error.
+            return in_doubt("The spread may be uneven where it counts most.", jackknife, lambda before, after: True)
         text, spoils = found
         if jackknife is None:
             return Finding(f"{text} The errors allow for it.", "caution")
@@ -148,6 +143,10 @@ def _candidates(case: Case, score: Floats) -> Iterator[tuple[_Pattern, str, Floa
         for level, dummy in zip(variable.levels[1:], variable.scaled.T, strict=False):
             if 0 < dummy.sum() < rows.n:
                 yield "levels", f"{variable.text}[{level_name(level)}]", dummy, part / (len(variable.levels) - 1)
+    if case.question.has_focus:  # the rows that weigh most in an effect decide whether its classical error is right
+        for name, loading in zip(case.question.names, case.loadings.T, strict=True):
+            if len(np.unique(weights := ranks(np.abs(loading).round(12)))) > 2:
+                yield "ends", f"{name}, given the controls", weights**4, 1 / len(case.question.names)
     if len(rows.fit.names) > 2 and np.ptp(rows.linear_predictor) > 1e-9 * np.abs(rows.linear_predictor).max():
         yield "monotone", "the fitted values", ranks(rows.linear_predictor), 0.5
     if rows.is_series:
