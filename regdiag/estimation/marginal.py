@@ -49,7 +49,7 @@ class Margin(NamedTuple):
 
     sums: Callable[[Block], Floats]
     """Weighted sums over a block: a row for each effect, with its value and then its gradient in the centred slopes."""
-    relative: Values
+    relative: Values = lambda block: np.empty((len(block), 0))
     """Under a log link: each row's effects as shares of its mean."""
 
 
@@ -153,6 +153,34 @@ class Margins:
         is_plain = len(variables) == 1 and isinstance(variables[0], ColumnRef) and not offsets
         return Margin(plain_sums if is_plain else sums, lambda block: derivatives(block)[1])
 
+    def of_every_column(self, further: Sequence[Factor] = ()) -> Plan[MarginalEffects]:
+        """Derivatives for a number, and changes from the baseline for a category or a 0/1 column."""
+        in_terms = {factor.variable.text: factor for term in self.layout.terms for factor in term.factors}
+        factors = [*in_terms.values(), *further]
+        sources = {column for factor in factors if factor.levels and (column := source_of(factor.variable))}
+        numbers = fields_in(*(factor.variable for factor in factors if not factor.levels))
+        others = yield from total(partial(_count_others, numbers))
+        is_binary = {column_of(field) for field, count in zip(numbers, others, strict=True) if count == 0} - sources
+        is_number = {column_of(field) for field, count in zip(numbers, others, strict=True) if count > 0} - sources
+
+        found: dict[Any, tuple[list[str], Margin]] = {}
+        left_out = []
+        for factor in factors:
+            if len(factor.levels) > MOST_LEVELS:
+                left_out.append(factor.variable.text)
+            elif factor.levels:
+                found.setdefault(source_of(factor.variable) or factor.variable, _of_category(self, factor))
+            else:
+                for column in map(column_of, fields_in(factor.variable)):
+                    if column in is_binary:
+                        settings = [partial(with_column, column, level) for level in (0.0, 1.0)]
+                        found.setdefault(column, ([column_name(column)], self.contrasts(uses(column), settings)))
+                    elif column in is_number:
+                        found.setdefault(column, ([column_name(column)], self.slope(column)))
+        names = [name for names, _ in found.values() for name in names]
+        effects = yield from self.averages(names, [margin for _, margin in found.values()])
+        return replace(effects, left_out=left_out)
+
     def averages(self, names: Sequence[str], margins: Sequence[Margin]) -> Plan[MarginalEffects]:
         """`names` has one for each effect."""
         basis = self.fit.basis
@@ -209,32 +237,9 @@ def is_straight(layout: Layout) -> bool:
 
 
 def marginal_effects(fit: RegressionFit, weighting: Weighting, link: Scale | None = None) -> Plan[MarginalEffects]:
-    """Of every column: derivatives for a number, and changes from the baseline for a category or a 0/1 column."""
-    margins = Margins(fit, layout := fit.model.layout, weighting, link or fit.link)
-    factors = list({factor.variable.text: factor for term in layout.terms for factor in term.factors}.values())
-    sources = {column for factor in factors if factor.levels and (column := source_of(factor.variable))}
-    numbers = fields_in(*(factor.variable for factor in factors if not factor.levels))
-    others = yield from total(partial(_count_others, numbers))
-    is_binary = {column_of(field) for field, count in zip(numbers, others, strict=True) if count == 0} - sources
-    is_number = {column_of(field) for field, count in zip(numbers, others, strict=True) if count > 0} - sources
-
-    found: dict[Any, tuple[list[str], Margin]] = {}
-    left_out = []
-    for factor in factors:
-        if len(factor.levels) > MOST_LEVELS:
-            left_out.append(factor.variable.text)
-        elif factor.levels:
-            found.setdefault(source_of(factor.variable) or factor.variable, _of_category(margins, factor))
-        else:
-            for column in map(column_of, fields_in(factor.variable)):
-                if column in is_binary:
-                    settings = [partial(with_column, column, level) for level in (0.0, 1.0)]
-                    found.setdefault(column, ([column_name(column)], margins.contrasts(uses(column), settings)))
-                elif column in is_number:
-                    found.setdefault(column, ([column_name(column)], margins.slope(column)))
-    names = [name for names, _ in found.values() for name in names]
-    effects = yield from margins.averages(names, [margin for _, margin in found.values()])
-    return replace(effects, left_out=left_out, under=partial(marginal_effects, fit, weighting))
+    """Of every column of a model that is linear, or linear inside a link."""
+    margins = Margins(fit, fit.model.layout, weighting, link or fit.link)
+    return replace((yield from margins.of_every_column()), under=partial(marginal_effects, fit, weighting))
 
 
 def _of_category(margins: Margins, factor: Factor) -> tuple[list[str], Margin]:

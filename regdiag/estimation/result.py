@@ -20,6 +20,7 @@ from regdiag.estimation.covariance import CovarianceChoice, is_one_pass
 from regdiag.estimation.estimates import Estimates, infer
 from regdiag.estimation.estimator import Estimator
 from regdiag.estimation.forecaster import Forecaster
+from regdiag.estimation.marginal import MarginalEffects, is_straight, marginal_effects
 from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.tables import overall_sentences
 from regdiag.figures import Figure
@@ -120,6 +121,12 @@ class Estimation(ABC):
             return estimates, None
         return estimates, (yield from self.estimates(replace(choice, kind="cr3")))
 
+    def marginal_effects(self) -> Plan[MarginalEffects | None]:
+        """None where the coefficients are the effects themselves."""
+        if not self.fit.link and is_straight(self.fit.model.layout):
+            return known(None)
+        return marginal_effects(self.fit, column_weights(self.problem.design))
+
     @property
     def untransformed(self) -> RegressionFit:
         """The fit of the rows as they are, where the estimator mixes each with its neighbours."""
@@ -201,6 +208,9 @@ class Wrapping(Estimation):
 
     def estimates_with_check(self) -> Plan[tuple[Estimates, Estimates | None]]:
         return self.inner.estimates_with_check()
+
+    def marginal_effects(self) -> Plan[MarginalEffects | None]:
+        return self.inner.marginal_effects()
 
     def figures(self, sample: Sample, estimates: Estimates, show: Show) -> tuple[list[Figure], str]:
         return self.inner.figures(sample, estimates, show)

@@ -17,13 +17,12 @@ from regdiag.commands.shared.request import Request
 from regdiag.commands.shared.workspace import Data, Workspace
 from regdiag.design.blocks import Block
 from regdiag.diagnostics.symptoms import find_symptoms
-from regdiag.engine.plans import Plan, known, together
+from regdiag.engine.plans import known, together
 from regdiag.estimation.delta import describe_derived
 from regdiag.estimation.estimates import Estimates
-from regdiag.estimation.marginal import MarginalEffects, is_straight, marginal_effects
 from regdiag.estimation.omitted import omit
 from regdiag.estimation.regression import RegressionFit
-from regdiag.estimation.result import Estimation, column_weights, estimate
+from regdiag.estimation.result import estimate
 from regdiag.estimation.tables import coefficient_records, coefficient_table
 from regdiag.figures import Figure
 from regdiag.numerics.arrow import from_numpy
@@ -33,7 +32,6 @@ from regdiag.prediction.fitted_rows import summarise_fitted_rows
 from regdiag.prediction.predictor import Predictor
 from regdiag.prediction.saving import with_predictor
 from regdiag.report import LazyTable, Paragraph, Records, Report, Section, Snippet
-from regdiag.traits import Trait
 
 
 def run(data: Data, options: FitOptions, workspace: Workspace) -> Report:
@@ -48,7 +46,7 @@ def run_with_residuals(data: Data, options: FitOptions, workspace: Workspace) ->
     fit = estimation.fit
     ((estimates, cautious), effects), symptoms, fitted_rows = sample.run(
         together(
-            together(estimation.estimates_with_check(), _marginal_effects(estimation)),
+            together(estimation.estimates_with_check(), estimation.marginal_effects()),
             find_symptoms(estimation, sample.design),
             summarise_fitted_rows(sample, fit) if workspace.wants_saved_fit else known(None),
         ),
@@ -109,14 +107,6 @@ def run_with_residuals(data: Data, options: FitOptions, workspace: Workspace) ->
     report = Report("fit", options.formula, facts, document, sections, export, warnings, figures, figures_note)
     by_row = LazyTable("residuals", lambda: sample.blocks.stream(partial(_residuals, fit), "Writing rows"))
     return replace(report, withheld=withheld), by_row
-
-
-def _marginal_effects(estimation: Estimation) -> Plan[MarginalEffects | None]:
-    """Wherever the coefficients are not the effects themselves."""
-    fit = estimation.fit
-    if estimation.has(Trait.NONLINEAR) or (not fit.link and is_straight(fit.model.layout)):
-        return known(None)
-    return marginal_effects(fit, column_weights(estimation.problem.design))
 
 
 def _residuals(fit: RegressionFit, block: Block) -> pa.RecordBatch:

@@ -113,6 +113,8 @@ def _check_range(model: Model, family: Family, low: float, high: float) -> None:
     if high > most or (low < least and most == 1):
         trials = option("trials", placeholder="COLUMN")
         counts = f"; for successes, add {trials}; for counts, use {option('family', 'poisson')}" if low >= 0 else ""
+        if low >= 0 and high <= 100:
+            counts = f"; for a percentage, write I({name}/100){counts}"
         raise UserError(
             f"{chosen} needs a response that is 0 and 1, true and false, two labels, or a share, and {name} has other "
             f"values, from {low:g} to {high:g}. Name the event, as in I({name} > {low:g}){counts}."

@@ -17,6 +17,7 @@ from regdiag.estimation.estimator import Estimator
 from regdiag.estimation.forecaster import Forecaster
 from regdiag.estimation.least_squares import solve
 from regdiag.estimation.linear import fit_linear
+from regdiag.estimation.marginal import MarginalEffects
 from regdiag.estimation.plots import coefficient_chart
 from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.result import Description, Estimation, Problem, Records, Show
@@ -29,6 +30,7 @@ from regdiag.estimators.nonlinear.free_form import search_free_form
 from regdiag.estimators.nonlinear.kink import search_kink
 from regdiag.estimators.nonlinear.linearity import bootstrap_linearity
 from regdiag.estimators.nonlinear.links import search_link
+from regdiag.estimators.nonlinear.margins import curve_effects
 from regdiag.estimators.nonlinear.problem import NonlinearProblem, set_up
 from regdiag.estimators.nonlinear.threshold import search_threshold, threshold_interval
 from regdiag.estimators.nonlinear.transition import search_transition
@@ -50,6 +52,9 @@ class NonlinearEstimation(Estimation):
         # A search strays where the mean overflows or is undefined, and judges that by the result.
         fit, details = yield from ignoring_float_errors(_search(estimator, problem))
         return cls(estimator, problem, fit, details)
+
+    def marginal_effects(self) -> Plan[MarginalEffects | None]:
+        return curve_effects(self.fit, self.problem.design)
 
     def describe(self, estimates: Estimates, records: Records) -> Plan[Description]:
         return known(Description(self.details, []))
