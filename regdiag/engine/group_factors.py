@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import pairwise
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +14,9 @@ from regdiag.engine.groups import group_sums
 from regdiag.engine.plans import Plan, summary
 from regdiag.numerics.arrays import Floats, Ints
 from regdiag.numerics.arrow import Texts, from_numpy, to_bools, to_ints
+
+Taker: TypeAlias = Callable[[Texts, Sequence[Floats]], None]
+"""Takes stacks of groups that have equally many rows, with the groups' labels in the same order."""
 
 MOST_CELLS = 4_000_000
 """Held at once, if the memory allows. Beyond that the groups are taken in turns, a pass for each."""
@@ -70,7 +73,7 @@ def group_factors(
     rows: Callable[[Any], Floats],
     n: int,
     width: int,
-    take: Callable[[Sequence[Floats]], None],
+    take: Taker,
 ) -> Plan[None]:
     """Give `take` every group once, in stacks of groups with equally many rows, which are about `width` wide.
 
@@ -86,8 +89,8 @@ def group_factors(
         turns = (cells - 1) // max(most, len(names) * width)
         edges[1:1] = [names[int(first)] for first in order[np.flatnonzero(np.diff(turns)) + 1]]
     for low, high in pairwise(edges):
-        _, stacks = (yield from summary(partial(_between, labels, rows, low, high))).factored()
-        take([stack for _, stack in stacks])
+        found, stacks = (yield from summary(partial(_between, labels, rows, low, high))).factored()
+        take(found.take(from_numpy(np.concatenate([groups for groups, _ in stacks]))), [stack for _, stack in stacks])
 
 
 def _between(

@@ -49,6 +49,12 @@ class Estimates:
     def p_values(self) -> Floats:
         return self._p_values(self.fit.coefficients, self.fit.bread, self.std_errors, self.dfs)
 
+    def p_value(self, column: int) -> float:
+        """Of one coefficient, where those of all would take long."""
+        own, contrast = [column], self.fit.bread[[column]]
+        dfs = self.covariance.dfs(contrast)
+        return float(self._p_values(self.fit.coefficients[own], contrast, self.std_errors[own], dfs)[0])
+
     @property
     def vcov(self) -> Floats:
         mapping = self.fit.bread

@@ -1,21 +1,23 @@
-"""How few rows overturn a coefficient's sign or significance? After Broderick, Giordano and Meager (2020).
+"""How few rows overturn an estimate's sign or significance? After Broderick, Giordano and Meager (2020).
 
 Rows are ranked by first-order influence, but only an exact refit decides whether a set of them does it.
 """
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cache
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from regdiag.design.blocks import Block
-from regdiag.design.sample import Sample
+from regdiag.design.sample import Sample, rows_at
 from regdiag.engine.gather import top
 from regdiag.engine.plans import Plan, all_of, total
 from regdiag.errors import Undefined, UserError
 from regdiag.estimation.estimates import Estimates
+from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.result import Estimation
 from regdiag.influence.measures import denoised
 from regdiag.influence.refit import refit
@@ -23,6 +25,20 @@ from regdiag.numerics.arrays import Floats, Ints
 from regdiag.numerics.distributions import t_critical
 
 _EVERY_PREFIX_UP_TO = 100
+_SURPRISE = 3  # how many times their predicted progress a few more rows may make
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What one fit says of the quantity. It is NaN where the fit has lost it."""
+
+    estimate: float = math.nan
+    p_value: float = math.nan
+    margin: float = math.nan
+    """The estimate's critical value times its standard error."""
+
+
+Reader: TypeAlias = Callable[[Sample, Estimates], Reading]
 
 
 @dataclass(frozen=True)
@@ -31,7 +47,10 @@ class Removal:
     estimate: float
     p_value: float
     margin: float
-    """The estimate's critical value times its standard error."""
+
+    def record(self, sample: Sample) -> dict[str, Any]:
+        rows = sample.run(rows_at(self.positions), "Finding rows").frame.rows
+        return {"rows_removed": len(rows), "rows": np.sort(rows), "estimate": self.estimate, "p_value": self.p_value}
 
 
 @dataclass(frozen=True)
@@ -51,26 +70,34 @@ def most_removed(n: int) -> int:
     return n // 10
 
 
-def overturn(
-    sample: Sample, estimation: Estimation, estimates: Estimates, column: int, alpha: float
-) -> tuple[Removal | None, Removal | None]:
-    """The smallest sets found that flip the sign, and the significance."""
-
-    def measured(positions: Ints, fitted: Estimates) -> Removal:
+def coefficient_reader(whole: RegressionFit, column: int, alpha: float) -> Reader:
+    def read(_: Sample, fitted: Estimates) -> Reading:
+        if changes_meaning(whole, fitted.fit, column):
+            return Reading()
         margin = t_critical(1 - alpha, fitted.covariance.df) * fitted.std_errors[column]
         estimate = denoised(fitted.fit.coefficients, fitted.fit)[column]
-        return Removal(positions, float(estimate), float(fitted.p_values[column]), float(margin))
+        return Reading(float(estimate), fitted.p_value(column), float(margin))
+
+    return read
+
+
+def overturn(
+    sample: Sample, estimation: Estimation, estimates: Estimates, contrast: Floats, read: Reader, alpha: float
+) -> tuple[Removal | None, Removal | None]:
+    """The smallest sets found that flip the sign, and the significance. `contrast` is the quantity's gradient."""
+
+    @cache
+    def reading(positions: frozenset[int]) -> Reading:
+        try:
+            again = refit(sample, estimation, np.fromiter(positions, np.int64))
+            return read(again.sample, again.estimates)
+        except (UserError, Undefined):  # a nonlinear fit may fail without them
+            return Reading()
 
     def without(positions: Ints) -> Removal:
-        try:
-            again = refit(sample, estimation, positions).estimates
-        except (UserError, Undefined):  # a nonlinear fit may fail without them
-            return Removal(positions, math.nan, math.nan, math.nan)
-        if _changes_meaning(estimates, again, column):
-            return Removal(positions, math.nan, math.nan, math.nan)
-        return measured(positions, again)
+        return Removal(positions, *astuple(reading(frozenset(positions.tolist()))))
 
-    whole = measured(np.zeros(0, dtype=np.int64), estimates)
+    whole = Removal(np.zeros(0, dtype=np.int64), *astuple(read(sample, estimates)))
     sign = math.copysign(1, whole.estimate)
     flips = [_Goal(sign, 0, lambda removal: removal.estimate * whole.estimate < 0)]
     if whole.p_value < alpha:
@@ -84,7 +111,7 @@ def overturn(
         weights = (whole.margin, 0, abs(whole.estimate)) if goals[0].errors else (0,)
         tried = [(goal, weight * goal.errors) for goal in goals for weight in weights]
         rankings = sample.run(
-            all_of([_rank(estimates, column, goal.direction, w) for goal, w in tried]), "Ranking rows"
+            all_of([_rank(estimates, contrast, goal.direction, w) for goal, w in tried]), "Ranking rows"
         )
         best = None
         for (goal, _), ranking in zip(tried, rankings, strict=True):
@@ -95,19 +122,21 @@ def overturn(
     return smallest(flips), None if math.isnan(whole.p_value) else smallest(changes)
 
 
-def _changes_meaning(before: Estimates, after: Estimates, column: int) -> bool:
+def changes_meaning(before: RegressionFit, after: RegressionFit, column: int) -> bool:
     """Whether the coefficient now stands for something else, as when its baseline category has gone."""
-    basis = after.fit.basis
-    fresh = before.fit.basis.kept[~basis.kept]
+    basis = after.basis
+    fresh = before.basis.kept[~basis.kept]
+    if not fresh.any():
+        return False
     relations = basis.columns.unshifted(basis.aliases[:, fresh])
-    size = np.linalg.norm(before.fit.solution.r_factor[:, column])
+    size = np.linalg.norm(before.solution.r_factor[:, column])
     return bool((np.abs(relations[column]) * size > 1e-7 * basis.alias_lengths[fresh]).any())
 
 
-def _rank(estimates: Estimates, column: int, direction: float, error_weight: float) -> Plan[Floats]:
+def _rank(estimates: Estimates, contrast: Floats, direction: float, error_weight: float) -> Plan[Floats]:
     """Rows of (predicted progress, position), best first. `error_weight` counts a relative change of the error."""
-    fit, contrast = estimates.fit, estimates.fit.bread[column]
-    is_classical, variance = estimates.covariance.kind == "classical", float(estimates.std_errors[column] ** 2)
+    fit, is_classical = estimates.fit, estimates.covariance.kind == "classical"
+    variance = float(estimates.covariance.variances(contrast[None])[0])
     pull, spread = np.zeros(fit.basis.rank), estimates.covariance.matrix @ contrast
     if error_weight and not is_classical:
         pull = yield from total(lambda block: ((fit.q(block) @ contrast) ** 2 * fit.residuals(block)) @ fit.q(block))
@@ -133,12 +162,12 @@ def _shortest_prefix(
     """Where the prefixes are many, the distance is taken to fall steadily along them, and its zero is bracketed."""
     positions = ranking[:, 1].astype(np.int64)
     removing = cache(lambda count: without(positions[:count]) if count else whole)
+    predicted = np.append(0, np.cumsum(np.maximum(ranking[:, 0], 0)))
     if is_small:
-        return next(filter(goal.is_met, map(removing, range(1, len(positions) + 1))), None)
+        return _first_met(goal, predicted, removing)
     low, high = 0, len(positions)
     if not high or goal.distance(removing(high)) > 0:
         return None
-    predicted = np.append(0, np.cumsum(np.maximum(ranking[:, 0], 0)))
     steps = 0
     while high - low > 1:
         above, below = goal.distance(removing(low)), goal.distance(removing(high))
@@ -149,3 +178,15 @@ def _shortest_prefix(
             middle = int(np.clip(np.searchsorted(predicted, zero), low + 1, high - 1))
         low, high = (middle, high) if goal.distance(removing(middle)) > 0 else (low, middle)
     return removing(high) if goal.is_met(removing(high)) else None
+
+
+def _first_met(goal: _Goal, predicted: Floats, removing: Callable[[int], Removal]) -> Removal | None:
+    """Goes along the prefixes, in strides while the goal is far off. A stride that meets it is retraced."""
+    count, last = 0, len(predicted) - 1
+    while count < last:
+        reach = predicted[count] + np.nan_to_num(goal.distance(removing(count))) / _SURPRISE
+        end = int(np.clip(np.searchsorted(predicted, reach), count + 1, min(last, 2 * count + 1)))
+        if goal.is_met(removing(end)):
+            return next(filter(goal.is_met, map(removing, range(count + 1, end + 1))))
+        count = end
+    return None

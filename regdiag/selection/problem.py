@@ -181,7 +181,10 @@ class ReducedProblem:
 
 def reduce_rows(space: ModelSpace, weighting: Weighting) -> Plan[ReducedProblem]:
     """Fit the widest model."""
-    model = space.model
-    solution = yield from solve_linear(model, weighting)
-    rows = WeightedRows(solution.line, model.target, weighting)
+    return problem_of(space, weighting, (yield from solve_linear(space.model, weighting)))
+
+
+def problem_of(space: ModelSpace, weighting: Weighting, solution: Solution) -> ReducedProblem:
+    """From the widest model's solution."""
+    rows = WeightedRows(solution.line, space.model.target, weighting)
     return ReducedProblem(space, rows, Factored(solution.r_factor, solution.column_noise), solution)

@@ -14,7 +14,7 @@ from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.result import Estimation
 from regdiag.influence.measures import denoised
 from regdiag.influence.refit import Changes, Refit, refit
-from regdiag.influence.sensitivity import Removal, most_removed, overturn
+from regdiag.influence.sensitivity import Removal, coefficient_reader, most_removed, overturn
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Ints
 from regdiag.options import ModelOptions
@@ -95,27 +95,19 @@ def describe_sensitivity(
         why = f"{option('sensitivity')} removes at most 10% of the rows, and of {sample.n} that is not even one."
         return fields | dict.fromkeys(aims), [Paragraph(why)]
     sentences = [f"{name} is {number(denoised(fit.coefficients, fit)[column])} ({_p(estimates.p_values[column])})."]
-    for (key, aim), removal in zip(aims.items(), overturn(sample, estimation, estimates, column, alpha), strict=True):
-        fields[key], sentence = _describe_removal(sample, removal, aim)
-        sentences.append(sentence)
+    found = overturn(sample, estimation, estimates, fit.bread[column], coefficient_reader(fit, column, alpha), alpha)
+    for (key, aim), removal in zip(aims.items(), found, strict=True):
+        fields[key] = removal and removal.record(sample)
+        sentences.append(_describe_removal(sample, removal, aim))
     return fields, [Paragraph(" ".join(sentences))]
 
 
-def _describe_removal(sample: Sample, removal: Removal | None, aim: str) -> tuple[dict[str, Any] | None, str]:
+def _describe_removal(sample: Sample, removal: Removal | None, aim: str) -> str:
     if removal is None:
-        return None, f"No set of up to {count(most_removed(sample.n), 'row')} (10%) was found that {aim}."
+        return f"No set of up to {count(most_removed(sample.n), 'row')} (10%) was found that {aim}."
     rows, size = _frame_at(sample, removal.positions), len(removal.positions)
-    fields = {
-        "rows_removed": size,
-        "rows": np.sort(rows.rows),
-        "estimate": removal.estimate,
-        "p_value": removal.p_value,
-    }
     result = f"{number(removal.estimate)}, {_p(removal.p_value)}"
-    return (
-        fields,
-        f"Removing {count(size, 'row')} ({percent(size / sample.n)}) {aim} ({result}): {_named(sample, rows)}.",
-    )
+    return f"Removing {count(size, 'row')} ({percent(size / sample.n)}) {aim} ({result}): {_named(sample, rows)}."
 
 
 def _p(p: float) -> str:

@@ -4,22 +4,21 @@ In a cell of one cluster and one level the indicators are constant. So the cells
 which the other columns vary about them, have the same Gram product as the rows.
 """
 
-from collections.abc import Callable, Sequence
-
 import numpy as np
 
 from regdiag.design.blocks import Block
-from regdiag.engine.group_factors import MOST_CELLS
+from regdiag.engine.group_factors import MOST_CELLS, Taker
 from regdiag.engine.groups import code_products, code_sums, label_index
 from regdiag.engine.plans import Plan, together
 from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Floats, Ints, side_by_side, times
+from regdiag.numerics.arrow import from_numpy
 from regdiag.sources.frame import Field
 
 _NEGLIGIBLE = 1e-14  # as a leverage
 
 
-def factors_by_level(fit: RegressionFit, cluster: Field, take: Callable[[Sequence[Floats]], None]) -> Plan[bool]:
+def factors_by_level(fit: RegressionFit, cluster: Field, take: Taker) -> Plan[bool]:
     """What `group_factors` gives of q and the residuals. False without such a factor, or with too many cells."""
     if not (mapped := fit.basis.by_level):
         return False
@@ -60,7 +59,7 @@ def factors_by_level(fit: RegressionFit, cluster: Field, take: Callable[[Sequenc
         narrow = np.concatenate([scales * means[alike[own], level], inside[alike]], axis=1)
         q = narrow[:, :, :-1] @ directions.T
         q[:, : level.shape[1]] += scales * mapped.between[level]
-        take([np.concatenate([q, narrow[:, :, -1:]], axis=2)])
+        take(index.labels.take(from_numpy(alike)), [np.concatenate([q, narrow[:, :, -1:]], axis=2)])
     return True
 
 

@@ -2,23 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import cast
+from typing import NamedTuple, Self, cast
 
 import numpy as np
+import pyarrow as pa
 
 from regdiag.design.blocks import Block
 from regdiag.design.codes import labels_in
-from regdiag.engine.group_factors import MOST_CELLS, group_factors
+from regdiag.engine.group_factors import MOST_CELLS, Taker, group_factors
 from regdiag.engine.groups import group_sums
 from regdiag.engine.plans import Plan, all_of, attempt, together
 from regdiag.errors import Undefined
+from regdiag.estimation.basis import Values
 from regdiag.estimation.covariance.by_level import factors_by_level, scores_by_level
 from regdiag.estimation.covariance.choice import CovarianceChoice
 from regdiag.estimation.covariance.matrix import Covariance
 from regdiag.estimation.covariance.satterthwaite import ClusterShares
 from regdiag.estimation.fit import ProjectionFit
 from regdiag.estimation.regression import RegressionFit
-from regdiag.numerics.arrays import Floats, side_by_side
+from regdiag.numerics.arrays import Bools, Floats, side_by_side
+from regdiag.numerics.arrow import Texts
 from regdiag.sources.frame import Field
 
 _LEVERAGE_NOISE = 1e-8  # a cluster's leverage that is this close to 1 is 1
@@ -59,18 +62,8 @@ def bias_reduced(classical: Covariance, fit: ProjectionFit, choice: CovarianceCh
     """
     field = choice.clusters[0]
     crossing = yield from attempt(fit.partialled(field))
-    beside = None if isinstance(crossing, Undefined) else crossing
-
-    def rows(block: Block) -> Floats:
-        if beside is None:
-            return side_by_side(fit.q(block), fit.residuals(block))
-        return side_by_side(fit.q(block), beside(block), fit.residuals(block))
-
     sums = _ClusterSums(classical.kind, len(classical.matrix))
-    if not (
-        isinstance(fit, RegressionFit) and crossing is None and (yield from factors_by_level(fit, field, sums.add))
-    ):
-        yield from group_factors(lambda block: block.frame.columns[field], rows, fit.n, sums.rank + 1, sums.add)
+    yield from _cluster_factors(fit, field, crossing, sums.add)
     groups = sums.groups
     covariance = replace(
         classical,
@@ -89,37 +82,82 @@ def bias_reduced(classical: Covariance, fit: ProjectionFit, choice: CovarianceCh
     return covariance
 
 
+def shifts_without_clusters(fit: RegressionFit, field: Field, contrasts: Floats) -> Plan[tuple[Texts, Floats]]:
+    """The clusters, and how far the contrasts move without each: NaN for one that rests on that cluster alone."""
+    labels, shifts, rank = [], [], fit.basis.rank
+
+    def take(names: Texts, stacks: Sequence[Floats]) -> None:
+        labels.append(names)
+        for stack in stacks:
+            found = _Corrected.of(stack, "cr3", rank)
+            alone = (found.rotated[:, :, :rank] @ contrasts.T) * (found.inflation == 0)[:, :, None]
+            resting = (alone**2).sum(axis=1) > _LEVERAGE_NOISE * (contrasts**2).sum(axis=1)
+            shifts.append(-found.scores @ contrasts.T)
+            shifts[-1][found.is_heavy] += np.where(resting, np.nan, 0)
+
+    yield from _cluster_factors(fit, field, (yield from fit.partialled(field)), take)
+    return pa.concat_arrays(labels), np.vstack(shifts)
+
+
+def _cluster_factors(fit: ProjectionFit, field: Field, crossing: Values | Undefined | None, take: Taker) -> Plan[None]:
+    """Of q, any columns for the effects that cross the clusters, and the residuals."""
+    beside = None if isinstance(crossing, Undefined) else crossing
+
+    def rows(block: Block) -> Floats:
+        if beside is None:
+            return side_by_side(fit.q(block), fit.residuals(block))
+        return side_by_side(fit.q(block), beside(block), fit.residuals(block))
+
+    if not (isinstance(fit, RegressionFit) and crossing is None and (yield from factors_by_level(fit, field, take))):
+        yield from group_factors(lambda block: block.frame.columns[field], rows, fit.n, fit.bread.shape[1] + 1, take)
+
+
+class _Corrected(NamedTuple):
+    """A stack of clusters, with their residuals corrected for leverage."""
+
+    scores: Floats
+    is_heavy: Bools
+    """The clusters whose hat matrices were decomposed. The other fields are of these alone."""
+    rotated: Floats
+    """Their rows, turned so that the hat matrix is diagonal."""
+    inflation: Floats
+    """Zero for a row of leverage 1."""
+
+    @classmethod
+    def of(cls, stack: Floats, kind: str, rank: int) -> Self:
+        """The stack's last column is the residuals, and only the first `rank` are the fit's own."""
+        q, residuals = stack[:, :, :-1], stack[:, :, -1:]
+        hats, scores = q @ q.mT, np.empty((len(stack), rank))
+        # Solving is quicker than eigenvalues, and safe where even the sum of the leverages is well below 1.
+        is_light = (np.einsum("gii->g", hats) < 0.9) & (kind == "cr3")
+        if is_light.any():
+            solved = np.linalg.solve(np.eye(q.shape[1]) - hats[is_light], residuals[is_light])
+            scores[is_light] = (solved.mT @ q[is_light])[:, 0, :rank]
+            q, residuals, hats = q[~is_light], residuals[~is_light], hats[~is_light]
+        leverages, vectors = np.linalg.eigh(hats)
+        rotated = vectors.mT @ q
+        inflation = np.where(leverages > 1 - _LEVERAGE_NOISE, np.inf, 1 - leverages) ** (-1 if kind == "cr3" else -0.5)
+        scores[~is_light] = ((inflation[:, None] * (residuals.mT @ vectors)) @ rotated)[:, 0, :rank]
+        return cls(scores, ~is_light, rotated, inflation)
+
+
 class _ClusterSums:
-    """What cr2 and cr3 add up over the clusters. Only the first `rank` columns are the fit's own."""
+    """What cr2 and cr3 add up over the clusters."""
 
     def __init__(self, kind: str, rank: int) -> None:
         self.kind, self.rank, self.groups = kind, rank, 0
         self.meat, self.lone = np.zeros((rank, rank)), np.zeros((rank, rank))
         self.shares: ClusterShares | None = None
 
-    def add(self, stacks: Sequence[Floats]) -> None:
-        """Each stack holds clusters with equally many rows, whose last column is the residuals."""
+    def add(self, labels: Texts, stacks: Sequence[Floats]) -> None:
+        self.groups += len(labels)
         spectra = []
         for stack in stacks:
-            self.groups += len(stack)
-            q, residuals = stack[:, :, :-1], stack[:, :, -1:]
-            hats = q @ q.mT
-            if self.kind == "cr3":
-                # Solving is quicker than eigenvalues, and safe where even the sum of the leverages is well below 1.
-                is_light = np.einsum("gii->g", hats) < 0.9
-                self._add_scores(q[is_light], np.linalg.solve(np.eye(q.shape[1]) - hats[is_light], residuals[is_light]))
-                q, residuals, hats = q[~is_light], residuals[~is_light], hats[~is_light]
-            leverages, vectors = np.linalg.eigh(hats)
-            rotated, is_lone = vectors.mT @ q, leverages > 1 - _LEVERAGE_NOISE
-            inflation = np.where(is_lone, np.inf, 1 - leverages) ** (-1 if self.kind == "cr3" else -0.5)
-            self._add_scores(rotated, inflation[:, :, None] * (vectors.mT @ residuals))
-            lone = rotated[is_lone][:, : self.rank]
+            found = _Corrected.of(stack, self.kind, self.rank)
+            self.meat += found.scores.T @ found.scores
+            lone = found.rotated[found.inflation == 0][:, : self.rank]
             self.lone += lone.T @ lone
-            spectra.append((rotated, inflation))
+            spectra.append((found.rotated, found.inflation))
         if self.kind == "cr2":
             shares = ClusterShares.of(spectra, self.rank)
             self.shares = (self.shares.joined(shares) if self.shares else shares).within(MOST_CELLS)
-
-    def _add_scores(self, q: Floats, residuals: Floats) -> None:
-        scores = (q[:, :, : self.rank] * residuals).sum(axis=1)
-        self.meat += scores.T @ scores
