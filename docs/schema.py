@@ -285,12 +285,64 @@ class Answer(TypedDict):
     conf_high: Number
 
 
+class Removal(TypedDict):
+    rows_removed: int
+    rows: list[int]
+    estimate: Number
+    p_value: Number
+
+
+class Benchmark(TypedDict):
+    term: str
+    r2_focus: Number
+    r2_response: Number
+    estimate: Number
+
+
+class OmittedCause(TypedDict):
+    partial_r_squared: Number
+    robustness_value: Number
+    robustness_value_alpha: Number
+    benchmarks: list[Benchmark]
+
+
+class SetsOfControls(TypedDict):
+    models: int
+    exact: bool
+    low: Number
+    high: Number
+    median: Number
+    same_sign: Number
+
+
+class WithoutClusters(TypedDict):
+    low: Number
+    high: Number
+    column: str
+    cluster: str
+    estimate: Number
+    exact: bool
+
+
+class WithoutRows(TypedDict):
+    sign: Removal | None
+    significance: Removal | None
+
+
+class Robustness(TypedDict):
+    omitted: OmittedCause | None
+    controls: SetsOfControls | None
+    clusters: WithoutClusters | None
+    rows: WithoutRows | None
+
+
 class Effect(TypedDict):
     term: str
     given: Answer
     checked: Answer | None
     status: Literal["holds", "moves", "unknown"]
     reason: str | None
+    robustness: Maybe[Robustness]
 
 
 class Gate(TypedDict):
@@ -508,13 +560,6 @@ class Refit(TypedDict):
     coefficients: list[Shift]
     conclusions_changed: list[str]
     verdicts_changed: list[ChangedVerdict] | None
-
-
-class Removal(TypedDict):
-    rows_removed: int
-    rows: list[int]
-    estimate: Number
-    p_value: Number
 
 
 class Sensitivity(TypedDict):

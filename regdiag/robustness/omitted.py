@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from regdiag.design.layout import INTERCEPT
 from regdiag.numerics.arrays import Floats, lengths
 from regdiag.numerics.distributions import t_critical
 from regdiag.numerics.ols import orthonormal
@@ -57,8 +58,8 @@ def omitted_causes(focus: Focus, alpha: float) -> list[Omitted | None]:
         return Omitted(f * f / (1 + f * f), _robustness_value(f, 0), _robustness_value(f, critical), benchmarks)
 
     return [
-        of(float(estimate), contrast) if np.isfinite(estimate) and contrast.any() else None
-        for estimate, contrast in zip(focus.values, focus.contrasts, strict=True)
+        of(float(estimate), contrast) if np.isfinite(estimate) and name != INTERCEPT else None
+        for name, estimate, contrast in zip(focus.case.question.names, focus.values, focus.contrasts, strict=True)
     ]
 
 

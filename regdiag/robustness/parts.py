@@ -34,10 +34,11 @@ class Robustness:
         }
 
 
-def robustness_of(case: Case, alpha: float, seed: int) -> list[Robustness]:
+def robustness_of(case: Case, alpha: float, seed: int, models: int) -> list[Robustness]:
+    """Nothing without a focus. `models` is how many the command tests."""
+    if not case.question.has_focus:
+        return []
     focus = Focus(case)
-    parts = omitted_causes(focus, alpha), choices_of_controls(focus, seed), without_each_cluster(focus)
-    return [
-        Robustness(name, float(focus.values[place]), omitted, controls, clusters, overturning_rows(focus, place, alpha))
-        for place, (name, omitted, controls, clusters) in enumerate(zip(case.question.names, *parts, strict=True))
-    ]
+    rows = [overturning_rows(focus, place, alpha, models) for place in range(len(focus.values))]
+    parts = omitted_causes(focus, alpha), choices_of_controls(focus, seed), without_each_cluster(focus), rows
+    return list(map(Robustness, case.question.names, focus.values.tolist(), *parts))

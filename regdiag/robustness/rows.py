@@ -15,12 +15,15 @@ from regdiag.verdicts.question import Effect
 
 _MOST_ROWS = 100_000
 _MOST_EFFECTS = 6
+_MOST_MODELS = 20
 
 
-def overturning_rows(focus: Focus, place: int, alpha: float) -> tuple[Removal | None, Removal | None] | None:
+def overturning_rows(
+    focus: Focus, place: int, alpha: float, models: int
+) -> tuple[Removal | None, Removal | None] | None:
     """Those that flip the sign, and those that flip the significance. None if no search was made."""
     case, contrast = focus.case, focus.contrasts[place]
-    is_affordable = case.sample.n <= _MOST_ROWS and place < _MOST_EFFECTS
+    is_affordable = case.sample.n <= _MOST_ROWS and place < _MOST_EFFECTS and models <= _MOST_MODELS
     # An imputed effect has no row's influence to rank by.
     if not (is_affordable and most_removed(case.sample.n) and contrast.any()) or case.has(Trait.IMPUTES):
         return None

@@ -18,6 +18,7 @@ COMMANDS = [
     "test us-macro.csv 'diff(unemp) ~ diff(log(realgdp))' --time quarter --test all --cov hac",
     "test cement.csv 'heat ~ .' --hypothesis 'ferrite = 0'",
     "test cement.csv 'I(2 * ferrite) ~ ferrite'",
+    "test grunfeld.parquet 'invest ~ value + capital' --focus value --cluster firm",
     "outliers state-crime.csv 'murder ~ poverty + urban' --id state --sensitivity urban",
     "outliers cement.csv 'I(2 * ferrite) ~ ferrite'",
     "predict wages.csv 'log(wage) ~ education + gender' --at education=9,gender=male --at education=9,gender=x",

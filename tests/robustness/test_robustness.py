@@ -153,7 +153,7 @@ def test_clusters_are_left_out_in_turn(robustness, data, formula, options, estim
 def test_an_effect_that_rests_on_one_cluster_names_it(regdiag, table, data):
     path = table(**data.assign(treated=1 * ((data.firm == "f7") & (data.year > 2))))
     screen = regdiag("test", path, "y ~ treated + a", "--cluster", "firm", "--focus", "treated").text
-    assert "It cannot be estimated without firm f7." in screen
+    assert "It cannot be estimated without firm = f7." in screen
 
 
 def test_rows_are_those_of_outliers_and_do_overturn_it(robustness, regdiag, table, data):

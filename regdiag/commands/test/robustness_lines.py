@@ -34,12 +34,12 @@ def _lines(found: Robustness, n: int, alpha: float) -> Iterator[list[Cell]]:
 
 
 def _omitted(omitted: Omitted, given: float) -> str:
-    line = f"A cause with partial R² {percent(omitted.robustness_value)} erases it"
+    line = f"Erased at partial R² {percent(omitted.robustness_value)}"
     possible = [benchmark for benchmark in omitted.benchmarks if not math.isnan(benchmark.estimate)]
     if not possible:
         return f"{line}."
     worst = max(possible, key=lambda benchmark: abs(benchmark.estimate - given))
-    return f"{line}; one like {worst.term} gives {number(worst.estimate)}."
+    return f"{line}; a cause like {worst.term} gives {number(worst.estimate)}."
 
 
 def _controls(controls: Controls) -> str:
@@ -52,9 +52,9 @@ def _controls(controls: Controls) -> str:
 
 def _clusters(clusters: Clusters) -> str:
     if math.isnan(clusters.estimate):
-        return f"It cannot be estimated without {clusters.column} {clusters.cluster}."
+        return f"It cannot be estimated without {clusters.column} = {clusters.cluster}."
     span = f"{number(clusters.low)} to {number(clusters.high)}"
-    return f"{span} without one; {clusters.column} {clusters.cluster} moves it most."
+    return f"{span} without one; {clusters.column} = {clusters.cluster} moves it most."
 
 
 def _rows(sign: Removal | None, significance: Removal | None, n: int, alpha: float) -> str:

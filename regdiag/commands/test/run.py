@@ -24,6 +24,7 @@ from regdiag.mentions import option
 from regdiag.options import TestOptions, comma_list
 from regdiag.phrasing import listing
 from regdiag.report import Notice, Report
+from regdiag.robustness.parts import Robustness, robustness_of
 from regdiag.verdicts.case import Case
 from regdiag.verdicts.judging import describe
 from regdiag.verdicts.verdict import Verdict
@@ -90,9 +91,10 @@ def _report(request: Request[TestOptions], found: Examination, gate: Gate, works
     cured = judgement.cured and next_options(case, judgement.cured)
     is_sound = not any(verdict.status == "violated" for verdict in judgement.verdicts)
     next_steps = [command_for(request.data, cured)] if cured else [request.suggest("fit")] * is_sound
+    robustness = robustness_of(case, request.alpha, request.seed, workspace.models)
     document = {
         **opening_fields(sample, case.estimation, estimates),
-        "effects": _effect_records(found),
+        "effects": _effect_records(found, robustness),
         "coefficients": coefficient_records(estimates, request.level),
         "tests": [test_record(outcome, request.alpha) for outcome in found.outcomes],
         "collinearity": {
@@ -113,9 +115,11 @@ def _report(request: Request[TestOptions], found: Examination, gate: Gate, works
     figures: Sequence[Figure] = ()
     figures_note = ""
     if workspace.wants_figures:
+        from regdiag.commands.test.effect_figures import effect_figures
         from regdiag.commands.test.figures import test_figures
 
         figures, figures_note = test_figures(case.residuals.sample, found, request.seed)
+        figures = [*effect_figures(case, judgement.effects, robustness), *figures] if robustness else figures
     facts = heading_facts(sample, case.estimation, estimates)
     warnings = [*model_warnings(sample, estimates), *gate.warnings(judgement.verdicts, found.outcomes)]
     if cured and request.options.hypothesis and not cured.hypothesis:
@@ -123,15 +127,16 @@ def _report(request: Request[TestOptions], found: Examination, gate: Gate, works
             f"The next step leaves out {option('hypothesis')}, since its cure renames or redefines its coefficients."
         )
         warnings.append(Notice("hypothesis-left-out", message))
-    sections = test_sections(found, request.options, next_steps, request.alpha)
+    sections = test_sections(found, request.options, robustness, next_steps, request.alpha)
     report = Report(
         "test", request.options.formula, facts, document, sections, "tests", warnings, figures, figures_note
     )
     return replace(report, gate=reasons, appendix=collinearity_tables(collinear, judgement.verdicts))
 
 
-def _effect_records(found: Examination) -> list[dict[str, Any]]:
-    return [asdict(effect) for effect in found.judgement.effects]
+def _effect_records(found: Examination, robustness: Sequence[Robustness] = ()) -> list[dict[str, Any]]:
+    further = {parts.term: {"robustness": parts.record(found.case)} for parts in robustness}
+    return [asdict(effect) | further.get(effect.term, {}) for effect in found.judgement.effects]
 
 
 def _worst_row(case: Case) -> dict[str, Any]:

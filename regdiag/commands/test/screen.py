@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from regdiag.commands.test.examining import Examination
+from regdiag.commands.test.robustness_lines import robustness_sections
 from regdiag.diagnostics.battery import TestOutcome
 from regdiag.diagnostics.collinearity import Collinearity
 from regdiag.options import TestOptions
 from regdiag.phrasing import agree, count, listing, number, p_clause, percent
 from regdiag.report import Cell, Column, Finding, Findings, Paragraph, Section, Snippet, Table
+from regdiag.robustness.parts import Robustness
 from regdiag.verdicts.judging import describe
 from regdiag.verdicts.verdict import WORST_FIRST, EffectVerdict, Verdict
 
@@ -18,7 +20,9 @@ _MOST_VIFS_SHOWN = 10
 _ANSWERS = {"holds": "holds", "moves": "does not hold", "unknown": "is in doubt"}
 
 
-def test_sections(found: Examination, options: TestOptions, next_steps: Sequence[str], alpha: float) -> list[Section]:
+def test_sections(
+    found: Examination, options: TestOptions, robustness: Sequence[Robustness], next_steps: Sequence[str], alpha: float
+) -> list[Section]:
     judgement, has_focus = found.judgement, bool(options.focus)
     sections: list[Section] = [
         _stated(outcome, alpha) for outcome in found.outcomes if not outcome.diagnostic.assumption
@@ -35,6 +39,7 @@ def test_sections(found: Examination, options: TestOptions, next_steps: Sequence
         sections.append(Findings(findings))
     if found.judges_all and not has_focus:
         sections.append(Paragraph(judgement.conclusion))
+    sections += robustness_sections(robustness, found.case.sample.n, alpha)
     if options.test or not has_focus:
         table = tests_table(found.outcomes)
         sections.append(replace(table, notes=[*table.notes, *_disagreements(found, alpha)]))
