@@ -68,8 +68,13 @@ class Imputable:
 
 
 def imputable_rows(design: Design) -> Plan[Imputable]:
+    """For the policy that the model names, which is refused if it is none."""
+    column = policy_column(design.model.layout, design.spec.model_text.policy or "")
+    return (yield from together(named_policy(design), rows_imputable_for(design, column)))[1]
+
+
+def rows_imputable_for(design: Design, column: int) -> Plan[Imputable]:
     layout, fields = design.model.layout, [term.field for term in design.effects]
-    column = policy_column(layout, design.spec.model_text.policy or "")
 
     def has_untreated(field: Field, levels: int) -> Plan[Bools]:
         most = yield from code_maxima(
@@ -77,7 +82,5 @@ def imputable_rows(design: Design) -> Plan[Imputable]:
         )
         return np.asarray(most[:, 0] > 0)
 
-    _, found = yield from together(
-        named_policy(design), all_of([has_untreated(term.field, term.count) for term in design.effects])
-    )
+    found = yield from all_of([has_untreated(term.field, term.count) for term in design.effects])
     return Imputable(fields, found)

@@ -11,7 +11,7 @@ from regdiag.design.lags import AGE
 from regdiag.design.spec import ModelSpec
 from regdiag.design.trials import are_empty
 from regdiag.language.evaluate import Scope, evaluate
-from regdiag.language.missing import gaps, missing_rows
+from regdiag.language.missing import Gaps, gaps, missing_rows
 from regdiag.language.syntax import ColumnRef, Cut, Node, Operation, Text, equality_tests, fields_in
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools, Floats
@@ -107,6 +107,18 @@ class Mask:
             row_counts.label_matches[name] = int((evaluate(test, Scope(frame)) == 1).sum())
         return row_counts
 
+    def lacking(self, frame: Frame) -> tuple[Bools, Bools]:
+        """The rows that the model would have if no cell were blank, and those of them that it loses to a blank."""
+        found = gaps(self._needed, frame)
+        is_lost = missing_rows(_blanks(found), frame)
+        is_wanted = (self._condition(frame) == 1) & (is_lost | ~missing_rows(found, frame))
+        return is_wanted, is_wanted & is_lost
+
+    def columns_lacking(self, frame: Frame) -> list[str]:
+        """Those with the most blanks first."""
+        found = _blanks(gaps(self._needed, frame))
+        return list(dict.fromkeys(map(field_name, sorted(found, key=lambda cause: -found[cause].sum()))))
+
     def notices(self, row_counts: RowCounts) -> list[Notice]:
         notices = [
             Notice("label-not-found", f"A quoted label never occurs: no row has {name}.")
@@ -142,6 +154,11 @@ class Mask:
             kept = kept & ~self._held_out(frame)
             row_counts = replace(row_counts, used=int(kept.sum()), held_out=used - int(kept.sum()))
         return kept, row_counts
+
+
+def _blanks(found: Gaps) -> Gaps:
+    """Without the rows that lags or bins lose."""
+    return {cause: rows for cause, rows in found.items() if isinstance(cause, Field) and not cause.lag}
 
 
 def field_name(field: Field | Cut) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 from regdiag.design.blocks import Block
 from regdiag.design.design import Design, Model
 from regdiag.design.effects import EffectLevels
-from regdiag.design.layout import Layout
+from regdiag.design.layout import CodedTerm, Layout
 from regdiag.design.spec import PanelNames
 from regdiag.engine.groups import code_maxima, code_sums
 from regdiag.engine.plans import Plan, all_of, together, total
@@ -66,6 +66,11 @@ class Policy:
     """For each period, its untreated rows and its treated ones."""
     is_ordered: bool
     """If not, the periods' labels show no order, and all that is known is which come after each switch."""
+
+    @property
+    def term(self) -> CodedTerm:
+        layout = self.timing.layout
+        return layout.terms[[place.start for place in layout.slices].index(self.timing.column)]
 
     @property
     def is_treated(self) -> Bools:

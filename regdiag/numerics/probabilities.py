@@ -118,28 +118,11 @@ class Ranking(NamedTuple):
         events, others = logits[self.events > 0], logits[self.events < self.weights]
         if not (len(events) and len(others)):
             return math.nan, math.nan
-        (intercept,) = self._logistic(ones, logits)
+        (intercept,) = logistic(ones, self.events, self.weights, logits)
         if not (events[0] < others[-1] and others[0] < events[-1]):  # the forecasts are all alike, or separate
             return intercept, math.nan
-        return intercept, 1 + self._logistic(np.column_stack([ones, logits - logits.mean()]), logits + intercept)[1]
-
-    def _logistic(self, columns: Floats, offset: Floats) -> list[float]:
-        """By Newton's method with halved steps. NaN if that does not settle."""
-
-        def log_likelihood(linear: Floats) -> float:
-            return float(self.events @ linear - self.weights @ np.logaddexp(0, linear))
-
-        coefficients, linear, best = np.zeros(columns.shape[1]), offset, log_likelihood(offset)
-        for _ in range(_MOST_STEPS):
-            p = scipy.special.expit(linear)
-            information = columns.T @ (columns * (self.weights * p * (1 - p))[:, None])
-            step = np.linalg.lstsq(information, columns.T @ (self.events - self.weights * p))[0]
-            if np.abs(step).max() < 1e-7 * (1 + np.abs(coefficients).max()):
-                return list((coefficients + step).tolist())
-            while (found := log_likelihood(linear + columns @ step)) < best - 1e-10 * abs(best):
-                step /= 2
-            coefficients, linear, best = coefficients + step, linear + columns @ step, found
-        return [math.nan] * len(coefficients)
+        line = np.column_stack([ones, logits - logits.mean()])
+        return intercept, 1 + logistic(line, self.events, self.weights, logits + intercept)[1]
 
     def groups(self) -> Groups:
         """By tenths of the rows, as R's cut() makes them at quantile(). Equal forecasts stay together."""
@@ -162,6 +145,25 @@ class Ranking(NamedTuple):
         if not (variance := self.weights @ ((1 - 2 * p) ** 2 * p * (1 - p))) > EPSILON:
             raise Undefined("the forecasts leave the Brier score no room to vary")
         return float((self.events - self.weights * p) @ (1 - 2 * p) / math.sqrt(variance))
+
+
+def logistic(columns: Floats, events: Floats, weights: Floats, offset: Floats) -> list[float]:
+    """A logit's coefficients, by Newton's method with halved steps. NaN if that does not settle."""
+
+    def log_likelihood(linear: Floats) -> float:
+        return float(events @ linear - weights @ np.logaddexp(0, linear))
+
+    coefficients, linear, best = np.zeros(columns.shape[1]), offset, log_likelihood(offset)
+    for _ in range(_MOST_STEPS):
+        p = scipy.special.expit(linear)
+        information = columns.T @ (columns * (weights * p * (1 - p))[:, None])
+        step = np.linalg.lstsq(information, columns.T @ (events - weights * p))[0]
+        if np.abs(step).max() < 1e-7 * (1 + np.abs(coefficients).max()):
+            return list((coefficients + step).tolist())
+        while (found := log_likelihood(linear + columns @ step)) < best - 1e-10 * abs(best):
+            step /= 2
+        coefficients, linear, best = coefficients + step, linear + columns @ step, found
+    return [math.nan] * len(coefficients)
 
 
 def _logit(probabilities: Floats) -> Floats:

@@ -7,16 +7,18 @@ from typing import Any
 
 import numpy as np
 
+from regdiag.design.policy import Policy, find_policies
 from regdiag.design.sample import Sample
 from regdiag.design.spec import ModelSpec
 from regdiag.diagnostics.battery import TestOutcome
+from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.result import Estimation
 from regdiag.numerics.arrays import Bools, Floats, lengths
 from regdiag.numerics.ols import orthonormal
 from regdiag.options import ModelOptions
 from regdiag.traits import Trait
-from regdiag.verdicts.answers import Answers, Measure
+from regdiag.verdicts.answers import Answers, Measure, measure
 from regdiag.verdicts.change import MOST_NEW_TERMS, Change
 from regdiag.verdicts.outlying import Outlying, find_outlying
 from regdiag.verdicts.question import Question
@@ -55,6 +57,11 @@ class Residuals:
     @cached_property
     def labels(self) -> Sequence[Label]:
         return self.unused.labels(self.sample, self.rows)
+
+    @cached_property
+    def policies(self) -> Sequence[Policy]:
+        found = self.sample.run(find_policies(self.sample.design), "Looking for policies")
+        return [policy for policy in found if policy.name not in self.estimation.fit.aliased]
 
     @cached_property
     def wandering(self) -> Wandering | None:
@@ -137,6 +144,12 @@ class Case:
         brought = {term for change in self.changes if change.response != "diff" for term in change.new_terms}
         gone = {term for change in self.changes for term in change.replaced}
         return MOST_NEW_TERMS - len(brought - gone)
+
+    def answers_on(self, rows: Sample, choice: CovarianceChoice) -> Answers:
+        """Those of the same model on fewer rows."""
+        again = rows.run(self.estimation.refit(rows), "Refitting")
+        effects = rows.run(measure(self.question, again.fit, rows.design, self.changes))
+        return rows.run(effects.answers(rows.run(again.estimates(choice)), choice, self.level))
 
     def has(self, trait: Trait) -> bool:
         return self.estimation.has(trait)

@@ -1,7 +1,7 @@
 """What every check is, and what it finds."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import ClassVar, Literal, cast
@@ -44,8 +44,14 @@ class Finding:
     """The effects that do not hold, however little a change moves them."""
     instead: Callable[[Case], Answers] | None = None
     """From the model with all other faults relaxed to the checked answers, where no change gives those."""
+    proviso: str = "Allowing for it"
+    """What `instead` does, to open a sentence."""
+    stand_ins: Sequence[Change] = ()
+    """Changes that assume too much to be cures. The first that works gives the checked answers."""
     is_unknown: bool = False
-    """That `instead` is only the best that can be said."""
+    """That the checked answers are only the best that can be said."""
+    is_always_told: bool = False
+    """Whether it is given beside a graver finding on the same assumption."""
     precaution: Change | None = None
     """What the checked interval allows for, whether or not there is a fault."""
     on_all_rows: Callable[[Case, Case], bool] | None = None
@@ -69,6 +75,12 @@ def not_checked(reason: str) -> Finding:
 def does_not_arise(reason: str) -> Finding:
     """The screen says nothing of it."""
     return Finding(sentence(reason), "not_checked", is_notable=False)
+
+
+def worst_of(findings: Iterable[Finding | None]) -> Finding | None:
+    """For a check that looks at each effect or policy in turn."""
+    statuses = ("fault", "caution", "ok", "not_checked")
+    return min(filter(None, findings), key=lambda finding: statuses.index(finding.status), default=None)
 
 
 class Check(ABC):

@@ -34,7 +34,7 @@ def judge(search: Search) -> Judgement:
     effects, open_faults = _effects(search)
     by_check = [(check, _verdict(search, check, steps, open_faults)) for check in search.checks]
     verdicts = [
-        _worst(name, own, search)
+        _in_full(_worst(name, own, search), search)
         for name in ASSUMPTIONS
         if (own := [verdict for check, verdict in by_check if verdict and check.assumption == name])
         or name in ALWAYS_LISTED
@@ -71,17 +71,19 @@ def _effects(search: Search) -> tuple[list[EffectVerdict], dict[Check, str]]:
     for check, finding in search.unresolved():
         affected = search.given.every_effect if finding.overturns is None else finding.overturns
         words = "No cure is known." if not finding.changes else "No cure that was tried removes it."
-        if finding.instead:
-            instead = finding.instead(search.cured())
+        if found := search.instead(finding):
+            instead, proviso = found
             affected = affected & checked.move_to(instead) if finding.overturns is None else affected
-            words = _moved(search.given, checked, instead, "Allowing for it") if finding.overturns is None else ""
+            words = _moved(search.given, checked, instead, proviso) if finding.overturns is None else ""
+            if finding.is_unknown and np.isfinite(value := instead.values[affected.argmax()]):
+                words = f"{proviso}, {search.given.question.names[affected.argmax()]} is {number(value)}."
             checked = instead.where(affected, checked)
             moves |= affected
         elif finding.overturns is None and not finding.changes:
             affected = ~search.given.every_effect
-        elif finding.overturns is not None:
+        elif finding.overturns is not None and not finding.is_unknown:
             checked = checked.centred_on(np.where(affected, np.nan, checked.values))
-        if finding.is_unknown or not finding.instead:
+        if finding.is_unknown or not found:
             reasons = [
                 finding.text if is_affected else reason for is_affected, reason in zip(affected, reasons, strict=True)
             ]
@@ -181,6 +183,12 @@ def _worst(name: str, verdicts: Sequence[Verdict], search: Search) -> Verdict:
     violated.sort(key=lambda verdict: len(verdict.cured.changes) if verdict.cured else np.inf)
     cured = [verdict.cured for verdict in violated if verdict.cured]
     return Verdict(name, "violated", " ".join(verdict.finding for verdict in violated), cured[-1] if cured else None)
+
+
+def _in_full(verdict: Verdict, search: Search) -> Verdict:
+    findings = (search.finding(check, search.start) for check in search.checks if check.assumption == verdict.name)
+    untold = [found.text for found in findings if found and found.is_always_told and found.text not in verdict.finding]
+    return replace(verdict, finding=" ".join([verdict.finding, *untold]))
 
 
 def describe(step: Step) -> str:

@@ -110,6 +110,7 @@ class Refitter:
             return None
         given, answers = self.given, case.answers
         lost_rows = given.sample.n - case.sample.n  # to lags, or for a blank label
+        lost_rows -= case.sample.row_counts.always_treated - given.sample.row_counts.always_treated
         if lost_rows > max(4, given.sample.n / 10) or set(case.estimates.fit.aliased) - set(
             given.estimates.fit.aliased
         ):

@@ -8,6 +8,7 @@ import numpy as np
 
 from regdiag.errors import Undefined, UserError
 from regdiag.numerics.arrays import Bools
+from regdiag.verdicts.answers import Answers
 from regdiag.verdicts.case import Case
 from regdiag.verdicts.change import Change
 from regdiag.verdicts.check import Check, Finding, Stage
@@ -69,14 +70,22 @@ class Search:
         """With every assumption relaxed that the checked intervals allow for."""
         found = (self.finding(check, self.mended) for check in self.checks)
         precautions = [finding.precaution for finding in found if finding and finding.precaution]
-        for some in (precautions, [change for change in precautions if change.changes_errors_only]):
-            if case := self._refitter.working([*self.mended.changes, *some]):
+        of_errors = [change for change in precautions if change.changes_errors_only]
+        for some in (precautions, [change for change in precautions if change not in of_errors], of_errors):
+            if some and (case := self._refitter.working([*self.mended.changes, *some])):
                 return case
         return self.mended
 
     def guarded(self, finding: Finding) -> Case | None:
         """The mended model with this finding's precaution."""
         return self._refitter.working([*self.mended.changes, finding.precaution]) if finding.precaution else None
+
+    def instead(self, finding: Finding) -> tuple[Answers, str] | None:
+        """The checked answers under a fault that has no cure, and how they were had."""
+        for change in finding.stand_ins:
+            if case := self._refitter.working([*self.cured().changes, change]):
+                return case.answers, f"With {change.label}"
+        return finding.instead and (finding.instead(self.cured()), finding.proviso)
 
     def unresolved(self) -> Iterator[tuple[Check, Finding]]:
         """The faults that no change removed, and that may matter."""

@@ -59,11 +59,11 @@ def anderson_rubin(model: FittedModel) -> Plan[TestResult]:
     testing = _reduced_form(stages, stages.fit.model.target, choice)
     if len(stages.columns) > 1:
         return TestResult.wald((yield from testing).wald)
-    reduced, found = yield from together(testing, attempt(_confidence_set(stages, choice, model.level)))
+    reduced, found = yield from together(testing, attempt(confidence_set(stages, choice, model.level)))
     if isinstance(found, Undefined):
         return TestResult.wald(reduced.wald, conf_low=math.nan, conf_high=math.nan)
     result = TestResult.wald(reduced.wald, conf_low=found.limits[0], conf_high=found.limits[1])
-    return replace(result, evidence=found, note=found.sentence)
+    return replace(result, note=found.sentence)
 
 
 def _reduced_form(stages: TwoStageFit, target: Values, choice: CovarianceChoice) -> Plan[_ReducedForm]:
@@ -73,7 +73,7 @@ def _reduced_form(stages: TwoStageFit, target: Values, choice: CovarianceChoice)
     return _ReducedForm(values, contrasts @ covariance.matrix @ contrasts.T, covariance.wald(contrasts, values))
 
 
-def _confidence_set(stages: TwoStageFit, choice: CovarianceChoice, level: float) -> Plan[ConfidenceSet]:
+def confidence_set(stages: TwoStageFit, choice: CovarianceChoice, level: float) -> Plan[ConfidenceSet]:
     """At β̂ + step·t the instruments' coefficients g are linear in t and their covariance V is quadratic, so three
     regressions give both everywhere. The set's edges are the roots of det(critical·V − gg')."""
     fit, first = stages.fit, stages.first_stages[0]

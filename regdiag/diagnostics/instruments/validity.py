@@ -8,13 +8,13 @@ from regdiag.design.blocks import Block
 from regdiag.diagnostics.added_columns import add_columns, wald_test
 from regdiag.diagnostics.fitted_model import FittedModel
 from regdiag.diagnostics.result import TestResult
-from regdiag.engine.plans import Plan, all_of, together, total
+from regdiag.engine.plans import Plan, all_of, total
 from regdiag.errors import Undefined
 from regdiag.estimation.auxiliary import AuxiliaryFit
 from regdiag.estimation.covariance import CovarianceChoice, estimate_covariance
 from regdiag.estimation.regression import RegressionFit
 from regdiag.estimators.instruments.fitting import TwoStageEstimation
-from regdiag.estimators.instruments.strength import conditional_wald, outside_part, relevance, strengths
+from regdiag.estimators.instruments.strength import conditional_wald, outside_part, relevance
 from regdiag.estimators.instruments.two_stage import TwoStageFit
 from regdiag.numerics.arrays import Floats, lengths
 
@@ -28,10 +28,9 @@ def first_stage(model: FittedModel) -> Plan[TestResult]:
     """The smallest of Sanderson and Windmeijer's (2016) conditional Fs, or the plain F of one endogenous column."""
     stages = stages_of(model)
     plans = [conditional_wald(stages, at, model.covariance) for at in range(len(stages.columns))]
-    walds, found = yield from together(all_of(plans), strengths(stages, model.covariance))
+    walds = yield from all_of(plans)
     term, weakest = min(zip(stages.names, walds, strict=True), key=lambda pair: pair[1].f)
-    worst = min(found, key=lambda strength: (not strength.is_weak, strength.f))
-    return TestResult.wald(weakest, term=term).with_evidence(worst)
+    return TestResult.wald(weakest, term=term)
 
 
 def wu_hausman(model: FittedModel) -> Plan[TestResult]:
@@ -80,11 +79,14 @@ class _SpareMoments(AuxiliaryFit):
 
 
 def sargan(model: FittedModel) -> Plan[TestResult]:
+    return overidentification(stages_of(model), model.covariance)
+
+
+def overidentification(stages: TwoStageFit, choice: CovarianceChoice) -> Plan[TestResult]:
     """Sargan's (1958) nR², or Hansen's (1982) J under a robust covariance.
 
     The two-step criterion at its minimum is the Wald statistic of the spare moments, so no second fit is needed.
     """
-    stages = stages_of(model)
     spare = stages.outside_rank - len(stages.columns)
     if not spare:
         raise Undefined("the model is exactly identified, so no instrument is left to test the others")
@@ -92,12 +94,12 @@ def sargan(model: FittedModel) -> Plan[TestResult]:
     unused = np.linalg.qr(predicted / lengths(predicted), mode="complete")[0][:, -spare:]
     moments = _SpareMoments(stages.fit, first, outside_part(stages, first)[0].T @ unused)
     sums = yield from total(lambda block: moments.scores(block).sum(axis=0))
-    covariance = yield from estimate_covariance(_without_corrections(model.covariance), moments)
+    covariance = yield from estimate_covariance(_without_corrections(choice), moments)
     wald = covariance.wald(np.eye(spare), sums)
-    if model.covariance.kind == "ewc":
+    if choice.kind == "ewc":
         return TestResult.wald(wald)
     factor = 1.0
-    if (model.covariance.clusters and not model.covariance.strata) or model.covariance.period:
+    if (choice.clusters and not choice.strata) or choice.period:
         factor = (covariance.df + 1) / covariance.df * (moments.n - 1) / moments.n
     return TestResult.chi_squared(wald.chi_squared * factor, spare)
 

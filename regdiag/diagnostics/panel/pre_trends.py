@@ -7,9 +7,10 @@ from regdiag.diagnostics.fitted_model import FittedModel
 from regdiag.diagnostics.result import Inapplicable, TestResult
 from regdiag.engine.plans import Plan
 from regdiag.errors import Undefined
-from regdiag.estimation.covariance import CovarianceChoice
-from regdiag.estimation.estimates import infer
-from regdiag.estimation.untreated import LEADS, untreated_rows
+from regdiag.estimation.covariance import CovarianceChoice, Wald
+from regdiag.estimation.estimates import Estimates, infer
+from regdiag.estimation.regression import RegressionFit
+from regdiag.estimation.untreated import LEADS, Untreated, untreated_rows
 from regdiag.phrasing import count
 
 
@@ -18,17 +19,28 @@ def pre_trends(model: FittedModel) -> Plan[TestResult]:
     policies = yield from find_policies(model.design)
     if not policies:
         raise Inapplicable("no regressor is a policy: one of 0 and 1 that switches on for good in some units")
-    policy, fit = policies[0], model.fit
+    policy = policies[0]
+    untreated = yield from before_the_switch(model.fit, policy)
+    leads = yield from untreated.with_leads()
+    estimates = yield from untreated.run(infer(leads, _clustered(model.covariance, policy)))
+    wald = last_columns_wald(estimates, len(LEADS))
+    return TestResult.wald(wald, policy=policy.name, leads=wald.restrictions)
+
+
+def before_the_switch(fit: RegressionFit, policy: Policy) -> Plan[Untreated]:
+    """Undefined where those rows can give no test."""
     if not policy.is_ordered:
         raise Undefined("the periods' labels show no order")
     if (units := int(policy.switches.sum())) <= FEW_UNITS:
         raise Undefined(f"clustered errors are far too small with {count(units, 'treated unit')}")
-    untreated = yield from untreated_rows(fit.model, policy.timing, fit.prior_weighting)
-    leads = yield from untreated.with_leads()
-    estimates = yield from untreated.run(infer(leads, _clustered(model.covariance, policy)))
-    tested = np.flatnonzero(leads.basis.kept[-len(LEADS) :]) + len(leads.names) - len(LEADS)
-    wald = estimates.test(np.eye(len(leads.names))[tested], np.zeros(len(tested)))
-    return TestResult.wald(wald, policy=policy.name, leads=len(tested))
+    return (yield from untreated_rows(fit.model, policy.timing, fit.prior_weighting))
+
+
+def last_columns_wald(estimates: Estimates, width: int) -> Wald:
+    """That those of them which are not aliased are zero."""
+    kept = estimates.fit.basis.kept
+    tested = np.eye(len(kept))[-width:][kept[-width:]]
+    return estimates.test(tested, np.zeros(len(tested)))
 
 
 def _clustered(choice: CovarianceChoice, policy: Policy) -> CovarianceChoice:

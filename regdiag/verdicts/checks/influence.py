@@ -17,7 +17,7 @@ from regdiag.numerics.distributions import normal_p
 from regdiag.numerics.ols import ranks
 from regdiag.phrasing import agree, listing, number
 from regdiag.traits import Trait
-from regdiag.verdicts.answers import Answers, measure
+from regdiag.verdicts.answers import Answers
 from regdiag.verdicts.case import Case
 from regdiag.verdicts.change import Change
 from regdiag.verdicts.check import Check, Finding, Stage, no_fault, not_checked
@@ -134,11 +134,7 @@ def _wrong(case: Case, text: str, positions: Ints, gain: float) -> Finding:
 def _without(case: Case, positions: Ints, mended: Case) -> Answers:
     """For an estimator that has no resistant form."""
     mended = mended if mended.rows.fit.n == case.rows.fit.n and mended.spec.time == case.spec.time else case
-    fewer = mended.residuals.sample.without(positions)
-    again = fewer.run(mended.estimation.refit(fewer), "Refitting")
-    choice = mended.options.estimator.covariance
-    effects = fewer.run(measure(case.question, again.fit, fewer.design, mended.changes))
-    return fewer.run(effects.answers(fewer.run(again.estimates(choice)), choice, case.level))
+    return mended.answers_on(mended.residuals.sample.without(positions), mended.options.estimator.covariance)
 
 
 def _pivotal(case: Case) -> Finding | None:

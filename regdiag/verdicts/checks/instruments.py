@@ -5,8 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from regdiag.diagnostics.instruments.anderson_rubin import ConfidenceSet
-from regdiag.estimators.instruments.strength import Strength
+from regdiag.diagnostics.instruments.anderson_rubin import ConfidenceSet, confidence_set
+from regdiag.diagnostics.instruments.validity import overidentification
+from regdiag.engine.plans import attempt, together
+from regdiag.errors import Undefined
+from regdiag.estimation.covariance import CovarianceChoice
+from regdiag.estimators.instruments.fitting import TwoStageEstimation
+from regdiag.estimators.instruments.strength import strengths
 from regdiag.numerics.arrays import Bools
 from regdiag.phrasing import p_clause
 from regdiag.traits import Trait
@@ -16,41 +21,47 @@ from regdiag.verdicts.check import Check, Finding, Stage, no_fault, not_checked
 
 
 class Instruments(Check):
-    """The robust effective F implies too much bias or too little coverage, or Sargan's test rejects. Where the
-    instruments are weak, the checked limits are Anderson and Rubin's."""
+    """They are weak if the effective F implies too much bias or too little coverage, and disagree if Hansen's J
+    rejects. Both use robust errors, and any clusters that the other checks found. Where they are weak, the checked
+    limits are Anderson and Rubin's, and there are none unless those make one bounded interval."""
 
-    assumption, stage, share_of_alpha = "instruments", Stage.TESTS, 0.3
+    assumption, stage, share_of_alpha = "instruments", Stage.ERRORS, 0.3
     needs, needs_residuals = frozenset({Trait.INSTRUMENTS}), False
 
     def find(self, case: Case, alpha: float) -> Finding | None:
-        results = {test.diagnostic.name: test.result for test in case.outcomes if test.result}
-        evidence = [result.evidence for result in results.values()]
-        strength = next((found for found in evidence if isinstance(found, Strength)), None)
-        robust = next((found for found in evidence if isinstance(found, ConfidenceSet)), None)
-        p_value = results["sargan"].p_value if "sargan" in results else np.nan
-        if strength is None and np.isnan(p_value):
-            return not_checked("neither first-stage nor sargan was run")
-        parts = []
-        if strength:
-            quality = "weak" if strength.is_weak else "strong enough"
-            parts.append(f"They are {quality} for {strength.term} ({strength.evidence}).")
-        if not np.isnan(p_value):
-            agreement = "disagree, so some may be invalid" if p_value < case.residuals.alpha else "agree"
-            parts.append(f"They {agreement} ({p_clause(p_value)}).")
+        assert isinstance(case.estimation, TwoStageEstimation)
+        stages, choice = case.estimation.stages, case.options.estimator.covariance
+        choice = choice if choice.is_robust else CovarianceChoice("hc1")
+        found, agreement = case.sample.run(
+            together(attempt(strengths(stages, choice)), attempt(overidentification(stages, choice)))
+        )
+        if isinstance(found, Undefined):
+            return not_checked(str(found))
+        weakest = min(found, key=lambda strength: (not strength.is_weak, strength.f))
+        text = f"They are {'weak' if weakest.is_weak else 'strong enough'} for {weakest.term} ({weakest.evidence})."
+        p_value = np.nan if isinstance(agreement, Undefined) else agreement.p_value
+        if is_doubtful := p_value < case.residuals.alpha:
+            text = f"{text} They disagree, so some may be invalid ({p_clause(p_value)})."
+        if weakest.is_weak:
+            limits = None if found[1:] else case.sample.run(attempt(confidence_set(stages, choice, case.level)))
+            return _weak(case, text, limits if isinstance(limits, ConfidenceSet) else None)
         if p_value < alpha:
-            return Finding(" ".join(parts), overturns=case.every_effect)
-        if strength and strength.is_weak:
-            is_endogenous = np.isin(case.question.names, [strength.term])
-            instead = partial(_within, robust, is_endogenous) if robust and np.isfinite(robust.limits).all() else None
-            overturns = is_endogenous if instead and is_endogenous.any() else case.every_effect
-            text = " ".join([*parts, *([robust.sentence] if robust else [])])
-            return Finding(text, overturns=overturns, instead=instead if is_endogenous.any() else None)
-        return Finding(" ".join(parts), "caution") if p_value < case.residuals.alpha else no_fault(" ".join(parts))
+            return Finding(text, overturns=case.every_effect, is_unknown=True)
+        if is_doubtful:
+            return Finding(text, "caution")
+        return no_fault(text if np.isnan(p_value) else f"{text} They agree ({p_clause(p_value)}).")
 
 
-def _within(limits: ConfidenceSet, is_endogenous: Bools, mended: Case) -> Answers:
-    low, high = limits.limits
-    answers = mended.answers
+def _weak(case: Case, text: str, robust: ConfidenceSet | None) -> Finding:
+    text = f"{text} {robust.sentence}" if robust else text
+    is_endogenous = np.isin(case.question.names, [robust.term] if robust else [])
+    if robust and is_endogenous.any() and np.isfinite(robust.limits).all():
+        return Finding(text, overturns=is_endogenous, instead=partial(_within, robust, is_endogenous))
+    return Finding(text, overturns=case.every_effect)
+
+
+def _within(robust: ConfidenceSet, is_endogenous: Bools, mended: Case) -> Answers:
+    (low, high), answers = robust.limits, mended.answers
     return replace(
         answers, low=np.where(is_endogenous, low, answers.low), high=np.where(is_endogenous, high, answers.high)
     )

@@ -1,0 +1,121 @@
+"""A policy that starts at different times, so that two-way effects compare later units with those already treated."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from regdiag.design.blocks import Block
+from regdiag.design.imputable import Imputable, rows_imputable_for
+from regdiag.design.policy import FEW_UNITS, Policy
+from regdiag.design.sample import Sample
+from regdiag.engine.groups import group_sums
+from regdiag.engine.plans import Plan, total
+from regdiag.errors import UserError
+from regdiag.estimation.covariance import CovarianceChoice
+from regdiag.estimation.estimates import infer
+from regdiag.estimation.regression import RegressionFit
+from regdiag.estimators.did.imputation import ImputedFit, impute
+from regdiag.language.terms import label
+from regdiag.mentions import option
+from regdiag.numerics.arrays import Bools, Floats, ratio, side_by_side
+from regdiag.numerics.distributions import two_sided_t_p
+from regdiag.phrasing import p_clause, percent
+from regdiag.sources.frame import Field
+from regdiag.traits import Trait
+from regdiag.verdicts.answers import Answers, measure
+from regdiag.verdicts.case import Case
+from regdiag.verdicts.change import Change
+from regdiag.verdicts.check import Check, Finding, Stage, no_fault, worst_of
+from regdiag.verdicts.policies import clusters_of, policies_in_focus, time_of
+
+
+class Staggered(Check):
+    """Two-way effects and imputation estimate the same thing if a policy's effect is one number. Their difference is
+    tested with clustered errors, and the cure is `--did`. Where the difference is within chance, the checked interval
+    still allows for it."""
+
+    assumption, stage, share_of_alpha = "form", Stage.MEAN, 0.3
+
+    def find(self, case: Case, alpha: float) -> Finding | None:
+        staggered = [(p, effects) for p, effects in policies_in_focus(case) if p.is_staggered and p.is_ordered]
+        if case.has(Trait.IMPUTES):
+            return None
+        return worst_of(_compared(case, policy, effects, alpha / len(staggered)) for policy, effects in staggered)
+
+
+def _compared(case: Case, policy: Policy, effects: Bools, alpha: float) -> Finding:
+    sample, fit, clusters = case.residuals.sample, case.rows.fit, clusters_of(case, policy)
+    negative = sample.run(_share_weighted_negatively(fit, policy))
+    weights = f"{percent(negative)} of its rows have" if negative else "none of its rows has"
+    opening = f"{policy.name} starts at different times, and {weights} a negative weight."
+    untested = Finding(f"{opening} That misleads if its effect varies.", "caution") if negative else no_fault()
+    if not case.has(Trait.ORDINARY) or policy.switches.sum() <= FEW_UNITS:
+        return untested
+    keep = sample.run(rows_imputable_for(sample.design, policy.timing.column))
+    fewer = sample if keep.is_every_row else sample.where(keep)
+    try:
+        imputed = fewer.run(impute(fit.model, policy.timing, fit.weighting), "Imputing")
+    except UserError:
+        return untested
+    p_value = sample.run(_p_of_difference(fit, imputed, keep, policy.timing.column, clusters))
+    change = _imputing(case, policy)
+    if not p_value < alpha:
+        return Finding(opening, "ok", precaution=change)
+    text = f"{opening} Its effect differs by start, or over time ({p_clause(p_value)})."
+    instead = partial(_answers, case, fewer, imputed, clusters)
+    return Finding(text, changes=[change], gain=np.inf, instead=instead, proviso="By imputation")
+
+
+def _share_weighted_negatively(fit: RegressionFit, policy: Policy) -> Plan[float]:
+    """Of the treated rows (de Chaisemartin and D'Haultfœuille 2020)."""
+    timing, direction = policy.timing, fit.bread[policy.timing.column]
+    rounding = 1e-8 * float(np.linalg.norm(direction)) / np.sqrt(fit.n)
+    rows = yield from total(lambda block: int((timing.treated(block) & (fit.q(block) @ direction < -rounding)).sum()))
+    return float(rows / policy.period_rows[:, 1].sum())
+
+
+def _p_of_difference(
+    fit: RegressionFit, imputed: ImputedFit, keep: Imputable, column: int, clusters: Field
+) -> Plan[float]:
+    """Both estimates are weighted sums of the response, so their difference is one of the residuals."""
+
+    def scores(block: Block) -> Floats:
+        multipliers = np.where(keep(block), imputed.q(block) @ imputed.bread[column], 0)
+        multipliers -= fit.q(block) @ fit.bread[column]
+        return side_by_side(multipliers * fit.residuals(block), multipliers**2)
+
+    products, squares = (yield from group_sums(lambda block: block.frame.columns[clusters], scores))[1].T
+    if not squares.sum() > 1e-12 * float(fit.bread[column] @ fit.bread[column]):
+        return 1.0
+    # The jackknife, with as many degrees of freedom as the clusters' unequal shares leave.
+    shares = squares / squares.sum()
+    left_out = ratio(products - shares * products.sum(), 1 - shares)
+    return float(
+        two_sided_t_p(ratio(products.sum(), float(np.linalg.norm(left_out))), max(1.0, 1 / (shares @ shares) - 1))
+    )
+
+
+def _imputing(case: Case, policy: Policy) -> Change:
+    unit, time = [field.name for field in policy.unit.columns], time_of(case, policy)
+    others = [
+        f"{label(term)}[{', '.join(slope.text for slope in slopes)}]" if slopes else label(term)
+        for term, fields, slopes in zip(
+            case.spec.absorbed_terms, case.spec.absorbed, case.spec.absorbed_slopes, strict=True
+        )
+        if slopes or _names(fields) not in (unit, [time])
+    ]
+    options = {"did": policy.term.label, "unit": ":".join(unit), "time": time, "absorb": " + ".join(others) or None}
+    errors = {"cov": None, "hac_lags": None}
+    return Change(option("did", policy.term.label), options=options | errors)
+
+
+def _names(fields: Sequence[Field]) -> list[str]:
+    return [field.name for field in fields]
+
+
+def _answers(case: Case, rows: Sample, imputed: ImputedFit, clusters: Field, mended: Case) -> Answers:
+    """Where `--did` cannot be typed, as when a unit has several rows in a period."""
+    choice = CovarianceChoice("cluster", clusters=(clusters,))
+    effects = rows.run(measure(case.question, imputed, rows.design, case.changes))
+    return rows.run(effects.answers(rows.run(infer(imputed, choice)), choice, case.level))
