@@ -1,6 +1,6 @@
 """The effects that the user will report."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -59,10 +59,22 @@ def question_of(fit: RegressionFit, block: Block, focus: Sequence[str]) -> Quest
             raise UserError(f"{option('focus')} names {aliased[0]}, which the other terms explain exactly.")
     else:
         few = [variable for variable in variables if len(variable.levels) <= MOST_LEVELS]
-        effects = [effect for variable in few for effect in _effects_of(variable)]
+        effects = [effect for variable in few for effect in _estimable_effects(variable, fit, variables)]
         estimated = [effect for effect in effects if effect.name not in (*fit.aliased, *fit.fixed)]
         effects = estimated or [Effect(name) for name in fit.names[:MOST_LEVELS] if name not in fit.aliased]
     return Question(list({effect.name: effect for effect in effects}.values()), bool(focus), derived)
+
+
+def _estimable_effects(variable: Variable, fit: RegressionFit, variables: Sequence[Variable]) -> Iterable[Effect]:
+    """Where absorbed effects hold a variable's own term, as with treated:after, only its products can be reported."""
+    if fit.model.effects and {name for term in variable.own_terms for name in term.names} <= set(fit.aliased):
+        return [_coefficient(name, variables) for term in variable.terms for name in term.names]
+    return _effects_of(variable)
+
+
+def _coefficient(name: str, variables: Sequence[Variable]) -> Effect:
+    entered = [variable for variable in variables if any(name in term.names for term in variable.terms)]
+    return Effect(name, columns=frozenset().union(*(columns_in(variable.node) for variable in entered)))
 
 
 def _effects_of(variable: Variable) -> Iterator[Effect]:
@@ -80,10 +92,6 @@ def _named(typed: str, fit: RegressionFit, variables: Sequence[Variable]) -> lis
     def is_meant(name: str) -> bool:
         return sorted("".join(name.split()).replace("`", "").split(":")) == wanted
 
-    def coefficient(name: str) -> Effect:
-        entered = [variable for variable in variables if any(name in term.names for term in variable.terms)]
-        return Effect(name, columns=frozenset().union(*(columns_in(variable.node) for variable in entered)))
-
     wanted = sorted("".join(typed.split()).replace("`", "").split(":"))
     for variable in variables:
         effects = list(_effects_of(variable))
@@ -93,7 +101,7 @@ def _named(typed: str, fit: RegressionFit, variables: Sequence[Variable]) -> lis
     terms = fit.model.layout.terms if variables else []
     names = [name for term in terms if is_meant(term.label) for name in term.names] or list(filter(is_meant, fit.names))
     if names:
-        return list(map(coefficient, names))
+        return [_coefficient(name, variables) for name in names]
     for variable in variables:  # a column that enters through a function, such as its log
         columns = [node for node in walk(variable.node) if isinstance(node, ColumnRef) and is_meant(node.text)]
         if columns and len(columns_in(variable.node)) == 1:

@@ -14,6 +14,7 @@ from regdiag.verdicts.change import Change, with_covariance
 from regdiag.verdicts.check import Check, Finding, Stage, in_doubt, no_fault
 from regdiag.verdicts.coverage import cluster_coverage
 from regdiag.verdicts.intraclass import about_the_mean, correlation_in, intraclass, moulton
+from regdiag.verdicts.policies import policies_in_focus, time_of
 from regdiag.verdicts.subsample import declared_groups
 from regdiag.verdicts.unused import Label
 
@@ -42,7 +43,9 @@ class Groups(Check):
         is_clustered = bool(covariance.clusters) and case.rows.clusters is not None
         if covariance.periods or len(covariance.clusters) > 1:
             return no_fault()
-        labels = [label for label in case.residuals.labels if not (is_clustered and label.name in declared)]
+        # A policy's effect may well differ by period, and it is the average over these periods that is asked for.
+        known = [time_of(case, policy) for policy, _ in policies_in_focus(case)] + declared * is_clustered
+        labels = [label for label in case.residuals.labels if label.name not in known]
         found = [found for label in labels if (found := _dependence(case, label, is_clustered, alpha / len(labels)))]
         if not found:
             return no_fault() if is_clustered or any(label.is_unit for label in labels) else None

@@ -44,7 +44,9 @@ class Instruments(Check):
             text = f"{text} They disagree, so some may be invalid ({p_clause(p_value)})."
         if weakest.is_weak:
             limits = None if found[1:] else case.sample.run(attempt(confidence_set(stages, choice, case.level)))
-            return _weak(case, text, limits if isinstance(limits, ConfidenceSet) else None)
+            weak = _weak(case, text, limits if isinstance(limits, ConfidenceSet) else None)
+            # Instruments that disagree make the set narrow, since no value fits them well.
+            return replace(weak, is_unknown=bool(is_doubtful and weak.instead))
         if p_value < alpha:
             return Finding(text, overturns=case.every_effect, is_unknown=True)
         if is_doubtful:

@@ -27,7 +27,7 @@ class ParallelTrends(Check):
     will switch. Both tests use `cr2`, since `cr1` rejects far too often with ten or twenty treated units. No cure is
     sure, so the effect is unknown, and the checked figures are those with a trend for each unit."""
 
-    assumption, stage, share_of_alpha = "parallel-trends", Stage.DIFFERENCES, 0.5
+    assumption, stage, share_of_alpha = "parallel-trends", Stage.DIFFERENCES, 0.4
 
     def find(self, case: Case, alpha: float) -> Finding | None:
         policies = policies_in_focus(case)
@@ -58,7 +58,7 @@ def _trends(case: Case, policy: Policy, effects: Bools, alpha: float) -> Finding
             p_values.append(np.inf)
     if np.isinf(min(p_values)):
         return not_checked(f"too few clusters have rows before {policy.name} switches on")
-    if (p_value := min(p_values) * int(np.isfinite(p_values).sum())) >= alpha:
+    if (p_value := min(p_values) * int(np.isfinite(p_values).sum())) >= case.residuals.alpha:
         return no_fault()
     if np.argmin(p_values):
         drift = float(tested[1].coefficients[-1])
@@ -70,6 +70,8 @@ def _trends(case: Case, policy: Policy, effects: Bools, alpha: float) -> Finding
     text = f"Before {policy.name}, its units were already {seen} ({p_clause(p_value)})."
     if not (overturns := effects & (abs(bias) > case.answers.tolerances)).any():
         return Finding(f"{text} That is too little to matter.", "caution")
+    if p_value >= alpha:
+        return Finding(f"{text} That may yet be chance.", "caution")
     return Finding(text, overturns=overturns, stand_ins=_with_unit_trends(case, policy), is_unknown=True)
 
 

@@ -35,7 +35,7 @@ class Staggered(Check):
     tested with clustered errors, and the cure is `--did`. Where the difference is within chance, the checked interval
     still allows for it."""
 
-    assumption, stage, share_of_alpha = "form", Stage.MEAN, 0.3
+    assumption, stage, share_of_alpha = "form", Stage.MEAN, 0.2
 
     def find(self, case: Case, alpha: float) -> Finding | None:
         staggered = [(p, effects) for p, effects in policies_in_focus(case) if p.is_staggered and p.is_ordered]

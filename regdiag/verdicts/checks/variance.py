@@ -41,7 +41,10 @@ class Variance(Check):
             return in_doubt("The spread may be uneven where it counts most.", jackknife, lambda before, after: True)
         text, spoils = found
         if jackknife is None:
-            return Finding(f"{text} The errors allow for it.", "caution")
+            is_permuted = case.options.cov == "placebo"
+            return Finding(
+                f"{text} {'Placebos assume otherwise' if is_permuted else 'The errors allow for it'}.", "caution"
+            )
         return Finding(text, changes=[jackknife], spoils=spoils and case.estimates.covariance.kind == "classical")
 
 
