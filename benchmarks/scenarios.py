@@ -131,6 +131,21 @@ def overdispersed(random, index):
     return random.poisson(np.exp(1 + index) * random.gamma(2, 0.5, len(index)))
 
 
+def censored(random, index):
+    return np.maximum(index + random.normal(size=len(index)), 0)
+
+
+def successes(random):
+    """Out of up to 30 trials, whose chance varies beyond the regressors."""
+    data = family(300, lambda random, index: 1 / (1 + np.exp(1 - index)))(random)
+    trials, chance = random.integers(1, 31, 300), random.beta(4 * data["sales"], 4 * (1 - data["sales"]))
+    return data | {"visits": trials, "sales": random.binomial(trials, chance)}
+
+
+def shares(random, index):
+    return random.beta(3 / (1 + np.exp(-index)), 3 / (1 + np.exp(index)))
+
+
 def instrumented(n, curve=0.0):
     def make(random):
         tax, cost, income, shock, errors = random.normal(size=(5, n))
@@ -227,6 +242,18 @@ CORRECT = [
     Scenario("Logit, 100 rows", family(100, logit), options={"family": "logit"}, truth=0.5),
     Scenario("Probit, 500 rows", family(500, probit), options={"family": "probit"}, truth=0.5),
     Scenario("Poisson, overdispersed, 300 rows", family(300, overdispersed), options={"family": "poisson"}, truth=0.5),
+    Scenario("Negative binomial, 300 rows", family(300, overdispersed), options={"family": "negbin"}, truth=0.5),
+    Scenario("Tobit, half of 300 rows censored", family(300, censored), options={"family": "tobit"}, truth=0.5),
+    Scenario(
+        "`--trials`, overdispersed, 300 rows", successes, options={"family": "logit", "trials": "visits"}, truth=0.5
+    ),
+    Scenario("Logit of a share, 300 rows", family(300, shares), options={"family": "logit"}, truth=0.5),
+    Scenario(
+        "`--quantile 0.9`, skewed errors, 300 rows",
+        cross_section(300, lambda random, data: random.exponential(size=300)),
+        options={"quantile": 0.9},
+    ),
+    Scenario("`--random`, 40 of 10 rows", groups([10] * 40), options={"random": "shop"}),
 ]
 
 FAULTY = [
@@ -291,6 +318,12 @@ FAULTY = [
     Scenario("200 rows, each repeated 2.5 times on average", repeated_rows, ("independence",)),
     Scenario("A common trend across 15 cross-sections, 1,000 rows", waves, ("form",)),
     Scenario("A pooled panel, 60 by 6", groups([6] * 60, price_follows=1, years=True), ("form", "independence")),
+    Scenario(
+        "`--random`, levels that follow a regressor",
+        groups([6] * 60, price_follows=1),
+        ("form",),
+        options={"random": "shop"},
+    ),
     Scenario("A missing square under `--instrument`, 400 rows", instrumented(400, 0.4), ("form",), options=TAXES),
     Scenario(
         "A missing square in a logit, 800 rows",

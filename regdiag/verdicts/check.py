@@ -52,6 +52,8 @@ class Finding:
     """That the checked answers are only the best that can be said."""
     is_always_told: bool = False
     """Whether it is given beside a graver finding on the same assumption."""
+    aside: str = ""
+    """Another model to consider, which answers another question. It is left out under a focus."""
     precaution: Change | None = None
     """What the checked interval allows for, whether or not there is a fault."""
     on_all_rows: Callable[[Case, Case], bool] | None = None

@@ -105,6 +105,9 @@ def _effect(given: Case, place: int, checked: Answers, moves: bool, reason: str 
 
 def _verdict(search: Search, check: Check, steps: Sequence[Step], open_faults: dict[Check, str]) -> Verdict | None:
     verdict = _by_consequence(search, check, steps, open_faults)
+    if verdict and verdict.status in ("violated", "caution") and not search.given.question.has_focus:
+        first = None if verdict.explained_by else search.finding(check, search.start)
+        verdict = replace(verdict, finding=f"{verdict.finding} {first.aside if first else ''}".strip())
     if verdict is None or verdict.status == "violated" or not (doubt := _doubt(search, check)):
         return verdict
     found = verdict.finding if verdict.status == "caution" else ""

@@ -52,13 +52,20 @@ class Subsample:
         return self.fit.weighted(np.ones(self.n), self.block)
 
     def weighted_within(self, columns: Floats) -> Floats:
-        """Weighted, and within the absorbed effects, as the regressors are."""
-        return self._within(as_matrix(columns) * self.sqrt_weights[:, None])
+        """Weighted, and within the absorbed effects or a share of the random ones, as the regressors are."""
+        roots, columns = self.sqrt_weights[:, None], as_matrix(columns)
+        if self.spec.random:
+            codes = self.codes(self.spec.random)
+            means = group_totals(columns * roots**2, codes) / group_totals(roots**2, codes)
+            columns = columns - self.fit.demeaned_shares(self.block)[:, None] * means[codes]
+        return self._within(columns * roots)
 
     @cached_property
     def linear_predictor(self) -> Floats:
         """The part of the fitted values that the regressors explain, and so not any row's own error."""
         fit, q = self.fit, self.ols.q
+        if self.spec.random:
+            return fit.mean.values(self.block)
         fitted = self.sqrt_weights * fit.mean.values(self.block)
         return np.asarray(q @ (fitted @ q) / self.sqrt_weights)
 
@@ -151,7 +158,7 @@ def is_series(spec: ModelSpec) -> bool:
 
 
 def declared_groups(spec: ModelSpec) -> list[Field]:
-    return spec.clusters or [*filter(None, [spec.unit])]
+    return spec.clusters or [*filter(None, [spec.unit or spec.random])]
 
 
 def draw_subsample(spec: ModelSpec, fit: RegressionFit) -> Plan[Subsample]:

@@ -132,6 +132,7 @@ class Unused:
     def labels(self, sample: Sample, rows: Subsample) -> list[Label]:
         spec, names = rows.spec, self._at_hand(rows.spec)
         declared = {field.name for field in (*declared_groups(spec), *(term[0] for term in spec.absorbed))}
+        declared |= {spec.random.name} if spec.random else set()
         labels = []
         for name in (name for name in names if name not in self._dismissed):
             own = rows
@@ -139,6 +140,7 @@ class Unused:
                 own = _whole_groups(sample, rows, name)
             column = _Cells.of(name, own.block)
             is_unit = spec.unit is not None and spec.unit.name == name and spec.time is not None
+            is_unit = is_unit or (spec.random is not None and spec.random.name == name and column.groups > 2)
             is_unit = is_unit or _is_unit(column, own.block, names, rows.fit.n if own is rows else own.n)
             is_free = name in declared or name in self.names or (spec.time is not None and spec.time.name == name)
             if is_unit or (is_free and _is_label(column, own, declared)):

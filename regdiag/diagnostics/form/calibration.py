@@ -24,5 +24,5 @@ def spiegelhalter(model: FittedModel) -> Plan[TestResult]:
 
 def _ranking(model: FittedModel) -> Plan[Ranking]:
     if model.estimation.has(Trait.SHARES):
-        raise Undefined("it takes every outcome to be a yes or no of its own, and these are shares")
+        raise Undefined("the outcomes are shares, and not each a yes or no")
     return (yield from model.shared("ranking", lambda: ranking_of(model.fit)))

@@ -3,6 +3,7 @@
 from regdiag.verdicts.check import Check
 from regdiag.verdicts.checks.autocorrelation import Autocorrelation
 from regdiag.verdicts.checks.breaks import Breaks
+from regdiag.verdicts.checks.censoring import CensoredNormality, CensoredVariance
 from regdiag.verdicts.checks.constraints import Constraints
 from regdiag.verdicts.checks.curves import Curves
 from regdiag.verdicts.checks.dynamics import Dynamics
@@ -46,6 +47,8 @@ CHECKS: tuple[Check, ...] = (
     StatedTerms(),
     StatedBreak(),
     StatedOrder(),
+    CensoredVariance(),
+    CensoredNormality(),
     Normality(),
     Collinearity(),
 )

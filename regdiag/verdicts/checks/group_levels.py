@@ -25,8 +25,8 @@ _ROWS_FOR_A_DUMMY = 30  # with fewer, dummies bias a logit
 
 class GroupLevels(Check):
     """Mundlak's (1978) test, along each effect: the groups' means of the regressors belong in the model. Only the unit
-    of a true panel is absorbed, and only if every effect varies within it. For another label, the finding says what
-    absorbing it would do."""
+    of a true panel, or the column of `--random`, is absorbed, and only if every effect varies within it. For another
+    label, the finding says what absorbing it would do."""
 
     assumption, stage, share_of_alpha = "form", Stage.MEAN, 0.2
 
@@ -88,8 +88,10 @@ def _absorbing(case: Case, label: Label, fixed: Sequence[Variable]) -> list[Chan
     """The effects take the place of the controls that are fixed. Dummies serve an estimator that cannot absorb."""
     column, replaced = spell_name(label.name), {term.label: () for variable in fixed for term in variable.own_terms}
     absorb = " + ".join(filter(None, [case.options.absorb, column]))
-    changes = [Change(option("absorb", absorb), replaced=replaced, options={"absorb": absorb})]
+    dropped = {"random": None} if case.spec.random and case.spec.random.name == label.name else {}
+    instead = f" in place of {option('random')}" if dropped else ""
+    changes = [Change(option("absorb", absorb) + instead, replaced=replaced, options={"absorb": absorb, **dropped})]
     groups = int(label.codes.max()) + 1
     if groups <= _MOST_MEANS and (not case.has(Trait.LINK) or case.rows.fit.n >= _ROWS_FOR_A_DUMMY * groups):
-        changes.append(Change(f"factor({column})", [f"factor({column})"], replaced))
+        changes.append(Change(f"factor({column}){instead}", [f"factor({column})"], replaced, options=dropped))
     return changes

@@ -8,6 +8,7 @@ from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, Ints
 from regdiag.numerics.ols import cells_of, ranks
 from regdiag.phrasing import count, listing, number, p_clause, percent
+from regdiag.traits import Trait
 from regdiag.verdicts.answers import WIDER
 from regdiag.verdicts.case import Case
 from regdiag.verdicts.change import Change, with_covariance
@@ -29,6 +30,8 @@ class _Dependence(NamedTuple):
     """Of the variance of the effect that suffers most."""
     text: str
     label: Label
+    is_in_levels: bool = False
+    """Whether the groups' intercepts differ, and not only their slopes."""
 
 
 class Groups(Check):
@@ -61,7 +64,9 @@ class Groups(Check):
         changes = [
             with_covariance(kind, f"errors clustered by {listing(names)}", cluster=tuple(names)) for kind in kinds
         ]
-        return Finding(worst.text, changes=changes)
+        may_be_random = worst.is_in_levels and case.has(Trait.ORDINARY) and not case.spec.absorbed
+        aside = f"To predict within each {label.name}, use {option('random', label.name)}."
+        return Finding(worst.text, changes=changes, aside=aside if may_be_random and not label.is_time else "")
 
 
 def _priority(found: _Dependence) -> tuple[bool, bool, bool, float]:
@@ -97,7 +102,7 @@ def _dependence(case: Case, label: Label, is_clustered: bool, alpha: float) -> _
     if p_value < alpha / 2:
         figures = ", ".join(filter(None, [f"correlation {number(correlation, 2)}", groups, p_clause(p_value)]))
         text = f"Residuals move together within each {label.name} ({figures})."
-        found.append(_Dependence(float(1 + correlation * shared(loadings).max()), text, label))
+        found.append(_Dependence(float(1 + correlation * shared(loadings).max()), text, label, is_in_levels=True))
     within = fit.residuals - (np.bincount(codes, fit.residuals) / np.bincount(codes))[codes]
     slopes = list(zip(case.question.names, loadings.T, strict=True))[:_MOST_SLOPES]
     for name, loading in slopes:
@@ -107,9 +112,8 @@ def _dependence(case: Case, label: Label, is_clustered: bool, alpha: float) -> _
         ) < alpha / 2 / len(slopes):
             text = f"The slope of {name} differs by {label.name} ({p_clause(p_value)})."
             inflation = 1 + np.max(shared(scores[:, None]))
-            found.append(
-                _Dependence(float(inflation), found[0].text if found and found[0].text[0] == "R" else text, label)
-            )
+            first = found[0] if found and found[0].is_in_levels else _Dependence(1, text, label)
+            found.append(first._replace(inflation=float(inflation)))
     return max(found, key=lambda found: found.inflation, default=None)
 
 

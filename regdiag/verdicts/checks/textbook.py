@@ -98,7 +98,9 @@ class Normality(Check):
     needs_residuals = False
 
     def find(self, case: Case, alpha: float) -> Finding | None:
-        if case.has(Trait.LINK) or len(np.unique(case.rows.response)) <= 2:
+        if case.has(Trait.CENSORED):
+            return None
+        if case.has(Trait.LINK) or case.has(Trait.QUANTILE) or len(np.unique(case.rows.response)) <= 2:
             return does_not_arise("this model does not assume it")
         own = [test for test in case.outcomes if test.diagnostic.assumption == "normality"]
         for test in own:

@@ -7,6 +7,7 @@ import numpy as np
 
 from regdiag.design.codebook import level_name
 from regdiag.estimation.result import Estimation
+from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools, Floats, ratio
 from regdiag.numerics.distributions import normal_quantiles, two_sided_t_p
 from regdiag.numerics.ols import Ols, ranks
@@ -19,6 +20,7 @@ from regdiag.verdicts.check import SPOILS, Check, Finding, Stage, does_not_arise
 
 _Pattern: TypeAlias = Literal["monotone", "ends", "levels", "drift", "arch"]
 
+_FEW_VALUES = 20  # whose quantiles are steps
 _MEMORY = 0.8  # of past residuals' sizes, from one period to the next
 
 
@@ -30,9 +32,14 @@ class Variance(Check):
     assumption, stage, share_of_alpha = "variance", Stage.ERRORS, 0.3
 
     def find(self, case: Case, alpha: float) -> Finding | None:
+        if case.has(Trait.CENSORED):
+            return None
+        if case.has(Trait.QUANTILE):
+            return does_not_arise("a quantile's errors allow for any spread")
         if not case.has(Trait.FREE_VARIANCE):
             return does_not_arise("a binary response has the variance that its mean gives it")
-        found = _overdispersion(case, alpha) if case.has(Trait.COUNTS) else _unequal_variance(case, alpha)
+        counts = case.has(Trait.COUNTS) or case.spec.trials
+        found = _overdispersion(case, alpha) if counts else _unequal_variance(case, alpha)
         jackknife = jackknife_for(case.estimates.covariance.kind, case.estimation)
         if isinstance(found, Finding):
             return found
@@ -40,12 +47,22 @@ class Variance(Check):
             # So many rows leave no room for chance in the gap between the two kinds of error.
             return in_doubt("The spread may be uneven where it counts most.", jackknife, lambda before, after: True)
         text, spoils = found
+        aside = _model_of_the_spread(case) if spoils else ""
         if jackknife is None:
-            is_permuted = case.options.cov == "placebo"
-            return Finding(
-                f"{text} {'Placebos assume otherwise' if is_permuted else 'The errors allow for it'}.", "caution"
-            )
-        return Finding(text, changes=[jackknife], spoils=spoils and case.estimates.covariance.kind == "classical")
+            errors = "Placebos assume otherwise" if case.options.cov == "placebo" else "The errors allow for it"
+            return Finding(f"{text} {errors}.", "caution", aside=aside)
+        spoils = spoils and case.estimates.covariance.kind == "classical"
+        return Finding(text, changes=[jackknife], spoils=spoils, aside=aside)
+
+
+def _model_of_the_spread(case: Case) -> str:
+    if case.spec.absorbed:
+        return ""
+    if case.has(Trait.COUNTS) and not case.has(Trait.DISTRIBUTION):
+        is_wider = case.rows.ols.rss > case.rows.ols.df and not (case.rows.response % 1).any()
+        return f"For forecast limits, use {option('family', 'negbin')}." if is_wider else ""
+    is_plain = case.has(Trait.ORDINARY) and not case.rows.is_series and len(np.unique(case.rows.response)) > _FEW_VALUES
+    return f"{option('quantile', '0.1,0.9')} shows how each tail moves." if is_plain else ""
 
 
 def jackknife_for(kind: str, estimation: Estimation) -> Change | None:
