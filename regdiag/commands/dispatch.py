@@ -1,5 +1,6 @@
 """The way in for both clients: a command's name, data and options to its report."""
 
+import re
 from dataclasses import replace
 from importlib import import_module
 
@@ -11,6 +12,9 @@ from regdiag.mentions import CommandCall, Setting, mention, option
 from regdiag.options import ManyOptions, ModelOptions, TestOptions
 from regdiag.report import Report
 from regdiag.sources.opening import is_database
+from regdiag.traits import Trait
+
+_AS_IN_GLM = re.compile(r"\s*cbind\s*\(\s*([\w.]+)\s*,\s*([\w.]*[^\W\d][\w.]*)\s*-\s*\1\s*\)\s*(~.*)", re.DOTALL)
 
 
 def run(command: str, data: Data, options: ModelOptions, workspace: Workspace, new: Data | None = None) -> Report:
@@ -23,6 +27,7 @@ def run(command: str, data: Data, options: ModelOptions, workspace: Workspace, n
     if isinstance(options, TestOptions) and not options.formula and new is not None:
         return _test_saved(data, options, workspace, new)
     _refuse_random_terms(command, data, options)
+    _refuse_successes_and_failures(command, data, options)
     if isinstance(options, ManyOptions) and options.names_many:
         from regdiag.commands.many.run import run_many
 
@@ -72,3 +77,11 @@ def _refuse_random_terms(command: str, data: Data, options: ModelOptions) -> Non
             lines[0] += f" {refusal.message}"
         lines += [f"For errors that allow for any dependence within each {outer}:", f"  {call(cluster=[outer])}"]
         raise UserError("\n".join(lines))
+
+
+def _refuse_successes_and_failures(command: str, data: Data, options: ModelOptions) -> None:
+    """R's cbind(s, n - s), which here would be two models."""
+    if options.estimator.has(Trait.BINARY) and (found := _AS_IN_GLM.fullmatch(options.formula)):
+        successes, trials, right_side = found.groups()
+        meant = CommandCall(command, name_of(data), f"{successes} {right_side}", options.shared | {"trials": trials})
+        raise UserError(f"cbind() makes several models. For successes out of trials:\n  {mention(meant)}")

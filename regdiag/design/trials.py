@@ -31,7 +31,7 @@ def check_trials(share: Node, block: Block, where: str) -> None:
             "Neither can be negative.": (successes < 0) | (trials < 0),
             "There cannot be more successes than trials.": successes > trials,
             f"Both must be whole. For a share, drop {option('trials')}, and add {option('weights', names[1])}.": (
-                (successes % 1 > 0) | (trials % 1 > 0)
+                (successes % 1 > 0) | (trials % 1 > 0) | np.isinf(trials)
             ),
         }
     if (are_faulty := np.logical_or.reduce(list(faults.values()))).any():

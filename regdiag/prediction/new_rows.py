@@ -72,6 +72,8 @@ class NewRowsReader:
         derived = [field for field in self._fields if field not in given and (field.lag or field.role is Role.PERIOD)]
         if lacking := [field for field in self._required if field not in (*given, *derived, *self._outcomes)]:
             raise UserError(f"{source.name} has no column {quoted(lacking[0].name)}.")
+        if spec.trials and (trials := fields_in(spec.trials)[0]) not in given and given.keys() & self._outcomes:
+            raise UserError(f"{source.name} has successes, but no column {quoted(trials.name)} for their trials.")
         needed = [field for field in derived if field in self._required]
         for order in filter(None, [spec.time, spec.unit if any(field.lag for field in needed) else None]):
             if needed and not has(order):

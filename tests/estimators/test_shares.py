@@ -26,10 +26,16 @@ def test_trials_are_their_outcomes_one_by_one(rows):
 
 @pytest.mark.parametrize(
     ("successes", "trials", "message"),
-    [(23, 20, "more successes"), (1, 0, "more successes"), (-1, 5, "negative"), (0.4, 5, "whole.*weights")],
+    [
+        (23, 20, "more successes"),
+        (1, 0, "more successes"),
+        (-1, 5, "negative"),
+        (0.4, 5, "whole.*weights"),
+        (1, np.inf, "whole"),
+    ],
 )
 def test_a_bad_row_is_named(rows, successes, trials, message):
-    bad = rows.astype({"successes": float})
+    bad = rows.astype({"successes": float, "trials": float})
     bad.loc[16, ["successes", "trials"]] = successes, trials
     with pytest.raises(regdiag.Error, match=f"row 17: successes is {successes} and trials is {trials}.*{message}"):
         regdiag.fit(bad, "successes ~ x", **TRIALS)
@@ -46,6 +52,10 @@ def test_rows_without_trials_and_the_dot(rows):
 
 
 def test_refusals(rows):
+    with pytest.raises(regdiag.Error, match=r'"successes ~ x", family="logit", trials="trials"'):
+        regdiag.fit(rows, "cbind(successes, trials - successes) ~ x", family="logit")
+    with pytest.raises(regdiag.Error, match="no column 'trials'"):
+        regdiag.test(rows, "successes ~ x", new=rows[["successes", "x"]], **TRIALS)
     with pytest.raises(regdiag.Error, match="trials"):
         regdiag.fit(rows, "successes ~ x", family="logit")
     with pytest.raises(regdiag.Error, match="would do nothing"):

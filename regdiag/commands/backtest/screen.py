@@ -43,7 +43,8 @@ def _accuracy(document: Mapping[str, Any], *, is_graded: bool) -> Table:
     figures: dict[str, Cell] = {"unscored": summary["unscored"]} if summary["unscored"] else {}
     if "observed" in summary:
         observed = summary["observed"]
-        figures |= {"events": int(observed) if observed.is_integer() else observed, "expected": summary["expected"]}
+        figures |= {"events": int(observed)} if observed.is_integer() else {"total": observed}
+        figures["expected"] = summary["expected"]
     if "check_loss" in summary:
         figures |= {
             "below": summary["below"],

@@ -29,7 +29,7 @@ def prediction_tables(records: Sequence[Record], total_rows: int, predictor: Pre
     notes = [f"The first {share} limits are for the mean, and the second for a single outcome."]
     if not predictor.has_forecast_intervals:
         limits, what = {}, "probability" if predictor.has(Trait.BINARY) else "expected count"
-        what = "mean share" if predictor.has(Trait.SHARES) else what
+        what = "mean share" if predictor.has(Trait.SHARES) and not spec.trials else what
         what = f"{tau:g} quantile" if (tau := predictor.forecaster.quantile) else what
         notes = [f"The prediction and its {share} limits are for the {what}."]
     if predictor.interval != "normal":
