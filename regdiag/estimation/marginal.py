@@ -190,6 +190,7 @@ class Margins:
             total(lambda block: np.vstack([margin.sums(block) for margin in margins])),
             total(lambda block: self._weights(block).sum()),
         )
+        sums = np.where(np.isfinite(sums), sums, np.nan)  # a root has no slope at zero
         values, gradients = sums[:, 0] / weight, sums[:, 1:] / weight
         # How large each gradient's product with each alias would be if nothing cancelled.
         reach = np.abs(gradients) @ np.abs(basis.aliases)
