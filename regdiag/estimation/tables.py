@@ -37,13 +37,15 @@ def coefficient_table(
     *,
     stars: bool = False,
     is_clustered: bool = False,
+    is_normal: bool = False,
 ) -> Table:
     """A column that is undefined throughout is left out."""
     is_clustered = is_clustered or bool(covariance and covariance.clusters)
+    is_normal = is_normal or bool(covariance and math.isinf(covariance.df))
     columns = {
         "estimate": Column("estimate"),
         "std_error": Column("std error"),
-        "statistic": Column("z" if covariance and math.isinf(covariance.df) else "t", "statistic", is_secondary=True),
+        "statistic": Column("z" if is_normal else "t", "statistic", is_secondary=True),
         "df": Column("df", is_secondary=True),
         "p_value": Column("p", "p"),
         "conf_low": Column(f"{100 * level:g}% low"),

@@ -97,8 +97,10 @@ def _coefficients(report: Report, options: ModelOptions) -> list[Table]:
     )
     tables = []
     for name, each in list(members)[:_MOST_TABLES]:
-        if records := each().document.get("coefficients"):
+        document = each().document
+        if records := document.get("coefficients"):
             numbers = [{key: math.nan if value is None else value for key, value in each.items()} for each in records]
-            table = coefficient_table(numbers, options.confidence_level)
+            is_normal = document["model"].get("df_inference", 0) in (None, math.inf)  # which version 1 lacks
+            table = coefficient_table(numbers, options.confidence_level, is_normal=is_normal)
             tables.append(replace(table, title=f"Coefficients: {name}") if name else table)
     return tables
