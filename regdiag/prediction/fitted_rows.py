@@ -119,8 +119,10 @@ def summarise_fitted_rows(
     spread, dispersion = None, 1.0
     if not (isinstance(link, Family) and link.is_binary):
         scores, scored = scores[is_scored], {term: values[term][is_scored] for term in population}
-        spread = Spread.of(scores, scored, population, level)
-        dispersion = float(np.mean(scores**2)) if link and len(scores) else 1.0
+        dispersion = float(np.mean(scores**2)) if link and scores.any() else 1.0
+        # Left in the tails, the dispersion would also multiply the estimates' error, which already allows for it.
+        spread = Spread.of(scores / math.sqrt(dispersion), scored, population, level)
+        spread = structs.replace(spread, scale=spread.scale * math.sqrt(dispersion))
     outcomes = [field.name for field in fields_in(design.spec.equation.response)]
     without_outcome = max((counts.missing_by_column[name] for name in outcomes), default=0)
     unscored = counts.dropped - counts.filtered - counts.held_out - counts.before_lags - without_outcome

@@ -147,6 +147,11 @@ class Predictor:
         spread = self.fitted_rows.spread
         return spread.tails if spread and self.interval == "adaptive" else self.fitted_rows.tails
 
+    @property
+    def dispersion(self) -> float:
+        """Of counts, beside the variances that `predict` gives."""
+        return 1.0 if self.interval == "adaptive" else self.fitted_rows.dispersion
+
     @cached_property
     def multipliers(self) -> tuple[float, float]:
         """Of the forecast's standard error, for its lower and upper limit."""
@@ -324,12 +329,17 @@ class Predictor:
     def _forecast_limits(self, numbers: dict[str, Floats], variances: Floats, spreads: Floats) -> dict[str, Floats]:
         error = np.sqrt(numbers["std_error"] ** 2 + variances * spreads**2)
         error = error if self.has_forecast_intervals else np.full(len(error), np.nan)
-        low, high = numbers["prediction"] + np.outer(self.multipliers, error)
+        low, high = numbers["prediction"] + self._row_multipliers(numbers["prediction"]) * error
         if distribution := self.forecaster.distribution:
             low, high = distribution.observed(low), distribution.observed(high)
         if self.has(Trait.COUNTS) or self.has(Trait.SHARES):
             low, high = np.clip([low, high], 0, 1 if self.has(Trait.SHARES) else np.inf)
         return {"forecast_std_error": error, "forecast_low": low, "forecast_high": high}
+
+    def _row_multipliers(self, forecasts: Floats) -> Floats:
+        if self.interval == "adaptive" and (spread := self.fitted_rows.spread):
+            return spread.multipliers(forecasts, self.level)
+        return np.array(self.multipliers)[:, None]
 
     def _on_original_scale(
         self, numbers: dict[str, Floats], variances: Floats, weights: Floats, spreads: Floats, block: Block
@@ -338,7 +348,7 @@ class Predictor:
         if column and self.level_fields and all(lag in block.frame.columns for lag in self.level_fields):
             if self.has(Trait.QUANTILE):
                 return {"original_quantile": solved(response, column, numbers["prediction"], block)}
-            return as_levels(response, column, numbers, self.multipliers, spreads, block)
+            return as_levels(response, column, numbers, self._row_multipliers(numbers["prediction"]), spreads, block)
         if self.has(Trait.QUANTILE):
             scale = log_scale(response)
             return {"original_quantile": np.exp(scale * numbers["prediction"])} if scale else {}

@@ -34,7 +34,7 @@ def as_levels(
     response: Node,
     column: Field,
     numbers: dict[str, Floats],
-    multipliers: tuple[float, float],
+    multipliers: Floats,
     spreads: Floats,
     block: Block,
 ) -> dict[str, Floats]:
@@ -43,7 +43,7 @@ def as_levels(
     median = solved(response, column, prediction, block)
     slopes = slope_of_column(response, column, prediction, error, block)
     variances = spreads**2 * dynamic_or(LEVEL_VARIANCE, block, (slopes * error / spreads) ** 2)
-    margins = np.outer(multipliers, np.where(np.isnan(error), np.nan, np.sqrt(variances)))
+    margins = multipliers * np.where(np.isnan(error), np.nan, np.sqrt(variances))
     low, high = median * np.exp(margins / median) if is_logged(response, column) else median + margins
     return {"original_median": median, "original_low": low, "original_high": high}
 

@@ -13,6 +13,7 @@ from regdiag.prediction.tails import Tails
 
 _GROUPS = (2, 3, 5, 10)
 _LEAST_ROWS_A_GROUP = 20
+_LEAST_ROWS_A_FIFTH = 40
 _MOST_REGRESSORS = 3
 _PRIOR_ROWS = 10  # draw a rare level's spread towards that of the rest
 
@@ -34,6 +35,13 @@ class SpreadCurve(Struct, frozen=True):
         return np.asarray(found)
 
 
+class Fifth(Struct, frozen=True):
+    """The rows whose forecasts are at least `start`, and below the next fifth's."""
+
+    start: float
+    tails: Tails
+
+
 class Spread(Struct, frozen=True):
     """The product of a curve in the forecast and curves in the regressors that add to it."""
 
@@ -41,6 +49,8 @@ class Spread(Struct, frozen=True):
     curves: Sequence[SpreadCurve]
     tails: Tails
     """Of the residuals over their spread."""
+    fifths: Sequence[Fifth] = ()
+    """The errors' shape may change with the forecast too, as it does where outcomes stop at zero."""
 
     @classmethod
     def of(cls, residuals: Floats, values: Mapping[str, Floats], bins: Mapping[str, Bins], also_at: float) -> Self:
@@ -65,7 +75,8 @@ class Spread(Struct, frozen=True):
             elif step:
                 break
         scale = math.sqrt(np.mean((residuals / spreads) ** 2) / np.mean(residuals**2))
-        return cls(scale, curves, Tails.on_a_grid(residuals / (scale * spreads), also_at))
+        scaled = residuals / (scale * spreads)
+        return cls(scale, curves, Tails.on_a_grid(scaled, also_at), _fifths(scaled, values[FORECAST], also_at))
 
     def at(self, values: Mapping[str, Floats]) -> Floats:
         """Each row's error beside what the fit takes it to be."""
@@ -73,6 +84,26 @@ class Spread(Struct, frozen=True):
         for curve in self.curves:
             spreads *= curve.at(values[curve.term])
         return spreads
+
+    def multipliers(self, forecasts: Floats, level: float) -> Floats:
+        """A row for each limit. A fifth has its own where its fitted rows breach the common one beyond chance."""
+        common, tail = np.array(self.tails.at(level)), (1 - level) / 2
+        limits = [common]
+        for fifth in self.fifths:
+            expected = tail * fifth.tails.n
+            is_breached = np.array(fifth.tails.beyond(*common)) > expected + 2 * math.sqrt(expected)
+            limits.append(np.where(is_breached, fifth.tails.nearest(level), common))
+        places = np.searchsorted([fifth.start for fifth in self.fifths], forecasts, side="right")
+        return np.asarray(np.array(limits)[np.maximum(places, bool(self.fifths))].T)
+
+
+def _fifths(residuals: Floats, forecasts: Floats, also_at: float) -> list[Fifth]:
+    """Tied forecasts stay together."""
+    if len(forecasts) < 5 * _LEAST_ROWS_A_FIFTH:
+        return []
+    starts = np.unique(np.quantile(forecasts, np.arange(5) / 5, method="lower"))
+    places = np.searchsorted(starts, forecasts, side="right") - 1
+    return [Fifth(start, Tails.on_a_grid(residuals[places == j], also_at)) for j, start in enumerate(starts.tolist())]
 
 
 class _Groups:

@@ -43,13 +43,17 @@ class Tails(Struct, frozen=True):
         return cls(n, np.array([j]), ends[:1], ends[1:])
 
     def at(self, level: float) -> tuple[float, float]:
-        j = _rank(self.n, level)
-        if j < 1:
+        if _rank(self.n, level) < 1:
             raise UserError(
                 f"A {100 * level:g}% interval from the residuals needs "
                 f"{math.ceil(2 / (1 - Fraction(str(level)))) - 1:,} of them, and the fit has {self.n:,}. "
                 f"Lower {option('level')}, or use {option('interval', 'normal')}."
             )
+        return self.nearest(level)
+
+    def nearest(self, level: float) -> tuple[float, float]:
+        """The extremes, if the residuals are too few for this level."""
+        j = _rank(self.n, level)
         return float(np.interp(j, self.ranks, self.lower)), float(np.interp(j, self.ranks, self.upper))
 
     def beyond(self, low: float, high: float) -> tuple[int, int]:

@@ -40,7 +40,7 @@ def _errors(backtest: Backtest, terms: Sequence[str], moved: str | None) -> list
     outcomes: list[Layer] = [Line(x, forecasts, "forecast"), Points(x, rows.observed)]
     errors: list[Layer] = [Rule("y", 0), Points(x, rows.errors)]
     if predictor.has_forecast_intervals:
-        low, high = rows.margins(predictor)
+        low, high = rows.margins
         outcomes.insert(0, Band(x, forecasts + low, forecasts + high, "one outcome"))
         errors.insert(0, Band(x, low, high, ""))
     along = (spec.model_text.time or "") if is_series else "forecast"

@@ -102,7 +102,7 @@ def _level_of_events(backtest: Backtest) -> LevelShift:
     Where events fail to come the errors hardly vary, so the model's own variance is the least that is allowed.
     """
     predictor, rows, n, mean = backtest.predictor, backtest.sample, backtest.n, backtest.errors.mean
-    own = max(backtest.errors.squares * n / (n - 1), predictor.fitted_rows.dispersion * backtest.error_variances) / n
+    own = max(backtest.errors.squares * n / (n - 1), predictor.dispersion * backtest.error_variances) / n
     old = float(np.nan_to_num(predictor.covariance.variances(np.atleast_2d(backtest.gradient_sum) / n)[0]))
     inflation, df = dependence(rows, rows.errors)
     variance = inflation * own / n + old * (1 if predictor.covariance.allows_dependence else inflation)
@@ -146,7 +146,7 @@ def _p_value(
         is_unequal = covariance.kind == "classical" and predictor.has_added_errors
         even = np.mean(left**2 / rows.error_variances) * classical if is_unequal else 0
         old *= inflation * (max(1.0, float(scores @ scores / even)) if even > 0 else 1)
-    least = predictor.fitted_rows.dispersion * (shares**2 @ rows.error_variances)
+    least = predictor.dispersion * (shares**2 @ rows.error_variances)
     variance = inflation * max(scores @ scores, 0 if predictor.has_added_errors else least) + old
     return float(two_sided_t_p(estimate / math.sqrt(variance), min(df, group_df))) if variance > 0 else 1.0
 

@@ -81,11 +81,10 @@ class ForecastErrors:
     def std_errors(self) -> Floats:
         return np.sqrt(self.error_variances + self.mean_variances)
 
-    def margins(self, predictor: Predictor) -> Floats:
+    @property
+    def margins(self) -> Floats:
         """The errors at which an outcome reaches its lower limit, and its upper."""
-        if predictor.distribution:
-            return np.asarray(self.limits.T - self.forecasts)
-        return np.outer(predictor.multipliers, self.std_errors)
+        return np.asarray(self.limits.T - self.forecasts)
 
     @property
     def follows(self) -> Bools:
@@ -229,7 +228,7 @@ class OneStepAhead:
         self._last, carried = rows[-1:], rho * both.follows
         # The forecasts hold ρʰ times the last fitted residual, which cancels in this difference.
         gradients = rows.gradients - carried[:, None] * both.gradients[:-1]
-        return replace(
+        moved = replace(
             rows,
             forecasts=rows.forecasts + carried * both.errors[:-1],
             error_variances=np.where(
@@ -239,3 +238,4 @@ class OneStepAhead:
             gradients=gradients,
             regressors=rows.regressors - carried[:, None] * both.regressors[:-1],
         )
+        return replace(moved, limits=(moved.forecasts + rows.margins * moved.std_errors / rows.std_errors).T)

@@ -42,7 +42,7 @@ def red_zone(backtest: Backtest) -> dict[str, Excess]:
     predictor, rows, found = backtest.predictor, backtest.sample, {}
     if not predictor.has_forecast_intervals:
         return {}
-    low, high = rows.margins(predictor)
+    low, high = rows.margins
     breaches, fitted_breaches = (rows.errors < low, rows.errors > high), predictor.tails.beyond(*predictor.multipliers)
     sides = zip(("lower", "upper"), (backtest.below, backtest.above), fitted_breaches, breaches, strict=True)
     sizes = np.abs(rows.errors / rows.std_errors)

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from regdiag.traits import Trait
 
 _MOST_ROWS_KEPT = 200_000
 _MOST_CELLS_KEPT = 4_000_000
+_LEAST_FOR_FIFTHS = 100
 
 
 @dataclass
@@ -93,11 +95,11 @@ class Backtest:
         observed = self.n * self.observed.mean
         return round(observed, 6), observed - self.n * self.errors.mean
 
-    def summary(self) -> dict[str, float | None]:
+    def summary(self) -> dict[str, Any]:
         """The `backtest` field of the report, apart from the measures of probabilities."""
         n = self.n or math.nan
         squares = self.errors.squares + n * self.errors.mean**2
-        figures: dict[str, float | None] = {
+        figures: dict[str, Any] = {
             "n": self.n,
             "unscored": self.tally.unscored.total() + self.tally.early.total(),
             "mean_error": self.errors.mean if self.n else None,
@@ -113,9 +115,17 @@ class Backtest:
             figures |= {"expected_below": tau * self.n, "check_loss": loss}
         elif self.predictor.has_forecast_intervals:
             figures |= {"coverage": 1 - (self.below + self.above) / n, "below": self.below, "above": self.above}
+            figures |= {"coverage_by_fifth": self._coverage_by_fifth()} if self.n >= _LEAST_FOR_FIFTHS else {}
         elif not self.predictor.has(Trait.BINARY):
             figures |= dict.fromkeys(["coverage", "below", "above"])
         return figures | {"extrapolated": self.extrapolated}
+
+    def _coverage_by_fifth(self) -> list[float]:
+        """From the lowest forecasts to the highest."""
+        rows = self.sample
+        low, high = rows.margins
+        is_inside = ~((rows.errors < low) | (rows.errors > high))
+        return [float(part.mean()) for part in np.array_split(is_inside[np.argsort(rows.forecasts, kind="stable")], 5)]
 
     def population(self) -> list[Shift]:
         """With a calendar term the forecasts are bound to move, and are left out as it is."""
@@ -139,7 +149,7 @@ class Backtest:
             scaled = np.column_stack([rows.gradients, rows.errors])
             scaled *= (rows.spreads / np.sqrt(rows.error_variances))[:, None]
             self.gram = self.gram + scaled.T @ scaled
-            low, high = linked.margins(self.predictor)
+            low, high = linked.margins
             below, above = linked.errors < low, linked.errors > high
             misses = (below | above).astype(int)
             self.expected_misses += float(rows.miss_chances.sum())
