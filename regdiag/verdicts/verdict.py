@@ -10,7 +10,7 @@ if TYPE_CHECKING:  # the gate reads the names below without loading the checks
 
 ASSUMPTIONS = (
     *("form", "variance", "independence", "stability", "normality", "collinearity", "influence"),
-    *("stationarity", "instruments", "parallel-trends", "overlap", "missing", "forecasts"),
+    *("stationarity", "instruments", "parallel-trends", "overlap", "missing", "forecasts", "population"),
 )
 ALWAYS_LISTED = ASSUMPTIONS[: ASSUMPTIONS.index("instruments")]
 """The others are listed only where a check of them applies."""

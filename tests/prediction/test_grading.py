@@ -56,6 +56,16 @@ def test_the_tests_of_the_fitted_rows():
     assert report.tests.df["hosmer-lemeshow"] == [8]
 
 
+def test_a_gate_can_bound_the_fitted_rows_grades():
+    fit = regdiag.fit(ODD, FORMULA, family="probit")
+    events, others = (fit.fitted[ODD.works == label].to_numpy() for label in ("yes", "no"))
+    auc = np.mean(np.sign(np.subtract.outer(events, others).round(12)) + 1) / 2
+    reports = [regdiag.test(fit, fail_on=f"auc<{auc + margin:.4f}", quiet=True) for margin in (-0.001, 0.001)]
+    assert [bool(report.failed) for report in reports] == [False, True]
+    assert reports[0].discrimination["auc"] == pytest.approx(auc)
+    assert reports[0].calibration["groups"].observed.sum() == len(events)
+
+
 def test_a_weight_counts_as_so_many_rows():
     random = np.random.default_rng(0)
     p, weights = random.uniform(size=80), random.integers(1, 4, 80)

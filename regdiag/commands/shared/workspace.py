@@ -75,6 +75,10 @@ class Workspace:
     databases: Sequence[Data] = ()
     """Where only one of the data and the new rows is a database, the query is for that one."""
 
+    def for_each_model(self, alpha: float) -> float:
+        """Bonferroni's correction, at which every verdict and gate is judged."""
+        return alpha / self.models
+
     def open(self, data: Data, names: Sequence[str], reading: ReadOptions) -> Source:
         if isinstance(data, Opened):
             assert isinstance(data.value, Source)

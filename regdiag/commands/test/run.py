@@ -6,6 +6,7 @@ from typing import Any
 
 from regdiag.commands.shared.describing import heading_facts, model_warnings, opening_fields
 from regdiag.commands.shared.gate import Gate
+from regdiag.commands.shared.grading import grade_fitted_rows
 from regdiag.commands.shared.request import Request
 from regdiag.commands.shared.workspace import Data, Workspace
 from regdiag.commands.test.examining import Examination, examine
@@ -42,7 +43,7 @@ def run(data: Data, options: TestOptions, workspace: Workspace, new: Data | None
     source = workspace.open(data, ParsedFormula(request.model_text(added=options.add)).header_names, request.reading)
 
     def examined(options: TestOptions) -> Examination:
-        alpha = request.alpha / workspace.models
+        alpha = workspace.for_each_model(request.alpha)
         return examine(source, workspace.runner, options, alpha, *_choose(Request(data, options), gate))
 
     found = examined(options)
@@ -87,7 +88,9 @@ def _choose(request: Request[TestOptions], gate: Gate) -> tuple[list[Diagnostic]
 def _report(request: Request[TestOptions], found: Examination, gate: Gate, workspace: Workspace) -> Report:
     case, judgement = found.case, found.judgement
     sample, estimates, collinear = case.sample, case.estimates, collinearity(found.model.fit)
-    reasons = gate.reasons(judgement.verdicts, found.outcomes, request.alpha / workspace.models)
+    grades = grade_fitted_rows(sample, case.estimation)
+    alpha = workspace.for_each_model(request.alpha)
+    reasons = gate.reasons(judgement.verdicts, found.outcomes, alpha, grades.measures if grades else None)
     cured = judgement.cured and next_options(case, judgement.cured)
     is_sound = not any(verdict.status == "violated" for verdict in judgement.verdicts)
     next_steps = [command_for(request.data, cured)] if cured else [request.suggest("fit")] * is_sound
@@ -131,7 +134,8 @@ def _report(request: Request[TestOptions], found: Examination, gate: Gate, works
     report = Report(
         "test", request.options.formula, facts, document, sections, "tests", warnings, figures, figures_note
     )
-    return replace(report, gate=reasons, appendix=collinearity_tables(collinear, judgement.verdicts))
+    report = replace(report, gate=reasons, appendix=collinearity_tables(collinear, judgement.verdicts))
+    return grades.added_to(report, wants_figures=workspace.wants_figures) if grades else report
 
 
 def _effect_records(found: Examination, robustness: Sequence[Robustness] = ()) -> list[dict[str, Any]]:
