@@ -404,6 +404,7 @@ class Backtest(TypedDict):
     r_squared: Number
     extrapolated: int
     coverage: Maybe[Number]
+    coverage_by_fifth: Maybe[list[Number]]
     below: Maybe[int | None]
     above: Maybe[int | None]
     expected_below: Maybe[Number]
@@ -427,6 +428,7 @@ class Test(OneModel):
     discrimination: Maybe[Discrimination]
     calibration: Maybe[Calibration]
     backtest: Maybe[Backtest]
+    backtest_given: Maybe[Backtest]
     dynamic: Maybe[bool]
     population: Maybe[list[Shift]]
     new_data: Maybe[NewData]

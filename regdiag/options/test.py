@@ -37,7 +37,9 @@ class TestOptions(NewRowsOptions, ManyOptions):
         "Exit with 1 on violated, on caution or worse, on a named test or assumption, or on a bound such as 'auc<0.7'.",
         repeats=True,
     )
-    cure: bool = declare(Switch(), "Apply the advised cures one after another, and report the last model.")
+    cure: bool = declare(
+        Switch(), "Apply the advised cures, and report the last model. In a backtest, seek the one that predicts best."
+    )
     holdout: float | None = declare(
         Real("N", above=0), "Fit without this many rows, or this share, and forecast them.", BACKTEST
     )

@@ -210,7 +210,7 @@ def test_among_many_models_only_what_survives_correction_is_violated():
     assert backtest(data, "p1 ~ x")["assumptions"][0]["status"] == "violated"
     found = regdiag.test(data, formula, time="t", holdout=60, fail_on="violated")
     statuses = found.assumptions.status.xs("forecasts", level=1)
-    assert (statuses["p0"], statuses["p1"], found.failed[:14]) == ("violated", "caution", "1 of 20 models")
+    assert (statuses["p0"], statuses["p1"], found.failed[:14]) == ("violated", "ok", "1 of 20 models")
 
 
 def test_a_saved_set_is_backtested_as_its_formulas_are():

@@ -45,33 +45,22 @@ def forecast_verdict(
     estimates: Mapping[str, float | None],
     fitted_rows: int,
     alpha: float,
-    models: int,
 ) -> tuple[Verdict, str | None]:
-    """With the term whose slope has moved. `path` is the dynamic backtest of the same rows, if there is one.
-
-    A violation that does not survive Bonferroni's correction across the models is a caution.
-    """
+    """With the term whose slope has moved. `path` is the dynamic backtest of the same rows, if there is one."""
     if not backtest.n:
         return Verdict("forecasts", "not_checked", "The new rows have no outcomes yet."), None
     terms = list(estimates)[: backtest.sample.regressors.shape[1]]
     drift, breaches = measure_drift(backtest, terms, _MEANS_SHARE * alpha), red_zone(backtest)
-
-    def signs_at(alpha: float) -> list[_Sign]:
-        tally = backtest.tally
-        unscored = _unscored(backtest, tally.unscored, backtest.n + tally.unscored.total(), fitted_rows, alpha)
-        found = [*unscored, *_drift(backtest, drift, estimates, alpha), *_breaches(breaches, alpha)]
-        return found or [*_intervals(backtest, alpha), *(_strays(path, alpha) if path else ())]
-
-    alone, corrected = signs_at(alpha), signs_at(alpha / models)
-    is_grave, stays_grave = (any(sign.is_grave for sign in signs) for signs in (alone, corrected))
-    sentences = [sign.text for sign in (alone if is_grave else corrected)]
-    if is_grave and not stays_grave:
-        sentences.append("Among so many models, that could be chance.")
-    status: Status = "violated" if stays_grave else "caution" if sentences else "ok"
+    tally = backtest.tally
+    unscored = _unscored(backtest, tally.unscored, backtest.n + tally.unscored.total(), fitted_rows, alpha)
+    signs = [*unscored, *_drift(backtest, drift, estimates, alpha), *_breaches(breaches, alpha)]
+    signs = signs or [*_intervals(backtest, alpha), *(_strays(path, alpha) if path else ())]
+    sentences = [sign.text for sign in signs]
+    status: Status = "violated" if any(sign.is_grave for sign in signs) else "caution" if signs else "ok"
     on_rows = count(backtest.n, "new row")
     if not (sentences or drift.level or drift.spread):
         return Verdict("forecasts", "not_checked", f"{on_rows} cannot show whether this model holds."), None
-    parts = "the level or a slope" if backtest.hits else "the level, a slope or the spread"
+    parts = "the level, a slope or the spread" if drift.spread else "the level or a slope"
     text = " ".join(sentences) or f"On {on_rows}, nothing shows that {parts} has moved."
     moved = drift.slope.term if sentences and drift.slope and drift.slope.p_value < _MEANS_SHARE * alpha else None
     return Verdict("forecasts", status, text), moved

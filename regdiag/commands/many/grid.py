@@ -46,8 +46,7 @@ def grid_sections(members: Sequence[Member], options: TestOptions, tests: Sequen
     sections += map(_joint_test, tests)
     if findings:
         sections.append(Findings(findings[:_MOST_FINDINGS]))
-    correction = "Verdicts allow for the number of models, so what could be chance among them is a caution."
-    sections.append(Paragraph(f"{outcome} an assumption. {correction}"))
+    sections.append(Paragraph(f"{outcome} an assumption. Verdicts allow for the number of models."))
     return [
         *sections,
         *(

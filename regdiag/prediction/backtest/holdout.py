@@ -7,7 +7,7 @@ import numpy as np
 
 from regdiag.design.blocks import Block, cut_into_blocks, rows_per_block
 from regdiag.design.lags import with_periods
-from regdiag.design.mask import Mask
+from regdiag.design.mask import Mask, RowChoice
 from regdiag.design.sample import Sample
 from regdiag.engine.dataset import Dataset
 from regdiag.engine.gather import order_statistics
@@ -50,21 +50,27 @@ def hold_out(sample: Sample, size: float, seed: int) -> Holdout:
     if not 0 < rows < n:
         typed = option("holdout", size if size < 1 else rows)
         raise UserError(f"{typed} would hold out {rows:,} of the {count(n, 'row')} used. Both parts need rows.")
-    keys = partial(_keys, spec.time, seed)
+    keys = partial(holdout_keys, spec.time, seed)
     (first,) = sample.run(order_statistics(lambda block: keys(block.frame), [n - rows], n), "Holding rows out")
 
     def is_held(frame: Frame) -> Bools:
         return np.asarray(keys(frame) >= first)
 
-    history = sample.history
+    return split(sample.with_spec(spec, is_held), is_held)
+
+
+def split(fitted: Sample, is_held: RowChoice) -> Holdout:
+    """`fitted` already lacks the rows that are held."""
+    spec, history = fitted.design.spec, fitted.history
     if spec.model_text.has(Trait.MODELS_AUTOCORRELATION) and spec.time and not spec.unit:
         history = with_periods(history, spec.time)
-    return Holdout(sample.with_spec(spec, is_held), history.map(lambda frame: frame[np.flatnonzero(is_held(frame))]))
+    return Holdout(fitted, history.map(lambda frame: frame[np.flatnonzero(is_held(frame))]))
 
 
 def _marked(mask: Mask, frame: Frame) -> Frame:
     return Frame(frame.columns | {_IS_USED: np.isin(frame.rows, mask.apply(frame).rows).astype(float)}, frame.rows)
 
 
-def _keys(time: Field | None, seed: int, frame: Frame) -> Floats:
+def holdout_keys(time: Field | None, seed: int, frame: Frame) -> Floats:
+    """The rows with the largest are held out."""
     return np.asarray(frame.columns[time]) if time else uniform_at(frame.rows, seed)

@@ -34,7 +34,7 @@ class Dynamics(Check):
         if not rows.is_series:
             return None
         # A lag would calm any wandering series.
-        lags = [] if case.has(Trait.LINK) or (wandering and wandering.is_spurious) else list(_lags(case))
+        lags = [] if case.has(Trait.LINK) or (wandering and wandering.is_spurious) else list(missing_lags(case))
         additions = [
             Addition(
                 text,
@@ -43,7 +43,11 @@ class Dynamics(Check):
                 bonferroni(part * len(kind)),
                 most_lags=most,
             )
-            for kind, part, most in ((list(_trends(rows)), 2, None), (list(_seasons(case)), 4, 2), (lags, 4, None))
+            for kind, part, most in (
+                (list(_trends(rows)), 2, None),
+                (list(missing_seasons(case)), 4, 2),
+                (lags, 4, None),
+            )
             for text, terms, columns in kind
             if rows.ols.df > side_by_side(columns).shape[1] + 1
         ]
@@ -58,7 +62,7 @@ def _trends(rows: Subsample) -> Iterator[_Missing]:
         yield "The residuals have a curved trend", ["trend()", "I(trend()^2)"], side_by_side(time, time**2)
 
 
-def _seasons(case: Case) -> Iterator[_Missing]:
+def missing_seasons(case: Case) -> Iterator[_Missing]:
     """Those that the times go through at least twice."""
     rows, time = case.rows, case.spec.time
     assert time
@@ -83,7 +87,7 @@ def _seasons(case: Case) -> Iterator[_Missing]:
             yield f"The residuals follow the {part}", [f"{part}({spell_name(time.name)})"], dummies
 
 
-def _lags(case: Case) -> Iterator[_Missing]:
+def missing_lags(case: Case) -> Iterator[_Missing]:
     """The next one or two of each regressor, and the next of the response."""
     rows, response = case.rows, case.spec.equation.response
     series = [(v.node, v.values, most) for v in case.variables[:20] if not v.levels for most in (1, 2)]

@@ -1,0 +1,1 @@
+"""`test --cure` in a backtest: the search for the model that predicts best."""
