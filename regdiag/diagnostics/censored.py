@@ -88,14 +88,14 @@ def _information(low: Floats, high: Floats, orders: int) -> list[list[Floats]]:
     """The expected products of those scores, by parts between the limits."""
     (at_low, low_density), (at_high, high_density) = ((hermevander(z, orders).T, density(z)) for z in (low, high))
 
-    def between(j: int, k: int) -> Floats:
-        if k == 0:
-            return between(k, j) if j else np.asarray(scipy.special.ndtr(high) - scipy.special.ndtr(low))
-        edges = at_low[j] * at_low[k - 1] * low_density - at_high[j] * at_high[k - 1] * high_density
-        return np.asarray(edges + j * between(j - 1, k - 1) if j else edges)
+    between = {(0, 0): scipy.special.ndtr(high) - scipy.special.ndtr(low)}
+    for k in range(1, orders + 1):
+        for j in range(k + 1):
+            edges = at_low[j] * at_low[k - 1] * low_density - at_high[j] * at_high[k - 1] * high_density
+            between[j, k] = between[k, j] = edges + j * between[j - 1, k - 1] if j else edges
 
     below, above = low_density * inverse_mills(low), high_density * inverse_mills(-high)
     return [
-        [between(j + 1, k + 1) + at_low[j] * at_low[k] * below + at_high[j] * at_high[k] * above for k in range(orders)]
+        [between[j + 1, k + 1] + at_low[j] * at_low[k] * below + at_high[j] * at_high[k] * above for k in range(orders)]
         for j in range(orders)
     ]

@@ -50,8 +50,10 @@ def test_a_tobit_needs_normal_errors_of_one_variance(draws, fault):
     errors = draws.e * np.exp(0.6 * draws.x) if fault == "variance" else np.exp(draws.e) - 1.6
     report, verdicts = judged(draws, np.maximum(draws.x + errors, 0), family="tobit", focus="x")
     assert len(violated(verdicts)) == 1  # though each fault sets off the other's test
-    assert "biases a tobit" in verdicts[fault]["finding"]
+    assert "before censoring" in verdicts[fault]["finding"]
     assert "tobit" not in report["next_steps"][0]
+    report, verdicts = judged(draws, draws.x + errors, family="tobit", lower=0, focus="x")
+    assert (len(violated(verdicts)), report["effects"][0]["status"]) == (1, "unknown")  # no rival censors
 
 
 def test_a_finding_offers_the_model_that_describes_it(draws):

@@ -16,6 +16,8 @@ from regdiag.verdicts.check import SPOILS, Check, Finding, Stage, no_fault, not_
 class _CensoredErrors(Check):
     stage, share_of_alpha, needs = Stage.TESTS, 0.1, frozenset({Trait.CENSORED})
     fault: ClassVar[str]
+    mimic: ClassVar[str]
+    """The other fault, which sets off this test too."""
 
     def find(self, case: Case, alpha: float) -> Finding | None:
         tests = {test.diagnostic.assumption: test for test in case.outcomes if CENSORED in test.diagnostic.needs}
@@ -24,12 +26,15 @@ class _CensoredErrors(Check):
             return not_checked(str(test.skipped) if test else "no test of it was run")
         if test.result.p_value >= alpha:
             return no_fault()
-        text = f"{self.fault} ({p_clause(test.result.p_value)}), which biases a tobit."
+        seen = f"{self.fault} ({p_clause(test.result.p_value)})"
         rejections = [other.result for other in tests.values() if other.result and other.result.p_value < alpha]
         if test.result.statistic < max(result.statistic for result in rejections):
-            return Finding(f"{text} Its other fault can cause that.", "caution")
-        spoils = test.result.statistic > SPOILS * case.sample.n
-        return Finding(text, changes=_rivals(case), spoils=spoils)
+            return Finding(f"{seen}, or {self.mimic} it seem so.", "caution")
+        is_large, rivals = test.result.statistic > SPOILS * case.sample.n, _rivals(case)
+        if not (is_large or rivals):
+            return Finding(f"{seen}, but only slightly.", "caution")
+        overturns = None if rivals else case.every_effect
+        return Finding(f"{seen}, which biases a tobit.", changes=rivals, spoils=is_large, overturns=overturns)
 
 
 def _rivals(case: Case) -> list[Change]:
@@ -50,9 +55,11 @@ class CensoredVariance(_CensoredErrors):
     mean: by least squares under a focus, and otherwise by Poisson's, if the one limit is zero."""
 
     assumption, fault = "variance", "The spread before censoring is uneven"
+    mimic = "errors that are not normal make"
 
 
 class CensoredNormality(_CensoredErrors):
     """For a tobit, `censored-normality` decides, with the same cure."""
 
     assumption, fault = "normality", "The errors before censoring are not normal"
+    mimic = "their uneven spread makes"
