@@ -25,6 +25,7 @@ from regdiag.phrasing import count
 from regdiag.sources.frame import Field
 
 _TIE = 1e-9
+_CELLS_AT_ONCE = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -128,7 +129,7 @@ def _reference(fit: RegressionFit, policy: Policy, choice: CovarianceChoice) -> 
     treated, cohorts = treated[switches], cohorts[switches]
     weights = 1 / (1 / before[treated, cohorts, 0] + 1 / after[treated, cohorts, 0])
     is_donor = ~np.isnan(changes[..., 0])
-    drawn = np.array([weights @ changes[to, cohorts] for to in _reassignments(is_donor, cohorts, choice.seed)])
+    drawn = np.vstack([weights @ changes[to, cohorts] for to in _reassignments(is_donor, cohorts, choice.seed)])
     own = weights @ changes[treated, cohorts, 1]
     differs = own - drawn[:, 1] > _TIE * own
     if not differs.any():
@@ -161,15 +162,15 @@ def _assigned_together(policy: Policy, cluster: Field) -> Plan[tuple[Ints, Float
 
 
 def _reassignments(is_donor: Bools, cohorts: Ints, seed: int) -> Iterator[Ints]:
-    """For each treated group, the group that gets its policy: in all the ways, if those are few."""
+    """Some rows at once, with the group that gets each treated group's policy: in all the ways, if those are few."""
     pool, random = np.flatnonzero(is_donor.any(axis=1)), np.random.default_rng(seed)
     if len(cohorts) < 8 and math.perm(len(pool), len(cohorts)) <= DRAWS:
         ways = np.array(list(permutations(pool, len(cohorts))))
-        yield from ways[is_donor[ways, cohorts].all(axis=1)]
+        yield ways[is_donor[ways, cohorts].all(axis=1)]
         return
-    for _ in range(DRAWS):
-        to = random.choice(pool, len(cohorts), replace=False)
+    for start in range(0, DRAWS, size := max(1, _CELLS_AT_ONCE // len(cohorts))):
+        to = np.array([random.choice(pool, len(cohorts), replace=False) for _ in range(min(size, DRAWS - start))])
         # A group without rows on both sides of a start cannot stand in for it.
-        while len(unfit := np.flatnonzero(~is_donor[to, cohorts])):
-            to[unfit] = random.choice(pool, len(unfit))
+        while (unfit := ~is_donor[to, cohorts]).any():
+            to[unfit] = random.choice(pool, unfit.sum())
         yield to

@@ -51,5 +51,5 @@ def _counted(case: Case, policy: Policy, effects: Bools) -> Finding | None:
     if case.has(Trait.IMPUTES):
         label = f"{option('cov', 'placebo')} and no {option('did')}"
         changes = [with_covariance("placebo", label, did=None, absorb=case.spec.model_text.absorb, cluster=cluster)]
-    text = f"{text}, and the usual errors are far too small with so few."
+    text = f"{text}, and so few cannot show their own error."
     return Finding(text, changes=changes, gain=np.inf, overturns=effects)

@@ -21,7 +21,7 @@ from regdiag.verdicts.variables import Variable, key_of
 
 _MOST_NEGATIVE = 0.2
 """Of a group's weights, which add up to 1. A normal control gives this if its means are 1.4 deviations apart and one
-group is much the larger, and 4.5 if the groups are of one size."""
+group is much the larger, and 2.8 if the groups are of one size."""
 
 
 class Overlap(Check):
@@ -105,7 +105,9 @@ def _cut(inside: Bools, controls: Sequence[Variable]) -> str:
     for control in (control for control in controls if control.is_continuous):
         lower, upper = sorted((control.values[inside], control.values[~inside]), key=np.mean)
         if lower.max() <= upper.min():
-            return f"{control.text} at {number((lower.max() + upper.min()) / 2)}"
+            low, high = float(lower.max()), float(upper.min())
+            roundings = (round((low + high) / 2, digits) for digits in range(-15, 16))
+            return f"{control.text} at {next((cut for cut in roundings if low <= cut <= high), low):z.15g}"
     return ""
 
 

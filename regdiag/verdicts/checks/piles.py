@@ -34,8 +34,8 @@ class Piles(Check):
         if not (piles := _piles(case)) or _is_saturated(case):
             return None
         bounds = {side: bound for side, (bound, _) in piles.items()}
-        heaps = listing([f"{bound:.6g} in {held:,}" for bound, held in piles.values()])
-        text = f"{case.spec.equation.response.text} piles up at {heaps} of {rows.fit.n:,} rows."
+        heaps = listing([f"at {bound:.6g} in {held:,}" for bound, held in piles.values()])
+        text = f"{case.spec.equation.response.text} piles up {heaps} of {rows.fit.n:,} rows."
         fitted = rows.response - rows.fit.raw_residuals(rows.block)
         beyond = float(np.mean((fitted < bounds.get("lower", -np.inf)) | (fitted > bounds.get("upper", np.inf))))
         if case.question.has_focus or beyond <= _MOST_BEYOND:
