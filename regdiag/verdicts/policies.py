@@ -26,5 +26,9 @@ def clusters_of(case: Case, policy: Policy) -> Field:
     return min(holding, key=lambda field: rows.codes(field).max(), default=policy.unit.columns[0])
 
 
+def unit_of(policy: Policy) -> str:
+    return ":".join(field.name for field in policy.unit.columns)
+
+
 def time_of(case: Case, policy: Policy) -> str:
     return case.options.time or policy.period.columns[0].name

@@ -17,7 +17,7 @@ from regdiag.traits import Trait
 from regdiag.verdicts.case import Case
 from regdiag.verdicts.change import Change
 from regdiag.verdicts.check import Check, Finding, Stage, no_fault, not_checked, worst_of
-from regdiag.verdicts.policies import clusters_of, policies_in_focus, time_of
+from regdiag.verdicts.policies import clusters_of, policies_in_focus, time_of, unit_of
 
 _MANY_UNITS = 200  # on each side, beyond which cr2 and cr1 agree
 
@@ -79,7 +79,7 @@ def _with_unit_trends(case: Case, policy: Policy) -> list[Change]:
     """On the time as it stands, or on its count of periods if it is no number."""
     unit, time = ":".join(spell_name(field.name) for field in policy.unit.columns), time_of(case, policy)
     changes = []
-    for slope, options in ((spell_name(time), {}), ("trend()", {"time": time})):
+    for slope, options in ((spell_name(time), {}), ("trend()", {"unit": unit_of(policy), "time": time})):
         absorb = " + ".join(filter(None, [case.options.absorb, f"{unit}[{slope}]"]))
         label = f"a trend for each {unit}, {option('absorb', absorb)}"
         changes.append(Change(label, options={"absorb": absorb, **options}))

@@ -1,6 +1,5 @@
 """A policy that starts at different times, so that two-way effects compare later units with those already treated."""
 
-from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -27,7 +26,7 @@ from regdiag.verdicts.answers import Answers, measure
 from regdiag.verdicts.case import Case
 from regdiag.verdicts.change import Change
 from regdiag.verdicts.check import Check, Finding, Stage, no_fault, worst_of
-from regdiag.verdicts.policies import clusters_of, policies_in_focus, time_of
+from regdiag.verdicts.policies import clusters_of, policies_in_focus, time_of, unit_of
 
 
 class Staggered(Check):
@@ -97,21 +96,17 @@ def _p_of_difference(
 
 
 def _imputing(case: Case, policy: Policy) -> Change:
-    unit, time = [field.name for field in policy.unit.columns], time_of(case, policy)
+    unit, time = unit_of(policy), time_of(case, policy)
     others = [
         f"{label(term)}[{', '.join(slope.text for slope in slopes)}]" if slopes else label(term)
         for term, fields, slopes in zip(
             case.spec.absorbed_terms, case.spec.absorbed, case.spec.absorbed_slopes, strict=True
         )
-        if slopes or _names(fields) not in (unit, [time])
+        if slopes or ":".join(field.name for field in fields) not in (unit, time)
     ]
-    options = {"did": policy.term.label, "unit": ":".join(unit), "time": time, "absorb": " + ".join(others) or None}
+    options = {"did": policy.term.label, "unit": unit, "time": time, "absorb": " + ".join(others) or None}
     errors = {"cov": None, "hac_lags": None}
     return Change(option("did", policy.term.label), options=options | errors)
-
-
-def _names(fields: Sequence[Field]) -> list[str]:
-    return [field.name for field in fields]
 
 
 def _answers(case: Case, rows: Sample, imputed: ImputedFit, clusters: Field, mended: Case) -> Answers:

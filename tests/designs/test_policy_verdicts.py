@@ -1,0 +1,133 @@
+"""Staggered starts, trends that are not parallel, and few treated units."""
+
+import shlex
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from regdiag.verdicts import subsample
+
+TWO_WAYS = "--absorb", "town + year", "--cluster", "town"
+GIVEN = "y ~ ban", *TWO_WAYS, "--focus", "ban"
+
+
+def panel(starts, towns=40, growth=0.0, drift=0.0):
+    """The first towns start in these years, and the others never."""
+    random = np.random.default_rng(2)
+    town, year = np.divmod(np.arange(towns * 12), 12)
+    since = year - np.r_[starts, [np.inf] * (towns - len(starts))][town]
+    y = (since >= 0) * (1 + growth * since.clip(0)) + drift * year * np.isfinite(since)
+    y += random.normal(size=towns)[town] + random.normal(size=12)[year] + random.normal(0, 0.5, len(y))
+    return pd.DataFrame({"town": [f"t{j:02}" for j in town], "year": year + 2000, "ban": 1 * (since >= 0), "y": y})
+
+
+STAGGERED = [3, 6, 9] * 12
+
+
+def dummies(rows):
+    return pd.get_dummies(rows[["town", "year"]].astype(str)).to_numpy(float)
+
+
+def imputed(rows):
+    columns, untreated = dummies(rows), (rows.ban == 0).to_numpy()
+    return (rows.y - columns @ np.linalg.lstsq(columns[untreated], rows.y[untreated])[0])[~untreated].mean()
+
+
+@pytest.mark.parametrize("chunks", [[], ["--chunk-rows", 37]], ids=["whole", "chunked"])
+def test_a_growing_effect_is_cured_by_imputation(regdiag, judged, chunks):
+    rows = panel(STAGGERED, growth=1)
+    found = judged(rows, *GIVEN, *chunks)
+    assert (found.violated, found.effect["status"]) == ({"form"}, "moves")
+    assert found.effect["checked"]["estimate"] == pytest.approx(imputed(rows))
+    weights = rows.ban - dummies(rows) @ np.linalg.lstsq(dummies(rows), rows.ban)[0]
+    assert f"{(weights[rows.ban == 1] < -1e-9).mean():.0%} of its rows have a negative" in found.findings["form"]
+    cured = regdiag.json(*shlex.split(found.next_steps[0])[1:], "--fail-on", "violated")
+    assert cured["effects"][0]["given"] == pytest.approx(found.effect["checked"])
+
+
+def test_a_large_panel_is_judged_on_all_its_rows(judged, monkeypatch):
+    rows = panel(STAGGERED, growth=1)
+    whole = judged(rows, *GIVEN)
+    monkeypatch.setattr(subsample, "MOST_ROWS", 100)
+    assert judged(rows, *GIVEN).findings["form"] == whole.findings["form"]
+
+
+def test_the_cure_may_leave_out_the_years_in_which_all_are_treated(judged):
+    rows = panel([2, 4, 6, 8] * 10, growth=1)
+    found = judged(rows, *GIVEN)
+    assert "--did ban" in found.next_steps[0]
+    assert found.effect["checked"]["estimate"] == pytest.approx(imputed(rows[rows.year < 2008]))
+
+
+def test_several_rows_in_a_town_and_year_are_imputed_too(judged):
+    rows = pd.concat([panel(STAGGERED, growth=1)] * 3, ignore_index=True)
+    rows["y"] += np.random.default_rng(1).normal(size=len(rows))
+    found = judged(rows, *GIVEN)
+    assert (found.violated, found.effect["status"]) == ({"form"}, "moves")
+    assert found.effect["checked"]["estimate"] == pytest.approx(imputed(rows))
+
+
+@pytest.mark.parametrize("starts", [STAGGERED, [6] * 20], ids=["staggered", "at once"])
+def test_a_steady_effect_holds(judged, starts):
+    found = judged(panel(starts), *GIVEN)
+    assert (found.violated, found.effect["status"], found.statuses["parallel-trends"]) == (set(), "holds", "ok")
+
+
+@pytest.mark.parametrize("spelling", ["{}", "{}Q1"])
+def test_a_drift_leaves_the_effect_unknown_and_gives_that_with_unit_trends(judged, spelling):
+    rows = panel([6] * 20, drift=0.3)
+    found = judged(rows.assign(year=rows.year.map(spelling.format)), *GIVEN)
+    assert (found.violated, found.effect["status"], found.next_steps) == ({"parallel-trends"}, "unknown", [])
+    trends = pd.get_dummies(rows.town).mul(rows.year - 2000, axis=0)
+    expected = np.linalg.lstsq(np.column_stack([rows.ban, dummies(rows), trends]), rows.y)[0][0]
+    assert found.effect["checked"]["estimate"] == pytest.approx(expected)
+
+
+def test_a_dip_just_before_the_policy_is_caught(judged):
+    rows = panel([6] * 20)
+    rows["y"] -= 1.5 * ((rows.year == 2005) & (rows.town < "t20"))
+    assert judged(rows, *GIVEN).statuses["parallel-trends"] == "violated"
+
+
+def test_only_the_policy_in_focus_is_judged(judged):
+    rows = panel([6] * 20, drift=0.3).assign(rain=np.random.default_rng(1).normal(size=480))
+    assert "parallel-trends" not in judged(rows, "y ~ ban + rain", *TWO_WAYS, "--focus", "rain").statuses
+
+
+def test_counts_under_a_staggered_policy_get_a_caution(judged):
+    rows = panel(STAGGERED)
+    found = judged(rows.assign(y=np.random.default_rng(1).poisson(5 + rows.ban)), *GIVEN, "--family", "poisson")
+    assert (found.statuses["form"], found.statuses["parallel-trends"]) == ("caution", "not_checked")
+
+
+@pytest.mark.parametrize(
+    "model", [TWO_WAYS, TWO_WAYS[:2], ("--did", "ban", "--unit", "town", "--time", "year")], ids=["cr1", "plain", "did"]
+)
+def test_two_treated_towns_are_named_and_get_placebos(regdiag, judged, table, model):
+    rows = panel([6, 6])
+    found = judged(rows, "y ~ ban", *model, "--focus", "ban")
+    assert found.violated == {"independence"}
+    assert "t00 and t01" in found.findings["independence"]
+    (placebo,) = regdiag.json("fit", table(**rows), "y ~ ban", *TWO_WAYS, "--cov", "placebo")["coefficients"]
+    cured = regdiag.json(*shlex.split(found.next_steps[0])[1:], "--fail-on", "violated")
+    assert cured["effects"][0]["given"]["conf_low"] == pytest.approx(placebo["conf_low"])
+
+
+def test_treated_clusters_count_and_not_their_units(judged):
+    rows = panel([6] * 8, towns=200).assign(state=lambda rows: "s" + (rows.index // 48).astype(str))
+    found = judged(rows, "y ~ ban", *TWO_WAYS[:3], "state", "--focus", "ban")
+    assert "state s0 and s1" in found.findings["independence"]
+    assert "--cov placebo" in found.next_steps[0]
+
+
+def test_three_towns_can_show_nothing(judged):
+    found = judged(panel([6], towns=3), *GIVEN)
+    assert (found.statuses["independence"], found.effect["status"]) == ("violated", "unknown")
+
+
+def test_a_product_is_the_effect_where_its_parts_are_absorbed(judged):
+    rows = panel([6] * 20)
+    rows = rows.assign(treated=1 * (rows.town < "t20"), after=1 * (rows.year > 2005))
+    for formula in ("y ~ treated:after", "y ~ treated*after"):
+        assert [effect["term"] for effect in judged(rows, formula, *TWO_WAYS).effects] == ["treated:after"]
