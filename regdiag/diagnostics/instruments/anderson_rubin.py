@@ -55,7 +55,7 @@ class _ReducedForm:
 
 def anderson_rubin(model: FittedModel) -> Plan[TestResult]:
     """Of the hypothesis that every endogenous coefficient is zero."""
-    stages, choice = stages_of(model), model.covariance
+    stages, choice = stages_of(model.estimation), model.covariance
     testing = _reduced_form(stages, stages.fit.model.target, choice)
     if len(stages.columns) > 1:
         return TestResult.wald((yield from testing).wald)

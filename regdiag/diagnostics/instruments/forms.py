@@ -60,7 +60,7 @@ def added_exogenous(model: FittedModel) -> Plan[TestResult]:
 
 def pagan_hall(model: FittedModel) -> Plan[TestResult]:
     """Pagan and Hall's (1983) general test that the variance does not move with the instruments."""
-    layout = model.design.skedastic or stages_of(model).first_stages[0].model.layout
+    layout = model.design.skedastic or stages_of(model.estimation).first_stages[0].model.layout
     return (yield from _pagan_hall(model, Layout(False, layout.terms).matrix))
 
 
@@ -72,7 +72,7 @@ def pagan_hall_fitted(model: FittedModel) -> Plan[TestResult]:
 
 def _forecast(model: FittedModel) -> Plan[tuple[Values, float]]:
     """X̂β standardised, and its mean in those units."""
-    stages, fit = stages_of(model), model.fit
+    stages, fit = stages_of(model.estimation), model.fit
     scale = np.sqrt(max(fit.tss, fit.rss) / fit.weight_sum)
 
     def less(centre: float, block: Block) -> Floats:
@@ -106,7 +106,7 @@ def _test_exogenous(model: FittedModel, terms: Sequence[CodedTerm], what: str) -
 
 def _pagan_hall(model: FittedModel, indicators: Values) -> Plan[TestResult]:
     """Unlike Koenker's statistic, it allows for the error in β̂, which moves e² because X and e are correlated."""
-    stages, fit, unit = stages_of(model), model.fit, unit_residuals(model.fit)
+    stages, fit, unit = stages_of(model.estimation), model.fit, unit_residuals(model.fit)
     spread = yield from extent(indicators)
     sizes = np.maximum(spread.high - spread.low, np.finfo(float).tiny)
     varies = spread.high > spread.low

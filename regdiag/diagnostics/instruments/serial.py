@@ -20,7 +20,7 @@ def cumby_huizinga(model: FittedModel) -> Plan[TestResult]:
 
     That error moves the products through the regressors, and comes itself from their projections.
     """
-    stages, fit, lags = stages_of(model), model.fit, model.lags
+    stages, fit, lags = stages_of(model.estimation), model.fit, model.lags
     if lags >= fit.df_residual:
         raise Undefined(f"there are too few rows for {count(lags, 'lag')}")
     rank = fit.basis.rank

@@ -13,20 +13,21 @@ from regdiag.errors import Undefined
 from regdiag.estimation.auxiliary import AuxiliaryFit
 from regdiag.estimation.covariance import CovarianceChoice, estimate_covariance
 from regdiag.estimation.regression import RegressionFit
+from regdiag.estimation.result import Estimation
 from regdiag.estimators.instruments.fitting import TwoStageEstimation
 from regdiag.estimators.instruments.strength import conditional_wald, outside_part, relevance
 from regdiag.estimators.instruments.two_stage import TwoStageFit
 from regdiag.numerics.arrays import Floats, lengths
 
 
-def stages_of(model: FittedModel) -> TwoStageFit:
-    assert isinstance(model.estimation, TwoStageEstimation)
-    return model.estimation.stages
+def stages_of(estimation: Estimation) -> TwoStageFit:
+    assert isinstance(estimation, TwoStageEstimation)
+    return estimation.stages
 
 
 def first_stage(model: FittedModel) -> Plan[TestResult]:
     """The smallest of Sanderson and Windmeijer's (2016) conditional Fs, or the plain F of one endogenous column."""
-    stages = stages_of(model)
+    stages = stages_of(model.estimation)
     plans = [conditional_wald(stages, at, model.covariance) for at in range(len(stages.columns))]
     walds = yield from all_of(plans)
     term, weakest = min(zip(stages.names, walds, strict=True), key=lambda pair: pair[1].f)
@@ -35,7 +36,7 @@ def first_stage(model: FittedModel) -> Plan[TestResult]:
 
 def wu_hausman(model: FittedModel) -> Plan[TestResult]:
     """Matches the diagnostics of summary.ivreg in R."""
-    stages = stages_of(model)
+    stages = stages_of(model.estimation)
     plain = stages.least_squares
     sizes = np.sqrt([stage.rss for stage in stages.first_stages])
     noise = np.array([stage.rounding for stage in stages.first_stages]) / sizes
@@ -79,7 +80,7 @@ class _SpareMoments(AuxiliaryFit):
 
 
 def sargan(model: FittedModel) -> Plan[TestResult]:
-    return overidentification(stages_of(model), model.covariance)
+    return overidentification(stages_of(model.estimation), model.covariance)
 
 
 def overidentification(stages: TwoStageFit, choice: CovarianceChoice) -> Plan[TestResult]:

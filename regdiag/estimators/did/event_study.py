@@ -15,8 +15,8 @@ from regdiag.estimation.absorb.nesting import crossing_terms
 from regdiag.estimation.auxiliary import AuxiliaryFit
 from regdiag.estimation.covariance import CovarianceChoice, estimate_covariance
 from regdiag.estimation.estimates import infer
+from regdiag.estimation.imputation import TOLERANCE, ImputedFit
 from regdiag.estimation.untreated import LEADS
-from regdiag.estimators.did.imputation import TOLERANCE, ImputedFit
 from regdiag.numerics.arrays import Floats, Ints, side_by_side, times
 from regdiag.numerics.distributions import t_critical
 from regdiag.numerics.labels import keys_of

@@ -12,10 +12,10 @@ from regdiag.design.sample import Sample
 from regdiag.engine.plans import Plan
 from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.estimator import Estimator
+from regdiag.estimation.imputation import ImputedFit, impute
 from regdiag.estimation.plots import coefficient_chart
 from regdiag.estimation.result import Description, Estimation, Problem, Records, Show
 from regdiag.estimators.did.event_study import event_study
-from regdiag.estimators.did.imputation import ImputedFit, impute
 from regdiag.figures import Figure, Layer, Line, Plot, Points, Rule
 from regdiag.mentions import option
 from regdiag.phrasing import count

@@ -6,11 +6,10 @@ from functools import partial
 import numpy as np
 
 from regdiag.diagnostics.instruments.anderson_rubin import ConfidenceSet, confidence_set
-from regdiag.diagnostics.instruments.validity import overidentification
+from regdiag.diagnostics.instruments.validity import overidentification, stages_of
 from regdiag.engine.plans import attempt, together
 from regdiag.errors import Undefined
 from regdiag.estimation.covariance import CovarianceChoice
-from regdiag.estimators.instruments.fitting import TwoStageEstimation
 from regdiag.estimators.instruments.strength import strengths
 from regdiag.numerics.arrays import Bools
 from regdiag.phrasing import p_clause
@@ -29,8 +28,7 @@ class Instruments(Check):
     needs, needs_residuals = frozenset({Trait.INSTRUMENTS}), False
 
     def find(self, case: Case, alpha: float) -> Finding | None:
-        assert isinstance(case.estimation, TwoStageEstimation)
-        stages, choice = case.estimation.stages, case.options.estimator.covariance
+        stages, choice = stages_of(case.estimation), case.options.estimator.covariance
         choice = choice if choice.is_robust else CovarianceChoice("hc1")
         found, agreement = case.sample.run(
             together(attempt(strengths(stages, choice)), attempt(overidentification(stages, choice)))
@@ -55,7 +53,8 @@ class Instruments(Check):
 
 
 def _weak(case: Case, text: str, robust: ConfidenceSet | None) -> Finding:
-    text = f"{text} {robust.sentence}" if robust else text
+    if robust:
+        text = f"{text} {robust.sentence.replace('The', 'With robust errors, the', 1)}"
     is_endogenous = np.isin(case.question.names, [robust.term] if robust else [])
     if robust and is_endogenous.any() and np.isfinite(robust.limits).all():
         return Finding(text, overturns=is_endogenous, instead=partial(_within, robust, is_endogenous))

@@ -13,8 +13,8 @@ from regdiag.engine.plans import Plan, total
 from regdiag.errors import UserError
 from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.estimates import infer
+from regdiag.estimation.imputation import ImputedFit, impute
 from regdiag.estimation.regression import RegressionFit
-from regdiag.estimators.did.imputation import ImputedFit, impute
 from regdiag.language.terms import label
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools, Floats, ratio, side_by_side
