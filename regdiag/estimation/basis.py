@@ -10,9 +10,10 @@ import numpy as np
 
 from regdiag.design.blocks import Block
 from regdiag.engine.columns import Extent
+from regdiag.engine.plans import Plan, total
 from regdiag.errors import Undefined
 from regdiag.estimation.levels import Levels, Mapped
-from regdiag.numerics.arrays import Bools, Floats, lengths, times
+from regdiag.numerics.arrays import Bools, Floats, cross, lengths, times
 from regdiag.numerics.rank import INPUT_NOISE
 
 Values: TypeAlias = Callable[[Block], Floats]
@@ -107,6 +108,22 @@ class Basis:
             return np.asarray(np.einsum("ij,ij->i", self.coordinates(block), self.coordinates(block)))
 
         return block.remember((self, "squared lengths"), compute)
+
+    def gram(self, weights: Values) -> Plan[Floats]:
+        """Of the coordinates, under weights that may be negative."""
+        if mapped := self.by_level:
+            return mapped.gram_from((yield from total(lambda block: mapped.gram_sums(block, weights(block)))))
+        return (
+            yield from total(
+                lambda block: cross(self.coordinates(block) * weights(block)[:, None], self.coordinates(block))
+            )
+        )
+
+    def products(self, values: Values) -> Plan[Floats]:
+        """The coordinates' transpose times a matrix. A factor of many levels costs no more than one column."""
+        if mapped := self.by_level:
+            return mapped.transposed((yield from total(lambda block: mapped.products(block, values(block)))))
+        return (yield from total(lambda block: cross(self.coordinates(block), values(block))))
 
     @cached_property
     def by_level(self) -> Mapped | None:

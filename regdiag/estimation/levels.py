@@ -125,18 +125,25 @@ class Mapped:
 
     def gram(self, multipliers: _Values) -> Plan[Floats]:
         """Of the rows, each times its multiplier."""
-        directions, root = np.linalg.qr(self.within.T)
-        levels = self.levels
+        return self.gram_from((yield from total(lambda block: self.gram_sums(block, multipliers(block) ** 2))))
 
-        def sums(block: Block) -> Floats:
-            squares, within = multipliers(block)[:, None] ** 2, times(levels.deviations(block), root.T)
-            both = side_by_side(np.ones(len(block)), within) * squares
-            return np.vstack([levels.split.sums(block, both), within.T @ both])
+    @cached_property
+    def _within_factors(self) -> tuple[Floats, Floats]:
+        return np.linalg.qr(self.within.T)
 
-        by_level, inside = np.split((yield from total(sums)), [len(self.between)])
-        crossed = self.between.T @ by_level[:, 1:] @ directions.T
-        between = (self.between.T * by_level[:, 0]) @ self.between
-        return np.asarray(between + crossed + crossed.T + directions @ inside[:, 1:] @ directions.T)
+    def gram_sums(self, block: Block, weights: Floats) -> Floats:
+        """Totals of these go to `gram_from`. The weights may be negative."""
+        within = block.remember(
+            (self, "within"), lambda: times(self.levels.deviations(block), self._within_factors[1].T)
+        )
+        both = side_by_side(np.ones(len(block)), within) * weights[:, None]
+        return np.vstack([self.levels.split.sums(block, both), within.T @ both])
+
+    def gram_from(self, sums: Floats) -> Floats:
+        by_level, inside = np.split(sums, [len(self.between)])
+        directions = self._within_factors[0]
+        half = (self.between.T @ by_level[:, 1:] + directions @ inside[:, 1:] / 2) @ directions.T
+        return np.asarray((self.between.T * by_level[:, 0]) @ self.between + half + half.T)
 
 
 def factor_by_level(

@@ -233,10 +233,8 @@ class RegressionFit:
 
     def q_products(self, columns: Values) -> Plan[Floats]:
         """Q'Z, for a matrix that is weighted already. A factor of many levels costs no more than one column."""
-        if mapped := self.basis.by_level:
-            return mapped.transposed(
-                (yield from total(lambda block: mapped.products(block, self.weighted(columns(block), block))))
-            )
+        if self.basis.by_level:
+            return (yield from self.basis.products(self.weighted_columns(columns)))
         return (yield from total(lambda block: cross(self.q(block), columns(block))))
 
     def q_times(self, matrix: Floats) -> Values:

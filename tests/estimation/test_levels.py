@@ -40,6 +40,7 @@ def numbers(report):
         ("fit", "--weights", "w", "--cov", "hc3"),
         ("fit", "--cov", "hc1", "--restrict", "x = 1"),
         ("fit", "--cluster", "year", "--omit", "stamp"),
+        ("fit", "--resistant", "--weights", "w"),
         ("test", "--weights", "w", "--test", "reset,breusch-pagan,white-reduced"),
         ("test", "--test", "reset-robust,squares,skedastic-wald", "--skedastic", "firm + x + I(x > 0)"),
         ("test", "--restrict", "x = 1", "--cov", "hc2", "--test", "reset,breusch-pagan"),

@@ -13,12 +13,8 @@ from regdiag.numerics.arrays import Floats, cross
 
 def weighted_products(basis: Basis, weights: Values, others: Values) -> Plan[tuple[Floats, Floats]]:
     """X'WX and X'Z, where X is the regressors in the basis, and Z the other columns."""
-    if mapped := basis.by_level:
-        gram, products = yield from together(
-            mapped.gram(lambda block: np.sqrt(weights(block))),
-            total(lambda block: mapped.products(block, others(block))),
-        )
-        return gram, mapped.transposed(products)
+    if basis.by_level:
+        return (yield from together(basis.gram(weights), basis.products(others)))
     width = len(basis.kept)
 
     def sums(block: Block) -> Floats:

@@ -1,17 +1,19 @@
 """Yohai's (1987) MM-estimate: from the search's start to the S-estimate, and from there to the M-estimate."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from regdiag.design.blocks import Block
-from regdiag.engine.plans import Plan, total
+from regdiag.engine.plans import Plan, scan
 from regdiag.errors import Undefined
+from regdiag.estimation.basis import weighted
+from regdiag.estimation.levels import Mapped
 from regdiag.estimation.mm.bisquare import BREAKDOWN, EFFICIENCY, psi_slope, rho_target, root_weights, scale_step
 from regdiag.estimation.mm.pilot import conditioner
 from regdiag.estimation.mm.problem import MMEstimate, ResistantProblem
-from regdiag.estimation.mm.search import Effort, search
+from regdiag.estimation.mm.search import Effort, Searched, search
 from regdiag.numerics.arrays import Floats, times
 
 _MOST_STEPS = 1_000
@@ -24,8 +26,8 @@ def mm_estimate(
 ) -> Plan[MMEstimate]:
     """If the pilot has all the problem's rows, this takes no pass. `tolerance` is in standard errors."""
     whitener = conditioner(problem.columns(pilot))
-    rows = _Rows(problem, whitener, times(problem.columns(pilot), whitener), problem.target(pilot))
-    start, scale = search(rows.x, rows.y, problem.zero, effort, seed)
+    rows = _Rows(problem, whitener, pilot)
+    start, scale = search(Searched(rows.x, rows.y, rows.grams if rows.mapped else None), problem.zero, effort, seed)
     s_estimate, scale = yield from _descend(rows, start, scale, BREAKDOWN, tolerance)
     m_estimate = (yield from _descend(rows, s_estimate, scale, EFFICIENCY, tolerance))[0] if scale else s_estimate
     return MMEstimate(problem, whitener @ s_estimate, scale, whitener @ m_estimate)
@@ -37,36 +39,68 @@ class _Rows:
 
     problem: ResistantProblem
     whitener: Floats
-    x: Floats
-    y: Floats
+    pilot: Block
 
-    def sums(self, coefficients: Floats, limit: float) -> Plan[Floats]:
-        problem, whitener = self.problem, self.whitener
-        summarise = partial(_sums, coefficients, limit, problem.zero)
-        if len(self.y) == problem.n:
-            return summarise(self.x, self.y)
-        return (yield from total(lambda b: summarise(times(problem.columns(b), whitener), problem.target(b))))
+    @cached_property
+    def x(self) -> Floats:
+        return _columns(self.problem, self.whitener, self.pilot)
+
+    @cached_property
+    def y(self) -> Floats:
+        return self.problem.target(self.pilot)
+
+    @cached_property
+    def mapped(self) -> Mapped | None:
+        return self.problem.by_level(self.whitener) if self.problem.levels else None
+
+    def grams(self, weights: Floats) -> Floats:
+        """Of the pilot's columns under each row of weights, level by level."""
+        mapped = self.mapped
+        assert mapped
+        prior = self.problem.weighting(self.pilot) if self.problem.weighting else 1
+        return np.array([mapped.gram_from(mapped.gram_sums(self.pilot, own * prior)) for own in weights])
+
+    def sums(self, coefficients: Floats, limit: float) -> Plan[tuple[Floats, ...]]:
+        """Three totals, the gradient, the weighted Gram product and the Hessian."""
+        summarise = partial(_sums, self.problem, self.whitener, self.mapped, coefficients, limit)
+        if len(self.y) == self.problem.n:
+            sums = summarise(self.pilot)
+        else:
+            sums = yield from scan(summarise, lambda earlier, later: tuple(map(np.add, earlier, later)))
+        if not self.mapped:
+            return sums
+        return sums[0], self.mapped.transposed(sums[1])[:, 0], *map(self.mapped.gram_from, sums[2:])
 
 
-def _sums(coefficients: Floats, limit: float, zero: float, x: Floats, y: Floats) -> Floats:
-    """End to end: three totals, the gradient, the weighted Gram product and the Hessian."""
-    residuals = y - x @ coefficients
+def _columns(problem: ResistantProblem, whitener: Floats, block: Block) -> Floats:
+    return block.remember((problem, "conditioned"), lambda: times(problem.columns(block), whitener))
+
+
+def _sums(
+    problem: ResistantProblem, whitener: Floats, mapped: Mapped | None, at: Floats, limit: float, block: Block
+) -> tuple[Floats, ...]:
+    if mapped:
+        line = Mapped(mapped.levels, mapped.between @ at, mapped.within @ at)
+        residuals = problem.target(block) - weighted(line.rows(block), problem.weighting, block)
+    else:
+        residuals = problem.target(block) - (x := _columns(problem, whitener, block)) @ at
     roots = root_weights(residuals / limit)
-    weights = roots * roots
-    totals = [weights.sum(), weights @ roots, np.count_nonzero(np.abs(residuals) > zero)]
-    gram, hessian = (x.T * weights) @ x, (x.T * psi_slope(roots)) @ x
-    return np.concatenate([totals, (weights * residuals) @ x, gram.ravel(), hessian.ravel()])
+    weights, slopes = roots * roots, psi_slope(roots)
+    totals = np.array([weights.sum(), weights @ roots, np.count_nonzero(np.abs(residuals) > problem.zero)])
+    if not mapped:
+        return totals, (weights * residuals) @ x, (x.T * weights) @ x, (x.T * slopes) @ x
+    prior = problem.weighting(block) if problem.weighting else 1
+    pulls = mapped.products(block, weighted(weights * residuals, problem.weighting, block)[:, None])
+    return totals, pulls, mapped.gram_sums(block, weights * prior), mapped.gram_sums(block, slopes * prior)
 
 
 def _descend(rows: _Rows, at: Floats, scale: float, tuning: float, tolerance: float) -> Plan[tuple[Floats, float]]:
     """To the nearest minimum of the sum of ρ. Under the S-estimate's tuning the scale moves along."""
     n, k, zero = rows.problem.n, len(at), rows.problem.zero
     for count in range(_MOST_STEPS):
-        sums = yield from rows.sums(at, tuning * scale)
-        squares, cubes, off_the_fit = sums[:3]
+        (squares, cubes, off_the_fit), gradient, gram, hessian = yield from rows.sums(at, tuning * scale)
         if tuning == BREAKDOWN and off_the_fit <= rho_target(n, k):
             return at, 0.0
-        gradient, (gram, hessian) = sums[3 : 3 + k], sums[3 + k :].reshape(2, k, k)
         safe, extra, length = _steps(gradient, gram, hessian)
         moves = np.abs(rows.x @ extra).max(where=np.abs(rows.y - rows.x @ at) < tuning * scale, initial=zero)
         step = safe + extra * min(1, _TRUST * _WANING**count * tuning * scale / moves)

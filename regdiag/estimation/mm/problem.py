@@ -8,6 +8,7 @@ import numpy as np
 from regdiag.design.blocks import Block
 from regdiag.design.design import Model
 from regdiag.estimation.basis import Weighting, weighted
+from regdiag.estimation.levels import Levels, Mapped, Split
 from regdiag.estimation.mm.bisquare import EFFICIENCY, root_weights
 from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import EPSILON, Floats, Ints
@@ -26,6 +27,8 @@ class ResistantProblem:
     n: int
     zero: float
     """A residual no larger than this is rounding noise."""
+    levels: Levels | None = None
+    """For the short cut of a factor with many levels."""
 
     def columns(self, block: Block) -> Floats:
         def compute() -> Floats:
@@ -39,7 +42,16 @@ class ResistantProblem:
         return weighted(self.model.target(block) - self.level, self.weighting, block)
 
     def residuals(self, slopes: Floats, block: Block) -> Floats:
-        return self.target(block) - self.columns(block) @ slopes
+        if not self.levels:
+            return self.target(block) - self.columns(block) @ slopes
+        return self.target(block) - weighted(self.by_level(slopes).rows(block), self.weighting, block)
+
+    def by_level(self, matrix: Floats) -> Mapped:
+        """The columns times `matrix`, unweighted."""
+        assert self.levels
+        whole = np.zeros((self.model.layout.width, *matrix.shape[1:]))
+        whole[self.kept] = matrix
+        return self.levels.mapped(whole)
 
     def coefficients(self, slopes: Floats) -> Floats:
         """On the model's own columns; NaN where aliased."""
@@ -88,7 +100,22 @@ def centred_problem(plain: RegressionFit, pilot: Block) -> ResistantProblem:
         shift[1:], level = middle(model.layout.matrix(pilot)[:, kept[1:]]), float(middle(targets))
     raw, centred = (_usual_size(plain.weighted(values, pilot)) for values in (targets, targets - level))
     zero = EPSILON * (64 * raw + 4096 * centred) or 1e-150
-    return ResistantProblem(model, plain.weighting, kept, shift, level, plain.n, zero)
+    levels = plain.basis.columns.levels
+    if levels:
+        whole_shift = np.zeros(model.layout.width)
+        whole_shift[kept] = shift
+        levels = _about_medians(levels.split, whole_shift, pilot)
+    return ResistantProblem(model, plain.weighting, kept, shift, level, plain.n, zero, levels)
+
+
+def _about_medians(split: Split, shift: Floats, pilot: Block) -> Levels:
+    """The short cut needs only some centre for each level, and a wild value would drag a mean."""
+    codes, size = split.factor.codes(pilot), len(split.factor.levels)
+    counts = np.bincount(codes, minlength=size)
+    middles = np.minimum(np.cumsum(counts) - (counts + 1) // 2, len(codes) - 1)
+    rest = split.rest.matrix(pilot) - shift[split.others]
+    medians = np.column_stack([column[np.lexsort((column, codes))[middles]] for column in rest.T])
+    return Levels(split, shift, split.whole(medians, np.eye(size)[:, 1:] - shift[split.indicators]))
 
 
 def middle(values: Floats) -> Floats:

@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from regdiag.design.blocks import Block
-from regdiag.engine.columns import gram
-from regdiag.engine.plans import Plan, total
+from regdiag.engine.plans import Plan, together, total
 from regdiag.errors import Undefined
 from regdiag.estimation.basis import Basis, Weighting, weighted
 from regdiag.estimation.covariance import Covariance, CovarianceChoice
@@ -78,8 +77,25 @@ class ResistantFit(RegressionFit):
         """Each row's influence on the estimates, directly and through the scale."""
         assert self.derivatives
         direct = times(self.q(block) * self.residuals(block)[:, None], self.derivatives.inverse_hessian)
-        excess = rho(_s_root_weights(self.mm, block)) - rho_target(self.n, self.k) / self.n
-        return direct - np.outer(excess, self.derivatives.through_scale)
+        return direct - np.outer(self._excess(block), self.derivatives.through_scale)
+
+    def meat(self) -> Plan[Floats]:
+        """The Gram product of the scores, without making them."""
+        assert self.derivatives
+        inverse, through_scale = self.derivatives.inverse_hessian, self.derivatives.through_scale
+        multipliers = self.weighted_columns(self.residuals)
+        direct, (crossed, excess) = yield from together(
+            self.basis.gram(lambda block: multipliers(block) ** 2),
+            together(
+                self.basis.products(lambda block: (multipliers(block) * self._excess(block))[:, None]),
+                total(lambda block: float((self._excess(block) ** 2).sum())),
+            ),
+        )
+        half = np.outer(inverse @ crossed[:, 0] - excess * through_scale / 2, through_scale)
+        return np.asarray(inverse @ direct @ inverse - half - half.T)
+
+    def _excess(self, block: Block) -> Floats:
+        return rho(_s_root_weights(self.mm, block)) - rho_target(self.n, self.k) / self.n
 
 
 def derivatives_at(mm: MMEstimate, basis: Basis) -> Plan[Derivatives | None]:
@@ -87,17 +103,27 @@ def derivatives_at(mm: MMEstimate, basis: Basis) -> Plan[Derivatives | None]:
     if not mm.scale:
         return None
 
-    def sums(block: Block) -> Floats:
-        x, roots = weighted(basis.coordinates(block), mm.problem.weighting, block), _s_root_weights(mm, block)
-        sloped = x.T * psi_slope(mm.root_weights(block))
-        return np.concatenate([[6 * (roots * roots) @ (1 - roots)], sloped @ mm.residuals(block), (sloped @ x).ravel()])
+    prior = mm.problem.weighting
 
-    (rho_slope,), pull, hessian = np.split((yield from total(sums)), [1, 1 + basis.rank])
-    values, vectors = np.linalg.eigh(hessian.reshape(basis.rank, basis.rank))
+    def slopes(block: Block) -> Floats:
+        return weighted(psi_slope(mm.root_weights(block)), prior, block)
+
+    def rho_slopes(block: Block) -> float:
+        roots = _s_root_weights(mm, block)
+        return float(6 * (roots * roots) @ (1 - roots))
+
+    rho_slope, (pulls, hessian) = yield from together(
+        total(rho_slopes),
+        together(
+            basis.products(lambda block: (slopes(block) * mm.residuals(block))[:, None]),
+            basis.gram(lambda block: weighted(slopes(block), prior, block)),
+        ),
+    )
+    values, vectors = np.linalg.eigh(hessian)
     if values[0] < 1e-8 or not rho_slope > 0:
         return None
     inverse = (vectors / values) @ vectors.T
-    return Derivatives(inverse, inverse @ pull / rho_slope)
+    return Derivatives(inverse, inverse @ pulls[:, 0] / rho_slope)
 
 
 def infer_resistant(fit: ResistantFit, choice: CovarianceChoice) -> Plan[Estimates]:
@@ -111,7 +137,7 @@ def infer_resistant(fit: ResistantFit, choice: CovarianceChoice) -> Plan[Estimat
         return Estimates(fit, Covariance(kind, unknown, fit.df_residual, fit.variance, undefined=why))
     if choice.allows_dependence or choice.strata:
         return (yield from infer(fit, choice))
-    meat, through_scale = (yield from gram(fit.scores)), fit.derivatives.through_scale
+    meat, through_scale = (yield from fit.meat()), fit.derivatives.through_scale
     # The paper takes the mean of ρ to be a half. With few rows that can leave a negative variance.
     mean = rho_target(fit.n, fit.k) / fit.n
     avar = meat - fit.n * (0.25 - mean**2) * np.outer(through_scale, through_scale)
