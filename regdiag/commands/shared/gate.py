@@ -19,7 +19,8 @@ Measures: TypeAlias = Mapping[str, float | None]
 
 _STATUSES = ("violated", "caution")
 _NEVER_VIOLATED = ("normality", "collinearity", "population")
-_MEASURES = ("auc", "gini", "ks", "brier", "psi", "mean_error", "rmse", "mae", "r_squared", "coverage", "unscored")
+_GRADES = ("auc", "gini", "ks", "brier")
+_MEASURES = (*_GRADES, "psi", "mean_error", "rmse", "mae", "r_squared", "coverage", "unscored")
 _BOUND = re.compile(r"(\w+)\s*([<>]=?)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)")
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
@@ -96,6 +97,8 @@ class Gate:
                 others = (
                     f"It has {listing(list(known), len(known))}."
                     if known
+                    else "It is for a yes-or-no model."
+                    if name in _GRADES
                     else f"Try {option('holdout')} or {option('new')}."
                 )
                 raise UserError(f"{option('fail_on')} bounds {name}, which this report lacks. {others}")
