@@ -91,7 +91,7 @@ def complete_rows(name, formula, options):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--splits", type=int, default=10)
-    parser.add_argument("--seed", type=int, default=200, help="of the first split")
+    parser.add_argument("--seed", type=int, default=1000, help="of the first split")
     settings, rows, fifths = parser.parse_args(), [], []
     warnings.simplefilter("ignore", regdiag.RegdiagWarning)
     for name, (formula, options) in MODELS.items():

@@ -26,6 +26,7 @@ from regdiag.verdicts.refitting import case_of
 _SIZES = (0, 1, 3, 6, MOST_TERMS)
 _LEAST_ROWS = 20  # forecast in all the folds together
 _LEAST_GAIN = 0.02  # of the mean loss, which is 1% of the RMSE
+_LEAST_T = 1.0, 1.5  # of the gain, without new terms and with them, which can do more harm
 _COST_OF_A_TERM = 0.0005  # of the mean loss, so that near ties go to the shorter formula
 
 
@@ -59,7 +60,7 @@ class Search:
                 return
 
     def _ranked(self, starts: Sequence[list[Change]]) -> Iterator[Candidate]:
-        """By their gain less its standard error, which must be positive. The gain must also show in most folds."""
+        """By their gain less its standard error. The gain must be beyond chance, and show in most folds."""
         before, ranked = [losses.values for losses in self._given.values()], []
         loss = float(np.concatenate(before).mean())
         for start, size in product(starts, _SIZES):
@@ -68,7 +69,7 @@ class Search:
                 every = np.concatenate(gains)
                 gain, error = float(every.mean()), float(every.std()) / math.sqrt(len(every))
                 is_usual = 2 * sum(fold.sum() > 0 for fold in gains) > len(gains)
-                if gain > max(error, _LEAST_GAIN * loss) and is_usual:
+                if gain > max(_LEAST_T[bool(size)] * error, _LEAST_GAIN * loss) and is_usual:
                     ranked.append((gain - error - _COST_OF_A_TERM * size * (loss - gain), start, size, loss - gain))
         for _, start, size, after in sorted(ranked, key=lambda entry: -entry[0]):
             with suppress(UserError, Undefined):
