@@ -60,12 +60,23 @@ V2 = {
 V3 = {
     "panel-lags": f"{V2['panel-lags']} --keep-history",
     "missing-code": "wages.csv 'log(wage) ~ poly(age, 2) + education + gender' --na 12 --case fold",
+    "bins": "loans.csv 'status ~ coalesce(income, 0) + is.na(income) + cut(burden, c(0, 20, 40, Inf)) + addNA(home)' "
+    "--family logit --event default",
+    "negbin": "doctor-visits.csv 'visits ~ health + diseases' --family negbin --where 'diseases > 20'",
+    "tobit": "doctor-visits.csv 'visits ~ health + diseases' --family tobit --where 'diseases > 20'",
+    "trials": "wages.csv 'experience ~ education + gender' --family logit --trials age",
+    "quantile": f"{WAGES} --quantile 0.75",
+    "random": "grunfeld.parquet 'log(invest) ~ log(value)' --random firm",
+    "absorb-slopes": "grunfeld.parquet 'invest ~ value' --absorb 'firm[year]'",
+    "did": "smoking-bans.csv 'admissions ~ ban + unemployment' --did ban --unit town --time year",
+    "lasso": "wages.csv 'wage ~ education + experience + age' --method lasso",
     "fgls-curve": "wages.csv 'wage ~ education + gender' --model exp-link --fgls log",
     **{
         name: V2[name] for name in ("absorb-two-way", "ar1", "resistant", "instruments", "logit", "poisson", "calendar")
     },
 }
 FITS = {"v1": V1, "v2": V2, "v3": V3}
+OF_FIT = sorted(path for path in SAVED.glob("*/*.json") if path.stem != "lasso")
 GO_AHEAD = ["panel-lags", "panel-trend", "ar1", "lags", "differences", "calendar", "nonlinear-lags"]
 NUMBERS = ("prediction", "std_error", "conf_low", "forecast_low", "forecast_high", "original_mean", "original_high")
 
@@ -78,15 +89,21 @@ def assert_same_predictions(old, fresh):
 
 def test_each_version_up_to_the_current_one_has_its_files():
     assert {folder.name: {path.stem for path in folder.iterdir()} for folder in SAVED.iterdir()} == {
-        f"v{version}": set(FITS[f"v{version}"]) for version in range(1, SAVED_VERSION)
+        f"v{version}": set(FITS[f"v{version}"]) for version in range(1, SAVED_VERSION + 1)
     }
 
 
-@pytest.mark.parametrize("path", sorted(SAVED.glob("*/*.json")), ids=lambda path: f"{path.parent.name}-{path.stem}")
+@pytest.mark.parametrize("path", OF_FIT, ids=lambda path: f"{path.parent.name}-{path.stem}")
 def test_a_released_fit_predicts_as_a_fresh_one_does(regdiag, path):
     data, *model = shlex.split(FITS[path.parent.name][path.stem])
     model = [word for word in model if word != "--keep-history"]
-    wanted = ("--new", data, "--level", "0.8", *([] if "--family" in model else ["--interval", "empirical"]))
+    wanted = (
+        "--new",
+        data,
+        "--level",
+        "0.8",
+        *([] if {"--family", "--quantile", "--did"} & set(model) else ["--interval", "empirical"]),
+    )
     old, fresh = regdiag.json("predict", path, *wanted), regdiag.json("predict", data, *model, *wanted)
     saved = json.loads(path.read_text("utf-8"))["model"]
     assert old["model"] == saved
@@ -94,9 +111,34 @@ def test_a_released_fit_predicts_as_a_fresh_one_does(regdiag, path):
     assert sum(row["conf_low"] is not None for row in old["predictions"]) >= saved["n"] - 1
 
 
-@pytest.mark.parametrize("name", GO_AHEAD)
-def test_a_released_fit_goes_ahead_as_a_fresh_one_does(regdiag, name):
-    old = regdiag.json("predict", SAVED / "v2" / f"{name}.json", "--ahead", 2)
+@pytest.mark.parametrize("name", ["missing-code", "bins", "negbin", "absorb-two-way"])
+def test_a_released_fit_is_backtested_as_a_fresh_one_is(regdiag, name):
+    data, *model = shlex.split(V3[name])
+    wanted = ("--new", data, *([] if name == "bins" else ["--interval", "adaptive"]))
+    old, fresh = (
+        regdiag.json("test", SAVED / "v3" / f"{name}.json", *wanted),
+        regdiag.json("test", data, *model, *wanted),
+    )
+    for key in ("n", "unscored", "rmse", "auc" if name == "bins" else "coverage"):
+        assert old["backtest"][key] == pytest.approx(fresh["backtest"][key], rel=1e-5)
+    before, now = ({shift["term"]: shift["psi"] for shift in report["population"]} for report in (old, fresh))
+    assert before == pytest.approx(now, abs=1e-3)
+    assert before
+
+
+def test_a_released_lasso_predicts_with_its_own_coefficients(regdiag):
+    saved, row = SAVED / "v3" / "lasso.json", {"education": 12, "experience": 5, "age": 30}
+    records = json.loads(saved.read_text("utf-8"))["coefficients"]
+    expected = sum(record["estimate"] * (row | {"Intercept": 1})[record["term"]] for record in records)
+    found = regdiag.json("predict", saved, "--at", ",".join(f"{name}={value}" for name, value in row.items()))
+    assert found["predictions"][0]["prediction"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("version", "name"), [(version, name) for version in ("v2", "v3") for name in GO_AHEAD if name in FITS[version]]
+)
+def test_a_released_fit_goes_ahead_as_a_fresh_one_does(regdiag, version, name):
+    old = regdiag.json("predict", SAVED / version / f"{name}.json", "--ahead", 2)
     fresh = regdiag.json("predict", *shlex.split(V2[name]), "--ahead", 2)
     assert_same_predictions(old, fresh)
     assert [row["time"] for row in old["predictions"]] == [row["time"] for row in fresh["predictions"]]
