@@ -88,7 +88,7 @@ class Residuals:
         """For each effect, what each row's error is multiplied by in its estimate."""
         # Under a link every coefficient moves an average effect a little, which says nothing of confounding.
         own = [span @ (contrast @ span) for span, contrast in zip(self.own_directions, self.contrasts, strict=True)]
-        return np.asarray(rows.fit.q(rows.block) @ np.transpose(own) * (rows.fit.n / rows.n))
+        return np.asarray(rows.ols.q @ rows.gradients(np.transpose(own)))
 
     @cached_property
     def loadings(self) -> Floats:

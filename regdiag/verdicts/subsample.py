@@ -47,6 +47,17 @@ class Subsample:
         absorbed = sum(int(codes.max()) + 1 for codes in self.absorbed_codes)
         return Ols.of(self._within(fit.q(block)), self._within(fit.residuals(block))[:, 0], absorbed)
 
+    def gradients(self, contrasts: Floats) -> Floats:
+        """Columns of gradients in the fit's basis, in that of `ols`.
+
+        In a sample the fit's basis is not quite orthogonal, and a regressor freed by it would still follow the others.
+        """
+        return np.asarray(self._from_the_fit @ contrasts) if self.is_sampled else contrasts
+
+    @cached_property
+    def _from_the_fit(self) -> Floats:
+        return np.linalg.pinv(self.fit.q(self.block).T @ self.ols.q)
+
     @cached_property
     def sqrt_weights(self) -> Floats:
         return self.fit.weighted(np.ones(self.n), self.block)

@@ -128,10 +128,9 @@ class _Search:
         allowed = [j for j in self.allowed if not self.describes[j].any()]
         if not (allowed and case.question.has_focus) or case.rows.is_series:
             return chosen, depends, explained
-        q = case.rows.fit.q(case.rows.block)
         for place, (loading, span) in enumerate(zip(case.loadings.T, residuals.own_directions, strict=True)):
             target = loading @ ols.q / (np.linalg.norm(loading) or 1)
-            freed = np.linalg.qr(ols.q.T @ (q @ span))[0]
+            freed = np.linalg.qr(case.rows.gradients(span))[0]
             gram = self.gram.explaining(target, freed)
             if not (own := gram.select(self.rivals, allowed, _MOST_SELECTED) if target.any() else []):
                 continue
