@@ -61,6 +61,7 @@ def instruments(count, f, fan=0.0, rows=1000):
 DESIGNS = {
     "A policy in 25 of 50 units": ("", policy(50, 25)),
     "The same, in 40 units at four times": ("", policy(50, 40, (3, 5, 7, 9))),
+    "A policy in 8 of 50 units": ("", policy(50, 8)),
     "An experiment, 60 rows and 8 controls": ("", comparison(60, 8)),
     "An experiment on a tenth of 1,000 rows": ("", comparison(1000, 3, 0.1)),
     "An experiment that loses 60% of 500 rows at random": ("", comparison(500, 3, blanks=0.6)),
@@ -69,7 +70,6 @@ DESIGNS = {
     "Thirty instruments, F = 100": ("", instruments(30, 100)),
     "A policy in 25 of 50 units that drift": ("parallel-trends", policy(50, 25, drift=0.3)),
     "A growing effect in 40 units at four times": ("form", policy(50, 40, (3, 5, 7, 9), growth=1)),
-    "A policy in 8 of 50 units": ("independence", policy(50, 8)),
     "A policy in 2 of 50 units": ("independence", policy(50, 2)),
     "A tenth of 2,000 rows, chosen by a control": ("overlap", comparison(2000, 3, 0.1, selection=3)),
     "Three instruments, F = 10, unequal variance": ("instruments", instruments(3, 10, 0.6)),
