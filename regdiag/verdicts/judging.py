@@ -77,7 +77,7 @@ def _effects(search: Search) -> tuple[list[EffectVerdict], dict[Check, str]]:
             words = _moved(search.given, checked, instead, proviso) if finding.overturns is None else ""
             if finding.is_unknown and np.isfinite(value := instead.values[affected.argmax()]):
                 words = f"{proviso}, {search.given.question.names[affected.argmax()]} is {number(value)}."
-            checked = instead.where(affected, checked)
+            checked = instead.where(affected, checked.allowing_for(instead) if finding.overturns is None else checked)
             moves |= affected
         elif finding.overturns is None and not finding.changes:
             affected = ~search.given.every_effect
@@ -221,7 +221,8 @@ def _moved(case: Case, before: Answers, after: Answers, opening: str) -> str:
 def _conclusion(search: Search, verdicts: Sequence[Verdict], effects: Sequence[EffectVerdict]) -> str:
     """It is drawn from the verdicts alone, so that it cannot contradict them."""
     given, violated = search.given, listing([verdict.name for verdict in verdicts if verdict.status == "violated"])
-    parts = [f"The rows were judged in the order of {search.start.options.time}."] if search.start.changes else []
+    time = search.start.options.time
+    parts = [f"The rows were judged in the order of {time}."] if time != given.options.time else []
     moved, unknown = ([effect.term for effect in effects if effect.status == status] for status in ("moves", "unknown"))
     if moved:
         parts.append(

@@ -1,21 +1,41 @@
 """What the checks of a policy share."""
 
+import numpy as np
+
 from regdiag.design.policy import Policy
+from regdiag.language.parser import spell_name
+from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools
 from regdiag.numerics.ols import cells_of
 from regdiag.sources.frame import Field
 from regdiag.verdicts.case import Case
+from regdiag.verdicts.change import Change
 from regdiag.verdicts.variables import columns_in
 
 
 def policies_in_focus(case: Case) -> list[tuple[Policy, Bools]]:
     """Each with the effects that rest on it."""
     found = []
-    for policy in case.residuals.policies:
+    for policy in () if case.rows.fit.is_exact else case.residuals.policies:
         columns = frozenset().union(*map(columns_in, policy.term.variables))
         if (effects := case.question.involving(columns)).any():
             found.append((policy, effects))
     return found
+
+
+def absorbing_dummies(case: Case) -> Change | None:
+    """The same model with its widest categories absorbed, if they may be the unit and the period of a policy."""
+    in_focus = [v for v in case.variables if case.question.involving(columns_in(v.node)).any()]
+    dummies = [v for v in case.variables if v.levels and v.column and v.is_straight and v not in in_focus]
+    absorbed, switches = case.rows.absorbed_codes, [v for v in in_focus if v.distinct == 2]
+    widest = sorted(dummies, key=lambda variable: -variable.distinct)[: max(0, 2 - len(absorbed))]
+    if not (widest and switches) or len(codes := [*absorbed, *(v.values.astype(np.int64) for v in widest)]) < 2:
+        return None
+    cells, is_on = cells_of(*codes), np.all([v.values == v.values.max() for v in switches], axis=0)
+    if np.intersect1d(cells[is_on], cells[~is_on]).size:
+        return None
+    absorb = " + ".join(filter(None, [case.options.absorb, *(spell_name(v.column[0]) for v in widest if v.column)]))
+    return Change(option("absorb", absorb), replaced={v.text: () for v in widest}, options={"absorb": absorb})
 
 
 def clusters_of(case: Case, policy: Policy) -> Field:

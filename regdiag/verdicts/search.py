@@ -13,6 +13,7 @@ from regdiag.verdicts.case import Case
 from regdiag.verdicts.change import Change
 from regdiag.verdicts.check import Check, Finding, Stage
 from regdiag.verdicts.checks import CHECKS
+from regdiag.verdicts.policies import absorbing_dummies, policies_in_focus
 from regdiag.verdicts.refitting import Refitter
 
 _MOST_STEPS = 10
@@ -32,7 +33,7 @@ class Search:
         self._refitter, self.checks, self.given = refitter, checks, refitter.given
         self.unusable_time = ""
         """Why a column that looks like the time cannot be used."""
-        self.start = self._in_time_order()
+        self.start = self._as_a_policy() or self._in_time_order()
         self.path: list[Step] = []
         """Every fault that was relaxed."""
         while len(self.path) < _MOST_STEPS and (step := self._next_step(self._last)):
@@ -132,6 +133,12 @@ class Search:
             self.needed, self.mended = others, self._with(real) or self.mended
         elif not (self.fails(finding) or without.answers.move_to(self.mended.answers).any()):
             self.needed = others
+
+    def _as_a_policy(self) -> Case | None:
+        """A policy is known by its absorbed effects, which the user may have written as dummies."""
+        change = absorbing_dummies(self.given)
+        absorbed = change and self._refitter.working([change])
+        return absorbed if absorbed and policies_in_focus(absorbed) else None
 
     def _in_time_order(self) -> Case:
         """An unused column makes the rows a series if it gives each a time at even steps, as dates of birth do not."""

@@ -95,10 +95,29 @@ def test_only_the_policy_in_focus_is_judged(judged):
     assert "parallel-trends" not in judged(rows, "y ~ ban + rain", *TWO_WAYS, "--focus", "rain").statuses
 
 
-def test_counts_under_a_staggered_policy_get_a_caution(judged):
+@pytest.mark.parametrize(("growth", "status"), [(0, "holds"), (0.15, "unknown")])
+def test_counts_are_judged_by_whether_the_effect_grows(judged, growth, status):
     rows = panel(STAGGERED)
-    found = judged(rows.assign(y=np.random.default_rng(1).poisson(5 + rows.ban)), *GIVEN, "--family", "poisson")
-    assert (found.statuses["form"], found.statuses["parallel-trends"]) == ("caution", "not_checked")
+    means = 20 * np.exp(0.2 * rows.ban + growth * rows.groupby("town").ban.cumsum())
+    found = judged(rows.assign(y=np.random.default_rng(1).poisson(means)), *GIVEN, "--family", "poisson")
+    assert (found.effect["status"], found.statuses["parallel-trends"]) == (status, "not_checked")
+
+
+@pytest.mark.parametrize("more", [["y ~ ban + town + factor(year)"], ["y ~ ban + factor(year)", "--absorb", "town"]])
+def test_effects_may_be_written_as_dummies(judged, more):
+    rows = panel(STAGGERED, growth=1)
+    found = judged(rows, *more, "--cluster", "town", "--focus", "ban")
+    assert ("--did ban" in found.next_steps[0], "factor" in found.next_steps[0]) == (True, False)
+    assert found.effect["checked"]["estimate"] == pytest.approx(imputed(rows))
+    assert judged(panel(STAGGERED), *more, "--cluster", "town", "--focus", "ban").effect["status"] == "holds"
+
+
+def test_imputation_with_unequal_clusters_gets_a_wider_interval(judged):
+    effect = judged(
+        panel([3, 6, 9] * 4, towns=13), "y ~ ban", "--did", "ban", "--unit", "town", "--time", "year"
+    ).effect
+    assert effect["status"] != "unknown"
+    assert effect["checked"]["conf_low"] < effect["given"]["conf_low"]
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from regdiag.traits import Trait
 from regdiag.verdicts.case import Case
 from regdiag.verdicts.change import with_covariance
 from regdiag.verdicts.check import Check, Finding, Stage, worst_of
-from regdiag.verdicts.policies import clusters_of, policies_in_focus
+from regdiag.verdicts.policies import clusters_of, policies_in_focus, unit_of
 
 _LEAST_PLACEBOS = 20  # whose extremes cover 90%
 
@@ -31,16 +31,18 @@ class FewTreated(Check):
 
 def _counted(case: Case, policy: Policy, effects: Bools) -> Finding | None:
     clusters, timing, switches = clusters_of(case, policy), policy.timing, policy.switches
-    noun, names, units = "unit", policy.names_of(switches), policy.unit.count
+    noun, column, names, units = "unit", unit_of(policy), policy.names_of(switches), policy.unit.count
     if (clusters,) != policy.unit.columns and clusters in case.spec.clusters:
         labels, rows = case.residuals.sample.run(
             group_sums(lambda block: block.frame.columns[clusters], lambda block: 1.0 * switches[timing.units(block)])
         )
-        noun, names, units = "cluster", labels.filter(from_numpy(rows[:, 0] > 0)).to_pylist(), len(labels)
+        if not rows.all():  # or else the policy varies within the clusters
+            noun, column, units = "cluster", clusters.name, len(labels)
+            names = labels.filter(from_numpy(rows[:, 0] > 0)).to_pylist()
     kind, treated = case.options.estimator.covariance.kind, len(names)
     if treated > FEW_UNITS or (treated > 1 and kind in ("cr2", "wild")):
         return None
-    text = f"Only {clusters.name} {listing(sorted(names), FEW_UNITS)} {agree(treated, 'gets', 'get')} {policy.name}"
+    text = f"Only {column} {listing(sorted(names), FEW_UNITS)} {agree(treated, 'gets', 'get')} {policy.name}"
     if math.comb(units, treated) < _LEAST_PLACEBOS:
         text = f"{text}, and {count(units, noun)} are too few to tell its effect from their own ups and downs."
         return Finding(text, overturns=effects, is_unknown=True)

@@ -1,15 +1,17 @@
 """Errors that move together in groups of rows, and too few groups to allow for that."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, Ints
+from regdiag.numerics.distributions import normal_quantiles
 from regdiag.numerics.ols import cells_of, ranks
 from regdiag.phrasing import count, listing, number, p_clause, percent
 from regdiag.traits import Trait
-from regdiag.verdicts.answers import WIDER
+from regdiag.verdicts.answers import WIDER, Answers
 from regdiag.verdicts.case import Case
 from regdiag.verdicts.change import Change, with_covariance
 from regdiag.verdicts.check import Check, Finding, Stage, in_doubt, no_fault
@@ -144,4 +146,12 @@ class FewClusters(Check):
             f"These {covariance.clusters[0]} clusters are too few, or too unequal, for the usual errors: an interval "
             f"would hold the truth {percent(coverages.min())} of the time."
         )
-        return Finding(text, changes=changes)
+        return Finding(text, changes=changes, instead=partial(_widened, case, coverages))
+
+
+def _widened(case: Case, coverages: Floats, mended: Case) -> Answers:
+    """For an estimator that has no jackknife: by as much as would restore the coverage."""
+    answers, quantiles = case.answers, normal_quantiles((1 + np.append(coverages, case.level)) / 2)
+    factors = np.maximum(quantiles[-1] / quantiles[:-1], 1)
+    margins = factors * answers.margins
+    return Answers(answers.values, factors * answers.errors, answers.values - margins, answers.values + margins)

@@ -28,6 +28,7 @@ class ParallelTrends(Check):
     sure, so the effect is unknown, and the checked figures are those with a trend for each unit."""
 
     assumption, stage, share_of_alpha = "parallel-trends", Stage.DIFFERENCES, 0.4
+    needs_residuals = False
 
     def find(self, case: Case, alpha: float) -> Finding | None:
         policies = policies_in_focus(case)

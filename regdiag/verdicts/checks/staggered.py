@@ -19,6 +19,7 @@ from regdiag.language.terms import label
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools, Floats, ratio, side_by_side
 from regdiag.numerics.distributions import two_sided_t_p
+from regdiag.numerics.ols import group_totals
 from regdiag.phrasing import p_clause, percent
 from regdiag.sources.frame import Field
 from regdiag.traits import Trait
@@ -32,7 +33,7 @@ from regdiag.verdicts.policies import clusters_of, policies_in_focus, time_of, u
 class Staggered(Check):
     """Two-way effects and imputation estimate the same thing if a policy's effect is one number. Their difference is
     tested with clustered errors, and the cure is `--did`. Where the difference is within chance, the checked interval
-    still allows for it."""
+    still allows for it. Where `--did` does not apply, an effect that grows or fades is a fault with no cure."""
 
     assumption, stage, share_of_alpha = "form", Stage.MEAN, 0.2
 
@@ -48,15 +49,16 @@ def _compared(case: Case, policy: Policy, effects: Bools, alpha: float) -> Findi
     negative = sample.run(_share_weighted_negatively(fit, policy))
     weights = f"{percent(negative)} of its rows have" if negative else "none of its rows has"
     opening = f"{policy.name} starts at different times, and {weights} a negative weight."
-    untested = Finding(f"{opening} That misleads if its effect varies.", "caution") if negative else no_fault()
-    if not case.has(Trait.ORDINARY) or policy.switches.sum() <= FEW_UNITS:
-        return untested
+    if policy.switches.sum() <= FEW_UNITS:
+        return Finding(f"{opening} That misleads if its effect varies.", "caution") if negative else no_fault()
+    if not case.has(Trait.ORDINARY):
+        return _by_growth(case, policy, effects, opening, alpha)
     keep = sample.run(rows_imputable_for(sample.design, policy.timing.column))
     fewer = sample if keep.is_every_row else sample.where(keep)
     try:
         imputed = fewer.run(impute(fit.model, policy.timing, fit.weighting), "Imputing")
     except UserError:
-        return untested
+        return _by_growth(case, policy, effects, opening, alpha)
     p_value = sample.run(_p_of_difference(fit, imputed, keep, policy.timing.column, clusters))
     change = _imputing(case, policy)
     if not p_value < alpha:
@@ -64,6 +66,26 @@ def _compared(case: Case, policy: Policy, effects: Bools, alpha: float) -> Findi
     text = f"{opening} Its effect differs by start, or over time ({p_clause(p_value)})."
     instead = partial(_answers, case, fewer, imputed, clusters)
     return Finding(text, changes=[change], gain=np.inf, instead=instead, proviso="By imputation")
+
+
+def _by_growth(case: Case, policy: Policy, effects: Bools, opening: str, alpha: float) -> Finding:
+    """Where imputation does not apply: whether the effect grows, and by enough to part the estimate from its mean."""
+    rows, timing = case.rows, policy.timing
+    since = timing.since(rows.block).clip(0) * policy.switches[timing.units(rows.block)]
+    growth = rows.ols.partial_out(rows.weighted_within(since))
+    sums = group_totals(
+        side_by_side(growth[:, 0] * rows.ols.residuals, growth**2), rows.codes(clusters_of(case, policy))
+    )
+    if not (p_value := _p_of_sum(sums[:, 0], sums[:, 1], float((since**2) @ rows.sqrt_weights**2))) < alpha:
+        return no_fault()
+    slope = rows.ols.residuals @ growth[:, 0] / (growth**2).sum()
+    loading, treated = rows.fit.q(rows.block) @ rows.fit.bread[timing.column], timing.treated(rows.block)
+    estimated = (loading * rows.sqrt_weights) @ since / ((loading * rows.sqrt_weights) @ treated)
+    bias = slope * (estimated - since[treated].mean())
+    text = f"{opening} Its effect changes over time ({p_clause(p_value)})"
+    if abs(bias) <= case.estimates.std_errors[timing.column] / 2:
+        return Finding(f"{text}, which hardly moves the estimate.", "caution")
+    return Finding(f"{text}, so the estimate is no average of it.", overturns=effects)
 
 
 def _share_weighted_negatively(fit: RegressionFit, policy: Policy) -> Plan[float]:
@@ -85,9 +107,16 @@ def _p_of_difference(
         return side_by_side(multipliers * fit.residuals(block), multipliers**2)
 
     products, squares = (yield from group_sums(lambda block: block.frame.columns[clusters], scores))[1].T
-    if not squares.sum() > 1e-12 * float(fit.bread[column] @ fit.bread[column]):
+    return _p_of_sum(products, squares, float(fit.bread[column] @ fit.bread[column]))
+
+
+def _p_of_sum(products: Floats, squares: Floats, scale: float) -> float:
+    """From each cluster's sums of a column times the residuals, and of its squares, whose usual size is `scale`.
+
+    It is the jackknife, with as many degrees of freedom as the clusters' unequal shares leave.
+    """
+    if not squares.sum() > 1e-12 * scale:
         return 1.0
-    # The jackknife, with as many degrees of freedom as the clusters' unequal shares leave.
     shares = squares / squares.sum()
     left_out = ratio(products - shares * products.sum(), 1 - shares)
     return float(
