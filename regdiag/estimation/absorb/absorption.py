@@ -57,7 +57,7 @@ class Absorption:
 
     @property
     def has_exact_leverages(self) -> bool:
-        return self.joint is None or self.joint.inverse is not None
+        return self.joint is None or self.joint.is_invertible
 
     @cached_property
     def _reciprocals(self) -> list[Floats]:

@@ -4,10 +4,12 @@ The largest term's block is diagonal, and is eliminated. What is left for the ot
 and otherwise solved by conjugate gradients: on the table of cells if that fits in memory, or else by a pass a step.
 """
 
+import hashlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
+from weakref import WeakValueDictionary
 
 import numpy as np
 from scipy import sparse
@@ -86,9 +88,9 @@ class Inverse:
 
     @classmethod
     def of(cls, cells: LevelCells) -> Self:
-        reduced = cells.rest.toarray()
-        for rows, _, shares in cells.shares():
-            reduced -= shares.T @ (shares * cells.weights[rows, None])
+        parts = (shares.T @ (shares * cells.weights[rows, None]) for rows, _, shares in cells.shares())
+        reduced = cells.rest - sum(parts)  # it stays sparse for as long as the parts are
+        reduced = reduced.toarray() if sparse.issparse(reduced) else reduced
         matrix = _generalised_inverse(reduced, np.sqrt(reciprocal(cells.rest.diagonal())))
         squares, crossed = [], []
         for _, pattern, shares in cells.shares():
@@ -110,21 +112,38 @@ class Inverse:
         return np.asarray(own + self.squares[largest] - 2 * crossed)
 
 
+_in_use: WeakValueDictionary[bytes, Inverse] = WeakValueDictionary()
+
+
+def inverse_of(cells: LevelCells) -> Inverse:
+    """Models that differ only in their formulas, as cures do, share one."""
+    digest = hashlib.sha256()
+    for table in (cells.cross, cells.rest):
+        for part in (np.array(table.shape), table.indptr, table.indices, table.data):
+            digest.update(part.tobytes())
+    digest.update(cells.weights.tobytes())
+    return _in_use.get(key := digest.digest()) or _in_use.setdefault(key, Inverse.of(cells))
+
+
 def _generalised_inverse(reduced: Floats, scales: Floats) -> Floats:
     """By Cholesky's factor with pivoting. The levels that it leaves for last have effects of zero."""
-    factor, pivots, rank, _ = lapack.dpstrf(reduced * scales * scales[:, None], tol=_SINGULAR)
+    factor, pivots, rank, _ = lapack.dpstrf((reduced * scales * scales[:, None]).T, tol=_SINGULAR, overwrite_a=True)
     kept = pivots[: np.count_nonzero(np.diag(factor)[:rank] ** 2 > _SINGULAR)] - 1
     inverse = np.zeros(reduced.shape)
     if len(kept):
-        upper = np.triu(lapack.dpotri(factor[: len(kept), : len(kept)])[0])
-        inverse[np.ix_(kept, kept)] = upper + np.triu(upper, 1).T
+        upper = lapack.dpotri(factor[: len(kept), : len(kept)])[0]
+        inverse[np.ix_(kept, kept)] = np.where(np.tri(len(kept), dtype=bool), upper.T, upper)
     inverse *= scales
     inverse *= scales[:, None]
     return inverse
 
 
 def conjugate_gradients(
-    times: Callable[[Floats], Plan[Floats]], sums: Floats, diagonal: Floats, tolerances: Floats
+    times: Callable[[Floats], Plan[Floats]],
+    sums: Floats,
+    diagonal: Floats,
+    tolerances: Floats,
+    most_steps: int = _MOST_STEPS,
 ) -> Plan[Floats]:
     """Solve for each column of `sums`, until its residual, scaled by the diagonal, is shorter than its tolerance."""
     scaling = reciprocal(diagonal)[:, None]
@@ -132,7 +151,7 @@ def conjugate_gradients(
     direction = residuals * scaling
     squares = _dots(residuals, direction)
     is_moving = squares > tolerances**2
-    for _ in range(_MOST_STEPS):
+    for _ in range(most_steps):
         if not is_moving.any():
             return solution
         image = yield from times(direction)
@@ -147,7 +166,7 @@ def conjugate_gradients(
         is_moving &= squares > tolerances**2
         direction = scaled + squares / np.where(is_moving, earlier, np.inf) * direction
     raise UserError(
-        f"The effects did not settle in {_MOST_STEPS:,} steps, as too few rows connect their levels. "
+        f"The effects did not settle in {most_steps:,} steps, as too few rows connect their levels. "
         f"Try fewer or coarser terms in {option('absorb')}."
     )
 

@@ -1,8 +1,9 @@
 """The effects of two or more terms, which must be found together."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import accumulate, combinations
 from typing import Any
 
@@ -12,8 +13,9 @@ from scipy import sparse
 from regdiag.design.blocks import Block
 from regdiag.engine.pairs import connected_sets, cross_sums, sets_in
 from regdiag.engine.plans import Plan, all_of, known
+from regdiag.errors import UserError
 from regdiag.estimation.absorb.effects import Dummies, Slopes, level_sums, reciprocal, sum_over_terms
-from regdiag.estimation.absorb.equations import Inverse, LevelCells, conjugate_gradients
+from regdiag.estimation.absorb.equations import Inverse, LevelCells, conjugate_gradients, inverse_of
 from regdiag.estimation.absorb.structure import Structure
 from regdiag.estimation.basis import Weighting
 from regdiag.numerics.arrays import Floats, Ints
@@ -21,6 +23,8 @@ from regdiag.numerics.arrays import Floats, Ints
 _BYTES_PER_CELL = 64  # a cell takes 12, but the table is copied as it grows, and half of the budget is the data's
 _CELLS_AT_ONCE = 1 << 20
 _FEW_CELLS = 1 << 18
+_QUICK_TO_INVERT = 500  # levels
+_STEPS_TRIED = 100  # before that, well-connected levels settle
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +63,16 @@ class Joint:
     """Of the weights of its levels."""
     products: LevelCells | Passes
     diagonal: Floats
-    inverse: Inverse | None
+    is_invertible: bool
+
+    @cached_property
+    def inverse(self) -> Inverse | None:
+        """A large one is made only for leverages, which most refits and steps of an iteration do without."""
+        return inverse_of(self.products) if self.is_invertible and isinstance(self.products, LevelCells) else None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Or every task on a cluster would invert it again."""
+        return {**vars(self), "inverse": self.inverse}
 
     def solve(self, sums: Sequence[Floats], tolerances: Floats) -> Plan[list[Floats]]:
         """Each term's effects, from its levels' sums. Those of the first term are overwritten."""
@@ -75,9 +88,14 @@ class Joint:
         return [means, *_by_term(rest, self.terms[1:])]
 
     def _solve_reduced(self, sums: Floats, tolerances: Floats) -> Plan[Floats]:
-        if self.inverse:
-            return known(self.inverse.matrix @ sums)
-        return conjugate_gradients(self.products.reduced_times, sums, self.diagonal, tolerances)
+        iterating = partial(conjugate_gradients, self.products.reduced_times, sums, self.diagonal, tolerances)
+        if not self.is_invertible:
+            return (yield from iterating())
+        if len(sums) > _QUICK_TO_INVERT:
+            with suppress(UserError):
+                return (yield from iterating(_STEPS_TRIED))
+        assert self.inverse
+        return np.asarray(self.inverse.matrix @ sums)
 
     def rest_codes(self, block: Block) -> list[Ints]:
         """Each row's places among the levels of all the terms but the first."""
@@ -115,13 +133,12 @@ def relate(
         return structure, needed, None
     kept = [terms[term] for term in needed]
     products: LevelCells | Passes = Passes(kept, [weights[term] for term in needed], weighting)
-    inverse = None
     if all(pair in tables for pair in combinations(needed, 2)):
         products = _in_blocks(needed, weights, tables)
-        inverse = Inverse.of(products) if products.can_invert(budget) else None
+    is_invertible = isinstance(products, LevelCells) and products.can_invert(budget)
+    joint = Joint(kept, reciprocal(weights[needed[0]]), products, products.reduced_diagonal(), is_invertible)
     if slopes and is_new:
-        structure = replace(structure, repeated_slopes=_repeated_slopes(terms, structure, needed, inverse))
-    joint = Joint(kept, reciprocal(weights[needed[0]]), products, products.reduced_diagonal(), inverse)
+        structure = replace(structure, repeated_slopes=_repeated_slopes(terms, structure, needed, joint.inverse))
     return structure, needed, joint
 
 

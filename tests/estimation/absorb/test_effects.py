@@ -6,15 +6,18 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from regdiag.estimation.absorb import equations
+from regdiag.estimation.absorb import equations, joint
 
 JOBS = Path(__file__).with_name("jobs.csv")
 
 
-@pytest.fixture(params=["inverted", "iterated"])
+@pytest.fixture(params=["inverted", "iterated", "inverted for leverages", "inverted after a step"])
 def route(request, monkeypatch):
     if request.param == "iterated":
         monkeypatch.setattr(equations, "_MOST_INVERTED", 0)
+    elif request.param != "inverted":
+        monkeypatch.setattr(joint, "_QUICK_TO_INVERT", 0)
+        monkeypatch.setattr(joint, "_STEPS_TRIED", 1 if request.param.endswith("step") else 100)
 
 
 def listed(report, key="estimate"):
