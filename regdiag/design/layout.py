@@ -17,7 +17,7 @@ from regdiag.language.syntax import Node, fields_in
 from regdiag.language.terms import MAX_COLUMNS, Term, Terms, expand, label
 from regdiag.language.transforms import is_transform, width_of
 from regdiag.numerics.arrays import Floats, Ints, as_matrix
-from regdiag.numerics.arrow import Texts, positions, texts
+from regdiag.numerics.arrow import Texts, number_positions, positions, texts
 from regdiag.sources.frame import Field
 
 INTERCEPT = "Intercept"
@@ -41,13 +41,14 @@ class Factor:
     def _labels(self) -> Texts:
         return texts(map(str, self.levels))
 
+    @cached_property
+    def _numbers(self) -> Floats:
+        return np.array(self.levels, dtype=float)
+
     def _codes(self, values: Floats | Texts) -> Ints:
-        if not isinstance(values, np.ndarray):
-            return positions(values, self._labels)
-        known = np.array(self.levels, dtype=float)
-        order = np.argsort(known)
-        nearest = order[np.minimum(np.searchsorted(known[order], values), len(known) - 1)]
-        return np.where(known[nearest] == values, nearest, -1)
+        if isinstance(values, np.ndarray):
+            return number_positions(values, self._numbers)
+        return positions(values, self._labels)
 
     def fill(self, columns: Floats, block: Block) -> None:
         if not self.levels:

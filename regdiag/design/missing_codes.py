@@ -47,7 +47,8 @@ class _Extremes:
         return cls(nines, math.inf, -math.inf)
 
     def merge(self, later: Self) -> Self:
-        return type(self)(self.nines + later.nines, min(self.low, later.low), max(self.high, later.high))
+        nines = self.nines + later.nines if later.nines else self.nines
+        return type(self)(nines, min(self.low, later.low), max(self.high, later.high))
 
     def codes(self) -> list[float]:
         """Those that lie far outside the other values. One that does not is a value too, and widens their range."""

@@ -1,6 +1,7 @@
 """A model's specification: as it is typed, and once it is tied to the columns of one table."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from regdiag.design.instruments import Instruments
@@ -166,13 +167,13 @@ class ModelSpec:
             if name is not None
         ]
 
-    @property
+    @cached_property
     def term_lists(self) -> list[Terms]:
         equations = (self.equation, *self.candidates)
         others = [self.skedastic, self.enlarged, self.instruments.terms if self.instruments else None]
         return [*(equation.terms for equation in equations), *filter(None, others)]
 
-    @property
+    @cached_property
     def variables(self) -> list[Node]:
         """What may have levels: the parts of terms, and a yes-or-no response. Each spelling of one is listed."""
         found = [variable for terms in self.term_lists for variable in terms.variables]
@@ -180,25 +181,25 @@ class ModelSpec:
             {each.text: each for each in (found + self.responses if self.model_text.is_binary else found)}.values()
         )
 
-    @property
+    @cached_property
     def numbers(self) -> list[Node]:
         """The other expressions, each of which is one column of numbers."""
         responses = [] if self.model_text.is_binary else self.responses
         offsets = [offset for terms in self.term_lists for offset in terms.offsets]
         return [*responses, *offsets, *self.slope_variables, *filter(None, [self.on, self.weights])]
 
-    @property
+    @cached_property
     def expressions(self) -> list[Node]:
         return [*self.numbers, *self.variables, *filter(None, [self.equation.mean])]
 
-    @property
+    @cached_property
     def used_fields(self) -> list[Field]:
         """A row that lacks any of these is dropped."""
         effects = [field for term in self.absorbed for field in term]
         roles = [*self.clusters, *effects, *filter(None, [self.time, self.folds, self.unit, self.strata, self.random])]
         return list(dict.fromkeys([*fields_in(*self.expressions), *roles]))
 
-    @property
+    @cached_property
     def all_fields(self) -> list[Field]:
         where = [*filter(None, [self.where])]
         filtering = [*fields_in(*where), *tie_breakers(*where, *self.expressions)]

@@ -71,7 +71,7 @@ def choose_tests(
     for diagnostic in chosen:
         if diagnostic.required_option and diagnostic.required_option not in given:
             raise UserError(f"The test {diagnostic.name} needs {option(diagnostic.required_option)}.")
-    for name in idle_options(settings, given, used_by_estimator, model_text):
+    for name in idle_options(settings, given, used_by_estimator, model_text) if given else ():
         raise UserError(_unused(name, model_text))
     return chosen
 

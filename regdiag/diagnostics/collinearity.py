@@ -69,9 +69,15 @@ def collinearity(fit: RegressionFit) -> Collinearity:
     groups: dict[Hashable, list[tuple[str, Ints]]] = {}
     for name, sources, columns in terms:
         groups.setdefault(sources, []).append((name, columns))
-    variables = [inflation(group[0][0], np.concatenate([columns for _, columns in group])) for group in groups.values()]
+    inflations = {name: inflation(name, columns) for name, _, columns in terms}
+    variables = [
+        inflation(group[0][0], np.concatenate([columns for _, columns in group]))
+        if group[1:]
+        else inflations[group[0][0]]
+        for group in groups.values()
+    ]
     return Collinearity(
-        [inflation(name, columns) for name, _, columns in terms],
+        list(inflations.values()),
         [variable for variable in variables if variable.df],
         *_belsley(fit, kept),
     )
@@ -96,7 +102,8 @@ def _terms(fit: RegressionFit) -> list[tuple[str, Hashable, Ints]]:
 
 
 def _log_volume(columns: Floats) -> float:
-    return float(np.log(np.abs(np.diag(r_factor(columns)))).sum())
+    sides = lengths(columns) if columns.shape[1] == 1 else np.abs(np.diag(r_factor(columns)))
+    return float(np.log(sides).sum())
 
 
 def _belsley(fit: RegressionFit, kept: Ints) -> tuple[float, list[Dependency]]:

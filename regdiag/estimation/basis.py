@@ -59,6 +59,14 @@ class Centred:
             return block.remember(self, lambda: explained.taken_from(self.raw(block), block))
         return block.remember(self, lambda: self.raw(block) - self.shift if self.shift.any() else self.raw(block))
 
+    def summed(self, weights: Floats, block: Block) -> Floats:
+        """`weights` times the columns."""
+        if not (levels := self.levels):
+            return np.asarray(weights @ self(block))
+        sums = levels.split.sums(block, weights)[:, 0] @ levels.means
+        sums[levels.split.others] += weights @ levels.deviations(block)
+        return np.asarray(sums)
+
     def of(self, raw: Values) -> "Centred":
         """The same centring of other columns."""
         return Centred(raw, self.shift, explained=self.explained)

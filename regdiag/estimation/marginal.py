@@ -219,7 +219,7 @@ class Margins:
     def _through_the_index(self, pulls: Floats, block: Block) -> Floats:
         """The part of a gradient that comes from each row's place on the link, which every coefficient moves."""
         if self.link and not self.index:
-            return np.asarray(pulls @ self.fit.basis.columns(block))
+            return self.fit.basis.columns.summed(pulls, block)
         return np.zeros(self.layout.width)
 
     def _terms_with(self, is_involved: Callable[[Node], object]) -> tuple[Layout, Ints]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeAlias
 
 from regdiag.errors import LimitError, UserError
@@ -23,7 +24,7 @@ class Terms:
     offsets: tuple[Node, ...]
     removed_in_vain: tuple[Term, ...]
 
-    @property
+    @cached_property
     def variables(self) -> list[Node]:
         return list(dict.fromkeys(variable for term in self.terms for variable in term))
 

@@ -11,6 +11,8 @@ Bools: TypeAlias = NDArray[np.bool_]
 
 EPSILON = float(np.finfo(np.float64).eps)
 
+_PANEL = 96  # columns
+
 
 def side_by_side(*parts: Floats) -> Floats:
     """Vectors and matrices joined into one new matrix, stored by column as LAPACK wants it."""
@@ -24,8 +26,15 @@ def as_matrix(values: Floats) -> Floats:
 
 
 def times(tall: Floats, small: Floats) -> Floats:
-    """`tall @ small`, stored by column."""
-    return (small.T @ tall.T).T
+    """`tall @ small`, stored by column. A wide whitener is triangular, so its zeros are passed over."""
+    if small.ndim == 1 or tall.ndim == 1 or small.shape[1] < 2 * _PANEL:
+        return (small.T @ tall.T).T
+    product = np.empty((small.shape[1], len(tall)))
+    for start in range(0, len(product), _PANEL):
+        panel = small[:, start : start + _PANEL]
+        depth = np.flatnonzero(panel.any(axis=1)).max(initial=0) + 1
+        np.matmul(panel[:depth].T, tall[:, :depth].T, out=product[start : start + _PANEL])
+    return product.T
 
 
 def cross(left: Floats, right: Floats) -> Floats:

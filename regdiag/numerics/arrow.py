@@ -15,6 +15,8 @@ from regdiag.numerics.arrays import Bools, Floats, Ints
 
 Texts: TypeAlias = pa.StringArray
 
+_LARGEST_IN_A_TABLE = 1 << 16
+
 
 def _values(array: pa.Array, dtype: type) -> NDArray[Any]:
     if not len(array):
@@ -75,6 +77,18 @@ def blank_out(array: pa.Array, where: Bools) -> pa.Array:
 def positions(values: Texts, among: Iterable[str] | Texts) -> Ints:
     """Where each value stands in `among`, or -1."""
     return to_ints(pc.index_in(values, value_set=among if isinstance(among, pa.Array) else texts(among)))
+
+
+def number_positions(values: Floats, among: Floats) -> Ints:
+    """The same for numbers. Labels are mostly small whole ones, which a table finds several times as fast as a hash."""
+    if among.min() >= 0 and among.max() < _LARGEST_IN_A_TABLE and (among == np.floor(among)).all():
+        table = np.full(int(among.max()) + 2, -1)
+        table[among.astype(np.int64)] = np.arange(len(among))
+        with np.errstate(invalid="ignore"):
+            whole = values.astype(np.int64)
+        if (whole == values).all() and whole.min(initial=0) >= 0:
+            return table.take(whole, mode="clip")
+    return positions(from_numpy(values + 0.0), from_numpy(among + 0.0))  # so that -0 is 0
 
 
 def matches(values: Texts, pattern: str) -> Bools:

@@ -98,8 +98,7 @@ class Ols:
             leverages = np.nan_to_num(ratio(along, np.einsum("ij,ij->i", scores, scores)))
             return scores / np.maximum(1 - leverages, 1e-8)[:, None]
         basis = side_by_side(directions, self.q)
-        pieces = np.split(basis[np.argsort(clusters)], np.cumsum(np.bincount(clusters))[:-1])
-        rest = (1 + 1e-9) * np.eye(basis.shape[1]) - np.array([piece.T @ piece for piece in pieces])
+        rest = (1 + 1e-9) * np.eye(basis.shape[1]) - _group_grams(basis, clusters)
         return np.linalg.solve(rest, group_totals(basis * residuals[:, None], clusters)[..., None])[:, :count, 0]
 
     def plus(self, directions: Floats) -> Self:
@@ -123,6 +122,16 @@ def orthonormal(columns: Floats, sizes: Floats) -> Floats:
 def group_totals(values: Floats, groups: Ints) -> Floats:
     """A row for each group."""
     return np.column_stack([np.bincount(groups, column) for column in as_matrix(values).T])
+
+
+def _group_grams(columns: Floats, groups: Ints) -> Floats:
+    """Groups that have equally many rows are multiplied in one call."""
+    sizes, order = np.bincount(groups), np.argsort(groups)
+    starts, grams = np.cumsum(sizes) - sizes, np.empty((len(sizes), columns.shape[1], columns.shape[1]))
+    for size in set(sizes.tolist()):
+        stack = columns[order[starts[sizes == size, None] + np.arange(size)]]
+        grams[sizes == size] = stack.mT @ stack
+    return grams
 
 
 def cells_of(first: Ints, second: Ints) -> Ints:

@@ -22,8 +22,8 @@ from regdiag.engine.plans import scan, total
 from regdiag.errors import UserError
 from regdiag.language.parser import spell_name
 from regdiag.mentions import option
-from regdiag.numerics.arrays import Bools, Floats, Ints
-from regdiag.numerics.arrow import from_numpy, positions, texts
+from regdiag.numerics.arrays import Bools, Ints
+from regdiag.numerics.arrow import from_numpy, number_positions, positions, texts
 from regdiag.phrasing import count
 from regdiag.report import Notice
 from regdiag.sources.frame import Field, Frame, Kind, Loaded, Role, is_missing
@@ -34,7 +34,6 @@ GroupWork: TypeAlias = Callable[[Frame, list[slice]], list[R]]
 
 _CODE = Field("\0group", Role.LABEL)
 _CELLS_IN_A_PART = 1 << 20
-_LARGEST_IN_A_TABLE = 1 << 16
 
 
 def group_field(column: str) -> Field:
@@ -170,20 +169,8 @@ def _merge(earlier: tuple[set[Level], int], later: tuple[set[Level], int]) -> tu
 
 def _with_codes(field: Field, levels: Any, kept: Sequence[Field], frame: Frame) -> Frame:
     column = frame.columns[field]
-    codes = _number_codes(column, levels) if isinstance(column, np.ndarray) else positions(column, levels)
+    codes = number_positions(column, levels) if isinstance(column, np.ndarray) else positions(column, levels)
     return Frame({own: frame.columns[own] for own in kept} | {_CODE: codes.astype(np.int32)}, frame.rows)
-
-
-def _number_codes(column: Floats, levels: Floats) -> Ints:
-    """Groups are mostly numbered with small whole numbers, which a table finds several times as fast as a hash."""
-    if levels.min() >= 0 and levels.max() < _LARGEST_IN_A_TABLE and (levels == np.floor(levels)).all():
-        table = np.full(_LARGEST_IN_A_TABLE + 1, -1, np.int32)
-        table[levels.astype(np.int64)] = np.arange(len(levels))
-        with np.errstate(invalid="ignore"):
-            whole = column.astype(np.int64)
-        if (whole == column).all() and whole.min(initial=0) >= 0:
-            return table.take(whole, mode="clip")
-    return positions(from_numpy(column + 0.0), from_numpy(levels + 0.0))  # so that -0 is 0
 
 
 def _without(is_large: Bools, frame: Frame) -> Frame:

@@ -51,6 +51,8 @@ def _array(values: Any) -> pa.Array:
         return _array(pd.Series(values.array.to_dense()))
     if values.dtype == object:
         return _objects(values.to_numpy())
+    if values.dtype == np.float64:  # pyarrow takes far longer to recognise a pandas object than to convert it
+        return pa.array(values.to_numpy(), from_pandas=True)
     cells = pa.array(values, from_pandas=True)
     return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
 

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -45,7 +46,10 @@ def _normalised(cells: Texts) -> Texts:
 
 
 def is_among(cells: Texts, tokens: Sequence[str]) -> Bools:
-    return to_bools(pc.is_in(cells, value_set=texts(tokens)))
+    return to_bools(pc.is_in(cells, value_set=_token_set(tuple(tokens))))
+
+
+_token_set = lru_cache(16)(texts)
 
 
 def labels_of(cells: Cells, missing: Sequence[str], profile: ColumnProfile) -> Texts:

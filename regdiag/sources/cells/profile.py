@@ -104,15 +104,21 @@ class ColumnProfile:
                 self.ranks[level] = min(rank, self.ranks.get(level, rank))
 
     def extend(self, later: Self) -> None:
-        self.counts.update(later.counts)
+        """A wide file has tens of thousands of these to join, most of whose parts are empty."""
+        for trait, count in later.counts.items():
+            self.counts[trait] += count
+        for label, count in later.missing_labels.items():
+            self.missing_labels[label] += count
         for trait, cell in later.first.items():
-            self.first.setdefault(trait, Occurrence(self.rows + cell.row, cell.text))
+            if trait not in self.first:
+                self.first[trait] = Occurrence(self.rows + cell.row, cell.text)
         for sort, examples in later.examples.items():
-            self.keep(sort, examples)
-        self.missing_labels.update(later.missing_labels)
+            if examples:
+                self.keep(sort, examples)
         if len(self.spellings) < MOST_LEVELS:
             self.spellings.update(later.spellings)
-        self.rank_levels(later.ranks.items())
+        if later.ranks:
+            self.rank_levels(later.ranks.items())
         self.total += later.total
         self.rows += later.rows
 
