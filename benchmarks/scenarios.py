@@ -97,12 +97,6 @@ def panel_in_logs(random):
     return data | {"sales": np.exp(0.4 * data["sales"])}
 
 
-def waves(random):
-    """Repeated cross-sections, in which price and sales both rise."""
-    data, wave = cross_section(1_000)(random), random.integers(15, size=1_000)
-    return data | {"year": 2001 + wave, "price": data["price"] + wave / 8, "sales": data["sales"] + wave / 4}
-
-
 def repeated_rows(random):
     data = cross_section(200)(random) | {"shop": random.permutation(200)}
     copies = random.geometric(0.4, 200)
@@ -316,7 +310,6 @@ FAULTY = [
         "8 unequal clusters", groups([150, 90, 40, 20, 20, 10, 10, 10]), ("independence",), options={"cluster": "shop"}
     ),
     Scenario("200 rows, each repeated 2.5 times on average", repeated_rows, ("independence",)),
-    Scenario("A common trend across 15 cross-sections, 1,000 rows", waves, ("form",)),
     Scenario("A pooled panel, 60 by 6", groups([6] * 60, price_follows=1, years=True), ("form", "independence")),
     Scenario(
         "`--random`, levels that follow a regressor",

@@ -27,9 +27,7 @@ def trial(scenario, random):
     # Advice that takes the log of the price has lost its slope.
     price = next((each for each in report["coefficients"] if each["term"] in ("price", "diff(price)")), {})
     holds = price.get("conf_low") is not None and price["conf_low"] <= scenario.truth <= price["conf_high"]
-    # A row's influence is a fact of the sample, and no false alarm.
-    is_false, is_cured = first - {*scenario.causes, "influence"}, not violated(report) - {"influence"}
-    return bool(is_false), set(scenario.causes) <= first, is_cured, holds
+    return bool(first - set(scenario.causes)), set(scenario.causes) <= first, not violated(report), holds
 
 
 def row(options, place):

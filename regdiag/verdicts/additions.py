@@ -139,7 +139,7 @@ def mean_fault(case: Case, text: str, change: Change, found: Improvement, shifts
         return Finding(f"{text} {slight_move(case, shifts)}".strip(), gain=found.gain)
     if case.spec.equation.mean or (change.changes_formula and case.terms_to_spare <= 0):
         return Finding(text, gain=found.gain, spoils=spoils, overturns=moves & bool(case.spec.equation.mean))
-    return Finding(text, changes=[change], gain=found.gain, spoils=spoils)
+    return Finding(text, changes=[change], gain=found.gain, spoils=spoils, suspects=moves)
 
 
 def slight_move(case: Case, shifts: Floats) -> str:

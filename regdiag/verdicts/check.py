@@ -42,6 +42,10 @@ class Finding:
     """Predictions, or their intervals."""
     overturns: Bools | None = None
     """The effects that do not hold, however little a change moves them."""
+    suspects: Bools | None = None
+    """The effects that a change is expected to move, where that is not all. They are unknown if none works."""
+    accepts: Callable[[Case], bool] | None = None
+    """Whether the model with a change is a cure, where one may run and yet answer another question."""
     instead: Callable[[Case], Answers] | None = None
     """From the model with all other faults relaxed to the checked answers, where no change gives those."""
     proviso: str = "Allowing for it"

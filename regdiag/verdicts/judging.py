@@ -81,6 +81,8 @@ def _effects(search: Search) -> tuple[list[EffectVerdict], dict[Check, str]]:
             moves |= affected
         elif finding.overturns is None and not finding.changes:
             affected = ~search.given.every_effect
+        elif finding.overturns is None and finding.suspects is not None:
+            affected = finding.suspects
         elif finding.overturns is not None and not finding.is_unknown:
             checked = checked.centred_on(np.where(affected, np.nan, checked.values))
         if finding.is_unknown or not found:

@@ -117,7 +117,8 @@ class Search:
             faults = [(check, finding) for check, finding in found if finding and finding.status == "fault"]
             for check, finding in sorted(faults, key=lambda fault: -fault[1].gain):
                 for change in () if any(step.finding is finding for step in self.path) else finding.changes:
-                    if (after := self._refitter.working([*case.changes, change])) and after not in visited:
+                    after = self._refitter.working([*case.changes, change])
+                    if after and after not in visited and (not finding.accepts or finding.accepts(after)):
                         return Step(check, finding, change, case, after)
         return None
 

@@ -81,9 +81,10 @@ def _curves(case: Case, variable: Variable) -> Iterator[Shape]:
         elif x.min() == 0 and not (x % 1).any() and x[x > 0].min() == 1:  # only a count has a natural unit to add
             yield shape(f"log1p({inner})", np.log1p)
     usual, fine = (min(most, case.rows.n // rows) for most, rows in zip((4, 8), _ROWS_FOR_A_KNOT, strict=True))
-    for df in [next((df for df in range(usual, 1, -1) if len(_knots(x, df)) == df + 1), usual), *[fine] * (fine == 8)]:
-        if df > 1 and len(knots := _knots(x, df)) > 2 and variable.distinct > len(knots):
-            yield shape(f"ns({text_inside}, df={df})", _natural_spline(knots))
+    # Tied knots would alias a column.
+    distinct = [df for df in range(2, 9) if len(_knots(x, df)) == df + 1 < variable.distinct]
+    for df in [*[df for df in distinct if df <= usual][-1:], *[df for df in distinct if 5 < df <= fine == 8][-1:]]:
+        yield shape(f"ns({text_inside}, df={df})", _natural_spline(_knots(x, df)))
 
 
 def _knots(x: Floats, df: int) -> Floats:

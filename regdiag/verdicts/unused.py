@@ -15,7 +15,7 @@ from regdiag.design.spec import ModelSpec
 from regdiag.engine.gather import top
 from regdiag.errors import UserError
 from regdiag.numerics.arrays import Floats, Ints
-from regdiag.numerics.arrow import to_floats, to_ints
+from regdiag.numerics.arrow import to_ints
 from regdiag.numerics.distributions import normal_p
 from regdiag.numerics.hashing import uniform_at
 from regdiag.numerics.labels import keys_of
@@ -31,6 +31,7 @@ _NAMED_AS_A_LABEL = re.compile(
     r"|code$|^id[_. ]|^[a-z]{1,3}id$)"
 )
 _FRACTION = re.compile(r"[-+$€£]?\d*[.,]\d*[1-9]\d*(e[-+]?\d+)?%?")
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _MOST_COLUMNS = 100
 _LEAST_GROUPS = 10  # a column with fewer is a predictor that was left out, unless it is the unit of a panel
 _NEARLY_ALL = 0.9
@@ -64,10 +65,16 @@ class _Cells:
 
     @cached_property
     def numbers(self) -> Floats | None:
-        try:
-            return self.cells if isinstance(self.cells, np.ndarray) else to_floats(self.cells.cast(pa.float64()))
-        except pa.ArrowInvalid:
+        """If most kinds of cell are numbers. A measure often has a word or two, such as 'none'."""
+        if isinstance(self.cells, np.ndarray):
+            return self.cells
+        encoded = self.cells.dictionary_encode()
+        values = np.array(
+            [float(cell) if _NUMBER.fullmatch(cell) else np.nan for cell in encoded.dictionary.to_pylist()]
+        )
+        if np.isnan(values).sum() * 4 >= len(values):
             return None
+        return np.asarray(np.where(is_missing(self.cells), np.nan, values[np.maximum(to_ints(encoded.indices), 0)]))
 
     @cached_property
     def is_time(self) -> bool:

@@ -128,7 +128,16 @@ def _wrong(case: Case, text: str, positions: Ints, gain: float) -> Finding:
     options = {"resistant": True, "cov": case.options.serial_cov, "absorb": None}  # its own errors are robust
     can_write_out = not dummies or case.residuals.outlying.masking is not None
     changes = [Change(option("resistant", True), dummies, options=options)] if can_write_out else []
-    return Finding(text, changes=changes, gain=gain, spoils=True, instead=partial(_without, case, positions))
+    without = partial(_without, case, positions)
+
+    def keeps_the_mean(resistant: Case) -> bool:
+        """On a skewed or piled-up response, a resistant fit passes over sound rows too."""
+        if len(positions) > 1:  # some may be left, and so there is no mean to compare with
+            return not (resistant.estimates.fit.is_exact or (resistant.answers.errors == 0).any())
+        mean = without(case)
+        return not (np.abs(resistant.answers.values - mean.values) > np.fmax(mean.margins, mean.tolerances)).any()
+
+    return Finding(text, changes=changes, gain=gain, spoils=True, accepts=keeps_the_mean, instead=without)
 
 
 def _without(case: Case, positions: Ints, mended: Case) -> Answers:

@@ -52,6 +52,8 @@ class Variance(Check):
             errors = "Placebos assume otherwise" if case.options.cov == "placebo" else "The errors allow for it"
             return Finding(f"{text} {errors}.", "caution", aside=aside)
         spoils = spoils and case.estimates.covariance.kind == "classical"
+        if spoils and not (case.question.has_focus or case.has(Trait.LINK)):
+            aside = f"Forecasts need {option('interval', 'adaptive')}. {aside}".strip()
         return Finding(text, changes=[jackknife], spoils=spoils, aside=aside)
 
 
