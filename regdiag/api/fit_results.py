@@ -14,7 +14,7 @@ from regdiag.api.running import Analysis, AnyData
 from regdiag.commands.shared.workspace import InMemory
 from regdiag.errors import UserError
 from regdiag.estimators import title_of
-from regdiag.phrasing import count
+from regdiag.formatting import count
 from regdiag.prediction.saving import WITHHELD
 from regdiag.report import Column, Notice, Report, Table
 

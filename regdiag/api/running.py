@@ -20,10 +20,10 @@ from regdiag.declaring.values import File, KeywordError, Text
 from regdiag.engine.limits import working_limits
 from regdiag.engine.starting import start_runner
 from regdiag.errors import Undefined, UserError, did_you_mean
+from regdiag.formatting import sentence
 from regdiag.mentions import CommandCall, Keywords, mention, spell
 from regdiag.options import FitOptions
 from regdiag.options.commands import COMMANDS, options_of, refuse_if_known, run_options_of, taken_by
-from regdiag.phrasing import sentence
 from regdiag.render.command_lines import Flags
 from regdiag.render.delivery import deliver
 from regdiag.render.destination import STANDARD_OUTPUT, Destination, destination_of

@@ -16,8 +16,8 @@ from regdiag.cli.running import GateTripped
 from regdiag.cli.signals import stopped_status
 from regdiag.engine.limits import RECURSION_LIMIT
 from regdiag.errors import Undefined, UserError
+from regdiag.formatting import sentence
 from regdiag.mentions import spell
-from regdiag.phrasing import sentence
 from regdiag.render.command_lines import Flags
 from regdiag.render.text import printable_lines
 

@@ -13,6 +13,7 @@ from regdiag.design.spec import ModelSpec
 from regdiag.design.trials import check_trials
 from regdiag.engine.plans import Plan, scan
 from regdiag.errors import UserError
+from regdiag.formatting import count
 from regdiag.language.kinds import check_dates, kind_of, require_number
 from regdiag.language.missing import columns_of_mean
 from regdiag.language.parser import spell_name
@@ -20,7 +21,6 @@ from regdiag.language.syntax import Call, ColumnRef, Node, fields_in, walk
 from regdiag.language.terms import label
 from regdiag.language.transforms import asked_width, is_transform, width_of
 from regdiag.mentions import option
-from regdiag.phrasing import count
 from regdiag.report import Notice
 from regdiag.sources.frame import ColumnType, Field, Frame, Kind
 

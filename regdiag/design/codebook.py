@@ -10,6 +10,7 @@ import numpy as np
 from regdiag.design.blocks import Block
 from regdiag.engine.plans import Plan, scan
 from regdiag.errors import LimitError, UserError
+from regdiag.formatting import listing, quoted
 from regdiag.language.calendar import SEASONS
 from regdiag.language.functions import OUTCOME
 from regdiag.language.kinds import as_number, in_level_order, kind_of, unwrapped
@@ -17,7 +18,6 @@ from regdiag.language.syntax import Call, Node, Number, Text, Truth, fields_in, 
 from regdiag.language.terms import MAX_COLUMNS
 from regdiag.language.transforms import Learnt, is_transform, key_of
 from regdiag.mentions import option
-from regdiag.phrasing import listing, quoted
 from regdiag.sources.frame import ColumnType, Field, Kind
 
 Level: TypeAlias = str | float | bool

@@ -12,9 +12,9 @@ from regdiag.design.policy import Policy, declared_policy
 from regdiag.engine.groups import code_maxima
 from regdiag.engine.plans import Plan, all_of, together
 from regdiag.errors import UserError
+from regdiag.formatting import listing
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools
-from regdiag.phrasing import listing
 from regdiag.sources.frame import Field
 
 

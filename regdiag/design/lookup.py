@@ -11,10 +11,10 @@ from regdiag.design.spec import ModelSpec
 from regdiag.engine.gather import gather
 from regdiag.engine.plans import Plan, all_of, total
 from regdiag.errors import UserError
+from regdiag.formatting import quoted
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, Ints
 from regdiag.numerics.arrow import positions, texts
-from regdiag.phrasing import quoted
 from regdiag.sources.cells.numbers import numbers_in
 from regdiag.sources.cells.times import parse_time
 from regdiag.sources.cells.typed_times import ZONE

@@ -10,12 +10,12 @@ import numpy as np
 from regdiag.design.lags import AGE
 from regdiag.design.spec import ModelSpec
 from regdiag.design.trials import are_empty
+from regdiag.formatting import count, listing
 from regdiag.language.evaluate import Scope, evaluate
 from regdiag.language.missing import Gaps, gaps, missing_rows
 from regdiag.language.syntax import ColumnRef, Cut, Node, Operation, Text, equality_tests, fields_in
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools, Floats
-from regdiag.phrasing import count, listing
 from regdiag.report import Notice
 from regdiag.sources.frame import Field, Frame
 

@@ -8,11 +8,11 @@ from regdiag.design.layout import Layout, require_width
 from regdiag.design.spec import ModelSpec
 from regdiag.engine.budget import fits, require_memory
 from regdiag.engine.runner import Runner
+from regdiag.formatting import count
 from regdiag.language.kinds import unwrapped
 from regdiag.language.syntax import Node
 from regdiag.language.terms import Terms, label
 from regdiag.language.transforms import asked_width, is_transform
-from regdiag.phrasing import count
 from regdiag.sources.source import Source
 
 _SQUARE_MATRICES = 14

@@ -13,10 +13,10 @@ from regdiag.design.blocks import Block
 from regdiag.design.spec import ModelSpec
 from regdiag.engine.plans import Plan, scan
 from regdiag.errors import UserError
+from regdiag.formatting import count, listing, quoted
 from regdiag.language.syntax import ColumnRef, Node, Operation
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, Ints
-from regdiag.phrasing import count, listing, quoted
 from regdiag.sources.frame import ColumnType, Field, Kind, Role
 
 # 0.99 and 9.99 are prices far more often than codes.

@@ -12,9 +12,9 @@ from regdiag.engine.dataset import Dataset
 from regdiag.engine.gather import order_statistics
 from regdiag.engine.plans import summary
 from regdiag.errors import UserError
+from regdiag.formatting import number
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
-from regdiag.phrasing import number
 from regdiag.report import Notice
 from regdiag.sources.frame import Field, Frame, Kind, Role
 

@@ -15,10 +15,10 @@ from regdiag.design.spec import ModelSpec
 from regdiag.engine.dataset import Dataset
 from regdiag.engine.plans import scan
 from regdiag.errors import LimitError, UserError
+from regdiag.formatting import count
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
 from regdiag.numerics.labels import LabelIndex
-from regdiag.phrasing import count
 from regdiag.report import Notice
 from regdiag.sources.frame import PERIOD, Field, Frame, Kind, Loaded, Role
 

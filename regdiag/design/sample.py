@@ -28,11 +28,11 @@ from regdiag.engine.dataset import Dataset
 from regdiag.engine.plans import Plan, all_of, known, scan, together
 from regdiag.engine.runner import Runner
 from regdiag.errors import UserError
+from regdiag.formatting import count, listing, quoted
 from regdiag.language.kinds import as_number
 from regdiag.language.transforms import Learnt, key_of, learn
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools, Ints
-from regdiag.phrasing import count, listing, quoted
 from regdiag.report import Notice
 from regdiag.sources.frame import PERIOD, ColumnType, Field, Frame, Kind, Loaded
 from regdiag.sources.source import Source

@@ -12,9 +12,9 @@ from regdiag.diagnostics.fitted_model import FittedModel
 from regdiag.diagnostics.result import Inapplicable, TestResult
 from regdiag.engine.plans import Plan, all_of
 from regdiag.errors import Undefined, UserError, did_you_mean
+from regdiag.formatting import listing
 from regdiag.mentions import option
 from regdiag.numerics.distributions import holm
-from regdiag.phrasing import listing
 
 _HOLM_FAMILY = ("form", "variance", "independence", "stability")
 

@@ -6,8 +6,8 @@ from typing import Any, Self
 
 from regdiag.errors import Undefined
 from regdiag.estimation.covariance import Wald
+from regdiag.formatting import number
 from regdiag.numerics.distributions import chi_squared_p
-from regdiag.phrasing import number
 from regdiag.report import Table
 
 

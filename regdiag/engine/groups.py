@@ -10,10 +10,10 @@ import pyarrow as pa
 
 from regdiag.engine.budget import fits, memory_budget, require_memory
 from regdiag.engine.plans import Plan, scan, summary
+from regdiag.formatting import count
 from regdiag.numerics.arrays import Floats, Ints, as_matrix, cross
 from regdiag.numerics.arrow import Texts, to_ints
 from regdiag.numerics.labels import LabelIndex
-from regdiag.phrasing import count
 
 _SMALLEST_BACKLOG = 1 << 19  # cells
 _BYTES_PER_LABEL = 48

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from regdiag.errors import UserError
+from regdiag.formatting import listing
 from regdiag.mentions import option
-from regdiag.phrasing import listing
 from regdiag.traits import Trait
 
 

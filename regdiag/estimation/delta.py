@@ -8,11 +8,11 @@ import numpy as np
 
 from regdiag.errors import UserError
 from regdiag.estimation.estimates import Estimates, require_estimated
+from regdiag.formatting import quoted
 from regdiag.language.derivatives import derivatives
 from regdiag.language.equations import function_of_coefficients
 from regdiag.language.evaluate import Scope, evaluate
 from regdiag.mentions import option
-from regdiag.phrasing import quoted
 from regdiag.report import Column, Section, Table
 from regdiag.sources.frame import Frame
 

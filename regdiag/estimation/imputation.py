@@ -22,10 +22,10 @@ from regdiag.estimation.linear import fit_of
 from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.solution import LinearPredictor, Solution, solution_from_r_factor
 from regdiag.estimation.untreated import Untreated, untreated_rows
+from regdiag.formatting import agree, count, listing
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, side_by_side, times
 from regdiag.numerics.r_factors import r_factor
-from regdiag.phrasing import agree, count, listing
 
 TOLERANCE = 1e-11
 

@@ -14,10 +14,10 @@ from regdiag.estimation.levels import Split
 from regdiag.estimation.refinement import refine
 from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.solution import Solution
+from regdiag.formatting import listing
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
 from regdiag.numerics.rank import INPUT_NOISE
-from regdiag.phrasing import listing
 
 
 def solve_linear(model: Model, weighting: Weighting, split: Split | None = None) -> Plan[Solution]:

@@ -24,10 +24,10 @@ from regdiag.estimation.marginal import MarginalEffects, is_straight, marginal_e
 from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.tables import overall_sentences
 from regdiag.figures import Figure
+from regdiag.formatting import count, number
 from regdiag.language.syntax import Operation
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, Ints
-from regdiag.phrasing import count, number
 from regdiag.report import Notice, Section
 from regdiag.traits import Trait
 

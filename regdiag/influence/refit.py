@@ -7,9 +7,9 @@ from regdiag.design.sample import Sample
 from regdiag.errors import UserError
 from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.result import Estimation
+from regdiag.formatting import count
 from regdiag.influence.measures import denoised
 from regdiag.numerics.arrays import Bools, Floats, Ints, ratio
-from regdiag.phrasing import count
 
 
 @dataclass(frozen=True, eq=False)

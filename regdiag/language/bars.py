@@ -4,10 +4,10 @@ or inside one of its terms, which lme4 reads as random effects."""
 import re
 
 from regdiag.errors import UserError
+from regdiag.formatting import quoted
 from regdiag.language.parser import parse_expression
 from regdiag.language.terms import expand, label
 from regdiag.mentions import option
-from regdiag.phrasing import quoted
 
 _PIECES = re.compile(r"""`[^`]*`|"[^"]*"|'[^']*'|\|+|.""", re.DOTALL)
 _NAME = r"(?:`[^`]*`|[\w.]+)"

@@ -7,8 +7,8 @@ from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from regdiag.errors import LimitError, UserError
+from regdiag.formatting import quoted
 from regdiag.language.syntax import COMPARISONS, Call, Dot, Name, Node, Operation, Prefix, Text, Truth, number
-from regdiag.phrasing import quoted
 
 T = TypeVar("T")
 

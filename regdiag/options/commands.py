@@ -7,6 +7,7 @@ from typing import Any
 from regdiag.declaring.fields import GROUPS, Declaration, declarations
 from regdiag.declaring.values import KeywordError
 from regdiag.errors import UserError
+from regdiag.formatting import listing
 from regdiag.mentions import option
 from regdiag.options.fit import FitOptions
 from regdiag.options.model import ModelOptions
@@ -15,7 +16,6 @@ from regdiag.options.predict import PredictOptions
 from regdiag.options.select import SelectOptions
 from regdiag.options.shared import ManyOptions, RunOptions
 from regdiag.options.test import TestOptions
-from regdiag.phrasing import listing
 
 COMMANDS: dict[str, type[ModelOptions]] = {
     "fit": FitOptions,

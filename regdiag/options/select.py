@@ -7,9 +7,9 @@ from regdiag.declaring.fields import ESTIMATOR, NONLINEAR, declarations, declare
 from regdiag.declaring.values import SHARE, Choice, Column, Integer, Real, Terms
 from regdiag.errors import UserError
 from regdiag.estimators import REGISTRY
+from regdiag.formatting import listing
 from regdiag.mentions import option
 from regdiag.options.model import ModelOptions
-from regdiag.phrasing import listing
 from regdiag.selection.settings import CRITERIA, DEFAULT_ALPHA, DEFAULT_FOLDS, DEFAULT_TOP, METHODS, PENALTIES
 
 _ESTIMATORS = {"absorb", "family", "weights"}.union(

@@ -8,10 +8,10 @@ from regdiag.design.keeping import held
 from regdiag.engine.dataset import Dataset, Part
 from regdiag.engine.runner import Runner
 from regdiag.errors import LimitError, UserError
+from regdiag.formatting import agree, listing
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
 from regdiag.numerics.arrow import Texts, from_numpy, texts
-from regdiag.phrasing import agree, listing
 from regdiag.prediction.history import KEEP_HISTORY, History
 from regdiag.prediction.predictor import Predictor
 from regdiag.prediction.recursion import MOST_ROWS, MOST_STEPS

@@ -8,10 +8,10 @@ from regdiag.design.blocks import Block
 from regdiag.design.codebook import level_name
 from regdiag.design.layout import Layout
 from regdiag.design.mask import field_name
+from regdiag.formatting import listing
 from regdiag.language import missing
 from regdiag.language.syntax import Cut, Node
 from regdiag.numerics.arrays import Bools, Ints, as_matrix
-from regdiag.phrasing import listing
 from regdiag.sources.frame import Role
 
 

@@ -15,12 +15,12 @@ from regdiag.engine.dataset import Dataset
 from regdiag.engine.plans import total
 from regdiag.engine.runner import Runner
 from regdiag.errors import UserError
+from regdiag.formatting import count, quoted
 from regdiag.language.syntax import Text, fields_in, tie_breakers, walk
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Ints
 from regdiag.numerics.arrow import Texts, texts
 from regdiag.numerics.labels import LabelIndex
-from regdiag.phrasing import count, quoted
 from regdiag.prediction.ahead import rows_ahead
 from regdiag.prediction.history import KEEP_HISTORY, clock_of
 from regdiag.prediction.placing import in_file_order, placed

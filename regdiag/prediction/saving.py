@@ -21,8 +21,8 @@ from regdiag.estimation.forecaster import Forecaster
 from regdiag.estimation.result import column_weights, forecaster_of
 from regdiag.estimation.solution import LinearPredictor
 from regdiag.estimators import named
+from regdiag.formatting import count
 from regdiag.mentions import CommandCall, mention
-from regdiag.phrasing import count
 from regdiag.prediction.history import LastValues
 from regdiag.prediction.predictor import Predictor
 from regdiag.prediction.saved_format import (

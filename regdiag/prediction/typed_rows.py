@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from regdiag.design.mask import field_name
 from regdiag.errors import UserError, did_you_mean
+from regdiag.formatting import quoted
 from regdiag.mentions import option
-from regdiag.phrasing import quoted
 from regdiag.prediction.predictor import Predictor
 from regdiag.sources.frame import Field, Role
 

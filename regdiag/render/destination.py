@@ -7,8 +7,8 @@ from pathlib import PurePath
 from typing import Any
 
 from regdiag.errors import UserError
+from regdiag.formatting import listing
 from regdiag.mentions import option
-from regdiag.phrasing import listing
 from regdiag.render.cells import DEFAULT_DIGITS
 from regdiag.render.files import is_stream, require_writable, same_file
 

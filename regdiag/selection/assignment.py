@@ -12,11 +12,11 @@ from regdiag.engine.groups import code_maxima, group_sums
 from regdiag.engine.plans import Plan, all_of
 from regdiag.errors import UserError
 from regdiag.estimation.absorb.absorption import Absorption
+from regdiag.formatting import count
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, Ints, side_by_side
 from regdiag.numerics.arrow import to_ints
 from regdiag.numerics.hashing import uniform_at
-from regdiag.phrasing import count
 from regdiag.selection.problem import ReducedProblem
 from regdiag.selection.settings import DEFAULT_FOLDS
 from regdiag.sources.frame import Field

@@ -9,10 +9,10 @@ import numpy as np
 from regdiag.design.blocks import Block
 from regdiag.engine.plans import Plan, scan
 from regdiag.errors import LimitError
+from regdiag.formatting import count
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
 from regdiag.numerics.r_factors import merge_r_factors, r_factor
-from regdiag.phrasing import count
 from regdiag.selection.assignment import FoldAssignment
 from regdiag.selection.problem import Factored, ReducedProblem
 

@@ -9,9 +9,9 @@ from regdiag.design.sample import Sample
 from regdiag.errors import LimitError
 from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.result import column_weights
+from regdiag.formatting import count, listing
 from regdiag.language.equations import coefficient_index
 from regdiag.mentions import option
-from regdiag.phrasing import count, listing
 from regdiag.report import Notice
 from regdiag.selection.assignment import FoldAssignment, assign_folds
 from regdiag.selection.compare import compare_candidates

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from regdiag.errors import UserError
 from regdiag.estimation.estimator import Estimator
+from regdiag.formatting import listing
 from regdiag.mentions import option
-from regdiag.phrasing import listing
 from regdiag.traits import Trait
 
 PENALTIES = ("lasso", "scad", "mcp")

@@ -15,7 +15,7 @@ from typing import Any
 import pyarrow as pa
 
 from regdiag.errors import UserError
-from regdiag.phrasing import listing, quoted
+from regdiag.formatting import listing, quoted
 from regdiag.sources.files import reading, spooled
 from regdiag.sources.table import RawTable
 

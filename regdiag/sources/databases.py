@@ -12,8 +12,8 @@ from typing import Any, TypeAlias
 import pyarrow as pa
 
 from regdiag.errors import UserError
+from regdiag.formatting import listing, quoted
 from regdiag.mentions import option
-from regdiag.phrasing import listing, quoted
 from regdiag.sources.arrow.types import interpreted
 from regdiag.sources.files import Spool, reading
 from regdiag.sources.names import Names

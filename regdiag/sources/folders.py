@@ -12,8 +12,8 @@ import numpy as np
 import pyarrow as pa
 
 from regdiag.errors import UserError, did_you_mean
+from regdiag.formatting import quoted
 from regdiag.numerics.arrow import from_numpy, texts
-from regdiag.phrasing import quoted
 from regdiag.sources.archives import COMPRESSED_SUFFIX, TABLE_FILE
 from regdiag.sources.files import reading
 from regdiag.sources.names import Names

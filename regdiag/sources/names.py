@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Collection, Sequence
 
 from regdiag.errors import UserError, did_you_mean
-from regdiag.phrasing import listing, quoted
+from regdiag.formatting import listing, quoted
 
 _INDEX = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__|__null_dask_index__")
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from regdiag.errors import UserError
+from regdiag.formatting import quoted
 from regdiag.numerics.arrow import texts
-from regdiag.phrasing import quoted
 from regdiag.sources.archives import COMPRESSED_SUFFIX, decompressed, is_archive, table_in_zip
 from regdiag.sources.arrow.columnar import open_arrow, open_arrow_stream, open_parquet
 from regdiag.sources.arrow.memory import table_of_columns

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from regdiag.errors import UserError
+from regdiag.formatting import quoted
 from regdiag.mentions import option
-from regdiag.phrasing import quoted
 
 MISSING_LABELS = ("NA", "N/A", "#N/A", "NULL")
 USUAL_GAPS = ("", "NA")

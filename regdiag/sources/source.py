@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from regdiag.engine.runner import Runner
 from regdiag.errors import UserError
+from regdiag.formatting import quoted
 from regdiag.mentions import option
-from regdiag.phrasing import quoted
 from regdiag.report import Notice
 from regdiag.sources.arrow.memory import table_of_columns
 from regdiag.sources.cells.casing import settle_case

@@ -13,13 +13,13 @@ from typing import NamedTuple
 import numpy as np
 
 from regdiag.design.counterfactual import DataColumn
+from regdiag.formatting import number, p_clause, percent
 from regdiag.numerics.ar1_likelihood import quasi_difference, whitened
 from regdiag.numerics.arrays import Bools, Floats, lengths, side_by_side
 from regdiag.numerics.autoregression import Autoregression
 from regdiag.numerics.distributions import chi_squared_p
 from regdiag.numerics.forward import Gram
 from regdiag.numerics.ols import Ols, group_totals, is_whole
-from regdiag.phrasing import number, p_clause, percent
 from regdiag.verdicts.case import Case
 from regdiag.verdicts.change import Change
 from regdiag.verdicts.check import SPOILS, Finding

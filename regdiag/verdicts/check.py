@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import ClassVar, Literal, cast
 
+from regdiag.formatting import sentence
 from regdiag.numerics.arrays import Bools
-from regdiag.phrasing import sentence
 from regdiag.traits import Trait
 from regdiag.verdicts.answers import Answers
 from regdiag.verdicts.case import Case

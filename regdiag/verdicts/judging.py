@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from regdiag.formatting import agree, listing, number, size_change
 from regdiag.mentions import option
 from regdiag.numerics.arrays import ratio
-from regdiag.phrasing import agree, listing, number, size_change
 from regdiag.traits import Trait
 from regdiag.verdicts.answers import Answers
 from regdiag.verdicts.case import Case

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from regdiag.formatting import number
 from regdiag.numerics.arrays import Floats, lengths, side_by_side
 from regdiag.numerics.distributions import t_critical
-from regdiag.phrasing import number
 from regdiag.traits import Trait
 from regdiag.verdicts.case import Case
 from regdiag.verdicts.shapes import Shape

@@ -11,10 +11,10 @@ from regdiag.design.counterfactual import DataColumn
 from regdiag.errors import UserError
 from regdiag.estimation.marginal import MOST_LEVELS
 from regdiag.estimation.regression import RegressionFit
+from regdiag.formatting import listing, quoted
 from regdiag.language.syntax import ColumnRef, Node, walk
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools
-from regdiag.phrasing import listing, quoted
 from regdiag.verdicts.variables import Key, Variable, columns_in, find_derived, variables_of
 
 

@@ -7,9 +7,9 @@ from itertools import combinations
 import numpy as np
 
 from regdiag.design.counterfactual import DataColumn
+from regdiag.formatting import listing
 from regdiag.language.kinds import unwrapped
 from regdiag.numerics.arrays import Floats, lengths, side_by_side
-from regdiag.phrasing import listing
 from regdiag.verdicts.case import Case
 from regdiag.verdicts.change import Change, lacking
 from regdiag.verdicts.variables import Variable, can_take_log, columns_in, is_amount

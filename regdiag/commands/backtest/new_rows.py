@@ -20,11 +20,11 @@ from regdiag.engine.dataset import Dataset
 from regdiag.engine.plans import total
 from regdiag.engine.runner import Runner
 from regdiag.errors import UserError
+from regdiag.formatting import count, quoted
 from regdiag.language.kinds import kind_of
 from regdiag.language.syntax import Node, Operation, fields_in, tie_breakers
 from regdiag.mentions import option
 from regdiag.options import TestOptions
-from regdiag.phrasing import count, quoted
 from regdiag.prediction.backtest.totals import rows_before_and_after
 from regdiag.report import Notice
 from regdiag.sources.frame import Field, Kind, Loaded, Role

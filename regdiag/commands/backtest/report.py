@@ -13,10 +13,10 @@ from regdiag.commands.shared.gate import Gate
 from regdiag.commands.shared.request import Request
 from regdiag.commands.shared.workspace import Workspace
 from regdiag.errors import Undefined, UserError
+from regdiag.formatting import count, sentence
 from regdiag.mentions import option
 from regdiag.numerics.distributions import holm
 from regdiag.options import TestOptions
-from regdiag.phrasing import count, sentence
 from regdiag.prediction.backtest.statistics import FORECAST_TESTS
 from regdiag.prediction.backtest.totals import Backtest
 from regdiag.report import Notice, Report

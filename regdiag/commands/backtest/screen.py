@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from regdiag.commands.shared.grading import Grades
-from regdiag.phrasing import count, listing, percent
+from regdiag.formatting import count, listing, percent
 from regdiag.report import Cell, Column, Finding, Findings, Paragraph, Section, Table
 
 _FIGURES = {"mean_error": "mean error", "rmse": "RMSE", "mae": "MAE", "r_squared": "R²"}

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from regdiag.errors import Undefined
+from regdiag.formatting import count, listing, number, p_clause, percent, size_change
 from regdiag.numerics.distributions import two_sided_t_p
-from regdiag.phrasing import count, listing, number, p_clause, percent, size_change
 from regdiag.prediction.backtest.drift import Drift, LevelShift, SlopeShift, SpreadShift, measure_drift
 from regdiag.prediction.backtest.excess import Excess, excess, red_zone
 from regdiag.prediction.backtest.statistics import christoffersen, kupiec

@@ -9,7 +9,7 @@ import numpy as np
 from regdiag.errors import Undefined
 from regdiag.estimation.covariance import Wald
 from regdiag.estimation.estimates import Estimates
-from regdiag.phrasing import listing
+from regdiag.formatting import listing
 from regdiag.report import Column, Table
 
 

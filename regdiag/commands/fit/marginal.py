@@ -9,7 +9,7 @@ from regdiag.estimation.estimator import Estimator
 from regdiag.estimation.marginal import MOST_LEVELS, MarginalEffects
 from regdiag.estimation.marginal_errors import JACKKNIFE_LIKE, infer_marginal
 from regdiag.estimation.tables import coefficient_table, records_of
-from regdiag.phrasing import agree, listing
+from regdiag.formatting import agree, listing
 from regdiag.report import Section
 from regdiag.traits import Trait
 

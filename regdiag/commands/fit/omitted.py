@@ -7,7 +7,7 @@ import numpy as np
 
 from regdiag.errors import Undefined
 from regdiag.estimation.omitted import Omission
-from regdiag.phrasing import agree, listing, number, p_clause, percent, size_change
+from regdiag.formatting import agree, listing, number, p_clause, percent, size_change
 from regdiag.report import Column, Paragraph, Section, Table
 
 _CORRELATED = 0.01  # a partial R² below this leaves the bias under a tenth of the omitted term's own t, in errors

@@ -25,9 +25,9 @@ from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.result import estimate
 from regdiag.estimation.tables import coefficient_records, coefficient_table
 from regdiag.figures import Figure
+from regdiag.formatting import agree, listing, p_value
 from regdiag.numerics.arrow import from_numpy
 from regdiag.options import FitOptions
-from regdiag.phrasing import agree, listing, p_value
 from regdiag.prediction.fitted_rows import summarise_fitted_rows
 from regdiag.prediction.predictor import Predictor
 from regdiag.prediction.saving import with_predictor

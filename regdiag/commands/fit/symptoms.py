@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from regdiag.diagnostics.symptoms import Symptoms, understated_errors
 from regdiag.estimation.estimates import Estimates
+from regdiag.formatting import listing, number
 from regdiag.mentions import CommandCall, mention, option
 from regdiag.numerics.arrays import Floats, ratio
-from regdiag.phrasing import listing, number
 from regdiag.report import Notice
 
 _BEYOND_HAC = 0.8

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from regdiag.design.codebook import Level, level_name
 from regdiag.design.sample import Sample
+from regdiag.formatting import listing, quoted
 from regdiag.language.syntax import fields_in
-from regdiag.phrasing import listing, quoted
 from regdiag.report import Notice
 
 

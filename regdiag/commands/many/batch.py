@@ -31,10 +31,10 @@ from regdiag.estimation.stacked import (
 )
 from regdiag.estimation.stacked_fits import StackedFits, solve_stack
 from regdiag.estimation.tables import coefficient_table
+from regdiag.formatting import count
 from regdiag.numerics.arrays import Floats, Ints, ratio
 from regdiag.numerics.arrow import to_ints
 from regdiag.options import FitOptions
-from regdiag.phrasing import count
 from regdiag.report import Notice, Report
 from regdiag.sources.frame import Field, Frame
 

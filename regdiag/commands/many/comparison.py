@@ -13,10 +13,10 @@ from regdiag.commands.fit.run import csv_records
 from regdiag.commands.many.members import Member
 from regdiag.commands.shared.request import Request
 from regdiag.commands.shared.workspace import name_of
+from regdiag.formatting import count
 from regdiag.mentions import CommandCall, mention
 from regdiag.numerics.arrow import from_numpy, texts
 from regdiag.options import FitOptions
-from regdiag.phrasing import count
 from regdiag.report import Bracketed, Cell, Column, LazyTable, Records, Report, Section, Snippet, Starred, Table
 
 _MOST_COLUMNS = 6

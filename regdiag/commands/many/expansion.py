@@ -28,9 +28,9 @@ from regdiag.engine.groups import group_sums
 from regdiag.errors import UserError
 from regdiag.estimation.result import estimation_class
 from regdiag.estimation.stacked import RunFactors
+from regdiag.formatting import listing
 from regdiag.numerics.arrays import Floats
 from regdiag.options import FitOptions, ModelOptions, TestOptions
-from regdiag.phrasing import listing
 from regdiag.report import Notice, Report, Snippet
 from regdiag.sources.frame import Field, Role
 from regdiag.sources.source import Source

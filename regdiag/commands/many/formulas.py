@@ -8,11 +8,11 @@ from typing import NamedTuple
 from regdiag.design.parsed_formula import ParsedFormula
 from regdiag.design.spec import ModelText
 from regdiag.errors import LimitError, UserError
+from regdiag.formatting import quoted
 from regdiag.language.bars import refuse_bars
 from regdiag.language.parser import parse_formula, spell_name
 from regdiag.language.syntax import Call, names_in
 from regdiag.mentions import Option, option
-from regdiag.phrasing import quoted
 from regdiag.sources.combinations import parts_of
 from regdiag.sources.source import Source
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from regdiag.commands.many.members import Member
 from regdiag.diagnostics.catalogue import ALIASES
+from regdiag.formatting import agree, count, listing, number, p_clause
 from regdiag.options import TestOptions, comma_list
-from regdiag.phrasing import agree, count, listing, number, p_clause
 from regdiag.render.cells import STATUS_WORDS
 from regdiag.report import Column, Finding, Findings, Paragraph, Records, Section, Snippet, Table
 

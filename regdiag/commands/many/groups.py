@@ -20,11 +20,11 @@ from regdiag.design.spec import ModelSpec
 from regdiag.engine.dataset import Dataset
 from regdiag.engine.plans import scan, total
 from regdiag.errors import UserError
+from regdiag.formatting import count
 from regdiag.language.parser import spell_name
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools, Ints
 from regdiag.numerics.arrow import from_numpy, number_positions, positions, texts
-from regdiag.phrasing import count
 from regdiag.report import Notice
 from regdiag.sources.frame import Field, Frame, Kind, Loaded, Role, is_missing
 

@@ -11,12 +11,12 @@ from regdiag.commands.shared.workspace import Workspace
 from regdiag.design.blocks import Block
 from regdiag.engine.plans import scan
 from regdiag.errors import UserError
+from regdiag.formatting import count
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
 from regdiag.numerics.distributions import f_p
 from regdiag.options import TestOptions, comma_list
 from regdiag.options.test import GRS
-from regdiag.phrasing import count
 from regdiag.traits import Trait
 
 _LEAST_NEW_SHARE = 1e-7  # of a column's length, that the earlier columns must leave unexplained

@@ -10,9 +10,9 @@ from functools import partial
 import numpy as np
 
 from regdiag.errors import Undefined, UserError
+from regdiag.formatting import sentence
 from regdiag.mentions import Option
 from regdiag.numerics.arrays import Floats
-from regdiag.phrasing import sentence
 from regdiag.report import Notice, Paragraph, Report
 
 

@@ -13,9 +13,9 @@ from regdiag.commands.shared.workspace import Workspace, name_of
 from regdiag.errors import UserError
 from regdiag.estimators import title_of
 from regdiag.figures import Scale
+from regdiag.formatting import count, listing, p_clause
 from regdiag.mentions import option
 from regdiag.options import TestOptions, comma_list
-from regdiag.phrasing import count, listing, p_clause
 from regdiag.report import Members, Notice, Report
 
 

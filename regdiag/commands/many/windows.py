@@ -12,10 +12,10 @@ from regdiag.engine.dataset import Dataset
 from regdiag.errors import UserError
 from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.stacked import RunFactors, alike_in_size, columns_of, factor_groups, factor_runs
+from regdiag.formatting import count
 from regdiag.language.syntax import ColumnRef, Date, Number, Operation
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, Ints
-from regdiag.phrasing import count
 from regdiag.sources.frame import Field, Frame, Kind, Role
 
 _LEAST_ROWS_MOVED = 256  # by the windows that share one set of running sums

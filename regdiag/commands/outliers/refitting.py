@@ -12,13 +12,13 @@ from regdiag.design.sample import Sample, rows_at
 from regdiag.errors import Undefined, UserError
 from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.result import Estimation
+from regdiag.formatting import agree, count, listing, number, p_clause, p_value, percent, sentence
 from regdiag.influence.measures import denoised
 from regdiag.influence.refit import Changes, Refit, refit
 from regdiag.influence.sensitivity import Removal, coefficient_reader, most_removed, overturn
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Ints
 from regdiag.options import ModelOptions
-from regdiag.phrasing import agree, count, listing, number, p_clause, p_value, percent, sentence
 from regdiag.report import Column, Paragraph, Section, Status, Table
 from regdiag.sources.frame import Frame
 

@@ -23,6 +23,7 @@ from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.result import estimate
 from regdiag.estimation.tables import coefficient_records
 from regdiag.figures import Figure
+from regdiag.formatting import count
 from regdiag.influence.masking import Masking, find_masking, why_unchecked
 from regdiag.influence.measures import Limits, RowFlags
 from regdiag.influence.pivotal import unexplained
@@ -32,7 +33,6 @@ from regdiag.language.equations import coefficient_index
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Ints
 from regdiag.options import OutliersOptions
-from regdiag.phrasing import count
 from regdiag.report import Findings, LazyTable, Notice, Paragraph, Report, Section, Snippet
 from regdiag.traits import Trait
 

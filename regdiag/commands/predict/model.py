@@ -12,8 +12,8 @@ from regdiag.engine.plans import together
 from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.result import estimate
 from regdiag.estimation.tables import coefficient_records
+from regdiag.formatting import count
 from regdiag.options import PredictOptions, TestOptions
-from regdiag.phrasing import count
 from regdiag.prediction.fitted_rows import summarise_fitted_rows
 from regdiag.prediction.new_rows import NewRowsReader
 from regdiag.prediction.predictor import Predictor

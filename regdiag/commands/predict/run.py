@@ -19,10 +19,10 @@ from regdiag.design.sample import Sample, prepare
 from regdiag.engine.plans import scan, together, total
 from regdiag.errors import UserError
 from regdiag.figures import Figure
+from regdiag.formatting import agree, count
 from regdiag.mentions import option
 from regdiag.numerics.arrow import from_numpy, texts
 from regdiag.options import PredictOptions
-from regdiag.phrasing import agree, count
 from regdiag.prediction.new_rows import NewRows
 from regdiag.prediction.predictor import Predictions
 from regdiag.prediction.typed_rows import parse_at

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from regdiag.formatting import agree, listing
 from regdiag.language.kinds import unwrapped
-from regdiag.phrasing import agree, listing
 from regdiag.prediction.predictor import Predictor
 from regdiag.report import Column, Section, Table
 from regdiag.traits import Trait

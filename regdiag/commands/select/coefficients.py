@@ -12,9 +12,9 @@ from regdiag.commands.shared.describing import errors_name, event_facts, model_w
 from regdiag.commands.shared.request import Request
 from regdiag.design.sample import Sample
 from regdiag.estimation.tables import coefficient_records, coefficient_table
+from regdiag.formatting import count, listing, number
 from regdiag.numerics.arrays import Floats
 from regdiag.options import ModelOptions
-from regdiag.phrasing import count, listing, number
 from regdiag.prediction.fitted_rows import summarise_fitted_rows
 from regdiag.prediction.predictor import Predictor
 from regdiag.report import Column, Notice, Paragraph, Section, Table

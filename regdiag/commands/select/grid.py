@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from regdiag.phrasing import listing, number
+from regdiag.formatting import listing, number
 from regdiag.report import Cell, Column, Table
 from regdiag.selection.criteria import TITLES
 from regdiag.selection.search import CLOSE_SCORES, Search

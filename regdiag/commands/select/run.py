@@ -8,9 +8,9 @@ from regdiag.commands.shared.request import Request
 from regdiag.commands.shared.workspace import Data, Workspace
 from regdiag.design.sample import Sample
 from regdiag.figures import Figure
+from regdiag.formatting import count, listing
 from regdiag.language.syntax import fields_in
 from regdiag.options import SelectOptions
-from regdiag.phrasing import count, listing
 from regdiag.prediction.saving import with_predictor
 from regdiag.report import Notice, Report, Section, Snippet
 from regdiag.selection.agreement import second_opinions

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from regdiag.commands.select.grid import spell_score
-from regdiag.phrasing import count, listing, number
+from regdiag.formatting import count, listing, number
 from regdiag.report import Cell, Column, Paragraph, Table
 from regdiag.selection.agreement import Opinion
 from regdiag.selection.criteria import TITLES

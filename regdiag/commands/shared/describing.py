@@ -16,8 +16,8 @@ from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.result import Estimation
 from regdiag.estimators import title_of
+from regdiag.formatting import agree, count, listing, sentence
 from regdiag.mentions import option
-from regdiag.phrasing import agree, count, listing, sentence
 from regdiag.prediction.predictor import Predictor
 from regdiag.report import Notice
 from regdiag.traits import Trait

@@ -10,8 +10,8 @@ from typing import Any, TypeAlias
 from regdiag.diagnostics.battery import TestOutcome
 from regdiag.diagnostics.catalogue import ALIASES, CATALOGUE
 from regdiag.errors import UserError, did_you_mean
+from regdiag.formatting import listing, number, quoted
 from regdiag.mentions import option
-from regdiag.phrasing import listing, number, quoted
 from regdiag.report import Notice
 from regdiag.verdicts.verdict import ASSUMPTIONS, Verdict
 

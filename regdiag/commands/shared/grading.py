@@ -9,8 +9,8 @@ import numpy as np
 from regdiag.design.sample import Sample
 from regdiag.estimation.result import Estimation
 from regdiag.figures import Band, Figure, Layer, Line, Plot, Points
+from regdiag.formatting import number
 from regdiag.numerics.probabilities import Ranking
-from regdiag.phrasing import number
 from regdiag.report import Column, Findings, Report, Table
 from regdiag.traits import Trait
 

@@ -9,8 +9,8 @@ from typing import Any
 
 from regdiag.errors import UserError
 from regdiag.estimation.tables import coefficient_table
+from regdiag.formatting import count
 from regdiag.options import ModelOptions
-from regdiag.phrasing import count
 from regdiag.prediction.saving import sealed
 from regdiag.report import Report, Table
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from regdiag.estimation.plots import MOST_PANELS, scale_of
 from regdiag.figures import Band, DotChart, Figure, Layer, Line, Plot, Points, Rule
+from regdiag.formatting import number
 from regdiag.numerics.arrays import Floats
 from regdiag.numerics.ols import ranks
-from regdiag.phrasing import number
 from regdiag.robustness.controls import Controls
 from regdiag.robustness.curve import Curve, curve_of
 from regdiag.robustness.focus import Focus

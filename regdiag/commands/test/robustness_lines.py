@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from regdiag.formatting import number, percent, sentence
 from regdiag.influence.sensitivity import Removal
-from regdiag.phrasing import number, percent, sentence
 from regdiag.report import Cell, Column, Section, Table
 from regdiag.robustness.clusters import Clusters
 from regdiag.robustness.controls import Controls

@@ -20,10 +20,10 @@ from regdiag.diagnostics.diagnostic import Diagnostic
 from regdiag.errors import UserError
 from regdiag.estimation.tables import coefficient_records
 from regdiag.figures import Figure
+from regdiag.formatting import listing
 from regdiag.influence.measures import cooks_distances
 from regdiag.mentions import option
 from regdiag.options import TestOptions, comma_list
-from regdiag.phrasing import listing
 from regdiag.report import Notice, Report
 from regdiag.robustness.parts import Robustness, robustness_of
 from regdiag.verdicts.case import Case

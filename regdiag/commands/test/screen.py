@@ -7,8 +7,8 @@ from regdiag.commands.test.examining import Examination
 from regdiag.commands.test.robustness_lines import robustness_sections
 from regdiag.diagnostics.battery import TestOutcome
 from regdiag.diagnostics.collinearity import Collinearity
+from regdiag.formatting import agree, count, listing, number, p_clause, percent
 from regdiag.options import TestOptions
-from regdiag.phrasing import agree, count, listing, number, p_clause, percent
 from regdiag.report import Cell, Column, Finding, Findings, Paragraph, Section, Snippet, Table
 from regdiag.robustness.parts import Robustness
 from regdiag.verdicts.judging import describe

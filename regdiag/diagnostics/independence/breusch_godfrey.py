@@ -12,9 +12,9 @@ from regdiag.engine.windows import factor_windows, windows
 from regdiag.errors import Undefined
 from regdiag.estimation.absorb.lagged import lags_within
 from regdiag.estimation.basis import Values
+from regdiag.formatting import count
 from regdiag.numerics.arrays import Floats, side_by_side, times
 from regdiag.numerics.rank import Span, span_of
-from regdiag.phrasing import count
 
 
 def breusch_godfrey(model: FittedModel) -> Plan[TestResult]:

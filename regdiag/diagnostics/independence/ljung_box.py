@@ -8,8 +8,8 @@ from regdiag.diagnostics.result import TestResult
 from regdiag.engine.plans import Plan
 from regdiag.engine.windows import windows
 from regdiag.errors import Undefined
+from regdiag.formatting import count
 from regdiag.numerics.arrays import Floats
-from regdiag.phrasing import count
 
 
 def ljung_box(model: FittedModel) -> Plan[TestResult]:

@@ -15,8 +15,8 @@ from regdiag.estimation.basis import Values
 from regdiag.estimation.covariance import CovarianceChoice, Wald, estimate_covariance
 from regdiag.estimators.instruments.strength import outside_part
 from regdiag.estimators.instruments.two_stage import TwoStageFit
+from regdiag.formatting import number
 from regdiag.numerics.arrays import Floats
-from regdiag.phrasing import number
 
 
 @dataclass(frozen=True)

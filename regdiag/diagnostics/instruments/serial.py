@@ -11,8 +11,8 @@ from regdiag.engine.plans import Plan
 from regdiag.engine.windows import windows
 from regdiag.errors import Undefined
 from regdiag.estimation.absorb.lagged import lags_within
+from regdiag.formatting import count
 from regdiag.numerics.arrays import Floats, side_by_side
-from regdiag.phrasing import count
 
 
 def cumby_huizinga(model: FittedModel) -> Plan[TestResult]:

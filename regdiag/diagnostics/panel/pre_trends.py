@@ -11,7 +11,7 @@ from regdiag.estimation.covariance import CovarianceChoice, Wald
 from regdiag.estimation.estimates import Estimates, infer
 from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.untreated import LEADS, Untreated, untreated_rows
-from regdiag.phrasing import count
+from regdiag.formatting import count
 
 
 def pre_trends(model: FittedModel) -> Plan[TestResult]:

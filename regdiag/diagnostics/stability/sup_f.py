@@ -13,8 +13,8 @@ from regdiag.diagnostics.stability.segments import TRIM, BreakDate, break_dates,
 from regdiag.engine.plans import Plan, together
 from regdiag.errors import Undefined
 from regdiag.estimation.covariance import Wald
+from regdiag.formatting import listing, number
 from regdiag.numerics.limit_distributions import sup_wald_p
-from regdiag.phrasing import listing, number
 from regdiag.report import Column, Table
 
 _LARGE_T = 3.0  # about the 5% limit for one coefficient, once the date has been searched for

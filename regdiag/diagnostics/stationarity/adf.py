@@ -8,9 +8,9 @@ from regdiag.diagnostics.result import TestResult
 from regdiag.diagnostics.stationarity.dickey_fuller import UnitRoot, dickey_fuller, thinning
 from regdiag.diagnostics.stationarity.series import has_trend, regressor_series
 from regdiag.engine.plans import Plan, all_of, attempt, together
+from regdiag.formatting import listing
 from regdiag.language.syntax import Node
 from regdiag.numerics.mackinnon import dickey_fuller_p
-from regdiag.phrasing import listing
 from regdiag.report import Column, Table
 
 _MOST_REGRESSORS = 50

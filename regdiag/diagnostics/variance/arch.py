@@ -8,8 +8,8 @@ from regdiag.diagnostics.variance.variance_regression import VarianceRegression,
 from regdiag.engine.plans import Plan
 from regdiag.engine.windows import factor_windows, lagged
 from regdiag.errors import Undefined
+from regdiag.formatting import count
 from regdiag.numerics.arrays import Floats, side_by_side
-from regdiag.phrasing import count
 
 
 def arch(model: FittedModel) -> Plan[TestResult]:

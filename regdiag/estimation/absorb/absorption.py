@@ -14,8 +14,8 @@ from regdiag.engine.plans import Plan, all_of, known
 from regdiag.estimation.absorb.effects import Dummies, Slopes, centred_slopes, level_sums, reciprocal
 from regdiag.estimation.absorb.structure import Structure
 from regdiag.estimation.basis import Values, Weighting
+from regdiag.formatting import count, listing
 from regdiag.numerics.arrays import Floats
-from regdiag.phrasing import count, listing
 
 if TYPE_CHECKING:
     from regdiag.estimation.absorb.joint import Joint

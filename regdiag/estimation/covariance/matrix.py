@@ -9,10 +9,10 @@ import numpy as np
 from regdiag.errors import Undefined
 from regdiag.estimation.covariance.satterthwaite import ClusterShares
 from regdiag.estimation.covariance_kinds import KINDS
+from regdiag.formatting import count, number, p_clause
 from regdiag.numerics.arrays import Floats, times
 from regdiag.numerics.distributions import f_p
 from regdiag.numerics.rank import inverse_form
-from regdiag.phrasing import count, number, p_clause
 
 _NEGLIGIBLE = 1e-13
 

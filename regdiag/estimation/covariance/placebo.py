@@ -19,9 +19,9 @@ from regdiag.errors import Undefined
 from regdiag.estimation.covariance.choice import CovarianceChoice
 from regdiag.estimation.covariance.resampling import DRAWS
 from regdiag.estimation.regression import RegressionFit
+from regdiag.formatting import count
 from regdiag.numerics.arrays import Bools, Floats, Ints, ratio, side_by_side
 from regdiag.numerics.labels import sorted_places
-from regdiag.phrasing import count
 from regdiag.sources.frame import Field
 
 _TIE = 1e-9

@@ -12,10 +12,10 @@ from regdiag.errors import UserError
 from regdiag.estimation.covariance.choice import CovarianceChoice
 from regdiag.estimation.covariance.matrix import Covariance
 from regdiag.estimation.fit import ProjectionFit
+from regdiag.formatting import count
 from regdiag.mentions import option
 from regdiag.numerics.closed_forms import bartlett_windows, cosine_count, default_lags, newey_west_meat
 from regdiag.numerics.cosines import CosineSums
-from regdiag.phrasing import count
 from regdiag.sources.frame import Field
 
 

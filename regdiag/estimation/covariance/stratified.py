@@ -14,10 +14,10 @@ from regdiag.errors import UserError
 from regdiag.estimation.covariance.choice import CovarianceChoice
 from regdiag.estimation.covariance.matrix import Covariance
 from regdiag.estimation.fit import ProjectionFit
+from regdiag.formatting import agree, listing
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, side_by_side
 from regdiag.numerics.arrow import from_numpy
-from regdiag.phrasing import agree, listing
 
 
 def stratified(classical: Covariance, fit: ProjectionFit, choice: CovarianceChoice) -> Plan[Covariance]:

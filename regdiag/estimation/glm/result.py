@@ -22,9 +22,9 @@ from regdiag.estimation.plots import coefficient_chart
 from regdiag.estimation.result import Description, Estimation, Problem, Records, Show, column_weights, estimation_class
 from regdiag.estimation.tables import overall_sentences
 from regdiag.figures import Figure
+from regdiag.formatting import count, number
 from regdiag.mentions import option
 from regdiag.numerics.distributions import chi_squared_p
-from regdiag.phrasing import count, number
 from regdiag.report import Column, Notice, Table
 from regdiag.traits import Trait
 

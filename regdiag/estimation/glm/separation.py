@@ -9,9 +9,9 @@ from regdiag.engine.columns import extent
 from regdiag.engine.plans import Plan, all_of, scan, together, total
 from regdiag.estimation.absorb.effects import Dummies
 from regdiag.estimation.glm.likelihood import Likelihood
+from regdiag.formatting import agree, count, listing
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
-from regdiag.phrasing import agree, count, listing
 
 
 def separation(likelihood: Likelihood, direction: Floats, *, is_proved: bool) -> Plan[str]:

@@ -7,9 +7,9 @@ from regdiag.engine.plans import Plan, total
 from regdiag.errors import UserError
 from regdiag.estimation.basis import Values
 from regdiag.estimation.estimator import Estimator
+from regdiag.formatting import number
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
-from regdiag.phrasing import number
 
 _LARGEST_MEAN_COUNT = 100
 

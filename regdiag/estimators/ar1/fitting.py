@@ -19,8 +19,8 @@ from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.result import Description, Estimation, Problem, Records, Wrapping, estimation_class
 from regdiag.estimators.ar1.prais_winsten import Ar1Fit, Pairs, pair_rows
 from regdiag.estimators.least_squares.fitting import LeastSquaresEstimation
+from regdiag.formatting import count
 from regdiag.mentions import option
-from regdiag.phrasing import count
 from regdiag.report import Notice, Paragraph
 
 

@@ -15,10 +15,10 @@ from regdiag.estimation.basis import Values
 from regdiag.estimation.linear import beside_constant
 from regdiag.estimation.regression import RegressionFit, leverages_of
 from regdiag.estimation.solution import solution_from_r_factor
+from regdiag.formatting import number
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, side_by_side
 from regdiag.numerics.r_factors import merge_r_factors, r_factor
-from regdiag.phrasing import number
 
 _SETTLED = 1e-10
 _MOST_ITERATIONS = 10_000

@@ -16,8 +16,8 @@ from regdiag.estimation.glm.normal import density, inverse_mills
 from regdiag.estimation.glm.result import GlmEstimation
 from regdiag.estimation.result import Problem
 from regdiag.estimators.binary.shares import ShareFamily, TrialsFamily
+from regdiag.formatting import number
 from regdiag.numerics.arrays import Floats
-from regdiag.phrasing import number
 from regdiag.report import Notice
 from regdiag.traits import Trait
 

@@ -6,8 +6,8 @@ from regdiag.declaring.fields import ESTIMATOR, Declaration
 from regdiag.declaring.values import Terms
 from regdiag.errors import UserError
 from regdiag.estimation.estimator import Estimator
+from regdiag.formatting import listing
 from regdiag.mentions import Option, option
-from regdiag.phrasing import listing
 from regdiag.traits import Trait
 
 

@@ -17,8 +17,8 @@ from regdiag.estimation.plots import coefficient_chart
 from regdiag.estimation.result import Description, Estimation, Problem, Records, Show
 from regdiag.estimators.did.event_study import event_study
 from regdiag.figures import Figure, Layer, Line, Plot, Points, Rule
+from regdiag.formatting import count
 from regdiag.mentions import option
-from regdiag.phrasing import count
 from regdiag.report import Column, Notice, Table
 
 _MOST_LISTED = 25

@@ -19,9 +19,9 @@ from regdiag.estimation.result import Description, Estimation, Problem, Records,
 from regdiag.estimation.tables import coefficient_records, coefficient_table
 from regdiag.estimators.fgls.gain import gain_from_weights, gain_table
 from regdiag.estimators.fgls.variance import VarianceFit, VarianceModel, model_variance, rows_floored
+from regdiag.formatting import agree, count
 from regdiag.mentions import option
 from regdiag.numerics.arrays import lengths
-from regdiag.phrasing import agree, count
 from regdiag.traits import Trait
 
 MAX_ITERATIONS = 200

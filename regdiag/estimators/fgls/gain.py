@@ -9,8 +9,8 @@ from regdiag.engine.plans import Plan, known, together
 from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.estimates import Estimates, infer
 from regdiag.estimation.regression import RegressionFit
+from regdiag.formatting import listing, size_change
 from regdiag.numerics.arrays import Floats, ratio
-from regdiag.phrasing import listing, size_change
 from regdiag.report import Column, Table
 
 _UNCHANGED = 0.005

@@ -13,9 +13,9 @@ from regdiag.estimation.covariance import CovarianceChoice, Wald
 from regdiag.estimation.estimates import Estimates, infer
 from regdiag.estimation.regression import RegressionFit
 from regdiag.estimators.instruments.two_stage import TwoStageFit
+from regdiag.formatting import number
 from regdiag.numerics.arrays import Floats, lengths, ratio, side_by_side
 from regdiag.numerics.weak_instruments import effective_f, weakness
-from regdiag.phrasing import number
 
 
 @dataclass(frozen=True)

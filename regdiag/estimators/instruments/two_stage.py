@@ -20,9 +20,9 @@ from regdiag.estimation.basis import Basis, Values, Weighting
 from regdiag.estimation.linear import fit_linear
 from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.solution import LinearPredictor
+from regdiag.formatting import count, listing
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, side_by_side
-from regdiag.phrasing import count, listing
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

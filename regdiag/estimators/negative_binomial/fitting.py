@@ -12,8 +12,8 @@ from regdiag.estimation.forecaster import Forecaster
 from regdiag.estimation.glm.fitting import GlmFit
 from regdiag.estimators.negative_binomial.family import NegativeBinomialFamily
 from regdiag.estimators.poisson.fitting import CountEstimation
+from regdiag.formatting import number
 from regdiag.mentions import option
-from regdiag.phrasing import number
 from regdiag.report import Notice
 
 

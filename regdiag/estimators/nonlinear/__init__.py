@@ -9,8 +9,8 @@ from regdiag.declaring.fields import NONLINEAR, Declaration
 from regdiag.declaring.values import Assignments, Choice
 from regdiag.errors import UserError
 from regdiag.estimation.estimator import Estimator
+from regdiag.formatting import quoted
 from regdiag.mentions import Option, option
-from regdiag.phrasing import quoted
 from regdiag.traits import Trait
 
 LINKS = ("exp-link", "logistic-link", "probit-link")

@@ -10,9 +10,9 @@ from regdiag.engine.plans import Plan
 from regdiag.errors import UserError
 from regdiag.estimators.nonlinear.curves import Curve
 from regdiag.estimators.nonlinear.problem import NonlinearProblem, regress
+from regdiag.formatting import agree, listing
 from regdiag.numerics.arrays import EPSILON, Bools, Floats, lengths, side_by_side
 from regdiag.numerics.rank import INPUT_NOISE, Span
-from regdiag.phrasing import agree, listing
 
 # Shares of the residuals' length that the Jacobian may still explain: Bates and Watts's relative offset.
 _AIM = 1e-10

@@ -7,8 +7,8 @@ from regdiag.estimation.plots import Shown, scale_of
 from regdiag.estimation.regression import RegressionFit
 from regdiag.estimators.nonlinear.curves import Bend, Curve
 from regdiag.figures import Layer, Line, Plot, Points
+from regdiag.formatting import count, p_clause
 from regdiag.language.syntax import ColumnRef, fields_in
-from regdiag.phrasing import count, p_clause
 from regdiag.sources.frame import Kind
 
 _MEANS = {

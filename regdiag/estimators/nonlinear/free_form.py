@@ -11,10 +11,10 @@ from regdiag.estimators.nonlinear.convergence import Optimum, best_first, conver
 from regdiag.estimators.nonlinear.curves import Curve, FreeForm
 from regdiag.estimators.nonlinear.descent import descend, descend_separably
 from regdiag.estimators.nonlinear.problem import NonlinearProblem, first_row
+from regdiag.formatting import listing, number
 from regdiag.language.syntax import Call, Operation, Parameter, walk
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools, Floats, lengths, side_by_side
-from regdiag.phrasing import listing, number
 
 
 def search_free_form(problem: NonlinearProblem, start: Mapping[str, float]) -> Plan[Optimum]:

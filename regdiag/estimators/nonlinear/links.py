@@ -10,8 +10,8 @@ from regdiag.estimators.nonlinear.convergence import Attempt, Optimum, best_firs
 from regdiag.estimators.nonlinear.curves import Curve, Link
 from regdiag.estimators.nonlinear.descent import descend
 from regdiag.estimators.nonlinear.problem import NonlinearProblem, regress
+from regdiag.formatting import number
 from regdiag.numerics.arrays import Bools, Floats
-from regdiag.phrasing import number
 
 _INVERSES = {"exp-link": np.log, "logistic-link": special.logit, "probit-link": special.ndtri}
 

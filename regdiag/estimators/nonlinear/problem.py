@@ -15,13 +15,13 @@ from regdiag.errors import UserError, did_you_mean
 from regdiag.estimation.basis import Values, Weighting, weighted
 from regdiag.estimation.result import Problem
 from regdiag.estimators.nonlinear.curves import Curve, on_values
+from regdiag.formatting import count
 from regdiag.language.syntax import ColumnRef
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools, Floats, lengths, side_by_side
 from regdiag.numerics.hashing import uniform_at
 from regdiag.numerics.r_factors import r_factor
 from regdiag.numerics.rank import Span, column_noise, span_of
-from regdiag.phrasing import count
 
 _MOST_ROWS = 20_000
 _MOST_CELLS = 1_000_000

@@ -11,8 +11,8 @@ from regdiag.engine.plans import Plan, together, total
 from regdiag.estimation.glm.families import LARGEST_LOG, Family
 from regdiag.estimation.glm.fitting import GlmFit, deviance_figures
 from regdiag.estimation.glm.result import GlmEstimation
+from regdiag.formatting import number
 from regdiag.numerics.arrays import Floats
-from regdiag.phrasing import number
 from regdiag.report import Notice
 
 

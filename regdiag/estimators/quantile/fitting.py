@@ -29,9 +29,9 @@ from regdiag.estimators.quantile.plots import partial_residuals, share_figures
 from regdiag.estimators.quantile.programme import NOISE, check_loss
 from regdiag.estimators.quantile.reduction import Rows, minimise
 from regdiag.figures import Figure
+from regdiag.formatting import count, listing, number, percent
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, lengths
-from regdiag.phrasing import count, listing, number, percent
 from regdiag.report import Notice
 
 _LEAST_BEYOND = 5  # rows for each coefficient, on the nearer side

@@ -27,11 +27,11 @@ from regdiag.estimation.tables import overall_sentences
 from regdiag.estimators.random_intercept.fit import ModelCovariance, RandomFit
 from regdiag.estimators.random_intercept.reml import Components
 from regdiag.figures import DotChart, Figure, Line, Plot, Points
+from regdiag.formatting import count, number, percent
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, side_by_side
 from regdiag.numerics.distributions import normal_quantiles, t_critical
 from regdiag.numerics.labels import SEPARATOR, LabelIndex
-from regdiag.phrasing import count, number, percent
 from regdiag.report import Notice
 from regdiag.sources.frame import Field
 

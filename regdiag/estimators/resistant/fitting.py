@@ -25,9 +25,9 @@ from regdiag.estimators.least_squares import LeastSquares
 from regdiag.estimators.least_squares.fitting import LeastSquaresEstimation
 from regdiag.estimators.resistant.fit import ResistantFit, derivatives_at, infer_resistant
 from regdiag.figures import Figure, Plot
+from regdiag.formatting import count, listing, percent
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools, Ints
-from regdiag.phrasing import count, listing, percent
 
 _MOST_LISTED = 1_000
 

@@ -21,9 +21,9 @@ from regdiag.estimation.glm.joint_errors import JointEstimates
 from regdiag.estimation.glm.result import GlmEstimation
 from regdiag.estimation.result import Estimation, Problem
 from regdiag.estimators.tobit.family import TobitFamily
+from regdiag.formatting import count, number
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Ints
-from regdiag.phrasing import count, number
 from regdiag.report import Notice
 
 _LEAST_PILE, _LEAST_PILED_SHARE = 5, 0.02  # fewer ties at an end that was not named may be rounding

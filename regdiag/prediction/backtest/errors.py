@@ -11,11 +11,11 @@ from regdiag.design.codebook import level_name
 from regdiag.design.lags import AGE
 from regdiag.design.trials import check_trials
 from regdiag.errors import UserError
+from regdiag.formatting import listing, quoted
 from regdiag.language.syntax import fields_in
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools, Floats, Ints, ratio
 from regdiag.numerics.labels import keys_of
-from regdiag.phrasing import listing, quoted
 from regdiag.prediction.history import clock_of
 from regdiag.prediction.predictor import Predictor
 from regdiag.prediction.recursion import OBSERVED

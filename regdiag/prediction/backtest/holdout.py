@@ -12,10 +12,10 @@ from regdiag.design.sample import Sample
 from regdiag.engine.dataset import Dataset
 from regdiag.engine.gather import order_statistics
 from regdiag.errors import UserError
+from regdiag.formatting import count
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools, Floats
 from regdiag.numerics.hashing import uniform_at
-from regdiag.phrasing import count
 from regdiag.prediction.new_rows import with_effect_codes
 from regdiag.prediction.predictor import Predictor
 from regdiag.prediction.recursion import without_later_responses

@@ -10,8 +10,8 @@ import pandas as pd
 import pyarrow as pa
 
 from regdiag.errors import UserError
+from regdiag.formatting import quoted
 from regdiag.numerics.arrow import from_numpy
-from regdiag.phrasing import quoted
 from regdiag.sources.arrow.memory import table_of_columns
 from regdiag.sources.arrow.types import interpreted
 from regdiag.sources.names import Names

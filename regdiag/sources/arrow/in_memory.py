@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from regdiag.errors import UserError
-from regdiag.phrasing import count, quoted
+from regdiag.formatting import count, quoted
 from regdiag.sources.arrow.dataframe import dataframe_table
 from regdiag.sources.arrow.memory import arrow_table
 from regdiag.sources.options import ReadOptions

@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 
 from regdiag.engine.dataset import Dataset
 from regdiag.errors import UserError
+from regdiag.formatting import count, quoted
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
 from regdiag.numerics.arrow import Texts, texts, to_floats
-from regdiag.phrasing import count, quoted
 from regdiag.sources.cells.profile import Cells
 from regdiag.sources.frame import Field, Frame
 

@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from regdiag.errors import UserError
+from regdiag.formatting import quoted
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
 from regdiag.numerics.arrow import Texts, blank_out, matches, texts, to_bools, to_floats, to_ints
-from regdiag.phrasing import quoted
 from regdiag.sources.cells.numbers import numbers_in
 from regdiag.sources.cells.profile import Cells, ColumnProfile, Trait
 from regdiag.sources.cells.typed_times import TICKS_PER_DAY, infinities

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 
 from regdiag.errors import UserError
+from regdiag.formatting import count, listing, quoted
 from regdiag.mentions import option
-from regdiag.phrasing import count, listing, quoted
 from regdiag.report import Notice
 from regdiag.sources.cells.conversion import ColumnRequest
 from regdiag.sources.cells.profile import ColumnProfile, ExampleKind, Occurrence, Trait

@@ -15,9 +15,9 @@ import pyarrow as pa
 import pyreadstat
 
 from regdiag.errors import UserError
+from regdiag.formatting import quoted
 from regdiag.mentions import option
 from regdiag.numerics.arrow import from_numpy, positions, texts, to_bools, to_floats
-from regdiag.phrasing import quoted
 from regdiag.sources.arrow.memory import MemoryTable
 from regdiag.sources.arrow.types import labelled
 from regdiag.sources.files import reading, unknown_encoding

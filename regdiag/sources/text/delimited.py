@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from regdiag.errors import UserError
+from regdiag.formatting import count, quoted
 from regdiag.numerics.arrow import matches, texts, to_bools, to_ints
-from regdiag.phrasing import count, quoted
 from regdiag.report import Notice
 from regdiag.sources.files import not_utf8
 from regdiag.sources.names import Names

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from regdiag.formatting import agree, count, quoted
 from regdiag.numerics.arrays import Bools
 from regdiag.numerics.arrow import matches, texts
-from regdiag.phrasing import agree, count, quoted
 from regdiag.report import Notice
 from regdiag.sources.cells.numbers import numbers_in
 from regdiag.sources.names import loosely

@@ -15,8 +15,8 @@ from python_calamine import (
 )
 
 from regdiag.errors import UserError, did_you_mean
+from regdiag.formatting import quoted
 from regdiag.mentions import option
-from regdiag.phrasing import quoted
 from regdiag.report import Notice
 from regdiag.sources.files import reading
 from regdiag.sources.options import ReadOptions

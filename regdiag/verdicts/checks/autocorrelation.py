@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from regdiag.formatting import p_clause, percent
 from regdiag.mentions import option
 from regdiag.numerics.ar1_likelihood import whitened
 from regdiag.numerics.arrays import side_by_side
 from regdiag.numerics.distributions import chi_squared_p
 from regdiag.numerics.ols import Ols
-from regdiag.phrasing import p_clause, percent
 from regdiag.traits import Trait
 from regdiag.verdicts.case import Case
 from regdiag.verdicts.change import Change, with_covariance

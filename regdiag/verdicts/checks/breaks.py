@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from regdiag.design.codebook import level_name
+from regdiag.formatting import agree, listing, number
 from regdiag.language.parser import spell_name
 from regdiag.numerics.ar1_likelihood import quasi_difference
 from regdiag.numerics.arrays import Floats, Ints, ratio, side_by_side
 from regdiag.numerics.limit_distributions import sup_wald_p
 from regdiag.numerics.ols import Ols
-from regdiag.phrasing import agree, listing, number
 from regdiag.sources.frame import Field, Kind, Role
 from regdiag.verdicts.additions import Addition, proven, strongest
 from regdiag.verdicts.break_dates import Break, with_rows_at_breaks

@@ -5,8 +5,8 @@ from typing import ClassVar
 
 from regdiag.diagnostics.needs import CENSORED
 from regdiag.estimation.glm.families import Family
+from regdiag.formatting import p_clause
 from regdiag.mentions import option
-from regdiag.phrasing import p_clause
 from regdiag.traits import Trait
 from regdiag.verdicts.case import Case
 from regdiag.verdicts.change import Change

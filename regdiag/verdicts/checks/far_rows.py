@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regdiag.formatting import listing, p_clause, percent
 from regdiag.numerics.arrays import Bools, Floats, side_by_side
-from regdiag.phrasing import listing, p_clause, percent
 from regdiag.traits import Trait
 from regdiag.verdicts.additions import Addition, Improvement, bonferroni, finding_of, proven
 from regdiag.verdicts.case import Case

@@ -6,10 +6,10 @@ import numpy as np
 
 from regdiag.design.policy import FEW_UNITS, Policy
 from regdiag.engine.groups import group_sums
+from regdiag.formatting import agree, count, listing
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools
 from regdiag.numerics.arrow import from_numpy
-from regdiag.phrasing import agree, count, listing
 from regdiag.traits import Trait
 from regdiag.verdicts.case import Case
 from regdiag.verdicts.change import with_covariance

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from regdiag.formatting import listing, number, p_clause
 from regdiag.language.parser import spell_name
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, lengths, ratio
 from regdiag.numerics.ols import group_totals
-from regdiag.phrasing import listing, number, p_clause
 from regdiag.traits import Trait
 from regdiag.verdicts.additions import NEARLY
 from regdiag.verdicts.case import Case

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regdiag.formatting import count, listing, number, p_clause, percent
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, Ints
 from regdiag.numerics.distributions import normal_quantiles
 from regdiag.numerics.ols import cells_of, ranks
-from regdiag.phrasing import count, listing, number, p_clause, percent
 from regdiag.traits import Trait
 from regdiag.verdicts.answers import WIDER, Answers
 from regdiag.verdicts.case import Case

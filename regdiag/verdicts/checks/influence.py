@@ -8,6 +8,7 @@ import numpy as np
 from regdiag.design.blocks import Block
 from regdiag.design.lookup import names_of
 from regdiag.design.sample import rows_at
+from regdiag.formatting import agree, listing, number
 from regdiag.influence.masking import Masking
 from regdiag.influence.measures import cooks_distances
 from regdiag.influence.wording import opening
@@ -15,7 +16,6 @@ from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, Ints, lengths, ratio
 from regdiag.numerics.distributions import normal_p
 from regdiag.numerics.ols import ranks
-from regdiag.phrasing import agree, listing, number
 from regdiag.traits import Trait
 from regdiag.verdicts.answers import Answers
 from regdiag.verdicts.case import Case

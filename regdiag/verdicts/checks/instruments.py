@@ -11,8 +11,8 @@ from regdiag.engine.plans import attempt, together
 from regdiag.errors import Undefined
 from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimators.instruments.strength import strengths
+from regdiag.formatting import p_clause
 from regdiag.numerics.arrays import Bools
-from regdiag.phrasing import p_clause
 from regdiag.traits import Trait
 from regdiag.verdicts.answers import Answers
 from regdiag.verdicts.case import Case

@@ -10,13 +10,13 @@ import numpy as np
 from regdiag.design.blocks import Block
 from regdiag.design.mask import Mask
 from regdiag.design.sample import Sample
+from regdiag.formatting import count, listing, number, p_clause, percent
 from regdiag.language.missing import gaps, missing_rows
 from regdiag.language.syntax import Node
 from regdiag.numerics.arrays import Bools, Floats, Ints
 from regdiag.numerics.arrow import to_ints
 from regdiag.numerics.hashing import uniform_at
 from regdiag.numerics.ols import Ols, ranks
-from regdiag.phrasing import count, listing, number, p_clause, percent
 from regdiag.sources.frame import Frame
 from regdiag.verdicts.case import Case
 from regdiag.verdicts.check import Check, Finding, Stage, no_fault

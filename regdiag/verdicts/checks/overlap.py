@@ -9,10 +9,10 @@ from regdiag.design.blocks import Block
 from regdiag.design.codebook import level_name
 from regdiag.design.layout import Layout
 from regdiag.errors import Undefined, UserError
+from regdiag.formatting import number, percent
 from regdiag.numerics.arrays import Bools, Floats, Ints, lengths, ratio, side_by_side
 from regdiag.numerics.ols import Ols, cells_of
 from regdiag.numerics.probabilities import logistic
-from regdiag.phrasing import number, percent
 from regdiag.traits import Trait
 from regdiag.verdicts.answers import Answers
 from regdiag.verdicts.case import Case

@@ -9,10 +9,10 @@ from regdiag.errors import Undefined
 from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.estimates import infer
 from regdiag.estimation.untreated import LEADS
+from regdiag.formatting import number, p_clause
 from regdiag.language.parser import spell_name
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools
-from regdiag.phrasing import number, p_clause
 from regdiag.traits import Trait
 from regdiag.verdicts.case import Case
 from regdiag.verdicts.change import Change

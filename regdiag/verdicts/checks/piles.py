@@ -6,9 +6,9 @@ import numpy as np
 
 from regdiag.design.blocks import Block
 from regdiag.engine.plans import total
+from regdiag.formatting import listing, percent
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Ints
-from regdiag.phrasing import listing, percent
 from regdiag.traits import Trait
 from regdiag.verdicts.case import Case
 from regdiag.verdicts.change import Change

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from regdiag.formatting import listing
 from regdiag.language.kinds import unwrapped
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
 from regdiag.numerics.ols import Ols
-from regdiag.phrasing import listing
 from regdiag.traits import Trait
 from regdiag.verdicts.additions import Addition, bonferroni, improvement
 from regdiag.verdicts.case import Case

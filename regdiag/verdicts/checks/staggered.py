@@ -15,12 +15,12 @@ from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.estimates import infer
 from regdiag.estimation.imputation import ImputedFit, impute
 from regdiag.estimation.regression import RegressionFit
+from regdiag.formatting import p_clause, percent
 from regdiag.language.terms import label
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools, Floats, ratio, side_by_side
 from regdiag.numerics.distributions import two_sided_t_p
 from regdiag.numerics.ols import group_totals
-from regdiag.phrasing import p_clause, percent
 from regdiag.sources.frame import Field
 from regdiag.traits import Trait
 from regdiag.verdicts.answers import Answers, measure

@@ -6,7 +6,7 @@ from regdiag.diagnostics.battery import TestOutcome
 from regdiag.diagnostics.collinearity import collinearity, has_f_without_t
 from regdiag.diagnostics.normality.shape import Shape
 from regdiag.diagnostics.stability.chow import KnownBreak
-from regdiag.phrasing import listing, number, p_clause
+from regdiag.formatting import listing, number, p_clause
 from regdiag.traits import Trait
 from regdiag.verdicts.break_dates import Break
 from regdiag.verdicts.case import Case

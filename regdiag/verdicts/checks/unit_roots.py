@@ -7,11 +7,11 @@ import numpy as np
 
 from regdiag.design.codebook import Level, level_name
 from regdiag.design.layout import INTERCEPT, CodedTerm, Factor
+from regdiag.formatting import agree, listing
 from regdiag.language.kinds import unwrapped
 from regdiag.language.syntax import Call
 from regdiag.language.terms import label
 from regdiag.numerics.arrays import Floats
-from regdiag.phrasing import agree, listing
 from regdiag.verdicts.case import Case
 from regdiag.verdicts.change import Change
 from regdiag.verdicts.check import Check, Finding, Stage, no_fault

@@ -7,11 +7,11 @@ import numpy as np
 
 from regdiag.design.codebook import level_name
 from regdiag.estimation.result import Estimation
+from regdiag.formatting import number, p_clause
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools, Floats, ratio
 from regdiag.numerics.distributions import normal_quantiles, two_sided_t_p
 from regdiag.numerics.ols import Ols, ranks
-from regdiag.phrasing import number, p_clause
 from regdiag.traits import Trait
 from regdiag.verdicts.answers import WIDER
 from regdiag.verdicts.case import Case

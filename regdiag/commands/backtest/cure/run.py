@@ -15,9 +15,9 @@ from regdiag.commands.shared.request import Request
 from regdiag.commands.shared.workspace import Data, Opened, Workspace, name_of
 from regdiag.design.parsed_formula import ParsedFormula
 from regdiag.errors import Undefined, UserError
+from regdiag.formatting import listing, number
 from regdiag.mentions import option
 from regdiag.options import TestOptions
-from regdiag.phrasing import listing, number
 from regdiag.report import Column, Paragraph, Report, Section, Snippet, Table
 
 _ADAPTIVE = f"With {option('interval', 'adaptive')}, each interval's width follows the errors of rows like its own."
