@@ -60,3 +60,8 @@ def size_change(ratio: float) -> str:
     if ratio >= 2:
         return f"{number(ratio, 2)} times as large"
     return f"{percent(abs(ratio - 1))} {'smaller' if ratio < 1 else 'larger'}"
+
+
+def opening(name: str) -> str:
+    """A row's name at the start of a sentence. Users' labels keep their case."""
+    return "Row" + name[3:] if name.startswith(("row ", "rows ")) else name

@@ -3,7 +3,7 @@
 import math
 import re
 
-from regdiag import phrasing
+from regdiag import formatting
 from regdiag.render.text import printable
 from regdiag.report import Bracketed, Cell, Column, Starred, Status, Table
 
@@ -26,16 +26,16 @@ def spell(cell: Cell, column: Column, digits: int) -> str:
     if cell is None or not math.isfinite(cell):
         return UNDEFINED
     if isinstance(cell, Bracketed):
-        return f"({phrasing.number(cell, digits)})"
+        return f"({formatting.number(cell, digits)})"
     if isinstance(cell, Starred):
-        return phrasing.number(cell, digits) + cell.stars
+        return formatting.number(cell, digits) + cell.stars
     if column.kind == "p":
         return _p_value(cell, digits)
     if column.kind == "statistic" and digits <= DEFAULT_DIGITS and abs(cell) < 1e6:
         return f"{cell:z.2f}"
     if isinstance(cell, int) or (column.kind == "integer" and cell == int(cell)):
         return str(int(cell))
-    return phrasing.number(cell, digits)
+    return formatting.number(cell, digits)
 
 
 def spell_columns(table: Table, digits: int) -> list[list[str]]:
@@ -51,5 +51,5 @@ def fraction(cell: str) -> str | None:
 def _p_value(p: float, digits: int) -> str:
     """Three decimals, unless more digits than usual were asked for."""
     if digits > DEFAULT_DIGITS and p > 0:
-        return phrasing.number(p, digits)
-    return phrasing.p_value(p) if p < 0.001 else f"{p:.3f}"
+        return formatting.number(p, digits)
+    return formatting.p_value(p) if p < 0.001 else f"{p:.3f}"

@@ -8,10 +8,9 @@ import numpy as np
 from regdiag.design.blocks import Block
 from regdiag.design.lookup import names_of
 from regdiag.design.sample import Sample, rows_at
-from regdiag.formatting import agree, listing, number
+from regdiag.formatting import agree, listing, number, opening
 from regdiag.influence.masking import Masking
 from regdiag.influence.measures import RowFlags, denoised
-from regdiag.influence.wording import opening
 from regdiag.report import Finding
 from regdiag.sources.frame import Frame
 from regdiag.traits import Trait

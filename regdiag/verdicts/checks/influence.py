@@ -8,10 +8,9 @@ import numpy as np
 from regdiag.design.blocks import Block
 from regdiag.design.lookup import names_of
 from regdiag.design.sample import rows_at
-from regdiag.formatting import agree, listing, number
+from regdiag.formatting import agree, listing, number, opening
 from regdiag.influence.masking import Masking
 from regdiag.influence.measures import cooks_distances
-from regdiag.influence.wording import opening
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, Ints, lengths, ratio
 from regdiag.numerics.distributions import normal_p
