@@ -225,11 +225,13 @@ def _imputable(sample: Sample) -> Sample:
 
 def rows_at(positions: Ints) -> Plan[Block]:
     """One block of the rows at these positions, in the order given."""
-    wanted = np.unique(positions)
+    is_rising = bool((positions[1:] > positions[:-1]).all())
+    wanted = positions if is_rising else np.unique(positions)
 
     def pick(block: Block) -> list[Block]:
         first, last = np.searchsorted(wanted, [block.positions[0], block.positions[-1] + 1])
-        return [Block(block.frame[wanted[first:last] - block.positions[0]], wanted[first:last], block.learnt)]
+        frame = block.frame if last - first == len(block) else block.frame[wanted[first:last] - block.positions[0]]
+        return [Block(frame, wanted[first:last], block.learnt)]
 
     def extend(earlier: list[Block], later: list[Block]) -> list[Block]:
         earlier += filter(len, later)
@@ -237,7 +239,7 @@ def rows_at(positions: Ints) -> Plan[Block]:
 
     pieces = yield from scan(pick, extend)
     frame = Frame.joined([piece.frame for piece in pieces])
-    return Block(frame[np.searchsorted(wanted, positions)], positions, pieces[0].learnt)
+    return Block(frame if is_rising else frame[np.searchsorted(wanted, positions)], positions, pieces[0].learnt)
 
 
 def _with_event_last(response: str, levels: list[Level], spec: ModelSpec) -> list[Level]:

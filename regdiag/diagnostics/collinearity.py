@@ -61,7 +61,9 @@ def collinearity(fit: RegressionFit) -> Collinearity:
         free, factored, inverse = span.kept[1:], span.coordinates[1:, 1:], span.whitener[1:, 1:]
 
     def inflation(name: str, columns: Ints) -> Inflation:
-        places = np.flatnonzero(np.isin(kept, columns) & free)
+        is_own = np.zeros(len(solution.basis.kept), dtype=bool)
+        is_own[columns] = True
+        places = np.flatnonzero(is_own[kept] & free)
         volume = _log_volume(factored[:, places]) + _log_volume(inverse[places].T)
         return Inflation(name, max(0.0, 2 * volume) if len(places) else np.nan, len(places))
 

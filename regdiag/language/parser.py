@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple, TypeVar
 
 from regdiag.errors import LimitError, UserError
@@ -36,6 +36,8 @@ _END = "end"
 _SPELLINGS = {"**": "^", "&&": "&", "||": "|"}
 
 
+# Each model of a set, and each cure, is parsed several times. Trees never change, so they can be shared.
+@lru_cache(maxsize=32)
 def parse_formula(text: str, what: str = "The formula") -> tuple[Node, Node]:
     if "~" not in text:
         raise UserError(f"{what} {quoted(text)} has no '~'. Write it as 'y ~ a + b', in quotes.")
@@ -47,6 +49,7 @@ def parse_formula(text: str, what: str = "The formula") -> tuple[Node, Node]:
     return response, right_side
 
 
+@lru_cache(maxsize=32)
 def parse_expression(text: str, what: str) -> Node:
     parser = _Parser(text, what)
     expression = parser.operation()

@@ -11,6 +11,7 @@ from regdiag.design.policy import Policy, find_policies
 from regdiag.design.sample import Sample
 from regdiag.design.spec import ModelSpec
 from regdiag.diagnostics.battery import TestOutcome
+from regdiag.diagnostics.collinearity import Collinearity, collinearity
 from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.result import Estimation
@@ -49,6 +50,10 @@ class Residuals:
     @cached_property
     def outlying(self) -> Outlying:
         return self.known_outlying or self.sample.run(find_outlying(self.estimation, self.alpha), "Measuring rows")
+
+    @cached_property
+    def collinearity(self) -> Collinearity:
+        return collinearity(self.estimation.fit)
 
     @cached_property
     def variables(self) -> Sequence[Variable]:

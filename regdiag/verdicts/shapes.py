@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, islice
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from regdiag.verdicts.variables import Variable, can_take_log, columns_in, is_am
 _MOST_CURVED, _MOST_MULTIPLIED = 40, 12  # variables
 _MOST_CELLS = 25  # of a product
 _ROWS_FOR_A_KNOT = 15, 125  # of the usual spline, and of the fine one
+_KNOT_SHARES = {df: np.linspace(0, 1, df + 1) for df in range(2, 9)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,13 +83,16 @@ def _curves(case: Case, variable: Variable) -> Iterator[Shape]:
             yield shape(f"log1p({inner})", np.log1p)
     usual, fine = (min(most, case.rows.n // rows) for most, rows in zip((4, 8), _ROWS_FOR_A_KNOT, strict=True))
     # Tied knots would alias a column.
-    distinct = [df for df in range(2, 9) if len(_knots(x, df)) == df + 1 < variable.distinct]
+    knots = _knots(x)
+    distinct = [df for df in knots if len(set(knots[df])) == df + 1 < variable.distinct]
     for df in [*[df for df in distinct if df <= usual][-1:], *[df for df in distinct if 5 < df <= fine == 8][-1:]]:
-        yield shape(f"ns({text_inside}, df={df})", _natural_spline(_knots(x, df)))
+        yield shape(f"ns({text_inside}, df={df})", _natural_spline(np.array(knots[df])))
 
 
-def _knots(x: Floats, df: int) -> Floats:
-    return np.unique(np.quantile(x, np.linspace(0, 1, df + 1)))
+def _knots(x: Floats) -> dict[int, list[float]]:
+    """Of a spline with each number of degrees of freedom. One call finds them all in the time of one."""
+    knots = iter(np.quantile(x, np.concatenate(list(_KNOT_SHARES.values()))).tolist())
+    return {df: list(islice(knots, df + 1)) for df in _KNOT_SHARES}
 
 
 def _natural_spline(knots: Floats) -> Callable[[Floats], Floats]:

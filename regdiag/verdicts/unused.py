@@ -54,6 +54,8 @@ class _Cells:
     def codes(self) -> Ints:
         """From 0. Each blank cell is a group of its own."""
         cells, is_blank = self.cells, is_missing(self.cells)
+        if not (isinstance(cells, np.ndarray) or is_blank.any()):
+            return to_ints(cells.dictionary_encode().indices)
         places = cells if isinstance(cells, np.ndarray) else to_ints(cells.dictionary_encode().indices)
         codes = np.unique(np.where(is_blank, places[~is_blank].min(initial=0), places), return_inverse=True)[1]
         codes[is_blank] = codes.max() + 1 + np.arange(is_blank.sum())

@@ -15,7 +15,7 @@ from regdiag.commands.test.screen import collinearity_tables, cure_sections, tes
 from regdiag.design.lookup import labels_of
 from regdiag.design.parsed_formula import ParsedFormula
 from regdiag.diagnostics.battery import TestOutcome, TestSettings, choose_tests
-from regdiag.diagnostics.collinearity import collinearity, has_f_without_t
+from regdiag.diagnostics.collinearity import has_f_without_t
 from regdiag.diagnostics.diagnostic import Diagnostic
 from regdiag.errors import UserError
 from regdiag.estimation.tables import coefficient_records
@@ -87,7 +87,7 @@ def _choose(request: Request[TestOptions], gate: Gate) -> tuple[list[Diagnostic]
 
 def _report(request: Request[TestOptions], found: Examination, gate: Gate, workspace: Workspace) -> Report:
     case, judgement = found.case, found.judgement
-    sample, estimates, collinear = case.sample, case.estimates, collinearity(found.model.fit)
+    sample, estimates, collinear = case.sample, case.estimates, case.residuals.collinearity
     grades = grade_fitted_rows(sample, case.estimation)
     alpha = workspace.for_each_model(request.alpha)
     reasons = gate.reasons(judgement.verdicts, found.outcomes, alpha, grades.measures if grades else None)

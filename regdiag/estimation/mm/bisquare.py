@@ -37,7 +37,7 @@ def rho_target(n: int, k: int) -> float:
 def scale_step(squares: Floats, cubes: Floats, n: int, k: int) -> Floats:
     """Newton's step for the log of the scale, from the sums of powers of the `root_weights`."""
     excess = n - cubes - rho_target(n, k)
-    return np.asarray(np.clip(excess / np.maximum(6 * (squares - cubes), 1e-300 + np.abs(excess)), -0.5, 0.5))
+    return np.asarray(excess / np.maximum(6 * (squares - cubes), 1e-300 + 2 * np.abs(excess)))  # at most a half
 
 
 def scales(residuals: Floats, k: int, least: float, steps: int, start: Floats | None = None) -> Floats:

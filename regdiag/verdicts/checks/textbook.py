@@ -3,7 +3,7 @@
 import numpy as np
 
 from regdiag.diagnostics.battery import TestOutcome
-from regdiag.diagnostics.collinearity import collinearity, has_f_without_t
+from regdiag.diagnostics.collinearity import has_f_without_t
 from regdiag.diagnostics.normality.shape import Shape
 from regdiag.diagnostics.stability.chow import KnownBreak
 from regdiag.formatting import listing, number, p_clause
@@ -122,7 +122,7 @@ class Collinearity(Check):
 
     def find(self, case: Case, alpha: float) -> Finding | None:
         fit = case.residuals.estimation.fit
-        inflated = sorted(collinearity(fit).variables, key=lambda variable: -variable.per_column)
+        inflated = sorted(case.residuals.collinearity.variables, key=lambda variable: -variable.per_column)
         if not (inflated or fit.aliased):
             return does_not_arise("the model has no regressors to compare")
         if case.has(Trait.INSTRUMENTS) and not fit.aliased:
