@@ -26,7 +26,7 @@ _SMOOTH = 1e-2
 def curve_effects(fit: RegressionFit, design: Design) -> Plan[MarginalEffects]:
     """Of the formula's columns, and of the numbers that a free-form mean or a regime reads."""
     spec, types = design.spec, design.codebook.types
-    numbers = [column for column in fields_in(*spec.expressions) if types[column].kind is not Kind.TEXT]
+    numbers = [column for column in fields_in(*spec.expressions) if types[column._replace(lag=0)].kind is not Kind.TEXT]
     extents = yield from all_of([extent(lambda block, at=column: block.frame.columns[at]) for column in numbers])  # type: ignore[misc]
     spreads = dict(zip(map(column_of, numbers), extents, strict=True))
     margins = _CurveMargins(fit, fit.model.layout, column_weights(design), spreads=spreads)
