@@ -6,6 +6,7 @@ import sys
 from typing import NoReturn
 
 from regdiag.cli.signals import stop_on_signals, stopped_status
+from regdiag.engine.forks import allow_forks
 
 _ONE_THREAD = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
@@ -21,6 +22,8 @@ def main() -> NoReturn:
     os.environ.pop("MPLBACKEND", None)
     # Imports make many objects and no garbage.
     gc.set_threshold(200_000)
+    if sys.platform == "linux":  # the libraries of macOS do not survive a fork
+        allow_forks()
     _settle_streams()
     try:
         import logging

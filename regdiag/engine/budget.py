@@ -2,6 +2,7 @@
 
 import sys
 
+from regdiag.engine.forks import leave_to_the_parent
 from regdiag.engine.plans import Plan, Scan
 from regdiag.errors import UserError
 from regdiag.mentions import option
@@ -25,6 +26,7 @@ def fits(needed: int, budget: int) -> bool:
 
 def require_memory(needed: int, budget: int, what: str) -> None:
     """Refuse work whose tables cannot fit. `what` names them, in the plural."""
+    leave_to_the_parent(needed / budget)
     if not fits(needed, budget):
         size = f"{-(-needed // _SMALL) * (_SMALL >> 20)}M"
         raise UserError(f"{what} need more memory than the {budget >> 20:,} MB allowed. Try {option('memory', size)}.")

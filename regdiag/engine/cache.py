@@ -9,6 +9,7 @@ import weakref
 from dataclasses import dataclass
 from typing import IO, Any
 
+from regdiag.engine.forks import leave_to_the_parent
 from regdiag.errors import UserError
 from regdiag.mentions import option
 
@@ -48,6 +49,7 @@ class BlockCache:
         size = sum(buffer.raw().nbytes for buffer in buffers)
         with self._lock:
             if size and self._used + size > self._budget:
+                leave_to_the_parent()  # whose file it is
                 return self._spill(skeleton, buffers)
             self._used += size
         held = _InMemory(value)

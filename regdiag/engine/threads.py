@@ -44,6 +44,11 @@ class Threads:
     def require_visible(self, paths: Sequence[str]) -> None:
         """Threads see every file that this process does."""
 
+    def rest(self) -> None:
+        """End the threads, which a fork would lack. New ones start when there is work."""
+        self._pool.shutdown()
+        self._pool = ThreadPoolExecutor(self.threads)
+
     def _in_order(self, work: Callable[[Job[Any]], R], jobs: Sequence[Job[Any]], label: str) -> Iterator[R]:
         if len(jobs) == 1:
             self.progress(label, 0, 1)

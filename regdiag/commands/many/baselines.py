@@ -1,7 +1,7 @@
 """The baselines of a set's categories. Models whose baselines differ have coefficients that do not compare."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from regdiag.design.codebook import Level, level_name
 from regdiag.design.sample import Sample
@@ -15,7 +15,7 @@ class _Category:
     columns: set[str]
     common: list[Level]
     """The levels that every model has."""
-    baselines: dict[Level, None] = field(default_factory=dict)
+    baselines: dict[Level, None]
 
 
 class Baselines:
@@ -26,10 +26,18 @@ class Baselines:
         """Take in one model."""
         for factor in (factor for term in sample.design.model.layout.terms for factor in term.factors):
             if len(factor.suffixes) < len(factor.levels):
-                columns, own = {column.name for column in fields_in(factor.variable)}, set(factor.levels)
-                category = self._categories.setdefault(factor.variable.text, _Category(columns, list(factor.levels)))
-                category.common = [level for level in category.common if level in own]
-                category.baselines[factor.levels[0]] = None
+                columns = {column.name for column in fields_in(factor.variable)}
+                self._add(factor.variable.text, _Category(columns, list(factor.levels), {factor.levels[0]: None}))
+
+    def update(self, other: "Baselines") -> None:
+        """Take in the models that another has."""
+        for name, category in other._categories.items():
+            self._add(name, category)
+
+    def _add(self, name: str, seen: _Category) -> None:
+        category, levels = self._categories.setdefault(name, seen), set(seen.common)
+        category.common = [level for level in category.common if level in levels]
+        category.baselines |= seen.baselines
 
     def common(self) -> dict[str, Level]:
         """For each column whose baselines differ, the first level that every model has, if there is one."""

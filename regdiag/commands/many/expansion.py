@@ -1,7 +1,7 @@
 """Running the single command for each group and window of a formula."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from importlib import import_module
@@ -24,16 +24,21 @@ from regdiag.design.blocks import Block
 from regdiag.design.mask import Mask, RowCounts
 from regdiag.design.missing_codes import fields_to_check
 from regdiag.design.sample import Sample
+from regdiag.engine.forks import each_in_forks
 from regdiag.engine.groups import group_sums
+from regdiag.engine.threads import Threads
 from regdiag.errors import UserError
 from regdiag.estimation.result import estimation_class
 from regdiag.estimation.stacked import RunFactors
 from regdiag.formatting import listing
 from regdiag.numerics.arrays import Floats
-from regdiag.options import FitOptions, ModelOptions, TestOptions
+from regdiag.options import ModelOptions, TestOptions
+from regdiag.render.progress import progress_hidden
 from regdiag.report import Notice, Report, Snippet
 from regdiag.sources.frame import Field, Role
 from regdiag.sources.source import Source
+
+_MOST_ROWS_IN_A_FORK = 50_000
 
 
 @dataclass(frozen=True)
@@ -52,18 +57,44 @@ class Expansion:
     _without_categories: set[str] = field(default_factory=set)
 
     def members(self, formulas: Sequence[NamedFormula]) -> Iterator[Member]:
+        if self._command == "test":
+            yield from self._tested([(formula, *own) for formula in formulas for own in self._slices(formula)])
+            return
         for formula in formulas:
             stacked = self._stacked_groups(formula)
             for group, parts in self._slices(formula):
-                member = stacked.get(group) or attempted(parts, self._command, partial(self._single, formula, group))
-                if "violated" in member.statuses.values():
-                    request = self.request(formula, group)
-                    if not self.new and (group is None or request.options.where != self.options.where):
-                        held = self.options.holdout
-                        held = int(held) if held and held >= 1 else held
-                        member.check = request.suggest("test", holdout=held, interval=self.options.interval)
+                member = stacked.get(group) or self._member(formula, group, parts)
                 member.variant = formula.variant
                 yield member
+
+    def _member(self, formula: NamedFormula, group: int | None, parts: tuple[str, ...]) -> Member:
+        member = attempted(parts, self._command, partial(self._single, formula, group))
+        if "violated" in member.statuses.values():
+            request = self.request(formula, group)
+            if not self.new and (group is None or request.options.where != self.options.where):
+                held = self.options.holdout
+                held = int(held) if held and held >= 1 else held
+                member.check = request.suggest("test", holdout=held, interval=self.options.interval)
+        member.variant = formula.variant
+        return member
+
+    def _tested(self, models: Sequence[tuple[NamedFormula, int | None, tuple[str, ...]]]) -> Iterator[Member]:
+        """Small models are shared among forks. The blocks of a large one keep the threads busy."""
+        runner, groups = self.workspace.runner, self.groups
+        rows = self.shared.loaded.rows / (len(groups.names) if groups and groups.stand_alone else 1)
+        if self.new or rows > _MOST_ROWS_IN_A_FORK or not isinstance(runner, Threads):
+            yield from (self._member(*model) for model in models)
+            return
+
+        def at_rest() -> AbstractContextManager[None]:
+            runner.rest()
+            return progress_hidden()
+
+        found = each_in_forks(lambda model: (self._member(*model), self.baselines), models, runner.threads, at_rest)
+        for done, (member, baselines) in enumerate(found, 1):
+            runner.progress("Testing", done, len(models))
+            self.baselines.update(baselines)
+            yield member
 
     def warnings_across(self, formulas: Sequence[NamedFormula], members: Sequence[Member]) -> Iterator[Notice]:
         """What the estimator says of each run of fits that differ only in their variant."""
@@ -180,7 +211,7 @@ class Expansion:
     def _stacked_groups(self, formula: NamedFormula) -> dict[int | None, Member | None]:
         """Those groups that can be fitted all at once."""
         groups, request = self.groups, self.request(formula, None)
-        is_many = groups and len(groups.names) >= batch.LEAST_MODELS and isinstance(request.options, FitOptions)
+        is_many = groups and len(groups.names) >= batch.LEAST_MODELS
         if not (groups and is_many and batch.is_plain(request) and not request.options.time):
             return {}
         try:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from regdiag.engine.forks import leave_to_the_parent
 from regdiag.engine.runner import Runner
 from regdiag.sources.frame import Field, Frame, Loaded
 from regdiag.sources.source import Source
@@ -30,6 +31,7 @@ class SharedColumns:
     def having(self, fields: Sequence[Field]) -> Loaded:
         """All the columns, which include these."""
         if not self.loaded.types.keys() >= set(fields):
+            leave_to_the_parent()
             self.loaded = self._source.load(list(dict.fromkeys([*self.loaded.types, *fields])), self._runner)
             self.put_first(self._baselines)
         return self.loaded
