@@ -28,6 +28,7 @@ class TestResults(GatedResults):
 
     __test__ = False  # not one for pytest to collect
 
+    effects: pd.DataFrame
     assumptions: pd.DataFrame
     tests: pd.DataFrame
     coefficients: pd.DataFrame

@@ -28,8 +28,20 @@ def with_frames(name: str, value: Any, *, is_nested: bool = False) -> Any:
     if value == [] and (name in _FIELDS_IF_EMPTY or not is_nested):
         return from_records([], _FIELDS_IF_EMPTY.get(name, [name]))
     if value and isinstance(value, list) and isinstance(value[0], dict):
+        value = list(map(_with_figures_as_columns, value)) if name == "effects" and "given" in value[0] else value
         return from_records(value, list({key: None for record in value for key in record}))
     return value
+
+
+def _with_figures_as_columns(effect: Mapping[str, Any]) -> dict[str, Any]:
+    """`given` and `checked` are the estimates, beside such columns as `checked_conf_low`."""
+    figures = {
+        side if figure == "estimate" else f"{side}_{figure}": (effect[side] or {}).get(figure)
+        for side in ("given", "checked")
+        for figure in effect["given"]
+    }
+    others = {key: value for key, value in effect.items() if key not in figures}
+    return {"term": effect["term"], "status": effect["status"], **figures, **others}
 
 
 def from_records(records: Sequence[Mapping[str, Any]], names: Sequence[str]) -> pd.DataFrame:

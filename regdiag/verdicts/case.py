@@ -132,6 +132,13 @@ class Case:
         return self.residuals.variables
 
     @property
+    def exogenous(self) -> list[Variable]:
+        """The variables that vary and have no instruments. The others go with the error, and so say nothing of it."""
+        endogenous = set(self.spec.endogenous)
+        varying = (variable for variable in self.variables if variable.distinct > 1)
+        return [variable for variable in varying if not any(term.variables in endogenous for term in variable.terms)]
+
+    @property
     def loadings(self) -> Floats:
         return self.residuals.loadings
 

@@ -52,6 +52,7 @@ class Finding:
     """What `instead` does, to open a sentence."""
     stand_ins: Sequence[Change] = ()
     """Changes that assume too much to be cures. The first that works gives the checked answers."""
+    no_cure: str = "No cure is known."
     is_unknown: bool = False
     """That the checked answers are only the best that can be said."""
     is_always_told: bool = False

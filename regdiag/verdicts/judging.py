@@ -70,7 +70,7 @@ def _effects(search: Search) -> tuple[list[EffectVerdict], dict[Check, str]]:
     open_faults = {}
     for check, finding in search.unresolved():
         affected = search.given.every_effect if finding.overturns is None else finding.overturns
-        words = "No cure is known." if not finding.changes else "No cure that was tried removes it."
+        words = "No cure that was tried removes it." if finding.changes else finding.no_cure
         if found := search.instead(finding):
             instead, proviso = found
             affected = affected & checked.move_to(instead) if finding.overturns is None else affected
@@ -217,7 +217,8 @@ def _moved(case: Case, before: Answers, after: Answers, opening: str) -> str:
     if abs(widths[j] - 1) < 0.02:
         return "The errors are right all the same."
     change = size_change(widths[j]).replace("larger", "wider").replace("smaller", "narrower").replace("large", "wide")
-    return f"{opening}, the interval of {names[j]} is {change}."
+    loses_its_sign = before.low[j] * before.high[j] > 0 > after.low[j] * after.high[j]
+    return f"{opening}, the interval of {names[j]} is {change}{', and takes in zero' * bool(loses_its_sign)}."
 
 
 def _conclusion(search: Search, verdicts: Sequence[Verdict], effects: Sequence[EffectVerdict]) -> str:

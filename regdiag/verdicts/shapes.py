@@ -42,8 +42,7 @@ class Shape:
 
 def shapes_of(case: Case) -> list[Shape]:
     """Of the exogenous variables; of very many, those that explain most."""
-    endogenous, fit = set(case.spec.endogenous), case.rows.fit
-    variables = [v for v in case.variables if v.distinct > 1 and not any(t.variables in endogenous for t in v.terms)]
+    variables, fit = case.exogenous, case.rows.fit
     if len(variables) > _MOST_MULTIPLIED and fit.is_linear:
         sizes = dict(
             zip(fit.names, np.nan_to_num(np.abs(fit.coefficients) / (lengths(fit.bread.T) + 1e-300)), strict=True)
@@ -114,7 +113,8 @@ def _products(variables: Sequence[Variable]) -> Iterator[Shape]:
         if max(len(first.levels) - 1, 1) * max(len(second.levels) - 1, 1) <= _MOST_CELLS:
             columns = (first.scaled[:, :, None] * second.scaled[:, None, :]).reshape(len(first.values), -1)
             squares = columns * columns
-            if (4 * squares.max(axis=0) < squares.sum(axis=0)).all():  # or it would be a term for one row
+            largest, totals = squares.max(axis=0), squares.sum(axis=0)
+            if (largest < totals).all() and np.mean(4 * largest < totals) > 0.5:  # or it would be a term for one row
                 yield Shape((first, second), f"{first.text}:{second.text}", columns)
 
 

@@ -203,9 +203,13 @@ def _is_label(column: _Cells, rows: Subsample, declared: Collection[str]) -> boo
         return bool(np.mean((values - means(values)[codes]) ** 2) <= (1 - share) * values.var() + 1e-20)
 
     # Copies of a row share their regressors too, as after a merge that matched too many.
-    if is_explained(ranks(rows.response), _NEARLY_ALL) and not all(is_explained(x, 1 - 1e-9) for x in regressors.T):
-        return False
-    if column.numbers is None or (column.is_time and np.ptp(sizes) == 0):
+    if is_explained(ranks(rows.response), _NEARLY_ALL):
+        # But the cells of a table of the response by the regressors far outnumber the values of any of them.
+        distinct = max(len(np.unique(x.round(9))) for x in (ranks(rows.response), *regressors.T))
+        if 2 * distinct < column.groups or not all(is_explained(x, 1 - 1e-9) for x in regressors.T):
+            return False
+    # The waves of a survey are of much the same size, as years of birth or of building are not.
+    if column.numbers is None or (column.is_time and sizes.max() <= 2 * sizes.min()):
         return True
     numbers = means(column.numbers)
     is_known = ~np.isnan(numbers)

@@ -50,7 +50,7 @@ def find_far_cluster(case: Case, alpha: float) -> FarCluster | None:
     rows = case.rows
     if case.has(Trait.LINK) or case.has(Trait.NONLINEAR) or case.has(Trait.INSTRUMENTS):
         return None
-    straight = [variable for variable in case.variables[:40] if variable.is_continuous and variable.is_straight]
+    straight = [variable for variable in case.variables[:40] if variable.is_continuous and _has_one_slope(variable)]
     candidates = [candidate for variable in straight for candidate in _candidates(rows, variable)]
     additions, shares = [], []
     for ends, columns in candidates:
@@ -65,6 +65,11 @@ def find_far_cluster(case: Case, alpha: float) -> FarCluster | None:
     found = {j: found for j, found in proven(case, additions, alpha).items() if found.share >= SPOILS / 5}
     best = max(found, key=lambda j: found[j].gain, default=None)
     return None if best is None else FarCluster(list(candidates[best][0]), shares[best], additions[best], found[best])
+
+
+def _has_one_slope(variable: Variable) -> bool:
+    """A product with another regressor may be only a way to reach the far rows."""
+    return [term.label for term in variable.own_terms] == [variable.text]
 
 
 def _candidates(rows: Subsample, variable: Variable) -> Iterator[tuple[dict[str, Bools], dict[str, Floats]]]:

@@ -13,7 +13,7 @@ from regdiag.traits import Trait
 from regdiag.verdicts.additions import NEARLY
 from regdiag.verdicts.case import Case
 from regdiag.verdicts.change import Change
-from regdiag.verdicts.check import Check, Finding, Stage
+from regdiag.verdicts.check import Check, Finding, Stage, in_doubt
 from regdiag.verdicts.subsample import Subsample
 from regdiag.verdicts.unused import Label
 from regdiag.verdicts.variables import Variable, columns_in, variables_of
@@ -56,13 +56,17 @@ def _levels(case: Case, label: Label, alpha: float) -> Finding | None:
     largest = [j for j in np.argsort(-sizes)[:_MOST_TESTED].tolist() if sizes[j] > NEARLY]
     tested = min(_MOST_TESTED, int(varies.sum()))
     p_values = {j: tested * fit.jackknife_p(fit.new_directions(directions[:, j]), label.codes) for j in largest}
-    if not p_values or p_values[j := min(p_values, key=p_values.__getitem__)] >= alpha:
+    if not p_values or p_values[j := min(p_values, key=p_values.__getitem__)] >= tested * case.residuals.alpha:
         return None
     name, value = case.question.names[j], case.answers.values[j]
-    text = f"Each {label.name} has a level of its own, which goes with {name} ({p_clause(p_values[j])})."
     fixed = _fixed(case, label)
     lost = [variable.text for variable in fixed if case.question.involving(columns_in(variable.node)).any()]
-    if label.is_unit and not lost and (changes := _absorbing(case, label, fixed)):
+    changes = _absorbing(case, label, fixed) if label.is_unit and not lost else []
+    if p_values[j] >= alpha:
+        doubt = f"Each {label.name} may have a level of its own, which goes with {name}."
+        return in_doubt(doubt, changes[0]) if changes else None
+    text = f"Each {label.name} has a level of its own, which goes with {name} ({p_clause(p_values[j])})."
+    if changes:
         return Finding(text, changes=changes, gain=np.inf)
     cost = f", and lose {listing(lost, 3)}" if lost else ""
     would = f"Comparing within each would move it from {number(value)} to about {number(value + shifts[j])}{cost}."

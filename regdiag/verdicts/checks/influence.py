@@ -92,10 +92,14 @@ def _wild(case: Case, alpha: float) -> Finding | None:
     distances = np.sqrt(rows.ols.leverages[rows.block.positions != worst.positions[0]] * (rows.n / fit.n))
     is_farthest = (distance := np.sqrt(leverage / (1 - leverage))) > distances.max()
     apart = _gap(np.append(distance, distances), 1)[1] if is_farthest and outlying.influential else 1.0
+    count, chance = _gap(np.append(size, others), len(others) // 4, rarity)
     if min(_gap(np.append(size, others), 1, rarity)[1], apart) >= alpha:
         return None
-    text = f"{opening(_who(case, worst.positions))} lies far off the line of the others, and is likely wrong."
-    return _wrong(case, text, worst.positions, np.inf)
+    beside = tail.positions[tail.positions != worst.positions[0]][np.argsort(-others)[: (count - 1) * (chance < alpha)]]
+    positions = np.sort(np.append(worst.positions, beside))
+    lie, are = agree(len(positions), "lies", "lie"), agree(len(positions), "is", "are")
+    text = f"{opening(_who(case, positions))} {lie} far off the line of the others, and {are} likely wrong."
+    return _wrong(case, text, positions, np.inf)
 
 
 def _masked(case: Case, masking: Masking, alpha: float) -> Finding | None:
@@ -116,9 +120,8 @@ def _masked(case: Case, masking: Masking, alpha: float) -> Finding | None:
     text = f"{opening(_who(case, positions))} {pull}, far off the line of the others."
     # A curve can reach a separate cluster whatever it is, and a missing term can scatter rows off the line.
     points = rows.ols.q[is_wrong]
-    is_apart = np.linalg.norm(points.mean(axis=0)) ** 2 > max(
-        2 * np.mean(rows.ols.leverages), 9 * points.var(axis=0).sum()
-    )
+    outwards = points @ points.mean(axis=0)
+    is_apart = outwards.mean() > max(2 * np.mean(rows.ols.leverages), 3 * outwards.std())
     return _wrong(case, text, positions, np.inf if is_apart else -np.inf)
 
 

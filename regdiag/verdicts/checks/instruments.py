@@ -18,6 +18,8 @@ from regdiag.verdicts.answers import Answers
 from regdiag.verdicts.case import Case
 from regdiag.verdicts.check import Check, Finding, Stage, no_fault, not_checked
 
+_NO_CURE = "Only better instruments can cure that."
+
 
 class Instruments(Check):
     """They are weak if the effective F implies too much bias or too little coverage, and disagree if Hansen's J
@@ -46,7 +48,7 @@ class Instruments(Check):
             # Instruments that disagree make the set narrow, since no value fits them well.
             return replace(weak, is_unknown=bool(is_doubtful and weak.instead))
         if p_value < alpha:
-            return Finding(text, overturns=case.every_effect, is_unknown=True)
+            return Finding(text, overturns=case.every_effect, is_unknown=True, no_cure=_NO_CURE)
         if is_doubtful:
             return Finding(text, "caution")
         return no_fault(text if np.isnan(p_value) else f"{text} They agree ({p_clause(p_value)}).")
@@ -58,7 +60,7 @@ def _weak(case: Case, text: str, robust: ConfidenceSet | None) -> Finding:
     is_endogenous = np.isin(case.question.names, [robust.term] if robust else [])
     if robust and is_endogenous.any() and np.isfinite(robust.limits).all():
         return Finding(text, overturns=is_endogenous, instead=partial(_within, robust, is_endogenous))
-    return Finding(text, overturns=case.every_effect)
+    return Finding(text, overturns=case.every_effect, no_cure=_NO_CURE)
 
 
 def _within(robust: ConfidenceSet, is_endogenous: Bools, mended: Case) -> Answers:

@@ -56,15 +56,16 @@ def _logs(case: Case, alpha: float) -> Finding | None:
         return None
     column = rows.weighted_within(rival.fitted / rival.fitted.max())
     if rows.is_series and rows.ar1.likelihood_ratio(0) > 10:
-        is_bent = improvement(case, Addition("", Change(""), column, bonferroni(1))).p_value < alpha
+        p_value = improvement(case, Addition("", Change(""), column, bonferroni(1))).p_value
     else:
         weights = rival.fitted.min() / rival.fitted
         weighted, column = rows.reweighted_ols(weights), rows.reweighted(column, weights)
         p_value = weighted.jackknife_p(weighted.new_directions(column), rows.clusters)
-        is_bent = float(weighted.residuals @ column[:, 0]) > 0 and p_value / 2 < alpha
-    if not is_bent:
-        return None
+        p_value = p_value / 2 if float(weighted.residuals @ column[:, 0]) > 0 else 1.0
     response = case.spec.equation.response
+    if p_value >= alpha:
+        doubt = f"The errors are far more even with {response.text} in logs, and the relation may be straighter."
+        return Finding(doubt, "caution") if p_value < case.residuals.alpha and not case.question.has_focus else None
     logs = {variable.text: [f"log({unwrapped(variable.node).text})"] for variable in rival.logged}
     label = listing([f"log({unwrapped(response).text})", *(log for (log,) in logs.values())])
     text = f"The relation is straighter with {listing([response.text, *logs])} in logs."

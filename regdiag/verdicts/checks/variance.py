@@ -149,7 +149,7 @@ def _scores(residuals: Floats, is_free: Bools) -> list[Floats]:
 def _candidates(case: Case, score: Floats) -> Iterator[tuple[_Pattern, str, Floats, float]]:
     """What the variance may move with, each with its part of the chance of a false alarm."""
     rows, design = case.rows, case.residuals.sample.design
-    variables = [variable for variable in case.variables[:40] if variable.distinct > 1 and len(variable.levels) < 14]
+    variables = [variable for variable in case.exogenous[:40] if len(variable.levels) < 14]
     part = 1 / max(1, len(variables))
     named = [(case.spec.on.text, rows.block.values(case.spec.on))] if case.spec.on else []
     if layout := design.skedastic:
