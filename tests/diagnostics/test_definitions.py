@@ -35,7 +35,7 @@ MODELS = {
     "y ~ x + z + offset(o)": model(ONE, X, Z, offset=DATA["o"]),
     "y ~ x + I(2*x - 1) + z + I(x + z)": model(ONE, X, Z),
     "y ~ x + I(x^2) + z": model(ONE, X, X**2, Z),
-    "y ~ x + z --fgls log": model(ONE, X, Z, weights=fgls_weights(), kind="hc1"),
+    "y ~ x + z --fgls log": model(ONE, X, Z, weights=fgls_weights(), kind="hc3"),
     "y ~ x + z --restrict x+z=2": model(ONE, X, Z, offset=2 * Z, free=np.column_stack([ONE, X - Z])),
 }
 

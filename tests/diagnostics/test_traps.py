@@ -15,7 +15,8 @@ EVERYTHING = ("--time", "t", "--test", "all", "--on", "x")
 def numbers(regdiag, path, formula, *options, without=()):
     """Of both commands: all that should depend on the model alone."""
     report = regdiag.json("test", path, formula, *EVERYTHING, *options)
-    found = {"status": [each["status"] for each in report["assumptions"] if each["name"] != "collinearity"]}
+    statuses = {verdict["name"]: verdict["status"] for verdict in report["assumptions"]}
+    found = {"status": [status for name, status in statuses.items() if name not in ("collinearity", "missing")]}
     for test in report["tests"]:
         if test["name"] not in without:
             found |= {test["name"]: test["statistic"], f"{test['name']} df": test["df"]}

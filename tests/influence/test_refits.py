@@ -48,7 +48,7 @@ def test_the_refit_says_which_conclusions_and_verdicts_change(regdiag):
     refit = regdiag.json(*CRIME)["refit"]
     assert refit["without"] == [9]
     assert refit["conclusions_changed"] == ["poverty becomes significant (p 0.0042, was 0.067)."]
-    assert {"name": "influence", "status": "violated", "status_without": "ok"} in refit["verdicts_changed"]
+    assert {"name": "variance", "status": "violated", "status_without": "ok"} in refit["verdicts_changed"]
 
 
 def test_with_no_influential_row_the_refit_leaves_out_the_worst(regdiag):

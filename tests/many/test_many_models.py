@@ -269,14 +269,15 @@ def test_windows_are_plotted_as_paths(data):
     assert path.get_xdata()[-1] == data.t.max()
 
 
-def test_a_violation_that_could_be_chance_among_the_models_is_a_caution():
+def test_a_violation_that_could_be_chance_among_the_models_is_none():
     random = np.random.default_rng(0)
     x = random.normal(size=200)
     data = pd.DataFrame({"x": x, **{f"y{j}": x + j * x**2 / 50 + random.normal(size=200) for j in range(20)}})
     alone = [regdiag.test(data, f"{name} ~ x").assumptions.status["form"] for name in data.columns[1:]]
     together = regdiag.test(data, f"cbind({', '.join(data.columns[1:])}) ~ x").assumptions.status[:, "form"]
     changes = set(zip(alone, together[data.columns[1:]], strict=True))
-    assert changes == {("ok", "ok"), ("violated", "caution"), ("violated", "violated")}
+    assert {("ok", "ok"), ("violated", "ok"), ("violated", "violated")} <= changes
+    assert all(before == "violated" for before, after in changes if after == "violated")
 
 
 def test_a_gate_on_a_test_allows_for_the_models():

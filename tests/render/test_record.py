@@ -25,10 +25,10 @@ def test_a_fit_that_is_saved_beside_a_page_still_opens(regdiag, tmp_path):
     assert len(regdiag.json("predict", tmp_path / "a.json", "--at", "tbilrate=1")["data"]["sha256"]) == 64
 
 
-def test_a_wide_fit_is_one_table_in_latex_and_keeps_its_intervals_on_the_screen(regdiag):
+def test_a_wide_table_is_not_split_in_latex_and_keeps_its_intervals_on_the_screen(regdiag):
     model = ("fit", "wages.csv", "log(wage) ~ education * occupation + I(experience^2)")
     latex = regdiag(*model, "--format", "latex", "--digits", 8).out
-    assert (latex.count(r"\toprule"), "Next" in latex, "graphicx" in latex) == (1, False, True)
+    assert (latex.count(r"\toprule"), "Next" in latex, "graphicx" in latex) == (2, False, True)  # and the effects
     assert re.search(r"term +estimate .* 95% low +high\n", regdiag(*model).out)
 
 

@@ -141,7 +141,9 @@ def infer_resistant(fit: ResistantFit, choice: CovarianceChoice) -> Plan[Estimat
     # The paper takes the mean of ρ to be a half. With few rows that can leave a negative variance.
     mean = rho_target(fit.n, fit.k) / fit.n
     avar = meat - fit.n * (0.25 - mean**2) * np.outer(through_scale, through_scale)
-    covariance = Covariance(kind, avar if np.linalg.eigvalsh(avar)[0] > 0 else meat, fit.df_residual, fit.variance)
+    least, most = np.linalg.eigvalsh(avar)[[0, -1]]
+    # A row of leverage 1 leaves a variance of zero, whose rounding must not decide.
+    covariance = Covariance(kind, avar if least > -1e-10 * most else meat, fit.df_residual, fit.variance)
     if kind == "hc1":
         covariance = replace(covariance, matrix=covariance.matrix * fit.n / fit.df_residual)
     return Estimates(fit, covariance)
