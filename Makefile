@@ -5,7 +5,7 @@ BIN := $(abspath $(VENV))/bin
 .PHONY: demo test lint docs
 
 demo: $(VENV)/.installed
-	$(BIN)/regdiag test sample_data/wage-panel.csv 'log_wage ~ union + married + experience' --cure
+	$(BIN)/regdiag test sample_data/wage-panel.csv 'log_wage ~ union + married + experience' --focus union
 
 test: $(VENV)/.dev-installed
 	$(BIN)/pytest -n auto --dist loadgroup

@@ -135,7 +135,6 @@ class OutliersKeywords(SharedKeywords, total=False):
     quantile: float | str | Iterable[float] | None
     random: str | None
     instrument: str | None
-    did: str | None
     fgls: str | None
     floor: float | None
     iterate: bool

@@ -18,25 +18,27 @@ fit = command(
         "With clustered errors": "regdiag fit grunfeld.parquet 'invest ~ value + capital' --cluster firm",
         "What leaving out a term does": "regdiag fit wages.csv 'log(wage) ~ education + experience' --omit experience",
         "Side by side": "regdiag fit wages.csv 'wage ~ education' 'wage ~ education + age' -o table.tex",
-        "Save a fit for regdiag predict": "regdiag fit wages.csv 'wage ~ education' --fgls log -o model.json",
+        "Save a fit for regdiag predict": "regdiag fit wages.csv 'wage ~ education' -o model.json",
     },
 )
 
 test = command(
     "test",
-    "Check a model's assumptions.",
-    """Check a model's assumptions, and say what follows for its conclusions and what to run next.
+    "Check whether a model's effects, or its forecasts, hold.",
+    """Check whether a model's effects hold, give the right ones if they do not, and say what to run next.
 
-    It judges functional form, variance, influential rows, collinearity and normality, and in a series or groups also
-    independence, stability and stationarity. It tells a cause from its symptoms, and tries each cure before it offers
-    it. A correct model fails in at most 5% of samples.
+    It checks the form, the errors, influential rows and the research design. A fault is violated if it moves an effect
+    or widens its interval by enough to matter, or without --focus if it spoils predictions. A correct model trips
+    --fail-on violated in at most 5% of samples, influence included.
 
-    Several formulas, or responses as in 'cbind(a, b) ~ x', give a grid of verdicts.
+    With --new or --holdout it checks forecasts instead. Several formulas, or responses as in 'cbind(a, b) ~ x', give a
+    grid of verdicts.
     """,
     examples={
-        "The default battery": "regdiag test wages.csv 'wage ~ education + experience'",
-        "Apply the cures that it finds": "regdiag test wage-panel.csv 'log_wage ~ union + experience' --cure",
-        "With the time-series checks": "regdiag test us-macro.csv 'diff(unemp) ~ diff(log(realgdp))' --time quarter",
+        "One effect": "regdiag test wage-panel.csv 'log_wage ~ union + married + experience' --focus union",
+        "The whole model, and then its cure": "regdiag test wages.csv 'wage ~ education + experience' --cure",
+        "A time series": "regdiag test us-macro.csv 'diff(unemp) ~ diff(log(realgdp))' --time quarter",
+        "Forecasts of held-out rows": "regdiag test wages.csv 'log(wage) ~ education + experience' --holdout 0.3",
         "A hypothesis": "regdiag test wages.csv 'wage ~ education + age' --hypothesis 'education = 5*age'",
         "Stop a build on a violation": "regdiag test wages.csv 'log(wage) ~ education' --fail-on violated",
     },
@@ -86,6 +88,7 @@ predict = command(
     """,
     examples={
         "At typed values": "regdiag predict wages.csv 'log(wage) ~ education + gender' --at education=16,gender=female",
+        "A forecast": "regdiag predict us-macro.csv 'diff(unemp) ~ lag(diff(unemp))' --time quarter --ahead 4",
         "For skewed errors": "regdiag predict wages.csv 'wage ~ education' --at education=12 --interval empirical",
         "From a saved fit, for a file of rows": "regdiag predict model.json --new wages.csv -o predictions.parquet",
     },

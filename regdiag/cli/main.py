@@ -24,20 +24,21 @@ from regdiag.render.text import printable_lines
 
 @click.group(
     cls=Group,
-    commands=[fit, test, select, outliers, predict],
+    commands=[test, fit, select, outliers, predict],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     examples={
-        "Check a model, and learn what to do next": "regdiag test wages.csv 'wage ~ education + experience'",
-        "Estimate it with robust errors": "regdiag fit wages.csv 'wage ~ education + experience' --cov hc3",
+        "Whether an effect holds": "regdiag test wages.csv 'log(wage) ~ education + experience' --focus education",
+        "Estimate a model with robust errors": "regdiag fit wages.csv 'wage ~ education + experience' --cov hc3",
         "See a command's options": "regdiag test --help",
     },
 )
 @click.version_option(__version__, prog_name="regdiag")
 def regdiag() -> None:
-    """Fit a regression and learn whether to trust it.
+    """Fit a regression and learn whether its answer holds.
 
-    Each command takes DATA and a FORMULA such as 'log(y) ~ a + b*c'. DATA is a CSV, Parquet, Feather, Excel, Stata,
-    SPSS or SAS file, a folder or quoted glob of files, or - for standard input.
+    Each command takes DATA and a FORMULA such as 'log(y) ~ a + b*c'. DATA is a CSV, JSON Lines, Parquet, Feather,
+    Excel, Stata, SPSS or SAS file, a SQLite or DuckDB database, a folder or quoted glob of files, or - for standard
+    input.
     """
 
 

@@ -55,7 +55,7 @@ class ModelOptions:
         Terms("CONDITION", joint="&"), "Use only these rows, as in 'age >= 30 & region == \"south\"'.", ROWS
     )
     time: str | None = declare(
-        Column(), "Order and label the rows by this column, and turn on the time-series checks.", ROWS
+        Column(), "The time of a series or panel. It orders and labels the rows, and allows lags.", ROWS
     )
     id: str | None = declare(Column(), "Label the rows by this column.", ROWS)
     unit: str | None = declare(Column(), "The firm, person or country of a panel. Errors are clustered by it.", ROWS)
@@ -71,7 +71,7 @@ class ModelOptions:
         ESTIMATOR,
     )
     weights: str | None = declare(
-        Column(), "Weighted least squares. A weight is a precision: variance is 1/weight.", ESTIMATOR
+        Column(), "Weight the rows. A weight is a precision; for a survey's, add --strata or a robust --cov.", ESTIMATOR
     )
     skedastic: str | None = declare(
         Terms(),
@@ -86,9 +86,8 @@ class ModelOptions:
     cov: str | None = declare(
         Choice(tuple(BY_OPTION), "NAME"),
         "classical; hc0 to hc3, robust to unequal variance; hac or, for short series, ewc, robust to autocorrelation "
-        "too; cr1 or, for few clusters, cr2, cr3 or wild; placebo for a policy that few units have. Default: "
-        "classical, but cr1 with clusters, and hc1 under emd, poisson, a survey's weights and --fgls, which has "
-        "hc3 up to 250 rows.",
+        "too; cr1 or, for few clusters, cr2, cr3 or wild; placebo for a policy that few units have. Default: cr1 with "
+        "clusters, a robust kind where the estimator needs one, and else classical.",
         INFERENCE,
     )
     hac_lags: int | None = declare(Integer(0), "Lags for --cov hac. Default: 4(n/100)^(2/9).", INFERENCE)
@@ -112,7 +111,7 @@ class ModelOptions:
         repeats=True,
     )
     encoding: str | None = declare(Text("NAME"), "The text encoding, such as cp1252. Default: UTF-8.", READING)
-    sheet: str | None = declare(Label("NAME"), "The sheet of an Excel workbook.", READING)
+    sheet: str | None = declare(Label("NAME"), "The sheet of a workbook, by name or number.", READING)
     query: str | None = declare(Text("SQL"), "The SELECT that gives the rows of a SQLite or DuckDB file.", READING)
     case: str | None = declare(
         Choice(("fold", "keep")), "Merge, or keep apart, labels that differ only in case.", READING
@@ -135,6 +134,9 @@ class ModelOptions:
     @classmethod
     def why_refused(cls, name: str) -> str | None:
         """If the command never takes this option, the words that follow its name. Help then leaves it out."""
+        for kind in REGISTRY:
+            if cls.COMMAND in kind.refusals and any(each.name == name and not each.value for each in kind.chosen_by):
+                return f"cannot go with {cls.COMMAND}, {kind.refusals[cls.COMMAND]}"
         return None
 
     def __post_init__(self) -> None:

@@ -24,7 +24,9 @@ class PredictOptions(NewRowsOptions):
 
     @classmethod
     def why_refused(cls, name: str) -> str | None:
-        return f"would do nothing here. For the intervals' coverage use {option('level')}" if name == "alpha" else None
+        if name == "alpha":
+            return f"would do nothing here. For the intervals' coverage use {option('level')}"
+        return super().why_refused(name)
 
     def __post_init__(self) -> None:
         if self.ahead and self.formula and not self.time:

@@ -49,7 +49,7 @@ class SelectOptions(ModelOptions):
     def why_refused(cls, name: str) -> str | None:
         if declarations(cls)[name].group in (ESTIMATOR, NONLINEAR) and name not in _ESTIMATORS:
             return "cannot go with select, which has no criterion for such fits"
-        return None
+        return super().why_refused(name)
 
     def __post_init__(self) -> None:
         self._refuse_idle_options()

@@ -46,7 +46,7 @@ class TestOptions(NewRowsOptions, ManyOptions):
     dynamic: bool = declare(Switch(), "Forecast every new row from the end of the fit, not one step ahead.", BACKTEST)
     interval: str | None = declare(INTERVALS, "The forecast limits to check, as in regdiag predict.", BACKTEST)
 
-    COMMONEST = ("focus", "cure", "time", "unit", "cluster", "cov", "absorb", "family", "fail_on", "output")
+    COMMONEST = ("focus", "cure", "time", "unit", "cluster", "cov", "absorb", "family", "where", "fail_on", "output")
     NEW_ROWS = Declaration(
         File(), "Check the model's forecasts of these rows. DATA may then be a saved fit, with no FORMULA.", BACKTEST
     )

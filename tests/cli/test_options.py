@@ -55,6 +55,7 @@ def test_an_option_is_never_ignored(regdiag, command, options, named):
         ("outliers", "--by", "is an option of fit, test and predict, not of outliers"),
         ("select", "--fgls", "cannot go with select"),
         ("predict", "--alpha", "use --level"),
+        ("outliers", "--did", "those of one regression"),
     ],
 )
 def test_an_option_that_a_command_does_not_take_is_not_in_its_help_and_is_refused_by_name(
