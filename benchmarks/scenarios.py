@@ -310,7 +310,7 @@ FAULTY = [
         "8 unequal clusters", groups([150, 90, 40, 20, 20, 10, 10, 10]), ("independence",), options={"cluster": "shop"}
     ),
     Scenario("200 rows, each repeated 2.5 times on average", repeated_rows, ("independence",)),
-    Scenario("A pooled panel, 60 by 6", groups([6] * 60, price_follows=1, years=True), ("form", "independence")),
+    Scenario("A pooled panel, 60 by 6", groups([6] * 60, price_follows=1, years=True), ("form",)),
     Scenario(
         "`--random`, levels that follow a regressor",
         groups([6] * 60, price_follows=1),

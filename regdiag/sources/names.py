@@ -39,6 +39,12 @@ class Names:
             elif labels := [at for at in unnamed if at == 0 or not self.header[at].startswith("Unnamed")]:
                 self._alike["index"] = labels[:1]
 
+    @property
+    def row_labels(self) -> list[str]:
+        """The columns of the index, as one would type them."""
+        names = (self.header[position] for position in sorted(self.index))
+        return list(dict.fromkeys(name if name and not _INDEX.fullmatch(name) else "index" for name in names))
+
     def find(self, name: str) -> int | None:
         alike = self._alike.get(loosely(name), [])
         found = [position for position in alike if self.header[position] == tidy(name)] or alike

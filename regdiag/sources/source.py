@@ -51,6 +51,7 @@ class Source:
         self.name = name
         self.paths = paths
         self.columns = tables[0].names.columns
+        self.row_labels = tables[0].names.row_labels
         self._names = tables[0].names
         self._tables = tables
         self.options = options

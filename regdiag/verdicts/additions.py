@@ -1,7 +1,8 @@
 """Do some further columns belong in the model, and what would they do to the effects? One test serves the whole mean.
 
 Each textbook form has a weakness that the others lack: the F test trusts the errors to be alike and light-tailed, and
-HC3 trusts a few rows to show their own variance. So columns must pass both. In a series both are taken after the
+HC3 trusts a few rows to show their own variance. So columns must pass both, and a mild weighted test where the
+spread differs much, as the noisiest rows can fool both. In a series both are taken after the
 autocorrelation that remains with the columns in the model, since a missing trend or shift looks like autocorrelation.
 And errors with a longer memory look like a shift or a missing lag, so the columns must also beat those.
 """
@@ -100,6 +101,10 @@ def improvement(case: Case, addition: Addition) -> Improvement:
             p_value = 1.0
     else:
         p_value = max(p_value, plain.jackknife_p(directions, rows.clusters))
+        if addition.corrected(p_value) < case.residuals.alpha and rows.evened:
+            weights, even = rows.evened
+            evened = even.jackknife_p(even.new_directions(rows.reweighted(directions, weights)), rows.clusters)
+            p_value = 1.0 if evened > case.residuals.alpha and not is_whole(share) else p_value
     return Improvement(addition.corrected(p_value), float(gain - count * np.log(rows.n)), share)
 
 

@@ -38,6 +38,10 @@ class Change:
     def changes_formula(self) -> bool:
         return bool(self.added or self.replaced or self.response or self.adds_intercept)
 
+    def builds_on(self, earlier: "Change") -> bool:
+        """Whether it curves or multiplies a term that the earlier one put in place of another."""
+        return any(new in term for terms in earlier.replaced.values() for new in terms for term in self.new_terms)
+
     @property
     def changes_errors_only(self) -> bool:
         return not self.changes_formula and set(self.options) <= {"cov", "hac_lags", "cluster"}

@@ -44,6 +44,10 @@ class Search:
         self.needed = list(self.path)
         for step in self.path:
             self._take_back(step)
+        # The errors that suited a model with a symptom's change may not suit the one without it.
+        if self.symptoms and (last := self._next_step(self.mended)) and last.change.changes_errors_only:
+            self.path, self.needed, self.mended = [*self.path, last], [*self.needed, last], last.after
+            self._take_back(last)
 
     def finding(self, check: Check, case: Case) -> Finding | None:
         """With a near call on a sample settled on all the rows."""
@@ -125,7 +129,7 @@ class Search:
     def _take_back(self, step: Step) -> None:
         """Without it, its check may find nothing, or nothing that matters."""
         others = [other for other in self.needed if other is not step]
-        if not (without := self._with(others)):
+        if any(other.change.builds_on(step.change) for other in others) or not (without := self._with(others)):
             return
         finding = self.finding(step.check, without)
         if not finding or finding.status != "fault":

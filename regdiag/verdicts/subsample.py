@@ -148,6 +148,16 @@ class Subsample:
         """Columns that are like the regressors, under further weights."""
         return self._within(as_matrix(columns) * sqrt_weights[:, None], sqrt_weights)
 
+    @cached_property
+    def evened(self) -> tuple[Floats, Ols] | None:
+        """Glejser's (1969) weights and the fit under them, if the spread differs fivefold along the fitted values."""
+        sizes, index = np.abs(self.ols.residuals), self.linear_predictor - self.linear_predictor.mean()
+        if self.fit.link or not (index.any() and sizes.any()):
+            return None
+        spread = np.maximum(sizes.mean() + index * (index @ sizes) / (index @ index), sizes.mean() / 3)
+        weights = spread.min() / spread
+        return (weights, self.reweighted_ols(weights)) if weights.min() < 0.2 else None
+
     def reweighted_ols(self, sqrt_weights: Floats) -> Ols:
         both = self.reweighted(side_by_side(self.ols.q, self.ols.residuals), sqrt_weights)
         return Ols.of(both[:, :-1], both[:, -1], self.ols.absorbed)

@@ -121,8 +121,10 @@ class Unused:
     def of(cls, source: Source, spec: ModelSpec) -> "Unused":
         """Those whose first cells could be labels or times. One that cannot be read is passed over."""
         used, names = {source.resolve(field.name) for field in spec.all_fields}, []
-        for name in dict.fromkeys(name for name in source.columns if name not in used):
+        for name in dict.fromkeys([*source.row_labels, *source.columns]):
             with suppress(UserError):
+                if source.resolve(name) in used:
+                    continue
                 cells = source.first_cells([name])[name]
                 if _NAMED_AS_TIME.search(name) or not any(map(_FRACTION.fullmatch, cells)):
                     names.append(name)

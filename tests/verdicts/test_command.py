@@ -73,8 +73,8 @@ def test_slips_are_refused_by_name(regdiag, options, said):
     ("arguments", "gate", "status"),
     [
         (CRIME, "violated", 1),
-        (CRIME, "influence", 1),
-        (CRIME, "variance", 0),  # a symptom of the influence
+        (CRIME, "variance", 1),
+        (CRIME, "influence", 0),  # the checked errors allow for the one row's pull
         (LOG_WAGES, "violated", 0),
         (LOG_WAGES, "form,variance", 0),
         (LOG_WAGES, "caution", 1),
@@ -102,12 +102,12 @@ def test_nothing_trips_on_not_checked_but_naming_a_skipped_test_is_an_error(regd
 @pytest.mark.parametrize(
     ("change", "options", "said"),
     [
-        (lambda x, e, t: x + e, "", "No fault was found in the estimates."),
-        (lambda x, e, t: x + e**3, "", "normal forecast intervals do not hold"),
-        (lambda x, e, t: x + e * np.exp(x / 2), "", "Their errors and intervals cannot be trusted: see variance."),
-        (lambda x, e, t: x + e * np.exp(x / 2), "--cov hc3", "The standard errors allow for it."),
-        (lambda x, e, t: x + x**2 + e, "", "Do not trust these estimates: see form."),
-        (lambda x, e, t: x + e + 3 * (t > 99), "--time t", "Do not trust these estimates: see stability."),
+        (lambda x, e, t: x + e, "", "x holds. No check can detect an omitted cause"),
+        (lambda x, e, t: x + e**3, "", "Normal forecast intervals do not hold"),
+        (lambda x, e, t: x + e * np.exp(x), "", "x does not hold: see variance. Report the checked figures."),
+        (lambda x, e, t: x + e * np.exp(x / 2), "--cov hc3", "The errors allow for it."),
+        (lambda x, e, t: x + x**2 + e, "", "x does not hold: see form."),
+        (lambda x, e, t: x + e + 3 * (t > 99), "--time t", "predictions or their intervals do not: see stability."),
         (lambda x, e, t: x + e + 3 * (t > 99), "", "The rows were judged in the order of t."),
         (lambda x, e, t: x + e, "--restrict x=2", "The data reject the restriction"),
         (lambda x, e, t: x + e, "--where t<20", "With so few rows"),
@@ -122,7 +122,7 @@ def test_the_screen_puts_the_worst_first_within_eighty_columns(regdiag):
     outcome = regdiag(*CRIME)
     assert max(map(len, outcome.out.splitlines())) <= 80
     assert outcome.out.index("VIOLATED") < outcome.out.index("caution") < outcome.out.index("\nok")
-    assert "District of Columbia (row 9) has Cook's distance 4.45 (limit 1)" in outcome.text
+    assert "District of Columbia (row 9) has Cook's distance 4.45" in outcome.text
     assert "Without it single moves from 0.614 to 0.414" in outcome.text
 
 
@@ -134,7 +134,8 @@ def test_a_coefficient_that_robust_errors_overturn_is_named(regdiag, table):
     usual, robust = (regdiag.json("fit", *arguments, "--cov", cov)["coefficients"][1] for cov in ("classical", "hc3"))
     assert usual["p_value"] < 0.05 < robust["p_value"]
     finding = verdicts(regdiag.json("test", *arguments))["variance"]["finding"]
-    assert f"With --cov hc3, x is no longer significant (p {robust['p_value']:#.2g}," in finding
+    wider = robust["std_error"] / usual["std_error"] - 1
+    assert f"With --cov hc3, the interval of x is {wider:.0%} wider, and takes in zero." in finding
 
 
 def test_collinearity_is_a_caution_that_names_the_dependency(regdiag):

@@ -92,9 +92,9 @@ def test_a_method_without_a_p_value_passes_nothing(regdiag, table):
 
 def test_an_estimator_that_cannot_absorb_gets_dummies():
     random = np.random.default_rng(0)
-    data = groups([200] * 30, price_follows=2)(random)
+    data = groups([200] * 30, price_follows=2, years=True)(random)
     report = cured(
-        data | {"sales": 1 * (data["sales"] > random.normal(0, 4, 6000))},
+        data | {"sales": 1 * (data["sales"] > random.normal(0, 1, 6000))},
         "sales ~ price + income",
         family="probit",
         cluster="shop",
@@ -124,11 +124,11 @@ def test_unequal_variance_that_a_sample_misses_is_measured_on_all_rows():
     assert violated(library.test(pd.DataFrame({"x": x, "y": x + errors}), "y ~ x").to_dict()) == {"variance"}
 
 
-def test_a_bend_that_a_sample_misses_is_not_called_slight():
+def test_far_rows_that_a_sample_misses_are_all_found():
     x, errors = np.random.default_rng(0).normal(size=(2, 200_000))
     x[:5] = [60, 61, 62, 63, 64]
-    form = verdict(library.test(pd.DataFrame({"x": x, "y": np.minimum(x, 9) + errors}), "y ~ x").to_dict(), "form")
-    assert form["status"] == "violated" or form["explained_by"] == "influence"
+    (effect,) = library.test(pd.DataFrame({"x": x, "y": np.minimum(x, 9) + errors}), "y ~ x").to_dict()["effects"]
+    assert effect["checked"]["estimate"] == pytest.approx(1, abs=0.01)
 
 
 def test_instruments_are_differenced_with_the_model():
@@ -144,10 +144,8 @@ def test_masked_rows_are_found_beside_absorbed_effects():
     data = groups([30] * 10)(np.random.default_rng(0))
     data["price"][::15], data["sales"][::15] = 12 + data["price"][::15] / 9, data["sales"][::15] / 9 - 5
     report = cured(data, "sales ~ price + income", absorb="shop")
-    assert (report["cure"][0]["assumption"], report["coefficients"][1]["estimate"]) == (
-        "influence",
-        pytest.approx(1, abs=0.2),
-    )
+    assert report["cure"][0]["assumption"] == "influence"
+    assert report["effects"][0]["checked"]["estimate"] == pytest.approx(1, abs=0.2)
 
 
 @pytest.mark.parametrize(
@@ -182,6 +180,7 @@ def test_levels_that_the_slope_has_taken_up_are_found():
     random, shop = np.random.default_rng(0), np.repeat(np.arange(100), 4)
     level, (x, errors) = random.normal(size=100)[shop], random.normal(size=(2, 400))
     data = {"shop": [f"s{each}" for each in shop], "x": x + 2 * level, "y": x + 3.2 * level + errors}
+    data["year"] = 2001 + np.arange(400) % 4
     within = least_squares(data["y"], data["x"], *(shop == each for each in range(1, 100)))[1]
     assert cured(data, "y ~ x")["coefficients"][0]["estimate"] == pytest.approx(within)
 

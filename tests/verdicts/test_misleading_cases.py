@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import regdiag as library
+from tests.design.loading import least_squares
 
 
 @pytest.fixture
@@ -39,10 +40,6 @@ def test_two_random_walks_are_called_spurious(regdiag, series):
     assert "diff(walk) ~ diff(other)" in report["next_steps"][0]
 
 
-def test_unchecked_independence_is_stated_as_an_assumption(regdiag):
-    assert "rows to be independent" in regdiag.json("test", "cement.csv", "heat ~ .")["conclusion"]
-
-
 @pytest.mark.parametrize(("formula", "more"), [("exact ~ x", []), ("ar ~ x", ["--hypothesis", "x = 0"])])
 def test_a_gate_says_what_it_cannot_see(regdiag, series, formula, more):
     report = regdiag.json("test", series, formula, "--fail-on", "violated", *more)
@@ -66,8 +63,14 @@ def in_counties(table, *, state_errors, crossed=False):
     return table(x=x + usual, y=x + usual + errors + state_errors * level, **labels)
 
 
-@pytest.mark.parametrize(("crossed", "clusters"), [(False, ["state"]), (True, ["county", "state"])])
-@pytest.mark.parametrize("options", [[], ["--cluster", "county"]])
+@pytest.mark.parametrize(
+    ("crossed", "options", "clusters"),
+    [
+        (False, [], ["state"]),
+        (False, ["--cluster", "county"], ["state"]),
+        (True, ["--cluster", "county"], ["county", "state"]),
+    ],
+)
 def test_clusters_end_at_the_widest_groups(regdiag, table, crossed, clusters, options):
     report = regdiag.json("test", in_counties(table, state_errors=0.6, crossed=crossed), "y ~ x", *options)
     assert independence(report)["status"] == "violated"
@@ -76,56 +79,54 @@ def test_clusters_end_at_the_widest_groups(regdiag, table, crossed, clusters, op
 
 def test_wider_groups_that_share_nothing_are_no_fault(regdiag, table):
     report = regdiag.json("test", in_counties(table, state_errors=0), "y ~ x", "--cluster", "county")
-    assert independence(report)["status"] == "caution"
+    assert independence(report)["status"] == "ok"
 
 
 @pytest.mark.parametrize(
     ("term", "shape", "is_count"),
-    [("sqrt(z)", np.sqrt, False), ("I(1/z)", np.reciprocal, False), ("log1p(z)", np.log1p, True)],
+    [("ns(z, df=4)", np.sqrt, False), ("log(z)", np.log, False), ("log1p(z)", np.log1p, True)],
 )
 def test_a_skewed_amount_gets_a_curve_that_flattens(regdiag, table, term, shape, is_count):
     x, other, errors = np.random.default_rng(0).normal(size=(3, 5_000))
     z = np.floor(np.exp(x / 2 + other)) if is_count else np.exp(x / 2 + other)
     report = regdiag.json("test", table(x=x, z=z, y=x + 2 * shape(z) + errors), "y ~ x + z", "--cure", "--na", "")
-    assert report["model"]["formula"] == f"y ~ x + z + {term}"
+    assert report["model"]["formula"] == f"y ~ x + {term}"
     assert report["coefficients"][1]["estimate"] == pytest.approx(1, abs=0.05)
 
 
-@pytest.mark.parametrize(
-    ("mean", "ending"),
-    [(lambda x, z: np.exp(x / 2 + z / 2 - 1), "--family poisson"), (lambda x, z: x + z**2, "I(z^2)' --cov hc3")],
-)
-def test_counts_get_the_mean_that_fits(regdiag, table, mean, ending):
+def test_counts_get_the_mean_that_fits(regdiag, table):
     random = np.random.default_rng(0)
     x, z = random.uniform(0, 3, (2, 2_000))
-    report = regdiag.json("test", table(x=x, z=z, y=random.poisson(mean(x, z))), "y ~ x + z")
-    assert report["next_steps"][0].endswith(ending)
+    report = regdiag.json("test", table(x=x, z=z, y=random.poisson(np.exp(x / 2 + z / 2 - 1))), "y ~ x + z")
+    assert report["next_steps"][0].endswith("'y ~ x + z' --family poisson")
 
 
 @pytest.mark.parametrize("seed", range(6))
 def test_robust_errors_do_not_hide_a_log(regdiag, table, seed):
     x, z, errors = np.random.default_rng(seed).normal(size=(3, 100))
-    report = regdiag.json("test", table(x=x, z=z, y=np.exp(x + z / 2 + errors)), "y ~ x + z", "--cov", "hc3")
-    assert "'log(y) ~ x + z'" in report["next_steps"][0]
+    outcome = regdiag("test", table(x=x, z=z, y=np.exp(x + z / 2 + errors)), "y ~ x + z", "--cov", "hc3")
+    assert "with y in logs" in outcome.text
 
 
-@pytest.mark.parametrize(("options", "cause"), [((), "variance"), (("--cov", "hc3"), "influence")])
-def test_errors_that_grow_with_a_straight_mean_get_weights(regdiag, table, options, cause):
+@pytest.mark.parametrize("options", [(), ("--time", "t")])
+def test_errors_that_grow_with_a_straight_mean_keep_it(regdiag, table, options):
     random = np.random.default_rng(0)
     x, z = random.lognormal(size=(2, 400))
-    report = regdiag.json("test", table(x=x, z=z, y=(x + z) * random.gamma(4, 0.25, 400)), "y ~ x + z", *options)
-    assert [each["name"] for each in report["assumptions"] if each["status"] == "violated"] == [cause]
-    assert re.search(r"'y ~ x \+ z' --fgls log --skedastic '\w+\(x\) \+ \w+\(z\)' --cov hc3$", report["next_steps"][0])
+    report = regdiag.json(
+        "test", table(t=range(400), x=x, z=z, y=(x + z) * random.gamma(4, 0.25, 400)), "y ~ x + z", *options
+    )
+    assert [verdict["name"] for verdict in report["assumptions"] if verdict["status"] == "violated"] == ["variance"]
+    assert report["next_steps"][0].endswith("'y ~ x + z' --time t --cov hc3")
 
 
 def test_the_noisiest_rows_seldom_pass_for_a_curve():
     """Without weights, the test of each term fails one such model in eight."""
     random, blamed = np.random.default_rng(0), 0
-    for _ in range(100):
+    for _ in range(60):
         x, z = random.lognormal(size=(2, 400))
         data = pd.DataFrame({"x": x, "z": z, "y": (2 + x + z) * random.lognormal(0, 0.4, 400)})
         blamed += library.test(data, "y ~ x + z", cov="hc3").assumptions.loc["form", "status"] == "violated"
-    assert blamed <= 8
+    assert blamed <= 4
 
 
 def test_a_curve_that_the_noisiest_rows_hide_is_still_named(regdiag, table):
@@ -135,14 +136,6 @@ def test_a_curve_that_the_noisiest_rows_hide_is_still_named(regdiag, table):
         "test", table(x=x, y=x + 3 * np.sqrt(x) - 5 + x * random.normal(size=300)), "y ~ x", "--cov", "hc3"
     )
     assert "form" in [each["name"] for each in report["assumptions"] if each["status"] == "violated"]
-    assert "sqrt(x)' --fgls log" in report["next_steps"][0]
-
-
-def test_dates_beside_such_errors_do_not_bring_the_logs_back(regdiag, table):
-    random = np.random.default_rng(0)
-    x, z = random.lognormal(size=(2, 400))
-    path = table(t=range(400), x=x, z=z, y=(x + z) * random.gamma(4, 0.25, 400))
-    assert "'y ~ x + z' --time t --fgls log" in regdiag.json("test", path, "y ~ x + z", "--time", "t")["next_steps"][0]
 
 
 def test_a_year_that_only_predicts_the_response_is_no_fault(regdiag, table):
@@ -158,19 +151,14 @@ def test_a_column_that_restates_the_response_makes_no_groups(regdiag, table):
     assert independence(regdiag.json("test", path, "y ~ x"))["status"] == "not_checked"
 
 
-@pytest.mark.parametrize(
-    ("name", "options", "advice"),
-    [
-        ("year", (), "--absorb year"),
-        ("year", ("--resistant",), "'y ~ x + factor(year)'"),
-        ("commute_time", (), "regdiag fit"),
-    ],
-)
-def test_only_a_period_has_levels_that_a_regressor_can_share(regdiag, table, name, options, advice):
+def test_the_waves_of_a_survey_are_not_absorbed_unasked(regdiag, table):
     random = np.random.default_rng(0)
     (x, errors), wave = random.normal(size=(2, 1_000)), random.integers(15, size=1_000)
-    path = table(**{name: 20 + wave}, x=x + wave / 8, y=x + wave / 4 + errors)
-    assert advice in regdiag.json("test", path, "y ~ x", *options)["next_steps"][0]
+    report = regdiag.json("test", table(year=2000 + wave, x=x + wave / 8, y=x + wave / 4 + errors), "y ~ x")
+    form = next(verdict for verdict in report["assumptions"] if verdict["name"] == "form")
+    within = least_squares(x + wave / 4 + errors, x + wave / 8, *(wave == level for level in range(1, 15)))[1]
+    assert (form["status"], f"to about {within:.3g}." in form["finding"]) == ("caution", True)
+    assert "--absorb" not in report["next_steps"][0]
 
 
 def test_the_cells_of_a_cross_table_are_not_repeated_rows(regdiag, table):

@@ -64,7 +64,7 @@ def _levels(case: Case, label: Label, alpha: float) -> Finding | None:
     changes = _absorbing(case, label, fixed) if label.is_unit and not lost else []
     if p_values[j] >= alpha:
         doubt = f"Each {label.name} may have a level of its own, which goes with {name}."
-        return in_doubt(doubt, changes[0]) if changes else None
+        return in_doubt(doubt, changes[-1 if case.has(Trait.LINK) else 0]) if changes else None
     text = f"Each {label.name} has a level of its own, which goes with {name} ({p_clause(p_values[j])})."
     if changes:
         return Finding(text, changes=changes, gain=np.inf)

@@ -26,12 +26,13 @@ class _InLogs:
     """The fall in BIC, with the Jacobian. A tie goes to the model with fewer logs."""
     fitted: Floats
     """In levels."""
+    fit: Ols
 
 
 class Scale(Check):
-    """The model in logs must fit far better, and its fitted values must improve the straight mean (MacKinnon, White and
-    Davidson 1983) in a test that is weighted for errors in proportion. Where zeros rule out a log, the rival is
-    Poisson's mean, or a logit for a 0/1 response. An effect in focus is at fault only if its slope changes fivefold."""
+    """The model in logs must fit far better, and its fitted values must improve the straight mean more surely than the
+    reverse (MacKinnon, White and Davidson 1983). Where zeros rule out a log, the rival is Poisson's mean, or a logit
+    for a 0/1 response. An effect in focus is at fault only if its slope changes fivefold."""
 
     assumption, stage, share_of_alpha = "form", Stage.MEAN, 0.1
     needs = frozenset({Trait.MEAN, Trait.FREE_VARIANCE})
@@ -62,6 +63,8 @@ def _logs(case: Case, alpha: float) -> Finding | None:
         weighted, column = rows.reweighted_ols(weights), rows.reweighted(column, weights)
         p_value = weighted.jackknife_p(weighted.new_directions(column), rows.clusters)
         p_value = p_value / 2 if float(weighted.residuals @ column[:, 0]) > 0 else 1.0
+        if p_value > _p_against_logs(case, rival):
+            return None
     response = case.spec.equation.response
     if p_value >= alpha:
         doubt = f"The errors are far more even with {response.text} in logs, and the relation may be straighter."
@@ -76,6 +79,15 @@ def _logs(case: Case, alpha: float) -> Finding | None:
         text = f"{text} The slope of {case.question.names[overturns.argmax()]} changes over fivefold along it."
     change = Change(label, replaced=logs, response="log")
     return Finding(text, changes=[change], gain=np.inf, spoils=True, overturns=overturns)
+
+
+def _p_against_logs(case: Case, rival: _InLogs) -> float:
+    """The converse: whether the straight mean's fitted values improve the model in logs."""
+    rows = case.rows
+    straight = rows.linear_predictor - rows.linear_predictor.mean() + rows.response.mean()
+    column = rows.weighted_within(np.log(np.maximum(straight, rows.response.min())))
+    is_better = float(rival.fit.residuals @ column[:, 0]) > 0
+    return rival.fit.jackknife_p(rival.fit.new_directions(column), rows.clusters) / 2 if is_better else 1.0
 
 
 def _models_in_logs(case: Case) -> Iterator[_InLogs]:
@@ -94,7 +106,7 @@ def _models_in_logs(case: Case) -> Iterator[_InLogs]:
         gain = rows.n * np.log(rows.ols.rss / max(rival.rss * scale**2, 1e-300)) - 2 * len(logged)
         # Without any absorbed effects, which each row's own error is part of.
         fitted = (target - rival.residuals) / rows.sqrt_weights
-        yield _InLogs(logged, float(gain), np.exp(np.clip(fitted, logs.min() - 5, logs.max() + 5)))
+        yield _InLogs(logged, float(gain), np.exp(np.clip(fitted, logs.min() - 5, logs.max() + 5)), rival)
 
 
 def _changes_fivefold(case: Case, rival: _InLogs, name: str) -> bool:

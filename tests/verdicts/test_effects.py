@@ -1,0 +1,147 @@
+"""Each effect, as given and as checked, is the user's own quantity, and a verdict goes by what happens to it."""
+
+import shlex
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+
+import regdiag as library
+from benchmarks.scenarios import groups
+from tests.verdicts.test_advice import verdict, violated
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+def columns(seed=0, n=600, *, confounding=0.0):
+    """The control w enters y through its square, and so may it enter x."""
+    w, noise, errors = np.random.default_rng(seed).normal(size=(3, n))
+    x = noise + confounding * w**2
+    return pd.DataFrame({"y": x + w**2 + errors, "x": x, "w": w})
+
+
+def answer(data, formula, focus="x", **options):
+    report = library.test(data, formula, focus=focus, **options).to_dict()
+    return report, report["effects"][0]
+
+
+def test_a_curve_that_the_focus_stood_in_for_moves_it():
+    data = columns(confounding=0.5)
+    report, effect = answer(data, "y ~ x + w")
+    given, right = (smf.ols(formula, data).fit() for formula in ("y ~ x + w", "y ~ x + w + I(w**2)"))
+    assert (effect["status"], violated(report)) == ("moves", {"form"})
+    assert list(effect["given"].values()) == pytest.approx([given.params.x, given.bse.x, *given.conf_int().loc["x"]])
+    assert effect["checked"]["estimate"] == pytest.approx(right.params.x)
+    assert effect["checked"]["std_error"] >= right.bse.x * (1 - 1e-9)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_an_experiment_passes_whatever_its_controls_look_like(seed):
+    data = columns(seed).assign(x=lambda data: 1.0 * (data.x > 0))
+    report, effect = answer(data, "y ~ x + w", cov="hc3")
+    assert (effect["status"], violated(report), verdict(report, "form")["status"]) == ("holds", set(), "caution")
+
+
+def test_without_a_focus_the_same_curve_spoils_only_predictions():
+    report = library.test(columns(), "y ~ x + w", cov="hc3").to_dict()
+    assert (violated(report), report["effects"][0]["status"]) == ({"form"}, "holds")
+
+
+def test_the_first_next_step_gives_the_checked_answer(regdiag, table):
+    report = regdiag.json("test", table(**columns(confounding=0.5)), "y ~ x + w", "--focus", "x")
+    (again,) = regdiag.json(*shlex.split(report["next_steps"][0])[1:])["effects"]
+    assert again["status"] == "holds"
+    assert again["given"]["estimate"] == pytest.approx(report["effects"][0]["checked"]["estimate"])
+
+
+@pytest.mark.parametrize("square", ["I(w^2)", "wsq"])
+def test_a_variable_in_several_terms_has_its_average_slope(square):
+    data = columns().assign(w=lambda data: data.w + 2, wsq=lambda data: data.w**2)
+    fit = smf.ols("y ~ x + w + wsq", data).fit()
+    expected = fit.t_test([0, 0, 1, 2 * data.w.mean()])
+    given = answer(data, f"y ~ x + w + {square}", "w")[1]["given"]
+    assert (given["estimate"], given["std_error"]) == pytest.approx((expected.effect.item(), expected.sd.item()))
+
+
+def test_an_effect_under_a_link_is_on_the_scale_of_the_response():
+    data = columns().assign(y=lambda data: 1 * (data.y - data.w**2 > 0))
+    expected = smf.logit("y ~ x + w", data).fit(disp=0).get_margeff()
+    given = answer(data, "y ~ x + w", family="logit")[1]["given"]
+    assert (given["estimate"], given["std_error"]) == pytest.approx((expected.margeff[0], expected.margeff_se[0]), 1e-5)
+
+
+def test_a_cure_in_logs_is_carried_back_to_the_users_scale():
+    x, errors = np.random.default_rng(0).normal(size=(2, 500))
+    data = pd.DataFrame({"x": x, "y": np.exp(2 + x + errors / 3)})
+    report, effect = answer(data, "y ~ x")
+    assert "log(y)" in report["next_steps"][0]
+    assert effect["checked"]["estimate"] == pytest.approx(data.y.mean(), rel=0.05)  # the slope of exp(x) is itself
+
+
+def test_a_gentle_curve_in_the_focus_is_described_and_is_no_fault():
+    random = np.random.default_rng(0)
+    x = random.uniform(0, 4, 2_000)
+    report, effect = answer(pd.DataFrame({"x": x, "y": x + x**2 / 8 + random.normal(0, 0.5, 2_000)}), "y ~ x")
+    assert (effect["status"], verdict(report, "form")["status"]) == ("holds", "caution")
+    assert "The slope of x goes from 1.2" in verdict(report, "form")["finding"]
+
+
+def test_a_slope_that_changes_sign_is_a_fault():
+    report, _ = answer(columns(), "y ~ x + w", "w")
+    assert "changes sign" in verdict(report, "form")["finding"]
+    assert "form" in violated(report)
+
+
+def test_a_row_with_two_values_swapped_is_left_out():
+    random = np.random.default_rng(0)
+    height = random.normal(170, 9, 200)
+    weight = height - 105 + random.normal(0, 8, 200)
+    height[11], weight[11] = weight[11], height[11] + 0
+    data = pd.DataFrame({"x": height, "y": weight})
+    report, effect = answer(data, "y ~ x")
+    clean = smf.ols("y ~ x", data.drop(11)).fit()
+    assert (violated(report), "Row 12 " in verdict(report, "influence")["finding"]) == ({"influence"}, True)
+    assert effect["checked"]["estimate"] == pytest.approx(clean.params.x, abs=clean.bse.x)
+
+
+def test_a_skewed_outcome_is_not_told_to_resist():
+    random = np.random.default_rng(0)
+    x = random.normal(size=1_000)
+    data = pd.DataFrame({"x": x, "y": x + random.lognormal(0, 1.3, 1_000)})
+    assert "--resistant" not in str(answer(data, "y ~ x")[0]["next_steps"])
+
+
+def test_a_near_miss_of_the_test_of_levels_widens_the_checked_interval():
+    data = pd.DataFrame(groups([6] * 60, price_follows=1, years=True)(np.random.default_rng(1)))
+    report, effect = answer(data, "sales ~ price + income", "price", cluster="shop")
+    within = smf.ols("sales ~ price + income + shop", data).fit().params.price
+    assert "may have a level of its own" in verdict(report, "form")["finding"]
+    assert effect["checked"]["conf_low"] < within < effect["given"]["conf_low"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_answers_follow_the_units_and_ignore_the_order_of_the_rows(seed):
+    data = columns(seed, confounding=0.5)
+    moved = data.assign(x=data.x * 1e3 + 5, y=data.y / 1e3, w=data.w * 1e6).sample(frac=1, random_state=seed)
+    before, after = (answer(rows, "y ~ x + w")[1]["checked"] for rows in (data, moved))
+    assert [1e6 * figure for figure in after.values()] == pytest.approx(list(before.values()), rel=1e-6)
+
+
+def test_an_unknown_focus_lists_the_terms(regdiag):
+    assert "education and age" in regdiag.error("test", "wages.csv", "wage ~ education + age", "--focus", "union")
+
+
+def test_the_screen_is_short_and_starts_with_the_answer(regdiag, table):
+    lines = regdiag("test", table(**columns(confounding=0.5)), "y ~ x + w", "--focus", "x").out.splitlines()
+    assert (lines[2].startswith("x does not hold."), len(lines) <= 26, max(map(len, lines[:-4])) <= 80) == (True,) * 3
+
+
+def test_python_has_each_figure_in_a_column():
+    results = library.test(columns(confounding=0.5), "y ~ x + w", focus="x")
+    (record,), row = results.to_dict()["effects"], results.effects.loc["x"]
+    assert (row.status, row.given, row.checked_conf_low) == (
+        "moves",
+        record["given"]["estimate"],
+        record["checked"]["conf_low"],
+    )
