@@ -5,7 +5,8 @@ from docs.generated import write_generated
 from docs.python_examples import with_fresh_python_output
 
 PICTURES = (
-    "regdiag test wages.csv 'wage ~ education + age + occupation' --save-plot ../docs/residuals.png",
+    "regdiag test wages.csv 'log(wage) ~ experience + education + gender' --focus experience "
+    "--save-plot ../docs/effect.png",
     "regdiag fit smoking-bans.csv 'admissions ~ ban + unemployment' --did ban --unit town --time year "
     "--save-plot ../docs/event-study.png",
 )

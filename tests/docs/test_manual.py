@@ -7,7 +7,7 @@ from importlib.resources import files
 
 import pytest
 
-from docs.examples import PAGES, ROOT, in_shell, with_fresh_output
+from docs.examples import COMMAND, PAGES, ROOT, in_shell, with_fresh_output
 from docs.generated import generated
 from docs.python_examples import with_fresh_python_output
 
@@ -38,7 +38,7 @@ def test_shown_python_output_is_real(page):
     assert with_fresh_python_output(text) == text, STALE
 
 
-@pytest.mark.parametrize("name", ["nonlinear.md", "selection.md"])
+@pytest.mark.parametrize("name", [page.name for page in PAGES if "```sh\nregdiag " in page.read_text("utf-8")])
 def test_commands_shown_without_output_run(regdiag, name):
     blocks = "".join(re.findall(r"```sh\n(.*?)```", read(name), re.DOTALL)).replace("\\\n", "")
     commands = [shlex.split(line, comments=True) for line in blocks.splitlines() if line.startswith("regdiag ")]
@@ -63,7 +63,7 @@ def test_the_makefile_recipe_keeps_failing_after_a_tripped_gate(tmp_path):
     for _ in range(2):
         assert re.search(r"Failed: \w+: violated", in_shell("make", tmp_path).stdout)
     assert {path.name for path in tmp_path.iterdir()} == {"Makefile", "wages.csv", "checks.html"}
-    assert in_shell("make MODEL=\"'log(wage) ~ education + gender' --cov hc3\"", tmp_path).returncode == 0
+    assert in_shell("make MODEL=\"'log(wage) ~ married + education + ns(experience, df=3)'\"", tmp_path).returncode == 0
     assert (tmp_path / "model.json").exists()
 
 
@@ -79,5 +79,20 @@ def test_every_json_field_is_documented():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\(([^)#]+)", re.sub(r"`[^`]*`", "", page.read_text("utf-8")))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    def leads_somewhere(file, anchor):
+        target = page.parent / file if file else page
+        return target.exists() and (not anchor or anchor in anchors(target))
+
+    links = re.findall(r"\]\(([^)#]*)#?([^)]*)\)", re.sub(r"`[^`]*`", "", page.read_text("utf-8")))
+    assert [link for link in links if not leads_somewhere(*link)] == []
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_the_readme_lists_every_page_and_shows_what_make_demo_runs():
+    readme = (ROOT / "README.md").read_text("utf-8")
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    assert COMMAND.search(readme)[1] in (ROOT / "Makefile").read_text("utf-8")
