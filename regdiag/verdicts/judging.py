@@ -1,7 +1,8 @@
 """From the search to the verdicts, and to their words. Consequences decide each one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -27,6 +28,8 @@ class Judgement:
     """Those of the cure, each from the model with the ones before it."""
     cured: Case | None
     """The model to try next, if something is violated and there is one."""
+    safer_errors: Mapping[str, Any]
+    """The options that give the checked intervals, where a doubt alone widens them."""
 
 
 def judge(search: Search) -> Judgement:
@@ -40,7 +43,15 @@ def judge(search: Search) -> Judgement:
         or name in ALWAYS_LISTED
     ]
     cured = search.cured() if steps else None
-    return Judgement(verdicts, effects, _conclusion(search, verdicts, effects), steps, cured)
+    return Judgement(verdicts, effects, _conclusion(search, verdicts, effects), steps, cured, _safer_errors(search))
+
+
+def _safer_errors(search: Search) -> dict[str, Any]:
+    for check in search.checks:
+        finding = search.finding(check, search.mended)
+        if finding and finding.precaution and finding.precaution.changes_errors_only and _doubt(search, check):
+            return dict(finding.precaution.options)
+    return {}
 
 
 def _cure_alone(search: Search) -> Iterator[Step]:
@@ -199,7 +210,8 @@ def _in_full(verdict: Verdict, search: Search) -> Verdict:
 def describe(step: Step) -> str:
     """The fault, and what its change did."""
     before, after = step.before.answers, step.after.answers
-    if step.change.response == "log" or not np.isfinite(after.values - before.values).any():
+    has_nothing_to_compare = not np.isfinite(after.margins - before.margins).any() and step.change.changes_errors_only
+    if step.change.response == "log" or has_nothing_to_compare or not np.isfinite(after.values - before.values).any():
         return f"{step.finding.text} The cure is {step.change.label}."
     return f"{step.finding.text} {_moved(step.before, before, after, f'With {step.change.label}')}"
 
@@ -215,7 +227,7 @@ def _moved(case: Case, before: Answers, after: Answers, opening: str) -> str:
         return f"{opening}, {names[j]} {f'stays at {was}' if was == now else f'moves from {was} to {now}'}."
     j = int(widths.argmax() if widths.max() > 1.05 else widths.argmin())
     if abs(widths[j] - 1) < 0.02:
-        return "The errors are right all the same."
+        return f"{opening}, the intervals hardly change."
     change = size_change(widths[j]).replace("larger", "wider").replace("smaller", "narrower").replace("large", "wide")
     loses_its_sign = before.low[j] * before.high[j] > 0 > after.low[j] * after.high[j]
     return f"{opening}, the interval of {names[j]} is {change}{', and takes in zero' * bool(loses_its_sign)}."

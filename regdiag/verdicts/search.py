@@ -17,6 +17,7 @@ from regdiag.verdicts.policies import absorbing_dummies, policies_in_focus
 from regdiag.verdicts.refitting import Refitter
 
 _MOST_STEPS = 10
+_FAR_WIDER = 2.5  # chance gives such a jackknife to 1 sample in 50, even under t(3) errors and lognormal regressors
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,14 +51,23 @@ class Search:
             self._take_back(last)
 
     def finding(self, check: Check, case: Case) -> Finding | None:
-        """With a near call on a sample settled on all the rows."""
+        """With any doubt settled that can be."""
         found = check.finding(self.given if check.stage == Stage.TESTS else case)
-        if found and found.on_all_rows and found.precaution and case.rows.is_sampled:
-            is_brief = len(found.precaution.new_terms) <= max(0, case.terms_to_spare)
-            after = self._refitter.working([*case.changes, found.precaution]) if is_brief else None
-            if after and case.answers.move_to(after.answers).any() and found.on_all_rows(case, after):
-                return replace(found, status="fault", changes=[found.precaution])
+        if found and found.precaution and self._is_settled(found, found.precaution, case):
+            return replace(found, status="fault", changes=[found.precaution])
         return found
+
+    def _is_settled(self, found: Finding, precaution: Change, case: Case) -> bool:
+        """By all the rows, where a sample made a near call; or by errors too far apart for the cause to matter."""
+        on_all_rows = found.on_all_rows if case.rows.is_sampled else None
+        is_of_errors = precaution.changes_errors_only and len(case.question.effects) == 1 and case.question.has_focus
+        if not (on_all_rows or is_of_errors) or len(precaution.new_terms) > max(0, case.terms_to_spare):
+            return False
+        after = self._refitter.working([*case.changes, precaution])
+        if not after or not case.answers.move_to(after.answers).any():
+            return False
+        is_far_wider = is_of_errors and (after.answers.margins > _FAR_WIDER * case.answers.margins).all()
+        return bool(is_far_wider or (on_all_rows and on_all_rows(case, after)))
 
     def fails(self, finding: Finding) -> bool:
         """Whether it fails a model, whatever a change would do to the effects."""
@@ -98,7 +108,7 @@ class Search:
         for check in self.checks:
             finding = self.finding(check, self.mended)
             is_open = finding and finding.status == "fault" and finding not in relaxed
-            if finding and is_open and (self.fails(finding) or finding.instead or finding.changes):
+            if finding and is_open and (self.fails(finding) or finding.instead or finding.stand_ins or finding.changes):
                 yield check, finding
 
     def overturned(self) -> Bools:

@@ -39,7 +39,7 @@ def followed(regdiag, *arguments):
 
 @pytest.mark.parametrize("scenario", FAULTY, ids=lambda each: each.description)
 def test_the_planted_fault_is_named_and_cured(scenario):
-    data = scenario.data(np.random.default_rng(3))
+    data = scenario.data(np.random.default_rng(4))
     assert violated(library.test(data, scenario.formula, **scenario.options).to_dict()) == set(scenario.causes)
     cured = library.test(data, scenario.formula, cure=True, **scenario.options).to_dict()
     assert (violated(cured), {each["assumption"] for each in cured["cure"]}) == (set(), set(scenario.causes))

@@ -145,3 +145,17 @@ def test_python_has_each_figure_in_a_column():
         record["given"]["estimate"],
         record["checked"]["conf_low"],
     )
+
+
+def test_an_interval_that_one_row_makes_far_too_narrow_does_not_hold(regdiag):
+    report = regdiag.json("test", "state-crime.csv", "murder ~ poverty + single", "--focus", "single")
+    assert (report["effects"][0]["status"], report["next_steps"][0].endswith("--cov hc3")) == ("moves", True)
+
+
+def test_a_fixed_regressor_does_not_hide_what_absorbing_does_to_the_others(regdiag):
+    report = regdiag.json("test", "wage-panel.csv", "log_wage ~ union + married + education", "--cluster", "person")
+    within = regdiag.json("fit", "wage-panel.csv", "log_wage ~ union + married", "--absorb", "person")
+    union, _, education = report["effects"]
+    assert (union["status"], education["status"]) == ("moves", "holds")
+    assert union["checked"]["estimate"] == pytest.approx(within["coefficients"][0]["estimate"])
+    assert "--focus union" in verdict(report, "form")["finding"]

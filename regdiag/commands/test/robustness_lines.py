@@ -62,6 +62,8 @@ def _rows(sign: Removal | None, significance: Removal | None, n: int, alpha: flo
         return f"{len(removal.positions):,} ({percent(len(removal.positions) / n)})"
 
     clauses = []
+    if sign and significance and significance.p_value < alpha and len(sign.positions) == len(significance.positions):
+        return f"Without {rows(sign)} it changes sign, and is significant."
     if significance:
         clauses.append(f"without {rows(significance)} it is {'' if significance.p_value < alpha else 'in'}significant")
     if sign:

@@ -93,7 +93,9 @@ def _report(request: Request[TestOptions], found: Examination, gate: Gate, works
     reasons = gate.reasons(judgement.verdicts, found.outcomes, alpha, grades.measures if grades else None)
     cured = judgement.cured and next_options(case, judgement.cured)
     is_sound = not any(verdict.status == "violated" for verdict in judgement.verdicts)
-    next_steps = [command_for(request.data, cured)] if cured else [request.suggest("fit")] * is_sound
+    next_steps = (
+        [command_for(request.data, cured)] if cured else [request.suggest("fit", **judgement.safer_errors)] * is_sound
+    )
     robustness = robustness_of(case, request.alpha, request.seed, workspace.models)
     document = {
         **opening_fields(sample, case.estimation, estimates),

@@ -68,6 +68,9 @@ def _levels(case: Case, label: Label, alpha: float) -> Finding | None:
     text = f"Each {label.name} has a level of its own, which goes with {name} ({p_clause(p_values[j])})."
     if changes:
         return Finding(text, changes=changes, gain=np.inf)
+    if label.is_unit and (stand_ins := _absorbing(case, label, fixed)):
+        cost = f"Absorbing it loses {listing(lost, 3)}, so the cure needs {option('focus', name)}."
+        return Finding(f"{text} {cost}", stand_ins=stand_ins, gain=np.inf)
     cost = f", and lose {listing(lost, 3)}" if lost else ""
     would = f"Comparing within each would move it from {number(value)} to about {number(value + shifts[j])}{cost}."
     return Finding(f"{text} {would}", "caution", gain=float(sizes[j]))
