@@ -1,5 +1,6 @@
-"""The files that follow from declarations: the man pages, the keywords that type checkers read, and the JSON Schema."""
+"""The files that follow from declarations: man pages, keywords for type checkers, the JSON Schema and the checks."""
 
+from docs.checks import with_fresh_checks
 from docs.examples import ROOT
 from docs.manpages import man_pages
 from docs.schema import schema
@@ -35,6 +36,8 @@ def typed_dict(title: str, base: str, hints: dict[str, str]) -> str:
 def generated():
     """The text of each path."""
     pages = {ROOT / "man" / name: text for name, text in man_pages().items()}
+    verdicts = ROOT / "docs/verdicts.md"
+    pages[verdicts] = with_fresh_checks(verdicts.read_text("utf-8"))
     return pages | {ROOT / "regdiag/api/keywords.py": keywords(), ROOT / "regdiag/report.schema.json": schema()}
 
 

@@ -26,9 +26,9 @@ _TOLERATED = 0.06  # the shortfall in coverage of errors that are meant for a se
 
 
 class Autocorrelation(Check):
-    """The restricted likelihood ratio against ρ = 0, and a test of up to 12 lags. An effect holds if the coverage that
-    this ρ implies for its errors is within 3 points of `--level`, or within 6 under `hac`, `ewc` and clusters that are
-    runs of rows. The cure is `ewc` if its intervals would hold, and else `--ar1`."""
+    """Autocorrelation. The restricted likelihood ratio against ρ = 0, and a test of up to 12 lags. An effect holds if
+    the coverage that this ρ implies for its errors is within 3 points of `--level`, or within 6 under `hac`, `ewc` and
+    clusters that are runs of rows. The cure is `ewc` if its intervals would hold, and else `--ar1`."""
 
     assumption, stage, share_of_alpha = "independence", Stage.ERRORS, 0.25
 

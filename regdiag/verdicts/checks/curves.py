@@ -30,10 +30,10 @@ _NEAR_ENOUGH = 0.3  # of a move that matters
 
 
 class Curves(Check):
-    """Logs, squares, natural splines and products of the regressors are chosen by BIC, once for the response and once
-    for the focus, and fitted together (Belloni, Chernozhukov and Hansen 2014). A regressor that depends on none of
-    them, as in an experiment, is not moved by them. A curve in the focus itself is described, and is a fault only if
-    its slope changes sign, or it is a log whose slope changes fivefold."""
+    """Curves and interactions. Logs, squares, natural splines and products of the regressors are chosen by BIC, once
+    for the response and once for the focus, and fitted together (Belloni, Chernozhukov and Hansen 2014). A regressor
+    that depends on none of them, as in an experiment, is not moved by them. A curve in the focus itself is described,
+    and is a fault only if its slope changes sign, or it is a log whose slope changes fivefold."""
 
     assumption, stage, share_of_alpha = "form", Stage.MEAN, 0.35
 

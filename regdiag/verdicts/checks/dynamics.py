@@ -24,8 +24,9 @@ _Missing = tuple[str, Sequence[str], Floats]
 
 
 class Dynamics(Check):
-    """In a series: a line or a parabola in time, a season from the hour up, and one or two lags. Each must beat the
-    autoregressive errors that suit the model best, since errors with a long memory look like any of them."""
+    """Trends, seasons and lags. In a series: a line or a parabola in time, a season from the hour up, and one or two
+    lags. Each must beat the autoregressive errors that suit the model best, since errors with a long memory look like
+    any of them."""
 
     assumption, stage, share_of_alpha = "form", Stage.MEAN, 0.25
 

@@ -35,9 +35,9 @@ class FarCluster(NamedTuple):
 
 
 class FarRows(Check):
-    """From four rows to a quarter of them lie three standard deviations beyond the others in one regressor, with few
-    rows between. So many can draw even a resistant fit to themselves, and a curve would bend the line to reach them.
-    They get a level of their own, and perhaps a slope, if that fits as well as any curve."""
+    """A far cluster. From four rows to a quarter of them lie three standard deviations beyond the others in one
+    regressor, with few rows between. So many can draw even a resistant fit to themselves, and a curve would bend the
+    line to reach them. They get a level of their own, and perhaps a slope, if that fits as well as any curve."""
 
     assumption, stage, share_of_alpha = "influence", Stage.MEAN, 0.1
 

@@ -20,8 +20,9 @@ _LEAST_PLACEBOS = 20  # whose extremes cover 90%
 
 
 class FewTreated(Check):
-    """With one to five treated units, or clusters of units, clustered errors are far too small. The cure is
-    `--cov placebo`. With two or more, `cr2` and `wild` pass too. Nothing is sure with under 20 ways to choose them."""
+    """Few treated units. With one to five treated units, or clusters of units, clustered errors are far too small. The
+    cure is `--cov placebo`. With two or more, `cr2` and `wild` pass too. Nothing is sure with under 20 ways to choose
+    them."""
 
     assumption, stage = "independence", Stage.ERRORS
 

@@ -24,9 +24,10 @@ _ROWS_FOR_A_DUMMY = 30  # with fewer, dummies bias a logit
 
 
 class GroupLevels(Check):
-    """Mundlak's (1978) test, along each effect: the groups' means of the regressors belong in the model. Only the unit
-    of a true panel, or the column of `--random`, is absorbed, and only if every effect varies within it. For another
-    label, the finding says what absorbing it would do."""
+    """Groups' levels. Mundlak's (1978) test, along each effect: the groups' means of the regressors belong in the
+    model. Only the unit of a true panel, or the column of `--random`, is absorbed, and only if every effect varies
+    within it. For another label, the finding says what absorbing it would do. A near miss widens the checked
+    interval."""
 
     assumption, stage, share_of_alpha = "form", Stage.MEAN, 0.2
 

@@ -37,7 +37,7 @@ class _Dependence(NamedTuple):
 
 
 class Groups(Check):
-    """Each label is tried by an analysis of variance of the residuals, and of their products with each effect's
+    """Groups. Each label is tried by an analysis of variance of the residuals, and of their products with each effect's
     regressor, which shows a slope that differs by group. Beside `--cluster`, a cluster counts once, so that wider
     groups and crossing ones are found. The cure clusters by the label that widens the errors most."""
 
@@ -120,8 +120,8 @@ def _dependence(case: Case, label: Label, is_clustered: bool, alpha: float) -> _
 
 
 class FewClusters(Check):
-    """The coverage that `cr1` would have with these clusters (Imbens and Kolesár 2016) must be within 3 points of
-    `--level`. The checked errors are the cluster jackknife's, with up to 200 clusters."""
+    """Few clusters. The coverage that `cr1` would have with these clusters (Imbens and Kolesár 2016) must be within 3
+    points of `--level`. The checked errors are the cluster jackknife's, with up to 200 clusters."""
 
     assumption, stage = "independence", Stage.ERRORS
 

@@ -26,9 +26,10 @@ _MOST_ROWS_IN_DOUBT = 60  # with more, a resistant fit that differs within chanc
 
 
 class Influence(Check):
-    """Rows are wrong, and not the tail of a skewed outcome, if a gap sets their residuals apart from the rest: one that
-    the data's own tail, or a t(3), would seldom leave. They are sought where a Cook's distance is above 1, and among
-    the rows that a resistant fit rejects. Any other influential row is a caution, as the errors allow for its pull."""
+    """Wrong rows. Rows are wrong, and not the tail of a skewed outcome, if a gap sets their residuals apart from the
+    rest: one that the data's own tail, or a t(3), would seldom leave. They are sought where a Cook's distance is above
+    1, and among the rows that a resistant fit rejects. Any other influential row is a caution, as the errors allow for
+    its pull."""
 
     assumption, stage, share_of_alpha = "influence", Stage.MEAN, 0.2
     needs_residuals = False

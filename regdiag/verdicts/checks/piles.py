@@ -20,9 +20,9 @@ _MOST_BEYOND = 0.025  # of the fitted values: as many as should fall outside one
 
 
 class Piles(Check):
-    """A response of over ten values has ten or more rows, and over 5% of them, at its least or greatest. That is no
-    fault of an average effect. It spoils predictions if over 2.5% of the fitted values lie beyond the bound. The cure
-    is Poisson's mean for counts and skewed amounts that start at zero, and otherwise a tobit."""
+    """Piles at a bound. A response of over ten values has ten or more rows, and over 5% of them, at its least or
+    greatest. That is no fault of an average effect. It spoils predictions if over 2.5% of the fitted values lie beyond
+    the bound. The cure is Poisson's mean for counts and skewed amounts that start at zero, and otherwise a tobit."""
 
     assumption, stage = "form", Stage.MEAN
     needs = frozenset({Trait.MEAN})

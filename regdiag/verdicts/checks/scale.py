@@ -30,9 +30,9 @@ class _InLogs:
 
 
 class Scale(Check):
-    """The model in logs must fit far better, and its fitted values must improve the straight mean more surely than the
-    reverse (MacKinnon, White and Davidson 1983). Where zeros rule out a log, the rival is Poisson's mean, or a logit
-    for a 0/1 response. An effect in focus is at fault only if its slope changes fivefold."""
+    """Logs. The model in logs must fit far better, and its fitted values must improve the straight mean more surely
+    than the reverse (MacKinnon, White and Davidson 1983). Where zeros rule out a log, the rival is Poisson's mean, or a
+    logit for a 0/1 response. An effect in focus is at fault only if its slope changes fivefold."""
 
     assumption, stage, share_of_alpha = "form", Stage.MEAN, 0.1
     needs = frozenset({Trait.MEAN, Trait.FREE_VARIANCE})

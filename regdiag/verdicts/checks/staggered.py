@@ -31,9 +31,10 @@ from regdiag.verdicts.policies import clusters_of, policies_in_focus, time_of, u
 
 
 class Staggered(Check):
-    """Two-way effects and imputation estimate the same thing if a policy's effect is one number. Their difference is
-    tested with clustered errors, and the cure is `--did`. Where the difference is within chance, the checked interval
-    still allows for it. Where `--did` does not apply, an effect that grows or fades is a fault with no cure."""
+    """Staggered policies. Two-way effects and imputation estimate the same thing if a policy's effect is one number.
+    Their difference is tested with clustered errors, and the cure is `--did`. Where the difference is within chance,
+    the checked interval still allows for it. Where `--did` does not apply, an effect that grows or fades is a fault
+    with no cure."""
 
     assumption, stage, share_of_alpha = "form", Stage.MEAN, 0.2
 
