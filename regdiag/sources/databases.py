@@ -18,14 +18,13 @@ from regdiag.sources.arrow.types import interpreted
 from regdiag.sources.files import Spool, reading
 from regdiag.sources.names import Names
 from regdiag.sources.table import Batch, Body, Partitioning, RawTable, batch_rows, from_values
+from regdiag.sources.text.records import TextFile
 
 _Result: TypeAlias = tuple[list[str], Iterator[pa.RecordBatch]]
 """The names of the columns, and the rows."""
 
-_TABLES = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*' ORDER BY name"
-_DUCKDB_TABLES = (
-    "SELECT if(table_schema = 'main', '', table_schema || '.') || table_name FROM information_schema.tables ORDER BY 1"
-)
+_SQLITE_TABLES = "SELECT '', name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
+_DUCKDB_TABLES = "SELECT if(table_schema = 'main', '', table_schema), table_name FROM information_schema.tables"
 
 
 @dataclass(frozen=True)
@@ -60,18 +59,15 @@ class _QueryTable(RawTable):
 
 
 def open_database(path: str, name: str, query: str | None, memory: int, cleanup: ExitStack) -> RawTable:
-    with reading(name), open(path, "rb") as file:
-        is_sqlite = file.read(6) == b"SQLite"
-    with (
-        _sqlite(path, name, query or _TABLES)
-        if is_sqlite
-        else _duckdb(path, name, query or _DUCKDB_TABLES, memory) as (
-            header,
-            batches,
-        )
-    ):
+    if query and query.encode(errors="replace").decode() != query:
+        raise UserError(f"{option('query')} holds bytes that are not UTF-8. Set the terminal or the script to UTF-8.")
+    if TextFile(path, name).read(0, 6) == b"SQLite":
+        result = _sqlite(path, name, query or _SQLITE_TABLES)
+    else:
+        result = _duckdb(path, name, query or _DUCKDB_TABLES, memory)
+    with result as (header, batches):
         if not query:
-            raise _ask_for_query(name, [table for batch in batches for table in batch.column(0).to_pylist()])
+            raise _ask_for_query(name, [list(row.values()) for batch in batches for row in batch.to_pylist()])
         spool, owner, pieces, end, rows = Spool(name, cleanup), f"the query of {name}", [], 0, 0
         for batch in batches:
             with pa.ipc.new_stream(stream := pa.BufferOutputStream(), batch.schema) as writer:
@@ -135,12 +131,13 @@ def _duckdb(path: str, name: str, query: str, memory: int) -> Iterator[_Result]:
             raise _failed(name, error) from None
 
 
-def _ask_for_query(name: str, tables: Sequence[str]) -> UserError:
-    if not tables:
+def _ask_for_query(name: str, tables: Sequence[Sequence[str]]) -> UserError:
+    """Each table is its schema, if any, and its name. The advice quotes them, as a name like 'order' is a keyword."""
+    if not (paths := [list(filter(None, table)) for table in sorted(tables)]):
         return UserError(f"{name} is a database with no tables.")
-    first = tables[0] if tables[0].replace(".", "_").isidentifier() else '"{}"'.format(tables[0].replace('"', '""'))
+    first = ".".join('"{}"'.format(part.replace('"', '""')) for part in paths[0])
     return UserError(
-        f"{name} is a database, which holds {listing([quoted(table) for table in tables], limit=30)}. "
+        f"{name} is a database, which holds {listing([quoted('.'.join(path)) for path in paths], limit=30)}. "
         f"Choose the rows, as in {option('query', f'SELECT * FROM {first}')}."
     )
 

@@ -94,7 +94,7 @@ class Source:
         inference = loading.run(runner, preview)
         frames, rows = loading.frames(runner)
         if not rows:
-            raise UserError(f"{self.name} has no data rows.")
+            raise UserError(f"{'The query of ' if self.options.query else ''}{self.name} has no data rows.")
         check_types(inference, loading.place)
         types = {field: ColumnType(Kind.NUMBER) for field in fields if field.role is Role.LAST_DIGITS}
         serving: dict[Field, Field] = {}

@@ -96,6 +96,7 @@ def test_the_examples_in_help_run(regdiag, name, tmp_path, monkeypatch):
         ("--where", "age > 30", "age < 40", "'&'"),
         ("--restrict", "age = 0", "education = 1", "','"),
         ("--id", "a", "b", ""),
+        ("--query", "SELECT * FROM fitted", "SELECT * FROM later", ""),
     ],
 )
 def test_a_repeated_option_does_not_lose_its_first_value(regdiag, option, first, second, joint):

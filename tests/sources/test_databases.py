@@ -38,6 +38,20 @@ def test_without_a_query_the_tables_are_listed(read, shop):
 
 
 @pytest.mark.parametrize(
+    ("library", "name"), [(sqlite3, '"order"'), (sqlite3, '"a.b"'), (duckdb, '"order"'), (duckdb, 'sales."last year"')]
+)
+def test_the_advised_query_runs(regdiag, tmp_path, library, name):
+    with closing(library.connect(str(path := tmp_path / "a.db"))) as connection:
+        if library is duckdb:
+            connection.execute("CREATE SCHEMA sales")
+        connection.execute(f"CREATE TABLE {name} (y DOUBLE, x INTEGER)")
+        connection.executemany(f"INSERT INTO {name} VALUES (?, ?)", list(zip(Y, X, strict=True)))
+        connection.commit()
+    advised = re.search(r"--query '(.*)'", regdiag.error("fit", path, "y ~ x"))[1]
+    assert column(regdiag.json("fit", path, "y ~ x", "--query", advised)) == pytest.approx(least_squares(Y, X))
+
+
+@pytest.mark.parametrize(
     "query",
     [
         "DELETE FROM orders",
@@ -63,7 +77,8 @@ def test_nothing_is_written(read, shop, tmp_path, query):
 
 def test_faults_are_named(read, shop, tmp_path):
     assert "order_lines" in read.refusal(shop, query="SELECT * FROM order_lines")
-    assert "has no data rows" in read.refusal(shop, query=f"{ORDERS} WHERE x > 9")
+    assert re.match("The query of .* has no data rows", read.refusal(shop, query=f"{ORDERS} WHERE x > 9"))
+    assert "not UTF-8" in read.refusal(shop, query=f"{ORDERS} WHERE 'K\udcf6ln' != ''")
     assert "has no column 'x'" in read.refusal(shop, query="SELECT y FROM orders")
     assert "more than one column 'x'" in read.refusal(shop, query="SELECT y, x, x FROM orders")
     (other := tmp_path / "a.csv").write_text("y,x\n1,2\n")
