@@ -102,12 +102,9 @@ def command(name: str, summary: str, description: str, examples: Mapping[str, st
 def _refuse_repeating(parameter: _Flag, context: click.Context) -> None:
     """click keeps only the last value, which would drop a filter or a restriction unseen."""
     declared = parameter.declared
-    picks_rows = parameter.keyword == "query"  # one meant for the new rows would choose the fitted ones too
-    if (
-        isinstance(declared.value, Text)
-        and not declared.repeats
-        and (picks_rows or declared.group not in _LAST_VALUE_WINS)
-    ):
+    # A second query, meant for the new rows, would choose the fitted ones too.
+    last_wins = declared.group in _LAST_VALUE_WINS and parameter.keyword != "query"
+    if isinstance(declared.value, Text) and not (declared.repeats or last_wins):
         hint = f" Join the two with '{declared.value.joint}'." if declared.value.joint else ""
         raise click.UsageError(f"{parameter.opts[-1]} is given twice.{hint}", context)
 

@@ -78,8 +78,8 @@ class Equation:
 
     @property
     def has_lagged_response(self) -> bool:
-        responses = {each.name for each in fields_in(self.response)}
-        return any(each.lag and each.name in responses for each in fields_in(*self.predictors))
+        responses = {field.name for field in fields_in(self.response)}
+        return any(field.lag and field.name in responses for field in fields_in(*self.predictors))
 
 
 @dataclass(frozen=True)
@@ -178,7 +178,7 @@ class ModelSpec:
         """What may have levels: the parts of terms, and a yes-or-no response. Each spelling of one is listed."""
         found = [variable for terms in self.term_lists for variable in terms.variables]
         return list(
-            {each.text: each for each in (found + self.responses if self.model_text.is_binary else found)}.values()
+            {node.text: node for node in (found + self.responses if self.model_text.is_binary else found)}.values()
         )
 
     @cached_property

@@ -81,31 +81,31 @@ def idle_options(
 ) -> list[str]:
     """Those of `given` that nothing would use."""
     chosen = _chosen(settings, given, model_text)
-    used = {*used_by_estimator, *(name for each in chosen for name in (each.optional_option, each.required_option))}
+    used = {*used_by_estimator, *(name for test in chosen for name in (test.optional_option, test.required_option))}
     return [name for name in given if name not in used]
 
 
 def _chosen(settings: TestSettings, given: Collection[str], model_text: ModelText) -> list[Diagnostic]:
     diagnostics = CATALOGUE.values()
-    suitable = [each for each in diagnostics if each.suits(model_text) and each.required_option in ("", *given)]
-    stated = {each.name for each in suitable if not each.assumption}
+    suitable = [test for test in diagnostics if test.suits(model_text) and test.required_option in ("", *given)]
+    stated = {test.name for test in suitable if not test.assumption}
     names = set(settings.named)
     if "all" in map(str.lower, settings.tests):
-        names |= {each.name for each in suitable}
+        names |= {test.name for test in suitable}
     elif not settings.tests and not stated:
-        names |= {each.name for each in suitable if each.default}
+        names |= {test.name for test in suitable if test.default}
     if "conditional-moment" in settings.named:
         stated.discard("added")  # the added terms are that test's moments
-    return [each for each in diagnostics if each.name in names | stated]
+    return [test for test in diagnostics if test.name in names | stated]
 
 
 def run_tests(model: FittedModel, diagnostics: Sequence[Diagnostic]) -> Plan[list[TestOutcome]]:
     """One outcome for each test that applies or was named, in order. The tests share their passes."""
     outcomes = list(filter(None, (yield from all_of([_run(model, diagnostic) for diagnostic in diagnostics]))))
-    plain = {each.diagnostic: each.result.p_value for each in outcomes if each.result}
-    family = {each: p for each, p in plain.items() if each.assumption in _HOLM_FAMILY and not np.isnan(p)}
+    plain = {outcome.diagnostic: outcome.result.p_value for outcome in outcomes if outcome.result}
+    family = {test: p for test, p in plain.items() if test.assumption in _HOLM_FAMILY and not np.isnan(p)}
     adjusted = plain | dict(zip(family, holm(np.array(list(family.values()))).tolist(), strict=True))
-    return [replace(each, p_adjusted=adjusted.get(each.diagnostic, np.nan)) for each in outcomes]
+    return [replace(outcome, p_adjusted=adjusted.get(outcome.diagnostic, np.nan)) for outcome in outcomes]
 
 
 def _run(model: FittedModel, diagnostic: Diagnostic) -> Plan[TestOutcome | None]:
@@ -131,18 +131,18 @@ def _run(model: FittedModel, diagnostic: Diagnostic) -> Plan[TestOutcome | None]
 def _instead(refused: Diagnostic, model_text: ModelText) -> str:
     """A clause that names the default tests of the same assumption that do suit the model."""
     names = [
-        each.name
-        for each in CATALOGUE.values()
-        if each.assumption == refused.assumption and each.default and each.suits(model_text)
+        test.name
+        for test in CATALOGUE.values()
+        if test.assumption == refused.assumption and test.default and test.suits(model_text)
     ]
     return f"; here {refused.assumption} is tested by {listing(names)}" if names else ""
 
 
 def _unused(name: str, model_text: ModelText) -> str:
-    users = [each for each in CATALOGUE.values() if name in (each.optional_option, each.required_option)]
-    if names := [each.name for each in users if not each.unmet_need(model_text)]:
+    users = [test for test in CATALOGUE.values() if name in (test.optional_option, test.required_option)]
+    if names := [test.name for test in users if not test.unmet_need(model_text)]:
         return f"{option(name)} would do nothing without {option('test')} {listing(names, conjunction='or')}."
-    return f"{option(name)} would do nothing: {listing([each.name for each in users])} cannot test this kind of model."
+    return f"{option(name)} would do nothing: {listing([test.name for test in users])} cannot test this kind of model."
 
 
 def _standard(typed: str) -> str:

@@ -37,7 +37,7 @@ class EstimatedEffects:
         if within is None or explained is None:
             return None
         structure, shares, inverse = within.structure, None, None
-        sets = {pair: each for pair, each in structure.sets.items() if structure.set_counts[frozenset(pair)] > 1}
+        sets = {pair: sets for pair, sets in structure.sets.items() if structure.set_counts[frozenset(pair)] > 1}
         if within.joint and (exact := within.joint.inverse):
             levels, rest = exact.cross.shape
             if (levels + rest) * rest <= _MOST_CELLS:
@@ -55,12 +55,12 @@ class EstimatedEffects:
     def gaps(self, block: Block) -> Iterator[tuple[Bools, str]]:
         """The rows whose effects have no estimate, with each reason."""
         codes = [term.codes(block) for term in self.terms]
-        for term, each, weights in zip(self.terms, codes, self.weights, strict=True):
+        for term, own, weights in zip(self.terms, codes, self.weights, strict=True):
             if isinstance(term, Slopes):
-                is_flat = (each >= 0) & (weights[each] == 0) & (np.abs(term.entries(block)) > 0)
+                is_flat = (own >= 0) & (weights[own] == 0) & (np.abs(term.entries(block)) > 0)
                 yield is_flat, f"{term.label} has a level whose fitted rows give it no slope"
             else:
-                yield (each < 0) | (weights[each] == 0), f"{term.label} has a level that no fitted row has"
+                yield (own < 0) | (weights[own] == 0), f"{term.label} has a level that no fitted row has"
         for (s, t), (first, second) in self.sets.items():
             names = f"{self.terms[min(s, t)].label} and this {self.terms[max(s, t)].label}"
             yield first[codes[s]] != second[codes[t]], f"no chain of fitted rows connects this {names}"
@@ -72,14 +72,14 @@ class EstimatedEffects:
         """
         codes = [self.terms[term].codes(block) for term in self.needed]
         own = [
-            reciprocal(self.weights[term][each]) * self.terms[term].entries(block) ** 2
-            for term, each in zip(self.needed, codes, strict=True)
+            reciprocal(self.weights[term][levels]) * self.terms[term].entries(block) ** 2
+            for term, levels in zip(self.needed, codes, strict=True)
         ]
         if self.shares is None or self.inverse is None:
             return np.asarray(np.sum(own, axis=0))
         gaps, start = -self.shares[codes[0]], 0
-        for term, each in zip(self.needed[1:], codes[1:], strict=True):
-            gaps[np.arange(len(block)), start + each] += self.terms[term].entries(block)
+        for term, levels in zip(self.needed[1:], codes[1:], strict=True):
+            gaps[np.arange(len(block)), start + levels] += self.terms[term].entries(block)
             start += self.terms[term].count
         return np.asarray(own[0] + np.einsum("ij,ij->i", gaps @ self.inverse, gaps))
 
@@ -88,7 +88,7 @@ class EstimatedEffects:
         centres = [term.centres for term in self.terms if isinstance(term, Slopes)]
         return {
             "weights": list(self.weights),
-            "sets": [{"terms": list(pair), "sets": list(each)} for pair, each in self.sets.items()],
+            "sets": [{"terms": list(pair), "sets": list(sets)} for pair, sets in self.sets.items()],
             "needed": list(self.needed),
             "shift": self.effects.shift,
             "tables": [table.T for table in self.effects.tables],
@@ -104,18 +104,18 @@ class EstimatedEffects:
         def array(values: Any, *shape: int, kind: type = float) -> Any:
             return np.array(values, dtype=kind).reshape(shape)
 
-        terms, needed = [Dummies.of(each) for each in levels], [int(term) for term in saved["needed"]]
+        terms, needed = [Dummies.of(term) for term in levels], [int(term) for term in saved["needed"]]
         slopes = [(term, variable) for term in levels for variable in term.slopes]
         for (term, variable), centres in zip(slopes, saved.get("centres", ()), strict=True):
             terms.append(Slopes(term.field, term.count, term.columns, variable, array(centres, term.count)))
-        weights = [array(each, term.count) for term, each in zip(terms, saved["weights"], strict=True)]
+        weights = [array(values, term.count) for term, values in zip(terms, saved["weights"], strict=True)]
         sets = {}
-        for each in saved["sets"]:
-            (s, t), (first, second) = each["terms"], each["sets"]
+        for pair in saved["sets"]:
+            (s, t), (first, second) = pair["terms"], pair["sets"]
             sets[s, t] = array(first, terms[s].count, kind=int), array(second, terms[t].count, kind=int)
         kept, shift = [terms[term] for term in needed], array(saved["shift"], -1)
         tables = [
-            array(each, len(shift), term.count).T.copy() for term, each in zip(kept, saved["tables"], strict=True)
+            array(table, len(shift), term.count).T.copy() for term, table in zip(kept, saved["tables"], strict=True)
         ]
         largest, rest = kept[0].count, sum(term.count for term in kept[1:])
         shares = inverse = None

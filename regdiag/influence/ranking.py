@@ -53,8 +53,8 @@ def listed_rows(flags: RowFlags, count: int, rank_by: str) -> Plan[tuple[Ints, C
 
     def marks(block: Block) -> dict[str, Bools]:
         def compute() -> dict[str, Bools]:
-            each = flags(block)
-            return each | {"any": np.logical_or.reduce(list(each.values()))}
+            by_flag = flags(block)
+            return by_flag | {"any": np.logical_or.reduce(list(by_flag.values()))}
 
         return block.remember(flags, compute)
 

@@ -135,7 +135,9 @@ class ModelOptions:
     def why_refused(cls, name: str) -> str | None:
         """If the command never takes this option, the words that follow its name. Help then leaves it out."""
         for kind in REGISTRY:
-            if cls.COMMAND in kind.refusals and any(each.name == name and not each.value for each in kind.chosen_by):
+            if cls.COMMAND in kind.refusals and any(
+                choice.name == name and not choice.value for choice in kind.chosen_by
+            ):
                 return f"cannot go with {cls.COMMAND}, {kind.refusals[cls.COMMAND]}"
         return None
 

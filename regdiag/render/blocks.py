@@ -130,6 +130,6 @@ def _narrowed(columns: Sequence[_MeasuredColumn], width: int) -> Block:
                 break
             widths[slack.index(max(slack))] -= 1
     return [
-        FittedColumn(column.heading, column.cells, column.is_text, room, column.longest_fraction)
-        for column, room in zip(columns, widths, strict=True)
+        FittedColumn(column.heading, column.cells, column.is_text, width, column.longest_fraction)
+        for column, width in zip(columns, widths, strict=True)
     ]

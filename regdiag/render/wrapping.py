@@ -39,12 +39,12 @@ def wrap_command(command: str, width: int, indent: int) -> list[str]:
     """Lines that a shell reads as `command`. An option stays with its value where the two fit on a line."""
     if indent + cell_len(command) <= width:
         return [command]
-    room = width - indent - len(" \\")
+    usable_width = width - indent - len(" \\")
     pieces: list[str] = []
     for word in _SHELL_WORD.findall(command):
         follows_option = pieces and re.fullmatch(r"--?[a-z-]+", pieces[-1]) and not word.startswith("--")
-        pieces += pack([pieces.pop(), word], room) if follows_option else [word]
-    *continued, last = pack(pieces, room)
+        pieces += pack([pieces.pop(), word], usable_width) if follows_option else [word]
+    *continued, last = pack(pieces, usable_width)
     return [*(line + " \\" for line in continued), last]
 
 

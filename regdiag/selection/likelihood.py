@@ -79,8 +79,8 @@ def compare_likelihoods(sample: Sample, estimator: Estimator, criterion: str, to
     """The formula and each candidate."""
     design = sample.design
     equations = [design.spec.equation, *design.spec.candidates]
-    if len({unwrapped(each.response) for each in equations}) > 1:
+    if len({unwrapped(equation.response) for equation in equations}) > 1:
         raise UserError(f"Under {estimator.mention}, every {option('candidate')} must have the same response.")
-    spaces = [ModelSpace(each, design, keep=range(len(each.terms.terms))) for each in equations]
+    spaces = [ModelSpace(equation, design, keep=range(len(equation.terms.terms))) for equation in equations]
     models = [LikelihoodScorer.of(sample, space, estimator, criterion).one(space.full) for space in spaces]
     return SearchResult(leaders(models, Criterion(criterion, sample.n), top), len(models), is_exact=True, trail=models)

@@ -131,7 +131,7 @@ def _duckdb(path: str, name: str, query: str, memory: int) -> Iterator[_Result]:
             raise _failed(name, error) from None
 
 
-def _ask_for_query(name: str, tables: Sequence[Sequence[str]]) -> UserError:
+def _ask_for_query(name: str, tables: Sequence[list[str]]) -> UserError:
     """Each table is its schema, if any, and its name. The advice quotes them, as a name like 'order' is a keyword."""
     if not (paths := [list(filter(None, table)) for table in sorted(tables)]):
         return UserError(f"{name} is a database with no tables.")

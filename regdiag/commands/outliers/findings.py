@@ -35,7 +35,7 @@ class FlaggedRows:
         group = self._rejected() if self._has(Trait.REJECTS_ROWS) and not self.far else self._masked(masking, unchecked)
         # Masked rows can be why the others stand out.
         findings = [group, *findings] if self.counts["masked"] else [*findings, group]
-        return sorted(filter(None, findings), key=lambda each: WORST_FIRST.index(each.status))
+        return sorted(filter(None, findings), key=lambda finding: WORST_FIRST.index(finding.status))
 
     def _has(self, trait: Trait) -> bool:
         return self.sample.design.spec.model_text.has(trait)
@@ -90,7 +90,7 @@ class FlaggedRows:
         total, fit = len(masking.positions), self.flags.fit
         who = self._who(self.sample.run(rows_at(masking.positions[:_MOST_NAMED])).frame, total)
         j = masking.most_moved(fit)
-        before, after = (number(denoised(each, fit)[j]) for each in (fit.coefficients, masking.coefficients))
+        before, after = (number(denoised(values, fit)[j]) for values in (fit.coefficients, masking.coefficients))
         move = f"{fit.names[j]} at {after}, where least squares has {before}"
         if masking.is_beyond_chance:
             text = f"{opening(who)} hide one another. A resistant fit rejects them and puts {move}."

@@ -69,7 +69,8 @@ def describe_refit(
         sentences = ["The other rows fit the model exactly.", *changes]
     if verdicts is not None:
         turns = [
-            f"{each['name']} from {each['status']} to {each['status_without']}".replace("_", " ") for each in verdicts
+            f"{verdict['name']} from {verdict['status']} to {verdict['status_without']}".replace("_", " ")
+            for verdict in verdicts
         ]
         sentences = [*sentences, f"Verdicts change: {listing(turns, limit=7)}." if turns else "No verdict changes."]
     return fields, [table, Paragraph(" ".join(sentences))]

@@ -156,5 +156,5 @@ def _masked_fields(sample: Sample, fit: RegressionFit, masked: Masking) -> dict[
 
 def _most_moved(coefficients: Sequence[dict[str, Any]], fit: RegressionFit) -> str | None:
     slopes = coefficients[fit.model.layout.intercept :]
-    shifts = {each["term"]: abs(each["shift_in_se"]) for each in slopes if abs(each["shift_in_se"]) > 0}
+    shifts = {slope["term"]: abs(slope["shift_in_se"]) for slope in slopes if abs(slope["shift_in_se"]) > 0}
     return max(shifts, key=shifts.__getitem__, default=None) if most_removed(fit.n) else None

@@ -46,7 +46,7 @@ def describe_coefficients(sample: Sample, found: Search, request: Request[ModelO
     facts = [] if request.estimator.has(Trait.ORDINARY) else [fitted.estimation.method]
     facts += event_facts(opening["model"].get("event"))
     if absorbed := estimates.fit.absorbed_records:
-        facts.append(f"absorbing {listing([each['term'] for each in absorbed])}")
+        facts.append(f"absorbing {listing([effect['term'] for effect in absorbed])}")
     if result.path:
         predictor = partial(_predictor, sample, fitted, result.path.chosen.coefficients)
         return CoefficientReport(opening, *_penalised(space, result.path), sample.warnings, facts, predictor)

@@ -66,7 +66,10 @@ class Gate:
         measures: Measures | None = None,
     ) -> str:
         """Why it trips, or nothing. A gate that could not trip is an error."""
-        found = {each.diagnostic.name: each.result.p_value if each.result else str(each.skipped) for each in outcomes}
+        found = {
+            outcome.diagnostic.name: outcome.result.p_value if outcome.result else str(outcome.skipped)
+            for outcome in outcomes
+        }
         return self.reasons_given(verdicts, found, alpha, measures or {})
 
     def reasons_given(
@@ -82,12 +85,12 @@ class Gate:
                 raise UserError(f"{option('fail_on')} names {name}, which {why}.")
             if p < alpha:
                 rejections.append(f"{name} rejects")
-        by_name = {each.name: each for each in verdicts}
+        by_name = {verdict.name: verdict for verdict in verdicts}
         for name in self.assumptions:
             if name not in by_name or by_name[name].status == "not_checked":
                 why = by_name[name].finding if name in by_name else "This kind of model does not have it."
                 raise UserError(f"{option('fail_on')} names {name}, which could not be checked. {why}")
-        reasons = [f"{each.name}: {each.status}" for each in verdicts if self._trips(each)]
+        reasons = [f"{verdict.name}: {verdict.status}" for verdict in verdicts if self._trips(verdict)]
         return "; ".join([*reasons, *rejections, *self._beyond_bounds(measures)])
 
     def _beyond_bounds(self, measures: Measures) -> Iterator[str]:
@@ -113,10 +116,12 @@ class Gate:
         """What a gate on the verdicts lets through unseen."""
         if not set(self.fail_on) & set(_STATUSES):
             return []
-        tried, messages = {each.diagnostic.assumption for each in outcomes}, []
-        if unchecked := [each.name for each in verdicts if each.name in tried and each.status == "not_checked"]:
+        tried, messages = {outcome.diagnostic.assumption for outcome in outcomes}, []
+        if unchecked := [
+            verdict.name for verdict in verdicts if verdict.name in tried and verdict.status == "not_checked"
+        ]:
             messages.append(f"{option('fail_on')} cannot trip on {listing(unchecked)}, which could not be checked.")
-        for name in (each.diagnostic.name for each in outcomes if not each.diagnostic.assumption):
+        for name in (outcome.diagnostic.name for outcome in outcomes if not outcome.diagnostic.assumption):
             if name not in self.tests:
                 messages.append(f"No verdict rests on the {name} test. To fail on it, add {option('fail_on', name)}.")
         return [Notice("gate-incomplete", message) for message in messages]

@@ -29,8 +29,8 @@ _MOST_TABLES = 100
 def for_the_record(report: Report, options: ModelOptions, paths: Iterable[str]) -> Report:
     """With the particulars that the page lists. `paths` are the files that were read."""
     checksums = {path: _sha256(path) for path in paths if os.path.isfile(path)}
-    documents = [each().document for each in report.members.reports] if report.members else [report.document]
-    data = [each["data"] for each in documents if "data" in each]
+    documents = [make().document for make in report.members.reports] if report.members else [report.document]
+    data = [document["data"] for document in documents if "data" in document]
     first, document = data[0], report.document
     # A saved fit's data were not read now. A file of that name may be the new rows, and may have grown since.
     own = [path for path in checksums if options.formula and os.path.abspath(path) == os.path.abspath(first["source"])]
@@ -47,10 +47,10 @@ def for_the_record(report: Report, options: ModelOptions, paths: Iterable[str]) 
         "Period": _period(data, is_rolling=getattr(options, "has_windows", False)),
         "Filter": (options.where if is_set and options.formula else first.get("where")) or "none",
     }
-    if new := [each["new_data"] for each in documents if "new_data" in each]:
+    if new := [document["new_data"] for document in documents if "new_data" in document]:
         particulars["New rows"] = new[0]["source"] if is_set else f"{new[0]['source']}; {new[0]['rows_used']:,} checked"
         particulars["Their period"] = _period(new)
-    particulars |= {f"SHA-256 of {path}": each for path, each in checksums.items() if path not in own}
+    particulars |= {f"SHA-256 of {path}": checksum for path, checksum in checksums.items() if path not in own}
     if report.command in ("test", "outliers"):
         particulars["Gate"] = _gate(report, getattr(options, "fail_on", None))
     known = {label: value for label, value in particulars.items() if value}
@@ -61,7 +61,7 @@ def for_the_record(report: Report, options: ModelOptions, paths: Iterable[str]) 
 
 def _period(data: Sequence[Mapping[str, Any]], *, is_rolling: bool = False) -> str | None:
     """Of one model or many, given the `data` of each."""
-    periods = [(each.get("first_time"), each.get("last_time")) for each in data]
+    periods = [(fields.get("first_time"), fields.get("last_time")) for fields in data]
     first, last = periods[0][0], periods[-1 if is_rolling else 0][1]
     differ = "" if is_rolling or len(set(periods)) == 1 else " for the first model; others differ"
     return first and f"{first} to {last}{differ}"
@@ -96,10 +96,12 @@ def _coefficients(report: Report, options: ModelOptions) -> list[Table]:
         zip(report.members.names, report.members.reports, strict=True) if report.members else [("", lambda: report)]
     )
     tables = []
-    for name, each in list(members)[:_MOST_TABLES]:
-        document = each().document
+    for name, make in list(members)[:_MOST_TABLES]:
+        document = make().document
         if records := document.get("coefficients"):
-            numbers = [{key: math.nan if value is None else value for key, value in each.items()} for each in records]
+            numbers = [
+                {key: math.nan if value is None else value for key, value in record.items()} for record in records
+            ]
             is_normal = document["model"].get("df_inference", 0) in (None, math.inf)  # which version 1 lacks
             table = coefficient_table(numbers, options.confidence_level, is_normal=is_normal)
             tables.append(replace(table, title=f"Coefficients: {name}") if name else table)

@@ -22,7 +22,7 @@ def separation(likelihood: Likelihood, direction: Floats, *, is_proved: bool) ->
     levels, cuts, spread = yield from together(
         all_of([_pure_levels(likelihood, factor) for factor in factors]), _cuts(likelihood), extent(layout.matrix)
     )
-    if pure := [each for found in levels for each in found]:
+    if pure := [level for found in levels for level in found]:
         names, rows = [name for name, _ in pure], sum(rows for _, rows in pure)
         where = f"{agree(len(names), 'in', 'in each of')} {listing(names)} ({count(rows, 'row')})"
         return (
@@ -36,7 +36,7 @@ def separation(likelihood: Likelihood, direction: Floats, *, is_proved: bool) ->
     reach = np.abs(direction) * (spread.high - spread.low)
     least = 1e-4 * max(reach.max(), 1e-2)
     terms = [term.label for term, at in zip(layout.terms, layout.slices, strict=True) if reach[at].max() > least]
-    terms += [f"the effects of {Dummies.of(each).label}" for each in model.effects]
+    terms += [f"the effects of {Dummies.of(term).label}" for term in model.effects]
     named = listing(terms or layout.names, limit=8)
     if is_proved:
         verb = agree(len(terms), "predicts", "together predict")

@@ -70,11 +70,11 @@ class Components:
 
     def derivatives(self, ratio: float, df: int) -> Derivatives:
         """The columns are orthonormal once they are quasi-demeaned."""
-        own, each = precisions(self.weights, ratio), precisions(self.sizes, ratio)
+        own, by_size = precisions(self.weights, ratio), precisions(self.sizes, ratio)
         pulls = self.between * own[:, None]
         through = pulls.T @ pulls
-        trace = self.counts @ each - np.trace(through)
-        square = self.counts @ each**2 - 2 * own @ lengths(pulls.T) ** 2 + (through**2).sum()
+        trace = self.counts @ by_size - np.trace(through)
+        square = self.counts @ by_size**2 - 2 * own @ lengths(pulls.T) ** 2 + (through**2).sum()
         return Derivatives(through, 2 * np.array([[square, -trace], [-trace, df]]) / (df * square - trace**2))
 
     def _deviance(self, ratio: float, df: int) -> float:

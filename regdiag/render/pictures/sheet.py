@@ -40,12 +40,12 @@ def draw_sheet(report: Report) -> Canvas:
         raise UserError(f"This report has nothing to plot. {report.figures_note}".strip())
     boxes = _arrange(report.figures)
     width = max(box.left + box.width for box in boxes) + 2 * _MARGIN
-    room = width - 2 * _INDENT
-    title = fitted_lines(report.title, characters_within(room, _HEADING_SIZE, bold=True), most=3)
+    usable_width = width - 2 * _INDENT
+    title = fitted_lines(report.title, characters_within(usable_width, _HEADING_SIZE, bold=True), most=3)
     remarks = [
         line
         for remark in (" · ".join(report.facts), report.figures_note)
-        for line in fitted_lines(remark, characters_within(room, TEXT_SIZE), most=4)
+        for line in fitted_lines(remark, characters_within(usable_width, TEXT_SIZE), most=4)
     ]
     remarks_top = _INDENT + _LINE_SPACING * _HEADING_SIZE * len(title) + 2
     panels_top = remarks_top + _LINE_SPACING * TEXT_SIZE * len(remarks) + 8
