@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from regdiag.design.codes import coded, labels_in
+from regdiag.design.codes import labels_in
 from regdiag.design.keeping import held, kept
 from regdiag.design.singletons import LevelTotals
 from regdiag.engine.dataset import Dataset, Part
@@ -17,7 +17,7 @@ from regdiag.engine.plans import all_of
 from regdiag.language.syntax import Node
 from regdiag.numerics.arrays import Bools, Ints
 from regdiag.numerics.arrow import Texts, from_numpy
-from regdiag.numerics.labels import LabelIndex
+from regdiag.numerics.labels import LabelIndex, keys_of
 from regdiag.sources.frame import Field, Frame, Role
 
 if TYPE_CHECKING:
@@ -68,13 +68,15 @@ def with_effect_codes(
     With `is_positive`, levels in which it holds for no row go too, and so do the rows that two terms separate.
     """
 
-    def labels_of(frame: Frame) -> tuple[list[Texts], list[Bools]]:
-        return [labels_in(term, frame) for term in terms], [is_positive(frame)] if is_positive else []
+    def labels_of(frame: Frame) -> tuple[list[Texts], list[Any], list[Bools]]:
+        """With their hashes, since only one thread can number them."""
+        each_term = [labels_in(term, frame) for term in terms]
+        return each_term, list(map(keys_of, each_term)), [is_positive(frame)] if is_positive else []
 
     runner, indexes, totals = frames.runner, [LabelIndex() for _ in terms], LevelTotals(len(terms))
     tables, waiting = [], []
-    for part, (each_term, flags) in enumerate(frames.stream(labels_of, _LABEL), 1):
-        waiting.append(np.stack([*map(coded, indexes, each_term), *flags], dtype=np.int32))
+    for part, (each_term, keys, flags) in enumerate(frames.stream(labels_of, _LABEL), 1):
+        waiting.append(np.stack([*map(LabelIndex.add, indexes, each_term, keys), *flags], dtype=np.int32))
         # Adding to the totals takes time in proportion to the levels, so wait for as many rows.
         if part == len(frames.parts) or sum(table.shape[1] for table in waiting) >= max(map(len, indexes)):
             totals.add(np.concatenate(waiting, axis=1), list(map(len, indexes)))

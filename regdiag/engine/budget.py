@@ -1,16 +1,11 @@
 """Lets a plan ask how much memory its tables may take."""
 
-import sys
-
 from regdiag.engine.forks import leave_to_the_parent
-from regdiag.engine.plans import Plan, Scan
+from regdiag.engine.plans import BUDGET, Plan
 from regdiag.errors import UserError
 from regdiag.mentions import option
 
 _SMALL = 64 << 20
-
-BUDGET: Scan[int] = Scan(lambda _: sys.maxsize, min)
-"""A Dataset answers this from its runner, without a pass."""
 
 
 def memory_budget() -> Plan[int]:

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Generic, TypeAlias, TypeVar
 
-from regdiag.engine.budget import BUDGET
-from regdiag.engine.plans import Plan, Scan
+from regdiag.engine.plans import BUDGET, Plan, Scan
 from regdiag.engine.runner import Held, Job, Runner
 
 B = TypeVar("B")

@@ -10,6 +10,7 @@ Plans run `together` share their passes.
 """
 
 import operator
+import sys
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -32,6 +33,9 @@ class Scan(Generic[S]):
 
 
 Plan: TypeAlias = Generator[list[Scan[Any]], list[Any], T]
+
+BUDGET: Scan[int] = Scan(lambda _: sys.maxsize, min)
+"""A Dataset answers this from its runner, without a pass."""
 
 
 class Mergeable(Protocol):
@@ -90,13 +94,16 @@ def _quietly(function: Callable[..., T], *arguments: Any) -> T:
 def all_of(plans: Sequence[Plan[T]]) -> Plan[list[T]]:
     results: dict[int, T] = {}
     answers: dict[int, Any] = dict.fromkeys(range(len(plans)))
+    waiting: dict[int, list[Scan[Any]]] = {}
     while answers:
-        wanted = {}
         for index, answer in answers.items():
             try:
-                wanted[index] = plans[index].send(answer)
+                waiting[index] = plans[index].send(answer)
             except StopIteration as finished:
                 results[index] = finished.value
+        # A plan that asks for the budget is answered first, or it would miss the others' pass.
+        early = [index for index, scans in waiting.items() if scans and all(asked is BUDGET for asked in scans)]
+        wanted = {index: waiting.pop(index) for index in early or sorted(waiting)}
         summaries = iter((yield [asked for scans in wanted.values() for asked in scans]) if wanted else ())
         answers = {index: [next(summaries) for _ in scans] for index, scans in wanted.items()}
     return [results[index] for index in range(len(plans))]

@@ -11,8 +11,7 @@ from regdiag.design.blocks import Block
 from regdiag.design.design import Model
 from regdiag.design.layout import CodedTerm
 from regdiag.design.policy import Timing
-from regdiag.engine.budget import BUDGET
-from regdiag.engine.plans import Plan, Scan
+from regdiag.engine.plans import BUDGET, Plan, Scan
 from regdiag.errors import Undefined
 from regdiag.estimation.absorb.absorption import Absorption, absorption
 from regdiag.estimation.basis import Weighting

@@ -86,9 +86,9 @@ class LabelIndex:
         codes = self._find(keys_of(labels))
         return np.where(to_bools(labels.is_valid()), codes, -1) if labels.null_count else codes
 
-    def add(self, labels: Texts) -> Ints:
-        """Number the labels that are new, and give the codes of all. None may be null."""
-        keys = keys_of(labels)
+    def add(self, labels: Texts, keys: _Keys | None = None) -> Ints:
+        """Number the labels that are new, and give the codes of all. None may be null. `keys` are their `keys_of`."""
+        keys = keys_of(labels) if keys is None else keys
         codes = self._find(keys)
         if len(new := np.flatnonzero(codes < 0)):
             encoded = from_numpy(keys[new]).dictionary_encode()

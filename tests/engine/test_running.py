@@ -3,6 +3,7 @@ import threading
 import numpy as np
 import pytest
 
+from regdiag.engine.budget import memory_budget
 from regdiag.engine.cache import BlockCache
 from regdiag.engine.dataset import Dataset, Part
 from regdiag.engine.plans import Shared, all_of, attempt, known, together, total
@@ -39,6 +40,14 @@ def squares_about_the_mean():
 def undefined():
     yield from total(len)
     raise Undefined("no reason")
+
+
+def test_asking_for_the_budget_costs_no_pass(numbers, passes):
+    def within_budget():
+        return (yield from memory_budget()), (yield from total(np.sum))
+
+    assert numbers.run(together(total(len), together(within_budget(), total(np.max)))) == (10, ((1 << 30, 45), 9))
+    assert len(passes) == 1
 
 
 def test_plans_share_passes(numbers, passes):
