@@ -101,7 +101,10 @@ class Bins(Struct, frozen=True):
 
 
 def _codes(edges: Floats | None, values: Floats) -> Ints:
-    return values.astype(np.int64) if edges is None else np.searchsorted(edges, values)
+    """For so few edges, comparing with each is several times as fast as `searchsorted`."""
+    if edges is None:
+        return values.astype(np.int64)
+    return np.asarray(len(edges) - (values <= edges[:, None]).sum(axis=0, dtype=np.int16), np.int64)
 
 
 def _edges(ordered: Floats) -> Floats:

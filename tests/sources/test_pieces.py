@@ -99,6 +99,15 @@ def test_late_cells_of_a_plain_column_are_read_like_early_ones(read, late, expec
     assert result["y"][599:] == [599.25, *expected, 7.5]
 
 
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("block_bytes", [5, 41, 64])  # a line is longer than the first
+def test_a_long_piece_is_read_in_parts(read, ending, block_bytes):
+    lines = ["y,g", *(f"{row}.25,g{row}" for row in range(600)), ""]
+    with mock.patch.multiple(delimited, PIECE_BYTES=1_000, _BLOCK_BYTES=block_bytes):
+        result = read(ending.join(lines), "y g")
+    assert (result["y"], result["g"]) == ([row + 0.25 for row in range(600)], [f"g{row}" for row in range(600)])
+
+
 def test_a_plain_column_of_many_pieces_keeps_its_checks(read):
     plain = "".join(f"r,{row}.25,{row}.5\n" for row in range(600))
     with mock.patch.object(delimited, "PIECE_BYTES", 1_000):

@@ -23,14 +23,18 @@ _PRINTABLE = (str, numbers.Number, np.bool_, datetime.date, uuid.UUID)
 
 def dataframe_table(data: pd.DataFrame, name: str) -> RawTable:
     """The levels of its index follow its columns, unless a column has the same name."""
-    header = [_name(label) for label in data.columns]
-    width = len(header)
+    labels = data.columns.tolist()
+    header, width = list(map(_name, labels)), len(labels)
+    has_plain_names = all(isinstance(label, str) for label in labels) and len(set(header)) == width
     index = [f"__index_level_{at}__" if label is None else _name(label) for at, label in enumerate(data.index.names)]
     levels = [level for level, label in enumerate(index) if label not in header]
     header += [index[level] for level in levels]
 
     def column(position: int) -> pa.Array:
-        values = data.iloc[:, position] if position < width else data.index.get_level_values(levels[position - width])
+        if position >= width:
+            values = data.index.get_level_values(levels[position - width])
+        else:  # by name takes half the time
+            values = data[labels[position]] if has_plain_names else data.iloc[:, position]
         try:
             return interpreted(_array(values))
         except (pa.ArrowException, TypeError, UnicodeError) as error:

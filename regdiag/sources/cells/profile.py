@@ -1,6 +1,6 @@
 """What the cells of a column show about how it should be read."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum, auto
@@ -73,7 +73,7 @@ class ColumnProfile:
     rows: int = 0
     counts: Counter[Trait] = field(default_factory=Counter)
     first: dict[Trait, Occurrence] = field(default_factory=dict)
-    examples: dict[ExampleKind, set[Any]] = field(default_factory=lambda: {sort: set() for sort in ExampleKind})
+    examples: dict[ExampleKind, set[Any]] = field(default_factory=lambda: defaultdict(set))
     missing_labels: Counter[str] = field(default_factory=Counter)
     spellings: dict[str, float] = field(default_factory=dict)
     """The number that each code stands for."""

@@ -24,7 +24,7 @@ def kind_in_role(role: Role, profile: ColumnProfile) -> Kind:
     """The type that a column with this profile has when it is used so."""
     if role in (Role.LABEL, Role.GROUP):
         return Kind.TEXT
-    cells = {kind: sum(profile.counts[trait] for trait in traits) for kind, traits in CELLS_OF.items()}
+    cells = {kind: sum(profile.counts.get(trait, 0) for trait in traits) for kind, traits in CELLS_OF.items()}
     numbers, everything = cells[Kind.NUMBER], sum(cells.values())
     if profile.counts[Trait.PERIOD]:
         return {Role.DATE: Kind.DATE, Role.CATEGORY: Kind.TEXT}.get(role, Kind.NUMBER)
@@ -52,7 +52,7 @@ def numbers_are_dates(profile: ColumnProfile) -> bool:
 
 
 def _is_meant_as_numbers(profile: ColumnProfile, cells: int) -> bool:
-    distinct = {sort: len(examples) for sort, examples in profile.examples.items()}
+    distinct = {sort: len(profile.examples[sort]) for sort in ExampleKind}
     # '12 kg' and '15 kg' share a unit, while '1 low' and '2 high' are labels.
     share_units = distinct[ExampleKind.UNITS] < distinct[ExampleKind.WORDS] or distinct[ExampleKind.WORDS] > FEW
     numeric = profile.counts[Trait.NUMBER] + (profile.counts[Trait.MEASUREMENT] if share_units else 0)

@@ -44,6 +44,8 @@ class TypedCells(NamedTuple):
 
 def typed_cells(cells: pa.Array, may_be_categories: bool, profile: ColumnProfile) -> TypedCells:
     """Notes in the profile what the type tells: that these are categories or periods, and the order of their levels."""
+    if pa.types.is_float64(cells.type):  # most columns of a wide table
+        return TypedCells(cells)
     parts = {}
     if pa.types.is_struct(cells.type):
         parts = {field.name: part for field, part in zip(cells.type, cells.flatten(), strict=True)}

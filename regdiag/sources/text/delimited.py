@@ -26,6 +26,7 @@ from regdiag.sources.text.subheader import without_subheader, yfinance_header
 
 PIECE_BYTES = 4 << 20
 _PIECE_BYTES_PER_COLUMN = 36 << 10
+_BLOCK_BYTES = 2 << 20
 _EDGE_BYTES = 32 << 10
 _FIRST_ROWS = 100
 
@@ -63,10 +64,12 @@ class _TextPiece:
         wanted = [str(column) for column in self.columns or [0]]
         names = [str(column) for column in range(len(self.header.names))]
         has_quotes = b'"' in data
+        # Arrow converts column by column, so a wide file's long piece is read in parts that stay in the cache.
+        block_size = _BLOCK_BYTES if len(data) > 2 * _BLOCK_BYTES and not has_quotes else len(data) + 1
         try:
             table = pyarrow.csv.read_csv(
                 pa.BufferReader(data),
-                pyarrow.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
+                pyarrow.csv.ReadOptions(use_threads=False, block_size=block_size, column_names=names),
                 pyarrow.csv.ParseOptions(
                     delimiter=dialect.separator, quote_char=has_quotes and '"', newlines_in_values=has_quotes
                 ),
@@ -76,10 +79,10 @@ class _TextPiece:
                     null_values=USUAL_GAPS,
                     check_utf8=not data.isascii(),  # cell by cell, the check takes a third of the time
                 ),
-            )
+            ).combine_chunks()
         except pa.ArrowInvalid:
             return None
-        columns = [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
+        columns = [column.chunk(0) if column.num_chunks else column.combine_chunks() for column in table.columns]
         if _has_empty_row(columns) and _may_have_blank_line(data, dialect.separator):
             return None
         return Batch(table.num_rows, columns[: len(self.columns)])

@@ -126,8 +126,8 @@ class _Value(NamedTuple):
 
 def _values(row: Row, left_out: Sequence[Row], sums: Mapping[int, Sum], mark: str) -> Iterator[_Value]:
     """The numbers of a row, which is one of those left out of the sums."""
-    for column, (total, cells) in sums.items():
-        numbers = _numbers(left_out, column, mark)
+    by_column = numbers_in(texts(own[column] for column in sums for own in left_out), mark).reshape(-1, len(left_out))
+    for (column, (total, cells)), numbers in zip(sums.items(), by_column, strict=True):
         if math.isfinite(value := float(numbers[left_out.index(row)])):
             known = numbers[np.isfinite(numbers)].tolist()
             decimals = re.search(re.escape(mark) + r"(\d+)", row[column])
