@@ -1,30 +1,34 @@
 """A run of rows that passed the mask. Every scan of a model works on these."""
 
 from collections.abc import Callable, Hashable, Iterator
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
 from regdiag.language.evaluate import Scope, evaluate
 from regdiag.language.syntax import ColumnRef, Node
 from regdiag.language.transforms import Learnt
-from regdiag.numerics.arrays import Ints
+from regdiag.numerics.arrays import Floats, Ints
 from regdiag.sources.frame import Frame
 
 T = TypeVar("T")
 
+Lasting: TypeAlias = dict[Hashable, Floats]
+
 BLOCK_CELLS = 1 << 20
+KEPT_CELLS = 1 << 15
 
 
 class Block:
     """It lives for one pass, and the scans of that pass share what it remembers. They must not change that."""
 
-    def __init__(self, frame: Frame, positions: Ints, learnt: Learnt) -> None:
+    def __init__(self, frame: Frame, positions: Ints, learnt: Learnt, lasting: Lasting | None = None) -> None:
         self.frame = frame
         self.positions = positions
         """Each row's place among the rows used, from 0, in time order if there is one."""
         self.learnt = learnt
         self._memory: dict[Hashable, Any] = {}
+        self._lasting = lasting
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -34,21 +38,35 @@ class Block:
             self._memory[key] = compute()
         return self._memory[key]  # type: ignore[no-any-return]
 
-    def forget(self) -> None:
-        self._memory.clear()
+    def keep(self, key: Hashable, compute: Callable[[], Floats]) -> Floats:
+        """As `remember`, but a small sample's only block still has it in later passes."""
+        if self._lasting is None:
+            return self.remember(key, compute)
+        if key not in self._lasting:
+            self._lasting[key] = compute()
+            self._lasting[key].flags.writeable = False
+        return self._lasting[key]
 
     def values(self, expression: Node) -> Any:
         if isinstance(expression, ColumnRef):
             return self.frame.columns[expression.field]
         return self.remember(expression, lambda: evaluate(expression, Scope(self.frame, self.learnt)))
 
+    def ends(self, expression: Node) -> tuple[float, float]:
+        """The least and the greatest of its numbers. Both are NaN if any is."""
+        values = self.values(expression)
+        return self.remember((expression, "ends"), lambda: (float(values.min()), float(values.max())))
 
-def cut_into_blocks(start: int, size: int, learnt: Learnt, frame: Frame) -> Iterator[Block]:
+
+def cut_into_blocks(
+    start: int, size: int, learnt: Learnt, frame: Frame, lasting: Lasting | None = None
+) -> Iterator[Block]:
     """Blocks of equal length, at most `size`, so that no short one is left over."""
     count = -(-len(frame) // size)
     for index in range(count):
         first, last = index * len(frame) // count, (index + 1) * len(frame) // count
-        yield Block(frame[first:last], np.arange(start + first, start + last), learnt)
+        rows = frame if count == 1 else frame[first:last]
+        yield Block(rows, np.arange(start + first, start + last), learnt, lasting if count == 1 else None)
 
 
 def rows_per_block(columns: int) -> int:
@@ -59,4 +77,4 @@ def rows_per_block(columns: int) -> int:
 
 def rows_to_check(columns: int) -> int:
     """Checks take one column at a time, so longer blocks spare them calls and still fit the cache."""
-    return max(2_048, min(65_536, BLOCK_CELLS // max(1, columns)))
+    return max(4_096, min(65_536, BLOCK_CELLS // max(1, columns)))

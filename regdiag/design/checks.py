@@ -126,8 +126,8 @@ def _first_fault(block: Block, node: Node, is_weight: bool) -> int | None:
     values = block.values(node)
     if not isinstance(values, np.ndarray):
         return values.to_pylist().index(None) if values.null_count else None
-    least = 0 if is_weight else -_LARGEST
-    if values.min() >= least and values.max() <= _LARGEST:
+    least, (low, high) = 0 if is_weight else -_LARGEST, block.ends(node)
+    if low >= least and high <= _LARGEST:
         return None
     return int(np.argmin(((values >= least) & (values <= _LARGEST)).reshape(len(values), -1).all(axis=1)))
 

@@ -125,7 +125,7 @@ class Layout:
 
     def matrix(self, block: Block) -> Floats:
         """Stored by column, and shared with the other scans of this pass."""
-        return block.remember(self, lambda: self.fill(np.empty((len(block), self.width), order="F"), block))
+        return block.keep(self, lambda: self.fill(np.empty((len(block), self.width), order="F"), block))
 
     def fill(self, matrix: Floats, block: Block) -> Floats:
         matrix[:, : int(self.intercept)] = 1

@@ -46,6 +46,15 @@ class _Extremes:
             nines[code], values = int(is_code.sum()), values[~is_code]
         return cls(nines, math.inf, -math.inf)
 
+    @classmethod
+    def in_block(cls, column: ColumnRef, block: Block) -> Self:
+        """The check of values has found the ends of most columns already."""
+        if column.field not in block.frame.columns:
+            return cls.of(np.empty(0))
+        low, high = block.ends(column)
+        is_plain = low <= high and not (_is_nines(low) or _is_nines(high))
+        return cls(Counter(), low, high) if is_plain else cls.of(block.values(column))
+
     def merge(self, later: Self) -> Self:
         nines = self.nines + later.nines if later.nines else self.nines
         return type(self)(nines, min(self.low, later.low), max(self.high, later.high))
@@ -88,8 +97,10 @@ def refuse_missing_codes(spec: ModelSpec, types: Mapping[Field, ColumnType], sou
     """Refuse a number column in which such codes stand apart from all the other values of the rows used."""
     fields = fields_to_check(spec, types)
 
+    columns = [ColumnRef(field.name, field) for field in fields]
+
     def summarise(block: Block) -> list[_Extremes]:
-        return [_Extremes.of(block.frame.columns.get(field, np.empty(0))) for field in fields]
+        return [_Extremes.in_block(column, block) for column in columns]
 
     found = yield from scan(summarise, lambda earlier, later: list(map(_Extremes.merge, earlier, later)))
     for field, extremes in zip(fields, found, strict=True):

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from regdiag.design.blocks import Block, cut_into_blocks, rows_per_block, rows_to_check
+from regdiag.design.blocks import KEPT_CELLS, Block, Lasting, cut_into_blocks, rows_per_block, rows_to_check
 from regdiag.design.checks import check_kinds, check_values, levels_at_least, spec_notices
 from regdiag.design.codebook import Codebook, Level, is_categorical, learn_levels, level_name, transforms_by_depth
 from regdiag.design.design import Design
@@ -179,9 +179,9 @@ def sample_of_rows(
     frames, sizes, row_counts, effects, history, notices, calendar = used
     starts, fields = list(accumulate(sizes[:-1], initial=0)), fields_to_load(spec)
 
-    def blocks(learnt: Learnt, usual_rows: int) -> Dataset[Block]:
+    def blocks(learnt: Learnt, usual_rows: int, lasting: Lasting | None = None) -> Dataset[Block]:
         size = chunk_rows or usual_rows
-        return frames.expand_each(partial(cut_into_blocks, start, size, learnt) for start in starts)
+        return frames.expand_each(partial(cut_into_blocks, start, size, learnt, lasting=lasting) for start in starts)
 
     learnt: Learnt = {}
     for calls in transforms_by_depth(spec.expressions):
@@ -204,7 +204,7 @@ def sample_of_rows(
     width = max(lay_out(terms, codebook).width for terms in spec.term_lists)
     _require_rows(design, row_counts, source)
     warnings = [*loaded.warnings, *notices, *spec_notices(spec, codebook)]
-    rows = blocks(learnt, rows_per_block(width))
+    rows = blocks(learnt, rows_per_block(width), {} if len(sizes) == 1 and sizes[0] * width <= KEPT_CELLS else None)
     if spec.model_text.has(Trait.MODELS_AUTOCORRELATION):
         rows = with_previous_rows(rows, design, row_counts.used)
     sample = Sample(

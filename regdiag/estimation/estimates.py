@@ -124,6 +124,10 @@ class Estimates:
         return self.covariance.wald(multipliers @ self.fit.bread, distances)
 
     def summary(self) -> dict[str, float]:
+        return dict(self._summary)
+
+    @cached_property
+    def _summary(self) -> dict[str, float]:
         fit = self.fit
         rss = 0.0 if fit.is_exact else fit.rss
         unexplained = rss / fit.tss if fit.tss > fit.rounding**2 else math.nan

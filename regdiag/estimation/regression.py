@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
@@ -126,13 +127,13 @@ class RegressionFit:
         """s²."""
         return np.nan if self.df_residual <= 0 else 0.0 if self.is_exact else self.rss / self.df_residual
 
-    @property
+    @cached_property
     def coefficients(self) -> Floats:
         """NaN where aliased."""
         aliased = set(self.aliased)
         return np.where([name in aliased for name in self.names], np.nan, self.mean.coefficients + 0.0)
 
-    @property
+    @cached_property
     def bread(self) -> Floats:
         """Turns a step in the basis into a change of the coefficients."""
         return np.where([[name in self.fixed] for name in self.names], 0, self.basis.to_coefficients)

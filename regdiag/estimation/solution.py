@@ -135,7 +135,7 @@ def solution_from_r_factor(
         ),
         spread,
         factored[: width + 1, : width + 1],
-        np.pad(ones, (0, width + 2 - len(ones))),
+        np.concatenate([ones, np.zeros(width + 2 - len(ones))]),
         noise[:width],
         span.effects[:, 0],
         constant,
