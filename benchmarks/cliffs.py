@@ -1,8 +1,8 @@
 """The CPU time, on one thread, of shapes that need a path of their own: at the usual size and at ten times it.
 
-python benchmarks/cliffs.py [JOB...] [--scales 1 10] [--runs 1] [--beside FOLDER]
+python benchmarks/cliffs.py [JOB...] [--scales 1 10] [--runs 1] [--beside FOLDER] [--wall]
 
-FOLDER holds another checkout of regdiag, which is then timed in turn.
+FOLDER holds another checkout of regdiag, which is then timed in turn. --wall gives the time on the clock, on all cores.
 """
 
 import argparse
@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
-from timing import REGDIAG, cpu_seconds
+from timing import REGDIAG, cpu_seconds, wall_seconds
 
 THREE = "x1 + x2 + x3"
 JOBS = {
@@ -45,8 +45,10 @@ def main():
     parser.add_argument("--scales", type=int, nargs="+", default=[1, 10])
     parser.add_argument("--runs", type=int, default=1)
     parser.add_argument("--beside", type=os.path.abspath)
+    parser.add_argument("--wall", action="store_true")
     settings = parser.parse_args()
     builds = [Path(__file__).resolve().parent.parent, *filter(None, [settings.beside])]
+    timed, threads = (wall_seconds, []) if settings.wall else (cpu_seconds, ["--threads", "1"])
     with tempfile.TemporaryDirectory() as folder:
         for job in settings.jobs:
             usual, line = JOBS[job]
@@ -57,8 +59,8 @@ def main():
                 times = []
                 for build in builds:
                     os.chdir(build)  # python -m looks there first
-                    arguments = [*REGDIAG, command, path, *options, "--threads", "1", "--json"]
-                    times.append(f"{cpu_seconds(arguments, settings.runs)[0]:.1f} s")
+                    arguments = [*REGDIAG, command, path, *options, *threads, "--json"]
+                    times.append(f"{timed(arguments, settings.runs)[0]:.1f} s")
                 print(f"| `{line}` | {rows:,} | {' | '.join(times)} |", flush=True)
 
 

@@ -1,8 +1,9 @@
-"""What the timing scripts share: seeded CSV files, and the CPU time of a whole process."""
+"""What the timing scripts share: seeded CSV files, and the time of a whole process."""
 
 import resource
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pyarrow as pa
@@ -26,10 +27,17 @@ def write_rows(path, rows, regressors=10, bad_share=0.0, labels=False):
 
 def cpu_seconds(command, runs):
     """The least of some runs, since other work on the machine can only add to it; and the command's output."""
+    return _least(lambda: sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]), command, runs)
+
+
+def wall_seconds(command, runs):
+    return _least(time.perf_counter, command, runs)
+
+
+def _least(clock, command, runs):
     times = []
     for _ in range(runs):
-        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        before = clock()
         output = subprocess.run(command, check=True, capture_output=True, text=True).stdout
-        after = resource.getrusage(resource.RUSAGE_CHILDREN)
-        times.append(after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
+        times.append(clock() - before)
     return min(times), output
