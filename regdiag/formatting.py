@@ -27,6 +27,12 @@ def p_clause(p: float) -> str:
     return f"p {p_value(p)}" if p < 0.001 else f"p = {p_value(p)}"
 
 
+def distribution_symbol(distribution: str, df: Sequence[float]) -> str:
+    """As in 'χ²(3)'."""
+    name = "χ²" if distribution == "chi2" else distribution
+    return f"{name}({', '.join(f'{round(degrees, 1):.12g}' for degrees in df)})" if df else name
+
+
 def percent(share: float) -> str:
     return f"{100 * share:.0f}%" if abs(share) >= 0.0995 else f"{100 * share:.2g}%"
 

@@ -35,6 +35,8 @@ class Trait(Enum):
     NONLINEAR = auto()
     """In its parameters, other than by a link."""
     RESTRICTED = auto()
+    WEIGHS_BY_COVARIANCE = auto()
+    """The covariance decides the estimates, so they are not those of the least sum of squares."""
     MODELS_VARIANCE = auto()
     MODELS_AUTOCORRELATION = auto()
     """Each row then carries the row before it."""

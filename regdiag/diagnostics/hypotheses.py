@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from regdiag.design.layout import Layout
 from regdiag.diagnostics.added_columns import AugmentedFit, add_columns, wald_test
 from regdiag.diagnostics.fitted_model import FittedModel
 from regdiag.diagnostics.result import TestResult
@@ -42,13 +43,18 @@ def added(model: FittedModel) -> Plan[TestResult]:
     return result.with_details(terms=model.design.spec.model_text.added)
 
 
-def with_added_terms(model: FittedModel) -> Plan[AugmentedFit]:
-    fit, layout = model.fit, model.design.enlarged
+def fresh_columns(model: FittedModel) -> tuple[Layout, list[int]]:
+    """The layout with the added terms, and the places in it of the columns that the model lacks."""
+    layout, present = model.design.enlarged, set(model.fit.model.layout.names)
     assert layout is not None
-    present = set(fit.model.layout.names)
     fresh = [j for j, name in enumerate(layout.names) if j >= layout.intercept and name not in present]
     if not fresh:
         raise Undefined("the model already has those terms")
+    return layout, fresh
+
+
+def with_added_terms(model: FittedModel) -> Plan[AugmentedFit]:
+    fit, (layout, fresh) = model.fit, fresh_columns(model)
     spread = yield from extent(lambda block: layout.matrix(block)[:, fresh])
     centre = spread.mean * model.can_centre
     size = np.maximum(spread.high - centre, centre - spread.low)

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from regdiag.errors import Undefined
 from regdiag.estimation.covariance import Wald
-from regdiag.formatting import number
+from regdiag.formatting import distribution_symbol, number
 from regdiag.numerics.distributions import chi_squared_p
 from regdiag.report import Table
 
@@ -64,10 +64,7 @@ class TestResult:
 
     @property
     def symbol(self) -> str:
-        """As in 'χ²(3)'."""
-        name = "χ²" if self.distribution == "chi2" else self.distribution
-        df = ", ".join(f"{round(degrees, 1):.12g}" for degrees in self.df)
-        return f"{name}({df})" if df else name
+        return distribution_symbol(self.distribution, self.df)
 
     @property
     def equation(self) -> str:

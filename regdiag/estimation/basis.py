@@ -32,6 +32,14 @@ def require_moderate(spread: Extent) -> None:
         raise Undefined(f"a column's size is outside {_SMALLEST:g} to {_LARGEST:g}; rescale it")
 
 
+def row_weights(weighting: Weighting, block: Block) -> Floats:
+    return weighting(block) if weighting else np.ones(len(block))
+
+
+def constant_column(block: Block) -> Floats:
+    return np.ones((len(block), 1))
+
+
 def weighted(values: Floats, weighting: Weighting, block: Block) -> Floats:
     """Rows times √w."""
     if weighting is None:

@@ -22,7 +22,7 @@ from regdiag.design.counterfactual import (
 from regdiag.design.layout import Factor, Layout
 from regdiag.design.slopes import slope_of, term_slopes
 from regdiag.engine.plans import Plan, together, total
-from regdiag.estimation.basis import Values, Weighting
+from regdiag.estimation.basis import Values, Weighting, row_weights
 from regdiag.estimation.regression import RegressionFit
 from regdiag.language.syntax import ColumnRef, Node, fields_in
 from regdiag.numerics.arrays import Floats, Ints, side_by_side
@@ -211,7 +211,7 @@ class Margins:
         )
 
     def _weights(self, block: Block) -> Floats:
-        return self.weighting(block) if self.weighting else np.ones(len(block))
+        return row_weights(self.weighting, block)
 
     def _eta(self, block: Block) -> Floats:
         return (self.index or self.fit.linear_predictor)(block)

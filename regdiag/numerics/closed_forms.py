@@ -1,4 +1,4 @@
-"""The formulas of least squares that the streaming, stacked and in-memory fits share. Arrays broadcast."""
+"""The formulas that the streaming, stacked and in-memory fits share. Arrays broadcast."""
 
 import math
 from typing import Any
@@ -17,6 +17,11 @@ def leverage_corrected(residuals: Floats, leverages: Floats, kind: str = "hc3") 
     """The residuals whose squares hc2 or hc3 sums. Zero at a leverage of 1, where a row shows nothing of its error."""
     left = np.where(leverages < 1, 1 - leverages, np.inf)
     return np.asarray(residuals / (left if kind == "hc3" else np.sqrt(left)))
+
+
+def check_loss(residuals: Floats, tau: float) -> Floats:
+    """What the fit of quantile `tau` minimises, by row."""
+    return np.asarray(residuals * (tau - (residuals < 0)))
 
 
 def normal_log_likelihood(rss: Floats | float, n: Ints | int, log_weight_sum: Floats | float = 0.0) -> Floats:

@@ -177,7 +177,11 @@ class ModelOptions:
 
     @property
     def confidence_level(self) -> float:
-        return self.level or 0.95
+        return self.estimator.level
+
+    @property
+    def significance_level(self) -> float:
+        return self.alpha or 0.05
 
     @property
     def serial_cov(self) -> str | None:

@@ -9,9 +9,11 @@ import numpy as np
 from regdiag.commands.backtest.checking import Checked
 from regdiag.commands.backtest.screen import backtest_sections
 from regdiag.commands.backtest.verdict import conclusion, forecast_verdict, population_verdict
+from regdiag.commands.shared.describing import test_fields
 from regdiag.commands.shared.gate import Gate
 from regdiag.commands.shared.request import Request
 from regdiag.commands.shared.workspace import Workspace
+from regdiag.diagnostics.result import TestResult
 from regdiag.errors import Undefined, UserError
 from regdiag.formatting import count, sentence
 from regdiag.mentions import option
@@ -113,29 +115,13 @@ def _tests(backtest: Backtest, about: Mapping[str, Any], alpha: float, *, is_dyn
     for name, test in FORECAST_TESTS.items():
         if test.is_for_probabilities and not is_binary:
             continue
-        result, skipped = None, None
         try:
             if is_dynamic or not backtest.n:
                 raise Undefined("the errors of a path are not independent" if backtest.n else "there are no outcomes")
-            result = test.run(backtest, about)
+            outcome: TestResult | Undefined = TestResult(*test.run(backtest, about))
         except Undefined as reason:
-            skipped = str(reason)
-        records.append(
-            {
-                "name": name,
-                "title": test.title,
-                "assumption": "forecasts",
-                "null": test.null,
-                "statistic": result and result.value,
-                "distribution": result and result.distribution,
-                "df": list(result.df) if result else [],
-                "p_value": result and result.p_value,
-                "p_adjusted": None,
-                "reject": result and result.p_value < alpha,
-                "details": {},
-                "skipped": skipped,
-            }
-        )
+            outcome = reason
+        records.append(test_fields(name, test.title, "forecasts", test.null, outcome, alpha))
     run = [record for record in records if not record["skipped"]]
     for record, adjusted in zip(run, holm(np.array([record["p_value"] for record in run], dtype=float)), strict=True):
         record["p_adjusted"] = float(adjusted)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from regdiag.commands.shared.grading import Grades
-from regdiag.formatting import count, listing, percent
+from regdiag.formatting import count, distribution_symbol, listing, percent
 from regdiag.report import Cell, Column, Finding, Findings, Paragraph, Section, Table
 
 _FIGURES = {"mean_error": "mean error", "rmse": "RMSE", "mae": "MAE", "r_squared": "R²"}
@@ -65,7 +65,13 @@ def _shifts(shifts: Sequence[Mapping[str, Any]]) -> Table:
 
 def _tests(tests: Sequence[Mapping[str, Any]], status: str) -> Table:
     rows: list[list[Cell]] = [
-        [test["name"], _symbol(test), test["statistic"], test["p_value"], test["p_adjusted"]]
+        [
+            test["name"],
+            distribution_symbol(test["distribution"], test["df"]),
+            test["statistic"],
+            test["p_value"],
+            test["p_adjusted"],
+        ]
         for test in tests
         if not test["skipped"]
     ]
@@ -77,8 +83,3 @@ def _tests(tests: Sequence[Mapping[str, Any]], status: str) -> Table:
         notes.append("The verdict rests on other tests, which allow for heavy tails and dependence.")
     columns = [Column("test", "text"), Column("distribution", "text"), Column("statistic")]
     return Table("Tests", [*columns, Column("p", "p"), Column("Holm p", "p")], rows, notes)
-
-
-def _symbol(test: Mapping[str, Any]) -> str:
-    name = test["distribution"].replace("chi2", "χ²")
-    return f"{name}({', '.join(map(str, test['df']))})" if test["df"] else str(name)

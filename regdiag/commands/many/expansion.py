@@ -20,7 +20,6 @@ from regdiag.commands.many.windows import Windows
 from regdiag.commands.shared.describing import data_fields
 from regdiag.commands.shared.request import Request
 from regdiag.commands.shared.workspace import Data, Opened, SourceView, Workspace
-from regdiag.design.blocks import Block
 from regdiag.design.mask import Mask, RowCounts
 from regdiag.design.missing_codes import fields_to_check
 from regdiag.design.sample import Sample
@@ -28,10 +27,10 @@ from regdiag.engine.forks import each_in_forks
 from regdiag.engine.groups import group_sums
 from regdiag.engine.threads import Threads
 from regdiag.errors import UserError
+from regdiag.estimation.basis import constant_column
 from regdiag.estimation.result import estimation_class
 from regdiag.estimation.stacked import RunFactors
 from regdiag.formatting import listing
-from regdiag.numerics.arrays import Floats
 from regdiag.options import ModelOptions, TestOptions
 from regdiag.render.progress import progress_hidden
 from regdiag.report import Notice, Report, Snippet
@@ -143,7 +142,9 @@ class Expansion:
             unit = column.name if groups.stand_alone else None
             with suppress(UserError):  # then each group gives its own error, if it has one
                 whole = self._load(request, unit=unit, clusters=(*self.options.cluster, column.name))
-                _, rows = whole.run(group_sums(lambda block: block.frame.columns[column], _ones), "Counting rows")
+                _, rows = whole.run(
+                    group_sums(lambda block: block.frame.columns[column], constant_column), "Counting rows"
+                )
                 models += int(np.maximum(0, (rows - size) // step + 1).sum())
             refuse_too_many(models)
 
@@ -273,7 +274,3 @@ class Expansion:
     @property
     def _command(self) -> str:
         return "test" if isinstance(self.options, TestOptions) else "fit"
-
-
-def _ones(block: Block) -> Floats:
-    return np.ones((len(block), 1))

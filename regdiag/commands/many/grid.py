@@ -6,7 +6,7 @@ from typing import Any
 
 from regdiag.commands.many.members import Member
 from regdiag.diagnostics.catalogue import ALIASES
-from regdiag.formatting import agree, count, listing, number, p_clause
+from regdiag.formatting import agree, count, distribution_symbol, listing, number, p_clause
 from regdiag.options import TestOptions, comma_list
 from regdiag.render.cells import STATUS_WORDS
 from regdiag.report import Column, Finding, Findings, Paragraph, Records, Section, Snippet, Table
@@ -81,7 +81,7 @@ def _asked_for(members: Sequence[Member], options: TestOptions) -> list[Table]:
 
 
 def _joint_test(test: Mapping[str, Any]) -> Paragraph:
-    statistic = f"{test['distribution']}({', '.join(map(str, test['df']))}) = {number(test['statistic'])}"
+    statistic = f"{distribution_symbol(test['distribution'], test['df'])} = {number(test['statistic'])}"
     return Paragraph(
         f"{test['title']} {'rejects' if test['reject'] else 'does not reject'} that {test['null']}: {statistic}, "
         f"{p_clause(test['p_value'])}, on {count(test['details']['n'], 'row')}. Whichever standard errors are chosen, "

@@ -6,14 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from regdiag.commands.shared.describing import test_fields
 from regdiag.commands.shared.request import Request
 from regdiag.commands.shared.workspace import Workspace
 from regdiag.design.blocks import Block
-from regdiag.engine.plans import scan
+from regdiag.diagnostics.result import TestResult
+from regdiag.engine.columns import factor
 from regdiag.errors import UserError
 from regdiag.formatting import count
 from regdiag.mentions import option
-from regdiag.numerics.arrays import Floats
+from regdiag.numerics.arrays import Floats, side_by_side
 from regdiag.numerics.distributions import f_p
 from regdiag.options import TestOptions, comma_list
 from regdiag.options.test import GRS
@@ -60,35 +62,17 @@ def grs_record(request: Request[TestOptions], others: Sequence[str], workspace: 
             f"and only {count(sample.n, 'row')} have every response."
         )
 
-    def factor(block: Block) -> Floats:
-        regressors = np.empty((len(block), width), order="F")
-        model.layout.fill(regressors, block)
+    def columns(block: Block) -> Floats:
+        regressors = model.layout.matrix(block)
         targets = [block.values(response) - model.offset(block) for response in responses]
-        return _r_factor(np.column_stack([regressors[:, 1:], *targets, regressors[:, 0]]))
+        return side_by_side(regressors[:, 1:], *targets, regressors[:, 0])
 
-    r = sample.run(scan(factor, _r_factor), "Testing")
+    r = sample.run(factor(columns), "Testing")
     if (np.abs(np.diag(r)) <= _LEAST_NEW_SHARE * np.linalg.norm(r, axis=0)).any():
         raise UserError(
             f"{option('test', GRS)} is undefined: a response or regressor is an exact combination of the others. "
             "Leave it out."
         )
     statistic = float(np.mean(r[width - 1 : -1, -1] ** 2) / (r[-1, -1] ** 2 / df))
-    p_value = f_p(statistic, len(responses), df)
-    return {
-        "name": GRS,
-        "title": "Gibbons-Ross-Shanken",
-        "assumption": None,
-        "null": "all the intercepts are zero",
-        "statistic": statistic,
-        "distribution": "F",
-        "df": [len(responses), df],
-        "p_value": p_value,
-        "p_adjusted": p_value,
-        "reject": p_value < request.alpha,
-        "details": {"n": sample.n},
-        "skipped": None,
-    }
-
-
-def _r_factor(*rows: Floats) -> Floats:
-    return np.asarray(np.linalg.qr(np.vstack(rows), mode="r"))
+    result = TestResult(statistic, "F", (len(responses), df), f_p(statistic, len(responses), df), {"n": sample.n})
+    return test_fields(GRS, "Gibbons-Ross-Shanken", None, "all the intercepts are zero", result, request.alpha)

@@ -4,11 +4,12 @@ from regdiag.commands.select.coefficients import describe_coefficients
 from regdiag.commands.select.document import search_fields
 from regdiag.commands.select.grid import model_table
 from regdiag.commands.select.screen import agreement, how_found, step_table
+from regdiag.commands.shared.describing import rows_fact
 from regdiag.commands.shared.request import Request
 from regdiag.commands.shared.workspace import Data, Workspace
 from regdiag.design.sample import Sample
 from regdiag.figures import Figure
-from regdiag.formatting import count, listing
+from regdiag.formatting import listing
 from regdiag.language.syntax import fields_in
 from regdiag.options import SelectOptions
 from regdiag.prediction.saving import with_predictor
@@ -60,7 +61,7 @@ def run(data: Data, options: SelectOptions, workspace: Workspace) -> Report:
         from regdiag.commands.select.figures import select_figures
 
         figures = select_figures(found)
-    rows = count(sample.n, "row") if sample.n == sample.rows_read else f"{sample.n:,} of {sample.rows_read:,} rows"
+    rows = rows_fact(sample)
     search_name = settings.method + ("" if settings.method == "gts" else f" by {TITLES[settings.criterion]}")
     document, withheld = {**fitted.opening, **search_fields(found, opinions), "coefficients": fitted.records}, None
     if fitted.predictor and workspace.wants_saved_fit:

@@ -4,11 +4,13 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from regdiag.commands.shared.period import period_fields
+from regdiag.design.blocks import Block
 from regdiag.design.codebook import level_name
 from regdiag.design.design import Design
 from regdiag.design.mask import RowCounts
 from regdiag.design.sample import Sample
+from regdiag.diagnostics.result import TestResult
+from regdiag.engine.plans import scan
 from regdiag.errors import Undefined
 from regdiag.estimation.covariance import Covariance
 from regdiag.estimation.covariance_kinds import KINDS
@@ -20,6 +22,7 @@ from regdiag.formatting import agree, count, listing, sentence
 from regdiag.mentions import option
 from regdiag.prediction.predictor import Predictor
 from regdiag.report import Notice
+from regdiag.sources.frame import Field, Role
 from regdiag.traits import Trait
 
 _FEW_GROUPS = 20
@@ -61,8 +64,7 @@ def opening_fields(sample: Sample, estimation: Estimation, estimates: Estimates)
     """`data` and `model`, and what the estimator has to say of itself."""
     fit, covariance, row_counts = estimates.fit, estimates.covariance, sample.row_counts
     model_text = sample.design.spec.model_text
-    period = list(period_fields(sample).values())
-    data = data_fields(sample.source, sample.rows_read, row_counts, model_text.where, period)
+    data = data_fields(sample.source, sample.rows_read, row_counts, model_text.where, _period(sample))
     if model_text.absorb:
         data["dropped"]["singleton"] = row_counts.singleton
     if model_text.absorb and estimation.has(Trait.COUNTS):
@@ -89,6 +91,41 @@ def opening_fields(sample: Sample, estimation: Estimation, estimates: Estimates)
     return fields | estimation.fields
 
 
+def _period(sample: Sample) -> tuple[str | None, str | None]:
+    """The JSON's `first_time` and `last_time`, as the file prints them."""
+    time = sample.design.spec.time
+    if time is None:
+        return None, None
+
+    def ends(block: Block) -> list[tuple[float, str]]:
+        times, labels = block.frame.columns[time], block.frame.columns[Field(time.name, Role.LABEL)]
+        return [(times[row], labels[int(row)].as_py()) for row in (times.argmin(), times.argmax())]
+
+    first, last = sample.run(scan(ends, lambda earlier, later: [min(earlier[0], later[0]), max(earlier[1], later[1])]))
+    return first[1], last[1]
+
+
+def test_fields(
+    name: str, title: str, assumption: str | None, null: str, outcome: TestResult | Undefined, alpha: float
+) -> dict[str, Any]:
+    """One of the JSON's `tests`, before any correction for the others."""
+    result = None if isinstance(outcome, Undefined) else outcome
+    return {
+        "name": name,
+        "title": title,
+        "assumption": assumption,
+        "null": null,
+        "statistic": result and result.statistic,
+        "distribution": result and result.distribution,
+        "df": list(result.df) if result else [],
+        "p_value": result and result.p_value,
+        "p_adjusted": result and result.p_value,
+        "reject": result and result.p_value < alpha,
+        "details": result.details if result else {},
+        "skipped": None if result else str(outcome),
+    }
+
+
 def event_of(design: Design, fitted: Estimation | Predictor) -> str | None:
     """The outcome whose probability a yes-or-no model gives."""
     if not fitted.has(Trait.BINARY) or fitted.has(Trait.SHARES):
@@ -100,10 +137,13 @@ def event_facts(event: str | None) -> list[str]:
     return [f"event: {event}"] if event else []
 
 
+def rows_fact(sample: Sample) -> str:
+    return count(sample.n, "row") if sample.n == sample.rows_read else f"{sample.n:,} of {sample.rows_read:,} rows"
+
+
 def heading_facts(sample: Sample, estimation: Estimation, estimates: Estimates) -> list[str]:
     """The few words after the formula."""
-    summary = estimates.summary()
-    facts = [count(sample.n, "row") if sample.n == sample.rows_read else f"{sample.n:,} of {sample.rows_read:,} rows"]
+    summary, facts = estimates.summary(), [rows_fact(sample)]
     if not math.isnan(summary.get("r_squared", math.nan)):
         facts.append(f"{'R²' if estimates.fit.is_centred else 'uncentred R²'} {summary['r_squared']:.3f}")
     if not math.isnan(summary.get("within_r_squared", math.nan)):

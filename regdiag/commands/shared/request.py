@@ -25,11 +25,11 @@ class Request(Generic[Options]):
 
     @property
     def alpha(self) -> float:
-        return self.options.alpha or 0.05
+        return self.options.significance_level
 
     @property
     def seed(self) -> int:
-        return self.options.seed or 0
+        return self.estimator.seed
 
     @cached_property
     def reading(self) -> ReadOptions:

@@ -5,6 +5,7 @@ import numpy as np
 from regdiag.design.blocks import Block
 from regdiag.diagnostics.added_columns import add_columns, robust_lm_test
 from regdiag.diagnostics.fitted_model import FittedModel
+from regdiag.diagnostics.hypotheses import fresh_columns
 from regdiag.diagnostics.result import TestResult
 from regdiag.engine.columns import factor, moments
 from regdiag.engine.plans import Plan, attempt, together
@@ -38,12 +39,7 @@ def link_reset(model: FittedModel) -> Plan[TestResult]:
 
 def added_to_link(model: FittedModel) -> Plan[TestResult]:
     """Matches lmtest::waldtest on two glm fits in R."""
-    layout = model.design.enlarged
-    assert layout is not None
-    present = set(model.fit.names)
-    fresh = [j for j, name in enumerate(layout.names) if j >= layout.intercept and name not in present]
-    if not fresh:
-        raise Undefined("the model already has those terms")
+    layout, fresh = fresh_columns(model)
     result = yield from _test_columns(
         model, lambda block: layout.matrix(block)[:, fresh], len(fresh), "the added terms"
     )

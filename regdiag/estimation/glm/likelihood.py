@@ -10,7 +10,7 @@ from regdiag.design.design import Model
 from regdiag.engine.columns import extent
 from regdiag.engine.plans import Plan, together, total
 from regdiag.errors import UserError
-from regdiag.estimation.basis import Values, Weighting, require_moderate
+from regdiag.estimation.basis import Values, Weighting, require_moderate, row_weights
 from regdiag.estimation.glm.families import Family
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
@@ -34,7 +34,7 @@ class Likelihood:
         """Refuses a response outside the family's range."""
 
         def sums(block: Block) -> Floats:
-            y, weights = family.observed(model.response(block)), weighting(block) if weighting else np.ones(len(block))
+            y, weights = family.observed(model.response(block)), row_weights(weighting, block)
             with np.errstate(all="ignore"):  # what is out of range is refused below
                 saturated = family.saturated_log_likelihoods(y) + family.log_constants(y, block)
                 return np.array([weights.sum(), weights @ y, weights @ saturated])

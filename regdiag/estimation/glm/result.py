@@ -5,10 +5,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
+import numpy as np
+
+from regdiag.design.blocks import Block
 from regdiag.design.design import Design
 from regdiag.design.sample import Sample
-from regdiag.engine.plans import Plan, known
+from regdiag.engine.plans import Plan, known, total
 from regdiag.errors import UserError
+from regdiag.estimation.basis import Values
 from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.estimator import Estimator
@@ -17,19 +21,20 @@ from regdiag.estimation.glm.calibration import family_figures
 from regdiag.estimation.glm.families import Family
 from regdiag.estimation.glm.fitting import GlmFit, deviance_figures, fit_glm
 from regdiag.estimation.glm.likelihood import Likelihood
-from regdiag.estimation.glm.weights import allowing_for_weights
 from regdiag.estimation.plots import coefficient_chart
 from regdiag.estimation.result import Description, Estimation, Problem, Records, Show, column_weights, estimation_class
 from regdiag.estimation.tables import overall_sentences
 from regdiag.figures import Figure
 from regdiag.formatting import count, number
 from regdiag.mentions import option
+from regdiag.numerics.arrays import Floats
 from regdiag.numerics.distributions import chi_squared_p
 from regdiag.report import Column, Notice, Table
 from regdiag.traits import Trait
 
 _FAR_ABOVE = 1.5
 _CHANCE = 0.001
+_LARGEST_MEAN_COUNT = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +48,7 @@ class GlmEstimation(Estimation):
     def of(cls, estimator: Estimator, problem: Problem) -> Plan[Estimation]:
         estimator, family = yield from cls.suited_to(estimator, problem)
         if (weights := column_weights(problem.design)) and not problem.near:
-            estimator = yield from allowing_for_weights(estimator, weights, problem.n)
+            estimator = yield from _allowing_for_weights(estimator, weights, problem.n)
         start = problem.near.solution.line if problem.near else None
         fit = yield from fit_glm(problem.model, family, problem.weighting, problem.n, start)
         return cls(estimator, problem, replace(fit, figures=(yield from cls.summary_figures(fit))))
@@ -123,3 +128,26 @@ def likelihood_of(estimator: Estimator, problem: Problem) -> Plan[Likelihood]:
             f"with {option('trials', placeholder='COLUMN')}, or test terms with {option('anova', True)}."
         )
     return (yield from Likelihood.of(problem.model, family, problem.weighting))
+
+
+def _allowing_for_weights(estimator: Estimator, weights: Values, n: int) -> Plan[Estimator]:
+    """Classical errors take a weight to count repeated rows, which a survey's weights do not.
+
+    So the default is hc1 if the weights cannot be counts. If they may be either, it is an error.
+    """
+    if "cov" in estimator.options or estimator.covariance.is_robust:
+        return estimator
+
+    def sums(block: Block) -> Floats:
+        return np.array([weights(block).sum(), np.count_nonzero(weights(block) % 1)])
+
+    weight_sum, fractions = yield from total(sums)
+    if fractions:
+        return estimator.with_cov("hc1")
+    if weight_sum > _LARGEST_MEAN_COUNT * n:
+        raise UserError(
+            f"{estimator.options['weights']} holds whole numbers that average {number(weight_sum / n)}. If they are a "
+            f"survey's weights, add {option('cov', 'hc1')}. "
+            f"If they count repeated rows, add {option('cov', 'classical')}."
+        )
+    return estimator

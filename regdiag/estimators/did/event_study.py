@@ -13,6 +13,7 @@ from regdiag.errors import Undefined
 from regdiag.estimation.absorb.effects import Dummies, reciprocal
 from regdiag.estimation.absorb.nesting import crossing_terms
 from regdiag.estimation.auxiliary import AuxiliaryFit
+from regdiag.estimation.basis import row_weights
 from regdiag.estimation.covariance import CovarianceChoice, estimate_covariance
 from regdiag.estimation.estimates import infer
 from regdiag.estimation.imputation import TOLERANCE, ImputedFit
@@ -89,7 +90,7 @@ def event_study(fit: ImputedFit, choice: CovarianceChoice, level: float) -> Plan
         return block.remember(places, lambda: (timing.since(block) + before + 1).clip(0).astype(np.intp))
 
     def terms(block: Block) -> Floats:
-        weights = fit.weighting(block) if fit.weighting else np.ones(len(block))
+        weights = row_weights(fit.weighting, block)
         columns = side_by_side(np.ones(len(block)), fit.gaps(block), fit.first_coordinates(block))
         return side_by_side(np.ones(len(block)), columns * weights[:, None])
 
@@ -141,7 +142,7 @@ def _effects(fit: ImputedFit, choice: CovarianceChoice, periods: range, sums: Fl
 
         def shares(block: Block) -> Floats:
             rows, places = _places(timing.since(block), periods)
-            own = term.entries(block) * (fit.weighting(block) if fit.weighting else np.ones(len(block)))
+            own = term.entries(block) * row_weights(fit.weighting, block)
             return np.asarray(own[rows] / weights[places])
 
         return (yield from code_sums(cells, shares, term.count * width)).reshape(term.count, width)

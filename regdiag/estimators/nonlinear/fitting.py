@@ -11,7 +11,7 @@ from regdiag.design.design import Design
 from regdiag.design.sample import Sample
 from regdiag.engine.plans import Plan, attempt, ignoring_float_errors, known, together, total
 from regdiag.errors import Undefined, UserError
-from regdiag.estimation.basis import weighted
+from regdiag.estimation.basis import constant_column, weighted
 from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.estimator import Estimator
 from regdiag.estimation.forecaster import Forecaster
@@ -159,7 +159,7 @@ def _fit_at(problem: NonlinearProblem, optimum: Optimum) -> Plan[RegressionFit]:
 
     solution, about_mean, sums = yield from together(
         solve(jacobian, residuals, weighting, intercept=model.layout.intercept and not isinstance(curve, Link)),
-        solve(lambda block: np.ones((len(block), 1)), model.target, weighting, intercept=True),
+        solve(constant_column, model.target, weighting, intercept=True),
         total(squares),
     )
     if (lost := optimum.free != solution.basis.kept).any():

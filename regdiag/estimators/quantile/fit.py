@@ -15,9 +15,10 @@ from regdiag.estimation.basis import Values, Weighting
 from regdiag.estimation.linear import beside_constant
 from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.solution import LinearPredictor
-from regdiag.estimators.quantile.programme import NOISE, check_loss
+from regdiag.estimators.quantile.programme import NOISE
 from regdiag.estimators.quantile.reduction import Rows
 from regdiag.numerics.arrays import Floats, cross, lengths
+from regdiag.numerics.closed_forms import check_loss
 
 _NORMAL = NormalDist()
 _NORMAL_IQR = 1.34

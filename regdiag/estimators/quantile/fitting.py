@@ -14,7 +14,7 @@ from regdiag.design.sample import Sample
 from regdiag.engine.gather import order_statistics
 from regdiag.engine.plans import Plan, attempt, known, together, total
 from regdiag.errors import Undefined, UserError
-from regdiag.estimation.basis import Basis, Centred, Values
+from regdiag.estimation.basis import Basis, Centred, Values, constant_column
 from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.estimator import Estimator
@@ -26,12 +26,13 @@ from regdiag.estimation.result import Estimation, Problem, Show
 from regdiag.estimation.tables import overall_sentences
 from regdiag.estimators.quantile.fit import QuantileFit, linearised
 from regdiag.estimators.quantile.plots import partial_residuals, share_figures
-from regdiag.estimators.quantile.programme import NOISE, check_loss
+from regdiag.estimators.quantile.programme import NOISE
 from regdiag.estimators.quantile.reduction import Rows, minimise
 from regdiag.figures import Figure
 from regdiag.formatting import count, listing, number, percent
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, lengths
+from regdiag.numerics.closed_forms import check_loss
 from regdiag.report import Notice
 
 _LEAST_BEYOND = 5  # rows for each coefficient, on the nearer side
@@ -158,10 +159,6 @@ def _squared(weighting: Values, block: Block) -> Floats:
     return weighting(block) ** 2
 
 
-def _ones(block: Block) -> Floats:
-    return np.ones((len(block), 1))
-
-
 def _null_objective(plain: RegressionFit, rows: Rows, tau: float) -> Plan[float]:
     """That of the constant alone. Without weights, the rows' level is its solution."""
     if not plain.is_centred:
@@ -169,7 +166,7 @@ def _null_objective(plain: RegressionFit, rows: Rows, tau: float) -> Plan[float]
     level = 0.0
     if rows.weighting or not plain.model.layout.intercept:
         unit = np.array([[plain.weight_sum**-0.5]])
-        basis = Basis(Centred(_ones, np.zeros(1)), unit, np.ones(1, bool), np.empty((1, 0)), np.empty(0), 0.0)
+        basis = Basis(Centred(constant_column, np.zeros(1)), unit, np.ones(1, bool), np.empty((1, 0)), np.empty(0), 0.0)
         level = (yield from minimise(replace(rows, basis=basis), tau, np.zeros(1))).coefficients[0] * unit[0, 0]
     return float(
         (yield from total(lambda block: rows.weights(block) @ check_loss(rows.target(block) - rows.level - level, tau)))

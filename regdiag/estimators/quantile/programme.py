@@ -26,10 +26,6 @@ class Optimum(NamedTuple):
     """Columns that span the directions in which other fits are as good."""
 
 
-def check_loss(residuals: Floats, tau: float) -> Floats:
-    return np.asarray(residuals * (tau - (residuals < 0)))
-
-
 def sides_of(residuals: Floats, reach: Floats, coefficients: Floats, rounding: Floats | float = 0.0) -> Floats:
     """1 above the fit, −1 below it, and 0 on it to rounding. `reach` is the length of each row's regressors."""
     return np.asarray(

@@ -17,9 +17,10 @@ from regdiag.engine.gather import gather
 from regdiag.engine.groups import sums_by_code
 from regdiag.engine.plans import Plan, scan, together, total
 from regdiag.errors import Undefined
-from regdiag.estimation.basis import Basis, Values, Weighting
-from regdiag.estimators.quantile.programme import Optimum, check_loss, sides_of, solve
+from regdiag.estimation.basis import Basis, Values, Weighting, row_weights
+from regdiag.estimators.quantile.programme import Optimum, sides_of, solve
 from regdiag.numerics.arrays import EPSILON, Floats, Ints, lengths, side_by_side
+from regdiag.numerics.closed_forms import check_loss
 from regdiag.numerics.hashing import uniform_at
 
 ALL_HELD = 20_000
@@ -42,7 +43,7 @@ class Rows:
     n: int
 
     def weights(self, block: Block) -> Floats:
-        return self.weighting(block) if self.weighting else np.ones(len(block))
+        return row_weights(self.weighting, block)
 
     def reach(self, block: Block) -> Floats:
         return block.remember((self, "reach"), lambda: np.sqrt(self.basis.squared_lengths(block)))

@@ -27,7 +27,7 @@ class MinimumDistance(Estimator):
     name = "emd"
     estimation = "regdiag.estimators.restricted.fitting:MinimumDistanceEstimation"
     chosen_by = (Option("restrict_method", "emd"),)
-    traits = Restricted.traits - {Trait.EXACT_DELETION}
+    traits = Restricted.traits - {Trait.EXACT_DELETION} | {Trait.WEIGHS_BY_COVARIANCE}
     combines_with = frozenset({"weights", "absorb", "fgls", "restrict"})
     refusals = {"ar1": "use rls", "outliers": "whose measures are for least squares. Use rls"}
     default_cov = "hc1"

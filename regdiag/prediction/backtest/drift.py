@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regdiag.numerics.arrays import Floats
+from regdiag.numerics.closed_forms import leverage_corrected
 from regdiag.numerics.distributions import chi_squared_p, two_sided_t_p
 from regdiag.prediction.backtest.errors import ForecastErrors
 from regdiag.prediction.backtest.totals import Backtest
@@ -77,7 +78,7 @@ def measure_drift(backtest: Backtest, terms: Sequence[str], alpha: float) -> Dri
         level = LevelShift(
             mean,
             abs(mean) * float(np.linalg.norm(roots)) / noise if noise < math.inf else 1.0,
-            _p_value(predictor, rows, mean, shares, centred / np.sqrt(1 - shares), len(rows) - 1),
+            _p_value(predictor, rows, mean, shares, leverage_corrected(centred, shares, "hc2"), len(rows) - 1),
         )
     elif len(rows) > 1:
         level = _level_of_events(backtest)
@@ -130,7 +131,9 @@ def _slope(predictor: Predictor, rows: ForecastErrors, term: str, column: Floats
     leverages = roots**2 / (roots**2).sum() + squares / squares.sum()
     if leverages.max() > 0.99:
         return None
-    return _Slope(term, change, _p_value(predictor, rows, change, shares, left / (1 - leverages), df), left)
+    return _Slope(
+        term, change, _p_value(predictor, rows, change, shares, leverage_corrected(left, leverages), df), left
+    )
 
 
 def _p_value(

@@ -35,7 +35,7 @@ def bias(backtest: Backtest) -> Statistic:
 def chow_forecast(backtest: Backtest, df_residual: int) -> Statistic:
     """Chow's (1960) predictive test: the rise in RSS on adding the new rows, over m·s²."""
     predictor = backtest.predictor
-    if not predictor.has(Trait.LEAST_SQUARES) or predictor.estimator[-1] == "emd":
+    if not predictor.has(Trait.LEAST_SQUARES) or predictor.has(Trait.WEIGHS_BY_COVARIANCE):
         raise Undefined("it is a test for least squares")
     if predictor.effects:
         raise Undefined("the absorbed effects would have to be fitted again")

@@ -14,6 +14,7 @@ from regdiag.design.parsed_formula import ParsedFormula
 from regdiag.design.sample import Sample, bound, fields_to_load, sample_of
 from regdiag.engine.gather import order_statistics
 from regdiag.numerics.arrays import Bools, Floats, Ints
+from regdiag.numerics.closed_forms import check_loss
 from regdiag.options import TestOptions
 from regdiag.prediction.backtest.holdout import holdout_keys, split
 from regdiag.sources.frame import Field, Frame, Loaded
@@ -69,7 +70,7 @@ class Folds:
         if not checked.backtest.n:
             return Losses(np.empty(0, np.int64), np.empty(0))
         rows, tau = checked.backtest.sample, checked.model.predictor.forecaster.quantile
-        return Losses(rows.rows, rows.errors * (tau - (rows.errors < 0)) if tau else rows.errors**2)
+        return Losses(rows.rows, check_loss(rows.errors, tau) if tau else rows.errors**2)
 
     def _rows(self, fields: Sequence[Field]) -> Loaded:
         if (key := frozenset(fields)) not in self._loaded:

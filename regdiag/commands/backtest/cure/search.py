@@ -93,7 +93,7 @@ class Search:
     def _case(self, options: TestOptions, fold: Fold | None) -> Case:
         sample = self._folds.sample(options, fold)
         estimation = sample.run(estimate(sample, options.estimator), "Trying a cure")
-        return case_of(options, sample, estimation, options.alpha or 0.05, finds_outlying=False)
+        return case_of(options, sample, estimation, options.significance_level, finds_outlying=False)
 
     def _changed(self, changes: Sequence[Change]) -> TestOptions:
         return changed(self._options, self._equation, changes) if changes else self._options
