@@ -124,6 +124,12 @@ def test_a_panel_holds_out_whole_periods():
     assert "absorbed" in report["tests"][1]["skipped"]
 
 
+@pytest.mark.parametrize(("method", "skipped"), [("rls", None), ("emd", "it is a test for least squares")])
+def test_chows_forecast_test_needs_the_least_sum_of_squares(method, skipped):
+    tests = backtest(market(1), restrict="x = 1", restrict_method=method)["tests"]
+    assert next(test for test in tests if test["name"] == "chow-forecast")["skipped"] == skipped
+
+
 def test_the_gate(regdiag, table):
     broken, calm = table("broken.csv", **market(0, beta=2)), table("calm.csv", **market(0))
     options = "y ~ x + z", "--time", "t", "--holdout", "60", "--fail-on"
