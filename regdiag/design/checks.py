@@ -26,7 +26,9 @@ from regdiag.sources.frame import ColumnType, Field, Frame, Kind
 
 _LARGEST = 1e140  # squares must not overflow
 _MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
-_LIKE_A_DATE = rf"\d{{4}}(?:[-/Q]\d| Q\d| ?{_MONTH})|\d\d?[-./ ]\w{{1,9}}[-./ ]\d\d|{_MONTH}[- ]\d\d"
+_LIKE_A_DATE = (
+    rf"\d{{4}}(?:[-/](?:0?[1-9]|1[0-2])(?!\d)| ?Q\d| ?{_MONTH})|\d\d?[-./ ]\w{{1,9}}[-./ ]\d\d|{_MONTH}[- ]\d\d"
+)
 _DOMAINS = {"log": "> 0", "log2": "> 0", "log10": "> 0", "log1p": "> -1", "sqrt": ">= 0"}
 
 

@@ -133,7 +133,7 @@ def _duckdb(path: str, name: str, query: str, memory: int) -> Iterator[_Result]:
 
 def _ask_for_query(name: str, tables: Sequence[list[str]]) -> UserError:
     """Each table is its schema, if any, and its name. The advice quotes them, as a name like 'order' is a keyword."""
-    if not (paths := [list(filter(None, table)) for table in sorted(tables)]):
+    if not (paths := sorted(list(filter(None, table)) for table in tables)):
         return UserError(f"{name} is a database with no tables.")
     first = ".".join('"{}"'.format(part.replace('"', '""')) for part in paths[0])
     return UserError(

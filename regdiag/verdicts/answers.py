@@ -65,13 +65,12 @@ class Answers:
         return type(self)(values, self.errors, self.low + values - self.values, self.high + values - self.values)
 
     def allowing_for(self, other: Self) -> Self:
-        """With intervals that still hold if the other model is the right one, and are never narrower."""
-        gaps = np.nan_to_num(other.values - self.values)
-        errors = np.fmax(self.errors, np.hypot(other.errors, gaps))
+        """With intervals that take in the other model's, and so hold whichever of the two is right."""
+        low, high = np.fmin(self.low, other.low), np.fmax(self.high, other.high)
         with np.errstate(invalid="ignore", divide="ignore"):
-            margins = other.margins * np.hypot(1, gaps / other.errors)
-        widening = np.fmax(margins - self.margins, 0)
-        return type(self)(self.values, errors, self.low - widening, self.high + widening)
+            errors = np.where(high - low > 2 * self.margins, other.errors * (high - low) / (2 * other.margins), np.nan)
+        is_known = np.isfinite(self.margins)
+        return type(self)(self.values, np.fmax(self.errors, errors), low, high).where(is_known, self)
 
     def record(self, place: int) -> dict[str, float]:
         return dict(
@@ -144,7 +143,9 @@ def measure(question: Question, fit: RegressionFit, design: Design, changes: Seq
         # Without an intercept a category has a coefficient for its baseline too, and none is a contrast.
         is_straight = len(terms) == 1 and name in terms[0].names and len(terms[0].factors) == 1
         is_straight = is_straight and len(terms[0].factors[0].levels) != terms[0].width
-        is_coefficient = not is_logged and (effect.variable is None or (is_straight and not fit.link))
+        is_coefficient = not is_logged and (
+            effect.variable is None or ((is_straight or effect.is_jump) and not fit.link)
+        )
         places.append(fit.names.index(name) if is_coefficient and name in fit.names else None)
         if terms and name and not is_coefficient:
             averaged.append(effect)

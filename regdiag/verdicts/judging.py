@@ -10,7 +10,7 @@ from regdiag.formatting import agree, listing, number, size_change
 from regdiag.mentions import option
 from regdiag.numerics.arrays import ratio
 from regdiag.traits import Trait
-from regdiag.verdicts.answers import Answers
+from regdiag.verdicts.answers import WIDER, Answers
 from regdiag.verdicts.case import Case
 from regdiag.verdicts.check import Check, Finding, Stage
 from regdiag.verdicts.search import Search, Step
@@ -165,9 +165,10 @@ def _doubt(search: Search, check: Check) -> str:
     widened = before.allowing_for(after.answers)
     if not before.move_to(widened).any():
         return ""
-    return _moved(
-        search.given, before, widened, f"{finding.text + ' ' if finding.status == 'ok' else ''}Allowing for that"
-    )
+    assert finding.precaution
+    how = f" with {finding.precaution.label}" if len(finding.precaution.new_terms) <= 2 else ""
+    doubt = f"{finding.text} " if finding.status == "ok" else ""
+    return _moved(search.given, before, widened, f"{doubt}Allowing for that{how}")
 
 
 def _cause(search: Search, check: Check, first: Finding, steps: Sequence[Step]) -> str | None:
@@ -233,6 +234,14 @@ def _moved(case: Case, before: Answers, after: Answers, opening: str) -> str:
     return f"{opening}, the interval of {names[j]} is {change}{', and takes in zero' * bool(loses_its_sign)}."
 
 
+def is_less_sure(effect: EffectVerdict) -> bool:
+    """Whether it holds, and yet a doubt widens its interval by enough to matter."""
+    given, checked = (
+        record["conf_high"] - record["conf_low"] for record in (effect.given, effect.checked or effect.given)
+    )
+    return effect.status == "holds" and checked > WIDER * given
+
+
 def _conclusion(search: Search, verdicts: Sequence[Verdict], effects: Sequence[EffectVerdict]) -> str:
     """It is drawn from the verdicts alone, so that it cannot contradict them."""
     given, violated = search.given, listing([verdict.name for verdict in verdicts if verdict.status == "violated"])
@@ -249,6 +258,8 @@ def _conclusion(search: Search, verdicts: Sequence[Verdict], effects: Sequence[E
         )
     if not (moved or unknown):
         subject = f"{effects[0].term} holds" if len(effects) == 1 else "Every effect holds"
+        if unsure := [effect.term for effect in effects if is_less_sure(effect)]:
+            subject += f" ({listing(unsure) + ' ' if effects[1:] else ''}less surely)"
         parts.append(
             f"{subject}, but predictions or their intervals do not: see {violated}." if violated else f"{subject}."
         )

@@ -1,7 +1,7 @@
 """The effects that the user will report."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -27,6 +27,8 @@ class Effect:
     """Of a contrast: from the first to the second."""
     columns: frozenset[DataColumn] = frozenset()
     """A term that is built on one of these describes the effect, and cannot confound it."""
+    is_jump: bool = False
+    """At a discontinuity, the only place where both groups are seen. It is then its coefficient, and no average."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,17 @@ def question_of(fit: RegressionFit, block: Block, focus: Sequence[str]) -> Quest
         effects = [effect for variable in few for effect in _estimable_effects(variable, fit, variables)]
         estimated = [effect for effect in effects if effect.name not in (*fit.aliased, *fit.fixed)]
         effects = estimated or [Effect(name) for name in fit.names[:MOST_LEVELS] if name not in fit.aliased]
+    effects = [replace(effect, is_jump=True) if _is_cut_at_zero(effect, variables) else effect for effect in effects]
     return Question(list({effect.name: effect for effect in effects}.values()), bool(focus), derived)
+
+
+def _is_cut_at_zero(effect: Effect, variables: Sequence[Variable]) -> bool:
+    """Whether it is of two groups, which the sign of another regressor decides."""
+    own = next((variable for variable in variables if variable.node is effect.variable), None)
+    if not (own and effect.levels and own.distinct == 2):
+        return False
+    gaps = (variable.gap_between(own.values == own.values.max()) for variable in variables)
+    return any(gap and gap[0] <= 0 <= gap[1] for gap in gaps)
 
 
 def _estimable_effects(variable: Variable, fit: RegressionFit, variables: Sequence[Variable]) -> Iterable[Effect]:

@@ -60,7 +60,8 @@ class Search:
     def _is_settled(self, found: Finding, precaution: Change, case: Case) -> bool:
         """By all the rows, where a sample made a near call; or by errors too far apart for the cause to matter."""
         on_all_rows = found.on_all_rows if case.rows.is_sampled else None
-        is_of_errors = precaution.changes_errors_only and len(case.question.effects) == 1 and case.question.has_focus
+        # Among several effects, chance would too often make one far wider.
+        is_of_errors = precaution.changes_errors_only and case.question.has_focus and len(case.question.effects) == 1
         if not (on_all_rows or is_of_errors) or len(precaution.new_terms) > max(0, case.terms_to_spare):
             return False
         after = self._refitter.working([*case.changes, precaution])

@@ -68,7 +68,14 @@ def _curves(case: Case, variable: Variable) -> Iterator[Shape]:
     has_line = any(term.label == text for term in variable.own_terms)
     if has_line and len(variable.own_terms) == 1:
         origin = centre if case.rows.fit.is_centred else 0
-        yield shape(f"I({text}^2)", lambda x: ((x - origin) / size) ** 2, replaces=False)
+        yield shape(
+            f"I({text if inner == text else f'({inner})'}^2)", lambda x: ((x - origin) / size) ** 2, replaces=False
+        )
+    # At a discontinuity a spline would take the jump for a steep stretch (Gelman and Imbens 2019).
+    if any(
+        other.distinct == 2 and variable.gap_between(other.values == other.values.max()) for other in case.variables
+    ):
+        return
     if not (case.question.involving(columns_in(variable.node)).any() or np.mean(x == x.min()) < 0.1 or x.min()):
         yield shape(f"I({text} > 0)", lambda x: 1.0 * (x > 0), replaces=False)
     # Without the variable's own line, its product with a category would get a column too many.

@@ -14,7 +14,7 @@ from regdiag.design.counterfactual import DataColumn, column_of, source_of
 from regdiag.design.layout import CodedTerm, Layout
 from regdiag.language.kinds import unwrapped
 from regdiag.language.syntax import Call, ColumnRef, Node, Number, Operation, Prefix, fields_in, walk
-from regdiag.numerics.arrays import Floats
+from regdiag.numerics.arrays import Bools, Floats
 from regdiag.sources.frame import Frame
 from regdiag.verdicts.derived import derived_columns
 
@@ -73,6 +73,11 @@ class Variable:
             return np.asarray(1.0 * (self.values[:, None] == np.arange(1, len(self.levels))))
         centred = self.values - self.values.mean()
         return np.asarray(centred[:, None] / (np.abs(centred).max() or 1))
+
+    def gap_between(self, inside: Bools) -> tuple[float, float] | None:
+        """The ends of the gap, if it parts these rows exactly from the others."""
+        lower, upper = sorted((self.values[inside], self.values[~inside]), key=np.mean)
+        return (float(lower.max()), float(upper.min())) if self.is_continuous and lower.max() <= upper.min() else None
 
     @property
     def is_trend(self) -> bool:

@@ -22,11 +22,13 @@ def test_a_label_without_quotes_is_explained(regdiag):
 
 
 def test_dates_used_as_categories_are_pointed_out(regdiag, table):
-    path = table(y=[1, 2, 4, 3], day=["2020-01-01", "2020-01-02"] * 2)
-    codes = [
-        [each["code"] for each in regdiag.json("fit", path, f"y ~ {x}")["warnings"]] for x in ("day", "factor(day)")
+    path = table(y=[1, 2, 4, 3], day=["2020-01-01", "2020-01-02"] * 2, built=["1960-64", "1965-69"] * 2)
+    reports = [regdiag.json("fit", path, f"y ~ {x}") for x in ("day", "factor(day)", "built")]
+    assert [[warning["code"] for warning in report["warnings"]] for report in reports] == [
+        ["dates-as-categories"],
+        [],
+        [],
     ]
-    assert codes == [["dates-as-categories"], []]
 
 
 def test_a_transform_cannot_hold_a_parameter(regdiag):

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import regdiag as library
 from regdiag.estimators.did import event_study
 from tests.conftest import ROOT
 
@@ -154,3 +155,8 @@ def test_pre_trends_is_left_out_without_a_policy_unless_it_is_named(regdiag):
     given = "test", "smoking-bans.csv", "admissions ~ unemployment", *TWO_WAYS
     assert "pre-trends" not in [test["name"] for test in regdiag.json(*given)["tests"]]
     assert "no regressor is a policy" in regdiag.json(*given, "--test", "pre-trends")["tests"][0]["skipped"]
+
+
+def test_the_plot_of_test_is_the_event_study():
+    (plot,) = library.test(BANS, "admissions ~ ban", did="ban", unit="town", time="year").plot().axes
+    assert plot.get_title(loc="left").startswith("Event study of ban")

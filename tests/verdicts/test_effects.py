@@ -149,7 +149,7 @@ def test_python_has_each_figure_in_a_column():
 
 def test_an_interval_that_one_row_makes_far_too_narrow_does_not_hold(regdiag):
     report = regdiag.json("test", "state-crime.csv", "murder ~ poverty + single", "--focus", "single")
-    assert (report["effects"][0]["status"], report["next_steps"][0].endswith("--cov hc3")) == ("moves", True)
+    assert (report["effects"][0]["status"], "--cov hc3" in report["next_steps"][0]) == ("moves", True)
 
 
 def test_a_fixed_regressor_does_not_hide_what_absorbing_does_to_the_others(regdiag):
@@ -159,3 +159,23 @@ def test_a_fixed_regressor_does_not_hide_what_absorbing_does_to_the_others(regdi
     assert (union["status"], education["status"]) == ("moves", "holds")
     assert union["checked"]["estimate"] == pytest.approx(within["coefficients"][0]["estimate"])
     assert "--focus union" in verdict(report, "form")["finding"]
+
+
+@pytest.mark.parametrize("running", ["z", "I(score - 50)"])
+def test_at_a_discontinuity_the_effect_is_the_jump_and_no_spline_crosses_it(running):
+    random = np.random.default_rng(0)
+    z = random.uniform(-10, 30, 2_000)
+    data = pd.DataFrame({"z": z, "score": z + 50, "x": 1 * (z > 0)})
+    data["y"] = 2 * data.x + data.x * z / 5 + z**2 / 100 + random.normal(size=2_000)
+    effect = answer(data, f"y ~ x * {running}")[1]
+    given, right = (smf.ols(formula, data).fit().params.x for formula in ("y ~ x * z", "y ~ x * z + I(z**2)"))
+    assert (effect["given"]["estimate"], effect["checked"]["estimate"]) == pytest.approx((given, right))
+
+
+def test_a_focus_that_is_mostly_a_trend_is_checked_against_one():
+    random, t = np.random.default_rng(3), np.arange(40)
+    data = pd.DataFrame({"t": t, "x": t / 10 + random.normal(0, 0.4, 40), "y": t / 20 + random.normal(size=40)})
+    report, effect = answer(data, "y ~ x", time="t")
+    low, high = smf.ols("y ~ x + t", data).fit().conf_int().loc["x"]
+    assert "mostly a trend" in verdict(report, "form")["finding"]
+    assert effect["checked"]["conf_low"] <= low + 1e-9 < 0 < effect["given"]["conf_low"] < high

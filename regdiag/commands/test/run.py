@@ -137,7 +137,11 @@ def _report(request: Request[TestOptions], found: Examination, gate: Gate, works
         "test", request.options.formula, facts, document, sections, "tests", warnings, figures, figures_note
     )
     report = replace(report, gate=reasons, appendix=collinearity_tables(collinear, judgement.verdicts))
-    return grades.added_to(report, wants_figures=workspace.wants_figures) if grades else report
+    if not grades:
+        return report
+    graded = grades.added_to(report, wants_figures=workspace.wants_figures)
+    is_about_an_effect = request.options.focus and not request.options.test
+    return replace(graded, sections=sections) if is_about_an_effect else graded
 
 
 def _effect_records(found: Examination, robustness: Sequence[Robustness] = ()) -> list[dict[str, Any]]:

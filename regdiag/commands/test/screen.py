@@ -11,7 +11,7 @@ from regdiag.formatting import agree, count, listing, number, p_clause, percent
 from regdiag.options import TestOptions
 from regdiag.report import Cell, Column, Finding, Findings, Paragraph, Section, Snippet, Table
 from regdiag.robustness.parts import Robustness
-from regdiag.verdicts.judging import describe
+from regdiag.verdicts.judging import describe, is_less_sure
 from regdiag.verdicts.verdict import WORST_FIRST, EffectVerdict, Verdict
 
 _LAST = ("independence", "variance", "collinearity", "normality")
@@ -34,7 +34,7 @@ def test_sections(
         v for v in judgement.verdicts if found.judges_all or v.name in tested or v.status in ("violated", "caution")
     ]
     if has_focus and not options.test:  # no effect needs normal errors
-        shown = [verdict for verdict in shown if verdict.name != "normality"]
+        shown = [_briefly(verdict) for verdict in shown if verdict.name != "normality"]
     if findings := _findings(shown):
         sections.append(Findings(findings))
     if found.judges_all and not has_focus:
@@ -48,6 +48,10 @@ def test_sections(
     return sections + [Snippet("Next", command) for command in next_steps]
 
 
+def _briefly(verdict: Verdict) -> Verdict:
+    return replace(verdict, finding=f"A symptom of {verdict.explained_by}.") if verdict.explained_by else verdict
+
+
 def _effect_tables(effects: Sequence[EffectVerdict], level: float, *, has_focus: bool) -> list[Table]:
     limits = [Column(f"{100 * level:g}% low"), Column("high")]
 
@@ -56,7 +60,7 @@ def _effect_tables(effects: Sequence[EffectVerdict], level: float, *, has_focus:
 
     if has_focus and len(effects) == 1:
         (effect,) = effects
-        heading = Column(f"{effect.term} {_ANSWERS[effect.status]}.", "text")
+        heading = Column(f"{effect.term} {_ANSWERS[effect.status]}{', less surely' * is_less_sure(effect)}.", "text")
         rows = [["as given", *figures(effect.given)], ["checked", *figures(effect.checked)]]
         return [Table("", [heading, Column("estimate"), *limits], rows)]
     rows = [[effect.term, effect.status, effect.given["estimate"], *figures(effect.checked)] for effect in effects]

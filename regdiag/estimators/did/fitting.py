@@ -57,6 +57,10 @@ class ImputationEstimation(Estimation):
         return [Notice("few-treated", message)]
 
     def figures(self, sample: Sample, estimates: Estimates, show: Show) -> tuple[list[Figure], str]:
+        return [*self.residual_figures(sample), coefficient_chart(estimates, self.estimator.level)], ""
+
+    def residual_figures(self, sample: Sample) -> list[Figure]:
+        """The leads show whether the imputation can be believed."""
         study, level = sample.run(self._event_study(), "Estimating errors"), self.estimator.level
         since, values, low, high = np.array([[row[key] for key in _DRAWN] for row in study]).T
         layers: list[Layer] = [Rule("y", 0), Rule("x", -0.5)]
@@ -67,8 +71,7 @@ class ImputationEstimation(Estimation):
         layers += [Line(x, y), Points(since, values)]
         title = f"Event study of {self.policy.name}, with {100 * level:g}% intervals"
         response = self.fit.model.equation.response.text
-        plot = Plot(title, "periods since the switch", f"gap in {response}", layers, "integer")
-        return [plot, coefficient_chart(estimates, level)], ""
+        return [Plot(title, "periods since the switch", f"gap in {response}", layers, "integer")]
 
     def _event_study(self) -> Plan[list[dict[str, float]]]:
         return event_study(self.fit, self.estimator.covariance, self.estimator.level)

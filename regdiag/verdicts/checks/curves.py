@@ -78,7 +78,7 @@ class _Search:
     def without_proof(self) -> Finding:
         if not self.of_focus:
             return no_fault()
-        chosen = self._union(self._select_for_the_response())
+        chosen = [j for j in self._union(self._select_for_the_response()) if not self.describes[j].any()]
         text = f"The focus follows a curve in the controls, which may bend {self.case.spec.equation.response.text} too."
         return in_doubt(text, self._change(chosen), _fits_better)
 

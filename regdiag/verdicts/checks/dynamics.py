@@ -8,13 +8,13 @@ import numpy as np
 from regdiag.language.calendar import calendar_part
 from regdiag.language.parser import spell_name
 from regdiag.language.syntax import Node
-from regdiag.numerics.arrays import Floats, side_by_side
+from regdiag.numerics.arrays import Floats, ratio, side_by_side
 from regdiag.sources.frame import Kind
 from regdiag.traits import Trait
 from regdiag.verdicts.additions import Addition, bonferroni, strongest
 from regdiag.verdicts.case import Case
 from regdiag.verdicts.change import Change, lacking
-from regdiag.verdicts.check import Check, Finding, Stage
+from regdiag.verdicts.check import Check, Finding, Stage, in_doubt
 from regdiag.verdicts.subsample import Subsample
 from regdiag.verdicts.variables import is_call
 from regdiag.verdicts.wandering import is_calendar
@@ -52,7 +52,18 @@ class Dynamics(Check):
             for text, terms, columns in kind
             if rows.ols.df > side_by_side(columns).shape[1] + 1
         ]
-        return strongest(case, additions, alpha)
+        return strongest(case, additions, alpha) or _trend_in_doubt(case, additions)
+
+
+def _trend_in_doubt(case: Case, additions: Sequence[Addition]) -> Finding | None:
+    """A short, autocorrelated series cannot prove a trend, and yet a focus that is mostly one would stand in for it."""
+    trend = next((addition for addition in additions if addition.change.added == ["trend()"]), None)
+    if not (trend and case.question.has_focus):
+        return None
+    line = trend.columns[:, 0] - trend.columns.mean()
+    shares = ratio((line @ case.loadings) ** 2, (line @ line) * (case.loadings**2).sum(axis=0))
+    text = "The focus is mostly a trend, which the response may share for other reasons."
+    return in_doubt(text, trend.change) if (shares > 0.5).any() else None
 
 
 def _trends(rows: Subsample) -> Iterator[_Missing]:

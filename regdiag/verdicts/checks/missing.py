@@ -42,7 +42,7 @@ class Missing(Check):
         found = sorted([*_in_the_response(case, rows), *_in_the_focus(case, rows)])
         share = float(np.average(rows.is_lost, weights=rows.stands_for))
         seen = [gap for gap in found if gap.p_value * len(found) < case.residuals.alpha and gap.size > _LEAST_GAP]
-        if not seen:
+        if not seen or share < _LEAST_GAP**2:  # so few rows could not move a mean
             return no_fault()
         p_value = seen[0].p_value * len(found)
         text = f"{seen[0].text} ({p_clause(p_value)})."

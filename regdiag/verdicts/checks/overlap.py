@@ -102,10 +102,9 @@ def _is_a_product(inside: Bools, controls: Sequence[Variable], absorbed: Sequenc
 
 def _cut(inside: Bools, controls: Sequence[Variable]) -> str:
     """Of a control that parts the groups exactly."""
-    for control in (control for control in controls if control.is_continuous):
-        lower, upper = sorted((control.values[inside], control.values[~inside]), key=np.mean)
-        if lower.max() <= upper.min():
-            low, high = float(lower.max()), float(upper.min())
+    for control in controls:
+        if gap := control.gap_between(inside):
+            low, high = gap
             roundings = (round((low + high) / 2, digits) for digits in range(-15, 16))
             return f"{control.text} at {next((cut for cut in roundings if low <= cut <= high), low):z.15g}"
     return ""
