@@ -156,7 +156,7 @@ def lay_out(terms: Terms, codebook: Codebook) -> Layout:
     require_width({term.label: term.width for term in coded}, terms.intercept)
     inputs = fields_in(*(variable for term in terms.terms for variable in term))
     return Layout(
-        terms.intercept, coded, [each for each in inputs if codebook.types[each._replace(lag=0)].single_precision]
+        terms.intercept, coded, [field for field in inputs if codebook.types[field._replace(lag=0)].single_precision]
     )
 
 

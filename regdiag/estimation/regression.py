@@ -13,7 +13,7 @@ from regdiag.engine.columns import Extent
 from regdiag.engine.plans import Plan, known, total
 from regdiag.errors import Undefined
 from regdiag.estimation.absorb.absorption import Absorption
-from regdiag.estimation.absorb.nesting import crossing_columns, rank_beside_clusters
+from regdiag.estimation.absorb.nesting import crossing_columns, df_beside_clusters
 from regdiag.estimation.basis import Basis, Values, Weighting, weighted
 from regdiag.estimation.solution import LinearPredictor, Solution
 from regdiag.numerics.arrays import EPSILON, Floats, cross, lengths, ratio, times
@@ -92,9 +92,7 @@ class RegressionFit:
         return self.df_residual
 
     def df_clustered(self, clusters: Sequence[Field]) -> Plan[int]:
-        if self.within is None:
-            return self.df_residual
-        return self.df_residual + self.within.rank - (yield from rank_beside_clusters(self.within, clusters))
+        return df_beside_clusters(self.df_residual, self.within, clusters)
 
     def partialled(self, cluster: Field) -> Plan[Values | None]:
         return crossing_columns(self.within, cluster) if self.within else known(None)

@@ -10,7 +10,7 @@ from regdiag.design.blocks import Block
 from regdiag.engine.plans import Plan, known
 from regdiag.errors import Undefined, UserError
 from regdiag.estimation.absorb.absorption import Absorption
-from regdiag.estimation.absorb.nesting import crossing_columns, rank_beside_clusters
+from regdiag.estimation.absorb.nesting import crossing_columns, df_beside_clusters
 from regdiag.estimation.auxiliary import AuxiliaryFit
 from regdiag.estimation.basis import Values
 from regdiag.estimation.covariance import CovarianceChoice, estimate_covariance, without_negative_variances
@@ -63,9 +63,7 @@ class _Regression(AuxiliaryFit):
         return block.remember((self, "leverages"), compute)
 
     def df_clustered(self, clusters: Sequence[Field]) -> Plan[int]:
-        if self.within is None:
-            return self.df_residual
-        return self.df_residual + self.within.rank - (yield from rank_beside_clusters(self.within, clusters))
+        return df_beside_clusters(self.df_residual, self.within, clusters)
 
     def partialled(self, cluster: Field) -> Plan[Values | None]:
         return crossing_columns(self.within, cluster) if self.within else known(None)

@@ -47,9 +47,11 @@ def crossing_terms(within: Absorption, clusters: Sequence[Field]) -> Plan[list[i
     return [term for term, answers in enumerate(nested) if not any(answers)]
 
 
-def rank_beside_clusters(within: Absorption, clusters: Sequence[Field]) -> Plan[int]:
-    """What the effects count for in cr1's factor: the rank of those that cross clusters, or 1 for the constant."""
-    return max(1, within.structure.rank((yield from crossing_terms(within, clusters))))
+def df_beside_clusters(df_residual: int, within: Absorption | None, clusters: Sequence[Field]) -> Plan[int]:
+    """For cr1's factor, in which the effects count for the rank of those that cross clusters, or 1 for the constant."""
+    if within is None:
+        return df_residual
+    return df_residual + within.rank - max(1, within.structure.rank((yield from crossing_terms(within, clusters))))
 
 
 def crossing_columns(within: Absorption, cluster: Field) -> Plan[Values | None]:
