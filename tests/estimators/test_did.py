@@ -159,4 +159,4 @@ def test_pre_trends_is_left_out_without_a_policy_unless_it_is_named(regdiag):
 
 def test_the_plot_of_test_is_the_event_study():
     (plot,) = library.test(BANS, "admissions ~ ban", did="ban", unit="town", time="year").plot().axes
-    assert plot.get_title(loc="left").startswith("Event study of ban")
+    assert (plot.get_xlabel(), bool(plot.lines)) == ("periods since the switch", True)

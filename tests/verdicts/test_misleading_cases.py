@@ -37,6 +37,7 @@ def test_hac_passes_only_what_it_allows_for(regdiag, series, formula, lags, stat
 def test_two_random_walks_are_called_spurious(regdiag, series):
     report = regdiag.json("test", series, "walk ~ other", "--time", "t", "--cov", "hac")
     assert independence(report)["explained_by"] == "stationarity"
+    assert next(v for v in report["assumptions"] if v["name"] == "stability")["explained_by"] == "stationarity"
     assert "diff(walk) ~ diff(other)" in report["next_steps"][0]
 
 

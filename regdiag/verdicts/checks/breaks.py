@@ -43,8 +43,19 @@ class Breaks(Check):
             case = replace(case, residuals=replace(case.residuals, rows=finer, findings={}))
             additions = _candidates(case)[1]
         if not (finding := strongest(case, additions, alpha)):
-            return no_fault()
+            return no_fault() if case.question.has_focus else _if_errors_were_independent(case, additions, alpha)
         return replace(finding, gain=finding.gain - np.log(rows.n))  # the date is one more parameter
+
+
+def _if_errors_were_independent(case: Case, additions: Sequence[Addition], alpha: float) -> Finding:
+    """The textbook's test finds such a break, and its reader should hear why it was passed over."""
+    fit, wandering = case.rows.ols, case.residuals.wandering
+    if not (wandering and wandering.is_spurious and additions):
+        return no_fault()
+    p_value, text = min(
+        (shift.corrected(fit.jackknife_p(fit.new_directions(shift.columns))), shift.text) for shift in additions
+    )
+    return Finding(f"{text}, but errors that wander could do that alone.", "caution") if p_value < alpha else no_fault()
 
 
 def _candidates(case: Case) -> tuple[list[Break], list[Addition]]:
