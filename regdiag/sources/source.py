@@ -100,13 +100,13 @@ class Source:
         serving: dict[Field, Field] = {}
         settles_case = expected is None and self.options.case != "keep"
         for request, profile in zip(requests, inference.profiles, strict=True):
-            mixes_cases = all(trait in profile.first for trait in CASE_STYLES)
+            may_mix = all(trait in profile.first for trait in CASE_STYLES) or Trait.NO_BREAK_SPACE in profile.first
             is_single = Trait.SINGLE_PRECISION in profile.counts
             for field in request.fields:
                 kind, order = inference.kinds[field], sorted(profile.ranks, key=profile.ranks.__getitem__)
                 if profile.counts[Trait.BETTER_AS_LABEL] and not order and Trait.WORD not in profile.first:
                     order = sorted(sorted(profile.spellings), key=profile.spellings.__getitem__)
-                if kind is Kind.TEXT and field.role is not Role.LABEL and settles_case and mixes_cases:
+                if kind is Kind.TEXT and field.role is not Role.LABEL and settles_case and may_mix:
                     frames, respelt = settle_case(frames, field, self.name, fold=self.options.case == "fold")
                     order = [level for level in order if level not in respelt]
                 types[field] = ColumnType(

@@ -172,6 +172,10 @@ def test_labels_that_differ_in_case(read):
     assert read.column(["McRae", "ayr"])["x"] == ["McRae", "ayr"]
 
 
+def test_a_no_break_space_makes_no_new_level(read):
+    assert read.column(["new\xa0york", "new\xa0york", "new york", "ayr"])["x"] == [*["new york"] * 3, "ayr"]
+
+
 TIMES = {
     "2020-12-31": day(2020, 12, 31),
     "1600-01-01": day(1600, 1, 1),

@@ -71,8 +71,8 @@ def test_figures(sample: Sample, found: Examination, seed: int) -> tuple[list[Fi
 
 def _is_arch(found: Examination) -> bool:
     """Whether the variance moves more clearly with time than with the regressors."""
-    tests = [each for each in found.outcomes if each.diagnostic.assumption == "variance"]
-    p_values = {each.diagnostic.name: each.result.p_value for each in tests if each.result}
+    tests = [test for test in found.outcomes if test.diagnostic.assumption == "variance"]
+    p_values = {test.diagnostic.name: test.result.p_value for test in tests if test.result}
     return "arch" in p_values and p_values["arch"] == min(p_values.values())
 
 
@@ -101,6 +101,6 @@ def _by_level(shown: Shown, factor: Factor, residuals: Floats) -> DotChart:
         f"Residuals by {factor.variable.text}",
         "median and middle 80%",
         list(quantiles),
-        [each[0] for each in quantiles.values()],
-        [(each[1], each[2]) for each in quantiles.values()],
+        [own[0] for own in quantiles.values()],
+        [(own[1], own[2]) for own in quantiles.values()],
     )

@@ -64,5 +64,5 @@ def command_for(data: Data, options: ModelOptions) -> str:
     assert isinstance(options, TestOptions)
     model_text = Request(data, options).model_text()
     left_out = [*_NOT_REPEATED, *idle_options(settings_of(options), own_options(options), options.shared, model_text)]
-    repeated = {each.name: getattr(options, each.name) for each in fields(options) if each.name not in left_out}
+    repeated = {field.name: getattr(options, field.name) for field in fields(options) if field.name not in left_out}
     return mention(CommandCall("test", name_of(data), options.formula, repeated))

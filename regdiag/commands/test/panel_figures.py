@@ -43,7 +43,7 @@ def _by_unit(labels: NDArray[np.object_], residuals: Floats, title: str) -> DotC
     groups = np.split(residuals, starts[1:])
     order = np.argsort([-np.median(group) for group in groups], kind="stable")
     chosen = order[np.linspace(0, len(order) - 1, min(len(order), _MOST_UNITS)).round().astype(int)]
-    quantiles = [np.quantile(groups[each], [0.5, 0.1, 0.9]) for each in chosen]
+    quantiles = [np.quantile(groups[unit], [0.5, 0.1, 0.9]) for unit in chosen]
     some = "" if len(chosen) == len(order) else f", for {len(chosen)} of {len(order):,} units"
     return DotChart(
         title,

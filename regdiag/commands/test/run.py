@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
-from regdiag.commands.shared.describing import heading_facts, model_warnings, opening_fields
+from regdiag.commands.shared.describing import heading_facts, model_warnings, opening_fields, test_fields
 from regdiag.commands.shared.gate import Gate
 from regdiag.commands.shared.grading import grade_fitted_rows
 from regdiag.commands.shared.request import Request
@@ -17,7 +17,7 @@ from regdiag.design.parsed_formula import ParsedFormula
 from regdiag.diagnostics.battery import TestOutcome, TestSettings, choose_tests
 from regdiag.diagnostics.collinearity import has_f_without_t
 from regdiag.diagnostics.diagnostic import Diagnostic
-from regdiag.errors import UserError
+from regdiag.errors import Undefined, UserError
 from regdiag.estimation.tables import coefficient_records
 from regdiag.figures import Figure
 from regdiag.formatting import listing
@@ -168,17 +168,8 @@ def _verdict_record(verdict: Verdict, data: Data, given: Case) -> dict[str, Any]
 
 def test_record(outcome: TestOutcome, alpha: float) -> dict[str, Any]:
     diagnostic, result = outcome.diagnostic, outcome.result
-    return {
-        "name": diagnostic.name,
-        "title": diagnostic.title,
-        "assumption": diagnostic.assumption or None,
-        "null": diagnostic.null,
-        "statistic": result and result.statistic,
-        "distribution": result and result.distribution,
-        "df": list(result.df) if result else [],
-        "p_value": result and result.p_value,
+    named = diagnostic.name, diagnostic.title, diagnostic.assumption or None, diagnostic.null
+    return test_fields(*named, result or Undefined(outcome.skipped or ""), alpha) | {
         "p_adjusted": outcome.p_adjusted,
         "reject": outcome.rejects(alpha) if result and result.p_value >= 0 else None,
-        "details": result.details if result else {},
-        "skipped": outcome.skipped,
     }

@@ -141,17 +141,23 @@ def _stated(outcome: TestOutcome, alpha: float) -> Paragraph:
 
 def tests_table(outcomes: Sequence[TestOutcome]) -> Table:
     rows: list[list[Cell]] = [
-        [each.diagnostic.name, each.result.symbol, each.result.statistic, each.result.p_value, each.p_adjusted]
-        if each.result
-        else [each.diagnostic.name, "skipped", None, None, None]
-        for each in outcomes
+        [
+            outcome.diagnostic.name,
+            outcome.result.symbol,
+            outcome.result.statistic,
+            outcome.result.p_value,
+            outcome.p_adjusted,
+        ]
+        if outcome.result
+        else [outcome.diagnostic.name, "skipped", None, None, None]
+        for outcome in outcomes
     ]
     skipped: dict[str, list[str]] = {}
-    for each in outcomes:
-        if each.skipped:
-            skipped.setdefault(each.skipped, []).append(each.diagnostic.name)
+    for outcome in outcomes:
+        if outcome.skipped:
+            skipped.setdefault(outcome.skipped, []).append(outcome.diagnostic.name)
     notes = [f"{listing(names)} {agree(len(names), 'was', 'were')} skipped: {why}." for why, names in skipped.items()]
-    notes += [note for each in outcomes for note in each.notes]
+    notes += [note for outcome in outcomes for note in outcome.notes]
     columns = [Column("test", "text"), Column("distribution", "text"), Column("statistic")]
     return Table("Tests", [*columns, Column("p", "p"), Column("Holm p", "p")], rows, notes)
 

@@ -1,4 +1,4 @@
-"""Labels that differ only in case."""
+"""Labels that differ only in case, or by a no-break space, which nobody can see."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -22,7 +22,7 @@ Tally = tuple[Texts, Floats]
 def settle_case(frames: Dataset[Frame], field: Field, owner: str, fold: bool) -> tuple[Dataset[Frame], dict[str, str]]:
     """The frames with the commonest spelling of each label, and the spellings that it replaced."""
     labels, counts = _merged(frames.stream(partial(_tally, field), "Comparing labels"))
-    alike = Cells(pc.utf8_lower(labels)).distinct()
+    alike = Cells(pc.utf8_lower(pc.replace_substring(labels, "\xa0", " "))).distinct()
     codes = alike.by_row(np.arange(len(alike.values)))
     groups: dict[int, list[tuple[int, str]]] = {}
     for index in np.flatnonzero(alike.by_row(alike.counts) > 1):
@@ -30,9 +30,10 @@ def settle_case(frames: Dataset[Frame], field: Field, owner: str, fold: bool) ->
         groups.setdefault(key, []).append((int(counts[index]), labels[index].as_py()))
     respelt = {}
     for group in groups.values():
-        (most, commonest), *others = sorted(group, key=lambda tally: (-tally[0], tally[1]))
-        if not fold:
-            fewer, other = others[0]
+        (most, commonest), *others = sorted(group, key=lambda tally: ("\xa0" in tally[1], -tally[0], tally[1]))
+        visible = [tally for tally in others if tally[1].split() != commonest.split()]
+        if visible and not fold:
+            fewer, other = visible[0]
             raise UserError(
                 f"{owner}: {quoted(field.name)} holds {quoted(commonest)} ({count(most, 'row')}) and {quoted(other)} "
                 f"({count(fewer, 'row')}), which differ only in case. "

@@ -61,4 +61,5 @@ def labels_of(cells: Cells, missing: Sequence[str], profile: ColumnProfile) -> T
     labels = blank_out(labels, is_missing)
     for trait, style in CASE_STYLES.items():
         profile.note(trait, cells, to_bools(pc.not_equal(labels, pc.call_function(style, [labels]))))
+    profile.note(Trait.NO_BREAK_SPACE, cells, to_bools(pc.match_substring(labels, "\xa0")))
     return labels

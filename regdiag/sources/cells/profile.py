@@ -52,6 +52,7 @@ class Trait(IntEnum):
     NOT_LOWER_CASE = auto()
     NOT_UPPER_CASE = auto()
     NOT_TITLE_CASE = auto()
+    NO_BREAK_SPACE = auto()
     UNREADABLE_TYPE = auto()
     ZONE = auto()
 
