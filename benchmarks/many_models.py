@@ -1,6 +1,7 @@
 """Many responses beside one, rolling windows beside statsmodels, and clustered groups beside fixest.
 
-Times are CPU seconds, the best of three. FIXEST_RSCRIPT names an Rscript that has fixest and data.table.
+Times are CPU seconds, the best of three, but fixest runs once. FIXEST_RSCRIPT names an Rscript that has it and
+data.table.
 """
 
 import io
@@ -27,7 +28,7 @@ cat(sapply(as.list(fits), function(fit) fixest::se(fit)[["a"]]))
 """
 
 
-def cpu_seconds(work):
+def cpu_seconds(work, runs=3):
     def used():
         children = resource.getrusage(resource.RUSAGE_CHILDREN)
         return time.process_time() + children.ru_utime + children.ru_stime
@@ -37,7 +38,7 @@ def cpu_seconds(work):
         work()
         return used() - start
 
-    return min(once() for _ in range(3))
+    return min(once() for _ in range(runs))
 
 
 def returns(random, rows, responses):
@@ -74,14 +75,14 @@ def clustered_groups(random, groups):
     data = data.assign(g=data.t % groups, firm=random.integers(0, CLUSTERS, len(data)))
     printed = {}
 
-    def timed(name, *line):
-        return cpu_seconds(lambda: printed.update({name: subprocess.check_output(line, text=True)}))
+    def timed(name, *line, runs=3):
+        return cpu_seconds(lambda: printed.update({name: subprocess.check_output(line, text=True)}), runs)
 
     with tempfile.NamedTemporaryFile(suffix=".csv") as file:
         data.to_csv(file.name, index=False)
         options = ["--by", "g", "--cluster", "firm", "--format", "csv", "--quiet"]
         ours = timed("ours", sys.executable, "-m", "regdiag", "fit", file.name, "y0 ~ a + b + c", *options)
-        theirs = timed("theirs", os.environ.get("FIXEST_RSCRIPT", "Rscript"), "-e", FIXEST.strip(), file.name)
+        theirs = timed("theirs", os.environ.get("FIXEST_RSCRIPT", "Rscript"), "-e", FIXEST.strip(), file.name, runs=1)
     errors = pd.read_csv(io.StringIO(printed["ours"])).query("term == 'a'")["std_error"]
     np.testing.assert_allclose(errors, np.array(printed["theirs"].split(), float), rtol=1e-6)
     return ours, theirs
