@@ -111,9 +111,10 @@ class Refitter:
         given, answers = self.given, case.answers
         lost_rows = given.sample.n - case.sample.n  # to lags, or for a blank label
         lost_rows -= case.sample.row_counts.always_treated - given.sample.row_counts.always_treated
-        if lost_rows > max(4, given.sample.n / 10) or set(case.estimates.fit.aliased) - set(
-            given.estimates.fit.aliased
-        ):
+        aliased = set(case.estimates.fit.aliased) - set(given.estimates.fit.aliased)
+        if given.question.has_focus:  # a rare level has too few rows for its own curve, and needs none
+            aliased = {name for name in aliased if ":" not in name or name in given.estimates.fit.names}
+        if lost_rows > max(4, given.sample.n / 10) or aliased:
             return None
         has_interval = np.isfinite(answers.margins) | case.estimates.fit.is_exact
         if given.question.has_focus:

@@ -78,9 +78,10 @@ def _curves(case: Case, variable: Variable) -> Iterator[Shape]:
         return
     if not (case.question.involving(columns_in(variable.node)).any() or np.mean(x == x.min()) < 0.1 or x.min()):
         yield shape(f"I({text} > 0)", lambda x: 1.0 * (x > 0), replaces=False)
-    # Without the variable's own line, its product with a category would get a column too many.
-    others = [term for term in variable.terms if term not in variable.own_terms]
-    if not variable.own_terms or any(factor.levels for term in others for factor in term.factors):
+    # A spline holds each level's own line only beside that level's own intercept.
+    by_level, categories = variable.products_with_categories, {v.text for v in case.variables if v.own_terms}
+    others = [{node.text for node in term.variables if not variable.enters(node)} for term in by_level]
+    if not (variable.own_terms or by_level) or any(len(names) > 1 or names - categories for names in others):
         return
     if variable.is_straight and case.rows.fit.is_centred and is_amount(variable.node, x):
         if can_take_log(variable):
@@ -144,6 +145,9 @@ def change_of(shapes: Sequence[Shape]) -> Change:
         for variable, curve in curves.items()
         for place, term in enumerate(variable.own_terms)
     }
+    for variable, curve in curves.items():
+        for term in variable.products_with_categories:
+            replaced[term.label] = [":".join(curve if variable.enters(node) else node.text for node in term.variables)]
     return Change(listing([*curves.values(), *added], limit=6), added, replaced)
 
 

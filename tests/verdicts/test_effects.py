@@ -179,3 +179,17 @@ def test_a_focus_that_is_mostly_a_trend_is_checked_against_one():
     low, high = smf.ols("y ~ x + t", data).fit().conf_int().loc["x"]
     assert "mostly a trend" in verdict(report, "form")["finding"]
     assert effect["checked"]["conf_low"] <= low + 1e-9 < 0 < effect["given"]["conf_low"] < high
+
+
+@pytest.mark.parametrize("rare_rows", [0, 3])
+@pytest.mark.parametrize("controls", ["size + grade", "size*grade", "grade/size", "poly(size, 2)*grade"])
+def test_a_control_that_curves_differently_in_each_level_is_allowed_for(controls, rare_rows):
+    random, n = np.random.default_rng(0), 1500
+    size, grade = random.uniform(0, 3, n), random.choice(list("abc"), n)
+    grade[:rare_rows] = "d"
+    curve = np.sin(2 * size) * (1 + (grade == "b")) + size * (grade == "c")
+    x = curve + random.normal(size=n)
+    data = pd.DataFrame({"y": x + 2 * curve + random.normal(size=n), "x": x, "size": size, "grade": grade})
+    (effect,) = library.test(data, f"y ~ x + {controls}", focus="x").to_dict()["effects"]
+    assert effect["status"] == "moves"
+    assert effect["checked"]["conf_low"] < 1 < effect["checked"]["conf_high"] < 1.2
