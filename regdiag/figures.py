@@ -1,25 +1,23 @@
 """Plots as plain data, for any renderer to draw."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from msgspec import Struct
 from numpy.typing import ArrayLike
 
 Scale: TypeAlias = Literal["linear", "log", "integer", "days"]
 """Days count from 1970-01-01 and are shown as dates."""
 
 
-@dataclass(frozen=True)
-class Points:
+class Points(Struct, frozen=True):
     x: ArrayLike
     y: ArrayLike
     labels: Sequence[str] = ()
     """If given, one for each point, and the points stand out from the others."""
 
 
-@dataclass(frozen=True)
-class Line:
+class Line(Struct, frozen=True):
     """NaN breaks the line. A guide is a reference, such as a limit or a contour, and does not widen the axes."""
 
     x: ArrayLike
@@ -28,24 +26,21 @@ class Line:
     guide: bool = False
 
 
-@dataclass(frozen=True)
-class Band:
+class Band(Struct, frozen=True):
     x: ArrayLike
     low: ArrayLike
     high: ArrayLike
     name: str = ""
 
 
-@dataclass(frozen=True)
-class Stems:
+class Stems(Struct, frozen=True):
     """Vertical strokes from zero."""
 
     x: ArrayLike
     y: ArrayLike
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(Struct, frozen=True):
     """A guide right across the plot at one value of an axis, which is widened to show it."""
 
     axis: Literal["x", "y"]
@@ -56,8 +51,7 @@ class Rule:
 Layer: TypeAlias = Points | Line | Band | Stems | Rule
 
 
-@dataclass(frozen=True)
-class Plot:
+class Plot(Struct, frozen=True):
     title: str
     x_label: str
     y_label: str
@@ -67,8 +61,7 @@ class Plot:
     """The topic of the finding that this plot illustrates."""
 
 
-@dataclass(frozen=True)
-class DotChart:
+class DotChart(Struct, frozen=True):
     """Named values, one a line: with intervals if they are given, and otherwise as bars from zero."""
 
     title: str

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import Any, Literal, TypeAlias
 
+from msgspec import Struct, structs
+
 from regdiag.figures import Figure
 from regdiag.mentions import Keywords, Spelling, spell
 
@@ -37,16 +39,14 @@ class Verbatim(list[Any]):
 Status: TypeAlias = Literal["violated", "caution", "ok", "not_checked"]
 
 
-@dataclass(frozen=True)
-class Notice:
+class Notice(Struct, frozen=True):
     """A warning. The code is for programs and stays the same between releases."""
 
     code: str
     message: str
 
 
-@dataclass(frozen=True)
-class Column:
+class Column(Struct, frozen=True):
     heading: str
     kind: Literal["text", "integer", "number", "statistic", "p"] = "number"
     """A statistic, such as t, is shown to two decimals."""
@@ -66,27 +66,23 @@ class Table:
     """How many of the last rows sum the others up, and may be ruled off."""
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(Struct, frozen=True):
     status: Status
     topic: str
     text: str
 
 
-@dataclass(frozen=True)
-class Findings:
+class Findings(Struct, frozen=True):
     items: Sequence[Finding]
     are_cured: bool = False
     """They are those of an earlier model, and so no verdicts on this one."""
 
 
-@dataclass(frozen=True)
-class Paragraph:
+class Paragraph(Struct, frozen=True):
     text: str
 
 
-@dataclass(frozen=True)
-class Snippet:
+class Snippet(Struct, frozen=True):
     """A command or formula to paste, which must therefore reach the reader unbroken."""
 
     label: str
@@ -106,15 +102,13 @@ class LazyTable:
     """Yields at least one Arrow record batch. What is undefined is null."""
 
 
-@dataclass(frozen=True)
-class Records:
+class Records(Struct, frozen=True):
     """Objects for CSV, made when they are wanted."""
 
     records: Callable[[], Iterator[dict[str, Any]]]
 
 
-@dataclass(frozen=True)
-class Members:
+class Members(Struct, frozen=True):
     """The reports on the models of a set. Each is made when it is wanted, with its mentions unspelt."""
 
     names: Sequence[str]
@@ -171,6 +165,8 @@ def spelt(value: Any, spelling: Spelling) -> Any:
         return {key: spelt(item, spelling) for key, item in value.items()}
     if type(value) in (list, tuple):
         return type(value)(spelt(item, spelling) for item in value)
+    if isinstance(value, Struct):
+        return structs.replace(value, **spelt(structs.asdict(value), spelling))
     if is_dataclass(value) and not isinstance(value, type):
         return replace(value, **{part.name: spelt(getattr(value, part.name), spelling) for part in fields(value)})
     return value

@@ -1,11 +1,11 @@
 """Every choice that depends on the data, frozen: column types, levels, and the constants of transforms."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import TypeAlias
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.engine.plans import Plan, scan
@@ -23,8 +23,7 @@ from regdiag.sources.frame import ColumnType, Field, Kind
 Level: TypeAlias = str | float | bool
 
 
-@dataclass(frozen=True)
-class Codebook:
+class Codebook(Struct, frozen=True):
     types: Mapping[Field, ColumnType]
     learnt: Learnt
     levels: Mapping[str, Sequence[Level]]

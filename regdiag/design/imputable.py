@@ -1,9 +1,9 @@
 """The policy that a model names, and the rows for which its untreated ones can stand in."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.design.design import Design
@@ -51,8 +51,7 @@ def named_policy(design: Design) -> Plan[Policy]:
     raise UserError(f"{option('did')} needs a policy that switches on for good in some units, but {fault}.")
 
 
-@dataclass(frozen=True, eq=False)
-class Imputable:
+class Imputable(Struct, frozen=True, eq=False):
     """Marks the rows whose level of every absorbed term has an untreated row."""
 
     fields: Sequence[Field]

@@ -1,7 +1,9 @@
 """Which terms of a formula are endogenous, and which instruments come from outside it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+
+from msgspec import Struct
 
 from regdiag.errors import UserError, did_you_mean
 from regdiag.language.syntax import Node, fields_in
@@ -9,8 +11,7 @@ from regdiag.language.terms import Term, Terms, label
 from regdiag.mentions import option
 
 
-@dataclass(frozen=True)
-class Instruments:
+class Instruments(Struct, frozen=True):
     endogenous: tuple[Term, ...]
     """As the formula has them."""
     terms: Terms

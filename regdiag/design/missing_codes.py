@@ -4,10 +4,10 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.design.spec import ModelSpec
@@ -24,8 +24,7 @@ _NINES = re.compile(r"-?99+(\.9+)?|-9\.9+")
 _ENDS_LIKE_A_PRICE = re.compile(r"\d*(99|\.99)")
 
 
-@dataclass(frozen=True)
-class _Extremes:
+class _Extremes(Struct, frozen=True):
     """The values made of nines at either end of a column, and the range of the rest."""
 
     nines: Counter[float]

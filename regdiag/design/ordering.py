@@ -1,11 +1,11 @@
 """Rows in time order, and the steps between them."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
 from typing import Self, TypeAlias
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.time_steps import calendar_steps, calendar_units, common_unit, keys_of, order_of, steps_of
 from regdiag.engine.dataset import Dataset
@@ -23,8 +23,7 @@ UNEVEN = 1.25  # months, and the last trading days of months, differ by less
 Measure: TypeAlias = Callable[[Frame], Floats]
 
 
-@dataclass(frozen=True)
-class _Steps:
+class _Steps(Struct, frozen=True):
     """The steps between neighbouring times."""
 
     first: Frame

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.spec import ModelText
 from regdiag.diagnostics.catalogue import ALIASES, CATALOGUE
@@ -19,8 +20,7 @@ from regdiag.numerics.distributions import holm
 _HOLM_FAMILY = ("form", "variance", "independence", "stability")
 
 
-@dataclass(frozen=True)
-class TestSettings:
+class TestSettings(Struct, frozen=True):
     __test__ = False  # not one for pytest to collect
 
     tests: Sequence[str] = ()

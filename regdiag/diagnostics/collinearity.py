@@ -1,9 +1,9 @@
 """How nearly the regressors explain one another. All of it comes from the fit's R factor, with no pass."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.errors import Undefined
 from regdiag.estimation.estimates import Estimates
@@ -17,8 +17,7 @@ _HIGH_CONDITION = 30  # Belsley's rules of thumb
 _HIGH_PROPORTION = 0.5
 
 
-@dataclass(frozen=True)
-class Inflation:
+class Inflation(Struct, frozen=True):
     term: str
     log_vif: float
     """Of Fox and Monette's generalised VIF, which for many columns can overflow."""
@@ -33,15 +32,13 @@ class Inflation:
         return float(np.exp(self.log_vif / self.df)) if self.df else np.nan
 
 
-@dataclass(frozen=True)
-class Dependency:
+class Dependency(Struct, frozen=True):
     condition_index: float
     proportions: dict[str, float]
     """The coefficients that owe more than half of their variance to it."""
 
 
-@dataclass(frozen=True)
-class Collinearity:
+class Collinearity(Struct, frozen=True):
     terms: Sequence[Inflation]
     variables: Sequence[Inflation]
     """With the terms that are built on the same columns, such as x and x², taken as one."""

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from msgspec import Struct
+
 from regdiag.design.spec import ModelText
 from regdiag.diagnostics.fitted_model import FittedModel
 from regdiag.diagnostics.needs import Need
@@ -23,8 +25,7 @@ _NULLS = {
 }
 
 
-@dataclass(frozen=True)
-class Variant:
+class Variant(Struct, frozen=True):
     """The form that a test takes for another kind of model."""
 
     need: Need

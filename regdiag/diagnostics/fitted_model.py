@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.design.design import Design
@@ -25,8 +26,7 @@ from regdiag.traits import Trait
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class FittedValues:
+class FittedValues(Struct, frozen=True):
     """The fitted values' mean and standard deviation, with divisor n."""
 
     fit: RegressionFit

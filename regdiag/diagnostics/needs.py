@@ -1,15 +1,15 @@
 """What a test may need of a model beyond a fit."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from regdiag.design.spec import ModelText
 from regdiag.mentions import option
 from regdiag.traits import Trait
 
 
-@dataclass(frozen=True)
-class Need:
+class Need(Struct, frozen=True):
     is_met: Callable[[ModelText], object]
     refusal: str
     """Why the test is skipped otherwise, as a clause that suits several tests as well as one."""

@@ -2,10 +2,10 @@
 
 import math
 import operator
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.design.layout import Layout
@@ -18,8 +18,7 @@ from regdiag.estimation.solution import Solution
 from regdiag.numerics.arrays import Bools, Floats, Ints, side_by_side, times
 
 
-@dataclass(frozen=True, eq=False)
-class Regressors:
+class Regressors(Struct, frozen=True, eq=False, dict=True):
     """The columns that vary, unweighted and without aliased ones. Those with two values become 0 and 1. The rest are
     whitened, which changes neither their span with the constant nor that of their products."""
 

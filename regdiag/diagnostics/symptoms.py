@@ -1,10 +1,10 @@
 """Signs of trouble that a fit can see in the pass for its errors. Only those far beyond chance are reported."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.design.design import Design
@@ -25,14 +25,12 @@ LARGE_COOK = 1.0
 _FAR_ABOVE = 1.5
 
 
-@dataclass(frozen=True)
-class DominantRow:
+class DominantRow(Struct, frozen=True):
     row: int
     cooks_distance: float
 
 
-@dataclass(frozen=True)
-class Symptoms:
+class Symptoms(Struct, frozen=True):
     autocorrelation: float | None = None
     dominant_row: DominantRow | None = None
     is_linear_probability: bool = False

@@ -8,10 +8,11 @@ import os
 import pickle
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import groupby, islice
 from typing import Any, NamedTuple, TypeVar, cast
+
+from msgspec import Struct
 
 from regdiag.engine.limits import working_limits
 from regdiag.engine.runner import Held, Job, Progress
@@ -26,8 +27,7 @@ _TASKS_AHEAD_PER_THREAD = 2
 _MOST_JOBS_IN_A_TASK = 16
 
 
-@dataclass(frozen=True)
-class _Failure:
+class _Failure(Struct, frozen=True):
     """An error as a result, so that workers do not log users' slips as crashes."""
 
     error: UserError

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.engine.plans import Plan, scan, summary, total
 from regdiag.numerics.arrays import Floats, as_matrix, cross
@@ -15,8 +15,7 @@ _WIDE, _ROWS_IN_CACHE = 32, 4_096
 _BLAS_COLUMNS = 4  # its kernels take this many at once, and are slow on those left over
 
 
-@dataclass(frozen=True)
-class Extent:
+class Extent(Struct, frozen=True):
     n: int
     sums: Floats
     low: Floats
@@ -39,8 +38,7 @@ class Extent:
         return np.clip(self.sums / self.n, self.low, self.high)
 
 
-@dataclass(frozen=True)
-class Moments:
+class Moments(Struct, frozen=True):
     """The mean, and the sums of squares, cubes and fourth powers about it."""
 
     n: int
@@ -72,8 +70,7 @@ class Moments:
         return np.array([self.squares + self.n * d * d, cubes, fourths])
 
 
-@dataclass(frozen=True, eq=False)
-class RowWise:
+class RowWise(Struct, frozen=True, eq=False):
     """Columns that are made row by row from a few others. Their Gram product needs only some rows at a time."""
 
     inputs: Callable[[Any], Sequence[Floats]]

@@ -1,9 +1,10 @@
 """Data in ordered parts, which plans are run over."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, Generic, TypeAlias, TypeVar
+
+from msgspec import Struct
 
 from regdiag.engine.plans import BUDGET, Plan, Scan
 from regdiag.engine.runner import Held, Job, Runner
@@ -15,16 +16,14 @@ R = TypeVar("R")
 Step: TypeAlias = Callable[[B], Iterable[C]]
 
 
-@dataclass(frozen=True)
-class Part:
+class Part(Struct, frozen=True):
     """A kept value, and the steps that turn it into blocks. They are taken afresh on each pass."""
 
     held: Held
     steps: tuple[Step[Any, Any], ...] = ()
 
 
-@dataclass(frozen=True)
-class Dataset(Generic[B]):
+class Dataset(Struct, Generic[B], frozen=True):
     runner: Runner
     parts: Sequence[Part]
 

@@ -12,11 +12,11 @@ Plans run `together` share their passes.
 import operator
 import sys
 from collections.abc import Callable, Generator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, Generic, Protocol, Self, TypeAlias, TypeVar, overload
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.errors import Undefined
 
@@ -25,8 +25,7 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 
-@dataclass(frozen=True)
-class Scan(Generic[S]):
+class Scan(Struct, Generic[S], frozen=True):
     summarise: Callable[[Any], S]
     merge: Callable[[S, S], S]
     """Associative. It is always given an earlier and a later summary, and may reuse the earlier one."""

@@ -1,8 +1,9 @@
 """What the engine asks of the threads or the cluster that do its work."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any, Generic, NewType, Protocol, TypeAlias, TypeVar
+
+from msgspec import Struct
 
 R = TypeVar("R")
 N = TypeVar("N")
@@ -18,8 +19,7 @@ def no_progress(_label: str, _done: int, _steps: int) -> None:
     """The Progress of work that nobody watches."""
 
 
-@dataclass(frozen=True)
-class Job(Generic[R]):
+class Job(Struct, Generic[R], frozen=True):
     call: Callable[..., R]
     """Called with the values behind `inputs`. It must pickle, and so must what it returns or raises."""
     inputs: Sequence[Held] = ()

@@ -2,10 +2,10 @@
 
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.engine.plans import Plan, scan
 from regdiag.numerics.arrays import Floats
@@ -14,8 +14,7 @@ from regdiag.numerics.r_factors import merge_r_factors, r_factor, r_factor_from_
 S = TypeVar("S")
 
 
-@dataclass(frozen=True)
-class _Stretch(Generic[S]):
+class _Stretch(Struct, Generic[S], frozen=True):
     head: Floats
     tail: Floats
     inside: S | None

@@ -1,8 +1,9 @@
 """The covariances, one line each. The options and the help read them, so this loads nothing slow."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any, Literal
+
+from msgspec import Struct
 
 from regdiag.errors import UserError
 from regdiag.formatting import listing
@@ -10,8 +11,7 @@ from regdiag.mentions import option
 from regdiag.traits import Trait
 
 
-@dataclass(frozen=True)
-class CovarianceKind:
+class CovarianceKind(Struct, frozen=True):
     name: str
     """In the JSON."""
     plan: str

@@ -1,10 +1,10 @@
 """What a prediction needs of the absorbed effects. It round-trips through JSON."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.design.effects import EffectLevels
@@ -15,8 +15,7 @@ from regdiag.numerics.arrays import Bools, Floats, Ints
 _MOST_CELLS = 250_000
 
 
-@dataclass(frozen=True, eq=False)
-class EstimatedEffects:
+class EstimatedEffects(Struct, frozen=True, eq=False):
     terms: Sequence[Dummies]
     weights: Sequence[Floats]
     """For each term, the weight of each level."""

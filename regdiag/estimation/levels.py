@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Self, TypeAlias
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.design.layout import Factor, Layout
@@ -24,8 +25,7 @@ _LEAST_LEVELS = 50
 _Values: TypeAlias = Callable[[Block], Floats]
 
 
-@dataclass(frozen=True, eq=False)
-class Split:
+class Split(Struct, frozen=True, eq=False, dict=True):
     """A layout as the indicators of one factor, and the rest."""
 
     factor: Factor
@@ -88,8 +88,7 @@ class Levels:
         return Mapped(self, self.means @ matrix, matrix[self.split.others])
 
 
-@dataclass(frozen=True, eq=False)
-class Mapped:
+class Mapped(Struct, frozen=True, eq=False, dict=True):
     """A tall matrix whose every row is its level's row of `between`, plus its deviations times `within`."""
 
     levels: Levels

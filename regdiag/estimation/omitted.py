@@ -1,9 +1,10 @@
 """What leaving terms out of a linear model does to the other coefficients."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.layout import CodedTerm, named_terms
 from regdiag.engine.plans import Plan
@@ -15,8 +16,7 @@ from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, Ints, lengths, ratio
 
 
-@dataclass(frozen=True)
-class Omission:
+class Omission(Struct, frozen=True):
     long: Estimates
     short: Estimates
     terms: Sequence[CodedTerm]

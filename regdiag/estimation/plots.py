@@ -1,9 +1,9 @@
 """The plots of a linear fit, and the rows that plots show."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.design.design import Design
@@ -24,8 +24,7 @@ _LABELLED_ROWS = 3
 _MOST_LABELS = 8
 
 
-@dataclass(frozen=True)
-class Shown:
+class Shown(Struct, frozen=True):
     design: Design
     rows: Block
     is_random: Bools

@@ -1,12 +1,12 @@
 """The levels of a random intercept, and what each adds to a prediction."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.numerics.arrays import Floats, Ints
@@ -20,8 +20,7 @@ def level_codes(index: LabelIndex, field: Field, block: Block) -> Ints:
     return block.remember(index, lambda: index.codes(block.frame.columns[field]))
 
 
-@dataclass(frozen=True, eq=False)
-class RandomLevels:
+class RandomLevels(Struct, frozen=True, eq=False, dict=True):
     field: Field
     index: LabelIndex
     ratio: float

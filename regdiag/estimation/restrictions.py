@@ -1,8 +1,7 @@
 """Linear equations Rβ = r in the coefficients, as restrictions and hypotheses state them."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from regdiag.errors import UserError
 from regdiag.estimation.estimates import require_estimated
@@ -14,8 +13,7 @@ from regdiag.numerics.rank import span_of
 _FARTHEST = 1e100  # squared residuals must not overflow
 
 
-@dataclass(frozen=True)
-class Restrictions:
+class Restrictions(Struct, frozen=True):
     """Independent equations."""
 
     multipliers: Floats

@@ -4,9 +4,9 @@ A model that is not plainly well posed is marked, and left to the ordinary estim
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.stacked import ResidualChecks, RunFactors
@@ -18,8 +18,7 @@ _LEAST_NEW_SHARE = 1e-5  # of a column's spread, that the earlier columns must l
 _LEAST_EIGENVALUE = 1e-8
 
 
-@dataclass(frozen=True)
-class StackedFits:
+class StackedFits(Struct, frozen=True):
     n: Ints
     coefficients: Floats
     errors: Floats

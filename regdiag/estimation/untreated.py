@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.design.design import Model
@@ -53,8 +54,7 @@ class TimedTerm(CodedTerm):
         columns[:] = self.columns(self.timing.since(block))
 
 
-@dataclass(frozen=True, eq=False)
-class Untreated:
+class Untreated(Struct, frozen=True, eq=False):
     """It holds no labels, so scans may take it along."""
 
     timing: Timing

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.estimation.regression import RegressionFit
@@ -42,8 +43,7 @@ def shifts_without(fit: RegressionFit, block: Block) -> Floats:
     return times(fit.q(block), fit.bread.T) * -ratio(fit.residuals(block), 1 - fit.leverages(block))[:, None]
 
 
-@dataclass(frozen=True, eq=False)
-class RowFlags:
+class RowFlags(Struct, frozen=True, eq=False):
     """Called with a block, it says which rows have each flag."""
 
     fit: RegressionFit

@@ -1,9 +1,9 @@
 """The rows that stand out, found in one pass."""
 
 from collections import Counter
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.engine.gather import gather, top
@@ -15,8 +15,7 @@ from regdiag.numerics.arrays import Bools, Floats, Ints
 MOST_FLAGGED_LISTED = 1_000
 
 
-@dataclass(frozen=True)
-class Extremes:
+class Extremes(Struct, frozen=True):
     """By position."""
 
     worst: int | None

@@ -1,7 +1,8 @@
 """The same model on the same weights, without some rows."""
 
-from dataclasses import dataclass
 from typing import Self
+
+from msgspec import Struct
 
 from regdiag.design.sample import Sample
 from regdiag.errors import UserError
@@ -12,8 +13,7 @@ from regdiag.influence.measures import denoised
 from regdiag.numerics.arrays import Bools, Floats, Ints, ratio
 
 
-@dataclass(frozen=True, eq=False)
-class Changes:
+class Changes(Struct, frozen=True, eq=False):
     """What a refit does to each coefficient."""
 
     before: Floats
@@ -31,8 +31,7 @@ class Changes:
         return cls(before, after, ratio(after - before, whole.std_errors), before * after < 0, flips)
 
 
-@dataclass(frozen=True)
-class Refit:
+class Refit(Struct, frozen=True):
     sample: Sample
     estimation: Estimation
     estimates: Estimates

@@ -10,6 +10,7 @@ from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.design.sample import Sample, rows_at
@@ -41,8 +42,7 @@ class Reading:
 Reader: TypeAlias = Callable[[Sample, Estimates], Reading]
 
 
-@dataclass(frozen=True)
-class Removal:
+class Removal(Struct, frozen=True):
     positions: Ints
     estimate: float
     p_value: float
@@ -53,8 +53,7 @@ class Removal:
         return {"rows_removed": len(rows), "rows": np.sort(rows), "estimate": self.estimate, "p_value": self.p_value}
 
 
-@dataclass(frozen=True)
-class _Goal:
+class _Goal(Struct, frozen=True):
     """To take `direction` · estimate + `errors` · margin from positive to negative."""
 
     direction: float

@@ -2,11 +2,11 @@
 
 import functools
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
+from msgspec import Struct
 
 from regdiag.errors import UserError
 from regdiag.language.calendar import CALENDAR, calendar_part
@@ -33,11 +33,10 @@ from regdiag.sources.cells.labels import as_text
 from regdiag.sources.frame import LAST_DIGITS, Field, Frame, is_missing
 
 
-@dataclass(frozen=True)
-class Scope:
+class Scope(Struct, frozen=True):
     frame: Frame
-    learnt: Learnt = field(default_factory=dict)
-    parameters: Mapping[str, float] = field(default_factory=dict)
+    learnt: Learnt = {}
+    parameters: Mapping[str, float] = {}
 
 
 class _AnyCase(str):

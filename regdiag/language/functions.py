@@ -2,17 +2,16 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.language.calendar import CALENDAR
 
 
-@dataclass(frozen=True)
-class Elementary:
+class Elementary(Struct, frozen=True):
     value: Callable[[Any], Any]
     slope: Callable[[Any], Any]
 
@@ -52,8 +51,7 @@ LOG_OF_BASE = {"log": 1.0, "log2": math.log(2), "log10": math.log(10)}
 """What turns each logarithm into a natural one."""
 
 
-@dataclass(frozen=True)
-class Signature:
+class Signature(Struct, frozen=True):
     required: tuple[str, ...] = ("x",)
     optional: tuple[str, ...] = ()
 

@@ -1,9 +1,9 @@
 """The likelihood of a regression with AR(1) errors, on a grid of ρ that reaches a unit root."""
 
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.numerics.arrays import Bools, Floats, Ints, side_by_side
 from regdiag.numerics.ols import Ols
@@ -11,8 +11,7 @@ from regdiag.numerics.ols import Ols
 _CELLS_AT_ONCE = 2_000_000
 
 
-@dataclass(frozen=True)
-class Ar1Likelihood:
+class Ar1Likelihood(Struct, frozen=True):
     """Deviances, each up to a constant."""
 
     rhos: Floats

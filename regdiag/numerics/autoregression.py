@@ -1,10 +1,10 @@
 """Errors that remember more than their last value. A long autoregression stands in for any ARMA process."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.numerics.ar1_likelihood import Ar1Likelihood
 from regdiag.numerics.arrays import Bools, Floats, Ints, side_by_side
@@ -17,8 +17,7 @@ _LEAST_RHO = 0.3  # below it a long memory is a season's, and no random walk's
 _LARGEST = 1 - 1e-9
 
 
-@dataclass(frozen=True, eq=False)
-class Autoregression:
+class Autoregression(Struct, frozen=True, eq=False, dict=True):
     """A regression under the autoregressive errors that suit it best."""
 
     fit: Ols

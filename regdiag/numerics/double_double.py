@@ -1,16 +1,14 @@
 """Numbers held as the unevaluated sum of two floats, which have about 32 digits (Dekker 1971)."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from regdiag.numerics.arrays import Floats
 
 _SPLITTER = 2.0**27 + 1
 
 
-@dataclass(frozen=True)
-class DoubleDouble:
+class DoubleDouble(Struct, frozen=True):
     """Arrays of them. Operations broadcast as numpy's do."""
 
     high: Floats

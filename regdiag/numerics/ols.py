@@ -1,10 +1,10 @@
 """Least squares on rows in memory, for trying many added columns quickly."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.numerics.arrays import Floats, Ints, as_matrix, lengths, ratio, side_by_side
 from regdiag.numerics.closed_forms import leverage_corrected
@@ -17,8 +17,7 @@ _LEAST_DF = 8.0
 _NEGLIGIBLE = 1e-12  # of a squared length
 
 
-@dataclass(frozen=True, eq=False)
-class Ols:
+class Ols(Struct, frozen=True, eq=False, dict=True):
     q: Floats
     """Orthonormal columns."""
     residuals: Floats

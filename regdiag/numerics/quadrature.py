@@ -1,17 +1,16 @@
 """A few weighted points that stand in for many."""
 
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.numerics.arrays import Floats
 
 _NODES = 20
 
 
-@dataclass(frozen=True)
-class GaussRule:
+class GaussRule(Struct, frozen=True):
     """It has the first 39 moments of the values behind it, and so their mean of any smooth function."""
 
     nodes: Floats

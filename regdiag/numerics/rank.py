@@ -4,9 +4,8 @@ A column is aliased when what is left of it, after the earlier columns, is no la
 very combination of columns. No threshold depends on units, and an offset counts only for the digits that it uses up.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from regdiag.numerics.arrays import EPSILON, Bools, Floats, lengths
 from regdiag.numerics.r_factors import r_factor
@@ -37,8 +36,7 @@ def leverage_noise(noise: float) -> float:
     return min(1e-6, 256 * noise)
 
 
-@dataclass(frozen=True)
-class Span:
+class Span(Struct, frozen=True):
     """The space that some columns X span, and where some further columns Y stand to it."""
 
     kept: Bools

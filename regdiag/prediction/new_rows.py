@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 import pyarrow.compute as pc
+from msgspec import Struct
 
 from regdiag.design.blocks import Block, cut_into_blocks, rows_per_block
 from regdiag.design.codes import labels_in
@@ -32,8 +33,7 @@ from regdiag.sources.frame import PERIOD, Field, Frame, Kind, Loaded, Role, is_m
 from regdiag.sources.source import Source
 
 
-@dataclass(frozen=True)
-class NewRows:
+class NewRows(Struct, frozen=True):
     blocks: Dataset[Block]
     count: int
     names: Mapping[str, Field]

@@ -1,9 +1,9 @@
 """The regular steps that a series' times keep, so that they can be continued."""
 
-from dataclasses import dataclass
 from typing import Literal, Self
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.time_steps import calendar_counts, calendar_numbers, calendar_unit, months_apart
 from regdiag.numerics.arrays import Floats
@@ -12,8 +12,7 @@ _TOLERANCE = 1e-3  # of a step
 _SHORTEST_MONTH = 25  # between the last trading days of two months
 
 
-@dataclass(frozen=True)
-class Schedule:
+class Schedule(Struct, frozen=True):
     unit: Literal["plain", "months", "weekdays"]
     """A plain step is in the times' own unit."""
     step: float

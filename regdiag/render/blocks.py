@@ -2,9 +2,9 @@
 
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import TypeAlias
 
+from msgspec import Struct
 from rich.cells import cell_len
 
 from regdiag.render.cells import fraction, spell_columns
@@ -16,8 +16,7 @@ GAP = 2
 _NARROWEST_TEXT = 16
 
 
-@dataclass(frozen=True)
-class FittedColumn:
+class FittedColumn(Struct, frozen=True):
     heading: str
     cells: Sequence[str]
     is_text: bool
@@ -38,8 +37,7 @@ Block: TypeAlias = Sequence[FittedColumn]
 _Spelt: TypeAlias = tuple[Column, Sequence[str]]
 
 
-@dataclass(frozen=True)
-class _MeasuredColumn:
+class _MeasuredColumn(Struct, frozen=True):
     heading: str
     cells: Sequence[str]
     is_text: bool

@@ -1,10 +1,10 @@
 """The part of the plane that a figure shows, which is the same in the terminal and in a picture."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Self, TypeAlias
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import ArrayLike
 
 from regdiag.figures import Band, DotChart, Line, Plot, Points, Rule, Stems
@@ -22,8 +22,7 @@ def floats(values: ArrayLike) -> Floats:
     return np.where(np.isfinite(array), array, np.nan)
 
 
-@dataclass(frozen=True)
-class Window:
+class Window(Struct, frozen=True):
     x: Range
     y: Range
     log_x: bool

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.numerics.arrays import Floats
 from regdiag.robustness.focus import Focus
@@ -21,8 +21,7 @@ _SAMPLED = (16, 1000)  # the fewest and the most models
 _FEWEST_REFITS = 4
 
 
-@dataclass(frozen=True, eq=False)
-class Controls:
+class Controls(Struct, frozen=True, eq=False):
     estimates: Floats
     """One for each model, rising."""
     given: float

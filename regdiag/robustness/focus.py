@@ -1,9 +1,9 @@
 """The effects in focus: which terms describe them, and what a refit says of them."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.design import Model
 from regdiag.design.sample import Sample
@@ -20,8 +20,7 @@ _MOST_REFITS = 64
 _REFIT_CELLS = 5_000_000  # rows times columns, over all the refits of one part
 
 
-@dataclass(frozen=True, eq=False)
-class Focus:
+class Focus(Struct, frozen=True, eq=False, dict=True):
     case: Case
 
     @property

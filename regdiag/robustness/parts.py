@@ -1,7 +1,9 @@
 """All four parts, for each effect in focus."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Any
+
+from msgspec import Struct
 
 from regdiag.influence.sensitivity import Removal
 from regdiag.robustness.clusters import Clusters, without_each_cluster
@@ -12,8 +14,7 @@ from regdiag.robustness.rows import overturning_rows
 from regdiag.verdicts.case import Case
 
 
-@dataclass(frozen=True)
-class Robustness:
+class Robustness(Struct, frozen=True):
     """A part is None where it does not apply."""
 
     term: str

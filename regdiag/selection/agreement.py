@@ -1,6 +1,6 @@
 """What AIC, BIC and general-to-specific each choose. Where they differ, the data do not settle the model."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.selection.criteria import Criterion
@@ -18,8 +18,7 @@ _MOST_COLUMNS = 200
 _MOST_CELLS_REREAD = 5e7
 
 
-@dataclass(frozen=True)
-class Opinion:
+class Opinion(Struct, frozen=True):
     name: str
     """aic, bic or gts."""
     method: str

@@ -1,10 +1,10 @@
 """Deals rows into folds. A row's fold depends on its position or its label, and so not on blocks or threads."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.design.spec import ModelSpec
@@ -25,8 +25,7 @@ _SHUFFLE_ROUNDS = 6
 _LEAST_ROWS_PER_SHARED_EFFECT = 10
 
 
-@dataclass(frozen=True)
-class FoldAssignment:
+class FoldAssignment(Struct, frozen=True):
     count: int
     kind: str
     """random, time, cluster, level (of an absorbed term) or column."""

@@ -1,9 +1,9 @@
 """The focused information criterion (Claeskens and Hjort 2003): the estimated mean squared error of one coefficient."""
 
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.errors import UserError
 from regdiag.mentions import option
@@ -11,8 +11,7 @@ from regdiag.numerics.arrays import Floats
 from regdiag.selection.problem import ReducedProblem, Subfit
 
 
-@dataclass(frozen=True)
-class Focus:
+class Focus(Struct, frozen=True):
     contrast: Floats
     """Turns slopes on the centred columns into the coefficient, but for a constant."""
     full_variance: float

@@ -1,10 +1,10 @@
 """The folds of cross-validation, each reduced to the R factor of its own rows and that of the others."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import accumulate
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.engine.plans import Plan, scan
@@ -20,8 +20,7 @@ _MOST_FOLDS = 10_000
 _MOST_CELLS = 1 << 24
 
 
-@dataclass(frozen=True)
-class Fold:
+class Fold(Struct, frozen=True):
     training: Factored
     held_out: Floats
     """The R factor of the fold's own rows."""

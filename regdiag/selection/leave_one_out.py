@@ -1,10 +1,10 @@
 """Leave-one-out errors, e/(1 − h), of many models in one pass; and a bound that spares most models that pass."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.engine.columns import factor
@@ -77,8 +77,7 @@ class LeaveOneOut:
             )
 
 
-@dataclass(frozen=True)
-class PressBound:
+class PressBound(Struct, frozen=True):
     """A lower bound on the leave-one-out sum of squares of every model that has certain columns.
 
     Let those columns have leverages h, and the full model residuals e and leverages H. A model that has them has

@@ -5,10 +5,10 @@ the pieces finish the job, which on correlated columns would take coordinate des
 """
 
 import math
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from msgspec import Struct
 from scipy.linalg import lapack
 
 from regdiag.errors import UserError
@@ -22,8 +22,7 @@ _RIDGE = 1e-13  # lets aliased columns be factored; the next step undoes its bia
 _MOST_ROUNDS = 2_000
 
 
-@dataclass(frozen=True)
-class Penalty:
+class Penalty(Struct, frozen=True):
     """Between knots i and i + 1, its derivative at t = |β| is slopes[i] − bends[i]·t."""
 
     knots: Floats
@@ -53,8 +52,7 @@ class Penalty:
         return math.copysign(max(size, 0), value)
 
 
-@dataclass(frozen=True)
-class PenalisedSquares:
+class PenalisedSquares(Struct, frozen=True):
     gram: Floats
     moments: Floats
     is_penalised: Bools

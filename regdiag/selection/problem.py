@@ -1,9 +1,10 @@
 """The rows reduced to one R factor, from which any model of the space can be fitted."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.engine.plans import Plan
@@ -20,8 +21,7 @@ from regdiag.selection.space import ModelSpace, Subset
 _TINY = 1e-300
 
 
-@dataclass(frozen=True, eq=False)
-class WeightedRows:
+class WeightedRows(Struct, frozen=True, eq=False):
     """The rows behind the R factor: the centred columns and last the centred target, all times √w.
 
     Under absorbed effects, they are demeaned within those.
@@ -41,8 +41,7 @@ class WeightedRows:
         return weighted(side_by_side(line.columns(block), centred), self.weighting, block)
 
 
-@dataclass(frozen=True, eq=False)
-class Subfit:
+class Subfit(Struct, frozen=True, eq=False, dict=True):
     """Least squares on some of a R factor's columns."""
 
     columns: Ints
@@ -71,8 +70,7 @@ class Subfit:
         return self.whitener @ self.span.effects[:, 0]
 
 
-@dataclass(frozen=True, eq=False)
-class Factored:
+class Factored(Struct, frozen=True, eq=False, dict=True):
     """A R factor of the layout's columns and the target."""
 
     r_factor: Floats
@@ -104,8 +102,7 @@ class Factored:
         return Subfit(columns, span, len(self.noise))
 
 
-@dataclass(frozen=True, eq=False)
-class ReducedProblem:
+class ReducedProblem(Struct, frozen=True, eq=False, dict=True):
     space: ModelSpace
     rows: WeightedRows
     whole: Factored

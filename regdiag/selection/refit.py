@@ -1,8 +1,9 @@
 """The fit of the model that a search ends with."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.sample import Sample
 from regdiag.engine.plans import Plan
@@ -16,8 +17,7 @@ from regdiag.traits import Trait
 _OVERDISPERSED = 1.5  # at which AIC admits a useless term one time in four
 
 
-@dataclass(frozen=True)
-class SubsetFit:
+class SubsetFit(Struct, frozen=True):
     estimates: Estimates
     """Of the selected model, or of the full one in its place."""
     estimation: Estimation

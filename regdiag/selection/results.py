@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.numerics.arrays import Floats
 from regdiag.report import Notice
@@ -31,8 +32,7 @@ class ScoredModel:
         return self.space.formula(self.terms)
 
 
-@dataclass(frozen=True)
-class SelectionStep:
+class SelectionStep(Struct, frozen=True):
     action: str
     """add or drop."""
     term: str
@@ -40,8 +40,7 @@ class SelectionStep:
     p_value: float = math.nan
 
 
-@dataclass(frozen=True)
-class PathPoint:
+class PathPoint(Struct, frozen=True):
     lambda_: float
     model: ScoredModel
     coefficients: Floats
@@ -49,14 +48,12 @@ class PathPoint:
     """The coefficients times their columns' standard deviations."""
 
 
-@dataclass(frozen=True)
-class PenaltyPath:
+class PenaltyPath(Struct, frozen=True):
     points: Sequence[PathPoint]
     chosen: PathPoint
 
 
-@dataclass(frozen=True)
-class Average:
+class Average(Struct, frozen=True):
     weights: Sequence[float]
     """Of the models listed."""
     coefficients: Floats

@@ -1,7 +1,9 @@
 """Sets up the problem that the settings describe, and runs their method on it."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
+
+from msgspec import Struct
 
 from regdiag.design.design import Design
 from regdiag.design.layout import named_terms
@@ -34,8 +36,7 @@ from regdiag.traits import Trait
 CLOSE_SCORES = 2
 
 
-@dataclass(frozen=True)
-class Search:
+class Search(Struct, frozen=True):
     """A finished search."""
 
     settings: SearchSettings

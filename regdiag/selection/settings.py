@@ -1,6 +1,6 @@
 """What `select` is asked, beyond the model. It imports nothing heavy, as the command line's help reads it."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from regdiag.errors import UserError
 from regdiag.estimation.estimator import Estimator
@@ -19,8 +19,7 @@ DEFAULT_FOLDS = 10
 DEFAULT_TOP = 10
 
 
-@dataclass(frozen=True)
-class SearchSettings:
+class SearchSettings(Struct, frozen=True):
     method: str
     criterion: str
     keep: str | None

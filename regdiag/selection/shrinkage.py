@@ -1,10 +1,11 @@
 """LASSO (Tibshirani 1996), SCAD (Fan and Li 2001) and MCP (Zhang 2010) along a path of λ."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.numerics.arrays import Floats, Ints, lengths
 from regdiag.report import Notice
@@ -19,8 +20,7 @@ _PATH_LENGTH = 100
 _PATH_RANGE = 1e-4
 
 
-@dataclass(frozen=True)
-class _Standardised:
+class _Standardised(Struct, frozen=True):
     """A R factor's columns with weighted mean 0 and mean square 1. Without an intercept they are not centred."""
 
     squares: PenalisedSquares

@@ -1,10 +1,11 @@
 """A column named a:b that the data lack holds the combinations of a and b, as labels such as 'north:2020'."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pyarrow.compute as pc
+from msgspec import Struct
 
 from regdiag.numerics.arrow import text
 from regdiag.sources.frame import ColumnType, Field, Frame, Kind, Loaded, Role
@@ -16,8 +17,7 @@ def parts_of(name: str) -> list[str]:
     return parts if all(parts) else [name]
 
 
-@dataclass(frozen=True)
-class Combinations:
+class Combinations(Struct, frozen=True):
     parts: Mapping[Field, Sequence[Field]]
 
     @classmethod

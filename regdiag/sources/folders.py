@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+from msgspec import Struct
 
 from regdiag.errors import UserError, did_you_mean
 from regdiag.formatting import quoted
@@ -166,8 +167,7 @@ def _filled(batch: Batch, constants: Sequence[str | None]) -> Batch:
     return Batch(batch.rows, columns)
 
 
-@dataclass(frozen=True)
-class _PartitionPiece:
+class _PartitionPiece(Struct, frozen=True):
     piece: Piece
     constants: tuple[str | None, ...]
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
+from msgspec import Struct
 
 from regdiag.engine.dataset import Dataset
 from regdiag.numerics.arrays import Bools, Ints
@@ -75,8 +76,7 @@ class ColumnType:
     """Of typed times."""
 
 
-@dataclass(frozen=True)
-class Frame:
+class Frame(Struct, frozen=True):
     columns: dict[Field, Any]
     """Text is an Arrow string array. The rest is float64 with NaN for missing: booleans as 0 and 1, and dates as days
     since 1970-01-01."""

@@ -1,10 +1,11 @@
 """One or more tables with the same columns, read as one."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import pyarrow as pa
+from msgspec import Struct
 
 from regdiag.engine.runner import Runner
 from regdiag.errors import UserError
@@ -30,8 +31,7 @@ _AS_NUMBERS = (Role.VALUE, Role.NUMBER)
 _NEVER_LABELS = (Role.NUMBER, *TIME_ROLES)
 
 
-@dataclass(frozen=True)
-class _Remembered:
+class _Remembered(Struct, frozen=True):
     loaded: Loaded
     serving: Mapping[Field, Field]
     """The loaded field that holds each one that could be asked for."""

@@ -8,10 +8,10 @@ And errors with a longer memory look like a shift or a missing lag, so the colum
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.counterfactual import DataColumn
 from regdiag.formatting import number, p_clause, percent
@@ -32,8 +32,7 @@ NEARLY = 0.8
 """Of a move that matters. It is predicted from a sample or to first order, and only a refit settles it."""
 
 
-@dataclass(frozen=True, eq=False)
-class Addition:
+class Addition(Struct, frozen=True, eq=False):
     text: str
     """What it would mean: 'The residuals have a trend'."""
     change: Change

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Self
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.design.counterfactual import column_of, source_of, uses, with_column
@@ -82,8 +83,7 @@ class Answers:
         return self.values, self.errors, self.low, self.high
 
 
-@dataclass(frozen=True, eq=False)
-class Measure:
+class Measure(Struct, frozen=True, eq=False):
     """The effects in one fit, before their errors."""
 
     coefficients: Sequence[int | None]

@@ -1,10 +1,11 @@
 """Dating a break in a large series, where it mostly falls between the runs of the subsample."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.design.sample import rows_at
@@ -14,8 +15,7 @@ from regdiag.verdicts.subsample import RUN_LENGTH, Subsample
 from regdiag.verdicts.variables import Variable
 
 
-@dataclass(frozen=True, eq=False)
-class Break:
+class Break(Struct, frozen=True, eq=False):
     rows_before: int
     slopes: Sequence[Variable]
     """Those that change with the level."""

@@ -1,8 +1,10 @@
 """A change to a model that relaxes one of its assumptions, and the model that several of them make."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any, TypeVar
+
+from msgspec import Struct
 
 from regdiag.design.spec import Equation
 from regdiag.language.kinds import unwrapped
@@ -16,18 +18,17 @@ MOST_NEW_TERMS = 6
 """More would make a model that nobody would write."""
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(Struct, frozen=True):
     label: str
     """To follow 'With'."""
     added: Sequence[str] = ()
-    replaced: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    replaced: Mapping[str, Sequence[str]] = {}
     """For a term's label, the terms that take its place."""
     response: str | None = None
     """A function to take of it."""
     adds_intercept: bool = False
-    options: Mapping[str, Any] = field(default_factory=dict)
-    renames: Mapping[str, str | None] = field(default_factory=dict)
+    options: Mapping[str, Any] = {}
+    renames: Mapping[str, str | None] = {}
     """Coefficients that keep their meaning under another name, or that lose it."""
 
     @property

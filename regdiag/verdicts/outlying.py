@@ -1,9 +1,9 @@
 """The rows that stand out from a fit, gathered from all the data."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.design.sample import rows_at
@@ -20,8 +20,7 @@ from regdiag.traits import Trait
 _TAIL = 200  # rows
 
 
-@dataclass(frozen=True)
-class Outlying:
+class Outlying(Struct, frozen=True):
     worst: Block | None = None
     """The row with the largest Cook's distance."""
     influential: int = 0

@@ -1,9 +1,9 @@
 """A curve in an effect's own regressor. It is no fault of an average, unless the average describes no part of it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.formatting import number
 from regdiag.numerics.arrays import Floats, lengths, side_by_side
@@ -16,8 +16,7 @@ FIVEFOLD = 5.0
 """A slope that changes by this factor over the middle 80% of the rows belongs in logs."""
 
 
-@dataclass(frozen=True)
-class OwnCurve:
+class OwnCurve(Struct, frozen=True):
     shape: Shape
     effect: int
     text: str

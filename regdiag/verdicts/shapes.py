@@ -1,10 +1,10 @@
 """The curves and products that an expert might add to a formula."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import combinations, islice
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.counterfactual import DataColumn
 from regdiag.formatting import listing
@@ -20,8 +20,7 @@ _ROWS_FOR_A_KNOT = 15, 125  # of the usual spline, and of the fine one
 _KNOT_SHARES = {df: np.linspace(0, 1, df + 1) for df in range(2, 9)}
 
 
-@dataclass(frozen=True, eq=False)
-class Shape:
+class Shape(Struct, frozen=True, eq=False):
     variables: tuple[Variable, ...]
     """One for a curve, and two for a product."""
     term: str

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.design.sample import Sample, rows_at
@@ -37,8 +38,7 @@ _LEAST_GROUPS = 10  # a column with fewer is a predictor that was left out, unle
 _NEARLY_ALL = 0.9
 
 
-@dataclass(frozen=True, eq=False)
-class _Cells:
+class _Cells(Struct, frozen=True, eq=False, dict=True):
     """One column in some rows."""
 
     name: str
@@ -96,8 +96,7 @@ class _Cells:
         return bool(is_years) and not _NAMED_AS_A_LABEL.search(self.name)
 
 
-@dataclass(frozen=True, eq=False)
-class Label:
+class Label(Struct, frozen=True, eq=False):
     """A column that may put the rows in groups."""
 
     name: str

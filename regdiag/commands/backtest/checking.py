@@ -1,8 +1,10 @@
 """A model with its errors on rows that it has not seen."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
+
+from msgspec import Struct
 
 from regdiag.commands.backtest.new_rows import CheckedRows, rows_to_check
 from regdiag.commands.predict.model import Model
@@ -18,8 +20,7 @@ from regdiag.prediction.backtest.totals import Backtest, run_backtest
 from regdiag.sources.frame import Field, Role
 
 
-@dataclass(frozen=True, eq=False)
-class Checked:
+class Checked(Struct, frozen=True, eq=False, dict=True):
     model: Model
     rows: CheckedRows
     one_step: Backtest

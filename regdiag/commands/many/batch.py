@@ -1,11 +1,11 @@
 """Plain least squares for hundreds of groups or windows at once, with the numbers that single fits would give."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.commands.fit.symptoms import cluster_warnings, residual_warnings
 from regdiag.commands.many.members import Member
@@ -108,8 +108,7 @@ def factor_each(
     return found
 
 
-@dataclass(frozen=True, eq=False)
-class StackedModels:
+class StackedModels(Struct, frozen=True, eq=False, dict=True):
     """The fits, with what makes reports of them."""
 
     fits: StackedFits

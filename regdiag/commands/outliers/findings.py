@@ -1,9 +1,9 @@
 """The findings at the top of the `outliers` report."""
 
 from collections import Counter
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.design.lookup import names_of
@@ -20,8 +20,7 @@ from regdiag.verdicts.verdict import WORST_FIRST
 _MOST_NAMED = 4
 
 
-@dataclass(frozen=True)
-class FlaggedRows:
+class FlaggedRows(Struct, frozen=True):
     sample: Sample
     flags: RowFlags
     listed: Block

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.commands.shared.describing import errors_name, event_facts, model_warnings, opening_fields
 from regdiag.commands.shared.request import Request
@@ -25,8 +25,7 @@ from regdiag.selection.space import ModelSpace
 from regdiag.traits import Trait
 
 
-@dataclass(frozen=True)
-class CoefficientReport:
+class CoefficientReport(Struct, frozen=True):
     opening: dict[str, Any]
     records: Sequence[dict[str, Any]]
     sections: Sequence[Section]

@@ -4,8 +4,9 @@ import math
 import operator
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, TypeAlias
+
+from msgspec import Struct
 
 from regdiag.diagnostics.battery import TestOutcome
 from regdiag.diagnostics.catalogue import ALIASES, CATALOGUE
@@ -25,8 +26,7 @@ _BOUND = re.compile(r"(\w+)\s*([<>]=?)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
-@dataclass(frozen=True)
-class Gate:
+class Gate(Struct, frozen=True):
     fail_on: Sequence[str]
     """Statuses, assumptions, tests and bounds on measures, in lower case."""
     known_assumptions: Collection[str] = ASSUMPTIONS

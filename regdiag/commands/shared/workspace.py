@@ -5,6 +5,8 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
+from msgspec import Struct
+
 from regdiag.design.parsed_formula import ParsedFormula
 from regdiag.design.sample import Sample, prepare
 from regdiag.design.spec import ModelText
@@ -15,16 +17,14 @@ from regdiag.sources.options import ReadOptions
 from regdiag.sources.source import Source
 
 
-@dataclass(frozen=True, eq=False)
-class InMemory:
+class InMemory(Struct, frozen=True, eq=False):
     """A DataFrame or an Arrow table; for `predict`, also the document of a saved fit."""
 
     value: Any
     name: str = "data"
 
 
-@dataclass(frozen=True, eq=False)
-class Opened:
+class Opened(Struct, frozen=True, eq=False):
     """One model's share of the data that a set of models has read: its columns, or for `fit` its very rows."""
 
     name: str

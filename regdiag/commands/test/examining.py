@@ -1,7 +1,9 @@
 """Runs the textbook tests on a fit, and the search for what is wrong with it, in the same passes."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+
+from msgspec import Struct
 
 from regdiag.design.lookup import rows_through
 from regdiag.design.sample import Sample
@@ -25,8 +27,7 @@ from regdiag.verdicts.search import Search
 from regdiag.verdicts.verdict import Verdict
 
 
-@dataclass(frozen=True)
-class Examination:
+class Examination(Struct, frozen=True):
     case: Case
     model: FittedModel
     """What the textbook tests read."""

@@ -1,10 +1,11 @@
 """Anderson and Rubin's (1949) test and confidence set, which hold however weak the instruments are."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.diagnostics.fitted_model import FittedModel
 from regdiag.diagnostics.instruments.validity import stages_of
@@ -19,8 +20,7 @@ from regdiag.formatting import number
 from regdiag.numerics.arrays import Floats
 
 
-@dataclass(frozen=True)
-class ConfidenceSet:
+class ConfidenceSet(Struct, frozen=True):
     """The values of the one endogenous coefficient that the test does not reject."""
 
     term: str
@@ -44,8 +44,7 @@ class ConfidenceSet:
         return f"{subject} is {spans}." if len(self.intervals) == 1 else f"{subject} is not one interval: {spans}."
 
 
-@dataclass(frozen=True)
-class _ReducedForm:
+class _ReducedForm(Struct, frozen=True):
     """The outside instruments' part in one regression on all the instruments."""
 
     values: Floats

@@ -1,8 +1,7 @@
 """Bai and Perron's (2003) least-squares dates for several breaks in all the coefficients."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from regdiag.diagnostics.fitted_model import FittedModel
 from regdiag.diagnostics.result import TestResult
@@ -27,8 +26,7 @@ _MOST_CUTS = 2_000
 _MOST_WORK = 2e9  # the cuts squared, times the coefficients cubed
 
 
-@dataclass(frozen=True)
-class _Partition:
+class _Partition(Struct, frozen=True):
     rows_before: Ints
     rss: float
 

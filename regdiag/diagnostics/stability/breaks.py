@@ -1,9 +1,9 @@
 """Chow's statistic and its robust form at many break points at once, from running sums."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.diagnostics.fitted_model import FittedModel
 from regdiag.diagnostics.stability.segments import (
@@ -22,8 +22,7 @@ _MOST_CANDIDATES = 5_000
 _MOST_CELLS = 1_000_000
 
 
-@dataclass(frozen=True)
-class Breaks:
+class Breaks(Struct, frozen=True, dict=True):
     """With G and s the sums of qq' and qe before a candidate, a break there takes s'(G − G²)⁻¹s from the RSS."""
 
     fit: RegressionFit

@@ -1,6 +1,6 @@
 """Chow's (1960) test for a break at a known row."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from regdiag.diagnostics.added_columns import add_columns, wald_test_with_robust_p
 from regdiag.diagnostics.fitted_model import FittedModel
@@ -8,8 +8,7 @@ from regdiag.diagnostics.result import TestResult
 from regdiag.engine.plans import Plan
 
 
-@dataclass(frozen=True)
-class KnownBreak:
+class KnownBreak(Struct, frozen=True):
     rows_before: int
 
 

@@ -1,9 +1,9 @@
 """Ploberger and Krämer's (1992) test that the running sum of the residuals stays near zero."""
 
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.diagnostics.fitted_model import FittedModel
 from regdiag.diagnostics.result import TestResult
@@ -15,8 +15,7 @@ from regdiag.numerics.arrays import Floats
 from regdiag.numerics.limit_distributions import sup_wald_p
 
 
-@dataclass(frozen=True)
-class Walk:
+class Walk(Struct, frozen=True):
     """Where a running sum ends, and how low and high it gets."""
 
     end: float

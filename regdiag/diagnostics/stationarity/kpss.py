@@ -1,9 +1,9 @@
 """Kwiatkowski, Phillips, Schmidt and Shin's (1992) test that the response is stationary."""
 
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.diagnostics.fitted_model import FittedModel
@@ -20,8 +20,7 @@ from regdiag.numerics.limit_distributions import kpss_p
 _FEWEST_ROWS = 10
 
 
-@dataclass(frozen=True)
-class PartialSums:
+class PartialSums(Struct, frozen=True):
     """Where a running sum ends, and the sums of its values and of their squares."""
 
     n: int

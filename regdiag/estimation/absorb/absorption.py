@@ -1,11 +1,11 @@
 """The dummies of the absorbed terms under one weighting: their rank, their leverages, and regressions on them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property, partial, reduce
 from typing import TYPE_CHECKING
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.design.effects import EffectLevels
@@ -26,8 +26,7 @@ _BYTES_PER_LEVEL = 64
 _BYTES_PER_EFFECT = 24  # the sums, the effects, and one copy
 
 
-@dataclass(frozen=True, eq=False)
-class Absorption:
+class Absorption(Struct, frozen=True, eq=False, dict=True):
     terms: Sequence[Dummies]
     weighting: Weighting
     weights: Sequence[Floats]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.design.effects import EffectLevels
@@ -90,8 +91,7 @@ class Effects:
         return block.remember(self, lambda: sum_over_terms(self.terms, self.tables, block))
 
 
-@dataclass(frozen=True, eq=False)
-class Explained:
+class Explained(Struct, frozen=True, eq=False):
     """The effects of one of the columns, or of a run of them."""
 
     effects: Effects

@@ -6,12 +6,12 @@ and otherwise solved by conjugate gradients: on the table of cells if that fits 
 
 import hashlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 from weakref import WeakValueDictionary
 
 import numpy as np
+from msgspec import Struct
 from scipy import sparse
 from scipy.linalg import lapack
 
@@ -30,8 +30,7 @@ _FLAT = 1e-15
 _MOST_STEPS = 50_000
 
 
-@dataclass(frozen=True, eq=False)
-class LevelCells:
+class LevelCells(Struct, frozen=True, eq=False, dict=True):
     """D'WD in blocks. The levels of all the terms but the largest are numbered through, and called the rest."""
 
     weights: Floats
@@ -75,8 +74,7 @@ class LevelCells:
             yield rows, shares, shares.toarray() if _SPARSE_COST * shares.nnz > np.prod(shares.shape) else shares
 
 
-@dataclass(frozen=True, eq=False)
-class Inverse:
+class Inverse(Struct, frozen=True, eq=False, weakref=True):
     """A generalised inverse G of the reduced matrix, and its products with each level's shares b."""
 
     cross: sparse.csr_array

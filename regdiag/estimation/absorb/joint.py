@@ -8,6 +8,7 @@ from itertools import accumulate, combinations
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 from scipy import sparse
 
 from regdiag.design.blocks import Block
@@ -27,8 +28,7 @@ _QUICK_TO_INVERT = 500  # levels
 _STEPS_TRIED = 100  # before that, well-connected levels settle
 
 
-@dataclass(frozen=True, eq=False)
-class Passes:
+class Passes(Struct, frozen=True, eq=False):
     """What `Cells` does, where its table is too large to hold. Each product takes a pass over the rows."""
 
     terms: Sequence[Dummies]

@@ -6,10 +6,10 @@ extreme as the estimate at just one null, so the interval needs no search.
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import permutations
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.design.policy import Policy, policies_in
@@ -28,8 +28,7 @@ _TIE = 1e-9
 _CELLS_AT_ONCE = 1 << 17
 
 
-@dataclass(frozen=True)
-class _Reference:
+class _Reference(Struct, frozen=True):
     """What the error of one policy's estimate might have been."""
 
     name: str
@@ -54,8 +53,7 @@ class _Reference:
         return math.floor((1 - level) / 2 * self.draws + _TIE) - self.ties
 
 
-@dataclass(frozen=True)
-class Placebos:
+class Placebos(Struct, frozen=True):
     references: Sequence[_Reference]
 
     def p_values(self, values: Floats, contrasts: Floats) -> Floats:

@@ -5,9 +5,9 @@ a draw give the p-value of any null, and with it the interval (Roodman, MacKinno
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.engine.groups import code_products, label_index
@@ -28,8 +28,7 @@ _KEPT_CURVES = 64
 _TIE = 1e-9
 
 
-@dataclass(frozen=True)
-class _PValueCurve:
+class _PValueCurve(Struct, frozen=True):
     """For each draw, t*² as a ratio of quadratics in the t of the null."""
 
     numerators: Floats
@@ -55,13 +54,12 @@ class _PValueCurve:
         return side * inside
 
 
-@dataclass(frozen=True, eq=False)
-class WildBootstrap:
+class WildBootstrap(Struct, frozen=True, eq=False):
     products: Floats
     """For each cluster, Z'[e Q]. Z is Q, and then columns for the absorbed effects that cross the clusters."""
     seed: int
     holds_effects_fixed: bool
-    _curves: dict[bytes, _PValueCurve] = field(default_factory=dict)
+    _curves: dict[bytes, _PValueCurve] = {}
 
     def p_values(self, values: Floats, contrasts: Floats) -> Floats:
         curves = zip(values, map(self._curve, contrasts), strict=True)

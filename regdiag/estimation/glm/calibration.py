@@ -1,9 +1,9 @@
 """Observed against expected responses, in bins of the fitted values."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.design.sample import Sample
@@ -18,8 +18,7 @@ _MOST_BINS = 50
 _CALIBRATION_BINS = 10
 
 
-@dataclass(frozen=True)
-class Bins:
+class Bins(Struct, frozen=True):
     """Weighted means of each bin, from the lowest fitted values to the highest."""
 
     expected: Floats

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.design.design import Model
@@ -69,8 +70,7 @@ class Likelihood:
         return self.family.rough_eta(self.response(block), self.mean_response) - self.model.offset(block)
 
 
-@dataclass(frozen=True, eq=False)
-class WorkingRegression:
+class WorkingRegression(Struct, frozen=True, eq=False):
     """Its least-squares fit is one Newton step from `index`, the linear predictor less the offset."""
 
     likelihood: Likelihood

@@ -1,11 +1,11 @@
 """Newton's method as reweighted least squares. It ends at the maximum, or else in an error."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.engine.plans import Plan, attempt, summary, together
@@ -33,8 +33,7 @@ class NoMaximum(UserError):
     """The response is separated, or the search failed."""
 
 
-@dataclass(frozen=True, eq=False)
-class Maximum:
+class Maximum(Struct, frozen=True, eq=False):
     working: WorkingRegression
     solution: Solution
     deviance: float
@@ -44,8 +43,7 @@ class Maximum:
         return self.working.likelihood.saturated - self.deviance / 2
 
 
-@dataclass(frozen=True, eq=False)
-class _Iterate:
+class _Iterate(Struct, frozen=True, eq=False):
     """A weighted mean of lines, which is one line unless a step was cut short."""
 
     parts: tuple[tuple[float, LinearPredictor], ...]
@@ -64,8 +62,7 @@ class _Iterate:
         return _Iterate((*rest, (share, line)))
 
 
-@dataclass(frozen=True)
-class _Progress:
+class _Progress(Struct, frozen=True):
     """What a step did to the rows' linear predictors."""
 
     deviance: float

@@ -1,9 +1,9 @@
 """Yohai's (1987) MM-estimate: from the search's start to the S-estimate, and from there to the M-estimate."""
 
-from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.engine.plans import Plan, scan
@@ -33,8 +33,7 @@ def mm_estimate(
     return MMEstimate(problem, whitener @ s_estimate, scale, whitener @ m_estimate)
 
 
-@dataclass(frozen=True, eq=False)
-class _Rows:
+class _Rows(Struct, frozen=True, eq=False, dict=True):
     """The problem in well-conditioned coordinates, with the pilot's rows at hand."""
 
     problem: ResistantProblem

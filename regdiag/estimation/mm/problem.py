@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.design.design import Model
@@ -65,8 +66,7 @@ class ResistantProblem:
         return self if len(rows) == self.n else replace(self, n=len(rows))
 
 
-@dataclass(frozen=True, eq=False)
-class MMEstimate:
+class MMEstimate(Struct, frozen=True, eq=False):
     """Its coefficients are on the problem's columns."""
 
     problem: ResistantProblem

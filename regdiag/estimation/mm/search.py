@@ -4,10 +4,10 @@ Candidates are the rows of a matrix, so that each step serves them all at once.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.estimation.mm.bisquare import BREAKDOWN, root_weights, scales
 from regdiag.numerics.arrays import Bools, Floats
@@ -17,8 +17,7 @@ _MOST_TRIMMED = 12
 _MOST_WORK = 2e9  # candidates x rows x columns². With many columns hardly any random subset is free of bad rows
 
 
-@dataclass(frozen=True)
-class Effort:
+class Effort(Struct, frozen=True):
     subsets: int
     """How many candidates come from random sets of k rows."""
     rows: int
@@ -32,8 +31,7 @@ THOROUGH = Effort(subsets=500, rows=1_000, finalists=10, steps=20)
 QUICK = Effort(subsets=24, rows=200, finalists=3, steps=3)
 
 
-@dataclass(frozen=True, eq=False)
-class Searched:
+class Searched(Struct, frozen=True, eq=False):
     x: Floats
     y: Floats
     grams: Callable[[Floats], Floats] | None = None

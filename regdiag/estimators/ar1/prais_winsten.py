@@ -6,6 +6,7 @@ Across a gap of d periods the errors' correlation is ρ^d, as in R's nlme::corAR
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.design.previous import periods_since_previous, previous
@@ -52,8 +53,7 @@ class Ar1Fit(RegressionFit):
         return block.remember((self, "leverages"), lambda: leverages_of(self.q(block), self.basis.noise))
 
 
-@dataclass(frozen=True, eq=False)
-class Pairs:
+class Pairs(Struct, frozen=True, eq=False):
     """All that any ρ needs of the rows: for each length of step, the R factor of their changes and previous values.
 
     The columns are the plain fit's centred ones, its target, and the constant if it has no intercept.

@@ -1,9 +1,9 @@
 """What the weights gain: the errors without them and with them."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.engine.plans import Plan, known, together
 from regdiag.estimation.covariance import CovarianceChoice
@@ -17,8 +17,7 @@ _UNCHANGED = 0.005
 _GREW = 1.05
 
 
-@dataclass(frozen=True)
-class Gain:
+class Gain(Struct, frozen=True):
     """The fits without and with the weights, under one covariance."""
 
     unweighted: Estimates

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.design.design import Design, Model
@@ -20,8 +21,7 @@ from regdiag.numerics.arrays import Floats
 _WIDEST_LOG_RANGE = np.log(1e60)
 
 
-@dataclass(frozen=True, eq=False)
-class VarianceModel:
+class VarianceModel(Struct, frozen=True, eq=False):
     """Called with a block, it gives the weights 1/σ̃²."""
 
     form: str
@@ -51,8 +51,7 @@ class VarianceModel:
         )
 
 
-@dataclass(frozen=True)
-class VarianceFit:
+class VarianceFit(Struct, frozen=True):
     model: VarianceModel
     regression: RegressionFit
     """Of e², or its log, on z."""

@@ -1,9 +1,10 @@
 """How well the outside instruments predict each endogenous column."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.engine.columns import gram
@@ -18,8 +19,7 @@ from regdiag.numerics.arrays import Floats, lengths, ratio, side_by_side
 from regdiag.numerics.weak_instruments import effective_f, weakness
 
 
-@dataclass(frozen=True)
-class Strength:
+class Strength(Struct, frozen=True):
     """Of the instruments for one endogenous column, given the others, under a robust covariance."""
 
     term: str
@@ -41,8 +41,7 @@ class Strength:
         return f"{statistic}, limit {number(self.limit)}"
 
 
-@dataclass(frozen=True)
-class FirstStage:
+class FirstStage(Struct, frozen=True):
     term: str
     f_statistic: float
     """NaN where the covariance does not define it."""

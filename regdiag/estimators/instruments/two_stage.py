@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.design.design import Model
@@ -66,8 +67,7 @@ class InstrumentedFit(RegressionFit):
         return super().summary(of_least_squares) | dict.fromkeys(("log_likelihood", "aic", "bic"), np.nan)
 
 
-@dataclass(frozen=True, eq=False)
-class TwoStageFit:
+class TwoStageFit(Struct, frozen=True, eq=False):
     fit: RegressionFit
     least_squares: RegressionFit
     """The same model without instruments."""

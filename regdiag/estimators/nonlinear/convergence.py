@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.engine.plans import Plan
@@ -24,8 +25,7 @@ _SAME_FIT = 1e-9
 _AS_GOOD = 6.0  # in units of s²: about the 5% point of χ²(2)
 
 
-@dataclass(frozen=True)
-class Attempt:
+class Attempt(Struct, frozen=True):
     curve: Curve
     iterations: int
 
@@ -39,16 +39,14 @@ class Optimum:
     remarks: Sequence[str] = ()
 
 
-@dataclass(frozen=True)
-class Failure:
+class Failure(Struct, frozen=True):
     curve: Curve
     trouble: str
     """A clause."""
     distance: float
 
 
-@dataclass(frozen=True)
-class _Point:
+class _Point(Struct, frozen=True):
     """The model linearised at some parameters."""
 
     curve: Curve

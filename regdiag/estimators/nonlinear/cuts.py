@@ -6,10 +6,10 @@ rows are too many, only those of the most promising cells are fetched.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.engine.gather import gather, order_statistics
@@ -28,8 +28,7 @@ _CELLS_TO_FETCH = 4_000_000
 _OPERATIONS = 40_000_000_000
 
 
-@dataclass(frozen=True)
-class CutObjective:
+class CutObjective(Struct, frozen=True):
     columns: Values
     width: int
     changing: int
@@ -38,8 +37,7 @@ class CutObjective:
     """From values of q, the next ones above them and the sums above them: the best cut in each gap, and its gain."""
 
 
-@dataclass(frozen=True)
-class Profile:
+class Profile(Struct, frozen=True):
     values: Floats
     """The largest q at or below each cut."""
     cuts: Floats

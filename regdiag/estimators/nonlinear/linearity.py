@@ -4,9 +4,8 @@ The threshold is not identified when the model is linear, so the largest score s
 Flipping the residuals' signs at random simulates it, whatever their variances.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from regdiag.engine.plans import Plan
 from regdiag.errors import Undefined
@@ -23,8 +22,7 @@ _CELLS_TO_SPEND = 3_000_000
 _NEGLIGIBLE = 1e-10
 
 
-@dataclass(frozen=True)
-class Linearity:
+class Linearity(Struct, frozen=True):
     statistic: float
     p_value: float
     draws: int

@@ -1,10 +1,10 @@
 """What every search starts from: the model, and as many of the rows as may be held in memory."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.design.design import Design
@@ -29,8 +29,7 @@ _LEAST_ROWS_PER_COLUMN = 6
 _REFINEMENTS = 2
 
 
-@dataclass(frozen=True, eq=False)
-class NonlinearProblem:
+class NonlinearProblem(Struct, frozen=True, eq=False, dict=True):
     """Scans must not hold on to it, or the subsample would be sent with them."""
 
     source: str

@@ -1,9 +1,9 @@
 """Two linear regimes that meet at an unknown value of q, and Hansen's (2000) interval for that value."""
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.engine.plans import Plan, total
@@ -23,8 +23,7 @@ _TIE = 1e-11
 _BANDWIDTH = 2.345 / 2.073  # Silverman's factor for Epanechnikov's kernel, over the normal's 15% to 85% range
 
 
-@dataclass(frozen=True)
-class ThresholdSearch:
+class ThresholdSearch(Struct, frozen=True):
     optimum: Optimum
     curve: Threshold
     cuts: Floats

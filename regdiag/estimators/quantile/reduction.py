@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.engine.gather import gather
@@ -79,8 +80,7 @@ class _Sums(NamedTuple):
         return self.of(np.append(self.codes, later.codes), np.vstack([self.sums, later.sums]))
 
 
-@dataclass(frozen=True, eq=False)
-class _Grouping:
+class _Grouping(Struct, frozen=True, eq=False):
     """Rows are in one group if every trial so far has them on the same side."""
 
     rows: Rows

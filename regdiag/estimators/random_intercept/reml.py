@@ -5,10 +5,10 @@ So no row is read again, whatever λ is tried.
 """
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.numerics.arrays import Floats, Ints, lengths
 from regdiag.numerics.r_factors import r_factor
@@ -26,8 +26,7 @@ class Derivatives(NamedTuple):
     """Of the two parameters, from their expected information."""
 
 
-@dataclass(frozen=True, eq=False)
-class Components:
+class Components(Struct, frozen=True, eq=False):
     within: Floats
     """The R factor of the columns less their levels' means."""
     between: Floats

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.engine.plans import Plan, together, total
@@ -19,8 +20,7 @@ from regdiag.numerics.arrays import Floats, times
 _SHRINKAGE = 1.207617  # E[w] / E[w·e²] for standard normal errors
 
 
-@dataclass(frozen=True, eq=False)
-class Derivatives:
+class Derivatives(Struct, frozen=True, eq=False):
     """How the estimates, in the basis, answer a change in the sums that define them."""
 
     inverse_hessian: Floats

@@ -5,10 +5,10 @@ Unlike Chow's and Kupiec's tests, none of it assumes normal errors, equal varian
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.numerics.arrays import Floats
 from regdiag.numerics.closed_forms import leverage_corrected
@@ -45,8 +45,7 @@ class SpreadShift(NamedTuple):
     p_narrower: float
 
 
-@dataclass(frozen=True)
-class Drift:
+class Drift(Struct, frozen=True):
     """Each part is None where the rows are too few, or the model has no such thing."""
 
     level: LevelShift | None

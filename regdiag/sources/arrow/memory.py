@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from functools import cache
 
 import pyarrow as pa
+from msgspec import Struct
 
 from regdiag.sources.arrow.types import RangeIndex, columns_of
 from regdiag.sources.names import Names
 from regdiag.sources.table import SAMPLE_ROWS, Batch, Body, Partitioning, RawTable, in_batches
 
 
-@dataclass(frozen=True, eq=False)
-class _MemoryPiece:
+class _MemoryPiece(Struct, frozen=True, eq=False):
     batch: Batch
     name: str
     first_row: int | None

@@ -5,13 +5,13 @@ import re
 import uuid
 import warnings
 from collections.abc import Collection
-from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from msgspec import Struct
 
 from regdiag.errors import UserError
 from regdiag.numerics.arrow import blank_out, from_numpy, texts, to_bools, to_ints
@@ -104,8 +104,7 @@ def _intervals(cells: pa.Array, closed: str) -> pa.Array:
     )
 
 
-@dataclass(frozen=True)
-class StoredColumn:
+class StoredColumn(Struct, frozen=True):
     """A column of the file, by its position."""
 
     position: int
@@ -119,8 +118,7 @@ class StoredColumn:
         return as_category(cells) if self.is_category else cells
 
 
-@dataclass(frozen=True)
-class RangeIndex:
+class RangeIndex(Struct, frozen=True):
     """An evenly spaced index, of which pandas stores only the ends."""
 
     start: int

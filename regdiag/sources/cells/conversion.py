@@ -1,12 +1,12 @@
 """From raw cells to typed columns, noting on the way whatever would call for other settings."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from msgspec import Struct
 
 from regdiag.numerics.arrays import Floats
 from regdiag.numerics.arrow import Texts, blank_out, from_numpy, matches, texts, to_bools, to_floats
@@ -33,8 +33,7 @@ from regdiag.sources.table import Batch, Piece
 Columns = dict[Field, Floats | Texts]
 
 
-@dataclass(frozen=True)
-class ColumnRequest:
+class ColumnRequest(Struct, frozen=True):
     """One column, and the fields that want it."""
 
     name: str
@@ -51,8 +50,7 @@ class ColumnRequest:
         return Trait.TYPED_DATE if self.dates_were_typed else Trait.WRITTEN_DATE
 
 
-@dataclass(frozen=True)
-class ParseSettings:
+class ParseSettings(Struct, frozen=True):
     """The choices that hold for a whole source."""
 
     kinds: Mapping[Field, Kind]
@@ -63,8 +61,7 @@ class ParseSettings:
     """The groups whose labels are all numbers."""
 
 
-@dataclass(frozen=True)
-class Converter:
+class Converter(Struct, frozen=True, dict=True):
     requests: Sequence[ColumnRequest]
     settings: ParseSettings
     options: ReadOptions

@@ -1,8 +1,9 @@
 """From the profiles of the columns to their types."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec import Struct
 
 from regdiag.sources.cells.conversion import ColumnRequest, ParseSettings
 from regdiag.sources.cells.numbers import has_colliding_spellings
@@ -60,8 +61,7 @@ def _is_meant_as_numbers(profile: ColumnProfile, cells: int) -> bool:
     return 2 * numeric >= cells or words_fill_gaps or Trait.TYPED_NUMBER in profile.first
 
 
-@dataclass(frozen=True)
-class TypeInference:
+class TypeInference(Struct, frozen=True, dict=True):
     requests: Sequence[ColumnRequest]
     profiles: Sequence[ColumnProfile]
     options: ReadOptions

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+from msgspec import Struct
 
 from regdiag.errors import UserError
 from regdiag.formatting import count, quoted
@@ -31,8 +32,7 @@ _EDGE_BYTES = 32 << 10
 _FIRST_ROWS = 100
 
 
-@dataclass(frozen=True)
-class _TextPiece:
+class _TextPiece(Struct, frozen=True):
     file: TextFile
     header: Header
     columns: tuple[int, ...]

@@ -3,11 +3,11 @@
 import importlib.util
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.errors import LimitError, UserError
 from regdiag.sources.files import reading
@@ -35,8 +35,7 @@ class Record(NamedTuple):
     end: int
 
 
-@dataclass(frozen=True)
-class Dialect:
+class Dialect(Struct, frozen=True):
     separator: str
     padded: bool = False
     """Whether spaces may stand before a cell's opening quote. Spaces as separators always may."""
@@ -67,8 +66,7 @@ class Dialect:
         return rb'(?:(?<=[^%b])"|"[^"]*+(?:""[^"]*+)*+"(?![^%b])|"[^"\r\n]*+(?:""[^"\r\n]*+)*+")' % (ends, ends)
 
 
-@dataclass(frozen=True)
-class TextFile:
+class TextFile(Struct, frozen=True):
     path: str
     name: str
     unit: str = "line"

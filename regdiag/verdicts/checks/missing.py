@@ -1,11 +1,11 @@
 """Rows that are dropped for a missing value, and are not like the rest."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.design.mask import Mask
@@ -58,8 +58,7 @@ class _Gap(NamedTuple):
     text: str
 
 
-@dataclass(frozen=True, eq=False)
-class _Rows:
+class _Rows(Struct, frozen=True, eq=False):
     """Some of those that pass the filter, whether or not they were dropped."""
 
     block: Block

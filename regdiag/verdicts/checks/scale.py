@@ -1,9 +1,10 @@
 """A response whose regressors multiply it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.formatting import listing
 from regdiag.language.kinds import unwrapped
@@ -19,8 +20,7 @@ from regdiag.verdicts.own_curves import FIVEFOLD
 from regdiag.verdicts.variables import Variable, can_take_log, columns_in, is_amount
 
 
-@dataclass(frozen=True, eq=False)
-class _InLogs:
+class _InLogs(Struct, frozen=True, eq=False):
     logged: Sequence[Variable]
     gain: float
     """The fall in BIC, with the Jacobian. A tie goes to the model with fewer logs."""
