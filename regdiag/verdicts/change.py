@@ -33,7 +33,7 @@ class Change(Struct, frozen=True):
 
     @property
     def new_terms(self) -> list[str]:
-        return [*self.added, *(term for terms in self.replaced.values() for term in terms)]
+        return list(dict.fromkeys([*self.added, *(term for terms in self.replaced.values() for term in terms)]))
 
     @property
     def changes_formula(self) -> bool:

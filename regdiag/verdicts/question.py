@@ -46,6 +46,9 @@ class Question:
     def involving(self, columns: frozenset[DataColumn]) -> Bools:
         return np.array([bool(effect.columns & columns) for effect in self.effects], dtype=bool)
 
+    def is_control(self, variable: Node) -> bool:
+        return self.has_focus and not self.involving(columns_in(variable)).any()
+
 
 def question_of(fit: RegressionFit, block: Block, focus: Sequence[str]) -> Question:
     """`block` has some of the fit's rows."""

@@ -112,8 +112,8 @@ class Refitter:
         lost_rows = given.sample.n - case.sample.n  # to lags, or for a blank label
         lost_rows -= case.sample.row_counts.always_treated - given.sample.row_counts.always_treated
         aliased = set(case.estimates.fit.aliased) - set(given.estimates.fit.aliased)
-        if given.question.has_focus:  # a rare level has too few rows for its own curve, and needs none
-            aliased = {name for name in aliased if ":" not in name or name in given.estimates.fit.names}
+        if given.question.has_focus:  # a control's product can spare a column, such as the curve of a rare level
+            aliased = {name for name in aliased if ":" not in name}
         if lost_rows > max(4, given.sample.n / 10) or aliased:
             return None
         has_interval = np.isfinite(answers.margins) | case.estimates.fit.is_exact

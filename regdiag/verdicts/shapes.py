@@ -6,9 +6,11 @@ from itertools import combinations, islice
 import numpy as np
 from msgspec import Struct
 
-from regdiag.design.counterfactual import DataColumn
+from regdiag.design.counterfactual import DataColumn, column_of
+from regdiag.design.layout import CodedTerm
 from regdiag.formatting import listing
 from regdiag.language.kinds import unwrapped
+from regdiag.language.syntax import ColumnRef, walk
 from regdiag.numerics.arrays import Floats, lengths, side_by_side
 from regdiag.verdicts.case import Case
 from regdiag.verdicts.change import Change, lacking
@@ -26,8 +28,8 @@ class Shape(Struct, frozen=True, eq=False):
     term: str
     columns: Floats
     """As they are: neither weighted nor within the effects."""
-    replaces: bool = False
-    """Whether it takes the place of the variable's own terms."""
+    replaces: Sequence[CodedTerm] = ()
+    """The terms in which it takes the variable's place."""
     curve: Callable[[Floats], Floats] | None = None
 
     @property
@@ -47,10 +49,21 @@ def shapes_of(case: Case) -> list[Shape]:
             zip(fit.names, np.nan_to_num(np.abs(fit.coefficients) / (lengths(fit.bread.T) + 1e-300)), strict=True)
         )
         variables.sort(key=lambda v: -max(sizes[name] for term in v.terms for name in term.names))
-    curves = [shape for variable in variables[:_MOST_CURVED] for shape in _curves(case, variable)]
+    curved = [*variables[:_MOST_CURVED], *_beneath_bands(case)]
+    curves = [shape for variable in curved for shape in _curves(case, variable)]
     shapes = [*curves, *_products(variables[:_MOST_MULTIPLIED])]
     absent = set(lacking(case.spec.equation, [shape.term for shape in shapes]))
     return [shape for shape in shapes if shape.term in absent and case.rows.ols.df > 2 * shape.columns.shape[1]]
+
+
+def _beneath_bands(case: Case) -> list[Variable]:
+    """The numbers that enter only as a control's bands, such as cut(age, …), within which they may still confound."""
+    bands = [v for v in case.exogenous if not (v.is_continuous or v.column) and case.question.is_control(v.node)]
+    entered = {column for v in case.variables if v not in bands for column in columns_in(v.node)}
+    banded = {column_of(node.field): node for v in bands for node in walk(v.node) if isinstance(node, ColumnRef)}
+    cells = {node: case.rows.block.frame.columns.get(node.field) for c, node in banded.items() if c not in entered}
+    numbers = {node: values for node, values in cells.items() if isinstance(values, np.ndarray)}
+    return [Variable(node, (), values) for node, values in numbers.items() if np.isfinite(values).all()]
 
 
 def _curves(case: Case, variable: Variable) -> Iterator[Shape]:
@@ -60,39 +73,43 @@ def _curves(case: Case, variable: Variable) -> Iterator[Shape]:
     text_inside = text if variable.column else inner
     centre, size = x.mean(), np.ptp(x)
 
-    def shape(term: str, curve: Callable[[Floats], Floats], *, replaces: bool = True) -> Shape:
+    def shape(term: str, curve: Callable[[Floats], Floats], replaces: Sequence[CodedTerm] = ()) -> Shape:
         columns = side_by_side(curve(x))
         return Shape((variable,), term, columns - columns.mean(axis=0) * case.rows.fit.is_centred, replaces, curve)
 
     has_line = any(term.label == text for term in variable.own_terms)
     if has_line and len(variable.own_terms) == 1:
         origin = centre if case.rows.fit.is_centred else 0
-        yield shape(
-            f"I({text if inner == text else f'({inner})'}^2)", lambda x: ((x - origin) / size) ** 2, replaces=False
-        )
+        yield shape(f"I({text if inner == text else f'({inner})'}^2)", lambda x: ((x - origin) / size) ** 2)
     # At a discontinuity a spline would take the jump for a steep stretch (Gelman and Imbens 2019).
-    if any(
-        other.distinct == 2 and variable.gap_between(other.values == other.values.max()) for other in case.variables
-    ):
+    sides = (other for other in case.variables if other.distinct == 2 and not case.question.is_control(other.node))
+    if any(variable.gap_between(side.values == side.values.max()) for side in sides):
         return
     if not (case.question.involving(columns_in(variable.node)).any() or np.mean(x == x.min()) < 0.1 or x.min()):
-        yield shape(f"I({text} > 0)", lambda x: 1.0 * (x > 0), replaces=False)
-    # A spline holds each level's own line only beside that level's own intercept.
-    by_level, categories = variable.products_with_categories, {v.text for v in case.variables if v.own_terms}
-    others = [{node.text for node in term.variables if not variable.enters(node)} for term in by_level]
-    if not (variable.own_terms or by_level) or any(len(names) > 1 or names - categories for names in others):
+        yield shape(f"I({text} > 0)", lambda x: 1.0 * (x > 0))
+    by_level = [term for term in variable.terms if any(factor.levels for factor in term.factors)]
+    fits_in = all(_has_own_intercepts(term, case) for term in by_level)
+    replaced = [*variable.own_terms, *by_level * fits_in]
+    # Otherwise the spline may repeat a line that a product holds, and only a control can spare that column.
+    if not ((fits_in and replaced) or case.question.is_control(variable.node)):
         return
     if variable.is_straight and case.rows.fit.is_centred and is_amount(variable.node, x):
         if can_take_log(variable):
-            yield shape(f"log({inner})", np.log)
+            yield shape(f"log({inner})", np.log, replaced)
         elif x.min() == 0 and not (x % 1).any() and x[x > 0].min() == 1:  # only a count has a natural unit to add
-            yield shape(f"log1p({inner})", np.log1p)
+            yield shape(f"log1p({inner})", np.log1p, replaced)
     usual, fine = (min(most, case.rows.n // rows) for most, rows in zip((4, 8), _ROWS_FOR_A_KNOT, strict=True))
     # Tied knots would alias a column.
     knots = _knots(x)
     distinct = [df for df in knots if len(set(knots[df])) == df + 1 < variable.distinct]
     for df in [*[df for df in distinct if df <= usual][-1:], *[df for df in distinct if 5 < df <= fine == 8][-1:]]:
-        yield shape(f"ns({text_inside}, df={df})", _natural_spline(np.array(knots[df])))
+        yield shape(f"ns({text_inside}, df={df})", _natural_spline(np.array(knots[df]), not replaced), replaced)
+
+
+def _has_own_intercepts(product: CodedTerm, case: Case) -> bool:
+    """Whether it is a number times one category, whose levels are also in the model. A spline then holds its lines."""
+    categories = {variable.text for variable in case.variables if variable.levels and variable.own_terms}
+    return sorted(node.text in categories for node in product.variables) == [False, True]
 
 
 def _knots(x: Floats) -> dict[int, list[float]]:
@@ -101,14 +118,14 @@ def _knots(x: Floats) -> dict[int, list[float]]:
     return {df: list(islice(knots, df + 1)) for df in _KNOT_SHARES}
 
 
-def _natural_spline(knots: Floats) -> Callable[[Floats], Floats]:
-    """What ns() spans beyond a line, in a basis that needs no solver."""
+def _natural_spline(knots: Floats, with_line: bool) -> Callable[[Floats], Floats]:
+    """What ns() spans, in a basis that needs no solver."""
 
     def basis(x: Floats) -> Floats:
         beyond = np.maximum((x[:, None] - knots) / np.ptp(knots), 0)
         cubes = beyond * beyond * beyond
         ramps = (cubes[:, :-1] - cubes[:, -1:]) / (knots[-1] - knots[:-1]) * np.ptp(knots)
-        return np.asarray(ramps[:, :-1] - ramps[:, -1:])
+        return side_by_side(ramps[:, :-1] - ramps[:, -1:], *[x / np.ptp(knots)] * with_line)
 
     return basis
 
@@ -140,13 +157,10 @@ def change_of(shapes: Sequence[Shape]) -> Change:
         if not shape.replaces
     ]
     replaced = {
-        term.label: [] if place else [curve]
-        for variable, curve in curves.items()
-        for place, term in enumerate(variable.own_terms)
+        term.label: [":".join([shape.term, *(factor.variable.text for factor in term.factors if factor.levels)])]
+        for shape in shapes
+        for term in shape.replaces
     }
-    for variable, curve in curves.items():
-        for term in variable.products_with_categories:
-            replaced[term.label] = [":".join(curve if variable.enters(node) else node.text for node in term.variables)]
     return Change(listing([*curves.values(), *added], limit=6), added, replaced)
 
 

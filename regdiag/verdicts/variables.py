@@ -66,11 +66,6 @@ class Variable:
         """Whether it is a term as it stands, and in no other."""
         return [term.label for term in self.terms] == [self.text]
 
-    @property
-    def products_with_categories(self) -> list[CodedTerm]:
-        products = (term for term in self.terms if term not in self.own_terms)
-        return [term for term in products if any(factor.levels for factor in term.factors)]
-
     @cached_property
     def scaled(self) -> Floats:
         """Its columns in a product: centred and of size about 1, or indicators of all its levels but the first."""

@@ -193,3 +193,18 @@ def test_a_control_that_curves_differently_in_each_level_is_allowed_for(controls
     (effect,) = library.test(data, f"y ~ x + {controls}", focus="x").to_dict()["effects"]
     assert effect["status"] == "moves"
     assert effect["checked"]["conf_low"] < 1 < effect["checked"]["conf_high"] < 1.2
+
+
+@pytest.mark.parametrize(
+    "controls",
+    ["size*a*b", "size + size:a", "size:a", "size:z", "(size + square)*a", "cut(size, c(0, 1.5, 3))", "I(size > 1.5)"],
+)
+def test_a_curved_control_is_found_however_it_was_typed(controls):
+    random, n = np.random.default_rng(0), 1500
+    size, z = random.uniform(0.2, 3, n), random.normal(size=n)
+    x = np.sin(2.5 * size) + random.normal(size=n)
+    data = pd.DataFrame({"y": x + 2 * np.sin(2.5 * size) + random.normal(size=n), "x": x, "size": size, "z": z})
+    data = data.assign(square=size**2, a=random.choice(list("pqr"), n), b=random.choice(list("uv"), n))
+    (effect,) = library.test(data, f"y ~ x + {controls}", focus="x").to_dict()["effects"]
+    assert effect["status"] == "moves"
+    assert effect["checked"]["estimate"] == pytest.approx(1, abs=0.07)
