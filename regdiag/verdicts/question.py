@@ -76,8 +76,7 @@ def _is_cut_at_zero(effect: Effect, variables: Sequence[Variable]) -> bool:
     own = next((variable for variable in variables if variable.node is effect.variable), None)
     if not (own and effect.levels and own.distinct == 2):
         return False
-    gaps = (variable.gap_between(own.values == own.values.max()) for variable in variables)
-    return any(gap and gap[0] <= 0 <= gap[1] for gap in gaps)
+    return any(variable.cut_between(own.values == own.values.max()) == 0 for variable in variables)
 
 
 def _estimable_effects(variable: Variable, fit: RegressionFit, variables: Sequence[Variable]) -> Iterable[Effect]:

@@ -83,8 +83,10 @@ def _curves(case: Case, variable: Variable) -> Iterator[Shape]:
         yield shape(f"I({text if inner == text else f'({inner})'}^2)", lambda x: ((x - origin) / size) ** 2)
     # At a discontinuity a spline would take the jump for a steep stretch (Gelman and Imbens 2019).
     sides = (other for other in case.variables if other.distinct == 2 and not case.question.is_control(other.node))
-    if any(variable.gap_between(side.values == side.values.max()) for side in sides):
-        return
+    for side in sides:
+        if (cut := variable.cut_between(side.values == side.values.max())) is not None:
+            yield from [_square_on_each_side(variable, cut)] * has_line
+            return
     if not (case.question.involving(columns_in(variable.node)).any() or np.mean(x == x.min()) < 0.1 or x.min()):
         yield shape(f"I({text} > 0)", lambda x: 1.0 * (x > 0))
     by_level = [term for term in variable.terms if any(factor.levels for factor in term.factors)]
@@ -104,6 +106,14 @@ def _curves(case: Case, variable: Variable) -> Iterator[Shape]:
     distinct = [df for df in knots if len(set(knots[df])) == df + 1 < variable.distinct]
     for df in [*[df for df in distinct if df <= usual][-1:], *[df for df in distinct if 5 < df <= fine == 8][-1:]]:
         yield shape(f"ns({text_inside}, df={df})", _natural_spline(np.array(knots[df]), not replaced), replaced)
+
+
+def _square_on_each_side(running: Variable, cut: float) -> Shape:
+    """Both vanish at the cut, and so leave the jump its meaning."""
+    distance = running.text + (f" {'-' if cut > 0 else '+'} {abs(cut):.15g}" if cut else "")
+    x = (running.values - cut) / np.ptp(running.values)
+    squares = side_by_side(np.minimum(x, 0) ** 2, np.maximum(x, 0) ** 2)
+    return Shape((running,), f"I(pmin({distance}, 0)^2) + I(pmax({distance}, 0)^2)", squares)
 
 
 def _has_own_intercepts(product: CodedTerm, case: Case) -> bool:

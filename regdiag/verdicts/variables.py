@@ -74,10 +74,14 @@ class Variable:
         centred = self.values - self.values.mean()
         return np.asarray(centred[:, None] / (np.abs(centred).max() or 1))
 
-    def gap_between(self, inside: Bools) -> tuple[float, float] | None:
-        """The ends of the gap, if it parts these rows exactly from the others."""
+    def cut_between(self, inside: Bools) -> float | None:
+        """The roundest value that parts these rows exactly from the others, if any does."""
         lower, upper = sorted((self.values[inside], self.values[~inside]), key=np.mean)
-        return (float(lower.max()), float(upper.min())) if self.is_continuous and lower.max() <= upper.min() else None
+        low, high = float(lower.max()), float(upper.min())
+        if not (self.is_continuous and low <= high):
+            return None
+        roundings = (round((low + high) / 2, digits) for digits in range(-15, 16))
+        return next((cut for cut in roundings if low <= cut <= high), low)
 
     @property
     def is_trend(self) -> bool:

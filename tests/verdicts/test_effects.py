@@ -168,8 +168,19 @@ def test_at_a_discontinuity_the_effect_is_the_jump_and_no_spline_crosses_it(runn
     data = pd.DataFrame({"z": z, "score": z + 50, "x": 1 * (z > 0)})
     data["y"] = 2 * data.x + data.x * z / 5 + z**2 / 100 + random.normal(size=2_000)
     effect = answer(data, f"y ~ x * {running}")[1]
-    given, right = (smf.ols(formula, data).fit().params.x for formula in ("y ~ x * z", "y ~ x * z + I(z**2)"))
+    given, right = (smf.ols(formula, data).fit().params.x for formula in ("y ~ x * z", "y ~ x * (z + I(z**2))"))
     assert (effect["given"]["estimate"], effect["checked"]["estimate"]) == pytest.approx((given, right))
+
+
+@pytest.mark.parametrize("focus", ["x", "I(age > 65)"])
+def test_a_running_variable_may_bend_either_way_from_its_cut(focus):
+    random = np.random.default_rng(0)
+    z = random.uniform(-10, 10, 2_000)
+    data = pd.DataFrame({"age": z + 65, "x": 1 * (z > 0), "left": (z < 0) * z**2, "right": (z > 0) * z**2})
+    data["y"] = data.x + (data.right - data.left) / 20 + random.normal(size=2_000)
+    (effect,) = library.test(data[["y", "x", "age"]], f"y ~ {focus} + age", focus=focus).to_dict()["effects"]
+    assert effect["status"] == "moves"
+    assert effect["checked"]["estimate"] == pytest.approx(smf.ols("y ~ x + age + left + right", data).fit().params.x)
 
 
 def test_a_focus_that_is_mostly_a_trend_is_checked_against_one():

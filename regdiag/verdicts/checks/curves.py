@@ -33,7 +33,8 @@ class Curves(Check):
     """Curves and interactions. Logs, squares, natural splines and products of the regressors are chosen by BIC, once
     for the response and once for the focus, and fitted together (Belloni, Chernozhukov and Hansen 2014). A regressor
     that depends on none of them, as in an experiment, is not moved by them. A curve in the focus itself is described,
-    and is a fault only if its slope changes sign, or it is a log whose slope changes fivefold."""
+    and is a fault only if its slope changes sign, or it is a log whose slope changes fivefold. At a discontinuity the
+    running variable gets at most a square on each side. Products of three, or of over 25 columns, are not tried."""
 
     assumption, stage, share_of_alpha = "form", Stage.MEAN, 0.35
 
@@ -60,6 +61,9 @@ class _Search:
         self.rivals = [shape.variables for shape in shapes]
         self.describes = np.array([case.question.involving(shape.involves) for shape in shapes])
         """For each shape and effect."""
+        # A curve in age does not describe the effect of I(age > 65), but may confound it.
+        is_contrast = [effect.levels is not None for effect in case.question.effects]
+        self.describes &= ~np.outer([len(shape.variables) == 1 for shape in shapes], is_contrast)
         self.allowed = [j for j, shape in enumerate(shapes) if not shape.is_log or self._replaces_the_line(j)]
         self.pulls = self.gram.columns.T @ case.loadings
         for group, is_own in zip(self.gram.groups, self.describes, strict=True):

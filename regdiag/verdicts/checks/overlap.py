@@ -103,10 +103,8 @@ def _is_a_product(inside: Bools, controls: Sequence[Variable], absorbed: Sequenc
 def _cut(inside: Bools, controls: Sequence[Variable]) -> str:
     """Of a control that parts the groups exactly."""
     for control in controls:
-        if gap := control.gap_between(inside):
-            low, high = gap
-            roundings = (round((low + high) / 2, digits) for digits in range(-15, 16))
-            return f"{control.text} at {next((cut for cut in roundings if low <= cut <= high), low):z.15g}"
+        if (cut := control.cut_between(inside)) is not None:
+            return f"{control.text} at {cut:z.15g}"
     return ""
 
 
