@@ -63,6 +63,12 @@ class Residuals:
     def labels(self) -> Sequence[Label]:
         return self.unused.labels(self.sample, self.rows)
 
+    def fixed_within(self, label: Label) -> list[Variable]:
+        """The variables that never change within a group."""
+        variables = variables_of(self.sample.design.regressors, label.rows.block, self.question.derived)
+        first = np.unique(label.codes, return_index=True)[1][label.codes]
+        return [variable for variable in variables if (variable.values == variable.values[first]).all()]
+
     @cached_property
     def policies(self) -> Sequence[Policy]:
         found = self.sample.run(find_policies(self.sample.design), "Looking for policies")

@@ -38,6 +38,19 @@ def absorbing_dummies(case: Case) -> Change | None:
     return Change(option("absorb", absorb), replaced={v.text: () for v in widest}, options={"absorb": absorb})
 
 
+def absorbing_the_panel(case: Case) -> Change | None:
+    """For a pooled difference in differences, such as treated*after: with the unit and the period in their place."""
+    is_switch = (v.distinct == 2 and not case.question.is_control(v.node) for v in case.variables)
+    if case.spec.absorbed or not (case.question.has_focus and any(is_switch)):
+        return None
+    for unit in case.residuals.labels:
+        if unit.period and (common := case.residuals.fixed_within(unit.period)):
+            replaced = {term.label: () for v in (*common, *case.residuals.fixed_within(unit)) for term in v.own_terms}
+            absorb = f"{spell_name(unit.name)} + {spell_name(unit.period.name)}"
+            return Change(option("absorb", absorb), replaced=replaced, options={"absorb": absorb})
+    return None
+
+
 def clusters_of(case: Case, policy: Policy) -> Field:
     """The widest clusters that hold whole units, as states hold people. Without any, the units."""
     rows = case.rows

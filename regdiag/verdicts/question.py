@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from regdiag.design.blocks import Block
 from regdiag.design.codebook import Level, level_name
-from regdiag.design.counterfactual import DataColumn
+from regdiag.design.counterfactual import DataColumn, column_of
+from regdiag.design.layout import Layout
 from regdiag.errors import UserError
 from regdiag.estimation.marginal import MOST_LEVELS
 from regdiag.estimation.regression import RegressionFit
@@ -45,6 +47,11 @@ class Question:
 
     def involving(self, columns: frozenset[DataColumn]) -> Bools:
         return np.array([bool(effect.columns & columns) for effect in self.effects], dtype=bool)
+
+    def put_to(self, layout: Layout) -> Self:
+        """For a changed model, in which a derived column stands alone if its parts are gone."""
+        kept = set(map(column_of, layout.fields))
+        return replace(self, derived={key: node for key, node in self.derived.items() if columns_in(node) <= kept})
 
     def is_control(self, variable: Node) -> bool:
         return self.has_focus and not self.involving(columns_in(variable)).any()
@@ -87,8 +94,9 @@ def _estimable_effects(variable: Variable, fit: RegressionFit, variables: Sequen
 
 
 def _coefficient(name: str, variables: Sequence[Variable]) -> Effect:
-    entered = [variable for variable in variables if any(name in term.names for term in variable.terms)]
-    return Effect(name, columns=frozenset().union(*(columns_in(variable.node) for variable in entered)))
+    """A column that is the product of two others is built on all three."""
+    nodes = [node for v in variables for term in v.terms if name in term.names for node in (v.node, *term.variables)]
+    return Effect(name, columns=frozenset().union(*map(columns_in, nodes)))
 
 
 def _effects_of(variable: Variable) -> Iterator[Effect]:

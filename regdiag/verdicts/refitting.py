@@ -72,7 +72,10 @@ def case_of(
         beside or known(None),
     ]
     estimates, rows, outlying, _ = judged.run(all_of(plans), "Testing" if is_first else "Trying a cure")
-    question = asking if isinstance(asking, Question) else question_of(estimates.fit, rows.block, asking)
+    if isinstance(asking, Question):
+        question = asking.put_to(sample.design.regressors)
+    else:
+        question = question_of(estimates.fit, rows.block, asking)
     effects = sample.run(measure(question, estimates.fit, sample.design, changes))
     in_rows = effects if fit is estimates.fit else judged.run(measure(question, fit, sample.design, changes))
     residuals = Residuals(judged, checked, rows, question, in_rows.contrasts(fit), unused or Unused(), alpha, outlying)

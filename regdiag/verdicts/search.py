@@ -13,7 +13,7 @@ from regdiag.verdicts.case import Case
 from regdiag.verdicts.change import Change
 from regdiag.verdicts.check import Check, Finding, Stage
 from regdiag.verdicts.checks import CHECKS
-from regdiag.verdicts.policies import absorbing_dummies, policies_in_focus
+from regdiag.verdicts.policies import absorbing_dummies, absorbing_the_panel, policies_in_focus
 from regdiag.verdicts.refitting import Refitter
 
 _MOST_STEPS = 10
@@ -34,7 +34,7 @@ class Search:
         self._refitter, self.checks, self.given = refitter, checks, refitter.given
         self.unusable_time = ""
         """Why a column that looks like the time cannot be used."""
-        self.start = self._as_a_policy() or self._in_time_order()
+        self.start = self._as_a_policy() or self._as_a_drifting_policy() or self._in_time_order()
         self.path: list[Step] = []
         """Every fault that was relaxed."""
         while len(self.path) < _MOST_STEPS and (step := self._next_step(self._last)):
@@ -155,6 +155,14 @@ class Search:
         change = absorbing_dummies(self.given)
         absorbed = change and self._refitter.working([change])
         return absorbed if absorbed and policies_in_focus(absorbed) else None
+
+    def _as_a_drifting_policy(self) -> Case | None:
+        """A pooled difference in differences stays as it is, unless the panel behind it shows an earlier drift."""
+        change = absorbing_the_panel(self.given)
+        if not (absorbed := change and self._refitter.working([change])):
+            return None
+        findings = (check.finding(absorbed) for check in self.checks if check.assumption == "parallel-trends")
+        return absorbed if any(found and found.status == "fault" for found in findings) else None
 
     def _in_time_order(self) -> Case:
         """An unused column makes the rows a series if it gives each a time at even steps, as dates of birth do not."""

@@ -108,6 +108,8 @@ class Label(Struct, frozen=True, eq=False):
     is_time: bool
     is_named: bool
     """By the model's options, or as an id or a place usually is."""
+    period: "Label | None" = None
+    """With which a unit names each row."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,11 +153,13 @@ class Unused:
             column = _Cells.of(name, own.block)
             is_unit = spec.unit is not None and spec.unit.name == name and spec.time is not None
             is_unit = is_unit or (spec.random is not None and spec.random.name == name and column.groups > 2)
-            is_unit = is_unit or _is_unit(column, own.block, names, rows.fit.n if own is rows else own.n)
+            period = _period_of(column, own.block, names, rows.fit.n if own is rows else own.n)
+            is_unit = is_unit or period is not None
             is_free = name in declared or name in self.names or (spec.time is not None and spec.time.name == name)
             if is_unit or (is_free and _is_label(column, own, declared)):
                 is_named = name in declared or bool(_NAMED_AS_A_LABEL.search(name))
-                labels.append(Label(name, own, column.codes, is_unit, column.is_time, is_named))
+                time = Label(period.name, own, period.codes, False, is_time=True, is_named=False) if period else None
+                labels.append(Label(name, own, column.codes, is_unit, column.is_time, is_named, time))
             else:
                 self._dismissed.add(name)
         return labels
@@ -179,13 +183,13 @@ def _whole_groups(sample: Sample, rows: Subsample, name: str) -> Subsample:
     return Subsample(rows.spec, rows.fit, sample.run(rows_at(np.sort(chosen).astype(np.int64)), "Drawing groups"))
 
 
-def _is_unit(column: _Cells, block: Block, names: Collection[str], rows: int) -> bool:
-    """Whether a time names each row with it, in a table that its groups' `rows` make at least a quarter full."""
-    if not 2 < column.groups <= len(block) / 1.5 or column.is_time:
-        return False
-    others = (_Cells.of(name, block) for name in names if name != column.name)
-    periods = (other for other in others if other.groups > 1 and rows > column.groups * other.groups / 4)
-    return any(period.is_time and cells_of(column.codes, period.codes).max() == len(block) - 1 for period in periods)
+def _period_of(unit: _Cells, block: Block, names: Collection[str], rows: int) -> _Cells | None:
+    """The time that names each row with it, in a table that its groups' `rows` make at least a quarter full."""
+    if not 2 < unit.groups <= len(block) / 1.5 or unit.is_time:
+        return None
+    others = (_Cells.of(name, block) for name in names if name != unit.name)
+    times = (other for other in others if other.groups > 1 and rows > unit.groups * other.groups / 4 and other.is_time)
+    return next((time for time in times if cells_of(unit.codes, time.codes).max() == len(block) - 1), None)
 
 
 def _is_label(column: _Cells, rows: Subsample, declared: Collection[str]) -> bool:

@@ -150,3 +150,13 @@ def test_a_product_is_the_effect_where_its_parts_are_absorbed(judged):
     rows = rows.assign(treated=1 * (rows.town < "t20"), after=1 * (rows.year > 2005))
     for formula in ("y ~ treated:after", "y ~ treated*after"):
         assert [effect["term"] for effect in judged(rows, formula, *TWO_WAYS).effects] == ["treated:after"]
+
+
+@pytest.mark.parametrize(("terms", "focus"), [("treated*after", "treated:after"), ("ban + treated + after", "ban")])
+@pytest.mark.parametrize(("drift", "violated"), [(0, set()), (0.2, {"parallel-trends"})])
+def test_a_pooled_difference_in_differences_has_its_trends_tested(judged, terms, focus, drift, violated):
+    rows = panel([6] * 20, drift=drift)
+    rows = rows.assign(treated=1 * (rows.town < "t20"), after=1 * (rows.year >= 2006))
+    found = judged(rows, f"y ~ {terms}", "--cluster", "town", "--focus", focus)
+    assert found.violated == violated
+    assert found.effect["checked"]["conf_low"] < 1 < found.effect["checked"]["conf_high"]

@@ -16,7 +16,7 @@ from regdiag.verdicts.change import Change
 from regdiag.verdicts.check import Check, Finding, Stage, in_doubt
 from regdiag.verdicts.subsample import Subsample
 from regdiag.verdicts.unused import Label
-from regdiag.verdicts.variables import Variable, columns_in, variables_of
+from regdiag.verdicts.variables import Variable, columns_in
 
 _MOST_MEANS = 100
 _MOST_TESTED = 10
@@ -60,7 +60,7 @@ def _levels(case: Case, label: Label, alpha: float) -> Finding | None:
     if not p_values or p_values[j := min(p_values, key=p_values.__getitem__)] >= tested * case.residuals.alpha:
         return None
     name, value = case.question.names[j], case.answers.values[j]
-    fixed = _fixed(case, label)
+    fixed = case.residuals.fixed_within(label)
     lost = [variable.text for variable in fixed if case.question.involving(columns_in(variable.node)).any()]
     changes = _absorbing(case, label, fixed) if label.is_unit and not lost else []
     if p_values[j] >= alpha:
@@ -83,13 +83,6 @@ def _means(rows: Subsample, label: Label, columns: Floats) -> Floats:
     return np.asarray(
         (group_totals(columns * roots, label.codes) / group_totals(roots**2, label.codes))[label.codes] * roots
     )
-
-
-def _fixed(case: Case, label: Label) -> list[Variable]:
-    """The variables that never change within a group."""
-    first = np.unique(label.codes, return_index=True)[1][label.codes]
-    variables = variables_of(case.residuals.sample.design.regressors, label.rows.block, case.question.derived)
-    return [variable for variable in variables if (variable.values == variable.values[first]).all()]
 
 
 def _absorbing(case: Case, label: Label, fixed: Sequence[Variable]) -> list[Change]:
