@@ -213,6 +213,8 @@ def _is_label(column: _Cells, rows: Subsample, declared: Collection[str]) -> boo
         distinct = max(len(np.unique(x.round(9))) for x in (ranks(rows.response), *regressors.T))
         if 2 * distinct < column.groups or not all(is_explained(x, 1 - 1e-9) for x in regressors.T):
             return False
+        if is_explained(rows.response, 1 - 1e-9):
+            return True
     # The waves of a survey are of much the same size, as years of birth or of building are not.
     if column.numbers is None or (column.is_time and sizes.max() <= 2 * sizes.min()):
         return True

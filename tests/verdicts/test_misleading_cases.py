@@ -162,6 +162,13 @@ def test_the_waves_of_a_survey_are_not_absorbed_unasked(regdiag, table):
     assert "--absorb" not in report["next_steps"][0]
 
 
+def test_copies_of_rows_are_found_even_if_their_ids_follow_a_regressor(regdiag, table):
+    random = np.random.default_rng(0)
+    x, shop = np.sort(random.normal(size=200)), np.repeat(np.arange(200), random.geometric(0.4, 200))
+    path = table(shop=shop, x=x[shop], y=(x + random.normal(size=200))[shop])
+    assert independence(regdiag.json("test", path, "y ~ x"))["status"] == "violated"
+
+
 def test_the_cells_of_a_cross_table_are_not_repeated_rows(regdiag, table):
     x, errors = np.random.default_rng(0).integers(5, size=(2, 600))
     path = table(cell=[f"{each}/{error}" for each, error in zip(x, errors, strict=True)], x=x, y=x + errors)
