@@ -110,7 +110,7 @@ def _curves(case: Case, variable: Variable) -> Iterator[Shape]:
 
 def _square_on_each_side(running: Variable, cut: float) -> Shape:
     """Both vanish at the cut, and so leave the jump its meaning."""
-    distance = running.text + (f" {'-' if cut > 0 else '+'} {abs(cut):.15g}" if cut else "")
+    distance = unwrapped(running.node).text + (f" {'-' if cut > 0 else '+'} {abs(cut):.15g}" if cut else "")
     x = (running.values - cut) / np.ptp(running.values)
     squares = side_by_side(np.minimum(x, 0) ** 2, np.maximum(x, 0) ** 2)
     return Shape((running,), f"I(pmin({distance}, 0)^2) + I(pmax({distance}, 0)^2)", squares)
