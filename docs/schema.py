@@ -544,7 +544,7 @@ class FarCluster(TypedDict):
     p_value: float
 
 
-class Shift(Estimate):
+class EstimateWithout(Estimate):
     estimate_without: Number
     shift_in_se: Number
     p_value: Number
@@ -559,7 +559,7 @@ class ChangedVerdict(TypedDict):
 
 class Refit(TypedDict):
     without: list[int]
-    coefficients: list[Shift]
+    coefficients: list[EstimateWithout]
     conclusions_changed: list[str]
     verdicts_changed: list[ChangedVerdict] | None
 

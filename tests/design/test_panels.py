@@ -124,7 +124,7 @@ def test_singletons_are_dropped_repeatedly(table, absorb, family):
         for term, effect in zip(terms, sample.effects, strict=True):
             found = sample.run(gather(lambda block, field=effect.field: block.frame.columns[field]))
             labels = expected[term].astype(str).agg(SEPARATOR.join, axis=1)
-            assert (effect.labels.take(found).to_pylist(), effect.count) == (list(labels), labels.nunique())
+            assert (effect.labels.take(found).to_pylist(), effect.count) == (list(labels), len(set(labels)))
 
 
 def test_a_long_chain_of_singletons_unravels_without_the_rows():

@@ -13,7 +13,7 @@ from tests.conftest import ROOT
 
 R = json.loads((Path(__file__).parent / "did.json").read_text())
 BANS = pd.read_csv(ROOT / "sample_data/smoking-bans.csv")
-SINCE = BANS.year - BANS.year.where(BANS.ban == 1, np.inf).groupby(BANS.town).transform("min")
+SINCE = BANS.year - (1.0 * BANS.year).where(BANS.ban == 1, np.inf).groupby(BANS.town).transform("min")
 FORMULA, PANEL = "admissions ~ ban + unemployment", ("--unit", "town", "--time", "year")
 DID, TWO_WAYS = ("--did", "ban", *PANEL), ("--absorb", "town + year")
 

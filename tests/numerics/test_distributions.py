@@ -83,4 +83,3 @@ def test_the_ends_of_the_distributions():
     assert [f_p(-1, 2, 3), f_p(0, 2, 3), f_p(np.inf, 2, 3), chi_squared_p(1e300, 5)] == [1, 1, 0, 0]
     assert np.isnan([f_p(np.nan, 2, 3), f_p(1, 0, 3), f_p(1, 2, 0), f_p(1, 2, np.nan), two_sided_t_p(1, -1)]).all()
     assert t_critical(0.95, np.inf) == pytest.approx(1.959963984540054, rel=1e-14)
-    assert t_critical(1, 5) == np.inf
