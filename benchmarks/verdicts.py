@@ -38,13 +38,15 @@ def row(options, place):
     rates = np.mean([trial(scenario, random) for _ in range(round(runs))], 0)
     false, named, cured, held = (f"{100 * rate:.1f}" for rate in rates)
     causes = ", ".join(f"`{cause}`" for cause in scenario.causes)
-    return [scenario.description, causes or "none", false, *([named, cured] if causes else ["", ""]), held]
+    return [scenario.description, *([causes, named, false, cured] if causes else [false]), held]
 
 
 def main():
     with ProcessPoolExecutor() as pool:
         rows = list(pool.map(partial(row, settings(__doc__)), range(len(SCENARIOS))))
-    print_table("Verdicts, % of runs", ["Data", "Fault", "False alarm", "Named", "Cured", "Covered"], rows, 2)
+    print_table("Correct models, % of runs", ["Correct model", "False alarm", "Covered"], rows[: len(CORRECT)])
+    headings = ["Faulty model", "Fault", "Named", "False alarm", "Cured", "Covered"]
+    print_table("Faulty models, % of runs", headings, rows[len(CORRECT) :], 2)
 
 
 if __name__ == "__main__":
