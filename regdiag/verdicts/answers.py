@@ -21,12 +21,12 @@ from regdiag.estimation.marginal_errors import infer_marginal
 from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.result import column_weights
 from regdiag.language.kinds import unwrapped
-from regdiag.language.syntax import Call, ColumnRef, Node
+from regdiag.language.syntax import Call, ColumnRef, Node, fields_in
 from regdiag.numerics.arrays import Bools, Floats
 from regdiag.sources.frame import Field, Frame, Role
 from regdiag.verdicts.change import Change
 from regdiag.verdicts.question import Effect, Question
-from regdiag.verdicts.variables import entering, key_of, respelt, with_fields_of
+from regdiag.verdicts.variables import columns_in, entering, key_of, respelt, with_fields
 
 _HALF_AN_ERROR = 0.5  # a bias of this size takes a 95% interval down to 92%
 _OF_THE_ESTIMATE = 0.05  # on many rows, a smaller move changes nothing that anyone would say
@@ -147,7 +147,9 @@ def measure(question: Question, fit: RegressionFit, design: Design, changes: Seq
             effect.variable is None or ((is_straight or effect.is_jump) and not fit.link)
         )
         places.append(fit.names.index(name) if is_coefficient and name in fit.names else None)
-        if terms and name and not is_coefficient:
+        # A change may have dropped the column from which the effect's own is derived.
+        is_computable = effect.variable and columns_in(effect.variable) <= set(map(column_of, layout.fields))
+        if terms and name and is_computable and not is_coefficient:
             averaged.append(effect)
     averages = yield from _averages(averaged, fit, layout, column_weights(design), is_logged=is_logged)
     return Measure(places, averages, question.names)
@@ -192,10 +194,11 @@ def _averages(
 
 def _with_stand_ins(layout: Layout, stand_ins: Mapping[Node, Field], block: Block) -> Block:
     def extended() -> Block:
-        columns = block.frame.columns | {field: block.values(node) for node, field in stand_ins.items()}
-        return with_fields_of(layout, Block(Frame(columns, block.frame.rows), block.positions, block.learnt))
+        values = {field: with_fields(fields_in(node), block).values(node) for node, field in stand_ins.items()}
+        columns = block.frame.columns | values
+        return with_fields(layout.fields, Block(Frame(columns, block.frame.rows), block.positions, block.learnt))
 
-    return block.remember((layout, "stand-ins"), extended) if stand_ins else with_fields_of(layout, block)
+    return block.remember((layout, "stand-ins"), extended) if stand_ins else with_fields(layout.fields, block)
 
 
 def _values(node: Node, block: Block) -> Floats:

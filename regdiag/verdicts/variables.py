@@ -1,7 +1,7 @@
 """A model's regressors as its user thinks of them: exper is one variable, whatever powers and products it enters."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeAlias
@@ -15,7 +15,7 @@ from regdiag.design.layout import CodedTerm, Layout
 from regdiag.language.kinds import unwrapped
 from regdiag.language.syntax import Call, ColumnRef, Node, Number, Operation, Prefix, fields_in, walk
 from regdiag.numerics.arrays import Bools, Floats
-from regdiag.sources.frame import Frame
+from regdiag.sources.frame import Field, Frame
 from regdiag.verdicts.derived import derived_columns
 
 _NAMED_AS_A_LOG = re.compile(r"(?i:^(log|ln|l)\d*[_. ]|[_. ](log|ln)\d*$)|^([Ll]og|[Ll]n)[A-Z]")
@@ -109,7 +109,7 @@ def find_derived(layout: Layout, block: Block) -> dict[Key, Node]:
 def variables_of(layout: Layout, block: Block, derived: Mapping[Key, Node]) -> list[Variable]:
     """In the formula's order."""
     spelt = respelt(layout, derived)
-    block = with_fields_of(spelt, block)
+    block = with_fields(spelt.fields, block)
     factors = {factor.variable.text: factor for term in spelt.terms for factor in term.factors}
     numbers = {text: _argument(factor.variable) for text, factor in factors.items() if not factor.levels}
     bases: dict[str, Node] = {}
@@ -167,11 +167,11 @@ def respelt(layout: Layout, substitutes: Mapping[Key, Node]) -> Layout:
     return replace(layout, terms=list(map(term_spelt, layout.terms))) if substitutes else layout
 
 
-def with_fields_of(layout: Layout, block: Block) -> Block:
+def with_fields(fields: Iterable[Field], block: Block) -> Block:
     """A respelt layout may read a column in another role than the model does."""
     columns = block.frame.columns
     numbers = {column_of(field): cells for field, cells in columns.items() if isinstance(cells, np.ndarray)}
-    wanted = {field: numbers[column_of(field)] for field in layout.fields if field not in columns}
+    wanted = {field: numbers[column_of(field)] for field in fields if field not in columns}
     return Block(Frame(columns | wanted, block.frame.rows), block.positions, block.learnt) if wanted else block
 
 

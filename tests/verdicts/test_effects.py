@@ -219,3 +219,12 @@ def test_a_curved_control_is_found_however_it_was_typed(controls):
     (effect,) = library.test(data, f"y ~ x + {controls}", focus="x").to_dict()["effects"]
     assert effect["status"] == "moves"
     assert effect["checked"]["estimate"] == pytest.approx(1, abs=0.07)
+
+
+def test_a_focus_on_a_derived_column_is_measured_in_differences_too():
+    y, logged = np.cumsum(np.random.default_rng(0).normal(size=(2, 300)), axis=1) / 10
+    data = pd.DataFrame({"t": range(300), "y": y, "logged": logged, "size": np.exp(logged)})
+    focus = f"I(logged > {np.median(logged):.2f})"
+    report = library.test(data, f"y ~ {focus}*logged + size", time="t", focus=focus).to_dict()
+    assert "stationarity" in violated(report)
+    assert report["effects"][0]["checked"]["conf_low"] < 0 < report["effects"][0]["checked"]["conf_high"]
