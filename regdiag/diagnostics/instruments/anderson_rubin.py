@@ -76,6 +76,8 @@ def confidence_set(stages: TwoStageFit, choice: CovarianceChoice, level: float) 
     """At β̂ + step·t the instruments' coefficients g are linear in t and their covariance V is quadratic, so three
     regressions give both everywhere. The set's edges are the roots of det(critical·V − gg')."""
     fit, first = stages.fit, stages.first_stages[0]
+    if fit.is_exact:
+        raise Undefined("the model fits exactly")
     step = math.sqrt(fit.rss / first.rss)
 
     def at(t: float) -> Plan[_ReducedForm]:

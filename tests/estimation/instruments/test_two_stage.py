@@ -251,3 +251,11 @@ def test_the_first_stage_is_plotted(men):
     (first,) = [each for each in axes if "outside instruments" in each.get_xlabel()]
     points = max((line.get_xydata() for line in first.lines), key=len)
     assert (points**2).sum(axis=0) == pytest.approx([rss(x[:, 1], z[:, :3]) - rss(x[:, 1], z), rss(x[:, 1], z[:, :3])])
+
+
+def test_an_exact_fit_with_a_weak_instrument_has_no_anderson_rubin_limits():
+    x, z = np.random.default_rng(0).normal(size=(2, 200))
+    with pytest.warns(UserWarning, match="exact"):
+        report = api.test(pd.DataFrame({"y": 2 * x, "x": x, "z": z}), "y ~ x", instrument="x ~ z").to_dict()
+    (effect,) = report["effects"]
+    assert (effect["given"]["estimate"], effect["checked"]) == (pytest.approx(2), None)
