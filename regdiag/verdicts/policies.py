@@ -25,7 +25,7 @@ def policies_in_focus(case: Case) -> list[tuple[Policy, Bools]]:
 
 def absorbing_dummies(case: Case) -> Change | None:
     """The same model with its widest categories absorbed, if they may be the unit and the period of a policy."""
-    in_focus = [v for v in case.variables if case.question.involving(columns_in(v.node)).any()]
+    in_focus = [v for v in case.variables if case.question.is_about(v.node)]
     dummies = [v for v in case.variables if v.levels and v.column and v.is_straight and v not in in_focus]
     absorbed, switches = case.rows.absorbed_codes, [v for v in in_focus if v.distinct == 2]
     widest = sorted(dummies, key=lambda variable: -variable.distinct)[: max(0, 2 - len(absorbed))]

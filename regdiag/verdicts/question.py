@@ -53,8 +53,11 @@ class Question:
         kept = set(map(column_of, layout.fields))
         return replace(self, derived={key: node for key, node in self.derived.items() if columns_in(node) <= kept})
 
+    def is_about(self, variable: Node) -> bool:
+        return bool(self.involving(columns_in(variable)).any())
+
     def is_control(self, variable: Node) -> bool:
-        return self.has_focus and not self.involving(columns_in(variable)).any()
+        return self.has_focus and not self.is_about(variable)
 
 
 def question_of(fit: RegressionFit, block: Block, focus: Sequence[str]) -> Question:

@@ -85,13 +85,14 @@ def _curves(case: Case, variable: Variable) -> Iterator[Shape]:
     sides = (other for other in case.variables if other.distinct == 2 and not case.question.is_control(other.node))
     for side in sides:
         if (cut := variable.cut_between(side.values == side.values.max())) is not None:
-            yield from [_square_on_each_side(variable, cut)] * has_line
+            if has_line:
+                yield _square_on_each_side(variable, cut)
             return
-    if not (case.question.involving(columns_in(variable.node)).any() or np.mean(x == x.min()) < 0.1 or x.min()):
+    if not (case.question.is_about(variable.node) or np.mean(x == x.min()) < 0.1 or x.min()):
         yield shape(f"I({text} > 0)", lambda x: 1.0 * (x > 0))
     by_level = [term for term in variable.terms if any(factor.levels for factor in term.factors)]
     fits_in = all(_has_own_intercepts(term, case) for term in by_level)
-    replaced = [*variable.own_terms, *by_level * fits_in]
+    replaced = [*variable.own_terms, *by_level] if fits_in else variable.own_terms
     # Otherwise the spline may repeat a line that a product holds, and only a control can spare that column.
     if not ((fits_in and replaced) or case.question.is_control(variable.node)):
         return
@@ -135,7 +136,8 @@ def _natural_spline(knots: Floats, with_line: bool) -> Callable[[Floats], Floats
         beyond = np.maximum((x[:, None] - knots) / np.ptp(knots), 0)
         cubes = beyond * beyond * beyond
         ramps = (cubes[:, :-1] - cubes[:, -1:]) / (knots[-1] - knots[:-1]) * np.ptp(knots)
-        return side_by_side(ramps[:, :-1] - ramps[:, -1:], *[x / np.ptp(knots)] * with_line)
+        bends = np.asarray(ramps[:, :-1] - ramps[:, -1:])
+        return side_by_side(bends, x / np.ptp(knots)) if with_line else bends
 
     return basis
 

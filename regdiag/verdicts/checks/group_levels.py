@@ -16,7 +16,7 @@ from regdiag.verdicts.change import Change
 from regdiag.verdicts.check import Check, Finding, Stage, in_doubt
 from regdiag.verdicts.subsample import Subsample
 from regdiag.verdicts.unused import Label
-from regdiag.verdicts.variables import Variable, columns_in
+from regdiag.verdicts.variables import Variable
 
 _MOST_MEANS = 100
 _MOST_TESTED = 10
@@ -61,7 +61,7 @@ def _levels(case: Case, label: Label, alpha: float) -> Finding | None:
         return None
     name, value = case.question.names[j], case.answers.values[j]
     fixed = case.residuals.fixed_within(label)
-    lost = [variable.text for variable in fixed if case.question.involving(columns_in(variable.node)).any()]
+    lost = [variable.text for variable in fixed if case.question.is_about(variable.node)]
     changes = _absorbing(case, label, fixed) if label.is_unit and not lost else []
     if p_values[j] >= alpha:
         doubt = f"Each {label.name} may have a level of its own, which goes with {name}."

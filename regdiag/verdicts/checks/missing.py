@@ -109,7 +109,7 @@ def _in_the_focus(case: Case, rows: _Rows) -> Iterator[_Gap]:
     response = case.spec.equation.response
     column = listing(sorted({name for name, _ in columns_in(response)}), conjunction="or")
     for variable in case.variables:
-        if not case.question.involving(columns_in(variable.node)).any() or len(variable.levels) > _MOST_LEVELS:
+        if not case.question.is_about(variable.node) or len(variable.levels) > _MOST_LEVELS:
             continue
         known = rows.only(rows.have(variable.node))
         if not (lacks := known.is_lost & ~known.have(response)).any():

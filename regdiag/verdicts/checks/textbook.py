@@ -14,7 +14,6 @@ from regdiag.verdicts.change import Change
 from regdiag.verdicts.check import Check, Finding, Stage, does_not_arise, no_fault, not_checked
 from regdiag.verdicts.checks.breaks import addition_for
 from regdiag.verdicts.coverage import allows_autocorrelation
-from regdiag.verdicts.variables import columns_in
 from regdiag.verdicts.wandering import is_calendar
 
 _HIGH_VIF = 10
@@ -135,7 +134,7 @@ class Collinearity(Check):
             for term in variable.own_terms
             if case.question.derived
         }
-        controls = {v.text for v in case.variables if not case.question.involving(columns_in(v.node)).any()}
+        controls = {v.text for v in case.variables if not case.question.is_about(v.node)}
         high = [v for v in inflated if v.per_column > _HIGH_VIF and v.term not in pooled | controls]
         parts = [f"The other terms explain {listing(fit.aliased)} exactly."] if fit.aliased else []
         if high:
