@@ -7,8 +7,10 @@ which Unicode reserves for a program's own use, so it survives formatting, joini
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Protocol, TypeAlias
+
+from msgspec import Struct, field
+from msgspec.structs import asdict
 
 Setting: TypeAlias = str | float | bool | Sequence[str] | None
 """A value, a switch, the values of a repeated option, or None to leave the option out."""
@@ -16,8 +18,7 @@ Setting: TypeAlias = str | float | bool | Sequence[str] | None
 _MENTION = re.compile("\ufdd0([ -~]*)\ufdd1")
 
 
-@dataclass(frozen=True)
-class Option:
+class Option(Struct, frozen=True):
     name: str
     """As a keyword: 'hac_lags'."""
     value: Setting = None
@@ -25,8 +26,7 @@ class Option:
     """Stands for a value that the user must supply: 'COLUMN'."""
 
 
-@dataclass(frozen=True)
-class CommandCall:
+class CommandCall(Struct, frozen=True):
     """One of the five commands. Without data it is only the command's name."""
 
     command: str
@@ -67,7 +67,7 @@ def option(name: str, value: Setting = None, *, placeholder: str = "") -> str:
 
 
 def mention(subject: Option | CommandCall) -> str:
-    return f"\ufdd0{json.dumps(vars(subject))}\ufdd1"
+    return f"\ufdd0{json.dumps(asdict(subject))}\ufdd1"
 
 
 def mentioned(text: str) -> list[Option | CommandCall]:

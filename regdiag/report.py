@@ -1,13 +1,13 @@
 """What a command found, as plain data. Every output format is drawn from one Report."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import Any, Literal, TypeAlias
 
-from msgspec import Struct, structs
+from msgspec import Struct, field, structs
 
 from regdiag.figures import Figure
 from regdiag.mentions import Keywords, Spelling, spell
+from regdiag.records import replace
 
 SCHEMA_VERSION = 1
 
@@ -54,8 +54,7 @@ class Column(Struct, frozen=True):
     """Where a table is too wide for one block, the secondary columns go together into a later one."""
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(Struct, frozen=True):
     """The first column names the row."""
 
     title: str
@@ -92,8 +91,7 @@ class Snippet(Struct, frozen=True):
 Section: TypeAlias = Table | Findings | Paragraph | Snippet
 
 
-@dataclass(frozen=True)
-class LazyTable:
+class LazyTable(Struct, frozen=True):
     """A table of any length."""
 
     key: str
@@ -115,8 +113,7 @@ class Members(Struct, frozen=True):
     reports: Sequence[Callable[[], "Report"]]
 
 
-@dataclass(frozen=True)
-class Report:
+class Report(Struct, frozen=True):
     command: str
     title: str
     """The formula."""
@@ -167,6 +164,4 @@ def spelt(value: Any, spelling: Spelling) -> Any:
         return type(value)(spelt(item, spelling) for item in value)
     if isinstance(value, Struct):
         return structs.replace(value, **spelt(structs.asdict(value), spelling))
-    if is_dataclass(value) and not isinstance(value, type):
-        return replace(value, **{part.name: spelt(getattr(value, part.name), spelling) for part in fields(value)})
     return value

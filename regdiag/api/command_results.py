@@ -1,6 +1,5 @@
 """The results of `test`, `select` and `outliers`."""
 
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +13,7 @@ from regdiag.declaring.fields import declarations
 from regdiag.errors import UserError
 from regdiag.mentions import CommandCall, mentioned
 from regdiag.options import ModelOptions
+from regdiag.records import replace
 
 
 class GatedResults(Results):

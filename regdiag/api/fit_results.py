@@ -1,7 +1,6 @@
 """A fitted model: made now, or loaded from a file."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import cached_property
 from typing import Any, Unpack
 
@@ -16,6 +15,7 @@ from regdiag.errors import UserError
 from regdiag.estimators import title_of
 from regdiag.formatting import count
 from regdiag.prediction.saving import WITHHELD
+from regdiag.records import replace
 from regdiag.report import Column, Notice, Report, Table
 
 _NO_ROWS = "A saved fit holds no rows. Fit the data again for residuals, fitted values and plots."

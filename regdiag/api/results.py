@@ -3,7 +3,6 @@
 import io
 import json
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -13,6 +12,7 @@ from regdiag.api.frames import across_models, by_row_number, fields_of_models, w
 from regdiag.api.running import Analysis, AnyPath
 from regdiag.declaring.values import File
 from regdiag.errors import UserError, did_you_mean
+from regdiag.records import replace
 from regdiag.render.command_lines import Flags
 from regdiag.render.delivery import DATA_FORMATS, report_writer
 from regdiag.render.destination import PICTURE_FORMATS, STANDARD_OUTPUT, destination_of, extension

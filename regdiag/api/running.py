@@ -5,7 +5,7 @@ import os
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Protocol, Self, TypeAlias
 
@@ -24,6 +24,7 @@ from regdiag.formatting import sentence
 from regdiag.mentions import CommandCall, Keywords, mention, spell
 from regdiag.options import FitOptions
 from regdiag.options.commands import COMMANDS, options_of, refuse_if_known, run_options_of, taken_by
+from regdiag.records import replace
 from regdiag.render.command_lines import Flags
 from regdiag.render.delivery import deliver
 from regdiag.render.destination import STANDARD_OUTPUT, Destination, destination_of

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -11,6 +10,7 @@ from regdiag.engine.resources import default_memory
 from regdiag.engine.starting import start_runner
 from regdiag.options.commands import options_of, run_options_of
 from regdiag.options.shared import RunOptions
+from regdiag.records import replace
 from regdiag.render.command_lines import Flags, command_line
 from regdiag.render.delivery import DATA_FORMATS, deliver
 from regdiag.render.destination import Destination, destination_of

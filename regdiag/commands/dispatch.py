@@ -1,7 +1,6 @@
 """The way in for both clients: a command's name, data and options to its report."""
 
 import re
-from dataclasses import replace
 from importlib import import_module
 
 from regdiag.commands.shared.workspace import Data, Workspace, name_of
@@ -10,6 +9,7 @@ from regdiag.estimators import choose
 from regdiag.language.bars import without_random_terms
 from regdiag.mentions import CommandCall, Setting, mention, option
 from regdiag.options import ManyOptions, ModelOptions, TestOptions
+from regdiag.records import replace
 from regdiag.report import Report
 from regdiag.sources.opening import is_database
 from regdiag.traits import Trait

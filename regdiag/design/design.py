@@ -1,11 +1,11 @@
 """A spec with its codebook: all that it takes to turn rows into numbers, now or from a saved fit."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.design.codebook import Codebook
@@ -16,12 +16,12 @@ from regdiag.design.spec import Equation, ModelSpec, ModelText
 from regdiag.language.missing import columns_of_mean
 from regdiag.language.terms import Term, Terms
 from regdiag.numerics.arrays import Floats
+from regdiag.records import replace
 from regdiag.sources.frame import TIME_ROLES, ColumnType, Field, Kind, Role
 from regdiag.traits import LEAST_SQUARES_TRAITS, Trait
 
 
-@dataclass(frozen=True, eq=False)
-class Model:
+class Model(Struct, frozen=True, eq=False):
     """One formula's numbers."""
 
     equation: Equation
@@ -47,8 +47,7 @@ class Model:
         return self.response(block) - self.offset(block) if self.equation.terms.offsets else self.response(block)
 
 
-@dataclass(frozen=True, eq=False)
-class Design:
+class Design(Struct, frozen=True, eq=False, dict=True):
     spec: ModelSpec
     codebook: Codebook
     effects: Sequence[EffectLevels] = ()

@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.codes import labels_in
 from regdiag.design.keeping import held, kept
@@ -26,8 +26,7 @@ if TYPE_CHECKING:
 _LABEL = "Coding the effects"
 
 
-@dataclass(frozen=True)
-class EffectLevels:
+class EffectLevels(Struct, frozen=True):
     """One absorbed term."""
 
     columns: tuple[Field, ...]

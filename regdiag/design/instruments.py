@@ -1,7 +1,6 @@
 """Which terms of a formula are endogenous, and which instruments come from outside it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from msgspec import Struct
 
@@ -9,6 +8,7 @@ from regdiag.errors import UserError, did_you_mean
 from regdiag.language.syntax import Node, fields_in
 from regdiag.language.terms import Term, Terms, label
 from regdiag.mentions import option
+from regdiag.records import replace
 
 
 class Instruments(Struct, frozen=True):

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise, product
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.design.codebook import Codebook, Level, level_name
@@ -23,8 +23,7 @@ from regdiag.sources.frame import Field
 INTERCEPT = "Intercept"
 
 
-@dataclass(frozen=True)
-class Factor:
+class Factor(Struct, frozen=True, dict=True):
     """One variable as one term codes it."""
 
     variable: Node
@@ -60,8 +59,7 @@ class Factor:
         columns[rows, places[rows]] = 1
 
 
-@dataclass(frozen=True)
-class CodedTerm:
+class CodedTerm(Struct, frozen=True):
     variables: Term
     factors: Sequence[Factor]
 
@@ -96,8 +94,7 @@ class CodedTerm:
             filled *= len(factor.suffixes)
 
 
-@dataclass(frozen=True, eq=False)
-class Layout:
+class Layout(Struct, frozen=True, eq=False, dict=True):
     intercept: bool
     terms: Sequence[CodedTerm]
     single_precision: Sequence[Field] = ()

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
 from typing import Self, TypeAlias
 
 import numpy as np
+from msgspec import Struct, field
+from msgspec.structs import asdict
 
 from regdiag.design.lags import AGE
 from regdiag.design.spec import ModelSpec
@@ -16,6 +17,7 @@ from regdiag.language.missing import Gaps, gaps, missing_rows
 from regdiag.language.syntax import ColumnRef, Cut, Node, Operation, Text, equality_tests, fields_in
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools, Floats
+from regdiag.records import replace
 from regdiag.report import Notice
 from regdiag.sources.frame import Field, Frame
 
@@ -23,8 +25,7 @@ RowChoice: TypeAlias = Callable[[Frame], Bools]
 """Marks some of a frame's rows."""
 
 
-@dataclass(frozen=True)
-class RowCounts:
+class RowCounts(Struct, frozen=True):
     """What became of the rows."""
 
     used: int = 0
@@ -50,7 +51,7 @@ class RowCounts:
     """How many rows hold each label that the condition quotes."""
 
     def __add__(self, later: Self) -> Self:
-        both = type(self)(*(mine + getattr(later, name) for name, mine in vars(self).items()))
+        both = type(self)(*(mine + getattr(later, name) for name, mine in asdict(self).items()))
         both.label_matches.update(dict.fromkeys([*self.label_matches, *later.label_matches], 0))  # + drops zeros
         return both
 

@@ -1,22 +1,22 @@
 """A panel's periods by the calendar: years that every unit lacks count, and other units' closing dates do not."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.lags import KEY, keyed
 from regdiag.design.time_steps import calendar_counts, calendar_unit
 from regdiag.engine.dataset import Dataset
 from regdiag.numerics.arrays import Floats
+from regdiag.records import replace
 from regdiag.sources.frame import PERIOD, Frame
 
 _WEEK, _SHORTEST_MONTH = 7, 25
 _LARGEST_YEAR = 9999  # longer numbers may be codes, such as 202052 for a week, whose jumps are no gaps
 
 
-@dataclass(frozen=True)
-class PanelCalendar:
+class PanelCalendar(Struct, frozen=True):
     coded: str | None = None
     """The unit of times that are written like 192607."""
     in_months: bool = False

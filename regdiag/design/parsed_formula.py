@@ -1,7 +1,6 @@
 """From the text of a model to its spec: parsed first, and then tied to the columns of one table."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 from regdiag.design.absorbed_terms import absorbed_terms
 from regdiag.design.instruments import sort_instruments
@@ -27,6 +26,7 @@ from regdiag.language.syntax import (
 )
 from regdiag.language.terms import Term, Terms, expand
 from regdiag.mentions import option
+from regdiag.records import replace
 from regdiag.sources.combinations import parts_of
 from regdiag.sources.frame import Field, Role
 

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.design.design import Design, Model
@@ -26,8 +26,7 @@ _NAMED_AS_TIME = re.compile(r"(?i)year|quarter|month|week|day|date|time|period|w
 _LEADS_WITH_YEAR = re.compile(r"\d{4}\D.*|\D*\d{1,4}")  # 2010-04 and 2010Q2 sort by their numbers, and so does wave 3
 
 
-@dataclass(frozen=True, eq=False)
-class Timing:
+class Timing(Struct, frozen=True, eq=False):
     """Who is treated when. It holds no labels, so scans may take it along. Periods are whole numbers from 0."""
 
     layout: Layout
@@ -52,8 +51,7 @@ class Timing:
         return block.remember(self, lambda: self.periods(block) - self.first_treated.take(self.units(block)))
 
 
-@dataclass(frozen=True, eq=False)
-class Policy:
+class Policy(Struct, frozen=True, eq=False):
     name: str
     """Of its coefficient."""
     unit: EffectLevels

@@ -2,12 +2,12 @@
 
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
 from typing import TypeVar
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import KEPT_CELLS, Block, Lasting, cut_into_blocks, rows_per_block, rows_to_check
 from regdiag.design.checks import check_kinds, check_values, levels_at_least, spec_notices
@@ -33,6 +33,7 @@ from regdiag.language.kinds import as_number
 from regdiag.language.transforms import Learnt, key_of, learn
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools, Ints
+from regdiag.records import replace
 from regdiag.report import Notice
 from regdiag.sources.frame import PERIOD, ColumnType, Field, Frame, Kind, Loaded
 from regdiag.sources.source import Source
@@ -43,8 +44,7 @@ R = TypeVar("R")
 _DERIVED_TYPES = {PERIOD: ColumnType(Kind.NUMBER)}
 
 
-@dataclass(frozen=True, eq=False)
-class Sample:
+class Sample(Struct, frozen=True, eq=False):
     """Scans must not hold on to this, since they may be sent to another machine. A Design may go with them."""
 
     source: str

@@ -1,7 +1,6 @@
 """How a model's columns move with one column of the data."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from regdiag.language.kinds import unwrapped
 from regdiag.language.syntax import Call, ColumnRef, Node, Operation, Parameter, Prefix, fields_in
 from regdiag.language.transforms import apply_transform, asked_width, is_transform, key_of
 from regdiag.numerics.arrays import Floats, side_by_side
+from regdiag.records import replace
 from regdiag.sources.frame import Field, Frame, Role
 
 _STEP = Parameter("", "step")

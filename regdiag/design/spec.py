@@ -1,8 +1,9 @@
 """A model's specification: as it is typed, and once it is tied to the columns of one table."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from regdiag.design.instruments import Instruments
 from regdiag.language.syntax import (
@@ -24,8 +25,7 @@ class PanelNames(NamedTuple):
     clusters: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class ModelText:
+class ModelText(Struct, frozen=True):
     """Everything typed that names a column."""
 
     formula: str
@@ -64,8 +64,7 @@ class ModelText:
         return self.has(Trait.BINARY) and self.trials is None
 
 
-@dataclass(frozen=True)
-class Equation:
+class Equation(Struct, frozen=True):
     text: str
     response: Node
     terms: Terms
@@ -82,8 +81,7 @@ class Equation:
         return any(field.lag and field.name in responses for field in fields_in(*self.predictors))
 
 
-@dataclass(frozen=True)
-class ModelSpec:
+class ModelSpec(Struct, frozen=True, dict=True):
     """The parsed model, with each name bound to a column."""
 
     model_text: ModelText

@@ -1,6 +1,5 @@
 """From the loaded columns to the rows that a model uses: ordered, lagged and masked."""
 
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -19,6 +18,7 @@ from regdiag.errors import UserError
 from regdiag.language.evaluate import Scope, evaluate
 from regdiag.language.syntax import Node, fields_in
 from regdiag.numerics.arrays import Bools
+from regdiag.records import replace
 from regdiag.report import Notice
 from regdiag.sources.frame import Frame, Kind, Loaded
 from regdiag.traits import Trait

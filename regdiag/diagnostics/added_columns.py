@@ -5,7 +5,6 @@ is never fitted again.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -27,8 +26,7 @@ from regdiag.numerics.rank import Span, span_of
 from regdiag.sources.frame import Field
 
 
-@dataclass(frozen=True, eq=False)
-class AugmentedFit(AuxiliaryFit):
+class AugmentedFit(AuxiliaryFit, frozen=True, eq=False):
     """The model with the columns added. Its coefficients are those of the added columns."""
 
     fit: RegressionFit

@@ -1,7 +1,6 @@
 """Which tests run, and their results with Holm's correction."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
 from msgspec import Struct
@@ -16,6 +15,7 @@ from regdiag.errors import Undefined, UserError, did_you_mean
 from regdiag.formatting import listing
 from regdiag.mentions import option
 from regdiag.numerics.distributions import holm
+from regdiag.records import replace
 
 _HOLM_FAMILY = ("form", "variance", "independence", "stability")
 
@@ -36,8 +36,7 @@ class TestSettings(Struct, frozen=True):
         return [*(_standard(name) for name in self.tests if name.lower() != "all"), *self.gated]
 
 
-@dataclass(frozen=True)
-class TestOutcome:
+class TestOutcome(Struct, frozen=True):
     __test__ = False  # not one for pytest to collect
 
     diagnostic: Diagnostic

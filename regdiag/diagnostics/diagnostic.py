@@ -1,7 +1,6 @@
 """A line of the catalogue."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TypeAlias
 
 from msgspec import Struct
@@ -33,8 +32,7 @@ class Variant(Struct, frozen=True):
     title: str
 
 
-@dataclass(frozen=True, eq=False)
-class Diagnostic:
+class Diagnostic(Struct, frozen=True, eq=False):
     """A test, and the models that it applies to."""
 
     run: Procedure

@@ -1,11 +1,10 @@
 """What a test is given: the fit, the user's settings, and work that several tests share."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, field
 
 from regdiag.design.blocks import Block
 from regdiag.design.design import Design
@@ -21,6 +20,7 @@ from regdiag.estimation.result import Estimation
 from regdiag.estimation.solution import LinearPredictor
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
+from regdiag.records import replace
 from regdiag.traits import Trait
 
 T = TypeVar("T")
@@ -37,8 +37,7 @@ class FittedValues(Struct, frozen=True):
         return block.remember(self, lambda: self.fit.fitted_less(self.mean, block) / self.deviation)
 
 
-@dataclass(frozen=True, eq=False)
-class FittedModel:
+class FittedModel(Struct, frozen=True, eq=False):
     """It holds running plans, so scans must take what they need from it beforehand and not refer to it."""
 
     design: Design

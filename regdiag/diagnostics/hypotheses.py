@@ -1,7 +1,5 @@
 """Wald tests that the user states: linear equations in the coefficients, and further terms."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from regdiag.design.layout import Layout
@@ -15,6 +13,7 @@ from regdiag.estimation.restrictions import read_restrictions
 from regdiag.mentions import option
 from regdiag.numerics.arrays import lengths
 from regdiag.numerics.rank import INPUT_NOISE, span_of
+from regdiag.records import replace
 from regdiag.traits import Trait
 
 

@@ -1,13 +1,15 @@
 """The one shape of a test's result."""
 
 import math
-from dataclasses import dataclass, field, replace
 from typing import Any, Self
+
+from msgspec import Struct, field
 
 from regdiag.errors import Undefined
 from regdiag.estimation.covariance import Wald
 from regdiag.formatting import distribution_symbol, number
 from regdiag.numerics.distributions import chi_squared_p
+from regdiag.records import replace
 from regdiag.report import Table
 
 
@@ -15,8 +17,7 @@ class Inapplicable(Undefined):
     """The data show that a test has no bearing on the model. It is then reported only if it was named."""
 
 
-@dataclass(frozen=True)
-class TestResult:
+class TestResult(Struct, frozen=True):
     __test__ = False  # not one for pytest to collect
 
     statistic: float

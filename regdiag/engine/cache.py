@@ -6,8 +6,9 @@ import pickle
 import tempfile
 import threading
 import weakref
-from dataclasses import dataclass
 from typing import IO, Any
+
+from msgspec import Struct
 
 from regdiag.engine.forks import leave_to_the_parent
 from regdiag.errors import UserError
@@ -16,16 +17,14 @@ from regdiag.mentions import option
 _ALIGNMENT = 64
 
 
-@dataclass
-class _InMemory:
+class _InMemory(Struct, weakref=True):
     value: Any
 
     def load(self) -> Any:
         return self.value
 
 
-@dataclass
-class _Spilled:
+class _Spilled(Struct):
     file: IO[bytes]
     offset: int
     skeleton: bytes

@@ -1,10 +1,11 @@
 """The base of the regressions that tests and searches make for themselves."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.engine.plans import Plan, known
@@ -13,7 +14,7 @@ from regdiag.numerics.arrays import Floats
 from regdiag.sources.frame import Field
 
 
-class AuxiliaryFit(ABC):
+class AuxiliaryFit(Struct, frozen=True, eq=False):
     """A ProjectionFit made for a test. Unless it says otherwise, its coefficients are on the orthonormal columns."""
 
     if TYPE_CHECKING:  # a subclass may make it a field

@@ -2,11 +2,11 @@
 ill-conditioned, and only the last step goes back to the user's units."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol, Self, TypeAlias
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.engine.columns import Extent
@@ -52,8 +52,7 @@ class Effects(Protocol):
     def taken_from(self, values: Floats, block: Block) -> Floats: ...
 
 
-@dataclass(frozen=True, eq=False)
-class Centred:
+class Centred(Struct, frozen=True, eq=False):
     """Columns less a shift, which is zero unless the first column is the constant and can make up for it."""
 
     raw: Values
@@ -86,8 +85,7 @@ class Centred:
         return raw
 
 
-@dataclass(frozen=True, eq=False)
-class Basis:
+class Basis(Struct, frozen=True, eq=False, dict=True):
     columns: Centred
     whitener: Floats
     """Centred, weighted columns times this are orthonormal. The rows of aliased columns are zero."""

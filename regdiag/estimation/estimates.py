@@ -1,10 +1,10 @@
 """A fit with its covariance: standard errors, tests of coefficients, and the summary figures."""
 
 import math
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.engine.plans import Plan, attempt, known, together
 from regdiag.errors import Undefined, UserError
@@ -23,8 +23,7 @@ from regdiag.numerics.closed_forms import least_squares_summary
 from regdiag.numerics.distributions import t_critical, two_sided_t_p
 
 
-@dataclass(frozen=True, eq=False)
-class Estimates:
+class Estimates(Struct, frozen=True, eq=False, dict=True):
     fit: RegressionFit
     covariance: Covariance
     resampling: Resampling | Undefined | None = None

@@ -1,10 +1,10 @@
 """What prediction needs of an estimator. A live fit and a saved one both make it from the estimator's state."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.layout import Layout
 from regdiag.estimation.basis import Basis, Weighting
@@ -47,8 +47,7 @@ class NuisanceError(NamedTuple):
         return np.asarray(slopes * (2 * coordinates @ self.covariances[:-1] + slopes * self.covariances[-1]))
 
 
-@dataclass(frozen=True, eq=False)
-class Forecaster:
+class Forecaster(Struct, frozen=True, eq=False):
     """The defaults are those of least squares."""
 
     mean: Mean

@@ -5,9 +5,8 @@ what it adds to their imputed values. Those multipliers act as an instrument for
 projected columns, as two-stage least squares is, and its sandwich counts the first stage.
 """
 
-from dataclasses import dataclass, field, replace
-
 import numpy as np
+from msgspec.structs import asdict
 
 from regdiag.design.blocks import Block
 from regdiag.design.design import Model
@@ -26,15 +25,15 @@ from regdiag.formatting import agree, count, listing
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, side_by_side, times
 from regdiag.numerics.r_factors import r_factor
+from regdiag.records import replace
 
 TOLERANCE = 1e-11
 
 
-@dataclass(frozen=True, eq=False)
-class ImputedFit(RegressionFit):
-    untreated: Untreated = field(kw_only=True)
-    first_stage: Solution = field(kw_only=True)
-    structural: Basis = field(kw_only=True)
+class ImputedFit(RegressionFit, frozen=True, eq=False, kw_only=True):
+    untreated: Untreated
+    first_stage: Solution
+    structural: Basis
     """The basis on the regressors themselves."""
 
     @property
@@ -107,7 +106,7 @@ def impute(model: Model, timing: Timing, weighting: Weighting) -> Plan[ImputedFi
     basis = replace(found.basis, least_length=first.basis.least_length)
     fit = fit_of(model, weighting, replace(found, line=line, basis=basis, constant=None, within=within))
     structural = replace(basis, columns=regressors)
-    return ImputedFit(**vars(replace(fit, remarks=())), untreated=untreated, first_stage=first, structural=structural)
+    return ImputedFit(**asdict(replace(fit, remarks=())), untreated=untreated, first_stage=first, structural=structural)
 
 
 def _with_policy(first: Solution, place: int) -> Effects:

@@ -4,7 +4,6 @@ Only where that is not well conditioned do two more follow: Householder's QR, an
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -23,6 +22,7 @@ from regdiag.estimation.solution import Solution, solution_from_r_factor
 from regdiag.numerics.arrays import Floats, side_by_side
 from regdiag.numerics.r_factors import r_factor_from_gram
 from regdiag.numerics.rank import INPUT_NOISE, coordinate_noise
+from regdiag.records import replace
 
 _JOINT_NOISE = 1e-12  # in the leverages of several absorbed terms
 _WELL_CONDITIONED = 1e3  # the Gram product's, target included; it then loses at most three digits

@@ -5,7 +5,6 @@ columns. The work then grows with those columns, and not with the square of the 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Self, TypeAlias
 
@@ -63,8 +62,7 @@ class Split(Struct, frozen=True, eq=False, dict=True):
         return Extent(rest.n, self.whole(rest.sums, counts), low, high)
 
 
-@dataclass(frozen=True, eq=False)
-class Levels:
+class Levels(Struct, frozen=True, eq=False, dict=True):
     split: Split
     shift: Floats
     means: Floats

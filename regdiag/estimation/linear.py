@@ -1,7 +1,5 @@
 """Ordinary and weighted least squares."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from regdiag.design.design import Model
@@ -18,6 +16,7 @@ from regdiag.formatting import listing
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
 from regdiag.numerics.rank import INPUT_NOISE
+from regdiag.records import replace
 
 
 def solve_linear(model: Model, weighting: Weighting, split: Split | None = None) -> Plan[Solution]:

@@ -2,11 +2,11 @@
 
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.design.codebook import level_name
@@ -26,6 +26,7 @@ from regdiag.estimation.basis import Values, Weighting, row_weights
 from regdiag.estimation.regression import RegressionFit
 from regdiag.language.syntax import ColumnRef, Node, fields_in
 from regdiag.numerics.arrays import Floats, Ints, side_by_side
+from regdiag.records import replace
 from regdiag.sources.frame import Field
 
 MOST_LEVELS = 50
@@ -53,8 +54,7 @@ class Margin(NamedTuple):
     """Under a log link: each row's effects as shares of its mean."""
 
 
-@dataclass(frozen=True)
-class MarginalEffects:
+class MarginalEffects(Struct, frozen=True):
     names: Sequence[str]
     values: Floats
     """NaN where an aliased column leaves one open."""
@@ -69,8 +69,7 @@ class MarginalEffects:
     """The same effects under another link."""
 
 
-@dataclass(frozen=True, eq=False)
-class Margins:
+class Margins(Struct, frozen=True, eq=False):
     """Averages over the rows of what a fit says that a change of one column does."""
 
     fit: RegressionFit

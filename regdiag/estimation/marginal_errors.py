@@ -1,7 +1,6 @@
 """The errors of marginal effects. Absorbed effects have errors too, and count as their dummies would."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,6 +18,7 @@ from regdiag.estimation.marginal import MarginalEffects
 from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Floats, side_by_side
 from regdiag.numerics.rank import span_of
+from regdiag.records import replace
 from regdiag.sources.frame import Field
 
 _NUDGE = 1e-4  # in the log of a link's own parameter
@@ -27,8 +27,7 @@ JACKKNIFE_LIKE = ("cr2", "cr3")
 """Under these, an effect that rests on one cluster has no error, and so neither has a marginal effect."""
 
 
-@dataclass(frozen=True, eq=False)
-class _WithEffects(AuxiliaryFit):
+class _WithEffects(AuxiliaryFit, frozen=True, eq=False):
     """The fit, with some orthonormal combinations of its dummies beside its own columns."""
 
     fit: RegressionFit

@@ -1,7 +1,6 @@
 """What leaving terms out of a linear model does to the other coefficients."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 from msgspec import Struct
@@ -14,6 +13,7 @@ from regdiag.estimation.estimates import Estimates, infer
 from regdiag.estimation.linear import fit_linear
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, Ints, lengths, ratio
+from regdiag.records import replace
 
 
 class Omission(Struct, frozen=True):

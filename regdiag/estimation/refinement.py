@@ -4,8 +4,6 @@ The exact solution is where X'W(y − Xβ) is zero. That gradient is all cancell
 precision; the factorisation in floats is good enough to turn it into a step.
 """
 
-from dataclasses import dataclass, field, replace
-
 import numpy as np
 
 from regdiag.design.blocks import Block
@@ -14,6 +12,7 @@ from regdiag.estimation.basis import Values, Weighting
 from regdiag.estimation.solution import LinearPredictor, Solution
 from regdiag.numerics.arrays import EPSILON, Floats, lengths
 from regdiag.numerics.double_double import DoubleDouble
+from regdiag.records import replace
 
 _TOLERATED_ERROR = 1e-10  # relative, in any coefficient
 _MOST_CELLS = 200_000  # a step takes some 70 operations on each
@@ -21,9 +20,8 @@ _MOST_STEPS = 4
 _SETTLED = 1e-14
 
 
-@dataclass(frozen=True, eq=False)
-class _RefinedLine(LinearPredictor):
-    intercept_remainder: float = field(default=0.0, kw_only=True)
+class _RefinedLine(LinearPredictor, frozen=True, eq=False, kw_only=True):
+    intercept_remainder: float = 0.0
     """What rounding takes from the intercept on the way back from the centred form."""
 
     @property

@@ -1,11 +1,11 @@
 """A Fit that is a weighted regression at its optimum, and so has residuals and leverages for any block."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
+from msgspec import Struct, field
 
 from regdiag.design.blocks import Block
 from regdiag.design.design import Model
@@ -47,8 +47,7 @@ class Link(Protocol):
     def variance(self, eta: Floats) -> Floats: ...
 
 
-@dataclass(frozen=True, eq=False)
-class RegressionFit:
+class RegressionFit(Struct, frozen=True, eq=False, dict=True):
     model: Model
     names: Sequence[str]
     mean: Mean

@@ -1,14 +1,14 @@
 """The fitted result. Each estimator subclasses it, and overrides what differs from least squares."""
 
 import math
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from operator import methodcaller
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.design import Design, Model
 from regdiag.design.policy import find_policies
@@ -28,6 +28,7 @@ from regdiag.formatting import count, number
 from regdiag.language.syntax import Operation
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, Ints
+from regdiag.records import replace
 from regdiag.report import Notice, Section
 from regdiag.traits import Trait
 
@@ -62,8 +63,7 @@ class Description(NamedTuple):
     sections: list[Section]
 
 
-@dataclass(frozen=True, eq=False)
-class Estimation(ABC):
+class Estimation(Struct, frozen=True, eq=False):
     """It holds the design, so scans should take what they need from it beforehand and not refer to it."""
 
     estimator: Estimator
@@ -193,8 +193,7 @@ class Estimation(ABC):
         return plain
 
 
-@dataclass(frozen=True, eq=False)
-class Wrapping(Estimation):
+class Wrapping(Estimation, frozen=True, eq=False):
     """A model of the errors, round the estimation of the mean."""
 
     inner: Estimation

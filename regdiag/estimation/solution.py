@@ -1,9 +1,9 @@
 """A least-squares solution, and how it is read off the R factor of the columns."""
 
-from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.engine.columns import Extent
@@ -16,14 +16,13 @@ from regdiag.numerics.r_factors import r_factor
 from regdiag.numerics.rank import FACTORING_NOISE, Span, column_noise, coordinate_noise, span_of
 
 
-@dataclass(frozen=True, eq=False)
-class LinearPredictor:
+class LinearPredictor(Struct, frozen=True, eq=False, dict=True):
     """A linear function, kept in centred form so that a large offset costs its residuals no digits."""
 
     columns: Centred
     level: float
     slopes: Floats
-    target_effects: Explained | None = field(default=None, kw_only=True)
+    target_effects: Explained | None = None
     """With absorbed effects the columns are demeaned, and this is what the effects explain of the target."""
 
     @property
@@ -48,8 +47,7 @@ class LinearPredictor:
         return self._by_level.rows(block) if self._by_level else self.columns(block) @ self.slopes
 
 
-@dataclass(frozen=True, eq=False)
-class Solution:
+class Solution(Struct, frozen=True, eq=False):
     line: LinearPredictor
     basis: Basis
     spread: Extent

@@ -1,7 +1,6 @@
 """Regressions on the untreated rows alone: the model without its policy, and with the policy's leads."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -22,6 +21,7 @@ from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.solution import Solution
 from regdiag.numerics.arrays import Floats, Ints
 from regdiag.numerics.arrow import from_numpy
+from regdiag.records import replace
 from regdiag.sources.frame import Field, Frame
 
 T = TypeVar("T")
@@ -30,8 +30,7 @@ LEADS = (-1, -2, -3, -4, -5)
 """Later columns are aliased first, so where there are too few periods it is the earliest that is the baseline."""
 
 
-@dataclass(frozen=True, eq=False)
-class TimedTerm(CodedTerm):
+class TimedTerm(CodedTerm, frozen=True, eq=False):
     """Columns that depend on the periods since the switch, which are -infinity in a unit that never has one."""
 
     timing: Timing

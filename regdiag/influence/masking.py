@@ -1,10 +1,10 @@
 """Bad rows that hide one another. None has a large Cook's distance, but a resistant fit parts from least squares."""
 
 import math
-from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.design.design import Model
@@ -22,6 +22,7 @@ from regdiag.estimation.regression import RegressionFit
 from regdiag.influence.separation import log_chance
 from regdiag.numerics.arrays import Floats, Ints, lengths, ratio
 from regdiag.numerics.distributions import chi_squared_p
+from regdiag.records import replace
 
 MOST_COLUMNS = 100
 """The search takes time in proportion to their square."""
@@ -34,8 +35,7 @@ _FEW = 0.15  # of the rows
 _ALLOWANCE = 10  # for the many groups that are tried
 
 
-@dataclass(frozen=True)
-class Masking:
+class Masking(Struct, frozen=True):
     """Where the resistant fit disagrees with least squares."""
 
     positions: Ints

@@ -1,7 +1,6 @@
 """Each row's influence in closed form, equal to R's influence.measures. NaN is undefined."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 from msgspec import Struct
@@ -13,8 +12,7 @@ from regdiag.numerics.closed_forms import cooks_distance
 from regdiag.numerics.distributions import t_critical, two_sided_t_p
 
 
-@dataclass(frozen=True)
-class Limits:
+class Limits(Struct, frozen=True):
     cook: float = 1.0
     alpha: float = 0.05
 

@@ -3,7 +3,8 @@
 import math
 import re
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from regdiag.errors import LimitError, UserError, did_you_mean
 from regdiag.language.calendar import CALENDAR
@@ -29,6 +30,7 @@ from regdiag.language.syntax import (
 from regdiag.language.terms import MAX_COLUMNS
 from regdiag.language.vectors import INFINITIES, as_comparisons, bins, constant
 from regdiag.mentions import option
+from regdiag.records import replace
 from regdiag.sources.cells.times import parse_time
 from regdiag.sources.cells.typed_times import ZONE
 from regdiag.sources.frame import PERIOD, Field, Role
@@ -42,8 +44,7 @@ _FROM_DATA_ALONE = (*TRANSFORMS, "factor", "cut", "addNA")
 _MAX_DIFFERENCES = 8  # each one doubles the expression
 
 
-@dataclass(frozen=True)
-class Binder:
+class Binder(Struct, frozen=True):
     has_column: Callable[[str], bool]
     time: str | None = None
     day_order: str | None = None

@@ -1,9 +1,10 @@
 """R's term algebra: what + - : * / ^ and . mean on the right of a formula."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
+
+from msgspec import Struct
 
 from regdiag.errors import LimitError, UserError
 from regdiag.language.syntax import Call, Dot, Name, Node, Number, Operation, Prefix, Text, Truth
@@ -15,8 +16,7 @@ Term: TypeAlias = tuple[Node, ...]
 """The variables that are multiplied, in the order in which the formula first names them."""
 
 
-@dataclass(frozen=True)
-class Terms:
+class Terms(Struct, frozen=True, dict=True):
     terms: tuple[Term, ...]
     """In R's order: main effects, then pairs, and so on."""
     as_typed: tuple[Term, ...]

@@ -1,19 +1,19 @@
 """Forward selection among groups of columns, from their cross-products."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.numerics.arrays import Floats, Ints, lengths, side_by_side
 from regdiag.numerics.ols import Ols
+from regdiag.records import replace
 
 _NEGLIGIBLE = 1e-9  # of a column's squared length
 
 
-@dataclass(frozen=True, eq=False)
-class Gram:
+class Gram(Struct, frozen=True, eq=False):
     """Of candidate columns of length 1 and a target, all less what a model explains of them."""
 
     matrix: Floats

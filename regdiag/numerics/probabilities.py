@@ -1,11 +1,11 @@
 """How well forecast probabilities rank events, and how near they come to the events' rates."""
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 import scipy  # its parts load when they are first used
+from msgspec import Struct
 
 from regdiag.errors import Undefined
 from regdiag.numerics.arrays import EPSILON, Floats
@@ -18,8 +18,7 @@ _GROUPS = 10
 _MOST_STEPS = 50
 
 
-@dataclass
-class ForecastTally:
+class ForecastTally(Struct):
     """Gathers rows for a `Ranking`. Of very many, it keeps only the sums in narrow bins."""
 
     pieces: list[Floats]

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.design.design import Design
@@ -22,6 +22,7 @@ from regdiag.prediction.population import FORECAST, Bins, Regressor, regressors_
 from regdiag.prediction.scales import log_scale
 from regdiag.prediction.spread import Spread
 from regdiag.prediction.tails import Tails
+from regdiag.records import replace
 
 _MOST_RESIDUALS = 250_000
 _MOST_ROWS = 50_000
@@ -45,7 +46,7 @@ class Ellipsoid(Struct, frozen=True):
         variances, directions = np.linalg.eigh(standardised.T @ standardised / len(rows))
         kept = variances > 1e-8
         ellipsoid = cls(list(values), centre, directions[:, kept] / np.sqrt(variances[kept]) / scale[:, None])
-        return structs.replace(ellipsoid, reach=float(ellipsoid.squared_distances(values).max()))
+        return replace(ellipsoid, reach=float(ellipsoid.squared_distances(values).max()))
 
     def squared_distances(self, values: Mapping[str, Floats]) -> Floats:
         coordinates = (side_by_side(*(values[term] for term in self.terms)) - self.centre) @ self.whitener
@@ -122,7 +123,7 @@ def summarise_fitted_rows(
         dispersion = float(np.mean(scores**2)) if link and scores.any() else 1.0
         # Left in the tails, the dispersion would also multiply the estimates' error, which already allows for it.
         spread = Spread.of(scores / math.sqrt(dispersion), scored, population, level)
-        spread = structs.replace(spread, scale=spread.scale * math.sqrt(dispersion))
+        spread = replace(spread, scale=spread.scale * math.sqrt(dispersion))
     outcomes = [field.name for field in fields_in(design.spec.equation.response)]
     without_outcome = max((counts.missing_by_column[name] for name in outcomes), default=0)
     unscored = counts.dropped - counts.filtered - counts.held_out - counts.before_lags - without_outcome
@@ -161,7 +162,7 @@ def _ellipsoid(regressors: Mapping[str, Regressor], values: Mapping[str, Floats]
     def reach(block: Block) -> float:
         return float(ellipsoid.squared_distances({term: regressors[term].values(block) for term in terms}).max())
 
-    return structs.replace(ellipsoid, reach=(yield from scan(reach, max)))
+    return replace(ellipsoid, reach=(yield from scan(reach, max)))
 
 
 def _smearing(fit: RegressionFit) -> Plan[GaussRule | None]:

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.design.design import Design
@@ -21,6 +21,7 @@ from regdiag.numerics.arrays import Floats
 from regdiag.numerics.arrow import Texts, matches, positions, to_floats
 from regdiag.prediction.schedule import Schedule, first_days, months_of
 from regdiag.prediction.time_labels import QUARTER, in_utc, written_zone
+from regdiag.records import replace
 from regdiag.sources.cells.typed_times import ZONE
 from regdiag.sources.frame import PERIOD, Field, Frame, Kind, Role
 
@@ -67,7 +68,7 @@ class History(Struct, frozen=True, eq=False, dict=True):
         return Frame(columns, np.zeros(len(columns.get(PERIOD, ())), np.int64))
 
     def with_tail(self, tail: Sequence[LastValues] | None) -> Self:
-        return structs.replace(self, tail=tail)
+        return replace(self, tail=tail)
 
     @cached_property
     def schedule(self) -> Schedule:
@@ -161,7 +162,7 @@ def history_of(sample: Sample) -> History | None:
     local = History(are_dates, pairs[0, 1], periods, recent, times, last_label, last_values, sample.calendar, zone)
     if not zone or sample.calendar:
         return local
-    utc = structs.replace(local, first=pairs[0, 0], recent=times, is_in_utc=True)
+    utc = replace(local, first=pairs[0, 0], recent=times, is_in_utc=True)
     is_hourly = utc.schedule.unit == "plain" and utc.schedule.step < _HOUR
     return utc if is_hourly or (utc.is_even and not local.is_even) else local
 

@@ -1,7 +1,6 @@
 """The rows to predict, as blocks of the fitted design. None is dropped."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -28,6 +27,7 @@ from regdiag.prediction.placing import in_file_order, placed
 from regdiag.prediction.predictor import Predictor
 from regdiag.prediction.recursion import with_forecast_lags, without_later_responses
 from regdiag.prediction.typed_rows import spellings_of
+from regdiag.records import replace
 from regdiag.report import Notice
 from regdiag.sources.frame import PERIOD, Field, Frame, Kind, Loaded, Role, is_missing
 from regdiag.sources.source import Source
@@ -45,8 +45,7 @@ class NewRows(Struct, frozen=True):
     """For a backtest whose rows follow the fitted ones: the same rows, with forecasts for their lagged responses."""
 
 
-@dataclass(frozen=True)
-class NewRowsReader:
+class NewRowsReader(Struct, frozen=True):
     predictor: Predictor
     runner: Runner
     chunk_rows: int | None = None

@@ -1,13 +1,12 @@
 """Predictions and intervals for a block of new rows."""
 
-import dataclasses
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
+from msgspec import Struct, field
 
 from regdiag.design.blocks import Block
 from regdiag.design.design import Design
@@ -41,6 +40,7 @@ from regdiag.prediction.scales import (
     with_log_undone,
 )
 from regdiag.prediction.tails import Tails
+from regdiag.records import replace
 from regdiag.sources.frame import PERIOD, Field, Kind, Role, is_missing
 from regdiag.sources.options import ReadOptions
 from regdiag.traits import Trait
@@ -63,8 +63,7 @@ class Predictions(NamedTuple):
     """Under a random intercept: whether no fitted row has the row's level."""
 
 
-@dataclass(frozen=True)
-class Predictor:
+class Predictor(Struct, frozen=True, dict=True):
     design: Design
     estimator: Sequence[str]
     """Its names, from the outermost."""
@@ -77,7 +76,7 @@ class Predictor:
     history: History | None = None
     clusters: tuple[Field, ...] = ()
     """The columns within whose levels errors may be correlated. Only a backtest reads them."""
-    reading: ReadOptions = dataclasses.field(default_factory=ReadOptions)
+    reading: ReadOptions = field(default_factory=ReadOptions)
     """What a saved fit was told of its values, as opposed to its file."""
     level: float = 0.95
     interval: str = "normal"

@@ -4,7 +4,6 @@ import hashlib
 import math
 import struct
 from collections.abc import Mapping, Sequence
-from dataclasses import is_dataclass
 from typing import Any
 
 import msgspec
@@ -78,8 +77,8 @@ class SavedFit(Struct):
 
 def as_json(value: Any) -> Any:
     """Dicts in place of the types. Arrays stay, as they are hashed and written far faster than lists."""
-    if isinstance(value, Struct) or is_dataclass(value):
-        value = msgspec.structs.asdict(value) if isinstance(value, Struct) else vars(value)
+    if isinstance(value, Struct):
+        value = msgspec.structs.asdict(value)
     if isinstance(value, Mapping):
         return {key: as_json(item) for key, item in value.items()}
     if isinstance(value, pa.Array) and value.null_count:

@@ -4,7 +4,6 @@ import json
 import math
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +35,7 @@ from regdiag.prediction.saved_format import (
     checksum,
     from_json,
 )
+from regdiag.records import replace
 from regdiag.report import SCHEMA_VERSION
 from regdiag.sources.frame import Field, Role
 from regdiag.sources.options import ReadOptions

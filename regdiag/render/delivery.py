@@ -6,13 +6,13 @@ Each renderer is imported where it is used, because its libraries would be most 
 import sys
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
-from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import Any, BinaryIO
 
 from regdiag.engine.resources import default_threads
 from regdiag.mentions import Spelling
+from regdiag.records import replace
 from regdiag.render.destination import STANDARD_OUTPUT, Destination, extension
 from regdiag.render.files import Writer, blaming, files_written, is_regular_file, is_stream
 from regdiag.render.progress import progress_hidden

@@ -1,10 +1,11 @@
 """Where a report goes and in what format, settled before any work is done."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import combinations
 from pathlib import PurePath
 from typing import Any
+
+from msgspec import Struct
 
 from regdiag.errors import UserError
 from regdiag.formatting import listing
@@ -27,8 +28,7 @@ PICTURE_FORMATS = ("png", "svg", "pdf")
 STANDARD_OUTPUT = "-"
 
 
-@dataclass(frozen=True)
-class Destination:
+class Destination(Struct, frozen=True):
     reports: Mapping[str, str]
     """The format for each path."""
     digits: int = DEFAULT_DIGITS

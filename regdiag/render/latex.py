@@ -1,8 +1,8 @@
 r"""A Report as a LaTeX fragment to \input, with booktabs tables."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
+from regdiag.records import replace
 from regdiag.render.blocks import Block, FittedColumn, one_block, width_of
 from regdiag.render.cells import STATUS_WORDS, fraction
 from regdiag.render.latex_text import code, prose

@@ -1,12 +1,12 @@
 """The fewest rows found whose removal overturns an effect."""
 
-from dataclasses import replace
 from functools import partial
 
 from regdiag.design.sample import Sample
 from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.marginal_errors import infer_marginal
 from regdiag.influence.sensitivity import Reading, Removal, coefficient_reader, most_removed, overturn
+from regdiag.records import replace
 from regdiag.robustness.focus import Focus
 from regdiag.traits import Trait
 from regdiag.verdicts.answers import measure

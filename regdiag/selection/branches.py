@@ -7,18 +7,18 @@ rotations are used, so nearly collinear columns keep their digits. The last axis
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.numerics.arrays import Bools, Floats, Ints
+from regdiag.records import replace
 from regdiag.selection.folds import Fold
 from regdiag.selection.problem import ReducedProblem
 
 
-@dataclass(frozen=True)
-class Branches:
+class Branches(Struct, frozen=True):
     chosen: Bools
     """Term × batch."""
     rank: Ints

@@ -1,7 +1,6 @@
 """Named candidates on the same rows, with the response on its own scale or as a logarithm."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from regdiag.language.functions import LOG_OF_BASE
 from regdiag.language.kinds import unwrapped
 from regdiag.language.syntax import Call, Node
 from regdiag.mentions import option
+from regdiag.records import replace
 from regdiag.selection.assignment import FoldAssignment, assign_folds
 from regdiag.selection.criteria import Criterion
 from regdiag.selection.folds import reduce_folds

@@ -1,10 +1,10 @@
 """The criteria. Searches minimise a loss, which is finite even for an exact fit; reports show the score."""
 
 import math
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, Ints
@@ -27,8 +27,7 @@ TITLES = {
 _TIE = 1e-11
 
 
-@dataclass(frozen=True)
-class Criterion:
+class Criterion(Struct, frozen=True):
     name: str
     n: int
     log_weight_sum: float = 0.0

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -27,8 +26,7 @@ from regdiag.selection.space import Subset
 from regdiag.sources.frame import Field
 
 
-@dataclass(frozen=True, eq=False)
-class _Regression(AuxiliaryFit):
+class _Regression(AuxiliaryFit, frozen=True, eq=False):
     """A fit from the R factor, as covariances want it. Only a robust one reads the rows."""
 
     rows: WeightedRows

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
 from typing import Self
+
+from msgspec import field
 
 from regdiag.design.sample import Sample
 from regdiag.engine.plans import Plan, all_of
@@ -17,6 +18,7 @@ from regdiag.estimation.result import Problem
 from regdiag.estimation.solution import LinearPredictor
 from regdiag.language.kinds import unwrapped
 from regdiag.mentions import option
+from regdiag.records import replace
 from regdiag.selection.criteria import Criterion
 from regdiag.selection.ranking import leaders
 from regdiag.selection.results import ScoredModel, SearchResult
@@ -26,8 +28,7 @@ from regdiag.selection.space import ModelSpace, Subset
 _MODELS_AT_ONCE = 8  # each keeps its own columns of a block in memory
 
 
-@dataclass(frozen=True)
-class LikelihoodScorer(ModelScorer):
+class LikelihoodScorer(ModelScorer, frozen=True):
     models: ModelSpace
     likelihood: Likelihood
     _start: list[LinearPredictor] = field(default_factory=list)

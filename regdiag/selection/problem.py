@@ -1,6 +1,5 @@
 """The rows reduced to one R factor, from which any model of the space can be fitted."""
 
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -16,6 +15,7 @@ from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools, Floats, Ints, lengths, side_by_side
 from regdiag.numerics.r_factors import r_factor
 from regdiag.numerics.rank import Span, coordinate_noise, span_of
+from regdiag.records import replace
 from regdiag.selection.space import ModelSpace, Subset
 
 _TINY = 1e-300

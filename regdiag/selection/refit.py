@@ -1,7 +1,5 @@
 """The fit of the model that a search ends with."""
 
-from dataclasses import replace
-
 import numpy as np
 from msgspec import Struct
 
@@ -11,6 +9,7 @@ from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.result import Estimation, Problem, estimation_class
 from regdiag.numerics.arrays import Floats
+from regdiag.records import replace
 from regdiag.selection.search import Search
 from regdiag.traits import Trait
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from msgspec import Struct
@@ -12,8 +11,7 @@ from regdiag.report import Notice
 from regdiag.selection.space import ModelSpace, Subset
 
 
-@dataclass(frozen=True)
-class ScoredModel:
+class ScoredModel(Struct, frozen=True):
     space: ModelSpace
     terms: Subset
     k: int
@@ -69,8 +67,7 @@ class Average(Struct, frozen=True):
         return shares
 
 
-@dataclass(frozen=True)
-class SearchResult:
+class SearchResult(Struct, frozen=True):
     models: Sequence[ScoredModel]
     """The selected model, and then the runners-up from the best down."""
     evaluated: int

@@ -1,9 +1,10 @@
 """Scores models one by one. This is the definition; faster searches only find which models to bring here."""
 
 import math
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from regdiag.design.sample import Sample
 from regdiag.engine.runner import Progress
@@ -25,8 +26,7 @@ _UNPREDICTABLE = {
 }
 
 
-@dataclass(frozen=True)
-class ModelScorer(ABC):
+class ModelScorer(Struct, frozen=True):
     """All that a search needs if it fits each model that it looks at."""
 
     sample: Sample
@@ -51,8 +51,7 @@ class ModelScorer(ABC):
         return self.each([subset])[0]
 
 
-@dataclass(frozen=True)
-class Scorer(ModelScorer):
+class Scorer(ModelScorer, frozen=True):
     """For least squares."""
 
     problem: ReducedProblem

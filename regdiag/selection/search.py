@@ -1,7 +1,6 @@
 """Sets up the problem that the settings describe, and runs their method on it."""
 
 import math
-from dataclasses import replace
 
 from msgspec import Struct
 
@@ -14,6 +13,7 @@ from regdiag.estimation.result import column_weights
 from regdiag.formatting import count, listing
 from regdiag.language.equations import coefficient_index
 from regdiag.mentions import option
+from regdiag.records import replace
 from regdiag.report import Notice
 from regdiag.selection.assignment import FoldAssignment, assign_folds
 from regdiag.selection.compare import compare_candidates

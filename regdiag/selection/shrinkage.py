@@ -1,13 +1,13 @@
 """LASSO (Tibshirani 1996), SCAD (Fan and Li 2001) and MCP (Zhang 2010) along a path of λ."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Self
 
 import numpy as np
 from msgspec import Struct
 
 from regdiag.numerics.arrays import Floats, Ints, lengths
+from regdiag.records import replace
 from regdiag.report import Notice
 from regdiag.selection.penalties import PenalisedSquares, Penalty
 from regdiag.selection.problem import Factored

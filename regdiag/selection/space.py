@@ -1,7 +1,6 @@
 """The models that a formula's terms can make, and the columns of each."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
@@ -15,6 +14,7 @@ from regdiag.language.syntax import Dot, walk
 from regdiag.language.terms import Terms, label
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools, Floats, Ints
+from regdiag.records import replace
 
 Subset: TypeAlias = frozenset[int]
 """Terms, by their places in R's order."""

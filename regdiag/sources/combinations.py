@@ -1,13 +1,13 @@
 """A column named a:b that the data lack holds the combinations of a and b, as labels such as 'north:2020'."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 import pyarrow.compute as pc
 from msgspec import Struct
 
 from regdiag.numerics.arrow import text
+from regdiag.records import replace
 from regdiag.sources.frame import ColumnType, Field, Frame, Kind, Loaded, Role
 
 

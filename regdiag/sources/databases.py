@@ -5,15 +5,16 @@ import sqlite3
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import pyarrow as pa
+from msgspec import Struct
 
 from regdiag.errors import UserError
 from regdiag.formatting import listing, quoted
 from regdiag.mentions import option
+from regdiag.records import replace
 from regdiag.sources.arrow.types import interpreted
 from regdiag.sources.files import Spool, reading
 from regdiag.sources.names import Names
@@ -27,8 +28,7 @@ _SQLITE_TABLES = "SELECT '', name FROM sqlite_master WHERE type IN ('table', 'vi
 _DUCKDB_TABLES = "SELECT if(table_schema = 'main', '', table_schema), table_name FROM information_schema.tables"
 
 
-@dataclass(frozen=True)
-class _Piece:
+class _Piece(Struct, frozen=True):
     """One batch, with a schema of its own, since a column of SQLite may change its type."""
 
     path: str
@@ -50,8 +50,7 @@ class _Piece:
         return f"{self.name}, row {self.first_row + row + 1}"
 
 
-@dataclass(eq=False, kw_only=True)
-class _QueryTable(RawTable):
+class _QueryTable(RawTable, eq=False, kw_only=True):
     pieces: list[_Piece]
 
     def layout(self, columns: Sequence[int], body: Body) -> Partitioning:

@@ -4,7 +4,6 @@ import glob
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from msgspec import Struct
 from regdiag.errors import UserError, did_you_mean
 from regdiag.formatting import quoted
 from regdiag.numerics.arrow import from_numpy, texts
+from regdiag.records import replace
 from regdiag.sources.archives import COMPRESSED_SUFFIX, TABLE_FILE
 from regdiag.sources.files import reading
 from regdiag.sources.names import Names
@@ -178,8 +178,7 @@ class _PartitionPiece(Struct, frozen=True):
         return self.piece.place(row)
 
 
-@dataclass(eq=False, kw_only=True)
-class _PartitionTable(RawTable):
+class _PartitionTable(RawTable, eq=False, kw_only=True):
     file: RawTable
 
     def sample(self, columns: Sequence[int]) -> Batch:

@@ -1,7 +1,6 @@
 """Typed columns: what a source gives to the layers above."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import Enum, StrEnum
 from typing import Any, NamedTuple, Self
 
@@ -63,8 +62,7 @@ class Field(NamedTuple):
 PERIOD = Field("trend()", Role.PERIOD)
 
 
-@dataclass(frozen=True)
-class ColumnType:
+class ColumnType(Struct, frozen=True):
     kind: Kind
     order: tuple[str, ...] = ()
     """The order of the levels, where the file declares one."""
@@ -124,8 +122,7 @@ def is_missing(column: Any) -> Bools:
     return np.isnan(column) if isinstance(column, np.ndarray) else to_bools(column.is_null())
 
 
-@dataclass(frozen=True)
-class Loaded:
+class Loaded(Struct, frozen=True):
     """The wanted columns of a whole source."""
 
     frames: Dataset[Frame]

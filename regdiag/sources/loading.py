@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from msgspec import Struct
 
 from regdiag.engine.dataset import Dataset, Part
 from regdiag.engine.runner import Held, Job, Runner
@@ -40,8 +40,7 @@ class _Kept(NamedTuple):
     profiles: list[ColumnProfile]
 
 
-@dataclass
-class _File:
+class _File(Struct):
     table: RawTable
     columns: list[int]
     layout: Partitioning

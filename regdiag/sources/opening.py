@@ -5,12 +5,14 @@ import re
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from regdiag.errors import UserError
 from regdiag.formatting import quoted
 from regdiag.numerics.arrow import texts
+from regdiag.records import replace
 from regdiag.sources.archives import COMPRESSED_SUFFIX, decompressed, is_archive, table_in_zip
 from regdiag.sources.arrow.columnar import open_arrow, open_arrow_stream, open_parquet
 from regdiag.sources.arrow.memory import table_of_columns
@@ -84,8 +86,7 @@ def is_database(path: str) -> bool:
     return os.path.isfile(path) and _DATABASE.match(TextFile(path, path).read(0, 32)) is not None
 
 
-@dataclass(frozen=True)
-class _Opener:
+class _Opener(Struct, frozen=True):
     wanted: Sequence[str]
     options: ReadOptions
     cleanup: ExitStack

@@ -1,7 +1,6 @@
 """One or more tables with the same columns, read as one."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 
 import pyarrow as pa
@@ -11,6 +10,7 @@ from regdiag.engine.runner import Runner
 from regdiag.errors import UserError
 from regdiag.formatting import quoted
 from regdiag.mentions import option
+from regdiag.records import replace
 from regdiag.report import Notice
 from regdiag.sources.arrow.memory import table_of_columns
 from regdiag.sources.cells.casing import settle_case

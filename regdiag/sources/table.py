@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 import pyarrow as pa
+from msgspec import Struct, field
 
 from regdiag.report import Notice
 from regdiag.sources.names import Names
@@ -29,8 +29,7 @@ class Piece(Protocol):
         """Where the piece's row, counted from 0, is to be found: 'cars.csv, line 212'."""
 
 
-@dataclass(frozen=True)
-class Body:
+class Body(Struct, frozen=True):
     """How to tell a table's data from the rows that people add around them."""
 
     number_columns: Sequence[int] = ()
@@ -41,8 +40,7 @@ class Body:
     """Those whose text is no longer of interest wherever it is a plain number. They may come as floats."""
 
 
-@dataclass(frozen=True)
-class Partitioning:
+class Partitioning(Struct, frozen=True):
     pieces: Sequence[Piece]
     last_rows: Sequence[Row] = ()
     """Every cell of the last few rows, where the format is one that people add totals to."""
@@ -50,8 +48,7 @@ class Partitioning:
     first_rows: Sequence[Row] = ()
 
 
-@dataclass(eq=False, kw_only=True)
-class RawTable:
+class RawTable(Struct, eq=False, kw_only=True):
     names: Names
     path: str | None = None
     """The file that the pieces open."""

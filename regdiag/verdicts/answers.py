@@ -1,7 +1,6 @@
 """What a model says of the effects, in the user's own units, and whether another model says something else."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
@@ -34,8 +33,7 @@ WIDER = 1.15
 """An interval that should be this much wider holds the truth 91% of the time, and not 95%."""
 
 
-@dataclass(frozen=True, eq=False)
-class Answers:
+class Answers(Struct, frozen=True, eq=False):
     """One entry for each effect, and NaN where there is none."""
 
     values: Floats

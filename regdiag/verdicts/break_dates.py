@@ -1,7 +1,6 @@
 """Dating a break in a large series, where it mostly falls between the runs of the subsample."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -11,6 +10,7 @@ from regdiag.design.blocks import Block
 from regdiag.design.sample import rows_at
 from regdiag.engine.plans import Plan, all_of, summary
 from regdiag.numerics.arrays import Bools, Floats, side_by_side
+from regdiag.records import replace
 from regdiag.verdicts.subsample import RUN_LENGTH, Subsample
 from regdiag.verdicts.variables import Variable
 

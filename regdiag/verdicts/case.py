@@ -1,11 +1,11 @@
 """A fitted model, with all that the checks of its assumptions look at."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from msgspec import Struct, field
 
 from regdiag.design.policy import Policy, find_policies
 from regdiag.design.sample import Sample
@@ -29,8 +29,7 @@ from regdiag.verdicts.variables import Variable, columns_in, variables_of
 from regdiag.verdicts.wandering import Wandering, find_wandering
 
 
-@dataclass(frozen=True, eq=False)
-class Residuals:
+class Residuals(Struct, frozen=True, eq=False, dict=True):
     """What depends on the fit alone, and so is shared by the cases that differ only in their errors."""
 
     sample: Sample
@@ -106,8 +105,7 @@ class Residuals:
         return self.loadings_in(self.rows)
 
 
-@dataclass(frozen=True, eq=False)
-class Case:
+class Case(Struct, frozen=True, eq=False):
     options: ModelOptions
     changes: Sequence[Change]
     """From the user's model to this one."""

@@ -1,7 +1,6 @@
 """A change to a model that relaxes one of its assumptions, and the model that several of them make."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, TypeVar
 
 from msgspec import Struct
@@ -11,6 +10,7 @@ from regdiag.language.kinds import unwrapped
 from regdiag.language.terms import label
 from regdiag.mentions import option
 from regdiag.options import ModelOptions
+from regdiag.records import replace
 
 Options = TypeVar("Options", bound=ModelOptions)
 

@@ -2,9 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from enum import IntEnum
 from typing import ClassVar, Literal, cast
+
+from msgspec import Struct
 
 from regdiag.formatting import sentence
 from regdiag.numerics.arrays import Bools
@@ -28,8 +29,7 @@ class Stage(IntEnum):
     """Those that read the textbook tests, and so only ever see the user's own model."""
 
 
-@dataclass(frozen=True, eq=False)
-class Finding:
+class Finding(Struct, frozen=True, eq=False):
     text: str
     """What was seen, in a sentence or two."""
     status: Literal["fault", "caution", "ok", "not_checked"] = "fault"

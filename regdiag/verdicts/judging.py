@@ -1,14 +1,15 @@
 """From the search to the verdicts, and to their words. Consequences decide each one."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.formatting import agree, listing, number, size_change
 from regdiag.mentions import option
 from regdiag.numerics.arrays import ratio
+from regdiag.records import replace
 from regdiag.traits import Trait
 from regdiag.verdicts.answers import WIDER, Answers
 from regdiag.verdicts.case import Case
@@ -19,8 +20,7 @@ from regdiag.verdicts.verdict import ALWAYS_LISTED, ASSUMPTIONS, WORST_FIRST, Ef
 _FEW_DF = 30
 
 
-@dataclass(frozen=True)
-class Judgement:
+class Judgement(Struct, frozen=True):
     verdicts: Sequence[Verdict]
     effects: Sequence[EffectVerdict]
     conclusion: str

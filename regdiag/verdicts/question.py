@@ -1,10 +1,10 @@
 """The effects that the user will report."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.design.codebook import Level, level_name
@@ -17,11 +17,11 @@ from regdiag.formatting import listing, quoted
 from regdiag.language.syntax import ColumnRef, Node, walk
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools
+from regdiag.records import replace
 from regdiag.verdicts.variables import Key, Variable, columns_in, find_derived, variables_of
 
 
-@dataclass(frozen=True)
-class Effect:
+class Effect(Struct, frozen=True):
     name: str
     variable: Node | None = None
     """Whose average slope or contrast it is. Otherwise it is the coefficient of this name."""
@@ -33,8 +33,7 @@ class Effect:
     """At a discontinuity, the only place where both groups are seen. It is then its coefficient, and no average."""
 
 
-@dataclass(frozen=True)
-class Question:
+class Question(Struct, frozen=True):
     effects: Sequence[Effect]
     has_focus: bool
     """Otherwise every regressor is in focus, and predictions matter too."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
-from dataclasses import fields, replace
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.estimates import Estimates
 from regdiag.estimation.result import Estimation, estimate
 from regdiag.options import ModelOptions
+from regdiag.records import replace
 from regdiag.sources.source import Source
 from regdiag.traits import Trait
 from regdiag.verdicts.answers import measure

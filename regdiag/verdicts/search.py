@@ -2,12 +2,13 @@
 can do without. The changes that stay are the cure, and their faults are the causes."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.errors import Undefined, UserError
 from regdiag.numerics.arrays import Bools
+from regdiag.records import replace
 from regdiag.verdicts.answers import Answers
 from regdiag.verdicts.case import Case
 from regdiag.verdicts.change import Change
@@ -20,8 +21,7 @@ _MOST_STEPS = 10
 _FAR_WIDER = 2.5  # chance gives such a jackknife to 1 sample in 50, even under t(3) errors and lognormal regressors
 
 
-@dataclass(frozen=True, eq=False)
-class Step:
+class Step(Struct, frozen=True, eq=False):
     check: Check
     finding: Finding
     change: Change

@@ -1,10 +1,10 @@
 """The rows on which faults are sought and cures are screened: all of a small sample, or part of a large one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.design.sample import rows_at
@@ -28,8 +28,7 @@ _SWEEPS = 5
 _LEAST_ROWS_IN_A_GROUP = 10
 
 
-@dataclass(frozen=True, eq=False)
-class Subsample:
+class Subsample(Struct, frozen=True, eq=False, dict=True):
     spec: ModelSpec
     fit: RegressionFit
     block: Block

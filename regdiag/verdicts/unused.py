@@ -3,12 +3,11 @@
 import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
-from msgspec import Struct
+from msgspec import Struct, field
 
 from regdiag.design.blocks import Block
 from regdiag.design.sample import Sample, rows_at
@@ -112,8 +111,7 @@ class Label(Struct, frozen=True, eq=False):
     """With which a unit names each row."""
 
 
-@dataclass(frozen=True, eq=False)
-class Unused:
+class Unused(Struct, frozen=True, eq=False):
     names: Sequence[str] = ()
     """The columns that are loaded beside the model's own."""
     _dismissed: set[str] = field(default_factory=set)

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.design.codebook import Level
@@ -15,6 +15,7 @@ from regdiag.design.layout import CodedTerm, Layout
 from regdiag.language.kinds import unwrapped
 from regdiag.language.syntax import Call, ColumnRef, Node, Number, Operation, Prefix, fields_in, walk
 from regdiag.numerics.arrays import Bools, Floats
+from regdiag.records import replace
 from regdiag.sources.frame import Field, Frame
 from regdiag.verdicts.derived import derived_columns
 
@@ -32,8 +33,7 @@ def key_of(node: Node) -> Key:
     return "".join(unwrapped(node).text.split()), columns_in(node)
 
 
-@dataclass(frozen=True, eq=False)
-class Variable:
+class Variable(Struct, frozen=True, eq=False, dict=True):
     node: Node
     levels: Sequence[Level]
     """Of a category."""

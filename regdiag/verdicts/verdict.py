@@ -1,7 +1,8 @@
 """The results: a verdict on each assumption, and on each effect."""
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
+
+from msgspec import Struct
 
 from regdiag.report import Status
 
@@ -17,8 +18,7 @@ ALWAYS_LISTED = ASSUMPTIONS[: ASSUMPTIONS.index("instruments")]
 WORST_FIRST = ("violated", "caution", "ok", "not_checked")
 
 
-@dataclass(frozen=True)
-class Verdict:
+class Verdict(Struct, frozen=True):
     """On one assumption."""
 
     name: str
@@ -31,8 +31,7 @@ class Verdict:
     """False where the finding says no more than that nothing is wrong, or that the assumption does not arise."""
 
 
-@dataclass(frozen=True)
-class EffectVerdict:
+class EffectVerdict(Struct, frozen=True):
     term: str
     given: dict[str, float]
     checked: dict[str, float] | None

@@ -1,6 +1,5 @@
 """A model with its errors on rows that it has not seen."""
 
-from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -17,6 +16,7 @@ from regdiag.mentions import option
 from regdiag.options import TestOptions
 from regdiag.prediction.backtest.holdout import Holdout, hold_out
 from regdiag.prediction.backtest.totals import Backtest, run_backtest
+from regdiag.records import replace
 from regdiag.sources.frame import Field, Role
 
 

@@ -1,7 +1,6 @@
 """The new rows that a backtest checks: those of the fitted series that come after the fit."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -26,6 +25,7 @@ from regdiag.language.syntax import Node, Operation, fields_in, tie_breakers
 from regdiag.mentions import option
 from regdiag.options import TestOptions
 from regdiag.prediction.backtest.totals import rows_before_and_after
+from regdiag.records import replace
 from regdiag.report import Notice
 from regdiag.sources.frame import Field, Kind, Loaded, Role
 from regdiag.sources.source import Source

@@ -1,7 +1,6 @@
 """The report of a backtest."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +20,7 @@ from regdiag.numerics.distributions import holm
 from regdiag.options import TestOptions
 from regdiag.prediction.backtest.statistics import FORECAST_TESTS
 from regdiag.prediction.backtest.totals import Backtest
+from regdiag.records import replace
 from regdiag.report import Notice, Report
 from regdiag.traits import Trait
 from regdiag.verdicts.verdict import Verdict

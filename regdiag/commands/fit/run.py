@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -31,6 +30,7 @@ from regdiag.options import FitOptions
 from regdiag.prediction.fitted_rows import summarise_fitted_rows
 from regdiag.prediction.predictor import Predictor
 from regdiag.prediction.saving import with_predictor
+from regdiag.records import replace
 from regdiag.report import LazyTable, Paragraph, Records, Report, Section, Snippet
 
 

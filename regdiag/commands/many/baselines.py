@@ -1,7 +1,8 @@
 """The baselines of a set's categories. Models whose baselines differ have coefficients that do not compare."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from regdiag.design.codebook import Level, level_name
 from regdiag.design.sample import Sample
@@ -10,8 +11,7 @@ from regdiag.language.syntax import fields_in
 from regdiag.report import Notice
 
 
-@dataclass
-class _Category:
+class _Category(Struct):
     columns: set[str]
     common: list[Level]
     """The levels that every model has."""

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from importlib import import_module
 from typing import Any
 
 import numpy as np
+from msgspec import Struct, field
 
 from regdiag.commands.many import batch
 from regdiag.commands.many.baselines import Baselines
@@ -32,6 +32,7 @@ from regdiag.estimation.result import estimation_class
 from regdiag.estimation.stacked import RunFactors
 from regdiag.formatting import listing
 from regdiag.options import ModelOptions, TestOptions
+from regdiag.records import replace
 from regdiag.render.progress import progress_hidden
 from regdiag.report import Notice, Report, Snippet
 from regdiag.sources.frame import Field, Role
@@ -40,8 +41,7 @@ from regdiag.sources.source import Source
 _MOST_ROWS_IN_A_FORK = 50_000
 
 
-@dataclass(frozen=True)
-class Expansion:
+class Expansion(Struct, frozen=True):
     """`warnings` gains those that concern the whole set."""
 
     name: str

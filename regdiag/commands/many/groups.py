@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any, TypeAlias, TypeVar
@@ -25,6 +24,7 @@ from regdiag.language.parser import spell_name
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools, Ints
 from regdiag.numerics.arrow import from_numpy, number_positions, positions, texts
+from regdiag.records import replace
 from regdiag.report import Notice
 from regdiag.sources.frame import Field, Frame, Kind, Loaded, Role, is_missing
 

@@ -1,7 +1,6 @@
 """Gibbons, Ross and Shanken's (1989) test that the intercepts of several responses are all zero."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from regdiag.numerics.arrays import Floats, side_by_side
 from regdiag.numerics.distributions import f_p
 from regdiag.options import TestOptions, comma_list
 from regdiag.options.test import GRS
+from regdiag.records import replace
 from regdiag.traits import Trait
 
 _LEAST_NEW_SHARE = 1e-7  # of a column's length, that the earlier columns must leave unexplained

@@ -4,20 +4,20 @@ import math
 import pickle
 import zlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
+from msgspec import Struct, field
 
 from regdiag.errors import Undefined, UserError
 from regdiag.formatting import sentence
 from regdiag.mentions import Option
 from regdiag.numerics.arrays import Floats
+from regdiag.records import replace
 from regdiag.report import Notice, Paragraph, Report
 
 
-@dataclass(slots=True)
-class Member:
+class Member(Struct):
     parts: tuple[str, ...]
     """Of its name."""
     report: Callable[[], Report]

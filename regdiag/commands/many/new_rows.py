@@ -1,7 +1,6 @@
 """The new rows on which a set of models is backtested."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,6 +11,7 @@ from regdiag.engine.plans import total
 from regdiag.engine.runner import Runner
 from regdiag.errors import UserError
 from regdiag.numerics.arrow import positions, texts
+from regdiag.records import replace
 from regdiag.sources.frame import Field, Frame, Kind, Loaded
 from regdiag.sources.options import ReadOptions
 from regdiag.sources.source import Source

@@ -1,7 +1,5 @@
 """A set of models, from one read of the data to its report."""
 
-from dataclasses import replace
-
 from regdiag.commands.many.baselines import Baselines
 from regdiag.commands.many.expansion import Expansion
 from regdiag.commands.many.formulas import NamedFormula, named_formulas, refuse_too_many, with_dot_spelt, with_variants
@@ -18,6 +16,7 @@ from regdiag.design.parsed_formula import ParsedFormula
 from regdiag.design.sample import bound, fields_to_load
 from regdiag.design.spec import ModelText
 from regdiag.options import ManyOptions, TestOptions
+from regdiag.records import replace
 from regdiag.report import Report
 from regdiag.sources.frame import Kind, Role
 

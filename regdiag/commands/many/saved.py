@@ -1,7 +1,6 @@
 """A backtest of every model in a saved set."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -16,6 +15,7 @@ from regdiag.errors import UserError
 from regdiag.mentions import CommandCall, mention
 from regdiag.options import TestOptions
 from regdiag.prediction.saving import restore
+from regdiag.records import replace
 from regdiag.report import Report
 
 

@@ -1,12 +1,12 @@
 """One read of the data, which every model of a run shares."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from regdiag.engine.forks import leave_to_the_parent
 from regdiag.engine.runner import Runner
+from regdiag.records import replace
 from regdiag.sources.frame import Field, Frame, Loaded
 from regdiag.sources.source import Source
 

@@ -1,7 +1,6 @@
 """The report on a set of models: its heading, warnings and gate."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 from regdiag.commands.many.comparison import coefficient_rows, comparison_sections
@@ -16,6 +15,7 @@ from regdiag.figures import Scale
 from regdiag.formatting import count, listing, p_clause
 from regdiag.mentions import option
 from regdiag.options import TestOptions, comma_list
+from regdiag.records import replace
 from regdiag.report import Members, Notice, Report
 
 

@@ -1,7 +1,6 @@
 """One model for each run of used rows, in time order. The last run ends at the last row."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -16,6 +15,7 @@ from regdiag.formatting import count
 from regdiag.language.syntax import ColumnRef, Date, Number, Operation
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, Ints
+from regdiag.records import replace
 from regdiag.sources.frame import Field, Frame, Kind, Role
 
 _LEAST_ROWS_MOVED = 256  # by the windows that share one set of running sums

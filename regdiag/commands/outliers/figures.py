@@ -1,7 +1,5 @@
 """Influence plots."""
 
-from dataclasses import replace
-
 from regdiag.commands.shared.plotted_rows import leverage_plot, shown_rows
 from regdiag.design.sample import Sample
 from regdiag.estimation.plots import Shown
@@ -11,6 +9,7 @@ from regdiag.figures import Figure, Layer, Plot, Rule, Stems
 from regdiag.influence.masking import Masking
 from regdiag.influence.measures import Limits, cooks_distances, is_among
 from regdiag.numerics.arrays import Bools, Floats
+from regdiag.records import replace
 from regdiag.traits import Trait
 
 

@@ -1,7 +1,6 @@
 """The model that predicts or is backtested: fitted now, or restored from a saved fit."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 from regdiag.commands.shared.describing import errors_name, event_facts, event_of, model_warnings, opening_fields
@@ -18,6 +17,7 @@ from regdiag.prediction.fitted_rows import summarise_fitted_rows
 from regdiag.prediction.new_rows import NewRowsReader
 from regdiag.prediction.predictor import Predictor
 from regdiag.prediction.saving import read_saved, restore
+from regdiag.records import replace
 from regdiag.report import Notice
 from regdiag.sources.frame import Role
 from regdiag.sources.options import ReadOptions

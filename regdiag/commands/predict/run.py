@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -26,6 +25,7 @@ from regdiag.options import PredictOptions
 from regdiag.prediction.new_rows import NewRows
 from regdiag.prediction.predictor import Predictions
 from regdiag.prediction.typed_rows import parse_at
+from regdiag.records import replace
 from regdiag.report import LazyTable, Notice, Report
 from regdiag.sources.frame import Field, Role
 from regdiag.sources.opening import typed_source

@@ -1,7 +1,6 @@
 """The discrimination and calibration of a yes-or-no model, in its fitted rows or in new ones."""
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from regdiag.estimation.result import Estimation
 from regdiag.figures import Band, Figure, Layer, Line, Plot, Points
 from regdiag.formatting import number
 from regdiag.numerics.probabilities import Ranking
+from regdiag.records import replace
 from regdiag.report import Column, Findings, Report, Table
 from regdiag.traits import Trait
 

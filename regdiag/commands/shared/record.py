@@ -4,7 +4,6 @@ import hashlib
 import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from regdiag.errors import UserError
@@ -12,6 +11,7 @@ from regdiag.estimation.tables import coefficient_table
 from regdiag.formatting import count
 from regdiag.options import ModelOptions
 from regdiag.prediction.saving import sealed
+from regdiag.records import replace
 from regdiag.report import Report, Table
 
 _DROPPED = {

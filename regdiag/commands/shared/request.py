@@ -1,21 +1,23 @@
 """A command's data and options, in the terms of the layers below."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields
 from functools import cached_property
 from typing import Any, Generic, TypeVar
+
+from msgspec import Struct
 
 from regdiag.commands.shared.workspace import Data, name_of
 from regdiag.design.spec import ModelText
 from regdiag.estimation.estimator import Estimator
 from regdiag.mentions import CommandCall, Setting, mention
 from regdiag.options import ModelOptions
+from regdiag.records import replace
 from regdiag.sources.options import ReadOptions
 
 Options = TypeVar("Options", bound=ModelOptions, covariant=True)
 
 
-@dataclass(frozen=True, eq=False)
-class Request(Generic[Options]):
+class Request(Struct, Generic[Options], frozen=True, eq=False, dict=True):
     data: Data
     options: Options
 

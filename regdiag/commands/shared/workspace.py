@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 from msgspec import Struct
@@ -11,6 +10,7 @@ from regdiag.design.parsed_formula import ParsedFormula
 from regdiag.design.sample import Sample, prepare
 from regdiag.design.spec import ModelText
 from regdiag.engine.runner import Runner
+from regdiag.records import replace
 from regdiag.sources.frame import Field, Frame, Kind, Loaded
 from regdiag.sources.opening import open_source
 from regdiag.sources.options import ReadOptions
@@ -59,8 +59,7 @@ def name_of(data: Data) -> str:
     return data if isinstance(data, str) else data.name
 
 
-@dataclass(frozen=True)
-class Workspace:
+class Workspace(Struct, frozen=True):
     runner: Runner
     cleanup: ExitStack
     protect: Callable[[Sequence[str]], None]

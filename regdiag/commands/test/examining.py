@@ -1,7 +1,6 @@
 """Runs the textbook tests on a fit, and the search for what is wrong with it, in the same passes."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 
 from msgspec import Struct
 
@@ -18,6 +17,7 @@ from regdiag.estimation.result import Estimation, estimate
 from regdiag.mentions import option
 from regdiag.numerics.closed_forms import default_lags
 from regdiag.options import TestOptions
+from regdiag.records import replace
 from regdiag.sources.source import Source
 from regdiag.verdicts.case import Case
 from regdiag.verdicts.checks import CHECKS

@@ -1,7 +1,7 @@
 """The options of `test` that a next step repeats: those that its tests still use."""
 
 from collections.abc import Sequence
-from dataclasses import fields, replace
+from dataclasses import fields
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from regdiag.diagnostics.battery import TestSettings, idle_options
 from regdiag.estimation.restrictions import read_restrictions
 from regdiag.mentions import CommandCall, mention, option
 from regdiag.options import ModelOptions, TestOptions, comma_list
+from regdiag.records import replace
 from regdiag.verdicts.case import Case
 
 _TESTS_OWN_OPTIONS = ("hypothesis", "power", "lags", "break_after", "add", "on", "skedastic")

@@ -1,8 +1,9 @@
 """`regdiag test`."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
 from typing import Any
+
+from msgspec.structs import asdict
 
 from regdiag.commands.shared.describing import heading_facts, model_warnings, opening_fields, test_fields
 from regdiag.commands.shared.gate import Gate
@@ -24,6 +25,7 @@ from regdiag.formatting import listing
 from regdiag.influence.measures import cooks_distances
 from regdiag.mentions import option
 from regdiag.options import TestOptions, comma_list
+from regdiag.records import replace
 from regdiag.report import Notice, Report
 from regdiag.robustness.parts import Robustness, robustness_of
 from regdiag.verdicts.case import Case

@@ -1,7 +1,6 @@
 """What `test` shows: the answer; the verdicts, worst first; the textbook tests; and the next command."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from regdiag.commands.test.examining import Examination
 from regdiag.commands.test.robustness_lines import robustness_sections
@@ -9,6 +8,7 @@ from regdiag.diagnostics.battery import TestOutcome
 from regdiag.diagnostics.collinearity import Collinearity
 from regdiag.formatting import agree, count, listing, number, p_clause, percent
 from regdiag.options import TestOptions
+from regdiag.records import replace
 from regdiag.report import Cell, Column, Finding, Findings, Paragraph, Section, Snippet, Table
 from regdiag.robustness.parts import Robustness
 from regdiag.verdicts.judging import describe, is_less_sure

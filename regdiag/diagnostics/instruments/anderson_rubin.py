@@ -1,7 +1,6 @@
 """Anderson and Rubin's (1949) test and confidence set, which hold however weak the instruments are."""
 
 import math
-from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -18,6 +17,7 @@ from regdiag.estimators.instruments.strength import outside_part
 from regdiag.estimators.instruments.two_stage import TwoStageFit
 from regdiag.formatting import number
 from regdiag.numerics.arrays import Floats
+from regdiag.records import replace
 
 
 class ConfidenceSet(Struct, frozen=True):

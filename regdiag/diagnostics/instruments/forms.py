@@ -1,7 +1,6 @@
 """The forms that tests of the mean and of the variance take in a model with instruments."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,10 +17,10 @@ from regdiag.estimation.estimates import infer
 from regdiag.estimators.instruments.two_stage import fit_two_stage
 from regdiag.numerics.arrays import Floats, lengths, side_by_side
 from regdiag.numerics.rank import INPUT_NOISE, inverse_form, span_of
+from regdiag.records import replace
 
 
-@dataclass(frozen=True, eq=False)
-class _ComputedTerm(CodedTerm):
+class _ComputedTerm(CodedTerm, frozen=True, eq=False):
     name: str
     values: Values
 

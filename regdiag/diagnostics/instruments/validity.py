@@ -1,7 +1,5 @@
 """Are the instruments strong, needed and valid?"""
 
-from dataclasses import dataclass, replace
-
 import numpy as np
 
 from regdiag.design.blocks import Block
@@ -18,6 +16,7 @@ from regdiag.estimators.instruments.fitting import TwoStageEstimation
 from regdiag.estimators.instruments.strength import conditional_wald, outside_part, relevance
 from regdiag.estimators.instruments.two_stage import TwoStageFit
 from regdiag.numerics.arrays import Floats, lengths
+from regdiag.records import replace
 
 
 def stages_of(estimation: Estimation) -> TwoStageFit:
@@ -45,8 +44,7 @@ def wu_hausman(model: FittedModel) -> Plan[TestResult]:
     return (yield from wald_test(augmented, model.covariance))
 
 
-@dataclass(frozen=True, eq=False)
-class _SpareMoments(AuxiliaryFit):
+class _SpareMoments(AuxiliaryFit, frozen=True, eq=False):
     """The moment conditions that the estimate did not use up, and their sums."""
 
     fit: RegressionFit

@@ -3,8 +3,6 @@
 If they do not, their first differences have an autocorrelation of exactly −0.5, with unit effects or without.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from regdiag.design.blocks import Block
@@ -23,6 +21,7 @@ from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Floats, lengths, side_by_side
 from regdiag.numerics.r_factors import merge_r_factors, r_factor
 from regdiag.numerics.rank import span_of
+from regdiag.records import replace
 
 _EFFECT_NOISE = 1e-8
 _TOO_SHORT = "it needs two units that each have three periods in a row"

@@ -1,7 +1,5 @@
 """What the panel tests share: the units, numbered."""
 
-from dataclasses import dataclass
-
 from regdiag.design.blocks import Block
 from regdiag.diagnostics.fitted_model import FittedModel
 from regdiag.engine.groups import label_index
@@ -13,8 +11,7 @@ from regdiag.numerics.labels import LabelIndex
 from regdiag.sources.frame import Field
 
 
-@dataclass(frozen=True)
-class Units(Dummies):
+class Units(Dummies, frozen=True):
     """Those that have rows, numbered in the rows' order."""
 
     index: LabelIndex

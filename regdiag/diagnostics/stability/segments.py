@@ -1,9 +1,9 @@
 """Fits to runs of consecutive rows, from running cross-products."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.design.lookup import labels_of
@@ -21,8 +21,7 @@ _Sums = list[tuple[int, Floats]]
 """For runs of segments: the first one's number, and a Gram product for each."""
 
 
-@dataclass(frozen=True)
-class BreakDate:
+class BreakDate(Struct, frozen=True):
     """The last row before a break."""
 
     rows_before: int

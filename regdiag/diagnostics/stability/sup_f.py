@@ -1,6 +1,6 @@
 """Quandt's (1960) test for a break at an unknown date, with Andrews' (1993) p-value."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 
 import numpy as np
 
@@ -20,8 +20,7 @@ from regdiag.report import Column, Table
 _LARGE_T = 3.0  # about the 5% limit for one coefficient, once the date has been searched for
 
 
-@dataclass(frozen=True)
-class Break(BreakDate):
+class Break(BreakDate, frozen=True):
     """The likeliest single break."""
 
     is_at_edge: bool

@@ -1,7 +1,6 @@
 """Which of a model's variables are time series that could wander, and whether it has a trend."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from regdiag.engine.plans import Plan, all_of, scan
 from regdiag.language.kinds import unwrapped
 from regdiag.language.syntax import Call, ColumnRef, Node, Operation, Prefix, fields_in
 from regdiag.language.transforms import is_transform
+from regdiag.records import replace
 from regdiag.sources.frame import Role
 
 _SMOOTH_FUNCTIONS = {"poly", "bs", "ns", "log", "log10", "log2", "sqrt", "exp", "center", "scale", "year"}

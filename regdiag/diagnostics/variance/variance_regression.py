@@ -1,7 +1,5 @@
 """The regression of squared residuals on a constant and some columns, behind most tests of the variance."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from regdiag.design.blocks import Block
@@ -19,8 +17,7 @@ from regdiag.numerics.arrays import EPSILON, Floats, lengths, side_by_side, time
 from regdiag.numerics.rank import Span, span_of
 
 
-@dataclass(frozen=True, eq=False)
-class VarianceRegression(AuxiliaryFit):
+class VarianceRegression(AuxiliaryFit, frozen=True, eq=False):
     """Of e²/mean(e²) − 1."""
 
     matrix: Values

@@ -1,7 +1,5 @@
 """Taking the effects out of columns, with a bound on the error that this leaves in them."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from regdiag.design.blocks import Block
@@ -19,8 +17,7 @@ _JOINT_NOISE = 1e-9
 _LEAST_SHARE = 1e-6
 
 
-@dataclass(frozen=True, eq=False)
-class Demeaned(Within):
+class Demeaned(Within, frozen=True, eq=False):
     spread: Extent
     """Of the columns as they were."""
     raw_lengths: Floats

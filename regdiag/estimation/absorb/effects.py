@@ -1,7 +1,6 @@
 """The estimated effects of some columns, and what is left of the columns without them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -17,8 +16,7 @@ from regdiag.numerics.arrays import Floats, Ints, as_matrix, side_by_side
 from regdiag.sources.frame import Field
 
 
-@dataclass(frozen=True)
-class Dummies:
+class Dummies(Struct, frozen=True):
     """One absorbed term without its labels, which no scan needs."""
 
     field: Field
@@ -46,14 +44,11 @@ class Dummies:
         return rows
 
 
-@dataclass(frozen=True, eq=False)
-class Slopes(Dummies):
+class Slopes(Dummies, frozen=True, eq=False):  # under other weights the same term has other centres
     """A term's dummies times a number, which is centred in each level so that a large offset costs no digits."""
 
     variable: Node
     centres: Floats
-
-    __eq__, __hash__ = object.__eq__, object.__hash__  # under other weights the same term has other centres
 
     @property
     def label(self) -> str:
@@ -77,8 +72,7 @@ def centred_slopes(levels: EffectLevels, variable: Node, weighting: Weighting) -
     return Slopes(term.field, term.count, term.columns, variable, np.where(sums[:, 0] > 0, means, 0))
 
 
-@dataclass(frozen=True, eq=False)
-class Effects:
+class Effects(Struct, frozen=True, eq=False):
     """What the dummies explain of each column: its shift, plus its effect in each of the row's levels."""
 
     terms: Sequence[Dummies]
@@ -108,8 +102,7 @@ class Explained(Struct, frozen=True, eq=False):
         return np.asarray(left)
 
 
-@dataclass(frozen=True, eq=False)
-class Within:
+class Within(Struct, frozen=True, eq=False):
     """Columns less their effects. They are not weighted."""
 
     raw: Values

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import accumulate, combinations
 from typing import Any
@@ -20,6 +20,7 @@ from regdiag.estimation.absorb.equations import Inverse, LevelCells, conjugate_g
 from regdiag.estimation.absorb.structure import Structure
 from regdiag.estimation.basis import Weighting
 from regdiag.numerics.arrays import Floats, Ints
+from regdiag.records import replace
 
 _BYTES_PER_CELL = 64  # a cell takes 12, but the table is copied as it grows, and half of the budget is the data's
 _CELLS_AT_ONCE = 1 << 20

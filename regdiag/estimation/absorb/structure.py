@@ -1,17 +1,16 @@
 """How the levels of several terms hang together, which decides the rank of their dummies."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.numerics.arrays import Bools, Ints
 
 
-@dataclass(frozen=True, eq=False)
-class Structure:
+class Structure(Struct, frozen=True, eq=False, dict=True):
     """Terms go by their place in the list of effects."""
 
     is_used: Sequence[Bools]

@@ -1,7 +1,5 @@
 """A model with its absorbed effects written out as dummies, for the methods that need every coefficient."""
 
-from dataclasses import dataclass, replace
-
 import numpy as np
 
 from regdiag.design.blocks import Block
@@ -11,12 +9,12 @@ from regdiag.errors import Undefined
 from regdiag.estimation.absorb.absorption import Absorption
 from regdiag.estimation.absorb.effects import Dummies
 from regdiag.numerics.arrays import Floats, Ints
+from regdiag.records import replace
 
 MOST_LEVELS = 200
 
 
-@dataclass(frozen=True, eq=False)
-class _DummiesTerm(CodedTerm):
+class _DummiesTerm(CodedTerm, frozen=True, eq=False):
     dummies: Dummies
     codes: Ints
     """Of the levels that have rows, but for the first of the intercepts."""

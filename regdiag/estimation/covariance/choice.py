@@ -1,17 +1,17 @@
 """Which covariance is wanted."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import Any
+
+from msgspec import Struct
 
 from regdiag.design.spec import PanelNames
 from regdiag.estimation.covariance_kinds import BY_OPTION, KINDS, CovarianceKind
 from regdiag.sources.frame import Field, Role
 
 
-@dataclass(frozen=True)
-class CovarianceChoice:
+class CovarianceChoice(Struct, frozen=True):
     kind: str = "classical"
     """One of KINDS."""
     lags: int | None = None
@@ -19,7 +19,7 @@ class CovarianceChoice:
     period: Field | None = None
     """In a panel, the time. Then hac and ewc work on the scores summed by period, as Driscoll and Kraay's do."""
     strata: Field | None = None
-    panel: PanelNames = PanelNames()  # noqa: RUF009
+    panel: PanelNames = PanelNames()
     seed: int = 0
 
     @property

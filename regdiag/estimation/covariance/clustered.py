@@ -1,7 +1,6 @@
 """Covariances for errors that are correlated within clusters: cr1, cr2 and cr3."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple, Self, cast
 
 import numpy as np
@@ -22,6 +21,7 @@ from regdiag.estimation.fit import ProjectionFit
 from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Bools, Floats, side_by_side
 from regdiag.numerics.arrow import Texts
+from regdiag.records import replace
 from regdiag.sources.frame import Field
 
 _LEVERAGE_NOISE = 1e-8  # a cluster's leverage that is this close to 1 is 1

@@ -1,10 +1,10 @@
 """An estimated covariance, and the tests that it gives."""
 
 import math
-from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.errors import Undefined
 from regdiag.estimation.covariance.satterthwaite import ClusterShares
@@ -13,12 +13,12 @@ from regdiag.formatting import count, number, p_clause
 from regdiag.numerics.arrays import Floats, times
 from regdiag.numerics.distributions import f_p
 from regdiag.numerics.rank import inverse_form
+from regdiag.records import replace
 
 _NEGLIGIBLE = 1e-13
 
 
-@dataclass(frozen=True)
-class Wald:
+class Wald(Struct, frozen=True):
     chi_squared: float
     restrictions: int
     df: float
@@ -40,8 +40,7 @@ class Wald:
         return f"F({self.restrictions}, {round(self.df, 1):.12g}) = {number(self.f)}, {p_clause(self.p_value)}"
 
 
-@dataclass(frozen=True)
-class Covariance:
+class Covariance(Struct, frozen=True):
     """Of the estimates in the basis."""
 
     kind: str

@@ -1,7 +1,5 @@
 """The choice among the covariances, and those that take the rows to be independent."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from regdiag.design.blocks import Block
@@ -14,6 +12,7 @@ from regdiag.estimation.fit import ProjectionFit
 from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Floats
 from regdiag.numerics.closed_forms import leverage_corrected
+from regdiag.records import replace
 
 
 def estimate_covariance(choice: CovarianceChoice, fit: ProjectionFit) -> Plan[Covariance]:

@@ -1,18 +1,18 @@
 """The degrees of freedom of cr2: Satterthwaite's for one contrast, and Pustejovsky and Tipton's (2018) for several."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from msgspec import Struct
 
 from regdiag.numerics.arrays import Floats, Ints
+from regdiag.records import replace
 
 _CELLS_AT_ONCE = 1 << 21
 
 
-@dataclass(frozen=True, eq=False)
-class ClusterShares:
+class ClusterShares(Struct, frozen=True, eq=False):
     """Each cluster's share of the information, as orthogonal rows whose squared lengths are its leverages."""
 
     rows: Floats

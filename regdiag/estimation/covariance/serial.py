@@ -1,6 +1,5 @@
 """Covariances for errors that are correlated over time: Newey-West, Driscoll-Kraay and equal-weighted cosines."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -16,6 +15,7 @@ from regdiag.formatting import count
 from regdiag.mentions import option
 from regdiag.numerics.closed_forms import bartlett_windows, cosine_count, default_lags, newey_west_meat
 from regdiag.numerics.cosines import CosineSums
+from regdiag.records import replace
 from regdiag.sources.frame import Field
 
 

@@ -1,7 +1,5 @@
 """The linearised covariance of a stratified sample, drawn with replacement. Matches survey::svyglm in R."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from regdiag.design.blocks import Block
@@ -18,6 +16,7 @@ from regdiag.formatting import agree, listing
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, side_by_side
 from regdiag.numerics.arrow import from_numpy
+from regdiag.records import replace
 
 
 def stratified(classical: Covariance, fit: ProjectionFit, choice: CovarianceChoice) -> Plan[Covariance]:

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from msgspec import field
+from msgspec.structs import asdict
 
 from regdiag.design.blocks import Block
 from regdiag.design.design import Model
@@ -27,24 +28,24 @@ from regdiag.estimation.solution import LinearPredictor
 from regdiag.language.syntax import Number
 from regdiag.numerics.arrays import Floats, as_matrix, ratio
 from regdiag.numerics.probabilities import ForecastTally, Ranking
+from regdiag.records import replace
 
 
-@dataclass(frozen=True, eq=False)
-class GlmFit(RegressionFit):
+class GlmFit(RegressionFit, frozen=True, eq=False, kw_only=True):
     """The last reweighted regression. Its mean is the linear predictor less the offset, and its residuals Pearson's.
 
     Fitted values and raw residuals are on the scale of the response.
     """
 
-    working: WorkingRegression = field(kw_only=True)
-    deviance: float = field(kw_only=True)
-    figures: Mapping[str, Any] = field(default_factory=dict, kw_only=True)
+    working: WorkingRegression
+    deviance: float
+    figures: Mapping[str, Any] = field(default_factory=dict)
     """For the summary, beside the likelihood."""
 
     @classmethod
     def at(cls, maximum: Maximum) -> "GlmFit":
         plain = fit_of(maximum.working.likelihood.model, maximum.working, maximum.solution)
-        return cls(**vars(plain), working=maximum.working, deviance=maximum.deviance)
+        return cls(**asdict(plain), working=maximum.working, deviance=maximum.deviance)
 
     @property
     def likelihood(self) -> Likelihood:
@@ -182,8 +183,7 @@ def _null_deviance(fit: GlmFit) -> Plan[float]:
     return (yield from total(deviance))
 
 
-@dataclass(frozen=True)
-class _Added(Factor):
+class _Added(Factor, frozen=True):
     """Columns that no formula spells."""
 
     values: Values

@@ -1,7 +1,6 @@
 """The errors of a fit whose family has a parameter that is estimated with the coefficients, and moves them."""
 
 import math
-from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -14,11 +13,11 @@ from regdiag.estimation.glm.likelihood import Likelihood
 from regdiag.estimation.glm.nuisance import NuisanceFamily, quadratic
 from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Floats, side_by_side, times
+from regdiag.records import replace
 
 
-@dataclass(frozen=True, eq=False)
-class JointEstimates(Estimates):
-    joint: Covariance = field(kw_only=True)
+class JointEstimates(Estimates, frozen=True, eq=False, kw_only=True):
+    joint: Covariance
     """In the basis, and last the parameter's log."""
 
     def joint_inference(self, values: Floats, contrasts: Floats, own: Floats, level: float) -> dict[str, Floats]:
@@ -26,8 +25,7 @@ class JointEstimates(Estimates):
         return Estimates(self.fit, self.joint).inference(values, side_by_side(contrasts, own), level)
 
 
-@dataclass(frozen=True, eq=False)
-class _JointScores(AuxiliaryFit):
+class _JointScores(AuxiliaryFit, frozen=True, eq=False):
     """They have no common factor, so they stand for the columns, and the residuals are 1."""
 
     fit: RegressionFit

@@ -1,6 +1,5 @@
 """A model's likelihood, and the weighted regression that approximates it at a point."""
 
-from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -15,13 +14,13 @@ from regdiag.estimation.basis import Values, Weighting, require_moderate, row_we
 from regdiag.estimation.glm.families import Family
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
+from regdiag.records import replace
 
 _LEAST_WEIGHT = 1e-200
 _LARGEST_RESIDUAL = 1e16
 
 
-@dataclass(frozen=True, eq=False)
-class Likelihood:
+class Likelihood(Struct, frozen=True, eq=False):
     model: Model
     family: Family
     prior_weighting: Weighting

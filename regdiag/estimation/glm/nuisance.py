@@ -2,7 +2,6 @@
 
 import math
 from abc import abstractmethod
-from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -17,6 +16,7 @@ from regdiag.estimation.glm.pilot import maximise_from_pilot, pilot_maximum
 from regdiag.estimation.glm.steps import moved, weighted_products
 from regdiag.estimation.solution import LinearPredictor
 from regdiag.numerics.arrays import Floats, side_by_side
+from regdiag.records import replace
 
 _MOST_PASSES, _MOST_AFTER_A_PILOT = 200, 8
 _LONGEST_STEP = 1.5  # in the parameter's log

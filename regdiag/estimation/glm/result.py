@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -29,6 +28,7 @@ from regdiag.formatting import count, number
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
 from regdiag.numerics.distributions import chi_squared_p
+from regdiag.records import replace
 from regdiag.report import Column, Notice, Table
 from regdiag.traits import Trait
 
@@ -37,8 +37,7 @@ _CHANCE = 0.001
 _LARGEST_MEAN_COUNT = 100
 
 
-@dataclass(frozen=True, eq=False)
-class GlmEstimation(Estimation):
+class GlmEstimation(Estimation, frozen=True, eq=False):
     fit: GlmFit
 
     family: ClassVar[Family]

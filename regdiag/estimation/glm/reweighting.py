@@ -1,7 +1,5 @@
 """A regression on the same columns as an earlier one, in one pass: their centring and extent are known already."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from regdiag.design.blocks import Block
@@ -12,6 +10,7 @@ from regdiag.estimation.levels import Levels
 from regdiag.estimation.solution import Solution, solution_from_r_factor
 from regdiag.numerics.arrays import Floats, cross, ratio, side_by_side
 from regdiag.numerics.r_factors import r_factor, r_factor_from_gram
+from regdiag.records import replace
 
 _WELL_CONDITIONED = 1e3  # as in a first regression
 

@@ -1,7 +1,5 @@
 """Newton's step from bare sums, in the basis of an earlier regression: one pass, where a regression takes several."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from regdiag.design.blocks import Block
@@ -9,6 +7,7 @@ from regdiag.engine.plans import Plan, together, total
 from regdiag.estimation.basis import Basis, Values
 from regdiag.estimation.solution import LinearPredictor
 from regdiag.numerics.arrays import Floats, cross
+from regdiag.records import replace
 
 
 def weighted_products(basis: Basis, weights: Values, others: Values) -> Plan[tuple[Floats, Floats]]:

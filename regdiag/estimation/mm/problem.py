@@ -1,6 +1,5 @@
 """A linear model in the form that the MM-estimate works on, and the estimate itself."""
 
-from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -13,10 +12,10 @@ from regdiag.estimation.levels import Levels, Mapped, Split
 from regdiag.estimation.mm.bisquare import EFFICIENCY, root_weights
 from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import EPSILON, Floats, Ints
+from regdiag.records import replace
 
 
-@dataclass(frozen=True, eq=False)
-class ResistantProblem:
+class ResistantProblem(Struct, frozen=True, eq=False):
     """The weighted columns that are not aliased, and the target. They are taken about their medians, since a wild
     value would drag a mean so far that the other rows lost their digits."""
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -21,11 +20,11 @@ from regdiag.estimators.ar1.prais_winsten import Ar1Fit, Pairs, pair_rows
 from regdiag.estimators.least_squares.fitting import LeastSquaresEstimation
 from regdiag.formatting import count
 from regdiag.mentions import option
+from regdiag.records import replace
 from regdiag.report import Notice, Paragraph
 
 
-@dataclass(frozen=True, eq=False)
-class Ar1Estimation(Wrapping):
+class Ar1Estimation(Wrapping, frozen=True, eq=False):
     plain: RegressionFit
     """Of the rows as they are, under any restrictions."""
     pairs: Pairs

@@ -3,10 +3,9 @@
 Across a gap of d periods the errors' correlation is ρ^d, as in R's nlme::corAR1. The first row follows an endless gap.
 """
 
-from dataclasses import dataclass, fields, replace
-
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from regdiag.design.blocks import Block
 from regdiag.design.previous import periods_since_previous, previous
@@ -20,13 +19,13 @@ from regdiag.formatting import number
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, side_by_side
 from regdiag.numerics.r_factors import merge_r_factors, r_factor
+from regdiag.records import replace
 
 _SETTLED = 1e-10
 _MOST_ITERATIONS = 10_000
 
 
-@dataclass(frozen=True, eq=False)
-class Ar1Fit(RegressionFit):
+class Ar1Fit(RegressionFit, frozen=True, eq=False):
     """Its q, residuals and leverages are those of the transformed rows. Its mean and raw residuals are not.
 
     It has no weights, so `weighted` changes nothing. Further columns are transformed by `weighted_columns`.
@@ -111,7 +110,7 @@ class Pairs(Struct, frozen=True, eq=False):
         )
         is_centred = solution.constant is not None
         return replace(
-            Ar1Fit(**{field.name: getattr(plain, field.name) for field in fields(RegressionFit)}, rho=rho),
+            Ar1Fit(**asdict(plain), rho=rho),
             mean=solution.line,
             basis=solution.basis,
             solution=solution,

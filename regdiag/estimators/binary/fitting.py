@@ -91,7 +91,7 @@ class ProbitFamily(BinaryFamily):
         return sign * mills, mills * (inverse_mills(-sign * eta) if expected else mills + sign * eta)
 
 
-class BinaryEstimation(GlmEstimation):
+class BinaryEstimation(GlmEstimation, frozen=True):
     @classmethod
     def suited_to(cls, estimator: Estimator, problem: Problem) -> Plan[tuple[Estimator, Family]]:
         response, spec = problem.model.response, problem.design.spec
@@ -128,9 +128,9 @@ class BinaryEstimation(GlmEstimation):
         return {"options": shares} if shares else {}
 
 
-class LogitEstimation(BinaryEstimation):
+class LogitEstimation(BinaryEstimation, frozen=True):
     family = LogitFamily()
 
 
-class ProbitEstimation(BinaryEstimation):
+class ProbitEstimation(BinaryEstimation, frozen=True):
     family = ProbitFamily()

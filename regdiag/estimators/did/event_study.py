@@ -1,7 +1,6 @@
 """The effect in each period since the switch, and the leads before it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -26,8 +25,7 @@ from regdiag.sources.frame import Field
 _AT_ONCE = 32  # periods, each of which takes a table of effects
 
 
-@dataclass(frozen=True, eq=False)
-class _Periods(AuxiliaryFit):
+class _Periods(AuxiliaryFit, frozen=True, eq=False):
     """The mean gaps of some periods since the switch."""
 
     fit: ImputedFit

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,13 +18,13 @@ from regdiag.estimators.did.event_study import event_study
 from regdiag.figures import Figure, Layer, Line, Plot, Points, Rule
 from regdiag.formatting import count
 from regdiag.mentions import option
+from regdiag.records import replace
 from regdiag.report import Column, Notice, Table
 
 _MOST_LISTED = 25
 
 
-@dataclass(frozen=True, eq=False)
-class ImputationEstimation(Estimation):
+class ImputationEstimation(Estimation, frozen=True, eq=False):
     fit: ImputedFit
     policy: Policy
 

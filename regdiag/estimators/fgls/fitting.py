@@ -1,7 +1,6 @@
 """Alternates between the inner estimator and the model of its variance."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +21,7 @@ from regdiag.estimators.fgls.variance import VarianceFit, VarianceModel, model_v
 from regdiag.formatting import agree, count
 from regdiag.mentions import option
 from regdiag.numerics.arrays import lengths
+from regdiag.records import replace
 from regdiag.traits import Trait
 
 MAX_ITERATIONS = 200
@@ -30,8 +30,7 @@ _SMALL_SAMPLE = 250  # up to which hc1 covers too little (Long and Ervin 2000)
 _SETTLED = 1e-8  # in standard errors
 
 
-@dataclass(frozen=True, eq=False)
-class FglsEstimation(Wrapping):
+class FglsEstimation(Wrapping, frozen=True, eq=False):
     unweighted: RegressionFit
     variance: VarianceFit
     iterations: int

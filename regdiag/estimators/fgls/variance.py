@@ -1,6 +1,5 @@
 """The model of the variance, from the squared residuals."""
 
-from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -57,9 +56,8 @@ class VarianceFit(Struct, frozen=True):
     """Of e², or its log, on z."""
 
 
-@dataclass(frozen=True, eq=False)
-class _SquaresModel(Model):
-    squares: Values = field(kw_only=True)
+class _SquaresModel(Model, frozen=True, eq=False, kw_only=True):
+    squares: Values
 
     def target(self, block: Block) -> Floats:
         return self.squares(block)

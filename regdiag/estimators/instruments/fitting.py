@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -20,8 +19,7 @@ from regdiag.mentions import CommandCall, mention
 from regdiag.report import Column, Table
 
 
-@dataclass(frozen=True, eq=False)
-class TwoStageEstimation(Estimation):
+class TwoStageEstimation(Estimation, frozen=True, eq=False):
     stages: TwoStageFit
 
     @classmethod

@@ -1,7 +1,6 @@
 """How well the outside instruments predict each endogenous column."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 from msgspec import Struct
@@ -17,6 +16,7 @@ from regdiag.estimators.instruments.two_stage import TwoStageFit
 from regdiag.formatting import number
 from regdiag.numerics.arrays import Floats, lengths, ratio, side_by_side
 from regdiag.numerics.weak_instruments import effective_f, weakness
+from regdiag.records import replace
 
 
 class Strength(Struct, frozen=True):

@@ -5,12 +5,12 @@ columns gives β again, and now its residuals are y − Xβ, so every covariance
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from regdiag.design.blocks import Block
 from regdiag.design.design import Model
@@ -24,10 +24,10 @@ from regdiag.estimation.solution import LinearPredictor
 from regdiag.formatting import count, listing
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, side_by_side
+from regdiag.records import replace
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class _Explaining(Model):
+class _Explaining(Model, frozen=True, eq=False, kw_only=True):
     """A model's columns, set to explain something other than its response."""
 
     values: Values
@@ -36,8 +36,7 @@ class _Explaining(Model):
         return self.values(block)
 
 
-@dataclass(frozen=True, eq=False)
-class _ProjectedTerm(CodedTerm):
+class _ProjectedTerm(CodedTerm, frozen=True, eq=False):
     residuals: Sequence[Values]
     """Of the first stage of each column."""
 
@@ -51,11 +50,10 @@ class _ProjectedTerm(CodedTerm):
             column -= residuals(block)
 
 
-@dataclass(frozen=True, eq=False)
-class InstrumentedFit(RegressionFit):
+class InstrumentedFit(RegressionFit, frozen=True, eq=False, kw_only=True):
     """Its scores and leverages are those of the projected regressors."""
 
-    structural: Basis = field(kw_only=True)
+    structural: Basis
     """The basis on the regressors themselves."""
 
     @property
@@ -161,7 +159,7 @@ def _structural(projected: RegressionFit, plain: RegressionFit) -> RegressionFit
         "tss": plain.tss,
         "solution": replace(projected.solution, raw_tss=plain.solution.raw_tss, centred_tss=plain.solution.centred_tss),
     }
-    return InstrumentedFit(**vars(projected) | own, structural=replace(projected.basis, columns=columns))
+    return InstrumentedFit(**asdict(projected) | own, structural=replace(projected.basis, columns=columns))
 
 
 def _explaining(model: Model, layout: Layout, values: Values) -> Model:

@@ -8,7 +8,7 @@ from regdiag.estimation.result import Estimation, Problem
 from regdiag.traits import Trait
 
 
-class LeastSquaresEstimation(Estimation):
+class LeastSquaresEstimation(Estimation, frozen=True):
     @classmethod
     def of(cls, estimator: Estimator, problem: Problem) -> Plan[Estimation]:
         return (yield from cls.from_fit(estimator, problem, (yield from fit_linear(problem.model, problem.weighting))))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -19,6 +19,7 @@ from regdiag.estimation.glm.nuisance import NuisanceFamily
 from regdiag.estimators.poisson.fitting import PoissonFamily
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
+from regdiag.records import replace
 
 _GUESSES = 8.0 ** np.arange(-2, 4)
 _LEAST_EXCESS = 1e-6  # of the variance over the mean, as a share; less is taken for none

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from typing import Any
 
 from regdiag.design.design import Design
@@ -14,10 +13,11 @@ from regdiag.estimators.negative_binomial.family import NegativeBinomialFamily
 from regdiag.estimators.poisson.fitting import CountEstimation
 from regdiag.formatting import number
 from regdiag.mentions import option
+from regdiag.records import replace
 from regdiag.report import Notice
 
 
-class NegativeBinomialEstimation(CountEstimation):
+class NegativeBinomialEstimation(CountEstimation, frozen=True):
     family = NegativeBinomialFamily()
 
     @classmethod

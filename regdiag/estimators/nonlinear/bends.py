@@ -4,7 +4,6 @@ The search measures t from a value inside the data, so that neither q's units no
 other columns can absorb a constant, it bends t by `growth`, which stays identified as the rate passes through zero.
 """
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -21,6 +20,7 @@ from regdiag.estimators.nonlinear.problem import NonlinearProblem, first_row, pa
 from regdiag.language.parser import spell_name
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
+from regdiag.records import replace
 
 _GRID_RATIO = 1.25
 _MOST_MINIMA = 3

@@ -1,7 +1,6 @@
 """Gauss-Newton steps on all the rows, and the verdict on where they end. An optimiser's own word is never taken."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from msgspec import Struct
@@ -30,8 +29,7 @@ class Attempt(Struct, frozen=True):
     iterations: int
 
 
-@dataclass(frozen=True)
-class Optimum:
+class Optimum(Struct, frozen=True):
     curve: Curve
     free: Bools
     """The parameters that have a direction of their own in the Jacobian."""

@@ -1,11 +1,11 @@
 """Nonlinear means at given parameters. This file loads nothing slow."""
 
 import math
-from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from abc import abstractmethod
 from typing import Any, Self
 
 import numpy as np
+from msgspec import Struct
 from scipy import special
 
 from regdiag.design.blocks import Block
@@ -14,6 +14,7 @@ from regdiag.language.derivatives import derivatives
 from regdiag.language.evaluate import Scope, evaluate
 from regdiag.language.functions import ELEMENTARY
 from regdiag.numerics.arrays import Floats, side_by_side
+from regdiag.records import replace
 
 LINK_FUNCTIONS = {"exp-link": "exp", "logistic-link": "plogis", "probit-link": "pnorm"}
 
@@ -35,8 +36,7 @@ def growth_slope(t: Floats | float, rate: float) -> Floats:
         return np.asarray(t * t * np.where(np.abs(z) < _SERIES_REACH, np.polyval(_SERIES, z), closed_form))
 
 
-@dataclass(frozen=True, eq=False)
-class Curve(ABC):
+class Curve(Struct, frozen=True, eq=False):
     """A Mean that is not a Line. Where it is undefined it gives NaN, and numpy's warnings are the caller's concern."""
 
     design: Design
@@ -79,7 +79,7 @@ class Curve(ABC):
         return [*linear, *(f"({name})" if name in linear else name for name in further)]
 
 
-class FreeForm(Curve):
+class FreeForm(Curve, frozen=True):
     @property
     def names(self) -> list[str]:
         return list(self.design.spec.model_text.parameters)
@@ -95,7 +95,7 @@ class FreeForm(Curve):
         return self.design.spec.equation.mean, Scope(block.frame, block.learnt, parameters)
 
 
-class Link(Curve):
+class Link(Curve, frozen=True):
     @property
     def names(self) -> list[str]:
         return self._names_with()
@@ -108,8 +108,7 @@ class Link(Curve):
         return np.asarray(x * ELEMENTARY[LINK_FUNCTIONS[self.kind]].slope(x @ self.parameters)[:, None])
 
 
-@dataclass(frozen=True, eq=False)
-class Bend(Curve):
+class Bend(Curve, frozen=True, eq=False):
     """q^p, (q^λ − 1)/λ and exp(rq) are each an exponential in t, which is log q or q."""
 
     column: int
@@ -149,7 +148,7 @@ class Bend(Curve):
         return matrix
 
 
-class Kink(Curve):
+class Kink(Curve, frozen=True):
     @property
     def names(self) -> list[str]:
         return self._names_with("slope_change", "threshold")
@@ -166,7 +165,7 @@ class Kink(Curve):
         return side_by_side(columns, -self.parameters[-2] * np.sign(columns[:, -1]))
 
 
-class Regimes(Curve):
+class Regimes(Curve, frozen=True):
     """x'θ + x'δ times a share that rises with q."""
 
     @abstractmethod
@@ -189,7 +188,7 @@ class Regimes(Curve):
         return super()._names_with(*(f"change[{name}]" for name in self.design.model.layout.names), *further)
 
 
-class Transition(Regimes):
+class Transition(Regimes, frozen=True):
     @property
     def names(self) -> list[str]:
         return self._names_with("threshold", "scale")
@@ -207,7 +206,7 @@ class Transition(Regimes):
         return np.asarray((self._q(block) - threshold) / (scale if scale > 0 else np.nan))
 
 
-class Threshold(Regimes):
+class Threshold(Regimes, frozen=True):
     @property
     def names(self) -> list[str]:
         return self._names_with("threshold")

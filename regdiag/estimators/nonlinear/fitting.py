@@ -1,7 +1,6 @@
 """Runs the search that suits each kind of nonlinear model, and makes a RegressionFit of the optimum."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -37,10 +36,10 @@ from regdiag.estimators.nonlinear.transition import search_transition
 from regdiag.figures import Figure
 from regdiag.numerics.arrays import Bools, Floats, lengths, side_by_side
 from regdiag.numerics.rank import INPUT_NOISE
+from regdiag.records import replace
 
 
-@dataclass(frozen=True, eq=False)
-class NonlinearEstimation(Estimation):
+class NonlinearEstimation(Estimation, frozen=True, eq=False):
     details: dict[str, Any]
     """For the JSON of `fit`."""
 

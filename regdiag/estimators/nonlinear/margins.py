@@ -1,7 +1,6 @@
 """The marginal effects of a nonlinear mean, from the mean and its Jacobian at changed rows."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -35,9 +34,8 @@ def curve_effects(fit: RegressionFit, design: Design) -> Plan[MarginalEffects]:
     return (yield from ignoring_float_errors(margins.of_every_column(further)))
 
 
-@dataclass(frozen=True, eq=False)
-class _CurveMargins(Margins):
-    spreads: Mapping[DataColumn, Extent] = field(kw_only=True)
+class _CurveMargins(Margins, frozen=True, eq=False, kw_only=True):
+    spreads: Mapping[DataColumn, Extent]
 
     def contrasts(self, is_involved: Callable[[Node], object], settings: Sequence[Setting]) -> Margin:
         def sums(block: Block) -> Floats:

@@ -52,7 +52,7 @@ class PoissonFamily(Family):
         return np.exp(-self.mean(eta))
 
 
-class CountEstimation(GlmEstimation):
+class CountEstimation(GlmEstimation, frozen=True):
     @classmethod
     def summary_figures(cls, fit: GlmFit) -> Plan[dict[str, Any]]:
         """With the zeros, under any weights, if the response is whole counts."""
@@ -73,7 +73,7 @@ class CountEstimation(GlmEstimation):
             yield f"{weighted}: {zeros['observed']:,.0f} seen, {zeros['expected']:,.0f} expected."
 
 
-class PoissonEstimation(CountEstimation):
+class PoissonEstimation(CountEstimation, frozen=True):
     family = PoissonFamily()
 
     def variance_sentences(self) -> Iterator[str]:

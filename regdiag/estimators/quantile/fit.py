@@ -1,11 +1,12 @@
 """A quantile's solution as a Fit: its linearisation, with the density of Powell's (1991) kernel."""
 
 import math
-from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from regdiag.design.blocks import Block
 from regdiag.engine.columns import gram, moments
@@ -19,13 +20,13 @@ from regdiag.estimators.quantile.programme import NOISE
 from regdiag.estimators.quantile.reduction import Rows
 from regdiag.numerics.arrays import Floats, cross, lengths
 from regdiag.numerics.closed_forms import check_loss
+from regdiag.records import replace
 
 _NORMAL = NormalDist()
 _NORMAL_IQR = 1.34
 
 
-@dataclass(frozen=True, eq=False)
-class Signs:
+class Signs(Struct, frozen=True, eq=False):
     """Each row's score: τ above the fit and τ − 1 below it. The rows on it take up the balance, as their duals do."""
 
     rows: Rows
@@ -57,8 +58,7 @@ class Spread(NamedTuple):
     """Their standard deviation if they are normal, from the quartiles."""
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class QuantileFit(RegressionFit):
+class QuantileFit(RegressionFit, frozen=True, eq=False, kw_only=True):
     """The estimates' error is about `bread` times the sum of `q` times `residuals`, as in least squares.
 
     Here the residuals are the scores over the density. So `basis`, which gives the bread and serves for new rows, also
@@ -161,7 +161,7 @@ def linearised(scaled: RegressionFit, rows: Rows, tau: float, optimum: Floats) -
     constant = None if scaled.solution.constant is None else unevenness @ scaled.solution.constant
     overall, rss = beside_constant(coordinates, constant), float(squares * sparsity**2)
     return QuantileFit(
-        **vars(replace(scaled, mean=line, basis=basis, rss=rss, rounding=0.0, overall_contrasts=overall)),
+        **asdict(replace(scaled, mean=line, basis=basis, rss=rss, rounding=0.0, overall_contrasts=overall)),
         scaled=scaled,
         signs=balanced,
         sparsity=sparsity,

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -33,13 +32,13 @@ from regdiag.formatting import count, listing, number, percent
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, lengths
 from regdiag.numerics.closed_forms import check_loss
+from regdiag.records import replace
 from regdiag.report import Notice
 
 _LEAST_BEYOND = 5  # rows for each coefficient, on the nearer side
 
 
-@dataclass(frozen=True, eq=False)
-class QuantileEstimation(Estimation):
+class QuantileEstimation(Estimation, frozen=True, eq=False):
     fit: QuantileFit
     open_terms: Sequence[str]
     """The coefficients that have other values in equally good fits."""

@@ -7,7 +7,6 @@ solution is the solution for all the rows. Otherwise it splits the groups for th
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -32,8 +31,7 @@ _MOST_ROUNDS = 100
 _TIE_CUTS = 10
 
 
-@dataclass(frozen=True, eq=False)
-class Rows:
+class Rows(Struct, frozen=True, eq=False):
     """The problem in a basis that is orthonormal under the weights."""
 
     basis: Basis

@@ -1,7 +1,6 @@
 """The fit of a random intercept: least squares on rows that have lost a share of their level's mean."""
 
 import math
-from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,10 +14,10 @@ from regdiag.estimation.random_levels import RandomLevels
 from regdiag.estimation.regression import RegressionFit, leverages_of
 from regdiag.estimators.random_intercept.reml import Derivatives
 from regdiag.numerics.arrays import Floats, as_matrix
+from regdiag.records import replace
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class RandomFit(RegressionFit):
+class RandomFit(RegressionFit, frozen=True, eq=False, kw_only=True, dict=True):
     """Its q, residuals and leverages are those of the quasi-demeaned rows. Its mean has no level's effect, and its
     fitted values and raw residuals do, as lme4's."""
 
@@ -74,8 +73,7 @@ class RandomFit(RegressionFit):
         return self.weighted(values - taken, block)
 
 
-@dataclass(frozen=True, kw_only=True)
-class ModelCovariance(Covariance):
+class ModelCovariance(Covariance, frozen=True, kw_only=True):
     """With Satterthwaite's degrees of freedom, since what varies only between levels rests on the levels alone."""
 
     derivatives: Derivatives

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from msgspec.structs import asdict
 
 from regdiag.design.blocks import Block
 from regdiag.design.design import Design
@@ -32,6 +32,7 @@ from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, side_by_side
 from regdiag.numerics.distributions import normal_quantiles, t_critical
 from regdiag.numerics.labels import SEPARATOR, LabelIndex
+from regdiag.records import replace
 from regdiag.report import Notice
 from regdiag.sources.frame import Field
 
@@ -40,8 +41,7 @@ _MOST_NAMED = 40
 _MOST_POINTS = 2_000
 
 
-@dataclass(frozen=True, eq=False)
-class RandomEstimation(Estimation):
+class RandomEstimation(Estimation, frozen=True, eq=False):
     fit: RandomFit
 
     @classmethod
@@ -73,7 +73,7 @@ class RandomEstimation(Estimation):
         derivatives = components.times(combinations[:, :-1]).derivatives(ratio, last.df_residual)
         left = plain.solution.r_factor @ combinations[: width + 1, -1]
         fit = RandomFit(
-            **vars(last), levels=levels, derivatives=derivatives, r_squared=float(1 - left @ left / plain.tss)
+            **asdict(last), levels=levels, derivatives=derivatives, r_squared=float(1 - left @ left / plain.tss)
         )
         return cls(estimator, problem, fit)
 
@@ -81,7 +81,7 @@ class RandomEstimation(Estimation):
         estimates = yield from super().estimates(choice)
         if estimates.covariance.kind != "classical":
             return estimates
-        covariance = ModelCovariance(**vars(estimates.covariance), derivatives=self.fit.derivatives)
+        covariance = ModelCovariance(**asdict(estimates.covariance), derivatives=self.fit.derivatives)
         return replace(estimates, covariance=covariance)
 
     def estimates_with_check(self) -> Plan[tuple[Estimates, Estimates | None]]:

@@ -1,7 +1,6 @@
 """The MM-estimate as a Fit, with the errors of Croux, Dhaene and Hoorelbeke (2003)."""
 
 import math
-from dataclasses import dataclass, replace
 
 import numpy as np
 from msgspec import Struct
@@ -16,6 +15,7 @@ from regdiag.estimation.mm.bisquare import BREAKDOWN, psi_slope, rho, rho_target
 from regdiag.estimation.mm.problem import MMEstimate
 from regdiag.estimation.regression import RegressionFit
 from regdiag.numerics.arrays import Floats, times
+from regdiag.records import replace
 
 _SHRINKAGE = 1.207617  # E[w] / E[w·e²] for standard normal errors
 
@@ -28,8 +28,7 @@ class Derivatives(Struct, frozen=True, eq=False):
     """For each unit of the sum of ρ."""
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class ResistantFit(RegressionFit):
+class ResistantFit(RegressionFit, frozen=True, eq=False, kw_only=True):
     """The last step of reweighted least squares. Its `weighting` is the user's weights times the bisquare's."""
 
     mm: MMEstimate

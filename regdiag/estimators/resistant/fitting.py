@@ -1,10 +1,10 @@
 """Fits a linear model by the MM-estimate, with the defaults of R's lmrob."""
 
-from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+from msgspec.structs import asdict
 
 from regdiag.design.blocks import Block
 from regdiag.design.sample import Sample
@@ -28,12 +28,12 @@ from regdiag.figures import Figure, Plot
 from regdiag.formatting import count, listing, percent
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools, Ints
+from regdiag.records import replace
 
 _MOST_LISTED = 1_000
 
 
-@dataclass(frozen=True, eq=False)
-class ResistantEstimation(Estimation):
+class ResistantEstimation(Estimation, frozen=True, eq=False):
     fit: ResistantFit
     first_rejected: Ints
     """The numbers of the first rows of weight zero."""
@@ -55,7 +55,7 @@ class ResistantEstimation(Estimation):
         last = yield from fit_linear(problem.model, mm.weights)
         derivatives, (rows, rejected) = yield from together(derivatives_at(mm, last.basis), _rejected_rows(mm))
         last = replace(last, remarks=[_remark(mm.scale, rows, rejected, plain.n)])
-        return cls(estimator, problem, ResistantFit(**vars(last), mm=mm, derivatives=derivatives), rows, rejected)
+        return cls(estimator, problem, ResistantFit(**asdict(last), mm=mm, derivatives=derivatives), rows, rejected)
 
     def estimates(self, choice: CovarianceChoice | None = None) -> Plan[Estimates]:
         return infer_resistant(self.fit, choice or self.estimator.covariance)

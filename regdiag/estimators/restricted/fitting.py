@@ -1,7 +1,6 @@
 """Moves the unrestricted fit to the nearest point that meets the restrictions."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,11 +18,11 @@ from regdiag.estimators.least_squares.fitting import LeastSquaresEstimation
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools, Floats
 from regdiag.numerics.rank import span_of
+from regdiag.records import replace
 from regdiag.report import Paragraph
 
 
-@dataclass(frozen=True, eq=False)
-class RestrictedEstimation(LeastSquaresEstimation):
+class RestrictedEstimation(LeastSquaresEstimation, frozen=True, eq=False):
     free: RegressionFit
     restrictions: Restrictions
 
@@ -45,8 +44,7 @@ class RestrictedEstimation(LeastSquaresEstimation):
         return Description({}, [Paragraph(text)])
 
 
-@dataclass(frozen=True, eq=False)
-class MinimumDistanceEstimation(RestrictedEstimation):
+class MinimumDistanceEstimation(RestrictedEstimation, frozen=True, eq=False):
     """The covariance decides the estimates, so another one gives other estimates."""
 
     own: Estimates
@@ -66,8 +64,7 @@ class MinimumDistanceEstimation(RestrictedEstimation):
         return known((self.own, None))
 
 
-@dataclass(frozen=True, eq=False)
-class RestrictedPredictor(LinearPredictor):
+class RestrictedPredictor(LinearPredictor, frozen=True, eq=False, kw_only=True):
     """It reports a coefficient that is fixed outright as exactly the value that was asked for."""
 
     is_fixed: Bools
@@ -119,8 +116,8 @@ def _moved(fit: RegressionFit, restrictions: Restrictions, step: Floats) -> Regr
         line.columns,
         line.level,
         line.slopes + fit.basis.whitener @ step,
-        is_fixed,
-        fixed_values,
+        is_fixed=is_fixed,
+        fixed_values=fixed_values,
         target_effects=line.target_effects,
     )
     constant = solution.constant

@@ -1,7 +1,7 @@
 """The likelihood of a censored normal response. η is the mean before censoring, and `mean` that after it."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -15,6 +15,7 @@ from regdiag.estimation.glm.newton import NoMaximum
 from regdiag.estimation.glm.normal import density, inverse_mills
 from regdiag.estimation.glm.nuisance import NuisanceFamily
 from regdiag.numerics.arrays import Floats, Ints
+from regdiag.records import replace
 
 _FAR = 38.0  # in σ; a limit that is farther has no chance left
 _EXACT = 1e-11  # of the first σ

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +23,7 @@ from regdiag.estimators.tobit.family import TobitFamily
 from regdiag.formatting import count, number
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Ints
+from regdiag.records import replace
 from regdiag.report import Notice
 
 _LEAST_PILE, _LEAST_PILED_SHARE = 5, 0.02  # fewer ties at an end that was not named may be rounding
@@ -52,8 +52,7 @@ def _ends(model: Model, family: TobitFamily) -> Plan[list[_End]]:
     return [_End(name, value, rows, value == limit) for name, value, rows, limit in ends]
 
 
-@dataclass(frozen=True, eq=False)
-class TobitEstimation(GlmEstimation):
+class TobitEstimation(GlmEstimation, frozen=True, eq=False):
     ends: Sequence[_End] = ()
 
     family = TobitFamily()

@@ -1,7 +1,7 @@
 """Forecast errors on rows that the fit has not seen, and a tally of the rows that have none."""
 
 from collections import Counter
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
 import numpy as np
@@ -19,6 +19,7 @@ from regdiag.numerics.labels import keys_of
 from regdiag.prediction.history import clock_of
 from regdiag.prediction.predictor import Predictor
 from regdiag.prediction.recursion import OBSERVED
+from regdiag.records import replace
 from regdiag.sources.frame import Field, Role, is_missing
 from regdiag.traits import Trait
 

@@ -1,12 +1,12 @@
 """Parquet and Arrow files."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import accumulate, islice
 from tempfile import SpooledTemporaryFile
 from typing import Any
 
 import pyarrow as pa
+from msgspec import Struct
 
 from regdiag.sources.arrow.memory import arrow_table
 from regdiag.sources.arrow.types import SchemaColumn, StoredColumn, columns_of
@@ -64,8 +64,7 @@ def _in_strips(read: Callable[[list[str]], Iterator[pa.RecordBatch]], names: lis
             yield pa.RecordBatch.from_arrays([column for part in parts for column in part.columns], schema=schema)
 
 
-@dataclass(frozen=True)
-class _Piece:
+class _Piece(Struct, frozen=True):
     path: str
     name: str
     columns: tuple[SchemaColumn, ...]
@@ -77,7 +76,7 @@ class _Piece:
         return f"{self.name}, row {self.first_row + row + 1}"
 
 
-class _ParquetPiece(_Piece):
+class _ParquetPiece(_Piece, frozen=True):
     def batches(self, sample_rows: int = 0) -> Iterator[Batch]:
         """With `sample_rows`, only one batch of that many."""
         rows = sample_rows or batch_rows(len(self.columns))
@@ -94,8 +93,7 @@ class _ParquetPiece(_Piece):
                 first_row += batch.num_rows
 
 
-@dataclass(eq=False, kw_only=True)
-class _ParquetTable(RawTable):
+class _ParquetTable(RawTable, eq=False, kw_only=True):
     path: str
     columns: list[SchemaColumn]
     group_rows: list[int]
@@ -126,7 +124,7 @@ def open_parquet(path: str, name: str) -> RawTable:
     return _ParquetTable(names=names, path=path, columns=columns, group_rows=rows)
 
 
-class _ArrowPiece(_Piece):
+class _ArrowPiece(_Piece, frozen=True):
     def batches(self) -> Iterator[Batch]:
         included = sorted(column.position for column in _stored(self.columns)) or [0]
         with reading(self.name, "Arrow"), pa.memory_map(self.path) as file:
@@ -139,8 +137,7 @@ class _ArrowPiece(_Piece):
                 first_row += batch.rows
 
 
-@dataclass(eq=False, kw_only=True)
-class _ArrowTable(RawTable):
+class _ArrowTable(RawTable, eq=False, kw_only=True):
     path: str
     columns: list[SchemaColumn]
     runs: list[range]

@@ -1,7 +1,6 @@
 """Tables that are held in memory."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cache
 
 import pyarrow as pa
@@ -24,8 +23,7 @@ class _MemoryPiece(Struct, frozen=True, eq=False):
         return self.name if self.first_row is None else f"{self.name}, row {self.first_row + row + 1}"
 
 
-@dataclass(eq=False, kw_only=True)
-class MemoryTable(RawTable):
+class MemoryTable(RawTable, eq=False, kw_only=True):
     select: Callable[[tuple[int, ...]], pa.Table]
     numbered: bool = True
     """Whether a row's number helps the user to find it."""

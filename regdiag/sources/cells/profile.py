@@ -2,13 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from enum import IntEnum, auto
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
+from msgspec import Struct, field
 
 from regdiag.numerics.arrays import Bools, Ints
 from regdiag.numerics.arrow import from_numpy, to_ints
@@ -69,8 +69,7 @@ class Occurrence(NamedTuple):
     text: str
 
 
-@dataclass
-class ColumnProfile:
+class ColumnProfile(Struct):
     rows: int = 0
     counts: Counter[Trait] = field(default_factory=Counter)
     first: dict[Trait, Occurrence] = field(default_factory=dict)

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice, pairwise, takewhile
 
@@ -120,8 +119,7 @@ def _may_have_blank_line(data: bytes, separator: str) -> bool:
     return bool(matches(whole, rf'(?:^|[\r\n])[ \t"\xc2\xa0\x{ord(separator):02x}]+(?:[\r\n]|$)')[0])
 
 
-@dataclass(eq=False, kw_only=True)
-class TextTable(RawTable):
+class TextTable(RawTable, eq=False, kw_only=True, dict=True):
     file: TextFile
     header: Header
     options: ReadOptions

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, islice, pairwise
+
+from msgspec import Struct
 
 from regdiag.errors import UserError
 from regdiag.sources.files import not_utf8
@@ -21,8 +22,7 @@ _NUMBER = re.compile(r"\s*[-+]?[\d.,]*\d\s*")
 _STARTS_AS_NUMBER = re.compile(r"\s*[-+]?\.?\d")
 
 
-@dataclass(frozen=True)
-class Header:
+class Header(Struct, frozen=True):
     dialect: Dialect
     names: list[str]
     """One for each cell of a data row."""

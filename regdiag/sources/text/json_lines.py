@@ -4,12 +4,12 @@ import json
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import islice, pairwise
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.json
+from msgspec import Struct
 
 from regdiag.errors import UserError
 from regdiag.sources.files import not_utf8, reading
@@ -22,8 +22,7 @@ _ROWS_FOR_KEYS = 1_000
 _BOM = b"\xef\xbb\xbf"
 
 
-@dataclass(frozen=True)
-class _Piece:
+class _Piece(Struct, frozen=True):
     file: TextFile
     start: int
     end: int
@@ -75,8 +74,7 @@ class _Piece:
             start += len(line)
 
 
-@dataclass(eq=False, kw_only=True)
-class _JsonTable(RawTable):
+class _JsonTable(RawTable, eq=False, kw_only=True):
     file: TextFile
     keys: list[str]
     spans: list[tuple[int, int]]

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from regdiag.formatting import agree, count, quoted
 from regdiag.numerics.arrays import Bools
 from regdiag.numerics.arrow import matches, texts
+from regdiag.records import replace
 from regdiag.report import Notice
 from regdiag.sources.cells.numbers import numbers_in
 from regdiag.sources.names import loosely

@@ -3,7 +3,6 @@
 import zipfile
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 
 from python_calamine import (
     CalamineError,
@@ -29,8 +28,7 @@ from regdiag.sources.workbooks.sheet import CellRange, Rows, as_table, fill_merg
 _FAULTS = (CalamineError, zipfile.BadZipFile, KeyError, SyntaxError)
 
 
-@dataclass(eq=False, kw_only=True)
-class _Sheet(RawTable):
+class _Sheet(RawTable, eq=False, kw_only=True):
     text: TextTable
     unsaved: Mapping[int, int]
     """For each column that has a formula without a result, the row of the first."""

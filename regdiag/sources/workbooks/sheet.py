@@ -5,7 +5,6 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 from itertools import repeat
 from typing import Any
 
@@ -16,6 +15,7 @@ from python_calamine import CellError
 
 from regdiag.numerics.arrays import Floats
 from regdiag.numerics.arrow import Texts, from_numpy, text, texts
+from regdiag.records import replace
 from regdiag.sources.cells.labels import as_text
 from regdiag.sources.files import Spool
 from regdiag.sources.names import loosely

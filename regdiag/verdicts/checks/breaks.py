@@ -1,7 +1,6 @@
 """Coefficients that change along a series."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from regdiag.numerics.ar1_likelihood import quasi_difference
 from regdiag.numerics.arrays import Floats, Ints, ratio, side_by_side
 from regdiag.numerics.limit_distributions import sup_wald_p
 from regdiag.numerics.ols import Ols
+from regdiag.records import replace
 from regdiag.sources.frame import Field, Kind, Role
 from regdiag.verdicts.additions import Addition, proven, strongest
 from regdiag.verdicts.break_dates import Break, with_rows_at_breaks

@@ -1,12 +1,12 @@
 """Curves and interactions that the formula lacks."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from regdiag.numerics.arrays import Bools, Floats, side_by_side
 from regdiag.numerics.ols import Ols
+from regdiag.records import replace
 from regdiag.verdicts.additions import (
     NEARLY,
     Addition,

@@ -1,13 +1,13 @@
 """Rows that lie together far out in one regressor, and off the line of the others."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from regdiag.formatting import listing, p_clause, percent
 from regdiag.numerics.arrays import Bools, Floats, side_by_side
+from regdiag.records import replace
 from regdiag.traits import Trait
 from regdiag.verdicts.additions import Addition, Improvement, bonferroni, finding_of, proven
 from regdiag.verdicts.case import Case

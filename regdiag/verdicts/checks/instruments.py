@@ -1,6 +1,5 @@
 """Instruments that are weak, or that disagree. Only better instruments cure either fault."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -13,6 +12,7 @@ from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimators.instruments.strength import strengths
 from regdiag.formatting import p_clause
 from regdiag.numerics.arrays import Bools
+from regdiag.records import replace
 from regdiag.traits import Trait
 from regdiag.verdicts.answers import Answers
 from regdiag.verdicts.case import Case

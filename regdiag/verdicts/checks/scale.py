@@ -1,7 +1,6 @@
 """A response whose regressors multiply it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 from msgspec import Struct
@@ -11,6 +10,7 @@ from regdiag.language.kinds import unwrapped
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
 from regdiag.numerics.ols import Ols
+from regdiag.records import replace
 from regdiag.traits import Trait
 from regdiag.verdicts.additions import Addition, bonferroni, improvement
 from regdiag.verdicts.case import Case

@@ -1,7 +1,6 @@
 """Cross-validation within the fitted rows, which splits them as `--holdout` splits the data."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
@@ -17,6 +16,7 @@ from regdiag.numerics.arrays import Bools, Floats, Ints
 from regdiag.numerics.closed_forms import check_loss
 from regdiag.options import TestOptions
 from regdiag.prediction.backtest.holdout import holdout_keys, split
+from regdiag.records import replace
 from regdiag.sources.frame import Field, Frame, Loaded
 from regdiag.sources.source import Source
 

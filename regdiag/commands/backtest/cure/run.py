@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from regdiag.commands.backtest.checking import Checked
@@ -18,6 +17,7 @@ from regdiag.errors import Undefined, UserError
 from regdiag.formatting import listing, number
 from regdiag.mentions import option
 from regdiag.options import TestOptions
+from regdiag.records import replace
 from regdiag.report import Column, Paragraph, Report, Section, Snippet, Table
 
 _ADAPTIVE = f"With {option('interval', 'adaptive')}, each interval's width follows the errors of rows like its own."
