@@ -132,6 +132,8 @@ def prepare(
     spec = bound(parsed, source)
     reserve = partial(reserve_memory, spec, source, runner, examines_rows=examines_rows)
     reserve({})
+    if len(spec.absorbed) > 1:
+        runner.import_meanwhile("scipy.sparse.csgraph")
     fields = list(dict.fromkeys([*fields_to_load(spec), *also]))
     loaded = source.load(fields, runner, preview=lambda first: reserve(levels_at_least(spec, first)))
     sample = sample_of(spec, loaded, source.name, chunk_rows, refuses_codes=not source.options.keeps_lookalikes)

@@ -70,6 +70,9 @@ class Cluster:
             future, job = made.popleft()
             yield [(Held(_Place(future, job, place)), note) for place, note in enumerate(notes)]
 
+    def import_meanwhile(self, module: str) -> None:
+        """Imports are a small part of a job that needs a cluster."""
+
     def reserve(self, size: int) -> None:
         """The kept values are on the workers."""
 

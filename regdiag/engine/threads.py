@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from importlib import import_module
 from typing import Any, Self, TypeVar, cast
 
 from regdiag.engine.cache import BlockCache
@@ -12,6 +13,7 @@ R = TypeVar("R")
 N = TypeVar("N")
 
 _WORKING_BYTES_PER_THREAD = 64 << 20
+_KEPT_AHEAD = 16  # jobs a thread; only their small notes wait, and the threads stay busy through an import
 
 
 class Threads:
@@ -21,6 +23,7 @@ class Threads:
         self.threads = max(1, min(threads, max(2, memory // _WORKING_BYTES_PER_THREAD)))
         self._pool = ThreadPoolExecutor(self.threads)
         self._cache = BlockCache(memory // 2)  # the other half is for blocks in flight and for summaries
+        self._to_import: list[str] = []
 
     def __enter__(self) -> Self:
         return self
@@ -30,13 +33,17 @@ class Threads:
         self._cache.close()
 
     def results(self, jobs: Sequence[Job[R]], label: str) -> Iterator[R]:
-        return self._in_order(_run, jobs, label)
+        # Only a few jobs run ahead, so that results which wait to be merged take bounded memory.
+        return self._in_order(_run, jobs, label, 2 * self.threads)
 
     def keep(self, jobs: Sequence[Job[Iterable[tuple[Any, N]]]], label: str) -> Iterator[list[tuple[Held, N]]]:
         def store(job: Job[Iterable[tuple[Any, N]]]) -> list[tuple[Held, N]]:
             return [(Held(self._cache.put(value)), note) for value, note in _run(job)]
 
-        return self._in_order(store, jobs, label)
+        return self._in_order(store, jobs, label, _KEPT_AHEAD * self.threads)
+
+    def import_meanwhile(self, module: str) -> None:
+        self._to_import.append(module)
 
     def reserve(self, size: int) -> None:
         self._cache.shrink(self.memory - size)
@@ -49,18 +56,19 @@ class Threads:
         self._pool.shutdown()
         self._pool = ThreadPoolExecutor(self.threads)
 
-    def _in_order(self, work: Callable[[Job[Any]], R], jobs: Sequence[Job[Any]], label: str) -> Iterator[R]:
+    def _in_order(self, work: Callable[[Job[Any]], R], jobs: Sequence[Job[Any]], label: str, lead: int) -> Iterator[R]:
         if len(jobs) == 1:
             self.progress(label, 0, 1)
             yield work(jobs[0])
             return
-        # Only a few jobs run ahead, so that results which wait to be merged take bounded memory.
-        ahead: deque[Future[R]] = deque(self._pool.submit(work, job) for job in jobs[: 2 * self.threads])
+        ahead: deque[Future[R]] = deque(self._pool.submit(work, job) for job in jobs[:lead])
         try:
+            while self._to_import:
+                import_module(self._to_import.pop())
             for done in range(len(jobs)):
                 self.progress(label, done, len(jobs))
                 result = ahead.popleft().result()
-                if (following := done + 2 * self.threads) < len(jobs):
+                if (following := done + lead) < len(jobs):
                     ahead.append(self._pool.submit(work, jobs[following]))
                 yield result
         finally:

@@ -139,7 +139,10 @@ class Loading:
 
     def _preview(self, settings: ParseSettings, preview: Callable[[Frame], None]) -> None:
         pieces = self._pieces()
-        has_levels = any(kind is Kind.TEXT or field.role is Role.CATEGORY for field, kind in settings.kinds.items())
+        has_levels = any(
+            field.role is Role.CATEGORY or (field.role is Role.VALUE and kind is Kind.TEXT)
+            for field, kind in settings.kinds.items()
+        )
         if len(pieces) > 1 and has_levels and (batch := next(pieces[0].batches(), None)):
             columns, _ = Converter(self._requests, settings, self._options).convert(batch)
             preview(*_numbered(0, (columns, batch.rows)))
@@ -155,6 +158,7 @@ class Loading:
         unread = [piece for piece in self._pieces() if piece not in self._kept]
         decimals = {self._requests[index].name for index in self._decimals}
         converter = Converter(self._requests, settings, self._options, decimals)
+        runner.import_meanwhile("scipy.special")  # every command needs its distributions
         results = runner.keep([Job(partial(converter.read, piece)) for piece in unread], "Reading") if unread else ()
         for piece, kept in zip(unread, results, strict=True):
             self._kept[piece] = [_Kept(held, *note) for held, note in kept]
