@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from regdiag.engine.plans import Plan, summary
 from regdiag.numerics.arrays import Floats, Ints
 
-_SMALLEST_BACKLOG = 500_000
+_SMALLEST_BACKLOG, _AMPLE_BACKLOG = 500_000, 4_000_000
 
 
 class _CrossSums:
@@ -29,7 +29,8 @@ class _CrossSums:
         self._waiting += later._waiting
         if later._table is not None:
             self._add(later._table)
-        if self._waiting > max(_SMALLEST_BACKLOG, 0 if self._table is None else self._table.nnz // 4):
+        affordable = min(max(_SMALLEST_BACKLOG, self._most_cells // 8), _AMPLE_BACKLOG)
+        if self._waiting > max(affordable, 0 if self._table is None else self._table.nnz // 4):
             self.finish()
         return self
 

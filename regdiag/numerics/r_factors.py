@@ -12,7 +12,9 @@ def r_factor(matrix: Floats, *, overwrite: bool = False) -> Floats:
     """The square R of Householder's QR."""
     rows, width = matrix.shape
     square = np.zeros((width, width), order="F")
-    if 0 < matrix.size < _SMALL:
+    if rows == width and not np.tril(matrix, -1).any():
+        square[:] = matrix
+    elif 0 < matrix.size < _SMALL:
         square[: min(rows, width)] = np.linalg.qr(matrix, mode="r")
     elif matrix.size:
         from scipy.linalg import lapack  # unlike numpy's qr, it lets other threads run

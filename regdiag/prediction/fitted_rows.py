@@ -116,9 +116,10 @@ def summarise_fitted_rows(
     plans: list[Plan[Any]] = [scan(reach, max), tails(), _smearing(fit), gather(drawn_rows)]
     farthest, found_tails, smearing, rows = yield from all_of(plans)
     scores, values = rows[:, 0], dict(zip([FORECAST, *regressors], np.asfortranarray(rows[:, 1:]).T, strict=True))
-    population, is_scored = _population(design, regressors, values), np.isfinite(scores)
+    population = _population(design, regressors, values)
     spread, dispersion = None, 1.0
     if not (isinstance(link, Family) and link.is_binary):
+        is_scored = slice(None) if np.isfinite(scores).all() else np.isfinite(scores)
         scores, scored = scores[is_scored], {term: values[term][is_scored] for term in population}
         dispersion = float(np.mean(scores**2)) if link and scores.any() else 1.0
         # Left in the tails, the dispersion would also multiply the estimates' error, which already allows for it.

@@ -69,11 +69,12 @@ class Bins(Struct, frozen=True):
 
     @classmethod
     def of(cls, values: Floats, levels: int, *, is_series: bool) -> Self:
-        edges = None if levels else _edges(np.sort(values))
-        codes = _codes(edges, values)
-        centred = codes - codes.mean()
-        persistence = float(centred[1:] @ centred[:-1] / (centred @ centred)) if is_series and centred.any() else 0.0
-        return cls(edges, np.bincount(codes, minlength=levels), max(0.0, persistence))
+        if levels:
+            edges, counts = None, np.bincount(_codes(None, values), minlength=levels)
+        else:
+            edges = _edges(ordered := np.sort(values))
+            counts = np.diff([0, *np.searchsorted(ordered, edges, "right"), len(ordered)])
+        return cls(edges, counts, _persistence(_codes(edges, values)) if is_series else 0.0)
 
     def codes(self, values: Floats) -> Ints:
         return _codes(self.edges, values)
@@ -105,6 +106,11 @@ def _codes(edges: Floats | None, values: Floats) -> Ints:
     if edges is None:
         return values.astype(np.int64)
     return np.asarray(len(edges) - (values <= edges[:, None]).sum(axis=0, dtype=np.int16), np.int64)
+
+
+def _persistence(codes: Ints) -> float:
+    centred = codes - codes.mean()
+    return max(0.0, float(centred[1:] @ centred[:-1] / (centred @ centred))) if centred.any() else 0.0
 
 
 def _edges(ordered: Floats) -> Floats:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from regdiag.design.blocks import Block
 from regdiag.design.codes import labels_in
 from regdiag.engine.group_factors import MOST_CELLS, Taker, group_factors
-from regdiag.engine.groups import group_sums
+from regdiag.engine.groups import code_sums, group_sums
 from regdiag.engine.plans import Plan, all_of, attempt, together
 from regdiag.errors import Undefined
 from regdiag.estimation.basis import Values
@@ -37,7 +37,7 @@ def clustered(classical: Covariance, fit: ProjectionFit, choice: CovarianceChoic
         is_plain = len(by) == 1 and isinstance(fit, RegressionFit) and type(fit).scores is RegressionFit.scores
         sums = (yield from scores_by_level(cast(RegressionFit, fit), by[0])) if is_plain else None
         if sums is None:
-            _, sums = yield from group_sums(lambda block: labels_in(by, block.frame), fit.scores)
+            sums = yield from _cluster_scores(fit, by)
         groups = len(sums)
         return groups, sums.T @ sums * (groups / max(1, groups - 1))
 
@@ -47,6 +47,17 @@ def clustered(classical: Covariance, fit: ProjectionFit, choice: CovarianceChoic
     meat = parts[0][1] if len(fields) == 1 else parts[0][1] + parts[1][1] - parts[2][1]
     covariance = replace(classical, matrix=meat * (fit.n - 1) / df, df=min(counts) - 1, clusters=counts)
     return covariance if min(counts) > 1 else covariance.undefined_because(_ONE_CLUSTER)
+
+
+def _cluster_scores(fit: ProjectionFit, by: Sequence[Field]) -> Plan[Floats]:
+    """Clusters that are also absorbed have codes already, which are several times as quick as labels."""
+    terms = fit.within.terms if isinstance(fit, RegressionFit) and fit.within else ()
+    if term := next((term for term in terms if term.columns == by), None):
+        sums = yield from code_sums(
+            term.codes, lambda block: side_by_side(np.ones(len(block)), fit.scores(block)), term.count
+        )
+        return np.asarray(sums[sums[:, 0] > 0, 1:])
+    return (yield from group_sums(lambda block: labels_in(by, block.frame), fit.scores))[1]
 
 
 def is_one_pass(n: int, clusters: int, rank: int) -> bool:
