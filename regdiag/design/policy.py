@@ -1,7 +1,8 @@
-"""Policies: 0/1 regressors that switch on for good in some units, in a model that absorbs the unit and the period."""
+"""Policies: regressors of two values that switch for good in some units, where the unit and the period are absorbed."""
 
 import re
 from collections.abc import Iterator
+from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -12,11 +13,13 @@ from regdiag.design.design import Design, Model
 from regdiag.design.effects import EffectLevels
 from regdiag.design.layout import CodedTerm, Layout
 from regdiag.design.spec import PanelNames
+from regdiag.engine.gather import gather
 from regdiag.engine.groups import code_maxima, code_sums
 from regdiag.engine.plans import Plan, all_of, together, total
 from regdiag.numerics.arrays import Bools, Floats, Ints, side_by_side
 from regdiag.numerics.arrow import from_numpy
 from regdiag.numerics.labels import SEPARATOR
+from regdiag.records import replace
 from regdiag.sources.frame import PERIOD, Field
 
 FEW_UNITS = 5
@@ -24,6 +27,17 @@ FEW_UNITS = 5
 
 _NAMED_AS_TIME = re.compile(r"(?i)year|quarter|month|week|day|date|time|period|wave|^(t|yr|qtr)$")
 _LEADS_WITH_YEAR = re.compile(r"\d{4}\D.*|\D*\d{1,4}")  # 2010-04 and 2010Q2 sort by their numbers, and so does wave 3
+
+
+class Coding(Struct, frozen=True):
+    """The column's values before and after the switch. Labels such as 'ban' and 'none' sort the other way round."""
+
+    off: float = 0.0
+    on: float = 1.0
+
+    @property
+    def step(self) -> float:
+        return self.on - self.off
 
 
 class Timing(Struct, frozen=True, eq=False):
@@ -36,9 +50,13 @@ class Timing(Struct, frozen=True, eq=False):
     period_of_level: Ints
     first_treated: Floats
     """For each unit, the period of its first treated row, or infinity."""
+    coding: Coding = Coding()
+    controls: Bools | None = None
+    """Units that are never treated, whatever their value."""
 
     def treated(self, block: Block) -> Bools:
-        return np.asarray(self.layout.matrix(block)[:, self.column] == 1)
+        is_on = self.layout.matrix(block)[:, self.column] == self.coding.on
+        return np.asarray(is_on if self.controls is None else is_on & ~self.controls[self.units(block)])
 
     def units(self, block: Block) -> Ints:
         return np.asarray(block.frame.columns[self.unit_field])
@@ -120,11 +138,29 @@ def policies_in(model: Model, names: PanelNames) -> Plan[list[Policy]]:
     columns = [place.start for term, place in zip(layout.terms, layout.slices, strict=True) if term.width == 1]
     if not (roles and columns):
         return []
-    others = yield from total(lambda block: (~np.isin(layout.matrix(block)[:, columns], (0, 1))).sum(axis=0))
-    binary = [column for column, count in zip(columns, others, strict=True) if not count]
-    found = yield from all_of([all_of([_read(layout, column, role) for role in roles]) for column in binary])
+    values = yield from _two_values(layout, columns)
+    found = yield from all_of(
+        [
+            all_of([_read(layout, column, role, Coding(*pair)) for role in roles for pair in permutations(two)])
+            for column, two in values.items()
+        ]
+    )
     sound = [[policy for policy in readings if policy.is_sound] for readings in found]
     return [max(readings, key=lambda policy: _likelihood(policy, names)) for readings in sound if readings]
+
+
+def _two_values(layout: Layout, columns: list[int]) -> Plan[dict[int, list[float]]]:
+    """For each of the columns that has just two."""
+
+    def ends(block: Block) -> Floats:
+        """And then NaN, where there is a value between them."""
+        values = layout.matrix(block)[:, columns]
+        low, high = values.min(axis=0), values.max(axis=0)
+        return np.stack([low, high, np.where(((values > low) & (values < high)).any(axis=0), np.nan, low)])
+
+    distinct = map(np.unique, (yield from gather(ends)).T)
+    pairs = zip(columns, distinct, strict=True)
+    return {column: found.tolist() for column, found in pairs if len(found) == 2 and np.isfinite(found).all()}
 
 
 def declared_policy(design: Design, column: int) -> Plan[Policy | None]:
@@ -134,7 +170,7 @@ def declared_policy(design: Design, column: int) -> Plan[Policy | None]:
         return None
     others, policy = yield from together(
         total(lambda block: int((~np.isin(layout.matrix(block)[:, column], (0, 1))).sum())),
-        _read(layout, column, roles),
+        _read(layout, column, roles, Coding()),
     )
     return None if others else policy
 
@@ -162,16 +198,17 @@ def _likelihood(policy: Policy, names: PanelNames) -> tuple[bool, ...]:
     """A block of treated cells reads as well with unit and period swapped, so other signs must decide."""
     is_clustered = _label(policy.unit) in names.clusters
     is_named = bool(_NAMED_AS_TIME.search(_label(policy.period)))
-    return is_named, is_clustered, policy.is_ordered, policy.unit.count >= policy.period.count
+    rises = policy.timing.coding.step > 0
+    return is_named, is_clustered, policy.is_ordered, rises, policy.unit.count >= policy.period.count
 
 
 def _label(term: EffectLevels) -> str:
     return ":".join(column.name for column in term.columns)
 
 
-def _read(layout: Layout, column: int, roles: _Roles) -> Plan[Policy]:
+def _read(layout: Layout, column: int, roles: _Roles, coding: Coding) -> Plan[Policy]:
     unit_field, period_field = roles.unit.field, roles.period.field
-    draft = Timing(layout, column, unit_field, period_field, np.arange(roles.period.count), np.empty(0))
+    draft = Timing(layout, column, unit_field, period_field, np.arange(roles.period.count), np.empty(0), coding)
     is_ordered = True
     if roles.is_declared:
         numbers = yield from code_maxima(draft.periods, lambda block: block.frame.columns[PERIOD], roles.period.count)
@@ -180,7 +217,16 @@ def _read(layout: Layout, column: int, roles: _Roles) -> Plan[Policy]:
         order = by_label
     else:
         order, is_ordered = (yield from _order_of_switches(draft, roles.unit.count)), False
-    timing = Timing(layout, column, unit_field, period_field, order, np.empty(0))
+    timing = replace(draft, period_of_level=order)
+    policy = yield from _timed(timing, roles, is_ordered)
+    # In treated:before the treated units switch to 0, which the controls have throughout.
+    if coding.on == 0 and len(policy.term.factors) > 1 and policy.is_treated.all() and policy.is_sound:
+        return (yield from _timed(replace(timing, controls=policy.is_always_treated), roles, is_ordered))
+    return policy
+
+
+def _timed(timing: Timing, roles: _Roles, is_ordered: bool) -> Plan[Policy]:
+    """`timing` lacks only each unit's first treated period."""
 
     def edges(block: Block) -> Floats:
         treated, periods = timing.treated(block), timing.periods(block)
@@ -190,10 +236,11 @@ def _read(layout: Layout, column: int, roles: _Roles) -> Plan[Policy]:
         return side_by_side(1.0 - timing.treated(block), 1.0 * timing.treated(block))
 
     ends, rows = yield from together(
-        code_maxima(timing.units, edges, roles.unit.count), code_sums(timing.periods, both_ways, int(order.max()) + 1)
+        code_maxima(timing.units, edges, roles.unit.count),
+        code_sums(timing.periods, both_ways, int(timing.period_of_level.max()) + 1),
     )
-    found = Timing(layout, column, unit_field, period_field, order, -ends[:, 0])
-    return Policy(layout.names[column], roles.unit, roles.period, found, ends[:, 1], rows, is_ordered)
+    found = replace(timing, first_treated=-ends[:, 0])
+    return Policy(timing.layout.names[timing.column], roles.unit, roles.period, found, ends[:, 1], rows, is_ordered)
 
 
 def _order_of_labels(labels: list[str]) -> Ints | None:

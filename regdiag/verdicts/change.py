@@ -30,6 +30,8 @@ class Change(Struct, frozen=True):
     options: Mapping[str, Any] = {}
     renames: Mapping[str, str | None] = {}
     """Coefficients that keep their meaning under another name, or that lose it."""
+    aliases: Sequence[str] = ()
+    """Coefficients that it is meant to make inestimable."""
 
     @property
     def new_terms(self) -> list[str]:

@@ -99,6 +99,8 @@ class Check(ABC):
     """Its part of the chance of a false alarm. The parts add up to more than 1, as a fault must also matter."""
     needs: ClassVar[frozenset[Trait]] = frozenset()
     needs_residuals: ClassVar[bool] = True
+    needs_panel: ClassVar[bool] = False
+    """Whether a pooled model hides its fault, which shows once the unit and the period are absorbed."""
 
     @abstractmethod
     def find(self, case: Case, alpha: float) -> Finding | None:

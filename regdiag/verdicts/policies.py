@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from regdiag.design.layout import CodedTerm
 from regdiag.design.policy import Policy
 from regdiag.language.parser import spell_name
 from regdiag.mentions import option
@@ -24,9 +25,12 @@ def policies_in_focus(case: Case) -> list[tuple[Policy, Bools]]:
 
 
 def absorbing_dummies(case: Case) -> Change | None:
-    """The same model with its widest categories absorbed, if they may be the unit and the period of a policy."""
+    """The same model with its widest categories absorbed, if they may be the unit and the period of a policy.
+
+    One of two levels is neither, but says which units are treated or which periods come after.
+    """
     in_focus = [v for v in case.variables if case.question.is_about(v.node)]
-    dummies = [v for v in case.variables if v.levels and v.column and v.is_straight and v not in in_focus]
+    dummies = [v for v in case.variables if v.levels[2:] and v.column and v.is_straight and v not in in_focus]
     absorbed, switches = case.rows.absorbed_codes, [v for v in in_focus if v.distinct == 2]
     widest = sorted(dummies, key=lambda variable: -variable.distinct)[: max(0, 2 - len(absorbed))]
     if not (widest and switches) or len(codes := [*absorbed, *(v.values.astype(np.int64) for v in widest)]) < 2:
@@ -45,10 +49,19 @@ def absorbing_the_panel(case: Case) -> Change | None:
         return None
     for unit in case.residuals.labels:
         if unit.period and (common := case.residuals.fixed_within(unit.period)):
-            replaced = {term.label: () for v in (*common, *case.residuals.fixed_within(unit)) for term in v.own_terms}
+            fixed = [*common, *case.residuals.fixed_within(unit)]
+            stay = [v for v in fixed if any(map(_is_coded_by_its_parts, v.terms))]
+            replaced = {term.label: () for v in fixed if v not in stay for term in v.own_terms}
+            aliased = [name for v in stay for term in v.own_terms for name in term.names]
             absorb = f"{spell_name(unit.name)} + {spell_name(unit.period.name)}"
-            return Change(option("absorb", absorb), replaced=replaced, options={"absorb": absorb})
+            options = {"absorb": absorb, "random": None}
+            return Change(option("absorb", absorb), replaced=replaced, options=options, aliases=aliased)
     return None
+
+
+def _is_coded_by_its_parts(term: CodedTerm) -> bool:
+    """Without them in the formula, a product with a category would get a column for the baseline too."""
+    return len(term.factors) > 1 and any(factor.levels for factor in term.factors)
 
 
 def clusters_of(case: Case, policy: Policy) -> Field:

@@ -116,8 +116,9 @@ class Refitter:
         lost_rows = given.sample.n - case.sample.n  # to lags, or for a blank label
         lost_rows -= case.sample.row_counts.always_treated - given.sample.row_counts.always_treated
         aliased = set(case.estimates.fit.aliased) - set(given.estimates.fit.aliased)
+        aliased -= {name for change in changes for name in change.aliases}
         if given.question.has_focus:  # a control's product can spare a column, such as the curve of a rare level
-            aliased = {name for name in aliased if ":" not in name}
+            aliased -= {name for term in case.sample.design.regressors.terms if term.factors[1:] for name in term.names}
         if lost_rows > max(4, given.sample.n / 10) or aliased:
             return None
         has_interval = np.isfinite(answers.margins) | case.estimates.fit.is_exact

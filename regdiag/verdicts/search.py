@@ -34,7 +34,7 @@ class Search:
         self._refitter, self.checks, self.given = refitter, checks, refitter.given
         self.unusable_time = ""
         """Why a column that looks like the time cannot be used."""
-        self.start = self._as_a_policy() or self._as_a_drifting_policy() or self._in_time_order()
+        self.start = self._as_a_policy() or self._as_a_faulty_policy() or self._in_time_order()
         self.path: list[Step] = []
         """Every fault that was relaxed."""
         while len(self.path) < _MOST_STEPS and (step := self._next_step(self._last)):
@@ -156,12 +156,12 @@ class Search:
         absorbed = change and self._refitter.working([change])
         return absorbed if absorbed and policies_in_focus(absorbed) else None
 
-    def _as_a_drifting_policy(self) -> Case | None:
-        """A pooled difference in differences stays as it is, unless the panel behind it shows an earlier drift."""
+    def _as_a_faulty_policy(self) -> Case | None:
+        """A pooled difference in differences stays as it is, unless the panel behind it shows a fault."""
         change = absorbing_the_panel(self.given)
         if not (absorbed := change and self._refitter.working([change])):
             return None
-        findings = (check.finding(absorbed) for check in self.checks if check.assumption == "parallel-trends")
+        findings = (check.finding(absorbed) for check in self.checks if check.needs_panel)
         return absorbed if any(found and found.status == "fault" for found in findings) else None
 
     def _in_time_order(self) -> Case:

@@ -152,11 +152,51 @@ def test_a_product_is_the_effect_where_its_parts_are_absorbed(judged):
         assert [effect["term"] for effect in judged(rows, formula, *TWO_WAYS).effects] == ["treated:after"]
 
 
-@pytest.mark.parametrize(("terms", "focus"), [("treated*after", "treated:after"), ("ban + treated + after", "ban")])
+@pytest.mark.parametrize(
+    ("terms", "focus", "truth"),
+    [
+        ("treated*after", "treated:after", 1),
+        ("ban + treated + after", "ban", 1),
+        ("factor(treated)*factor(after)", "factor(treated):factor(after)", 1),
+        ("group*when", "group:when", -1),
+        ("treated*when", "treated:when", -1),
+        ("ban + group + when", "ban", 1),
+    ],
+)
 @pytest.mark.parametrize(("drift", "violated"), [(0, set()), (0.2, {"parallel-trends"})])
-def test_a_pooled_difference_in_differences_has_its_trends_tested(judged, terms, focus, drift, violated):
+def test_a_pooled_difference_in_differences_has_its_trends_tested(judged, terms, focus, truth, drift, violated):
     rows = panel([6] * 20, drift=drift)
     rows = rows.assign(treated=1 * (rows.town < "t20"), after=1 * (rows.year >= 2006))
+    rows = rows.assign(group=np.where(rows.treated, "treated", "control"), when=np.where(rows.after, "after", "before"))
     found = judged(rows, f"y ~ {terms}", "--cluster", "town", "--focus", focus)
     assert found.violated == violated
-    assert found.effect["checked"]["conf_low"] < 1 < found.effect["checked"]["conf_high"]
+    assert found.effect["checked"]["conf_low"] < truth < found.effect["checked"]["conf_high"]
+
+
+CODINGS = [({0: 1, 1: 2}, 1), ({0: "none", 1: "ban"}, -1), ({0: 0, 1: 4}, 0.25)]
+
+
+@pytest.mark.parametrize(("coding", "scale"), CODINGS)
+@pytest.mark.parametrize(("starts", "drift"), [([6] * 20, 0), ([6] * 20, 0.2), ([6] * 2, 0)])
+def test_the_verdict_does_not_depend_on_how_a_policy_is_coded(judged, coding, scale, starts, drift):
+    rows = panel(starts, drift=drift)
+    plain, coded = (judged(data, *GIVEN) for data in (rows, rows.assign(ban=rows.ban.map(coding))))
+    assert (coded.violated, coded.effect["status"]) == (plain.violated, plain.effect["status"])
+    limits = [[found.effect["checked"][end] for end in ("conf_low", "conf_high")] for found in (plain, coded)]
+    assert limits[1] == pytest.approx(sorted(scale * end for end in limits[0]))
+
+
+@pytest.mark.parametrize("coding", [coding for coding, _ in CODINGS])
+@pytest.mark.parametrize(("growth", "status"), [(0, "holds"), (0.5, "unknown")])
+def test_a_staggered_policy_in_other_codes_is_judged_by_its_growth(judged, coding, growth, status):
+    rows = panel(STAGGERED, growth=growth)
+    assert judged(rows.assign(ban=rows.ban.map(coding)), *GIVEN).effect["status"] == status
+
+
+@pytest.mark.parametrize("model", [("--random", "town"), ("--cluster", "town")])
+@pytest.mark.parametrize(("growth", "status"), [(0, "holds"), (0.5, "moves")])
+def test_a_staggered_policy_is_judged_without_absorbed_effects_too(judged, model, growth, status):
+    rows = panel(STAGGERED, growth=growth)
+    found = judged(rows, "y ~ ban + factor(year)", *model, "--focus", "ban")
+    assert found.effect["status"] == status
+    assert found.effect["checked"]["conf_low"] < imputed(rows) < found.effect["checked"]["conf_high"]

@@ -18,7 +18,7 @@ def pre_trends(model: FittedModel) -> Plan[TestResult]:
     """Borusyak, Jaravel and Spiess's (2024): the Wald test of up to five leads, fitted to the untreated rows alone."""
     policies = yield from find_policies(model.design)
     if not policies:
-        raise Inapplicable("no regressor is a policy: one of 0 and 1 that switches on for good in some units")
+        raise Inapplicable("no regressor is a policy: one of two values that switches for good in some units")
     policy = policies[0]
     untreated = yield from before_the_switch(model.fit, policy)
     leads = yield from untreated.with_leads()

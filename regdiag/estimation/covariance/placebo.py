@@ -129,7 +129,7 @@ def _reference(fit: RegressionFit, policy: Policy, choice: CovarianceChoice) -> 
     is_donor = ~np.isnan(changes[..., 0])
     drawn = np.vstack([weights @ changes[to, cohorts] for to in _reassignments(is_donor, cohorts, choice.seed)])
     own = weights @ changes[treated, cohorts, 1]
-    differs = own - drawn[:, 1] > _TIE * own
+    differs = (own - drawn[:, 1]) * np.sign(timing.coding.step) > _TIE * abs(own)
     if not differs.any():
         return None
     errors = np.sort(drawn[differs, 0] / (own - drawn[differs, 1]))

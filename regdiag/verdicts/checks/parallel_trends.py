@@ -28,7 +28,7 @@ class ParallelTrends(Check):
     sure, so the effect is unknown, and the checked figures are those with a trend for each unit."""
 
     assumption, stage, share_of_alpha = "parallel-trends", Stage.DIFFERENCES, 0.4
-    needs_residuals = False
+    needs_residuals, needs_panel = False, True
 
     def find(self, case: Case, alpha: float) -> Finding | None:
         policies = policies_in_focus(case)
@@ -69,7 +69,7 @@ def _trends(case: Case, policy: Policy, effects: Bools, alpha: float) -> Finding
         bias = float(np.ptp(np.nan_to_num(np.append(tested[0].coefficients[-len(LEADS) :], 0))))
         seen = f"moving by up to {number(bias)} against the others"
     text = f"Before {policy.name}, its units were already {seen} ({p_clause(p_value)})."
-    if not (overturns := effects & (abs(bias) > case.answers.tolerances)).any():
+    if not (overturns := effects & (abs(bias / policy.timing.coding.step) > case.answers.tolerances)).any():
         return Finding(f"{text} That is too little to matter.", "caution")
     if p_value >= alpha:
         return Finding(f"{text} That may yet be chance.", "caution")

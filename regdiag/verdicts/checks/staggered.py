@@ -6,7 +6,7 @@ import numpy as np
 
 from regdiag.design.blocks import Block
 from regdiag.design.imputable import Imputable, rows_imputable_for
-from regdiag.design.policy import FEW_UNITS, Policy
+from regdiag.design.policy import FEW_UNITS, Coding, Policy
 from regdiag.design.sample import Sample
 from regdiag.engine.groups import group_sums
 from regdiag.engine.plans import Plan, total
@@ -21,6 +21,7 @@ from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools, Floats, ratio, side_by_side
 from regdiag.numerics.distributions import two_sided_t_p
 from regdiag.numerics.ols import group_totals
+from regdiag.records import replace
 from regdiag.sources.frame import Field
 from regdiag.traits import Trait
 from regdiag.verdicts.answers import Answers, measure
@@ -37,6 +38,7 @@ class Staggered(Check):
     with no cure."""
 
     assumption, stage, share_of_alpha = "form", Stage.MEAN, 0.2
+    needs_panel = True
 
     def find(self, case: Case, alpha: float) -> Finding | None:
         staggered = [(p, effects) for p, effects in policies_in_focus(case) if p.is_staggered and p.is_ordered]
@@ -54,6 +56,9 @@ def _compared(case: Case, policy: Policy, effects: Bools, alpha: float) -> Findi
         return Finding(f"{opening} That misleads if its effect varies.", "caution") if negative else no_fault()
     if not case.has(Trait.ORDINARY):
         return _by_growth(case, policy, effects, opening, alpha)
+    if policy.timing.coding != Coding():
+        advice = f"Code it as 0 before the switch and 1 after it, and {option('did')} can give that average."
+        return replace(_by_growth(case, policy, effects, opening, alpha), no_cure=advice)
     keep = sample.run(rows_imputable_for(sample.design, policy.timing.column))
     fewer = sample if keep.is_every_row else sample.where(keep)
     try:
@@ -84,14 +89,14 @@ def _by_growth(case: Case, policy: Policy, effects: Bools, opening: str, alpha: 
     estimated = (loading * rows.sqrt_weights) @ since / ((loading * rows.sqrt_weights) @ treated)
     bias = slope * (estimated - since[treated].mean())
     text = f"{opening} Its effect changes over time ({p_clause(p_value)})"
-    if abs(bias) <= case.estimates.std_errors[timing.column] / 2:
+    if abs(bias / timing.coding.step) <= case.estimates.std_errors[timing.column] / 2:
         return Finding(f"{text}, which hardly moves the estimate.", "caution")
     return Finding(f"{text}, so the estimate is no average of it.", overturns=effects)
 
 
 def _share_weighted_negatively(fit: RegressionFit, policy: Policy) -> Plan[float]:
     """Of the treated rows (de Chaisemartin and D'Haultfœuille 2020)."""
-    timing, direction = policy.timing, fit.bread[policy.timing.column]
+    timing, direction = policy.timing, fit.bread[policy.timing.column] * policy.timing.coding.step
     rounding = 1e-8 * float(np.linalg.norm(direction)) / np.sqrt(fit.n)
     rows = yield from total(lambda block: int((timing.treated(block) & (fit.q(block) @ direction < -rounding)).sum()))
     return float(rows / policy.period_rows[:, 1].sum())
