@@ -55,7 +55,7 @@ def _safer_errors(search: Search) -> dict[str, Any]:
 
 
 def _cure_alone(search: Search) -> Iterator[Step]:
-    before = search.start
+    before = search.given
     for count, step in enumerate(search.needed, 1):
         after = search.cured() if count == len(search.needed) else search.cured(search.needed[:count])
         yield replace(step, before=before, after=after)

@@ -19,6 +19,7 @@ from regdiag.verdicts.variables import Variable, can_take_log, columns_in, is_am
 _MOST_CURVED, _MOST_MULTIPLIED = 40, 12  # variables
 _MOST_CELLS = 25  # of a product
 _ROWS_FOR_A_KNOT = 15, 125  # of the usual spline, and of the fine one
+_MOST_PIECES, _ROWS_FOR_A_PIECE = 3, 60  # on each side of a discontinuity
 _KNOT_SHARES = {df: np.linspace(0, 1, df + 1) for df in range(2, 9)}
 
 
@@ -31,6 +32,12 @@ class Shape(Struct, frozen=True, eq=False):
     replaces: Sequence[CodedTerm] = ()
     """The terms in which it takes the variable's place."""
     curve: Callable[[Floats], Floats] | None = None
+    pieces: int = 0
+    """On each side of a discontinuity."""
+
+    @property
+    def label(self) -> str:
+        return f"a spline in {self.variables[0].text} on each side" if self.pieces > 1 else self.term
 
     @property
     def involves(self) -> frozenset[DataColumn]:
@@ -86,7 +93,7 @@ def _curves(case: Case, variable: Variable) -> Iterator[Shape]:
     for side in sides:
         if (cut := variable.cut_between(side.values == side.values.max())) is not None:
             if has_line:
-                yield _square_on_each_side(variable, cut)
+                yield from _squares_on_each_side(variable, cut)
             return
     if not (case.question.is_about(variable.node) or np.mean(x == x.min()) < 0.1 or x.min()):
         yield shape(f"I({text} > 0)", lambda x: 1.0 * (x > 0))
@@ -109,12 +116,23 @@ def _curves(case: Case, variable: Variable) -> Iterator[Shape]:
         yield shape(f"ns({text_inside}, df={df})", _natural_spline(np.array(knots[df]), not replaced), replaced)
 
 
-def _square_on_each_side(running: Variable, cut: float) -> Shape:
-    """Both vanish at the cut, and so leave the jump its meaning."""
-    distance = unwrapped(running.node).text + (f" {'-' if cut > 0 else '+'} {abs(cut):.15g}" if cut else "")
-    x = (running.values - cut) / np.ptp(running.values)
-    squares = side_by_side(np.minimum(x, 0) ** 2, np.maximum(x, 0) ** 2)
-    return Shape((running,), f"I(pmin({distance}, 0)^2) + I(pmax({distance}, 0)^2)", squares)
+def _squares_on_each_side(running: Variable, cut: float) -> Iterator[Shape]:
+    """Quadratic splines of more and more pieces. Unlike higher powers, those keep far rows from bending the near part.
+
+    All vanish at the cut, and so leave the jump its meaning.
+    """
+    x, text = running.values, unwrapped(running.node).text
+    sides = {"pmin": (np.minimum, x[x < cut]), "pmax": (np.maximum, x[x > cut])}
+    for pieces in range(1, _MOST_PIECES + 1):
+        columns = {}
+        for name, (clip, side) in sides.items():
+            if pieces > 1 and (len(side) < pieces * _ROWS_FOR_A_PIECE or len(np.unique(side)) < 4 * pieces):
+                return
+            inner = np.quantile(side - cut, np.arange(1, pieces) / pieces) if pieces > 1 else ()
+            for knot in (cut, *(cut + float(f"{gap:.2g}") for gap in inner)):
+                distance = text + (f" {'-' if knot > 0 else '+'} {abs(knot):.15g}" if knot else "")
+                columns[f"I({name}({distance}, 0)^2)"] = (clip(x - knot, 0) / np.ptp(x)) ** 2
+        yield Shape((running,), " + ".join(columns), side_by_side(*columns.values()), pieces=pieces)
 
 
 def _has_own_intercepts(product: CodedTerm, case: Case) -> bool:
@@ -173,7 +191,8 @@ def change_of(shapes: Sequence[Shape]) -> Change:
         for shape in shapes
         for term in shape.replaces
     }
-    return Change(listing([*curves.values(), *added], limit=6), added, replaced)
+    labels = {shape.term: shape.label for shape in shapes}
+    return Change(listing([labels.get(term, term) for term in (*curves.values(), *added)], limit=6), added, replaced)
 
 
 def describe(shapes: Sequence[Shape]) -> str:

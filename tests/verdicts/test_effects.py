@@ -183,6 +183,16 @@ def test_a_running_variable_may_bend_either_way_from_its_cut(focus):
     assert effect["checked"]["estimate"] == pytest.approx(smf.ols("y ~ x + age + left + right", data).fit().params.x)
 
 
+@pytest.mark.parametrize("curve", [lambda z: 3 * z**3, lambda z: np.tanh(4 * z), lambda z: np.sin(4 * z)])
+def test_the_jump_is_found_where_no_square_fits_the_sides(curve):
+    random = np.random.default_rng(1)
+    z = random.uniform(-1, 1, 2_000)
+    data = pd.DataFrame({"z": z, "x": 1 * (z > 0), "y": curve(z) + (z > 0) + random.normal(0, 0.4, 2_000)})
+    (effect,) = library.test(data, "y ~ x * z", focus="x").to_dict()["effects"]
+    assert effect["status"] == "moves"
+    assert 0.6 < effect["checked"]["conf_low"] < 1 < effect["checked"]["conf_high"] < 1.4
+
+
 def test_a_focus_that_is_mostly_a_trend_is_checked_against_one():
     random, t = np.random.default_rng(3), np.arange(40)
     data = pd.DataFrame({"t": t, "x": t / 10 + random.normal(0, 0.4, 40), "y": t / 20 + random.normal(size=40)})

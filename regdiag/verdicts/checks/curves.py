@@ -34,7 +34,7 @@ class Curves(Check):
     for the response and once for the focus, and fitted together (Belloni, Chernozhukov and Hansen 2014). A regressor
     that depends on none of them, as in an experiment, is not moved by them. A curve in the focus itself is described,
     and is a fault only if its slope changes sign, or it is a log whose slope changes fivefold. At a discontinuity the
-    running variable gets at most a square on each side. Products of three, or of over 25 columns, are not tried."""
+    running variable gets a quadratic spline on each side. Products of three, or of over 25 columns, are not tried."""
 
     assumption, stage, share_of_alpha = "form", Stage.MEAN, 0.35
 
@@ -147,10 +147,19 @@ class _Search:
                 controls.jackknife_p(first, case.rows.clusters),
             )
             if p_value * len(allowed) < _DEPENDS:
-                chosen += own
+                chosen += map(self._no_finer_than_needed, own)
                 depends[place] = True
                 explained.append(side_by_side(gram.columns @ gram.coefficients(own)))
         return chosen, depends, explained
+
+    def _no_finer_than_needed(self, j: int) -> int:
+        """A jump always follows the finest spline beside it. That is allowed for only once the sides are bent."""
+        shape = self.shapes[j]
+        if shape.pieces < 2 or len(shape.variables[0].own_terms) > 1:
+            return j
+        return next(
+            k for k, other in enumerate(self.shapes) if other.variables == shape.variables and other.pieces == 1
+        )
 
     def _union(self, selected: Sequence[int]) -> list[int]:
         """Where the two selections curve a variable differently, its widest curve serves both."""
