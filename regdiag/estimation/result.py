@@ -223,7 +223,7 @@ def estimation_class(estimator: Estimator) -> type[Estimation]:
 def estimate(sample: Sample, estimator: Estimator) -> Plan[Estimation]:
     if estimator.covariance.declared.needs_policy and not (yield from find_policies(sample.design)):
         raise UserError(
-            f"{option('cov', estimator.covariance.kind)} needs a policy: a 0/1 regressor that switches on for good in "
+            f"{option('cov', estimator.covariance.kind)} needs a policy: a regressor that switches on for good in "
             f"some units, with the unit and the period in {option('absorb')}. Or use {option('cov', 'wild')}."
         )
     return (yield from estimation_class(estimator).of(estimator, Problem.of(sample)))

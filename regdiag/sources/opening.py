@@ -83,6 +83,10 @@ def typed_source(name: str, rows: Sequence[dict[str, str]], options: ReadOptions
 
 
 def is_database(path: str) -> bool:
+    """A compressed file goes by its name."""
+    plain = re.sub(COMPRESSED_SUFFIX, "", path.lower())
+    if plain != path.lower():
+        return plain.endswith((".db", ".sqlite", ".sqlite3", ".duckdb"))
     return os.path.isfile(path) and _DATABASE.match(TextFile(path, path).read(0, 32)) is not None
 
 

@@ -26,14 +26,19 @@ from regdiag.sources.source import Source
 from regdiag.verdicts.subsample import MOST_ROWS, Subsample, declared_groups
 
 _NAMED_AS_TIME = re.compile(r"(?i)^(t|yr|qtr)$|(^|[_. ])(time|date|year|quarter|month|week|day|period|wave)s?$")
+_GROUPS = (
+    "cluster|group|unit|subject|person|patient|student|teacher|household|firm|company|store|hospital|school|class"
+    "|site|station|village|commune|community|town|city|district|county|region|state|country"
+)
 _NAMED_AS_A_LABEL = re.compile(
-    r"[a-z]I[Dd]$|(?i:(^|[_. ])(id|nr|no|key|cluster|group|unit|subject|person|firm|school|class|village|state|county)$"
+    rf"[a-z]I[Dd]$|(?i:(^|[_. ])(?<!per.)(id|nr|no|key|fips?|psu|zip|({_GROUPS})(id|nr|no|num)?)$"
     r"|code$|^id[_. ]|^[a-z]{1,3}id$)"
 )
 _FRACTION = re.compile(r"[-+$€£]?\d*[.,]\d*[1-9]\d*(e[-+]?\d+)?%?")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _MOST_COLUMNS = 100
 _LEAST_GROUPS = 10  # a column with fewer is a predictor that was left out, unless it is the unit of a panel
+_MANY_GROUPS = 30
 _NEARLY_ALL = 0.9
 
 
@@ -224,8 +229,10 @@ def _is_label(column: _Cells, rows: Subsample, declared: Collection[str]) -> boo
     order = np.argsort(numbers[is_known])
     sizes_in_order, steps = ranks(1.0 * sizes[is_known][order]), np.arange(len(order))
     trends = [_correlation_p(steps, ranks(means(x)[is_known][order])) for x in (rows.response, *regressors.T)]
-    is_smooth = _correlation_p(sizes_in_order[1:], sizes_in_order[:-1]) < 0.05
-    return not (is_smooth or min(trends) < 0.05 / len(trends) or sizes.max() > rows.n / 3)
+    # In many rows and groups a measure shows plainly, and an id should not pass for one by chance.
+    alpha = np.clip(10 / rows.n, 0.001, 0.05) if column.groups >= _MANY_GROUPS else 0.05
+    is_smooth = _correlation_p(sizes_in_order[1:], sizes_in_order[:-1]) < alpha
+    return not (is_smooth or min(trends) < alpha / len(trends) or sizes.max() > rows.n / 3)
 
 
 def _correlation_p(first: Floats | Ints, second: Floats) -> float:

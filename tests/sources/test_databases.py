@@ -1,5 +1,6 @@
 """SQLite and DuckDB files."""
 
+import gzip
 import re
 import sqlite3
 import sys
@@ -112,7 +113,8 @@ def test_the_types_of_duckdb(read, tmp_path, monkeypatch):
 def test_the_query_goes_to_whichever_table_is_a_database(regdiag, shop, table):
     line, plain = least_squares(Y, X), table(y=Y, x=X)
     assert column(regdiag.json("fit", shop, "y ~ x", "--query", ORDERS)) == pytest.approx(line)
-    for data, new in ((shop, plain), (plain, shop), (shop, shop)):
+    (packed := shop.with_name(f"{shop.name}.gz")).write_bytes(gzip.compress(shop.read_bytes()))
+    for data, new in ((shop, plain), (plain, shop), (shop, shop), (packed, plain), (shop, packed)):
         rows = regdiag.json("predict", data, "y ~ x", "--new", new, "--query", ORDERS)["predictions"]
         assert [row["prediction"] for row in rows] == pytest.approx([line[0] + line[1] * x for x in X])
     assert "is neither" in regdiag.error("predict", plain, "y ~ x", "--new", plain, "--query", ORDERS)

@@ -53,6 +53,20 @@ def test_few_groups_are_found():
     assert "--cluster firm" in advice(panel(18, 10, follows=0))
 
 
+def test_numbered_groups_with_an_unfamiliar_name_are_seldom_taken_for_a_measure():
+    data = panel(200, 10, follows=0).drop(columns="year")
+    numbers = (np.random.default_rng(seed).permutation(200).repeat(10) for seed in range(30))
+    found = ["--cluster kebele" in advice(data.drop(columns="firm").assign(kebele=ids)) for ids in numbers]
+    assert sum(found) >= 29
+
+
+@pytest.mark.parametrize(("name", "is_group"), [("schoolid", True), ("district", True), ("cost_per_student", False)])
+def test_numbers_that_rise_with_the_response_are_groups_only_by_name(name, is_group):
+    data = panel(50, 10, follows=0)
+    numbers = (data.y - data.x).groupby(data.firm).transform("mean").rank(method="dense")
+    assert ("--cluster" in advice(data[["x", "y"]].assign(**{name: numbers.astype(int)}))) == is_group
+
+
 def test_a_label_never_shrinks_the_errors():
     data = panel(30, 10, follows=0).drop(columns="year")
     data["x"] -= data.groupby("firm").x.transform("mean")
