@@ -34,7 +34,7 @@ def named_policy(design: Design) -> Plan[Policy]:
     if policy and policy.is_sound:
         return policy
     if policy is None:
-        fault = f"{name} is not always 0 or 1. For a dose, compare it with zero, as in I({name} > 0)"
+        fault = f"{name} is not always 0 or 1. Compare it with its untreated value, as in I({name} > 0) for a dose"
     elif not policy.is_treated.any():
         fault = f"{name} is 0 in every row used"
     elif not policy.period_rows[:, 0].any():

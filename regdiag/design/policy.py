@@ -114,6 +114,12 @@ class Policy(Struct, frozen=True, eq=False):
         return bool(self.switches.any() and first.min() <= self.last_untreated[self.switches].max())
 
     @property
+    def fewer_side(self) -> Bools:
+        """The units that switch, or else the controls if those are fewer. The scarcer kind decides the errors."""
+        is_scarce = not self.is_staggered and (~self.switches).sum() < self.switches.sum()
+        return ~self.switches if is_scarce else self.switches
+
+    @property
     def is_sound(self) -> bool:
         """Whether it is a policy at all: some unit switches on, none off, and some period has rows both ways."""
         return bool(self.switches.any() and not self.switches_off.any() and (self.period_rows > 0).all(axis=1).any())
@@ -219,8 +225,8 @@ def _read(layout: Layout, column: int, roles: _Roles, coding: Coding) -> Plan[Po
         order, is_ordered = (yield from _order_of_switches(draft, roles.unit.count)), False
     timing = replace(draft, period_of_level=order)
     policy = yield from _timed(timing, roles, is_ordered)
-    # In treated:before the treated units switch to 0, which the controls have throughout.
-    if coding.on == 0 and len(policy.term.factors) > 1 and policy.is_treated.all() and policy.is_sound:
+    # At a repeal, or in treated:before, units switch to the value that the controls have throughout.
+    if coding.step < 0 and policy.is_treated.all() and policy.is_sound:
         return (yield from _timed(replace(timing, controls=policy.is_always_treated), roles, is_ordered))
     return policy
 

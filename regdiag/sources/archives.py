@@ -51,13 +51,21 @@ TABLE_FILE = re.compile(
 
 def decompressed(path: str, name: str, cleanup: ExitStack) -> str:
     """The path of the plain contents, which is `path` itself unless the file is compressed."""
+    with unpacking(path, name) as stream:
+        return spooled(stream, name, cleanup) if stream else path
+
+
+@contextmanager
+def unpacking(path: str, name: str) -> Iterator[Any]:
+    """A stream of the plain contents, or None unless the file is compressed."""
     with reading(name), open(path, "rb") as file:
         start = file.read(8)
     for codec, (signature, open_stream) in _CODECS.items():
         if re.match(signature, start):
             with reading(name, codec, *_FAULTS), open_stream(path) as stream:
-                return spooled(stream, name, cleanup)
-    return path
+                yield stream
+            return
+    yield None
 
 
 def is_archive(path: str, name: str) -> bool:

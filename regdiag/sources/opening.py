@@ -13,7 +13,7 @@ from regdiag.errors import UserError
 from regdiag.formatting import quoted
 from regdiag.numerics.arrow import texts
 from regdiag.records import replace
-from regdiag.sources.archives import COMPRESSED_SUFFIX, decompressed, is_archive, table_in_zip
+from regdiag.sources.archives import COMPRESSED_SUFFIX, decompressed, is_archive, table_in_zip, unpacking
 from regdiag.sources.arrow.columnar import open_arrow, open_arrow_stream, open_parquet
 from regdiag.sources.arrow.memory import table_of_columns
 from regdiag.sources.files import reading, recoded, spooled
@@ -83,11 +83,10 @@ def typed_source(name: str, rows: Sequence[dict[str, str]], options: ReadOptions
 
 
 def is_database(path: str) -> bool:
-    """A compressed file goes by its name."""
-    plain = re.sub(COMPRESSED_SUFFIX, "", path.lower())
-    if plain != path.lower():
-        return plain.endswith((".db", ".sqlite", ".sqlite3", ".duckdb"))
-    return os.path.isfile(path) and _DATABASE.match(TextFile(path, path).read(0, 32)) is not None
+    if not os.path.isfile(path):
+        return False
+    with unpacking(path, path) as stream:
+        return _DATABASE.match(stream.read(32) if stream else TextFile(path, path).read(0, 32)) is not None
 
 
 class _Opener(Struct, frozen=True):

@@ -48,6 +48,8 @@ class Finding(Struct, frozen=True, eq=False):
     """Whether the model with a change is a cure, where one may run and yet answer another question."""
     instead: Callable[[Case], Answers] | None = None
     """From the model with all other faults relaxed to the checked answers, where no change gives those."""
+    keeps_terms: bool = False
+    """That `instead` starts from the user's own terms, with only the cure's errors."""
     proviso: str = "Allowing for it"
     """What `instead` does, to open a sentence."""
     stand_ins: Sequence[Change] = ()

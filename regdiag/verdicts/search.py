@@ -101,7 +101,10 @@ class Search:
         for change in finding.stand_ins:
             if case := self._refitter.working([*self.cured().changes, change]):
                 return case.answers, f"With {change.label}"
-        return finding.instead and (finding.instead(self.cured()), finding.proviso)
+        case = self.cured()
+        if finding.keeps_terms:
+            case = self._refitter.working([c for c in case.changes if c.changes_errors_only]) or self.given
+        return finding.instead and (finding.instead(case), finding.proviso)
 
     def unresolved(self) -> Iterator[tuple[Check, Finding]]:
         """The faults that no change removed, and that may matter."""

@@ -93,7 +93,7 @@ def _curves(case: Case, variable: Variable) -> Iterator[Shape]:
     for side in sides:
         if (cut := variable.cut_between(side.values == side.values.max())) is not None:
             if has_line:
-                yield from _squares_on_each_side(variable, cut)
+                yield from _squares_on_each_side(case, variable, cut)
             return
     if not (case.question.is_about(variable.node) or np.mean(x == x.min()) < 0.1 or x.min()):
         yield shape(f"I({text} > 0)", lambda x: 1.0 * (x > 0))
@@ -116,23 +116,27 @@ def _curves(case: Case, variable: Variable) -> Iterator[Shape]:
         yield shape(f"ns({text_inside}, df={df})", _natural_spline(np.array(knots[df]), not replaced), replaced)
 
 
-def _squares_on_each_side(running: Variable, cut: float) -> Iterator[Shape]:
+def _squares_on_each_side(case: Case, running: Variable, cut: float) -> Iterator[Shape]:
     """Quadratic splines of more and more pieces. Unlike higher powers, those keep far rows from bending the near part.
 
     All vanish at the cut, and so leave the jump its meaning.
     """
-    x, text = running.values, unwrapped(running.node).text
+    x, text = running.values, running.text
     sides = {"pmin": (np.minimum, x[x < cut]), "pmax": (np.maximum, x[x > cut])}
     for pieces in range(1, _MOST_PIECES + 1):
-        columns = {}
+        columns: dict[str, Floats] = {}
         for name, (clip, side) in sides.items():
             if pieces > 1 and (len(side) < pieces * _ROWS_FOR_A_PIECE or len(np.unique(side)) < 4 * pieces):
                 return
             inner = np.quantile(side - cut, np.arange(1, pieces) / pieces) if pieces > 1 else ()
             for knot in (cut, *(cut + float(f"{gap:.2g}") for gap in inner)):
                 distance = text + (f" {'-' if knot > 0 else '+'} {abs(knot):.15g}" if knot else "")
-                columns[f"I({name}({distance}, 0)^2)"] = (clip(x - knot, 0) / np.ptp(x)) ** 2
-        yield Shape((running,), " + ".join(columns), side_by_side(*columns.values()), pieces=pieces)
+                square = (clip(x - knot, 0) / np.ptp(x)) ** 2
+                added = case.rows.ols.new_directions(case.rows.weighted_within(side_by_side(*columns.values(), square)))
+                if added.shape[1] > len(columns):  # or the formula's own square would alias it
+                    columns[f"I({name}({distance}, 0)^2)"] = square
+        if columns:
+            yield Shape((running,), " + ".join(columns), side_by_side(*columns.values()), pieces=pieces)
 
 
 def _has_own_intercepts(product: CodedTerm, case: Case) -> bool:

@@ -26,13 +26,12 @@ from regdiag.sources.source import Source
 from regdiag.verdicts.subsample import MOST_ROWS, Subsample, declared_groups
 
 _NAMED_AS_TIME = re.compile(r"(?i)^(t|yr|qtr)$|(^|[_. ])(time|date|year|quarter|month|week|day|period|wave)s?$")
-_GROUPS = (
-    "cluster|group|unit|subject|person|patient|student|teacher|household|firm|company|store|hospital|school|class"
-    "|site|station|village|commune|community|town|city|district|county|region|state|country"
-)
+_GROUPS = "cluster|group|unit|subject|person|firm|school|class|village|state|county"
+# These also end the names of measures, such as days_in_hospital.
+_PLACES = "patient|student|teacher|household|company|store|hospital|site|station|commune|community|town|city|district"
 _NAMED_AS_A_LABEL = re.compile(
-    rf"[a-z]I[Dd]$|(?i:(^|[_. ])(?<!per.)(id|nr|no|key|fips?|psu|zip|({_GROUPS})(id|nr|no|num)?)$"
-    r"|code$|^id[_. ]|^[a-z]{1,3}id$)"
+    r"[a-z]I[Dd]$|(?i:(^|[_. ])(id|nr|no|key|fips?|psu|zip)$|code$|^id[_. ]|^[a-z]{1,3}id$"
+    rf"|(^|[_. ])(?<![_. ]per.)({_GROUPS})$|^({_GROUPS}|{_PLACES}|region|country)(id|nr|no|num)?$)"
 )
 _FRACTION = re.compile(r"[-+$€£]?\d*[.,]\d*[1-9]\d*(e[-+]?\d+)?%?")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")

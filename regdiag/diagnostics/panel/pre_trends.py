@@ -33,6 +33,8 @@ def before_the_switch(fit: RegressionFit, policy: Policy) -> Plan[Untreated]:
         raise Undefined("the periods' labels show no order")
     if (units := int(policy.switches.sum())) <= FEW_UNITS:
         raise Undefined(f"clustered errors are far too small with {count(units, 'treated unit')}")
+    if (units := int(policy.fewer_side.sum())) <= FEW_UNITS:
+        raise Undefined(f"clustered errors are far too small with {count(units, 'control')}")
     return (yield from untreated_rows(fit.model, policy.timing, fit.prior_weighting))
 
 

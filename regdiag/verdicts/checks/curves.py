@@ -157,9 +157,8 @@ class _Search:
         shape = self.shapes[j]
         if shape.pieces < 2 or len(shape.variables[0].own_terms) > 1:
             return j
-        return next(
-            k for k, other in enumerate(self.shapes) if other.variables == shape.variables and other.pieces == 1
-        )
+        plain = (k for k, other in enumerate(self.shapes) if other.variables == shape.variables and other.pieces == 1)
+        return next(plain, j)
 
     def _union(self, selected: Sequence[int]) -> list[int]:
         """Where the two selections curve a variable differently, its widest curve serves both."""

@@ -20,9 +20,9 @@ _LEAST_PLACEBOS = 20  # whose extremes cover 90%
 
 
 class FewTreated(Check):
-    """Few treated units. With one to five treated units, or clusters of units, clustered errors are far too small. The
-    cure is `--cov placebo`. With two or more, `cr2` and `wild` pass too. Nothing is sure with under 20 ways to choose
-    them."""
+    """Few treated units. With one to five treated units, controls, or clusters of either, clustered errors are far too
+    small. The cure is `--cov placebo`. With two or more, `cr2` and `wild` pass too. Nothing is sure with under 20
+    ways to choose them."""
 
     assumption, stage = "independence", Stage.ERRORS
 
@@ -31,11 +31,11 @@ class FewTreated(Check):
 
 
 def _counted(case: Case, policy: Policy, effects: Bools) -> Finding | None:
-    clusters, timing, switches = clusters_of(case, policy), policy.timing, policy.switches
-    noun, column, names, units = "unit", unit_of(policy), policy.names_of(switches), policy.unit.count
+    clusters, timing, scarce = clusters_of(case, policy), policy.timing, policy.fewer_side
+    noun, column, names, units = "unit", unit_of(policy), policy.names_of(scarce), policy.unit.count
     if (clusters,) != policy.unit.columns and clusters in case.spec.clusters:
         labels, rows = case.residuals.sample.run(
-            group_sums(lambda block: block.frame.columns[clusters], lambda block: 1.0 * switches[timing.units(block)])
+            group_sums(lambda block: block.frame.columns[clusters], lambda block: 1.0 * scarce[timing.units(block)])
         )
         if not rows.all():  # or else the policy varies within the clusters
             noun, column, units = "cluster", clusters.name, len(labels)
@@ -43,7 +43,8 @@ def _counted(case: Case, policy: Policy, effects: Bools) -> Finding | None:
     kind, treated = case.options.estimator.covariance.kind, len(names)
     if treated > FEW_UNITS or (treated > 1 and kind in ("cr2", "wild")):
         return None
-    text = f"Only {column} {listing(sorted(names), FEW_UNITS)} {agree(treated, 'gets', 'get')} {policy.name}"
+    verb = agree(treated, "gets", "get") if policy.switches[scarce].any() else agree(treated, "lacks", "lack")
+    text = f"Only {column} {listing(sorted(names), FEW_UNITS)} {verb} {policy.name}"
     if math.comb(units, treated) < _LEAST_PLACEBOS:
         text = f"{text}, and {count(units, noun)} are too few to tell its effect from their own ups and downs."
         return Finding(text, overturns=effects, is_unknown=True)

@@ -17,6 +17,7 @@ from regdiag.traits import Trait
 from regdiag.verdicts.answers import Answers
 from regdiag.verdicts.case import Case
 from regdiag.verdicts.check import Check, Finding, Stage, no_fault, worst_of
+from regdiag.verdicts.policies import absorbing_the_panel
 from regdiag.verdicts.variables import Variable, key_of
 
 _MOST_NEGATIVE = 0.2
@@ -59,6 +60,8 @@ def _compared(case: Case, place: int, alpha: float) -> Finding | None:
     p_value = alone.classical_p(alone.share(directions), directions.shape[1])
     if p_value >= alpha or (rows.clusters is not None and alone.jackknife_p(directions, rows.clusters) >= alpha):
         return no_fault()
+    if (panel := absorbing_the_panel(case)) and focus.text not in panel.replaced:
+        return None  # units are compared with themselves at other times
     if cut := _cut(inside, controls):
         return Finding(f"{focus.text} is decided by {cut}, so the data show its effect at that cut alone.", "caution")
     ones, zeros = (f"{focus.text} {level_name(focus.levels[j]) if focus.levels else j}" for j in (1, 0))
@@ -75,7 +78,9 @@ def _compared(case: Case, place: int, alpha: float) -> Finding | None:
     keep = _alike(layout, rows.block, inside)
     kept = keep(rows.block).mean()
     overturns, proviso = np.arange(len(case.question.effects)) == place, f"On the {percent(kept)} of rows that overlap"
-    return Finding(text, overturns=overturns, instead=partial(_trimmed, case, keep), proviso=proviso, is_unknown=True)
+    return Finding(
+        text, overturns=overturns, instead=partial(_trimmed, keep), keeps_terms=True, proviso=proviso, is_unknown=True
+    )
 
 
 def _focus(case: Case, place: int) -> Variable | None:
@@ -127,10 +132,9 @@ def _is_within(layout: Layout, slopes: Floats, intercept: float, most: float, bl
     return np.asarray(np.abs(layout.matrix(block) @ slopes + intercept) <= most + 1e-9)
 
 
-def _trimmed(case: Case, keep: Callable[[Block], Bools], mended: Case) -> Answers:
-    """Of the user's own terms, since curves matter little between rows that are alike, and with the cure's errors."""
-    choice = mended.options.estimator.covariance
+def _trimmed(keep: Callable[[Block], Bools], case: Case) -> Answers:
+    """Of the user's own terms, since curves matter little between rows that are alike."""
     try:
-        return case.answers_on(case.residuals.sample.where(keep), choice)
+        return case.answers_on(case.residuals.sample.where(keep), case.options.estimator.covariance)
     except (UserError, Undefined):
         return case.answers.centred_on(np.nan * case.answers.values)
