@@ -35,6 +35,15 @@ def test_the_estimate_where_they_overlap_needs_no_straight_line(judged):
     assert effect["checked"]["conf_low"] < 1 < effect["checked"]["conf_high"] < effect["given"]["conf_low"]
 
 
+def test_the_estimate_where_they_overlap_has_the_errors_of_groups_that_were_found(judged):
+    rows = trained(rows := people(2000), rows.age + 0.3 * rows.luck > 1.4).sort_values("age")
+    rows["village"] = np.arange(2000) // 25
+    rows["y"] += np.random.default_rng(1).normal(size=80)[rows.village]
+    found, declared = judged(rows, *COMPARED), judged(rows, *COMPARED[:1], *COMPARED[3:], "--cluster", "village")
+    assert {"overlap", "independence"} <= found.violated
+    assert found.effect["checked"]["std_error"] == pytest.approx(declared.effect["checked"]["std_error"], rel=0.2)
+
+
 def test_an_experiment_overlaps_even_with_many_controls(judged):
     rows = trained(rows := people(40), rows.coin == 1)
     rows[[f"z{j}" for j in range(20)]] = np.random.default_rng(1).normal(size=(40, 20))

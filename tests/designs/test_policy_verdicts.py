@@ -200,3 +200,26 @@ def test_a_staggered_policy_is_judged_without_absorbed_effects_too(judged, model
     found = judged(rows, "y ~ ban + factor(year)", *model, "--focus", "ban")
     assert found.effect["status"] == status
     assert found.effect["checked"]["conf_low"] < imputed(rows) < found.effect["checked"]["conf_high"]
+
+
+def test_a_pooled_staggered_policy_is_no_comparison_of_unlike_groups(judged):
+    rows = panel(STAGGERED, growth=0.5)
+    found = judged(rows.assign(ever=1 * (rows.town < "t36")), "y ~ ban + ever + factor(year)", "--focus", "ban")
+    assert found.violated == {"form"}
+    assert found.effect["checked"]["estimate"] == pytest.approx(imputed(rows))
+
+
+@pytest.mark.parametrize(("drift", "violated"), [(0, set()), (0.2, {"parallel-trends"})])
+def test_a_repeal_is_compared_with_the_towns_that_never_had_the_rule(judged, drift, violated):
+    rows = panel([6] * 20, drift=drift)
+    found = judged(rows.assign(ban=(rows.town < "t20") - rows.ban), *GIVEN)
+    assert found.violated == violated
+    assert found.effect["checked"]["conf_low"] < -1 < found.effect["checked"]["conf_high"]
+
+
+def test_one_control_is_as_few_as_one_treated_town(judged):
+    rows = panel([6] * 39)
+    found = judged(rows, *GIVEN)
+    mirrored = judged(rows.assign(ban=(rows.year >= 2006) - rows.ban), *GIVEN).effect["checked"]
+    assert "Only town t39 lacks ban" in found.findings["independence"]
+    assert found.effect["checked"]["conf_low"] == pytest.approx(-mirrored["conf_high"], rel=0.05)

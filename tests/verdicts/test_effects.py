@@ -193,6 +193,18 @@ def test_the_jump_is_found_where_no_square_fits_the_sides(curve):
     assert 0.6 < effect["checked"]["conf_low"] < 1 < effect["checked"]["conf_high"] < 1.4
 
 
+@pytest.mark.parametrize("terms", ["x * I(score - 50)", "x * (z + I(z^2))"])
+def test_the_splines_at_a_discontinuity_keep_the_jump_its_meaning(terms):
+    random = np.random.default_rng(1)
+    z = random.uniform(-1, 1, 2_000)
+    data = pd.DataFrame({"z": z, "x": 1 * (z > 0), "y": np.tanh(4 * z) + (z > 0) + random.normal(0, 0.4, 2_000)})
+    data["score"] = z + 50
+    checked = library.test(data, f"y ~ {terms}", focus="x").to_dict()["effects"][0]["checked"]
+    cured = library.test(data, f"y ~ {terms}", focus="x", cure=True).to_dict()["effects"][0]["given"]
+    assert 0.6 < checked["conf_low"] < 1 < checked["conf_high"] < 1.4
+    assert cured["estimate"] == pytest.approx(checked["estimate"])
+
+
 def test_a_focus_that_is_mostly_a_trend_is_checked_against_one():
     random, t = np.random.default_rng(3), np.arange(40)
     data = pd.DataFrame({"t": t, "x": t / 10 + random.normal(0, 0.4, 40), "y": t / 20 + random.normal(size=40)})

@@ -60,7 +60,10 @@ def test_numbered_groups_with_an_unfamiliar_name_are_seldom_taken_for_a_measure(
     assert sum(found) >= 29
 
 
-@pytest.mark.parametrize(("name", "is_group"), [("schoolid", True), ("district", True), ("cost_per_student", False)])
+@pytest.mark.parametrize(
+    ("name", "is_group"),
+    [("schoolid", True), ("district", True), ("paper_id", True), ("cost_per_person", False), ("km_to_city", False)],
+)
 def test_numbers_that_rise_with_the_response_are_groups_only_by_name(name, is_group):
     data = panel(50, 10, follows=0)
     numbers = (data.y - data.x).groupby(data.firm).transform("mean").rank(method="dense")
