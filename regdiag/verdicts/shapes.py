@@ -132,11 +132,16 @@ def _squares_on_each_side(case: Case, running: Variable, cut: float) -> Iterator
             for knot in (cut, *(cut + float(f"{gap:.2g}") for gap in inner)):
                 distance = text + (f" {'-' if knot > 0 else '+'} {abs(knot):.15g}" if knot else "")
                 square = (clip(x - knot, 0) / np.ptp(x)) ** 2
-                added = case.rows.ols.new_directions(case.rows.weighted_within(side_by_side(*columns.values(), square)))
-                if added.shape[1] > len(columns):  # or the formula's own square would alias it
+                if len(running.own_terms) == 1 or _adds_to(case, [*columns.values(), square]):
                     columns[f"I({name}({distance}, 0)^2)"] = square
         if columns:
             yield Shape((running,), " + ".join(columns), side_by_side(*columns.values()), pieces=pieces)
+
+
+def _adds_to(case: Case, columns: Sequence[Floats]) -> bool:
+    """Whether none of them would be aliased, as one is by a square that the formula has already."""
+    added = case.rows.ols.new_directions(case.rows.weighted_within(side_by_side(*columns)))
+    return len(added.T) == len(columns)
 
 
 def _has_own_intercepts(product: CodedTerm, case: Case) -> bool:
