@@ -119,7 +119,8 @@ def summarise_fitted_rows(
     population = _population(design, regressors, values)
     spread, dispersion = None, 1.0
     if not (isinstance(link, Family) and link.is_binary):
-        is_scored = slice(None) if np.isfinite(scores).all() else np.isfinite(scores)
+        is_finite = np.isfinite(scores)
+        is_scored = slice(None) if is_finite.all() else is_finite  # a slice spares a copy of every column
         scores, scored = scores[is_scored], {term: values[term][is_scored] for term in population}
         dispersion = float(np.mean(scores**2)) if link and scores.any() else 1.0
         # Left in the tails, the dispersion would also multiply the estimates' error, which already allows for it.

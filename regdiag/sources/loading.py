@@ -77,12 +77,12 @@ class Loading:
             if preview and not attempt:
                 self._preview(settings, preview)
             self._read(settings, runner)
-            by_file = [self._profiles(file.layout.pieces) for file in self._files]
-            inference = self._inference(by_file[0] if len(by_file) == 1 else self._profiles(self._pieces()))
+            profiles = self._profiles(self._pieces())
+            inference = self._inference(profiles)
             if inference.settings != settings:
                 settings, self._decimals = inference.settings, []
                 self._kept.clear()
-            elif not self._drop_summaries(settings, by_file):
+            elif not self._drop_summaries(settings, profiles):
                 return inference
         owner = self._files[0].table.names.owner
         raise UserError(f"No one way of reading fits all of {owner}. Try {option('decimal')}.")
@@ -164,10 +164,11 @@ class Loading:
         for piece, kept in zip(unread, results, strict=True):
             self._kept[piece] = [_Kept(held, *note) for held, note in kept]
 
-    def _drop_summaries(self, settings: ParseSettings, by_file: Sequence[list[ColumnProfile]]) -> bool:
+    def _drop_summaries(self, settings: ParseSettings, of_all_files: list[ColumnProfile]) -> bool:
         found = False
-        for file, profiles in zip(self._files, by_file, strict=True) if self._expected is None else ():
+        for file in self._files if self._expected is None else ():
             if file.layout.last_rows and not file.starts_with_summary:
+                profiles = of_all_files if len(self._files) == 1 else self._profiles(file.layout.pieces)
                 sums = {
                     file.columns[index]: Sum(profiles[index].total, profiles[index].counts[Trait.NUMBER])
                     for index in self._having(settings, Kind.NUMBER)

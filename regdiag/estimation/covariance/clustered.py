@@ -49,10 +49,8 @@ def clustered(classical: Covariance, fit: ProjectionFit, choice: CovarianceChoic
     return covariance if min(counts) > 1 else covariance.undefined_because(_ONE_CLUSTER)
 
 
-def _cluster_scores(fit: ProjectionFit, by: Sequence[Field]) -> Plan[Floats]:
-    """Clusters that are also absorbed have codes already, which are several times as quick as labels."""
-    terms = fit.within.terms if isinstance(fit, RegressionFit) and fit.within else ()
-    if term := next((term for term in terms if term.columns == by), None):
+def _cluster_scores(fit: ProjectionFit, by: tuple[Field, ...]) -> Plan[Floats]:
+    if isinstance(fit, RegressionFit) and fit.within and (term := fit.within.term_of(by)):
         sums = yield from code_sums(
             term.codes, lambda block: side_by_side(np.ones(len(block)), fit.scores(block)), term.count
         )

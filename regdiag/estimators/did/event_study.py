@@ -160,8 +160,8 @@ def _effects(fit: ImputedFit, choice: CovarianceChoice, periods: range, sums: Fl
 
 def _keys(fit: ImputedFit, cluster: Field, block: Block) -> Floats:
     """A number for each row's cluster. An absorbed column has codes already."""
-    coded = [term for term in fit.untreated.within.terms if term.columns == (cluster,)]
-    return (coded[0].codes(block) if coded else keys_of(block.frame.columns[cluster]) >> np.uint64(11)).astype(float)
+    term = fit.untreated.within.term_of((cluster,))
+    return (term.codes(block) if term else keys_of(block.frame.columns[cluster]) >> np.uint64(11)).astype(float)
 
 
 def _places(since: Floats, periods: range) -> tuple[Ints, Ints]:

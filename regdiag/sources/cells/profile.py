@@ -113,7 +113,7 @@ class ColumnProfile(Struct):
             if trait not in self.first:
                 self.first[trait] = Occurrence(self.rows + cell.row, cell.text)
         for sort, examples in later.examples.items():
-            if examples and len(self.examples[sort]) <= FEW:
+            if examples:
                 self.keep(sort, examples)
         if len(self.spellings) < MOST_LEVELS:
             self.spellings.update(later.spellings)
