@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import takewhile
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -180,6 +181,9 @@ class _PartitionPiece(Struct, frozen=True):
 
 class _PartitionTable(RawTable, eq=False, kw_only=True):
     file: RawTable
+
+    def with_guessed_cuts(self) -> Self:
+        return replace(self, file=self.file.with_guessed_cuts())
 
     def sample(self, columns: Sequence[int]) -> Batch:
         return _filled(self.file.sample(self._own(columns)), [self.folder_columns.get(column) for column in columns])

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
+from typing import TypeVar
 
 import pyarrow as pa
 from msgspec import Struct
@@ -18,14 +19,16 @@ from regdiag.sources.cells.conversion import ColumnRequest
 from regdiag.sources.cells.labels import CASE_STYLES, as_text
 from regdiag.sources.cells.profile import FEW, ColumnProfile, Trait
 from regdiag.sources.cells.type_checks import check_types, type_warnings
-from regdiag.sources.cells.type_inference import kind_in_role
+from regdiag.sources.cells.type_inference import TypeInference, kind_in_role
 from regdiag.sources.cells.typed_cells import typed_cells
 from regdiag.sources.combinations import Combinations, parts_of
 from regdiag.sources.frame import TIME_ROLES, ColumnType, Field, Frame, Kind, Loaded, Role
 from regdiag.sources.loading import Loading
 from regdiag.sources.names import Names
 from regdiag.sources.options import ReadOptions
-from regdiag.sources.table import Batch, Body, RawTable
+from regdiag.sources.table import Batch, Body, CutInCell, RawTable
+
+R = TypeVar("R")
 
 _AS_NUMBERS = (Role.VALUE, Role.NUMBER)
 _NEVER_LABELS = (Role.NUMBER, *TIME_ROLES)
@@ -44,6 +47,16 @@ class _Remembered(Struct, frozen=True):
 
 def _renamed(held: Mapping[Field, Field], frame: Frame) -> Frame:
     return Frame({field: frame.columns[same] for field, same in held.items()}, frame.rows)
+
+
+def _first_batches(tables: Sequence[RawTable], names: Sequence[str], rows: int) -> Iterator[Batch]:
+    for table in tables:
+        for piece in table.layout([table.names.position(name) for name in names], Body()).pieces:
+            for batch in piece.batches():
+                if batch.rows:
+                    yield Batch(min(rows, batch.rows), [column[:rows] for column in batch.columns])
+                if (rows := rows - batch.rows) <= 0:
+                    return
 
 
 class Source:
@@ -90,8 +103,12 @@ class Source:
         self._last = None
         requests = self._requests(fields, expected or {})
         runner.require_visible([table.path for table in self._tables if table.path])
-        loading = Loading(self._tables, requests, self.options, expected)
-        inference = loading.run(runner, preview)
+
+        def read(tables: Sequence[RawTable]) -> tuple[Loading, TypeInference]:
+            loading = Loading(tables, requests, self.options, expected)
+            return loading, loading.run(runner, preview)
+
+        loading, inference = self._cut_and(read)
         frames, rows = loading.frames(runner)
         if not rows:
             raise UserError(f"{'The query of ' if self.options.query else ''}{self.name} has no data rows.")
@@ -160,18 +177,19 @@ class Source:
                 separator=first.separator,
                 date_columns=dates,
             )
-            for batch in list(self._first_batches(names, rows)) or [Batch(0, [pa.nulls(0)] * len(names))]
+            for batch in self._first_batches(names, rows) or [Batch(0, [pa.nulls(0)] * len(names))]
         ]
         return Source(self.name, [], tables, self.options)
 
-    def _first_batches(self, names: Sequence[str], rows: int) -> Iterator[Batch]:
-        for table in self._tables:
-            for piece in table.layout([table.names.position(name) for name in names], Body()).pieces:
-                for batch in piece.batches():
-                    if batch.rows:
-                        yield Batch(min(rows, batch.rows), [column[:rows] for column in batch.columns])
-                    if (rows := rows - batch.rows) <= 0:
-                        return
+    def _first_batches(self, names: Sequence[str], rows: int) -> list[Batch]:
+        return self._cut_and(lambda tables: list(_first_batches(tables, names, rows)))
+
+    def _cut_and(self, read: Callable[[Sequence[RawTable]], R]) -> R:
+        """Looking through a text file for its quotes would take a twentieth of the time of a fit."""
+        try:
+            return read([table.with_guessed_cuts() for table in self._tables])
+        except CutInCell:
+            return read(self._tables)
 
     def _unused_weight(self, fields: Sequence[Field]) -> Notice | None:
         weight = self._tables[0].declared_weight

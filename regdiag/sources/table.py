@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
 import pyarrow as pa
 from msgspec import Struct, field
@@ -27,6 +27,10 @@ class Piece(Protocol):
 
     def place(self, row: int) -> str:
         """Where the piece's row, counted from 0, is to be found: 'cars.csv, line 212'."""
+
+
+class CutInCell(Exception):
+    """A piece whose end was guessed stops inside a cell of several lines."""
 
 
 class Body(Struct, frozen=True):
@@ -70,6 +74,10 @@ class RawTable(Struct, eq=False, kw_only=True):
     def is_quick_to_read(self, columns: Sequence[int]) -> bool:
         """Whether reading it all takes about as long as reading a sample."""
         return False
+
+    def with_guessed_cuts(self) -> Self:
+        """The same table, cut into pieces without a look at all of it. They may raise CutInCell."""
+        return self
 
     def layout(self, columns: Sequence[int], body: Body) -> Partitioning:
         raise NotImplementedError

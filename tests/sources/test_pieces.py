@@ -108,6 +108,24 @@ def test_a_long_piece_is_read_in_parts(read, ending, block_bytes):
     assert (result["y"], result["g"]) == ([row + 0.25 for row in range(600)], [f"g{row}" for row in range(600)])
 
 
+@pytest.mark.parametrize("lines", [1, 30, 400])
+@pytest.mark.parametrize("before", [200, 1_000, 1_990])
+def test_a_late_cell_of_many_lines_is_one_cell_wherever_the_pieces_end(read, lines, before):
+    notes = ["a"] * 2_000
+    notes[before] = "b" + "\n7.5,c" * lines  # each line looks like a row
+    content = "y,note\n" + "".join(f'{row}.5,"{note}"\n' for row, note in enumerate(notes))
+    with mock.patch.object(delimited, "PIECE_BYTES", 500):
+        result = read(content, "y note:label")
+    assert (result["y"], result["note:label"]) == ([row + 0.5 for row in range(2_000)], notes)
+
+
+@pytest.mark.parametrize("before", [200, 1_000, 1_900, 1_999])
+def test_a_quote_left_open_is_refused_wherever_the_pieces_end(read, before):
+    content = "y,note\n" + "".join(f"{row}.5,{chr(34) * (row == before)}a\n" for row in range(2_000))
+    with mock.patch.object(delimited, "PIECE_BYTES", 500):
+        assert f"line {before + 2}: a quote opens" in read.refusal(content, "y note:label")
+
+
 def test_a_plain_column_of_many_pieces_keeps_its_checks(read):
     plain = "".join(f"r,{row}.25,{row}.5\n" for row in range(600))
     with mock.patch.object(delimited, "PIECE_BYTES", 1_000):

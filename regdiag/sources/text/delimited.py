@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import islice, pairwise, takewhile
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -14,13 +15,14 @@ from msgspec import Struct
 from regdiag.errors import UserError
 from regdiag.formatting import count, quoted
 from regdiag.numerics.arrow import matches, texts, to_bools, to_ints
+from regdiag.records import replace
 from regdiag.report import Notice
 from regdiag.sources.files import not_utf8
 from regdiag.sources.names import Names
 from regdiag.sources.options import USUAL_GAPS, ReadOptions
-from regdiag.sources.table import SAMPLE_ROWS, Batch, Body, Partitioning, RawTable
+from regdiag.sources.table import SAMPLE_ROWS, Batch, Body, CutInCell, Partitioning, RawTable
 from regdiag.sources.text.header import Header, find_header, is_utf8
-from regdiag.sources.text.records import LONGEST_LINE, Record, TextFile, cuts, filled_end, whole_records
+from regdiag.sources.text.records import LONGEST_LINE, Record, TextFile, cuts, filled_end, guessed_cuts, whole_records
 from regdiag.sources.text.sections import is_mostly_filled, next_table, rows_before_notes
 from regdiag.sources.text.subheader import without_subheader, yfinance_header
 
@@ -39,12 +41,15 @@ class _TextPiece(Struct, frozen=True):
     end: int
     floats: frozenset[int]
     """The columns to try as numbers, which is a tenth quicker than converting their text."""
+    end_is_guessed: bool
 
     def __hash__(self) -> int:
         return hash((self.file, self.start, self.end))
 
     def batches(self) -> Iterator[Batch]:
         data = self.file.read(self.start, self.end)
+        if self.end_is_guessed and whole_records(data, self.header.dialect, is_last=True)[0] < len(data):
+            raise CutInCell
         quick = self._read_regular(data, self.floats) if self.floats else None
         yield quick or self._read_regular(data, frozenset()) or self._read_carefully(data)
 
@@ -128,6 +133,12 @@ class TextTable(RawTable, eq=False, kw_only=True, dict=True):
     skipped: Sequence[Notice] = ()
     """What was left out around the table."""
     warnings: Sequence[Notice] = ()
+    guesses_cuts: bool = False
+
+    def with_guessed_cuts(self) -> Self:
+        if self.end <= 3 * PIECE_BYTES or any("\n" in cell for record in self._head for cell in record.cells):
+            return self
+        return replace(self, guesses_cuts=True)
 
     def sample(self, columns: Sequence[int]) -> Batch:
         width, start = len(self.header.names), self.header.end
@@ -153,7 +164,14 @@ class TextTable(RawTable, eq=False, kw_only=True, dict=True):
         edges = [start, *(cut for cut in self._cuts if start < cut < end), end] if start < end else []
         # The first piece stays text, to show how its numbers are written.
         pieces = [
-            _TextPiece(self.file, self.header, tuple(columns), *span, body.decimal_columns if at else frozenset())
+            _TextPiece(
+                self.file,
+                self.header,
+                tuple(columns),
+                *span,
+                body.decimal_columns if at else frozenset(),
+                self.guesses_cuts and span[1] < end,
+            )
             for at, span in enumerate(pairwise(edges))
         ]
         first, last = ([record.cells for record in edge if start <= record.start < end] for edge in (self._head, tail))
@@ -172,7 +190,8 @@ class TextTable(RawTable, eq=False, kw_only=True, dict=True):
         dialect, start = self.header.dialect, self.header.end
         end = filled_end(self.file, dialect, start, self.end)
         scale = max(1, len(self.header.names) * _PIECE_BYTES_PER_COLUMN // (4 << 20))
-        return cuts(self.file, dialect, start, end, min(scale * PIECE_BYTES, LONGEST_LINE))
+        find = guessed_cuts if self.guesses_cuts else cuts
+        return find(self.file, dialect, start, end, min(scale * PIECE_BYTES, LONGEST_LINE))
 
     @cached_property
     def _tail(self) -> list[Record]:

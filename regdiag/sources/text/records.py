@@ -76,17 +76,6 @@ class TextFile(Struct, frozen=True):
             file.seek(start)
             return file.read(end - start)
 
-    def holds(self, byte: bytes, start: int, end: int) -> bool:
-        """A small buffer stays in the cache, which halves the time."""
-        buffer = bytearray(_CHUNK // 4)
-        with reading(self.name), open(self.path, "rb", buffering=0) as file:
-            file.seek(start)
-            while start < end and (size := file.readinto(buffer)):
-                if buffer.find(byte, 0, min(size, end - start)) >= 0:
-                    return True
-                start += size
-        return False
-
     def first_records(self, dialect: Dialect, start: int, size: int, most: int) -> list[Record]:
         """Up to `most` records from the whole lines among `size` bytes."""
         data = self.read(start, start + size)
@@ -126,12 +115,22 @@ def cuts(file: TextFile, dialect: Dialect, start: int, end: int, size: int) -> l
     return found
 
 
+def guessed_cuts(file: TextFile, dialect: Dialect, start: int, end: int, size: int) -> list[int]:
+    """As `cuts` without reading the file, so one may lie in a cell of several lines. The last two pieces are read,
+    since a quote that is left open there could pass for a note."""
+    found = [start]
+    while (stop := found[-1] + size) + 2 * size < end:
+        last = max(found[-1], stop - _LAST_BYTES)
+        if not (whole := _whole_lines(file.read(last, stop))):
+            break
+        found.append(last + whole)
+    try:
+        return found[:-1] + cuts(file, dialect, found[-1], end, size)
+    except UserError:
+        return cuts(file, dialect, start, end, size)
+
+
 def _next_cut(file: TextFile, dialect: Dialect, start: int, end: int, size: int) -> int:
-    # Without quotes any line end will do, and only the last few lines need be held.
-    if start + size < end and not file.holds(b'"', start, start + size):
-        last = max(start, start + size - _LAST_BYTES)
-        if whole := whole_records(file.read(last, start + size), dialect)[0]:
-            return last + whole
     while True:
         window = file.read(start, min(end, start + size))
         is_last = start + size >= end
@@ -147,9 +146,7 @@ def _next_cut(file: TextFile, dialect: Dialect, start: int, end: int, size: int)
 
 def whole_records(window: bytes, dialect: Dialect, is_last: bool = False) -> tuple[int, int | None]:
     """How many bytes of the window are whole records, and where a quote is left open after them."""
-    after_newline = window.rfind(b"\n") + 1
-    # A carriage return at the very end may be the first half of a line ending.
-    limit = len(window) if is_last else max(after_newline, window.rfind(b"\r", after_newline, -1) + 1)
+    limit = len(window) if is_last else _whole_lines(window)
     if window.find(b'"', 0, limit) < 0 or _quotes_pair_up(window, limit, dialect):
         return limit, None
     stretch = dialect.quoted_text()
@@ -157,6 +154,12 @@ def whole_records(window: bytes, dialect: Dialect, is_last: bool = False) -> tup
     if open_quote < 0:
         return limit, None
     return _match_end(rb'(?:(?:[^"\r\n]*+%b)*+[^"\r\n]*+[\r\n])*+' % stretch, window, open_quote), open_quote
+
+
+def _whole_lines(window: bytes) -> int:
+    after_newline = window.rfind(b"\n") + 1
+    # A carriage return at the very end may be the first half of a line ending.
+    return max(after_newline, window.rfind(b"\r", after_newline, -1) + 1)
 
 
 def _quotes_pair_up(window: bytes, limit: int, dialect: Dialect) -> bool:
