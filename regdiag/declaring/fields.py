@@ -1,11 +1,13 @@
 """An option is one field, made by `declare`. Its flag, keyword, limits, help and completion all follow from that."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import field, fields
+from dataclasses import dataclass, field, fields
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, dataclass_transform
 
 from regdiag.declaring.values import Switch, Value
+
+T = TypeVar("T")
 
 OWN = "Options"
 MANY = "Many models"
@@ -55,6 +57,12 @@ def declare(
     """A field of a dataclass of options. One that is not given is None, False or empty."""
     default = () if repeats else False if isinstance(value, Switch) else default
     return field(default=default, metadata={"declaration": Declaration(value, help, group, repeats, short)})
+
+
+@dataclass_transform(kw_only_default=True, frozen_default=True)
+def options_class(options: type[T]) -> type[T]:
+    """A frozen dataclass. Writing `==` and `repr` for all their fields would take a fortieth of a small job."""
+    return dataclass(frozen=True, kw_only=True, eq=False, repr=False)(options)
 
 
 def _declarations(options: type) -> dict[str, Declaration]:

@@ -2,72 +2,73 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+
+from msgspec import Struct
+from msgspec.structs import astuple
 
 from regdiag.sources.frame import LAST_DIGITS, LONG_WHOLE, Field, Role
 
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 
 
-@dataclass(frozen=True)
-class Node:
-    text: str = field(compare=False)
-    """As typed."""
+class Node(Struct, frozen=True, eq=False):
+    text: str
+    """As typed. It is no part of the meaning."""
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and astuple(self)[1:] == astuple(other)[1:]
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return hash(astuple(self)[1:])
 
     @property
     def children(self) -> tuple["Node", ...]:
         return ()
 
 
-@dataclass(frozen=True)
-class Number(Node):
+class Number(Node, frozen=True):
     value: float
     last_digits: int | None = None
     """Of a whole number that is too long for `value`."""
 
 
-@dataclass(frozen=True)
-class Date(Number):
+class Date(Number, frozen=True):
     """Quoted text once it is bound as a date, in days since 1970-01-01."""
 
 
-@dataclass(frozen=True)
-class Truth(Node):
+class Truth(Node, frozen=True):
     value: bool
 
 
-@dataclass(frozen=True)
-class Text(Node):
+class Text(Node, frozen=True):
     value: str
     ignores_case: bool = False
 
 
-@dataclass(frozen=True)
-class Name(Node):
+class Name(Node, frozen=True):
     name: str
 
 
-@dataclass(frozen=True)
-class Dot(Node):
+class Dot(Node, frozen=True):
     """All the other columns."""
 
 
-@dataclass(frozen=True)
-class ColumnRef(Node):
+class ColumnRef(Node, frozen=True):
     """A Name once it is bound to a column."""
 
     field: Field
 
 
-@dataclass(frozen=True)
-class Parameter(Node):
+class Parameter(Node, frozen=True):
     """A Name once it is bound to a parameter."""
 
     name: str
 
 
-@dataclass(frozen=True)
-class Operation(Node):
+class Operation(Node, frozen=True):
     """`operands` joined from left to right by `operators`. A long sum is one node, so that trees stay shallow."""
 
     operators: tuple[str, ...]
@@ -78,8 +79,7 @@ class Operation(Node):
         return self.operands
 
 
-@dataclass(frozen=True)
-class Prefix(Node):
+class Prefix(Node, frozen=True):
     operator: str
     operand: Node
 
@@ -88,8 +88,7 @@ class Prefix(Node):
         return (self.operand,)
 
 
-@dataclass(frozen=True)
-class Call(Node):
+class Call(Node, frozen=True):
     function: str
     arguments: tuple[Node, ...]
     keywords: tuple[str, ...]
@@ -103,8 +102,7 @@ class Call(Node):
         return self.arguments[self.keywords.index(keyword)] if keyword in self.keywords else None
 
 
-@dataclass(frozen=True)
-class Cut(Call):
+class Cut(Call, frozen=True):
     """A call of cut() once it is bound. Its one argument is the number to put into bins."""
 
     breaks: tuple[float, ...]

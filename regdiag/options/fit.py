@@ -1,8 +1,6 @@
 """The options of `fit`."""
 
-from dataclasses import dataclass
-
-from regdiag.declaring.fields import MANY, OUTPUT, declare
+from regdiag.declaring.fields import MANY, OUTPUT, declare, options_class
 from regdiag.declaring.values import Integer, Switch, Terms, Text
 from regdiag.errors import UserError
 from regdiag.mentions import CommandCall, mention, option
@@ -10,7 +8,7 @@ from regdiag.options.shared import ManyOptions
 from regdiag.traits import Trait
 
 
-@dataclass(frozen=True, kw_only=True)
+@options_class
 class FitOptions(ManyOptions):
     omit: str | None = declare(
         Terms(), "Show the bias and the change in precision from leaving out these terms of the formula."

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
@@ -16,6 +15,7 @@ from regdiag.declaring.fields import (
     Declaration,
     declarations,
     declare,
+    options_class,
 )
 from regdiag.declaring.values import SHARE, Choice, Column, Integer, Label, Terms, Text
 from regdiag.errors import UserError
@@ -45,7 +45,7 @@ def _with_those_of_the_estimators(options: Class) -> Class:
     return options
 
 
-@dataclass(frozen=True, kw_only=True)
+@options_class
 @_with_those_of_the_estimators
 class ModelOptions:
     """Those that every command has."""

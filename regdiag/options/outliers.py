@@ -1,13 +1,11 @@
 """The options of `outliers`."""
 
-from dataclasses import dataclass
-
-from regdiag.declaring.fields import declare
+from regdiag.declaring.fields import declare, options_class
 from regdiag.declaring.values import Choice, File, Integer, Label, Real, Terms
 from regdiag.options.model import ModelOptions
 
 
-@dataclass(frozen=True, kw_only=True)
+@options_class
 class OutliersOptions(ModelOptions):
     top: int | None = declare(Integer(0, 100_000), "How many rows to list. Default: 10.")
     rank_by: str | None = declare(

@@ -1,15 +1,13 @@
 """The options of `predict`."""
 
-from dataclasses import dataclass
-
-from regdiag.declaring.fields import Declaration, declare
+from regdiag.declaring.fields import Declaration, declare, options_class
 from regdiag.declaring.values import Assignments, Column, File, Integer
 from regdiag.errors import UserError
 from regdiag.mentions import option
 from regdiag.options.shared import NewRowsOptions
 
 
-@dataclass(frozen=True, kw_only=True)
+@options_class
 class PredictOptions(NewRowsOptions):
     at: tuple[str, ...] = declare(
         Assignments("NAME=X,..."), "Predict at these values, as in 'x=1,g=a'. Repeats.", repeats=True

@@ -1,9 +1,8 @@
 """The options of `select`."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 
-from regdiag.declaring.fields import ESTIMATOR, NONLINEAR, declarations, declare
+from regdiag.declaring.fields import ESTIMATOR, NONLINEAR, declarations, declare, options_class
 from regdiag.declaring.values import SHARE, Choice, Column, Integer, Real, Terms
 from regdiag.errors import UserError
 from regdiag.estimators import REGISTRY
@@ -18,7 +17,7 @@ _ESTIMATORS = {"absorb", "family", "weights"}.union(
 """The only options of an estimator that it takes."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@options_class
 class SelectOptions(ModelOptions):
     method: str = declare(
         Choice(METHODS, "NAME"),

@@ -1,10 +1,10 @@
 """The options that several commands have beside those of the model."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import ClassVar, Self
 
-from regdiag.declaring.fields import MANY, OUTPUT, READING, RUNNING, declarations, declare
+from regdiag.declaring.fields import MANY, OUTPUT, READING, RUNNING, declarations, declare, options_class
 from regdiag.declaring.values import Choice, Column, File, Integer, Size, Switch, Text
 from regdiag.mentions import Option
 from regdiag.options.model import ModelOptions
@@ -12,7 +12,7 @@ from regdiag.options.model import ModelOptions
 INTERVALS = Choice(("normal", "empirical", "adaptive"))
 
 
-@dataclass(frozen=True, kw_only=True)
+@options_class
 class ManyOptions(ModelOptions):
     """Those of the commands that take many models at once."""
 
@@ -44,7 +44,7 @@ class ManyOptions(ModelOptions):
         return replace(self, formula=formula, other_formulas=(), **cleared)
 
 
-@dataclass(frozen=True, kw_only=True)
+@options_class
 class NewRowsOptions(ModelOptions):
     """Those of the commands that can take a saved fit to new rows."""
 
@@ -69,7 +69,7 @@ class NewRowsOptions(ModelOptions):
         super().__post_init__()
 
 
-@dataclass(frozen=True, kw_only=True)
+@options_class
 class RunOptions:
     """How to run and where to write, which change no result."""
 

@@ -1,8 +1,6 @@
 """The options of `test`."""
 
-from dataclasses import dataclass
-
-from regdiag.declaring.fields import BACKTEST, Declaration, declare
+from regdiag.declaring.fields import BACKTEST, Declaration, declare, options_class
 from regdiag.declaring.values import File, Integer, Label, Real, Switch, Terms, Text
 from regdiag.errors import UserError
 from regdiag.mentions import option
@@ -13,7 +11,7 @@ GRS = "grs"
 """The test of a whole set of responses."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@options_class
 class TestOptions(NewRowsOptions, ManyOptions):
     __test__ = False  # not one for pytest to collect
 
