@@ -61,7 +61,7 @@ def declare(
 
 @dataclass_transform(kw_only_default=True, frozen_default=True)
 def options_class(options: type[T]) -> type[T]:
-    """A frozen dataclass. Writing `==` and `repr` for all their fields would take a fortieth of a small job."""
+    """A frozen dataclass that inherits its `==`. Compiling that and `repr` for each would slow every start."""
     return dataclass(frozen=True, kw_only=True, eq=False, repr=False)(options)
 
 

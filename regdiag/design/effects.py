@@ -104,6 +104,7 @@ def with_effect_codes(
         dropped[cause] += before - int(totals.rows[0].sum())
     new_codes = [np.where(has_rows, np.cumsum(has_rows) - 1, -1).astype(np.int32) for has_rows in alive]
     left, sizes = kept(frames, tables, partial(_with_codes, list(map(code_field, terms)), new_codes, ties), _LABEL)
+    left = left.map(partial(_with_a_level, code_field(terms[0]))) if dropped.total() else left
     labels = [index.labels.filter(from_numpy(has_rows)) for index, has_rows in zip(indexes, alive, strict=True)]
     return CodedFrames(left, list(map(EffectLevels, terms, labels)), sizes, dropped)
 
@@ -125,8 +126,13 @@ def _rows_left(alive: Sequence[Bools], ties: "Sequence[TiedLevels]", table: Ints
 def _with_codes(
     fields: Sequence[Field], new_codes: Sequence[Any], ties: "Sequence[TiedLevels]", frame: Frame, table: Ints
 ) -> tuple[Frame, int]:
-    codes = {field: new[old] for field, new, old in zip(fields, new_codes, table, strict=False)}
-    frame = Frame(frame.columns | codes, frame.rows)
+    """A row that goes has the code -1 in the first term. A copy without a few rows would double the memory."""
+    codes = {field: new.take(old) for field, new, old in zip(fields, new_codes, table, strict=False)}
     stays = np.logical_and.reduce([*(column >= 0 for column in codes.values()), *(tie.holds(table) for tie in ties)])
-    frame = frame if stays.all() else frame[np.flatnonzero(stays)]
-    return frame, len(frame)
+    codes[fields[0]][~stays] = -1
+    return frame.with_columns(codes), int(np.count_nonzero(stays))
+
+
+def _with_a_level(field: Field, frame: Frame) -> Frame:
+    stays = frame.columns[field] >= 0
+    return frame if stays.all() else frame.lazily(np.flatnonzero(stays))

@@ -10,7 +10,7 @@ from regdiag.design.design import Design
 from regdiag.design.layout import Layout, named_terms
 from regdiag.design.policy import Policy, declared_policy
 from regdiag.engine.groups import code_maxima
-from regdiag.engine.plans import Plan, all_of, together
+from regdiag.engine.plans import Plan, all_of
 from regdiag.errors import UserError
 from regdiag.formatting import listing
 from regdiag.mentions import option
@@ -67,9 +67,12 @@ class Imputable(Struct, frozen=True, eq=False):
 
 
 def imputable_rows(design: Design) -> Plan[Imputable]:
-    """For the policy that the model names, which is refused if it is none."""
+    """For the policy that the model names. If it is none, that is said before any row is dropped for it."""
     column = policy_column(design.model.layout, design.spec.model_text.policy or "")
-    return (yield from together(named_policy(design), rows_imputable_for(design, column)))[1]
+    imputable = yield from rows_imputable_for(design, column)
+    if not imputable.is_every_row:
+        yield from named_policy(design)
+    return imputable
 
 
 def rows_imputable_for(design: Design, column: int) -> Plan[Imputable]:

@@ -64,7 +64,7 @@ def with_periods(frames: Dataset[Frame], time: Field, series: Series = ()) -> Da
             periods = np.arange(before + 1.0, before + len(frame) + 1)
         else:
             periods = np.where(counted, before + np.cumsum(counted), np.nan)
-        return [Frame(frame.columns | {PERIOD: periods, KEY: periods}, frame.rows)]
+        return [frame.with_columns({PERIOD: periods, KEY: periods})]
 
     sizes = list(frames.stream(lambda frame: int(counts(frame).sum()), "Counting periods"))
     return frames.expand_each(partial(number, before) for before in accumulate(sizes[:-1], initial=0))
@@ -117,4 +117,4 @@ def _add_lags(lagged: Sequence[Field], before: Frame, frame: Frame) -> list[Fram
     places = {lag: places_back(known_keys, keys, periods, lag) for lag in {field.lag for field in lagged}}
     columns = {field: taken(known.columns[field._replace(lag=0)], places[field.lag]) for field in lagged}
     firsts = np.append(known_keys, np.nan)[np.searchsorted(known_keys, keys - periods)]
-    return [Frame(frame.columns | columns | {AGE: keys - firsts}, frame.rows)]
+    return [frame.with_columns(columns | {AGE: keys - firsts})]

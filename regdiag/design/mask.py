@@ -1,7 +1,8 @@
 """The one row mask: the filter, then missing values, then zero weights."""
 
+import copy
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from typing import Self, TypeAlias
 
 import numpy as np
@@ -14,7 +15,7 @@ from regdiag.design.trials import are_empty
 from regdiag.formatting import count, listing
 from regdiag.language.evaluate import Scope, evaluate
 from regdiag.language.missing import Gaps, gaps, missing_rows
-from regdiag.language.syntax import ColumnRef, Cut, Node, Operation, Text, equality_tests, fields_in
+from regdiag.language.syntax import ColumnRef, Cut, Node, Operation, Text, equality_tests, fields_in, walk
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Bools, Floats
 from regdiag.records import replace
@@ -80,21 +81,26 @@ class RowCounts(Struct, frozen=True):
 
 
 class Mask:
-    def __init__(self, spec: ModelSpec, held_out: RowChoice | None = None) -> None:
+    def __init__(self, spec: ModelSpec, held_out: RowChoice | None = None, complete: Container[Field] = ()) -> None:
+        """The `complete` fields are known to have no gaps."""
         self._held_out = held_out
         self._where = spec.where
         in_terms = set(fields_in(*spec.expressions)) - {spec.time}
-        self._needed = [
-            *spec.expressions,
-            *(ColumnRef("", field) for field in spec.used_fields if field not in in_terms),
-        ]
+        needed = [*spec.expressions, *(ColumnRef("", field) for field in spec.used_fields if field not in in_terms)]
+        self._needed = [node for node in needed if not (isinstance(node, ColumnRef) and node.field in complete)]
         self._depth = max((field.lag for field in spec.used_fields), default=0)
         self._weights, self._share = spec.weights, spec.equation.response if spec.trials else None
         self._label_tests = _label_tests([*filter(None, [spec.where]), *spec.expressions])
 
     def apply(self, frame: Frame) -> Frame:
         kept, _ = self._sift(frame)
-        return frame if kept.all() else frame[np.flatnonzero(kept)]
+        return frame if kept.all() else frame.lazily(np.flatnonzero(kept))
+
+    def narrowed(self, counted: Iterable[RowCounts]) -> Self:
+        """For the rows that were counted so. It no longer looks for gaps where they have none."""
+        narrow, causes = copy.copy(self), {name for counts in counted for name in counts.missing_by_column}
+        narrow._needed = [node for node in self._needed if not causes.isdisjoint(_possible_causes(node))]
+        return narrow
 
     def row_counts(self, frame: Frame) -> RowCounts:
         row_counts = self._sift(frame)[1]
@@ -160,6 +166,10 @@ class Mask:
 def _blanks(found: Gaps) -> Gaps:
     """Without the rows that lags or bins lose."""
     return {cause: rows for cause, rows in found.items() if isinstance(cause, Field) and not cause.lag}
+
+
+def _possible_causes(node: Node) -> list[str]:
+    return [*map(field_name, fields_in(node)), *(field_name(inner) for inner in walk(node) if isinstance(inner, Cut))]
 
 
 def field_name(field: Field | Cut) -> str:

@@ -62,7 +62,7 @@ class Timing(Struct, frozen=True, eq=False):
         return np.asarray(block.frame.columns[self.unit_field])
 
     def periods(self, block: Block) -> Ints:
-        return np.asarray(self.period_of_level[block.frame.columns[self.period_field]])
+        return np.asarray(self.period_of_level.take(block.frame.columns[self.period_field]))
 
     def since(self, block: Block) -> Floats:
         """0 in a unit's first treated period, and -infinity in a unit that is never treated."""

@@ -86,7 +86,7 @@ def _link(ends: Ints, tails: Frame, block: Block) -> Block:
     frame, place = block.frame, int(np.searchsorted(ends, block.positions[0]))
     shifted = Frame.joined([tails[place - 1 : place] if place else frame[:1], frame[:-1]])
     more = {field._replace(name=_PREFIX + field.name): column for field, column in shifted.columns.items()}
-    return Block(Frame(frame.columns | more, frame.rows), block.positions, block.learnt)
+    return Block(frame.with_columns(more), block.positions, block.learnt)
 
 
 def _counts(time: Field, coded: str | None, block: Block) -> Floats:

@@ -95,7 +95,7 @@ def _by_the_calendar(
 def _with_periods_renumbered(periods: Floats, frame: Frame) -> Frame:
     ranks = frame.columns[PERIOD]
     new = np.append(np.nan, periods)[np.nan_to_num(ranks).astype(int)]
-    return Frame(frame.columns | {PERIOD: new, KEY: frame.columns[KEY] - ranks + new}, frame.rows)
+    return frame.with_columns({PERIOD: new, KEY: frame.columns[KEY] - ranks + new})
 
 
 def counts_periods(spec: ModelSpec) -> bool:
@@ -116,7 +116,7 @@ def with_panel_keys(
 
     def add_keys(frame: Frame, codes: Codes) -> tuple[Frame, None]:
         periods = periods_of(frame)
-        return Frame(frame.columns | {PERIOD: periods, KEY: panel_keys(codes, periods)}, frame.rows), None
+        return frame.with_columns({PERIOD: periods, KEY: panel_keys(codes, periods)}), None
 
     label = "Finding units"
     codes = [
@@ -149,4 +149,4 @@ def refuse_repeats(frames: Dataset[Frame], unit: Field, time: Field) -> None:
 
 
 def _keys_within(series: Series, frame: Frame) -> Frame:
-    return Frame(frame.columns | {KEY: np.where(belongs(series, frame), frame.columns[KEY], np.nan)}, frame.rows)
+    return frame.with_columns({KEY: np.where(belongs(series, frame), frame.columns[KEY], np.nan)})

@@ -1,6 +1,7 @@
 """Dropping rows that are alone in a level, and those that this leaves alone, without going back to the rows.
 
 Each level keeps the sum of its rows' codes in every term. Once it has one row left, those sums are that row.
+They may wrap round on the way, which does no harm.
 """
 
 from collections.abc import Sequence
@@ -23,13 +24,13 @@ class LevelTotals:
         """Count more rows. `levels` says how many each term has by now."""
         for term, size in enumerate(levels):
             codes, before = table[term].astype(np.intp), len(self.rows[term])
-            rows, sums = np.bincount(codes, minlength=size), np.zeros((len(table), size), np.int64)
-            for line in range(len(table)):
-                if line != term:
-                    np.add.at(sums[line], codes, table[line].astype(np.int64))
+            rows, sums = np.bincount(codes, minlength=size), np.zeros((len(table), size), np.int32)
             if before:
                 rows[:before] += self.rows[term]
-                sums[:, :before] += self._sums[term]
+                sums[:, :before] = self._sums[term]
+            for line in range(len(table)):
+                if line != term:
+                    np.add.at(sums[line], codes, table[line])
             self.rows[term], self._sums[term] = rows, sums
 
     def drop_singletons(self) -> int:

@@ -34,4 +34,4 @@ def with_stratum_sizes(frames: Dataset[Frame], strata: Field, clusters: Sequence
 
 
 def _with_sizes(strata: Field, index: LabelIndex, sizes: Floats, frame: Frame) -> Frame:
-    return Frame(frame.columns | {STRATUM_SIZE: sizes[index.codes(frame.columns[strata])]}, frame.rows)
+    return frame.with_columns({STRATUM_SIZE: sizes[index.codes(frame.columns[strata])]})

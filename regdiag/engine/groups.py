@@ -11,7 +11,7 @@ import pyarrow as pa
 from regdiag.engine.budget import fits, memory_budget, require_memory
 from regdiag.engine.plans import Plan, scan, summary
 from regdiag.formatting import count
-from regdiag.numerics.arrays import Floats, Ints, as_matrix, cross
+from regdiag.numerics.arrays import Floats, Ints, as_matrix, cross, long_runs
 from regdiag.numerics.arrow import Texts, to_ints
 from regdiag.numerics.labels import LabelIndex
 
@@ -102,7 +102,11 @@ class CodeTable:
     def __init__(self, codes: Ints, values: Floats, size: int, combine: np.ufunc = np.add, start: float = 0.0) -> None:
         self._size, self._combine, self._start = size, combine, start
         self._table: Floats | None = None
-        self._backlog = [(codes, as_matrix(values).T)]
+        columns = as_matrix(values).T
+        if (starts := long_runs(codes)) is not None:
+            codes, columns = codes[starts], combine.reduceat(columns, starts, axis=1, dtype=float)
+        codes = codes.astype(np.intp, copy=False)  # or each column would convert them
+        self._backlog = [(codes, columns)]
         self._waiting = len(codes)
         if self._waiting >= size:
             self.finish()

@@ -16,7 +16,9 @@ _SMALLEST_BACKLOG, _AMPLE_BACKLOG = 500_000, 4_000_000
 class _CrossSums:
     """Rows wait until they rival the table's cells in number, so that it is rebuilt only a few times."""
 
-    def __init__(self, rows: Ints, columns: Ints, values: Floats, shape: tuple[int, int], most_cells: int) -> None:
+    def __init__(
+        self, rows: Ints, columns: Ints, values: Floats | None, shape: tuple[int, int], most_cells: int
+    ) -> None:
         self._shape, self._most_cells = shape, most_cells
         self._table: sparse.csr_array | None = None
         self._backlog = [(values, rows, columns)]
@@ -36,8 +38,7 @@ class _CrossSums:
 
     def finish(self) -> sparse.csr_array | None:
         if self._backlog and not self._is_too_large:
-            values, rows, columns = map(np.concatenate, zip(*self._backlog, strict=True))
-            self._add(sparse.csr_array((values, (rows, columns)), self._shape).copy())  # the copy drops spare room
+            self._add(_table(self._backlog, self._shape))
         self._backlog, self._waiting = [], 0
         return None if self._is_too_large else self._table
 
@@ -48,10 +49,24 @@ class _CrossSums:
             self._table = None
 
 
+def _table(pieces: list[tuple[Any, Ints, Ints]], shape: tuple[int, int]) -> sparse.csr_array:
+    if pieces[0][0] is not None:
+        values, rows, columns = map(np.concatenate, zip(*pieces, strict=True))
+        return sparse.csr_array((values, (rows, columns)), shape).copy()  # the copy drops spare room
+    # Counting by a sort takes a third of the time.
+    kind = np.uint32 if shape[0] * shape[1] < 1 << 32 else np.uint64
+    cells = np.concatenate([rows.astype(kind) * shape[1] + columns.astype(kind) for _, rows, columns in pieces])
+    cells, counts = np.unique(cells, return_counts=True)
+    return sparse.csr_array((counts.astype(float), np.divmod(cells, shape[1])), shape)
+
+
 def cross_sums(
-    cells: Callable[[Any], tuple[Ints, Ints, Floats]], shape: tuple[int, int], most_cells: int
+    cells: Callable[[Any], tuple[Ints, Ints, Floats | None]], shape: tuple[int, int], most_cells: int
 ) -> Plan[sparse.csr_array | None]:
-    """The sum of the values at each row and column, or None if that takes more than `most_cells` cells."""
+    """The sum of the values at each row and column, or None if that takes more than `most_cells` cells.
+
+    Without values, it counts the rows.
+    """
     return (yield from summary(lambda block: _CrossSums(*cells(block), shape, most_cells))).finish()
 
 
@@ -86,7 +101,7 @@ class _Links:
         return np.asarray(connected_components(graph, directed=False)[1])
 
 
-def connected_sets(cells: Callable[[Any], tuple[Ints, Ints, Floats]], shape: tuple[int, int]) -> Plan[Ints]:
+def connected_sets(cells: Callable[[Any], tuple[Ints, Ints, Floats | None]], shape: tuple[int, int]) -> Plan[Ints]:
     """`sets_in` for a table that is too large to hold."""
 
     def links(block: Any) -> _Links:

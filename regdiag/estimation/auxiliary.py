@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from regdiag.design.blocks import Block
 from regdiag.engine.plans import Plan, known
+from regdiag.estimation.absorb.effects import Dummies
 from regdiag.estimation.basis import Values
 from regdiag.numerics.arrays import Floats
 from regdiag.sources.frame import Field
@@ -42,6 +43,9 @@ class AuxiliaryFit(Struct, frozen=True, eq=False):
 
     def df_clustered(self, clusters: Sequence[Field]) -> Plan[int]:
         return known(self.df_residual)
+
+    def absorbed_term(self, columns: tuple[Field, ...]) -> Dummies | None:
+        return None
 
     def partialled(self, cluster: Field) -> Plan[Values | None]:
         return known(None)

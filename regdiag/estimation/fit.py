@@ -5,6 +5,7 @@ from typing import Protocol
 
 from regdiag.design.blocks import Block
 from regdiag.engine.plans import Plan
+from regdiag.estimation.absorb.effects import Dummies
 from regdiag.estimation.basis import Values
 from regdiag.numerics.arrays import Floats
 from regdiag.sources.frame import Field
@@ -48,6 +49,9 @@ class ProjectionFit(Fit, Protocol):
 
     def df_clustered(self, clusters: Sequence[Field]) -> Plan[int]:
         """The n − k in the factor of cr1, where effects that are nested in the clusters do not count."""
+
+    def absorbed_term(self, columns: tuple[Field, ...]) -> Dummies | None:
+        """That whose levels are these columns' labels. Its codes are several times as quick as the labels."""
 
     def partialled(self, cluster: Field) -> Plan[Values | None]:
         """Orthonormal columns for what the model spans beyond q and the effects that are nested in the cluster.

@@ -158,9 +158,12 @@ class Margins(Struct, frozen=True, eq=False):
         factors = [*in_terms.values(), *further]
         sources = {column for factor in factors if factor.levels and (column := source_of(factor.variable))}
         numbers = fields_in(*(factor.variable for factor in factors if not factor.levels))
-        others = yield from total(partial(_count_others, numbers))
-        is_binary = {column_of(field) for field, count in zip(numbers, others, strict=True) if count == 0} - sources
-        is_number = {column_of(field) for field, count in zip(numbers, others, strict=True) if count > 0} - sources
+        wide = _beyond_zero_and_one(self.fit) if self.fit.link else set()
+        unsure = [field for field in numbers if field not in wide]
+        others = (yield from total(partial(_count_others, unsure))) if unsure else ()
+        counts = dict.fromkeys(numbers, 1.0) | dict(zip(unsure, others, strict=True))
+        is_binary = {column_of(field) for field, count in counts.items() if count == 0} - sources
+        is_number = {column_of(field) for field, count in counts.items() if count > 0} - sources
 
         found: dict[Any, tuple[list[str], Margin]] = {}
         left_out = []
@@ -249,6 +252,17 @@ def _of_category(margins: Margins, factor: Factor) -> tuple[list[str], Margin]:
         return names, margins.contrasts(uses(column), [partial(with_column, column, level) for level in factor.levels])
     settings = [partial(with_variable, variable, level) for level in factor.levels]
     return names, margins.contrasts(partial(operator.eq, variable), settings)
+
+
+def _beyond_zero_and_one(fit: RegressionFit) -> set[Field]:
+    """The columns whose range shows that they are not 0/1, in a fit that has the extent of its plain regressors."""
+    layout, spread = fit.model.layout, fit.spread
+    return {
+        variable.field
+        for term, place in zip(layout.terms, layout.slices, strict=True)
+        if len(term.variables) == 1 and isinstance(variable := term.variables[0], ColumnRef)
+        if spread.low[place.start] < 0 or spread.high[place.start] > 1
+    }
 
 
 def _count_others(fields: Sequence[Field], block: Block) -> Floats:

@@ -13,6 +13,7 @@ from regdiag.engine.columns import Extent
 from regdiag.engine.plans import Plan, known, total
 from regdiag.errors import Undefined
 from regdiag.estimation.absorb.absorption import Absorption
+from regdiag.estimation.absorb.effects import Dummies
 from regdiag.estimation.absorb.nesting import crossing_columns, df_beside_clusters
 from regdiag.estimation.basis import Basis, Values, Weighting, weighted
 from regdiag.estimation.solution import LinearPredictor, Solution
@@ -92,6 +93,10 @@ class RegressionFit(Struct, frozen=True, eq=False, dict=True):
 
     def df_clustered(self, clusters: Sequence[Field]) -> Plan[int]:
         return df_beside_clusters(self.df_residual, self.within, clusters)
+
+    def absorbed_term(self, columns: tuple[Field, ...]) -> Dummies | None:
+        terms = self.within.terms if self.within else ()
+        return next((term for term in terms if term.columns == columns), None)
 
     def partialled(self, cluster: Field) -> Plan[Values | None]:
         return crossing_columns(self.within, cluster) if self.within else known(None)

@@ -19,10 +19,8 @@ from regdiag.estimation.least_squares import solve
 from regdiag.estimation.linear import fit_of
 from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.solution import Solution
-from regdiag.numerics.arrays import Floats, Ints
-from regdiag.numerics.arrow import from_numpy
+from regdiag.numerics.arrays import Floats
 from regdiag.records import replace
-from regdiag.sources.frame import Field, Frame
 
 T = TypeVar("T")
 
@@ -110,22 +108,10 @@ def _on_untreated_rows(timing: Timing, plan: Plan[T]) -> Plan[T]:
         ]
 
 
-class _Taken(dict[Field, Any]):
-    """Some rows of a frame's columns, each taken when it is first read: a pass reads few of them."""
-
-    def __init__(self, frame: Frame, rows: Ints) -> None:
-        self._frame, self._rows = frame, rows
-
-    def __missing__(self, field: Field) -> Any:
-        column = self._frame.columns[field]
-        self[field] = column.take(self._rows if isinstance(column, np.ndarray) else from_numpy(self._rows))
-        return self[field]
-
-
 def _summarise(timing: Timing, scan: Scan[T], block: Block) -> T | None:
     def untreated() -> Block:
         rows = np.flatnonzero(timing.since(block) < 0)
-        return Block(Frame(_Taken(block.frame, rows), block.frame.rows[rows]), block.positions[rows], block.learnt)
+        return Block(block.frame.lazily(rows), block.positions[rows], block.learnt)
 
     rows = block.remember((timing, "untreated"), untreated)
     return scan.summarise(rows) if len(rows) else None

@@ -93,7 +93,11 @@ class _Algebra:
         self.removed_in_vain: list[int] = []
 
     def variables_of(self, term: int) -> Term:
-        return tuple(variable for variable, bit in self._bits.items() if term & bit)
+        known, found = list(self._bits), []
+        while term:
+            found.append(known[(lowest := term & -term).bit_length() - 1])
+            term ^= lowest
+        return tuple(found)
 
     def terms_of(self, node: Node, adding: bool) -> dict[int, None]:
         match node:

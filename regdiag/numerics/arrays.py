@@ -12,6 +12,7 @@ Bools: TypeAlias = NDArray[np.bool_]
 EPSILON = float(np.finfo(np.float64).eps)
 
 _PANEL = 96  # columns
+_LONG_RUN = 6
 
 
 def side_by_side(*parts: Floats) -> Floats:
@@ -50,3 +51,9 @@ def lengths(matrix: Floats) -> Floats:
 def ratio(numerator: Floats | float, denominator: Floats | float) -> Floats:
     """A quotient that is NaN, without a warning, where the denominator is zero."""
     return np.asarray(numerator / np.where(denominator == 0, np.nan, denominator))
+
+
+def long_runs(values: NDArray[Any]) -> Ints | None:
+    """Where each run of equal values starts, if they are long enough to be worth taking as one, as in a panel."""
+    is_first = np.append(True, values[1:] != values[:-1])
+    return np.flatnonzero(is_first) if _LONG_RUN * np.count_nonzero(is_first) <= len(values) else None

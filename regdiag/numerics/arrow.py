@@ -65,6 +65,13 @@ def texts(strings: Iterable[str]) -> Texts:
     return pa.StringArray.from_buffers(len(encoded), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))
 
 
+def bytes_of(strings: Texts) -> tuple[NDArray[np.uint8], Ints]:
+    """Of at least one string: their bytes end to end, and the edges between them from 0."""
+    offsets = np.frombuffer(strings.buffers()[1], np.int32, len(strings) + 1, 4 * strings.offset)
+    data = np.frombuffer(strings.buffers()[2] or b"", np.uint8)[offsets[0] : offsets[-1]]
+    return data, np.subtract(offsets, offsets[0], dtype=np.intp)
+
+
 def text(string: str) -> pa.Scalar:
     return texts([string])[0]
 

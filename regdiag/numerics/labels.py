@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from regdiag.numerics.arrays import Ints
-from regdiag.numerics.arrow import Texts, from_numpy, text, texts, to_bools, to_ints
+from regdiag.numerics.arrays import Ints, long_runs
+from regdiag.numerics.arrow import Texts, bytes_of, from_numpy, text, texts, to_bools, to_ints
 
 SEPARATOR = "\0"
 
@@ -33,13 +33,9 @@ def keys_of(labels: Texts) -> _Keys:
     """A 64-bit hash. Labels of up to eight bytes never share one; of a million longer ones, two do once in 4e7."""
     if not len(labels):
         return np.empty(0, np.uint64)
-    offsets = np.frombuffer(labels.buffers()[1], np.int32, len(labels) + 1, 4 * labels.offset)
-    size = int(offsets[-1] - offsets[0])
-    padded = np.zeros(size + 8, np.uint8)
-    if size:
-        padded[:size] = np.frombuffer(labels.buffers()[2], np.uint8, size, int(offsets[0]))
-    words: _Keys = np.ndarray(size + 1, "<u8", padded, strides=(1,))
-    starts, sizes = np.subtract(offsets[:-1], offsets[0], dtype=np.intp), np.diff(offsets)
+    data, edges = bytes_of(labels)
+    words: _Keys = np.ndarray(len(data) + 1, "<u8", np.append(data, np.zeros(8, np.uint8)), strides=(1,))
+    starts, sizes = edges[:-1], np.diff(edges)
     keys = _mixed(words[starts] & _LOW_BYTES.take(sizes, mode="clip"))
     longer, done = np.flatnonzero(sizes > 8), 8
     while len(longer):
@@ -89,6 +85,9 @@ class LabelIndex:
     def add(self, labels: Texts, keys: _Keys | None = None) -> Ints:
         """Number the labels that are new, and give the codes of all. None may be null. `keys` are their `keys_of`."""
         keys = keys_of(labels) if keys is None else keys
+        if (starts := long_runs(keys)) is not None:
+            heads = self.add(labels.take(from_numpy(starts)), keys[starts])
+            return np.repeat(heads, np.diff(starts, append=len(keys)))
         codes = self._find(keys)
         if len(new := np.flatnonzero(codes < 0)):
             encoded = from_numpy(keys[new]).dictionary_encode()

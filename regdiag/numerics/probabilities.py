@@ -32,7 +32,8 @@ class ForecastTally(Struct):
         lines = [ones, weights, weights * outcomes, weights * probabilities]
         if all_rows <= _MOST_SORTED:
             return cls([np.stack(lines)], False)
-        bins = ((np.arctan(_logit(probabilities) / 4) / np.pi + 0.5) * _BINS).astype(np.int64)
+        logits = _logit(probabilities)
+        bins = ((1 + logits / (6 + np.abs(logits))) * (_BINS / 2)).astype(np.int64)
         return cls([np.stack([np.bincount(bins, line, _BINS) for line in lines])], True)
 
     def merge(self, later: Self) -> Self:
@@ -166,4 +167,5 @@ def logistic(columns: Floats, events: Floats, weights: Floats, offset: Floats) -
 
 
 def _logit(probabilities: Floats) -> Floats:
-    return np.asarray(scipy.special.logit(np.clip(probabilities, 1e-300, 1 - EPSILON)))
+    inside = np.clip(probabilities, 1e-300, 1 - EPSILON)
+    return np.asarray(np.log(inside / (1 - inside)))  # three times as quick as scipy's

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
@@ -150,6 +151,16 @@ class ModelOptions:
             "on": (self.estimator.reads("on"), f"a {option('model')} that works on a column"),
         }
         self.require({name: need for name, need in needs.items() if name not in self._HAS_ITS_OWN_USE_FOR})
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and self._values == other._values
+
+    def __hash__(self) -> int:
+        return hash(self._values)
+
+    @cached_property
+    def _values(self) -> tuple[Any, ...]:
+        return tuple(getattr(self, member.name) for member in fields(self))
 
     @cached_property
     def estimator(self) -> Estimator:

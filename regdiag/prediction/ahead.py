@@ -49,7 +49,7 @@ def rows_ahead(predictor: Predictor, count: int, runner: Runner) -> Loaded:
         which, period = np.divmod(np.arange(len(units) * count), count)
         labelled = [field for field in predictor.mean_fields if field.name == unit.name and not field.lag]
         fields = dict.fromkeys([unit, *(field for field in labelled if predictor.kind_of(field) is Kind.TEXT)])
-        columns = frame[period].columns | dict.fromkeys(fields, units.take(from_numpy(which)))
+        columns = dict(frame[period].columns) | dict.fromkeys(fields, units.take(from_numpy(which)))
         frame = Frame(columns, np.arange(1, len(which) + 1))
         kinds += [Kind.TEXT] * len(fields)
     _require_known(predictor, frame, count)

@@ -109,7 +109,7 @@ class History(Struct, frozen=True, eq=False, dict=True):
             years, quarters = map(to_floats, pc.extract_regex(labels, QUARTER).flatten())
             later = 12 * (years - int(last["year"])) + 3 * (quarters - int(last["part"]))
             times = np.where(np.isnan(later), times, first_days(months_of(self.recent[-1:]) + np.nan_to_num(later)))
-        return Frame(frame.columns | {clock: times}, frame.rows)
+        return frame.with_columns({clock: times})
 
 
 def clock_of(design: Design, history: History | None) -> Field | None:

@@ -226,7 +226,7 @@ def with_effect_codes(frames: Dataset[Frame], design: Design) -> Dataset[Frame]:
 
     def add_codes(frame: Frame) -> Frame:
         codes = {field: index.codes(labels_in(columns, frame)) for columns, field, index in indexes}
-        return Frame(frame.columns | codes, frame.rows)
+        return frame.with_columns(codes)
 
     return frames.map(add_codes)
 
@@ -247,7 +247,7 @@ def _with_fields(
     frame: Frame,
 ) -> Frame:
     """With each column under its field. An optional one that the source lacks is all missing."""
-    columns = frame.columns | {field: frame.columns[name] for field, name in given.items()}
+    columns = dict(frame.columns) | {field: frame.columns[name] for field, name in given.items()}
     columns |= {field: predictor.missing_column(field, len(frame)) for field in optional if field not in columns}
     for field, labels in known.items():
         if labels and field in columns:

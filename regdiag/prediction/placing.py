@@ -49,9 +49,7 @@ def placed(
     if path:
         frames = with_panel_keys(frames, path, LabelIndex(), periods_of)
     else:
-        frames = frames.map(
-            lambda frame: Frame(frame.columns | dict.fromkeys([PERIOD, KEY], periods_of(frame)), frame.rows)
-        )
+        frames = frames.map(lambda frame: frame.with_columns(dict.fromkeys([PERIOD, KEY], periods_of(frame))))
     if sorts:
         frames = in_time_order(frames, KEY, loaded.rows, len(loaded.types) + 2)
     if lagged and path:
@@ -65,7 +63,7 @@ def placed(
     if history and is_anchored and lagged and len(last := history.last_rows):
         units = LabelIndex()
         codes = coded(units, last.columns[unit]) if unit else np.zeros(len(last), np.int32)
-        last = Frame(last.columns | {KEY: panel_keys(codes, last.columns[PERIOD])}, last.rows)
+        last = last.with_columns({KEY: panel_keys(codes, last.columns[PERIOD])})
         frames = frames.map(partial(_with_fitted_lags, last, unit, units, lagged))
     if not is_anchored:
         frames = frames.map(partial(_without_periods, lagged))
@@ -74,7 +72,7 @@ def placed(
 
 def in_file_order(frames: Dataset[Frame], loaded: Loaded) -> Dataset[Frame]:
     """Undo a sort."""
-    numbered = frames.map(lambda frame: Frame(frame.columns | {_ROW: frame.rows.astype(float)}, frame.rows))
+    numbered = frames.map(lambda frame: frame.with_columns({_ROW: frame.rows.astype(float)}))
     return in_time_order(numbered, _ROW, loaded.rows, 2 * len(loaded.types) + 6)
 
 
@@ -84,12 +82,12 @@ def _periods(clock: Field, times: Floats, periods: Floats, frame: Frame) -> Floa
 
 def _with_sources(predictor: Predictor, lagged: Sequence[Field], frame: Frame) -> Frame:
     absent = [source for field in lagged if (source := field._replace(lag=0)) not in frame.columns]
-    return Frame(frame.columns | {field: predictor.missing_column(field, len(frame)) for field in absent}, frame.rows)
+    return frame.with_columns({field: predictor.missing_column(field, len(frame)) for field in absent})
 
 
 def _with_path(path: Field, group: Field, unit: Field, frame: Frame) -> Frame:
     labels = pc.binary_join_element_wise(frame.columns[group], frame.columns[unit], text(" / "))
-    return Frame(frame.columns | {path: labels}, frame.rows)
+    return frame.with_columns({path: labels})
 
 
 def _with_fitted_lags(
@@ -108,4 +106,4 @@ def _with_fitted_lags(
 
 def _without_periods(lagged: Sequence[Field], frame: Frame) -> Frame:
     trends = [PERIOD, *(field for field in lagged if field.role is Role.PERIOD)]
-    return Frame(frame.columns | dict.fromkeys(trends, np.full(len(frame), np.nan)), frame.rows)
+    return frame.with_columns(dict.fromkeys(trends, np.full(len(frame), np.nan)))

@@ -45,7 +45,7 @@ def without_later_responses(frames: Dataset[Frame], predictor: Predictor) -> Dat
             observed = design.model.response(Block(frame, frame.rows, design.codebook.learnt))
         horizons = frame.columns[PERIOD] - history.periods
         known = {field: np.where(horizons > field.lag, np.nan, frame.columns[field]) for field in (column, *lagged)}
-        return Frame(frame.columns | known | {OBSERVED: observed}, frame.rows)
+        return frame.with_columns(known | {OBSERVED: observed})
 
     return with_forecast_lags(frames.map(hidden), predictor, column, lagged)
 
@@ -81,7 +81,7 @@ def _merged(keys: Floats, found: Mapping[Field, Floats], frame: Frame) -> Frame:
     places = np.searchsorted(keys, frame.columns[KEY]).clip(max=len(keys) - 1)
     is_found = keys[places] == frame.columns[KEY]
     columns = {field: np.where(is_found, found[field][places], frame.columns.get(field, np.nan)) for field in found}
-    return Frame(frame.columns | columns, frame.rows)
+    return frame.with_columns(columns)
 
 
 class _Linearised(NamedTuple):
@@ -154,7 +154,7 @@ class _Recursion:
             if (is_fed := np.isnan(values[places]) & ~np.isnan(forecasts)).any():
                 values[places[is_fed]], fed[field.lag] = forecasts[is_fed], is_fed
         frame = self._rows[places]
-        return Frame(frame.columns | {field: self._found[field][places] for field in self._lagged}, frame.rows), fed
+        return frame.with_columns({field: self._found[field][places] for field in self._lagged}), fed
 
     def _forecast(self, block: Block) -> tuple[Floats, Floats]:
         centre = self._predictor.centre(block)
@@ -168,7 +168,7 @@ class _Recursion:
         step = np.minimum(step, np.where(typical_error > 0, typical_error / 100, np.inf))
 
         def moved(to: Floats) -> Floats:
-            frame = Frame(block.frame.columns | dict.fromkeys(fields, to), block.frame.rows)
+            frame = block.frame.with_columns(dict.fromkeys(fields, to))
             return np.array(self._forecast(Block(frame, block.positions, block.learnt)))
 
         above, below = values + step, values - step

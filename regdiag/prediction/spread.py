@@ -1,7 +1,7 @@
 """A model of the errors' size, by which adaptive intervals are scaled."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Self
 
 import numpy as np
@@ -66,7 +66,8 @@ class Spread(Struct, frozen=True):
             terms, penalty = (list(candidates), strict) if step else ([FORECAST], 2.0)
             left = sizes / spreads
             left /= left.mean()
-            gains = [found for term in terms for found in candidates[term].curves(left, penalty)]
+            variance = float(left.var())
+            gains = [found for term in terms for found in candidates[term].curves(left, variance, penalty)]
             gain, curve = max(gains, key=lambda found: found[0], default=(0.0, None))
             if curve and gain > 0:
                 curves.append(curve)
@@ -107,25 +108,26 @@ def _fifths(residuals: Floats, forecasts: Floats, also_at: float) -> list[Fifth]
 
 
 class _Groups:
-    """The rows by the bins of one variable."""
+    """The rows by the bins of one variable, and the ways to join the bins."""
 
     def __init__(self, term: str, values: Floats, bins: Bins) -> None:
-        self._term, self._codes = term, bins.codes(values)
-        self._rows = np.bincount(self._codes)
-        self._sums = np.bincount(self._codes, values)
-        self._are_levels = bins.edges is None
-
-    def curves(self, sizes: Floats, penalty: float) -> list[tuple[float, SpreadCurve]]:
-        """One for each way to join the bins, with what it gains. The sizes have a mean of 1."""
-        n, variance, found = len(sizes), sizes.var(), []
-        by_bin, middles = np.bincount(self._codes, sizes), (np.cumsum(self._rows) - self._rows / 2) / n
+        codes, n = bins.codes(values), len(values)
+        self._term, self._codes = term, codes.astype(np.int16)  # a wide model holds hundreds of these
+        rows, sums = np.bincount(codes), np.bincount(codes, values)
+        middles = (np.cumsum(rows) - rows / 2) / n
         joinings = [(count * middles).astype(int) for count in _GROUPS if count * _LEAST_ROWS_A_GROUP <= n]
-        for groups in [np.arange(len(by_bin))] if self._are_levels else joinings:
-            rows, sums, totals = (np.bincount(groups, column) for column in (self._rows, self._sums, by_bin))
-            rows, sums, totals = rows[rows > 0], sums[rows > 0], totals[rows > 0]
-            prior = _PRIOR_ROWS if self._are_levels else 1
-            means = (totals + prior) / (rows + prior)
-            if len(rows) > 1 and variance > 0:
-                gain = rows @ (means - 1) ** 2 / variance - penalty * (len(rows) - 1)
-                found.append((float(gain), SpreadCurve(self._term, sums / rows, means)))
-        return found
+        self._prior = _PRIOR_ROWS if bins.edges is None else 1
+        self._joinings = []
+        for groups in [np.arange(len(rows))] if bins.edges is None else joinings:
+            joined = np.bincount(groups, rows)
+            if len(filled := np.flatnonzero(joined)) > 1:
+                knots = np.bincount(groups, sums)[filled] / joined[filled]
+                self._joinings.append((groups, filled, joined[filled], knots))
+
+    def curves(self, sizes: Floats, variance: float, penalty: float) -> Iterator[tuple[float, SpreadCurve]]:
+        """One for each joining, with what it gains. The sizes have a mean of 1, and this variance."""
+        by_bin = np.bincount(self._codes, sizes)
+        for groups, filled, rows, knots in self._joinings if variance > 0 else ():
+            means = (np.bincount(groups, by_bin)[filled] + self._prior) / (rows + self._prior)
+            gain = rows @ (means - 1) ** 2 / variance - penalty * (len(rows) - 1)
+            yield float(gain), SpreadCurve(self._term, knots, means)

@@ -1,6 +1,6 @@
 """Typed columns: what a source gives to the layers above."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from enum import Enum, StrEnum
 from typing import Any, NamedTuple, Self
 
@@ -74,8 +74,39 @@ class ColumnType(Struct, frozen=True):
     """Of typed times."""
 
 
+def _part(column: Any, rows: slice | Ints) -> Any:
+    if isinstance(rows, slice):
+        return column[rows]
+    return column.take(rows, axis=0) if isinstance(column, np.ndarray) else column.take(from_numpy(rows))
+
+
+class _Taken(Mapping[Field, Any]):
+    """Some rows of the columns, each taken when it is first read."""
+
+    def __init__(self, columns: Mapping[Field, Any], rows: slice | Ints) -> None:
+        self._columns, self._rows = columns, rows
+        self._taken: dict[Field, Any] = {}
+
+    def __getitem__(self, field: Field) -> Any:
+        if field not in self._taken:
+            self._taken[field] = _part(self._columns[field], self._rows)
+        return self._taken[field]
+
+    def __contains__(self, field: object) -> bool:
+        return field in self._columns
+
+    def __iter__(self) -> Iterator[Field]:
+        return iter(self._columns)
+
+    def __len__(self) -> int:
+        return len(self._columns)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+
 class Frame(Struct, frozen=True):
-    columns: dict[Field, Any]
+    columns: Mapping[Field, Any]
     """Text is an Arrow string array. The rest is float64 with NaN for missing: booleans as 0 and 1, and dates as days
     since 1970-01-01."""
     rows: Ints
@@ -90,13 +121,17 @@ class Frame(Struct, frozen=True):
 
     def __getitem__(self, rows: slice | Ints) -> Self:
         assert isinstance(rows, slice) or rows.dtype != np.bool_, "take would read a mask as places"
+        if isinstance(rows, slice) and isinstance(self.columns, _Taken):
+            return self.lazily(rows)
+        columns = {field: _part(column, rows) for field, column in self.columns.items()}
+        return type(self)(columns, _part(self.rows, rows))
 
-        def part(column: Any) -> Any:
-            if isinstance(rows, slice):
-                return column[rows]
-            return column.take(rows, axis=0) if isinstance(column, np.ndarray) else column.take(from_numpy(rows))
+    def lazily(self, rows: slice | Ints) -> Self:
+        """As `self[rows]`, for one pass, which may read few of the columns."""
+        return type(self)(_Taken(self.columns, rows), _part(self.rows, rows))
 
-        return type(self)({field: part(column) for field, column in self.columns.items()}, part(self.rows))
+    def with_columns(self, columns: Mapping[Field, Any]) -> Self:
+        return type(self)({**self.columns, **columns}, self.rows)
 
     def reordered(self, order: Ints) -> Self:
         """By a permutation, in a third of the time of `self[order]`."""
@@ -130,3 +165,5 @@ class Loaded(Struct, frozen=True):
     types: dict[Field, ColumnType]
     rows: int
     warnings: Sequence[Notice] = ()
+    complete: frozenset[Field] = frozenset()
+    """Some of the fields that no row lacks."""

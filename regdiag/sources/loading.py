@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from regdiag.errors import UserError
 from regdiag.mentions import option
 from regdiag.report import Notice
 from regdiag.sources.cells.conversion import ColumnRequest, Columns, Converter, ParseSettings
-from regdiag.sources.cells.numbers import are_plain_decimals, starts_with_word
+from regdiag.sources.cells.numbers import are_plain, starts_with_word
 from regdiag.sources.cells.profile import ColumnProfile, Trait
 from regdiag.sources.cells.type_inference import TypeInference
 from regdiag.sources.frame import Field, Frame, Kind, Role
@@ -130,12 +131,16 @@ class Loading:
         settings = self._inference(profiles).settings
         is_large = len(first.table.layout(first.columns, Body()).pieces) > 1
         if is_large and sample.rows and settings.mark == "." and not self._options.missing_tokens:
-            self._decimals = [
+            pointed = [
                 index
                 for index in self._having(settings, Kind.NUMBER)
                 if {field.role for field in self._requests[index].fields} <= {Role.VALUE, Role.NUMBER}
-                and are_plain_decimals(sample.columns[index])
+                and not self._requests[index].last_digits
+                and pa.types.is_string(sample.columns[index].type)
+                and Trait.DECIMAL_POINT in profiles[index].first
             ]
+            if pointed:
+                self._decimals = list(compress(pointed, are_plain([sample.columns[index] for index in pointed])))
         return settings
 
     def _preview(self, settings: ParseSettings, preview: Callable[[Frame], None]) -> None:

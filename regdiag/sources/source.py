@@ -135,7 +135,13 @@ class Source:
                 )
                 if field.role in _AS_NUMBERS and {kind_in_role(role, profile) for role in _AS_NUMBERS} == {Kind.NUMBER}:
                     serving |= {field._replace(role=role): field for role in _AS_NUMBERS}
-        loaded = Loaded(frames, types, rows, [*loading.warnings(), *type_warnings(inference)])
+        complete = frozenset(
+            field
+            for request, profile in zip(requests, inference.profiles, strict=True)
+            for field in request.fields
+            if field.role in _AS_NUMBERS and types[field].kind is Kind.NUMBER and profile.counts[Trait.NUMBER] == rows
+        )
+        loaded = Loaded(frames, types, rows, [*loading.warnings(), *type_warnings(inference)], complete)
         if expected is None and (weight := self._unused_weight(fields)):
             loaded = replace(loaded, warnings=[*loaded.warnings, weight])
         if expected is None:

@@ -193,7 +193,7 @@ def _averages(
 def _with_stand_ins(layout: Layout, stand_ins: Mapping[Node, Field], block: Block) -> Block:
     def extended() -> Block:
         values = {field: with_fields(fields_in(node), block).values(node) for node, field in stand_ins.items()}
-        columns = block.frame.columns | values
+        columns = {**block.frame.columns, **values}
         return with_fields(layout.fields, Block(Frame(columns, block.frame.rows), block.positions, block.learnt))
 
     return block.remember((layout, "stand-ins"), extended) if stand_ins else with_fields(layout.fields, block)

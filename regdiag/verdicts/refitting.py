@@ -88,7 +88,7 @@ class Refitter:
     def __init__(self, source: Source, runner: Runner, given: Case, jackknifed: Estimates | None = None) -> None:
         """`jackknifed` are the given fit's estimates under the covariance of `jackknifing`."""
         self._source, self._runner, self.given = source, runner, given
-        self._cases: dict[Hashable, Case | UserError | Undefined] = {_values(given.options): given}
+        self._cases: dict[ModelOptions, Case | UserError | Undefined] = {given.options: given}
         self._fits = {_but_for_the_errors(given.options): given}
         self._jackknifed = jackknifed
 
@@ -97,12 +97,12 @@ class Refitter:
 
     def case(self, changes: Sequence[Change]) -> Case:
         """Raises UserError or Undefined if the changes cannot go together, or with these rows."""
-        if (key := _values(options := self.options(changes))) not in self._cases:
+        if (options := self.options(changes)) not in self._cases:
             try:
-                self._cases[key] = self._fitted(options, changes)
+                self._cases[options] = self._fitted(options, changes)
             except (UserError, Undefined) as failure:
-                self._cases[key] = failure
-        if isinstance(found := self._cases[key], Exception):
+                self._cases[options] = failure
+        if isinstance(found := self._cases[options], Exception):
             raise found
         return found
 
@@ -151,9 +151,6 @@ def jackknifing(estimation: Estimation) -> Plan[Estimates | None]:
     return estimation.estimates(CovarianceChoice(change.options["cov"])) if change else known(None)
 
 
-def _values(options: ModelOptions, *left_out: str) -> Hashable:
-    return tuple(getattr(options, field.name) for field in fields(options) if field.name not in left_out)
-
-
 def _but_for_the_errors(options: ModelOptions) -> Hashable:
-    return options.model_text(), _values(options, "cov", "hac_lags")
+    names = (field.name for field in fields(options) if field.name not in ("cov", "hac_lags"))
+    return (options.model_text(), *(getattr(options, name) for name in names))

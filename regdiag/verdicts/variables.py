@@ -16,7 +16,7 @@ from regdiag.language.kinds import unwrapped
 from regdiag.language.syntax import Call, ColumnRef, Node, Number, Operation, Prefix, fields_in, walk
 from regdiag.numerics.arrays import Bools, Floats
 from regdiag.records import replace
-from regdiag.sources.frame import Field, Frame
+from regdiag.sources.frame import Field
 from regdiag.verdicts.derived import derived_columns
 
 _NAMED_AS_A_LOG = re.compile(r"(?i:^(log|ln|l)\d*[_. ]|[_. ](log|ln)\d*$)|^([Ll]og|[Ll]n)[A-Z]")
@@ -172,7 +172,7 @@ def with_fields(fields: Iterable[Field], block: Block) -> Block:
     columns = block.frame.columns
     numbers = {column_of(field): cells for field, cells in columns.items() if isinstance(cells, np.ndarray)}
     wanted = {field: numbers[column_of(field)] for field in fields if field not in columns}
-    return Block(Frame(columns | wanted, block.frame.rows), block.positions, block.learnt) if wanted else block
+    return Block(block.frame.with_columns(wanted), block.positions, block.learnt) if wanted else block
 
 
 def is_call(node: Node, function: str) -> bool:

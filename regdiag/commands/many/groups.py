@@ -191,7 +191,7 @@ def _split(parts: Ints, is_large: Bools, frame: Frame) -> Iterator[tuple[Frame, 
         piece = ordered[first:last]
         # A slice of text would be counted, and spilled, with all the text that it was cut from.
         own = {field: pa.concat_arrays([text]) for field, text in piece.columns.items() if isinstance(text, pa.Array)}
-        yield Frame(piece.columns | own, piece.rows), (int(parts[codes[first]]) << 48) + within
+        yield piece.with_columns(own), (int(parts[codes[first]]) << 48) + within
 
 
 def _joined_by_group(*pieces: Frame) -> Frame:

@@ -16,7 +16,6 @@ from regdiag.estimation.absorb.structure import Structure
 from regdiag.estimation.basis import Values, Weighting
 from regdiag.formatting import count, listing
 from regdiag.numerics.arrays import Floats
-from regdiag.sources.frame import Field
 
 if TYPE_CHECKING:
     from regdiag.estimation.absorb.joint import Joint
@@ -62,10 +61,6 @@ class Absorption(Struct, frozen=True, eq=False, dict=True):
     @cached_property
     def _reciprocals(self) -> list[Floats]:
         return list(map(reciprocal, self.weights))
-
-    def term_of(self, columns: tuple[Field, ...]) -> Dummies | None:
-        """The term whose levels are these columns' labels. Its codes are several times as quick as the labels."""
-        return next((term for term in self.terms if term.columns == columns), None)
 
     def remarks(self) -> list[str]:
         """For the screen."""

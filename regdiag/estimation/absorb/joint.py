@@ -151,10 +151,13 @@ def _repeated_slopes(terms: Sequence[Dummies], structure: Structure, needed: lis
     return sum(isinstance(term, Slopes) and term.variable.text in labels for term in terms)
 
 
-def _cells(first: Dummies, second: Dummies, weighting: Weighting, block: Block) -> tuple[Ints, Ints, Floats]:
-    values: Any = weighting(block) if weighting else np.broadcast_to(1.0, len(block))
+def _cells(first: Dummies, second: Dummies, weighting: Weighting, block: Block) -> tuple[Ints, Ints, Any]:
+    has_slopes = isinstance(first, Slopes) or isinstance(second, Slopes)
+    if not (weighting or has_slopes):
+        return first.codes(block), second.codes(block), None
+    values: Any = weighting(block) if weighting else np.ones(len(block))
     counts = values > 0 if weighting else slice(None)
-    if isinstance(first, Slopes) or isinstance(second, Slopes):
+    if has_slopes:
         # A sparse table drops a cell that sums to zero, and leverages need all with rows. Its imaginary part stays.
         values = values * (first.entries(block) * second.entries(block) + 1j)
     return first.codes(block)[counts], second.codes(block)[counts], values[counts]

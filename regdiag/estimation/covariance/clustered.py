@@ -50,11 +50,12 @@ def clustered(classical: Covariance, fit: ProjectionFit, choice: CovarianceChoic
 
 
 def _cluster_scores(fit: ProjectionFit, by: tuple[Field, ...]) -> Plan[Floats]:
-    if isinstance(fit, RegressionFit) and fit.within and (term := fit.within.term_of(by)):
-        sums = yield from code_sums(
-            term.codes, lambda block: side_by_side(np.ones(len(block)), fit.scores(block)), term.count
+    if term := fit.absorbed_term(by):
+        sums, rows = yield from together(
+            code_sums(term.codes, fit.scores, term.count),
+            code_sums(term.codes, lambda block: np.ones(len(block)), term.count),
         )
-        return np.asarray(sums[sums[:, 0] > 0, 1:])
+        return np.asarray(sums[rows[:, 0] > 0])
     return (yield from group_sums(lambda block: labels_in(by, block.frame), fit.scores))[1]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Struct
 
 from regdiag.design.blocks import Block
-from regdiag.engine.plans import Plan, attempt, summary, together
+from regdiag.engine.plans import Plan, attempt, summary, together, total
 from regdiag.errors import Undefined, UserError
 from regdiag.estimation.absorb.absorption import absorption
 from regdiag.estimation.basis import Values
@@ -104,14 +104,24 @@ def maximise(likelihood: Likelihood, start: LinearPredictor | None = None) -> Pl
     return (yield from _search(likelihood, None))
 
 
-def confirm(likelihood: Likelihood, line: LinearPredictor) -> Plan[Maximum | None]:
-    """For a line that should be the maximum already. None if one more step moves it."""
+def confirm(likelihood: Likelihood, line: LinearPredictor, earlier: Solution) -> Plan[Maximum | None]:
+    """For a line that should be the maximum already. None if one more step may move it.
+
+    `earlier` has the line's columns, and their extent in all the rows.
+    """
     working = WorkingRegression(likelihood, line.values, is_expected=True)
-    solution = yield from attempt(_solve(working, None))
+    solution, deviance = yield from together(
+        attempt(_solve(working, earlier)), total(lambda block: likelihood.deviances(working.eta(block), block).sum())
+    )
     if isinstance(solution, Undefined):
         return None
-    step = yield from _measure(WorkingRegression(likelihood, solution.line.values), working.index_of)
-    return Maximum(working, solution, step.deviance) if step.relative < _CONFIRMED else None
+    step, spread = solution.line.coefficients - line.coefficients, solution.spread
+    longest = abs(step @ spread.mean) + np.abs(step) @ (spread.high - spread.low)
+    if solution.within or not longest < _CONFIRMED * likelihood.family.unit:
+        moved = yield from _measure(WorkingRegression(likelihood, solution.line.values), working.index_of)
+        if not moved.relative < _CONFIRMED:
+            return None
+    return Maximum(working, solution, float(deviance))
 
 
 class _BadStart(Exception):

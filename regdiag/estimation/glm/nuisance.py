@@ -125,7 +125,7 @@ def _climb(likelihood: Likelihood, start: Maximum, n: int, passes: int) -> Plan[
         length = math.sqrt(abs(float(step @ here.score)) * n / likelihood.weight_sum)
         if length < _SETTLED and abs(step[-1]) < _SETTLED_PARAMETER:
             settled = yield from likelihood.under(family.stepped(step[-1]))
-            return (yield from confirm(settled, moved(line, basis, step[:-1])))
+            return (yield from confirm(settled, moved(line, basis, step[:-1]), start.solution))
     return None
 
 

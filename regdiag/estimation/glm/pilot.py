@@ -6,13 +6,16 @@ import numpy as np
 
 from regdiag.design.blocks import Block
 from regdiag.design.sample import rows_at
-from regdiag.engine.plans import Plan, ignoring_float_errors
+from regdiag.engine.columns import extent
+from regdiag.engine.plans import Plan, ignoring_float_errors, together
 from regdiag.errors import Undefined, UserError
-from regdiag.estimation.basis import Basis
+from regdiag.estimation.basis import Basis, require_moderate
 from regdiag.estimation.glm.likelihood import Likelihood, WorkingRegression
 from regdiag.estimation.glm.newton import Maximum, confirm, maximise
 from regdiag.estimation.glm.steps import moved, weighted_products
+from regdiag.estimation.levels import Split
 from regdiag.estimation.solution import LinearPredictor
+from regdiag.records import replace
 
 _PILOT_CELLS = 500_000
 _LEAST_ROWS_A_COLUMN = 100
@@ -27,20 +30,29 @@ def maximise_from_pilot(likelihood: Likelihood, n: int) -> Plan[Maximum]:
     line = pilot.solution.line
     for _ in range(_BARE_STEPS):
         line = yield from ignoring_float_errors(_bare_step(likelihood, line, pilot.solution.basis))
-    return (yield from confirm(likelihood, line)) or (yield from maximise(likelihood, line))
+    return (yield from confirm(likelihood, line, pilot.solution)) or (yield from maximise(likelihood, line))
 
 
 def pilot_maximum(likelihood: Likelihood, n: int, search: Callable[[int], Plan[Maximum]]) -> Plan[Maximum | None]:
-    """On evenly spaced rows, of which `search` takes the number. None where that would not pay."""
+    """On evenly spaced rows, of which `search` takes the number. None where that would not pay.
+
+    Its solution has the extent of all the rows, so that steps on them can start from it.
+    """
     width = likelihood.model.layout.width
     rows = _PILOT_CELLS // max(width, 1)
     if n < 4 * rows or rows < _LEAST_ROWS_A_COLUMN * width or likelihood.model.effects:
         return None
-    block = yield from rows_at(np.linspace(0, n - 1, rows).astype(np.int64))
+    layout = likelihood.model.layout
+    block, spread = yield from together(
+        rows_at(np.linspace(0, n - 1, rows).astype(np.int64)),
+        split.extent() if (split := Split.of(layout)) else extent(layout.matrix),
+    )
     try:
-        return _run_on(block, search(rows))
+        require_moderate(spread)
+        found = _run_on(block, search(rows))
     except (UserError, Undefined):  # a part of the rows may be separated where the whole is not
         return None
+    return replace(found, solution=replace(found.solution, spread=spread))
 
 
 def _bare_step(likelihood: Likelihood, line: LinearPredictor, basis: Basis) -> Plan[LinearPredictor]:

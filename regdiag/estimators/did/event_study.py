@@ -57,6 +57,9 @@ class _Periods(AuxiliaryFit, frozen=True, eq=False):
     def df_clustered(self, clusters: Sequence[Field]) -> Plan[int]:
         return self.fit.df_clustered(clusters)
 
+    def absorbed_term(self, columns: tuple[Field, ...]) -> Dummies | None:
+        return self.fit.absorbed_term(columns)
+
     def q(self, block: Block) -> Floats:
         """What each row's weighted response is multiplied by."""
         since = self.fit.untreated.timing.since(block)
@@ -160,7 +163,7 @@ def _effects(fit: ImputedFit, choice: CovarianceChoice, periods: range, sums: Fl
 
 def _keys(fit: ImputedFit, cluster: Field, block: Block) -> Floats:
     """A number for each row's cluster. An absorbed column has codes already."""
-    term = fit.untreated.within.term_of((cluster,))
+    term = fit.absorbed_term((cluster,))
     return (term.codes(block) if term else keys_of(block.frame.columns[cluster]) >> np.uint64(11)).astype(float)
 
 

@@ -16,7 +16,7 @@ from regdiag.estimation.result import column_weights
 from regdiag.estimators.nonlinear.curves import Kink, on_values
 from regdiag.language.syntax import ColumnRef, Node, fields_in
 from regdiag.numerics.arrays import Floats, side_by_side
-from regdiag.sources.frame import Frame, Kind
+from regdiag.sources.frame import Kind
 
 _STEP = 1e-6  # of the column's range, or of a smaller positive value
 _SMOOTH = 1e-2
@@ -54,7 +54,7 @@ class _CurveMargins(Margins, frozen=True, eq=False, kw_only=True):
             x = block.frame.columns[roles[0]]
             scale = np.minimum(x, high - low or np.inf) if low > 0 else high - low or 1.0
             moved = x + sign * np.maximum(_STEP * scale, 16 * np.spacing(np.abs(x)))
-            frame = Frame(block.frame.columns | dict.fromkeys(roles, moved), block.frame.rows)
+            frame = block.frame.with_columns(dict.fromkeys(roles, moved))
             rise = self._mean_and_gradient(Block(frame, block.positions, block.learnt)) - self._mean_and_gradient(block)
             return np.asarray(rise / (moved - x)[:, None])
 

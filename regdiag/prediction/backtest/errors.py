@@ -125,7 +125,7 @@ def forecast_errors(predictor: Predictor, after: float | None, block: Block) -> 
     with np.errstate(all="ignore"):
         observed = columns[OBSERVED] if OBSERVED in columns else design.model.response(block)
         gradients, regressors = predictor.gradients(block), predictor.basis.columns(block)
-    times = columns[clock] if clock in columns else np.full(len(block), np.nan)
+    times = columns[clock] if clock and clock in columns else np.full(len(block), np.nan)
     is_new = np.ones(len(block), bool) if after is None else ~(times <= after)
     outcomes = [column for column in fields_in(spec.equation.response) if not column.lag]
     has_outcome = np.isfinite(observed) | ~_lack_any(outcomes, block)
@@ -139,7 +139,7 @@ def forecast_errors(predictor: Predictor, after: float | None, block: Block) -> 
         observed = distribution.observed(observed)
     found.gaps.add(has_outcome & ~np.isfinite(observed), f"{spec.equation.response.text} is undefined")
 
-    labelled = [column for column in (spec.unit, spec.random, *predictor.clusters) if column in columns]
+    labelled = [column for column in (spec.unit, spec.random, *predictor.clusters) if column and column in columns]
     groups = [keys_of(columns[column]).view(np.int64) for column in labelled]
     units = groups[0] if spec.unit in columns else np.zeros(len(block), np.int64)
     groups += [columns[term.field] for term in design.effects]

@@ -68,7 +68,7 @@ def split(fitted: Sample, is_held: RowChoice) -> Holdout:
 
 
 def _marked(mask: Mask, frame: Frame) -> Frame:
-    return Frame(frame.columns | {_IS_USED: np.isin(frame.rows, mask.apply(frame).rows).astype(float)}, frame.rows)
+    return frame.with_columns({_IS_USED: np.isin(frame.rows, mask.apply(frame).rows).astype(float)})
 
 
 def holdout_keys(time: Field | None, seed: int, frame: Frame) -> Floats:

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from msgspec import Struct
 
 from regdiag.numerics.arrays import Floats
-from regdiag.numerics.arrow import Texts, blank_out, from_numpy, matches, texts, to_bools, to_floats
+from regdiag.numerics.arrow import Texts, blank_out, bytes_of, from_numpy, matches, texts, to_bools, to_floats
 from regdiag.sources.cells.labels import is_among, labels_of
 from regdiag.sources.cells.numbers import (
     last_digits,
@@ -85,7 +85,10 @@ class Converter(Struct, frozen=True, dict=True):
         profiles = [ColumnProfile(batch.rows) for _ in self.requests]
         raw = batch.columns if batch.rows else [texts([])] * len(self.requests)
         for request, cells, order, profile in zip(self.requests, raw, self.settings.day_orders, profiles, strict=True):
-            columns |= self._fields(request, cells, order, profile)
+            if request.name in self.decimals and pa.types.is_float64(cells.type):
+                columns |= dict.fromkeys(request.fields, self._counted(Cells(cells), to_floats(cells), profile))
+            else:
+                columns |= self._fields(request, cells, order, profile)
         return columns, profiles
 
     def _fields(self, request: ColumnRequest, raw: pa.Array, order: str, profile: ColumnProfile) -> Columns:
@@ -161,8 +164,6 @@ class Converter(Struct, frozen=True, dict=True):
     def _values(self, cells: pa.Array, request: ColumnRequest, order: str, profile: ColumnProfile) -> Floats:
         if pa.types.is_string(cells.type):
             return self._written_values(Cells(cells), request, order, profile)
-        if request.name in self.decimals and pa.types.is_float64(cells.type):
-            return self._counted(Cells(cells), to_floats(cells), profile)
         if pa.types.is_boolean(cells.type):
             values, traits = to_floats(cells), [Trait.BOOLEAN]
         elif pa.types.is_temporal(cells.type):
@@ -226,9 +227,12 @@ class Converter(Struct, frozen=True, dict=True):
 
 def _are_ids(cells: pa.Array) -> bool:
     """Whether they are all plain whole numbers, which need none of the tidying that takes most of a label's time."""
-    if pa.types.is_string(cells.type):
-        return not cells.null_count and bool(to_bools(pc.ascii_is_decimal(cells)).all())
-    return bool(pa.types.is_integer(cells.type))
+    if not pa.types.is_string(cells.type):
+        return bool(pa.types.is_integer(cells.type))
+    if cells.null_count or not len(cells):
+        return not cells.null_count
+    data, edges = bytes_of(cells)
+    return bool((edges[1:] > edges[:-1]).all() and ord("0") <= data.min() <= data.max() <= ord("9"))
 
 
 def _note_spellings(cells: Cells, labels: Texts, values: Floats, profile: ColumnProfile) -> None:

@@ -73,13 +73,10 @@ def plain_numbers(cells: Cells, mark: str, profile: ColumnProfile) -> Floats | N
     return values
 
 
-def are_plain_decimals(cells: pa.Array) -> bool:
-    """Whether they are text, with nothing but bare numbers and the usual gaps, and prove that the mark is a point."""
-    if not pa.types.is_string(cells.type):
-        return False
-    filled = Cells(blank_out(cells, positions(cells, USUAL_GAPS) >= 0))
-    numbers = plain_numbers(filled, ".", profile := ColumnProfile())
-    return numbers is not None and Trait.DECIMAL_POINT in profile.first
+def are_plain(columns: Sequence[Texts]) -> Bools:
+    """For each of some equally long columns, whether it has nothing but bare numbers and the usual gaps."""
+    bare = rf"^(?:[-+]?(?:\d+\.?\d*|\.\d+){_EXPONENT}|{'|'.join(USUAL_GAPS)})$"
+    return np.asarray(matches(pa.concat_arrays(columns), bare).reshape(len(columns), -1).all(axis=1))
 
 
 def starts_with_word(cells: Texts) -> bool:
