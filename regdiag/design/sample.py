@@ -17,7 +17,7 @@ from regdiag.design.effects import EffectLevels
 from regdiag.design.imputable import imputable_rows
 from regdiag.design.layout import lay_out
 from regdiag.design.mask import RowChoice, RowCounts
-from regdiag.design.memory import require_memory_for, reserve_memory
+from regdiag.design.memory import block_rows, require_memory_for, reserve_memory
 from regdiag.design.missing_codes import refuse_missing_codes
 from regdiag.design.panel_calendar import PanelCalendar
 from regdiag.design.parsed_formula import ParsedFormula
@@ -203,10 +203,11 @@ def sample_of_rows(
     by_text |= {outcome.text: _with_event_last(outcome.text, by_text[outcome.text], spec) for outcome in outcomes}
     codebook = Codebook(types, learnt, by_text)
     design = Design(spec, codebook, effects)
-    width = max(lay_out(terms, codebook).width for terms in spec.term_lists)
+    layouts = [lay_out(terms, codebook) for terms in spec.term_lists]
     _require_rows(design, row_counts, source)
     warnings = [*loaded.warnings, *notices, *spec_notices(spec, codebook)]
-    rows = blocks(learnt, rows_per_block(width), {} if len(sizes) == 1 and sizes[0] * width <= KEPT_CELLS else None)
+    is_small = len(sizes) == 1 and sizes[0] * max(layout.width for layout in layouts) <= KEPT_CELLS
+    rows = blocks(learnt, min(map(block_rows, layouts)), {} if is_small else None)
     if spec.model_text.has(Trait.MODELS_AUTOCORRELATION):
         rows = with_previous_rows(rows, design, row_counts.used)
     sample = Sample(

@@ -20,6 +20,7 @@ from regdiag.estimation.result import Estimation
 from regdiag.estimation.solution import LinearPredictor
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
+from regdiag.numerics.probabilities import Ranking
 from regdiag.records import replace
 from regdiag.traits import Trait
 
@@ -72,6 +73,12 @@ class FittedModel(Struct, frozen=True, eq=False):
 
     def estimates(self) -> Plan[Estimates]:
         return self.shared("estimates", self.estimation.estimates)
+
+    def ranking(self) -> Plan[Ranking]:
+        """Of a yes-or-no model's probabilities."""
+        from regdiag.estimation.glm.fitting import ranking_of  # slow to load
+
+        return self.shared("ranking", lambda: ranking_of(self.fit))
 
     def residual_moments(self) -> Plan[Moments]:
         return self.shared("residual moments", lambda: moments(unit_residuals(self.fit)))

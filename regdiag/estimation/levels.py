@@ -70,14 +70,16 @@ class Levels(Struct, frozen=True, eq=False, dict=True):
 
     @cached_property
     def _rest_means(self) -> Floats:
-        return self.means[:, self.split.others]
+        """By column, as the rows are."""
+        return np.ascontiguousarray(self.means[:, self.split.others].T)
 
     def deviations(self, block: Block) -> Floats:
         """Of the rest's columns from their level's means."""
 
         def compute() -> Floats:
             centred = self.split.rest.matrix(block) - self.shift[self.split.others]
-            return np.asarray(centred - self._rest_means[self.split.factor.codes(block)])
+            centred -= self._rest_means.take(self.split.factor.codes(block), axis=1).T
+            return centred
 
         return block.remember(self, compute)
 
@@ -94,7 +96,7 @@ class Mapped(Struct, frozen=True, eq=False, dict=True):
     within: Floats
 
     def rows(self, block: Block) -> Floats:
-        rows = self.between[self.levels.split.factor.codes(block)]
+        rows = self.between.take(self.levels.split.factor.codes(block), axis=0)
         rows += self.levels.deviations(block) @ self.within
         return rows
 
@@ -116,9 +118,8 @@ class Mapped(Struct, frozen=True, eq=False, dict=True):
         codes, deviations = self.levels.split.factor.codes(block), self.levels.deviations(block)
         squares, crossed, root = self._products
         within = times(deviations, root)
-        return np.asarray(
-            squares[codes] + np.einsum("ij,ij->i", within, within) + 2 * (crossed[codes] * deviations).sum(1)
-        )
+        twice = 2 * np.einsum("ij,ij->i", crossed.take(codes, axis=0), deviations)
+        return np.asarray(squares.take(codes) + np.einsum("ij,ij->i", within, within) + twice)
 
     def gram(self, multipliers: _Values) -> Plan[Floats]:
         """Of the rows, each times its multiplier."""
@@ -156,7 +157,7 @@ def factor_by_level(
         return weights(block)[:, None] if weights else np.ones((len(block), 1))
 
     def deviations(block: Block) -> Floats:
-        return np.asarray(columns(block) - means[split.factor.codes(block)])
+        return np.asarray(columns(block) - means.T.take(split.factor.codes(block), axis=1).T)
 
     sums = yield from total(lambda block: split.sums(block, columns(block) * weights_of(block)))
     means = np.nan_to_num(ratio(sums, sums[:, :1]))

@@ -8,7 +8,7 @@ import scipy  # its parts load when they are first used
 from msgspec import Struct
 
 from regdiag.errors import Undefined
-from regdiag.numerics.arrays import EPSILON, Floats
+from regdiag.numerics.arrays import EPSILON, Floats, ratio
 from regdiag.numerics.distributions import t_critical
 
 _MOST_SORTED = 500_000
@@ -42,11 +42,12 @@ class ForecastTally(Struct):
 
     def ranking(self) -> "Ranking":
         lines = np.hstack(self.pieces)
-        lines = lines[:, lines[1] > 0]
-        lines = lines[:, np.argsort(lines[3] / lines[1])]
+        order = np.argsort(ratio(lines[3], lines[1]))  # which puts those without weight last
+        lines = lines.take(order[: np.count_nonzero(lines[1])], axis=1)
         probabilities = lines[3] / lines[1]
         starts = np.flatnonzero(np.diff(probabilities, prepend=-1) > _TIED * probabilities)
-        rows, weights, events, expected = np.add.reduceat(lines, starts, axis=1)
+        has_ties = len(starts) < len(probabilities)
+        rows, weights, events, expected = np.add.reduceat(lines, starts, axis=1) if has_ties else lines
         return Ranking(expected / weights, rows, weights, events)
 
 

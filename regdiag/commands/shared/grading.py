@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from regdiag.design.sample import Sample
-from regdiag.estimation.result import Estimation
+from regdiag.diagnostics.fitted_model import FittedModel
 from regdiag.figures import Band, Figure, Layer, Line, Plot, Points
 from regdiag.formatting import number
 from regdiag.numerics.probabilities import Ranking
@@ -94,10 +94,8 @@ class Grades:
         return [Plot(f"ROC curve, AUC {auc:.3f}", "share of non-events flagged", "share of events flagged", curve)]
 
 
-def grade_fitted_rows(sample: Sample, estimation: Estimation) -> Grades | None:
+def grade_fitted_rows(sample: Sample, model: FittedModel) -> Grades | None:
     """None unless the model is one of yes or no."""
-    if not estimation.has(Trait.BINARY):
+    if not model.estimation.has(Trait.BINARY):
         return None
-    from regdiag.estimation.glm.fitting import ranking_of  # slow to load
-
-    return Grades(sample.run(ranking_of(estimation.fit), "Grading"), estimation.estimator.level)
+    return Grades(sample.run(model.ranking(), "Grading"), model.estimation.estimator.level)

@@ -90,7 +90,7 @@ def _choose(request: Request[TestOptions], gate: Gate) -> tuple[list[Diagnostic]
 def _report(request: Request[TestOptions], found: Examination, gate: Gate, workspace: Workspace) -> Report:
     case, judgement = found.case, found.judgement
     sample, estimates, collinear = case.sample, case.estimates, case.residuals.collinearity
-    grades = grade_fitted_rows(sample, case.estimation)
+    grades = grade_fitted_rows(sample, found.model)
     alpha = workspace.for_each_model(request.alpha)
     reasons = gate.reasons(judgement.verdicts, found.outcomes, alpha, grades.measures if grades else None)
     cured = judgement.cured and next_options(case, judgement.cured)

@@ -4,7 +4,6 @@ from regdiag.diagnostics.fitted_model import FittedModel
 from regdiag.diagnostics.result import TestResult
 from regdiag.engine.plans import Plan
 from regdiag.errors import Undefined
-from regdiag.estimation.glm.fitting import ranking_of
 from regdiag.numerics.distributions import normal_p
 from regdiag.numerics.probabilities import Ranking
 from regdiag.traits import Trait
@@ -25,4 +24,4 @@ def spiegelhalter(model: FittedModel) -> Plan[TestResult]:
 def _ranking(model: FittedModel) -> Plan[Ranking]:
     if model.estimation.has(Trait.SHARES):
         raise Undefined("the outcomes are shares, and not each a yes or no")
-    return (yield from model.shared("ranking", lambda: ranking_of(model.fit)))
+    return (yield from model.ranking())
