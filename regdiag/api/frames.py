@@ -51,6 +51,7 @@ def from_records(records: Sequence[Mapping[str, Any]], names: Sequence[str]) -> 
     return pd.DataFrame(
         {name: _array(values) for name, values in columns.items()},
         index=pd.Index([record[first] for record in records], name=first),
+        copy=False,
     )
 
 

@@ -47,9 +47,8 @@ def reserve_memory(
     terms = spec.equation.terms
     width, without_levels = (terms.intercept + sum(_least_widths(terms, seen).values()) for seen in (levels_seen, {}))
     dense, block = width if examines_rows else without_levels, rows_per_block((width + without_levels) // 2)
-    needed = _bytes(
-        width, dense, n := max(_EXAMINED_ROWS, runner.threads * block), runner.threads, block, examines_rows
-    )
+    n = max(_EXAMINED_ROWS, runner.threads * block)
+    needed = _bytes(width, dense, n, runner.threads, block, examines_rows)
     if not fits(needed, runner.memory):
         least = _bytes(width, dense, 0 if spec.where else source.count_rows(n), runner.threads, block, examines_rows)
         require_memory(least, runner.memory, f"The model's {count(width, 'design column')}")

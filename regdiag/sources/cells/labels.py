@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from regdiag.numerics.arrays import Bools
-from regdiag.numerics.arrow import Texts, blank_out, from_numpy, texts, to_bools, to_floats
+from regdiag.numerics.arrow import Texts, blank_out, bytes_of, from_numpy, texts, to_bools, to_floats
+from regdiag.sources.cells.numbers import may_match
 from regdiag.sources.cells.profile import Cells, ColumnProfile, Trait
 from regdiag.sources.cells.typed_times import time_labels
 
@@ -36,10 +37,9 @@ def as_text(cells: pa.Array) -> Texts:
 
 
 def _normalised(cells: Texts) -> Texts:
-    foreign = to_bools(pc.invert(pc.string_is_ascii(cells)))
-    if not foreign.any():
+    if not len(cells) or bytes_of(cells)[0].max(initial=0) < 0x80:
         return cells
-    mask = from_numpy(foreign)
+    mask = from_numpy(to_bools(pc.invert(pc.string_is_ascii(cells))))
     written = cells.filter(mask).to_pylist()
     tidied = (unicodedata.normalize("NFC", cell.strip("\u200b\ufeff").strip()) for cell in written)
     return pc.replace_with_mask(cells, mask, texts(tidied))
@@ -60,6 +60,8 @@ def labels_of(cells: Cells, missing: Sequence[str], profile: ColumnProfile) -> T
         profile.missing_labels[labels[index].as_py()] += int(cells.counts[index])
     labels = blank_out(labels, is_missing)
     for trait, style in CASE_STYLES.items():
-        profile.note(trait, cells, to_bools(pc.not_equal(labels, pc.call_function(style, [labels]))))
-    profile.note(Trait.NO_BREAK_SPACE, cells, to_bools(pc.match_substring(labels, "\xa0")))
+        if not labels.equals(styled := pc.call_function(style, [labels])):
+            profile.note(trait, cells, to_bools(pc.not_equal(labels, styled)))
+    if may_match(labels, "\xa0".encode()):
+        profile.note(Trait.NO_BREAK_SPACE, cells, to_bools(pc.match_substring(labels, "\xa0")))
     return labels

@@ -17,6 +17,7 @@ CELLS_OF = {
     Kind.DATE: (Trait.TYPED_DATE, Trait.WRITTEN_DATE),
     Kind.TEXT: (Trait.WORD,),
 }
+_ONLY_NUMBERS = {Trait.NUMBER, Trait.TYPED_NUMBER, Trait.SMALL_INTEGER}
 MARKS = {".": Trait.DECIMAL_POINT, ",": Trait.DECIMAL_COMMA}
 ORDERS = {"dmy": Trait.DAY_FIRST, "mdy": Trait.MONTH_FIRST}
 
@@ -25,6 +26,8 @@ def kind_in_role(role: Role, profile: ColumnProfile) -> Kind:
     """The type that a column with this profile has when it is used so."""
     if role in (Role.LABEL, Role.GROUP):
         return Kind.TEXT
+    if role in (Role.VALUE, Role.NUMBER) and profile.counts.keys() <= _ONLY_NUMBERS:
+        return Kind.NUMBER
     cells = {kind: sum(profile.counts.get(trait, 0) for trait in traits) for kind, traits in CELLS_OF.items()}
     numbers, everything = cells[Kind.NUMBER], sum(cells.values())
     if profile.counts[Trait.PERIOD]:
