@@ -69,14 +69,15 @@ class Imputable(Struct, frozen=True, eq=False):
 def imputable_rows(design: Design) -> Plan[Imputable]:
     """For the policy that the model names. If it is none, that is said before any row is dropped for it."""
     column = policy_column(design.model.layout, design.spec.model_text.policy or "")
-    imputable = yield from rows_imputable_for(design, column)
+    imputable = yield from rows_imputable_for(design, design.model.layout, column)
     if not imputable.is_every_row:
         yield from named_policy(design)
     return imputable
 
 
-def rows_imputable_for(design: Design, column: int) -> Plan[Imputable]:
-    layout, fields = design.model.layout, [term.field for term in design.effects]
+def rows_imputable_for(design: Design, layout: Layout, column: int) -> Plan[Imputable]:
+    """That column of the layout is 0 or 1."""
+    fields = [term.field for term in design.effects]
 
     def has_untreated(field: Field, levels: int) -> Plan[Bools]:
         most = yield from code_maxima(

@@ -1,7 +1,9 @@
 """Policies: regressors of two values that switch for good in some units, where the unit and the period are absorbed."""
 
+import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import permutations
 from typing import NamedTuple
 
@@ -15,8 +17,8 @@ from regdiag.design.layout import CodedTerm, Layout
 from regdiag.design.spec import PanelNames
 from regdiag.engine.gather import gather
 from regdiag.engine.groups import code_maxima, code_sums
-from regdiag.engine.plans import Plan, all_of, together, total
-from regdiag.numerics.arrays import Bools, Floats, Ints, side_by_side
+from regdiag.engine.plans import Plan, all_of, known, together, total
+from regdiag.numerics.arrays import Bools, Floats, Ints, as_matrix, side_by_side
 from regdiag.numerics.arrow import from_numpy
 from regdiag.numerics.labels import SEPARATOR
 from regdiag.records import replace
@@ -34,10 +36,21 @@ class Coding(Struct, frozen=True):
 
     off: float = 0.0
     on: float = 1.0
+    origins: tuple[float, ...] = ()
+    """Of a product of codes such as 1 and 2: what is first taken from each part, which leaves its coefficient."""
 
     @property
     def step(self) -> float:
         return self.on - self.off
+
+
+class _Indicator(CodedTerm, frozen=True, eq=False):
+    """A policy's term, as 0 before the switch and 1 after it."""
+
+    timing: "Timing"
+
+    def fill(self, columns: Floats, block: Block) -> None:
+        columns[:, 0] = self.timing.treated(block)
 
 
 class Timing(Struct, frozen=True, eq=False):
@@ -54,9 +67,24 @@ class Timing(Struct, frozen=True, eq=False):
     controls: Bools | None = None
     """Units that are never treated, whatever their value."""
 
+    @property
+    def term(self) -> CodedTerm:
+        return self.layout.terms[[place.start for place in self.layout.slices].index(self.column)]
+
     def treated(self, block: Block) -> Bools:
-        is_on = self.layout.matrix(block)[:, self.column] == self.coding.on
+        if origins := self.coding.origins:
+            is_on = (_parts(self.term, block) - origins).prod(axis=1) == self.coding.on
+        else:
+            is_on = _column(self.layout, self.column, block) == self.coding.on
         return np.asarray(is_on if self.controls is None else is_on & ~self.controls[self.units(block)])
+
+    def as_zero_and_one(self) -> "Timing":
+        """In a layout whose column is so coded. Its coefficient is `coding.step` times this one's."""
+        if self.coding == Coding():
+            return self
+        own = self.term
+        terms = [_Indicator(own.variables, own.factors, self) if term is own else term for term in self.layout.terms]
+        return replace(self, layout=replace(self.layout, terms=terms), coding=Coding(), controls=None)
 
     def units(self, block: Block) -> Ints:
         return np.asarray(block.frame.columns[self.unit_field])
@@ -85,8 +113,7 @@ class Policy(Struct, frozen=True, eq=False):
 
     @property
     def term(self) -> CodedTerm:
-        layout = self.timing.layout
-        return layout.terms[[place.start for place in layout.slices].index(self.timing.column)]
+        return self.timing.term
 
     @property
     def is_treated(self) -> Bools:
@@ -141,32 +168,75 @@ def find_policies(design: Design) -> Plan[list[Policy]]:
 
 def policies_in(model: Model, names: PanelNames) -> Plan[list[Policy]]:
     layout, roles = model.layout, list(_possible_roles(model, names))
-    columns = [place.start for term, place in zip(layout.terms, layout.slices, strict=True) if term.width == 1]
-    if not (roles and columns):
+    terms = {place.start: term for term, place in zip(layout.terms, layout.slices, strict=True) if term.width == 1}
+    if not (roles and terms):
         return []
-    values = yield from _two_values(layout, columns)
+    codings = yield from all_of([_codings(model, column, term) for column, term in terms.items()])
     found = yield from all_of(
         [
-            all_of([_read(layout, column, role, Coding(*pair)) for role in roles for pair in permutations(two)])
-            for column, two in values.items()
+            all_of([_read(layout, column, role, coding) for role in roles for coding in own])
+            for column, own in zip(terms, codings, strict=True)
         ]
     )
     sound = [[policy for policy in readings if policy.is_sound] for readings in found]
     return [max(readings, key=lambda policy: _likelihood(policy, names)) for readings in sound if readings]
 
 
-def _two_values(layout: Layout, columns: list[int]) -> Plan[dict[int, list[float]]]:
-    """For each of the columns that has just two."""
+def _codings(model: Model, column: int, term: CodedTerm) -> Plan[list[Coding]]:
+    """The ways to read the column as a switch."""
+    (whole,), parts = yield from together(
+        _two_values(partial(_column, model.layout, column)),
+        _two_values(partial(_parts, term)) if len(term.factors) == 2 else known([]),
+    )
+    pairs = list(filter(None, parts))
+    # Moving one part's origin adds a multiple of the other part, which the model must hold.
+    added = [place for place, (other_low, _) in enumerate(reversed(pairs)) if other_low] if pairs[1:] else []
+    if added and all((yield from all_of([_holds_part(model, term, place) for place in added]))):
+        origins, both = tuple(low for low, _ in pairs), math.prod(high - low for low, high in pairs)
+        return [Coding(0.0, both, origins), Coding(both, 0.0, origins)]
+    return [Coding(off, on) for off, on in permutations(whole)] if whole else []
+
+
+def _column(layout: Layout, column: int, block: Block) -> Floats:
+    return layout.matrix(block)[:, column]
+
+
+def _parts(term: CodedTerm, block: Block) -> Floats:
+    """Of a product that has one column."""
+    parts = np.empty((len(block), len(term.factors)), order="F")
+    for place, factor in enumerate(term.factors):
+        factor.fill(parts[:, place : place + 1], block)
+    return parts
+
+
+def _holds_part(model: Model, term: CodedTerm, place: int) -> Plan[bool]:
+    """As a term of its own, or because it is fixed within the levels of an absorbed one."""
+
+    def is_fixed_within(levels: EffectLevels) -> Plan[bool]:
+        field = levels.field
+        highs = yield from code_maxima(
+            lambda block: block.frame.columns[field],
+            lambda block: np.outer(_parts(term, block)[:, place], [1, -1]),
+            levels.count,
+        )
+        return bool((highs.sum(axis=1) <= 0).all())
+
+    if any(other.variables == (term.variables[place],) for other in model.layout.terms):
+        return True
+    return any((yield from all_of([is_fixed_within(levels) for levels in model.effects])))
+
+
+def _two_values(columns: Callable[[Block], Floats]) -> Plan[list[list[float] | None]]:
+    """For each of the columns, unless it has fewer or more."""
 
     def ends(block: Block) -> Floats:
         """And then NaN, where there is a value between them."""
-        values = layout.matrix(block)[:, columns]
+        values = as_matrix(columns(block))
         low, high = values.min(axis=0), values.max(axis=0)
         return np.stack([low, high, np.where(((values > low) & (values < high)).any(axis=0), np.nan, low)])
 
     distinct = map(np.unique, (yield from gather(ends)).T)
-    pairs = zip(columns, distinct, strict=True)
-    return {column: found.tolist() for column, found in pairs if len(found) == 2 and np.isfinite(found).all()}
+    return [found.tolist() if len(found) == 2 and np.isfinite(found).all() else None for found in distinct]
 
 
 def declared_policy(design: Design, column: int) -> Plan[Policy | None]:

@@ -60,6 +60,10 @@ class Answers(Struct, frozen=True, eq=False):
     def where(self, keeps: Bools, other: Self) -> Self:
         return type(self)(*(np.where(keeps, own, others) for own, others in zip(self._all, other._all, strict=True)))
 
+    def times(self, scales: Floats) -> Self:
+        low, high = np.sort([scales * self.low, scales * self.high], axis=0)
+        return type(self)(scales * self.values, np.abs(scales) * self.errors, low, high)
+
     def centred_on(self, values: Floats) -> Self:
         return type(self)(values, self.errors, self.low + values - self.values, self.high + values - self.values)
 

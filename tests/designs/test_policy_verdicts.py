@@ -186,11 +186,33 @@ def test_the_verdict_does_not_depend_on_how_a_policy_is_coded(judged, coding, sc
     assert limits[1] == pytest.approx(sorted(scale * end for end in limits[0]))
 
 
-@pytest.mark.parametrize("coding", [coding for coding, _ in CODINGS])
-@pytest.mark.parametrize(("growth", "status"), [(0, "holds"), (0.5, "unknown")])
-def test_a_staggered_policy_in_other_codes_is_judged_by_its_growth(judged, coding, growth, status):
-    rows = panel(STAGGERED, growth=growth)
-    assert judged(rows.assign(ban=rows.ban.map(coding)), *GIVEN).effect["status"] == status
+@pytest.mark.parametrize(("coding", "scale"), CODINGS)
+def test_a_staggered_policy_in_other_codes_is_imputed_in_its_own_units(judged, coding, scale):
+    steady, growing = (panel(STAGGERED, growth=growth) for growth in (0, 0.5))
+    sound, faulty = (judged(rows.assign(ban=rows.ban.map(coding)), *GIVEN) for rows in (steady, growing))
+    assert (sound.effect["status"], faulty.effect["status"]) == ("holds", "moves")
+    checked = faulty.effect["checked"]
+    assert checked["estimate"] == pytest.approx(scale * imputed(growing))
+    assert checked["conf_low"] < checked["estimate"] < checked["conf_high"]
+
+
+@pytest.mark.parametrize("model", [("y ~ group * after", "--cluster", "town"), ("y ~ group:after", *TWO_WAYS)])
+@pytest.mark.parametrize("groups", [(1, 2), (2, 1), (-1, 1)])
+@pytest.mark.parametrize("times", [(0, 1), (1, 2)])
+@pytest.mark.parametrize(("drift", "violated"), [(0, set()), (0.2, {"parallel-trends"})])
+def test_a_product_is_a_policy_however_its_parts_are_coded(judged, model, groups, times, drift, violated):
+    rows = panel([6] * 20, drift=drift)
+    rows = rows.assign(group=np.take(groups, rows.town < "t20"), after=np.take(times, rows.year >= 2006))
+    found = judged(rows.drop(columns="ban"), *model, "--focus", "group:after")
+    assert found.violated == violated
+    truth = 1 / (np.diff(groups) * np.diff(times)).item()
+    assert found.effect["checked"]["conf_low"] < truth < found.effect["checked"]["conf_high"]
+
+
+def test_a_product_is_no_policy_where_moving_its_origin_would_change_the_model(judged):
+    rows = panel([6] * 20, drift=0.2)
+    rows = rows.assign(dose=1 + (rows.town < "t10") * (rows.year >= 2009))
+    assert "parallel-trends" not in judged(rows, "y ~ ban:dose", *TWO_WAYS, "--focus", "ban:dose").findings
 
 
 @pytest.mark.parametrize("model", [("--random", "town"), ("--cluster", "town")])

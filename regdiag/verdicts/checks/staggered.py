@@ -6,7 +6,7 @@ import numpy as np
 
 from regdiag.design.blocks import Block
 from regdiag.design.imputable import Imputable, rows_imputable_for
-from regdiag.design.policy import FEW_UNITS, Coding, Policy
+from regdiag.design.policy import FEW_UNITS, Policy, Timing
 from regdiag.design.sample import Sample
 from regdiag.engine.groups import group_sums
 from regdiag.engine.plans import Plan, total
@@ -56,22 +56,23 @@ def _compared(case: Case, policy: Policy, effects: Bools, alpha: float) -> Findi
         return Finding(f"{opening} That misleads if its effect varies.", "caution") if negative else no_fault()
     if not case.has(Trait.ORDINARY):
         return _by_growth(case, policy, effects, opening, alpha)
-    if policy.timing.coding != Coding():
-        advice = f"Code it as 0 before the switch and 1 after it, and {option('did')} can give that average."
-        return replace(_by_growth(case, policy, effects, opening, alpha), no_cure=advice)
-    keep = sample.run(rows_imputable_for(sample.design, policy.timing.column))
+    timing = policy.timing.as_zero_and_one()
+    keep = sample.run(rows_imputable_for(sample.design, timing.layout, timing.column))
     fewer = sample if keep.is_every_row else sample.where(keep)
     try:
-        imputed = fewer.run(impute(fit.model, policy.timing, fit.weighting), "Imputing")
+        imputed = fewer.run(impute(replace(fit.model, layout=timing.layout), timing, fit.weighting), "Imputing")
     except UserError:
         return _by_growth(case, policy, effects, opening, alpha)
-    p_value = sample.run(_p_of_difference(fit, imputed, keep, policy.timing.column, clusters))
-    change = _imputing(case, policy)
+    p_value = sample.run(_p_of_difference(fit, imputed, keep, policy.timing, clusters))
+    change = _imputing(case, policy) if timing is policy.timing else None
     if not p_value < alpha:
         return Finding(opening, "ok", precaution=change)
     text = f"{opening} Its effect differs by start, or over time ({p_clause(p_value)})."
-    instead = partial(_answers, case, fewer, imputed, clusters)
-    return Finding(text, changes=[change], gain=np.inf, instead=instead, proviso="By imputation")
+    # Any other effect that is built on a recoded policy has lost its meaning.
+    is_own = np.array(case.question.names) == policy.name
+    scales = np.where(is_own, 1 / policy.timing.coding.step, np.where(effects & (change is None), np.nan, 1))
+    instead = partial(_answers, case, fewer, imputed, clusters, scales)
+    return Finding(text, changes=[change] if change else [], gain=np.inf, instead=instead, proviso="By imputation")
 
 
 def _by_growth(case: Case, policy: Policy, effects: Bools, opening: str, alpha: float) -> Finding:
@@ -103,12 +104,13 @@ def _share_weighted_negatively(fit: RegressionFit, policy: Policy) -> Plan[float
 
 
 def _p_of_difference(
-    fit: RegressionFit, imputed: ImputedFit, keep: Imputable, column: int, clusters: Field
+    fit: RegressionFit, imputed: ImputedFit, keep: Imputable, timing: Timing, clusters: Field
 ) -> Plan[float]:
     """Both estimates are weighted sums of the response, so their difference is one of the residuals."""
+    column = timing.column
 
     def scores(block: Block) -> Floats:
-        multipliers = np.where(keep(block), imputed.q(block) @ imputed.bread[column], 0)
+        multipliers = np.where(keep(block), imputed.q(block) @ imputed.bread[column] / timing.coding.step, 0)
         multipliers -= fit.q(block) @ fit.bread[column]
         return side_by_side(multipliers * fit.residuals(block), multipliers**2)
 
@@ -144,8 +146,8 @@ def _imputing(case: Case, policy: Policy) -> Change:
     return Change(option("did", policy.term.label), options=options | errors)
 
 
-def _answers(case: Case, rows: Sample, imputed: ImputedFit, clusters: Field, mended: Case) -> Answers:
-    """Where `--did` cannot be typed, as when a unit has several rows in a period."""
+def _answers(case: Case, rows: Sample, imputed: ImputedFit, clusters: Field, scales: Floats, mended: Case) -> Answers:
+    """Where `--did` cannot be typed, as when a unit has several rows in a period. `scales` give the user's units."""
     choice = CovarianceChoice("cluster", clusters=(clusters,))
     effects = rows.run(measure(case.question, imputed, rows.design, case.changes))
-    return rows.run(effects.answers(rows.run(infer(imputed, choice)), choice, case.level))
+    return rows.run(effects.answers(rows.run(infer(imputed, choice)), choice, case.level)).times(scales)
