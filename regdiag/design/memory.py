@@ -20,21 +20,11 @@ _COPIES_OF_A_BLOCK = 5
 _EXAMINED_ROWS, _COPIES_OF_THOSE = 10_000, 7
 
 
-def block_rows(layout: Layout) -> int:
-    """Most passes never write out a large category's indicators, so its blocks can be twice as long."""
-    return rows_per_block(layout.width - _indicators(layout) // 2)
-
-
-def _indicators(layout: Layout) -> int:
-    """Of the category that is fitted by level."""
-    widths = (term.width for term in layout.terms if term.is_categorical and len(term.factors) == 1)
-    return max(widths, default=0) if layout.intercept else 0
-
-
 def require_memory_for(layout: Layout, n: int, runner: Runner, *, examines_rows: bool) -> None:
     """Refuse a model that is too wide. `test` and `outliers` examine thousands of rows in full."""
-    dense = layout.width - (0 if examines_rows else _indicators(layout))
-    needed = _bytes(layout.width, dense, n, runner.threads, block_rows(layout), examines_rows)
+    by_level = max((term.width for term in layout.terms if term.is_categorical and len(term.factors) == 1), default=0)
+    dense = layout.width - (by_level if layout.intercept and not examines_rows else 0)
+    needed = _bytes(layout.width, dense, n, runner.threads, examines_rows)
     require_memory(needed, runner.memory, f"The model's {count(layout.width, 'design column')}")
 
 
@@ -46,11 +36,10 @@ def reserve_memory(
         require_width(_least_widths(terms, levels_seen), terms.intercept)
     terms = spec.equation.terms
     width, without_levels = (terms.intercept + sum(_least_widths(terms, seen).values()) for seen in (levels_seen, {}))
-    dense, block = width if examines_rows else without_levels, rows_per_block((width + without_levels) // 2)
-    n = max(_EXAMINED_ROWS, runner.threads * block)
-    needed = _bytes(width, dense, n, runner.threads, block, examines_rows)
+    dense, n = width if examines_rows else without_levels, max(_EXAMINED_ROWS, runner.threads * rows_per_block(width))
+    needed = _bytes(width, dense, n, runner.threads, examines_rows)
     if not fits(needed, runner.memory):
-        least = _bytes(width, dense, 0 if spec.where else source.count_rows(n), runner.threads, block, examines_rows)
+        least = _bytes(width, dense, 0 if spec.where else source.count_rows(n), runner.threads, examines_rows)
         require_memory(least, runner.memory, f"The model's {count(width, 'design column')}")
     runner.reserve(2 * needed if examines_rows else needed)  # a cure, or a refit, is held beside the model
 
@@ -63,8 +52,8 @@ def _least_widths(terms: Terms, levels_seen: Mapping[Node, int]) -> dict[str, in
     return {label(term): math.prod(map(least_width, term)) for term in terms.terms}
 
 
-def _bytes(width: int, dense: int, n: int, threads: int, block: int, examines_rows: bool) -> int:
+def _bytes(width: int, dense: int, n: int, threads: int, examines_rows: bool) -> int:
     # The runner has set room aside for each thread's block, but only at the usual size.
-    in_flight = max(0, dense * min(n, threads * block) - threads * BLOCK_CELLS)
+    in_flight = max(0, dense * min(n, threads * rows_per_block(width)) - threads * BLOCK_CELLS)
     examined = dense * min(n, _EXAMINED_ROWS) if examines_rows else 0
     return 8 * (_SQUARE_MATRICES * width**2 + _COPIES_OF_A_BLOCK * in_flight + _COPIES_OF_THOSE * examined)

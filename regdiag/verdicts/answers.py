@@ -8,7 +8,8 @@ import numpy as np
 from msgspec import Struct
 
 from regdiag.design.blocks import Block
-from regdiag.design.counterfactual import column_of, source_of, uses, with_column
+from regdiag.design.codebook import Level
+from regdiag.design.counterfactual import DataColumn, column_of, source_of, with_column
 from regdiag.design.design import Design
 from regdiag.design.layout import INTERCEPT, Layout
 from regdiag.engine.plans import Plan
@@ -22,7 +23,7 @@ from regdiag.estimation.result import column_weights
 from regdiag.language.kinds import unwrapped
 from regdiag.language.syntax import Call, ColumnRef, Node, fields_in
 from regdiag.numerics.arrays import Bools, Floats
-from regdiag.sources.frame import Field, Frame, Role
+from regdiag.sources.frame import Field, Role
 from regdiag.verdicts.change import Change
 from regdiag.verdicts.question import Effect, Question
 from regdiag.verdicts.variables import columns_in, entering, key_of, respelt, with_fields
@@ -145,9 +146,8 @@ def measure(question: Question, fit: RegressionFit, design: Design, changes: Seq
         # Without an intercept a category has a coefficient for its baseline too, and none is a contrast.
         is_straight = len(terms) == 1 and name in terms[0].names and len(terms[0].factors) == 1
         is_straight = is_straight and len(terms[0].factors[0].levels) != terms[0].width
-        is_coefficient = not is_logged and (
-            effect.variable is None or ((is_straight or effect.is_jump) and not fit.link)
-        )
+        is_straight = is_straight or (effect.at is not None and effect.at[1] == 0)
+        is_coefficient = not is_logged and (effect.variable is None or (is_straight and not fit.link))
         places.append(fit.names.index(name) if is_coefficient and name in fit.names else None)
         # A change may have dropped the column from which the effect's own is derived.
         is_computable = effect.variable and columns_in(effect.variable) <= set(map(column_of, layout.fields))
@@ -175,30 +175,41 @@ def _averages(
     for effect in effects:
         assert effect.variable
         variables.setdefault(effect.variable, []).append(effect)
-    stand_ins = {node: Field(f"\0{node.text}", Role.NUMBER) for node in variables if not source_of(node)}
+    nodes = [*variables, *(effect.at[0] for effect in effects if effect.at)]
+    stand_ins = {node: Field(f"\0{node.text}", Role.NUMBER) for node in nodes if not source_of(node)}
     layout = respelt(layout, {key_of(node): ColumnRef("", field) for node, field in stand_ins.items()})
     logs = partial(_values, _log_in(fit.model.equation.response)) if is_logged else None
     margins = Margins(fit, layout, weighting, _Exponential() if is_logged else fit.link, logs)
     extended = partial(_with_stand_ins, layout, stand_ins)
 
+    def column_for(node: Node) -> DataColumn:
+        return source_of(node) or column_of(stand_ins[node])
+
     def margin_of(node: Node, own: Sequence[Effect]) -> Margin:
-        column = source_of(node) or column_of(stand_ins[node])
+        column = column_for(node)
         if own[0].levels is None:
             margin = margins.slope(column)
         else:
             levels = [own[0].levels[0], *(effect.levels[1] for effect in own if effect.levels)]
-            margin = margins.contrasts(uses(column), [partial(with_column, column, level) for level in levels])
+            held = {column_for(own[0].at[0]): own[0].at[1]} if own[0].at else {}
+            settings = [partial(_with_columns, {column: level, **held}) for level in levels]
+            margin = margins.contrasts(lambda part: not columns_in(part).isdisjoint([column, *held]), settings)
         return Margin(lambda block: margin.sums(extended(block)), lambda block: margin.relative(extended(block)))
 
     names = [effect.name for own in variables.values() for effect in own]
     return margins.averages(names, [margin_of(node, own) for node, own in variables.items()])
 
 
+def _with_columns(levels: Mapping[DataColumn, Level], block: Block) -> Block:
+    for column, level in levels.items():
+        block = with_column(column, level, block)
+    return block
+
+
 def _with_stand_ins(layout: Layout, stand_ins: Mapping[Node, Field], block: Block) -> Block:
     def extended() -> Block:
         values = {field: with_fields(fields_in(node), block).values(node) for node, field in stand_ins.items()}
-        columns = {**block.frame.columns, **values}
-        return with_fields(layout.fields, Block(Frame(columns, block.frame.rows), block.positions, block.learnt))
+        return with_fields(layout.fields, Block(block.frame.with_columns(values), block.positions, block.learnt))
 
     return block.remember((layout, "stand-ins"), extended) if stand_ins else with_fields(layout.fields, block)
 

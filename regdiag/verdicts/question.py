@@ -29,8 +29,8 @@ class Effect(Struct, frozen=True):
     """Of a contrast: from the first to the second."""
     columns: frozenset[DataColumn] = frozenset()
     """A term that is built on one of these describes the effect, and cannot confound it."""
-    is_jump: bool = False
-    """At a discontinuity, the only place where both groups are seen. It is then its coefficient, and no average."""
+    at: tuple[Node, float] | None = None
+    """A discontinuity's running variable and cut. Both groups are seen only there, so the contrast is taken there."""
 
 
 class Question(Struct, frozen=True):
@@ -76,16 +76,21 @@ def question_of(fit: RegressionFit, block: Block, focus: Sequence[str]) -> Quest
         effects = [effect for variable in few for effect in _estimable_effects(variable, fit, variables)]
         estimated = [effect for effect in effects if effect.name not in (*fit.aliased, *fit.fixed)]
         effects = estimated or [Effect(name) for name in fit.names[:MOST_LEVELS] if name not in fit.aliased]
-    effects = [replace(effect, is_jump=True) if _is_cut_at_zero(effect, variables) else effect for effect in effects]
+    effects = [replace(effect, at=_cut_of(effect, variables, fit)) for effect in effects]
     return Question(list({effect.name: effect for effect in effects}.values()), bool(focus), derived)
 
 
-def _is_cut_at_zero(effect: Effect, variables: Sequence[Variable]) -> bool:
-    """Whether it is of two groups, which the sign of another regressor decides."""
+def _cut_of(effect: Effect, variables: Sequence[Variable], fit: RegressionFit) -> tuple[Node, float] | None:
+    """Of two groups that another regressor decides, if they have their own slopes on it, or it is their sign."""
     own = next((variable for variable in variables if variable.node is effect.variable), None)
     if not (own and effect.levels and own.distinct == 2):
-        return False
-    return any(variable.cut_between(own.values == own.values.max()) == 0 for variable in variables)
+        return None
+    for running in variables:
+        cut = running.cut_between(own.values == own.values.max())
+        has_own_slopes = not set(map(id, own.terms)).isdisjoint(map(id, running.terms))
+        if cut is not None and (has_own_slopes or (cut == 0 and not fit.link)):
+            return running.node, cut
+    return None
 
 
 def _estimable_effects(variable: Variable, fit: RegressionFit, variables: Sequence[Variable]) -> Iterable[Effect]:

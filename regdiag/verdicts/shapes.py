@@ -119,23 +119,28 @@ def _curves(case: Case, variable: Variable) -> Iterator[Shape]:
 def _squares_on_each_side(case: Case, running: Variable, cut: float) -> Iterator[Shape]:
     """Quadratic splines of more and more pieces. Unlike higher powers, those keep far rows from bending the near part.
 
-    All vanish at the cut, and so leave the jump its meaning.
+    Each side gets its own slope too. All vanish at the cut, and so leave the jump its meaning.
     """
     x, text = running.values, running.text
     sides = {"pmin": (np.minimum, x[x < cut]), "pmax": (np.maximum, x[x > cut])}
+    bend = np.maximum(x - cut, 0) / np.ptp(x)
+    slopes = {f"pmax({_less(text, cut)}, 0)": bend} if _adds_to(case, [bend]) else {}
     for pieces in range(1, _MOST_PIECES + 1):
-        columns: dict[str, Floats] = {}
+        columns = dict(slopes)
         for name, (clip, side) in sides.items():
             if pieces > 1 and (len(side) < pieces * _ROWS_FOR_A_PIECE or len(np.unique(side)) < 4 * pieces):
                 return
             inner = np.quantile(side - cut, np.arange(1, pieces) / pieces) if pieces > 1 else ()
             for knot in (cut, *(cut + float(f"{gap:.2g}") for gap in inner)):
-                distance = text + (f" {'-' if knot > 0 else '+'} {abs(knot):.15g}" if knot else "")
                 square = (clip(x - knot, 0) / np.ptp(x)) ** 2
                 if len(running.own_terms) == 1 or _adds_to(case, [*columns.values(), square]):
-                    columns[f"I({name}({distance}, 0)^2)"] = square
+                    columns[f"I({name}({_less(text, knot)}, 0)^2)"] = square
         if columns:
             yield Shape((running,), " + ".join(columns), side_by_side(*columns.values()), pieces=pieces)
+
+
+def _less(text: str, knot: float) -> str:
+    return text + (f" {'-' if knot > 0 else '+'} {abs(knot):.15g}" if knot else "")
 
 
 def _adds_to(case: Case, columns: Sequence[Floats]) -> bool:

@@ -1,5 +1,6 @@
 """Each effect, as given and as checked, is the user's own quantity, and a verdict goes by what happens to it."""
 
+import re
 import shlex
 
 import numpy as np
@@ -180,7 +181,8 @@ def test_a_running_variable_may_bend_either_way_from_its_cut(focus):
     data["y"] = data.x + (data.right - data.left) / 20 + random.normal(size=2_000)
     (effect,) = library.test(data[["y", "x", "age"]], f"y ~ {focus} + age", focus=focus).to_dict()["effects"]
     assert effect["status"] == "moves"
-    assert effect["checked"]["estimate"] == pytest.approx(smf.ols("y ~ x + age + left + right", data).fit().params.x)
+    right = smf.ols("y ~ x * I(age - 65) + left + right", data).fit()
+    assert effect["checked"]["estimate"] == pytest.approx(right.params.x)
 
 
 @pytest.mark.parametrize("curve", [lambda z: 3 * z**3, lambda z: np.tanh(4 * z), lambda z: np.sin(4 * z)])
@@ -203,6 +205,30 @@ def test_the_splines_at_a_discontinuity_keep_the_jump_its_meaning(terms):
     cured = library.test(data, f"y ~ {terms}", focus="x", cure=True).to_dict()["effects"][0]["given"]
     assert 0.6 < checked["conf_low"] < 1 < checked["conf_high"] < 1.4
     assert cured["estimate"] == pytest.approx(checked["estimate"])
+
+
+@pytest.mark.parametrize("terms", ["x * age", "I(age >= 65) * age", "factor(x) * age", "x + age"])
+def test_the_jump_is_taken_at_the_cut_however_far_that_is_from_zero(terms):
+    random = np.random.default_rng(0)
+    z = random.integers(-20, 10, 20_000)
+    data = pd.DataFrame({"age": z + 65, "x": 1 * (z >= 0), "y": (z >= 0) * (1 + z / 2) + random.normal(size=20_000)})
+    (effect,) = library.test(data, f"y ~ {terms}", focus=re.split(" [*+] ", terms)[0]).to_dict()["effects"]
+    assert effect["checked"]["conf_low"] < 1 < effect["checked"]["conf_high"] < 1.3
+    if "*" in terms:
+        centred = smf.ols("y ~ x * I(age - 65)", data).fit()
+        assert effect["status"] == "holds"
+        assert (effect["given"]["estimate"], effect["given"]["std_error"]) == pytest.approx(
+            (centred.params.x, centred.bse.x)
+        )
+
+
+def test_a_logits_jump_is_in_the_probability_at_the_cut():
+    random = np.random.default_rng(0)
+    z = random.uniform(-2, 1, 4_000)
+    data = pd.DataFrame({"z": z, "x": 1 * (z > 0), "y": 1 * (random.logistic(size=4_000) < z + (z > 0) * (1 + z))})
+    below, above = smf.logit("y ~ x * z", data).fit(disp=False).predict(pd.DataFrame({"x": [0, 1], "z": 0.0}))
+    (effect,) = library.test(data, "y ~ x * z", family="logit", focus="x").to_dict()["effects"]
+    assert (effect["status"], effect["given"]["estimate"]) == ("holds", pytest.approx(above - below))
 
 
 def test_a_focus_that_is_mostly_a_trend_is_checked_against_one():
