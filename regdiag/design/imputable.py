@@ -67,7 +67,10 @@ class Imputable(Struct, frozen=True, eq=False):
 
 
 def imputable_rows(design: Design) -> Plan[Imputable]:
-    """For the policy that the model names. If it is none, that is said before any row is dropped for it."""
+    """For the policy that the model names.
+
+    The estimator refuses a term that is no policy. Where rows are to go, it is refused here, since the rest may be one.
+    """
     column = policy_column(design.model.layout, design.spec.model_text.policy or "")
     imputable = yield from rows_imputable_for(design, design.model.layout, column)
     if not imputable.is_every_row:

@@ -81,13 +81,12 @@ class RowCounts(Struct, frozen=True):
 
 
 class Mask:
-    def __init__(self, spec: ModelSpec, held_out: RowChoice | None = None, complete: Container[Field] = ()) -> None:
-        """The `complete` fields are known to have no gaps."""
+    def __init__(self, spec: ModelSpec, held_out: RowChoice | None = None, without_gaps: Container[Field] = ()) -> None:
         self._held_out = held_out
         self._where = spec.where
         in_terms = set(fields_in(*spec.expressions)) - {spec.time}
         needed = [*spec.expressions, *(ColumnRef("", field) for field in spec.used_fields if field not in in_terms)]
-        self._needed = [node for node in needed if not (isinstance(node, ColumnRef) and node.field in complete)]
+        self._needed = [node for node in needed if not (isinstance(node, ColumnRef) and node.field in without_gaps)]
         self._depth = max((field.lag for field in spec.used_fields), default=0)
         self._weights, self._share = spec.weights, spec.equation.response if spec.trials else None
         self._label_tests = _label_tests([*filter(None, [spec.where]), *spec.expressions])
@@ -96,8 +95,11 @@ class Mask:
         kept, _ = self._sift(frame)
         return frame if kept.all() else frame.lazily(np.flatnonzero(kept))
 
-    def narrowed(self, counted: Iterable[RowCounts]) -> Self:
-        """For the rows that were counted so. It no longer looks for gaps where they have none."""
+    def for_gaps_seen(self, counted: Iterable[RowCounts]) -> Self:
+        """The same mask for the rows that these counts cover, which looks for gaps only where they found some.
+
+        Each part's own counts name every cause, even with no row to its name. Their sum drops those.
+        """
         narrow, causes = copy.copy(self), {name for counts in counted for name in counts.missing_by_column}
         narrow._needed = [node for node in self._needed if not causes.isdisjoint(_possible_causes(node))]
         return narrow

@@ -15,15 +15,29 @@ from regdiag.language.terms import Terms, label
 from regdiag.language.transforms import asked_width, is_transform
 from regdiag.sources.source import Source
 
+_AMPLE = 2 << 30
 _SQUARE_MATRICES = 14
 _COPIES_OF_A_BLOCK = 5
 _EXAMINED_ROWS, _COPIES_OF_THOSE = 10_000, 7
 
 
+def block_rows(layout: Layout, memory: int) -> int:
+    """Most passes never write out a large category's indicators, so its blocks can be twice as long.
+
+    Some do, and that is not counted below, so it takes ample memory.
+    """
+    return rows_per_block(layout.width - (_indicators(layout) // 2 if memory >= _AMPLE else 0))
+
+
+def _indicators(layout: Layout) -> int:
+    """Of the category that may be fitted by level."""
+    widths = (term.width for term in layout.terms if term.is_categorical and len(term.factors) == 1)
+    return max(widths, default=0) if layout.intercept else 0
+
+
 def require_memory_for(layout: Layout, n: int, runner: Runner, *, examines_rows: bool) -> None:
     """Refuse a model that is too wide. `test` and `outliers` examine thousands of rows in full."""
-    by_level = max((term.width for term in layout.terms if term.is_categorical and len(term.factors) == 1), default=0)
-    dense = layout.width - (by_level if layout.intercept and not examines_rows else 0)
+    dense = layout.width - (0 if examines_rows else _indicators(layout))
     needed = _bytes(layout.width, dense, n, runner.threads, examines_rows)
     require_memory(needed, runner.memory, f"The model's {count(layout.width, 'design column')}")
 

@@ -207,7 +207,8 @@ def sample_of_rows(
     _require_rows(design, row_counts, source)
     warnings = [*loaded.warnings, *notices, *spec_notices(spec, codebook)]
     is_small = len(sizes) == 1 and sizes[0] * max(layout.width for layout in layouts) <= KEPT_CELLS
-    rows = blocks(learnt, min(map(block_rows, layouts)), {} if is_small else None)
+    usual_rows = min(block_rows(layout, frames.runner.memory) for layout in layouts)
+    rows = blocks(learnt, usual_rows, {} if is_small else None)
     if spec.model_text.has(Trait.MODELS_AUTOCORRELATION):
         rows = with_previous_rows(rows, design, row_counts.used)
     sample = Sample(

@@ -38,13 +38,13 @@ class UsedRows(NamedTuple):
 
 def used_rows(spec: ModelSpec, loaded: Loaded, source: str, held_out: RowChoice | None = None) -> UsedRows:
     """Refuses a model that has no rows left."""
-    index, mask = indexed(spec, loaded), Mask(spec, held_out, loaded.complete)
+    index, mask = indexed(spec, loaded), Mask(spec, held_out, loaded.without_gaps)
     if spec.strata:
         clusters = spec.clusters or list(filter(None, [spec.unit]))
         index = index._replace(frames=with_stratum_sizes(index.frames, spec.strata, clusters))
     part_counts = list(index.frames.stream(mask.row_counts, "Counting rows"))
     row_counts, sizes = sum(part_counts, RowCounts()), [counts.used for counts in part_counts]
-    apply = mask.narrowed(part_counts).apply if row_counts.dropped else mask.apply
+    apply = mask.for_gaps_seen(part_counts).apply if row_counts.dropped else mask.apply
     frames = index.frames.expand_each(
         (lambda frame: [apply(frame)]) if counts.dropped else (lambda frame: [frame]) for counts in part_counts
     )

@@ -13,6 +13,7 @@ from regdiag.numerics.distributions import t_critical
 
 _MOST_SORTED = 500_000
 _BINS = 1 << 16
+_MIDDLE_LOGIT = 6  # half of the bins lie within it, and the others widen towards 0 and 1
 _TIED = 1e-12  # equal rows can differ in the last digits of their forecasts
 _GROUPS = 10
 _MOST_STEPS = 50
@@ -33,7 +34,7 @@ class ForecastTally(Struct):
         if all_rows <= _MOST_SORTED:
             return cls([np.stack(lines)], False)
         logits = _logit(probabilities)
-        bins = ((1 + logits / (6 + np.abs(logits))) * (_BINS / 2)).astype(np.int64)
+        bins = ((1 + logits / (_MIDDLE_LOGIT + np.abs(logits))) * (_BINS / 2)).astype(np.int64)
         return cls([np.stack([np.bincount(bins, line, _BINS) for line in lines])], True)
 
     def merge(self, later: Self) -> Self:

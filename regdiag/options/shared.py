@@ -1,7 +1,7 @@
 """The options that several commands have beside those of the model."""
 
 from collections.abc import Collection
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 from regdiag.declaring.fields import MANY, OUTPUT, READING, RUNNING, declarations, declare, options_class
@@ -69,7 +69,7 @@ class NewRowsOptions(ModelOptions):
         super().__post_init__()
 
 
-@options_class
+@dataclass(frozen=True, kw_only=True)
 class RunOptions:
     """How to run and where to write, which change no result."""
 

@@ -165,5 +165,5 @@ class Loaded(Struct, frozen=True):
     types: dict[Field, ColumnType]
     rows: int
     warnings: Sequence[Notice] = ()
-    complete: frozenset[Field] = frozenset()
-    """Some of the fields that no row lacks."""
+    without_gaps: frozenset[Field] = frozenset()
+    """The number columns in which the reader saw no missing value. Any other field may or may not have one."""

@@ -108,7 +108,7 @@ class Source:
             loading = Loading(tables, requests, self.options, expected)
             return loading, loading.run(runner, preview)
 
-        loading, inference = self._cut_and(read)
+        loading, inference = self._on_guessed_cuts(read)
         frames, rows = loading.frames(runner)
         if not rows:
             raise UserError(f"{'The query of ' if self.options.query else ''}{self.name} has no data rows.")
@@ -135,13 +135,13 @@ class Source:
                 )
                 if field.role in _AS_NUMBERS and {kind_in_role(role, profile) for role in _AS_NUMBERS} == {Kind.NUMBER}:
                     serving |= {field._replace(role=role): field for role in _AS_NUMBERS}
-        complete = frozenset(
+        without_gaps = frozenset(
             field
             for request, profile in zip(requests, inference.profiles, strict=True)
             for field in request.fields
             if field.role in _AS_NUMBERS and types[field].kind is Kind.NUMBER and profile.counts[Trait.NUMBER] == rows
         )
-        loaded = Loaded(frames, types, rows, [*loading.warnings(), *type_warnings(inference)], complete)
+        loaded = Loaded(frames, types, rows, [*loading.warnings(), *type_warnings(inference)], without_gaps)
         if expected is None and (weight := self._unused_weight(fields)):
             loaded = replace(loaded, warnings=[*loaded.warnings, weight])
         if expected is None:
@@ -188,10 +188,10 @@ class Source:
         return Source(self.name, [], tables, self.options)
 
     def _first_batches(self, names: Sequence[str], rows: int) -> list[Batch]:
-        return self._cut_and(lambda tables: list(_first_batches(tables, names, rows)))
+        return self._on_guessed_cuts(lambda tables: list(_first_batches(tables, names, rows)))
 
-    def _cut_and(self, read: Callable[[Sequence[RawTable]], R]) -> R:
-        """Looking through a text file for its quotes would take a twentieth of the time of a fit."""
+    def _on_guessed_cuts(self, read: Callable[[Sequence[RawTable]], R]) -> R:
+        """Read again on sure cuts if a guess proves wrong. To find those, one thread must look through the file."""
         try:
             return read([table.with_guessed_cuts() for table in self._tables])
         except CutInCell:

@@ -116,6 +116,7 @@ def confirm(likelihood: Likelihood, line: LinearPredictor, earlier: Solution) ->
     if isinstance(solution, Undefined):
         return None
     step, spread = solution.line.coefficients - line.coefficients, solution.spread
+    # No row's η moves further than this, which mostly spares the pass that would measure it.
     longest = abs(step @ spread.mean) + np.abs(step) @ (spread.high - spread.low)
     if solution.within or not longest < _CONFIRMED * likelihood.family.unit:
         moved = yield from _measure(WorkingRegression(likelihood, solution.line.values), working.index_of)
