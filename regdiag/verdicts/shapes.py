@@ -133,7 +133,7 @@ def _squares_on_each_side(case: Case, running: Variable, cut: float) -> Iterator
             inner = np.quantile(side - cut, np.arange(1, pieces) / pieces) if pieces > 1 else ()
             for knot in (cut, *(cut + float(f"{gap:.2g}") for gap in inner)):
                 square = (clip(x - knot, 0) / np.ptp(x)) ** 2
-                if len(running.own_terms) == 1 or _adds_to(case, [*columns.values(), square]):
+                if _adds_to(case, [*columns.values(), square]):
                     columns[f"I({name}({_less(text, knot)}, 0)^2)"] = square
         if columns:
             yield Shape((running,), " + ".join(columns), side_by_side(*columns.values()), pieces=pieces)

@@ -1,5 +1,6 @@
 """Labels as codes, and sums by code and by pair of codes."""
 
+from collections import Counter
 from functools import reduce
 
 import numpy as np
@@ -38,10 +39,18 @@ def test_labels_are_numbered_in_order_of_first_appearance(batches):
     assert list(index.codes(pa.array([*expected, "new", None]))) == [*expected.values(), -1, -1]
 
 
+@given(st.lists(st.tuples(st.text("ab", max_size=2), st.integers(1, 20)), max_size=8))
+def test_labels_that_come_in_runs_are_numbered_alike(runs):
+    labels, expected = [label for label, length in runs for _ in range(length)], {}
+    codes = LabelIndex().add(pa.array(labels, pa.string()))
+    assert list(codes) == [expected.setdefault(label, len(expected)) for label in labels]
+
+
+@pytest.mark.parametrize("codes", [ROWS, ROWS[:15].repeat(20)], ids=["shuffled", "in runs"])
 @given(st.integers(1, 300))
-def test_sums_and_maxima_by_code(size):
-    groups = [VALUES[code == ROWS] for code in range(41)]
-    sums, maxima = (run(plan(ROWS.__getitem__, VALUES.__getitem__, 41), size) for plan in (code_sums, code_maxima))
+def test_sums_and_maxima_by_code(codes, size):
+    groups = [VALUES[code == codes] for code in range(41)]
+    sums, maxima = (run(plan(codes.__getitem__, VALUES.__getitem__, 41), size) for plan in (code_sums, code_maxima))
     assert sums[:, 0] == pytest.approx([each.sum() for each in groups])
     assert list(maxima[:, 0]) == [each.max(initial=-np.inf) for each in groups]
 
@@ -62,6 +71,13 @@ def test_pairs(size, backlog):
     truth = np.append(np.arange(40) // 10, np.arange(12) // 3)
     for sets in (streamed, pairs.sets_in(table)):
         assert ((sets == sets[:, None]) == (truth == truth[:, None])).all()
+
+
+@pytest.mark.parametrize("spacing", [1, 1 << 15], ids=["few cells", "over 2**32 cells"])
+def test_pairs_without_values_are_counted(spacing):
+    shape = 40 * spacing, 12 * spacing
+    table = run(pairs.cross_sums(lambda rows: (spacing * ROWS[rows], spacing * COLUMNS[rows], None), shape, 500), 70)
+    assert dict(table.todok().items()) == Counter(zip(spacing * ROWS, spacing * COLUMNS, strict=True))
 
 
 def test_too_many_clusters_are_refused_with_the_size_that_they_need(regdiag, table, monkeypatch):

@@ -222,6 +222,14 @@ def test_the_jump_is_taken_at_the_cut_however_far_that_is_from_zero(terms):
         )
 
 
+def test_a_running_variable_of_few_values_gets_only_the_terms_that_they_allow():
+    random = np.random.default_rng(0)
+    z = random.integers(1, 6, 500)
+    data = pd.DataFrame({"z": z, "x": 1 * (z > 3), "y": (z - 2) ** 2 + random.normal(size=500)})
+    report = library.test(data, "y ~ x + z", focus="x", cure=True).to_dict()
+    assert (report["cured_effects"][0]["status"], report["model"]["aliased"]) == ("moves", [])
+
+
 def test_a_logits_jump_is_in_the_probability_at_the_cut():
     random = np.random.default_rng(0)
     z = random.uniform(-2, 1, 4_000)
