@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from regdiag.numerics.arrays import Ints, long_runs
 from regdiag.numerics.arrow import Texts, bytes_of, from_numpy, text, texts, to_bools, to_ints
+from regdiag.numerics.hashing import mixed
 
 SEPARATOR = "\0"
 
@@ -36,24 +37,14 @@ def keys_of(labels: Texts) -> _Keys:
     data, edges = bytes_of(labels)
     words: _Keys = np.ndarray(len(data) + 1, "<u8", np.append(data, np.zeros(8, np.uint8)), strides=(1,))
     starts, sizes = edges[:-1], np.diff(edges)
-    keys = _mixed(words[starts] & _LOW_BYTES.take(sizes, mode="clip"))
+    keys = mixed(words[starts] & _LOW_BYTES.take(sizes, mode="clip"))
     longer, done = np.flatnonzero(sizes > 8), 8
     while len(longer):
         word = words[starts[longer] + done] & _LOW_BYTES.take(sizes[longer] - done, mode="clip")
-        keys[longer] = _mixed(keys[longer] + word)
+        keys[longer] = mixed(keys[longer] + word)
         done += 8
         longer = longer[sizes[longer] > done]
     return keys
-
-
-def _mixed(state: _Keys) -> _Keys:
-    """SplitMix64's finaliser, in place. It is one to one."""
-    state ^= state >> np.uint64(30)
-    state *= np.uint64(0xBF58476D1CE4E5B9)
-    state ^= state >> np.uint64(27)
-    state *= np.uint64(0x94D049BB133111EB)
-    state ^= state >> np.uint64(31)
-    return state
 
 
 class LabelIndex:

@@ -178,7 +178,7 @@ def _null_deviance(fit: GlmFit) -> Plan[float]:
     level = likelihood.family.link(np.array(likelihood.mean_response)) if fit.is_centred else 0.0
 
     def deviance(block: Block) -> float:
-        return float(likelihood.deviances(np.full(len(block), level) + model.offset(block), block).sum())
+        return float(likelihood.deviances(np.atleast_1d(level + model.offset(block)), block).sum())
 
     return (yield from total(deviance))
 

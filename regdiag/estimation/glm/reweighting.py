@@ -5,7 +5,7 @@ import numpy as np
 from regdiag.design.blocks import Block
 from regdiag.engine.columns import gram
 from regdiag.engine.plans import Plan, total
-from regdiag.estimation.basis import Values, weighted
+from regdiag.estimation.basis import Values
 from regdiag.estimation.levels import Levels
 from regdiag.estimation.solution import Solution, solution_from_r_factor
 from regdiag.numerics.arrays import Floats, cross, ratio, side_by_side
@@ -18,16 +18,19 @@ _WELL_CONDITIONED = 1e3  # as in a first regression
 def reweighted(earlier: Solution, target: Values, weights: Values) -> Plan[Solution | None]:
     """The columns must begin with the constant. None if one is aliased, or the Gram product would lose digits."""
     columns, level = earlier.basis.columns, earlier.line.level
+
+    def weighted_rows(block: Block) -> Floats:
+        rows = side_by_side(earlier.basis.columns(block), target(block) - level)
+        rows *= np.sqrt(weights(block))[:, None]
+        return rows
+
     if not earlier.basis.kept.all():
         return None
     if columns.levels:
         factored, levels = yield from _by_level(columns.levels, lambda block: target(block) - level, weights)
         columns = replace(columns, levels=levels)
     else:
-        products = yield from gram(
-            lambda block: weighted(side_by_side(columns(block), target(block) - level), weights, block)
-        )
-        factored = r_factor_from_gram(products, _WELL_CONDITIONED)
+        factored = r_factor_from_gram((yield from gram(weighted_rows)), _WELL_CONDITIONED)
     if factored is None:
         return None
     return solution_from_r_factor(factored, columns, level, earlier.spread, True, np.nan, 0.0)

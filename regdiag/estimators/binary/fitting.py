@@ -49,7 +49,8 @@ class LogitFamily(BinaryFamily):
         return np.asarray(odds / (1 + odds) ** 2)
 
     def curvature(self, eta: Floats) -> Floats:
-        return np.asarray(-self.slope(eta) * np.tanh(eta / 2))
+        odds = np.exp(-np.abs(eta))
+        return np.asarray(np.copysign(odds * (1 - odds), -eta) / ((1 + odds) ** 2 * (1 + odds)))
 
     def variance(self, eta: Floats) -> Floats:
         return self.slope(eta)
