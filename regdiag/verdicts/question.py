@@ -76,21 +76,22 @@ def question_of(fit: RegressionFit, block: Block, focus: Sequence[str]) -> Quest
         effects = [effect for variable in few for effect in _estimable_effects(variable, fit, variables)]
         estimated = [effect for effect in effects if effect.name not in (*fit.aliased, *fit.fixed)]
         effects = estimated or [Effect(name) for name in fit.names[:MOST_LEVELS] if name not in fit.aliased]
-    effects = [replace(effect, at=_cut_of(effect, variables, fit)) for effect in effects]
+    effects = [_at_any_cut(effect, variables, fit) for effect in effects]
     return Question(list({effect.name: effect for effect in effects}.values()), bool(focus), derived)
 
 
-def _cut_of(effect: Effect, variables: Sequence[Variable], fit: RegressionFit) -> tuple[Node, float] | None:
-    """Of two groups that another regressor decides, if they have their own slopes on it, or it is their sign."""
+def _at_any_cut(effect: Effect, variables: Sequence[Variable], fit: RegressionFit) -> Effect:
+    """For two groups that another regressor decides, if they have their own slopes on it, or it is their sign."""
     own = next((variable for variable in variables if variable.node is effect.variable), None)
-    if not (own and effect.levels and own.distinct == 2):
-        return None
+    if not (own and own.distinct == 2 and (effect.levels or np.ptp(own.values) == 1)):
+        return effect
+    low, high = float(own.values.min()), float(own.values.max())
     for running in variables:
-        cut = running.cut_between(own.values == own.values.max())
+        cut = running.cut_between(own.values == high)
         has_own_slopes = not set(map(id, own.terms)).isdisjoint(map(id, running.terms))
         if cut is not None and (has_own_slopes or (cut == 0 and not fit.link)):
-            return running.node, cut
-    return None
+            return replace(effect, levels=effect.levels or (low, high), at=(running.node, cut))
+    return effect
 
 
 def _estimable_effects(variable: Variable, fit: RegressionFit, variables: Sequence[Variable]) -> Iterable[Effect]:

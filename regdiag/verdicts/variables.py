@@ -75,13 +75,12 @@ class Variable(Struct, frozen=True, eq=False, dict=True):
         return np.asarray(centred[:, None] / (np.abs(centred).max() or 1))
 
     def cut_between(self, inside: Bools) -> float | None:
-        """The roundest value that parts these rows exactly from the others, if any does. On a tie, it is theirs."""
+        """The roundest value that parts these rows exactly from the others, if any does. On a tie, the higher."""
         lower, upper = sorted((self.values[inside], self.values[~inside]), key=np.mean)
         low, high = float(lower.max()), float(upper.min())
         if not (self.is_continuous and low <= high):
             return None
-        own = high if self.values[inside].min() >= high else low
-        roundings = (round(value, digits) for digits in range(-15, 16) for value in (own, (low + high) / 2))
+        roundings = (round(value, digits) for digits in range(-15, 16) for value in (high, (low + high) / 2))
         return next((cut for cut in roundings if low <= cut <= high), low)
 
     @property

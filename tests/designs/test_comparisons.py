@@ -28,6 +28,15 @@ def test_unlike_groups_leave_the_effect_unknown(judged):
     assert f"age averages {rows.age[inside].mean():.2f}" in found.findings["overlap"]
 
 
+@pytest.mark.parametrize(("low", "high"), [(1, 2), (-1, 1), (0, 100)])
+def test_unlike_groups_are_found_however_they_are_coded(judged, low, high):
+    rows = trained(rows := people(2000), rows.age + 0.3 * rows.luck > 1.4)
+    plain, coded = (judged(data, *COMPARED) for data in (rows, rows.assign(trained=low + (high - low) * rows.trained)))
+    assert (coded.violated, coded.effect["status"]) == ({"overlap"}, "unknown")
+    assert f"rows with trained {high}, and" in coded.findings["overlap"]
+    assert coded.effect["checked"]["estimate"] == pytest.approx(plain.effect["checked"]["estimate"] / (high - low))
+
+
 def test_the_estimate_where_they_overlap_needs_no_straight_line(judged):
     rows = trained(rows := people(4000), rows.age + 0.3 * rows.luck > 1.4)
     rows = rows.assign(y=rows.y + 3 * rows.age.clip(lower=0), trained=rows.trained.map({0: "no", 1: "yes"}))

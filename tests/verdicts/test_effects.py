@@ -1,6 +1,5 @@
 """Each effect, as given and as checked, is the user's own quantity, and a verdict goes by what happens to it."""
 
-import re
 import shlex
 
 import numpy as np
@@ -207,12 +206,12 @@ def test_the_splines_at_a_discontinuity_keep_the_jump_its_meaning(terms):
     assert cured["estimate"] == pytest.approx(checked["estimate"])
 
 
-@pytest.mark.parametrize("terms", ["x * age", "I(age >= 65) * age", "factor(x) * age", "x + age"])
+@pytest.mark.parametrize("terms", ["x * age", "I(age >= 65) * age", "factor(x) * age", "I(x + 1) * age", "x + age"])
 def test_the_jump_is_taken_at_the_cut_however_far_that_is_from_zero(terms):
     random = np.random.default_rng(0)
     z = random.integers(-20, 10, 20_000)
     data = pd.DataFrame({"age": z + 65, "x": 1 * (z >= 0), "y": (z >= 0) * (1 + z / 2) + random.normal(size=20_000)})
-    (effect,) = library.test(data, f"y ~ {terms}", focus=re.split(" [*+] ", terms)[0]).to_dict()["effects"]
+    (effect,) = library.test(data, f"y ~ {terms}", focus=terms[: -len(" * age")]).to_dict()["effects"]
     assert effect["checked"]["conf_low"] < 1 < effect["checked"]["conf_high"] < 1.3
     if "*" in terms:
         centred = smf.ols("y ~ x * I(age - 65)", data).fit()

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from regdiag.design.blocks import Block
-from regdiag.design.codebook import level_name
+from regdiag.design.codebook import Level, level_name
 from regdiag.design.layout import Layout
 from regdiag.errors import Undefined, UserError
 from regdiag.formatting import number, percent
@@ -64,7 +64,7 @@ def _compared(case: Case, place: int, alpha: float) -> Finding | None:
         return None  # units are compared with themselves at other times
     if cut := _cut(inside, controls):
         return Finding(f"{focus.text} is decided by {cut}, so the data show its effect at that cut alone.", "caution")
-    ones, zeros = (f"{focus.text} {level_name(focus.levels[j]) if focus.levels else j}" for j in (1, 0))
+    zeros, ones = (f"{focus.text} {level_name(level)}" for level in _values_of(focus))
     scale, about = rows.fit.n / rows.n, "about " * rows.is_sampled
     counts = [f"{scale / (group @ group):,.0f} of {scale * len(group):,.0f}" for group in groups]
     means = np.array([columns[members].mean(axis=0) for members in (inside, ~inside)])
@@ -85,9 +85,14 @@ def _compared(case: Case, place: int, alpha: float) -> Finding | None:
 
 def _focus(case: Case, place: int) -> Variable | None:
     effect = case.question.effects[place]
-    if not (effect.variable and effect.levels):
+    if not effect.variable:
         return None
     return next((variable for variable in case.variables if key_of(variable.node) == key_of(effect.variable)), None)
+
+
+def _values_of(focus: Variable) -> list[Level]:
+    found = np.unique(focus.values).tolist()
+    return [focus.levels[int(code)] for code in found] if focus.levels else list(found)
 
 
 def _without(focus: Variable, layout: Layout) -> Layout:
