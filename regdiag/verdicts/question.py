@@ -11,6 +11,7 @@ from regdiag.design.codebook import Level, level_name
 from regdiag.design.counterfactual import DataColumn, column_of
 from regdiag.design.layout import Layout
 from regdiag.errors import UserError
+from regdiag.estimation.aliasing import undetermined
 from regdiag.estimation.marginal import MOST_LEVELS
 from regdiag.estimation.regression import RegressionFit
 from regdiag.formatting import listing, quoted
@@ -74,7 +75,8 @@ def question_of(fit: RegressionFit, block: Block, focus: Sequence[str]) -> Quest
     else:
         few = [variable for variable in variables if len(variable.levels) <= MOST_LEVELS]
         effects = [effect for variable in few for effect in _estimable_effects(variable, fit, variables)]
-        estimated = [effect for effect in effects if effect.name not in (*fit.aliased, *fit.fixed)]
+        unknown = {*fit.aliased, *fit.fixed, *undetermined(fit)}
+        estimated = [effect for effect in effects if effect.name not in unknown]
         effects = estimated or [Effect(name) for name in fit.names[:MOST_LEVELS] if name not in fit.aliased]
     effects = [_at_any_cut(effect, variables, fit) for effect in effects]
     return Question(list({effect.name: effect for effect in effects}.values()), bool(focus), derived)

@@ -30,6 +30,15 @@ def test_differences_take_in_categories_and_shifts_but_not_seasons():
     assert not violated(report)
 
 
+def test_a_polynomial_is_differenced_as_its_powers():
+    random = np.random.default_rng(0)
+    x, z, errors = (ar1(random, 200, 1) for _ in range(3))
+    data = {"t": range(200), "x": x, "z": z, "y": x + z**2 / 10 + errors}
+    expected = least_squares(np.diff(data["y"]), np.diff(x), np.diff(z), np.diff(z**2))
+    report = cured(data, "y ~ x + poly(z, 2)", time="t")
+    assert [each["estimate"] for each in report["coefficients"]] == pytest.approx(expected)
+
+
 def test_only_differencing_renames_a_coefficient():
     random = np.random.default_rng(0)
     x = random.normal(size=300)

@@ -12,6 +12,7 @@ from regdiag.design.sample import Sample
 from regdiag.diagnostics.result import TestResult
 from regdiag.engine.plans import scan
 from regdiag.errors import Undefined
+from regdiag.estimation.aliasing import undetermined, undetermined_sentence
 from regdiag.estimation.covariance import Covariance
 from regdiag.estimation.covariance_kinds import KINDS
 from regdiag.estimation.estimates import Estimates
@@ -200,6 +201,8 @@ def _alias_warnings(fit: RegressionFit) -> Iterator[Notice]:
         if names := [name for name in fit.aliased if (name in zeros) == is_zero]:
             verb, them = agree(len(names), "is", "are"), agree(len(names), "it", "them")
             yield Notice("aliased", f"{listing(names)} {verb} aliased, and left out: {why.format(them)}.")
+    if arbitrary := undetermined(fit):
+        yield Notice("undetermined", undetermined_sentence(arbitrary))
 
 
 def _covariance_warnings(estimates: Estimates, has_cr2: bool) -> Iterator[Notice]:

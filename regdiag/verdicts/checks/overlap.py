@@ -9,6 +9,7 @@ from regdiag.design.blocks import Block
 from regdiag.design.codebook import Level, level_name
 from regdiag.design.layout import Layout
 from regdiag.errors import Undefined, UserError
+from regdiag.estimation.aliasing import undetermined
 from regdiag.formatting import number, percent
 from regdiag.numerics.arrays import Bools, Floats, Ints, lengths, ratio, side_by_side
 from regdiag.numerics.ols import Ols, cells_of
@@ -85,7 +86,7 @@ def _compared(case: Case, place: int, alpha: float) -> Finding | None:
 
 def _focus(case: Case, place: int) -> Variable | None:
     effect = case.question.effects[place]
-    if not effect.variable:
+    if not effect.variable or effect.name in undetermined(case.rows.fit):
         return None
     return next((variable for variable in case.variables if key_of(variable.node) == key_of(effect.variable)), None)
 

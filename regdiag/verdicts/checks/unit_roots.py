@@ -9,7 +9,7 @@ from regdiag.design.codebook import Level, level_name
 from regdiag.design.layout import INTERCEPT, CodedTerm, Factor
 from regdiag.formatting import agree, listing
 from regdiag.language.kinds import unwrapped
-from regdiag.language.syntax import Call
+from regdiag.language.syntax import Call, ColumnRef, calls
 from regdiag.language.terms import label
 from regdiag.numerics.arrays import Floats
 from regdiag.verdicts.case import Case
@@ -60,7 +60,10 @@ def differences(case: Case) -> list[Change]:
     instrument = f"{side(map(label, model.endogenous))} ~ {side(term.label for term in outside)}" if outside else None
     renames: dict[str, str | None] = {name: None for term in seasons for name in term.names}
     for term in terms:
-        renames |= zip(term.names, changes[term.label] or [INTERCEPT], strict=True)
+        if any(calls(variable, "poly") for variable in term.variables):
+            renames |= dict.fromkeys(term.names)
+        else:
+            renames |= zip(term.names, changes[term.label] or [INTERCEPT], strict=True)
     return [
         Change("differences", (), changes, "diff", options={"ar1": False, "instrument": instrument}, renames=renames)
     ]
@@ -75,6 +78,10 @@ def _differenced(term: CodedTerm) -> list[str]:
 def _as_numbers(factor: Factor) -> list[str]:
     """A number as it is written, and a category as an indicator for each level that has a coefficient."""
     inner = unwrapped(factor.variable)
+    if is_call(inner, "poly"):  # whose columns span the same as the powers
+        x = inner.children[0]
+        base = x.text if isinstance(x, ColumnRef | Call) else f"I({x.text})"
+        return [f"{base}^{power}" if power > 1 else base for power in range(1, len(factor.suffixes) + 1)]
     subject = (
         inner.arguments[0].text if isinstance(inner, Call) and inner.function == "factor" else factor.variable.text
     )
