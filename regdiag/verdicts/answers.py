@@ -65,6 +65,10 @@ class Answers(Struct, frozen=True, eq=False):
         low, high = np.sort([scales * self.low, scales * self.high], axis=0)
         return type(self)(scales * self.values, np.abs(scales) * self.errors, low, high)
 
+    def widened(self, factors: Floats) -> Self:
+        low, high = (self.values + factors * (limit - self.values) for limit in (self.low, self.high))
+        return type(self)(self.values, factors * self.errors, low, high)
+
     def centred_on(self, values: Floats) -> Self:
         return type(self)(values, self.errors, self.low + values - self.values, self.high + values - self.values)
 

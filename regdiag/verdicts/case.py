@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from msgspec import Struct, field
@@ -21,6 +21,7 @@ from regdiag.options import ModelOptions
 from regdiag.traits import Trait
 from regdiag.verdicts.answers import Answers, Measure, measure
 from regdiag.verdicts.change import MOST_NEW_TERMS, Change
+from regdiag.verdicts.feedback import Feedback, find_feedback
 from regdiag.verdicts.outlying import Outlying, find_outlying
 from regdiag.verdicts.question import Question
 from regdiag.verdicts.subsample import Subsample
@@ -44,7 +45,7 @@ class Residuals(Struct, frozen=True, eq=False, dict=True):
     """The chance that a correct model may have of any `violated`."""
     known_outlying: Outlying | None = None
     findings: dict[object, Any] = field(default_factory=dict)
-    """By check."""
+    """By check, and what checks share."""
 
     @cached_property
     def outlying(self) -> Outlying:
@@ -61,6 +62,11 @@ class Residuals(Struct, frozen=True, eq=False, dict=True):
     @cached_property
     def labels(self) -> Sequence[Label]:
         return self.unused.labels(self.sample, self.rows)
+
+    def feedback(self, unit: Label) -> Feedback | None:
+        if (key := (Feedback, unit.name)) not in self.findings:
+            self.findings[key] = find_feedback(self.sample, unit) if self.rows.fit.is_linear else None
+        return cast(Feedback | None, self.findings[key])
 
     def fixed_within(self, label: Label) -> list[Variable]:
         """The variables that never change within a group."""

@@ -151,7 +151,7 @@ class Unused(Struct, frozen=True, eq=False):
         for name in (name for name in names if name not in self._dismissed):
             own = rows
             if rows.is_sampled and 3 * _Cells.of(name, rows.block).groups > rows.n and name in (*self.names, *declared):
-                own = _whole_groups(sample, rows, name)
+                own = whole_groups(sample, rows, name)
             column = _Cells.of(name, own.block)
             is_unit = spec.unit is not None and spec.unit.name == name and spec.time is not None
             is_unit = is_unit or (spec.random is not None and spec.random.name == name and column.groups > 2)
@@ -173,7 +173,7 @@ class Unused(Struct, frozen=True, eq=False):
         return list(dict.fromkeys([*self.names, *own]))
 
 
-def _whole_groups(sample: Sample, rows: Subsample, name: str) -> Subsample:
+def whole_groups(sample: Sample, rows: Subsample, name: str) -> Subsample:
     """They are drawn by their labels, and so do not depend on the order of the rows."""
 
     def in_turn(block: Block) -> Floats:
@@ -183,6 +183,14 @@ def _whole_groups(sample: Sample, rows: Subsample, name: str) -> Subsample:
 
     chosen = sample.run(top(in_turn, MOST_ROWS), "Drawing groups")[:, 1]
     return Subsample(rows.spec, rows.fit, sample.run(rows_at(np.sort(chosen).astype(np.int64)), "Drawing groups"))
+
+
+def in_sequence(unit: Label, rows: Subsample) -> tuple[Ints, Ints]:
+    """The places of these rows by unit and then by time, and their units. Without a time, the file's order stands."""
+    units = _Cells.of(unit.name, rows.block).codes
+    times = _Cells.of(unit.period.name, rows.block).numbers if unit.period and not rows.spec.time else None
+    order = np.argsort(units, kind="stable") if times is None else np.lexsort((times, units))
+    return order, units[order]
 
 
 def _period_of(unit: _Cells, block: Block, names: Collection[str], rows: int) -> _Cells | None:

@@ -13,6 +13,7 @@ from regdiag.verdicts.checks.group_levels import GroupLevels
 from regdiag.verdicts.checks.groups import FewClusters, Groups
 from regdiag.verdicts.checks.influence import Influence
 from regdiag.verdicts.checks.instruments import Instruments
+from regdiag.verdicts.checks.lagged_response import LaggedResponse
 from regdiag.verdicts.checks.missing import Missing
 from regdiag.verdicts.checks.overlap import Overlap
 from regdiag.verdicts.checks.parallel_trends import ParallelTrends
@@ -42,6 +43,7 @@ CHECKS: tuple[Check, ...] = (
     FewClusters(),
     Variance(),
     Instruments(),
+    LaggedResponse(),
     Overlap(),
     Missing(),
     StatedTerms(),

@@ -9,6 +9,7 @@ from regdiag.language.parser import spell_name
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, lengths, ratio
 from regdiag.numerics.ols import group_totals
+from regdiag.records import replace
 from regdiag.traits import Trait
 from regdiag.verdicts.additions import NEARLY
 from regdiag.verdicts.case import Case
@@ -45,12 +46,21 @@ class GroupLevels(Check):
 def _levels(case: Case, label: Label, alpha: float) -> Finding | None:
     rows, fit, loadings = label.rows, label.rows.ols, case.residuals.loadings_in(label.rows)
     varies = lengths(loadings - _means(rows, label, loadings)) > 0.05 * lengths(loadings)
-    means = rows.weighted_within(
-        _means(rows, label, fit.q if fit.q.shape[1] <= _MOST_MEANS else loadings) / rows.sqrt_weights[:, None]
-    )
+    columns = fit.q if fit.q.shape[1] <= _MOST_MEANS else loadings
+    means = rows.weighted_within(_means(rows, label, columns) / rows.sqrt_weights[:, None])
     freed = fit.partial_out(means)
+    if not freed.any():
+        return None
+    inverse = np.linalg.pinv(freed, rcond=1e-6).T
+    if label.is_unit and not case.spec.random and (feedback := case.residuals.feedback(label)):
+        if case.has(Trait.LINK):
+            return None
+        # The mean of an earlier response holds the unit's own errors, whether or not it has a level.
+        by_chance = fit.rss * feedback.covariances(rows.fit.mean.coefficients)
+        in_basis = rows.gradients(rows.fit.bread[list(feedback.columns)].T) @ by_chance
+        fit = replace(fit, residuals=fit.residuals - inverse @ (columns.T @ (fit.q @ in_basis)))
     # The same sums as the shifts, as directions in which to test them.
-    directions = np.linalg.pinv(freed, rcond=1e-6).T @ (means.T @ loadings) if freed.any() else 0 * loadings
+    directions = inverse @ (means.T @ loadings)
     directions[:, lengths(directions) < 1e-6 * lengths(loadings)] = 0
     shifts = -fit.residuals @ directions
     sizes = np.nan_to_num(ratio(np.abs(shifts), case.answers.tolerances)) * varies

@@ -152,6 +152,4 @@ class FewClusters(Check):
 def _widened(case: Case, coverages: Floats, mended: Case) -> Answers:
     """For an estimator that has no jackknife: by as much as would restore the coverage."""
     answers, quantiles = case.answers, normal_quantiles((1 + np.append(coverages, case.level)) / 2)
-    factors = np.maximum(quantiles[-1] / quantiles[:-1], 1)
-    margins = factors * answers.margins
-    return Answers(answers.values, factors * answers.errors, answers.values - margins, answers.values + margins)
+    return answers.widened(np.maximum(quantiles[-1] / quantiles[:-1], 1))
