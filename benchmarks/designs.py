@@ -58,6 +58,19 @@ def instruments(count, f, fan=0.0, rows=1000):
     return draw
 
 
+def dynamic(spread, **options):
+    """x is the earlier response of 200 units over six periods, whose own levels have this spread."""
+
+    def draw(random):
+        y = random.normal(size=(37, 200)) + spread * random.normal(size=200)
+        for t in range(1, len(y)):
+            y[t] += 0.5 * y[t - 1]
+        year, unit = np.divmod(np.arange(1200), 200)
+        return {"unit": unit, "year": year, "x": y[30:-1].ravel(), "y": y[31:].ravel()}, "y ~ x", options, 0.5
+
+    return draw
+
+
 DESIGNS = {
     "A policy in 25 of 50 units": ("", policy(50, 25)),
     "The same, in 40 units at four times": ("", policy(50, 40, (3, 5, 7, 9))),
@@ -68,6 +81,8 @@ DESIGNS = {
     "One instrument, F = 50": ("", instruments(1, 50)),
     "Three instruments, F = 100, unequal variance": ("", instruments(3, 100, 0.4)),
     "Thirty instruments, F = 100": ("", instruments(30, 100)),
+    "A lagged response, 200 units by 6, pooled": ("", dynamic(0)),
+    "A lagged response beside the units' effects": ("form", dynamic(1, absorb="unit", cluster="unit")),
     "A policy in 25 of 50 units that drift": ("parallel-trends", policy(50, 25, drift=0.3)),
     "A growing effect in 40 units at four times": ("form", policy(50, 40, (3, 5, 7, 9), growth=1)),
     "A policy in 2 of 50 units": ("independence", policy(50, 2)),
