@@ -10,9 +10,9 @@ _NEGLIGIBLE = 1e-6  # of a dummy
 
 
 def undetermined(fit: RegressionFit) -> dict[str, str]:
-    """Each with the dummies that explain it exactly, as a person's do their years of schooling.
+    """Each with what it cannot be told from, as years of schooling and a person's dummies cannot.
 
-    Absorbed, those would alias it. Written after it in the formula they lose one of their own number, and the
+    Absorbed, the dummies would alias the regressor. Written after it they lose one of their own number, and its
     coefficient then compares that level with the baseline.
     """
     layout, basis, spread = fit.model.layout, fit.solution.basis, fit.spread
@@ -31,12 +31,15 @@ def undetermined(fit: RegressionFit) -> dict[str, str]:
             lost, dummies = takes_part & ~is_dummy, f"dummies such as {term.label}"
         else:
             continue
-        found |= {layout.names[place]: dummies for place in np.flatnonzero(lost)}
+        if others := [layout.names[place] for place in np.flatnonzero(lost)]:
+            found |= dict.fromkeys(others, dummies)
+            found |= {layout.names[place]: others[0] for place in np.flatnonzero(takes_part & ~lost & basis.kept)}
     return found
 
 
-def undetermined_sentence(dummies: dict[str, str]) -> str:
+def undetermined_sentence(found: dict[str, str]) -> str:
     """For some of what `undetermined` finds."""
-    names = list(dummies)
+    other = next(iter(found.values()))
+    names = [name for name in found if found[name] == other]
     depends = agree(len(names), "its estimate depends", "their estimates depend")
-    return f"{listing(names)} cannot be told apart from {dummies[names[0]]}: {depends} on which level is left out."
+    return f"{listing(names)} cannot be told apart from {other}: {depends} on which level is left out."

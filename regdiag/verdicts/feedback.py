@@ -1,34 +1,63 @@
 """Regressors that are a panel's own earlier responses, and so follow its earlier errors (Nickell 1981)."""
 
 from collections.abc import Sequence
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 from msgspec import Struct
 
 from regdiag.design.sample import Sample
-from regdiag.numerics.arrays import Floats
+from regdiag.numerics.arrays import Floats, Ints
+from regdiag.numerics.distributions import normal_p
 from regdiag.verdicts.subsample import Subsample
-from regdiag.verdicts.unused import Label, in_sequence, whole_groups
+from regdiag.verdicts.unused import Label, units_and_periods, whole_groups
 
 LEVEL = 0
 """In place of a lag: the earlier level, where the response is its change."""
 
 _MOST_LAGS = 4
 _LEAST_PAIRS = 20
-_NEARLY_ALL = 0.8  # a gap in a unit's periods spoils a pair
-_LONGEST = 500  # periods, beyond which an error has no more to add
+_NEARLY_ALL = 0.8
+_LONGEST = 200  # periods, beyond which an error has no more to add
 
 
-class Feedback(Struct, frozen=True, eq=False):
+class _Panel(Struct, frozen=True, eq=False):
+    """Where each of some rows lies. A key is the unit's number, and then the period."""
+
+    rows: Subsample
+    units: Ints
+    keys: Ints
+    order: Ints
+    longest: int
+    """Of the lags that matter."""
+
+    @classmethod
+    def of(cls, rows: Subsample, unit: Label) -> Self:
+        units, periods = units_and_periods(unit, rows)
+        keys = units * (periods.max() + 1 + _LONGEST) + periods
+        return cls(rows, units, keys, np.argsort(keys), min(_LONGEST, int(np.ptp(periods))))
+
+    def earlier(self, lag: int) -> Ints:
+        """The place of each row's own unit so many periods before, or -1."""
+        places = self.order[np.searchsorted(self.keys, self.keys - lag, sorter=self.order)]
+        return np.where(self.keys[places] == self.keys - lag, places, -1)
+
+
+class Feedback(Struct, frozen=True, eq=False, dict=True):
     columns: Sequence[int]
     """Among the fit's coefficients."""
     lags: Sequence[int]
-    lengths: Floats
-    """The share of the rows that lie in units of each length, from 1."""
+    panel: _Panel
+
+    @property
+    def periods(self) -> float:
+        """Of the average unit."""
+        return float(len(self.panel.units) / len(np.unique(self.panel.units)))
 
     def covariances(self, coefficients: Floats) -> Floats:
         """Between a row's error and each column's mean in its unit, averaged over the rows, for errors of size 1."""
-        periods, slopes = len(self.lengths), coefficients[list(self.columns)]
+        periods, slopes = len(self._shares), coefficients[list(self.columns)]
         # What one error does to the response and to these columns, so many periods later.
         response, columns = np.ones(periods), np.zeros((periods, len(self.lags)))
         for later in range(1, periods):
@@ -36,36 +65,48 @@ class Feedback(Struct, frozen=True, eq=False):
                 response[:later].sum() if lag == LEVEL else response[later - lag] * (lag <= later) for lag in self.lags
             ]
             response[later] = columns[later] @ slopes
-        sums = np.cumsum(np.cumsum(columns, axis=0), axis=0)
-        return np.asarray((self.lengths / np.arange(1, periods + 1) ** 2) @ sums)
+        return np.asarray(self._shares @ columns)
+
+    def p_of_autocorrelation(self, change: Floats) -> float:
+        """Arellano and Bond's (1991) test of the second order, with this change to the coefficients."""
+        rows, once, twice = self.panel.rows, self.panel.earlier(1), self.panel.earlier(2)
+        errors = rows.fit.raw_residuals(rows.block) - rows.fit.basis.columns(rows.block) @ change
+        steps = np.where(once >= 0, errors - errors[once], 0)
+        sums = np.bincount(self.panel.units, np.where(twice >= 0, steps * steps[twice], 0))
+        return 2 * normal_p(abs(sums.sum()) / np.linalg.norm(sums)) if sums.any() else 1.0
+
+    @cached_property
+    def _shares(self) -> Floats:
+        """The part of a unit's mean that comes so many periods after one of its errors, for the average error."""
+        panel, weights = self.panel, self.panel.rows.sqrt_weights**2
+        parts = weights / np.bincount(panel.units, weights)[panel.units]
+        # Weights need not be precisions, so under them each error has its own size.
+        sizes = panel.rows.fit.residuals(panel.rows.block) ** 2 if np.ptp(weights) else np.ones(len(weights))
+        shares = [0.0]
+        for lag in range(1, panel.longest + 1):
+            earlier = panel.earlier(lag)
+            shares.append(float(parts[earlier >= 0] @ sizes[earlier[earlier >= 0]] / sizes.sum()))
+        return np.array(shares)
 
 
 def find_feedback(sample: Sample, unit: Label) -> Feedback | None:
     """By the values, so that a lag which was made beforehand counts too."""
-    found = _feedback_in(unit.rows, unit)
-    if found is None and unit.rows.is_sampled and _may_have_lag(unit.rows):
-        return _feedback_in(whole_groups(sample, unit.rows, unit.name), unit)
-    return found
-
-
-def _feedback_in(rows: Subsample, unit: Label) -> Feedback | None:
-    order, units = in_sequence(unit, rows)
-    y, matrix = rows.response[order], rows.fit.model.layout.matrix(rows.block)
+    rows = unit.rows
+    if rows.is_sampled and _may_have_lag(rows):
+        rows = whole_groups(sample, rows, unit.name)
+    panel, y, matrix = _Panel.of(rows, unit), rows.response, rows.fit.model.layout.matrix(rows.block)
     found: dict[int, int] = {}
     for lag in range(1, _MOST_LAGS + 1):
+        earlier = panel.earlier(lag)
         # Where the response stays as it was, any column that resembles it would pass for its lag.
-        later = lag + np.flatnonzero((units[lag:] == units[:-lag]) & (y[lag:] != y[:-lag]))
-        later = later[:: 1 + len(later) // (10 * _LEAST_PAIRS)]
-        if len(later) >= _LEAST_PAIRS:
-            values, earlier = matrix[order[later]], y[later - lag]
-            found = dict.fromkeys(_equal_to(earlier, values), lag) | found
+        later = np.flatnonzero((earlier >= 0) & (y != y[earlier]))
+        if len(later := later[:: 1 + len(later) // (10 * _LEAST_PAIRS)]) >= _LEAST_PAIRS:
+            before = earlier[later]
+            found = dict.fromkeys(_equal_to(y[before], matrix[later]), lag) | found
             if lag == 1:
-                found = dict.fromkeys(_equal_to(earlier, values - matrix[order[later - 1]]), LEVEL) | found
+                found = dict.fromkeys(_equal_to(y[before], matrix[later] - matrix[before]), LEVEL) | found
     columns = [column for column in sorted(found) if rows.fit.basis.kept[column]]
-    if not columns:
-        return None
-    sizes = np.bincount(units)[units]
-    return Feedback(columns, [found[column] for column in columns], np.bincount(sizes)[1 : _LONGEST + 1] / len(sizes))
+    return Feedback(columns, [found[column] for column in columns], panel) if columns else None
 
 
 def _equal_to(values: Floats, columns: Floats) -> list[int]:

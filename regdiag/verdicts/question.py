@@ -11,7 +11,7 @@ from regdiag.design.codebook import Level, level_name
 from regdiag.design.counterfactual import DataColumn, column_of
 from regdiag.design.layout import Layout
 from regdiag.errors import UserError
-from regdiag.estimation.aliasing import undetermined
+from regdiag.estimation.aliasing import undetermined, undetermined_sentence
 from regdiag.estimation.marginal import MOST_LEVELS
 from regdiag.estimation.regression import RegressionFit
 from regdiag.formatting import listing, quoted
@@ -72,6 +72,9 @@ def question_of(fit: RegressionFit, block: Block, focus: Sequence[str]) -> Quest
         effects = [effect for typed in focus for effect in _named(typed, fit, variables)]
         if aliased := [effect.name for effect in effects if effect.name in fit.aliased]:
             raise UserError(f"{option('focus')} names {aliased[0]}, which the other terms explain exactly.")
+        names = [effect.name for effect in effects]
+        if lost := {name: other for name, other in undetermined(fit).items() if name in names}:
+            raise UserError(f"{undetermined_sentence(lost)} Only a model without one of the two can estimate it.")
     else:
         few = [variable for variable in variables if len(variable.levels) <= MOST_LEVELS]
         effects = [effect for variable in few for effect in _estimable_effects(variable, fit, variables)]

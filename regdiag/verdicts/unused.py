@@ -21,7 +21,7 @@ from regdiag.numerics.hashing import uniform_at
 from regdiag.numerics.labels import keys_of
 from regdiag.numerics.ols import cells_of, ranks
 from regdiag.sources.cells.times import parse_time
-from regdiag.sources.frame import Field, Role, is_missing
+from regdiag.sources.frame import PERIOD, Field, Role, is_missing
 from regdiag.sources.source import Source
 from regdiag.verdicts.subsample import MOST_ROWS, Subsample, declared_groups
 
@@ -185,12 +185,15 @@ def whole_groups(sample: Sample, rows: Subsample, name: str) -> Subsample:
     return Subsample(rows.spec, rows.fit, sample.run(rows_at(np.sort(chosen).astype(np.int64)), "Drawing groups"))
 
 
-def in_sequence(unit: Label, rows: Subsample) -> tuple[Ints, Ints]:
-    """The places of these rows by unit and then by time, and their units. Without a time, the file's order stands."""
+def units_and_periods(unit: Label, rows: Subsample) -> tuple[Ints, Ints]:
+    """Both from 0. Without a time, each unit's rows are taken to follow one another in the file's order."""
     units = _Cells.of(unit.name, rows.block).codes
-    times = _Cells.of(unit.period.name, rows.block).numbers if unit.period and not rows.spec.time else None
-    order = np.argsort(units, kind="stable") if times is None else np.lexsort((times, units))
-    return order, units[order]
+    if rows.spec.time and (times := rows.block.frame.columns.get(PERIOD)) is not None:
+        return units, (times - times.min()).astype(np.int64)
+    if unit.period and (times := _Cells.of(unit.period.name, rows.block).numbers) is not None:
+        return units, np.unique(times, return_inverse=True)[1]
+    order = np.argsort(units, kind="stable")
+    return units, (np.arange(rows.n) - np.searchsorted(units[order], units[order]))[np.argsort(order)]
 
 
 def _period_of(unit: _Cells, block: Block, names: Collection[str], rows: int) -> _Cells | None:

@@ -43,6 +43,8 @@ class Variable(Struct, frozen=True, eq=False, dict=True):
     """All that it enters."""
     own_terms: Sequence[CodedTerm] = ()
     """Those that no other variable enters."""
+    constants: Sequence[float] = ()
+    """The numbers that the formula has beside its columns, as in I(age >= 65)."""
 
     @property
     def text(self) -> str:
@@ -75,13 +77,13 @@ class Variable(Struct, frozen=True, eq=False, dict=True):
         return np.asarray(centred[:, None] / (np.abs(centred).max() or 1))
 
     def cut_between(self, inside: Bools) -> float | None:
-        """The roundest value that parts these rows exactly from the others, if any does. On a tie, the higher."""
+        """A value that parts these rows exactly from the others: zero, one that the formula has, or the roundest."""
         lower, upper = sorted((self.values[inside], self.values[~inside]), key=np.mean)
         low, high = float(lower.max()), float(upper.min())
         if not (self.is_continuous and low <= high):
             return None
         roundings = (round(value, digits) for digits in range(-15, 16) for value in (high, (low + high) / 2))
-        return next((cut for cut in roundings if low <= cut <= high), low)
+        return next((cut for cut in (0.0, *self.constants, *roundings) if low <= cut <= high), low)
 
     @property
     def is_trend(self) -> bool:
@@ -133,8 +135,15 @@ def variables_of(layout: Layout, block: Block, derived: Mapping[Key, Node]) -> l
     def terms(chosen: Floats) -> list[CodedTerm]:
         return [layout.terms[j] for j in np.flatnonzero(chosen).tolist()]
 
+    def constants(variable: Variable) -> list[float]:
+        columns = columns_in(variable.node)
+        beside = (factor.variable for factor in factors.values() if not isinstance(factor.variable, ColumnRef))
+        parts = (part for node in beside if columns_in(node) & columns for part in walk(node))
+        return [part.value for part in parts if isinstance(part, Number)]
+
+    is_own = entered.sum(axis=0) == 1
     return [
-        replace(variable, terms=terms(own), own_terms=terms(own & (entered.sum(axis=0) == 1)))
+        replace(variable, terms=terms(own), own_terms=terms(own & is_own), constants=constants(variable))
         for variable, own in zip(variables, entered, strict=True)
     ]
 

@@ -221,6 +221,15 @@ def test_the_jump_is_taken_at_the_cut_however_far_that_is_from_zero(terms):
         )
 
 
+@pytest.mark.parametrize("terms", ["x + score + x:I(score - 61)", "I(score >= 61) * score"])
+def test_between_two_whole_scores_the_cut_is_the_one_that_was_typed(terms):
+    random = np.random.default_rng(0)
+    z = random.integers(-20, 10, 3_000)
+    data = pd.DataFrame({"score": z + 61, "x": 1 * (z >= 0), "y": (z >= 0) * (1 + z / 2) + random.normal(size=3_000)})
+    effect = answer(data, f"y ~ {terms}", "x" if terms[0] == "x" else "I(score >= 61)")[1]
+    assert effect["given"]["estimate"] == pytest.approx(smf.ols("y ~ x * I(score - 61)", data).fit().params.x)
+
+
 def test_a_running_variable_of_few_values_gets_only_the_terms_that_they_allow():
     random = np.random.default_rng(0)
     z = random.integers(1, 6, 500)

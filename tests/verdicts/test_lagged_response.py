@@ -13,11 +13,12 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 PANEL = {"unit": "firm", "time": "year"}
 
 
-def firms(count=400, years=6, rho=0.5, second=0.0, spread=1.0):
+def firms(count=400, years=6, rho=0.5, second=0.0, spread=1.0, memory=0.0):
     random = np.random.default_rng(1)
     levels, (x, errors) = spread * random.normal(size=count), random.normal(size=(2, years + 40, count))
     y = np.zeros_like(x)
     for t in range(2, len(y)):
+        errors[t] += memory * errors[t - 1]
         y[t] = rho * y[t - 1] + second * y[t - 2] + x[t] + levels + errors[t]
     year, firm = np.divmod(np.arange(years * count), count)
     columns = {"y": y[40:], "x": x[40:], "last": y[39:-1]}
@@ -82,9 +83,35 @@ def test_where_it_does_not_matter_the_effect_holds(rows, focus, options):
     assert (faults, effect["status"]) == (set(), "holds")
 
 
-def test_near_a_unit_root_the_lag_is_unknown():
-    rows = firms()
-    rows["y"] = np.random.default_rng(2).normal(size=(6, 400)).cumsum(axis=0).ravel() * (1 + (rows.year - 2000) / 20)
-    effect = judged(rows, "y ~ lag(y)", "lag(y)", **PANEL, absorb="firm")[1]
-    assert effect["status"] == "unknown"
-    assert effect["given"]["estimate"] < effect["checked"]["estimate"]
+@pytest.mark.parametrize("lag", ["last", "lag(y)"])
+@pytest.mark.parametrize(("spread", "options", "status"), [(1, {"absorb": "firm"}, "moves"), (0, {}, "holds")])
+def test_gaps_in_the_periods_are_allowed_for(lag, spread, options, status):
+    rows = firms(1_000, 10, spread=spread).sample(frac=0.7, random_state=0)
+    effect = judged(rows, f"y ~ {lag} + x", lag, **PANEL, **options)[1]
+    assert (effect["status"], covers(effect["checked"], 0.5)) == (status, True)
+
+
+def test_anderson_and_hsiaos_cure_is_not_told_to_absorb():
+    lag = "lag(diff(y))"
+    faults, _ = judged(firms(1_000), f"diff(y) ~ {lag} + diff(x)", lag, **PANEL, instrument=f"{lag} ~ lag(y, 2)")
+    assert "form" not in faults
+
+
+def walks():
+    levels = np.random.default_rng(2).normal(size=(6, 400)).cumsum(axis=0).ravel()
+    return firms().assign(y=levels * np.linspace(1, 1.3, len(levels)))
+
+
+@pytest.mark.parametrize(
+    ("rows", "terms", "options"),
+    [
+        (walks(), "lag(y)", {"absorb": "firm"}),
+        (firms(1_000, 10, rho=0.3, memory=0.5), "lag(y) + x", {"absorb": "firm"}),
+        (firms(years=10), "lag(y) + x", {"absorb": "firm[year]"}),
+        (firms().assign(z=lambda rows: rows.x.round()), "lag(y) + x", {"absorb": "firm", "instrument": "x ~ z"}),
+    ],
+    ids=["unit root", "autocorrelated", "trends", "instruments"],
+)
+def test_where_the_bias_cannot_be_measured_the_lag_is_unknown(rows, terms, options):
+    faults, effect = judged(rows, f"y ~ {terms}", "lag(y)", **PANEL, **options)
+    assert ("form" in faults, effect["status"], effect["checked"]) == (True, "unknown", None)

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import regdiag as library
+from regdiag.errors import UserError
 from tests.verdicts.test_advice import violated
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -36,14 +37,12 @@ def workers():
         ("experience", YEARS, {"absorb": "worker"}),
     ],
 )
-def test_such_a_focus_is_unknown_and_the_others_hold(workers, focus, others, options):
+def test_such_a_focus_is_refused_and_the_others_hold(workers, focus, others, options):
     formula = f"wage ~ {focus} + hours + {others}"
-    report = library.test(workers, formula, focus=[focus, "hours"], **options).to_dict()
-    lost, sound = report["effects"]
-    assert (lost["status"], lost["checked"], sound["status"]) == ("unknown", None, "holds")
-    assert violated(report) == {"collinearity"}
+    with pytest.raises(UserError, match=f"{focus} cannot be told apart from"):
+        library.test(workers, formula, focus=focus, **options)
     assert not violated(library.test(workers, formula, focus="hours", **options).to_dict())
-    assert focus not in library.test(workers, formula, **options).effects.index
+    assert list(library.test(workers, formula, **options).effects.index) == ["hours"]
     assert "undetermined" in library.fit(workers, formula, **options).warnings.index
 
 

@@ -53,7 +53,7 @@ def _levels(case: Case, label: Label, alpha: float) -> Finding | None:
         return None
     inverse = np.linalg.pinv(freed, rcond=1e-6).T
     if label.is_unit and not case.spec.random and (feedback := case.residuals.feedback(label)):
-        if case.has(Trait.LINK):
+        if not case.has(Trait.ORDINARY):
             return None
         # The mean of an earlier response holds the unit's own errors, whether or not it has a level.
         by_chance = fit.rss * feedback.covariances(rows.fit.mean.coefficients)

@@ -6,7 +6,6 @@ import numpy as np
 
 from regdiag.formatting import listing
 from regdiag.numerics.arrays import Floats, ratio
-from regdiag.records import replace
 from regdiag.traits import Trait
 from regdiag.verdicts.answers import Answers
 from regdiag.verdicts.case import Case
@@ -16,30 +15,41 @@ from regdiag.verdicts.unused import Label
 
 _SHRINKS = 0.95  # slower steps would magnify the errors twentyfold
 _SETTLED = 1e-6  # of a standard error
+_AUTOCORRELATED = 0.01
+_LONG = 30  # periods, at which the bias is about 0.05
 
 
 class LaggedResponse(Check):
-    """A lag of the response is biased downwards by its unit's effect, the more so in a short panel (Nickell 1981).
-    The checked figures take that bias out (Breitung, Kripfganz and Hayakawa 2022), if the errors are not
-    autocorrelated. Near a unit root it cannot be measured."""
+    """A lag of the response is biased by its unit's effect, most in a short panel (Nickell 1981). The checked figures
+    take that out (Breitung, Kripfganz and Hayakawa 2022). Its size is unknown under autocorrelated errors, a unit root,
+    absorbed slopes, or another estimator than least squares."""
 
     assumption, stage = "form", Stage.ERRORS
-    needs = frozenset({Trait.ORDINARY})
 
     def find(self, case: Case, alpha: float) -> Finding | None:
         if not (found := _in_units(case)):
             return None
-        (unit, feedback), names = found, case.rows.fit.names
-        lags = listing([names[column] for column in feedback.columns])
-        text = f"With an effect for each {unit.name}, the earlier response in {lags} brings Nickell's bias."
-        corrected, is_settled = _corrected(case, feedback)
+        (unit, feedback), fit = found, case.estimates.fit
+        names = [fit.names[column] for column in feedback.columns]
+        lags = [variable for variable in case.exogenous if variable.text in names]
+        text = f"With an effect for each {unit.name}, the earlier response in {listing(names)} brings Nickell's bias."
+        is_own = np.isin(case.question.names, names)
+        if not (case.has(Trait.ORDINARY) and lags and all(lag.is_straight for lag in lags)):
+            if not (lags and is_own.any() and feedback.periods < _LONG):
+                return None
+            return Finding(text, overturns=is_own, no_cure="It is measured only for a plain lag under least squares.")
+        corrected, step, is_settled = _corrected(case, feedback)
         if not (moves := case.answers.move_to(corrected)).any():
             return None
-        finding = Finding(text, instead=partial(_in_the_cure, corrected), proviso="Without that bias")
-        if is_settled:
-            return finding
-        text = f"{text} So near a unit root, how much is unknown."
-        return replace(finding, text=text, overturns=moves, proviso="Without the part that is sure", is_unknown=True)
+        if not is_settled:
+            doubt = "So near a unit root"
+        elif any(case.spec.absorbed_slopes):
+            doubt = "Beside the absorbed slopes"
+        elif feedback.p_of_autocorrelation(fit.bread @ step) < _AUTOCORRELATED:
+            doubt = "As the errors are autocorrelated too"
+        else:
+            return Finding(text, instead=partial(_in_the_cure, corrected), proviso="Without that bias")
+        return Finding(f"{text} {doubt}, its size is unknown.", overturns=moves, no_cure="")
 
 
 def _in_units(case: Case) -> tuple[Label, Feedback] | None:
@@ -51,8 +61,11 @@ def _in_units(case: Case) -> tuple[Label, Feedback] | None:
     return next(((label, feedback) for label, feedback in found if feedback), None)
 
 
-def _corrected(case: Case, feedback: Feedback) -> tuple[Answers, bool]:
-    """At the coefficients that would be biased to the fit's own, or else at the nearest, and whether there are such."""
+def _corrected(case: Case, feedback: Feedback) -> tuple[Answers, Floats, bool]:
+    """At the coefficients that would be biased to the fit's own, or else at the nearest.
+
+    With the step to those, and whether there are such.
+    """
     fit = case.estimates.fit
     given, directions = fit.mean.coefficients, fit.bread[list(feedback.columns)]
 
@@ -67,7 +80,7 @@ def _corrected(case: Case, feedback: Feedback) -> tuple[Answers, bool]:
         while gap > _SETTLED * unit:
             gap, earlier = float(np.linalg.norm((following := bias_at(step)) - step)), gap
             if not gap < _SHRINKS * earlier:
-                return case.answers.centred_on(case.answers.values + contrasts @ step), False
+                return case.answers.centred_on(case.answers.values + contrasts @ step), step, False
             step = following
     # The bias grows with the coefficients, which magnifies their errors. It does so only along these directions.
     span = np.linalg.qr(directions.T)[0]
@@ -75,7 +88,7 @@ def _corrected(case: Case, feedback: Feedback) -> tuple[Answers, bool]:
     covariance = case.estimates.covariance
     magnified = contrasts @ np.linalg.inv(np.eye(len(step)) - slopes @ span.T)
     factors = np.sqrt(ratio(covariance.variances(magnified), covariance.variances(contrasts)))
-    return case.answers.widened(factors).centred_on(case.answers.values + contrasts @ step), True
+    return case.answers.widened(factors).centred_on(case.answers.values + contrasts @ step), step, True
 
 
 def _in_the_cure(found: Answers, cured: Case) -> Answers:

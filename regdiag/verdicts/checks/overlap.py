@@ -9,7 +9,6 @@ from regdiag.design.blocks import Block
 from regdiag.design.codebook import Level, level_name
 from regdiag.design.layout import Layout
 from regdiag.errors import Undefined, UserError
-from regdiag.estimation.aliasing import undetermined
 from regdiag.formatting import number, percent
 from regdiag.numerics.arrays import Bools, Floats, Ints, lengths, ratio, side_by_side
 from regdiag.numerics.ols import Ols, cells_of
@@ -64,7 +63,10 @@ def _compared(case: Case, place: int, alpha: float) -> Finding | None:
     if (panel := absorbing_the_panel(case)) and focus.text not in panel.replaced:
         return None  # units are compared with themselves at other times
     if cut := _cut(inside, controls):
-        return Finding(f"{focus.text} is decided by {cut}, so the data show its effect at that cut alone.", "caution")
+        text = f"{focus.text} is decided by {cut}, so the data show its effect at that cut alone."
+        if (at := case.question.effects[place].at) and at[1]:
+            text += f" Its coefficient is that effect only if {at[0].text} is centred there."
+        return Finding(text, "caution")
     zeros, ones = (f"{focus.text} {level_name(level)}" for level in _values_of(focus))
     scale, about = rows.fit.n / rows.n, "about " * rows.is_sampled
     counts = [f"{scale / (group @ group):,.0f} of {scale * len(group):,.0f}" for group in groups]
@@ -86,7 +88,7 @@ def _compared(case: Case, place: int, alpha: float) -> Finding | None:
 
 def _focus(case: Case, place: int) -> Variable | None:
     effect = case.question.effects[place]
-    if not effect.variable or effect.name in undetermined(case.rows.fit):
+    if not effect.variable:
         return None
     return next((variable for variable in case.variables if key_of(variable.node) == key_of(effect.variable)), None)
 

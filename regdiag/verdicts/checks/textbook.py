@@ -6,7 +6,6 @@ from regdiag.diagnostics.battery import TestOutcome
 from regdiag.diagnostics.collinearity import has_f_without_t
 from regdiag.diagnostics.normality.shape import Shape
 from regdiag.diagnostics.stability.chow import KnownBreak
-from regdiag.estimation.aliasing import undetermined, undetermined_sentence
 from regdiag.formatting import listing, number, p_clause
 from regdiag.traits import Trait
 from regdiag.verdicts.break_dates import Break
@@ -115,7 +114,7 @@ class Normality(Check):
 
 class Collinearity(Check):
     """A variable's VIF is above 10, with its columns taken together, or a term is aliased. That costs precision and
-    biases nothing: a caution at most. But a focus that a category's dummies explain exactly has no estimate."""
+    biases nothing: a caution at most."""
 
     assumption, stage, share_of_alpha = "collinearity", Stage.TESTS, 1.0
     needs_residuals = False
@@ -123,10 +122,6 @@ class Collinearity(Check):
     def find(self, case: Case, alpha: float) -> Finding | None:
         fit = case.residuals.estimation.fit
         inflated = sorted(case.residuals.collinearity.variables, key=lambda variable: -variable.per_column)
-        lost = {name: category for name, category in undetermined(fit).items() if name in case.question.names}
-        if lost and case.question.has_focus:
-            advice = "Only a model without those dummies can estimate it."
-            return Finding(undetermined_sentence(lost), overturns=np.isin(case.question.names, [*lost]), no_cure=advice)
         if not (inflated or fit.aliased):
             return does_not_arise("the model has no regressors to compare")
         if case.has(Trait.INSTRUMENTS) and not fit.aliased:

@@ -9,7 +9,7 @@ from regdiag.design.codebook import Level, level_name
 from regdiag.design.layout import INTERCEPT, CodedTerm, Factor
 from regdiag.formatting import agree, listing
 from regdiag.language.kinds import unwrapped
-from regdiag.language.syntax import Call, ColumnRef, calls
+from regdiag.language.syntax import Call, ColumnRef
 from regdiag.language.terms import label
 from regdiag.numerics.arrays import Floats
 from regdiag.verdicts.case import Case
@@ -50,6 +50,8 @@ def differences(case: Case) -> list[Change]:
     trends = [v.text for v in case.variables if v.is_continuous and v.is_trend and v.text in model.layout.names]
     terms = [term for term in (*model.layout.terms, *outside) if term not in seasons]
     changes = {term.label: [] if term.label in trends else _differenced(term) for term in terms}
+    powers = {term.label: found for term in terms if (found := _differenced_powers(term, case))}
+    changes |= powers
     has_no_form = not all(changes[term.label] or term.label in trends for term in terms)
     if equation.mean or equation.terms.offsets or is_call(equation.response, "diff") or has_no_form:
         return []
@@ -60,10 +62,8 @@ def differences(case: Case) -> list[Change]:
     instrument = f"{side(map(label, model.endogenous))} ~ {side(term.label for term in outside)}" if outside else None
     renames: dict[str, str | None] = {name: None for term in seasons for name in term.names}
     for term in terms:
-        if any(calls(variable, "poly") for variable in term.variables):
-            renames |= dict.fromkeys(term.names)
-        else:
-            renames |= zip(term.names, changes[term.label] or [INTERCEPT], strict=True)
+        kept = [None] * term.width if term.label in powers else changes[term.label] or [INTERCEPT]
+        renames |= zip(term.names, kept, strict=True)
     return [
         Change("differences", (), changes, "diff", options={"ar1": False, "instrument": instrument}, renames=renames)
     ]
@@ -75,13 +75,20 @@ def _differenced(term: CodedTerm) -> list[str]:
     return [f"diff({column})" for column in columns] if len(columns) == term.width <= _MOST_INDICATORS else []
 
 
+def _differenced_powers(term: CodedTerm, case: Case) -> list[str]:
+    """Of a poly() that is not in focus. They span the same, though no coefficient keeps its meaning."""
+    poly, *others = term.variables
+    is_in_focus = case.question.has_focus and case.question.is_about(poly)
+    if others or is_in_focus or not (is_call(poly, "poly") and poly.text.startswith("poly")):
+        return []
+    x = poly.children[0]
+    base = x.text if isinstance(x, ColumnRef | Call) else f"I({x.text})"
+    return [f"diff({base}^{power})" if power > 1 else f"diff({base})" for power in range(1, term.width + 1)]
+
+
 def _as_numbers(factor: Factor) -> list[str]:
     """A number as it is written, and a category as an indicator for each level that has a coefficient."""
     inner = unwrapped(factor.variable)
-    if is_call(inner, "poly"):  # whose columns span the same as the powers
-        x = inner.children[0]
-        base = x.text if isinstance(x, ColumnRef | Call) else f"I({x.text})"
-        return [f"{base}^{power}" if power > 1 else base for power in range(1, len(factor.suffixes) + 1)]
     subject = (
         inner.arguments[0].text if isinstance(inner, Call) and inner.function == "factor" else factor.variable.text
     )
