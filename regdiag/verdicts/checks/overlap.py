@@ -64,7 +64,8 @@ def _compared(case: Case, place: int, alpha: float) -> Finding | None:
         return None  # units are compared with themselves at other times
     if cut := _cut(inside, controls):
         text = f"{focus.text} is decided by {cut}, so the data show its effect at that cut alone."
-        if (at := case.question.effects[place].at) and at[1]:
+        is_listed = np.isclose(case.answers.values[place], case.estimates.fit.coefficients, atol=0).any()
+        if (at := case.question.effects[place].at) and at[1] and not is_listed:
             text += f" Its coefficient is that effect only if {at[0].text} is centred there."
         return Finding(text, "caution")
     zeros, ones = (f"{focus.text} {level_name(level)}" for level in _values_of(focus))
