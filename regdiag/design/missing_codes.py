@@ -17,7 +17,7 @@ from regdiag.formatting import count, listing, quoted
 from regdiag.language.syntax import ColumnRef, Node, Operation
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, Ints
-from regdiag.sources.frame import ColumnType, Field, Kind, Role
+from regdiag.sources.frame import NUMBER_ROLES, ColumnType, Field, Kind
 
 # 0.99 and 9.99 are prices far more often than codes.
 _NINES = re.compile(r"-?99+(\.9+)?|-9\.9+")
@@ -77,7 +77,7 @@ def fields_to_check(spec: ModelSpec, types: Mapping[Field, ColumnType]) -> list[
     return [
         field
         for field in dict.fromkeys(field for node in nodes for field in _quantities(node))
-        if field.role in (Role.VALUE, Role.NUMBER) and types[field._replace(lag=0)].kind is Kind.NUMBER
+        if field.role in NUMBER_ROLES and types[field._replace(lag=0)].kind is Kind.NUMBER
     ]
 
 

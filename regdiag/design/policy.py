@@ -16,7 +16,7 @@ from regdiag.design.effects import EffectLevels
 from regdiag.design.layout import CodedTerm, Layout
 from regdiag.design.spec import PanelNames
 from regdiag.engine.gather import gather
-from regdiag.engine.groups import code_maxima, code_sums
+from regdiag.engine.groups import code_maxima, code_sums, is_fixed_within
 from regdiag.engine.plans import Plan, all_of, known, together, total
 from regdiag.numerics.arrays import Bools, Floats, Ints, as_matrix, side_by_side
 from regdiag.numerics.arrow import from_numpy
@@ -212,18 +212,15 @@ def _parts(term: CodedTerm, block: Block) -> Floats:
 def _holds_part(model: Model, term: CodedTerm, place: int) -> Plan[bool]:
     """As a term of its own, or because it is fixed within the levels of an absorbed one."""
 
-    def is_fixed_within(levels: EffectLevels) -> Plan[bool]:
+    def is_absorbed_by(levels: EffectLevels) -> Plan[bool]:
         field = levels.field
-        highs = yield from code_maxima(
-            lambda block: block.frame.columns[field],
-            lambda block: np.outer(_parts(term, block)[:, place], [1, -1]),
-            levels.count,
+        return is_fixed_within(
+            lambda block: block.frame.columns[field], lambda block: _parts(term, block)[:, place], levels.count
         )
-        return bool((highs.sum(axis=1) <= 0).all())
 
     if any(other.variables == (term.variables[place],) for other in model.layout.terms):
         return True
-    return any((yield from all_of([is_fixed_within(levels) for levels in model.effects])))
+    return any((yield from all_of([is_absorbed_by(levels) for levels in model.effects])))
 
 
 def _two_values(columns: Callable[[Block], Floats]) -> Plan[list[list[float] | None]]:

@@ -44,7 +44,7 @@ def used_rows(spec: ModelSpec, loaded: Loaded, source: str, held_out: RowChoice 
         index = index._replace(frames=with_stratum_sizes(index.frames, spec.strata, clusters))
     part_counts = list(index.frames.stream(mask.row_counts, "Counting rows"))
     row_counts, sizes = sum(part_counts, RowCounts()), [counts.used for counts in part_counts]
-    apply = mask.for_gaps_seen(part_counts).apply if row_counts.dropped else mask.apply
+    apply = mask.for_gaps_seen(part_counts).apply
     frames = index.frames.expand_each(
         (lambda frame: [apply(frame)]) if counts.dropped else (lambda frame: [frame]) for counts in part_counts
     )

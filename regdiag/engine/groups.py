@@ -11,7 +11,7 @@ import pyarrow as pa
 from regdiag.engine.budget import fits, memory_budget, require_memory
 from regdiag.engine.plans import Plan, scan, summary
 from regdiag.formatting import count
-from regdiag.numerics.arrays import Floats, Ints, as_matrix, cross, long_runs
+from regdiag.numerics.arrays import Floats, Ints, as_matrix, cross, long_runs, side_by_side
 from regdiag.numerics.arrow import Texts, to_ints
 from regdiag.numerics.labels import LabelIndex
 
@@ -141,6 +141,12 @@ def code_maxima(codes: Callable[[Any], Ints], values: Callable[[Any], Floats], s
     """A row of maxima for each code, which are -inf where it has no rows."""
     table = yield from summary(lambda block: CodeTable(codes(block), values(block), size, np.maximum, -np.inf))
     return table.finish()
+
+
+def is_fixed_within(codes: Callable[[Any], Ints], column: Callable[[Any], Floats], size: int) -> Plan[bool]:
+    """Whether the column has one value in all the rows of each code."""
+    highs = yield from code_maxima(codes, lambda block: side_by_side(values := column(block), -values), size)
+    return bool((highs.sum(axis=1) <= 0).all())
 
 
 def code_products(

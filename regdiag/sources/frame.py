@@ -41,6 +41,7 @@ LONG_WHOLE = 2.0**53
 """From here on, a float no longer tells whole numbers apart."""
 LAST_DIGITS = 15
 
+NUMBER_ROLES = (Role.VALUE, Role.NUMBER)
 TIME_ROLES = (Role.TIME, Role.DATE)
 
 

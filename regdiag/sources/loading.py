@@ -19,7 +19,7 @@ from regdiag.sources.cells.conversion import ColumnRequest, Columns, Converter, 
 from regdiag.sources.cells.numbers import are_plain, starts_with_word
 from regdiag.sources.cells.profile import ColumnProfile, Trait
 from regdiag.sources.cells.type_inference import TypeInference
-from regdiag.sources.frame import Field, Frame, Kind, Role
+from regdiag.sources.frame import NUMBER_ROLES, Field, Frame, Kind, Role
 from regdiag.sources.options import ReadOptions
 from regdiag.sources.table import Body, Partitioning, Piece, RawTable
 from regdiag.sources.text.totals import (
@@ -134,7 +134,7 @@ class Loading:
             pointed = [
                 index
                 for index in self._having(settings, Kind.NUMBER)
-                if {field.role for field in self._requests[index].fields} <= {Role.VALUE, Role.NUMBER}
+                if all(field.role in NUMBER_ROLES for field in self._requests[index].fields)
                 and not self._requests[index].last_digits
                 and pa.types.is_string(sample.columns[index].type)
                 and Trait.DECIMAL_POINT in profiles[index].first

@@ -22,7 +22,7 @@ from regdiag.sources.cells.type_checks import check_types, type_warnings
 from regdiag.sources.cells.type_inference import TypeInference, kind_in_role
 from regdiag.sources.cells.typed_cells import typed_cells
 from regdiag.sources.combinations import Combinations, parts_of
-from regdiag.sources.frame import TIME_ROLES, ColumnType, Field, Frame, Kind, Loaded, Role
+from regdiag.sources.frame import NUMBER_ROLES, TIME_ROLES, ColumnType, Field, Frame, Kind, Loaded, Role
 from regdiag.sources.loading import Loading
 from regdiag.sources.names import Names
 from regdiag.sources.options import ReadOptions
@@ -30,7 +30,6 @@ from regdiag.sources.table import Batch, Body, CutInCell, RawTable
 
 R = TypeVar("R")
 
-_AS_NUMBERS = (Role.VALUE, Role.NUMBER)
 _NEVER_LABELS = (Role.NUMBER, *TIME_ROLES)
 
 
@@ -115,6 +114,7 @@ class Source:
         check_types(inference, loading.place)
         types = {field: ColumnType(Kind.NUMBER) for field in fields if field.role is Role.LAST_DIGITS}
         serving: dict[Field, Field] = {}
+        without_gaps: set[Field] = set()
         settles_case = expected is None and self.options.case != "keep"
         for request, profile in zip(requests, inference.profiles, strict=True):
             may_mix = all(trait in profile.first for trait in CASE_STYLES) or Trait.NO_BREAK_SPACE in profile.first
@@ -133,15 +133,13 @@ class Source:
                     Trait.INFINITE_TIME in profile.counts,
                     profile.first[Trait.ZONE].text if Trait.ZONE in profile.first else None,
                 )
-                if field.role in _AS_NUMBERS and {kind_in_role(role, profile) for role in _AS_NUMBERS} == {Kind.NUMBER}:
-                    serving |= {field._replace(role=role): field for role in _AS_NUMBERS}
-        without_gaps = frozenset(
-            field
-            for request, profile in zip(requests, inference.profiles, strict=True)
-            for field in request.fields
-            if field.role in _AS_NUMBERS and types[field].kind is Kind.NUMBER and profile.counts[Trait.NUMBER] == rows
-        )
-        loaded = Loaded(frames, types, rows, [*loading.warnings(), *type_warnings(inference)], without_gaps)
+                if field.role not in NUMBER_ROLES:
+                    continue
+                if {kind_in_role(role, profile) for role in NUMBER_ROLES} == {Kind.NUMBER}:
+                    serving |= {field._replace(role=role): field for role in NUMBER_ROLES}
+                if kind is Kind.NUMBER and profile.counts[Trait.NUMBER] == rows:
+                    without_gaps.add(field)
+        loaded = Loaded(frames, types, rows, [*loading.warnings(), *type_warnings(inference)], frozenset(without_gaps))
         if expected is None and (weight := self._unused_weight(fields)):
             loaded = replace(loaded, warnings=[*loaded.warnings, weight])
         if expected is None:

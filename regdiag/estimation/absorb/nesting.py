@@ -6,14 +6,14 @@ import numpy as np
 
 from regdiag.design.blocks import Block
 from regdiag.engine.columns import gram
-from regdiag.engine.groups import code_maxima
+from regdiag.engine.groups import is_fixed_within
 from regdiag.engine.plans import Plan, all_of
 from regdiag.errors import Undefined, UserError
 from regdiag.estimation.absorb.absorption import Absorption, absorption_of
 from regdiag.estimation.absorb.demeaning import demean
 from regdiag.estimation.absorb.effects import reciprocal
 from regdiag.estimation.basis import Values, weighted
-from regdiag.numerics.arrays import Floats, side_by_side, times
+from regdiag.numerics.arrays import Floats, times
 from regdiag.numerics.labels import keys_of
 from regdiag.sources.frame import Field
 
@@ -29,14 +29,11 @@ def _is_nested(within: Absorption, place: int, cluster: Field) -> Plan[bool]:
     if (cluster,) in fields and place not in within.structure.slopes:
         return within.structure.is_spanned(fields.index((cluster,)), by=place)
 
-    def extremes(block: Block) -> Floats:
-        keys = (keys_of(block.frame.columns[cluster]) >> np.uint64(11)).astype(float)
-        return side_by_side(keys, -keys)
+    def keys(block: Block) -> Floats:
+        labels = block.frame.columns[cluster]
+        return block.remember((cluster, "keys"), lambda: (keys_of(labels) >> np.uint64(11)).astype(float))
 
-    highs = yield from code_maxima(
-        term.codes, lambda block: block.remember((cluster, "keys"), lambda: extremes(block)), term.count
-    )
-    return bool((highs.sum(axis=1) <= 0).all())
+    return (yield from is_fixed_within(term.codes, keys, term.count))
 
 
 def crossing_terms(within: Absorption, clusters: Sequence[Field]) -> Plan[list[int]]:

@@ -8,7 +8,7 @@ from msgspec import Struct
 from regdiag.sources.cells.conversion import ColumnRequest, ParseSettings
 from regdiag.sources.cells.numbers import has_colliding_spellings
 from regdiag.sources.cells.profile import FEW, ColumnProfile, ExampleKind, Occurrence, Trait
-from regdiag.sources.frame import TIME_ROLES, Field, Kind, Role
+from regdiag.sources.frame import NUMBER_ROLES, TIME_ROLES, Field, Kind, Role
 from regdiag.sources.options import ReadOptions
 
 CELLS_OF = {
@@ -26,7 +26,7 @@ def kind_in_role(role: Role, profile: ColumnProfile) -> Kind:
     """The type that a column with this profile has when it is used so."""
     if role in (Role.LABEL, Role.GROUP):
         return Kind.TEXT
-    if role in (Role.VALUE, Role.NUMBER) and profile.counts.keys() <= _ONLY_NUMBERS:
+    if role in NUMBER_ROLES and profile.counts.keys() <= _ONLY_NUMBERS:
         return Kind.NUMBER
     cells = {kind: sum(profile.counts.get(trait, 0) for trait in traits) for kind, traits in CELLS_OF.items()}
     numbers, everything = cells[Kind.NUMBER], sum(cells.values())
