@@ -22,6 +22,8 @@ def main() -> NoReturn:
     os.environ.pop("MPLBACKEND", None)
     # Imports make many objects and no garbage.
     gc.set_threshold(200_000)
+    # The threads that read need the interpreter only for moments, and would wait 5 ms each time for an import to yield.
+    sys.setswitchinterval(0.0005)
     if sys.platform == "linux":  # the libraries of macOS do not survive a fork
         allow_forks()
     _settle_streams()

@@ -61,8 +61,9 @@ def declare(
 
 @dataclass_transform(kw_only_default=True, frozen_default=True)
 def options_class(options: type[T]) -> type[T]:
-    """A frozen dataclass that inherits its `==`. Compiling that and `repr` for each would slow every start."""
-    return dataclass(frozen=True, kw_only=True, eq=False, repr=False)(options)
+    """A frozen dataclass that inherits its methods. Compiling them for each, with 60 fields, would slow every start."""
+    options.__doc__ = options.__doc__ or options.__name__  # or one is written from the signature
+    return dataclass(frozen=True, kw_only=True, init=False, eq=False, repr=False)(options)
 
 
 def _declarations(options: type) -> dict[str, Declaration]:

@@ -70,6 +70,9 @@ class Cluster:
             future, job = made.popleft()
             yield [(Held(_Place(future, job, place)), note) for place, note in enumerate(notes)]
 
+    def map_here(self, work: Callable[[N], R], items: Sequence[N]) -> Iterator[R]:
+        return map(work, items)
+
     def import_meanwhile(self, module: str) -> None:
         """Imports are a small part of a job that needs a cluster."""
 

@@ -6,6 +6,7 @@ from typing import Any, Generic, TypeAlias, TypeVar
 
 from msgspec import Struct
 
+from regdiag.engine.idle_threads import lending
 from regdiag.engine.plans import BUDGET, Plan, Scan
 from regdiag.engine.runner import Held, Job, Runner
 
@@ -51,7 +52,8 @@ class Dataset(Struct, Generic[B], frozen=True):
         summaries: Any = None
         while True:
             try:
-                scans = plan.send(summaries)
+                with lending(self.runner.map_here):
+                    scans = plan.send(summaries)
             except StopIteration as finished:
                 return finished.value  # type: ignore[no-any-return]
             wanted = [scan for scan in scans if scan is not BUDGET]

@@ -37,6 +37,9 @@ class Runner(Protocol):
     def keep(self, jobs: Sequence[Job[Iterable[tuple[Any, N]]]], label: str) -> Iterator[list[tuple[Held, N]]]:
         """Run jobs that yield pairs of a large value and a small note. The values stay with the runner."""
 
+    def map_here(self, work: Callable[[N], R], items: Sequence[N]) -> Iterator[R]:
+        """As `map`, on this process's threads. Nothing is pickled."""
+
     def import_meanwhile(self, module: str) -> None:
         """Spend the next wait for jobs on loading a module that will be needed."""
 

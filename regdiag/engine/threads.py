@@ -23,7 +23,7 @@ class Threads:
         self.threads = max(1, min(threads, max(2, memory // _WORKING_BYTES_PER_THREAD)))
         self._pool = ThreadPoolExecutor(self.threads)
         self._cache = BlockCache(memory // 2)  # the other half is for blocks in flight and for summaries
-        self._to_import: list[str] = []
+        self._to_import: set[str] = set()
 
     def __enter__(self) -> Self:
         return self
@@ -42,8 +42,11 @@ class Threads:
 
         return self._in_order(store, jobs, label, _KEPT_AHEAD * self.threads)
 
+    def map_here(self, work: Callable[[N], R], items: Sequence[N]) -> Iterator[R]:
+        return self._pool.map(work, items) if len(items) > 1 else map(work, items)
+
     def import_meanwhile(self, module: str) -> None:
-        self._to_import.append(module)
+        self._to_import.add(module)
 
     def reserve(self, size: int) -> None:
         self._cache.shrink(self.memory - size)
@@ -63,8 +66,9 @@ class Threads:
             return
         ahead: deque[Future[R]] = deque(self._pool.submit(work, job) for job in jobs[:lead])
         try:
-            while self._to_import:
-                import_module(self._to_import.pop())
+            for module in sorted(self._to_import):
+                import_module(module)
+            self._to_import.clear()
             for done in range(len(jobs)):
                 self.progress(label, done, len(jobs))
                 result = ahead.popleft().result()

@@ -132,6 +132,13 @@ class ModelOptions:
     """Of `new`, which is data and so no field."""
     _HAS_ITS_OWN_USE_FOR: ClassVar[Collection[str]] = ()
 
+    def __init__(self, **settings: Any) -> None:
+        """An option that is not given keeps the class's value."""
+        if unknown := settings.keys() - self.__dataclass_fields__.keys():
+            raise TypeError(f"{type(self).__name__} has no option {min(unknown)}")
+        vars(self).update(settings)
+        self.__post_init__()
+
     @classmethod
     def why_refused(cls, name: str) -> str | None:
         """If the command never takes this option, the words that follow its name. Help then leaves it out."""

@@ -35,7 +35,7 @@ def test_a_closed_pipe_ends_quietly_and_not_with_1():
 
 
 def test_a_bug_exits_with_70(regdiag, monkeypatch):
-    monkeypatch.setattr("regdiag.commands.fit.run.estimate", lambda *_: 1 / 0)
+    monkeypatch.setattr("regdiag.commands.fit.report.estimate", lambda *_: 1 / 0)
     outcome = regdiag("fit", *MODEL)
     assert outcome.status == 70
     assert "ZeroDivisionError" in outcome.err

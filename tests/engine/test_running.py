@@ -6,6 +6,7 @@ import pytest
 from regdiag.engine.budget import memory_budget
 from regdiag.engine.cache import BlockCache
 from regdiag.engine.dataset import Dataset, Part
+from regdiag.engine.idle_threads import on_idle_threads
 from regdiag.engine.plans import Shared, all_of, attempt, known, together, total
 from regdiag.engine.resources import default_memory, default_threads
 from regdiag.engine.runner import Job
@@ -146,3 +147,17 @@ def test_a_version_1_quota_limits_the_threads(tmp_path, monkeypatch, mount, quot
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text + "\n")
     assert default_threads(tmp_path) == threads
+
+
+def test_a_plan_borrows_the_threads_and_they_cannot_borrow_one_another():
+    def names(_):
+        return on_idle_threads(lambda _: threading.current_thread().name, [0, 1])
+
+    def plan():
+        return (yield from known(on_idle_threads(names, range(6))))
+
+    with Threads(2, 1 << 30) as runner:
+        found = Dataset(runner, []).run(plan())
+    assert len(found) == 6
+    assert all(first == second != threading.current_thread().name for first, second in found)
+    assert names(None) == [threading.current_thread().name] * 2

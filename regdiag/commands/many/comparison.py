@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from regdiag.commands.fit.anova import term_columns
-from regdiag.commands.fit.run import csv_records
+from regdiag.commands.fit.report import csv_records
 from regdiag.commands.many.members import Member
 from regdiag.commands.shared.request import Request
 from regdiag.commands.shared.workspace import name_of

@@ -1,14 +1,12 @@
-"""A set of models, from one read of the data to its report."""
+"""A set of models, from one read of the data to its report. The statistics are imported during that read."""
+
+from typing import TYPE_CHECKING
 
 from regdiag.commands.many.baselines import Baselines
-from regdiag.commands.many.expansion import Expansion
 from regdiag.commands.many.formulas import NamedFormula, named_formulas, refuse_too_many, with_dot_spelt, with_variants
 from regdiag.commands.many.groups import Groups, group_field
-from regdiag.commands.many.intercepts import grs_record, require_one_system, without_grs
-from regdiag.commands.many.members import Member
 from regdiag.commands.many.new_rows import NewRowsByGroup, opened_once
 from regdiag.commands.many.sharing import SharedColumns
-from regdiag.commands.many.summing_up import set_report
 from regdiag.commands.shared.request import Request
 from regdiag.commands.shared.workspace import Data, Workspace, name_of
 from regdiag.design.mask import Mask
@@ -20,6 +18,10 @@ from regdiag.records import replace
 from regdiag.report import Report
 from regdiag.sources.frame import Kind, Role
 
+if TYPE_CHECKING:
+    from regdiag.commands.many.expansion import Expansion
+    from regdiag.commands.many.members import Member
+
 
 def run_many(data: Data, options: ManyOptions, workspace: Workspace, new: Data | None) -> Report:
     """The report of `fit` or `test` on a set of models."""
@@ -29,11 +31,15 @@ def run_many(data: Data, options: ManyOptions, workspace: Workspace, new: Data |
     asked = options
     has_grs = isinstance(options, TestOptions) and options.names_grs
     if isinstance(options, TestOptions) and has_grs:
+        from regdiag.commands.many.intercepts import grs_record, require_one_system, without_grs
+
         require_one_system(options, has_new=new is not None)
         options = without_grs(options)
+    workspace.runner.import_meanwhile("regdiag.commands.many.summing_up")
     run, formulas = _expansion(data, options, formulas, workspace, new)
+    from regdiag.commands.many.summing_up import set_report
 
-    def members_of(run: Expansion) -> list[Member]:
+    def members_of(run: "Expansion") -> "list[Member]":
         return list(run.windows(formulas) if options.has_windows else run.members(formulas))
 
     members, before = members_of(run), run.baselines
@@ -52,7 +58,7 @@ def run_many(data: Data, options: ManyOptions, workspace: Workspace, new: Data |
 
 def _expansion(
     data: Data, options: ManyOptions, formulas: list[NamedFormula], workspace: Workspace, new: Data | None
-) -> tuple[Expansion, list[NamedFormula]]:
+) -> tuple["Expansion", list[NamedFormula]]:
     """Read the data. The formulas come back with any '.' spelt out."""
 
     def model_text(formula: NamedFormula) -> ModelText:
@@ -64,7 +70,10 @@ def _expansion(
     formulas = [with_dot_spelt(formula, model_text(formula), source, options.by) for formula in formulas]
     specs = [bound(ParsedFormula(model_text(formula)), source) for formula in formulas]
     fields = [field for spec in specs for field in fields_to_load(spec)]
+    workspace.runner.import_meanwhile("regdiag.commands.many.expansion")
     shared = SharedColumns(source, [*fields, *map(group_field, filter(None, [options.by]))], workspace.runner)
+    from regdiag.commands.many.expansion import Expansion
+
     groups = Groups(options.by, shared, specs) if options.by else None
     models = len(formulas) * (len(groups.names) if groups else 1)
     refuse_too_many(models)

@@ -7,7 +7,7 @@ and otherwise solved by conjugate gradients: on the table of cells if that fits 
 import hashlib
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -15,6 +15,7 @@ from msgspec import Struct
 from scipy import sparse
 from scipy.linalg import lapack
 
+from regdiag.engine.idle_threads import on_idle_threads
 from regdiag.engine.plans import Plan, known
 from regdiag.errors import UserError
 from regdiag.estimation.absorb.effects import reciprocal
@@ -25,9 +26,19 @@ _MOST_INVERTED = 2_000
 _MOST_WORK = 3e10  # multiplications at the speed of a dense product: about a second
 _SPARSE_COST = 20
 _CHUNK_CELLS = 1 << 20
+_BAND_CELLS, _MOST_BANDS = 1 << 17, 16
+_CELLS_FOR_A_LEVEL = 8  # in a band, since each adds to every level of the rest
 _SINGULAR = 1e-11
 _FLAT = 1e-15
 _MOST_STEPS = 50_000
+
+
+class _Band(NamedTuple):
+    """A run of the largest term's levels."""
+
+    cross: sparse.csr_array
+    transposed: sparse.csc_array
+    reciprocals: Floats
 
 
 class LevelCells(Struct, frozen=True, eq=False, dict=True):
@@ -51,9 +62,22 @@ class LevelCells(Struct, frozen=True, eq=False, dict=True):
 
     def reduced_times(self, columns: Floats) -> Plan[Floats]:
         """The reduced matrix times these."""
-        means = self.cross @ columns
-        means *= self._reciprocals[:, None]
-        return known(self.rest @ columns - self.cross.T @ means)
+
+        def explained(band: _Band) -> Floats:
+            means = band.cross @ columns
+            means *= band.reciprocals
+            return np.asarray(band.transposed @ means)
+
+        return known(self.rest @ columns - sum(on_idle_threads(explained, self._bands)))
+
+    @cached_property
+    def _bands(self) -> list[_Band]:
+        """To share among threads."""
+        levels, size = self.cross.shape
+        count = max(1, min(_MOST_BANDS, self.cross.nnz // max(_BAND_CELLS, _CELLS_FOR_A_LEVEL * size)))
+        runs = [slice(levels * band // count, levels * (band + 1) // count) for band in range(count)]
+        tables = [self.cross[rows] for rows in runs] if count > 1 else [self.cross]
+        return [_Band(table, table.T, self._reciprocals[rows, None]) for rows, table in zip(runs, tables, strict=True)]
 
     def reduced_diagonal(self) -> Floats:
         """Raised a little, as it is mere rounding for a level that shares no rows with another of its term."""

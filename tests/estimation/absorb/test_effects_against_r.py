@@ -44,10 +44,13 @@ def test_leverages_are_exact(regdiag, case):
     assert column(rows, "cooks_distance") == pytest.approx(case["cooks_distances"], rel=1e-8)
 
 
-@pytest.mark.parametrize("route", ["cells", "passes"])
+@pytest.mark.parametrize("route", ["cells", "bands", "passes"])
 @pytest.mark.parametrize("case", R["fits"][3:6], ids=name)
 def test_the_iterative_routes_agree(regdiag, monkeypatch, case, route):
     monkeypatch.setattr(equations, "_MOST_INVERTED", 0)
+    if route == "bands":
+        monkeypatch.setattr(equations, "_BAND_CELLS", 1)
+        monkeypatch.setattr(equations, "_CELLS_FOR_A_LEVEL", 1)
     if route == "passes":
         monkeypatch.setattr(joint, "_FEW_CELLS", 0)
         monkeypatch.setattr(joint, "_BYTES_PER_CELL", 1 << 60)

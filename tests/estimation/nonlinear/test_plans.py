@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from regdiag.commands.fit import run as fit
+from regdiag.commands.fit import report as fit
 from regdiag.engine.dataset import Dataset
 from regdiag.engine.plans import all_of
 from regdiag.estimation.result import estimate
