@@ -47,6 +47,10 @@ class Block:
             self._lasting[key].flags.writeable = False
         return self._lasting[key]
 
+    def at(self, rows: Ints) -> "Block":
+        """Some of the rows, for this pass."""
+        return Block(self.frame.lazily(rows), self.positions[rows], self.learnt)
+
     def values(self, expression: Node) -> Any:
         if isinstance(expression, ColumnRef):
             return self.frame.columns[expression.field]
@@ -54,8 +58,11 @@ class Block:
 
     def ends(self, expression: Node) -> tuple[float, float]:
         """The least and the greatest of its numbers. Both are NaN if any is."""
-        values = self.values(expression)
-        return self.remember((expression, "ends"), lambda: (float(values.min()), float(values.max())))
+        key = expression.field if isinstance(expression, ColumnRef) else expression  # which is quicker to hash
+        if (ends := self._memory.get((key, "ends"))) is None:
+            values = self.values(expression)
+            ends = self._memory[key, "ends"] = float(values.min()), float(values.max())
+        return ends
 
 
 def cut_into_blocks(

@@ -75,9 +75,10 @@ def with_effect_codes(
     runner, indexes, totals = frames.runner, [LabelIndex() for _ in terms], LevelTotals(len(terms))
     tables, waiting = [], []
     for part, (each_term, keys, flags) in enumerate(frames.stream(labels_of, _LABEL), 1):
-        waiting.append(np.stack([*map(LabelIndex.add, indexes, each_term, keys), *flags], dtype=np.int32))
-        # Adding to the totals takes time in proportion to the levels, so wait for as many rows.
-        if part == len(frames.parts) or sum(table.shape[1] for table in waiting) >= max(map(len, indexes)):
+        codes = runner.map_here(lambda own: LabelIndex.add(*own), list(zip(indexes, each_term, keys, strict=True)))
+        waiting.append(np.stack([*codes, *flags], dtype=np.int32))
+        # Adding to the totals takes time in proportion to the levels, so wait for more rows than those.
+        if part == len(frames.parts) or sum(table.shape[1] for table in waiting) >= 2 * max(map(len, indexes)):
             totals.add(np.concatenate(waiting, axis=1), list(map(len, indexes)))
             tables += held(runner, waiting, _LABEL)
             waiting = []
@@ -134,5 +135,4 @@ def _with_codes(
 
 
 def _with_a_level(field: Field, frame: Frame) -> Frame:
-    stays = frame.columns[field] >= 0
-    return frame if stays.all() else frame.lazily(np.flatnonzero(stays))
+    return frame.where(frame.columns[field] >= 0)

@@ -92,8 +92,7 @@ class Mask:
         self._label_tests = _label_tests([*filter(None, [spec.where]), *spec.expressions])
 
     def apply(self, frame: Frame) -> Frame:
-        kept, _ = self._sift(frame)
-        return frame if kept.all() else frame.lazily(np.flatnonzero(kept))
+        return frame.where(self._sift(frame)[0])
 
     def for_gaps_seen(self, counted: Iterable[RowCounts]) -> Self:
         """The same mask for the rows that these counts cover, which looks for gaps only where they found some.

@@ -16,17 +16,20 @@ from regdiag.language.transforms import asked_width, is_transform
 from regdiag.sources.source import Source
 
 _AMPLE = 2 << 30
+_ROWS_WORTH_A_CALL = 8_192
 _SQUARE_MATRICES = 14
 _COPIES_OF_A_BLOCK = 5
 _EXAMINED_ROWS, _COPIES_OF_THOSE = 10_000, 7
 
 
 def block_rows(layout: Layout, memory: int) -> int:
-    """Most passes never write out a large category's indicators, so its blocks can be twice as long.
-
-    Some do, and that is not counted below, so it takes ample memory.
-    """
-    return rows_per_block(layout.width - (_indicators(layout) // 2 if memory >= _AMPLE else 0))
+    """Blocks can be twice as long beside a large category, whose indicators most passes never write out, and where
+    hundreds of columns would leave each call too few rows. That is not counted below, so it takes ample memory."""
+    usual = rows_per_block(layout.width)
+    if memory < _AMPLE:
+        return usual
+    doubled = min(_ROWS_WORTH_A_CALL, 2 * BLOCK_CELLS // max(1, layout.width))
+    return max(doubled, rows_per_block(layout.width - _indicators(layout) // 2))
 
 
 def _indicators(layout: Layout) -> int:

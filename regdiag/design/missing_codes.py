@@ -27,7 +27,7 @@ _ENDS_LIKE_A_PRICE = re.compile(r"\d*(99|\.99)")
 class _Extremes(Struct, frozen=True):
     """The values made of nines at either end of a column, and the range of the rest."""
 
-    nines: Counter[float]
+    nines: Mapping[float, int]
     low: float
     high: float
 
@@ -52,10 +52,10 @@ class _Extremes(Struct, frozen=True):
             return cls.of(np.empty(0))
         low, high = block.ends(column)
         is_plain = low <= high and not (_is_nines(low) or _is_nines(high))
-        return cls(Counter(), low, high) if is_plain else cls.of(block.values(column))
+        return cls({}, low, high) if is_plain else cls.of(block.values(column))
 
     def merge(self, later: Self) -> Self:
-        nines = self.nines + later.nines if later.nines else self.nines
+        nines = Counter(self.nines) + Counter(later.nines) if later.nines else self.nines
         return type(self)(nines, min(self.low, later.low), max(self.high, later.high))
 
     def codes(self) -> list[float]:

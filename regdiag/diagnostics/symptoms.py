@@ -13,7 +13,7 @@ from regdiag.engine.plans import Plan, known, scan, together, total
 from regdiag.engine.windows import windows
 from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.result import Estimation
-from regdiag.numerics.arrays import Floats, ratio
+from regdiag.numerics.arrays import Floats
 from regdiag.numerics.closed_forms import cooks_distance
 from regdiag.numerics.distributions import t_critical
 from regdiag.traits import Trait
@@ -51,7 +51,7 @@ def find_symptoms(estimation: Estimation, design: Design) -> Plan[Symptoms]:
 def _has_binary_response(fit: RegressionFit) -> Plan[bool]:
     def counts(block: Block) -> Floats:
         y = fit.model.response(block)
-        return np.array([np.count_nonzero(y == 0), np.count_nonzero(y == 1)])
+        return np.array([np.count_nonzero(y == 0), np.count_nonzero(y == 1)] if y[0] in (0, 1) else [0, 0])
 
     zeros, ones = yield from total(counts)
     return bool(zeros and ones and zeros + ones == fit.n)
@@ -94,8 +94,8 @@ def _dominant_row(fit: RegressionFit) -> Plan[DominantRow | None]:
 
     def worst(block: Block) -> tuple[float, int]:
         leverages = fit.leverages(block)
-        squares = ratio(fit.residuals(block) ** 2, variance * (1 - leverages))
-        if not len(far := np.flatnonzero(squares > least)):
+        far = np.flatnonzero(fit.residuals(block) ** 2 > least * variance * (1 - leverages))
+        if not len(far := far[leverages[far] < 1]):
             return 0.0, 0
         distances = cooks_distance(fit.residuals(block)[far], leverages[far], fit.k, variance)
         return float(distances.max()), int(block.frame.rows[far[distances.argmax()]])

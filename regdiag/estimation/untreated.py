@@ -109,11 +109,7 @@ def _on_untreated_rows(timing: Timing, plan: Plan[T]) -> Plan[T]:
 
 
 def _summarise(timing: Timing, scan: Scan[T], block: Block) -> T | None:
-    def untreated() -> Block:
-        rows = np.flatnonzero(timing.since(block) < 0)
-        return Block(block.frame.lazily(rows), block.positions[rows], block.learnt)
-
-    rows = block.remember((timing, "untreated"), untreated)
+    rows = block.remember((timing, "untreated"), lambda: block.at(np.flatnonzero(timing.since(block) < 0)))
     return scan.summarise(rows) if len(rows) else None
 
 

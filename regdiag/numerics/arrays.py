@@ -50,7 +50,9 @@ def lengths(matrix: Floats) -> Floats:
 
 def ratio(numerator: Floats | float, denominator: Floats | float) -> Floats:
     """A quotient that is NaN, without a warning, where the denominator is zero."""
-    return np.asarray(numerator / np.where(denominator == 0, np.nan, denominator))
+    if np.count_nonzero(is_zero := np.equal(denominator, 0)):
+        denominator = np.where(is_zero, np.nan, denominator)
+    return np.asarray(np.divide(numerator, denominator))
 
 
 def long_runs(values: NDArray[Any]) -> Ints | None:

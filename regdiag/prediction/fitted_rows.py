@@ -101,9 +101,9 @@ def summarise_fitted_rows(
         drawn = _drawn(block, size, fit.n)
         if not len(drawn):
             return np.empty((0, len(regressors) + 2))
-        rows = block if len(drawn) == len(block) else Block(block.frame[drawn], block.positions[drawn], block.learnt)
+        rows = block if len(drawn) == len(block) else block.at(drawn)
         values = (regressor.values(rows) for regressor in regressors.values())
-        return side_by_side(residuals(rows), fit.fitted(rows), *values)
+        return side_by_side(residuals(rows) if link else residuals(block)[drawn], fit.fitted(rows), *values)
 
     def tails() -> Plan[Tails]:
         if link:

@@ -12,7 +12,7 @@ import pyarrow as pa
 from msgspec import Struct
 
 from regdiag.numerics.arrays import Floats, Ints
-from regdiag.numerics.arrow import blank_out, texts
+from regdiag.numerics.arrow import blank_out, bytes_of, texts
 from regdiag.prediction.fitted_rows import FittedRows
 from regdiag.prediction.history import History
 
@@ -138,7 +138,8 @@ def checksum(document: dict[str, Any]) -> str:
         elif isinstance(value, pa.Array):
             digest.update(b"[")
             for start in range(0, len(value), _LABELS_AT_ONCE):
-                feed("\0".join(value[start : start + _LABELS_AT_ONCE].to_pylist()))
+                data, edges = bytes_of(value[start : start + _LABELS_AT_ONCE])
+                digest.update(np.insert(data, edges[1:], 0).data)
             digest.update(b"]")
         elif isinstance(value, list | tuple) or np.ndim(value):
             digest.update(b"[")
@@ -154,8 +155,9 @@ def checksum(document: dict[str, Any]) -> str:
             feed_numbers(value)
 
     def feed_numbers(value: Any) -> None:
-        numbers = np.array(value, dtype="<f8")
-        digest.update(np.where(np.isfinite(numbers), numbers + 0.0, np.inf).tobytes())
+        numbers = np.asarray(value, dtype="<f8").ravel() + 0.0
+        numbers[~np.isfinite(numbers)] = np.inf
+        digest.update(numbers.data)
 
     feed([document[key] for key in _SEALED])
     return digest.hexdigest()[:16]

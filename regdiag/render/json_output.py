@@ -17,7 +17,7 @@ from regdiag.render.text import printable_json
 from regdiag.report import SCHEMA_VERSION, LazyTable, Report, spelt
 
 _INDENT = "  "
-_ROWS_AT_ONCE = 16_384
+_ROWS_AT_ONCE, _VALUES_IN_CACHE = 16_384, 2_048
 _MOST_INDENTED = 1_000  # a longer list has one item a line
 
 
@@ -63,8 +63,8 @@ def _pieces(value: Any, newline: str) -> Iterator[str]:
             yield from _pieces(item, inner) if len(value) <= _MOST_INDENTED else [_compact(item)]
         yield newline + "]"
     elif (isinstance(value, pa.Array) or getattr(value, "ndim", 0) > 0) and len(value) > _ROWS_AT_ONCE:
-        for start in range(0, len(value), _ROWS_AT_ONCE):
-            yield ("," if start else "[") + _compact(value[start : start + _ROWS_AT_ONCE])[1:-1]
+        for start in range(0, len(value), _VALUES_IN_CACHE):
+            yield ("," if start else "[") + _compact(value[start : start + _VALUES_IN_CACHE])[1:-1]
         yield "]"
     else:
         yield on_one_line(value)

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from enum import Enum, StrEnum
-from typing import Any, NamedTuple, Self
+from itertools import pairwise
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -75,16 +76,32 @@ class ColumnType(Struct, frozen=True):
     """Of typed times."""
 
 
-def _part(column: Any, rows: slice | Ints) -> Any:
+_Rows: TypeAlias = slice | Ints | list[slice]
+
+_LONG_STRETCH = 1_000  # rows
+
+
+def _part(column: Any, rows: _Rows) -> Any:
     if isinstance(rows, slice):
         return column[rows]
+    if isinstance(rows, list):
+        return _joined([column[stretch] for stretch in rows])
     return column.take(rows, axis=0) if isinstance(column, np.ndarray) else column.take(from_numpy(rows))
+
+
+def _permuted(column: Any, order: Ints) -> Any:
+    """Wrapping spares numpy's check of each place."""
+    return column.take(order, axis=0, mode="wrap") if isinstance(column, np.ndarray) else column.take(from_numpy(order))
+
+
+def _joined(pieces: list[Any]) -> Any:
+    return np.concatenate(pieces) if isinstance(pieces[0], np.ndarray) else pa.concat_arrays(pieces)
 
 
 class _Taken(Mapping[Field, Any]):
     """Some rows of the columns, each taken when it is first read."""
 
-    def __init__(self, columns: Mapping[Field, Any], rows: slice | Ints) -> None:
+    def __init__(self, columns: Mapping[Field, Any], rows: _Rows) -> None:
         self._columns, self._rows = columns, rows
         self._taken: dict[Field, Any] = {}
 
@@ -127,9 +144,18 @@ class Frame(Struct, frozen=True):
         columns = {field: _part(column, rows) for field, column in self.columns.items()}
         return type(self)(columns, _part(self.rows, rows))
 
-    def lazily(self, rows: slice | Ints) -> Self:
+    def lazily(self, rows: _Rows) -> Self:
         """As `self[rows]`, for one pass, which may read few of the columns."""
         return type(self)(_Taken(self.columns, rows), _part(self.rows, rows))
+
+    def where(self, is_kept: Bools) -> Self:
+        """Lazily. Between a few gaps whole stretches are copied, in a third of the time that picking rows takes."""
+        if (lost := len(self) - np.count_nonzero(is_kept)) == 0:
+            return self
+        if lost * _LONG_STRETCH > len(self):
+            return self.lazily(np.flatnonzero(is_kept))
+        gaps = [-1, *np.flatnonzero(~is_kept).tolist(), len(self)]
+        return self.lazily([slice(before + 1, after) for before, after in pairwise(gaps)])
 
     def with_columns(self, columns: Mapping[Field, Any]) -> Self:
         return type(self)({**self.columns, **columns}, self.rows)
@@ -138,20 +164,20 @@ class Frame(Struct, frozen=True):
         """By a permutation, in a third of the time of `self[order]`."""
 
         def moved(column: Any) -> Any:
-            if not isinstance(column, np.ndarray):
-                return column.take(from_numpy(order))
-            # Copying reads the column into the cache in order, and wrapping spares numpy's check of each place.
-            return column.copy().take(order, axis=0, mode="wrap")
+            # Copying reads the column into the cache in order.
+            return _permuted(column.copy() if isinstance(column, np.ndarray) else column, order)
 
         return type(self)({field: moved(column) for field, column in self.columns.items()}, moved(self.rows))
 
     @classmethod
-    def joined(cls, frames: Sequence[Self]) -> Self:
+    def joined(cls, frames: Sequence[Self], order: Ints | None = None) -> Self:
+        """With `order`, each column is reordered while it is still in the cache."""
+
         def join(pieces: list[Any]) -> Any:
-            return np.concatenate(pieces) if isinstance(pieces[0], np.ndarray) else pa.concat_arrays(pieces)
+            return _joined(pieces) if order is None else _permuted(_joined(pieces), order)
 
         columns = {field: join([frame.columns[field] for frame in frames]) for field in frames[0].columns}
-        return cls(columns, np.concatenate([frame.rows for frame in frames]))
+        return cls(columns, join([frame.rows for frame in frames]))
 
 
 def is_missing(column: Any) -> Bools:

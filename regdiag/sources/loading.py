@@ -1,10 +1,10 @@
 """Reading all the pieces of a source until one reading fits them all."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import compress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -77,8 +77,7 @@ class Loading:
             self._lay_out(settings, with_notes=attempt < _MOST_ATTEMPTS // 2)
             if preview and not attempt:
                 self._preview(settings, preview)
-            self._read(settings, runner)
-            profiles = self._profiles(self._pieces())
+            profiles = self._profiles(self._read(settings, runner))
             inference = self._inference(profiles)
             if inference.settings != settings:
                 settings, self._decimals = inference.settings, []
@@ -160,14 +159,19 @@ class Loading:
             body = Body(numbers, file.summary_rows, file.starts_with_summary, frozenset(decimals))
             file.layout = file.table.layout(file.columns, body)
 
-    def _read(self, settings: ParseSettings, runner: Runner) -> None:
-        unread = [piece for piece in self._pieces() if piece not in self._kept]
+    def _read(self, settings: ParseSettings, runner: Runner) -> Iterator[Piece]:
+        """Each piece once it is kept, so that its profiles are joined while the rest are read."""
+        unread = [piece for piece in dict.fromkeys(self._pieces()) if piece not in self._kept]
         decimals = {self._requests[index].name for index in self._decimals}
         converter = Converter(self._requests, settings, self._options, decimals)
         runner.import_meanwhile("scipy.special")  # every command needs its distributions
-        results = runner.keep([Job(partial(converter.read, piece)) for piece in unread], "Reading") if unread else ()
-        for piece, kept in zip(unread, results, strict=True):
-            self._kept[piece] = [_Kept(held, *note) for held, note in kept]
+        runner.import_meanwhile("numpy.ma")  # and np.unique loads this
+        jobs = [Job[Any](partial(converter.read, piece)) for piece in unread]
+        results = runner.keep(jobs, "Reading") if jobs else iter(())
+        for piece in self._pieces():
+            if piece not in self._kept:
+                self._kept[piece] = [_Kept(held, *note) for held, note in next(results)]
+            yield piece
 
     def _drop_summaries(self, settings: ParseSettings, of_all_files: list[ColumnProfile]) -> bool:
         found = False
@@ -209,7 +213,7 @@ class Loading:
     def _rows(self, pieces: Sequence[Piece]) -> int:
         return sum(batch.rows for piece in pieces for batch in self._kept[piece])
 
-    def _profiles(self, pieces: Sequence[Piece]) -> list[ColumnProfile]:
+    def _profiles(self, pieces: Iterable[Piece]) -> list[ColumnProfile]:
         profiles = [ColumnProfile() for _ in self._requests]
         for piece in pieces:
             for batch in self._kept[piece][-1:]:

@@ -2,10 +2,11 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, partial
+from functools import partial
 from itertools import pairwise
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -26,7 +27,7 @@ from regdiag.numerics.arrays import Bools, Ints
 from regdiag.numerics.arrow import from_numpy, number_positions, positions, texts
 from regdiag.records import replace
 from regdiag.report import Notice
-from regdiag.sources.frame import Field, Frame, Kind, Loaded, Role, is_missing
+from regdiag.sources.frame import Field, Frame, Kind, Loaded, Role
 
 R = TypeVar("R")
 GroupWork: TypeAlias = Callable[[Frame, list[slice]], list[R]]
@@ -48,11 +49,12 @@ class Groups:
         self._field, self._shared = group_field(column), shared
         loaded = shared.loaded
         self._kind = loaded.types[self._field].kind
-        found, unlabelled = loaded.frames.run(scan(partial(_levels, self._field, specs[0]), _merge), "Grouping")
+        found, rows, unlabelled = loaded.frames.run(scan(partial(_levels, self._field, specs[0]), _merge), "Grouping")
         if not found:
             raise UserError(f"{option('by', column)} makes no groups: no row that is kept has a value there.")
         declared = [level for level in dict.fromkeys(loaded.types[self._field].order) if level in found]
         self._levels: list[Any] = [*declared, *sorted(found - set(declared), key=_by_parts if ":" in column else None)]
+        self._sizes = np.array([rows[level] for level in self._levels])
         self.names = [level_name(bool(level) if self._kind is Kind.BOOLEAN else level) for level in self._levels]
         self.warnings = []
         if unlabelled:
@@ -122,12 +124,6 @@ class Groups:
         is_first = (np.diff(np.cumsum(self._sizes) // most, prepend=0) > 0) | is_large | np.roll(is_large, 1)
         return self._coded(fields), np.cumsum(is_first.astype(np.int64)), is_large
 
-    @cached_property
-    def _sizes(self) -> Ints:
-        groups = len(self._levels)
-        counting = total(lambda frame: np.bincount(_codes(frame) + 1, minlength=groups + 1)[1:])
-        return self._coded([]).run(counting, "Grouping")
-
     def _coded(self, fields: Sequence[Field]) -> Dataset[Frame]:
         levels = texts(self._levels) if self._kind is Kind.TEXT else np.array(self._levels)
         return self._shared.loaded.frames.map(partial(_with_codes, self._field, levels, fields))
@@ -151,26 +147,44 @@ def _stand_alone(specs: Sequence[ModelSpec], loaded: Loaded) -> bool:
     return len(distinct_times(loaded.frames, time)) < timed
 
 
-def _levels(field: Field, spec: ModelSpec, frame: Frame) -> tuple[set[Level], int]:
-    """And how many of the rows that pass the filter have none."""
+class _Levels(NamedTuple):
+    found: set[Level]
+    """In the rows that pass the filter."""
+    rows: Counter[Level]
+    """Of each, whether they pass or not."""
+    unlabelled: int
+
+
+def _levels(field: Field, spec: ModelSpec, frame: Frame) -> _Levels:
     column = frame.columns[field]
+    rows = passing = _counted(column)
     if spec.where and (conditions := series_picked_by(spec.where)):
-        kept = np.flatnonzero(belongs(conditions, frame))
-        column = column[kept] if isinstance(column, np.ndarray) else column.take(from_numpy(kept))
-    distinct = (from_numpy(column, np.isnan(column)) if isinstance(column, np.ndarray) else column).unique()
-    return set(distinct.drop_null().to_pylist()), int(is_missing(column).sum())
+        passing = _counted(column := frame.where(belongs(conditions, frame)).columns[field])
+    return _Levels(set(passing), rows, len(column) - passing.total())
 
 
-def _merge(earlier: tuple[set[Level], int], later: tuple[set[Level], int]) -> tuple[set[Level], int]:
-    earlier[0].update(later[0])
-    refuse_too_many(len(earlier[0]))
-    return earlier[0], earlier[1] + later[1]
+def _counted(column: Any) -> Counter[Level]:
+    if isinstance(column, np.ndarray):
+        column = from_numpy(column + 0.0, np.isnan(column))  # so that -0 is 0
+    counts = column.value_counts()
+    pairs = zip(counts.field("values").to_pylist(), counts.field("counts").to_pylist(), strict=True)
+    return Counter({level: rows for level, rows in pairs if level is not None})
+
+
+def _merge(earlier: _Levels, later: _Levels) -> _Levels:
+    earlier.found.update(later.found)
+    earlier.rows.update(later.rows)
+    refuse_too_many(len(earlier.found))
+    return earlier._replace(unlabelled=earlier.unlabelled + later.unlabelled)
 
 
 def _with_codes(field: Field, levels: Any, kept: Sequence[Field], frame: Frame) -> Frame:
     column = frame.columns[field]
     codes = number_positions(column, levels) if isinstance(column, np.ndarray) else positions(column, levels)
-    return Frame({own: frame.columns[own] for own in kept} | {_CODE: codes.astype(np.int32)}, frame.rows)
+    # Fresh memory is most of what a copy costs, so the numbers are held in as few bytes as they need.
+    codes, rows = codes.astype(np.min_scalar_type(-len(levels) - 1)), frame.rows
+    rows = rows.astype(np.int32) if rows.max(initial=0) < 1 << 31 else rows
+    return Frame({own: frame.columns[own] for own in kept} | {_CODE: codes}, rows)
 
 
 def _without(is_large: Bools, frame: Frame) -> Frame:
@@ -183,7 +197,7 @@ def _codes(frame: Frame) -> Ints:
 
 def _split(parts: Ints, is_large: Bools, frame: Frame) -> Iterator[tuple[Frame, int]]:
     """Small groups go together into numbered parts. A large one keeps a part for each that it had."""
-    ordered = _by_group(frame)[np.count_nonzero(_codes(frame) < 0) :]
+    ordered = frame.reordered(_by_group(_codes(frame)))[np.count_nonzero(_codes(frame) < 0) :]
     codes = _codes(ordered)
     firsts = np.flatnonzero(np.diff(parts, prepend=-1))
     for first, last in pairwise(sorted({*np.searchsorted(codes, firsts.astype(codes.dtype)).tolist(), len(codes)})):
@@ -195,13 +209,14 @@ def _split(parts: Ints, is_large: Bools, frame: Frame) -> Iterator[tuple[Frame, 
 
 
 def _joined_by_group(*pieces: Frame) -> Frame:
-    return _by_group(Frame.joined(pieces))
+    frame = Frame.joined(pieces, _by_group(np.concatenate(list(map(_codes, pieces)))))
+    return Frame(frame.columns, frame.rows.astype(np.int64))
 
 
-def _by_group(frame: Frame) -> Frame:
-    """numpy sorts short integers by radix, with a pass for each byte."""
-    codes = _codes(frame) - _codes(frame).min(initial=np.iinfo(np.int32).max)
-    return frame.reordered(np.argsort(codes.astype(np.min_scalar_type(codes.max(initial=0))), kind="stable"))
+def _by_group(codes: Ints) -> Ints:
+    """The order. numpy sorts short integers by radix, with a pass for each byte."""
+    codes = codes - codes.min(initial=np.iinfo(codes.dtype).max)
+    return np.argsort(codes.astype(np.min_scalar_type(codes.max(initial=0))), kind="stable")
 
 
 def _runs(frame: Frame) -> list[tuple[int, slice]]:

@@ -1,5 +1,6 @@
 """From raw cells to typed columns, noting on the way whatever would call for other settings."""
 
+import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 
@@ -22,7 +23,7 @@ from regdiag.sources.cells.numbers import (
     without_codes,
     written_numbers,
 )
-from regdiag.sources.cells.profile import FEW, MOST_LEVELS, Cells, ColumnProfile, ExampleKind, Trait
+from regdiag.sources.cells.profile import FEW, MOST_LEVELS, Cells, ColumnProfile, ExampleKind, Occurrence, Trait
 from regdiag.sources.cells.times import iso_days, typed_days, written_days
 from regdiag.sources.cells.typed_cells import TypedCells, note_ranks, typed_cells
 from regdiag.sources.cells.typed_times import coded_days, on_own_clock
@@ -80,16 +81,26 @@ class Converter(Struct, frozen=True, dict=True):
                 whole = profiles
             yield (columns, batch.rows), (batch.rows, whole)
 
+    @np.errstate(over="ignore", invalid="ignore")  # in the totals
     def convert(self, batch: Batch) -> tuple[Columns, list[ColumnProfile]]:
         columns: Columns = {}
         profiles = [ColumnProfile(batch.rows) for _ in self.requests]
         raw = batch.columns if batch.rows else [texts([])] * len(self.requests)
         for request, cells, order, profile in zip(self.requests, raw, self.settings.day_orders, profiles, strict=True):
             if request.name in self.decimals and pa.types.is_float64(cells.type):
-                columns |= dict.fromkeys(request.fields, self._counted(Cells(cells), to_floats(cells), profile))
+                columns |= dict.fromkeys(request.fields, self._decimals(cells, profile))
             else:
                 columns |= self._fields(request, cells, order, profile)
         return columns, profiles
+
+    def _decimals(self, cells: pa.Array, profile: ColumnProfile) -> Floats:
+        """The first piece has given the examples, which in a wide file would take longer than the rest."""
+        numbers = to_floats(cells)
+        if math.isnan(total := np.add.reduce(numbers)):
+            return self._counted(Cells(cells), numbers, profile)
+        profile.counts[Trait.NUMBER], profile.total = len(numbers), float(total)
+        profile.first[Trait.NUMBER] = Occurrence(0, str(numbers[0]))
+        return numbers
 
     def _fields(self, request: ColumnRequest, raw: pa.Array, order: str, profile: ColumnProfile) -> Columns:
         kinds, roles = self.settings.kinds, {field.role for field in request.fields}
@@ -191,13 +202,12 @@ class Converter(Struct, frozen=True, dict=True):
 
     def _counted(self, cells: Cells, numbers: Floats, profile: ColumnProfile) -> Floats:
         known = numbers = without_codes(numbers, self._missing_codes)
-        with np.errstate(all="ignore"):
-            if cells.codes is None and len(numbers) and not np.isnan(total := numbers.sum()):
-                profile.note_all(Trait.NUMBER, cells)
-            else:
-                profile.note(Trait.NUMBER, cells, is_number := ~np.isnan(numbers))
-                known = numbers[is_number]
-                total = known.sum() if cells.codes is None else (known * cells.counts[is_number]).sum()
+        if cells.codes is None and len(numbers) and not math.isnan(total := np.add.reduce(numbers)):
+            profile.note_all(Trait.NUMBER, cells)
+        else:
+            profile.note(Trait.NUMBER, cells, is_number := ~np.isnan(numbers))
+            known = numbers[is_number]
+            total = known.sum() if cells.codes is None else (known * cells.counts[is_number]).sum()
         profile.keep(ExampleKind.NUMBERS, known[: 10 * FEW].tolist())
         profile.total = float(total)
         return numbers
