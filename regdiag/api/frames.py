@@ -1,6 +1,7 @@
 """The parts of a report as pandas objects."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -47,12 +48,16 @@ def _with_figures_as_columns(effect: Mapping[str, Any]) -> dict[str, Any]:
 def from_records(records: Sequence[Mapping[str, Any]], names: Sequence[str]) -> pd.DataFrame:
     """Indexed by the first name. A column that is undefined throughout holds NaN."""
     first, *others = names
-    columns = {name: [record.get(name) for record in records] for name in others}
-    return pd.DataFrame(
-        {name: _array(values) for name, values in columns.items()},
-        index=pd.Index([record[first] for record in records], name=first),
-        copy=False,
-    )
+    columns = {place: _array([record.get(name) for record in records]) for place, name in enumerate(others)}
+    frame = pd.DataFrame(columns, index=pd.Index([record[first] for record in records], name=first), copy=False)
+    frame.columns = _labels(tuple(others)).copy()
+    return frame
+
+
+@lru_cache(32)
+def _labels(names: tuple[str, ...]) -> pd.Index:
+    """An index of text takes pandas as long as the rest of a small frame."""
+    return pd.Index(names)
 
 
 def _array(values: list[Any]) -> Any:

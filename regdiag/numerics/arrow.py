@@ -52,11 +52,9 @@ def to_ints(array: pa.Array) -> Ints:
 
 
 def from_numpy(values: NDArray[Any], missing: Bools | None = None) -> pa.Array:
-    if values.dtype == np.bool_:
-        return from_numpy(values.view(np.uint8), missing).cast(pa.bool_())
     validity = None if missing is None else pa.py_buffer(np.packbits(~missing, bitorder="little"))
-    data = pa.py_buffer(np.ascontiguousarray(values))
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [validity, data])
+    data = np.packbits(values, bitorder="little") if values.dtype == np.bool_ else np.ascontiguousarray(values)
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [validity, pa.py_buffer(data)])
 
 
 def texts(strings: Iterable[str]) -> Texts:

@@ -117,7 +117,7 @@ class Source:
         without_gaps: set[Field] = set()
         settles_case = expected is None and self.options.case != "keep"
         for request, profile in zip(requests, inference.profiles, strict=True):
-            may_mix = all(trait in profile.first for trait in CASE_STYLES) or Trait.NO_BREAK_SPACE in profile.first
+            may_mix = profile.counts.keys() >= CASE_STYLES.keys() or Trait.NO_BREAK_SPACE in profile.first
             is_single = Trait.SINGLE_PRECISION in profile.counts
             for field in request.fields:
                 kind, order = inference.kinds[field], sorted(profile.ranks, key=profile.ranks.__getitem__)

@@ -189,16 +189,19 @@ class Converter(Struct, frozen=True, dict=True):
     def _written_values(self, cells: Cells, request: ColumnRequest, order: str, profile: ColumnProfile) -> Floats:
         mark = self.settings.mark
         values = None if self.options.missing_tokens else plain_numbers(cells, mark, profile)
+        is_distinct = cells.codes is not None
         if values is None:
             trimmed = pc.utf8_trim_whitespace(cells.values)
-            cells = Cells(blank_out(trimmed, is_among(trimmed, self.options.missing_numbers)), cells.codes)
+            tidied = blank_out(trimmed, is_among(trimmed, self.options.missing_numbers))
+            is_distinct = is_distinct and tidied.equals(cells.values)
+            cells = Cells(tidied, cells.codes)
             values = plain_numbers(cells, mark, profile)
         if values is not None:
             return np.asarray(cells.by_row(self._counted(cells, values, profile)))
         if request.may_be_dates and (days := iso_days(cells.values)) is not None:
             profile.note(request.date_trait, cells, ~np.isnan(days))
             return np.asarray(cells.by_row(days))
-        return self._mixed_values(cells.distinct(), request, order, profile)
+        return self._mixed_values(cells if is_distinct else cells.distinct(), request, order, profile)
 
     def _counted(self, cells: Cells, numbers: Floats, profile: ColumnProfile) -> Floats:
         known = numbers = without_codes(numbers, self._missing_codes)

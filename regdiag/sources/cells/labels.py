@@ -60,8 +60,8 @@ def labels_of(cells: Cells, missing: Sequence[str], profile: ColumnProfile) -> T
         profile.missing_labels[labels[index].as_py()] += int(cells.counts[index])
     labels = blank_out(labels, is_missing)
     for trait, style in CASE_STYLES.items():
-        if not labels.equals(styled := pc.call_function(style, [labels])):
-            profile.note(trait, cells, to_bools(pc.not_equal(labels, styled)))
+        if not labels.equals(pc.call_function(style, [labels])):
+            profile.counts[trait] = 1
     if may_match(labels, "\xa0".encode()):
         profile.note(Trait.NO_BREAK_SPACE, cells, to_bools(pc.match_substring(labels, "\xa0")))
     return labels

@@ -96,12 +96,15 @@ class TypeInference(Struct, frozen=True, dict=True):
         return ParseSettings(self.kinds, mark, orders, numbered)
 
     def columns_of(self, kind: Kind) -> list[tuple[ColumnRequest, ColumnProfile]]:
-        pairs = zip(self.requests, self.profiles, strict=True)
-        return [
-            (request, profile)
-            for request, profile in pairs
-            if any(self.kinds[field] is kind for field in request.fields)
-        ]
+        return self._by_kind.get(kind, [])
+
+    @cached_property
+    def _by_kind(self) -> dict[Kind, list[tuple[ColumnRequest, ColumnProfile]]]:
+        found: dict[Kind, list[tuple[ColumnRequest, ColumnProfile]]] = {}
+        for request, profile in zip(self.requests, self.profiles, strict=True):
+            for kind in {self.kinds[field] for field in request.fields}:
+                found.setdefault(kind, []).append((request, profile))
+        return found
 
     @staticmethod
     def first_with(
