@@ -58,9 +58,16 @@ def learn_levels(variable: Node, types: Mapping[Field, ColumnType]) -> Plan[list
         refuse_too_many_levels(variable, len(earlier))
         return earlier
 
+    is_boolean = kind_of(variable, types) is Kind.BOOLEAN
+    return levels_among(
+        variable, set() if is_boolean else (yield from scan(partial(levels_in, variable), merge)), types
+    )
+
+
+def levels_among(variable: Node, found: set[Level], types: Mapping[Field, ColumnType]) -> list[Level]:
+    """Those of a model whose rows hold these, with the baseline first."""
     if kind_of(variable, types) is Kind.BOOLEAN:
         return _with_baseline(variable, [False, True])
-    found = yield from scan(partial(levels_in, variable), merge)
     levels: list[Level] = in_level_order(_without_outcome(variable), found, types)
     if _without_outcome(variable) is not variable and len(levels) != 2:
         held = listing([quoted(level_name(level)) for level in levels], limit=5)

@@ -92,7 +92,10 @@ class Mask:
         self._label_tests = _label_tests([*filter(None, [spec.where]), *spec.expressions])
 
     def apply(self, frame: Frame) -> Frame:
-        return frame.where(self._sift(frame)[0])
+        return frame.where(self.keeps(frame))
+
+    def keeps(self, frame: Frame) -> Bools:
+        return self._sift(frame)[0]
 
     def for_gaps_seen(self, counted: Iterable[RowCounts]) -> Self:
         """The same mask for the rows that these counts cover, which looks for gaps only where they found some.

@@ -128,7 +128,8 @@ def _is_far(code: float, low: float, high: float) -> bool:
 
 
 def _is_nines(value: float) -> bool:
-    return 9.8 < abs(value) < 1e16 and _NINES.fullmatch(_written(value)) is not None
+    may_be = 9.8 < abs(value) < 1e16 and not str(int(abs(value))).strip("9")  # in a tenth of the pattern's time
+    return may_be and _NINES.fullmatch(_written(value)) is not None
 
 
 def _written(value: float) -> str:

@@ -24,6 +24,7 @@ _LEAST_SCALE = 1e-140  # squares must not underflow
 _CELLS_AT_ONCE = 1 << 18
 _LONG_RUN = 2_000
 _WHOLE_LEVERAGE = 1 - 1e-6
+_EVERY_LINE = slice(None)
 _HC3 = CovarianceChoice("hc3")
 
 
@@ -110,12 +111,17 @@ def alike_in_size(sizes: Sequence[int], width: int, choice: CovarianceChoice) ->
 
 @np.errstate(all="ignore")
 def factor_groups(
-    columns: Floats, starts: Ints, sizes: Ints, choice: CovarianceChoice, labels: Ints | None = None
+    columns: Floats,
+    starts: Ints,
+    sizes: Ints,
+    choice: CovarianceChoice,
+    labels: Ints | None = None,
+    lines: list[int] | slice = _EVERY_LINE,
 ) -> RunFactors:
     """Of these stretches of rows, whose clusters have `labels`. Rows of zeros, which change no sum, fill them up."""
-    runs = np.zeros((len(sizes), len(columns), sizes.max()))
+    runs = np.zeros((len(sizes), len(columns[lines, 0]), sizes.max()))
     for run, start, size in zip(runs, starts.tolist(), sizes.tolist(), strict=True):
-        run[:, :size] = columns[:, start : start + size]
+        run[:, :size] = columns[lines, start : start + size]
     roots, is_binary = runs[:, :1], ((runs[:, -1] == 0) | (runs[:, -1] == 1)).all(axis=1)
     origins = runs.sum(axis=2) / sizes[:, None]
     origins[:, 0] = 0

@@ -89,3 +89,16 @@ def test_the_report_is_that_of_one_process(regdiag, table):
     assert "baseline-moved" in [warning["code"] for warning in alone["warnings"]]
     assert "--cluster firm" in alone["reports"][6]["next_steps"][0]
     assert "error" in alone["reports"][17]
+
+
+def test_fits_in_forks_are_those_of_one_process(regdiag, table):
+    random = np.random.default_rng(0)
+    x, group = random.normal(size=1200), np.arange(1200) % 12
+    data = table(y=1 * (x + random.logistic(size=1200) > 0) * (group != 5), x=x, group=group)
+    arguments = ["fit", data, "y ~ x", "--by", "group", "--family", "logit"]
+    forked = subprocess.run(
+        [sys.executable, "-m", "regdiag", *arguments, "--threads", "2", "--json"], capture_output=True, timeout=120
+    )
+    alone = regdiag.json(*arguments)
+    assert json.loads(forked.stdout) == alone
+    assert ["error" in report for report in alone["reports"]] == [place == 5 for place in range(12)]

@@ -10,6 +10,7 @@ import pytest
 
 import regdiag
 from regdiag.commands.many import batch
+from regdiag.commands.many.expansion import Expansion
 
 pytestmark = pytest.mark.filterwarnings("ignore::regdiag.RegdiagWarning")
 
@@ -80,6 +81,39 @@ def test_a_group_is_what_a_filter_would_keep(data, formula, by, keywords):
         assert_same(report, regdiag.fit(data, formula, **keywords | {"where": report["data"]["where"]}).to_dict())
         rows = data.query(keywords.get("where", "t > 0")).dropna()
         assert 0 <= (rows[by].astype(str) == report["name"]).sum() - report["model"]["n"] <= ("lag" in formula)
+
+
+@pytest.mark.parametrize(
+    "right",
+    [
+        "x + f",
+        "f + x + factor(k)",
+        "x + factor(f, ref='q')",
+        "x + I(k > 9)",
+        "x + code",
+        "x + cut(z, c(-2, 0, 1.8, 9))",
+    ],
+)
+@pytest.mark.parametrize("keywords", [{}, {"weights": "w", "cluster": "c"}], ids=["plain", "clustered"])
+def test_stacked_groups_that_lack_levels_are_as_their_own_fits(monkeypatch, right, keywords):
+    random = np.random.default_rng(1)
+    rows = pd.DataFrame(random.normal(size=(720, 3)), columns=list("yxz")).assign(g=np.arange(720) % 18)
+    rows = rows.assign(w=random.uniform(1, 3, 720), c=random.integers(8, size=720))
+    for name, levels in {"f": list("pqrs"), "k": [8, 9, 10], "code": ["2", "10", "a", "b", "c"]}.items():
+        held = [random.choice(levels, 3) for _ in range(18)]
+        rows[name] = [random.choice(held[group]) for group in rows.g]
+    rows.loc[::50, "x"] = np.nan
+    rows["code"] = rows.code.astype("category")
+    singles, single = [], Expansion._single
+    monkeypatch.setattr(Expansion, "_single", lambda *arguments: singles.append(1) or single(*arguments))
+    one_by_one, fitted_singly = regdiag.fit(rows, f"y ~ {right}", by="g", **keywords).to_dict(), len(singles)
+    monkeypatch.setattr(batch, "LEAST_MODELS", 1)
+    stacked = regdiag.fit(rows, f"y ~ {right}", by="g", **keywords).to_dict()
+    assert len(singles) - fitted_singly < 0.7 * fitted_singly
+    for member, expected in zip(stacked["reports"], one_by_one["reports"], strict=True):
+        assert_same(member, expected)
+        assert member.get("warnings") == expected.get("warnings")
+    assert [notice["code"] for notice in stacked["warnings"]] == [notice["code"] for notice in one_by_one["warnings"]]
 
 
 def test_each_group_of_a_long_file_is_its_own_series(data):

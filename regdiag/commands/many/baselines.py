@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from regdiag.design.codebook import Level, level_name
-from regdiag.design.sample import Sample
+from regdiag.design.layout import Layout
 from regdiag.formatting import listing, quoted
 from regdiag.language.syntax import fields_in
 from regdiag.report import Notice
@@ -22,9 +22,9 @@ class Baselines:
     def __init__(self) -> None:
         self._categories: dict[str, _Category] = {}
 
-    def note(self, sample: Sample) -> None:
+    def note(self, layout: Layout) -> None:
         """Take in one model."""
-        for factor in (factor for term in sample.design.model.layout.terms for factor in term.factors):
+        for factor in (factor for term in layout.terms for factor in term.factors):
             if len(factor.suffixes) < len(factor.levels):
                 columns = {column.name for column in fields_in(factor.variable)}
                 self._add(factor.variable.text, _Category(columns, list(factor.levels), {factor.levels[0]: None}))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
@@ -12,31 +12,22 @@ from regdiag.commands.many.members import Member
 from regdiag.commands.shared.describing import ModelFields, few_clusters
 from regdiag.commands.shared.request import Request
 from regdiag.declaring.fields import OUTPUT, READING, RUNNING, declarations
-from regdiag.design.blocks import Block
 from regdiag.design.design import Design
-from regdiag.design.mask import Mask, RowCounts
-from regdiag.design.missing_codes import holding_missing_codes
-from regdiag.design.sample import Sample
+from regdiag.design.layout import Layout
 from regdiag.diagnostics.symptoms import LARGE_COOK, DominantRow, Symptoms, is_autocorrelated, least_outlying
 from regdiag.estimation.covariance import CovarianceChoice
 from regdiag.estimation.marginal import is_straight
 from regdiag.estimation.stacked import (
     KINDS,
-    ResidualChecks,
     RunFactors,
-    alike_in_size,
-    columns_of,
-    factor_groups,
     hac_lags,
 )
 from regdiag.estimation.stacked_fits import StackedFits, solve_stack
 from regdiag.estimation.tables import coefficient_table
 from regdiag.formatting import count
 from regdiag.numerics.arrays import Floats, Ints, ratio
-from regdiag.numerics.arrow import to_ints
 from regdiag.options import FitOptions
 from regdiag.report import Notice, Report
-from regdiag.sources.frame import Field, Frame
 
 LEAST_MODELS = 101
 """Fewer are quick enough one by one."""
@@ -71,43 +62,6 @@ def _precision_of(design: Design) -> float:
     return float(np.finfo(np.float32 if is_single else np.float64).eps)
 
 
-class FactoredGroup(NamedTuple):
-    row_counts: RowCounts
-    factors: RunFactors
-    worst_row: int
-    """The number of the row of largest Cook's distance."""
-
-
-def factor_each(
-    design: Design,
-    mask: Mask | None,
-    choice: CovarianceChoice,
-    checked: Sequence[Field],
-    frame: Frame,
-    groups: Sequence[slice],
-) -> list[FactoredGroup | None]:
-    """None for a group that a single fit may refuse: its rows are few, or a `checked` column holds a code like -99."""
-    width = design.model.layout.width
-    counts = [mask.row_counts(frame[rows]) if mask else RowCounts(rows.stop - rows.start) for rows in groups]
-    found: list[FactoredGroup | None] = [None] * len(groups)
-    used, sizes = mask.apply(frame) if mask else frame, np.array([row_counts.used for row_counts in counts])
-    starts, filled, is_sound = np.cumsum(sizes) - sizes, np.flatnonzero(sizes), sizes > width + 1
-    if not is_sound.any():
-        return found
-    for field in checked:
-        is_sound[filled[holding_missing_codes(used.columns[field], starts[filled])]] = False
-    columns, sound = columns_of(design, Block(used, used.rows, {})), np.flatnonzero(is_sound)
-    labels = to_ints(used.columns[choice.clusters[0]].dictionary_encode().indices) if choice.clusters else None
-    for alike in alike_in_size(sizes[sound].tolist(), width + 1, choice):
-        places = sound[alike]
-        factors = factor_groups(columns, starts[places], sizes[places], choice, labels)
-        worst_rows = used.rows[starts[places] + ResidualChecks(*factors.residual_checks.T).place.astype(int)].tolist()
-        for run, place in enumerate(places.tolist()):
-            own = RunFactors._make(part[run : run + 1] for part in factors)
-            found[place] = FactoredGroup(counts[place], own, worst_rows[run])
-    return found
-
-
 class StackedModels(Struct, frozen=True, eq=False, dict=True):
     """The fits, with what makes reports of them."""
 
@@ -124,11 +78,16 @@ class StackedModels(Struct, frozen=True, eq=False, dict=True):
 
     @classmethod
     def of(
-        cls, factored: Sequence[RunFactors], sample: Sample, request: Request[FitOptions], wants_sections: bool
+        cls,
+        factored: Sequence[RunFactors],
+        design: Design,
+        layout: Layout,
+        request: Request[FitOptions],
+        wants_sections: bool,
     ) -> "StackedModels":
-        options, terms = request.options, list(sample.design.model.layout.names)
+        options, terms = request.options, list(layout.names)
         choice = request.estimator.covariance
-        stack = solve_stack(factored, choice, _precision_of(sample.design))
+        stack = solve_stack(factored, choice, _precision_of(design))
         return cls(
             stack,
             options.formula,

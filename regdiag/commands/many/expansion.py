@@ -11,6 +11,7 @@ from msgspec import Struct, field
 
 from regdiag.commands.many import batch
 from regdiag.commands.many.baselines import Baselines
+from regdiag.commands.many.factoring import FactoredGroups, HeldLevels, factor_each, layout_with
 from regdiag.commands.many.formulas import NamedFormula, is_too_many, refuse_too_many
 from regdiag.commands.many.groups import Groups
 from regdiag.commands.many.members import Member, attempted, failed
@@ -20,6 +21,8 @@ from regdiag.commands.many.windows import Windows
 from regdiag.commands.shared.describing import data_fields
 from regdiag.commands.shared.request import Request
 from regdiag.commands.shared.workspace import Data, Opened, SourceView, Workspace
+from regdiag.design.design import Design
+from regdiag.design.layout import Layout
 from regdiag.design.mask import Mask, RowCounts
 from regdiag.design.missing_codes import fields_to_check
 from regdiag.design.sample import Sample
@@ -56,15 +59,14 @@ class Expansion(Struct, frozen=True):
     _without_categories: set[str] = field(default_factory=set)
 
     def members(self, formulas: Sequence[NamedFormula]) -> Iterator[Member]:
-        if self._command == "test":
-            yield from self._tested([(formula, *own) for formula in formulas for own in self._slices(formula)])
-            return
+        models = [(formula, *own) for formula in formulas for own in self._slices(formula)]
+        found: list[Member | None] = []
         for formula in formulas:
-            stacked = self._stacked_groups(formula)
-            for group, parts in self._slices(formula):
-                member = stacked.get(group) or self._member(formula, group, parts)
-                member.variant = formula.variant
-                yield member
+            stacked = self._stacked_groups(formula) if self._command == "fit" else {}
+            found += [stacked.get(group) for group, _ in self._slices(formula)]
+        singly = self._singly([model for model, member in zip(models, found, strict=True) if not member])
+        for (formula, _, _), member in zip(models, found, strict=True):
+            yield replace(member or next(singly), variant=formula.variant)
 
     def _member(self, formula: NamedFormula, group: int | None, parts: tuple[str, ...]) -> Member:
         member = attempted(parts, self._command, partial(self._single, formula, group))
@@ -74,10 +76,9 @@ class Expansion(Struct, frozen=True):
                 held = self.options.holdout
                 held = int(held) if held and held >= 1 else held
                 member.check = request.suggest("test", holdout=held, interval=self.options.interval)
-        member.variant = formula.variant
         return member
 
-    def _tested(self, models: Sequence[tuple[NamedFormula, int | None, tuple[str, ...]]]) -> Iterator[Member]:
+    def _singly(self, models: Sequence[tuple[NamedFormula, int | None, tuple[str, ...]]]) -> Iterator[Member]:
         """Small models are shared among forks. The blocks of a large one keep the threads busy."""
         runner, groups = self.workspace.runner, self.groups
         rows = self.shared.loaded.rows / (len(groups.names) if groups and groups.stand_alone else 1)
@@ -91,7 +92,7 @@ class Expansion(Struct, frozen=True):
 
         found = each_in_forks(lambda model: (self._member(*model), self.baselines), models, runner.threads, at_rest)
         for done, (member, baselines) in enumerate(found, 1):
-            runner.progress("Testing", done, len(models))
+            runner.progress("Testing" if self._command == "test" else "Fitting", done, len(models))
             self.baselines.update(baselines)
             yield member
 
@@ -152,10 +153,12 @@ class Expansion(Struct, frozen=True):
         model_text = replace(request.model_text(), **changes)
         return self.workspace.load(request.data, model_text, request.reading, self.options.chunk_rows)
 
-    def _stack(self, factored: Sequence[RunFactors], whole: Sample, request: Request[Any]) -> batch.StackedModels:
-        models = batch.StackedModels.of(factored, whole, request, self.workspace.wants_sections)
+    def _stack(
+        self, factored: Sequence[RunFactors], design: Design, layout: Layout, request: Request[Any]
+    ) -> batch.StackedModels:
+        models = batch.StackedModels.of(factored, design, layout, request, self.workspace.wants_sections)
         if models.fits.is_sound.any():
-            self.baselines.note(whole)  # a sound fit has every level
+            self.baselines.note(layout)  # a sound fit has every level
         return models
 
     def note_absent_labels(self, mask: Mask) -> None:
@@ -186,7 +189,7 @@ class Expansion(Struct, frozen=True):
             new = new.of(self.groups.names[group]) if self.groups and group is not None else None
         given = request.data
         if formula.text not in self._without_categories:
-            self.baselines.note(sample := self._load(request))
+            self.baselines.note((sample := self._load(request)).design.model.layout)
             if not sample.design.codebook.levels:
                 self._without_categories.add(formula.text)
             if self._command == "fit":
@@ -224,24 +227,29 @@ class Expansion(Struct, frozen=True):
         mask, rows = Mask(whole.design.spec), whole.rows_read
         checked = fields_to_check(whole.design.spec, whole.design.codebook.types) if whole.refuses_codes else []
         uses_all = whole.row_counts == RowCounts(rows)
-        work = partial(
-            batch.factor_each, whole.design, None if uses_all else mask, request.estimator.covariance, checked
-        )
-        factored = groups.each_small(work, list(whole.loaded.types), "Fitting")
-        found = {group: own for group, own in factored.items() if own}
-        if not found:
-            return {}
-        described = [
-            (
-                (*formula.name, groups.names[group]),
-                data_fields(whole.source, rows, own.row_counts, groups.condition(group, request.options.where)),
-                [*whole.loaded.warnings, *self._own(mask.notices(own.row_counts))],
-            )
-            for group, own in found.items()
-        ]
-        fits = self._stack([own.factors for own in found.values()], whole, request)
-        worst_rows = np.array([own.worst_row for own in found.values()])
-        return dict(zip(found, fits.members(described, worst_rows.take), strict=True))
+        work = partial(factor_each, whole.design, None if uses_all else mask, request.estimator.covariance, checked)
+        by_levels: dict[HeldLevels, list[FactoredGroups]] = {}
+        for some in sorted(
+            groups.each_small(work, list(whole.loaded.types), "Fitting"), key=lambda some: min(some.groups)
+        ):
+            by_levels.setdefault(some.levels, []).append(some)
+        members: dict[int | None, Member | None] = {}
+        for levels, alike in by_levels.items():
+            found = {group: own for some in alike for group, own in zip(some.groups, some.row_counts, strict=True)}
+            described = [
+                (
+                    (*formula.name, groups.names[group]),
+                    data_fields(whole.source, rows, own, groups.condition(group, request.options.where)),
+                    [*whole.loaded.warnings, *self._own(mask.notices(own))],
+                )
+                for group, own in found.items()
+            ]
+            layout = layout_with(whole.design, levels)
+            assert layout
+            fits = self._stack([some.factors for some in alike], whole.design, layout, request)
+            worst_rows = np.concatenate([some.worst_rows for some in alike])
+            members.update(zip(found, fits.members(described, worst_rows.take), strict=True))
+        return members
 
     def _windows_of(
         self, parts: tuple[str, ...], request: Request[Any], windows: Windows, models: int
@@ -256,12 +264,12 @@ class Expansion(Struct, frozen=True):
         is_plain = batch.is_plain(request) and not request.options.cluster and batch.is_stackable(windows.whole.design)
         if models >= batch.LEAST_MODELS and is_plain and windows.fits_in_memory():
             factored = list(windows.factored(request.estimator.covariance))
-            fits = self._stack(factored, windows.whole, request)
+            fits = self._stack(factored, windows.whole.design, windows.whole.design.model.layout, request)
             described = [((*parts, fields["last_time"]), fields, ()) for fields in data]
             stacked = list(fits.members(described, partial(windows.row_numbers, fits.fits.checks.place)))
 
         def single(fields: dict[str, Any], first: float, last: float) -> Report:
-            self.baselines.note(sample := windows.sample(first, last))
+            self.baselines.note((sample := windows.sample(first, last)).design.model.layout)
             report = self._run(Opened(self.name, sample), request.options)
             sections = [part for part in report.sections if not isinstance(part, Snippet)]  # no command picks a window
             return replace(report, document=report.document | {"data": fields}, sections=sections)

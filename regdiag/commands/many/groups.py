@@ -30,8 +30,8 @@ from regdiag.report import Notice
 from regdiag.sources.frame import Field, Frame, Kind, Loaded, Role
 
 R = TypeVar("R")
-GroupWork: TypeAlias = Callable[[Frame, list[slice]], list[R]]
-"""Given rows in order of group, and where each group's lie, it has a result for each."""
+GroupWork: TypeAlias = Callable[[Frame, dict[int, slice]], list[R]]
+"""It is given rows in order of group, and where each group's lie."""
 
 _CODE = Field("\0group", Role.LABEL)
 _CELLS_IN_A_PART = 1 << 20
@@ -92,12 +92,12 @@ class Groups:
             return self._shared.loaded.rows
         return sum(rows.stop - rows.start for _, rows in self._gather()[1][group])
 
-    def each_small(self, work: GroupWork[R], fields: Sequence[Field], label: str) -> dict[int, R]:
+    def each_small(self, work: GroupWork[R], fields: Sequence[Field], label: str) -> list[R]:
         """The work on these columns of each group that is not large, many at once. It must pickle, like a scan."""
         coded, parts, is_large = self._in_parts(fields)
         small = coded.map(partial(_without, is_large)) if is_large.any() else coded
         results = small.by_number(partial(_split, parts, is_large), partial(_on_each, work), label)
-        return {group: result for part in results for group, result in part.items()}
+        return [result for part in results for result in part]
 
     def _is_same_column(self, field: Field) -> bool:
         """A filter reads numbers in another role, to the same values."""
@@ -225,10 +225,9 @@ def _runs(frame: Frame) -> list[tuple[int, slice]]:
     return [(int(codes[first]), slice(first, last)) for first, last in pairwise(cuts)]
 
 
-def _on_each(work: GroupWork[R], *pieces: Frame) -> dict[int, R]:
+def _on_each(work: GroupWork[R], *pieces: Frame) -> list[R]:
     frame = _joined_by_group(*pieces)
-    runs = dict(_runs(frame))
-    return dict(zip(runs, work(frame, list(runs.values())), strict=True))
+    return work(frame, dict(_runs(frame)))
 
 
 def _rows_in(rows: slice, frame: Frame) -> list[Frame]:
