@@ -1,6 +1,8 @@
 """How a model's columns move with one column of the data."""
 
+from collections import ChainMap
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -42,7 +44,7 @@ def slope_of(variable: Node, moves: Callable[[Field], bool], block: Block) -> Fl
     if is_transform(inner):
         argument = inner.arguments[0]
         return (_transform_slopes(inner, block.values(argument), block).T * slope_of(argument, moves, block)).T
-    columns = dict(block.frame.columns)
+    columns = ChainMap[Field, Any]({}, block.frame.columns)  # type: ignore[arg-type]  # only the first is written
 
     def moved(node: Node) -> Node:
         if isinstance(node, ColumnRef) and moves(node.field) and isinstance(columns[node.field], np.ndarray):

@@ -1,5 +1,6 @@
 """The runner that works on this machine."""
 
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -46,7 +47,8 @@ class Threads:
         return self._pool.map(work, items) if len(items) > 1 else map(work, items)
 
     def import_meanwhile(self, module: str) -> None:
-        self._to_import.add(module)
+        if module not in sys.modules:
+            self._to_import.add(module)
 
     def reserve(self, size: int) -> None:
         self._cache.shrink(self.memory - size)
@@ -60,7 +62,7 @@ class Threads:
         self._pool = ThreadPoolExecutor(self.threads)
 
     def _in_order(self, work: Callable[[Job[Any]], R], jobs: Sequence[Job[Any]], label: str, lead: int) -> Iterator[R]:
-        if len(jobs) == 1:
+        if len(jobs) == 1 and not self._to_import:
             self.progress(label, 0, 1)
             yield work(jobs[0])
             return

@@ -67,11 +67,11 @@ class Centred(Struct, frozen=True, eq=False):
         return block.remember(self, lambda: self.raw(block) - self.shift if self.shift.any() else self.raw(block))
 
     def summed(self, weights: Floats, block: Block) -> Floats:
-        """`weights` times the columns."""
+        """`weights`, or each row of them, times the columns."""
         if not (levels := self.levels):
             return np.asarray(weights @ self(block))
-        sums = levels.split.sums(block, weights)[:, 0] @ levels.means
-        sums[levels.split.others] += weights @ levels.deviations(block)
+        sums = (levels.split.sums(block, weights.T).T @ levels.means).reshape(*weights.shape[:-1], -1)
+        sums[..., levels.split.others] += weights @ levels.deviations(block)
         return np.asarray(sums)
 
     def of(self, raw: Values) -> "Centred":

@@ -19,7 +19,7 @@ from regdiag.engine.plans import Plan, together, total
 from regdiag.numerics.arrays import Floats, Ints, ratio, side_by_side, times
 from regdiag.numerics.r_factors import r_factor
 
-_LEAST_LEVELS = 50
+_LEAST_LEVELS = 20
 
 _Values: TypeAlias = Callable[[Block], Floats]
 

@@ -1,7 +1,7 @@
 """Average marginal effects on the response's scale. Matches Stata's margins, dydx(*), with the rows held fixed."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
@@ -86,24 +86,33 @@ class Margins(Struct, frozen=True, eq=False):
         slopes = self.fit.mean.coefficients[places]
         variables = [variable for term in part.terms for variable in term.variables]
         is_same_in_all_rows = len(set(variables)) == 1 and len(fields_in(*variables)) == 1
+        fixed: list[Floats] = []
+
+        def as_set(block: Block) -> Iterable[Floats]:
+            """The part's columns under each setting. One row serves all blocks, if it stands for every row."""
+            if not is_same_in_all_rows:
+                return (part.matrix(setting(block)) for setting in settings)
+            if not fixed:
+                fixed[:] = [part.matrix(setting(block.at(np.arange(1)))) for setting in settings]
+            return fixed
 
         def sums(block: Block) -> Floats:
             actual, weights = part.matrix(block), self._weights(block)
             rest = self._eta(block) - actual @ slopes if self.link else 0.0
-            rows = Block(block.frame[:1], block.positions[:1], block.learnt) if is_same_in_all_rows else block
-            found = np.empty((len(settings), 1 + self.layout.width))
-            for row, setting in zip(found, settings, strict=True):
-                columns = part.matrix(setting(rows))
+            found, pulls = np.zeros((len(settings), 1 + self.layout.width)), np.empty((len(settings), len(block)))
+            for row, pull, columns in zip(found, pulls, as_set(block), strict=True):
                 eta = rest + columns @ slopes
-                pulls = weights * self.link.slope(eta) if self.link else weights
-                row[0] = (weights * (self.link.mean(eta) if self.link else eta)).sum()
-                row[1:] = self._through_the_index(pulls, block)
-                row[1 + places] += (pulls.sum() * columns[0] if len(columns) == 1 else pulls @ columns) - pulls @ actual
+                np.multiply(weights, self.link.slope(eta) if self.link else 1.0, out=pull)
+                row[0] = np.dot(weights, np.broadcast_to(self.link.mean(eta) if self.link else eta, len(block)))
+                row[1 + places] = pull.sum() * columns[0] if len(columns) == 1 else pull @ columns
+            if self.link:  # or each setting has the same pulls, and these parts cancel
+                found[:, 1:] += self._through_the_index(pulls, block)
+                found[:, 1 + places] -= np.dot(pulls, actual)
             return np.asarray(found[1:] - found[0])
 
         def relative(block: Block) -> Floats:
             actual = part.matrix(block) @ slopes
-            ratios = np.exp(np.column_stack([part.matrix(setting(block)) @ slopes - actual for setting in settings]))
+            ratios = np.exp(np.column_stack([columns @ slopes - actual for columns in as_set(block)]))
             return np.asarray(ratios[:, 1:] - ratios[:, :1])
 
         return Margin(sums, relative)

@@ -9,7 +9,7 @@ _LOG_ROOT_TWO_PI = np.log(2 * np.pi) / 2
 
 
 def density(z: Floats) -> Floats:
-    return np.asarray(np.exp(-z * z / 2 - _LOG_ROOT_TWO_PI))
+    return np.asarray(np.exp(-0.5 * z * z - _LOG_ROOT_TWO_PI))
 
 
 def inverse_mills(z: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""A short cut for a long table: fit some of the rows, and take two bare Newton steps on them all."""
+"""A short cut for a long table: fit some of the rows, and take a few bare Newton steps on them all."""
 
 from collections.abc import Callable
 
@@ -15,11 +15,13 @@ from regdiag.estimation.glm.newton import Maximum, confirm, maximise
 from regdiag.estimation.glm.steps import moved, weighted_products
 from regdiag.estimation.levels import Split
 from regdiag.estimation.solution import LinearPredictor
+from regdiag.numerics.arrays import Floats
 from regdiag.records import replace
 
 _PILOT_CELLS = 500_000
 _LEAST_ROWS_A_COLUMN = 100
-_BARE_STEPS = 2
+_MOST_BARE_STEPS = 5
+_LAST_STEP = 3e-4  # in η, as a root mean square; the next is about its square, even in far rows small enough to confirm
 
 
 def maximise_from_pilot(likelihood: Likelihood, n: int) -> Plan[Maximum]:
@@ -28,8 +30,11 @@ def maximise_from_pilot(likelihood: Likelihood, n: int) -> Plan[Maximum]:
     if pilot is None:
         return (yield from maximise(likelihood))
     line = pilot.solution.line
-    for _ in range(_BARE_STEPS):
-        line = yield from ignoring_float_errors(_bare_step(likelihood, line, pilot.solution.basis))
+    for _ in range(_MOST_BARE_STEPS):
+        step = yield from ignoring_float_errors(_bare_step(likelihood, line, pilot.solution.basis))
+        line = moved(line, pilot.solution.basis, step)
+        if step @ step < _LAST_STEP**2 * pilot.solution.weight_sum:
+            break
     return (yield from confirm(likelihood, line, pilot.solution)) or (yield from maximise(likelihood, line))
 
 
@@ -55,15 +60,15 @@ def pilot_maximum(likelihood: Likelihood, n: int, search: Callable[[int], Plan[M
     return replace(found, solution=replace(found.solution, spread=spread))
 
 
-def _bare_step(likelihood: Likelihood, line: LinearPredictor, basis: Basis) -> Plan[LinearPredictor]:
+def _bare_step(likelihood: Likelihood, line: LinearPredictor, basis: Basis) -> Plan[Floats]:
     """One pass, in the pilot's basis, with no check of rank or progress."""
     working = WorkingRegression(likelihood, line.values)
     information, score = yield from weighted_products(
         basis, working, lambda block: (working(block) * working.residuals(block))[:, None]
     )
     if not (np.isfinite(information).all() and np.isfinite(score).all()):
-        return line
-    return moved(line, basis, np.linalg.lstsq(information, score[:, 0])[0])
+        return np.zeros(basis.rank)
+    return np.linalg.lstsq(information, score[:, 0])[0]
 
 
 def _run_on(block: Block, plan: Plan[Maximum]) -> Maximum:
