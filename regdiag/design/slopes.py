@@ -1,7 +1,8 @@
 """How a model's columns move with one column of the data."""
 
 from collections import ChainMap
-from collections.abc import Callable
+from collections.abc import Callable, MutableMapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -45,25 +46,30 @@ def slope_of(variable: Node, moves: Callable[[Field], bool], block: Block) -> Fl
         argument = inner.arguments[0]
         return (_transform_slopes(inner, block.values(argument), block).T * slope_of(argument, moves, block)).T
     columns = ChainMap[Field, Any]({}, block.frame.columns)  # type: ignore[arg-type]  # only the first is written
-
-    def moved(node: Node) -> Node:
-        if isinstance(node, ColumnRef) and moves(node.field) and isinstance(columns[node.field], np.ndarray):
-            return Operation("", ("+",), (node, _STEP))
-        if is_transform(node):
-            field = Field(f"\0slope {len(columns)}", Role.NUMBER)
-            columns[field] = slope_of(node, moves, block)
-            return Operation("", ("+",), (node, Operation("", ("*",), (ColumnRef("", field), _STEP))))
-        match node:
-            case Operation():
-                return replace(node, operands=tuple(map(moved, node.operands)))
-            case Prefix():
-                return replace(node, operand=moved(node.operand))
-            case Call():
-                return replace(node, arguments=tuple(map(moved, node.arguments)))
-        return node
-
-    expression = moved(inner)
+    expression = _moved(inner, moves, block, columns)
     return derivatives(expression, Scope(Frame(columns, block.frame.rows), block.learnt, {_STEP.name: 0.0}))[:, 0]
+
+
+def _moved(node: Node, moves: Callable[[Field], bool], block: Block, columns: MutableMapping[Field, Any]) -> Node:
+    """With a step added to each column that moves. `columns` gains the slopes of transforms.
+
+    As a closure that called itself it would hold on to every block until the garbage was collected.
+    """
+    if isinstance(node, ColumnRef) and moves(node.field) and isinstance(columns[node.field], np.ndarray):
+        return Operation("", ("+",), (node, _STEP))
+    if is_transform(node):
+        field = Field(f"\0slope {len(columns)}", Role.NUMBER)
+        columns[field] = slope_of(node, moves, block)
+        return Operation("", ("+",), (node, Operation("", ("*",), (ColumnRef("", field), _STEP))))
+    moved = partial(_moved, moves=moves, block=block, columns=columns)
+    match node:
+        case Operation():
+            return replace(node, operands=tuple(map(moved, node.operands)))
+        case Prefix():
+            return replace(node, operand=moved(node.operand))
+        case Call():
+            return replace(node, arguments=tuple(map(moved, node.arguments)))
+    return node
 
 
 def _transform_slopes(call: Call, x: Floats, block: Block) -> Floats:
