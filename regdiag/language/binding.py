@@ -200,7 +200,9 @@ def _with_keywords(call: Call) -> Call:
     if function == "c":
         raise UserError(f"{call.text} is a list, which belongs after %in% or in cut(). For categories, write C(x).")
     if function not in SIGNATURES:
-        raise UserError(f"There is no function '{call.function}'.{did_you_mean(function, SIGNATURES)}")
+        is_spline = "spline" in function or function in ("s", "rcs", "cr")  # as mgcv, rms and patsy have them
+        advice = " For a spline, write ns(x, df=3)." if is_spline else did_you_mean(function, SIGNATURES)
+        raise UserError(f"There is no function '{call.function}'.{advice}")
     if function in VARIADIC and len(call.arguments) > 2 and not any(call.keywords):
         return Call(call.text, function, call.arguments, ("x",) * len(call.arguments))
     signature = SIGNATURES[function]

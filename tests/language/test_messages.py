@@ -17,6 +17,7 @@ from tests.design.loading import codes
         ("wage ~ `age", "A quote may be unclosed"),
         ("wage ~ eduction", "Did you mean 'education'?"),
         ("wage ~ lgo(age)", "Did you mean 'log'?"),
+        ("wage ~ spline(age)", "For a spline, write ns(x, df=3)."),
         ("wage ~ __import__('os')", "no function '__import__'"),
         ("wage ~ age^2", "I(age^2)"),
         ("wage ~ age**2", "I(age**2)"),
