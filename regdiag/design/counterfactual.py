@@ -1,19 +1,25 @@
 """A model's data columns, and its rows as they would be if one of them were set to a level."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from regdiag.design.blocks import Block
 from regdiag.design.codebook import Level, level_name
+from regdiag.design.layout import CodedTerm, Factor, Layout
 from regdiag.language.kinds import as_number, unwrapped
 from regdiag.language.syntax import Call, ColumnRef, Node, fields_in
+from regdiag.numerics.arrays import Floats, side_by_side
 from regdiag.numerics.arrow import from_numpy, texts
 from regdiag.sources.frame import Field, Frame
 
 DataColumn: TypeAlias = tuple[str, int]
 """A name and a lag."""
+
+Setting: TypeAlias = Callable[[Block], Block]
+"""The rows as they would be if something were set, to the same value in each."""
 
 
 def column_of(field: Field) -> DataColumn:
@@ -51,6 +57,51 @@ def with_variable(variable: Node, level: Level, block: Block) -> Block:
     changed = Block(block.frame, block.positions, block.learnt)
     changed.remember(variable, lambda: _filled(block.values(variable), level))
     return changed
+
+
+class UnderSettings:
+    """Some terms' columns under each setting, as the product of a tall matrix and a small one.
+
+    Where the settings fix whole variables, the tall one holds the rest of each term and serves them all. So a category
+    of fifty levels does not have its indicators written out fifty times.
+    """
+
+    def __init__(self, part: Layout, is_set: Callable[[Node], object], settings: Sequence[Setting]) -> None:
+        self._part, self._is_set, self._settings = part, is_set, settings
+        variables = [variable for term in part.terms for variable in term.variables if is_set(variable)]
+        self._fixes_variables = all(len(fields_in(variable)) == 1 for variable in variables)
+        self._small: list[Floats] = []
+
+    def __call__(self, block: Block) -> Iterator[tuple[Floats, Floats]]:
+        if not self._fixes_variables:
+            return ((self._part.matrix(setting(block)), np.eye(self._part.width)) for setting in self._settings)
+        if not self._small:
+            self._small = [self._spreading(setting(block.at(np.arange(1)))) for setting in self._settings]
+        tall = side_by_side(*(self._rest_of(term, block) for term in self._part.terms))
+        return ((tall, small) for small in self._small)
+
+    def _rest_of(self, term: CodedTerm, block: Block) -> Floats:
+        rest = [factor for factor in term.factors if not self._is_set(factor.variable)]
+        return _product(rest, block) if rest else np.ones(len(block))
+
+    @np.errstate(all="ignore")
+    def _spreading(self, row: Block) -> Floats:
+        """From the rest of each term to its columns, among which the first variable's change fastest."""
+
+        def of(factor: Factor) -> Floats:
+            return _product([factor], row) if self._is_set(factor.variable) else np.eye(len(factor.suffixes))
+
+        pieces = [reduce(np.kron, map(of, reversed(term.factors))) for term in self._part.terms]
+        width, places = self._part.width, self._part.slices
+        return np.vstack(
+            [np.pad(piece, [(0, 0), (at.start, width - at.stop)]) for piece, at in zip(pieces, places, strict=True)]
+        )
+
+
+def _product(factors: Sequence[Factor], block: Block) -> Floats:
+    term = CodedTerm(tuple(factor.variable for factor in factors), factors)
+    term.fill(columns := np.empty((len(block), term.width), order="F"), block)
+    return columns
 
 
 def _filled(like: Any, level: Level) -> Any:

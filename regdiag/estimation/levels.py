@@ -19,7 +19,8 @@ from regdiag.engine.plans import Plan, together, total
 from regdiag.numerics.arrays import Floats, Ints, ratio, side_by_side, times
 from regdiag.numerics.r_factors import r_factor
 
-_LEAST_LEVELS = 20
+_LEAST_LEVELS = 50
+_LEAST_BESIDE_FEW = 20  # where the other columns are at most half as many
 
 _Values: TypeAlias = Callable[[Block], Floats]
 
@@ -35,7 +36,9 @@ class Split(Struct, frozen=True, eq=False, dict=True):
     def of(cls, layout: Layout) -> Self | None:
         terms = [term for term in layout.terms if term.is_categorical and len(term.factors) == 1]
         widest = max(terms, key=lambda term: term.width, default=None)
-        if widest is None or widest.width < _LEAST_LEVELS or not layout.intercept:
+        if widest is None or not layout.intercept:
+            return None
+        if widest.width < min(_LEAST_LEVELS, max(_LEAST_BESIDE_FEW, 2 * (layout.width - widest.width))):
             return None
         rest = Layout(True, [term for term in layout.terms if term is not widest])
         return cls(widest.factors[0], layout.slices[layout.terms.index(widest)], rest)

@@ -1,9 +1,9 @@
 """Average marginal effects on the response's scale. Matches Stata's margins, dydx(*), with the rows held fixed."""
 
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from msgspec import Struct
@@ -12,6 +12,8 @@ from regdiag.design.blocks import Block
 from regdiag.design.codebook import level_name
 from regdiag.design.counterfactual import (
     DataColumn,
+    Setting,
+    UnderSettings,
     column_name,
     column_of,
     source_of,
@@ -30,9 +32,6 @@ from regdiag.records import replace
 from regdiag.sources.frame import Field
 
 MOST_LEVELS = 50
-
-Setting: TypeAlias = Callable[[Block], Block]
-"""The rows as they would be if something were set."""
 
 
 class Scale(Protocol):
@@ -84,38 +83,35 @@ class Margins(Struct, frozen=True, eq=False):
         """From the first setting to each of the others."""
         part, places = self._terms_with(is_involved)
         slopes = self.fit.mean.coefficients[places]
-        variables = [variable for term in part.terms for variable in term.variables]
-        is_same_in_all_rows = len(set(variables)) == 1 and len(fields_in(*variables)) == 1
-        fixed: list[Floats] = []
+        under_settings = UnderSettings(part, is_involved, settings)
 
-        def as_set(block: Block) -> Iterable[Floats]:
-            """The part's columns under each setting. One row serves all blocks, if it stands for every row."""
-            if not is_same_in_all_rows:
-                return (part.matrix(setting(block)) for setting in settings)
-            if not fixed:
-                fixed[:] = [part.matrix(setting(block.at(np.arange(1)))) for setting in settings]
-            return fixed
+        def straight_sums(block: Block) -> Floats:
+            weights, found = self._weights(block), np.zeros((len(settings), 1 + self.layout.width))
+            found[:, 1 + places] = [np.dot(weights, tall) @ small for tall, small in under_settings(block)]
+            found = found[1:] - found[0]
+            found[:, 0] = found[:, 1 + places] @ slopes
+            return np.asarray(found)
 
         def sums(block: Block) -> Floats:
+            assert self.link
             actual, weights = part.matrix(block), self._weights(block)
-            rest = self._eta(block) - actual @ slopes if self.link else 0.0
+            rest = self._eta(block) - actual @ slopes
             found, pulls = np.zeros((len(settings), 1 + self.layout.width)), np.empty((len(settings), len(block)))
-            for row, pull, columns in zip(found, pulls, as_set(block), strict=True):
-                eta = rest + columns @ slopes
-                np.multiply(weights, self.link.slope(eta) if self.link else 1.0, out=pull)
-                row[0] = np.dot(weights, np.broadcast_to(self.link.mean(eta) if self.link else eta, len(block)))
-                row[1 + places] = pull.sum() * columns[0] if len(columns) == 1 else pull @ columns
-            if self.link:  # or each setting has the same pulls, and these parts cancel
-                found[:, 1:] += self._through_the_index(pulls, block)
-                found[:, 1 + places] -= np.dot(pulls, actual)
+            for row, pull, (tall, small) in zip(found, pulls, under_settings(block), strict=True):
+                eta = rest + np.dot(tall, small @ slopes)
+                np.multiply(weights, self.link.slope(eta), out=pull)
+                row[0], row[1 + places] = np.dot(weights, self.link.mean(eta)), np.dot(pull, tall) @ small
+            found[:, 1:] += self._through_the_index(pulls, block)
+            found[:, 1 + places] -= np.dot(pulls, actual)
             return np.asarray(found[1:] - found[0])
 
         def relative(block: Block) -> Floats:
             actual = part.matrix(block) @ slopes
-            ratios = np.exp(np.column_stack([columns @ slopes - actual for columns in as_set(block)]))
+            changes = [np.dot(tall, small @ slopes) - actual for tall, small in under_settings(block)]
+            ratios = np.exp(np.column_stack(changes))
             return np.asarray(ratios[:, 1:] - ratios[:, :1])
 
-        return Margin(sums, relative)
+        return Margin(sums if self.link else straight_sums, relative)
 
     def slope(self, column: DataColumn, is_involved: Callable[[Node], object] | None = None) -> Margin:
         """Through all the terms that use the column, unless some are chosen."""

@@ -77,5 +77,5 @@ def test_clusters_cut_down_by_level_give_the_same_errors(regdiag, table, monkeyp
     path = table(g=g, nest=g // 4, across=random.integers(9, size=700), x=x, y=y, w=np.exp(x))
     given = "fit", path, "y ~ x + I(x^2) + factor(g)", "--weights", "w", "--cluster", cluster, "--cov", cov
     quick = pd.DataFrame(regdiag.json(*given, "--chunk-rows", 90)["coefficients"])
-    monkeypatch.setattr("regdiag.estimation.levels._LEAST_LEVELS", 1000)
+    monkeypatch.setattr("regdiag.estimation.levels.Split.of", lambda _: None)
     pd.testing.assert_frame_equal(quick, pd.DataFrame(regdiag.json(*given)["coefficients"]), rtol=1e-6)

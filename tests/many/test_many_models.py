@@ -84,18 +84,10 @@ def test_a_group_is_what_a_filter_would_keep(data, formula, by, keywords):
 
 
 @pytest.mark.parametrize(
-    "right",
-    [
-        "x + f",
-        "f + x + factor(k)",
-        "x + factor(f, ref='q')",
-        "x + I(k > 9)",
-        "x + code",
-        "x + cut(z, c(-2, 0, 1.8, 9))",
-    ],
+    "term", ["f", "factor(k) + z + f", "factor(f, ref='q')", "I(k > 9)", "code", "cut(z, c(-2, 0, 1.8, 9))"]
 )
 @pytest.mark.parametrize("keywords", [{}, {"weights": "w", "cluster": "c"}], ids=["plain", "clustered"])
-def test_stacked_groups_that_lack_levels_are_as_their_own_fits(monkeypatch, right, keywords):
+def test_stacked_groups_that_lack_levels_are_as_their_own_fits(monkeypatch, term, keywords):
     random = np.random.default_rng(1)
     rows = pd.DataFrame(random.normal(size=(720, 3)), columns=list("yxz")).assign(g=np.arange(720) % 18)
     rows = rows.assign(w=random.uniform(1, 3, 720), c=random.integers(8, size=720))
@@ -106,9 +98,9 @@ def test_stacked_groups_that_lack_levels_are_as_their_own_fits(monkeypatch, righ
     rows["code"] = rows.code.astype("category")
     singles, single = [], Expansion._single
     monkeypatch.setattr(Expansion, "_single", lambda *arguments: singles.append(1) or single(*arguments))
-    one_by_one, fitted_singly = regdiag.fit(rows, f"y ~ {right}", by="g", **keywords).to_dict(), len(singles)
+    one_by_one, fitted_singly = regdiag.fit(rows, f"y ~ x + {term}", by="g", **keywords).to_dict(), len(singles)
     monkeypatch.setattr(batch, "LEAST_MODELS", 1)
-    stacked = regdiag.fit(rows, f"y ~ {right}", by="g", **keywords).to_dict()
+    stacked = regdiag.fit(rows, f"y ~ x + {term}", by="g", **keywords).to_dict()
     assert len(singles) - fitted_singly < 0.7 * fitted_singly
     for member, expected in zip(stacked["reports"], one_by_one["reports"], strict=True):
         assert_same(member, expected)

@@ -5,12 +5,12 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from regdiag.design.blocks import Block
-from regdiag.design.counterfactual import DataColumn, column_of, uses
+from regdiag.design.counterfactual import DataColumn, Setting, column_of, uses
 from regdiag.design.design import Design
 from regdiag.design.layout import Factor
 from regdiag.engine.columns import Extent, extent
 from regdiag.engine.plans import Plan, all_of, ignoring_float_errors
-from regdiag.estimation.marginal import Margin, MarginalEffects, Margins, Setting
+from regdiag.estimation.marginal import Margin, MarginalEffects, Margins
 from regdiag.estimation.regression import RegressionFit
 from regdiag.estimation.result import column_weights
 from regdiag.estimators.nonlinear.curves import Kink, on_values
