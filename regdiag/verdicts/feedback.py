@@ -16,13 +16,16 @@ from regdiag.verdicts.unused import Label, units_and_periods, whole_groups
 LEVEL = 0
 """In place of a lag: the earlier level, where the response is its change."""
 
+AUTOCORRELATED = 0.01
+"""The p-value below which errors are taken to be."""
+
 _MOST_LAGS = 4
 _LEAST_PAIRS = 20
 _NEARLY_ALL = 0.8
 _LONGEST = 200  # periods, beyond which an error has no more to add
 
 
-class _Panel(Struct, frozen=True, eq=False):
+class Panel(Struct, frozen=True, eq=False):
     """Where each of some rows lies. A key is the unit's number, and then the period."""
 
     rows: Subsample
@@ -43,12 +46,18 @@ class _Panel(Struct, frozen=True, eq=False):
         places = self.order[np.searchsorted(self.keys, self.keys - lag, sorter=self.order)]
         return np.where(self.keys[places] == self.keys - lag, places, -1)
 
+    def p_of_second_order(self, values: Floats) -> float:
+        """That they are uncorrelated two periods apart."""
+        twice = self.earlier(2)
+        sums = np.bincount(self.units, np.where(twice >= 0, values * values[twice], 0))
+        return 2 * normal_p(abs(sums.sum()) / np.linalg.norm(sums)) if sums.any() else 1.0
+
 
 class Feedback(Struct, frozen=True, eq=False, dict=True):
     columns: Sequence[int]
     """Among the fit's coefficients."""
     lags: Sequence[int]
-    panel: _Panel
+    panel: Panel
 
     @property
     def periods(self) -> float:
@@ -69,11 +78,9 @@ class Feedback(Struct, frozen=True, eq=False, dict=True):
 
     def p_of_autocorrelation(self, change: Floats) -> float:
         """Arellano and Bond's (1991) test of the second order, with this change to the coefficients."""
-        rows, once, twice = self.panel.rows, self.panel.earlier(1), self.panel.earlier(2)
+        rows, once = self.panel.rows, self.panel.earlier(1)
         errors = rows.fit.raw_residuals(rows.block) - rows.fit.basis.columns(rows.block) @ change
-        steps = np.where(once >= 0, errors - errors[once], 0)
-        sums = np.bincount(self.panel.units, np.where(twice >= 0, steps * steps[twice], 0))
-        return 2 * normal_p(abs(sums.sum()) / np.linalg.norm(sums)) if sums.any() else 1.0
+        return self.panel.p_of_second_order(np.where(once >= 0, errors - errors[once], 0))
 
     @cached_property
     def _shares(self) -> Floats:
@@ -94,7 +101,7 @@ def find_feedback(sample: Sample, unit: Label) -> Feedback | None:
     rows = unit.rows
     if rows.is_sampled and _may_have_lag(rows):
         rows = whole_groups(sample, rows, unit.name)
-    panel, y, matrix = _Panel.of(rows, unit), rows.response, rows.fit.model.layout.matrix(rows.block)
+    panel, y, matrix = Panel.of(rows, unit), rows.response, rows.fit.model.layout.matrix(rows.block)
     found: dict[int, int] = {}
     for lag in range(1, _MOST_LAGS + 1):
         earlier = panel.earlier(lag)

@@ -115,3 +115,46 @@ def walks():
 def test_where_the_bias_cannot_be_measured_the_lag_is_unknown(rows, terms, options):
     faults, effect = judged(rows, f"y ~ {terms}", "lag(y)", **PANEL, **options)
     assert ("form" in faults, effect["status"], effect["checked"]) == (True, "unknown", None)
+
+
+DIFFERENCES = "diff(y) ~ lag(diff(y)) + diff(x)"
+
+
+@pytest.mark.parametrize(("focus", "truth"), [("lag(diff(y))", 0.5), ("diff(x)", 1)])
+def test_least_squares_on_differences_gets_anderson_and_hsiaos_instrument(focus, truth):
+    rows = firms(years=8)
+    report = library.test(rows, DIFFERENCES, focus=focus, level=0.99, **PANEL).to_dict()
+    (effect,) = report["effects"]
+    assert (violated(report), effect["status"]) == ({"form"}, "moves")
+    assert covers(effect["checked"], truth)
+    assert not covers(effect["given"], truth)
+    assert "--instrument 'lag(diff(y)) ~ lag(y, 2)'" in report["next_steps"][0]
+    assert "--absorb" not in report["next_steps"][0]
+
+
+@pytest.mark.parametrize("cause", ["a second lag", "differences made beforehand"])
+def test_differences_without_a_valid_instrument_are_unknown(cause):
+    rows, formula, options = firms(count=1500, years=9, second=0.3), DIFFERENCES, PANEL
+    if cause == "differences made beforehand":
+        rows, formula, options = firms(years=8), "dy ~ dlast + dx", {}
+        steps = rows.groupby("firm")[["y", "last", "x"]].diff().add_prefix("d")
+        rows = rows[["firm", "year"]].join(steps).dropna()
+    faults, effect = judged(rows, formula, formula.split()[2], **options)
+    assert (faults, effect["status"], effect["checked"]) == ({"form"}, "unknown", None)
+
+
+def test_shocks_that_every_unit_shares_do_not_pass_for_errors_that_cancel():
+    rows = firms(count=50, years=30, spread=0)
+    rows["y"] += 4 * np.random.default_rng(2).normal(size=30)[rows.year - 2000]
+    rows[["y", "x"]] = rows.groupby("firm")[["y", "x"]].cumsum()
+    report = library.test(rows, DIFFERENCES, focus="lag(diff(y))", **PANEL).to_dict()
+    assert "cancel" not in report["assumptions"][0]["finding"]
+
+
+@pytest.mark.parametrize(("years", "is_told"), [(6, True), (20, False)])
+def test_a_model_of_growth_holds_and_only_a_short_one_is_told_of_the_other_reading(years, is_told):
+    rows = firms(years=years, spread=0)
+    rows[["y", "x"]] = rows.groupby("firm")[["y", "x"]].cumsum()
+    report = library.test(rows, DIFFERENCES, focus="lag(diff(y))", **PANEL).to_dict()
+    assert (violated(report), report["effects"][0]["status"]) == (set(), "holds")
+    assert ("differences of a model in levels" in report["assumptions"][0]["finding"]) == is_told

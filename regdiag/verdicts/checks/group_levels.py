@@ -12,6 +12,7 @@ from regdiag.numerics.ols import group_totals
 from regdiag.records import replace
 from regdiag.traits import Trait
 from regdiag.verdicts.additions import NEARLY
+from regdiag.verdicts.cancelling import cancelling_errors, if_differenced, p_of_cancelling
 from regdiag.verdicts.case import Case
 from regdiag.verdicts.change import Change
 from regdiag.verdicts.check import Check, Finding, Stage, in_doubt
@@ -28,7 +29,8 @@ class GroupLevels(Check):
     """Groups' levels. Mundlak's (1978) test, along each effect: the groups' means of the regressors belong in the
     model. Only the unit of a true panel, or the column of `--random`, is absorbed, and only if every effect varies
     within it. For another label, the finding says what absorbing it would do. A near miss widens the checked
-    interval."""
+    interval. If a lag of the response would rise, and the errors cancel, the lag gets an instrument instead (Anderson
+    and Hsiao 1981)."""
 
     assumption, stage, share_of_alpha = "form", Stage.MEAN, 0.2
 
@@ -40,7 +42,8 @@ class GroupLevels(Check):
         found = [
             found for label in labels if (found := _levels(case, label, alpha / (1 if label.is_unit else len(labels))))
         ]
-        return max(found, key=lambda finding: (bool(finding.changes), finding.gain), default=None)
+        worst = max(found, key=lambda finding: (bool(finding.changes), finding.gain), default=None)
+        return worst or if_differenced(case)
 
 
 def _levels(case: Case, label: Label, alpha: float) -> Finding | None:
@@ -59,6 +62,13 @@ def _levels(case: Case, label: Label, alpha: float) -> Finding | None:
         by_chance = fit.rss * feedback.covariances(rows.fit.mean.coefficients)
         in_basis = rows.gradients(rows.fit.bread[list(feedback.columns)].T) @ by_chance
         fit = replace(fit, residuals=fit.residuals - inverse @ (columns.T @ (fit.q @ in_basis)))
+        # Levels make the response seem more persistent than it is, or else show in the residuals' own means.
+        lags = fit.q @ rows.gradients(rows.fit.bread[list(feedback.columns)].T).sum(axis=1)
+        persistence = inverse @ (means.T @ lags)
+        if fit.residuals @ persistence < 0 and p_of_cancelling(label) < alpha:
+            p_value = fit.jackknife_p(fit.new_directions(persistence), label.codes) / 2
+            if p_value < alpha:
+                return cancelling_errors(case, label, feedback, lags, p_value)
     # The same sums as the shifts, as directions in which to test them.
     directions = inverse @ (means.T @ loadings)
     directions[:, lengths(directions) < 1e-6 * lengths(loadings)] = 0
