@@ -14,6 +14,7 @@ from regdiag.sources.frame import Frame
 T = TypeVar("T")
 
 Lasting: TypeAlias = dict[Hashable, Floats]
+KeptCodes: TypeAlias = dict[Hashable, Ints]
 
 BLOCK_CELLS = 1 << 20
 KEPT_CELLS = 1 << 15
@@ -22,13 +23,20 @@ KEPT_CELLS = 1 << 15
 class Block:
     """It lives for one pass, and the scans of that pass share what it remembers. They must not change that."""
 
-    def __init__(self, frame: Frame, positions: Ints, learnt: Learnt, lasting: Lasting | None = None) -> None:
+    def __init__(
+        self,
+        frame: Frame,
+        positions: Ints,
+        learnt: Learnt,
+        lasting: Lasting | None = None,
+        codes: KeptCodes | None = None,
+    ) -> None:
         self.frame = frame
         self.positions = positions
         """Each row's place among the rows used, from 0, in time order if there is one."""
         self.learnt = learnt
         self._memory: dict[Hashable, Any] = {}
-        self._lasting = lasting
+        self._lasting, self._codes = lasting, codes
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -46,6 +54,14 @@ class Block:
             self._lasting[key] = compute()
             self._lasting[key].flags.writeable = False
         return self._lasting[key]
+
+    def keep_codes(self, key: Hashable, compute: Callable[[], Ints]) -> Ints:
+        """A category's codes are small and slow to find, so even a large sample may keep them between passes."""
+        if self._codes is None:
+            return compute()
+        if (key := (int(self.positions[0]), key)) not in self._codes:
+            self._codes[key] = compute().astype(np.int16)
+        return self._codes[key].astype(np.intp)
 
     def at(self, rows: Ints) -> "Block":
         """Some of the rows, for this pass."""
@@ -66,14 +82,14 @@ class Block:
 
 
 def cut_into_blocks(
-    start: int, size: int, learnt: Learnt, frame: Frame, lasting: Lasting | None = None
+    start: int, size: int, learnt: Learnt, frame: Frame, lasting: Lasting | None = None, codes: KeptCodes | None = None
 ) -> Iterator[Block]:
     """Blocks of equal length, at most `size`, so that no short one is left over."""
     count = -(-len(frame) // size)
     for index in range(count):
         first, last = index * len(frame) // count, (index + 1) * len(frame) // count
         rows = frame if count == 1 else frame[first:last]
-        yield Block(rows, np.arange(start + first, start + last), learnt, lasting if count == 1 else None)
+        yield Block(rows, np.arange(start + first, start + last), learnt, lasting if count == 1 else None, codes)
 
 
 def rows_per_block(columns: int) -> int:

@@ -1,8 +1,8 @@
 """The columns that a list of terms makes, coded as R codes them."""
 
 import math
-from collections.abc import Mapping, Sequence
-from functools import cached_property
+from collections.abc import Hashable, Mapping, Sequence
+from functools import cached_property, partial
 from itertools import accumulate, pairwise, product
 
 import numpy as np
@@ -34,7 +34,12 @@ class Factor(Struct, frozen=True, dict=True):
 
     def codes(self, block: Block) -> Ints:
         """Each row's place among the levels, or -1."""
-        return block.remember(("codes", self.variable.text), lambda: self._codes(block.values(self.variable)))
+        find = partial(block.keep_codes, self._coding, lambda: self._codes(block.values(self.variable)))
+        return block.remember(("codes", self.variable.text), find)
+
+    @cached_property
+    def _coding(self) -> Hashable:
+        return self.variable, *self.levels
 
     @cached_property
     def _labels(self) -> Texts:

@@ -32,6 +32,11 @@ def block_rows(layout: Layout, memory: int) -> int:
     return max(doubled, rows_per_block(layout.width - _indicators(layout) // 2))
 
 
+def has_room_for_codes(count: int, memory: int) -> bool:
+    """At two bytes each, in a small share of the memory, since each model that `test` tries has its own."""
+    return 2 * count <= memory // 128
+
+
 def _indicators(layout: Layout) -> int:
     """Of the category that may be fitted by level."""
     widths = (term.width for term in layout.terms if term.is_categorical and len(term.factors) == 1)

@@ -4,12 +4,12 @@ import operator
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import accumulate
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from msgspec import Struct
 
-from regdiag.design.blocks import KEPT_CELLS, Block, Lasting, cut_into_blocks, rows_per_block, rows_to_check
+from regdiag.design.blocks import KEPT_CELLS, Block, cut_into_blocks, rows_per_block, rows_to_check
 from regdiag.design.checks import check_kinds, check_values, levels_at_least, spec_notices
 from regdiag.design.codebook import Codebook, Level, is_categorical, learn_levels, level_name, transforms_by_depth
 from regdiag.design.design import Design
@@ -17,7 +17,7 @@ from regdiag.design.effects import EffectLevels
 from regdiag.design.imputable import imputable_rows
 from regdiag.design.layout import lay_out
 from regdiag.design.mask import RowChoice, RowCounts
-from regdiag.design.memory import block_rows, require_memory_for, reserve_memory
+from regdiag.design.memory import block_rows, has_room_for_codes, require_memory_for, reserve_memory
 from regdiag.design.missing_codes import refuse_missing_codes
 from regdiag.design.panel_calendar import PanelCalendar
 from regdiag.design.parsed_formula import ParsedFormula
@@ -181,9 +181,9 @@ def sample_of_rows(
     frames, sizes, row_counts, effects, history, notices, calendar = used
     starts, fields = list(accumulate(sizes[:-1], initial=0)), fields_to_load(spec)
 
-    def blocks(learnt: Learnt, usual_rows: int, lasting: Lasting | None = None) -> Dataset[Block]:
+    def blocks(learnt: Learnt, usual_rows: int, **kept: Any) -> Dataset[Block]:
         size = chunk_rows or usual_rows
-        return frames.expand_each(partial(cut_into_blocks, start, size, learnt, lasting=lasting) for start in starts)
+        return frames.expand_each(partial(cut_into_blocks, start, size, learnt, **kept) for start in starts)
 
     learnt: Learnt = {}
     for calls in transforms_by_depth(spec.expressions):
@@ -208,7 +208,8 @@ def sample_of_rows(
     warnings = [*loaded.warnings, *notices, *spec_notices(spec, codebook)]
     is_small = len(sizes) == 1 and sizes[0] * max(layout.width for layout in layouts) <= KEPT_CELLS
     usual_rows = min(block_rows(layout, frames.runner.memory) for layout in layouts)
-    rows = blocks(learnt, usual_rows, {} if is_small else None)
+    keeps_codes = has_room_for_codes(row_counts.used * len(categorical), frames.runner.memory)
+    rows = blocks(learnt, usual_rows, lasting={} if is_small else None, codes={} if keeps_codes else None)
     if spec.model_text.has(Trait.MODELS_AUTOCORRELATION):
         rows = with_previous_rows(rows, design, row_counts.used)
     sample = Sample(

@@ -176,7 +176,9 @@ def _smearing(fit: RegressionFit) -> Plan[GaussRule | None]:
         return GaussRule.of(residuals, np.ones(len(residuals)))
 
     def log_sum(block: Block) -> float:
-        return float(np.logaddexp.reduce(scale * fit.kept_residuals(block), initial=-np.inf))
+        residuals = scale * fit.kept_residuals(block)
+        largest = residuals.max(initial=-np.inf)
+        return float(largest + np.log(np.exp(residuals - largest).sum())) if len(residuals) else -np.inf
 
     if fit.prior_weighting:
         return (yield from summary(rule))

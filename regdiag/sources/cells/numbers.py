@@ -121,7 +121,8 @@ def written_numbers(cells: Cells, mark: str, profile: ColumnProfile) -> Floats:
     values = np.full(len(written), np.nan)
     is_infinite = matches(written, _INFINITY)
     values[is_infinite] = _cast(_only(written, is_infinite), ".")
-    if not matches(written, r"^[^\d]{0,12}\d").any():
+    # Arrow compiles a pattern on every call, and these two spare most labels the long ones.
+    if not (matches(written, r"^[^\d]{0,12}\d") & ~matches(written, "[A-Za-z]{4}")).any():
         return values
     fits = {sign: matches(written, _NUMBER[sign]) for sign in ".,"}
     either = fits["."] & fits[","]
@@ -159,7 +160,7 @@ def last_digits(cells: pa.Array, numbers: Floats, mark: str) -> Floats:
 
 def note_measurements(cells: Cells, is_word: Bools, profile: ColumnProfile) -> None:
     """Numbers with units, such as '12 kg', would otherwise pass for categories."""
-    if not may_match(cells.values, rb"\d"):
+    if not (may_match(cells.values, rb"\d") and matches(cells.values, r"^\D{0,4}\d").any()):
         return
     measured = is_word & matches(cells.values, _MEASUREMENT)
     if measured.any():
