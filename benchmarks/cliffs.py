@@ -23,6 +23,8 @@ JOBS = {
     "resistant": (50_000, f"fit 'y ~ {THREE} + factor(level)' --resistant"),
     "logit": (500_000, f"test 'yes ~ {THREE} + factor(level)' --family logit"),
     "cr2": (500_000, f"fit 'y ~ {THREE} + factor(level)' --cluster state --cov cr2"),
+    "by-levels": (50_000, f"fit 'y ~ {THREE} + factor(kind)' --by firm"),
+    "interaction": (500_000, "fit 'y ~ x1 * factor(state) + x2 + x3'"),
     "wild": (500_000, f"fit 'y ~ {THREE}' --cluster state --cov wild"),
 }
 
@@ -36,7 +38,7 @@ def write_rows(path, rows):
     firm = np.where(random.random(rows) < 0.8, worker * 2 // 5, random.integers(rows // 25, size=rows))
     numbers = {"y": y.round(6), "yes": 1 * (y > 0), **{f"x{j + 1}": column.round(6) for j, column in enumerate(x)}}
     labels = {"level": random.integers(300, size=rows), "state": random.integers(50, size=rows)}
-    pyarrow.csv.write_csv(pa.table({**numbers, **labels, "worker": worker, "firm": firm}), path)
+    pyarrow.csv.write_csv(pa.table({**numbers, **labels, "worker": worker, "firm": firm, "kind": worker % 7}), path)
 
 
 def main():

@@ -10,7 +10,7 @@
 
 from typing import TYPE_CHECKING
 
-__version__ = "0.4.2"
+__version__ = "0.4.3"
 
 __all__ = [
     "Error",
