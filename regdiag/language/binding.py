@@ -60,7 +60,9 @@ class Binder(Struct, frozen=True):
                 return Number(node.text, CONSTANTS[name])
             case Name(name=name):
                 as_time = name == self.time and role not in (Role.CATEGORY, Role.DATE)
-                return ColumnRef(node.text, Field(name, Role.TIME if as_time else role, lag))
+                # Advice is spelt from these texts, and without its lag it would name another column.
+                text = f"lag({node.text}{f', {lag}' * (lag > 1)})" if lag else node.text
+                return ColumnRef(text, Field(name, Role.TIME if as_time else role, lag))
             case Text():
                 return replace(node, ignores_case=self.folds_case)
             case Dot():

@@ -141,6 +141,12 @@ def unwrapped(node: Node) -> Node:
     return unwrapped(node.children[0]) if isinstance(node, Call) and node.function == "I" else node
 
 
+def bare_text(node: Node) -> str:
+    """Its text without any I(). A lag is bound as an I() too, but what is inside that does not spell the lag."""
+    is_typed_so = isinstance(node, Call) and node.function == "I" and node.text.partition("(")[0].strip() != "lag"
+    return bare_text(node.children[0]) if is_typed_so else node.text
+
+
 def number(text: str, value: float) -> Number:
     """The node for a number that was typed so, in quotes or not."""
     whole = re.fullmatch(r"[-+]?(\d+)(?:\.0*)?", text.strip("\"' ")) if abs(value) >= LONG_WHOLE else None

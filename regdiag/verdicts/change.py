@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from msgspec import Struct
 
 from regdiag.design.spec import Equation
-from regdiag.language.kinds import unwrapped
+from regdiag.language.syntax import bare_text
 from regdiag.language.terms import label
 from regdiag.mentions import option
 from regdiag.options import ModelOptions
@@ -64,7 +64,7 @@ def _formula(equation: Equation, changes: Sequence[Change]) -> str:
     if not any(change.replaced or change.response or change.adds_intercept for change in changes):
         return " + ".join([equation.text, *(term for change in changes for term in change.added)])
     response, terms = equation.response.text, list(map(label, equation.terms.as_typed))
-    inner = unwrapped(equation.response).text
+    inner = bare_text(equation.response)
     for change in changes:
         if change.response:
             response = inner = f"{change.response}({inner})"

@@ -9,8 +9,7 @@ from msgspec import Struct
 from regdiag.design.counterfactual import DataColumn, column_of
 from regdiag.design.layout import CodedTerm
 from regdiag.formatting import listing
-from regdiag.language.kinds import unwrapped
-from regdiag.language.syntax import ColumnRef, walk
+from regdiag.language.syntax import ColumnRef, bare_text, walk
 from regdiag.numerics.arrays import Floats, lengths, side_by_side
 from regdiag.verdicts.case import Case
 from regdiag.verdicts.change import Change, lacking
@@ -76,7 +75,7 @@ def _beneath_bands(case: Case) -> list[Variable]:
 def _curves(case: Case, variable: Variable) -> Iterator[Shape]:
     if not variable.is_continuous:
         return
-    x, text, inner = variable.values, variable.text, unwrapped(variable.node).text
+    x, text, inner = variable.values, variable.text, bare_text(variable.node)
     text_inside = text if variable.column else inner
     centre, size = x.mean(), np.ptp(x)
 

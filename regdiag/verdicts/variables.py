@@ -13,7 +13,7 @@ from regdiag.design.codebook import Level
 from regdiag.design.counterfactual import DataColumn, column_of, source_of
 from regdiag.design.layout import CodedTerm, Layout
 from regdiag.language.kinds import unwrapped
-from regdiag.language.syntax import Call, ColumnRef, Node, Number, Operation, Prefix, fields_in, walk
+from regdiag.language.syntax import Call, ColumnRef, Node, Number, Operation, Prefix, bare_text, fields_in, walk
 from regdiag.numerics.arrays import Bools, Floats
 from regdiag.records import replace
 from regdiag.sources.frame import Field
@@ -151,7 +151,11 @@ def variables_of(layout: Layout, block: Block, derived: Mapping[Key, Node]) -> l
 def _argument(node: Node) -> Node:
     """What a spline or a polynomial is a curve in."""
     inner = unwrapped(node)
-    return inner.arguments[0] if isinstance(inner, Call) and inner.function in ("ns", "bs", "poly") else node
+    if not (isinstance(inner, Call) and inner.function in ("ns", "bs", "poly")):
+        return node
+    argument, typed = inner.arguments[0], bare_text(node)
+    is_spelt = typed == inner.text or isinstance(argument, ColumnRef)  # or else it lacks a lag round the whole curve
+    return argument if is_spelt else Call(typed.replace(inner.text, argument.text), "I", (argument,), ("x",))
 
 
 def respelt(layout: Layout, substitutes: Mapping[Key, Node]) -> Layout:

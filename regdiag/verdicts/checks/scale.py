@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from regdiag.formatting import listing
-from regdiag.language.kinds import unwrapped
+from regdiag.language.syntax import bare_text
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats
 from regdiag.numerics.ols import Ols
@@ -69,8 +69,8 @@ def _logs(case: Case, alpha: float) -> Finding | None:
     if p_value >= alpha:
         doubt = f"The errors are far more even with {response.text} in logs, and the relation may be straighter."
         return Finding(doubt, "caution") if p_value < case.residuals.alpha and not case.question.has_focus else None
-    logs = {variable.text: [f"log({unwrapped(variable.node).text})"] for variable in rival.logged}
-    label = listing([f"log({unwrapped(response).text})", *(log for (log,) in logs.values())])
+    logs = {variable.text: [f"log({bare_text(variable.node)})"] for variable in rival.logged}
+    label = listing([f"log({bare_text(response)})", *(log for (log,) in logs.values())])
     text = f"The relation is straighter with {listing([response.text, *logs])} in logs."
     overturns = np.array([_changes_fivefold(case, rival, name) for name in case.question.names])
     if case.question.has_focus and not overturns.any():

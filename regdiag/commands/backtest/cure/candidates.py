@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from regdiag.language.kinds import unwrapped
+from regdiag.language.syntax import bare_text
 from regdiag.mentions import option
 from regdiag.numerics.arrays import Floats, as_matrix
 from regdiag.numerics.autoregression import Autoregression
@@ -48,7 +48,7 @@ def starting_points(case: Case, *, takes_logs: bool) -> list[list[Change]]:
 
 def _drawn_in(variable: Variable, takes_logs: bool) -> str | None:
     """For an amount with a long tail: its log if it stays clear of zero, or else its root."""
-    x, inner = np.sort(variable.values), unwrapped(variable.node).text
+    x, inner = np.sort(variable.values), bare_text(variable.node)
     is_skewed = np.mean(variable.scaled**3) > _SKEWED * variable.scaled.std() ** 3
     if not (is_skewed and is_amount(variable.node, x)) or variable.is_trend or variable.distinct <= _FEW_VALUES:
         return None
