@@ -60,32 +60,32 @@ def with_variable(variable: Node, level: Level, block: Block) -> Block:
 
 
 class UnderSettings:
-    """Some terms' columns under each setting, as the product of a tall matrix and a small one.
+    """Some terms' columns under each setting, as the product of their free columns and a small mapping.
 
-    Where the settings fix whole variables, the tall one holds the rest of each term and serves them all. So a category
-    of fifty levels does not have its indicators written out fifty times.
+    Where the settings fix whole variables, the free columns are the rest of each term, and serve them all. So a
+    category of fifty levels does not have its indicators written out fifty times.
     """
 
     def __init__(self, part: Layout, is_set: Callable[[Node], object], settings: Sequence[Setting]) -> None:
         self._part, self._is_set, self._settings = part, is_set, settings
         variables = [variable for term in part.terms for variable in term.variables if is_set(variable)]
         self._fixes_variables = all(len(fields_in(variable)) == 1 for variable in variables)
-        self._small: list[Floats] = []
+        self._mappings: list[Floats] = []
 
     def __call__(self, block: Block) -> Iterator[tuple[Floats, Floats]]:
         if not self._fixes_variables:
             return ((self._part.matrix(setting(block)), np.eye(self._part.width)) for setting in self._settings)
-        if not self._small:
-            self._small = [self._spreading(setting(block.at(np.arange(1)))) for setting in self._settings]
-        tall = side_by_side(*(self._rest_of(term, block) for term in self._part.terms))
-        return ((tall, small) for small in self._small)
+        if not self._mappings:
+            self._mappings = [self._mapping(setting(block.at(np.arange(1)))) for setting in self._settings]
+        free = side_by_side(*(self._rest_of(term, block) for term in self._part.terms))
+        return ((free, mapping) for mapping in self._mappings)
 
     def _rest_of(self, term: CodedTerm, block: Block) -> Floats:
         rest = [factor for factor in term.factors if not self._is_set(factor.variable)]
         return _product(rest, block) if rest else np.ones(len(block))
 
     @np.errstate(all="ignore")
-    def _spreading(self, row: Block) -> Floats:
+    def _mapping(self, row: Block) -> Floats:
         """From the rest of each term to its columns, among which the first variable's change fastest."""
 
         def of(factor: Factor) -> Floats:

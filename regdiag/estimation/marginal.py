@@ -87,7 +87,7 @@ class Margins(Struct, frozen=True, eq=False):
 
         def straight_sums(block: Block) -> Floats:
             weights, found = self._weights(block), np.zeros((len(settings), 1 + self.layout.width))
-            found[:, 1 + places] = [np.dot(weights, tall) @ small for tall, small in under_settings(block)]
+            found[:, 1 + places] = [np.dot(weights, free) @ mapping for free, mapping in under_settings(block)]
             found = found[1:] - found[0]
             found[:, 0] = found[:, 1 + places] @ slopes
             return np.asarray(found)
@@ -97,17 +97,17 @@ class Margins(Struct, frozen=True, eq=False):
             actual, weights = part.matrix(block), self._weights(block)
             rest = self._eta(block) - actual @ slopes
             found, pulls = np.zeros((len(settings), 1 + self.layout.width)), np.empty((len(settings), len(block)))
-            for row, pull, (tall, small) in zip(found, pulls, under_settings(block), strict=True):
-                eta = rest + np.dot(tall, small @ slopes)
+            for row, pull, (free, mapping) in zip(found, pulls, under_settings(block), strict=True):
+                eta = rest + np.dot(free, mapping @ slopes)
                 np.multiply(weights, self.link.slope(eta), out=pull)
-                row[0], row[1 + places] = np.dot(weights, self.link.mean(eta)), np.dot(pull, tall) @ small
+                row[0], row[1 + places] = np.dot(weights, self.link.mean(eta)), np.dot(pull, free) @ mapping
             found[:, 1:] += self._through_the_index(pulls, block)
             found[:, 1 + places] -= np.dot(pulls, actual)
             return np.asarray(found[1:] - found[0])
 
         def relative(block: Block) -> Floats:
             actual = part.matrix(block) @ slopes
-            changes = [np.dot(tall, small @ slopes) - actual for tall, small in under_settings(block)]
+            changes = [np.dot(free, mapping @ slopes) - actual for free, mapping in under_settings(block)]
             ratios = np.exp(np.column_stack(changes))
             return np.asarray(ratios[:, 1:] - ratios[:, :1])
 

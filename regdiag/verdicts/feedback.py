@@ -16,8 +16,7 @@ from regdiag.verdicts.unused import Label, units_and_periods, whole_groups
 LEVEL = 0
 """In place of a lag: the earlier level, where the response is its change."""
 
-AUTOCORRELATED = 0.01
-"""The p-value below which errors are taken to be."""
+AUTOCORRELATION_ALPHA = 0.01
 
 _MOST_LAGS = 4
 _LEAST_PAIRS = 20
@@ -50,7 +49,7 @@ class Panel(Struct, frozen=True, eq=False):
         """That they are uncorrelated two periods apart."""
         twice = self.earlier(2)
         sums = np.bincount(self.units, np.where(twice >= 0, values * values[twice], 0))
-        return 2 * normal_p(abs(sums.sum()) / np.linalg.norm(sums)) if sums.any() else 1.0
+        return min(1.0, 2 * p_of_sum(sums * np.sign(sums.sum())))
 
 
 class Feedback(Struct, frozen=True, eq=False, dict=True):
@@ -94,6 +93,11 @@ class Feedback(Struct, frozen=True, eq=False, dict=True):
             earlier = panel.earlier(lag)
             shares.append(float(parts[earlier >= 0] @ sizes[earlier[earlier >= 0]] / sizes.sum()))
         return np.array(shares)
+
+
+def p_of_sum(by_unit: Floats) -> float:
+    """That independent values of mean zero sum to so much."""
+    return normal_p(by_unit.sum() / np.linalg.norm(by_unit)) if by_unit.any() else 1.0
 
 
 def find_feedback(sample: Sample, unit: Label) -> Feedback | None:

@@ -143,6 +143,17 @@ def test_differences_without_a_valid_instrument_are_unknown(cause):
     assert (faults, effect["status"], effect["checked"]) == ({"form"}, "unknown", None)
 
 
+def test_the_other_reading_is_told_beside_other_findings():
+    report = library.test(firms(years=4), DIFFERENCES, focus="lag(diff(y))", absorb="firm", **PANEL).to_dict()
+    assert "needs --instrument 'lag(diff(y)) ~ lag(y, 2)'" in report["assumptions"][0]["finding"]
+
+
+@pytest.mark.parametrize("options", [{}, {"absorb": "firm"}], ids=["pooled", "absorbed"])
+def test_a_longer_difference_gets_no_instrument_that_holds_its_error(options):
+    formula = "diff(y, 2) ~ lag(diff(y, 2)) + diff(x, 2)"
+    assert "~ lag(y, 2)" not in str(library.test(firms(years=8), formula, **PANEL, **options).to_dict())
+
+
 def test_shocks_that_every_unit_shares_do_not_pass_for_errors_that_cancel():
     rows = firms(count=50, years=30, spread=0)
     rows["y"] += 4 * np.random.default_rng(2).normal(size=30)[rows.year - 2000]

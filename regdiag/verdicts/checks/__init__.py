@@ -6,6 +6,7 @@ from regdiag.verdicts.checks.breaks import Breaks
 from regdiag.verdicts.checks.censoring import CensoredNormality, CensoredVariance
 from regdiag.verdicts.checks.constraints import Constraints
 from regdiag.verdicts.checks.curves import Curves
+from regdiag.verdicts.checks.differences import Differences
 from regdiag.verdicts.checks.dynamics import Dynamics
 from regdiag.verdicts.checks.far_rows import FarRows
 from regdiag.verdicts.checks.few_treated import FewTreated
@@ -29,6 +30,7 @@ CHECKS: tuple[Check, ...] = (
     Staggered(),
     Piles(),
     Scale(),
+    Differences(),
     GroupLevels(),
     Influence(),
     FarRows(),

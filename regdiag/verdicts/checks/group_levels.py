@@ -7,20 +7,16 @@ import numpy as np
 from regdiag.formatting import listing, number, p_clause
 from regdiag.language.parser import spell_name
 from regdiag.mentions import option
-from regdiag.numerics.arrays import Floats, lengths, ratio
-from regdiag.numerics.ols import group_totals
-from regdiag.records import replace
+from regdiag.numerics.arrays import lengths, ratio
 from regdiag.traits import Trait
 from regdiag.verdicts.additions import NEARLY
-from regdiag.verdicts.cancelling import cancelling_errors, if_differenced, p_of_cancelling
 from regdiag.verdicts.case import Case
 from regdiag.verdicts.change import Change
 from regdiag.verdicts.check import Check, Finding, Stage, in_doubt
-from regdiag.verdicts.subsample import Subsample
+from regdiag.verdicts.mundlak import MOST_MEANS, Mundlak, group_means
 from regdiag.verdicts.unused import Label
 from regdiag.verdicts.variables import Variable
 
-_MOST_MEANS = 100
 _MOST_TESTED = 10
 _ROWS_FOR_A_DUMMY = 30  # with fewer, dummies bias a logit
 
@@ -29,8 +25,7 @@ class GroupLevels(Check):
     """Groups' levels. Mundlak's (1978) test, along each effect: the groups' means of the regressors belong in the
     model. Only the unit of a true panel, or the column of `--random`, is absorbed, and only if every effect varies
     within it. For another label, the finding says what absorbing it would do. A near miss widens the checked
-    interval. If a lag of the response would rise, and the errors cancel, the lag gets an instrument instead (Anderson
-    and Hsiao 1981)."""
+    interval."""
 
     assumption, stage, share_of_alpha = "form", Stage.MEAN, 0.2
 
@@ -42,41 +37,22 @@ class GroupLevels(Check):
         found = [
             found for label in labels if (found := _levels(case, label, alpha / (1 if label.is_unit else len(labels))))
         ]
-        worst = max(found, key=lambda finding: (bool(finding.changes), finding.gain), default=None)
-        return worst or if_differenced(case)
+        return max(found, key=lambda finding: (bool(finding.changes), finding.gain), default=None)
 
 
 def _levels(case: Case, label: Label, alpha: float) -> Finding | None:
-    rows, fit, loadings = label.rows, label.rows.ols, case.residuals.loadings_in(label.rows)
-    varies = lengths(loadings - _means(rows, label, loadings)) > 0.05 * lengths(loadings)
-    columns = fit.q if fit.q.shape[1] <= _MOST_MEANS else loadings
-    means = rows.weighted_within(_means(rows, label, columns) / rows.sqrt_weights[:, None])
-    freed = fit.partial_out(means)
-    if not freed.any():
+    mundlak = Mundlak.of(case, label)
+    if not mundlak or mundlak.p_if_errors_cancel(case.residuals.alpha) is not None:
         return None
-    inverse = np.linalg.pinv(freed, rcond=1e-6).T
-    if label.is_unit and not case.spec.random and (feedback := case.residuals.feedback(label)):
-        if not case.has(Trait.ORDINARY):
-            return None
-        # The mean of an earlier response holds the unit's own errors, whether or not it has a level.
-        by_chance = fit.rss * feedback.covariances(rows.fit.mean.coefficients)
-        in_basis = rows.gradients(rows.fit.bread[list(feedback.columns)].T) @ by_chance
-        fit = replace(fit, residuals=fit.residuals - inverse @ (columns.T @ (fit.q @ in_basis)))
-        # Levels make the response seem more persistent than it is, or else show in the residuals' own means.
-        lags = fit.q @ rows.gradients(rows.fit.bread[list(feedback.columns)].T).sum(axis=1)
-        persistence = inverse @ (means.T @ lags)
-        if fit.residuals @ persistence < 0 and p_of_cancelling(label) < alpha:
-            p_value = fit.jackknife_p(fit.new_directions(persistence), label.codes) / 2
-            if p_value < alpha:
-                return cancelling_errors(case, label, feedback, lags, p_value)
-    # The same sums as the shifts, as directions in which to test them.
-    directions = inverse @ (means.T @ loadings)
+    rows, fit, loadings = label.rows, mundlak.fit, case.residuals.loadings_in(label.rows)
+    varies = lengths(loadings - group_means(rows, label, loadings)) > 0.05 * lengths(loadings)
+    directions = mundlak.directions(loadings)
     directions[:, lengths(directions) < 1e-6 * lengths(loadings)] = 0
     shifts = -fit.residuals @ directions
     sizes = np.nan_to_num(ratio(np.abs(shifts), case.answers.tolerances)) * varies
     largest = [j for j in np.argsort(-sizes)[:_MOST_TESTED].tolist() if sizes[j] > NEARLY]
     tested = min(_MOST_TESTED, int(varies.sum()))
-    p_values = {j: tested * fit.jackknife_p(fit.new_directions(directions[:, j]), label.codes) for j in largest}
+    p_values = {j: tested * mundlak.p_value(directions[:, j]) for j in largest}
     if not p_values or p_values[j := min(p_values, key=p_values.__getitem__)] >= tested * case.residuals.alpha:
         return None
     name, value = case.question.names[j], case.answers.values[j]
@@ -97,14 +73,6 @@ def _levels(case: Case, label: Label, alpha: float) -> Finding | None:
     return Finding(f"{text} {would}", "caution", gain=float(sizes[j]))
 
 
-def _means(rows: Subsample, label: Label, columns: Floats) -> Floats:
-    """Of weighted columns, and weighted again."""
-    roots = rows.sqrt_weights[:, None]
-    return np.asarray(
-        (group_totals(columns * roots, label.codes) / group_totals(roots**2, label.codes))[label.codes] * roots
-    )
-
-
 def _absorbing(case: Case, label: Label, fixed: Sequence[Variable]) -> list[Change]:
     """The effects take the place of the controls that are fixed. Dummies serve an estimator that cannot absorb."""
     column, replaced = spell_name(label.name), {term.label: () for variable in fixed for term in variable.own_terms}
@@ -113,6 +81,6 @@ def _absorbing(case: Case, label: Label, fixed: Sequence[Variable]) -> list[Chan
     instead = f" in place of {option('random')}" if dropped else ""
     changes = [Change(option("absorb", absorb) + instead, replaced=replaced, options={"absorb": absorb, **dropped})]
     groups = int(label.codes.max()) + 1
-    if groups <= _MOST_MEANS and (not case.has(Trait.LINK) or case.rows.fit.n >= _ROWS_FOR_A_DUMMY * groups):
+    if groups <= MOST_MEANS and (not case.has(Trait.LINK) or case.rows.fit.n >= _ROWS_FOR_A_DUMMY * groups):
         changes.append(Change(f"factor({column}){instead}", [f"factor({column})"], replaced, options=dropped))
     return changes

@@ -10,7 +10,7 @@ from regdiag.traits import Trait
 from regdiag.verdicts.answers import Answers
 from regdiag.verdicts.case import Case
 from regdiag.verdicts.check import Check, Finding, Stage
-from regdiag.verdicts.feedback import AUTOCORRELATED, Feedback
+from regdiag.verdicts.feedback import AUTOCORRELATION_ALPHA, Feedback
 from regdiag.verdicts.unused import Label
 
 _SHRINKS = 0.95  # slower steps would magnify the errors twentyfold
@@ -44,7 +44,7 @@ class LaggedResponse(Check):
             doubt = "So near a unit root"
         elif any(case.spec.absorbed_slopes):
             doubt = "Beside the absorbed slopes"
-        elif feedback.p_of_autocorrelation(fit.bread @ step) < AUTOCORRELATED:
+        elif feedback.p_of_autocorrelation(fit.bread @ step) < AUTOCORRELATION_ALPHA:
             doubt = "As the errors are autocorrelated too"
         else:
             return Finding(text, instead=partial(_in_the_cure, corrected), proviso="Without that bias")
