@@ -40,6 +40,16 @@ class _Band(NamedTuple):
     transposed: sparse.csc_array
     reciprocals: Floats
 
+    @classmethod
+    def of(cls, cross: sparse.csr_array, reciprocals: Floats, rows: slice) -> Self:
+        """As views, where scipy's slices and constructors would copy the table."""
+        edges, shape = cross.indptr[rows.start : rows.stop + 1], (rows.stop - rows.start, cross.shape[1])
+        cells, starts = slice(edges[0], edges[-1]), edges - edges[0]
+        tables = sparse.csr_array(shape), sparse.csc_array(shape[::-1])
+        for table in tables:
+            table.data, table.indices, table.indptr = cross.data[cells], cross.indices[cells], starts
+        return cls(tables[0], tables[1], reciprocals[rows, None])
+
 
 class LevelCells(Struct, frozen=True, eq=False, dict=True):
     """D'WD in blocks. The levels of all the terms but the largest are numbered through, and called the rest."""
@@ -76,8 +86,7 @@ class LevelCells(Struct, frozen=True, eq=False, dict=True):
         levels, size = self.cross.shape
         count = max(1, min(_MOST_BANDS, self.cross.nnz // max(_BAND_CELLS, _CELLS_FOR_A_LEVEL * size)))
         runs = [slice(levels * band // count, levels * (band + 1) // count) for band in range(count)]
-        tables = [self.cross[rows] for rows in runs] if count > 1 else [self.cross]
-        return [_Band(table, table.T, self._reciprocals[rows, None]) for rows, table in zip(runs, tables, strict=True)]
+        return [_Band.of(self.cross, self._reciprocals, rows) for rows in runs]
 
     def reduced_diagonal(self) -> Floats:
         """Raised a little, as it is mere rounding for a level that shares no rows with another of its term."""
