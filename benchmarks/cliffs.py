@@ -30,7 +30,10 @@ JOBS = {
 
 
 def write_rows(path, rows):
-    """With 300 levels and 50 states. A worker has ten rows, most of them in one firm, and a firm has 25."""
+    """With 300 levels and 50 states. A worker has ten rows, most of them in one firm, and a firm has 25.
+
+    A firm has two of the seven kinds.
+    """
     random = np.random.default_rng(0)
     x = random.normal(size=(3, rows))
     y = x.sum(axis=0) / 2 + random.logistic(size=rows)
@@ -38,7 +41,12 @@ def write_rows(path, rows):
     firm = np.where(random.random(rows) < 0.8, worker * 2 // 5, random.integers(rows // 25, size=rows))
     numbers = {"y": y.round(6), "yes": 1 * (y > 0), **{f"x{j + 1}": column.round(6) for j, column in enumerate(x)}}
     labels = {"level": random.integers(300, size=rows), "state": random.integers(50, size=rows)}
-    pyarrow.csv.write_csv(pa.table({**numbers, **labels, "worker": worker, "firm": firm, "kind": worker % 7}), path)
+    pyarrow.csv.write_csv(
+        pa.table(
+            {**numbers, **labels, "worker": worker, "firm": firm, "kind": (firm + random.integers(2, size=rows)) % 7}
+        ),
+        path,
+    )
 
 
 def main():
