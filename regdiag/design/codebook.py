@@ -59,9 +59,8 @@ def learn_levels(variable: Node, types: Mapping[Field, ColumnType]) -> Plan[list
         return earlier
 
     is_boolean = kind_of(variable, types) is Kind.BOOLEAN
-    return levels_among(
-        variable, set() if is_boolean else (yield from scan(partial(levels_in, variable), merge)), types
-    )
+    found = set() if is_boolean else (yield from scan(partial(levels_in, variable), merge))
+    return levels_among(variable, found, types)
 
 
 def levels_among(variable: Node, found: set[Level], types: Mapping[Field, ColumnType]) -> list[Level]:

@@ -229,9 +229,8 @@ class Expansion(Struct, frozen=True):
         uses_all = whole.row_counts == RowCounts(rows)
         work = partial(factor_each, whole.design, None if uses_all else mask, request.estimator.covariance, checked)
         by_levels: dict[HeldLevels, list[FactoredGroups]] = {}
-        for some in sorted(
-            groups.each_small(work, list(whole.loaded.types), "Fitting"), key=lambda some: min(some.groups)
-        ):
+        factored = groups.each_small(work, list(whole.loaded.types), "Fitting")
+        for some in sorted(factored, key=lambda some: min(some.groups)):
             by_levels.setdefault(some.levels, []).append(some)
         members: dict[int | None, Member | None] = {}
         for levels, alike in by_levels.items():
